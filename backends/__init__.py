@@ -1,0 +1,1 @@
+"""One shared lowering, and one small emitter per target."""

@@ -1,0 +1,1 @@
+"""A compiler for equivariant quantum machine-learning models."""

@@ -1,0 +1,1 @@
+"""Verdicts on a Program's symmetry claims."""

@@ -1,0 +1,1 @@
+"""From YAML or .eqc text to a Program."""

@@ -1,0 +1,1 @@
+"""The frozen intermediate representation, and the evaluator that gives it meaning."""

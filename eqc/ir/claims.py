@@ -1,0 +1,100 @@
+"""Symmetry claims as declared. `eqc.symmetry` turns them into group elements."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from eqc.ir.expressions import Expr
+from eqc.ir.nodes import Node
+from eqc.ir.sets import Set
+from eqc.ir.statements import Body
+
+
+@dataclass(frozen=True)
+class Group(Node):
+    pass
+
+
+@dataclass(frozen=True)
+class Translations(Group):
+    """T(3): shifts every `position`."""
+
+
+@dataclass(frozen=True)
+class Rotations(Group):
+    """Turns every position, vector and pseudovector, and each wire in `spin` as a spin 1/2.
+
+    Each of `spin` is a wire or an array of wires. Inversion, in O(3), negates positions and vectors and
+    runs `inversion` on the qubits.
+    """
+
+    family: Literal["SO(3)", "O(3)", "SU(2)"]
+    spin: tuple[Expr, ...] = ()
+    inversion: Body = ()
+
+
+@dataclass(frozen=True)
+class Permutations(Group):
+    """Permutes a named set or a graph's nodes. D4 is the symmetry of a square `grid`."""
+
+    family: Literal["S", "C", "D", "D4"]
+    set: Set
+
+
+@dataclass(frozen=True)
+class Wreath(Group):
+    """`inner wr outer`: its own element of `inner` for each element of the outer set, then `outer`."""
+
+    inner: Permutations
+    outer: Permutations
+
+
+@dataclass(frozen=True)
+class SetMap(Node):
+    """The element at position k of `set` moves to position `images[k]`, and what it indexes moves along."""
+
+    set: Set
+    images: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class ValueMap(Node):
+    """An expression for the whole of the input or output `name`, in terms of the old ones."""
+
+    name: str
+    value: Expr
+
+
+@dataclass(frozen=True)
+class Generator(Node):
+    """A discrete generator: first `sets` moves what it indexes, then the maps and `qubits` apply."""
+
+    sets: tuple[SetMap, ...] = ()
+    inputs: tuple[ValueMap, ...] = ()
+    qubits: Body = ()
+    outputs: tuple[ValueMap, ...] = ()
+
+
+@dataclass(frozen=True)
+class Flow(Node):
+    """A Lie generator: exp(-i t `qubits`) on the qubits, while each map gives its value's rate d/dt."""
+
+    inputs: tuple[ValueMap, ...] = ()
+    qubits: Expr | None = None
+    outputs: tuple[ValueMap, ...] = ()
+
+
+@dataclass(frozen=True)
+class Generated(Group):
+    """Any group, by its generators. `U(1) as H` is the one flow H."""
+
+    generators: tuple[Generator, ...] = ()
+    algebra: tuple[Flow, ...] = ()
+
+
+@dataclass(frozen=True)
+class Symmetry(Node):
+    """A claim about the group that all the factors generate together."""
+
+    name: str
+    factors: tuple[Group, ...]
+    outputs_only: bool = False

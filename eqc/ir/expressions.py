@@ -1,0 +1,163 @@
+"""Typed expression nodes: one language for angles, operators, readouts and losses."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from eqc.ir.nodes import Node
+from eqc.ir.sets import GraphSet, Range, Set
+
+Kind = Literal["bool", "int", "real", "complex", "wire", "operator"]
+Role = Literal["constant", "param", "input", "register", "define", "variable", "output"]
+
+
+@dataclass(frozen=True)
+class Type:
+    kind: Kind
+    dims: tuple[Set, ...] = ()
+    """The value is an array with one axis per set, stored in the set's order."""
+    member_of: Set | None = None
+    """A set that each entry is known to belong to. Labels, nodes and edges always have one."""
+
+
+BOOL, INT, REAL, WIRE, OPERATOR = Type("bool"), Type("int"), Type("real"), Type("wire"), Type("operator")
+
+
+@dataclass(frozen=True)
+class Expr(Node):
+    type: Type = field(kw_only=True, repr=False)
+
+
+@dataclass(frozen=True)
+class Binder(Node):
+    """`i in S`, or `(a, b) in S`. No variable shadows another: the frontend renames."""
+
+    names: tuple[str, ...]
+    set: Set
+
+
+@dataclass(frozen=True)
+class Number(Expr):
+    """A literal. A label is its position, and has its set in `type.member_of`."""
+
+    value: int | float
+
+
+@dataclass(frozen=True)
+class Name(Expr):
+    """A declared name or a variable. A register is a table of wire numbers."""
+
+    name: str
+    role: Role
+
+
+@dataclass(frozen=True)
+class Position(Expr):
+    """Where the element (or tuple of elements) stands in `set`. It is an error if it is not there."""
+
+    set: Set
+    element: tuple[Expr, ...]
+    from_data: bool = False
+    """Whether the sample decides if it is there."""
+
+
+@dataclass(frozen=True)
+class Index(Expr):
+    """A look-up along the first `len(positions)` axes of an array."""
+
+    table: Expr
+    positions: tuple[Position, ...]
+
+
+@dataclass(frozen=True)
+class Elements(Expr):
+    """A set's elements as an array, so that `cell[0]` is an Index."""
+
+    set: Set
+
+
+@dataclass(frozen=True)
+class Size(Expr):
+    set: Set
+
+
+@dataclass(frozen=True)
+class Feature(Expr):
+    """`v.hydrogens` or `e.source`, for an item of `set`."""
+
+    set: GraphSet
+    name: str
+    item: Expr
+
+
+@dataclass(frozen=True)
+class Call(Expr):
+    """A record of `functions.FUNCTIONS`, which includes arithmetic and comparisons.
+
+    With type OPERATOR it is `add`, `subtract`, `negative`, `multiply`, `divide` (by a number) or `power`
+    (to a literal), and a number added to an operator stands for that multiple of the identity.
+    """
+
+    function: str
+    arguments: tuple[Expr, ...]
+
+
+@dataclass(frozen=True)
+class Conditional(Expr):
+    condition: Expr
+    then: Expr
+    otherwise: Expr
+
+
+@dataclass(frozen=True)
+class ArrayOf(Expr):
+    items: tuple[Expr, ...]
+
+
+@dataclass(frozen=True)
+class Table(Expr):
+    """An array with one axis per binder: an indexed define or output, or `[body for i in S]`."""
+
+    binders: tuple[Binder, ...]
+    body: Expr
+
+
+@dataclass(frozen=True)
+class Reduce(Expr):
+    """`sum(body for ... if condition)`. Over nothing, `prod` is 1 and the others are 0."""
+
+    reduction: Literal["sum", "prod", "mean", "max", "min"]
+    binders: tuple[Binder, ...]
+    condition: Expr | None
+    body: Expr
+
+
+@dataclass(frozen=True)
+class NamedOperator(Expr):
+    """A record of `operators.OPERATORS` on some wires."""
+
+    name: str
+    wires: tuple[Expr, ...]
+
+
+@dataclass(frozen=True)
+class PauliSum(Expr):
+    """A literal operator, as `twirl` leaves it: terms of (coefficient, Pauli word, wires)."""
+
+    terms: tuple[tuple[float, str, tuple[int, ...]], ...]
+
+
+@dataclass(frozen=True)
+class Measure(Expr):
+    """`expval(operator)`, or with an outcome, `probability(operator, outcome)` of that eigenvalue."""
+
+    operator: Expr
+    outcome: Expr | None = None
+
+
+def integer(value: int) -> Number:
+    return Number(value, type=INT)
+
+
+def axis_of(size: int) -> Range:
+    """An anonymous set 0 to size - 1, which no symmetry moves."""
+    return Range(integer(0), integer(size), range(size))

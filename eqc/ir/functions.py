@@ -1,0 +1,123 @@
+"""One record per built-in function, arithmetic included: its typing, its value and its Python spelling."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
+from eqc.ir.tensor import Array, Namespace
+
+
+@dataclass(frozen=True)
+class Function:
+    name: str
+    evaluate: Callable[..., Array]
+    """Takes the array namespace, then arguments that may have any leading axes."""
+    python: str
+    """The same for one sample in emitted code: a format string over the arguments and `np`."""
+    arity: int = 1
+    signature: str | None = None
+    """Core dimensions, as for a NumPy gufunc. Without one it acts entry by entry, with broadcasting."""
+    result: Literal["real", "int", "bool", "same"] = "real"
+    """`same` is an integer if every argument is."""
+    partial: tuple[int, ...] = ()
+    """Arguments for which some values are undefined. Where they are masked out, a safe value stands in."""
+    symbol: str | None = None
+    """The operator that spells it, for functions that have no name in the language."""
+
+
+def _plain(name: str, library_name: str = "", *, arity: int = 1, partial: bool = False) -> Function:
+    target = library_name or name
+    python = f"{{np}}.{target}({', '.join(f'{{{k}}}' for k in range(arity))})"
+    undefined = tuple(range(arity)) if partial else ()
+    return Function(name, lambda xp, *x: getattr(xp, target)(*x), python, arity, partial=undefined)
+
+
+def _infix(
+    name: str, symbol: str, result: Literal["real", "bool", "same"], partial: tuple[int, ...] = ()
+) -> Function:
+    return Function(
+        name,
+        lambda xp, a, b: getattr(xp, name)(a, b),
+        f"{{0}} {symbol} {{1}}",
+        2,
+        None,
+        result,
+        partial,
+        symbol,
+    )
+
+
+def _norm(xp: Namespace, v: Array) -> Array:
+    # The derivative at zero is taken to be zero, where the plain square root gives NaN.
+    square = xp.sum(v * v, axis=-1)
+    return xp.where(square == 0, 0.0, xp.sqrt(xp.where(square == 0, 1.0, square)))
+
+
+def _softmax(xp: Namespace, v: Array) -> Array:
+    weights = xp.exp(v - xp.max(v, axis=-1, keepdims=True))
+    return weights / xp.sum(weights, axis=-1, keepdims=True)
+
+
+def _sigmoid(xp: Namespace, x: Array) -> Array:
+    return (1 + xp.tanh(x / 2)) / 2
+
+
+_RECORDS = (
+    _infix("add", "+", "same"),
+    _infix("subtract", "-", "same"),
+    _infix("multiply", "*", "same"),
+    _infix("divide", "/", "real", (1,)),
+    _infix("floor_divide", "//", "same", (1,)),
+    _infix("remainder", "%", "same", (1,)),
+    _infix("equal", "==", "bool"),
+    _infix("not_equal", "!=", "bool"),
+    _infix("less", "<", "bool"),
+    _infix("less_equal", "<=", "bool"),
+    _infix("greater", ">", "bool"),
+    _infix("greater_equal", ">=", "bool"),
+    _infix("logical_and", "and", "bool"),
+    _infix("logical_or", "or", "bool"),
+    Function("power", lambda xp, a, b: xp.power(a * 1.0, b), "{0} ** {1}", 2, partial=(0,), symbol="**"),
+    Function("negative", lambda xp, x: -x, "-{0}", result="same", symbol="-"),
+    Function("logical_not", lambda xp, x: xp.logical_not(x), "not {0}", result="bool", symbol="not"),
+    # Truth values become 0 and 1 before any arithmetic, because NumPy's True + True is True.
+    Function("number", lambda xp, x: 1 * x, "1 * {0}", result="int", symbol="*"),
+    Function("inner", lambda xp, a, b: xp.sum(a * b, axis=-1), "{0} @ {1}", 2, "n,n->", symbol="@"),
+    Function(
+        "matvec", lambda xp, m, v: xp.einsum("...mn,...n->...m", m, v), "{0} @ {1}", 2, "mn,n->m", symbol="@"
+    ),
+    Function(
+        "vecmat", lambda xp, v, m: xp.einsum("...m,...mn->...n", v, m), "{0} @ {1}", 2, "m,mn->n", symbol="@"
+    ),
+    Function("matmul", lambda xp, a, b: xp.matmul(a, b), "{0} @ {1}", 2, "mn,nk->mk", symbol="@"),
+    *(_plain(name) for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh", "exp", "sign", "arctan")),
+    *(_plain(name, partial=True) for name in ("sqrt", "log", "arcsin", "arccos")),
+    _plain("atan", "arctan"),
+    _plain("asin", "arcsin", partial=True),
+    _plain("acos", "arccos", partial=True),
+    _plain("atan2", "arctan2", arity=2, partial=True),
+    _plain("floor"),
+    _plain("ceil"),
+    Function("abs", lambda xp, x: xp.abs(x), "{np}.abs({0})", result="same"),
+    Function("minimum", lambda xp, a, b: xp.minimum(a, b), "{np}.minimum({0}, {1})", 2, result="same"),
+    Function("maximum", lambda xp, a, b: xp.maximum(a, b), "{np}.maximum({0}, {1})", 2, result="same"),
+    Function("relu", lambda xp, x: xp.maximum(x, 0.0), "{np}.maximum({0}, 0.0)"),
+    Function("sigmoid", _sigmoid, "(1 + {np}.tanh({0} / 2)) / 2"),
+    Function("silu", lambda xp, x: x * _sigmoid(xp, x), "{0} * (1 + {np}.tanh({0} / 2)) / 2"),
+    Function("softplus", lambda xp, x: xp.logaddexp(x, 0.0), "{np}.logaddexp({0}, 0.0)"),
+    Function("softmax", _softmax, "softmax({0})", signature="n->n"),
+    Function("dot", lambda xp, a, b: xp.sum(a * b, axis=-1), "{np}.dot({0}, {1})", 2, "n,n->"),
+    Function("cross", lambda xp, a, b: xp.cross(a, b), "{np}.cross({0}, {1})", 2, "3,3->3"),
+    Function("norm", _norm, "{np}.linalg.norm({0})", signature="n->"),
+    Function(
+        "outer", lambda xp, a, b: a[..., :, None] * b[..., None, :], "{np}.outer({0}, {1})", 2, "m,n->mn"
+    ),
+    Function("transpose", lambda xp, m: xp.swapaxes(m, -1, -2), "{np}.transpose({0})", signature="mn->nm"),
+    Function("concat", lambda xp, a, b: _concat(xp, a, b), "{np}.concatenate([{0}, {1}])", 2, "m,n->+"),
+)
+FUNCTIONS = {function.name: function for function in _RECORDS}
+
+
+def _concat(xp: Namespace, a: Array, b: Array) -> Array:
+    leading = xp.broadcast_shapes(a.shape[:-1], b.shape[:-1])
+    return xp.concatenate([xp.broadcast_to(x, (*leading, x.shape[-1])) for x in (a, b)], axis=-1)

@@ -1,0 +1,123 @@
+"""One record per gate. Its matrix, the engine's kernels and each backend's fallback all derive from it."""
+
+from dataclasses import dataclass
+from functools import cache, reduce
+from math import pi
+
+import numpy as np
+
+from eqc.ir.tensor import Array, namespace
+
+PAULI = {
+    "I": np.eye(2, dtype=complex),
+    "X": np.array([[0, 1], [1, 0]], complex),
+    "Y": np.array([[0, -1j], [1j, 0]]),
+    "Z": np.array([[1, 0], [0, -1]], complex),
+}
+
+
+@cache
+def word_matrix(word: str) -> Array:
+    """The matrix of a Pauli word, its first letter on the most significant qubit."""
+    return reduce(np.kron, (PAULI[letter] for letter in word), np.ones((1, 1), complex))
+
+
+def half_turn(square: Array) -> tuple[Array, Array]:
+    """cos(r/2) and sin(r/2)/r for r² = `square`, with every derivative finite at zero."""
+    xp = namespace(square)
+    small = square < 1e-3
+    length = xp.sqrt(xp.where(small, 1.0, square))
+    s = xp.where(small, square, 0.0) / 4
+    cosine = 1 - s / 2 * (1 - s / 12 * (1 - s / 30 * (1 - s / 56)))
+    sine = (1 - s / 6 * (1 - s / 20 * (1 - s / 42 * (1 - s / 72)))) / 2
+    return xp.where(small, cosine, xp.cos(length / 2)), xp.where(small, sine, xp.sin(length / 2) / length)
+
+
+@dataclass(frozen=True)
+class Turn:
+    """exp(-i/2 · scale · Σ angles[slots[k]] · words[k]), or by the fixed angle `scale` if it has no slots.
+
+    Several words must anticommute. A word of identities is a global phase.
+    """
+
+    words: tuple[str, ...]
+    scale: float
+    slots: tuple[int, ...] = ()
+
+    def matrix(self, angles: Array) -> Array:
+        xp, identity = namespace(angles), np.eye(2 ** len(self.words[0]))
+        if len(self.words) == 1:
+            half = self.scale / 2 * (angles[..., self.slots[0], None, None] if self.slots else 1.0)
+            return xp.cos(half) * identity - 1j * xp.sin(half) * word_matrix(self.words[0])
+        parts = [self.scale * angles[..., slot, None, None] for slot in self.slots]
+        cosine, sine = half_turn(sum(part * part for part in parts))
+        axis = sum(part * word_matrix(word) for part, word in zip(parts, self.words, strict=True))
+        return cosine * identity - 1j * sine * axis
+
+
+@dataclass(frozen=True)
+class Gate:
+    name: str
+    parameters: tuple[str, ...]
+    """Each takes one angle, except `v`, which takes a vector of three."""
+    turns: tuple[Turn, ...]
+    """In the order they are applied."""
+    help: str
+    prepares: bool = False
+    """It stands for the state it makes from zeros, so it is allowed only in `state`, on untouched wires."""
+
+    @property
+    def wires(self) -> int:
+        return len(self.turns[0].words[0])
+
+    @property
+    def angles(self) -> int:
+        return sum(3 if parameter == "v" else 1 for parameter in self.parameters)
+
+    @property
+    def is_diagonal(self) -> bool:
+        return all(set(word) <= set("IZ") for turn in self.turns for word in turn.words)
+
+    def matrix(self, angles: Array) -> Array:
+        """The unitary for angles of shape (..., self.angles), its first wire most significant."""
+        return reduce(lambda done, step: step @ done, (turn.matrix(angles) for turn in self.turns))
+
+
+def _by(slot: int = 0, **scales: float) -> tuple[Turn, ...]:
+    return tuple(Turn((word,), scale, (slot,)) for word, scale in scales.items())
+
+
+def _fixed(**multiples_of_pi: float) -> tuple[Turn, ...]:
+    return tuple(Turn((word,), multiple * pi) for word, multiple in multiples_of_pi.items())
+
+
+_T = ("t",)
+_RECORDS = (
+    Gate("rx", _T, _by(X=1), "exp(-i t X / 2)"),
+    Gate("ry", _T, _by(Y=1), "exp(-i t Y / 2)"),
+    Gate("rz", _T, _by(Z=1), "exp(-i t Z / 2)"),
+    Gate("rot", ("a", "b", "c"), _by(0, Z=1) + _by(1, Y=1) + _by(2, Z=1), "rz(a), then ry(b), then rz(c)"),
+    Gate("rv", ("v",), (Turn(("X", "Y", "Z"), 1, (0, 1, 2)),), "exp(-i v·σ / 2), smooth at v = 0"),
+    Gate("p", _T, _by(Z=1, I=-1), "The phase exp(i t) on |1⟩"),
+    Gate("h", (), _fixed(Z=1, Y=0.5, I=-1), "Hadamard"),
+    Gate("x", (), _fixed(X=1, I=-1), "Pauli X"),
+    Gate("y", (), _fixed(Y=1, I=-1), "Pauli Y"),
+    Gate("z", (), _fixed(Z=1, I=-1), "Pauli Z"),
+    Gate("s", (), _fixed(Z=0.5, I=-0.5), "The phase i on |1⟩"),
+    Gate("sdg", (), _fixed(Z=-0.5, I=0.5), "The inverse of s"),
+    Gate("rxx", _T, _by(XX=1), "exp(-i t XX / 2)"),
+    Gate("ryy", _T, _by(YY=1), "exp(-i t YY / 2)"),
+    Gate("rzz", _T, _by(ZZ=1), "exp(-i t ZZ / 2)"),
+    Gate("crx", _T, _by(IX=0.5, ZX=-0.5), "rx(t) on the second wire if the first is 1"),
+    Gate("cry", _T, _by(IY=0.5, ZY=-0.5), "ry(t) on the second wire if the first is 1"),
+    Gate("crz", _T, _by(IZ=0.5, ZZ=-0.5), "rz(t) on the second wire if the first is 1"),
+    Gate("cp", _T, _by(ZI=0.5, IZ=0.5, ZZ=-0.5, II=-0.5), "The phase exp(i t) on |11⟩"),
+    Gate("cx", (), _fixed(ZI=0.5, IX=0.5, ZX=-0.5, II=-0.5), "X on the second wire if the first is 1"),
+    Gate("cz", (), _fixed(ZI=0.5, IZ=0.5, ZZ=-0.5, II=-0.5), "The phase -1 on |11⟩"),
+    Gate("swap", (), _fixed(XX=0.5, YY=0.5, ZZ=0.5, II=-0.5), "Exchanges two wires"),
+    Gate("heisenberg", _T, _by(XX=2, YY=2, ZZ=2), "exp(-i t (XX + YY + ZZ))"),
+    Gate("xy", _T, _by(XX=0.5, YY=0.5), "exp(-i t (XX + YY) / 4), which keeps the Hamming weight"),
+    Gate("givens", _T, _by(YX=0.5, XY=-0.5), "Turns |01⟩ towards |10⟩ by t / 2, in the real plane"),
+    Gate("singlet", (), _fixed(IY=1, YX=-0.5), "Prepares (|01⟩ - |10⟩) / √2", prepares=True),
+)
+GATES = {gate.name: gate for gate in _RECORDS}

@@ -1,0 +1,129 @@
+"""Declarations, and the Program that holds them."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from math import inf, prod
+from typing import Literal
+
+from eqc.ir.claims import Symmetry
+from eqc.ir.expressions import Binder, Expr, Name
+from eqc.ir.nodes import Node, walk
+from eqc.ir.sets import Set
+from eqc.ir.statements import Body
+
+Quantity = Literal["real", "amplitude", "element", "position", "vector", "pseudovector", "state"]
+SPATIAL = ("position", "vector", "pseudovector")
+
+
+def shape_of(dims: tuple[Set, ...]) -> tuple[int, ...]:
+    """The shape of an array whose sets are all fixed."""
+    sizes = tuple(dim.size for dim in dims)
+    if None in sizes:
+        raise TypeError("a set here varies in size")
+    return sizes  # type: ignore[return-value]
+
+
+@dataclass(frozen=True)
+class Register(Node):
+    name: str
+    dims: tuple[Set, ...]
+
+
+@dataclass(frozen=True)
+class Input(Node):
+    """A fixed-size input, or a feature of each node or edge of a graph.
+
+    Amplitudes are reals that are not all zero. An element belongs to `values`. A state is a normalised
+    complex vector over `register`, and transforms as that register does.
+    """
+
+    name: str
+    quantity: Quantity
+    dims: tuple[Set, ...] = ()
+    symmetric: bool = False
+    bounds: tuple[float, float] = (-inf, inf)
+    positive: bool = False
+    values: Set | None = None
+    register: Register | None = None
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        if self.register:
+            return (*shape_of(self.dims), 2 ** prod(shape_of(self.register.dims)))
+        return (*shape_of(self.dims), 3) if self.quantity in SPATIAL else shape_of(self.dims)
+
+
+@dataclass(frozen=True)
+class Graph(Node):
+    name: str
+    nodes: tuple[Input, ...]
+    edges: tuple[Input, ...]
+    directed: bool = False
+
+
+@dataclass(frozen=True)
+class Param(Node):
+    """A table of weights. `arguments` and `frozen` may use the binders' variables.
+
+    A `constant` has its value as argument, `normal` a mean and a deviation, `uniform` two bounds.
+    """
+
+    name: str
+    binders: tuple[Binder, ...]
+    distribution: Literal["constant", "normal", "uniform"]
+    arguments: tuple[Expr, ...]
+    frozen: Expr | None = None
+
+    @property
+    def dims(self) -> tuple[Set, ...]:
+        return tuple(binder.set for binder in self.binders)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return shape_of(self.dims)
+
+
+@dataclass(frozen=True)
+class Output(Node):
+    """`dims` are the declared axes, which move with their sets; a vector has one more, of length 3."""
+
+    name: str
+    value: Expr
+    dims: tuple[Set, ...] = ()
+    quantity: Literal["real", "position", "vector", "pseudovector"] = "real"
+
+
+@dataclass(frozen=True)
+class Program:
+    """A resolved spec. Each define comes after those it uses; defines with arguments are inlined."""
+
+    name: str
+    constants: Mapping[str, int | float]
+    sets: Mapping[str, Set]
+    inputs: Mapping[str, Input | Graph]
+    registers: Mapping[str, Register]
+    symmetries: Mapping[str, Symmetry]
+    params: Mapping[str, Param]
+    defines: Mapping[str, Expr]
+    state: Body
+    circuit: Body
+    outputs: Mapping[str, Output]
+
+    @property
+    def statements(self) -> Body:
+        return self.state + self.circuit
+
+    @property
+    def graphs(self) -> dict[str, Graph]:
+        return {name: given for name, given in self.inputs.items() if isinstance(given, Graph)}
+
+
+def reachable(defines: Mapping[str, Expr], *roots: Node) -> Iterator[Node]:
+    """Like `walk`, but it also enters each define that is used, once."""
+    pending, seen = list(roots), set()
+    while pending:
+        for node in walk(pending.pop()):
+            yield node
+            if isinstance(node, Name) and node.role == "define" and node.name not in seen:
+                seen.add(node.name)
+                pending.append(defines[node.name])

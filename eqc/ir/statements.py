@@ -1,0 +1,103 @@
+"""Statement nodes. Loops stay loops and blocks stay blocks."""
+
+from dataclasses import dataclass
+
+from eqc.ir.expressions import Binder, Expr
+from eqc.ir.nodes import Node
+from eqc.ir.sets import Set
+
+
+@dataclass(frozen=True)
+class Statement(Node):
+    pass
+
+
+Body = tuple[Statement, ...]
+
+
+@dataclass(frozen=True)
+class Apply(Statement):
+    """A record of `gates.GATES`. Flattened, the arguments are the gate's angles."""
+
+    gate: str
+    arguments: tuple[Expr, ...]
+    wires: tuple[Expr, ...]
+
+
+@dataclass(frozen=True)
+class Evolve(Statement):
+    """exp(-i H): exact, or with `steps`, that many slices of a product formula.
+
+    The formula is part of the model: every executor and backend runs it. A slice of order 1 applies the
+    terms as written, without merging any; one of order 2 applies them at half size, then again in reverse.
+    """
+
+    operator: Expr
+    steps: int | None = None
+    order: int = 1
+
+
+@dataclass(frozen=True)
+class Prepare(Statement):
+    """Load the flattened, normalised amplitudes onto untouched wires, the first wire most significant.
+
+    Each of `wires` is a wire or an array of wires.
+    """
+
+    amplitudes: Expr
+    wires: tuple[Expr, ...]
+
+
+@dataclass(frozen=True)
+class Edu(Statement):
+    """`basis` on each end, then `diagonal`, then the inverse of `basis` on each end (the second end first).
+
+    `basis` sees its end as the variable `basis_name`, and `diagonal` sees both as `diagonal_names`.
+    """
+
+    ends: tuple[Expr, Expr]
+    basis_name: str
+    basis: Body
+    diagonal_names: tuple[str, str]
+    diagonal: Body
+
+
+@dataclass(frozen=True)
+class For(Statement):
+    """The body for each element, in the set's order after a stable sort by `keys` (the first key leads)."""
+
+    binder: Binder
+    keys: tuple[Expr, ...]
+    body: Body
+
+
+@dataclass(frozen=True)
+class If(Statement):
+    condition: Expr
+    body: Body
+    otherwise: Body = ()
+
+
+@dataclass(frozen=True)
+class Block(Node):
+    """A named block as resolved for one call: calls with other argument types may hold other bodies."""
+
+    name: str
+    parameters: tuple[str, ...]
+    body: Body
+    is_encoding: bool
+
+
+@dataclass(frozen=True)
+class CallBlock(Statement):
+    block: Block
+    arguments: tuple[Expr | Set, ...]
+
+
+@dataclass(frozen=True)
+class Breaks(Statement):
+    """Statements that break the named symmetries on purpose, by at most `bound` if one is given."""
+
+    symmetries: tuple[str, ...]
+    bound: float | None
+    body: Body

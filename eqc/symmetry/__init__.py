@@ -1,0 +1,1 @@
+"""Groups by their generators, and how they act on inputs, qubits and outputs."""

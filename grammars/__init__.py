@@ -1,0 +1,1 @@
+"""The Lark grammars and the JSON Schema of the spec language."""
