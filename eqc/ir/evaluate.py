@@ -120,7 +120,8 @@ def enter(binders: Sequence[ex.Binder], scope: Scope) -> tuple[Scope, tuple[Axis
             if binder.names[1:]
             else [element]
         )
-        here = items.present.unpack(axis) if items.present else None
+        # Nothing counts inside an empty loop, not even what does not depend on its variable.
+        here = present_members(items).unpack(axis) if items.present or not items.size else None
         scope = replace(scope, loops=(*scope.loops, axis)).bind(dict(zip(binder.names, parts, strict=False)))
         scope, present = scope.within(here), both(present, here)
     return scope, scope.loops[depth:], present

@@ -6,6 +6,7 @@ NESTING = 100
 TREE_NODES = 200_000
 """Entries after YAML aliases are expanded, and expression nodes after blocks and functions are."""
 SET_SIZE = 1_000_000
+ORBIT_SIZE = 100_000
 QUBITS = 4_096
 WEIGHTS = 10_000_000
 GATES = 1_000_000

@@ -10,7 +10,7 @@ from eqc.diagnostics import EqcError
 from eqc.ir import limits
 from eqc.ir import statements as st
 from eqc.ir.gates import Gate
-from eqc.ir.operators import Term, written_terms
+from eqc.ir.operators import Term, moved_terms, written_terms
 from eqc.ir.scope import Scope
 from eqc.ir.tensor import Array, Axis, Tensor
 from eqc.ir.unfold import EduStep, EvolveStep, GateStep, GroupStep, LoopStep, PrepareStep, Step, unfold
@@ -34,6 +34,9 @@ class GateOperation:
         matrix = self.gate.matrix(self.angles)
         return matrix.conj().T if self.inverted else matrix
 
+    def moved(self, images: Mapping[int, int]) -> "GateOperation":
+        return replace(self, wires=tuple(images[wire] for wire in self.wires))
+
     def inverse(self) -> "GateOperation":
         return replace(self, inverted=not self.inverted)
 
@@ -49,6 +52,9 @@ class EvolveOperation:
     def wires(self) -> tuple[int, ...]:
         return tuple(sorted({wire for _, string in self.terms for wire, _ in string}))
 
+    def moved(self, images: Mapping[int, int]) -> "EvolveOperation":
+        return replace(self, terms=tuple(moved_terms(self.terms, images)))
+
     def inverse(self) -> "EvolveOperation":
         return replace(self, terms=tuple((-weight, string) for weight, string in reversed(self.terms)))
 
@@ -59,6 +65,9 @@ class PrepareOperation:
     trail: Trail
     wires: tuple[int, ...]
     amplitudes: Array
+
+    def moved(self, images: Mapping[int, int]) -> "PrepareOperation":
+        return replace(self, wires=tuple(images[wire] for wire in self.wires))
 
     def inverse(self) -> "PrepareOperation":
         raise EqcError("'prepare' cannot be undone, so it cannot stand here", self.statement.span)

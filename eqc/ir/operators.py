@@ -1,7 +1,7 @@
 """Operators as sums of products of Paulis, vectorised like any other value."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from math import prod
@@ -148,6 +148,10 @@ def written_terms(operator: Operator) -> list[Term]:
     return [_multiply_letters(*row) for row in rows if row[0] != 0]
 
 
+def moved_terms(terms: Iterable[Term], images: Mapping[int, int]) -> list[Term]:
+    return [(weight, tuple(sorted((images[w], letter) for w, letter in string))) for weight, string in terms]
+
+
 def collected(terms: Iterable[Term]) -> dict[PauliString, complex]:
     total: dict[PauliString, complex] = defaultdict(complex)
     for coefficient, string in terms:
@@ -186,5 +190,5 @@ def _refuse_too_many(terms: int, width: int) -> None:
     if terms > limits.OPERATOR_TERMS or terms * width > limits.ARRAY_ENTRIES:
         raise EqcError(
             f"this operator has {terms:,} terms of {width:,} factors",
-            help=f"the limits are {limits.OPERATOR_TERMS:,} terms and {limits.ARRAY_ENTRIES:,} factors in all",
+            help=f"the limits are {limits.OPERATOR_TERMS:,} terms and {limits.ARRAY_ENTRIES:,} factors",
         )

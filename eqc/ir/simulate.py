@@ -11,7 +11,7 @@ import numpy as np
 from eqc.ir.evaluate import evaluate_outputs
 from eqc.ir.gates import PAULI
 from eqc.ir.operations import EvolveOperation, GateOperation, Operation, at, operations
-from eqc.ir.operators import PauliString, Term, collected, written_terms
+from eqc.ir.operators import PauliString, Term, collected, moved_terms, written_terms
 from eqc.ir.program import Program
 from eqc.ir.scope import Measurement, Request, Scope
 from eqc.ir.tensor import Array, Tensor, constant, joint_axes, sizes
@@ -93,14 +93,22 @@ def run(state: Array, circuit: Iterable[Operation]) -> Array:
     return state
 
 
+def unitary(circuit: Iterable[Operation], wires: Sequence[int]) -> Array:
+    """The matrix of operations that touch only the given wires, the first most significant."""
+    local = {wire: k for k, wire in enumerate(wires)}
+    return run(_basis(len(wires)), (operation.moved(local) for operation in circuit)).reshape(
+        2 ** len(wires), -1
+    )
+
+
+def _basis(qubits: int) -> Array:
+    return np.eye(2**qubits, dtype=complex).reshape((2,) * qubits + (-1,))
+
+
 def dense(terms: Iterable[Term], wires: Sequence[int]) -> Array:
     """The matrix of a Pauli sum on the given wires, the first most significant."""
-    local = {wire: k for k, wire in enumerate(wires)}
-    moved = [(weight, tuple((local[wire], letter) for wire, letter in string)) for weight, string in terms]
-    size = 2 ** len(wires)
-    return apply_sum(np.eye(size, dtype=complex).reshape((2,) * len(wires) + (size,)), moved).reshape(
-        size, size
-    )
+    moved = moved_terms(terms, {wire: k for k, wire in enumerate(wires)})
+    return apply_sum(_basis(len(wires)), moved).reshape(2 ** len(wires), -1)
 
 
 def probability(state: Array, terms: Sequence[Term], outcome: float) -> float:

@@ -1,4 +1,6 @@
-"""Initial weights, and which of them are frozen."""
+"""Initial weights, which of them are frozen, and the target scaling that travels with them."""
+
+from collections.abc import Mapping
 
 import numpy as np
 
@@ -7,6 +9,15 @@ from eqc.ir.expressions import Expr, Table
 from eqc.ir.program import Param, Program
 from eqc.ir.scope import Scope
 from eqc.ir.tensor import Array
+
+SCALE, SHIFT = "_scale_", "_shift_"
+"""With an output's name after them, the optional entries that turn it into the data's units."""
+
+
+def in_data_units(params: Mapping[str, Array], outputs: Mapping[str, Array]) -> dict[str, Array]:
+    return {
+        name: x * params.get(SCALE + name, 1.0) + params.get(SHIFT + name, 0.0) for name, x in outputs.items()
+    }
 
 
 def initial_weights(program: Program, seed: int = 0) -> dict[str, Array]:

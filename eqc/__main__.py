@@ -1,0 +1,3 @@
+from eqc.cli.main import main
+
+main(prog_name="eqc")

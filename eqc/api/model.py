@@ -1,0 +1,82 @@
+"""Model: a loaded spec, and everything that can be done with it."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal
+
+from eqc.frontend.load import Spec, load_spec, parse_spec
+from eqc.ir.program import Program
+from eqc.ir.samples import Batch, Sample, stack
+from eqc.ir.tensor import Array
+from eqc.ir.validate import check_lookups, has_data_lookups
+from eqc.ir.weights import in_data_units, initial_weights
+
+Params = Mapping[str, Array]
+Executor = Literal["auto", "native", "arrays"]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Model:
+    spec: Spec
+    executor: Executor = "auto"
+
+    @property
+    def program(self) -> Program:
+        return self.spec.program
+
+    @property
+    def name(self) -> str:
+        return self.program.name
+
+    def __repr__(self) -> str:
+        return f"<eqc.Model {self.name} from {self.spec.source.name}>"
+
+    def using(self, *, executor: Executor) -> "Model":
+        """The same model on another executor."""
+        return replace(self, executor=executor)
+
+    def init(self, seed: int = 0) -> dict[str, Array]:
+        """The initial weights, shaped as declared."""
+        params: dict[str, Array] = _on_device(initial_weights(self.program, seed))
+        return params
+
+    def batch(self, samples: Sequence[Sample]) -> Batch:
+        """The samples as a dict of arrays with a leading sample axis. Graphs are padded to the largest."""
+        batch = stack(self.program, samples)
+        if self._has_data_lookups:
+            check_lookups(self.program, batch)
+        on_device: Batch = _on_device(batch)
+        return on_device
+
+    def apply(self, params: Params, batch: Batch) -> dict[str, Array]:
+        """Every output for every sample. It works under jit, vmap, jvp and grad of grad."""
+        return in_data_units(params, self._apply(params, batch))
+
+    @cached_property
+    def _apply(self) -> Callable[[Params, Batch], dict[str, Array]]:
+        from eqc.engine.apply import make_apply
+
+        return make_apply(self.program, self.executor)
+
+    @cached_property
+    def _has_data_lookups(self) -> bool:
+        return has_data_lookups(self.program)
+
+
+def load(spec: str | Path, /, **overrides: Any) -> Model:
+    """Load a spec file or a shipped example. Keywords override constants, or with dotted names, settings."""
+    return Model(load_spec(spec, overrides))
+
+
+def loads(text: str, name: str = "spec.yaml", /, **overrides: Any) -> Model:
+    """Load a spec from text: YAML, unless `name` ends in .eqc."""
+    return Model(parse_spec(text, name, overrides))
+
+
+def _on_device(arrays: Any) -> Any:
+    import jax
+
+    jax.config.update("jax_enable_x64", True)  # type: ignore[no-untyped-call]
+    return jax.device_put(arrays)

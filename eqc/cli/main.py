@@ -1,0 +1,53 @@
+"""The `eqc` command."""
+
+from importlib import import_module
+from typing import Any
+
+import click
+
+from eqc.diagnostics import EqcError
+
+# Each is `command` in the module of that name, imported only when it runs.
+COMMANDS = (
+    "check",
+    "compile",
+    "train",
+    "predict",
+    "examples",
+)
+_BAD_INPUT, _INTERRUPTED = 2, 130
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        return import_module(f"eqc.cli.{cmd_name}").command if cmd_name in COMMANDS else None
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except EqcError as error:
+            failure = error
+        except BrokenPipeError:
+            raise
+        except OSError as error:
+            failure = EqcError(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+        except MemoryError:
+            failure = EqcError("out of memory")
+        except KeyboardInterrupt:
+            # Click would exit with 1, which here means that a symmetry is violated.
+            click.echo("\ninterrupted", err=True)
+            ctx.exit(_INTERRUPTED)
+        click.echo(str(failure), err=True)
+        raise click.exceptions.Exit(_BAD_INPUT)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="eqc", message="eqc %(version)s")
+def main() -> None:
+    """Check, compile and train equivariant quantum machine-learning models.
+
+    Exit codes: 0 fine, 1 a symmetry is violated, 2 bad spec, input or usage, 3 undecided.
+    """

@@ -1,0 +1,140 @@
+"""Calls in expressions: the spec's own functions, function records, and special forms."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import reduce
+
+from eqc.diagnostics import EqcError, did_you_mean
+from eqc.frontend import expressions, index_sets
+from eqc.frontend import typecheck as tc
+from eqc.frontend.names import Context, Declaration
+from eqc.frontend.syntax import Syntax, parse
+from eqc.ir import expressions as ex
+from eqc.ir.functions import FUNCTIONS
+from eqc.ir.operators import OPERATORS
+
+_NAMED_FUNCTIONS = {name: function for name, function in FUNCTIONS.items() if not function.symbol}
+DISTRIBUTIONS = {"normal": "normal(mean, deviation)", "uniform": "uniform(low, high)"}
+_REDUCTIONS = ("sum", "prod", "mean", "max", "min")
+
+
+def call(syntax: Syntax, context: Context) -> ex.Expr:
+    name, declaration = syntax.head, context.declared.find(syntax.head)
+    if syntax.kind == "call" and declaration and declaration.kind == "function":
+        return _inline(declaration, syntax, context)
+    if name in _REDUCTIONS:
+        return _reduction(syntax, context)
+    if syntax.kind == "reduction":
+        help = did_you_mean(name, _REDUCTIONS) or f"these do: {', '.join(_REDUCTIONS)}"
+        raise EqcError(f"'{name}' does not run over a set", syntax[0].span, help=help)
+    if name in _SPECIAL_FORMS:
+        return _SPECIAL_FORMS[name](syntax, context)
+    if name in OPERATORS:
+        wires = _values(syntax, context, len(next(iter(OPERATORS[name]))))
+        return ex.NamedOperator(name, tuple(map(tc.wire, wires)), type=ex.OPERATOR, span=syntax.span)
+    if name in _NAMED_FUNCTIONS:
+        return tc.apply(name, _values(syntax, context, FUNCTIONS[name].arity), syntax.span)
+    if declaration or name in context.locals:
+        raise EqcError(f"'{name}' is not a function", syntax[0].span, help="index with square brackets")
+    if name in DISTRIBUTIONS:
+        raise EqcError(f"{DISTRIBUTIONS[name]} stands alone, as the initial value of weights", syntax.span)
+    known = [
+        *context.declared.names("function"),
+        *_REDUCTIONS,
+        *_SPECIAL_FORMS,
+        *OPERATORS,
+        *_NAMED_FUNCTIONS,
+    ]
+    help = did_you_mean(name, [*known, *index_sets.CONSTRUCTORS, *DISTRIBUTIONS])
+    raise EqcError(f"unknown function '{name}'", syntax[0].span, help=help)
+
+
+def require_count(name: Syntax, given: int, expected: int, noun: str = "argument") -> None:
+    if given != expected:
+        raise EqcError(
+            f"'{name.text}' takes {expected} {noun}{'s' * (expected != 1)}, not {given}", name.span
+        )
+
+
+def _values(syntax: Syntax, context: Context, expected: int) -> list[ex.Expr]:
+    require_count(syntax[0], len(syntax.parts) - 1, expected)
+    return [expressions.expression(part, context) for part in syntax.parts[1:]]
+
+
+def _inline(function: Declaration, syntax: Syntax, context: Context) -> ex.Expr:
+    require_count(syntax[0], len(syntax.parts) - 1, len(function.parameters))
+    given = [expressions.argument(part, context) for part in syntax.parts[1:]]
+    inside = replace(
+        context.calling(function.name, syntax.span), locals=dict(zip(function.parameters, given, strict=True))
+    )
+    return expressions.expression(parse(function.value), inside)
+
+
+def _reduction(syntax: Syntax, context: Context) -> ex.Expr:
+    name, span, condition = syntax.head, syntax.span, None
+    if syntax.kind == "reduction":
+        clauses = index_sets.clauses(syntax[2], context)
+        if clauses.keys:
+            raise EqcError("'ordered by' orders statements, not terms", clauses.keys[0].span)
+        binders, condition = list(clauses.binders), clauses.condition
+        body = expressions.expression(syntax[1], clauses.context)
+    elif name in ("max", "min") and len(syntax.parts) > 2:
+        values = _values(syntax, context, len(syntax.parts) - 1)
+        return reduce(lambda a, b: tc.apply(f"{name}imum", [a, b], span), values)
+    else:
+        (array,), binders, keys = _values(syntax, context, 1), [], []
+        if not array.type.dims:
+            raise tc.mismatch(array, "an array, or 'term for i in S'")
+        for dim in array.type.dims:
+            context, binder, key = index_sets.bind(["<k>"], dim, context, span)
+            binders.append(binder)
+            keys.append(key)
+        body = tc.index(array, keys, context, span)
+    if body.type != ex.OPERATOR or name in ("max", "min"):
+        body = tc.numeric(body)
+    kind = ex.Type("real" if name == "mean" and body.type.kind == "int" else body.type.kind, body.type.dims)
+    return ex.Reduce(name, tuple(binders), condition, body, type=kind, span=span)  # type: ignore[arg-type]
+
+
+def _size(syntax: Syntax, context: Context) -> ex.Expr:
+    require_count(syntax[0], len(syntax.parts) - 1, 1)
+    given = expressions.argument(syntax[1], context)
+    if isinstance(given, ex.Expr):
+        if not given.type.dims:
+            raise tc.mismatch(given, "a set or an array")
+        given = given.type.dims[0]
+    return ex.Size(given, type=ex.INT, span=syntax.span)
+
+
+def _onehot(syntax: Syntax, context: Context) -> ex.Expr:
+    if len(syntax.parts) not in (2, 3):
+        raise EqcError("expected onehot(element) or onehot(element, S)", syntax.span)
+    element = tc.scalar(expressions.expression(syntax[1], context), labels=True)
+    items = index_sets.index_set(syntax[2], context) if syntax.parts[2:] else element.type.member_of
+    if items is None or items.arity > 1:
+        raise EqcError(
+            "the set of this element is not known", syntax[1].span, help="write onehot(element, S)"
+        )
+    inner, binder, key = index_sets.bind(
+        ["<k>"], index_sets.as_axis(items, syntax.span), context, syntax.span
+    )
+    # Going through positions makes an element outside the set an error, not a row of zeros.
+    known = element.type.member_of == items
+    sides = [side if known else tc.position(items, [side], inner) for side in (key, element)]
+    return expressions.table([binder], tc.numeric(tc.apply("equal", sides, syntax.span)), syntax.span)
+
+
+def _measure(syntax: Syntax, context: Context) -> ex.Expr:
+    operator, *outcome = _values(syntax, context, 1 if syntax.head == "expval" else 2)
+    if outcome:
+        for part in (operator, *outcome):
+            context.refuse(part, "a probability's operator or outcome", "param", "measurement")
+    return ex.Measure(tc.operator(operator), *map(tc.scalar, outcome), type=ex.REAL, span=syntax.span)
+
+
+_SPECIAL_FORMS: dict[str, Callable[[Syntax, Context], ex.Expr]] = {
+    "len": _size,
+    "onehot": _onehot,
+    "expval": _measure,
+    "probability": _measure,
+}

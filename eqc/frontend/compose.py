@@ -1,0 +1,84 @@
+"""One spec laid over another: `extends`, and `--set`."""
+
+import json
+import re
+from collections.abc import Mapping as AnyMapping
+from typing import Any
+
+import numpy as np
+
+from eqc.diagnostics import EqcError, Source, Span, did_you_mean
+from eqc.frontend.read_yaml import read_yaml
+from eqc.frontend.tree import Mapping, Scalar, Tree, entries, is_null
+
+_SETTINGS = ("data", "train")
+_REPLACED = ("state", "circuit")
+
+
+def extended(base: Mapping, child: Mapping) -> Mapping:
+    """Sections merge entry by entry, and `data` and `train` at every depth; `null` removes an entry."""
+    inherited = {key.text: (key, value) for key, value in base.entries if key.text != "name"}
+    merged = {
+        key.text: (key, value) for key, value in child.entries if key.text in ("eqc", "name")
+    } | inherited
+    for key, value in child.entries:
+        below = None if key.text in _REPLACED else base.get(key.text)
+        merged[key.text] = key, _merged(below, value, deep=key.text in _SETTINGS)
+    del merged["extends"]
+    return Mapping(tuple(merged.values()), child.span)
+
+
+def _merged(base: Tree | None, over: Tree, deep: bool) -> Tree:
+    if not isinstance(base, Mapping) or not isinstance(over, Mapping):
+        return over
+    identify = str if deep else _declared_name
+    merged = {identify(key.text): (key, value) for key, value in base.entries}
+    replaced = set()
+    for key, value in over.entries:
+        name = identify(key.text)
+        if name in replaced:
+            raise EqcError(f"'{name}' is declared twice", key.span)
+        replaced.add(name)
+        if is_null(value) and name in merged:
+            del merged[name]
+        else:
+            merged[name] = key, _merged(base.get(name), value, deep) if deep else value
+    return Mapping(tuple(merged.values()), over.span)
+
+
+def _declared_name(header: str) -> str:
+    return re.split(r"[\s(\[]", header, maxsplit=1)[0]
+
+
+def overridden(spec: Mapping, overrides: AnyMapping[str, Any]) -> Mapping:
+    """A plain name sets a constant, and a dotted path reaches into `data` or `train`."""
+    constants = [key.text for key, _ in entries(spec.get("constants"))]
+    for name, value in overrides.items():
+        path = name.split(".") if "." in name else ["constants", name]
+        if path[0] not in _SETTINGS and (
+            len(path) != 2 or path[0] != "constants" or path[1] not in constants
+        ):
+            listed = (
+                f"the constants are: {', '.join(constants)}" if constants else "the spec has no constants"
+            )
+            help = did_you_mean(name, constants) or f"{listed}; dotted paths reach 'data' and 'train'"
+            raise EqcError(f"there is no constant '{name}' to set", help=help)
+        patched = _merged(spec, _patch(path, name, value), deep=True)
+        assert isinstance(patched, Mapping)
+        spec = Mapping(patched.entries, spec.span)
+    return spec
+
+
+def _patch(path: list[str], name: str, value: Any) -> Tree:
+    text = value if isinstance(value, str) else json.dumps(value, default=_as_json)
+    source = Source("--set", f"{name}={text}")
+    tree, span = read_yaml(source, len(name) + 1), Span(source, 0, len(name))
+    if is_null(tree) and path[0] == "constants":
+        raise EqcError(f"'{name}' needs a value", span)
+    for step in reversed(path):
+        tree = Mapping(((Scalar(step, step, span), tree),), span)
+    return tree
+
+
+def _as_json(value: Any) -> Any:
+    return np.asarray(value).tolist() if hasattr(value, "dtype") else str(value)

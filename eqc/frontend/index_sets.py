@@ -1,0 +1,217 @@
+"""Syntax to sets, and the clauses that loop over them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import reduce
+
+import numpy as np
+
+from eqc.diagnostics import EqcError, Span, did_you_mean
+from eqc.frontend import expressions
+from eqc.frontend import typecheck as tc
+from eqc.frontend.names import Context
+from eqc.frontend.syntax import Syntax
+from eqc.ir import expressions as ex
+from eqc.ir import limits, sets
+from eqc.ir.program import Graph
+from eqc.symmetry.permutations import orbit, permuted_sets
+
+CONSTRUCTORS = {"grid": "grid(rows, columns)", "pairs": "pairs(S)", "orbit": "orbit(GROUP, element, ...)"}
+
+
+@dataclass(frozen=True)
+class Clauses:
+    """`for i in S, j in T if condition ordered by keys`, and the context inside."""
+
+    context: Context
+    binders: tuple[ex.Binder, ...]
+    condition: ex.Expr | None
+    keys: tuple[ex.Expr, ...]
+
+
+def is_set(syntax: Syntax, context: Context) -> bool:
+    """Whether this can only be a set. An integer or a list is one only where a set is expected."""
+    if syntax.kind == "name":
+        if syntax.head in context.locals:
+            return isinstance(context.locals[syntax.head], sets.Set)
+        declaration = context.declared.find(syntax.head)
+        return declaration is not None and declaration.kind == "set"
+    if syntax.kind == "attribute":
+        return _graph(syntax[0], context) is not None
+    if syntax.kind == "call":
+        declaration = context.declared.find(syntax.head)
+        return syntax.head in CONSTRUCTORS and not (declaration and declaration.kind == "function")
+    return syntax.kind == "interval"
+
+
+def index_set(syntax: Syntax, context: Context) -> sets.Set:
+    items = _index_set(syntax, context)
+    if (items.size or 0) > limits.SET_SIZE:
+        raise EqcError(f"this set has {items.size:,} elements; the limit is {limits.SET_SIZE:,}", syntax.span)
+    return items
+
+
+def _index_set(syntax: Syntax, context: Context) -> sets.Set:
+    span = syntax.span
+    if syntax.kind == "list":
+        return _listed(syntax, context)
+    if not is_set(syntax, context):
+        return _range(ex.integer(0), tc.scalar(expressions.expression(syntax, context)), context, span)
+    match syntax.kind:
+        case "name":
+            local = context.locals.get(syntax.head)
+            if isinstance(local, sets.Set):
+                return local
+            named: sets.Set = context.declared.resolve(context.declared.require("set", syntax))
+            return named
+        case "attribute":
+            return _graph_set(syntax, context)
+        case "interval":
+            first, last = (tc.scalar(expressions.expression(part, context)) for part in syntax.parts)
+            stop = (
+                ex.Number(last.value + 1, type=last.type, span=last.span)
+                if isinstance(last, ex.Number)
+                else None
+            )
+            return _range(first, stop or tc.apply("add", [last, ex.integer(1)], last.span), context, span)
+    given = syntax.parts[1:]
+    if syntax.head == "grid" and len(given) == 2:
+        return _grid(given, context, span)
+    if syntax.head == "pairs" and len(given) == 1:
+        base = index_set(given[0], context)
+        if base.arity > 1:
+            raise EqcError("pairs(...) needs a set of single elements", given[0].span)
+        return sets.Pairs(base, span=span)
+    if syntax.head == "orbit" and len(given) >= 2:
+        return _orbit(given[0], given[1:], context, span)
+    raise EqcError(f"expected {CONSTRUCTORS[syntax.head]}", span)
+
+
+def as_axis(items: sets.Set, span: Span | None, *, graphs: bool = False) -> sets.Set:
+    """Insist that a set can be an axis of an array."""
+    if items.size is None and not (graphs and isinstance(items, sets.GraphSet) and items.part != "arcs"):
+        raise EqcError("this axis needs a set of fixed size", span, f"{items} varies")
+    return items
+
+
+def labels_in(syntax: Syntax, context: Context) -> tuple[str, ...] | None:
+    """The labels of a list, unless it lists numbers."""
+    if syntax.kind != "list" or any(part.kind not in ("name", "string") for part in syntax.parts):
+        return None
+    numbers = [*context.locals, *context.declared.names("constant"), "true", "false", "True", "False"]
+    if all(part.head in numbers for part in syntax.parts):
+        return None
+    return tuple(part.head or part[0].text[1:-1] for part in syntax.parts)
+
+
+def _listed(syntax: Syntax, context: Context) -> sets.Set:
+    found: sets.Set
+    if labels := labels_in(syntax, context):
+        found, distinct = sets.Labels(labels, span=syntax.span), len(set(labels))
+    else:
+        listed = expressions.expression(syntax, context)
+        values = context.fixed(tc.numeric(listed), "a listed set")
+        if (
+            values.ndim > 2
+            or np.any(values % 1)
+            or (1 + 2 * float(np.abs(values).max())) ** values[0].size > 2**62
+        ):
+            raise EqcError("a set lists labels, whole numbers, or tuples of whole numbers", syntax.span)
+        rows = values.astype(int).reshape(len(values), -1).tolist()
+        found = sets.Listed(tuple(row[0] if len(row) == 1 else tuple(row) for row in rows), span=syntax.span)
+        distinct = len(set(found.elements))
+    if distinct != found.size:
+        raise EqcError("this set lists an element twice", syntax.span)
+    return found
+
+
+def _range(start: ex.Expr, stop: ex.Expr, context: Context, span: Span) -> sets.Range:
+    for bound in (start, stop):
+        context.refuse(bound, "the size of a set", "input", "param", "measurement")
+    if "variable" in context.sources(start, stop):
+        return sets.Range(start, stop, None, span=span)
+    first, end = context.whole(start, "a set's bound"), context.whole(stop, "a set's size")
+    if end < first:
+        raise EqcError("this set has a negative size", span, f"it comes to {end - first}")
+    return sets.Range(start, stop, range(first, end), span=span)
+
+
+def _grid(given: Sequence[Syntax], context: Context, span: Span) -> sets.Set:
+    sides = [tc.scalar(expressions.expression(side, context)) for side in given]
+    rows, columns = (context.whole(side, "a grid's side") for side in sides)
+    if min(rows, columns) < 1:
+        raise EqcError("a grid needs at least one row and one column", span)
+    return replace(
+        _range(ex.integer(0), tc.apply("multiply", sides, span), context, span), grid=(rows, columns)
+    )
+
+
+def _graph(syntax: Syntax, context: Context) -> Graph | None:
+    declaration = context.declared.find(syntax.head) if syntax.kind == "name" else None
+    if declaration is None or declaration.kind != "input" or syntax.head in context.locals:
+        return None
+    given = context.declared.resolve(declaration)
+    return given if isinstance(given, Graph) else None
+
+
+def _graph_set(syntax: Syntax, context: Context) -> sets.Set:
+    graph, part = _graph(syntax[0], context), syntax[1].text
+    assert graph
+    if part not in ("nodes", "edges", "arcs"):
+        help = did_you_mean(part, ("nodes", "edges", "arcs")) or "a graph has nodes, edges and arcs"
+        raise EqcError(f"a graph has no '{part}'", syntax[1].span, help=help)
+    part = "edges" if part == "arcs" and graph.directed else part
+    return sets.GraphSet(graph.name, part, span=syntax.span)  # type: ignore[arg-type]
+
+
+def _orbit(group: Syntax, given: Sequence[Syntax], context: Context, span: Span) -> sets.Set:
+    symmetry = context.declared.resolve(context.declared.require("symmetry", group))
+    parts = given[0].parts if len(given) == 1 and given[0].kind == "tuple" else given
+    element = [expressions.expression(part, context) for part in parts]
+    moved = [items for items in permuted_sets(symmetry) if items.size is not None]
+    base = next((items for items in moved if items == element[0].type.member_of), None)
+    if base is None and len(moved) != 1:
+        help = f"say which set, as in {moved[0]}[0]" if moved else "it must permute a set of fixed size"
+        raise EqcError(f"no orbit under '{symmetry.name}' can be formed here", span, help=help)
+    base = base or moved[0]
+    if base.arity > 1 or len(base.elements) ** len(element) > 2**62:
+        raise EqcError("an orbit is formed from single elements, and few of them", span)
+    start = [context.whole(tc.position(base, [part], context), "an orbit's element") for part in element]
+    elements = base.elements
+    images = [tuple(elements[k] for k in image) for image in orbit(symmetry, base, tuple(start), span)]
+    return sets.Listed(tuple(image if len(image) > 1 else image[0] for image in images), base, span=span)  # type: ignore[misc]
+
+
+def bind(
+    names: Sequence[str], items: sets.Set, context: Context, span: Span
+) -> tuple[Context, ex.Binder, ex.Name]:
+    """Bring in the variables of a loop over a set. A name in angle brackets cannot be written in a spec."""
+    if len(names) not in (1, items.arity):
+        raise EqcError(f"each element of {items} has {items.arity} entries, not {len(names)}", span)
+    if len(set(names) - {"_"}) < len([name for name in names if name != "_"]):
+        raise EqcError("the same variable is named twice", span)
+    kind, sources, variables = tc.element_type(items, context), context.sources(items), []
+    if len(names) < items.arity:
+        kind = replace(kind, dims=(ex.axis_of(items.arity),))
+    for name in names:
+        context, variable = context.variable(name, kind, sources)
+        variables.append(variable)
+    return context, ex.Binder(tuple(v.name for v in variables), items, span=span), variables[0]
+
+
+def clauses(syntax: Syntax, context: Context) -> Clauses:
+    binders, conditions, keys = [], [], []
+    for part in syntax.parts:
+        if part.kind == "binder":
+            names = [name.text for name in part[0].parts or [part[0]]]
+            context, binder, _ = bind(names, index_set(part[1], context), context, part.span)
+            binders.append(binder)
+        elif part.kind == "filter":
+            conditions.append(tc.truth(expressions.expression(part[0], context)))
+        else:
+            for key in part[0].parts if part[0].kind == "tuple" else [part[0]]:
+                keys.append(tc.scalar(expressions.expression(key, context), labels=True))
+    condition = (
+        reduce(lambda a, b: tc.apply("logical_and", [a, b], b.span), conditions) if conditions else None
+    )
+    return Clauses(context, tuple(binders), condition, tuple(keys))

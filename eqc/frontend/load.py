@@ -1,0 +1,150 @@
+"""From a path, an example's name or text to a Spec."""
+
+import io
+from collections.abc import Mapping as AnyMapping
+from dataclasses import dataclass
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML
+
+from eqc.diagnostics import EqcError, Source, Span, did_you_mean
+from eqc.frontend.compose import extended, overridden
+from eqc.frontend.probe import probe
+from eqc.frontend.read_eqc import read_eqc
+from eqc.frontend.read_yaml import read_yaml
+from eqc.frontend.resolve import resolve_expression, resolve_program
+from eqc.frontend.schema import Document
+from eqc.frontend.schema_data import DataSection
+from eqc.frontend.schema_train import TrainSection
+from eqc.frontend.section import validate
+from eqc.frontend.tree import Mapping, Scalar, follow, plain
+from eqc.ir import limits
+from eqc.ir.expressions import Expr
+from eqc.ir.program import Program
+
+SUFFIXES = (".yaml", ".yml", ".eqc")
+
+
+@dataclass(frozen=True)
+class Spec:
+    """A Program with its settings. `tree` has `extends` and the overrides applied."""
+
+    program: Program
+    data: DataSection
+    train: TrainSection
+    tree: Mapping
+    source: Source
+    overrides: AnyMapping[str, Any]
+
+    def locate(self, *path: str | int) -> Span:
+        """Where a setting, such as ("data", "file"), or else the nearest entry around it, was written."""
+        return follow(self.tree, path)[1].span
+
+    def folder_of(self, *path: str | int) -> Path:
+        """What a relative path in a setting starts from: the folder of the file that gives it."""
+        return Path(self.locate(*path).source.name).parent
+
+    def expression(self, *path: str | int, names: AnyMapping[str, Expr]) -> Expr:
+        """A setting as a classical expression over the spec's names, which `names` add to and shadow."""
+        return resolve_expression(self.tree, follow(self.tree, path)[1], names)
+
+    def to_yaml(self) -> str:
+        """The resolved spec as one self-contained file."""
+        yaml, text = YAML(), io.StringIO()
+        yaml.indent(mapping=2, sequence=4, offset=2)
+        yaml.width = limits.SPEC_BYTES
+        yaml.dump({"eqc": 1, "name": self.program.name} | plain(self.tree), text)
+        return text.getvalue()
+
+
+def examples() -> dict[str, Path]:
+    """The shipped specs by name. One in both spellings is listed in YAML."""
+    paths = sorted(Path(str(files("eqc.specs"))).iterdir())
+    return {path.stem: path for path in paths if path.suffix in SUFFIXES}
+
+
+def find_spec(given: str | Path, folder: Path = Path()) -> Path:
+    """A local file, or else the shipped example of that name."""
+    path, shipped = folder / given, examples()
+    if path.is_file():
+        return path
+    if str(given) in shipped:
+        return shipped[str(given)]
+    if path.is_dir():
+        raise EqcError(f"{path} is a folder, not a spec")
+    nearby = [str(Path(given).with_name(p.name)) for p in path.parent.glob("*") if p.suffix in SUFFIXES]
+    help = did_you_mean(str(given), [*nearby, *shipped]) or "`eqc examples` lists the shipped specs"
+    raise EqcError(f"there is no spec '{given}'", help=help)
+
+
+def read_source(path: Path) -> Source:
+    try:
+        if path.stat().st_size > limits.SPEC_BYTES:
+            raise EqcError(f"{path} is larger than the limit of {limits.SPEC_BYTES:,} bytes for a spec")
+        return Source(str(path), path.read_text(encoding="utf-8-sig"))
+    except UnicodeDecodeError:
+        raise EqcError(f"{path} is not UTF-8 text", help="save it as UTF-8") from None
+    except OSError as error:
+        raise EqcError(f"cannot read {path}: {error.strerror}") from None
+
+
+def read_tree(source: Source) -> Mapping:
+    """One file's own tree, in the spelling that its name says."""
+    if len(source.text) > limits.SPEC_BYTES:
+        raise EqcError(f"{source.name} is larger than the limit of {limits.SPEC_BYTES:,} bytes for a spec")
+    tree = read_eqc(source) if source.name.lower().endswith(".eqc") else read_yaml(source)
+    if not isinstance(tree, Mapping) or not tree.entries:
+        raise EqcError(
+            "this is not an eqc spec", tree.span, help="a spec starts with 'eqc: 1' ('eqc 1' in .eqc)"
+        )
+    return tree
+
+
+def load_spec(given: str | Path, overrides: AnyMapping[str, Any] | None = None) -> Spec:
+    return build_spec(read_source(find_spec(given)), overrides)
+
+
+def parse_spec(text: str, name: str = "spec.yaml", overrides: AnyMapping[str, Any] | None = None) -> Spec:
+    """A spec from text: YAML, unless `name` ends in .eqc."""
+    return build_spec(Source(name, text), overrides)
+
+
+def build_spec(source: Source, overrides: AnyMapping[str, Any] | None = None) -> Spec:
+    tree = overridden(_with_bases(source, ()), overrides or {})
+    document = validate(Document, tree)
+    program = resolve_program(tree, document.name or _name_from_file(source.name))
+    probe(program)
+    data, train = document.data or DataSection(), document.train or TrainSection()
+    return Spec(program, data, train, tree, source, dict(overrides or {}))
+
+
+def _name_from_file(name: str) -> str:
+    return "".join(c if c.isascii() and c.isalnum() else "_" for c in Path(name).stem)[:100] or "model"
+
+
+def _with_bases(source: Source, children: tuple[Path, ...]) -> Mapping:
+    tree, here = read_tree(source), Path(source.name)
+    base = tree.get("extends")
+    if not isinstance(base, Scalar):
+        return tree
+    try:
+        beside = [
+            name for suffix in SUFFIXES if _is_other_file(here.parent / (name := base.text + suffix), here)
+        ]
+        path = find_spec(beside[0] if beside else base.text, here.parent)
+    except EqcError as error:
+        raise EqcError(error.diagnostic.title, base.span, help=error.diagnostic.help) from None
+    except (OSError, ValueError):
+        raise EqcError("this is not a usable file name", base.span) from None
+    if path.suffix not in SUFFIXES:
+        raise EqcError("a spec can only extend a .yaml or .eqc file", base.span)
+    if path.resolve() in children or len(children) >= limits.NESTING:
+        raise EqcError("these specs extend each other without end", base.span)
+    return extended(_with_bases(read_source(path), (*children, path.resolve())), tree)
+
+
+def _is_other_file(path: Path, here: Path) -> bool:
+    # A local water.yaml may extend the shipped `water`.
+    return path.is_file() and path.resolve() != here.resolve()

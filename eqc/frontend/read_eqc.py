@@ -1,0 +1,158 @@
+"""An .eqc file to the tree that the same spec in YAML gives."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from eqc.diagnostics import EqcError, Source, Span, did_you_mean
+from eqc.frontend.read_yaml import read_yaml
+from eqc.frontend.syntax import Syntax, parse_text
+from eqc.frontend.tree import Mapping, Scalar, Sequence, Tree, mapping
+
+DECLARATIONS = {
+    "const": "constants",
+    "set": "sets",
+    "input": "inputs",
+    "symmetry": "symmetry",
+    "param": "params",
+    "define": "define",
+    "block": "blocks",
+    "encoding": "encodings",
+    "output": "outputs",
+}
+"""Each keyword declares one entry of a YAML section."""
+HEADERS = {"eqc": "eqc", "model": "name", "extends": "extends"}
+_SECTIONS = ("qubits", "state", "circuit", "data", "train")
+_GENERATORS = {"generator": "generators", "algebra": "algebra"}
+
+
+@dataclass(frozen=True)
+class _Entry:
+    """A line, or a line and the entries in its braces."""
+
+    pieces: tuple[Syntax, ...]
+    body: tuple["_Entry", ...] | None
+    span: Span
+
+    def after_keyword(self) -> "_Entry":
+        if len(self.pieces) < 2:
+            raise EqcError(f"something must follow '{self.pieces[0].text}'", self.pieces[0].span)
+        return _Entry(self.pieces[1:], self.body, self.span)
+
+
+def read_eqc(source: Source) -> Tree:
+    outline = parse_text("outline", "entries", source.text, lambda start, end: Span(source, start, end))
+    found: list[tuple[Scalar, Tree]] = []
+    grouped: dict[str, list[_Entry]] = defaultdict(list)
+    for entry in _entries(outline):
+        keyword = entry.pieces[0]
+        if keyword.text in HEADERS:
+            found.append((_word(HEADERS[keyword.text], keyword.span), _setting(_line(entry.after_keyword()))))
+        elif keyword.text in DECLARATIONS or keyword.text == "qubits":
+            grouped[keyword.text].append(entry.after_keyword())
+        elif keyword.text in _SECTIONS:
+            read = _settings if keyword.text in ("data", "train") else _statements
+            found.append((_text(entry.pieces), read(_braced(entry))))
+        else:
+            known = [*HEADERS, *DECLARATIONS, *_SECTIONS]
+            help = did_you_mean(keyword.text, known) or f"a line starts with one of: {', '.join(known)}"
+            raise EqcError(f"unknown keyword '{keyword.span.text}'", keyword.span, help=help)
+    for name, group in grouped.items():
+        found.append((_word(DECLARATIONS.get(name, name), group[0].span), _section(name, group)))
+    return mapping(sorted(found, key=lambda entry: entry[0].span.start), outline.span)
+
+
+def _entries(outline: Syntax) -> tuple[_Entry, ...]:
+    return tuple(
+        _Entry(part[0].parts, _entries(part[1]), part.span)
+        if part.kind == "section"
+        else _Entry(part.parts, None, part.span)
+        for part in outline.parts
+    )
+
+
+def _section(keyword: str, group: list[_Entry]) -> Tree:
+    if keyword == "qubits":
+        return Sequence(tuple(_text(_line(entry)) for entry in group), group[0].span)
+    readers = {"input": _declarations, "symmetry": _generated, "block": _statements, "encoding": _statements}
+    return mapping((_assignment(entry, _text, readers.get(keyword)) for entry in group), group[0].span)
+
+
+def _assignment(
+    entry: _Entry,
+    read_value: Callable[[tuple[Syntax, ...]], Tree],
+    read_body: Callable[[_Entry], Tree] | None,
+) -> tuple[Scalar, Tree]:
+    """`key = value`, `key: value` or `key { ... }`."""
+    if entry.body is not None and read_body:
+        return _text(entry.pieces), read_body(entry)
+    pieces = _line(entry)
+    split = next((k for k, piece in enumerate(pieces) if piece.kind == "SEPARATOR"), 0)
+    if not 0 < split < len(pieces) - 1:
+        raise EqcError("expected 'name = value'", entry.span)
+    return _text(pieces[:split]), read_value(pieces[split + 1 :])
+
+
+def _declarations(entry: _Entry) -> Tree:
+    return mapping((_assignment(item, _text, _declarations) for item in entry.body or ()), entry.span)
+
+
+def _settings(entry: _Entry) -> Tree:
+    return mapping((_assignment(item, _setting, _settings) for item in entry.body or ()), entry.span)
+
+
+def _generated(entry: _Entry) -> Tree:
+    found: list[tuple[Scalar, Tree]] = []
+    listed: dict[str, list[Tree]] = defaultdict(list)
+    for item in entry.body or ():
+        if item.pieces[0].text in _GENERATORS:
+            listed[_GENERATORS[item.pieces[0].text]].append(_generator(_braced(item)))
+        else:
+            found.append(_assignment(item, _text, _declarations))
+    found += [
+        (_word(key, items[0].span), Sequence(tuple(items), items[0].span)) for key, items in listed.items()
+    ]
+    return mapping(found, entry.span)
+
+
+def _generator(entry: _Entry) -> Tree:
+    parts = (
+        _assignment(item, _text, _statements if item.pieces[0].text == "qubits" else _declarations)
+        for item in entry.body or ()
+    )
+    return mapping(parts, entry.span)
+
+
+def _statements(entry: _Entry) -> Tree:
+    items = (
+        _text(item.pieces)
+        if item.body is None
+        else Mapping(((_text(item.pieces), _statements(item)),), item.span)
+        for item in entry.body or ()
+    )
+    return Sequence(tuple(items), entry.span)
+
+
+def _line(entry: _Entry) -> tuple[Syntax, ...]:
+    if entry.body is not None:
+        raise EqcError("this takes no braces", entry.span)
+    return entry.pieces
+
+
+def _braced(entry: _Entry) -> _Entry:
+    if entry.body is None or len(entry.pieces) > 1:
+        raise EqcError(f"expected '{entry.pieces[0].text} {{ ... }}'", entry.span)
+    return entry
+
+
+def _word(text: str, span: Span) -> Scalar:
+    return Scalar(text, text, span)
+
+
+def _text(pieces: tuple[Syntax, ...]) -> Scalar:
+    span = Span(pieces[0].span.source, pieces[0].span.start, pieces[-1].span.end)
+    return Scalar(span.text, {"true": True, "false": False, "null": None}.get(span.text, span.text), span)
+
+
+def _setting(pieces: tuple[Syntax, ...]) -> Tree:
+    return read_yaml(pieces[0].span.source, pieces[0].span.start, pieces[-1].span.end)

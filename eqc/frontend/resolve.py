@@ -1,0 +1,129 @@
+"""A validated tree to a Program."""
+
+from collections.abc import Iterator
+from collections.abc import Mapping as AnyMapping
+from contextlib import contextmanager
+from dataclasses import replace
+
+from eqc.diagnostics import EqcError
+from eqc.frontend import claims, declarations, statements
+from eqc.frontend import typecheck as tc
+from eqc.frontend.expressions import expression
+from eqc.frontend.index_sets import labels_in
+from eqc.frontend.names import Context, Declaration, Declarations
+from eqc.frontend.syntax import Syntax, parse
+from eqc.frontend.tree import Mapping, Tree, entries, items
+from eqc.ir import limits
+from eqc.ir.expressions import Expr
+from eqc.ir.program import Program
+
+_SECTIONS = {
+    "constants": "constant",
+    "sets": "set",
+    "inputs": "input",
+    "symmetry": "symmetry",
+    "params": "param",
+    "define": "define",
+    "blocks": "block",
+    "encodings": "encoding",
+    "outputs": "output",
+}
+_RESOLVERS = {
+    "constant": declarations.constant,
+    "set": declarations.named_set,
+    "input": declarations.model_input,
+    "register": declarations.register,
+    "symmetry": claims.symmetry,
+    "param": declarations.param,
+    "define": declarations.define,
+    "output": declarations.output,
+}
+
+
+def resolve_program(tree: Mapping, name: str) -> Program:
+    with _bounded_depth(tree):
+        declared = _declare(tree)
+        found = {kind: declared.all(kind) for kind in _RESOLVERS}
+        return Program(
+            name=name,
+            constants=found["constant"],
+            sets=found["set"],
+            inputs=found["input"],
+            registers=found["register"],
+            symmetries=found["symmetry"],
+            params=found["param"],
+            defines=declared.resolved["define"],
+            state=statements.body(tree.get("state"), Context(declared, in_state=True)),
+            circuit=statements.body(tree.get("circuit"), Context(declared)),
+            outputs=found["output"],
+        )
+
+
+def resolve_expression(tree: Mapping, written: Tree, names: AnyMapping[str, Expr]) -> Expr:
+    with _bounded_depth(written):
+        return tc.numeric(expression(parse(written), Context(_declare(tree), locals=names)))
+
+
+@contextmanager
+def _bounded_depth(tree: Tree) -> Iterator[None]:
+    try:
+        yield
+    except RecursionError:
+        title = f"names, calls and expressions nest too deeply; the limit is {limits.NESTING} levels"
+        raise EqcError(title, tree.span) from None
+
+
+def _declare(tree: Mapping) -> Declarations:
+    declared = Declarations(_RESOLVERS)
+    for section, content in tree.entries:
+        if section.text == "qubits":
+            for item in items(content):
+                for header in parse(item, "registers").parts:
+                    declared.add(_declaration("register", header, item))
+        elif section.text in _SECTIONS:
+            for key, value in entries(content):
+                declared.add(_declaration(_SECTIONS[section.text], parse(key), value))
+    for syntax in _type_syntax(declared):
+        for part in syntax.descendants():
+            declared.labels.update(labels_in(part, Context(declared)) or ())
+    # These are resolved at each call, but their syntax must be right even if nothing calls them.
+    for function in declared.of_kind("function"):
+        parse(function.value)
+    for block in declared.of_kind("block", "encoding"):
+        _parse_all(block.value)
+    return declared
+
+
+def _parse_all(body: Tree | None) -> None:
+    for line in statements.lines(body):
+        _parse_all(line.body)
+
+
+def _type_syntax(declared: Declarations) -> Iterator[Syntax]:
+    """Every place that can introduce labels."""
+    yield from (parse(declaration.value) for declaration in declared.of_kind("set"))
+    for declaration in declared.of_kind("input"):
+        tree = declaration.value
+        features = [value for _, part in entries(tree) for _, value in entries(part)]
+        yield from (
+            parse(value, "input_type") for value in (features if isinstance(tree, Mapping) else [tree])
+        )
+
+
+def _declaration(kind: str, header: Syntax, value: Tree) -> Declaration:
+    plain = Declaration(kind, header.head, header, value)
+    if header.kind == "name":
+        return plain
+    if (
+        header.kind == "index"
+        and header[0].kind == "name"
+        and kind in ("register", "param", "define", "output")
+    ):
+        return replace(plain, name=header[0].head, indices=header.parts[1:])
+    if header.kind == "call" and kind in ("define", "block", "encoding"):
+        names = tuple(part.head for part in header.parts[1:] if part.kind == "name")
+        if len(set(names)) != len(header.parts) - 1:
+            raise EqcError("the arguments must be distinct names", header.span)
+        return replace(plain, kind="function" if kind == "define" else kind, parameters=names)
+    help = "an input's axes go with its type, as in 'x: real[S]'" if kind == "input" else ""
+    raise EqcError(f"this is not a valid name for this {kind}", header.span, help=help)

@@ -1,0 +1,89 @@
+"""The structure of a spec. What its strings mean is for the grammar and the resolver."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import Discriminator, Field, GetCoreSchemaHandler, Tag
+from pydantic_core import CoreSchema, core_schema
+
+from eqc.frontend.schema_data import DataSection
+from eqc.frontend.schema_train import TrainSection
+from eqc.frontend.section import Section
+
+
+class _OneOf:
+    """A shallow union with one plain message, where Pydantic would report each alternative."""
+
+    def __init__(self, message: str, *choices: CoreSchema) -> None:
+        self.message, self.choices = message, choices
+
+    def __get_pydantic_core_schema__(self, source: Any, handler: GetCoreSchemaHandler) -> CoreSchema:
+        return core_schema.union_schema(
+            list(self.choices), custom_error_type="shape", custom_error_message=self.message
+        )
+
+
+_TEXT, _LIST = core_schema.str_schema(), core_schema.list_schema()
+Expression = Annotated[
+    Any,
+    _OneOf("expected an expression", _TEXT, core_schema.float_schema(), core_schema.bool_schema(), _LIST),
+]
+Statements = Annotated[Any, _OneOf("expected a list of statements", _LIST, _TEXT, core_schema.dict_schema())]
+Expressions = dict[str, Expression]
+
+_BY_SHAPE = Discriminator(lambda value: "mapping" if isinstance(value, dict) else "text")
+
+
+class GraphInput(Section):
+    nodes: Expressions = Field({}, description="Node features and their types")
+    edges: Expressions = Field({}, description="Edge features and their types")
+    directed: bool = False
+
+
+class _Action(Section):
+    inputs: Expressions = Field(
+        {}, description="Each input's new value or, in the algebra, its rate of change"
+    )
+    outputs: Expressions = Field({}, description="The same for outputs")
+
+
+class DiscreteGenerator(_Action):
+    sets: Expressions = Field(
+        {}, description="Where each element of a set goes, as in `site[i]: (i + 2) % n`"
+    )
+    qubits: Statements = Field([], description="Statements that act on the qubits")
+
+
+class LieGenerator(_Action):
+    qubits: Expression = Field(None, description="An operator H: the qubits turn by exp(-i t H)")
+
+
+class GeneratedGroup(Section):
+    generators: list[DiscreteGenerator] = Field([], description="Elements that generate the group")
+    algebra: list[LieGenerator] = Field([], description="Generators of its continuous part")
+    on: Literal["outputs"] | None = Field(None, description="Claim the outputs alone")
+
+
+InputType = Annotated[Annotated[Expression, Tag("text")] | Annotated[GraphInput, Tag("mapping")], _BY_SHAPE]
+Claim = Annotated[Annotated[str, Tag("text")] | Annotated[GeneratedGroup, Tag("mapping")], _BY_SHAPE]
+
+
+class Document(Section):
+    """An eqc spec."""
+
+    eqc: int = Field(ge=1, le=1, description="The version of the spec format")
+    name: str | None = Field(None, pattern=r"^[A-Za-z0-9_][A-Za-z0-9_.-]*$", max_length=100)
+    extends: str | None = Field(None, description="A spec file or a shipped example to start from")
+    constants: Expressions = Field({}, description="Numbers, which --set overrides")
+    sets: Expressions = Field({}, description="n, a..b, a list, grid(r, c), pairs(S) or orbit(GROUP, x, ...)")
+    inputs: dict[str, InputType] = Field({}, description="real, vector, position, a set, a state or a graph")
+    qubits: Expression = Field([], description="A register such as q[site], or a list of them")
+    symmetry: dict[str, Claim] = Field({}, description="Named claims, such as SO(3) as spin(q) or S(site)")
+    params: Expressions = Field({}, description="Tables of weights with their initial values")
+    define: Expressions = Field({}, description="Named classical or operator expressions")
+    blocks: dict[str, Statements] = Field({}, description="Named statement lists with arguments")
+    encodings: dict[str, Statements] = Field({}, description="Blocks that must each be equivariant")
+    state: Statements = Field([], description="Statements that prepare an invariant state from zeros")
+    circuit: Statements = Field([], description="Statements that follow the state")
+    outputs: Expressions = Field({}, description="Expressions over expval(...) and probability(...)")
+    data: DataSection | None = None
+    train: TrainSection | None = None

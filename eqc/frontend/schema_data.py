@@ -1,0 +1,7 @@
+"""The `data` section of a spec."""
+
+from eqc.frontend.section import Section
+
+
+class DataSection(Section):
+    file: str | None = None

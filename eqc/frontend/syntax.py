@@ -1,0 +1,138 @@
+"""Parsing the text inside a spec with the Lark grammars."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cache
+from importlib.resources import files
+from typing import Any
+
+import lark
+from lark.lark import PostLex
+
+from eqc.diagnostics import EqcError, Span
+from eqc.frontend.tree import Mapping, Scalar, Tree
+from eqc.ir import limits
+
+_STARTS = ["expression", "registers", "input_type", "initial_value", "output_value", "claim", "statement"]
+_HINTS = {
+    "^": "write a power as **",
+    "=": "compare with ==",
+    "−": "this is a typographic minus: type -",
+    "–": "this is a dash: type -",
+    "π": "write pi",
+    "“": 'type a plain " instead',
+    "&": "write 'and'",
+    "|": "write 'or'",
+}
+
+
+@dataclass(frozen=True)
+class Syntax:
+    """A rule of the grammar with its parts (None where one is optional and absent), or a token."""
+
+    kind: str
+    parts: tuple[Any, ...]
+    span: Span
+    text: str = ""
+
+    def __getitem__(self, position: int) -> "Syntax":
+        part: Syntax = self.parts[position]
+        return part
+
+    @property
+    def head(self) -> str:
+        """The name, if this is a name or a call."""
+        return self[0].text if self.kind in ("name", "call", "reduction", "group") else ""
+
+    def descendants(self) -> Iterator["Syntax"]:
+        yield self
+        for part in filter(None, self.parts):
+            yield from part.descendants()
+
+
+class _WholeWords(PostLex):
+    """Where only a keyword fits, still read a whole name, so that `a orb` is not `a or b`."""
+
+    always_accept = ("NAME",)
+
+    def process(self, stream: Iterator[lark.Token]) -> Iterator[lark.Token]:
+        return stream
+
+
+@cache
+def _parser(grammar: str) -> lark.Lark:
+    text = files("eqc.grammars").joinpath(f"{grammar}.lark").read_text(encoding="utf-8")
+    options = {"start": _STARTS, "postlex": _WholeWords()} if grammar == "eqc" else {"start": "entries"}
+    return lark.Lark(text, parser="lalr", propagate_positions=True, **options)
+
+
+def parse(tree: Tree, start: str = "expression") -> Syntax:
+    """Parse a scalar. A YAML list reads as the list of its items."""
+    if isinstance(tree, Mapping):
+        raise EqcError(
+            "expected an expression, not a mapping", tree.span, help="remove the ':' or add quotes"
+        )
+    if isinstance(tree, Scalar):
+        parsed = parse_text("eqc", start, tree.text, tree.locate)
+    else:
+        if not tree.items:
+            raise EqcError("this list is empty", tree.span)
+        listed = Syntax("list", tuple(_list_item(item) for item in tree.items), tree.span)
+        parsed = Syntax(start, (listed, None) if start == "initial_value" else (listed,), tree.span)
+    return parsed[0] if start in ("expression", "statement") else parsed
+
+
+def _list_item(item: Tree) -> Syntax:
+    # YAML has taken the quotes off a label such as "N+", which is no expression.
+    try:
+        return parse(item)
+    except EqcError:
+        if isinstance(item, Scalar) and isinstance(item.value, str) and item.span.text[:1] in ("'", '"'):
+            return Syntax("string", (Syntax("STRING", (), item.span, f'"{item.text}"'),), item.span)
+        raise
+
+
+def parse_text(grammar: str, start: str, text: str, locate: Callable[[int, int], Span]) -> Syntax:
+    try:
+        return _convert(_parser(grammar).parse(text, start), locate, 0)
+    except lark.UnexpectedInput as error:
+        raise _syntax_error(error, text, locate) from None
+
+
+def _convert(node: Any, locate: Callable[[int, int], Span], depth: int) -> Syntax:
+    if isinstance(node, lark.Token):
+        return Syntax(node.type, (), locate(node.start_pos or 0, node.end_pos or 0), str(node))
+    span = locate(0, 0) if node.meta.empty else locate(node.meta.start_pos, node.meta.end_pos)
+    if depth > limits.NESTING:
+        raise EqcError(f"this nests deeper than {limits.NESTING} levels", span)
+    parts = tuple(None if part is None else _convert(part, locate, depth + 1) for part in node.children)
+    return Syntax(str(node.data), parts, span)
+
+
+def _syntax_error(error: lark.UnexpectedInput, text: str, locate: Callable[[int, int], Span]) -> EqcError:
+    token = getattr(error, "token", None)
+    if token is not None and token.type == "$END":
+        if opening := _unclosed(text):
+            return EqcError(
+                f"this '{text[opening[-1]]}' is never closed", locate(opening[-1], opening[-1] + 1)
+            )
+        end = len(text.rstrip())
+        return EqcError("this ends too early", locate(max(end - 1, 0), end), "something must follow")
+    start = error.pos_in_stream or 0
+    written = text[start] if token is None else str(token)
+    start, written = start + len(written) - len(written.lstrip()), written.strip()
+    help = _HINTS.get(written, "")
+    if not help and (opening := _unclosed(text[:start])) and text[opening[-1]] != "{" and _unclosed(text):
+        help = f"is the '{text[opening[-1]]}' at {locate(opening[-1], opening[-1] + 1)} closed?"
+    title = f"unexpected '{written}'" if written else "unexpected end of line"
+    return EqcError(title, locate(start, start + len(written)), help=help)
+
+
+def _unclosed(text: str) -> list[int]:
+    opening = []
+    for at, character in enumerate(text):
+        if character in "([{":
+            opening.append(at)
+        elif opening and text[opening[-1]] + character in ("()", "[]", "{}"):
+            opening.pop()
+    return opening

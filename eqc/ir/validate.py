@@ -1,0 +1,46 @@
+"""Faults that depend on a sample, which traced code could not report."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from eqc.diagnostics import EqcError
+from eqc.ir.evaluate import evaluate_outputs
+from eqc.ir.expressions import Position
+from eqc.ir.program import Program, reachable
+from eqc.ir.samples import SAMPLES, SampleError, select
+from eqc.ir.scope import Scope
+from eqc.ir.tensor import Axis, constant
+from eqc.ir.unfold import unfold
+
+_ROWS_AT_ONCE = 512
+
+
+def has_data_lookups(program: Program) -> bool:
+    nodes = reachable(program.defines, *program.statements, *program.outputs.values())
+    return any(isinstance(node, Position) and node.from_data for node in nodes)
+
+
+def check_lookups(program: Program, batch: Mapping[str, Any]) -> None:
+    """Raise SampleError for the first sample that sends an index out of range."""
+    rows = np.arange(len(batch[SAMPLES]))
+    for start in range(0, len(rows), _ROWS_AT_ONCE):
+        chunk = rows[start : start + _ROWS_AT_ONCE]
+        if _fault(program, select(batch, chunk)):
+            for row in chunk:
+                if error := _fault(program, select(batch, [row])):
+                    found = error.diagnostic
+                    raise SampleError(int(row), f"{found.title} at {found.span}: {found.label}".rstrip(": "))
+
+
+def _fault(program: Program, batch: Mapping[str, Any]) -> EqcError | None:
+    weights = {name: np.ones(param.shape) for name, param in program.params.items()}
+    scope = Scope(program, weights, batch, Axis("sample", len(batch[SAMPLES])))
+    try:
+        unfold(program.statements, scope)
+        evaluate_outputs(replace(scope, measurement=lambda _: constant(0.5)))
+    except EqcError as error:
+        return error
+    return None
