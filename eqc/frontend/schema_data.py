@@ -1,7 +1,38 @@
 """The `data` section of a spec."""
 
+from typing import Literal
+
+from pydantic import Field
+
 from eqc.frontend.section import Section
+
+SHIPPED = "eqc:"
+"""Starts the name of a data file that is installed with eqc."""
 
 
 class DataSection(Section):
-    file: str | None = None
+    """Where the samples are, and whatever their file leaves unsaid."""
+
+    file: str | None = Field(
+        None, description="A path relative to this spec, or eqc:NAME for a file shipped with eqc"
+    )
+    columns: dict[str, str] = Field(
+        {}, description="The file's name for an input, an output, a class column, `forces` or `split`"
+    )
+    units: dict[str, str] = Field({}, description="The unit of `length`, of `forces` and of each output")
+    classes: dict[str, list[str | int]] = Field(
+        {}, description="Columns that hold a class, each with its classes in order"
+    )
+    elements: dict[str, str | list[str]] = Field(
+        {}, description="The element of the atoms in a position input, or of each of them"
+    )
+    forces: str | Literal[False] | None = Field(
+        None, description="The output whose negative gradient the file's forces are; false ignores them"
+    )
+    cutoff: float | None = Field(
+        None, gt=0, description="Join atoms of a structure that are this close; by default all are joined"
+    )
+    explicit_hydrogens: bool = Field(False, description="Make a node of each hydrogen in a molecule too")
+    decimal: Literal[".", ","] | None = Field(
+        None, description="The decimal mark, for a table whose numbers leave it open"
+    )

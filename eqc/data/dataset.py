@@ -1,0 +1,89 @@
+"""Dataset: the samples of one file, stacked, with their labels and where each came from."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from eqc.diagnostics import Diagnostic
+from eqc.frontend.load import Spec
+from eqc.ir.samples import Batch, Sample, select
+from eqc.ir.tensor import Array
+
+Source = str | Path | Sequence[Sample] | None
+
+
+@dataclass(frozen=True)
+class Skipped:
+    """A record that was left out. `row` counts the file's records from 0."""
+
+    row: int
+    place: str
+    cause: str
+
+    def __str__(self) -> str:
+        return f"{self.place}: {self.cause}"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Dataset:
+    """Every array has a leading sample axis, in the file's order."""
+
+    batch: Batch
+    rows: Array
+    """Each sample's position among the file's records, from 0. Skipped records leave gaps."""
+    targets: Mapping[str, Array] = field(default_factory=dict)
+    """For each output that has labels, floats shaped as the output. Classes come here one-hot."""
+    classes: Mapping[str, Array] = field(default_factory=dict)
+    """For each class column, positions in its `class_names`."""
+    class_names: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    forces: Batch = field(default_factory=dict)
+    """Labels for minus the gradient of `force_output`, laid out like the positions in `batch`."""
+    force_output: str | None = None
+    split: Array | None = None
+    """The file's own split: "train", "validation" or "test" for each sample."""
+    units: Mapping[str, str] = field(default_factory=dict)
+    """Of outputs, `length` and `forces`, where they are known."""
+    path: Path | None = None
+    digest: str = ""
+    """The SHA-256 of the file, or of the samples if they came from Python."""
+    skipped: tuple[Skipped, ...] = ()
+    notes: tuple[Diagnostic, ...] = ()
+    """What the user should be told about how the file was read."""
+    records: Any = None
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __repr__(self) -> str:
+        return f"<eqc Dataset of {len(self)} samples{f' from {self.path}' if self.path else ''}>"
+
+    def place(self, sample: int) -> str:
+        """Where a sample is in the file, for a message."""
+        return str(self.records.place(int(self.rows[sample])))
+
+    def take(self, samples: Any) -> "Dataset":
+        """The samples at these positions, or where this mask is true."""
+        return replace(
+            self,
+            batch=select(self.batch, samples),
+            rows=self.rows[samples],
+            targets=select(self.targets, samples),
+            classes=select(self.classes, samples),
+            forces=select(self.forces, samples),
+            split=None if self.split is None else np.asarray(self.split)[samples],
+        )
+
+
+def load_dataset(
+    spec: Spec,
+    source: Source = None,
+    *,
+    labels: bool = True,
+    skip_invalid: bool = False,
+    simulate: bool = True,
+) -> Dataset:
+    """Read a file, samples from Python or, by default, the spec's `data.file`."""
+    raise NotImplementedError
