@@ -21,6 +21,7 @@ Executor = Literal["auto", "native", "arrays"]
 class Model:
     spec: Spec
     executor: Executor = "auto"
+    dtype: str = "float64"
 
     @property
     def program(self) -> Program:
@@ -33,9 +34,9 @@ class Model:
     def __repr__(self) -> str:
         return f"<eqc.Model {self.name} from {self.spec.source.name}>"
 
-    def using(self, *, executor: Executor) -> "Model":
-        """The same model on another executor."""
-        return replace(self, executor=executor)
+    def using(self, *, executor: Executor | None = None, dtype: str | None = None) -> "Model":
+        """The same model on another executor, or in "float32"."""
+        return replace(self, executor=executor or self.executor, dtype=dtype or self.dtype)
 
     def init(self, seed: int = 0) -> dict[str, Array]:
         """The initial weights, shaped as declared."""
@@ -58,7 +59,7 @@ class Model:
     def _apply(self) -> Callable[[Params, Batch], dict[str, Array]]:
         from eqc.engine.apply import make_apply
 
-        return make_apply(self.program, self.executor)
+        return make_apply(self.program, self.executor, self.dtype)
 
     @cached_property
     def _has_data_lookups(self) -> bool:

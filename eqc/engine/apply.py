@@ -1,0 +1,104 @@
+"""A program as a pure JAX function of its weights and a batch."""
+
+import importlib
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from eqc.diagnostics import EqcError, did_you_mean
+from eqc.engine.arguments import checked_batch, checked_params
+from eqc.engine.memory import MAX_WIRES, TooLarge, qubit_counts, samples_at_once, usable_bytes
+from eqc.engine.planning import make_plan
+from eqc.ir.evaluate import evaluate_outputs
+from eqc.ir.expressions import Measure
+from eqc.ir.program import Program, reachable
+from eqc.ir.samples import SAMPLES, Batch, select
+from eqc.ir.scope import Scope
+from eqc.ir.tensor import Array, Axis
+
+Apply = Callable[[Mapping[str, Array], Batch], dict[str, Array]]
+
+EXECUTORS = ("auto", "native", "arrays")
+
+
+def make_apply(program: Program, executor: str = "auto", dtype: Any = "float64") -> Apply:
+    """`apply(params, batch)`, which gives each output with a leading sample axis.
+
+    It is compiled for each shape of batch, and composes with every JAX transformation. `auto` is the
+    native executor on a CPU and the array executor elsewhere.
+    """
+    if executor not in EXECUTORS:
+        raise EqcError(
+            f"there is no executor '{executor}'",
+            help=did_you_mean(executor, EXECUTORS) or f"choose from {', '.join(EXECUTORS)}",
+        )
+    if str(getattr(dtype, "__name__", dtype)) not in ("float64", "float32"):
+        raise EqcError(f"dtype must be float64 or float32, not {dtype}")
+    if executor == "auto":
+        executor = "native" if jax.default_backend() == "cpu" else "arrays"
+    compiled = jax.jit(_Forward(program, executor, np.dtype(dtype)))
+
+    def apply(params: Mapping[str, Array], batch: Batch) -> dict[str, Array]:
+        try:
+            outputs = compiled({k: v for k, v in params.items() if not k.startswith("_")}, batch)
+        except TooLarge as error:
+            if any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(batch)):
+                raise
+            row = int(np.argmax(qubit_counts(program, batch)))
+            raise TooLarge(error.wires, error.states, error.usable, row) from None
+        return {name: outputs[name] for name in program.outputs}
+
+    return apply
+
+
+@dataclass(frozen=True, eq=False)
+class _Forward:
+    """What `jit` traces. Its checks look only at shapes and types, so repeated calls pay nothing for them."""
+
+    program: Program
+    executor: str
+    dtype: np.dtype[Any]
+
+    def __call__(self, params: Mapping[str, Array], batch: Batch) -> dict[str, Array]:
+        params, batch = (
+            checked_params(self.program, params, self.dtype),
+            checked_batch(self.program, batch, self.dtype),
+        )
+        if len(batch[SAMPLES]):
+            return self._outputs(params, batch)
+        one = jax.tree.map(lambda array: jnp.zeros((1, *array.shape[1:]), array.dtype), batch)
+        shapes = jax.eval_shape(self._outputs, params, one)
+        return {name: jnp.zeros((0, *shape.shape[1:]), shape.dtype) for name, shape in shapes.items()}
+
+    def _outputs(self, params: Mapping[str, Array], batch: Batch) -> dict[str, Array]:
+        sample = Axis("sample", len(batch[SAMPLES]))
+        scope = Scope(self.program, params, batch, sample)
+        if self._measures():
+            backend = importlib.import_module(f"eqc.engine.{self.executor}.executor")
+            usable = usable_bytes((jax.local_devices()[0].memory_stats() or {}).get("bytes_limit"))
+            if scope.qubits > MAX_WIRES:
+                raise TooLarge(scope.qubits, 2, usable)
+            plan, readout = make_plan(scope)
+            size = samples_at_once(plan.wires, backend.footprint(plan), sample.size, usable)
+            if size < sample.size:
+                return self._in_parts(params, batch, size)
+            results = backend.execute(plan, self.dtype)
+            scope = replace(scope, measurement=readout.measurement(results))
+        outputs = evaluate_outputs(scope)
+        return {name: jnp.asarray(value.spread([sample]), self.dtype) for name, value in outputs.items()}
+
+    def _measures(self) -> bool:
+        nodes = reachable(self.program.defines, *self.program.outputs.values())
+        return any(isinstance(node, Measure) for node in nodes)
+
+    def _in_parts(self, params: Mapping[str, Array], batch: Batch, most: int) -> dict[str, Array]:
+        """Run equal parts in turn. The last is filled with repeats, and a gradient recomputes each part."""
+        samples = len(batch[SAMPLES])
+        parts = -(-samples // most)
+        rows = np.minimum(np.arange(parts * -(-samples // parts)), samples - 1).reshape(parts, -1)
+        outputs = jax.lax.map(jax.checkpoint(lambda part: self._outputs(params, part)), select(batch, rows))
+        return {name: value.reshape(rows.size, *value.shape[2:])[:samples] for name, value in outputs.items()}

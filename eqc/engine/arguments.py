@@ -1,0 +1,99 @@
+"""Checks on what `apply` is given. JAX would clamp a bad index and round to 32 bits without a word."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from eqc.diagnostics import EqcError, did_you_mean
+from eqc.ir.program import Graph, Input, Program
+from eqc.ir.samples import PRESENT, SAMPLES, Batch
+from eqc.ir.tensor import Array
+
+_FROM_MODEL = "make it with model.batch(samples)"
+
+
+def checked_params(program: Program, params: Mapping[str, Array], dtype: np.dtype[Any]) -> dict[str, Array]:
+    if not jax.config.jax_enable_x64:
+        raise EqcError(
+            "JAX is in 32-bit mode, where it would round everything to float32",
+            help="call model.init() or model.batch() first, or jax.config.update('jax_enable_x64', True)",
+        )
+    for name in params.keys() - program.params.keys():
+        raise EqcError(f"the spec declares no weights '{name}'", help=did_you_mean(name, program.params))
+    return {
+        name: _real(_entry(params, name, param.shape, "the weights", "start from model.init()"), name, dtype)
+        for name, param in program.params.items()
+    }
+
+
+def checked_batch(program: Program, batch: Batch, dtype: np.dtype[Any]) -> Batch:
+    """The entries that the program reads. A caller's own, such as targets, are left out."""
+    length = _entry(batch, SAMPLES, (None,), "the batch").shape
+    checked = {SAMPLES: batch[SAMPLES]}
+    for name, declared in program.inputs.items():
+        if isinstance(declared, Graph):
+            graph = _part(batch, name)
+            checked[name] = {
+                "nodes": _items(_part(graph, "nodes"), declared.nodes, (), length, dtype),
+                "edges": _items(_part(graph, "edges"), declared.edges, ("source", "target"), length, dtype),
+            }
+        else:
+            checked[name] = _input(batch, declared, length, dtype)
+    return checked
+
+
+def _items(
+    part: Batch, features: Sequence[Input], ends: Sequence[str], length: tuple[int, ...], dtype: np.dtype[Any]
+) -> Batch:
+    present = _entry(part, PRESENT, (*length, None), "the batch")
+    return {
+        PRESENT: present,
+        **{end: _entry(part, end, present.shape, "the batch").astype(int) for end in ends},
+        **{feature.name: _input(part, feature, present.shape, dtype) for feature in features},
+    }
+
+
+def _input(record: Batch, declared: Input, leading: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
+    array = _entry(record, declared.name, leading + declared.shape, "the batch")
+    if declared.values:
+        return array.astype(int)
+    if declared.register:
+        return _precise(array, declared.name, dtype).astype(np.result_type(dtype, np.complex64))
+    return _real(array, declared.name, dtype)
+
+
+def _part(record: Batch, name: str) -> Batch:
+    if not isinstance(record.get(name), dict):
+        raise EqcError(f"'{name}' is missing from the batch, or is not a dict of arrays", help=_FROM_MODEL)
+    return dict(record[name])
+
+
+def _entry(
+    record: Any, name: str, shape: tuple[int | None, ...], where: str, help: str = _FROM_MODEL
+) -> Array:
+    """An array of the shape, in which None stands for any length."""
+    if not isinstance(record, Mapping) or name not in record:
+        raise EqcError(f"'{name}' is missing from {where}", help=help)
+    array = jnp.asarray(record[name])
+    if array.ndim != len(shape) or any(n not in (None, m) for n, m in zip(shape, array.shape, strict=True)):
+        wanted = str(shape).replace("None", "any")
+        raise EqcError(f"'{name}' in {where} has shape {array.shape}, but should have {wanted}", help=help)
+    return array
+
+
+def _real(array: Array, name: str, dtype: np.dtype[Any]) -> Array:
+    if jnp.iscomplexobj(array):
+        raise EqcError(f"'{name}' is complex, but the spec declares it real")
+    return _precise(array, name, dtype).astype(dtype)
+
+
+def _precise(array: Array, name: str, dtype: np.dtype[Any]) -> Array:
+    if jnp.issubdtype(array.dtype, jnp.inexact) and jnp.finfo(array.dtype).bits < np.finfo(dtype).bits:
+        raise EqcError(
+            f"'{name}' is {array.dtype}, so the results would not have the precision of {dtype}",
+            help="convert it to float64 from its source, or ask for less with dtype='float32'",
+        )
+    return array

@@ -1,0 +1,134 @@
+"""A plan on the array kernels, as something that JAX can call and differentiate."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from eqc.engine.arrays.fusion import Fused, Repeat, fuse
+from eqc.engine.arrays.kernels import Kernel, Scan, Sequence, summed_if_shared
+from eqc.engine.arrays.sums import apply_sum, diagonal_overlaps, diagonal_sum, overlaps
+from eqc.engine.derivatives import Group, Operands, simulate
+from eqc.engine.memory import Footprint
+from eqc.engine.plan import Plan, Results
+from eqc.ir.tensor import Array, Axis, Tensor, concatenate, constant
+
+
+def footprint(plan: Plan) -> Footprint:
+    """XLA holds the state and its adjoint in several copies, for every sample at once."""
+    return Footprint(0, 16 if plan.has_evolution else 8)
+
+
+def execute(plan: Plan, dtype: np.dtype[Any]) -> Results:
+    def laid_out(tensor: Tensor, loops: tuple[Axis, ...], kind: Any) -> Array:
+        """With every loop's axis first and the sample's last."""
+        samples = (plan.sample,) if plan.sample in tensor.axes else (Axis("shared", 1),)
+        return jnp.moveaxis(jnp.asarray(tensor.spread((*loops, *samples)), kind), len(loops), -1)
+
+    def assembled(fused: Fused, loops: tuple[Axis, ...]) -> tuple[Sequence, list[Any], list[Any]]:
+        parts: list[tuple[Kernel, Any, Any]] = []
+        for part in fused:
+            if isinstance(part, Repeat):
+                body, *given = assembled(part.body, (*loops, part.axis))
+                parts.append((Scan(body, part.backward), given[0], given[1]))
+            else:
+                words = [laid_out(mask, loops, np.int32) for mask in part.words]
+                parts.append((part.kernel, words, laid_out(part.angles, loops, dtype)))
+        return Sequence(tuple(p[0] for p in parts)), [p[1] for p in parts], [p[2] for p in parts]
+
+    circuit, words, angles = assembled(fuse(plan.stages, plan.wires), ())
+    reads, order = _diagonal_first(plan)
+    initial = (
+        [laid_out(Tensor(part, plan.initial.axes), (), dtype) for part in _split(plan.initial.data)]
+        if plan.initial
+        else []
+    )
+    constants, constant_tree = jax.tree.flatten((words, [laid_out(mask, (), np.int32) for mask in reads]))
+    inputs, input_tree = jax.tree.flatten((angles, initial))
+    shape = 1 << plan.wires, plan.sample.size
+    simulation = _Simulation(circuit, constant_tree, input_tree, shape, len(order), plan.keeps_state, dtype)
+    expectations, *final = simulate(simulation, constants, inputs)
+    return Results(expectations[order].T, jax.lax.complex(*final).T if final else None)
+
+
+def _split(state: Array) -> list[Array]:
+    return [state.real, state.imag]
+
+
+def _diagonal_first(plan: Plan) -> tuple[list[Tensor], Array]:
+    """The z of the reads known to be diagonal, the x and z of the rest, and each read's place in all."""
+    known = np.concatenate([x.data == 0 if x.is_static else np.zeros(x.shape, bool) for x, _ in plan.reads])
+    diagonal = constant(np.concatenate([z.data[x.data == 0] for x, z in plan.reads if x.is_static]))
+    others = [[constant(m.data[x.data != 0]) if x.is_static else m for m in (x, z)] for x, z in plan.reads]
+    masks = [diagonal, *(concatenate(column) for column in zip(*others, strict=True))]
+    return masks, np.argsort(np.argsort(~known, kind="stable"))
+
+
+@dataclass(frozen=True, eq=False)
+class _Simulation:
+    circuit: Sequence
+    constant_tree: Any
+    input_tree: Any
+    shape: tuple[int, int]
+    reads: int
+    keeps_state: bool
+    dtype: np.dtype[Any]
+
+    @property
+    def outputs(self) -> list[jax.ShapeDtypeStruct]:
+        expectations = jax.ShapeDtypeStruct((self.reads, self.shape[1]), self.dtype)
+        return [expectations, *self.memo] if self.keeps_state else [expectations]
+
+    @property
+    def memo(self) -> list[jax.ShapeDtypeStruct]:
+        return [jax.ShapeDtypeStruct(self.shape, self.dtype)] * 2
+
+    def derivative(self, operands: Operands, leave_memo: bool) -> Group:
+        def run(constants: Group, _: Group, __: Group, inputs: Group) -> Group:
+            state = self._final_state(constants, inputs)
+            diagonal, x, z = self.constant_tree.unflatten(constants)[1]
+            values = diagonal_overlaps(state.real**2 + state.imag**2, diagonal), overlaps(state, state, x, z)
+            return [jnp.concatenate(values), *_split(state) * (self.keeps_state + leave_memo)]
+
+        return _along_directions(run, operands)
+
+    def gradient(self, operands: Operands) -> Group:
+        def run(constants: Group, weights: Group, memo: Group, inputs: Group) -> Group:
+            words, (diagonal, x, z) = self.constant_tree.unflatten(constants)
+            angles, initial = self.input_tree.unflatten(inputs)
+            state = jax.lax.complex(*memo) if memo else self._final_state(constants, inputs)
+            first, rest = jnp.split(2 * weights[0], [len(diagonal)])
+            adjoint = diagonal_sum(len(state), diagonal, first) * state + apply_sum(state, x, z, rest)
+            adjoint += jax.lax.complex(*weights[1:]) if self.keeps_state else 0
+            (_, adjoint), gradients = self.circuit.backward((state, adjoint), words, angles)
+            return jax.tree.leaves((gradients, list(map(summed_if_shared, _split(adjoint), initial))))
+
+        return _along_directions(run, operands)
+
+    def _final_state(self, constants: Group, inputs: Group) -> Array:
+        words, (angles, initial) = (
+            self.constant_tree.unflatten(constants)[0],
+            self.input_tree.unflatten(inputs),
+        )
+        zeros = (jnp.arange(self.shape[0]) == 0)[:, None].astype(np.result_type(self.dtype, np.complex64))
+        state = jnp.broadcast_to(jax.lax.complex(*initial) if initial else zeros, self.shape)
+        return self.circuit.forward(state, words, angles)
+
+
+def _along_directions(run: Callable[..., Group], operands: Operands) -> Group:
+    """Differentiate `run` by its inputs along each direction, under each level of `vmap`."""
+
+    def derived(constants: Group, weights: Group, memo: Group, inputs: Group, directions: Any) -> Group:
+        if not directions:
+            return run(constants, weights, memo, inputs)
+        inner = partial(derived, constants, weights, memo, directions=directions[1:])
+        return list(jax.jvp(inner, (list(inputs),), (list(directions[0]),))[1])
+
+    mapped = derived
+    for _ in range(operands.levels):
+        mapped = jax.vmap(mapped)
+    return mapped(operands.constants, operands.weights, operands.memo, operands.inputs, operands.directions)

@@ -1,0 +1,166 @@
+"""Derivatives of a simulation to any order, as one JAX primitive.
+
+An executor gives two maps for any number of directions v₁ … vₖ: the derivative D(θ; v…) of its outputs
+along them, and the gradient G(θ; v…; w) of w·D by θ. These are closed under differentiation and
+transposition, so JAX never looks inside a circuit, and no executor stores the states on its way.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Protocol
+
+import jax
+import jax.numpy as jnp
+from jax.extend.core import Primitive
+from jax.interpreters import ad, batching, mlir
+
+from eqc.ir.tensor import Array
+
+Group = Sequence[Array]
+
+
+@dataclass(frozen=True)
+class Operands:
+    """Every array leads with `levels` axes that `vmap` has added, all at full length."""
+
+    constants: Group
+    inputs: Group
+    directions: Sequence[Group]
+    weights: Group
+    """The w of a gradient, shaped like the outputs. Empty where a derivative is wanted."""
+    memo: Group
+    """What an earlier run left of its final state, if anything. Only a plain gradient gets one."""
+    levels: int
+
+
+class Simulation(Protocol):
+    """One plan on one executor. Its inputs and outputs are real."""
+
+    @property
+    def outputs(self) -> Sequence[jax.ShapeDtypeStruct]: ...
+
+    @property
+    def memo(self) -> Sequence[jax.ShapeDtypeStruct]: ...
+
+    def derivative(self, operands: Operands, leave_memo: bool) -> Group:
+        """D, followed by the memo if asked."""
+
+    def gradient(self, operands: Operands) -> Group:
+        """G, shaped like the inputs."""
+
+
+@dataclass(frozen=True)
+class _Call:
+    """Which map an application of the primitive stands for, and how its flat operands are grouped."""
+
+    simulation: Simulation
+    counts: tuple[int, int, int, int, int]
+    levels: int
+    leave_memo: bool
+
+    def operands(self, flat: Group) -> Operands:
+        constants, inputs, order, weights, memo = self.counts
+        items = iter(flat)
+        groups = [
+            [next(items) for _ in range(n)] for n in (constants, *[inputs] * (order + 1), weights, memo)
+        ]
+        return Operands(groups[0], groups[1], groups[2:-2], groups[-2], groups[-1], self.levels)
+
+
+_primitive = Primitive("eqc_simulate")
+_primitive.multiple_results = True
+
+
+def simulate(simulation: Simulation, constants: Group, inputs: Group) -> Group:
+    """The simulation's outputs, differentiable by its inputs."""
+    return _bind(simulation, Operands(constants, inputs, [], [], [], 0))
+
+
+def _bind(simulation: Simulation, given: Operands, leave_memo: bool = False) -> list[Array]:
+    groups = (given.constants, given.inputs, given.directions, given.weights, given.memo)
+    call = _Call(simulation, tuple(map(len, groups)), given.levels, leave_memo)  # type: ignore[arg-type]
+    flat = [*given.constants, *given.inputs, *(v for group in given.directions for v in group)]
+    return list(_primitive.bind(*flat, *given.weights, *given.memo, call=call))
+
+
+def _run(*flat: Array, call: _Call) -> Group:
+    given = call.operands(flat)
+    if given.weights:
+        return call.simulation.gradient(replace(given, memo=[] if given.directions else given.memo))
+    return call.simulation.derivative(replace(given, memo=[]), call.leave_memo)
+
+
+def _shapes(*flat: Any, call: _Call) -> list[Any]:
+    given = call.operands(flat)
+    if given.weights:
+        return [jax.core.ShapedArray(array.shape, array.dtype) for array in given.inputs]
+    shapes = [*call.simulation.outputs, *(call.simulation.memo if call.leave_memo else ())]
+    return [jax.core.ShapedArray(flat[0].shape[: call.levels] + s.shape, s.dtype) for s in shapes]
+
+
+def _jvp(primals: Group, tangents: Group, *, call: _Call) -> tuple[Group, Group]:
+    simulation, given, change = call.simulation, call.operands(primals), call.operands(tangents)
+    plain = not given.directions and not given.weights
+    results = _bind(simulation, given, leave_memo=plain)
+    count = len(given.inputs if given.weights else simulation.outputs)
+    if plain:
+        given = replace(given, memo=[jax.lax.stop_gradient(memo) for memo in results[count:]])
+    terms = []
+    if step := _dense(change.inputs):
+        terms.append(replace(given, directions=[*given.directions, step]))
+    for k, group in enumerate(change.directions):
+        if step := _dense(group):
+            terms.append(replace(given, directions=_replaced(given.directions, k, step)))
+    if step := _dense(change.weights):
+        terms.append(replace(given, weights=step))
+    results = results if call.leave_memo else results[:count]
+    changes: list[Any] = [ad.Zero(jax.typeof(result).to_tangent_aval()) for result in results]
+    for term in terms:
+        changes[:count] = map(ad.add_tangents, changes[:count], _bind(simulation, term))
+    return results, changes
+
+
+def _transpose(cotangents: Group, *flat: Any, call: _Call) -> list[Any]:
+    given, places = call.operands(flat), call.operands(range(len(flat)))
+    seed = [ad.instantiate_zeros(cotangent) for cotangent in cotangents]
+    linear = [k for k, group in enumerate(given.directions) if any(map(ad.is_undefined_primal, group))]
+    if not linear:
+        dual, targets = replace(given, directions=[*given.directions, seed], weights=[]), places.weights
+    elif given.weights:
+        dual = replace(given, directions=_replaced(given.directions, linear[0], seed))
+        targets = places.directions[linear[0]]
+    else:
+        dual = replace(given, directions=_replaced(given.directions, linear[0]), weights=seed)
+        targets = places.directions[linear[0]]
+    pulled = dict(zip(targets, _bind(call.simulation, dual), strict=True))
+    return [pulled[k] if ad.is_undefined_primal(array) else None for k, array in enumerate(flat)]
+
+
+def _batch(flat: Group, axes: Sequence[int | None], *, call: _Call) -> tuple[Group, list[int]]:
+    size = next(array.shape[axis] for array, axis in zip(flat, axes, strict=True) if axis is not None)
+    leading = [
+        jnp.broadcast_to(array, (size, *array.shape)) if axis is None else jnp.moveaxis(array, axis, 0)
+        for array, axis in zip(flat, axes, strict=True)
+    ]
+    # Running forward again costs less than a copy of the final states for each entry of the new axis.
+    given = replace(call.operands(leading), memo=[], levels=call.levels + 1)
+    results = _bind(call.simulation, given, call.leave_memo)
+    return results, [0] * len(results)
+
+
+def _dense(tangents: Group) -> Group:
+    """The tangents as arrays, or none at all if each is known to be zero."""
+    zero = all(isinstance(tangent, ad.Zero) for tangent in tangents)
+    return [] if zero else [ad.instantiate_zeros(tangent) for tangent in tangents]
+
+
+def _replaced(groups: Sequence[Group], position: int, *new: Group) -> list[Group]:
+    return [*groups[:position], *new, *groups[position + 1 :]]
+
+
+_primitive.def_impl(jax.jit(_run, static_argnames="call"))
+_primitive.def_abstract_eval(_shapes)
+mlir.register_lowering(_primitive, mlir.lower_fun(_run, multiple_results=True))
+ad.primitive_jvps[_primitive] = _jvp
+ad.primitive_transposes[_primitive] = _transpose
+batching.primitive_batchers[_primitive] = _batch

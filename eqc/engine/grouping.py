@@ -1,0 +1,83 @@
+"""A rewrite that lets all the EDUs of one edge type share their change of basis.
+
+    for e in edges ordered by e.bond:          for k in bond:
+        edu ... basis: f(e.bond)         ->        for e in edges:
+                                                       if e.bond == k:
+                                                           edu ... basis: f(k)
+
+The gates and their order are the same, but the basis is now plainly constant over the inner loop.
+"""
+
+from dataclasses import replace
+from math import prod
+
+from eqc.ir import expressions as ex
+from eqc.ir import statements as st
+from eqc.ir.nodes import Node, rewrite, walk
+
+_MOST_GROUPS = 8  # each group costs a layer of gates whether or not a sample has edges in it
+
+
+def group_by_keys(body: st.Body) -> st.Body:
+    return rewrite(body, lambda node: _grouped(node) if isinstance(node, st.For) and node.keys else node)
+
+
+def has_uniform_basis(edu: st.Edu) -> bool:
+    """Whether the basis is the same plain gates on either end's one wire, and the rest stays on the ends."""
+    plain = all(
+        isinstance(gate, st.Apply)
+        and [getattr(wire, "name", None) for wire in gate.wires] == [edu.basis_name]
+        and not _mentions(gate.arguments, (edu.basis_name,))
+        for gate in edu.basis
+    )
+    elsewhere = any(
+        isinstance(node, ex.PauliSum)
+        or (
+            isinstance(node, ex.Name)
+            and node.type.kind in ("wire", "operator")
+            and node.name not in edu.diagonal_names
+        )
+        for node in walk(*edu.diagonal)
+    )
+    return plain and not elsewhere and not any(end.type.dims for end in edu.ends)
+
+
+def _grouped(loop: st.For) -> st.For:
+    domains = [key.type.member_of for key in loop.keys]
+    if not all(d and d.size and d.arity == 1 and list(d.elements) == sorted(d.elements) for d in domains):
+        return loop
+    if prod(domain.size or 0 for domain in domains if domain) > _MOST_GROUPS:
+        return loop
+    # The dot keeps these names apart from any that a spec can write.
+    groups = {
+        key: ex.Name(f"{loop.binder.names[0]}.{k}", "variable", type=key.type)
+        for k, key in enumerate(loop.keys)
+    }
+    body = _substituted(loop.body, groups)
+    edu = _only_edu(body)
+    if edu is None or not has_uniform_basis(edu) or _mentions(edu.basis, loop.binder.names):
+        return loop
+    for key, group in groups.items():
+        body = (st.If(ex.Call("equal", (key, group), type=ex.BOOL), body, span=loop.span),)
+    grouped = replace(loop, keys=(), body=body)
+    for group in reversed(groups.values()):
+        assert group.type.member_of
+        grouped = st.For(ex.Binder((group.name,), group.type.member_of), (), (grouped,), span=loop.span)
+    return grouped
+
+
+def _substituted(body: st.Body, groups: dict[ex.Expr, ex.Name]) -> st.Body:
+    return rewrite(body, lambda node: groups.get(node, node) if isinstance(node, ex.Expr) else node)
+
+
+def _only_edu(body: st.Body) -> st.Edu | None:
+    match body:
+        case (st.Edu() as edu,):
+            return edu
+        case (st.If(body=inner, otherwise=()),):
+            return _only_edu(inner)
+    return None
+
+
+def _mentions(nodes: tuple[Node, ...], variables: tuple[str, ...]) -> bool:
+    return any(isinstance(n, ex.Name) and n.role == "variable" and n.name in variables for n in walk(*nodes))

@@ -1,0 +1,146 @@
+"""What the kernels need of the machine and Numba does not offer: pointers, bit counts, atomics."""
+
+import sys
+from collections.abc import Callable
+from typing import Any, TypeAlias, TypeVar, cast
+
+import numba
+from llvmlite import ir
+from numba.core import cgutils, types
+from numba.extending import intrinsic as numba_intrinsic
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+Pointer: TypeAlias = Any
+
+ALIGNMENT = 64
+
+# Kernels allocate nothing and only other kernels call them. Saying so halves the time to compile.
+_OPTIONS = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+
+
+def kernel(function: Function, inline: bool = False) -> Function:
+    """Compile a function for other kernels to call."""
+    dispatcher = numba.njit(function, error_model="numpy", forceinline=inline, **_OPTIONS)
+    template = dispatcher.get_call_template
+    # Numba would compile another copy for each constant that some caller passes.
+    dispatcher.get_call_template = lambda args, kws: template(tuple(map(types.unliteral, args)), kws)
+    return cast(Function, dispatcher)
+
+
+def inlined(function: Function) -> Function:
+    """Compile a function that must melt into the loops that call it."""
+    return kernel(function, inline=True)
+
+
+def intrinsic(typer: Callable[..., Any]) -> Callable[..., Any]:
+    """Define an operation by a function from argument types to a signature and its LLVM code."""
+    return cast(Callable[..., Any], numba_intrinsic(typer))
+
+
+def _view(context: Any, builder: Any, kind: Any, array: Any, result: Any, alignment: int = 1) -> Any:
+    word = cgutils.intp_t
+    address = builder.ptrtoint(context.make_array(kind)(context, builder, array).data, word)
+    address = builder.and_(builder.add(address, word(alignment - 1)), word(-alignment))
+    return builder.inttoptr(address, context.get_value_type(result))
+
+
+@intrinsic
+def pointer(_: Any, array: Any, example: Any) -> Any:
+    """View an array's memory as values of the example's type."""
+    result = types.CPointer(types.unliteral(example))
+    return result(array, example), lambda context, builder, _, args: _view(
+        context, builder, array, args[0], result
+    )
+
+
+def _views(arrays: Any, example: Any, alignment: int) -> Any:
+    result = types.UniTuple(types.CPointer(types.unliteral(example)), len(arrays))
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        each = cgutils.unpack_tuple(builder, args[0])
+        views = [_view(context, builder, arrays.dtype, array, result.dtype, alignment) for array in each]
+        return context.make_tuple(builder, result, views)
+
+    return result(arrays, example), emit
+
+
+@intrinsic
+def pointers(_: Any, arrays: Any, example: Any) -> Any:
+    """The same for a tuple of arrays."""
+    return _views(arrays, example, 1)
+
+
+@intrinsic
+def aligned_pointers(_: Any, arrays: Any, example: Any) -> Any:
+    """The same from each array's first aligned address on, for which it must have room to spare."""
+    return _views(arrays, example, ALIGNMENT)
+
+
+@intrinsic
+def shifted(_: Any, start: Any, count: Any) -> Any:
+    """The pointer `count` values further on."""
+
+    def emit(_: Any, builder: Any, __: Any, args: Any) -> Any:
+        return builder.gep(args[0], [args[1]])
+
+    return start(start, types.intp), emit
+
+
+@intrinsic
+def as_doubles(_: Any, start: Any) -> Any:
+    """The same memory as plain numbers."""
+    result = types.CPointer(types.float64)
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        return builder.bitcast(args[0], context.get_value_type(result))
+
+    return result(start), emit
+
+
+@intrinsic
+def bit_count(_: Any, mask: Any) -> Any:
+    """How many bits are set."""
+    return types.int64(types.int64), lambda _, builder, __, args: builder.ctpop(args[0])
+
+
+@intrinsic
+def lowest_bit(_: Any, mask: Any) -> Any:
+    """The position of the lowest bit that is set."""
+
+    def emit(_: Any, builder: Any, __: Any, args: Any) -> Any:
+        return builder.cttz(args[0], cgutils.false_bit)
+
+    return types.int64(types.int64), emit
+
+
+@intrinsic
+def highest_bit(_: Any, mask: Any) -> Any:
+    """The position of the highest bit that is set."""
+
+    def emit(_: Any, builder: Any, __: Any, args: Any) -> Any:
+        return builder.sub(args[0].type(63), builder.ctlz(args[0], cgutils.false_bit))
+
+    return types.int64(types.int64), emit
+
+
+@intrinsic
+def fetch_add(_: Any, counter: Any, amount: Any) -> Any:
+    """Add to a counter that threads share, and give what it held before."""
+
+    def emit(_: Any, builder: Any, __: Any, args: Any) -> Any:
+        return builder.atomic_rmw("add", args[0], args[1], "seq_cst")
+
+    return types.int64(counter, types.int64), emit
+
+
+@intrinsic
+def give_way(_: Any) -> Any:
+    """Offer the core to another thread."""
+
+    def emit(context: Any, builder: Any, *_: Any) -> Any:
+        name = "SwitchToThread" if sys.platform == "win32" else "sched_yield"
+        signature = ir.FunctionType(cgutils.int32_t, [])
+        builder.call(cgutils.get_or_insert_function(builder.module, signature, name), [])
+        return context.get_dummy_value()
+
+    return types.none(), emit

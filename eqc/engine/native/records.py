@@ -1,0 +1,99 @@
+"""The plain records that the tape, the scheduler and the kernels exchange.
+
+A Pauli word is two bit masks: x marks its X and Y letters, z its Z and Y letters. The empty word
+stands for a gate that a condition or padding has switched off.
+"""
+
+from typing import NamedTuple
+
+from eqc.engine.native.machine import Pointer
+
+# What a row of the tape says.
+TURN = 0  # exp(-i θ P)
+SPIN = 1  # exp(-i v·σ) on the word's one wire, with v in three slots
+TERM = 2  # one term of a Hamiltonian
+EVOLVE = 3  # exp(-i H) for the terms just before it
+READ = 4  # one word whose expectation is wanted
+
+# What the scheduler makes of them, besides TURN and EVOLVE.
+CHAIN = 5  # turns and spins on one wire, multiplied out
+PHASE = 6  # many diagonal turns at once
+BEGIN = 7  # the initial state
+MEASURE = 8  # every READ, and the state that the adjoint pass starts from
+
+
+class Row(NamedTuple):
+    """One row of the tape. Unless `own` is -1, each sample has its own word, at that position."""
+
+    kind: int
+    x: int
+    z: int
+    own: int
+    slot: int
+    negations: int
+
+
+class Item(NamedTuple):
+    """A row of the tape as one sample sees it. Its angle is in `slot`, negated or not."""
+
+    kind: int
+    x: int
+    z: int
+    slot: int
+    negations: int
+
+
+class Op(NamedTuple):
+    """One pass over the first `rows` registers of the state, for items `first` to `stop`."""
+
+    kind: int
+    first: int
+    stop: int
+    rows: int
+
+
+class Work(NamedTuple):
+    """One thread's view of a block: a sample, or as many small samples as a register has lanes.
+
+    In the first case the lowest `lane_bits` bits of an amplitude's index pick its lane and the
+    others its row. In the second `lane_bits` is 0.
+    """
+
+    lane_bits: int
+    items: Pointer
+    angles: Pointer
+    cosines: Pointer
+    sines: Pointer
+    field: Pointer
+    state: Pointer
+    adjoint: Pointer
+    spare: Pointer
+
+
+class Job(NamedTuple):
+    """One call of the kernel. Each table has a row of numbers for each sample.
+
+    A row of the inputs holds the `angles` and then the `given` amplitudes of an initial state. A row of
+    the outputs holds the `reads` and then the `taken` amplitudes of the final state. Amplitudes are
+    real and imaginary parts in turn. Going forward, the result is a row of outputs; going `backward`, it
+    is the gradient, by a row of inputs, of the outputs summed with their weights.
+    """
+
+    samples: int
+    wires: int
+    tape_length: int
+    own_words: int
+    angles: int
+    given: int
+    reads: int
+    taken: int
+    lane_bits: int
+    backward: int
+    memo: int
+    """How many numbers of its final state each sample leaves going forward, or finds going backward."""
+    shared: int
+    """Whether the threads share one sample's state, instead of dividing the samples."""
+
+
+# What the kernel derives from the angle in a slot.
+PLAIN_SLOT, TURN_SLOT, SPIN_SLOT = range(3)

@@ -1,0 +1,103 @@
+"""Moving numbers between the caller's tables and a block's registers.
+
+Table 0 holds the inputs themselves and table k a direction to differentiate along. Of a result, the
+caller gets the last component: its derivative along all the directions.
+"""
+
+from typing import Any, NamedTuple
+
+from eqc.engine.native.lanes import WIDTH
+from eqc.engine.native.machine import Pointer, as_doubles, inlined, kernel, shifted
+from eqc.engine.native.records import SPIN_SLOT, TURN_SLOT, Job, Work
+from eqc.engine.native.trigonometry import cos_sin, spin_factors
+from eqc.engine.native.vectors import zero_like
+
+
+class Block(NamedTuple):
+    """Lane l works on sample `first + l`, or on the last of the `samples` if there are fewer."""
+
+    first: int
+    samples: int
+    components: int
+
+
+@kernel
+def clear(values: Pointer, count: int) -> None:
+    """Set registers to zero."""
+    for index in range(count):
+        values[index] = zero_like(values[0])
+
+
+@kernel
+def copy(target: Pointer, source: Pointer, count: int) -> None:
+    """Copy plain numbers."""
+    for index in range(count):
+        target[index] = source[index]
+
+
+@kernel
+def load_slots(slots: Pointer, component: int, table: Pointer, width: int, count: int, block: Block) -> None:
+    """Fill one component of `count` slots from the start of the block's rows of a table."""
+    for lane in range(WIDTH):
+        row = shifted(table, (block.first + min(lane, block.samples - 1)) * width)
+        for slot in range(count):
+            slots[(slot * block.components + component) * WIDTH + lane] = row[slot]
+
+
+@kernel
+def store_slots(
+    totals: Pointer, table: Pointer, width: int, count: int, block: Block, per_lane: bool
+) -> None:
+    """Write each lane of the totals to its sample's row, or their sum to the one sample's."""
+    for slot in range(count):
+        lanes = shifted(totals, ((slot + 1) * block.components - 1) * WIDTH)
+        total = 0.0
+        for lane in range(block.samples if per_lane else 0):
+            table[(block.first + lane) * width + slot] = lanes[lane]
+        if not per_lane:
+            for lane in range(WIDTH):
+                total += lanes[lane]
+            table[block.first * width + slot] = total
+
+
+@kernel
+def move_amplitudes(
+    state: Pointer,
+    component: int,
+    numbers: Pointer,
+    width: int,
+    count: int,
+    block: Block,
+    lane_bits: int,
+    inward: bool,
+) -> None:
+    """Copy `count` numbers of each of the block's samples into or out of one component of a state."""
+    for sample in range(block.samples):
+        row = shifted(numbers, (block.first + sample) * width)
+        for index in range(count):
+            amplitude, part = index >> 1, index & 1
+            register = (2 * (amplitude >> lane_bits) + part) * block.components + component
+            place = register * WIDTH + sample + (amplitude & ((1 << lane_bits) - 1))
+            if inward:
+                state[place] = row[index]
+            else:
+                row[index] = state[place]
+
+
+@inlined
+def load_angles(work: Work, job: Job, tables: Any, roles: Pointer, weights: Pointer, block: Block) -> None:
+    """Fill the slots, with the reads' weights after the angles, and derive their sines and cosines."""
+    if block.components > 1:
+        clear(work.angles, job.angles + job.reads)
+    for k in range(len(tables)):
+        load_slots(as_doubles(work.angles), 1 << k >> 1, tables[k], job.angles + job.given, job.angles, block)
+    if job.backward:
+        load_slots(
+            as_doubles(shifted(work.angles, job.angles)), 0, weights, job.reads + job.taken, job.reads, block
+        )
+    for slot in range(job.angles):
+        if roles[slot] == TURN_SLOT:
+            work.cosines[slot], work.sines[slot] = cos_sin(work.angles[slot])
+        elif roles[slot] == SPIN_SLOT:
+            x, y, z = work.angles[slot], work.angles[slot + 1], work.angles[slot + 2]
+            work.cosines[slot], work.sines[slot], work.sines[slot + 1] = spin_factors(x * x + y * y + z * z)

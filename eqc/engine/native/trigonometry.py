@@ -1,0 +1,47 @@
+"""Sines and cosines of whole registers, to the last bit or two, with their derivatives."""
+
+import math
+
+from eqc.engine.native.lanes import Lanes, fma
+from eqc.engine.native.machine import inlined
+from eqc.engine.native.vectors import inverse_root, nearest_integer, where_below, zero_like
+
+# Taylor's series of (cos(r) - 1) / r² and (sin(r) / r - 1) / r² in r², highest power first.
+_COSINE = tuple((-1) ** k / math.factorial(2 * k) for k in range(10, 0, -1))
+_SINE = tuple((-1) ** k / math.factorial(2 * k + 1) for k in range(10, 0, -1))
+_REST_OF_PI = 1.2246467991473532e-16
+
+
+@inlined
+def _tails(square: Lanes) -> tuple[Lanes, Lanes]:
+    cosine, sine = zero_like(square) + _COSINE[0], zero_like(square) + _SINE[0]
+    for k in range(1, len(_SINE)):
+        cosine, sine = fma(cosine, square, _COSINE[k]), fma(sine, square, _SINE[k])
+    return cosine, sine
+
+
+@inlined
+def cos_sin(angle: Lanes) -> tuple[Lanes, Lanes]:
+    """The cosine and the sine, from the series on [-π/2, π/2]."""
+    half_turns = nearest_integer(angle * (1 / math.pi))
+    rest = fma(half_turns, -_REST_OF_PI, fma(half_turns, -math.pi, angle))
+    odd = fma(nearest_integer(half_turns * 0.5), -2.0, half_turns)
+    sign = fma(odd * odd, -2.0, 1.0)
+    square = rest * rest
+    cosine, sine = _tails(square)
+    return fma(cosine, square, 1.0) * sign, fma(sine, square, 1.0) * (rest * sign)
+
+
+@inlined
+def spin_factors(square: Lanes) -> tuple[Lanes, Lanes, Lanes]:
+    """cos r, sinc r and (1 - cos r sinc r) / r² as functions of r², all smooth at zero."""
+    cosine, sine = _tails(square)
+    inverse = inverse_root(square)
+    far_cosine, far_sine = cos_sin(square * inverse)
+    far_sinc = far_sine * inverse
+    far_bend = (1.0 - far_cosine * far_sinc) * (inverse * inverse)
+    return (
+        where_below(square, 2.0, fma(cosine, square, 1.0), far_cosine),
+        where_below(square, 2.0, fma(sine, square, 1.0), far_sinc),
+        where_below(square, 2.0, -fma(cosine * sine, square, cosine + sine), far_bend),
+    )

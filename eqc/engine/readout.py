@@ -1,0 +1,81 @@
+"""Answering the outputs' measurements: first note which Pauli words they need, then combine the values."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from math import prod
+
+import jax.numpy as jnp
+import numpy as np
+
+from eqc.engine.outcomes import probability
+from eqc.engine.plan import Results
+from eqc.ir.scope import Measurement, Request
+from eqc.ir.tensor import Array, Axis, Tensor, combine, concatenate, constant, joint_axes, sizes
+
+
+@dataclass
+class Readout:
+    sample: Axis
+    needs_state: bool = False
+    _fixed: dict[tuple[int, int], int] = field(default_factory=dict)
+    """The words that are the same for all samples, each once, with its position."""
+    _varying: list[Tensor] = field(default_factory=list)
+    """The other words, as (x, z) rows. They follow the fixed ones."""
+    _positions: list[tuple[Array, bool]] = field(default_factory=list)
+    """For each expectation in turn, where its terms' words stand, and whether among the varying ones."""
+
+    def note(self, request: Request) -> Tensor:
+        """A Measurement that answers with zeros."""
+        if request.outcome:
+            self.needs_state = True
+        else:
+            self._note_words(*request.operator.bit_strings()[1:])
+        parts = (Tensor(np.zeros(self.sample.size), (self.sample,)), request.outcome or constant(0))
+        axes = joint_axes(
+            *parts, request.operator.coefficients, request.operator.wires, request.operator.letters
+        )
+        return Tensor(jnp.zeros(sizes(axes)), axes)
+
+    def _note_words(self, x: Tensor, z: Tensor) -> None:
+        axes = tuple(axis for axis in x.axes if axis is not self.sample)
+        shape = sizes(axes) + x.shape
+        if x.is_static:
+            words = zip(x.data.ravel().tolist(), z.data.ravel().tolist(), strict=True)
+            positions = np.array([self._fixed.setdefault(word, len(self._fixed)) for word in words], int)
+        else:
+            positions = sum(words.shape[0] for words in self._varying) + np.arange(prod(shape))
+            self._varying.append(concatenate([m.pack(axes).reshape(prod(shape), 1) for m in (x, z)], 1))
+        self._positions.append((positions.reshape(shape), not x.is_static))
+
+    def words(self) -> tuple[tuple[Tensor, Tensor], ...]:
+        """The x and z masks of the words to read, in groups."""
+        groups = [constant(np.array(list(self._fixed), int).reshape(-1, 2)), *self._varying]
+        return tuple((Tensor(g.data[..., 0], g.axes), Tensor(g.data[..., 1], g.axes)) for g in groups)
+
+    def measurement(self, results: Results) -> Measurement:
+        """Answers to the same requests, in the same order."""
+        noted: Iterator[tuple[Array, bool]] = iter(self._positions)
+
+        def answer(request: Request) -> Tensor:
+            operator = request.operator.masked(request.mask)
+            if request.outcome:
+                return probability(
+                    Tensor(results.state, (self.sample,)), operator, request.outcome, request.node.span
+                )
+            positions, varying = next(noted)
+            weights, x, _ = operator.bit_strings()
+            axes = tuple(axis for axis in x.axes if axis is not self.sample)
+            values = self._values(results, positions + varying * len(self._fixed), axes)
+            return combine(lambda xp, w, v: xp.sum(w.real * v, axis=-1), weights, values)
+
+        return answer
+
+    def _values(self, results: Results, positions: Array, axes: tuple[Axis, ...]) -> Tensor:
+        first = int(positions.min()) if positions.size else 0
+        run = np.arange(first, first + positions.size)
+        # A slice costs nothing, where a gather needs a scatter for its gradient.
+        columns = (
+            slice(first, first + run.size) if np.array_equal(positions.ravel(), run) else positions.ravel()
+        )
+        values = results.expectations[:, columns].reshape(self.sample.size, *positions.shape)
+        return Tensor(values, (self.sample, *axes))
