@@ -6,8 +6,7 @@ name: cycles
 constants: {depth: 6, hidden: 4, largest: 12}
 
 inputs:
-  graph:
-    directed: false
+  graph: graph
 
 qubits: q[graph.nodes]
 

@@ -32,6 +32,8 @@ def call(syntax: Syntax, context: Context) -> ex.Expr:
     if name in OPERATORS:
         wires = _values(syntax, context, len(next(iter(OPERATORS[name]))))
         return ex.NamedOperator(name, tuple(map(tc.wire, wires)), type=ex.OPERATOR, span=syntax.span)
+    if name == "concat" and len(syntax.parts) > 3:
+        return _pairwise(name, syntax, context)
     if name in _NAMED_FUNCTIONS:
         return tc.apply(name, _values(syntax, context, FUNCTIONS[name].arity), syntax.span)
     if declaration or name in context.locals:
@@ -61,6 +63,11 @@ def _values(syntax: Syntax, context: Context, expected: int) -> list[ex.Expr]:
     return [expressions.expression(part, context) for part in syntax.parts[1:]]
 
 
+def _pairwise(function: str, syntax: Syntax, context: Context) -> ex.Expr:
+    values = _values(syntax, context, len(syntax.parts) - 1)
+    return reduce(lambda a, b: tc.apply(function, [a, b], syntax.span), values)
+
+
 def _inline(function: Declaration, syntax: Syntax, context: Context) -> ex.Expr:
     require_count(syntax[0], len(syntax.parts) - 1, len(function.parameters))
     given = [expressions.argument(part, context) for part in syntax.parts[1:]]
@@ -79,8 +86,7 @@ def _reduction(syntax: Syntax, context: Context) -> ex.Expr:
         binders, condition = list(clauses.binders), clauses.condition
         body = expressions.expression(syntax[1], clauses.context)
     elif name in ("max", "min") and len(syntax.parts) > 2:
-        values = _values(syntax, context, len(syntax.parts) - 1)
-        return reduce(lambda a, b: tc.apply(f"{name}imum", [a, b], span), values)
+        return _pairwise(f"{name}imum", syntax, context)
     else:
         (array,), binders, keys = _values(syntax, context, 1), [], []
         if not array.type.dims:

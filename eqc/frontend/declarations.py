@@ -40,6 +40,8 @@ def register(declaration: Declaration, context: Context) -> Register:
 
 
 def _axes(indices: Sequence[Syntax], context: Context, *, graphs: bool = False) -> tuple[sets.Set, ...]:
+    if indices:
+        tc.refuse_high_rank(len(indices), indices[-1].span)
     return tuple(
         index_sets.as_axis(index_sets.index_set(part, context), part.span, graphs=graphs) for part in indices
     )
@@ -47,6 +49,8 @@ def _axes(indices: Sequence[Syntax], context: Context, *, graphs: bool = False) 
 
 def model_input(declaration: Declaration, context: Context) -> Input | Graph:
     tree, span = declaration.value, declaration.header.span
+    if isinstance(tree, Scalar) and tree.text == "graph" and "graph" not in context.declared.names("set"):
+        return Graph(declaration.name, (), (), span=span)
     if not isinstance(tree, Mapping):
         return _typed(declaration.name, tree, span, context)
     nodes, edges = (

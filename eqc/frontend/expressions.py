@@ -224,6 +224,9 @@ def _membership(syntax: Syntax, context: Context) -> ex.Expr:
 
 def _conditional(syntax: Syntax, context: Context) -> ex.Expr:
     then, condition, otherwise = (expression(part, context) for part in syntax.parts)
+    if tc.sizes(then.type) != tc.sizes(otherwise.type) and not context.sources(condition):
+        # Constants may choose between shapes, so that one spec can hold variants of a network.
+        return then if context.fixed(tc.truth(condition), "a condition") else otherwise
     if "operator" in (then.type.kind, otherwise.type.kind):
         options = [tc.operator(e) if e.type.kind == "operator" else tc.scalar(e) for e in (then, otherwise)]
         kind = ex.OPERATOR
@@ -236,6 +239,7 @@ def _conditional(syntax: Syntax, context: Context) -> ex.Expr:
 
 def _array(given: Sequence[ex.Expr], span: Span) -> ex.Expr:
     items, kind = tc.choice(given)
+    tc.refuse_high_rank(len(kind.dims) + 1, span)
     if kind.kind in ("operator", "complex"):
         raise tc.mismatch(items[0], "numbers or wires in a list")
     for item in items:
@@ -254,4 +258,5 @@ def _comprehension(syntax: Syntax, context: Context) -> ex.Expr:
 def table(binders: Sequence[ex.Binder], body: ex.Expr, span: Span) -> ex.Expr:
     dims = tuple(index_sets.as_axis(binder.set, binder.span, graphs=True) for binder in binders)
     kind = replace(body.type, dims=dims + body.type.dims)
+    tc.refuse_high_rank(len(kind.dims), span)
     return ex.Table(tuple(binders), body, type=kind, span=span) if binders else body

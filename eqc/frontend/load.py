@@ -25,6 +25,7 @@ from eqc.ir.expressions import Expr
 from eqc.ir.program import Program
 
 SUFFIXES = (".yaml", ".yml", ".eqc")
+_START = "a spec starts with 'eqc: 1' ('eqc 1' in .eqc)"
 
 
 @dataclass(frozen=True)
@@ -96,9 +97,12 @@ def read_tree(source: Source) -> Mapping:
         raise EqcError(f"{source.name} is larger than the limit of {limits.SPEC_BYTES:,} bytes for a spec")
     tree = read_eqc(source) if source.name.lower().endswith(".eqc") else read_yaml(source)
     if not isinstance(tree, Mapping) or not tree.entries:
-        raise EqcError(
-            "this is not an eqc spec", tree.span, help="a spec starts with 'eqc: 1' ('eqc 1' in .eqc)"
-        )
+        raise EqcError("this is not an eqc spec", tree.span, help=_START)
+    version = tree.get("eqc")
+    if version is None:
+        raise EqcError("this spec does not give its format version", tree.span, help=_START)
+    if isinstance(version, Scalar) and isinstance(version.value, int) and version.value > 1:
+        raise EqcError(f"this eqc reads spec format 1, not {version.value}", version.span, help="upgrade eqc")
     return tree
 
 
@@ -114,8 +118,9 @@ def parse_spec(text: str, name: str = "spec.yaml", overrides: AnyMapping[str, An
 def build_spec(source: Source, overrides: AnyMapping[str, Any] | None = None) -> Spec:
     tree = overridden(_with_bases(source, ()), overrides or {})
     document = validate(Document, tree)
-    program = resolve_program(tree, document.name or _name_from_file(source.name))
-    probe(program)
+    with limits.metered():
+        program = resolve_program(tree, document.name or _name_from_file(source.name))
+        probe(program)
     data, train = document.data or DataSection(), document.train or TrainSection()
     return Spec(program, data, train, tree, source, dict(overrides or {}))
 

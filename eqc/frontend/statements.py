@@ -11,12 +11,22 @@ from eqc.frontend.calls import require_count
 from eqc.frontend.expressions import argument, expression
 from eqc.frontend.names import Context, Declaration
 from eqc.frontend.syntax import Syntax, parse
-from eqc.frontend.tree import Mapping, Scalar, Tree, items
+from eqc.frontend.tree import Mapping, Scalar, Tree, is_null, items
 from eqc.ir import expressions as ex
 from eqc.ir import statements as st
 from eqc.ir.gates import GATES, Gate
 from eqc.ir.nodes import Node, rewrite
 from eqc.ir.sets import Set, SetArgument
+
+_NODES_PER_STATEMENT = 4
+_OTHER_NAMES = {
+    "cnot": "cx",
+    "hadamard": "h",
+    "isingxx": "rxx",
+    "isingyy": "ryy",
+    "isingzz": "rzz",
+    "u3": "rot",
+}
 
 
 @dataclass(frozen=True)
@@ -32,7 +42,8 @@ def lines(tree: Tree | None) -> Iterator[Line]:
         if isinstance(item, Scalar):
             yield Line(parse(item, "statement"), None)
         elif isinstance(item, Mapping):
-            yield from (Line(parse(header, "statement"), body) for header, body in item.entries)
+            for header, under in item.entries:
+                yield Line(parse(header, "statement"), None if is_null(under) else under)
         else:
             yield from lines(item)
 
@@ -42,7 +53,7 @@ def body(tree: Tree | None, context: Context, implied: Sequence[ex.Expr] = ()) -
     found: list[st.Statement] = []
     for line in lines(tree):
         syntax = line.syntax
-        context.declared.charge(1, syntax.span)
+        context.declared.charge(_NODES_PER_STATEMENT, syntax.span)
         if (syntax.kind == "simple") != (line.body is None):
             help = (
                 "remove the ':'"
@@ -121,7 +132,7 @@ def _simple(syntax: Syntax, context: Context, implied: Sequence[ex.Expr]) -> st.
         return _call_block(block, syntax, given, context)
     if name.text not in GATES and name.text != "prepare":
         known = [*GATES, "evolve", "prepare", "edu", *context.declared.names("block", "encoding")]
-        help = did_you_mean({"cnot": "cx"}.get(name.text.lower(), name.text), known)
+        help = did_you_mean(_OTHER_NAMES.get(name.text.lower(), name.text), known)
         raise EqcError(f"unknown gate or block '{name.text}'", name.span, help=help)
     values = [_before_measuring(expression(part, context), context) for part in given]
     if not context.in_state and (name.text == "prepare" or GATES[name.text].prepares):

@@ -1,8 +1,9 @@
 """Parsing the text inside a spec with the Lark grammars."""
 
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from importlib.resources import files
 from typing import Any
 
@@ -66,6 +67,7 @@ def _parser(grammar: str) -> lark.Lark:
     return lark.Lark(text, parser="lalr", propagate_positions=True, **options)
 
 
+@lru_cache(maxsize=4096)
 def parse(tree: Tree, start: str = "expression") -> Syntax:
     """Parse a scalar. A YAML list reads as the list of its items."""
     if isinstance(tree, Mapping):
@@ -122,6 +124,10 @@ def _syntax_error(error: lark.UnexpectedInput, text: str, locate: Callable[[int,
     written = text[start] if token is None else str(token)
     start, written = start + len(written) - len(written.lstrip()), written.strip()
     help = _HINTS.get(written, "")
+    if "\n" in locate(0, start).text and re.search(r"\s-\s+\w+(\(.*\))?\s*$", text[:start]):
+        help = f"YAML has joined these lines: should line {locate(0, 1).line} end in ':'?"
+    elif written.isdigit() and re.fullmatch(r"\w+(\(.*\))?\s+", text[:start]):
+        help = f"a wire is an entry of a register, such as q[{written}]"
     if not help and (opening := _unclosed(text[:start])) and text[opening[-1]] != "{" and _unclosed(text):
         help = f"is the '{text[opening[-1]]}' at {locate(opening[-1], opening[-1] + 1)} closed?"
     title = f"unexpected '{written}'" if written else "unexpected end of line"

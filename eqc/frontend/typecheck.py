@@ -32,6 +32,11 @@ def sizes(kind: ex.Type) -> tuple[int | None, ...]:
     return tuple(dim.size for dim in kind.dims)
 
 
+def refuse_high_rank(rank: int, span: Span) -> None:
+    if rank > limits.RANK:
+        raise EqcError(f"an array has at most {limits.RANK} axes", span)
+
+
 def numeric(expr: ex.Expr, *, labels: bool = False) -> ex.Expr:
     """Real numbers, in an array of fixed size or alone. A truth value becomes 0 or 1."""
     if expr.type.kind == "operator":

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from eqc.ir.limits import spend
 from eqc.ir.program import Graph, Input, Program
 from eqc.ir.samples import PRESENT, Batch
 from eqc.ir.tensor import Array
@@ -12,6 +13,7 @@ from eqc.ir.tensor import Array
 def random_values(declared: Input, rng: np.random.Generator, count: int) -> Array:
     """`count` values along a leading axis. Elements of a set repeat only once all have appeared."""
     shape, (low, high) = (count, *declared.shape), declared.bounds
+    spend(shape)
     if declared.values:
         elements = rng.permutation(np.array(declared.values.elements))
         values = rng.permutation(np.resize(elements, int(np.prod(shape)))).reshape(shape)

@@ -13,9 +13,24 @@ from eqc.ir import limits, operators, sets
 from eqc.ir.functions import FUNCTIONS
 from eqc.ir.lookup import locate, present_members, refuse_outside
 from eqc.ir.operators import Operator
+from eqc.ir.program import shape_of
+from eqc.ir.projection import project
 from eqc.ir.samples import PRESENT
 from eqc.ir.scope import Members, Request, Scope, Value
-from eqc.ir.tensor import Axis, Tensor, anywhere, both, combine, concatenate, constant, stack, take, where
+from eqc.ir.tensor import (
+    Axis,
+    Tensor,
+    anywhere,
+    both,
+    combine,
+    concatenate,
+    constant,
+    joint_axes,
+    sizes,
+    stack,
+    take,
+    where,
+)
 
 _IN_EVERY_DOMAIN = 0.5
 _REVERSED = {"source": "target", "target": "source"}
@@ -79,6 +94,10 @@ def _dispatch(expr: ex.Expr, scope: Scope) -> Value:
             return operators.named(name, [evaluate(wire, scope) for wire in wires])
         case ex.PauliSum(terms):
             return operators.from_words(terms)
+        case ex.Projection(operator, _, basis):
+            if basis is None:
+                raise EqcError("'twirl' cannot stand here", help="give it a name under 'define'")
+            return project(evaluate_operator(operator, scope), basis)
         case ex.Measure(operator, outcome):
             assert scope.measurement is not None
             eigenvalue = evaluate(outcome, scope) if outcome else None
@@ -114,6 +133,8 @@ def enter(binders: Sequence[ex.Binder], scope: Scope) -> tuple[Scope, tuple[Axis
         items = members(binder.set, scope)
         axis = Axis("_".join(binder.names), items.size)
         _refuse_too_large(prod(a.size for a in scope.loops) * axis.size, binder.span)
+        if len(scope.loops) >= limits.RANK:
+            raise EqcError(f"loops nest deeper than {limits.RANK} levels", binder.span)
         element = items.elements.unpack(axis)
         parts = (
             [take(element, [constant(k)]) for k in range(len(binder.names))]
@@ -214,7 +235,8 @@ def _call(expr: ex.Call, scope: Scope) -> Tensor:
             arguments[k] = where(anywhere(scope.mask, arguments[k].axes), arguments[k], constant(safe))
     if expr.type.kind == "int" and function.partial and arguments[-1].is_static:
         _refuse_zero_divisor(arguments[-1], scope)
-    _refuse_too_large_call(expr, arguments, scope)
+    if function.signature:
+        limits.spend(sizes(joint_axes(*arguments)) + shape_of(expr.type.dims))
     return combine(function.evaluate, *arguments, rank=0 if function.signature else None)
 
 
@@ -222,11 +244,6 @@ def _refuse_zero_divisor(divisor: Tensor, scope: Scope) -> None:
     zero = both(combine(lambda _, d: d == 0, divisor), scope.mask)
     if zero and zero.is_static and zero.data.any():
         raise EqcError("division by zero")
-
-
-def _refuse_too_large_call(expr: ex.Call, arguments: Sequence[Tensor], scope: Scope) -> None:
-    axes = {axis for argument in arguments for axis in argument.axes} - {scope.sample}
-    _refuse_too_large(prod(axis.size for axis in axes) * prod(d.size or 1 for d in expr.type.dims), expr.span)
 
 
 def _operator_call(expr: ex.Call, scope: Scope) -> Operator:
@@ -269,7 +286,6 @@ def _table(expr: ex.Table, scope: Scope) -> Value:
     body = value_of(expr.body, inner)
     if isinstance(body, Operator):
         return body.map(lambda tensor: tensor.pack(axes))
-    _refuse_too_large(prod(axis.size for axis in inner.loops) * prod(body.shape), expr.span)
     return (where(present, body, constant(np.zeros((), body.data.dtype))) if present else body).pack(axes)
 
 
@@ -286,7 +302,6 @@ def _reduce(expr: ex.Reduce, scope: Scope) -> Value:
             return body.multiplied(axes, keep)
         total = body.masked(keep).summed(axes)
         return total.scaled(share) if expr.reduction == "mean" else total
-    _refuse_too_large(prod(axis.size for axis in axes) * prod(body.shape), expr.span)
     if expr.reduction in ("max", "min"):
         if not prod(axis.size for axis in axes):
             return constant(np.zeros(body.shape, body.data.dtype))

@@ -12,6 +12,8 @@ from typing import Any
 
 import numpy as np
 
+from eqc.ir.limits import spend
+
 Array = Any
 """A NumPy or JAX array."""
 Namespace = Any
@@ -57,6 +59,7 @@ class Tensor:
     def spread(self, axes: Sequence[Axis]) -> Array:
         """Like `over`, but repeated to full length along the axes it lacks."""
         data, shape = self.over(axes), sizes(axes) + self.shape
+        spend(shape)
         return data if data.shape == shape else namespace(data).broadcast_to(data, shape)
 
     def pack(self, axes: Sequence[Axis]) -> "Tensor":
@@ -98,6 +101,7 @@ def combine(function: Callable[..., Array], *tensors: Tensor, rank: int | None =
     rank = max(len(tensor.shape) for tensor in tensors) if rank is None else rank
     arrays = [_with_rank(tensor, rank).over(axes) for tensor in tensors]
     xp = namespace(*arrays)
+    spend(sizes(axes) + max((tensor.shape for tensor in tensors), key=prod))
     with np.errstate(all="ignore"):
         return Tensor(xp.asarray(function(xp, *arrays)), axes)
 
@@ -158,6 +162,7 @@ def take(table: Tensor, positions: Sequence[Tensor]) -> Tensor:
 
 def _take_one(table: Tensor, position: Tensor) -> Tensor:
     depth, xp = len(table.axes), namespace(table.data, position.data)
+    spend(sizes(joint_axes(table, position)) + table.shape[1:])
     if table.shape[0] == 0:
         # Only a masked look-up can reach an empty table.
         return constant(np.zeros(table.shape[1:], table.data.dtype))
