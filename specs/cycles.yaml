@@ -45,3 +45,12 @@ circuit:
 outputs:
   # The log-odds of two cycles: a small network's vote, averaged over the distribution of the Hamming weight.
   two: sum(probability(ones, k) * vote(k / len(graph.nodes)) for k in 0..largest)
+
+data:
+  file: eqc:cycles.jsonl
+
+train:
+  loss: cross_entropy
+  epochs: 300
+  batch_size: 32
+  learning_rate: 0.02

@@ -29,3 +29,12 @@ circuit:
 
 outputs:
   connected: r[0] + r[1] * expval(mean(X(q[i]) * X(q[j]) for (i, j) in pairs(node)))
+
+data:
+  file: eqc:graph_state.npz
+
+train:
+  loss: cross_entropy
+  epochs: 200
+  batch_size: 64
+  learning_rate: 0.05

@@ -4,7 +4,8 @@ eqc: 1
 name: hamming_weight
 
 constants: {depth: 4, n: 6}
-sets: {sector: 3}
+sets:
+  sector: [east, north, south]
 
 inputs:
   point: real(-1, 1)[2]
@@ -35,4 +36,13 @@ circuit:
       - cp(phase[d]) q[2], q[3]
 
 outputs:
-  logits[s in sector]: sharpness * expval(N(q[2 * s]) + N(q[2 * s + 1]))
+  logits[sector]: sharpness * [expval(N(q[2 * k]) + N(q[2 * k + 1])) for k in 3]
+
+data:
+  file: eqc:hamming_weight.csv
+
+train:
+  loss: cross_entropy
+  epochs: 100
+  batch_size: 32
+  learning_rate: 0.05

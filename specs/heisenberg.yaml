@@ -34,3 +34,6 @@ circuit:
 
 outputs:
   energy: expval(nearest + second * next_nearest) / 4
+
+train:
+  minimise: energy

@@ -32,3 +32,12 @@ circuit:
 
 outputs:
   topological: r[0] + r[1] * expval(SS(q[0], q[n / 2]))
+
+data:
+  file: eqc:su2_qcnn.npz
+
+train:
+  loss: cross_entropy
+  epochs: 150
+  batch_size: 64
+  learning_rate: 0.05

@@ -35,3 +35,11 @@ circuit:
 
 outputs:
   energy: r[0] * expval(coupling) - r[1] * expval(drive)
+
+data:
+  file: eqc:weighted_graph.jsonl.gz
+
+train:
+  scaling: none
+  epochs: 50
+  batch_size: 32
