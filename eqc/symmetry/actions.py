@@ -1,0 +1,165 @@
+"""What a group element does to one encoded sample, to the qubits and to the outputs."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from eqc.diagnostics import EqcError
+from eqc.ir import claims
+from eqc.ir.evaluate import evaluate
+from eqc.ir.program import SPATIAL, Graph, Input, Program
+from eqc.ir.samples import PRESENT, Batch
+from eqc.ir.scope import Scope
+from eqc.ir.sets import GraphSet, Set
+from eqc.ir.tensor import Array, Tensor
+from eqc.symmetry import elements as el
+from eqc.symmetry.axes import moved_array, moved_values
+from eqc.symmetry.flows import integrate
+from eqc.symmetry.qubits import QubitStep, apply_steps, on_register, qubit_steps
+
+Outputs = Mapping[str, Array]
+
+
+class RunawayFlowError(EqcError):
+    """A flow that has no solution for the time asked."""
+
+
+@dataclass(frozen=True, eq=False)
+class Action:
+    """An element at one sample x. `samples` holds x, and then what each move makes of it."""
+
+    program: Program
+    element: el.Element
+    samples: tuple[el.Encoded, ...]
+    qubits: tuple[QubitStep, ...]
+    """U(g), in the order the steps apply."""
+
+    @property
+    def inputs(self) -> el.Encoded:
+        """g·x"""
+        return self.samples[-1]
+
+    def outputs(self, values: Outputs) -> Outputs:
+        """What the outputs at g·x must be, given those at x."""
+        for move, sample in zip(self.element.moves, self.samples, strict=False):
+            values = _moved_outputs(self.program, move, sample, values)
+        return values
+
+
+def act(element: el.Element, program: Program, sample: el.Encoded) -> Action:
+    samples, steps = [sample], []
+    for move in element.moves:
+        scope = Scope(program, {}, samples[-1])
+        own = qubit_steps(move, scope)
+        samples.append(_moved_inputs(move, scope, own))
+        steps += own
+    return Action(program, element, tuple(samples), tuple(steps))
+
+
+def rotation_matrix(vector: Array) -> Array:
+    angle = np.linalg.norm(vector)
+    cross = np.cross(np.eye(3), vector / angle)
+    return np.eye(3) + np.sin(angle) * cross + 2 * np.sin(angle / 2) ** 2 * cross @ cross
+
+
+def _moved_inputs(move: el.Move, scope: Scope, steps: Sequence[QubitStep]) -> el.Encoded:
+    moved: Batch = {}
+    for name, declared in scope.program.inputs.items():
+        if isinstance(declared, Graph):
+            moved[name] = _moved_graph(move, declared, scope.inputs[name])
+        elif declared.register:
+            wires = scope.registers()[declared.register.name].size
+            state = scope.inputs[name].reshape((2,) * wires)
+            moved[name] = apply_steps(state, on_register(steps, declared.register, scope)).reshape(-1)
+        else:
+            moved[name] = _moved_input(move, declared, (), scope.inputs[name])
+    if isinstance(move, el.Substitute):
+        moved |= _mapped(move.generator.inputs, scope)
+    elif isinstance(move, el.Follow) and move.flow.inputs:
+        moved |= _followed(move, scope.program, scope.inputs, {})[0]
+    return moved
+
+
+def _moved_input(move: el.Move, declared: Input, leading: tuple[Set, ...], array: Array) -> Array:
+    if not isinstance(move, el.Relabel):
+        return _in_space(move, declared.quantity, array)
+    dims = (*leading, *declared.dims)
+    if declared.values:
+        array = moved_values(array, declared.values, dims, move, declared.span)
+    return moved_array(array, dims, move, declared.span)
+
+
+def _in_space(move: el.Move, quantity: str, array: Array) -> Array:
+    match move:
+        case el.Translate(by) if quantity == "position":
+            return array + by
+        case el.Rotate(vector=vector) if quantity in SPATIAL:
+            return array @ rotation_matrix(vector).T
+        case el.Invert() if quantity in ("position", "vector"):
+            return -array
+    return array
+
+
+def _moved_graph(move: el.Move, declared: Graph, graph: el.Encoded) -> Batch:
+    nodes, edges = GraphSet(declared.name, "nodes"), GraphSet(declared.name, "edges")
+    moved = {
+        items.part: {
+            PRESENT: graph[items.part][PRESENT],
+            **{f.name: _moved_input(move, f, (items,), graph[items.part][f.name]) for f in features},
+        }
+        for items, features in ((nodes, declared.nodes), (edges, declared.edges))
+    }
+    ends = np.stack([graph["edges"]["source"], graph["edges"]["target"]], axis=-1)
+    if isinstance(move, el.Relabel):
+        if declared.name in move.flips and not declared.directed:
+            ends = np.where(move.flips[declared.name][:, None], ends[:, ::-1], ends)
+        ends = moved_array(move.images[nodes][ends] if nodes in move.images else ends, [edges], move)
+    moved["edges"] |= {"source": ends[:, 0], "target": ends[:, 1]}
+    return {str(part): arrays for part, arrays in moved.items()}
+
+
+def _moved_outputs(program: Program, move: el.Move, sample: el.Encoded, values: Outputs) -> Outputs:
+    declared = program.outputs
+    match move:
+        case el.Relabel():
+            return {n: moved_array(y, declared[n].dims, move, declared[n].span) for n, y in values.items()}
+        case el.Substitute(generator):
+            return {**values, **_mapped(generator.outputs, _scope(program, sample, values))}
+        case el.Follow(flow) if flow.outputs:
+            return {**values, **_followed(move, program, sample, values)[1]}
+    return {name: _in_space(move, declared[name].quantity, y) for name, y in values.items()}
+
+
+def _scope(program: Program, sample: el.Encoded, outputs: Outputs) -> Scope:
+    return Scope(program, {}, sample, outputs={name: Tensor(np.asarray(y)) for name, y in outputs.items()})
+
+
+def _mapped(maps: Sequence[claims.ValueMap], scope: Scope) -> dict[str, Array]:
+    return {mapped.name: evaluate(mapped.value, scope).data for mapped in maps}
+
+
+def _followed(
+    move: el.Follow, program: Program, sample: el.Encoded, outputs: Outputs
+) -> tuple[dict[str, Array], dict[str, Array]]:
+    """The inputs and outputs that a flow moves. An output's rate may use the inputs, so they go together."""
+    flow = move.flow
+    maps = [*flow.inputs, *(flow.outputs if outputs else ())]
+    start = [(sample if k < len(flow.inputs) else outputs)[m.name] for k, m in enumerate(maps)]
+    cuts = np.cumsum([np.size(array) for array in start])[:-1]
+
+    def unpacked(vector: Array) -> tuple[dict[str, Any], dict[str, Any]]:
+        parts = zip(maps, np.split(vector, cuts), start, strict=True)
+        named = [(mapped.name, part.reshape(np.shape(like))) for mapped, part, like in parts]
+        return dict(named[: len(flow.inputs)]), dict(named[len(flow.inputs) :])
+
+    def rate(vector: Array) -> Array:
+        x, y = unpacked(vector)
+        scope = _scope(program, {**sample, **x}, {**outputs, **y})
+        return np.concatenate([np.ravel(evaluate(mapped.value, scope).data) for mapped in maps])
+
+    end = integrate(rate, 1.0 * np.concatenate([np.ravel(array) for array in start]), move.time)
+    if end is None:
+        raise RunawayFlowError(f"this flow has no finite solution up to t = {move.time:.3g}", flow.span)
+    return unpacked(end)

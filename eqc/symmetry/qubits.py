@@ -1,0 +1,102 @@
+"""U(g): what each move does to the qubits."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from eqc.diagnostics import EqcError
+from eqc.ir import claims, simulate
+from eqc.ir import statements as st
+from eqc.ir.evaluate import evaluate, evaluate_operator
+from eqc.ir.gates import GATES
+from eqc.ir.operations import EvolveOperation, GateOperation, Operation, operations
+from eqc.ir.operators import Term, collected, written_terms
+from eqc.ir.program import Register
+from eqc.ir.scope import Scope
+from eqc.ir.tensor import Array
+from eqc.symmetry.axes import moved_array
+from eqc.symmetry.elements import Follow, Invert, Move, Relabel, Rotate, Substitute
+
+_ROUNDING = 1e-12
+
+
+@dataclass(frozen=True, eq=False)
+class Rewire:
+    """What was on wire w is then on wire `images[w]`."""
+
+    images: tuple[int, ...]
+
+
+QubitStep = Rewire | Operation
+
+
+def qubit_steps(move: Move, scope: Scope) -> list[QubitStep]:
+    """A move's unitary as steps, in the order they apply."""
+    match move:
+        case Relabel():
+            images = _wire_images(move, scope)
+            return [] if images == tuple(range(len(images))) else [Rewire(images)]
+        case Rotate(group, vector):
+            written = st.Apply("rv", (), (), span=group.span)
+            return [GateOperation(written, (), (w,), GATES["rv"], vector) for w in spin_wires(group, scope)]
+        case Invert(group):
+            return list(operations(group.inversion, scope))
+        case Substitute(generator):
+            return list(operations(generator.qubits, scope))
+        case Follow(flow, time) if flow.qubits:
+            terms = tuple((time * weight, string) for weight, string in charge(flow, scope))
+            return [EvolveOperation(st.Evolve(flow.qubits, span=flow.span), (), terms)]
+    return []
+
+
+def spin_wires(group: claims.Rotations, scope: Scope) -> list[int]:
+    wires = [int(wire) for given in group.spin for wire in evaluate(given, scope).data.flat]
+    if len(set(wires)) < len(wires):
+        raise EqcError("spin(...) names a wire twice", group.spin[-1].span)
+    return wires
+
+
+def charge(flow: claims.Flow, scope: Scope) -> list[Term]:
+    """The H of a flow's exp(-i t H)."""
+    if flow.qubits is None:
+        return []
+    weights = collected(written_terms(evaluate_operator(flow.qubits, scope)))
+    if any(abs(w.imag) > _ROUNDING * max(map(abs, weights.values())) for w in weights.values()):
+        raise EqcError("this operator is not Hermitian, so its flow is not unitary", flow.qubits.span)
+    return [(weight.real, string) for string, weight in weights.items() if weight.real]
+
+
+def apply_steps(state: Array, steps: Iterable[QubitStep]) -> Array:
+    """U times a state, laid out as in `eqc.ir.simulate`."""
+    for step in steps:
+        if isinstance(step, Rewire):
+            state = np.moveaxis(state, range(len(step.images)), step.images)
+        else:
+            state = simulate.run(state, [step])
+    return state
+
+
+def on_register(steps: Iterable[QubitStep], register: Register, scope: Scope) -> Iterator[QubitStep]:
+    """The part of U on one register, with its wires numbered from 0."""
+    local = {int(wire): k for k, wire in enumerate(scope.registers()[register.name].flat)}
+    for step in steps:
+        if isinstance(step, Rewire):
+            yield Rewire(tuple(local[step.images[wire]] for wire in local))
+            continue
+        if isinstance(step, EvolveOperation):
+            own = tuple(term for term in step.terms if any(wire in local for wire, _ in term[1]))
+            step = EvolveOperation(step.statement, step.trail, own)
+        if all(wire in local for wire in step.wires):
+            yield step.moved(local)
+        elif any(wire in local for wire in step.wires):
+            title = f"this couples '{register.name}' to other wires, so a state over it cannot transform"
+            raise EqcError(title, step.statement.span)
+
+
+def _wire_images(move: Relabel, scope: Scope) -> tuple[int, ...]:
+    images = np.arange(scope.qubits)
+    for name, wires in scope.registers().items():
+        register = scope.program.registers[name]
+        images[moved_array(wires, register.dims, move, register.span)] = wires
+    return tuple(images.tolist())
