@@ -1,18 +1,16 @@
 """Dataset: the samples of one file, stacked, with their labels and where each came from."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from eqc.diagnostics import Diagnostic
-from eqc.frontend.load import Spec
-from eqc.ir.samples import Batch, Sample, select
+from eqc.data.inputs import Inputs
+from eqc.diagnostics import Diagnostic, EqcError
+from eqc.ir.samples import Batch, select
 from eqc.ir.tensor import Array
-
-Source = str | Path | Sequence[Sample] | None
 
 
 @dataclass(frozen=True)
@@ -34,6 +32,8 @@ class Dataset:
     batch: Batch
     rows: Array
     """Each sample's position among the file's records, from 0. Skipped records leave gaps."""
+    inputs: Inputs
+    """How the file was read, for whoever has to go back to it."""
     targets: Mapping[str, Array] = field(default_factory=dict)
     """For each output that has labels, floats shaped as the output. Classes come here one-hot."""
     classes: Mapping[str, Array] = field(default_factory=dict)
@@ -48,11 +48,10 @@ class Dataset:
     """Of outputs, `length` and `forces`, where they are known."""
     path: Path | None = None
     digest: str = ""
-    """The SHA-256 of the file, or of the samples if they came from Python."""
+    """The SHA-256 of the inputs, labels and split as they were read."""
     skipped: tuple[Skipped, ...] = ()
     notes: tuple[Diagnostic, ...] = ()
     """What the user should be told about how the file was read."""
-    records: Any = None
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -62,7 +61,11 @@ class Dataset:
 
     def place(self, sample: int) -> str:
         """Where a sample is in the file, for a message."""
-        return str(self.records.place(int(self.rows[sample])))
+        return self.inputs.columns.records.place(int(self.rows[sample]))
+
+    def unlabelled(self, name: str) -> EqcError:
+        """The error to raise when labels are needed that the file does not have."""
+        return self.inputs.columns.missing(name)
 
     def take(self, samples: Any) -> "Dataset":
         """The samples at these positions, or where this mask is true."""
@@ -75,15 +78,3 @@ class Dataset:
             forces=select(self.forces, samples),
             split=None if self.split is None else np.asarray(self.split)[samples],
         )
-
-
-def load_dataset(
-    spec: Spec,
-    source: Source = None,
-    *,
-    labels: bool = True,
-    skip_invalid: bool = False,
-    simulate: bool = True,
-) -> Dataset:
-    """Read a file, samples from Python or, by default, the spec's `data.file`."""
-    raise NotImplementedError

@@ -16,8 +16,8 @@ class DataSection(Section):
     file: str | None = Field(
         None, description="A path relative to this spec, or eqc:NAME for a file shipped with eqc"
     )
-    columns: dict[str, str] = Field(
-        {}, description="The file's name for an input, an output, a class column, `forces` or `split`"
+    columns: dict[str, str | Literal[False]] = Field(
+        {}, description="The file's name for an input, an output, `forces` or `split`; false ignores it"
     )
     units: dict[str, str] = Field({}, description="The unit of `length`, of `forces` and of each output")
     classes: dict[str, list[str | int]] = Field(
@@ -26,9 +26,10 @@ class DataSection(Section):
     elements: dict[str, str | list[str]] = Field(
         {}, description="The element of the atoms in a position input, or of each of them"
     )
-    forces: str | Literal[False] | None = Field(
-        None, description="The output whose negative gradient the file's forces are; false ignores them"
+    attached: dict[str, str] = Field(
+        {}, description="For a position input, the one that its atoms are nearest to"
     )
+    forces: str | None = Field(None, description="The output whose negative gradient the file's forces are")
     cutoff: float | None = Field(
         None, gt=0, description="Join atoms of a structure that are this close; by default all are joined"
     )

@@ -1,0 +1,172 @@
+"""From a file, or samples in Python, to a Dataset."""
+
+import hashlib
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from eqc.data.assemble import Stacker, concatenated, joined, stacked
+from eqc.data.columns import Columns
+from eqc.data.dataset import Dataset, Skipped
+from eqc.data.inputs import Inputs, Reading
+from eqc.data.labels import FileLabels, force_output
+from eqc.data.locate import data_path, find_data
+from eqc.data.names import Expected, position_inputs
+from eqc.data.read import read_records
+from eqc.data.read_objects import read_samples
+from eqc.data.records import POSITIONS, Invalid, Records
+from eqc.data.units import declared_size
+from eqc.diagnostics import EqcError, did_you_mean
+from eqc.frontend.load import Spec
+from eqc.ir.samples import Batch
+
+Source = str | Path | Iterable[Any] | Mapping[str, Any] | None
+
+_ROWS_AT_ONCE = 1024
+_FAULTS_SHOWN = 5
+
+
+def load_dataset(
+    spec: Spec,
+    source: Source = None,
+    *,
+    labels: bool = True,
+    skip_invalid: bool = False,
+    simulate: bool = True,
+) -> Dataset:
+    """Read a file, samples from Python or, by default, the spec's `data.file`.
+
+    Without `labels`, only inputs are read. Without `simulate`, samples that are too large to simulate load.
+    A model with no input and no data has one empty sample.
+    """
+    _check_settings(spec)
+    path = (
+        data_path(spec) if source is None else find_data(source) if isinstance(source, str | Path) else None
+    )
+    columns = Columns(spec, _records(spec, path, source))
+    inputs = Inputs(columns)
+    found = FileLabels(columns, inputs) if labels else None
+    rows, batch, labelled, faults = _read(
+        columns, inputs, found, Stacker(spec.program, simulate), skip_invalid
+    )
+    for graphs in inputs.graphs.values():
+        if graphs.disconnected:
+            title = f"{graphs.disconnected:,} molecules are salts or mixtures, whose graphs are disconnected"
+            columns.warn(title)
+    return Dataset(
+        batch=batch,
+        rows=np.array(rows),
+        inputs=inputs,
+        class_names=found.class_names if found else {},
+        force_output=force_output(spec),
+        units=columns.units,
+        path=path,
+        skipped=tuple(Skipped(row, columns.records.place(row), faults[row].cause) for row in sorted(faults)),
+        notes=tuple(columns.notes),
+        digest=_digest(batch, labelled),
+        **labelled,
+    )
+
+
+def _records(spec: Spec, path: Path | None, source: Any) -> Records:
+    if path is None and source is None and spec.program.inputs:
+        help = "give a file with --data, or as `file` in the spec's data section"
+        raise EqcError(f"there is no data for '{spec.program.name}'", help=help)
+    expected = Expected.by(spec)
+    records = (
+        read_records(path, expected) if path else read_samples([{}] if source is None else source, expected)
+    )
+    if records.faults and len(records.faults) == records.count:
+        raise _refusal(records, records.faults, skipping_helps=False)
+    if not records.count:
+        header = f" below its header ({', '.join(records.names)[:100]})" if records.delimiter else ""
+        raise EqcError(f"{records.name} has no samples{header}")
+    return records
+
+
+def _read(
+    columns: Columns, inputs: Inputs, labels: FileLabels | None, stack: Stacker, skip_invalid: bool
+) -> tuple[list[int], Batch, dict[str, Any], dict[int, Invalid]]:
+    records = columns.records
+    rows: list[int] = []
+    batches: list[Batch] = []
+    labelled: list[Any] = []
+    faults: dict[int, Invalid] = {}
+    for start in range(0, records.count, _ROWS_AT_ONCE):
+        read: list[tuple[Reading, dict[str, Any]]] = []
+        for row in range(start, min(start + _ROWS_AT_ONCE, records.count)):
+            try:
+                if row in records.faults:
+                    raise records.faults[row]
+                reading = inputs.read(row)
+                read.append((reading, labels.read(reading) if labels else {}))
+            except Invalid as fault:
+                faults[row] = Invalid(
+                    fault.cause, fault.help
+                )  # Without its traceback, which holds the sample.
+        stacks, refused = stack([reading.sample for reading, _ in read]) if read else ([], {})
+        faults |= {read[k][0].row: fault for k, fault in refused.items()}
+        if faults and not skip_invalid:
+            raise _refusal(records, faults, skipping_helps=len(faults) < records.count)
+        if kept := [entry for k, entry in enumerate(read) if k not in refused]:
+            rows += [reading.row for reading, _ in kept]
+            batches += stacks
+            labelled.append(stacked([found for _, found in kept]))
+    if not rows:
+        raise _refusal(records, faults, skipping_helps=False)
+    return rows, joined(columns.spec.program, batches), concatenated(labelled), faults
+
+
+def _refusal(records: Records, faults: Mapping[int, Invalid], skipping_helps: bool) -> EqcError:
+    first, *others = sorted(faults)
+    notes = [f"also {records.place(row)}: {faults[row].cause}" for row in others[:_FAULTS_SHOWN]]
+    notes += ["and more"] if others[_FAULTS_SHOWN:] else []
+    notes += [
+        f"--skip-invalid goes on without such {'rows' if records.noun == 'row' else 'samples'}"
+    ] * skipping_helps
+    return EqcError(
+        f"{records.place(first)}: {faults[first].cause}", help=faults[first].help, notes=tuple(notes)
+    )
+
+
+def _check_settings(spec: Spec) -> None:
+    program, data = spec.program, spec.data
+    positions = [given.name for given in position_inputs(program)]
+    features = [feature.name for graph in program.graphs.values() for feature in graph.nodes]
+    special = ["forces", "split", POSITIONS, "numbers"]
+    allowed: dict[str, Sequence[str]] = {
+        "columns": [*program.inputs, *features, *program.outputs, *data.classes, *special],
+        "units": [*program.outputs, "length", "forces"],
+        "elements": [*positions, *program.graphs],
+        "attached": positions,
+    }
+    for setting, known in allowed.items():
+        for name in getattr(data, setting):
+            if name not in known:
+                help = (
+                    did_you_mean(name, known) or f"it can name: {', '.join(known) or 'nothing in this spec'}"
+                )
+                raise EqcError(
+                    f"data.{setting} cannot name '{name}'", spec.locate("data", setting, name), help=help
+                )
+    if "length" in data.units:
+        declared_size(spec, "length", "length")
+    if "forces" in data.units and (output := force_output(spec)):
+        declared_size(spec, "forces", "force")
+        declared_size(spec, output, "energy")
+
+
+def _digest(*trees: Any) -> str:
+    """Of the numbers that were read, so that it survives saving the file another way."""
+    digest = hashlib.sha256()
+    pending = list(enumerate(trees))
+    while pending:
+        name, tree = pending.pop()
+        if isinstance(tree, Mapping):
+            pending += sorted(tree.items(), key=lambda item: item[0])
+        else:
+            digest.update(f"{name}{tree.shape}".encode())
+            digest.update(np.ascontiguousarray(tree).data)
+    return digest.hexdigest()

@@ -1,0 +1,38 @@
+"""Finding data files: the user's own, and those shipped with eqc."""
+
+from importlib.resources import files
+from pathlib import Path
+
+from eqc.diagnostics import EqcError, Span, did_you_mean
+from eqc.frontend.load import Spec
+from eqc.frontend.schema_data import SHIPPED
+
+
+def data_path(spec: Spec) -> Path | None:
+    """The spec's `data.file`, if it gives one."""
+    if spec.data.file is None:
+        return None
+    return find_data(spec.data.file, spec.folder_of("data", "file"), spec.locate("data", "file"))
+
+
+def find_data(given: str | Path, folder: Path = Path(), span: Span | None = None) -> Path:
+    """A path relative to `folder`, or a shipped file."""
+    shipped = _shipped()
+    if str(given) in shipped:
+        return shipped[str(given)]
+    if str(given).startswith(SHIPPED):
+        help = did_you_mean(str(given), shipped) or f"the shipped files are: {', '.join(shipped)}"
+        raise EqcError(f"eqc ships no data file '{given}'", span, help=help)
+    try:
+        path = folder / Path(given).expanduser()
+        if path.exists():
+            return path
+        nearby = [str(other) for other in path.parent.glob("*")]
+    except (OSError, ValueError, RuntimeError):
+        raise EqcError(f"'{given}' is not a usable file name", span) from None
+    raise EqcError(f"there is no data file {path}", span, help=did_you_mean(str(path), [*nearby, *shipped]))
+
+
+def _shipped() -> dict[str, Path]:
+    paths = sorted(Path(str(files("eqc.specs")), "data").iterdir())
+    return {SHIPPED + path.name: path for path in paths if path.suffix not in (".md", ".py", "")}

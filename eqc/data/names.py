@@ -1,0 +1,89 @@
+"""The names that files give to things, and how they are compared with a spec's."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import lru_cache
+
+from eqc.data.records import POSITIONS
+from eqc.frontend.load import Spec
+from eqc.ir.program import Graph, Input, Program
+
+SYNONYMS = {
+    "energy": ("e", "energies"),
+    "forces": ("f", "force"),
+    "gradient": ("gradients",),
+    "dipole": ("d", "dipoles", "dipole_moment"),
+    POSITIONS: ("r", "pos", "position", "coords", "coordinates", "xyz"),
+    "numbers": ("z", "atomic_numbers", "nuclear_charges", "species", "symbols", "elements"),
+    "smiles": ("mol", "molecule"),
+    "label": ("labels", "target", "targets", "y", "class"),
+}
+
+# Words that say where a label came from. Any other may change what it is, as in `kinetic_energy`.
+_QUALIFIERS = frozenset(
+    "ref reference true target label measured total potential dft qm homo lumo "  # noqa: SIM905
+    "canonical isomeric rdkit string".split()
+)
+_UNIT_SUFFIX = re.compile(r"(.*\S)\s*[(\[]\s*((?:1/)?[^\W\d_][^()\[\]]*)[)\]]\s*")
+
+
+@lru_cache(maxsize=4096)
+def key(name: str) -> str:
+    """A name without its case and punctuation: `Board[0]`, `board 0` and `board0` are all `board_0`."""
+    return "_".join(re.findall(r"[^\W\d_]+|\d+", name.casefold()))
+
+
+def split_unit(name: str) -> tuple[str, str]:
+    """`gap` and `eV` for `gap (eV)`."""
+    match = _UNIT_SUFFIX.fullmatch(name)
+    return (match[1], match[2].strip()) if match else (name, "")
+
+
+def loose_key(name: str) -> str:
+    """The key without a unit in brackets and without qualifiers: `energy` for `REF_energy (eV)`."""
+    return "_".join(word for word in key(split_unit(name)[0]).split("_") if word not in _QUALIFIERS)
+
+
+def means(name: str, meaning: str) -> bool:
+    return loose_key(name) in (meaning, *SYNONYMS[meaning])
+
+
+def position_features(graph: Graph) -> list[Input]:
+    return [feature for feature in graph.nodes if feature.quantity == "position" and not feature.dims]
+
+
+def position_inputs(program: Program) -> list[Input]:
+    inputs = program.inputs.values()
+    return [given for given in inputs if isinstance(given, Input) and given.quantity == "position"]
+
+
+def is_spatial(program: Program) -> bool:
+    return bool(position_inputs(program)) or any(map(position_features, program.graphs.values()))
+
+
+@dataclass(frozen=True)
+class Expected:
+    """The little that a reader needs to know of the spec."""
+
+    keys: frozenset[str]
+    """Of the columns that the spec could use. They tell a table's header from a title above it."""
+    bare: str
+    """The column for a value that comes without a name, such as a graph alone on its line."""
+    spatial: bool
+
+    @classmethod
+    def by(cls, spec: Spec) -> "Expected":
+        program, data = spec.program, spec.data
+        mapped = [column for column in data.columns.values() if column]
+        names = [*program.inputs, *program.outputs, *data.classes, *mapped, "split", "smiles"]
+        bare = next(iter(program.graphs or program.inputs), "value")
+        return cls(frozenset(map(key, names)), bare, is_spatial(program))
+
+    def count_in(self, cells: Iterable[str]) -> int:
+        """How many of the cells name a column, or an entry of one."""
+        return sum(
+            not self.keys.isdisjoint((key(cell), loose_key(cell), re.sub(r"(_\d+|_[xyz])+$", "", key(cell))))
+            for cell in cells
+            if len(cell) < 200
+        )

@@ -1,0 +1,103 @@
+"""Delimited tables, and lists of SMILES."""
+
+import csv
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from pathlib import Path
+
+from eqc.data.files import read_lines
+from eqc.data.names import Expected, means
+from eqc.data.records import Invalid, Records
+from eqc.diagnostics import EqcError
+
+_DELIMITERS = (",", ";", "\t", "|", " ")
+_HEADER_WITHIN = 100
+"""Lines from the top of the file."""
+
+Row = tuple[int, list[str]]
+
+
+def read_table(path: Path, expected: Expected) -> Records:
+    lines = read_lines(path)
+    delimiter, start = _find_header(path, lines, expected)
+    (_, header), *rows = _rows(path, lines, start, delimiter)
+    return _records(path, header, rows, delimiter)
+
+
+def read_smi(path: Path, expected: Expected) -> Records:
+    """A SMILES and then a name on each line, or a table if there is a header."""
+    lines = [(number, line.strip()) for number, line in enumerate(read_lines(path), 1) if line.strip()]
+    if any(
+        means(line.replace(",", " ").lstrip("#").split()[0], "smiles") for _, line in lines[:5] if line[1:]
+    ):
+        return read_table(path, expected)
+    rows = [(number, line.split(maxsplit=1)) for number, line in lines if not line.startswith("#")]
+    return _records(path, ["smiles", "name"][: max((len(cells) for _, cells in rows), default=1)], rows, " ")
+
+
+def _find_header(path: Path, lines: Sequence[str], expected: Expected) -> tuple[str, int]:
+    """The delimiter and line that name most of the spec's columns and best fit the lines below."""
+    filled = list(islice((k for k, line in enumerate(lines) if line.strip()), _HEADER_WITHIN))
+    if not filled:
+        raise EqcError(f"{path} is empty")
+    scores = {}
+    for delimiter in _DELIMITERS:
+        cells = [_split(lines[k], delimiter) for k in filled]
+        for index, header in enumerate(cells):
+            below = cells[index + 1 :] or [header]
+            fits = 2 * sum(len(row) == len(header) for row in below) > len(below)
+            named = expected.count_in(header)
+            # Prose splits at spaces too, and a title may mention every column.
+            if delimiter != " " or fits:
+                scores[delimiter, filled[index]] = (named, fits, len(header) > 1, -index)
+    return max(scores, key=scores.__getitem__)
+
+
+def _split(line: str, delimiter: str) -> list[str]:
+    try:
+        return next(csv.reader([_trimmed(line, delimiter)], delimiter=delimiter, skipinitialspace=True), [])
+    except csv.Error:
+        return []
+
+
+def _trimmed(line: str, delimiter: str) -> str:
+    return line.lstrip("#").strip() if delimiter == " " and line.startswith("# ") else line.strip(" ")
+
+
+def _rows(path: Path, lines: Sequence[str], start: int, delimiter: str) -> Iterator[Row]:
+    text = (_trimmed(line, delimiter) + "\n" for line in islice(lines, start, None))
+    reader = csv.reader(text, delimiter=delimiter, skipinitialspace=True, strict=True)
+    number = start + 1
+    try:
+        for cells in reader:
+            if cells:
+                yield number, [cell.strip() for cell in cells]
+            number = start + reader.line_num + 1
+    except csv.Error as error:
+        help = 'a quoted cell ends at a delimiter, and a quote inside it is written ""'
+        raise EqcError(f"{path}:{number}: this row cannot be read: {error}", help=help) from None
+
+
+def _records(path: Path, header: list[str], rows: list[Row], delimiter: str) -> Records:
+    width = max((k + 1 for k, name in enumerate(header) if name), default=1)
+    rows = [(number, cells) for number, cells in rows if _holds_a_record(cells, header, width)]
+    records = Records(str(path), len(rows), {}, lines=[number for number, _ in rows], delimiter=delimiter)
+    for row, (_, cells) in enumerate(rows):
+        if any(cells[width:]):
+            help = "quote any cell that holds the delimiter, such as a number with a decimal comma"
+            records.faults[row] = Invalid(f"it has {len(cells)} cells, but the header has {width}", help)
+    for k, name in enumerate(header[:width]):
+        column = [cells[k] if k < len(cells) else "" for _, cells in rows]
+        if name in records.unusable or records.columns.setdefault(name, column) != column:
+            records.columns.pop(name, None)
+            records.unusable[name] = "is in the header twice"
+    return records
+
+
+def _holds_a_record(cells: list[str], header: list[str], width: int) -> bool:
+    if cells == header:
+        return False  # Tables that were joined end to end.
+    if cells[0].startswith("#") and (len(cells) < width or not any(cells[1:])):
+        return False
+    # In a list, "" is a missing value. In a wider table it is a blank row.
+    return any(cells) or (width == 1 and len(cells) == 1)

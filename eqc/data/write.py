@@ -1,0 +1,243 @@
+"""From predictions to a file, in the input's order of records and of atoms."""
+
+import csv
+import json
+import re
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, TextIO
+
+import numpy as np
+
+from eqc.data.atomic import atomic_path
+from eqc.data.dataset import Dataset
+from eqc.data.elements import symbols
+from eqc.data.fields import axes_of, entry_names
+from eqc.data.files import COMPRESSIONS, format_suffix
+from eqc.data.frames import Frame
+from eqc.data.molecules import MolBlock
+from eqc.data.names import key, loose_key, position_features
+from eqc.data.read_arrays import array_files
+from eqc.data.records import Invalid
+from eqc.data.units import gradient_unit, ratio
+from eqc.diagnostics import EqcError
+from eqc.frontend.load import Spec
+from eqc.ir.program import SPATIAL, Output
+from eqc.ir.samples import PRESENT, Batch, select
+from eqc.ir.sets import GraphSet
+from eqc.ir.tensor import Array
+
+_NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
+_XYZ = (".extxyz", ".xyz")
+_SKIPPED = "skipped"
+
+
+@dataclass
+class _Prediction:
+    """What is written for one record of the input."""
+
+    carried: dict[str, Any]
+    values: dict[str, Array] = field(default_factory=dict)
+    per_atom: dict[str, Array] = field(default_factory=dict)
+    frame: Frame | None = None
+    skipped: str = ""
+
+
+def as_cell(text: str) -> str:
+    """Text that a spreadsheet shows rather than evaluates."""
+    formula = text.lstrip().startswith(("=", "+", "-", "@")) or text.startswith(("\t", "\r"))
+    return "'" + text if formula and not _NUMBER.fullmatch(text) else text
+
+
+def check_destination(dataset: Dataset, path: str | Path) -> None:
+    """Refuse a file that could not take the predictions, or that is the input."""
+    path = Path(path)
+    if path.is_dir():
+        raise EqcError(f"{path} is a folder", help="name the file to write, such as predictions.csv")
+    sources = [dataset.path, *array_files(dataset.path)] if dataset.path else []
+    if path.exists() and any(path.samefile(source) for source in sources if source.exists()):
+        raise EqcError(f"{path} is the input, which eqc never overwrites", help="choose another name with -o")
+    if format_suffix(path) not in _WRITERS or (path.exists() and not path.is_file()):
+        raise EqcError(f"cannot write predictions as {path}", help=f"end the name in {', '.join(_WRITERS)}")
+    if format_suffix(path) in _XYZ and not dataset.inputs.frames:
+        raise EqcError(f"the input holds no structures to write to {path}", help="end the name in .csv")
+
+
+def wants_forces(dataset: Dataset, path: str | Path) -> bool:
+    return dataset.force_output is not None and format_suffix(Path(path)) in _XYZ
+
+
+def write_predictions(
+    spec: Spec, dataset: Dataset, path: str | Path, outputs: Mapping[str, Any], forces: Batch | None = None
+) -> None:
+    """Write every record of the input. One that was skipped keeps its place, with the cause and no values."""
+    path = Path(path)
+    check_destination(dataset, path)
+    arrays = {name: np.asarray(outputs[name]) for name in spec.program.outputs}
+    predictions = _predictions(spec, dataset, arrays, forces and select(forces, ...))
+    opened = COMPRESSIONS.get(path.suffix.lower(), open)
+    with (
+        atomic_path(path) as temporary,
+        opened(temporary, "wt", encoding="utf-8", errors="replace", newline="") as file,
+    ):
+        _WRITERS[format_suffix(path)](file, spec, dataset, predictions)
+
+
+def _predictions(
+    spec: Spec, dataset: Dataset, outputs: Mapping[str, Array], forces: Batch | None
+) -> Iterator[_Prediction]:
+    records, frames = dataset.inputs.columns.records, dataset.inputs.frames
+    carried = {name: records.columns[name] for name in _carried_columns(spec, dataset)}
+    samples = {int(row): k for k, row in enumerate(dataset.rows)}
+    causes = {skipped.row: skipped.cause for skipped in dataset.skipped}
+    for row in sorted(samples.keys() | causes.keys()):
+        found = _Prediction(
+            {name: cells[row] for name, cells in carried.items()}, skipped=causes.get(row, "")
+        )
+        try:
+            found.frame = frames.read(row) if frames else None
+        except Invalid:
+            found.frame = None
+        if row in samples:
+            for name, output in spec.program.outputs.items():
+                _add_output(
+                    found, dataset, output, _unpadded(output, outputs[name], dataset.batch, samples[row])
+                )
+            if forces and found.frame:
+                found.per_atom["forces"] = _atom_forces(
+                    spec, dataset, found.frame, select(forces, samples[row])
+                )
+        yield found
+
+
+def _carried_columns(spec: Spec, dataset: Dataset) -> list[str]:
+    """Text and whole numbers that identify a record. Labels stay behind, lest they pass for predictions."""
+    records = dataset.inputs.columns.records
+    written = {key(name) for output in spec.program.outputs.values() for name in _headings(dataset, output)}
+    labels = {
+        *map(key, spec.program.outputs),
+        *(key(spec.data.columns.get(o) or o) for o in spec.program.outputs),
+    }
+    results = written | labels | {_SKIPPED, "forces", "pbc"}
+
+    def identifies(name: str) -> bool:
+        first = next((value for value in records.columns[name] if value is not None), None)
+        plain = isinstance(first, str | int | np.integer) and not isinstance(first, MolBlock)
+        return plain and results.isdisjoint((key(name), loose_key(name))) and not key(name).endswith("_unit")
+
+    return [name for name in records.columns if identifies(name)]
+
+
+def _unpadded(output: Output, values: Array, batch: Batch, sample: int) -> Array:
+    value = values[sample]
+    for axis, dim in enumerate(output.dims):
+        if isinstance(dim, GraphSet):
+            present = batch[dim.graph]["nodes" if dim.part == "nodes" else "edges"][PRESENT][sample]
+            value = np.compress(np.resize(present, value.shape[axis]), value, axis)
+    return value
+
+
+def _add_output(found: _Prediction, dataset: Dataset, output: Output, value: Array) -> None:
+    frames = dataset.inputs.frames
+    if not frames or not found.frame or not _is_per_atom(dataset, output):
+        found.values[output.name] = value
+    elif (slots := frames.layout.slots_over(output.dims)) is None:
+        found.per_atom[output.name] = value
+    else:
+        spread = np.full((frames.layout.size, *value.shape[slots.ndim :]), np.nan)
+        spread[frames.order(found.frame)[slots]] = value
+        found.per_atom[output.name] = spread
+
+
+def _is_per_atom(dataset: Dataset, output: Output) -> bool:
+    if (frames := dataset.inputs.frames) is None or not output.dims:
+        return False
+    on_nodes = isinstance(first := output.dims[0], GraphSet) and first.part == "nodes"
+    return on_nodes or frames.layout.slots_over(output.dims) is not None
+
+
+def _atom_forces(spec: Spec, dataset: Dataset, frame: Frame, forces: Batch) -> Array:
+    frames, output = dataset.inputs.frames, dataset.force_output
+    assert frames is not None and output is not None
+    own = gradient_unit(spec, output)
+    scale = ratio(own, spec.data.units.get("forces", own)) or 1.0
+    if frames.layout.size:
+        return frames.layout.per_atom(forces, frames.order(frame)) * scale
+    graph = next(graph for graph in spec.program.graphs.values() if position_features(graph))
+    return (
+        np.asarray(forces[graph.name]["nodes"][position_features(graph)[0].name])[: len(frame.numbers)]
+        * scale
+    )
+
+
+def _headings(dataset: Dataset, output: Output) -> list[str]:
+    """A column for each entry, unless their number or their order changes from record to record."""
+    if _is_per_atom(dataset, output) or any(isinstance(dim, GraphSet) for dim in output.dims):
+        return [output.name]
+    return entry_names(output.name, axes_of(output.dims, output.quantity in SPATIAL))
+
+
+def _write_table(
+    file: TextIO, spec: Spec, dataset: Dataset, predictions: Iterator[_Prediction], delimiter: str = ","
+) -> None:
+    headings = {name: _headings(dataset, output) for name, output in spec.program.outputs.items()}
+    written = [heading for listed in headings.values() for heading in listed]
+    writer = csv.writer(file, delimiter=delimiter)
+    causes = [_SKIPPED] if dataset.skipped else []
+    writer.writerow(map(as_cell, [*_carried_columns(spec, dataset), *written, *causes]))
+    for found in predictions:
+        cells: list[Any] = ["" if value is None else as_cell(str(value)) for value in found.carried.values()]
+        values = found.values | found.per_atom
+        for name, listed in headings.items():
+            if found.skipped:
+                cells += [""] * len(listed)
+            elif listed == [name] and values[name].ndim:
+                cells.append(json.dumps(_plain(values[name])))
+            else:
+                cells += values[name].ravel().tolist()
+        writer.writerow(cells + [as_cell(found.skipped)] * len(causes))
+
+
+def _write_json_lines(file: TextIO, spec: Spec, dataset: Dataset, predictions: Iterator[_Prediction]) -> None:
+    for found in predictions:
+        values = {name: _plain(value) for name, value in (found.values | found.per_atom).items()}
+        record = found.carried | values | ({_SKIPPED: found.skipped} if found.skipped else {})
+        file.write(json.dumps(record, default=lambda value: np.asarray(value).tolist()) + "\n")
+
+
+def _plain(values: Array) -> Any:
+    return np.where(np.isfinite(values), values, None).tolist()  # type: ignore[call-overload]
+
+
+def _write_xyz(file: TextIO, spec: Spec, dataset: Dataset, predictions: Iterator[_Prediction]) -> None:
+    # Not through ASE, which rounds to eight decimals.
+    units = {f"{name}_unit": unit for name, unit in spec.data.units.items()}
+    for found in predictions:
+        frame = found.frame or Frame(np.zeros(0, int), np.zeros((0, 3)), np.zeros(0, bool))
+        count = len(frame.numbers)
+        arrays = {"pos": frame.positions} | {name: v.reshape(count, -1) for name, v in found.per_atom.items()}
+        layout = "".join(f":{name}:R:{values.shape[1]}" for name, values in arrays.items())
+        info = (
+            found.carried
+            | units
+            | {name: " ".join(map(repr, v.ravel().tolist())) for name, v in found.values.items()}
+        )
+        info |= {_SKIPPED: found.skipped or None, "pbc": "F F F"}
+        pairs = [f"{_word(name)}={_word(value)}" for name, value in info.items() if value not in (None, "")]
+        file.write(f"{count}\nProperties=species:S:1{layout} {' '.join(pairs)}\n")
+        for number, values in zip(frame.numbers, np.hstack(list(arrays.values())).tolist(), strict=True):
+            file.write(f"{symbols()[number]:2}{''.join(f' {value!r:>23}' for value in values)}\n")
+
+
+def _word(value: Any) -> str:
+    text = re.sub(r'(["\\])', r"\\\1", " ".join(str(value).split()))
+    return text if re.fullmatch(r"[\w.+/-]+", text) else f'"{text}"'
+
+
+_WRITERS: dict[str, Callable[[TextIO, Spec, Dataset, Iterator[_Prediction]], None]] = {
+    ".csv": _write_table,
+    ".tsv": lambda file, spec, dataset, predictions: _write_table(file, spec, dataset, predictions, "\t"),
+    **dict.fromkeys(_XYZ, _write_xyz),
+    ".jsonl": _write_json_lines,
+}
