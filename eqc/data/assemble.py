@@ -86,6 +86,6 @@ def stacked(trees: Sequence[Any]) -> Any:
     """One tree of arrays from one for each sample."""
     if isinstance(trees[0], Mapping):
         return {key: stacked([tree[key] for tree in trees]) for key in trees[0]}
-    if len({np.shape(array) for array in trees}) == 1:
+    if not np.ndim(trees[0]) or len({array.shape for array in trees}) == 1:
         return np.array(trees)
     return concatenated([array[None] for array in trees])

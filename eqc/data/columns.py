@@ -51,7 +51,7 @@ class Columns:
             lambda column: column == name,
             lambda column: key(column) == key(name),
             lambda column: key(name) in (loose_key(column), key(split_unit(column)[0])),
-            *(lambda column, s=s: s in (key(column), loose_key(column)) for s in synonyms),  # type: ignore[misc]
+            *(lambda column, s=s: s in (key(column), loose_key(column)) for s in synonyms),
         ]
         # A column that bears another of the spec's names is that one's.
         program = self.spec.program

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
-from math import prod
+from math import isfinite, prod
 from typing import Any
 
 import numpy as np
@@ -46,6 +46,12 @@ class Field:
                 raise Invalid(f"'{name}' is missing")
         return values if len(values) > 1 else values[0]
 
+    def number(self, row: int) -> float:
+        # Most cells are plain numbers, and they need not pass through NumPy.
+        cell = self.cells[0][row]
+        value = self.readers[0](cell) if isinstance(cell, str) and cell[-1:].isdigit() else cell
+        return value if isinstance(value, float) and isfinite(value) else float(self.array(row, ()))
+
     def numbers(self, row: int, kind: type = float) -> Array:
         """Finite numbers, in the shape that the file has."""
         value = self.raw(row)
@@ -66,7 +72,7 @@ class Field:
 
 def finite(name: str, values: Any, kind: type = float) -> Array:
     try:
-        array = np.asarray(values).astype(kind, casting="same_kind")
+        array: Array = np.asarray(values).astype(kind, casting="same_kind")
     except (ValueError, TypeError, OverflowError):
         numbers = "complex" if kind is complex else "real"
         raise Invalid(f"'{name}' is {quoted(values)}, which is not an array of {numbers} numbers") from None
@@ -105,11 +111,8 @@ def _numbers(value: Any, read: Callable[[str], float], kind: type, depth: int = 
     if isinstance(value, list | tuple) and depth < 32:
         return [_numbers(item, read, kind, depth + 1) for item in value]
     if kind is complex and isinstance(value, Mapping) and set(value) == {"real", "imag"}:
-        return (
-            reshaped("imag", finite("imag", value["imag"]), (real := finite("real", value["real"])).shape)
-            * 1j
-            + real
-        )
+        real = finite("real", value["real"])
+        return real + 1j * reshaped("imag", finite("imag", value["imag"]), real.shape)
     return value
 
 

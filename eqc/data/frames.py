@@ -30,6 +30,9 @@ class Frame:
         return reshaped(field.name, field.numbers(row), (len(self.real), *shape))[self.real]
 
 
+NO_ATOMS = Frame(np.zeros(0, int), np.zeros((0, 3)), np.zeros(0, bool))
+
+
 class Frames:
     """A file of structures. `find_frames` says whether it is one."""
 

@@ -10,7 +10,7 @@ import numpy as np
 from eqc.data.columns import Columns
 from eqc.data.elements import element_feature
 from eqc.data.fields import Field, axes_of, find_field, label_position, reshaped
-from eqc.data.frames import Frame, FrameGraphs, Frames, find_frames
+from eqc.data.frames import NO_ATOMS, Frame, FrameGraphs, Frames, find_frames
 from eqc.data.graphs import node_link
 from eqc.data.molecules import MoleculeGraphs, is_molecule
 from eqc.data.names import SYNONYMS, position_inputs
@@ -28,8 +28,8 @@ class Reading:
 
     row: int
     sample: dict[str, Any]
-    frame: Frame | None = None
-    order: Array | None = None
+    frame: Frame
+    order: Array
 
 
 Getter = Callable[[Reading], Any]
@@ -57,10 +57,8 @@ class Inputs:
         self._getters = {name: self._getter(given) for name, given in program.inputs.items()}
 
     def read(self, row: int) -> Reading:
-        reading = Reading(row, {})
-        if self.frames:
-            reading.frame = self.frames.read(row)
-            reading.order = self.frames.order(reading.frame)
+        frame = self.frames.read(row) if self.frames else NO_ATOMS
+        reading = Reading(row, {}, frame, self.frames.order(frame) if self.frames else NO_ATOMS.numbers)
         reading.sample = {name: get(reading) for name, get in self._getters.items()}
         return reading
 
@@ -84,6 +82,8 @@ class Inputs:
         if isinstance(given.values, Labels):
             labels = given.values.labels
             return lambda reading: _labels(field, reading.row, labels, given.shape)
+        if not given.shape:
+            return lambda reading: field.number(reading.row)
         shape, kind = given.shape, complex if given.register else float
         return lambda reading: field.array(reading.row, shape, kind)
 

@@ -10,8 +10,9 @@ import numpy as np
 from eqc.data.assemble import Stacker, concatenated, joined, stacked
 from eqc.data.columns import Columns
 from eqc.data.dataset import Dataset, Skipped
+from eqc.data.forces import force_output
 from eqc.data.inputs import Inputs, Reading
-from eqc.data.labels import FileLabels, force_output
+from eqc.data.labels import FileLabels
 from eqc.data.locate import data_path, find_data
 from eqc.data.names import Expected, position_inputs
 from eqc.data.read import read_records
@@ -47,7 +48,7 @@ def load_dataset(
     )
     columns = Columns(spec, _records(spec, path, source))
     inputs = Inputs(columns)
-    found = FileLabels(columns, inputs) if labels else None
+    found = FileLabels(inputs) if labels else None
     rows, batch, labelled, faults = _read(
         columns, inputs, found, Stacker(spec.program, simulate), skip_invalid
     )

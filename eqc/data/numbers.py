@@ -10,6 +10,7 @@ from eqc.data.records import Invalid, Records, quoted
 _SPELLINGS = str.maketrans({"−": "-", "’": "'", "\xa0": " ", "\u202f": " ", "\u2009": " "})
 _TRUTHS = {"true": 1.0, "false": 0.0}
 _FORTRAN_EXPONENT = re.compile(r"(?<=[\d.])[dD](?=[-+]?\d)")
+_PLAIN = re.compile(r"-?\d+(?:\.\d+)?")
 _EITHER_WAY = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 """`1,234` is about a thousand or about one."""
 
@@ -39,6 +40,8 @@ class NumberReader:
         self._records, self._column, self._declared = records, column, declared
 
     def __call__(self, text: str) -> float:
+        if _PLAIN.fullmatch(text) and not _EITHER_WAY.fullmatch(text):
+            return float(text)
         text = text.strip() if text.isascii() else text.translate(_SPELLINGS).strip()
         if text.lower() in _TRUTHS:
             return _TRUTHS[text.lower()]

@@ -86,9 +86,9 @@ def arrays_records(name: str, arrays: Mapping[str, Array], expected: Expected) -
     count = next(iter(leading or [length for length, _ in Counter(lengths.values()).most_common()]), 0)
     records = Records(name, count, {}, noun="index", first=0)
     for column, array in arrays.items():
-        values = np.strings.decode(array, "utf-8", "replace") if array.dtype.kind == "S" else array
+        values: Array = np.strings.decode(array, "utf-8", "replace") if array.dtype.kind == "S" else array
         if column in shared:
-            records.columns[column] = np.broadcast_to(values, (count, *values.shape))  # type: ignore[assignment]
+            records.columns[column] = np.broadcast_to(values, (count, *values.shape))
         elif len(array) == count:
             records.columns[column] = values
         else:

@@ -1,6 +1,7 @@
 """JSON, JSON Lines, and samples that are Python objects already."""
 
 import json
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -61,9 +62,8 @@ def _from_json(text: str) -> Any:
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     entries = dict(pairs)
     if len(entries) < len(pairs):
-        raise ValueError(
-            f"'{next(key for key, value in pairs if entries.pop(key, entries) is entries)}' is given twice"
-        )
+        [(repeated, _)] = Counter(key for key, _ in pairs).most_common(1)
+        raise ValueError(f"'{repeated}' is given twice")
     return entries
 
 

@@ -4,14 +4,18 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from eqc.diagnostics import EqcError
+from eqc.ir.tensor import Array
+
 POSITIONS = "positions"
 
 
-class Invalid(Exception):
+class Invalid(EqcError):
     """A fault in one record, which `--skip-invalid` can leave out."""
 
     def __init__(self, cause: str, help: str = "") -> None:
-        super().__init__(cause, help)
+        super().__init__(cause, help=help)
+        self.args = (cause, help)
         self.cause, self.help = cause, help
 
 
@@ -21,7 +25,7 @@ class Records:
 
     name: str
     count: int
-    columns: dict[str, Sequence[Any]]
+    columns: dict[str, Sequence[Any] | Array]
     noun: str = "row"
     lines: Sequence[int] = ()
     first: int = 1
@@ -51,7 +55,7 @@ def gather(name: str, items: Iterable[Mapping[str, Any] | Invalid], **details: A
             for key, value in item.items():
                 found.setdefault(str(key), {})[count] = value
         count += 1
-    columns: dict[str, Sequence[Any]] = {key: _Sparse(values, count) for key, values in found.items()}
+    columns: dict[str, Sequence[Any] | Array] = {key: _Sparse(values, count) for key, values in found.items()}
     return Records(name, count, columns, faults=faults, **details)
 
 

@@ -15,7 +15,8 @@ from eqc.data.dataset import Dataset
 from eqc.data.elements import symbols
 from eqc.data.fields import axes_of, entry_names
 from eqc.data.files import COMPRESSIONS, format_suffix
-from eqc.data.frames import Frame
+from eqc.data.frames import NO_ATOMS, Frame
+from eqc.data.labels import is_on_nodes
 from eqc.data.molecules import MolBlock
 from eqc.data.names import key, loose_key, position_features
 from eqc.data.read_arrays import array_files
@@ -151,10 +152,8 @@ def _add_output(found: _Prediction, dataset: Dataset, output: Output, value: Arr
 
 
 def _is_per_atom(dataset: Dataset, output: Output) -> bool:
-    if (frames := dataset.inputs.frames) is None or not output.dims:
-        return False
-    on_nodes = isinstance(first := output.dims[0], GraphSet) and first.part == "nodes"
-    return on_nodes or frames.layout.slots_over(output.dims) is not None
+    frames = dataset.inputs.frames
+    return frames is not None and (is_on_nodes(output) or frames.layout.slots_over(output.dims) is not None)
 
 
 def _atom_forces(spec: Spec, dataset: Dataset, frame: Frame, forces: Batch) -> Array:
@@ -207,14 +206,14 @@ def _write_json_lines(file: TextIO, spec: Spec, dataset: Dataset, predictions: I
 
 
 def _plain(values: Array) -> Any:
-    return np.where(np.isfinite(values), values, None).tolist()  # type: ignore[call-overload]
+    return np.ma.masked_invalid(values).tolist()
 
 
 def _write_xyz(file: TextIO, spec: Spec, dataset: Dataset, predictions: Iterator[_Prediction]) -> None:
     # Not through ASE, which rounds to eight decimals.
     units = {f"{name}_unit": unit for name, unit in spec.data.units.items()}
     for found in predictions:
-        frame = found.frame or Frame(np.zeros(0, int), np.zeros((0, 3)), np.zeros(0, bool))
+        frame = found.frame or NO_ATOMS
         count = len(frame.numbers)
         arrays = {"pos": frame.positions} | {name: v.reshape(count, -1) for name, v in found.per_atom.items()}
         layout = "".join(f":{name}:R:{values.shape[1]}" for name, values in arrays.items())
