@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import reduce
 
 from eqc.diagnostics import EqcError, did_you_mean
-from eqc.frontend import expressions, index_sets
+from eqc.frontend import expressions, index_sets, twirl
 from eqc.frontend import typecheck as tc
 from eqc.frontend.names import Context, Declaration
 from eqc.frontend.syntax import Syntax, parse
@@ -143,4 +143,5 @@ _SPECIAL_FORMS: dict[str, Callable[[Syntax, Context], ex.Expr]] = {
     "onehot": _onehot,
     "expval": _measure,
     "probability": _measure,
+    "twirl": lambda syntax, context: twirl.projection(syntax, context),
 }

@@ -20,6 +20,7 @@ from eqc.frontend.schema_data import DataSection
 from eqc.frontend.schema_train import TrainSection
 from eqc.frontend.section import validate
 from eqc.frontend.tree import Mapping, Scalar, follow, plain
+from eqc.frontend.twirl_bases import with_twirls
 from eqc.ir import limits
 from eqc.ir.expressions import Expr
 from eqc.ir.program import Program
@@ -119,7 +120,7 @@ def build_spec(source: Source, overrides: AnyMapping[str, Any] | None = None) ->
     tree = overridden(_with_bases(source, ()), overrides or {})
     document = validate(Document, tree)
     with limits.metered():
-        program = resolve_program(tree, document.name or _name_from_file(source.name))
+        program = with_twirls(resolve_program(tree, document.name or _name_from_file(source.name)))
         probe(program)
     data, train = document.data or DataSection(), document.train or TrainSection()
     return Spec(program, data, train, tree, source, dict(overrides or {}))

@@ -41,7 +41,7 @@ def probe(program: Program) -> None:
         _check_untouched(flatten(state, {}))
     for step in _all_steps(state + circuit):
         if isinstance(step, EvolveStep):
-            _check_hermitian(step.operator.masked(step.active), step.statement.operator.span)
+            check_hermitian(step.operator.masked(step.active), step.statement.operator.span)
     if any(
         isinstance(s, EduStep) and not all(map(_is_diagonal, _all_steps(s.diagonal)))
         for s in _all_steps(state + circuit)
@@ -130,11 +130,11 @@ def _check_untouched(circuit: Iterable[Operation]) -> None:
 
 
 def _no_result(request: Request) -> Tensor:
-    _check_hermitian(request.operator.masked(request.mask), request.node.operator.span)
+    check_hermitian(request.operator.masked(request.mask), request.node.operator.span)
     return constant(0.5)
 
 
-def _check_hermitian(operator: Operator, span: Span | None) -> None:
+def check_hermitian(operator: Operator, span: Span | None) -> None:
     # Coefficients are real, so only two Paulis on one wire can make a term anti-Hermitian.
     def shares_a_wire(xp: object, wires: np.ndarray, letters: np.ndarray) -> np.ndarray:
         used = np.sort(np.where(letters > 0, wires, -1 - np.arange(letters.shape[-1])))

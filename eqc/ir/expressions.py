@@ -147,6 +147,18 @@ class PauliSum(Expr):
 
 
 @dataclass(frozen=True)
+class Projection(Expr):
+    """The twirl of an operator that varies: Σ ⟨b, operator⟩ / ⟨b, b⟩ · b over an orthogonal `basis`.
+
+    The inner product is that of the Pauli coefficients. `basis` is None only inside the frontend.
+    """
+
+    operator: Expr
+    symmetries: tuple[str, ...]
+    basis: tuple[PauliSum, ...] | None
+
+
+@dataclass(frozen=True)
 class Measure(Expr):
     """`expval(operator)`, or with an outcome, `probability(operator, outcome)` of that eigenvalue."""
 

@@ -1,0 +1,163 @@
+"""The basis of each twirl, from the Pauli words that it is given in a dry run."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import cache
+from itertools import count
+
+import numpy as np
+
+from eqc.diagnostics import EqcError
+from eqc.frontend.probe import check_hermitian, probe
+from eqc.ir import expressions as ex
+from eqc.ir import sets
+from eqc.ir import statements as st
+from eqc.ir.domains import random_sample, random_weights
+from eqc.ir.evaluate import evaluate_outputs, value_of
+from eqc.ir.nodes import Node, rewrite, walk
+from eqc.ir.operators import written_terms
+from eqc.ir.program import Program, reachable
+from eqc.ir.projection import unit_terms
+from eqc.ir.samples import select
+from eqc.ir.scope import Request, Scope
+from eqc.ir.tensor import Axis, Tensor, constant, joint_axes
+from eqc.ir.unfold import unfold
+from eqc.symmetry.paulis import Paulis, Word, paulis_of, terms_of, word_of
+from eqc.symmetry.relations import relations
+from eqc.symmetry.twirl import invariants, projected
+
+_OPEN = "_open"
+_OVERHEARD = ex.Type("real")
+"""Tells the dry run's own measurements from the spec's."""
+
+
+def with_twirls(program: Program) -> Program:
+    """The program with a basis for each twirl, or the result itself where nothing in the operator varies."""
+    for node in reachable(program.defines, *program.symmetries.values()):
+        if isinstance(node, ex.Projection):
+            raise EqcError("a symmetry's own action cannot use 'twirl'", node.span)
+    roots = (*program.defines.values(), *program.statements, *program.outputs.values())
+    twirls = [node for node in walk(*roots) if isinstance(node, ex.Projection)]
+    if not twirls:
+        return program
+
+    @cache
+    def solve(symmetries: tuple[str, ...], words: frozenset[Word]) -> list[Paulis]:
+        return invariants(relations(program, symmetries), sorted(words))
+
+    bases: dict[int, list[Paulis]] = defaultdict(list)
+    probe(_each_twirl(program, lambda _, node: replace(node, basis=())))
+    # A twirl of a twirl sees its words only once the inner one has its basis.
+    while True:
+        seen, before = _dry_run(program, bases), dict(bases)
+        for number, (node, requests) in seen.items():
+            with _blaming(node):
+                bases[number] = solve(node.symmetries, frozenset(_words(requests)))
+        if bases == before:
+            break
+
+    def finish(number: int, node: ex.Projection) -> ex.Expr:
+        reached = [request for request in seen[number][1] if request.mask is None or request.mask.data.any()]
+        if reached and _is_closed(node.operator, program):
+            return _literal(projected(paulis_of(written_terms(reached[0].operator)), bases[number]), node)
+        return _with_basis(node, bases[number])
+
+    return _each_twirl(program, finish)
+
+
+@contextmanager
+def _blaming(node: ex.Projection) -> Iterator[None]:
+    try:
+        yield
+    except EqcError as error:
+        if error.diagnostic.span:
+            raise
+        help = "twirl an operator on fewer wires, or write the invariant one out with sum(...)"
+        raise EqcError("this twirl is too large", node.span, error.diagnostic.title, help) from None
+
+
+def _each_twirl(program: Program, change: Callable[[int, ex.Projection], ex.Expr]) -> Program:
+    """Rewrite every twirl. Their numbers are the same on each call."""
+    numbers = count()
+    return _rewritten(program, lambda n: change(next(numbers), n) if isinstance(n, ex.Projection) else n)
+
+
+def _rewritten(program: Program, change: Callable[[Node], Node]) -> Program:
+    return replace(
+        program,
+        defines={name: rewrite(value, change) for name, value in program.defines.items()},
+        state=rewrite(program.state, change),
+        circuit=rewrite(program.circuit, change),
+        outputs={name: rewrite(output, change) for name, output in program.outputs.items()},
+    )
+
+
+def _with_basis(node: ex.Projection, basis: list[Paulis]) -> ex.Projection:
+    return replace(node, basis=tuple(_literal(element, node) for element in basis))
+
+
+def _literal(operator: Paulis, node: ex.Projection) -> ex.PauliSum:
+    terms = tuple(
+        (c.real, "".join(letter for _, letter in string), tuple(wire for wire, _ in string))
+        for c, string in terms_of(operator)
+    )
+    return ex.PauliSum(terms or ((0.0, "", ()),), type=ex.OPERATOR, span=node.span)
+
+
+def _dry_run(
+    program: Program, bases: Mapping[int, list[Paulis]]
+) -> dict[int, tuple[ex.Projection, list[Request]]]:
+    """What each twirl is given, in every iteration. It is overheard by measuring it."""
+    seen: dict[int, tuple[ex.Projection, list[Request]]] = {}
+    sample = Axis("sample", 1)
+
+    def listen(number: int, node: ex.Projection) -> ex.Expr:
+        seen[number] = node, []
+        listener = ex.Measure(node.operator, ex.integer(number), type=_OVERHEARD)
+        return ex.Call("multiply", (_with_basis(node, bases[number]), listener), type=ex.OPERATOR)
+
+    def overhear(request: Request) -> Tensor:
+        if request.node.type is _OVERHEARD and request.outcome:
+            node, requests = seen[int(request.outcome.data)]
+            if sample in joint_axes(request.operator.wires, request.operator.letters):
+                raise EqcError("a twirled wire cannot depend on an input", node.span)
+            check_hermitian(request.operator.masked(request.mask), node.operator.span)
+            requests.append(request)
+        return constant(1.0)
+
+    listening = _rewritten(_each_twirl(program, listen), _taking_both_branches)
+    rng = np.random.default_rng(0)
+    batch = select(random_sample(program, rng), np.newaxis)
+    given = {_OPEN: Tensor(np.ones(1, bool), (Axis(_OPEN, 1),))}
+    scope = Scope(listening, random_weights(program, rng), batch, sample, overhear, given)
+    unfold(listening.statements, scope)
+    evaluate_outputs(scope)
+    for name, value in listening.defines.items():
+        value_of(ex.Name(name, "define", type=value.type), scope)
+    return seen
+
+
+def _taking_both_branches(node: Node) -> Node:
+    """Unfolding drops a branch that one value of a weight rules out, unless its condition has an axis."""
+    if not isinstance(node, st.If):
+        return node
+    true_along_an_axis = ex.Name(_OPEN, "output", type=ex.BOOL)
+    return replace(node, condition=ex.Call("logical_and", (node.condition, true_along_an_axis), type=ex.BOOL))
+
+
+def _words(requests: list[Request]) -> Iterator[Word]:
+    for request in requests:
+        for terms in unit_terms(request.operator):
+            yield from (word_of(string) for phase, string in terms if phase.real)
+
+
+def _is_closed(operator: ex.Expr, program: Program) -> bool:
+    bound = {name for node in walk(operator) if isinstance(node, ex.Binder) for name in node.names}
+    used = {node.name for node in walk(operator) if isinstance(node, ex.Name) and node.role == "variable"}
+    return used <= bound and not any(
+        isinstance(node, ex.Measure | sets.GraphSet | sets.SetArgument)
+        or (isinstance(node, ex.Name) and node.role in ("param", "input", "output"))
+        for node in reachable(program.defines, operator)
+    )

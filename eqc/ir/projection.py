@@ -1,0 +1,72 @@
+"""Projecting an operator, in every iteration of the loops around it, onto a span of literal operators."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from math import prod
+
+import numpy as np
+
+from eqc.diagnostics import EqcError
+from eqc.ir import limits
+from eqc.ir.expressions import PauliSum
+from eqc.ir.operators import LETTERS, Operator, PauliString, Term, written_terms
+from eqc.ir.tensor import Array, Tensor, combine, constant, joint_axes, sizes
+
+
+def unit_terms(operator: Operator) -> Iterator[list[Term]]:
+    """The terms, each with a coefficient of 1, in each iteration along the axes of the wires and letters."""
+    axes = joint_axes(operator.wires, operator.letters)
+    wires, letters = operator.wires.spread(axes), operator.letters.spread(axes)
+    ones = constant(np.ones(operator.letters.shape[0]))
+    for index in np.ndindex(sizes(axes)):
+        yield written_terms(Operator(ones, Tensor(wires[index]), Tensor(letters[index])))
+
+
+def project(operator: Operator, basis: Sequence[PauliSum]) -> Operator:
+    """The basis is orthogonal. Each iteration gets only the terms of the elements that it overlaps."""
+    elements = [{tuple(zip(on, word, strict=True)): c for c, word, on in element.terms} for element in basis]
+    duals: dict[PauliString, list[tuple[int, float]]] = defaultdict(list)
+    for k, element in enumerate(elements):
+        norm = sum(coefficient**2 for coefficient in element.values())
+        for string, coefficient in element.items():
+            duals[string].append((k, coefficient / norm))
+    # Anti-Hermitian terms cancel in a Hermitian sum, so only real phases count.
+    overlaps = [
+        [(t, k, phase.real * c) for t, (phase, s) in enumerate(terms) if phase.real for k, c in duals[s]]
+        for terms in unit_terms(operator)
+    ]
+    used = [sorted({k for _, k, _ in found}) for found in overlaps]
+    strings = [list(dict.fromkeys(string for k in some for string in elements[k])) for some in used]
+    most, length = (max([1, *map(len, lists)]) for lists in (used, strings))
+    width = max((len(string) for element in elements for string in element), default=0)
+    onto = _zeros(len(used), operator.letters.shape[0], most)
+    spread = _zeros(len(used), most, length)
+    wires, letters = (_zeros(len(used), length, width).astype(int) for _ in range(2))
+    for point, some in enumerate(used):
+        slot = {k: j for j, k in enumerate(some)}
+        for term, k, overlap in overlaps[point]:
+            onto[point, term, slot[k]] = overlap
+        for row, string in enumerate(strings[point]):
+            spread[point, : len(some), row] = [elements[k].get(string, 0) for k in some]
+            wires[point, row, : len(string)] = [wire for wire, _ in string]
+            letters[point, row, : len(string)] = [LETTERS.index(letter) for _, letter in string]
+    axes = joint_axes(operator.wires, operator.letters)
+
+    def tensor(data: Array) -> Tensor:
+        same = len(data) and (data == data[0]).all()
+        return Tensor(data[0]) if same else Tensor(data.reshape(sizes(axes) + data.shape[1:]), axes)
+
+    coefficients = operator.coefficients
+    for matrix in (onto, spread):
+        coefficients = combine(_times, coefficients, tensor(matrix), rank=0)
+    return Operator(coefficients, tensor(wires), tensor(letters))
+
+
+def _times(_: object, vector: Array, matrix: Array) -> Array:
+    return (vector[..., None] * matrix).sum(axis=-2)
+
+
+def _zeros(*shape: int) -> Array:
+    if prod(shape) > limits.ARRAY_ENTRIES:
+        raise EqcError(f"this twirl unrolls to {prod(shape):,} values; the limit is {limits.ARRAY_ENTRIES:,}")
+    return np.zeros(shape)

@@ -1,0 +1,152 @@
+"""The operators that a group allows, from its generators alone.
+
+For each Pauli word P, an invariant operator is orthogonal to g P g† - P for a discrete generator g, and to
+[H, P] for a Lie generator H. Most of these relations just tie two coefficients together up to a sign, as
+those of a permutation all do. The few others are one small null space. No group element is ever listed.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from math import inf
+
+import numpy as np
+
+from eqc.diagnostics import EqcError
+from eqc.ir import limits
+from eqc.ir.tensor import Array
+from eqc.symmetry.paulis import Paulis, Word, combination, dot, weight
+
+Relation = Callable[[Word], Paulis]
+"""For one generator: from a word to an operator that every invariant is orthogonal to."""
+
+_ZERO: Word = (-1, -1)
+"""Stands for a coefficient that is 0."""
+_NEGLIGIBLE = 1e-9
+_DIGITS = 14
+
+
+def invariants(relations: Sequence[Relation], words: Iterable[Word], widest: float = inf) -> list[Paulis]:
+    """An orthogonal basis for the twirls of the words, each with a largest coefficient of 1.
+
+    With `widest`, only invariants whose every term acts on at most that many wires count.
+    """
+    seeds = list(dict.fromkeys(words))
+    ties, others = _tie(relations, seeds, widest)
+    classes = ties.classes()
+    rows = {tuple(sorted(row.items())) for other in others if (row := ties.in_classes(other))}
+    linked = _Ties(classes)
+    for row in rows:
+        for root, _ in row[1:]:
+            linked.join(row[0][0], root, None)
+    rows_of, seeds_of = defaultdict(list), defaultdict(dict[Word, None])
+    for row in sorted(rows):
+        rows_of[linked.find(row[0][0])[0]].append(dict(row))
+    for root in (ties.find(seed)[0] for seed in seeds):
+        if root != _ZERO:
+            seeds_of[linked.find(root)[0]][root] = None
+    blocks = linked.classes()
+    return [
+        invariant
+        for block, wanted in seeds_of.items()
+        for invariant in _solve({root: classes[root] for root in blocks[block]}, rows_of[block], wanted)
+    ]
+
+
+def projected(operator: Paulis, basis: Iterable[Paulis]) -> Paulis:
+    return combination((dot(operator, element) / dot(element, element), element) for element in basis)
+
+
+class _Ties:
+    """Classes of words whose coefficients agree up to a sign: a union-find."""
+
+    def __init__(self, words: Iterable[Word]) -> None:
+        self.parents = {word: (word, 1) for word in (_ZERO, *words)}
+
+    def find(self, word: Word) -> tuple[Word, int]:
+        """The root of a word's class, and the word's coefficient where the root's is 1."""
+        sign = 1
+        while (above := self.parents[word])[0] != word:
+            grandparent, step = self.parents[above[0]]
+            self.parents[word] = grandparent, above[1] * step
+            word, sign = grandparent, sign * above[1] * step
+        return word, sign
+
+    def join(self, first: Word, second: Word, ratio: int | None) -> None:
+        """Say that the first coefficient is `ratio` times the second, or with None, just that they belong."""
+        (low, a), (high, b) = sorted((self.find(first), self.find(second)))
+        if low != high:
+            self.parents[high] = low, a * b * (ratio or 1)
+        elif ratio and a != ratio * b:
+            self.parents[low] = _ZERO, 1
+
+    def classes(self) -> dict[Word, Paulis]:
+        found: dict[Word, Paulis] = defaultdict(dict)
+        for word in self.parents:
+            root, sign = self.find(word)
+            found[root][word] = sign
+        del found[_ZERO]
+        return found
+
+    def in_classes(self, relation: Paulis) -> Paulis:
+        found: Paulis = defaultdict(float)
+        for word, coefficient in relation.items():
+            root, sign = self.find(word)
+            found[root] += sign * coefficient
+        return {root: value for root, value in found.items() if root != _ZERO and abs(value) > 1e-12}
+
+
+def _tie(relations: Sequence[Relation], seeds: list[Word], widest: float) -> tuple[_Ties, list[Paulis]]:
+    """Reach every word that the seeds are related to. Returns their ties, and the other relations."""
+    ties, others, pending = _Ties(seeds), [], list(seeds)
+    while pending:
+        word = pending.pop()
+        is_inside = weight(word) <= widest
+        if not is_inside:
+            ties.join(word, _ZERO, 1)
+        for relate in relations:
+            relation = {w: c for w, c in relate(word).items() if is_inside or weight(w) <= widest}
+            for new in (reached for reached in relation if reached not in ties.parents):
+                ties.parents[new] = new, 1
+                pending.append(new)
+            match list(relation.items()):
+                case [(only, _)]:
+                    ties.join(only, _ZERO, 1)
+                case [(first, a), (second, b)] if abs(abs(a / b) - 1) < 1e-12:
+                    ties.join(first, second, -1 if a * b > 0 else 1)
+                case [_, *_]:
+                    others.append(relation)
+        if len(ties.parents) > limits.TWIRL_WORDS:
+            raise EqcError(f"the symmetries spread this over more than {limits.TWIRL_WORDS:,} Pauli words")
+    return ties, others
+
+
+def _solve(classes: dict[Word, Paulis], rows: list[Paulis], wanted: Iterable[Word]) -> Iterator[Paulis]:
+    """The twirls of some of the classes, made orthogonal, where the rows relate all of them."""
+    if not rows:
+        yield from classes.values()
+        return
+    if len(classes) > limits.TWIRL_UNKNOWNS:
+        raise EqcError(f"the symmetries relate more than {limits.TWIRL_UNKNOWNS:,} coefficients of this")
+    position = {root: k for k, root in enumerate(classes)}
+    lengths = np.sqrt([len(members) for members in classes.values()])
+    gram = np.zeros((len(classes), len(classes)))
+    for row in rows:
+        at = [position[root] for root in row]
+        entries = np.array(list(row.values())) / lengths[at]
+        gram[np.ix_(at, at)] += np.outer(entries, entries) / (entries @ entries)
+    values, vectors = np.linalg.eigh(gram)
+    null = vectors[:, values < _NEGLIGIBLE]
+    for direction in _orthogonal(null[[position[root] for root in wanted]]):
+        coefficients = null @ direction / lengths
+        coefficients = np.round(coefficients / np.abs(coefficients).max(), _DIGITS)
+        yield combination(zip(coefficients.tolist(), classes.values(), strict=True))
+
+
+def _orthogonal(rows: Array) -> Iterator[Array]:
+    """Gram-Schmidt, which keeps the first directions as they are."""
+    for k in range(len(rows)):
+        length = np.linalg.norm(rows[k])
+        if length > 1e-6:
+            unit = rows[k] / length
+            rows = rows - np.outer(rows @ unit, unit)
+            yield unit
