@@ -13,6 +13,12 @@ COMMANDS = (
     "compile",
     "train",
     "predict",
+    "suggest",
+    "info",
+    "draw",
+    "fmt",
+    "gates",
+    "schema",
     "examples",
 )
 _BAD_INPUT, _INTERRUPTED = 2, 130

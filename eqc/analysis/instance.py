@@ -1,0 +1,94 @@
+"""One concrete circuit of a model: that of one sample."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import product
+
+import numpy as np
+
+from eqc.diagnostics import EqcError
+from eqc.ir import limits, sets
+from eqc.ir.domains import random_sample
+from eqc.ir.operations import Operation, operations
+from eqc.ir.program import Program
+from eqc.ir.samples import PRESENT, Batch, select
+from eqc.ir.scope import Scope
+from eqc.ir.tensor import Array
+
+NODES = 5
+"""The size of the random graph that stands in for a sample."""
+
+
+@dataclass(frozen=True, eq=False)
+class Instance:
+    program: Program
+    sample: Batch
+    """Encoded, with no padding."""
+
+    def scope(self, params: Mapping[str, Array]) -> Scope:
+        return Scope(self.program, params, self.sample)
+
+    def operations(self, params: Mapping[str, Array]) -> list[Operation]:
+        if len(self.wires) > limits.QUBITS:
+            raise EqcError(f"this sample needs {len(self.wires):,} qubits; the limit is {limits.QUBITS:,}")
+        return operations(self.program.statements, self.scope(params))
+
+    @cached_property
+    def wires(self) -> list[tuple[str, tuple[sets.Element, ...]]]:
+        """The register and the indices of each wire."""
+        scope = self.scope({})
+        return [
+            (register.name, indices)
+            for register in self.program.registers.values()
+            for indices in product(
+                *(range(scope.padded_size(d)) if d.size is None else d.elements for d in register.dims)
+            )
+        ]
+
+    @cached_property
+    def wire_names(self) -> list[str]:
+        """Each wire as the spec writes it."""
+        return [
+            indexed(name, list(map(element_text, self.program.registers[name].dims, indices)))
+            for name, indices in self.wires
+        ]
+
+    @property
+    def graph_sizes(self) -> dict[str, tuple[int, int]]:
+        """The numbers of nodes and edges."""
+        parts = {name: self.sample[name] for name in self.program.graphs}
+        return {name: (len(g["nodes"][PRESENT]), len(g["edges"][PRESENT])) for name, g in parts.items()}
+
+
+def varying_sets(program: Program) -> list[sets.Set]:
+    """The sets of a graph that registers are declared over."""
+    return list(dict.fromkeys(d for r in program.registers.values() for d in r.dims if d.size is None))
+
+
+def indexed(name: str, indices: list[str]) -> str:
+    return f"{name}[{', '.join(indices)}]" if indices else name
+
+
+def element_text(items: sets.Set, element: sets.Element) -> str:
+    if isinstance(items, sets.Pairs | sets.Listed) and items.base:
+        parts = element if isinstance(element, tuple) else (element,)
+        return ", ".join(element_text(items.base, part) for part in parts)
+    if isinstance(items, sets.Labels) and isinstance(element, int):
+        label = items.labels[element]
+        # Quoted, a label cannot be taken for another name.
+        return f"'{label}'" if '"' in label else f'"{label}"'
+    return str(element).strip("()")
+
+
+def random_instance(program: Program, nodes: int = NODES, seed: int = 0) -> Instance:
+    if not 1 <= nodes <= limits.QUBITS:
+        raise EqcError(f"a graph here has from 1 to {limits.QUBITS:,} nodes, not {nodes:,}")
+    return Instance(program, random_sample(program, np.random.default_rng(seed), nodes))
+
+
+def from_batch(program: Program, batch: Batch, row: int) -> Instance:
+    sample = select({name: batch[name] for name in program.inputs}, row)
+    for name in program.graphs:
+        sample[name] = {key: select(part, part[PRESENT]) for key, part in sample[name].items()}
+    return Instance(program, sample)

@@ -1,0 +1,88 @@
+"""Loops that might run over the images of a few elements under a spec's permutations."""
+
+from collections import defaultdict
+from collections.abc import Container, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain, combinations, count, pairwise, product
+
+from eqc.ir import sets
+from eqc.ir.program import Program
+from eqc.symmetry.permutations import permuted_sets
+
+Slot = tuple[sets.Set, sets.Element]
+"""An element, as an index of a register's axis over that set."""
+
+
+@dataclass(frozen=True)
+class Loop:
+    binders: tuple[str, ...]
+    indices: dict[Slot, str]
+    """What stands for each element inside the loop."""
+    conditions: tuple[str, ...] = ()
+
+    @property
+    def clause(self) -> str:
+        return ", ".join(self.binders) + (f" if {' and '.join(self.conditions)}" if self.conditions else "")
+
+
+def variable_names(taken: Container[str]) -> Iterator[str]:
+    return (name for name in chain("ijklm", (f"i{k}" for k in count(1))) if name not in taken)
+
+
+def set_text(items: sets.Set) -> str:
+    return items.name or (items.span.text if items.span else str(items))
+
+
+def loops(program: Program, symmetries: Sequence[str], variables: dict[Slot, str]) -> Iterator[Loop]:
+    by_set: dict[sets.Set, dict[Slot, str]] = defaultdict(dict)
+    for slot, name in variables.items():
+        by_set[slot[0]][slot] = name
+    for choice in product(*(_over_one_set(program, symmetries, *entry) for entry in by_set.items())):
+        yield Loop(
+            tuple(binder for loop in choice for binder in loop.binders),
+            {slot: text for loop in choice for slot, text in loop.indices.items()},
+            tuple(condition for loop in choice for condition in loop.conditions),
+        )
+
+
+def _over_one_set(
+    program: Program, symmetries: Sequence[str], items: sets.Set, variables: dict[Slot, str]
+) -> Iterator[Loop]:
+    name, names = set_text(items), list(variables.values())
+    elements = tuple(element for _, element in variables)
+    each, together = (
+        tuple(f"{v} in {name}" for v in names),
+        f"({', '.join(names)})" if names[1:] else names[0],
+    )
+    if len(names) == 2 and items.arity == 1:
+        yield Loop((f"{together} in pairs({name})",), variables)
+    else:
+        yield Loop(each, variables, tuple(f"{a} < {b}" for a, b in pairwise(names)))
+    if names[1:]:
+        yield Loop(each, variables, tuple(f"{a} != {b}" for a, b in combinations(names, 2)))
+    if names[1:] and isinstance(items, sets.Range) and items.fixed and not items.fixed.start:
+        ahead = {slot: items.fixed.index(slot[1]) - items.fixed.index(elements[0]) for slot in variables}  # type: ignore[arg-type]
+        shifted = {s: f"({names[0]} + {k % len(items.fixed)}) % len({name})" for s, k in ahead.items() if k}
+        yield Loop(each[:1], variables | shifted)
+    if items.size is None or items.arity > 1:
+        return
+    for declared in program.sets.values():
+        is_orbit = isinstance(declared, sets.Listed) and declared.base == items
+        if is_orbit and (elements if names[1:] else elements[0]) in declared.elements:
+            yield Loop((f"{together} in {declared.name}",), variables)
+    start = ", ".join(f"{name}[{items.elements.index(element)}]" for element in elements)
+    for symmetry in symmetries:
+        if items in permuted_sets(program.symmetries[symmetry]):
+            yield Loop((f"{together} in orbit({symmetry}, {start})",), variables)
+
+
+def over_edges(program: Program, variables: dict[Slot, str], loop: Loop, taken: Container[str]) -> list[Loop]:
+    """A loop over two nodes of a graph, as loops over those that an edge joins."""
+    (nodes, _), *others = variables
+    if not isinstance(nodes, sets.GraphSet) or [items for items, _ in others] != [nodes]:
+        return []
+    edge, is_ordered = "e" if "e" not in taken else next(variable_names(taken)), bool(loop.conditions)
+    ends = [f"{edge}.source", f"{edge}.target"]
+    orders = [ends, ends[::-1]] if is_ordered and program.graphs[nodes.graph].directed else [ends]
+    binder = f"{edge} in {nodes.graph}.{'arcs' if is_ordered else 'edges'}"
+    return [Loop((binder,), dict(zip(variables, order, strict=True))) for order in orders]

@@ -1,0 +1,59 @@
+"""Rewriting a spec in either spelling."""
+
+import shutil
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from eqc.diagnostics import EqcError, Source
+from eqc.frontend.format import Spelling, formatted, require_same, spelling_of
+from eqc.frontend.load import SUFFIXES, build_spec, find_spec, read_source, read_tree
+from eqc.frontend.tree import Scalar
+
+
+def convert(spec: str | Path, to: Spelling | None = None) -> str:
+    """The text of a spec file or a shipped example in a spelling; by default, the other one."""
+    source = read_source(find_spec(spec))
+    return formatted(source, to or ("yaml" if spelling_of(source.name) == "eqc" else "eqc"))
+
+
+def convert_file(spec: str | Path, destination: str | Path, *, overwrite: bool = False) -> list[str]:
+    """Write a spec in the spelling that the destination's name says. Returns warnings."""
+    source, target = read_source(find_spec(spec)), Path(destination)
+    if target.suffix not in SUFFIXES:
+        raise EqcError(f"{target} does not end in {', '.join(SUFFIXES)}")
+    if target.exists() and not overwrite:
+        raise EqcError(f"{target} exists already", help="choose another name, or replace it with --force")
+    _refuse_hiding_its_base(source, target)
+    original, text = build_spec(source), formatted(source, spelling_of(target))
+    require_same(original, Source(str(target), text))
+    _replace(target.resolve(), text)
+    file = getattr(original.data, "file", None)
+    is_own = file and original.locate("data", "file").source == source
+    if (
+        is_own
+        and (Path(source.name).parent / str(file)).exists()
+        and not (target.parent / str(file)).exists()
+    ):
+        return [f"the data file '{file}' is beside {source.name}, and not beside {target}"]
+    return []
+
+
+def _refuse_hiding_its_base(source: Source, target: Path) -> None:
+    base, here = read_tree(source).get("extends"), Path(source.name)
+    if isinstance(base, Scalar) and target.resolve() != here.resolve():
+        named = (here.parent / base.text).resolve()
+        if named in (target.resolve(), target.resolve().with_suffix("")):
+            raise EqcError(
+                f"{target} would take the place of this base", base.span, help="choose another name"
+            )
+
+
+def _replace(path: Path, text: str) -> None:
+    """Whatever goes wrong, the path holds either its old text or the whole of the new."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(dir=path.parent) as folder:
+        draft = Path(folder, path.name)
+        draft.write_text(text, encoding="utf-8")
+        if path.exists():
+            shutil.copymode(path, draft)
+        draft.replace(path)

@@ -1,0 +1,63 @@
+"""Looking at a model: which sample to look at, and the files and sweeps that the commands offer."""
+
+import json
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from eqc.analysis.diagram import Diagram
+from eqc.analysis.instance import NODES, Instance, from_batch, random_instance
+from eqc.analysis.picture import figure
+from eqc.analysis.variance import Variance, gradient_variance
+from eqc.diagnostics import EqcError
+from eqc.frontend.load import Spec, load_spec
+
+IMAGES = (".png", ".svg", ".pdf")
+
+
+def instance_of(spec: Spec, sample: Any = None, *, nodes: int | None = None, row: int = 0) -> Instance:
+    """`sample` is one sample, or the Path of a data file. Without one, a random sample stands in."""
+    if nodes is not None and (sample is not None or not spec.program.graphs):
+        raise EqcError("a number of nodes is for a model with a graph input, when no sample is given")
+    if sample is None:
+        return random_instance(spec.program, NODES if nodes is None else nodes)
+    from eqc.data.load import load_dataset
+
+    dataset = load_dataset(
+        spec, sample if isinstance(sample, Path) else [sample], labels=False, simulate=False
+    )
+    if not 0 <= row < len(dataset):
+        raise EqcError(f"there is no row {row}", help=f"the rows are 0 to {len(dataset) - 1}")
+    return from_batch(spec.program, dataset.batch, row)
+
+
+def parse_sample(text: str) -> Any:
+    """A sample as it is typed on the command line: a JSON object, or else a SMILES string."""
+    try:
+        return json.loads(text) if text.lstrip().startswith("{") else text
+    except (ValueError, RecursionError) as error:
+        raise EqcError(f"the sample is not valid JSON: {error}") from None
+
+
+def save_diagram(diagram: Diagram, destination: str | Path) -> None:
+    """As an image or as text, whichever the suffix says."""
+    path = Path(destination)
+    if path.suffix.lower() not in (*IMAGES, ".txt"):
+        raise EqcError(f"{path} does not end in {', '.join(IMAGES)} or .txt")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if path.suffix.lower() in IMAGES:
+        figure(diagram).savefig(path)
+    else:
+        path.write_text(diagram.text() + "\n", encoding="utf-8")
+
+
+def variance_by_size(
+    spec: str | Path, name: str, sizes: Sequence[int], overrides: Mapping[str, Any], **options: Any
+) -> dict[int, Variance]:
+    """The gradient variance for each value of a constant, or of `nodes`, the size of a random graph."""
+    given = load_spec(spec, overrides)
+    if name == "nodes" and given.program.graphs and name not in given.program.constants:
+        instances = {size: instance_of(given, nodes=size) for size in sizes}
+    else:
+        instances = {size: instance_of(load_spec(spec, {**overrides, name: size})) for size in sizes}
+    return {size: gradient_variance(instance, **options) for size, instance in instances.items()}

@@ -1,0 +1,34 @@
+"""`eqc draw`."""
+
+import shutil
+from pathlib import Path
+from typing import Any
+
+import click
+
+from eqc.analysis.diagram import diagram
+from eqc.api.inspection import save_diagram
+from eqc.cli.options import set_option
+from eqc.cli.sample_options import chosen, sample_options
+from eqc.frontend.load import load_spec
+from eqc.ir.weights import initial_weights
+
+
+@click.command()
+@click.argument("spec")
+@sample_options
+@click.option("-o", "--output", type=click.Path(path_type=Path), help="A .png, .svg, .pdf or .txt file.")
+@click.option("--angles/--no-angles", default=True, help="Show the angles, at the initial weights.")
+@click.option("--width", type=click.IntRange(20), help="Where to fold the text. [default: the terminal's]")
+@set_option
+def command(
+    spec: str, output: Path | None, angles: bool, width: int | None, overrides: dict[str, str], **sample: Any
+) -> None:
+    """Draw the circuit of SPEC for one sample, as text or an image."""
+    instance = chosen(load_spec(spec, overrides), **sample)
+    drawn = diagram(instance, initial_weights(instance.program), angles=angles)
+    if output:
+        save_diagram(drawn, output)
+    click.echo(
+        f"wrote {output}" if output else drawn.text(width or shutil.get_terminal_size((120, 0)).columns)
+    )

@@ -1,0 +1,73 @@
+"""`eqc info`."""
+
+import json
+from dataclasses import asdict
+from typing import Any
+
+import click
+
+from eqc.analysis.dynamics import algebra_dimension
+from eqc.analysis.summary import summarise
+from eqc.analysis.variance import DRAWS
+from eqc.api.inspection import variance_by_size
+from eqc.cli.options import set_option
+from eqc.cli.sample_options import chosen, sample_options
+from eqc.frontend.load import load_spec
+
+Sizes = tuple[str, list[int]]
+
+
+def _sizes(context: click.Context, option: click.Parameter, given: str | None) -> Sizes | None:
+    if given is None:
+        return None
+    name, _, values = given.partition("=")
+    try:
+        return name.strip(), [int(value) for value in values.split(",")]
+    except ValueError:
+        raise click.BadParameter("expected a constant or 'nodes' and its values, as in n=4,6,8") from None
+
+
+@click.command()
+@click.argument("spec")
+@sample_options
+@click.option("--lie", is_flag=True, help="Find the dimension of the dynamical Lie algebra.")
+@click.option(
+    "--variance",
+    metavar="NAME=N,N,...",
+    callback=_sizes,
+    help="Estimate the gradient variance for these values of a constant, or of a graph's 'nodes'.",
+)
+@click.option("--of", "output", metavar="OUTPUT", help="The output for --variance. [default: the first]")
+@click.option(
+    "--draws", type=click.IntRange(2, 10**6), default=DRAWS, show_default=True, help="For each size."
+)
+@click.option("--seed", type=click.IntRange(0), default=0, show_default=True, help="For those draws.")
+@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+@set_option
+def command(
+    spec: str,
+    lie: bool,
+    variance: Sizes | None,
+    output: str | None,
+    draws: int,
+    seed: int,
+    as_json: bool,
+    overrides: dict[str, str],
+    **sample: Any,
+) -> None:
+    """Count the qubits, weights, gates and depth of SPEC."""
+    instance = chosen(load_spec(spec, overrides), **sample)
+    info = summarise(instance)
+    found, show = info.to_json(), (lambda _: None) if as_json else click.echo
+    show(str(info))
+    if lie:
+        found["lie_dimension"] = algebra_dimension(instance)
+        show(f"Lie algebra dimension {found['lie_dimension']:,}, of {4**info.qubits - 1:,} at most")
+    if variance:
+        by_size = variance_by_size(spec, *variance, overrides, output=output, draws=draws, seed=seed)
+        found["variance"] = [{"size": size, **asdict(row)} for size, row in by_size.items()]
+        show(f"\n{variance[0]:>8}  qubits  gradient variance of {found['variance'][0]['output']}")
+        for size, row in by_size.items():
+            show(f"{size:8}  {row.qubits:6}  {row.variance:.3e} ± {row.error:.1e}")
+    if as_json:
+        click.echo(json.dumps(found, indent=2))

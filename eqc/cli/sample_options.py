@@ -1,0 +1,34 @@
+"""The options that choose one sample, for `eqc info` and `eqc draw`."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+from eqc.analysis.instance import NODES, Instance
+from eqc.api.inspection import instance_of, parse_sample
+from eqc.frontend.load import Spec
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+_OPTIONS = (
+    click.option("--sample", help="One sample, as JSON or SMILES. [default: a random one]"),
+    click.option("--data", type=click.Path(path_type=Path), help="A data file to take the sample from."),
+    click.option("--row", type=click.IntRange(0), help="Which sample of --data, from 0. [default: 0]"),
+    click.option("--nodes", type=int, help=f"The size of a random graph. [default: {NODES}]"),
+)
+
+
+def sample_options(command: F) -> F:
+    for option in reversed(_OPTIONS):
+        command = option(command)
+    return command
+
+
+def chosen(spec: Spec, sample: str | None, data: Path | None, row: int | None, nodes: int | None) -> Instance:
+    if sample is not None and data:
+        raise click.UsageError("give --sample or --data, not both")
+    if row is not None and not data:
+        raise click.UsageError("--row needs --data")
+    return instance_of(spec, data if sample is None else parse_sample(sample), nodes=nodes, row=row or 0)
