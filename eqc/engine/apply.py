@@ -13,6 +13,7 @@ from eqc.diagnostics import EqcError, did_you_mean
 from eqc.engine.arguments import checked_batch, checked_params
 from eqc.engine.memory import MAX_WIRES, TooLarge, qubit_counts, samples_at_once, usable_bytes
 from eqc.engine.planning import make_plan
+from eqc.engine.shots import SHOTS, sampled
 from eqc.ir.evaluate import evaluate_outputs
 from eqc.ir.expressions import Measure
 from eqc.ir.program import Program, reachable
@@ -87,6 +88,7 @@ class _Forward:
             if size < sample.size:
                 return self._in_parts(params, batch, size)
             results = backend.execute(plan, self.dtype)
+            results = sampled(plan, results, batch[SHOTS]) if SHOTS in batch else results
             scope = replace(scope, measurement=readout.measurement(results))
         outputs = evaluate_outputs(scope)
         return {name: jnp.asarray(value.spread([sample]), self.dtype) for name, value in outputs.items()}

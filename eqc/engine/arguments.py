@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from eqc.diagnostics import EqcError, did_you_mean
+from eqc.engine.shots import SHOTS
 from eqc.ir.program import Graph, Input, Program
 from eqc.ir.samples import PRESENT, SAMPLES, Batch
 from eqc.ir.tensor import Array
@@ -32,7 +33,7 @@ def checked_params(program: Program, params: Mapping[str, Array], dtype: np.dtyp
 def checked_batch(program: Program, batch: Batch, dtype: np.dtype[Any]) -> Batch:
     """The entries that the program reads. A caller's own, such as targets, are left out."""
     length = _entry(batch, SAMPLES, (None,), "the batch").shape
-    checked = {SAMPLES: batch[SAMPLES]}
+    checked = {key: batch[key] for key in (SAMPLES, SHOTS) if key in batch}
     for name, declared in program.inputs.items():
         if isinstance(declared, Graph):
             graph = _part(batch, name)

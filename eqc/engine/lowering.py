@@ -7,9 +7,9 @@ from functools import cache
 import numpy as np
 
 from eqc.engine.grouping import has_uniform_basis
-from eqc.engine.plan import Evolve, Loop, Spin, Stage, Turn, inverse, is_diagonal
+from eqc.engine.plan import Evolve, Local, Loop, Spin, Stage, Turn, inverse, is_diagonal
 from eqc.ir.gates import Turn as GateTurn
-from eqc.ir.operators import Operator
+from eqc.ir.operators import LETTERS, Operator
 from eqc.ir.tensor import Axis, Tensor, combine, constant, stack, take, where
 from eqc.ir.unfold import EduStep, EvolveStep, GateStep, GroupStep, LoopStep, Step
 
@@ -82,6 +82,10 @@ class Lowering:
             return combine(lambda _, b: sum(b[..., k] for k in chosen), bits) if chosen else constant(0)
 
         @cache
+        def wire(place: int) -> Tensor:
+            return self._ordered(take(step.wires, [constant(place)]))
+
+        @cache
         def halved(scale: float, fixed: bool) -> Tensor:
             return constant([scale / 2]) if fixed else combine(lambda _, a: scale / 2 * a, angles)
 
@@ -90,12 +94,13 @@ class Lowering:
             x, z = ([mask(_places(word, letters)) for word in turn.words] for letters in ("XY", "ZY"))
             if len(turn.words) == 1:
                 word, column = turn.words[0], (*turn.slots, 0)[0]
-                local = len(_places(word, "XYZ")) == 1
+                place, *others = _places(word, "XYZ")
+                local = None if others else Local(wire(place), constant(LETTERS.index(word[place])))
                 return Turn(x[0], z[0], not _places(word, "XY"), local, sizes, column, negated)
             if turn.slots != tuple(range(sizes.shape[0])):
                 sizes = combine(lambda _, a: a[..., list(turn.slots)], sizes)
             if turn.words == ("X", "Y", "Z"):
-                return Spin(x[0], sizes, negated)
+                return Spin(x[0], wire(0), sizes, negated)
             return Evolve(stack(x), stack(z), sizes, negated)
 
         return [lowered(turn) for turn in step.gate.turns if set("".join(turn.words)) != {"I"}]
@@ -109,12 +114,21 @@ class Lowering:
         if not weights.shape[0]:
             return ()
         if _commutes(operator):
-            return (_term_by_term(operator, weights, x, z),)
+            return (self._term_by_term(operator, weights, x, z),)
         if not slices:
             return (Evolve(x, z, weights),)
         order = step.statement.order
-        there = _term_by_term(operator, combine(lambda _, w: w / (slices * order), weights), x, z)
+        there = self._term_by_term(operator, combine(lambda _, w: w / (slices * order), weights), x, z)
         return (Loop(Axis("slice", slices), (there, replace(there, backward=True))[:order]),)
+
+    def _term_by_term(self, operator: Operator, weights: Tensor, x: Tensor, z: Tensor) -> Loop:
+        term, letters, local = Axis("term", weights.shape[0]), operator.letters, None
+        if letters.is_static and ((letters.data != 0).sum(axis=-1) <= 1).all():
+            wire = combine(lambda _, w, k: (w * (k != 0)).sum(axis=-1), operator.wires, letters)
+            letter = combine(lambda _, k: k.sum(axis=-1), letters)
+            local = Local(self._ordered(wire).unpack(term), self._ordered(letter).unpack(term))
+        angles, diagonal = weights.reshape(term.size, 1).unpack(term), letters_in(operator) <= {3}
+        return Loop(term, (Turn(x.unpack(term), z.unpack(term), diagonal, local, angles, 0),))
 
 
 def _ungrouped(steps: Sequence[Step]) -> Iterator[Step]:
@@ -142,10 +156,3 @@ def _commutes(operator: Operator) -> bool:
         return False
     clashes = np.bitwise_count(x.data[..., None] & z.data[..., None, :])
     return not ((clashes + clashes.swapaxes(-1, -2)) & 1).any()
-
-
-def _term_by_term(operator: Operator, weights: Tensor, x: Tensor, z: Tensor) -> Loop:
-    term = Axis("term", weights.shape[0])
-    local = operator.letters.is_static and bool(((operator.letters.data != 0).sum(axis=-1) <= 1).all())
-    angles = weights.reshape(term.size, 1).unpack(term)
-    return Loop(term, (Turn(x.unpack(term), z.unpack(term), letters_in(operator) <= {3}, local, angles, 0),))

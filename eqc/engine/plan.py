@@ -11,14 +11,21 @@ from eqc.ir.tensor import Array, Axis, Tensor
 
 
 @dataclass(frozen=True, eq=False)
+class Local:
+    """Where a one-qubit turn acts unless it is switched off, and about which of I, X, Y, Z (0 to 3)."""
+
+    wire: Tensor
+    letter: Tensor
+
+
+@dataclass(frozen=True, eq=False)
 class Turn:
     """exp(-i θ P) for θ = ±angles[column]. Turns that share a tensor of angles share their work."""
 
     x: Tensor
     z: Tensor
     is_diagonal: bool
-    is_local: bool
-    """Whether the word is on at most one wire."""
+    local: Local | None
     angles: Tensor
     column: int
     negated: bool = False
@@ -26,9 +33,10 @@ class Turn:
 
 @dataclass(frozen=True, eq=False)
 class Spin:
-    """exp(-i v·σ) for v = ±angles, on the one wire in x."""
+    """exp(-i v·σ) for v = ±angles, on the one wire in x, which is `wire` unless it is switched off."""
 
     x: Tensor
+    wire: Tensor
     angles: Tensor
     negated: bool = False
 
@@ -108,6 +116,4 @@ def is_diagonal(stages: tuple[Stage, ...]) -> bool:
 
 
 def is_local(stages: tuple[Stage, ...]) -> bool:
-    return all(
-        isinstance(leaf, Spin) or (isinstance(leaf, Turn) and leaf.is_local) for leaf in leaves(stages)
-    )
+    return all(isinstance(leaf, Spin) or (isinstance(leaf, Turn) and leaf.local) for leaf in leaves(stages))

@@ -54,6 +54,7 @@ def _initial_state(preparations: Sequence[PrepareStep], sample: Axis, wires: int
         if step.active:
             factor, bits = where(step.active, factor, constant(1.0)), where(step.active, bits, constant(0))
         factor, bits = (t.pack([axis for axis in t.axes if axis is not sample]) for t in (factor, bits))
-        state = combine(lambda _, a, b: a * b.prod(axis=-2), state, factor.reshape(-1, len(index)))
+        factor = combine(lambda _, each: each.prod(axis=-2), factor.reshape(-1, len(index)))
+        state = combine(lambda _, a, b: a * b, state, factor)
         loaded = combine(lambda _, a, b: a + b.sum(axis=-1, keepdims=True), loaded, bits.reshape(-1))
     return combine(lambda _, a, bits: jnp.where(index & ~bits, 0, a), state, loaded)

@@ -1,4 +1,4 @@
-"""exp(-iH) for terms that do not commute, by the series of eqc.engine.chebyshev."""
+"""exp(-iH) for terms that do not commute, by Chebyshev's series."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -9,11 +9,11 @@ import numpy as np
 
 from eqc.engine.arrays.kernels import Pair
 from eqc.engine.arrays.sums import apply_sum, overlaps
-from eqc.engine.chebyshev import LARGEST_NORM, coefficients
+from eqc.engine.series import LARGEST_NORM, chebyshev
 from eqc.ir.tensor import Array
 
 _RADIUS = 12.0
-_SERIES = coefficients(_RADIUS)
+_SERIES = chebyshev(_RADIUS)
 _FACTORS = np.where(np.arange(len(_SERIES) - 1) == 0, 1.0, 2.0)  # of K φₖ in φₖ₊₁
 
 
@@ -34,15 +34,19 @@ class Evolution:
             adjoint, gradient = _pull_back(state, adjoint, words, angles * scale)
             return (state, adjoint), total + gradient * scale
 
-        zeros = jnp.zeros((len(angles), pair[0].shape[1]), angles.dtype)
+        zeros = jnp.zeros((len(pair[0]), angles.shape[1]), angles.dtype)
         return jax.lax.fori_loop(0, steps, step, (pair, zeros))  # type: ignore[no-any-return]
 
 
 def _slicing(angles: Array) -> tuple[Array, Array]:
-    norm = abs(jax.lax.stop_gradient(angles)).sum(axis=0)
+    norm = abs(jax.lax.stop_gradient(angles)).sum(axis=1, keepdims=True)
     bounded = norm <= LARGEST_NORM
     steps = (norm.max(where=bounded, initial=0) // _RADIUS).astype(int) + 1
     return steps, jnp.where(bounded, 1 / (_RADIUS * steps), jnp.nan).astype(angles.dtype)
+
+
+def _generate(state: Array, words: Any, weights: Array) -> Array:
+    return apply_sum(state, words[0], words[1], weights, 1)
 
 
 def _recur(state: Array, words: Any, weights: Array) -> tuple[Array, Array, Array]:
@@ -50,7 +54,7 @@ def _recur(state: Array, words: Any, weights: Array) -> tuple[Array, Array, Arra
 
     def step(carried: Any, numbers: Any) -> tuple[Any, None]:
         (total, newer, older), (factor, coefficient) = carried, numbers
-        newest = older - 1j * factor * apply_sum(newer, *words, weights)
+        newest = older + factor * _generate(newer, words, weights)
         return (total + coefficient * newest, newest, newer), None
 
     series = _SERIES.astype(weights.dtype)
@@ -63,12 +67,12 @@ def _pull_back(state: Array, adjoint: Array, words: Any, weights: Array) -> tupl
 
     def step(carried: Any, numbers: Any) -> tuple[Any, None]:
         (later, earlier, newer, older, total), (factor, coefficient) = carried, numbers
-        total += factor * overlaps(newer, -1j * earlier, *words)
-        newest = older + coefficient * adjoint + 1j * factor * apply_sum(newer, *words, weights)
-        earliest = later + 1j * factor * apply_sum(earlier, *words, weights)
+        total += factor * overlaps(newer, earlier, words[0], words[1], 1)
+        newest = older + coefficient * adjoint - factor * _generate(newer, words, weights)
+        earliest = later - factor * _generate(earlier, words, weights)
         return (earlier, earliest, newest, newer, total), None
 
-    series, zeros = _SERIES.astype(weights.dtype), jnp.zeros((len(weights), state.shape[1]), weights.dtype)
+    series, zeros = _SERIES.astype(weights.dtype), jnp.zeros((len(state), weights.shape[1]), weights.dtype)
     start = *_recur(state, words, weights)[1:], series[-1] * adjoint, jnp.zeros_like(state), zeros
     end, _ = jax.lax.scan(step, start, (_FACTORS.astype(weights.dtype), series[:-1]), reverse=True)
     return end[2], end[4]

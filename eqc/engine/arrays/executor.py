@@ -15,7 +15,7 @@ from eqc.engine.arrays.sums import apply_sum, diagonal_overlaps, diagonal_sum, o
 from eqc.engine.derivatives import Group, Operands, simulate
 from eqc.engine.memory import Footprint
 from eqc.engine.plan import Plan, Results
-from eqc.ir.tensor import Array, Axis, Tensor, concatenate, constant
+from eqc.ir.tensor import Array, Axis, Tensor, concatenate, constant, stack
 
 
 def footprint(plan: Plan) -> Footprint:
@@ -25,9 +25,8 @@ def footprint(plan: Plan) -> Footprint:
 
 def execute(plan: Plan, dtype: np.dtype[Any]) -> Results:
     def laid_out(tensor: Tensor, loops: tuple[Axis, ...], kind: Any) -> Array:
-        """With every loop's axis first and the sample's last."""
-        samples = (plan.sample,) if plan.sample in tensor.axes else (Axis("shared", 1),)
-        return jnp.moveaxis(jnp.asarray(tensor.spread((*loops, *samples)), kind), len(loops), -1)
+        samples = plan.sample if plan.sample in tensor.axes else Axis("shared", 1)
+        return jnp.asarray(tensor.spread((*loops, samples)), kind)
 
     def assembled(fused: Fused, loops: tuple[Axis, ...]) -> tuple[Sequence, list[Any], list[Any]]:
         parts: list[tuple[Kernel, Any, Any]] = []
@@ -42,21 +41,16 @@ def execute(plan: Plan, dtype: np.dtype[Any]) -> Results:
 
     circuit, words, angles = assembled(fuse(plan.stages, plan.wires), ())
     reads, order = _diagonal_first(plan)
-    initial = (
-        [laid_out(Tensor(part, plan.initial.axes), (), dtype) for part in _split(plan.initial.data)]
-        if plan.initial
-        else []
-    )
+    initial = []
+    if plan.initial:
+        parts = (Tensor(part, plan.initial.axes) for part in (plan.initial.data.real, plan.initial.data.imag))
+        initial = [laid_out(stack(list(parts)), (), dtype)]
     constants, constant_tree = jax.tree.flatten((words, [laid_out(mask, (), np.int32) for mask in reads]))
     inputs, input_tree = jax.tree.flatten((angles, initial))
-    shape = 1 << plan.wires, plan.sample.size
-    simulation = _Simulation(circuit, constant_tree, input_tree, shape, len(order), plan.keeps_state, dtype)
+    state = jax.ShapeDtypeStruct((plan.sample.size, 2, 1 << plan.wires), dtype)
+    simulation = _Simulation(circuit, constant_tree, input_tree, state, len(order), plan.keeps_state)
     expectations, *final = simulate(simulation, constants, inputs)
-    return Results(expectations[order].T, jax.lax.complex(*final).T if final else None)
-
-
-def _split(state: Array) -> list[Array]:
-    return [state.real, state.imag]
+    return Results(expectations[:, order], jax.lax.complex(*jnp.unstack(final[0], axis=1)) if final else None)
 
 
 def _diagonal_first(plan: Plan) -> tuple[list[Tensor], Array]:
@@ -73,26 +67,28 @@ class _Simulation:
     circuit: Sequence
     constant_tree: Any
     input_tree: Any
-    shape: tuple[int, int]
+    state: jax.ShapeDtypeStruct
     reads: int
     keeps_state: bool
-    dtype: np.dtype[Any]
 
     @property
     def outputs(self) -> list[jax.ShapeDtypeStruct]:
-        expectations = jax.ShapeDtypeStruct((self.reads, self.shape[1]), self.dtype)
-        return [expectations, *self.memo] if self.keeps_state else [expectations]
+        expectations = jax.ShapeDtypeStruct((self.state.shape[0], self.reads), self.state.dtype)
+        return [expectations, self.state] if self.keeps_state else [expectations]
 
     @property
     def memo(self) -> list[jax.ShapeDtypeStruct]:
-        return [jax.ShapeDtypeStruct(self.shape, self.dtype)] * 2
+        return [self.state]
 
     def derivative(self, operands: Operands, leave_memo: bool) -> Group:
         def run(constants: Group, _: Group, __: Group, inputs: Group) -> Group:
             state = self._final_state(constants, inputs)
             diagonal, x, z = self.constant_tree.unflatten(constants)[1]
-            values = diagonal_overlaps(state.real**2 + state.imag**2, diagonal), overlaps(state, state, x, z)
-            return [jnp.concatenate(values), *_split(state) * (self.keeps_state + leave_memo)]
+            values = (
+                diagonal_overlaps(state[:, 0] ** 2 + state[:, 1] ** 2, diagonal),
+                overlaps(state, state, x, z),
+            )
+            return [jnp.concatenate(values, axis=1), *[state] * (self.keeps_state + leave_memo)]
 
         return _along_directions(run, operands)
 
@@ -100,23 +96,23 @@ class _Simulation:
         def run(constants: Group, weights: Group, memo: Group, inputs: Group) -> Group:
             words, (diagonal, x, z) = self.constant_tree.unflatten(constants)
             angles, initial = self.input_tree.unflatten(inputs)
-            state = jax.lax.complex(*memo) if memo else self._final_state(constants, inputs)
-            first, rest = jnp.split(2 * weights[0], [len(diagonal)])
-            adjoint = diagonal_sum(len(state), diagonal, first) * state + apply_sum(state, x, z, rest)
-            adjoint += jax.lax.complex(*weights[1:]) if self.keeps_state else 0
-            (_, adjoint), gradients = self.circuit.backward((state, adjoint), words, angles)
-            return jax.tree.leaves((gradients, list(map(summed_if_shared, _split(adjoint), initial))))
+            state = memo[0] if memo else self._final_state(constants, inputs)
+            first, rest = jnp.split(2 * weights[0], [diagonal.shape[1]], axis=1)
+            adjoint = diagonal_sum(state.shape[2], diagonal, first)[:, None] * state + apply_sum(
+                state, x, z, rest
+            )
+            (_, adjoint), gradients = self.circuit.backward((state, sum(weights[1:], adjoint)), words, angles)
+            return jax.tree.leaves((gradients, [summed_if_shared(adjoint, given) for given in initial]))
 
         return _along_directions(run, operands)
 
     def _final_state(self, constants: Group, inputs: Group) -> Array:
-        words, (angles, initial) = (
-            self.constant_tree.unflatten(constants)[0],
-            self.input_tree.unflatten(inputs),
+        words = self.constant_tree.unflatten(constants)[0]
+        angles, initial = self.input_tree.unflatten(inputs)
+        zeros = jnp.zeros(self.state.shape[1:], self.state.dtype).at[0, 0].set(1)
+        return self.circuit.forward(
+            jnp.broadcast_to(initial[0] if initial else zeros, self.state.shape), words, angles
         )
-        zeros = (jnp.arange(self.shape[0]) == 0)[:, None].astype(np.result_type(self.dtype, np.complex64))
-        state = jnp.broadcast_to(jax.lax.complex(*initial) if initial else zeros, self.shape)
-        return self.circuit.forward(state, words, angles)
 
 
 def _along_directions(run: Callable[..., Group], operands: Operands) -> Group:

@@ -9,9 +9,10 @@ import numpy as np
 
 from eqc.engine import plan
 from eqc.engine.arrays.evolution import Evolution
-from eqc.engine.arrays.kernels import Kernel, Layer, Phase, Rotation
-from eqc.engine.arrays.quaternions import IDENTITY, on_each_wire, signed_angles, then, wires_by_iteration
-from eqc.ir.tensor import Axis, Tensor, concatenate, constant, take, where
+from eqc.engine.arrays.kernels import Kernel, Phase, Rotation
+from eqc.engine.arrays.layers import Layer
+from eqc.engine.arrays.quaternions import IDENTITY, is_on, on_each_wire, own_angles, then, wires_by_iteration
+from eqc.ir.tensor import Axis, Tensor, combine, concatenate, constant, take, where
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,7 @@ def fuse(stages: tuple[plan.Stage, ...], wires: int) -> Fused:
         run = tuple(group)
         if local and (layer := _layer(run, wires)):
             parts: Fused = (layer,)
-        elif diagonal:
+        elif diagonal and _gate_count(run) > 1:
             z, angles = _diagonal_terms(run)
             parts = (Call(Phase(), (z,), angles),)
         else:
@@ -77,7 +78,7 @@ def _diagonal_terms(stages: tuple[plan.Stage, ...]) -> tuple[Tensor, Tensor]:
             z, angle = (t.pack([stage.axis]).reshape(stage.axis.size * t.shape[0]) for t in inner)
         else:
             assert isinstance(stage, plan.Turn)
-            z, angle = stage.z.reshape(1), signed_angles(stage)
+            z, angle = stage.z.reshape(1), _angles_or_zero(stage)
         masks.append(z)
         angles.append(angle)
     return concatenate(masks), concatenate(angles)
@@ -87,8 +88,16 @@ def _alone(stage: plan.Stage, wires: int) -> Fused:
     if isinstance(stage, plan.Loop):
         return _rotated(Repeat(stage.axis, fuse(stage.body, wires), stage.backward))
     assert not isinstance(stage, plan.Spin)
-    kernel = Evolution() if isinstance(stage, plan.Evolve) else Rotation()
-    return (Call(kernel, (stage.x, stage.z), signed_angles(stage)),)
+    words, angles = (stage.x, stage.z), _angles_or_zero(stage)
+    if isinstance(stage, plan.Evolve):
+        return (Call(Evolution(), words, angles),)
+    cos_sin = combine(lambda xp, a: xp.concatenate([xp.cos(a), xp.sin(a)], axis=-1), angles)
+    return (Call(Rotation(), words, cos_sin),)
+
+
+def _angles_or_zero(leaf: plan.Leaf) -> Tensor:
+    """An empty word would only turn the global phase, but its rounding would count in the gradient."""
+    return where(is_on(leaf), own_angles(leaf), constant(0.0))
 
 
 def _absorbed(fused: Fused, layer: Call) -> Fused:

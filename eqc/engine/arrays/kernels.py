@@ -1,8 +1,7 @@
-"""The array executor's kernels, on states of shape (amplitudes, samples).
+"""The array executor's kernels, on states as eqc.engine.arrays.sums lays them out.
 
 Each has a way forward, and a way back that undoes it on the state and on the adjoint state λ (for which
-δloss = Re <λ|δψ>) and gives the gradient by its angles. Words and angles end in the sample axis too,
-with length 1 if they are shared.
+δloss = Re <λ|δψ>) and gives the gradient by its angles.
 """
 
 from dataclasses import dataclass
@@ -11,8 +10,7 @@ from typing import Any, Protocol
 import jax
 import jax.numpy as jnp
 
-from eqc.engine.arrays import quaternions
-from eqc.engine.arrays.sums import diagonal_overlaps, diagonal_sum, image
+from eqc.engine.arrays.sums import cos_sin, diagonal_overlaps, diagonal_sum, image, inner
 from eqc.ir.tensor import Array
 
 Pair = tuple[Array, Array]
@@ -27,15 +25,16 @@ class Kernel(Protocol):
 
 @dataclass(frozen=True)
 class Rotation:
-    """exp(-i θ P) for one word."""
+    """exp(-i θ P) for one word. Its angles are cos θ and sin θ, or XLA would redo them for each amplitude."""
 
     def forward(self, state: Array, words: Any, angles: Array) -> Array:
-        return jnp.cos(angles) * state - 1j * jnp.sin(angles) * image(state, *words)
+        return angles[:, :1, None] * state + angles[:, 1:, None] * image(state, words[0], words[1], 1)
 
     def backward(self, pair: Pair, words: Any, angles: Array) -> tuple[Pair, Array]:
         state, adjoint = pair
-        gradient = (adjoint.conj() * image(state, *words)).imag.sum(axis=0, keepdims=True)
-        return (self.forward(state, words, -angles), self.forward(adjoint, words, -angles)), gradient
+        inverse = angles * jnp.array([1, -1], angles.dtype)
+        gradient = inner(adjoint, image(state, words[0], words[1], 1))[:, None] * inverse[:, ::-1]
+        return (self.forward(state, words, inverse), self.forward(adjoint, words, inverse)), gradient
 
 
 @dataclass(frozen=True)
@@ -43,56 +42,18 @@ class Phase:
     """Any number of diagonal turns."""
 
     def forward(self, state: Array, words: Any, angles: Array) -> Array:
-        return state * _unit(diagonal_sum(len(state), *words, -angles))
+        return _times(state, *cos_sin(diagonal_sum(state.shape[2], words[0], -angles)))
 
     def backward(self, pair: Pair, words: Any, angles: Array) -> tuple[Pair, Array]:
         state, adjoint = pair
-        undo = _unit(diagonal_sum(len(state), *words, angles))
-        return (state * undo, adjoint * undo), diagonal_overlaps((adjoint.conj() * state).imag, *words)
+        undo = cos_sin(diagonal_sum(state.shape[2], words[0], angles))
+        gradient = diagonal_overlaps(adjoint[:, 0] * state[:, 1] - adjoint[:, 1] * state[:, 0], words[0])
+        return (_times(state, *undo), _times(adjoint, *undo)), gradient
 
 
-def _unit(angle: Array) -> Array:
-    return jax.lax.complex(jnp.cos(angle), jnp.sin(angle))
-
-
-@dataclass(frozen=True)
-class Layer:
-    """One gate on each of some wires. Its angles are a quaternion for every wire of the state."""
-
-    wires: frozenset[int]
-
-    def forward(self, state: Array, words: Any, angles: Array) -> Array:
-        for wire in sorted(self.wires):
-            state = _mix(state, wire, *angles[wire])
-        return state
-
-    def backward(self, pair: Pair, words: Any, angles: Array) -> tuple[Pair, Array]:
-        state, adjoint = pair
-        nothing = jnp.zeros((4, state.shape[1]), angles.dtype)
-        torques = [
-            _torque(state, adjoint, wire) if wire in self.wires else nothing for wire in range(len(angles))
-        ]
-        inverse = jnp.concatenate([angles[:, :1], -angles[:, 1:]], axis=1)
-        undone = self.forward(state, words, inverse), self.forward(adjoint, words, inverse)
-        return undone, quaternions.multiply(jnp.stack(torques), angles, axis=1)
-
-
-def _halves(state: Array, wire: int) -> Pair:
-    split = state.reshape(-1, 2, 1 << wire, state.shape[1])
-    return split[:, 0], split[:, 1]
-
-
-def _mix(state: Array, wire: int, w: Array, x: Array, y: Array, z: Array) -> Array:
-    (a, b), keep, swap = _halves(state, wire), jax.lax.complex(w, -z), jax.lax.complex(-y, -x)
-    return jnp.stack([keep * a + swap * b, keep.conj() * b - swap.conj() * a], axis=1).reshape(state.shape)
-
-
-def _torque(state: Array, adjoint: Array, wire: int) -> Array:
-    """The gradient by a small rotation of the wire after the layer, as a quaternion."""
-    (a, b), (c, d) = _halves(state, wire), _halves(adjoint.conj(), wire)
-    parts = (c * b + d * a).imag, (d * a - c * b).real, (c * a - d * b).imag
-    x, y, z = (part.sum(axis=(0, 1)) for part in parts)
-    return jnp.stack([jnp.zeros_like(x), x, y, z])
+def _times(state: Array, real: Array, imaginary: Array) -> Array:
+    signs = jnp.array([[-1], [1]], state.dtype)
+    return real[:, None] * state + imaginary[:, None] * signs * state[:, ::-1]
 
 
 @dataclass(frozen=True)
@@ -115,7 +76,7 @@ class Sequence:
 
 
 def summed_if_shared(gradient: Array, angles: Array) -> Array:
-    return gradient if gradient.shape == angles.shape else gradient.sum(axis=-1, keepdims=True)
+    return gradient if gradient.shape == angles.shape else gradient.sum(axis=0, keepdims=True)
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from typing import Any, cast
 import numba
 from numba import types
 
-from eqc.engine import chebyshev
+from eqc.engine import series
 from eqc.engine.native.lanes import WIDTH
 from eqc.engine.native.machine import (
     Pointer,
@@ -162,7 +162,7 @@ def _signature(order: int) -> Any:
 @cache
 def _compile(order: int) -> Callable[..., None]:
     # Numba's cache watches only this file, so the name carries a digest of all the kernels' source.
-    sources = sorted([*Path(__file__).parent.glob("*.py"), Path(chebyshev.__file__)])
+    sources = sorted([*Path(__file__).parent.glob("*.py"), Path(series.__file__)])
     digest = hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:16]
     function = _entry_point()
     function.__qualname__ = f"order{order}_{digest}"

@@ -1,4 +1,4 @@
-"""exp(-iH) for terms that do not commute, by the series of eqc.engine.chebyshev.
+"""exp(-iH) for terms that do not commute, by Chebyshev's series.
 
 The series' recurrence runs backward as well as forward, so the gradient stores no states either.
 """
@@ -7,18 +7,18 @@ import math
 
 import numpy as np
 
-from eqc.engine.chebyshev import LARGEST_NORM, coefficients
 from eqc.engine.native.lanes import fma
 from eqc.engine.native.machine import Pointer, inlined, kernel, shifted
 from eqc.engine.native.records import Op, Work
 from eqc.engine.native.sums import add_overlaps, add_sum
 from eqc.engine.native.vectors import first_lane, zero_like
+from eqc.engine.series import LARGEST_NORM, chebyshev
 
 SPARE_STATES = 4
 
 _RADII = (0.5, 1.0, 2.0, 4.0, 6.0, 8.0, 12.0, 16.0, 24.0, 32.0)
-_STARTS = tuple(np.cumsum([0, *(len(coefficients(radius)) for radius in _RADII)]).tolist())
-_SERIES = np.concatenate([coefficients(radius) for radius in _RADII])
+_STARTS = tuple(np.cumsum([0, *(len(chebyshev(radius)) for radius in _RADII)]).tolist())
+_SERIES = np.concatenate([chebyshev(radius) for radius in _RADII])
 
 
 @kernel

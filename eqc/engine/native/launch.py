@@ -1,8 +1,9 @@
 """Give the kernel its memory and its threads."""
 
+import contextlib
 import os
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache
 
 import numba
@@ -86,7 +87,10 @@ class Launch:
                 *self._fixed, words, tuple(inputs), (weights, memo, result), numbers, lists, counters
             )
 
-        helpers = [_pool(os.getpid()).submit(work) for _ in range(self._threads - 1)]
+        helpers: list[Future[None]] = []
+        # Once the main thread has ended, pools take no work, and this thread does it all.
+        with contextlib.suppress(RuntimeError):
+            helpers.extend(_pool(os.getpid()).submit(work) for _ in range(self._threads - 1))
         try:
             work()
         finally:

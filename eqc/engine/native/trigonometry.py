@@ -5,18 +5,14 @@ import math
 from eqc.engine.native.lanes import Lanes, fma
 from eqc.engine.native.machine import inlined
 from eqc.engine.native.vectors import inverse_root, nearest_integer, where_below, zero_like
-
-# Taylor's series of (cos(r) - 1) / r² and (sin(r) / r - 1) / r² in r², highest power first.
-_COSINE = tuple((-1) ** k / math.factorial(2 * k) for k in range(10, 0, -1))
-_SINE = tuple((-1) ** k / math.factorial(2 * k + 1) for k in range(10, 0, -1))
-_REST_OF_PI = 1.2246467991473532e-16
+from eqc.engine.series import COSINE_TAIL, REST_OF_PI, SINE_TAIL
 
 
 @inlined
 def _tails(square: Lanes) -> tuple[Lanes, Lanes]:
-    cosine, sine = zero_like(square) + _COSINE[0], zero_like(square) + _SINE[0]
-    for k in range(1, len(_SINE)):
-        cosine, sine = fma(cosine, square, _COSINE[k]), fma(sine, square, _SINE[k])
+    cosine, sine = zero_like(square) + COSINE_TAIL[0], zero_like(square) + SINE_TAIL[0]
+    for k in range(1, len(SINE_TAIL)):
+        cosine, sine = fma(cosine, square, COSINE_TAIL[k]), fma(sine, square, SINE_TAIL[k])
     return cosine, sine
 
 
@@ -24,7 +20,7 @@ def _tails(square: Lanes) -> tuple[Lanes, Lanes]:
 def cos_sin(angle: Lanes) -> tuple[Lanes, Lanes]:
     """The cosine and the sine, from the series on [-π/2, π/2]."""
     half_turns = nearest_integer(angle * (1 / math.pi))
-    rest = fma(half_turns, -_REST_OF_PI, fma(half_turns, -math.pi, angle))
+    rest = fma(half_turns, -REST_OF_PI, fma(half_turns, -math.pi, angle))
     odd = fma(nearest_integer(half_turns * 0.5), -2.0, half_turns)
     sign = fma(odd * odd, -2.0, 1.0)
     square = rest * rest

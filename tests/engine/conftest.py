@@ -1,0 +1,150 @@
+"""Cases for the engine's tests: a model with random weights and samples, and what they should give."""
+
+from dataclasses import dataclass
+from functools import partial
+from itertools import combinations
+from pathlib import Path
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+import eqc
+from eqc.ir.program import Graph
+from eqc.ir.samples import encode
+from eqc.ir.sets import Labels
+from eqc.ir.simulate import simulate
+
+HERE = Path(__file__).parent
+
+# These programs run once, so compiling them well would only cost time.
+quick_jit = partial(jax.jit, compiler_options={"xla_backend_optimization_level": 0})
+
+
+def random_value(declared, rng):
+    if declared.values:
+        labelled = isinstance(declared.values, Labels)
+        return rng.choice(
+            declared.values.labels if labelled else declared.values.elements, declared.shape
+        ).tolist()
+    value = rng.normal(size=declared.shape)
+    if declared.register:
+        value = value + 1j * rng.normal(size=declared.shape)
+        return value / np.linalg.norm(value)
+    return value + value.T if declared.symmetric else np.exp(value) if declared.positive else value
+
+
+def random_graph(declared, nodes, rng):
+    def features(inputs):
+        return {feature.name: random_value(feature, rng) for feature in inputs}
+
+    pairs = [rng.permutation(pair).tolist() for pair in combinations(range(nodes), 2) if rng.random() < 0.7]
+    edges = [{"source": a, "target": b, **features(declared.edges)} for a, b in pairs]
+    return {
+        "nodes": [features(declared.nodes) for _ in range(nodes)],
+        "edges": [edges[k] for k in rng.permutation(len(edges))],
+    }
+
+
+def score(outputs):
+    """A number that depends on every entry of every output, and not on zeros of padding."""
+    return sum(jnp.sin(1.3 * value).sum() for value in outputs.values())
+
+
+@dataclass
+class Case:
+    model: eqc.Model
+    params: dict
+    samples: list
+    batch: dict
+
+    def plain(self, params):
+        """Each sample's outputs from the gate-by-gate simulator."""
+        program, params = self.model.program, jax.tree.map(np.asarray, params)
+        return [simulate(program, params, encode(program, sample)) for sample in self.samples]
+
+    def loss(self, executor):
+        return lambda params: score(self.model.using(executor=executor).apply(params, self.batch))
+
+    def assert_outputs(self, outputs, tolerance=1e-11):
+        for row, expected in enumerate(self.plain(self.params)):
+            for name, value in expected.items():
+                padding = [(0, m - n) for m, n in zip(outputs[name].shape[1:], value.shape, strict=True)]
+                padded = np.pad(value, padding) if padding else value
+                np.testing.assert_allclose(outputs[name][row], padded, rtol=0, atol=tolerance, err_msg=name)
+
+    def assert_gradient(self, gradient):
+        """Against a fourth-order difference of the plain simulator, along a random direction."""
+        rng, step = np.random.default_rng(1), 1e-4
+        direction = {name: rng.normal(size=np.shape(value)) for name, value in self.params.items()}
+
+        def moved(distance):
+            params = {name: value + distance * direction[name] for name, value in self.params.items()}
+            return sum(np.sin(1.3 * v).sum() for outputs in self.plain(params) for v in outputs.values())
+
+        slope = (8 * (moved(step) - moved(-step)) - moved(2 * step) + moved(-2 * step)) / (12 * step)
+        assert abs(slope) > 1e-6 or not any(np.abs(g).max(initial=0) > 1e-6 for g in gradient.values())
+        assert sum(np.sum(gradient[name] * d) for name, d in direction.items()) == pytest.approx(
+            slope, abs=1e-7
+        )
+
+    def verify(self, executor):
+        """Check values and gradients against the plain simulator, and give the gradient."""
+        apply = self.model.using(executor=executor).apply
+
+        def loss(params, batch):
+            outputs = apply(params, batch)
+            return score(outputs), outputs
+
+        gradient, outputs = quick_jit(jax.grad(loss, has_aux=True))(self.params, self.batch)
+        self.assert_outputs(outputs)
+        self.assert_gradient(gradient)
+        return gradient
+
+
+def make_case(spec, sizes=(3, 1, 4), seed=0, **overrides):
+    """`spec` is a name in specs/ or ../answers/, or text. There is a sample for each size of graph."""
+    paths = (
+        [] if "\n" in spec else [HERE / "specs" / f"{spec}.yaml", HERE.parent / "answers" / f"{spec}.yaml"]
+    )
+    model = eqc.load(next(filter(Path.exists, paths)), **overrides) if paths else eqc.loads(spec, **overrides)
+    rng = np.random.default_rng(seed)
+    params = {name: rng.normal(size=value.shape) for name, value in model.init().items()}
+    samples = [
+        {
+            name: random_graph(declared, size, rng)
+            if isinstance(declared, Graph)
+            else random_value(declared, rng)
+            for name, declared in model.program.inputs.items()
+        }
+        for size in sizes
+    ]
+    return Case(model, params, samples, model.batch(samples))
+
+
+@pytest.fixture
+def case():
+    return make_case
+
+
+@pytest.fixture
+def jit():
+    return quick_jit
+
+
+@pytest.fixture(params=["native", "arrays"])
+def executor(request):
+    return request.param
+
+
+@pytest.fixture
+def assert_same():
+    def check(found, expected, tolerance=1e-11):
+        jax.tree.map(
+            lambda a, b: np.testing.assert_allclose(a, b, rtol=0, atol=tolerance, equal_nan=False),
+            found,
+            expected,
+        )
+
+    return check
