@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from eqc.analysis.dynamics import algebra_dimension
 from eqc.analysis.instance import Instance
 from eqc.ir.domains import random_weights
 from eqc.ir.operations import EvolveOperation, GateOperation, Operation
@@ -15,7 +16,7 @@ from eqc.ir.operators import collected
 from eqc.ir.weights import frozen_entries
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Info:
     """The counts are of one sample's circuit as the spec writes it: an `evolve` is one gate."""
 
@@ -33,6 +34,7 @@ class Info:
     depth: int
     symmetries: list[str]
     outputs: list[str]
+    lie_dimension: int | None
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
@@ -55,17 +57,17 @@ class Info:
             "depth": f"{self.depth:,}",
             "symmetries": ", ".join(self.symmetries) or "none",
             "outputs": ", ".join(self.outputs) or "none",
-        }
+        } | ({} if self.lie_dimension is None else {"Lie algebra": f"dimension {self.lie_dimension:,}"})
 
-    def __str__(self) -> str:
-        return "\n".join(f"{name:12}{value}" for name, value in self.rows().items())
+    def __repr__(self) -> str:
+        return "\n".join(f"{name:13}{value}" for name, value in self.rows().items())
 
 
 def _itemised(total: str, parts: list[str]) -> str:
     return f"{total}: {', '.join(parts)}" if parts else total
 
 
-def summarise(instance: Instance) -> Info:
+def summarise(instance: Instance, *, lie: bool = False) -> Info:
     program = instance.program
     # At the initial weights, a term with a coefficient of 0 would go uncounted.
     circuit = instance.operations(random_weights(program, np.random.default_rng(0)))
@@ -82,6 +84,7 @@ def summarise(instance: Instance) -> Info:
         depth=_depth(circuit),
         symmetries=list(program.symmetries),
         outputs=list(program.outputs),
+        lie_dimension=algebra_dimension(instance) if lie else None,
     )
 
 

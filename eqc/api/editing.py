@@ -1,9 +1,8 @@
 """Rewriting a spec in either spelling."""
 
-import shutil
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
+from eqc.data.atomic import atomic_path
 from eqc.diagnostics import EqcError, Source
 from eqc.frontend.format import Spelling, formatted, require_same, spelling_of
 from eqc.frontend.load import SUFFIXES, build_spec, find_spec, read_source, read_tree
@@ -26,15 +25,13 @@ def convert_file(spec: str | Path, destination: str | Path, *, overwrite: bool =
     _refuse_hiding_its_base(source, target)
     original, text = build_spec(source), formatted(source, spelling_of(target))
     require_same(original, Source(str(target), text))
-    _replace(target.resolve(), text)
-    file = getattr(original.data, "file", None)
-    is_own = file and original.locate("data", "file").source == source
-    if (
-        is_own
-        and (Path(source.name).parent / str(file)).exists()
-        and not (target.parent / str(file)).exists()
-    ):
-        return [f"the data file '{file}' is beside {source.name}, and not beside {target}"]
+    with atomic_path(target) as draft:
+        draft.write_text(text, encoding="utf-8")
+    file = original.data.file
+    if file and original.locate("data", "file").source == source:
+        was, now = (path.parent / file for path in (Path(source.name), target))
+        if was.exists() and was.resolve() != now.resolve():
+            return [f"the data file '{file}' is beside {source.name}, and not beside {target}"]
     return []
 
 
@@ -46,14 +43,3 @@ def _refuse_hiding_its_base(source: Source, target: Path) -> None:
             raise EqcError(
                 f"{target} would take the place of this base", base.span, help="choose another name"
             )
-
-
-def _replace(path: Path, text: str) -> None:
-    """Whatever goes wrong, the path holds either its old text or the whole of the new."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(dir=path.parent) as folder:
-        draft = Path(folder, path.name)
-        draft.write_text(text, encoding="utf-8")
-        if path.exists():
-            shutil.copymode(path, draft)
-        draft.replace(path)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from eqc.frontend.load import Spec, load_spec, parse_spec
 from eqc.ir.program import Program
@@ -12,6 +12,14 @@ from eqc.ir.samples import Batch, Sample, stack
 from eqc.ir.tensor import Array
 from eqc.ir.validate import check_lookups, has_data_lookups
 from eqc.ir.weights import in_data_units, initial_weights
+
+if TYPE_CHECKING:
+    from eqc.analysis.diagram import Diagram
+    from eqc.analysis.suggest import Suggestions
+    from eqc.analysis.summary import Info
+    from eqc.analysis.variance import Variance
+    from eqc.api.runs import Run
+    from eqc.data.load import Source
 
 Params = Mapping[str, Array]
 Executor = Literal["auto", "native", "arrays"]
@@ -54,6 +62,48 @@ class Model:
     def apply(self, params: Params, batch: Batch) -> dict[str, Array]:
         """Every output for every sample. It works under jit, vmap, jvp and grad of grad."""
         return in_data_units(params, self._apply(params, batch))
+
+    def train(self, data: "Source" = None, output: str | Path | None = None, **options: bool) -> "Run":
+        """Fit the weights to a file or to samples, and write the run to the folder `output` if one is given.
+
+        The options are `resume`, `force`, `skip_invalid` and `progress`.
+        """
+        from eqc.api.training import train
+
+        return train(self, data, output, **options)
+
+    def suggest(self, qubits: int = 2, symmetries: Sequence[str] = ()) -> "Suggestions":
+        """A basis of the allowed operators on up to that many qubits at a time, and invariant states."""
+        from eqc.analysis.suggest import suggest
+
+        return suggest(self.spec, qubits, symmetries)
+
+    def info(self, sample: Any = None, *, nodes: int | None = None, lie: bool = False) -> "Info":
+        """Qubits, weights, gates and depth for a sample, and with `lie`, the Lie algebra's dimension."""
+        from eqc.analysis.summary import summarise
+        from eqc.api.inspection import instance_of
+
+        return summarise(instance_of(self.spec, sample, nodes=nodes), lie=lie)
+
+    def gradient_variance(
+        self, sample: Any = None, *, nodes: int | None = None, **options: Any
+    ) -> "Variance":
+        """Over random weights. The options are `output`, `draws` and `seed`."""
+        from eqc.analysis.variance import gradient_variance
+        from eqc.api.inspection import instance_of
+
+        return gradient_variance(instance_of(self.spec, sample, nodes=nodes), **options)
+
+    def draw(self, sample: Any = None, params: Params | None = None, **options: Any) -> "Diagram":
+        """The circuit for a sample. The options are `nodes`, `angles`, and `output`, a file to write."""
+        from eqc.api.inspection import draw
+
+        return draw(self.spec, sample, params, **options)
+
+    def _repr_html_(self) -> str:
+        from eqc.analysis.display import model_html
+
+        return model_html(self.spec)
 
     @cached_property
     def _apply(self) -> Callable[[Params, Batch], dict[str, Array]]:

@@ -6,12 +6,10 @@ from typing import Any
 
 import click
 
-from eqc.analysis.diagram import diagram
-from eqc.api.inspection import save_diagram
+from eqc.api.inspection import draw
 from eqc.cli.options import set_option
 from eqc.cli.sample_options import chosen, sample_options
 from eqc.frontend.load import load_spec
-from eqc.ir.weights import initial_weights
 
 
 @click.command()
@@ -25,10 +23,7 @@ def command(
     spec: str, output: Path | None, angles: bool, width: int | None, overrides: dict[str, str], **sample: Any
 ) -> None:
     """Draw the circuit of SPEC for one sample, as text or an image."""
-    instance = chosen(load_spec(spec, overrides), **sample)
-    drawn = diagram(instance, initial_weights(instance.program), angles=angles)
-    if output:
-        save_diagram(drawn, output)
+    drawn = draw(load_spec(spec, overrides), angles=angles, output=output, **chosen(**sample))
     click.echo(
         f"wrote {output}" if output else drawn.text(width or shutil.get_terminal_size((120, 0)).columns)
     )

@@ -6,10 +6,9 @@ from typing import Any
 
 import click
 
-from eqc.analysis.dynamics import algebra_dimension
 from eqc.analysis.summary import summarise
 from eqc.analysis.variance import DRAWS
-from eqc.api.inspection import variance_by_size
+from eqc.api.inspection import instance_of, variance_by_size
 from eqc.cli.options import set_option
 from eqc.cli.sample_options import chosen, sample_options
 from eqc.frontend.load import load_spec
@@ -56,13 +55,9 @@ def command(
     **sample: Any,
 ) -> None:
     """Count the qubits, weights, gates and depth of SPEC."""
-    instance = chosen(load_spec(spec, overrides), **sample)
-    info = summarise(instance)
+    info = summarise(instance_of(load_spec(spec, overrides), **chosen(**sample)), lie=lie)
     found, show = info.to_json(), (lambda _: None) if as_json else click.echo
     show(str(info))
-    if lie:
-        found["lie_dimension"] = algebra_dimension(instance)
-        show(f"Lie algebra dimension {found['lie_dimension']:,}, of {4**info.qubits - 1:,} at most")
     if variance:
         by_size = variance_by_size(spec, *variance, overrides, output=output, draws=draws, seed=seed)
         found["variance"] = [{"size": size, **asdict(row)} for size, row in by_size.items()]

@@ -6,9 +6,8 @@ from typing import Any, TypeVar
 
 import click
 
-from eqc.analysis.instance import NODES, Instance
-from eqc.api.inspection import instance_of, parse_sample
-from eqc.frontend.load import Spec
+from eqc.analysis.instance import NODES
+from eqc.api.inspection import parse_sample
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -26,9 +25,10 @@ def sample_options(command: F) -> F:
     return command
 
 
-def chosen(spec: Spec, sample: str | None, data: Path | None, row: int | None, nodes: int | None) -> Instance:
+def chosen(sample: str | None, data: Path | None, row: int | None, nodes: int | None) -> dict[str, Any]:
+    """The options as keywords for `instance_of`."""
     if sample is not None and data:
         raise click.UsageError("give --sample or --data, not both")
     if row is not None and not data:
         raise click.UsageError("--row needs --data")
-    return instance_of(spec, data if sample is None else parse_sample(sample), nodes=nodes, row=row or 0)
+    return {"sample": data if sample is None else parse_sample(sample), "nodes": nodes, "row": row or 0}
