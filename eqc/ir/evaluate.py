@@ -270,6 +270,10 @@ def _operator_call(expr: ex.Call, scope: Scope) -> Operator:
 
 def _conditional(expr: ex.Conditional, scope: Scope) -> Value:
     condition = evaluate(expr.condition, scope)
+    if condition.is_static and not condition.axes:
+        chosen = expr.then if condition.data else expr.otherwise
+        if (chosen.type.kind, len(chosen.type.dims)) == (expr.type.kind, len(expr.type.dims)):
+            return value_of(chosen, scope)
     opposite = combine(lambda _, c: ~c, condition)
     if expr.type.kind == "operator":
         then = evaluate_operator(expr.then, scope.within(condition)).masked(condition)
