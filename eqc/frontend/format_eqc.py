@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from eqc.diagnostics import EqcError
 from eqc.frontend.format_lines import Line, render, spanning, start_of
 from eqc.frontend.format_text import code, is_table, setting
 from eqc.frontend.read_eqc import DECLARATIONS, HEADERS
@@ -15,19 +14,17 @@ _TYPED_OUTPUT = re.compile(r"\w+ ?=[^=]")
 
 
 def to_eqc(tree: Mapping) -> str:
-    extends = tree.get("extends") is not None
-    return render([line for entry in tree.entries for line in _section(*entry, extends)], tree, "    ")
+    return render([line for entry in tree.entries for line in _section(*entry)], tree, "    ")
 
 
-def _section(key: Scalar, value: Tree, extends: bool) -> Iterable[Line]:
+def _section(key: Scalar, value: Tree) -> Iterable[Line]:
     name = key.text
-    if name in ("state", "circuit"):
-        return [_braces(name, key, _statements(value))]
     if name in HEADERS.values():
         return [] if is_null(value) else [Line(f"{_KEYWORDS[name]} {setting(value)}", spanning(key, value))]
-    if extends and not items(value):
-        help = "remove its entries one by one, each with 'null'"
-        raise EqcError(f".eqc cannot remove the whole of an inherited '{name}'", key.span, help=help)
+    if is_null(value) or (name == "qubits" and not items(value)):
+        return [Line(f"{_KEYWORDS.get(name, name)} null", spanning(key, value))]
+    if name in ("state", "circuit"):
+        return [_braces(name, key, _statements(value))]
     if name == "qubits":
         return [_line("qubits ", item, item) for item in items(value)]
     if name in ("data", "train"):

@@ -27,8 +27,9 @@ class Line:
 
 
 def spanning(first: Tree, last: Tree) -> Span:
-    # A YAML alias points back to its anchor.
-    return Span(first.span.source, first.span.start, max(first.span.end, last.span.end))
+    # A YAML block takes in the blank lines after it, and an alias points back to its anchor.
+    end = last.span.start + len(last.span.text.rstrip())
+    return Span(first.span.source, first.span.start, end if first is last else max(first.span.end, end))
 
 
 def start_of(tree: Tree) -> Span:

@@ -48,6 +48,9 @@ def read_eqc(source: Source) -> Tree:
         keyword = entry.pieces[0]
         if keyword.text in HEADERS:
             found.append((_word(HEADERS[keyword.text], keyword.span), _setting(_line(entry.after_keyword()))))
+        elif keyword.text in (*DECLARATIONS, *_SECTIONS) and entry.span.text.split()[1:] == ["null"]:
+            section = DECLARATIONS.get(keyword.text, keyword.text)
+            found.append((_word(section, keyword.span), _text(entry.pieces[1:])))
         elif keyword.text in DECLARATIONS or keyword.text == "qubits":
             grouped[keyword.text].append(entry.after_keyword())
         elif keyword.text in _SECTIONS:
