@@ -7,12 +7,18 @@ if TYPE_CHECKING:
     from eqc.api.model import Model as Model
     from eqc.api.model import load as load
     from eqc.api.model import loads as loads
+    from eqc.api.runs import Run as Run
+    from eqc.api.runs import load_run as load_run
+    from eqc.api.sweep import sweep as sweep
     from eqc.diagnostics import EqcError as EqcError
 
 # Each name is imported on first use, so that a command loads only what it needs.
 _HOMES = {
     "EqcError": "eqc.diagnostics",
     "Model": "eqc.api.model",
+    "Run": "eqc.api.runs",
+    "load_run": "eqc.api.runs",
+    "sweep": "eqc.api.sweep",
     "load": "eqc.api.model",
     "loads": "eqc.api.model",
 }

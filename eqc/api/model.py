@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from eqc.analysis.suggest import Suggestions
     from eqc.analysis.summary import Info
     from eqc.analysis.variance import Variance
+    from eqc.api.compile import Build
+    from eqc.api.hardware_symmetry import NoiseReport
     from eqc.api.runs import Run
     from eqc.data.load import Source
 
@@ -62,6 +64,21 @@ class Model:
     def apply(self, params: Params, batch: Batch) -> dict[str, Array]:
         """Every output for every sample. It works under jit, vmap, jvp and grad of grad."""
         return in_data_units(params, self._apply(params, batch))
+
+    def compile(self, backend: str, output: str | Path | None = None, **options: Any) -> "Build":
+        """Check the model and write it for a backend, by default into build/NAME-BACKEND.
+
+        The options are `params`, `sample` (for qasm3), `force` and `unchecked`.
+        """
+        from eqc.api.compile import compile_model
+
+        return compile_model(self, backend, output, **options)
+
+    def noise_report(self, noise: Any, params: Params | None = None, **options: Any) -> "NoiseReport":
+        """How far routing and noise break each symmetry. The options are `samples` and `seed`."""
+        from eqc.api.hardware_symmetry import noise_report
+
+        return noise_report(self, noise, params, **options)
 
     def train(self, data: "Source" = None, output: str | Path | None = None, **options: bool) -> "Run":
         """Fit the weights to a file or to samples, and write the run to the folder `output` if one is given.

@@ -3,7 +3,7 @@
 import click
 
 
-def _overrides(context: click.Context, option: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
+def named_values(context: click.Context, option: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
     pairs = [setting.partition("=") for setting in given]
     for name, equals, _ in pairs:
         if not equals:
@@ -16,6 +16,16 @@ set_option = click.option(
     "overrides",
     multiple=True,
     metavar="NAME=VALUE",
-    callback=_overrides,
+    callback=named_values,
     help="Override a constant, or with a dotted name, a setting under data or train.",
+)
+
+skip_invalid_option = click.option(
+    "--skip-invalid", is_flag=True, help="Leave out the samples that cannot be read, and list them."
+)
+executor_option = click.option(
+    "--executor",
+    type=click.Choice(["auto", "native", "arrays"]),
+    default="auto",
+    help="What simulates the circuit. [default: native on a CPU, arrays on a GPU]",
 )

@@ -98,7 +98,7 @@ def _shared_with_training(program: Program, dataset: Dataset, parts: Array) -> I
     if not program.inputs:
         return
     trained = np.flatnonzero(parts == "train")
-    keys = _fingerprints(program, dataset)
+    keys = fingerprints(program, dataset)
     alike: dict[bytes, list[int]] = {}
     for sample in trained:
         alike.setdefault(keys[sample], []).append(int(sample))
@@ -133,7 +133,7 @@ def _molecules(dataset: Dataset, sample: int) -> list[Any]:
     return [value for value in values if is_molecule(value)]
 
 
-def _fingerprints(program: Program, dataset: Dataset) -> list[bytes]:
+def fingerprints(program: Program, dataset: Dataset) -> list[bytes]:
     """Equal for samples that differ only in how a molecule is numbered or a structure is placed."""
     parts = {name: values for name, values in dataset.batch.items() if name != SAMPLES}
     for name, graphs in dataset.inputs.graphs.items():

@@ -16,6 +16,14 @@ def _count(description: str, least: int = 1, default: int | None = None) -> Any:
     return Field(default, ge=least, le=10**9, description=description)
 
 
+class SplitSection(Section):
+    """The shares of the samples to hold out, unless the data has a split of its own."""
+
+    validation: float = Field(0.1, ge=0, lt=1)
+    test: float = Field(0.1, ge=0, lt=1)
+    seed: int = _count("Draws the split, and the subset that `samples` keeps", least=0, default=0)
+
+
 class TrainSection(Section):
     """How to fit the weights. A setting that is left out is chosen to suit the data."""
 
@@ -30,9 +38,10 @@ class TrainSection(Section):
     minimise: str | None = Field(
         None, description="An expression over outputs, inputs and weights, whose mean joins the loss"
     )
-    scaling: Literal["range", "standard", "none"] = Field(
-        "range", description="What the model sees of its targets: -1 to 1, unit variance, or the data's units"
+    scaling: Literal["auto", "range", "standard", "none"] = Field(
+        "auto", description="What the model sees of its targets: -1 to 1, unit variance, or the data's units"
     )
+    split: SplitSection = Field(default_factory=SplitSection)
     optimiser: Literal["adam", "adamw", "sgd"] = "adam"
     learning_rate: float = Field(0.01, gt=0)
     schedule: Literal["constant", "cosine"] = "constant"

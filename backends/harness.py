@@ -1,0 +1,100 @@
+"""The text of `train.py`: a short optax loop over eqc's engine, for users to edit."""
+
+from string import Template
+
+from eqc.frontend.load import Spec
+
+# Only numbers and eqc's own words are filled in, so nothing from a spec can become code.
+_HARNESS = Template('''\
+"""Train the model in $spec_file, and write the params.npz that model.py loads.
+
+Usage: python train.py [DATA]
+
+This file is yours to edit. `eqc train` does the same with checkpoints, metrics and plots.
+"""
+
+import argparse
+from pathlib import Path
+
+import jax
+import optax
+
+import eqc
+from eqc.api.training import prepare
+from eqc.train import harness
+
+HERE = Path(__file__).parent
+EPOCHS = $epochs
+BATCH_SIZE = $batch_size
+LEARNING_RATE = $learning_rate
+REFINE = $refine
+
+
+def train(data=None, epochs=EPOCHS, refine=REFINE):
+    # The problem holds the split data, the target scaling, and the loss that the spec asks for.
+    problem = prepare(eqc.load(HERE / "$spec_file"), data)
+    budget = harness.budget_of(problem, epochs=epochs, batch_size=BATCH_SIZE, refine=refine)
+    optimiser = $optimiser
+
+    def loss(weights, batch, shares, key):
+        # `weights` is one vector of everything that is not frozen. `params` has the spec's tables.
+        params = problem.weights.params(weights)
+        return shares @ problem.losses(params, batch, key)
+
+    @jax.jit
+    def step(weights, moments, batch, shares, key):
+        gradient = jax.grad(loss)(weights, batch, shares, key)
+        updates, moments = optimiser.update(gradient, moments, weights)
+        return optax.apply_updates(weights, updates), moments
+
+    def validate(weights):
+        return problem.validation_loss(problem.weights.params(weights))
+
+    best = weights = problem.weights.start
+    lowest, moments = validate(weights), optimiser.init(weights)
+    for epoch in range(1, budget.epochs + 1):
+        for rows, shares, key in harness.minibatches(problem, budget, epoch - 1):
+            weights, moments = step(weights, moments, problem.batch(rows), shares, key)
+        if epoch % budget.validate_every == 0 or epoch == budget.epochs:
+            held_out = validate(weights)
+            print(f"epoch {epoch}: {problem.choosing_part} loss {held_out:.6g}")
+            if held_out < lowest:
+                best, lowest = weights, held_out
+    return problem, problem.weights.params(harness.refined(problem, budget, best))
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("file", nargs="?", metavar="DATA", help="by default, the spec's data.file")
+    parser.add_argument("--data", help="the same as DATA")
+    parser.add_argument("--epochs", type=int, default=EPOCHS)
+    parser.add_argument("--refine", type=int, default=REFINE, help="second-order steps after the epochs")
+    arguments = parser.parse_args()
+    problem, params = train(arguments.data or arguments.file, arguments.epochs, arguments.refine)
+    harness.save_params(HERE / "params.npz", params)
+    for part in problem.rows:
+        print(part, problem.metrics(part, problem.evaluate(params, part)))
+
+
+if __name__ == "__main__":
+    harness.run(main)
+''')
+
+
+def harness_source(spec: Spec, spec_file: str = "spec.yaml") -> str:
+    """The harness for a folder that holds the resolved spec as `spec_file`, a name that eqc chooses."""
+    settings, rate = spec.train, "LEARNING_RATE"
+    if settings.schedule == "cosine":
+        rate = f"optax.cosine_decay_schedule({rate}, budget.steps)"
+    decay = f", weight_decay={settings.weight_decay!r}" if settings.optimiser == "adamw" else ""
+    open_ = "None  # chosen to suit the data"
+    return _HARNESS.substitute(
+        spec_file=spec_file,
+        epochs=open_ if settings.epochs is None else settings.epochs,
+        batch_size=settings.batch_size,
+        learning_rate=repr(settings.learning_rate),
+        refine=open_
+        if settings.refine is None
+        else f"{settings.refine}  # second-order steps after the epochs",
+        optimiser=f"optax.{settings.optimiser}({rate}{decay})",
+    )

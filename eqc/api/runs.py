@@ -1,0 +1,150 @@
+"""Run: a trained model, in memory or from its folder."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from eqc.api.model import Executor, Model, load
+from eqc.diagnostics import EqcError
+from eqc.frontend.load import Spec
+from eqc.ir.samples import Batch, Sample
+from eqc.ir.tensor import Array
+from eqc.train.folder import INFO, PARAMS, SPEC, RunFolder
+from eqc.train.state import Record
+
+if TYPE_CHECKING:
+    from eqc.api.calculator import Calculator
+    from eqc.data.load import Source
+    from eqc.train.predictor import Predictor
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Run:
+    """`params` are the best weights with their target scaling, and `info` is what run.json records."""
+
+    model: Model
+    params: Mapping[str, Array]
+    metrics: Mapping[str, Any]
+    history: list[Record]
+    info: Mapping[str, Any]
+    path: Path | None = None
+
+    @property
+    def spec(self) -> Spec:
+        return self.model.spec
+
+    def __repr__(self) -> str:
+        return f"<eqc.Run of {self.model.name}{f' in {self.path}' if self.path else ''}>"
+
+    def using(self, *, executor: Executor) -> "Run":
+        return replace(self, model=self.model.using(executor=executor))
+
+    def predict(
+        self,
+        data: "Source" = None,
+        output: str | Path | None = None,
+        *,
+        forces: bool = False,
+        skip_invalid: bool = False,
+        progress: bool = False,
+        backend: str | None = None,
+        shots: int | None = None,
+        noise: Any = None,
+        seed: int = 0,
+    ) -> dict[str, Any]:
+        """Each output for a file or a list of samples, in their order and in the data's units.
+
+        A skipped sample has NaN. With `forces`, the entry of that name is laid out like the position inputs.
+        `output` is a CSV or extxyz file to write as well. With a `backend` or `noise`, an SDK runs the
+        emitted circuit, and `shots` add the standard error of each NAME as NAME_stderr.
+        """
+        from eqc.data.load import load_dataset
+        from eqc.data.write import check_destination, wants_forces, write_predictions
+        from eqc.train.progress import tell_how_it_was_read
+
+        if data is None and self.model.program.inputs:
+            raise EqcError(f"'{self.model.name}' has inputs, so it needs samples to predict")
+        dataset = load_dataset(self.spec, data, labels=False, skip_invalid=skip_invalid)
+        tell_how_it_was_read(dataset)
+        if output:
+            check_destination(dataset, Path(output))
+        written = bool(output) and wants_forces(dataset, Path(output or ""))
+        energy = (dataset.force_output or self.energy_output) if forces or written else None
+        if backend is None and shots is None and noise is None:
+            outputs, gradients = self._predictor.of_dataset(dataset, energy, progress)
+            spec, trees = self.spec, {"forces": gradients}
+        else:
+            from eqc.api.hardware import Execution
+
+            execution = Execution(backend, shots, noise, seed)
+            outputs, trees = execution.of_dataset(self.model, self.params, dataset, energy, progress)
+            spec = execution.with_errors(self.spec)
+        if output:
+            write_predictions(spec, dataset, Path(output), outputs, *(trees.values() if written else ()))
+        return _with_gaps(outputs | (trees if forces else {}), dataset.rows, len(dataset.skipped))
+
+    @cached_property
+    def energy_and_forces(self) -> Callable[[Sample], tuple[float, Batch]]:
+        """Of one sample, quickly enough for dynamics. The forces are laid out like its positions."""
+        return self._predictor.of_one_sample(self.energy_output)
+
+    def calculator(self, *, units: Mapping[str, str] | None = None) -> "Calculator":
+        """This force field for ASE, in eV and Å. `units` names any that the training data left unsaid."""
+        from eqc.api.calculator import Calculator
+
+        return Calculator(self, units=units)
+
+    @property
+    def energy_output(self) -> str:
+        """The output whose negative gradient the forces are."""
+        outputs = self.model.program.outputs
+        scalars = [name for name, output in outputs.items() if not output.value.type.dims]
+        for name in (
+            self.info.get("force_output"),
+            self.spec.data.forces,
+            "energy",
+            scalars[1:] or [*scalars, ""][0],
+        ):
+            if name in scalars:
+                return str(name)
+        raise EqcError(f"'{self.model.name}' has no output that is an energy", help="name it in data.forces")
+
+    @cached_property
+    def _predictor(self) -> "Predictor":
+        from eqc.train.predictor import Predictor
+
+        return Predictor(self.model.program, self.model.executor, self.params)
+
+
+def is_run(path: str | Path) -> bool:
+    return RunFolder(Path(path)).has(INFO)
+
+
+def load_run(path: str | Path) -> Run:
+    """Load a run folder, from wherever it now is. An unfinished run gives its best weights so far."""
+    folder = RunFolder(Path(path))
+    info = folder.read_info()
+    if not folder.has(PARAMS):
+        raise EqcError(f"{path} has no {PARAMS}", help=f"finish it with `eqc train {path} --resume`")
+    model, params = load(folder.path / SPEC), folder.read_arrays(PARAMS)
+    for name, declared in model.program.params.items():
+        if name not in params or params[name].shape != declared.shape or params[name].dtype != float:
+            raise EqcError(
+                f"{folder.path / PARAMS} does not have the weights '{name}' that its spec declares"
+            )
+    return Run(model, params, folder.read_metrics(), folder.read_history(), info, folder.path)
+
+
+def _with_gaps(arrays: Batch, rows: Array, skipped: int) -> Batch:
+    def spread(array: Array) -> Array:
+        whole = np.full((len(rows) + skipped, *array.shape[1:]), np.nan)
+        whole[rows] = array
+        return whole
+
+    if not skipped:
+        return arrays
+    return {k: _with_gaps(v, rows, skipped) if isinstance(v, dict) else spread(v) for k, v in arrays.items()}

@@ -1,0 +1,181 @@
+"""Sweeps: a run for each spec, combination of settings and seed, and the tables of their results."""
+
+import csv
+import hashlib
+import io
+import json
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import product
+from pathlib import Path
+from statistics import fmean, stdev
+from typing import Any
+
+from eqc.api.sweep_workers import Job, on_cluster, on_this_machine
+from eqc.data.locate import data_path, find_data
+from eqc.data.write import as_cell
+from eqc.diagnostics import EqcError
+from eqc.frontend.load import Spec, load_spec
+from eqc.train.folder import RunFolder, refuse_another_spec
+from eqc.train.progress import bar
+
+Row = dict[str, Any]
+
+RUNS, SUMMARY = "runs.csv", "summary.csv"
+_MOST_RUNS = 10_000
+_PLAIN_NAME = re.compile(r"[\w.=,+-]{1,100}", re.ASCII)
+
+
+@dataclass(frozen=True)
+class Sweep:
+    """`runs` has a row for each run. `summary` has the means and spreads over seeds."""
+
+    runs: list[Row]
+    summary: list[Row]
+    path: Path
+
+    @property
+    def failed(self) -> list[Row]:
+        return [row for row in self.runs if row["status"] != "finished"]
+
+
+def sweep(
+    specs: str | Path | Sequence[str | Path],
+    settings: Mapping[str, Sequence[Any]] | None = None,
+    *,
+    seeds: int = 1,
+    data: str | Path | None = None,
+    output: str | Path | None = None,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    skip_invalid: bool = False,
+    progress: bool = True,
+) -> Sweep:
+    """Train every combination. Called again, it keeps finished runs and resumes or retries the others.
+
+    `jobs` local processes do the work, or the workers of the Dask `scheduler` at that address.
+    """
+    given = [specs] if isinstance(specs, str | Path) else specs
+    path = Path(output or Path("sweeps") / "+".join(Path(spec).stem for spec in given)[:100])
+    planned = _plan(given, settings or {}, seeds, data, path, skip_invalid)
+    todo = [job for _, job in planned if not job.error and job.status() != "finished"]
+    errors = {job.folder: job.error for _, job in planned}
+    finishing = on_cluster(todo, scheduler) if scheduler else on_this_machine(todo, jobs)
+    with bar("sweep", len(planned), len(planned) - len(todo), "run", progress) as line:
+        for job, error in finishing:
+            errors[job.folder] = error
+            line.update()
+    rows = [key | _outcome(job, errors[job.folder]) for key, job in planned]
+    result = Sweep(rows, _summarise(rows, [key for key in planned[0][0] if key != "seed"]), path)
+    _write_table(path, RUNS, result.runs)
+    _write_table(path, SUMMARY, result.summary)
+    return result
+
+
+def _plan(
+    specs: Sequence[str | Path],
+    settings: Mapping[str, Sequence[Any]],
+    seeds: int,
+    data: str | Path | None,
+    path: Path,
+    skip_invalid: bool,
+) -> list[tuple[Row, Job]]:
+    """Every spec is loaded before any run starts, so that a mistake which they all share shows at once."""
+    count = len(specs) * seeds
+    for values in settings.values():
+        count *= len(values)
+    if not 0 < count <= _MOST_RUNS:
+        raise EqcError(f"this sweep has {count:,} runs; it needs from 1 to {_MOST_RUNS:,}")
+    if seeds > 1 and "train.seed" in settings:
+        raise EqcError("give either several seeds or values for train.seed, not both")
+    planned: dict[Path, tuple[Row, Job]] = {}
+    failures = []
+    for given, values, repeat in product(specs, product(*settings.values()), range(seeds)):
+        chosen = dict(zip(settings, values, strict=True))
+        key, text, file, error = {"spec": Path(given).stem, **chosen, "seed": repeat}, "", None, ""
+        try:
+            spec = _seeded(given, chosen, repeat)
+            key["seed"], text, file = (
+                spec.train.seed,
+                spec.to_yaml(),
+                find_data(data) if data else data_path(spec),
+            )
+        except EqcError as failure:
+            failures.append(failure)
+            error = failure.diagnostic.title
+        folder = path / _folder_name(key)
+        if folder in planned:
+            raise EqcError(f"the run {folder.name} is asked for twice", help="give each spec and value once")
+        if not error:
+            refuse_another_spec(RunFolder(folder), spec, help="give this sweep another folder with -o")
+        planned[folder] = key, Job(folder, text, file and file.resolve(), skip_invalid, error)
+    if len(failures) == count:
+        raise failures[0]
+    return list(planned.values())
+
+
+def _seeded(given: str | Path, chosen: Mapping[str, Any], repeat: int) -> Spec:
+    spec = load_spec(given, chosen)
+    return load_spec(given, {**chosen, "train.seed": spec.train.seed + repeat}) if repeat else spec
+
+
+def _folder_name(key: Row) -> str:
+    name = ",".join(str(value) if what == "spec" else f"{what}={value}" for what, value in key.items())
+    if _PLAIN_NAME.fullmatch(name):
+        return name
+    return (
+        re.sub(r"[^\w=,+-]+", "_", name, flags=re.ASCII)[:80]
+        + "-"
+        + hashlib.sha256(name.encode()).hexdigest()[:8]
+    )
+
+
+def _outcome(job: Job, error: str) -> Row:
+    row: Row = {"run": job.folder.name, "status": "failed" if error else "finished", "error": error}
+    if error:
+        return row
+    folder = RunFolder(job.folder)
+    metrics = folder.read_metrics()
+    return row | {"weights": metrics["weights"], "seconds": folder.read_info()["seconds"]} | _flat(metrics)
+
+
+def _flat(metrics: Mapping[str, Any], prefix: str = "") -> Row:
+    """The measured numbers, under names such as test.gap.mse."""
+    row = {}
+    for name, value in metrics.items():
+        if isinstance(value, dict):
+            row |= _flat(value, f"{prefix}{name}.")
+        elif prefix and not isinstance(value, str):
+            row[prefix + name] = value
+    return row
+
+
+def _summarise(rows: Sequence[Row], keys: Sequence[str]) -> list[Row]:
+    groups: dict[str, list[Row]] = {}
+    for row in rows:
+        groups.setdefault(json.dumps([row[key] for key in keys], default=str), []).append(row)
+    summary = []
+    for group in groups.values():
+        finished = [row for row in group if not row["error"]]
+        line = {key: group[0][key] for key in keys} | {
+            "runs": len(finished),
+            "failed": len(group) - len(finished),
+        }
+        for name, first in (finished[0] if finished else {}).items():
+            if name == "weights" or name.endswith(".samples"):
+                line.setdefault(name, first)
+            elif "." in name and name not in keys:
+                values = [row[name] for row in finished if row[name] is not None]
+                line[f"{name}.mean"] = fmean(values) if values else None
+                line[f"{name}.std"] = stdev(values) if values[1:] else None
+        summary.append(line)
+    return summary
+
+
+def _write_table(folder: Path, name: str, rows: Sequence[Row]) -> None:
+    columns, text = list({column: None for row in rows for column in row}), io.StringIO()
+    cells = [columns, *([row.get(column) for column in columns] for row in rows)]
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerows([as_cell(cell) if isinstance(cell, str) else cell for cell in row] for row in cells)
+    RunFolder(folder).write(name, text.getvalue().encode())

@@ -1,0 +1,164 @@
+"""From a model and its data to a Run: the check, the folder and the results around the optimisers."""
+
+import json
+import platform
+import time
+from dataclasses import replace
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from eqc.api.model import Model
+from eqc.api.runs import Run, load_run
+from eqc.data.coverage import describe_coverage
+from eqc.data.dataset import Dataset
+from eqc.data.load import Source, load_dataset
+from eqc.diagnostics import Diagnostic, EqcError
+from eqc.frontend.compose import overridden
+from eqc.frontend.load import Spec
+from eqc.frontend.schema_data import SHIPPED
+from eqc.train import folder as files
+from eqc.train.budget import budget_of
+from eqc.train.fit import first_state, fit
+from eqc.train.folder import RunFolder, refuse_another_spec
+from eqc.train.problem import Problem
+from eqc.train.progress import tell, tell_how_it_was_read
+from eqc.train.state import State
+from eqc.train.targets import FORCES
+
+_PACKAGES = ("eqc", "numpy", "scipy", "jax", "optax", "numba", "rdkit", "ase")
+
+
+def prepare(model: Model, data: Source = None, skip_invalid: bool = False) -> Problem:
+    """Read the data and split it, saying what was left out and what looks wrong."""
+    dataset = load_dataset(model.spec, data, skip_invalid=skip_invalid)
+    tell_how_it_was_read(dataset)
+    problem = Problem(model.spec, dataset, model.executor)
+    tell(problem.warnings())
+    return problem
+
+
+def train(
+    model: Model,
+    data: Source = None,
+    output: str | Path | None = None,
+    *,
+    resume: bool = False,
+    force: bool = False,
+    skip_invalid: bool = False,
+    progress: bool = True,
+) -> Run:
+    """Fit the weights and keep those that validate best. Nothing is written without `output`, a folder."""
+    started, folder = time.monotonic(), None if output is None else RunFolder(Path(output))
+    if resume and (force or not folder):
+        raise EqcError("to resume, name the run's folder, and do not force a new start")
+    resumed = folder if folder and resume and folder.has(files.SPEC) and folder.has(files.INFO) else None
+    if folder:
+        folder.refuse_to_overwrite(replace_run=force or resume)
+    info = resumed.read_info() if resumed else {"symmetries": _checked_claims(model)}
+    problem = prepare(model, data, skip_invalid or bool(info.get("skipped")))
+    model = replace(model, spec=_self_contained(model.spec, problem.dataset, data))
+    if resumed:
+        refuse_another_spec(resumed, model.spec, help=f"`eqc train {resumed.path} --resume` uses its own")
+        if info.get("data", {}).get("sha256") != problem.dataset.digest:
+            raise EqcError(f"{resumed.path} was started on other data, or the data has changed since")
+        if info.get("status") == "finished":
+            return load_run(resumed.path)
+    state = resumed.read_state() if resumed and resumed.has(files.CHECKPOINT) else first_state(problem)
+    info = _describe(model, problem) | info | {"status": "unfinished"}
+    if folder and not resumed:
+        folder.refuse_to_overwrite(replace_run=force or resume)  # another process may have come first
+        folder.begin(info, model.spec.to_yaml())
+
+    def save(state: State) -> None:
+        if folder:
+            folder.write_state(state)
+            _write_best(folder, problem, state)
+
+    save(state)
+    finite = fit(problem, budget_of(problem), state, save, progress)
+    info = {"format": files.FORMAT} | info | {"status": "finished" if finite else "diverged"}
+    run = _conclude(model, problem, state, info | {"seconds": round(time.monotonic() - started, 1)}, folder)
+    if not finite:
+        raise Diverged(run)
+    return run
+
+
+class Diverged(EqcError):
+    """The loss stopped being a finite number. `run` has the best weights from before."""
+
+    def __init__(self, run: Run) -> None:
+        kept = f"the best weights, from step {run.metrics['best_step']}, are kept"
+        super().__init__(
+            f"the loss became NaN or infinite at {run.history[-1].stage} step {run.history[-1].step}",
+            help="lower train.learning_rate, or look for a root, logarithm or division that is undefined",
+            notes=(f"{kept} in {run.path}" if run.path else f"{kept} in this error's `run`",),
+        )
+        self.run = run
+
+
+def _checked_claims(model: Model) -> dict[str, bool | None]:
+    if not hasattr(model, "check"):
+        return {}
+    report = model.check()
+    verdicts = {name: verdict["holds"] for name, verdict in report.to_json()["symmetries"].items()}
+    for name, holds in verdicts.items():
+        if not holds:
+            finding = (
+                "could not be decided" if holds is None else "is violated, so the trained model will lack it"
+            )
+            span, help = model.program.symmetries[name].span, "`eqc check` says why; training goes on"
+            tell([Diagnostic(f"symmetry '{name}' {finding}", span, help=help, severity="warning")])
+    return verdicts
+
+
+def _self_contained(spec: Spec, dataset: Dataset, given: Source) -> Spec:
+    """The spec with the units that the data stated, and with its file named so that any folder finds it."""
+    named = str(spec.data.file if given is None else given if isinstance(given, str) else "")
+    file = named if named.startswith(SHIPPED) else dataset.path and str(dataset.path.resolve())
+    units = {name: unit for name, unit in dataset.units.items() if name != FORCES} | spec.data.units
+    changed = {
+        k: value for k, value in {"file": file, "units": units}.items() if value != getattr(spec.data, k)
+    }
+    written = {f"data.{key}": json.dumps(value, ensure_ascii=False) for key, value in changed.items()}
+    return replace(spec, tree=overridden(spec.tree, written), data=spec.data.model_copy(update=changed))
+
+
+def _describe(model: Model, problem: Problem) -> dict[str, Any]:
+    dataset = problem.dataset
+    return {
+        "model": model.name,
+        "seed": model.spec.train.seed,
+        "data": {"file": model.spec.data.file, "sha256": dataset.digest, "samples": len(dataset)},
+        "skipped": [str(skipped) for skipped in dataset.skipped],
+        "units": dict(dataset.units),
+        "force_output": dataset.force_output,
+        "coverage": describe_coverage(dataset, problem.rows["train"]),
+        "executor": model.executor,
+        "versions": {"python": platform.python_version()} | {name: version(name) for name in _PACKAGES},
+    }
+
+
+def _write_best(folder: RunFolder, problem: Problem, state: State) -> None:
+    folder.write_arrays(files.PARAMS, problem.weights.params(state.best))
+    folder.write_history(state.history)
+
+
+def _conclude(
+    model: Model, problem: Problem, state: State, info: dict[str, Any], folder: RunFolder | None
+) -> Run:
+    params = problem.weights.params(state.best)
+    results = {part: problem.evaluate(params, part) for part in problem.rows}
+    metrics = {"weights": len(problem.weights), "best_step": state.best_step, "units": info["units"]}
+    metrics |= {part: problem.metrics(part, result) for part, result in results.items()}
+    if folder:
+        from eqc.train.plots import loss_plot, parity_plot
+
+        _write_best(folder, problem, state)
+        folder.write_json(files.METRICS, metrics)
+        folder.write(files.LOSS_PLOT, loss_plot(state.history, state.best_step, problem.choosing_part))
+        if problem.terms:
+            folder.write(files.PARITY_PLOT, parity_plot(problem, results))
+        folder.write_json(files.INFO, info)
+        (folder.path / files.CHECKPOINT).unlink()
+    return Run(model, params, metrics, state.history, info, folder.path if folder else None)

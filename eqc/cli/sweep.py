@@ -1,0 +1,89 @@
+"""`eqc sweep`."""
+
+from pathlib import Path
+
+import click
+
+from eqc.cli.options import named_values, skip_invalid_option
+from eqc.cli.tables import table
+
+_SHOWN = (".mse", ".mae", ".accuracy", ".mean")
+
+
+@click.command()
+@click.argument("specs", metavar="SPEC...", nargs=-1, required=True)
+@click.option(
+    "--set",
+    "settings",
+    multiple=True,
+    metavar="NAME=A,B,...",
+    callback=named_values,
+    help="Values to try for a constant or a dotted setting. Every combination is run.",
+)
+@click.option("--seeds", type=click.IntRange(1), default=1, help="Runs of each combination. [default: 1]")
+@click.option("--data", metavar="FILE", help="The samples and their labels. [default: the spec's data.file]")
+@click.option("-o", "--output", type=click.Path(path_type=Path), help="A folder. [default: sweeps/NAME]")
+@click.option("-j", "--jobs", type=click.IntRange(1), help="Local runs at once. [default: one for each core]")
+@click.option("--scheduler", metavar="ADDRESS", help="Run on the workers of this Dask scheduler.")
+@click.option("--resume", is_flag=True, expose_value=False, hidden=True)  # a sweep always resumes
+@skip_invalid_option
+@click.option("-q", "--quiet", is_flag=True, help="Show no progress bar.")
+def command(
+    specs: tuple[str, ...],
+    settings: dict[str, str],
+    seeds: int,
+    data: str | None,
+    output: Path | None,
+    jobs: int | None,
+    scheduler: str | None,
+    skip_invalid: bool,
+    quiet: bool,
+) -> None:
+    """Train each SPEC with every combination of settings, and write a row for each run and a summary.
+
+    Run the same command again to go on after an interruption, or to retry the runs that failed.
+    """
+    from eqc.api.sweep import RUNS, SUMMARY, sweep
+    from eqc.diagnostics import EqcError
+
+    values = {name: _split(text) for name, text in settings.items()}
+    result = sweep(
+        specs,
+        values,
+        seeds=seeds,
+        data=data,
+        output=output,
+        jobs=jobs,
+        scheduler=scheduler,
+        skip_invalid=skip_invalid,
+        progress=not quiet,
+    )
+    means = [c.removesuffix(".mean") for row in result.summary for c in row if c.endswith(".mean")]
+    part = next((p for p in ("test.", "validation.") if any(name.startswith(p) for name in means)), "train.")
+    scores = [name for name in dict.fromkeys(means) if name.startswith(part) and name.endswith(_SHOWN)]
+    keys = ["spec", *settings, "runs", "weights"]
+    rows = [
+        [*map(row.get, keys), *(_spread(row.get(f"{s}.mean"), row.get(f"{s}.std")) for s in scores)]
+        for row in result.summary
+    ]
+    click.echo(table([*keys, *scores], rows))
+    click.echo(f"wrote {result.path / RUNS} and {result.path / SUMMARY}")
+    if result.failed:
+        notes = tuple(f"{row['run']}: {row['error']}" for row in result.failed)
+        raise EqcError(f"{len(notes)} of {len(result.runs)} runs failed", notes=notes)
+
+
+def _split(text: str) -> list[str]:
+    """At the commas that no bracket encloses."""
+    values, depth = [""], 0
+    for character in text:
+        depth += (character in "([{") - (character in ")]}")
+        if character == "," and not depth:
+            values.append("")
+        else:
+            values[-1] += character
+    return [value.strip() for value in values]
+
+
+def _spread(mean: float | None, deviation: float | None) -> str:
+    return "" if mean is None else f"{mean:.4g}" + ("" if deviation is None else f" ± {deviation:.2g}")

@@ -1,0 +1,68 @@
+"""`eqc train`."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import click
+
+from eqc.cli.options import executor_option, set_option, skip_invalid_option
+from eqc.cli.tables import table
+
+
+@click.command()
+@click.argument("spec")
+@click.option("--data", metavar="FILE", help="The samples and their labels. [default: the spec's data.file]")
+@click.option(
+    "-o", "--output", type=click.Path(path_type=Path), help="The run folder. [default: a new one, runs/NAME]"
+)
+@set_option
+@click.option("--seed", type=click.IntRange(0), help="Short for --set train.seed=N.")
+@click.option("--resume", is_flag=True, help="Go on from the last checkpoint. SPEC may be the run itself.")
+@click.option("--force", is_flag=True, help="Replace a run that is already there.")
+@skip_invalid_option
+@executor_option
+@click.option("-q", "--quiet", is_flag=True, help="Show no progress bar.")
+def command(
+    spec: str,
+    data: str | None,
+    output: Path | None,
+    overrides: dict[str, Any],
+    seed: int | None,
+    resume: bool,
+    force: bool,
+    skip_invalid: bool,
+    executor: Any,
+    quiet: bool,
+) -> None:
+    """Fit SPEC to its data, and write the best weights, metrics and plots to a run folder."""
+    from eqc.api.model import load
+    from eqc.api.runs import is_run
+    from eqc.train.folder import SPEC, default_folder
+
+    if resume and is_run(spec) and output in (None, Path(spec)):
+        spec, output = str(Path(spec) / SPEC), Path(spec)
+    model = load(spec, **overrides, **({} if seed is None else {"train.seed": seed})).using(executor=executor)
+    output = output or default_folder(Path("runs") / model.name, latest=resume or force)
+    try:
+        run = model.train(
+            data, output, resume=resume, force=force, skip_invalid=skip_invalid, progress=not quiet
+        )
+    except KeyboardInterrupt:
+        if is_run(output):
+            click.echo(f"\nto go on: eqc train {output} --resume", err=True, nl=False)
+        raise
+    click.echo(_summary(run.metrics))
+    click.echo(f"wrote {output}: {run.metrics['weights']} weights, from step {run.metrics['best_step']}")
+
+
+def _summary(metrics: Mapping[str, Any]) -> str:
+    parts = {part: found for part, found in metrics.items() if isinstance(found, dict) and part != "units"}
+    rows = [[key, "", *(found[key] for found in parts.values())] for key in ("samples", "loss")]
+    for target, scores in parts["train"].items():
+        for score in scores if isinstance(scores, dict) else ():
+            unit = metrics["units"].get(target, "") if score != "accuracy" else ""
+            unit = f"({unit})²" if unit and score == "mse" else unit
+            name = f"{target} {score.upper() if score in ('mse', 'rmse', 'mae') else score}"
+            rows.append([name, unit, *(found[target][score] for found in parts.values())])
+    return table(["", "", *parts], rows)

@@ -1,0 +1,64 @@
+"""The first stage: epochs of minibatch gradient descent, with optax."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import jax
+import numpy as np
+import optax
+
+from eqc.ir.samples import Batch
+from eqc.ir.tensor import Array
+from eqc.train.budget import Budget
+from eqc.train.problem import Problem
+from eqc.train.state import State
+
+
+def make_optimiser(problem: Problem, budget: Budget) -> Any:
+    settings = problem.spec.train
+    rate = settings.learning_rate
+    if settings.schedule == "cosine":
+        rate = optax.cosine_decay_schedule(rate, budget.steps)
+    decay = {"weight_decay": settings.weight_decay} if settings.optimiser == "adamw" else {}
+    return getattr(optax, settings.optimiser)(rate, **decay)
+
+
+def minibatches(problem: Problem, budget: Budget, epoch: int) -> Iterator[tuple[Array, Array, Array]]:
+    """An epoch's batches: rows, each row's share of the loss, and a random key.
+
+    They depend on the seed and the epoch alone, so a resumed run needs no generator's state. The last batch
+    is filled up with rows that have no share, so that the step compiles only once.
+    """
+    rng, size = np.random.default_rng([problem.spec.train.seed, epoch]), budget.batch_size
+    order = rng.permutation(problem.rows["train"])
+    keys = rng.integers(2**32, size=(budget.steps_per_epoch, 2), dtype=np.uint32)
+    for step, key in enumerate(keys):
+        rows = order[step * size : (step + 1) * size]
+        yield np.resize(rows, size), (np.arange(size) < len(rows)) / len(rows), key
+
+
+def descend(problem: Problem, budget: Budget, state: State, poll: Callable[[], None]) -> Iterator[float]:
+    """Advance the state an epoch at a time, yielding the mean loss met on the way."""
+    optimiser = make_optimiser(problem, budget)
+    fresh, layout = jax.tree.flatten(jax.eval_shape(optimiser.init, state.weights))
+    # Every optimiser on offer starts from zeros, and making them in JAX would compile each one.
+    moments = state.moments or [np.zeros(leaf.shape, leaf.dtype) for leaf in fresh]
+
+    @jax.jit
+    def step(weights: Array, moments: Any, batch: Batch, shares: Array, key: Array) -> Any:
+        def loss(weights: Array) -> Array:
+            return shares @ problem.losses(problem.weights.params(weights), batch, key)
+
+        value, gradient = jax.value_and_grad(loss)(weights)
+        updates, updated = optimiser.update(gradient, jax.tree.unflatten(layout, moments), weights)
+        return optax.apply_updates(weights, updates), jax.tree.leaves(updated), value
+
+    weights = state.weights
+    while state.epochs < budget.epochs:
+        total = 0.0
+        for rows, shares, key in minibatches(problem, budget, state.epochs):
+            poll()
+            weights, moments, value = step(weights, moments, problem.batch(rows), shares, key)
+            total += float(value) * np.count_nonzero(shares)
+        state.weights, state.moments, state.epochs = np.asarray(weights), moments, state.epochs + 1
+        yield float(total / len(problem.rows["train"]))

@@ -1,0 +1,85 @@
+"""The stages of training in turn, with validation and checkpoints between their steps."""
+
+import time
+from collections.abc import Callable, Iterator
+from math import isfinite
+from typing import Any
+
+import numpy as np
+
+from eqc.diagnostics import EqcError
+from eqc.train.budget import Budget
+from eqc.train.descent import descend
+from eqc.train.interrupts import Interrupted, deferred_interrupt
+from eqc.train.problem import Problem
+from eqc.train.progress import bar
+from eqc.train.state import State
+
+_SECONDS_BETWEEN_CHECKPOINTS = 2.0
+
+
+def first_state(problem: Problem) -> State:
+    state = State(problem.weights.start, problem.weights.start)
+    if not len(problem.weights):
+        raise EqcError("there is nothing to train: the spec has no weights that are not frozen")
+    if problem.spec.train.shots and problem.spec.train.refine:
+        raise EqcError(
+            "second-order steps need exact values",
+            problem.spec.locate("train", "refine"),
+            help="with shots, set train.refine to 0",
+        )
+    part = problem.choosing_part
+    losses = problem.evaluate(problem.weights.params(state.weights), part)["losses"]
+    for row in problem.rows[part][~np.isfinite(losses)]:
+        where = f" for {problem.dataset.place(row)}" if problem.spec.program.inputs else ""
+        help = "look for a division by zero, or a root or logarithm of a negative number"
+        raise EqcError(f"the loss is not a finite number at the initial weights{where}", help=help)
+    state.record("start", None, float(losses.mean()))
+    return state
+
+
+def fit(
+    problem: Problem, budget: Budget, state: State, save: Callable[[State], None], progress: bool
+) -> bool:
+    """Train to the end, or return False as soon as the loss is not finite. Ctrl-C saves before it stops."""
+    saved = time.monotonic()
+    with deferred_interrupt() as poll:
+        try:
+            for loss in _stages(problem, budget, state, poll, progress):
+                if not isfinite(loss) or not np.isfinite(state.weights).all():
+                    return False
+                if time.monotonic() - saved > _SECONDS_BETWEEN_CHECKPOINTS:
+                    save(state)
+                    saved = time.monotonic()
+        except Interrupted:
+            save(state)
+            raise
+        save(state)
+    return True
+
+
+def _stages(
+    problem: Problem, budget: Budget, state: State, poll: Callable[[], None], shown: bool
+) -> Iterator[float]:
+    def record(stage: str, loss: float, validate: bool, line: Any) -> None:
+        held_out = problem.validation_loss(problem.weights.params(state.weights)) if validate else None
+        state.record(stage, loss, held_out)
+        line.set_postfix_str(f"loss {loss:.4g}, best {problem.choosing_part} {state.best_loss:.4g}", False)
+
+    stage = problem.spec.train.optimiser
+    with bar(stage, budget.epochs, state.epochs, "epoch", shown) as line:
+        for loss in descend(problem, budget, state, poll):
+            record(
+                stage, loss, state.epochs % budget.validate_every == 0 or state.epochs == budget.epochs, line
+            )
+            line.update()
+            yield loss
+    if not budget.refine:
+        return
+    from eqc.train.refinement import refine  # SciPy's optimisers are slow to import
+
+    with bar("refine", budget.refine, state.refined, "step", shown) as line:
+        for loss in refine(problem, budget, state, poll):
+            record("refine", loss, True, line)
+            line.update(state.refined - line.n)
+            yield loss

@@ -1,0 +1,158 @@
+"""A run on disk. Every file is replaced whole or not at all, and none holds a pickle."""
+
+import csv
+import io
+import json
+import zipfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from eqc.data.atomic import atomic_path
+from eqc.diagnostics import EqcError
+from eqc.frontend.load import Spec, load_spec
+from eqc.frontend.tree import plain
+from eqc.ir.tensor import Array
+from eqc.train.state import Record, State
+
+FORMAT = 1
+INFO, SPEC, PARAMS, METRICS = "run.json", "spec.yaml", "params.npz", "metrics.json"
+HISTORY, CHECKPOINT, LOSS_PLOT, PARITY_PLOT = "history.csv", "checkpoint.npz", "loss.png", "parity.png"
+# INFO marks the folder as a run, so it is written first and removed last.
+FILES = (CHECKPOINT, PARAMS, METRICS, HISTORY, LOSS_PLOT, PARITY_PLOT, SPEC, INFO)
+_COUNTERS = ("best_loss", "best_step", "epochs", "refined", "converged")
+
+
+def default_folder(first: Path, latest: bool) -> Path:
+    """Of NAME, NAME-2, NAME-3 and so on, the first that is not there yet, or else the one before it."""
+    path = first
+    for number in count(2):
+        following = first.with_name(f"{first.name}-{number}")
+        if not (following if latest else path).exists():
+            break
+        path = following
+    return path
+
+
+def npz_bytes(arrays: Mapping[str, Array]) -> bytes:
+    # np.savez takes names as keywords, and so cannot store a table called `file`.
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        for key, array in arrays.items():
+            with archive.open(f"{key}.npy", "w") as entry:
+                np.lib.format.write_array(entry, np.asarray(array), allow_pickle=False)
+    return buffer.getvalue()
+
+
+@dataclass(frozen=True)
+class RunFolder:
+    path: Path
+
+    def has(self, name: str) -> bool:
+        return (self.path / name).exists()
+
+    def refuse_to_overwrite(self, replace_run: bool) -> None:
+        if self.path.exists() and not self.path.is_dir():
+            raise EqcError(f"{self.path} is a file, but a run is a folder")
+        if self.has(INFO) and not replace_run:
+            help = "go on with --resume, replace it with --force, or choose another folder with -o"
+            raise EqcError(f"{self.path} already holds a run", help=help)
+        for name in filter(self.has, () if self.has(INFO) else FILES):
+            raise EqcError(
+                f"{self.path} is not a run, but has a {name}", help="choose another folder with -o"
+            )
+
+    def begin(self, info: Mapping[str, Any], spec_text: str) -> None:
+        self.path.mkdir(parents=True, exist_ok=True)
+        for name in FILES:
+            (self.path / name).unlink(missing_ok=True)
+        self.write_json(INFO, {"format": FORMAT, **info})
+        self.write(SPEC, spec_text.encode())
+
+    def write(self, name: str, content: bytes) -> None:
+        with atomic_path(self.path / name) as temporary:
+            temporary.write_bytes(content)
+
+    def write_json(self, name: str, content: Mapping[str, Any]) -> None:
+        # JSON has no NaN or infinity.
+        finite = json.loads(json.dumps(content), parse_constant=lambda _: None)
+        self.write(name, (json.dumps(finite, indent=2) + "\n").encode())
+
+    def write_arrays(self, name: str, arrays: Mapping[str, Array]) -> None:
+        self.write(name, npz_bytes(arrays))
+
+    def write_history(self, history: list[Record]) -> None:
+        text = io.StringIO()
+        csv.writer(text, lineterminator="\n").writerows([Record._fields, *history])
+        self.write(HISTORY, text.getvalue().encode())
+
+    def write_state(self, state: State) -> None:
+        counters = {name: getattr(state, name) for name in (*_COUNTERS, "history")}
+        arrays = {"weights": state.weights, "best": state.best, "counters": np.bytes_(json.dumps(counters))}
+        self.write_arrays(CHECKPOINT, arrays | {f"moment{k}": array for k, array in enumerate(state.moments)})
+
+    def read_info(self) -> dict[str, Any]:
+        if not self.has(INFO):
+            what = f"it has no {INFO}" if self.path.is_dir() else "there is no such folder"
+            raise EqcError(f"{self.path} is not a run: {what}", help="`eqc train SPEC -o RUN` makes one")
+        with self._reading(INFO) as path:
+            info = dict(json.loads(path.read_bytes()))
+            if info["format"] != FORMAT:
+                title = f"{self.path} has run format {info['format']}, but this eqc reads format {FORMAT}"
+                raise EqcError(title, help="upgrade eqc")
+            return info
+
+    def read_metrics(self) -> dict[str, Any]:
+        with self._reading(METRICS) as path:
+            return dict(json.loads(path.read_bytes())) if path.exists() else {}
+
+    def read_arrays(self, name: str) -> dict[str, Array]:
+        with self._reading(name) as path, np.load(path, allow_pickle=False) as archive:
+            return dict(archive)
+
+    def read_history(self) -> list[Record]:
+        with self._reading(HISTORY) as path:
+            rows = [*csv.reader(path.read_text().splitlines())][1:] if path.exists() else []
+            return [
+                Record(s, int(k), float(a) if a else None, float(b) if b else None) for s, k, a, b in rows
+            ]
+
+    def read_state(self) -> State:
+        arrays = self.read_arrays(CHECKPOINT)
+        with self._reading(CHECKPOINT):
+            counters = json.loads(arrays.pop("counters").item())
+            state = State(arrays.pop("weights"), arrays.pop("best"), **{k: counters[k] for k in _COUNTERS})
+            state.moments = [arrays[f"moment{k}"] for k in range(len(arrays))]
+            state.history = [Record(*row) for row in counters["history"]]
+            return state
+
+    @contextmanager
+    def _reading(self, name: str) -> Iterator[Path]:
+        try:
+            yield self.path / name
+        except OSError as error:
+            raise EqcError(f"cannot read {self.path / name}: {error.strerror or error}") from None
+        except (ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile):
+            raise EqcError(f"{self.path / name} is damaged, or was not written by eqc") from None
+
+
+def refuse_another_spec(folder: RunFolder, spec: Spec, help: str) -> None:
+    """Insist that a run in the folder, if there is one, has the same model and settings."""
+    if not folder.has(SPEC):
+        return
+    stored = load_spec(folder.path / SPEC)
+    ours, theirs = plain(spec.tree), plain(stored.tree)
+    for section in sorted({*ours, *theirs} - {"name", "eqc", "data", "train"}):
+        # As text, because the order of declarations decides the random weights.
+        if json.dumps(ours.get(section)) != json.dumps(theirs.get(section)):
+            raise EqcError(f"{folder.path} was started with a spec that differs in '{section}'", help=help)
+    for section in ("data", "train"):
+        for key, value in getattr(stored, section):
+            # The data's hash stands for its file and its units.
+            if value != getattr(getattr(spec, section), key) and key not in ("file", "units"):
+                raise EqcError(f"{folder.path} was started with {section}.{key} = {value}", help=help)

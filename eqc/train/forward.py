@@ -1,0 +1,66 @@
+"""Outputs and forces in the data's units, for a batch or for any number of samples."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import jax
+import numpy as np
+
+from eqc.engine.apply import Apply
+from eqc.ir.program import Graph, Program
+from eqc.ir.samples import Batch, select
+from eqc.ir.tensor import Array
+from eqc.ir.weights import in_data_units
+
+LARGEST_CHUNK = 1024
+
+
+def outputs_and_forces(
+    program: Program, apply: Apply, params: Mapping[str, Array], batch: Batch, energy: str | None
+) -> tuple[dict[str, Array], Batch]:
+    """Forces are minus the gradient of the output `energy`, if given, laid out like the batch's positions."""
+
+    def total(positions: Batch) -> tuple[Array, dict[str, Array]]:
+        outputs = in_data_units(params, apply(params, _replaced(batch, positions)))
+        return -outputs[energy].sum() if energy else 0.0, outputs
+
+    if not energy:
+        return total({})[1], {}
+    forces, outputs = jax.grad(total, has_aux=True)(positions_in(program, batch))
+    return outputs, forces
+
+
+def positions_in(program: Program, batch: Batch) -> Batch:
+    found = {}
+    for name, declared in program.inputs.items():
+        if isinstance(declared, Graph):
+            nodes = {f.name: batch[name]["nodes"][f.name] for f in declared.nodes if f.quantity == "position"}
+            found |= {name: {"nodes": nodes}} if nodes else {}
+        elif declared.quantity == "position":
+            found[name] = batch[name]
+    return found
+
+
+def _replaced(batch: Batch, part: Batch) -> Batch:
+    return batch | {k: _replaced(batch[k], new) if isinstance(new, dict) else new for k, new in part.items()}
+
+
+def even_chunk(samples: int, largest: int = LARGEST_CHUNK) -> int:
+    """The size that cuts the samples into the fewest chunks with the least left over."""
+    return -(-samples // -(-samples // largest))
+
+
+def in_chunks(
+    function: Callable[[Batch], Any],
+    arrays: Batch,
+    rows: Array,
+    size: int,
+    advance: Callable[[int], object] = lambda _: None,
+) -> Any:
+    """A function of a batch, on these rows. The last chunk is filled up, so that it compiles only once."""
+    results = []
+    for first in range(0, len(rows), size):
+        chunk = rows[first : first + size]
+        results.append(jax.device_get(function(select(arrays, np.resize(chunk, size)))))
+        advance(len(chunk))
+    return jax.tree.map(lambda *parts: np.concatenate(parts)[: len(rows)], *results)

@@ -1,0 +1,40 @@
+"""What an emitted `train.py` calls. Scripts that users have edited rely on these names."""
+
+import sys
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+import numpy as np
+
+from eqc.diagnostics import EqcError
+from eqc.ir.tensor import Array
+from eqc.train.budget import Budget, budget_of
+from eqc.train.descent import minibatches
+from eqc.train.fit import fit
+from eqc.train.folder import RunFolder
+from eqc.train.problem import Problem
+from eqc.train.state import State
+
+__all__ = ["budget_of", "minibatches", "refined", "run", "save_params"]
+
+
+def refined(problem: Problem, budget: Budget, weights: Array) -> Array:
+    """The weights after the budget's second-order steps, if those validate better."""
+    state = State(np.asarray(weights), np.asarray(weights), epochs=budget.epochs)
+    state.record("start", None, problem.validation_loss(problem.weights.params(state.weights)))
+    fit(problem, budget, state, save=lambda _: None, progress=True)
+    return state.best
+
+
+def save_params(path: Path, params: Mapping[str, Array]) -> None:
+    RunFolder(path.parent).write_arrays(path.name, params)
+    print(f"wrote {path}")
+
+
+def run(main: Callable[[], None]) -> None:
+    """Report a fault in the spec or the data as the command line does."""
+    try:
+        main()
+    except EqcError as error:
+        print(error, file=sys.stderr)
+        sys.exit(2)

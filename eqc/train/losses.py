@@ -1,0 +1,124 @@
+"""The loss of each sample: built-in comparisons, and expressions from the spec."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from eqc.diagnostics import EqcError, did_you_mean
+from eqc.frontend.load import Spec
+from eqc.ir import expressions as ex
+from eqc.ir.evaluate import evaluate
+from eqc.ir.program import reachable
+from eqc.ir.scope import Scope
+from eqc.ir.tensor import Array, Tensor
+from eqc.train.targets import Target
+
+
+def _cross_entropy(scores: Array, labels: Array) -> Array:
+    """Scores are logits along the last axis. One score alone is the logit of a positive label."""
+    if scores.ndim == 1:
+        return jax.nn.softplus(scores) - jnp.maximum(labels, 0) * scores
+    return -labels * jax.nn.log_softmax(scores) * scores.shape[-1]
+
+
+# Each gives a loss for every entry, to be averaged. The power is that of the target's unit in it.
+_BUILT_IN: Mapping[str, tuple[Callable[[Array, Array], Array], int]] = {
+    "mse": (lambda predicted, labels: (predicted - labels) ** 2, 2),
+    "mae": (lambda predicted, labels: jnp.abs(predicted - labels), 1),
+    "cross_entropy": (_cross_entropy, 0),
+}
+_PREDICTION, _TARGET = "_prediction", "_target"
+
+
+@dataclass(frozen=True, eq=False)
+class Term:
+    """One target's share of the loss. `form` is a built-in loss's name, or an expression."""
+
+    target: Target
+    form: str | ex.Expr
+    factor: float
+
+    def loss(self, predicted: Array, labels: Array, counted: Array, scope: Scope) -> Array:
+        if isinstance(self.form, str):
+            entries = _BUILT_IN[self.form][0](predicted, labels) * _shares(counted)
+            return self.factor * entries.reshape(len(entries), -1).sum(axis=1)
+        given = {_PREDICTION: scope.given(predicted), _TARGET: scope.given(labels)}
+        return self.factor * per_sample(self.form, replace(scope, outputs={**scope.outputs, **given}))
+
+    def residuals(self, predicted: Array, labels: Array, counted: Array) -> Array:
+        """For mse, a row per sample whose squares add up to its loss."""
+        return (jnp.sqrt(self.factor * _shares(counted)) * (predicted - labels)).reshape(len(labels), -1)
+
+
+def _shares(counted: Array) -> Array:
+    return counted / jnp.maximum(1.0, counted.sum(axis=range(1, counted.ndim), keepdims=True))
+
+
+def per_sample(expr: ex.Expr, scope: Scope) -> Array:
+    """An expression's value for each sample, or the mean of its entries."""
+    assert scope.sample
+    value: Tensor = evaluate(expr, scope)
+    return jnp.asarray(value.spread([scope.sample]), float).reshape(scope.sample.size, -1).mean(axis=1)
+
+
+def loss_terms(spec: Spec, targets: Sequence[Target], train: Array) -> list[Term]:
+    """A term for every target, also for one whose weight is 0. `train` indexes the training samples."""
+    settings, terms = spec.train, []
+    for target in targets:
+        chosen = settings.loss if isinstance(settings.loss, str) else settings.loss.get(target.name)
+        form = (chosen or ("cross_entropy" if target.kind == "classes" else "mse")).strip()
+        factor = settings.loss_weights.get(target.name, 1.0)
+        if form not in _BUILT_IN:
+            terms.append(Term(target, _loss_expression(spec, target, form), factor))
+            continue
+        if form == "cross_entropy" and not _are_classes(target.labels):
+            raise EqcError(
+                f"the labels of '{target.name}' are not classes",
+                spec.locate("train", "loss", target.name),
+                help="cross_entropy needs a class column, 0 or 1, -1 or 1, or probabilities that sum to 1",
+            )
+        # Dividing by the spread lets targets in different units count alike.
+        relative = settings.scaling != "none" and target.kind != "classes"
+        spread = float(np.std(target.labels[train][target.counted[train]])) if relative else 1.0
+        tiny = spread <= 1e-12 * np.abs(target.labels[train]).max()
+        terms.append(Term(target, form, factor / (1.0 if tiny else spread) ** _BUILT_IN[form][1]))
+    return terms
+
+
+def _are_classes(labels: Array) -> bool:
+    if labels.ndim == 1:
+        return bool(np.all((labels >= 0) & (labels <= 1)) or np.all(np.abs(labels) == 1))
+    totals = labels.sum(axis=-1)  # a graph's padding has 0
+    return bool(np.all(labels >= 0) and np.all(np.isclose(totals, 1, atol=1e-4) | (totals == 0)))
+
+
+def minimised(spec: Spec) -> ex.Expr | None:
+    return _expression(spec, ("minimise",), {}) if spec.train.minimise else None
+
+
+def _loss_expression(spec: Spec, target: Target, written: str) -> ex.Expr:
+    if written.isidentifier():
+        help = (
+            did_you_mean(written, _BUILT_IN) or f"choose from {', '.join(_BUILT_IN)}, or write an expression"
+        )
+        raise EqcError(f"there is no loss '{written}'", spec.locate("train", "loss", target.name), help=help)
+    dims = spec.program.outputs[target.outputs[0]].value.type.dims
+    if target.kind == "forces" or target.outputs[1:]:
+        dims = tuple(map(ex.axis_of, target.labels.shape[1:]))
+    names = {name[1:]: ex.Name(name, "output", type=ex.Type("real", dims)) for name in (_PREDICTION, _TARGET)}
+    return _expression(spec, ("loss", target.name), names)
+
+
+def _expression(spec: Spec, path: tuple[str, ...], names: Mapping[str, ex.Expr]) -> ex.Expr:
+    outputs = {
+        name: ex.Name(name, "output", type=ex.Type("real", output.value.type.dims))
+        for name, output in spec.program.outputs.items()
+    }
+    expr = spec.expression("train", *path, names={**outputs, **names})
+    if any(isinstance(node, ex.Measure) for node in reachable(spec.program.defines, expr)):
+        help = "declare the measurement as an output, and use its name here"
+        raise EqcError("a loss cannot measure the state itself", spec.locate("train", *path), help=help)
+    return expr

@@ -1,0 +1,161 @@
+"""Problem: a spec and its data, made ready for any optimiser."""
+
+from collections.abc import Iterator, Mapping
+from functools import cached_property, partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from eqc.data.audit import audit
+from eqc.data.dataset import Dataset
+from eqc.diagnostics import Diagnostic, EqcError, did_you_mean
+from eqc.engine.apply import make_apply
+from eqc.engine.shots import with_shots
+from eqc.frontend.load import Spec
+from eqc.ir.samples import SAMPLES, Batch, select
+from eqc.ir.scope import Scope
+from eqc.ir.tensor import Array, Axis, Tensor
+from eqc.train.forward import even_chunk, in_chunks, outputs_and_forces
+from eqc.train.losses import loss_terms, minimised, per_sample
+from eqc.train.metrics import scores
+from eqc.train.scaling import fit_scaling, unscaled_uses
+from eqc.train.split import PARTS, assign_parts
+from eqc.train.targets import FORCES, Target, targets_of
+from eqc.train.weights import FreeWeights
+
+Params = Mapping[str, Array]
+
+_SMALLEST_CHUNK = 32
+
+
+class Problem:
+    """`examples` holds the inputs and labels of every sample, and `rows` says which are in each part."""
+
+    def __init__(self, spec: Spec, dataset: Dataset, executor: str = "auto") -> None:
+        jax.config.update("jax_enable_x64", True)  # type: ignore[no-untyped-call]
+        self.spec, self.dataset = spec, dataset
+        self._apply = make_apply(spec.program, executor)
+        self.parts = assign_parts(spec, dataset)
+        self.rows = {part: np.flatnonzero(self.parts == part) for part in PARTS if part in self.parts}
+        self.targets = targets_of(spec.program, dataset)
+        self.terms = loss_terms(spec, self.targets, self.rows["train"])
+        self._minimised = minimised(spec)
+        self._refuse_missing_labels()
+        self.scaling = self._fit_scaling()
+        self.weights = FreeWeights(spec.program, spec.train.seed, self.scaling)
+        self.examples: Batch = {
+            "inputs": dataset.batch,
+            "labels": {target.name: target.labels for target in self.targets},
+            "counted": {target.name: target.counted for target in self.targets},
+        }
+
+    @property
+    def is_least_squares(self) -> bool:
+        return not self._minimised and all(term.form == "mse" for term in self.terms if term.factor)
+
+    @property
+    def trains_on_forces(self) -> bool:
+        return any(term.factor and term.target.kind == "forces" for term in self.terms)
+
+    def warnings(self) -> Iterator[Diagnostic]:
+        yield from audit(self.spec, self.dataset, self.parts)
+        yield from unscaled_uses(self.spec.program, self.scaling)
+
+    def batch(self, rows: Array) -> Batch:
+        return select(self.examples, rows)
+
+    def losses(self, params: Params, batch: Batch, key: Array | None = None) -> Array:
+        """Each sample's loss. With a random key, it has the shot noise that the spec asks for."""
+        inputs, shots = batch["inputs"], self.spec.train.shots
+        inputs = with_shots(inputs, shots, key) if shots and key is not None else inputs
+        return self._compare(params, batch | {"inputs": inputs}, self.trains_on_forces)["losses"]
+
+    def residuals(self, params: Params, batch: Batch) -> Array:
+        """In a least-squares problem, a row per sample whose squares add up to its loss."""
+        predicted = self._compare(params, batch, self.trains_on_forces)["predicted"]
+        rows = [
+            term.residuals(predicted[name], batch["labels"][name], batch["counted"][name])
+            for term in self.terms
+            if term.factor and (name := term.target.name)
+        ]
+        return jnp.concatenate(rows, axis=1)
+
+    def evaluate(self, params: Params, part: str) -> dict[str, Any]:
+        """For each sample of a part, without noise: its `losses`, and by name, `predicted` and `outputs`."""
+        results: dict[str, Any] = in_chunks(
+            partial(self._evaluate, params), self.examples, self.rows[part], self._chunk
+        )
+        return results
+
+    def validation_loss(self, params: Params) -> float:
+        """What chooses the checkpoint. Where nothing is held out, it is the training loss."""
+        return float(self.evaluate(params, self.choosing_part)["losses"].mean())
+
+    @property
+    def choosing_part(self) -> str:
+        return "validation" if "validation" in self.rows else "train"
+
+    def metrics(self, part: str, results: Mapping[str, Any]) -> dict[str, Any]:
+        """From the results of `evaluate`, in the data's units."""
+        rows = self.rows[part]
+        found = {t.target.name: scores(t, results["predicted"][t.target.name], rows) for t in self.terms}
+        if self._minimised:
+            labelled = {name for target in self.targets for name in target.outputs}
+            outputs = {name: x for name, x in results["outputs"].items() if name not in labelled}
+            found |= {name: {"mean": float(x.mean())} for name, x in outputs.items() if x.ndim == 1}
+        return {"samples": len(rows), "loss": float(results["losses"].mean())} | found
+
+    @cached_property
+    def _evaluate(self) -> Any:
+        return jax.jit(partial(self._compare, forces=any(t.kind == "forces" for t in self.targets)))
+
+    @cached_property
+    def _chunk(self) -> int:
+        """One size for every part, and so one compilation. It suits the part that is evaluated most."""
+        chosen = len(self.rows[self.choosing_part])
+        return even_chunk(max(chosen, min(_SMALLEST_CHUNK, len(self.rows["train"]))))
+
+    def _compare(self, params: Params, batch: Batch, forces: bool) -> dict[str, Any]:
+        program, inputs = self.spec.program, batch["inputs"]
+        energy = self.dataset.force_output if forces else None
+        outputs, gradients = outputs_and_forces(program, self._apply, params, inputs, energy)
+        predicted = {
+            t.name: t.predicted(outputs, gradients) for t in self.targets if forces or t.kind != "forces"
+        }
+        sample = Axis("sample", len(inputs[SAMPLES]))
+        named = {name: Tensor(value, (sample,)) for name, value in outputs.items()}
+        scope = Scope(program, params, inputs, sample, outputs=named)
+        losses = per_sample(self._minimised, scope) if self._minimised else 0.0
+        for term in self.terms:
+            if term.factor and (name := term.target.name):
+                losses += term.loss(predicted[name], batch["labels"][name], batch["counted"][name], scope)
+        return {"losses": losses, "predicted": predicted, "outputs": outputs}
+
+    def _fit_scaling(self) -> dict[str, Array]:
+        train, program = self.rows["train"], self.spec.program
+        scaled: list[Target] = [t.target for t in self.terms if t.form != "cross_entropy"]
+        labels = {t.name: t.labels[train][t.counted[train]] for t in scaled if t.kind == "values"}
+        return fit_scaling(program, self.spec.train.scaling, labels, select(self.dataset.batch, 0))
+
+    def _refuse_missing_labels(self) -> None:
+        settings, outputs = self.spec.train, self.spec.program.outputs
+        known = [target.name for target in self.targets]
+        for key, given in (("loss", settings.loss), ("loss_weights", settings.loss_weights)):
+            # Settings for forces may stand in a spec whose data turns out to have none.
+            for name in (name for name in given if isinstance(given, dict) and name not in (*known, FORCES)):
+                if name in outputs and not any(name in target.outputs for target in self.targets):
+                    raise self.dataset.unlabelled(name)
+                help = did_you_mean(name, known) or f"the targets are: {', '.join(known) or 'none'}"
+                raise EqcError(
+                    f"there is no target '{name}'", self.spec.locate("train", key, name), help=help
+                )
+        if self._minimised or any(term.factor for term in self.terms):
+            return
+        if self.terms:
+            raise EqcError("every target has the weight 0", self.spec.locate("train", "loss_weights"))
+        if outputs and self.spec.program.inputs:
+            raise self.dataset.unlabelled(next(iter(outputs)))
+        help = f"name the output to minimise, as in --set train.minimise={next(iter(outputs), 'NAME')}"
+        raise EqcError("there are no labels to fit, and nothing to minimise", help=help)

@@ -1,0 +1,115 @@
+"""The second stage: SciPy's second-order optimisers, on one fixed set of samples.
+
+SciPy's solvers cannot be stopped and stored, so they run in short rounds. Each starts from the weights alone,
+which lets a resumed run take exactly the same steps.
+"""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+
+import jax
+import numpy as np
+from scipy.optimize import least_squares, minimize
+from threadpoolctl import threadpool_limits
+
+from eqc.ir.samples import Batch
+from eqc.ir.tensor import Array
+from eqc.train.budget import Budget
+from eqc.train.forward import even_chunk, in_chunks
+from eqc.train.problem import Problem
+from eqc.train.state import State
+
+Poll = Callable[[], None]
+Round = Callable[[Array, int], tuple[Array, float, bool]]
+"""From weights and a number of steps to new weights, their loss, and whether it can fall no further."""
+
+_STEPS_PER_ROUND = 50
+_MOST_JACOBIAN_ENTRIES = 50_000_000
+_ROWS_AT_ONCE = 4096
+_TOLERANCE = 1e-14
+_WEAKEST_COLUMN = 1e-3
+
+
+def refine(problem: Problem, budget: Budget, state: State, poll: Poll) -> Iterator[float]:
+    """Advance the state a round at a time from its best weights, yielding the loss on the samples used."""
+    rng = np.random.default_rng(problem.spec.train.seed)
+    rows = np.sort(rng.permutation(problem.rows["train"])[: budget.refine_samples])
+    per_sample = sum(term.target.labels[0].size for term in problem.terms if term.factor)
+    if problem.is_least_squares and len(rows) * per_sample * len(problem.weights) <= _MOST_JACOBIAN_ENTRIES:
+        run_round = _least_squares(problem, rows, per_sample, poll)
+    else:
+        run_round = _quasi_newton(problem, rows, poll)
+    while state.refined < budget.refine and not state.converged:
+        steps = min(_STEPS_PER_ROUND, budget.refine - state.refined)
+        state.weights, loss, state.converged = run_round(
+            state.weights if state.refined else state.best, steps
+        )
+        state.refined += steps
+        yield loss
+
+
+def _least_squares(problem: Problem, rows: Array, per_sample: int, poll: Poll) -> Round:
+    def residuals(weights: Array, batch: Batch) -> Array:
+        return problem.residuals(problem.weights.params(weights), batch) / len(rows) ** 0.5
+
+    def of_one(weights: Array, example: Batch) -> Array:
+        return residuals(weights, jax.tree.map(lambda array: array[None], example))[0]
+
+    # Samples do not interact, so reverse mode needs a pass for each residual of one sample, not of all.
+    passes = min(per_sample, len(problem.weights))
+    jacobian = jax.vmap(jax.jacrev(of_one), (None, 0)) if passes == per_sample else jax.jacfwd(residuals)
+
+    def over_rows(function: Callable[[Array, Batch], Array], largest: int) -> Callable[[Array], Array]:
+        compiled, size = jax.jit(function), even_chunk(len(rows), largest)
+
+        def flat(weights: Array) -> Array:
+            result = in_chunks(partial(compiled, weights), problem.examples, rows, size, lambda _: poll())
+            return result.reshape(-1, *result.shape[2:])
+
+        return flat
+
+    values, derivatives = (
+        over_rows(residuals, _ROWS_AT_ONCE),
+        over_rows(jacobian, -(-_ROWS_AT_ONCE // passes)),
+    )
+
+    def run_round(weights: Array, steps: int) -> tuple[Array, float, bool]:
+        columns = np.linalg.norm(derivatives(weights), axis=0)
+        if not np.isfinite(columns).all():
+            return weights, np.nan, True
+        # SciPy's own x_scale="jac" would magnify the rounding in the column of a weight that has no effect.
+        scales = 1 / np.maximum(columns, _WEAKEST_COLUMN * columns.max() or 1.0)
+        tolerances = dict.fromkeys(("ftol", "xtol", "gtol"), _TOLERANCE)
+        # Threads slow the SVD of a thin matrix down, and would make the result depend on their number.
+        with threadpool_limits(1, "blas"):
+            result = least_squares(
+                values, weights, derivatives, x_scale=scales, max_nfev=steps + 1, **tolerances
+            )
+        return result.x, 2 * float(result.cost), result.status > 0
+
+    return run_round
+
+
+def _quasi_newton(problem: Problem, rows: Array, poll: Poll) -> Round:
+    size = even_chunk(len(rows))
+
+    @jax.jit
+    @jax.value_and_grad
+    def of_chunk(weights: Array, batch: Batch, shares: Array) -> Array:
+        return shares @ problem.losses(problem.weights.params(weights), batch)
+
+    def value_and_gradient(weights: Array) -> tuple[float, Array]:
+        value, gradient = 0.0, np.zeros(len(weights))
+        for chunk in np.split(rows, range(size, len(rows), size)):
+            poll()
+            shares = (np.arange(size) < len(chunk)) / len(rows)
+            part = of_chunk(weights, problem.batch(np.resize(chunk, size)), shares)
+            value, gradient = value + float(part[0]), gradient + np.asarray(part[1])
+        return value, gradient
+
+    def run_round(weights: Array, steps: int) -> tuple[Array, float, bool]:
+        options = {"maxiter": steps, "maxcor": _STEPS_PER_ROUND, "ftol": _TOLERANCE, "gtol": _TOLERANCE}
+        result = minimize(value_and_gradient, weights, jac=True, method="L-BFGS-B", options=options)
+        return result.x, float(result.fun), result.nit < steps
+
+    return run_round

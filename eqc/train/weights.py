@@ -1,0 +1,38 @@
+"""The weights that training may change, as the one vector that optimisers see."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from eqc.ir.program import Program
+from eqc.ir.tensor import Array, namespace
+from eqc.ir.weights import frozen_entries, initial_weights
+
+
+class FreeWeights:
+    """Frozen entries and the target scaling stay out of the vector, so nothing can move them."""
+
+    def __init__(self, program: Program, seed: int, scaling: Mapping[str, Array]) -> None:
+        self._initial, self._scaling = initial_weights(program, seed), scaling
+        self._free = {name: ~np.asarray(frozen, bool) for name, frozen in frozen_entries(program).items()}
+        self.start = self.vector(self._initial)
+
+    def __len__(self) -> int:
+        return len(self.start)
+
+    def vector(self, params: Mapping[str, Array]) -> Array:
+        return np.concatenate([np.zeros(0), *(np.asarray(params[k])[free] for k, free in self._free.items())])
+
+    def params(self, vector: Array) -> dict[str, Array]:
+        """Every table as declared, and the scaling."""
+        tables, first = {}, 0
+        for name, free in self._free.items():
+            entries = vector[first : (first := first + int(free.sum()))]
+            if free.all():
+                tables[name] = entries.reshape(free.shape)
+            elif free.any():
+                spread = entries[np.maximum(free.cumsum() - 1, 0).reshape(free.shape)]
+                tables[name] = namespace(vector).where(free, spread, self._initial[name])
+            else:
+                tables[name] = self._initial[name]
+        return {**tables, **self._scaling}
