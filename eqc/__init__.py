@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from eqc.api.checking_circuits import check_circuit as check_circuit
     from eqc.api.model import Model as Model
     from eqc.api.model import load as load
     from eqc.api.model import loads as loads
@@ -19,6 +20,7 @@ _HOMES = {
     "Run": "eqc.api.runs",
     "load_run": "eqc.api.runs",
     "sweep": "eqc.api.sweep",
+    "check_circuit": "eqc.api.checking_circuits",
     "load": "eqc.api.model",
     "loads": "eqc.api.model",
 }

@@ -56,7 +56,7 @@ class Diagnostic:
         if self.help:
             lines.append(f"help: {self.help}")
         lines += [f"note: {note}" for note in self.notes]
-        return _printable("\n".join(lines))
+        return printable("\n".join(lines))
 
 
 class EqcError(Exception):
@@ -99,6 +99,6 @@ def _excerpt(span: Span, label: str) -> list[str]:
     ]
 
 
-def _printable(text: str) -> str:
+def printable(text: str) -> str:
     # Quoted spec text must not reach a terminal as escape codes.
     return "".join(c if c.isprintable() or c == "\n" else "?" for c in text)

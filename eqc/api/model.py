@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from eqc.api.compile import Build
     from eqc.api.hardware_symmetry import NoiseReport
     from eqc.api.runs import Run
+    from eqc.check.report import Report
     from eqc.data.load import Source
 
 Params = Mapping[str, Array]
@@ -79,6 +80,22 @@ class Model:
         from eqc.api.hardware_symmetry import noise_report
 
         return noise_report(self, noise, params, **options)
+
+    def check(
+        self,
+        *,
+        seed: int = 0,
+        data: "Source" = None,
+        params: Params | None = None,
+        samples: int | None = None,
+    ) -> "Report":
+        """A verdict on each symmetry: at random weights and inputs, or at `params` and on `data`.
+
+        `data` is a file or a list of samples, of which `samples` are tried (by default up to 200).
+        """
+        from eqc.api.checking import check_model
+
+        return check_model(self, seed=seed, data=data, params=params, samples=samples)
 
     def train(self, data: "Source" = None, output: str | Path | None = None, **options: bool) -> "Run":
         """Fit the weights to a file or to samples, and write the run to the folder `output` if one is given.

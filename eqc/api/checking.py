@@ -1,0 +1,115 @@
+"""Checking models, spec files, folders of them and runs."""
+
+import re
+import shlex
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from eqc.api.model import Model, Params, load
+from eqc.check.checker import check
+from eqc.check.report import Report
+from eqc.diagnostics import EqcError
+from eqc.frontend.load import SUFFIXES
+from eqc.ir import limits
+from eqc.ir.samples import Batch
+
+if TYPE_CHECKING:
+    from eqc.data.load import Source
+
+_RUN_INFO = "run.json"
+_FORMAT_VERSION = re.compile(
+    rb"""(^|^\xef\xbb\xbf|[{,])[ \t]*["']?eqc["']?[ \t]*:[ \t]*["']?\d""", re.MULTILINE
+)
+
+
+def check_model(
+    model: Model,
+    *,
+    seed: int = 0,
+    data: "Source" = None,
+    params: Params | None = None,
+    samples: int | None = None,
+    target: str | None = None,
+) -> Report:
+    """`target` is how a command line would name the model."""
+    target = target or model.spec.source.name
+    batch: Batch | None = None
+    notes = ()
+    if data is not None:
+        from eqc.data.load import load_dataset
+
+        dataset = load_dataset(model.spec, data, labels=False, simulate=False)
+        batch, notes = dataset.batch, dataset.notes
+    words = ["eqc", "check", target, "--seed", str(seed)]
+    words += [word for name, value in model.spec.overrides.items() for word in ("--set", f"{name}={value}")]
+    words += ["--data", str(data)] * isinstance(data, str | Path) + ["--samples", str(samples)] * bool(
+        samples
+    )
+    on_disk = Path(model.spec.source.name).is_file() and isinstance(data, str | Path | None)
+    command = shlex.join(words) if on_disk and (params is None or is_run(Path(target))) else None
+    report = check(
+        model.program, seed=seed, samples=batch, params=params, limit=samples, name=target, command=command
+    )
+    return replace(report, warnings=(*notes, *report.warnings))
+
+
+def check_target(
+    target: str,
+    overrides: Mapping[str, Any],
+    *,
+    seed: int = 0,
+    data: "Source" = None,
+    samples: int | None = None,
+) -> Report:
+    """A spec, or a run at its trained weights and, unless `data` says otherwise, on its own data."""
+    if not is_run(Path(target)):
+        return check_model(load(target, **overrides), seed=seed, data=data, samples=samples, target=target)
+    from eqc.api.runs import load_run
+    from eqc.data.locate import data_path
+
+    if overrides:
+        raise EqcError("--set cannot change a run, whose weights belong to its spec")
+    run = load_run(target)
+    if data is None and run.model.program.inputs:
+        if not run.spec.data.file:
+            raise EqcError(f"{target} was not trained from a file", help="give it samples with --data")
+        data = data_path(run.spec)
+    return check_model(run.model, seed=seed, data=data, params=run.params, samples=samples, target=target)
+
+
+def is_run(path: Path) -> bool:
+    return (path / _RUN_INFO).is_file()
+
+
+def targets(given: Sequence[str], specs_only: bool = False) -> list[str]:
+    """Each folder replaced by the specs under it. With `specs_only`, other named files are left out too."""
+    found: list[str] = []
+    for name in given:
+        path = Path(name)
+        if path.is_dir() and not is_run(path):
+            inside = [str(spec) for spec in _specs_under(path)]
+            if not inside:
+                raise EqcError(f"there is no spec in the folder {name}")
+            found += inside
+        elif not (specs_only and path.is_file()) or _is_spec(path):
+            found.append(name)
+    return list(dict.fromkeys(found))
+
+
+def _specs_under(folder: Path) -> Iterator[Path]:
+    for path in sorted(folder.iterdir()):
+        hidden = path.name.startswith(".") or (path / "pyvenv.cfg").is_file()
+        if path.is_dir() and not hidden and not path.is_symlink():
+            yield from _specs_under(path)
+        elif path.is_file() and _is_spec(path):
+            yield path
+
+
+def _is_spec(path: Path) -> bool:
+    """A YAML file is a spec if it has the key `eqc`."""
+    if path.suffix.lower() not in SUFFIXES or path.suffix.lower() == ".eqc":
+        return path.suffix.lower() == ".eqc"
+    with path.open("rb") as file:
+        return bool(_FORMAT_VERSION.search(file.read(limits.SPEC_BYTES)))

@@ -1,0 +1,74 @@
+"""The size of what breaks a symmetry on purpose: `breaks` statements and product formulas."""
+
+from dataclasses import dataclass, field
+
+from eqc.check import states
+from eqc.check.certificate import AFFORDABLE
+from eqc.check.frames import TooLargeError
+from eqc.check.rounding import largest
+from eqc.check.segments import statements_in
+from eqc.check.trial import Trial
+from eqc.ir import statements as st
+from eqc.ir.program import Program
+from eqc.ir.weights import SCALE
+
+
+@dataclass
+class Break:
+    """The largest changes seen with the model as it runs. They are None if it is too large to simulate."""
+
+    statements: list[st.Breaks | st.Evolve]
+    state: float | None = None
+    outputs: dict[str, float] = field(default_factory=dict)
+    """In the data's units, if the weights carry them."""
+    moves_data: bool = False
+
+    @property
+    def tightest(self) -> st.Breaks | None:
+        bounded = [s for s in self.statements if isinstance(s, st.Breaks) and s.bound is not None]
+        return min(bounded, key=lambda statement: statement.bound or 0, default=None)
+
+    @property
+    def bound(self) -> float | None:
+        return self.tightest.bound if self.tightest else None
+
+    @property
+    def size(self) -> float | None:
+        """The largest change of an output; of the state, where the outputs cannot tell."""
+        return max(self.outputs.values()) if self.outputs and self.moves_data else self.state
+
+    def __str__(self) -> str:
+        lines = ", ".join(str(s.span.line) for s in self.statements if s.span)
+        formulas = all(isinstance(statement, st.Evolve) for statement in self.statements)
+        cause = f"{'the product formula' if formulas else 'the deliberate break'} on line {lines}"
+        sizes = [f"'{name}' by up to {size:.2g}" for name, size in self.outputs.items() if self.moves_data]
+        sizes += [] if self.state is None else [f"the state by up to {self.state:.2g}"]
+        bound = "" if self.bound is None else f" (bound {self.bound:g}, at trained weights)"
+        return f"{cause} {'changes ' + ' and '.join(sizes) if sizes else 'is too large to measure'}{bound}"
+
+    def measure(self, trial: Trial) -> None:
+        try:
+            first, second = trial.before.circuit(None), trial.after.circuit(None)
+            if first.cost > AFFORDABLE:
+                return
+            trial.work += first.cost + second.cost
+            expected = trial.action.outputs(trial.before.outputs(first.measurement))
+            actual = trial.after.outputs(second.measurement)
+        except TooLargeError:
+            return
+        self.moves_data |= trial.moves_outputs or trial.after is not trial.before
+        for name in actual:
+            apart = largest((actual[name] - expected[name]) * trial.before.weights.get(SCALE + name, 1.0))
+            self.outputs[name] = max(self.outputs.get(name, 0.0), apart)
+        if not trial.symmetry.outputs_only:
+            self.state = max(self.state or 0.0, states.distance(trial.frame.apply(first.final), second.final))
+
+
+def declared_break(program: Program, symmetry: str) -> Break | None:
+    found: dict[object, st.Breaks | st.Evolve] = {
+        statement.span: statement
+        for statement in statements_in(program.statements)
+        if (isinstance(statement, st.Breaks) and symmetry in statement.symmetries)
+        or (isinstance(statement, st.Evolve) and statement.steps)
+    }
+    return Break(list(found.values())) if found else None

@@ -1,0 +1,162 @@
+"""`check`: every claim of a program, on random or given samples and weights."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from eqc.check import sampling
+from eqc.check.branches import Search
+from eqc.check.examination import BUDGET, Examination
+from eqc.check.instance import Instance, Weights
+from eqc.check.report import Report
+from eqc.check.sampling import Case, Draw
+from eqc.check.undefined import UndefinedError
+from eqc.check.vacuity import Influence, acts_on_nothing, warning
+from eqc.check.verdicts import verdict
+from eqc.diagnostics import Diagnostic, EqcError
+from eqc.ir.claims import Symmetry
+from eqc.ir.program import Input, Program
+from eqc.ir.samples import SAMPLES, Batch, Sample
+from eqc.ir.tensor import Array
+
+MOST_SAMPLES = 200
+"""How many of the user's samples are tried, unless `limit` says otherwise."""
+
+
+def check(
+    program: Program,
+    *,
+    seed: int = 0,
+    samples: Sequence[Sample] | Batch | None = None,
+    params: Mapping[str, Array] | None = None,
+    limit: int | None = None,
+    name: str | None = None,
+    command: str | None = None,
+) -> Report:
+    """One verdict per symmetry. Raises EqcError if the spec is undefined somewhere in its domains.
+
+    `samples` (dicts, or a batch) and `params` replace the random ones. `command` reproduces the check.
+    """
+    if seed < 0:
+        raise EqcError(f"a seed cannot be negative, but this one is {seed}")
+    given = None if samples is None else sampling.given_cases(program, samples, limit or MOST_SAMPLES, seed)
+    draws = sampling.DRAWS if params is None else {"given": sampling.given_weights(program, params)}
+    failed: list[UndefinedError] = []
+    for kind, draw in draws.items():
+        session = _Session(program, seed, draw, given, unlimited=limit is not None)
+        try:
+            return session.report(name or program.name, command, kind, _sample_count(samples))
+        except UndefinedError as error:
+            failed.append(error)
+            if not error.involves_weights:
+                break
+    raise failed[0 if failed[-1].involves_weights else -1]
+
+
+def _sample_count(samples: Sequence[Sample] | Batch | None) -> int:
+    return len(samples[SAMPLES] if isinstance(samples, Mapping) else samples or ())
+
+
+@dataclass(eq=False)
+class _Session:
+    program: Program
+    seed: int
+    draw: Draw
+    given: list[Case] | None
+    unlimited: bool
+
+    def weights(self, number: int) -> Weights:
+        return self.draw(self.program, np.random.default_rng([self.seed, 1, number]), number)
+
+    @cached_property
+    def search(self) -> Search:
+        return Search(self.program, self.weights(0), np.random.default_rng([self.seed, 2]))
+
+    @cached_property
+    def cases(self) -> list[Case]:
+        if self.given is not None:
+            return self.given
+        standard = list(sampling.standard_cases(self.program, np.random.default_rng([self.seed, 0])))
+        return [standard[0], *self.search.run(standard), *standard[1:]]
+
+    @cached_property
+    def all_cases_count(self) -> bool:
+        """Whether the cases differ in kind, so that one may show what the others cannot."""
+        discrete = any(not isinstance(given, Input) or given.values for given in self.program.inputs.values())
+        return discrete or self.given is not None or len(self.cases) > len(sampling.SCALES)
+
+    def examine(
+        self,
+        program: Program,
+        symmetries: Sequence[Symmetry],
+        tied: Callable[[Weights], Weights] = lambda w: w,
+    ) -> list[Examination]:
+        budget = np.inf if self.unlimited else 10 * BUDGET if self.all_cases_count else BUDGET
+        examinations = [Examination(program, symmetry, self.seed, budget) for symmetry in symmetries]
+        for number, case in enumerate(self.cases):
+            # A branch was found at the first weights, and may depend on them.
+            instance = Instance(program, tied(self.weights(0 if case.searched else number)), case.sample)
+            for examination in examinations:
+                if examination.wants_more:
+                    examination.examine(case, instance)
+        return examinations
+
+    def report(self, name: str, command: str | None, weights: str, supplied: int) -> Report:
+        with np.errstate(all="ignore"):
+            examinations = self.examine(self.program, list(self.program.symmetries.values()))
+            if not any(examination.failures or examination.inconsistent for examination in examinations):
+                for error in filter(None, (examination.error for examination in examinations)):
+                    raise error
+            bounded = weights == "given" or not self.program.params
+            verdicts = {
+                e.symmetry.name: verdict(e, self._verifier(e.symmetry), command, bounded)
+                for e in examinations
+            }
+            warnings = tuple(self._warnings(examinations, weights))
+        tried = max((examination.samples for examination in examinations), default=0)
+        samples = f"{tried:,} of {supplied:,} given samples" if supplied else "random inputs"
+        conditions = "given weights" if weights == "given" else "random weights", samples
+        return Report(name, self.seed, verdicts, warnings, conditions[: 2 if self.program.inputs else 1])
+
+    def _verifier(self, symmetry: Symmetry) -> Callable[[Program, Callable[[Weights], Weights]], bool]:
+        def verify(program: Program, tied: Callable[[Weights], Weights]) -> bool:
+            try:
+                (examination,) = self.examine(program, [symmetry], tied)
+            except EqcError:
+                return False
+            return bool(examination.finding.holds) and not examination.error
+
+        return verify
+
+    def _warnings(self, examinations: Sequence[Examination], weights: str) -> Iterator[Diagnostic]:
+        if not examinations:
+            yield warning("the spec claims no symmetry, so there is nothing to check")
+        if weights not in ("", "given"):
+            yield warning(f"the spec is undefined for some weights, so it was checked with weights {weights}")
+        for examination in examinations:
+            yield from examination.warnings
+            yield from _about(
+                examination, len(self.cases) if self.all_cases_count and self.given is None else 0
+            )
+        for span, side in self.search.unreached():
+            label = f"no sample made this {'true' if side else 'false'}"
+            yield warning(
+                "a branch was never checked", span, label, "if your data takes it, pass that with --data"
+            )
+        # The effect of a weight is a property of the spec, not of one run.
+        session = replace(self, draw=sampling.any_weights) if weights == "given" else self
+        influence = Influence(self.program, self.cases, session.weights, self.seed)
+        yield from influence.warnings()
+        yield from influence.chirality(
+            [e.symmetry for e in examinations if e.finding.holds and not e.breaking]
+        )
+
+
+def _about(examination: Examination, wanted: int) -> Iterator[Diagnostic]:
+    name, span, holds = examination.symmetry.name, examination.symmetry.span, examination.finding.holds
+    yield from acts_on_nothing(examination)
+    if holds and examination.samples < wanted:
+        label = f"the model is so large that {examination.samples} of the {wanted} kinds of sample were tried"
+        yield warning(f"symmetry '{name}' was checked on fewer samples than usual", span, label)

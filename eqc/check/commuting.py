@@ -1,0 +1,183 @@
+"""Which pieces commute, and the rewriting that this allows."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache, reduce
+
+import numpy as np
+
+from eqc.check import states
+from eqc.check.frames import SIGMA
+from eqc.check.pieces import Exponential, Load, Piece, Unitary, product, rewired, wires_of
+from eqc.ir.simulate import commute as strings_commute
+from eqc.ir.simulate import zeros
+from eqc.ir.tensor import Array
+
+Direction = tuple[float, ...]
+"""The n for which a piece commutes with n·σ on one wire."""
+
+EXACT = 1e-12
+_LETTERS = {"X": (1.0, 0.0, 0.0), "Y": (0.0, 1.0, 0.0), "Z": (0.0, 0.0, 1.0)}
+_FORWARD = np.array([0.31, 0.57, 0.76])
+_WIDEST_PAIR = 8
+_MOST_STRING_PAIRS = 10_000
+
+
+def directions(piece: Piece) -> tuple[Direction | None, ...]:
+    """One for each wire. Pieces that agree on every wire they share commute."""
+    if isinstance(piece, Load):
+        return (None,) * len(piece.wires)
+    if isinstance(piece, Unitary):
+        if np.count_nonzero(piece.matrix) == np.count_nonzero(piece.matrix.diagonal()):
+            return (_LETTERS["Z"],) * len(piece.wires)
+        return _matrix_directions(len(piece.wires), piece.matrix.tobytes())
+    letters = defaultdict(set)
+    for string in piece.weights:
+        for wire, letter in string:
+            letters[wire].add(letter)
+    return tuple(_LETTERS[min(letters[w])] if len(letters[w]) == 1 else None for w in piece.wires)
+
+
+@lru_cache(maxsize=2**15)
+def _matrix_directions(qubits: int, entries: bytes) -> tuple[Direction | None, ...]:
+    matrix, found = np.frombuffer(entries, complex), []
+    for wire in range(qubits):
+        blocks = matrix.reshape(2**wire, 2, -1, 2, 2 ** (qubits - wire - 1))
+        parts = np.einsum("sba,iajbk->sijk", SIGMA, blocks).reshape(3, -1).copy().view(float)
+        longest = parts[:, (parts * parts).sum(axis=0).argmax()]
+        n = longest / np.copysign(np.sqrt(longest @ longest) or 1, longest @ _FORWARD)
+        aligned = np.abs(parts - np.outer(n, n @ parts)).max() < EXACT and n.any()
+        found.append(tuple(n.round(11).tolist()) if aligned else None)
+    return tuple(found)
+
+
+def local_distance(first: Sequence[Piece], second: Sequence[Piece], from_zeros: bool = False) -> float:
+    """How far apart two circuits send a random state, or zeros, on the wires they touch."""
+    local = {wire: k for k, wire in enumerate(wires_of([*first, *second]))}
+    start = zeros(len(local)) if from_zeros else states.generic_state(len(local))
+    a, b = (states.run(start, (rewired(piece, local) for piece in side)) for side in (first, second))
+    return states.distance(a, b)
+
+
+def commute(first: Piece, second: Piece) -> bool:
+    """False may also mean that they are too wide to tell."""
+    if isinstance(first, Load) or isinstance(second, Load):
+        return False
+    qubits = len({*first.wires, *second.wires})
+    if qubits <= _WIDEST_PAIR:
+        return local_distance([first, second], [second, first]) < EXACT
+    ours, theirs = (list(states.strings_in(piece)) for piece in (first, second))
+    small = len(ours) * len(theirs) <= _MOST_STRING_PAIRS
+    return small and all(strings_commute(a, b) for a in ours for b in theirs)
+
+
+@dataclass(eq=False, slots=True)
+class Layer:
+    """Consecutive pieces on one wire that share a direction there."""
+
+    direction: Direction | None
+    pieces: dict[Piece, None] = field(default_factory=dict)
+
+
+class Lanes:
+    """A circuit as layers on each wire, from which pieces that can move to the front are taken."""
+
+    def __init__(self, pieces: Sequence[Piece]) -> None:
+        self.layers: dict[int, list[Layer]] = defaultdict(list)
+        self.first: dict[int, int] = defaultdict(int)
+        self.depths: dict[Piece, tuple[int, ...]] = {piece: self._add(piece) for piece in pieces}
+        self.tests_left = 2_000 + 2 * len(pieces)
+
+    def _add(self, piece: Piece) -> tuple[int, ...]:
+        depths = []
+        for wire, direction in zip(piece.wires, directions(piece), strict=True):
+            lane = self.layers[wire]
+            if not lane or direction is None or lane[-1].direction != direction:
+                lane.append(Layer(direction))
+            lane[-1].pieces[piece] = None
+            depths.append(len(lane) - 1)
+        return tuple(depths)
+
+    def is_free(self, piece: Piece) -> bool:
+        """Whether it commutes with every piece that is left before it."""
+        for wire, depth in zip(piece.wires, self.depths[piece], strict=True):
+            lane, own = self.layers[wire], self.layers[wire][depth].direction
+            for k in range(self.first[wire], depth):
+                if own is not None and lane[k].direction == own:
+                    continue
+                for other in lane[k].pieces:
+                    self.tests_left -= 1
+                    if self.tests_left < 0 or not commute(other, piece):
+                        return False
+        return True
+
+    def take(self, piece: Piece) -> None:
+        for wire, depth in zip(piece.wires, self.depths.pop(piece), strict=True):
+            lane = self.layers[wire]
+            del lane[depth].pieces[piece]
+            while self.first[wire] < len(lane) and not lane[self.first[wire]].pieces:
+                self.first[wire] += 1
+
+
+def merged(pieces: Sequence[Piece]) -> list[Piece]:
+    """Multiply pieces on the same wires that can meet, and drop those that come to nothing."""
+    in_layers: dict[Hashable, list[Unitary]] = {}
+    last_on: dict[int, object] = {}
+    slots: list[list[Unitary] | Piece] = []
+    for piece, depths in Lanes(pieces).depths.items():
+        before = last_on.get(piece.wires[0])
+        if not isinstance(piece, Unitary):
+            slots.append(piece)
+        elif (piece.wires, depths) in in_layers:
+            in_layers[piece.wires, depths].append(piece)
+            continue
+        elif isinstance(before, list) and before[0].wires == piece.wires and _is_last(before, last_on):
+            before.append(piece)
+            continue
+        else:
+            slots.append(in_layers.setdefault((piece.wires, depths), [piece]))
+        last_on |= dict.fromkeys(piece.wires, slots[-1])
+    whole = (product(slot) if isinstance(slot, list) else slot for slot in slots)
+    return [piece for piece in whole if not is_identity(piece)]
+
+
+def _is_last(group: list[Unitary], last_on: dict[int, object]) -> bool:
+    return all(last_on[wire] is group for wire in group[0].wires)
+
+
+def is_identity(piece: Piece) -> bool:
+    if isinstance(piece, Exponential):
+        return len(piece.weights) == 1 and abs(np.sin(sum(piece.weights.values()))) < EXACT
+    if isinstance(piece, Load) or abs(abs(piece.matrix[0, 0]) - 1) > EXACT:
+        return False
+    return bool(np.abs(piece.matrix - piece.matrix[0, 0] * np.eye(len(piece.matrix))).max() < EXACT)
+
+
+def with_front_split(pieces: Sequence[Piece]) -> list[Piece]:
+    """The commuting front of a circuit in its one normal form: a phase for each set of wires."""
+    depths = Lanes(pieces).depths
+    return [part for piece in pieces for part in ([piece] if any(depths[piece]) else _phases(piece))]
+
+
+def _phases(piece: Piece) -> Iterator[Piece]:
+    along = [direction for direction in directions(piece) if direction]
+    if not isinstance(piece, Unitary) or len(piece.wires) == 1 or len(along) < len(piece.wires):
+        yield piece
+        return
+    basis = _eigenbasis(tuple(along))
+    phases = np.einsum("ji,jk,ki->i", basis.conj(), piece.matrix, basis).reshape((2,) * len(along))
+    for axis in range(len(along)):
+        halves = np.moveaxis(phases, axis, 0)
+        halves[1] /= halves[0]
+    for chosen in list(np.ndindex(phases.shape))[1:]:
+        if abs(phases[chosen] - 1) > EXACT:
+            ones = _eigenbasis(tuple(n for n, bit in zip(along, chosen, strict=True) if bit))[:, -1]
+            wires = tuple(wire for wire, bit in zip(piece.wires, chosen, strict=True) if bit)
+            matrix = np.eye(len(ones)) + (phases[chosen] - 1) * np.outer(ones, ones.conj())
+            yield Unitary(wires, matrix, piece.source)
+
+
+@lru_cache(maxsize=1024)
+def _eigenbasis(along: tuple[Direction, ...]) -> Array:
+    return reduce(np.kron, (np.linalg.eigh(-np.tensordot(n, SIGMA, 1))[1] for n in along))

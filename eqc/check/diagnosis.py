@@ -1,0 +1,131 @@
+"""From a failed trial to a diagnostic: where, under which element, and by how much."""
+
+from dataclasses import dataclass
+
+from eqc.check.blame import Culprit, Scene
+from eqc.check.causes import cause
+from eqc.check.examination import Failure
+from eqc.check.findings import ENCODING, TOLERANCE, short
+from eqc.check.frames import TooLargeError
+from eqc.check.trial import Trial
+from eqc.diagnostics import Diagnostic, Span
+from eqc.ir import statements as st
+from eqc.ir.expressions import Expr, Table
+
+_SUBJECTS = {
+    "state": "the state",
+    "circuit": "the circuit",
+    "observables": "an observable",
+    "outputs": "an output",
+}
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    diagnostic: Diagnostic
+    culprit: Culprit | None = None
+
+
+def diagnose(failure: Failure) -> Diagnosis:
+    trial, part = failure.trial, failure.part
+    subject = _SUBJECTS.get(part) or f"encoding '{part.removeprefix(ENCODING)}'"
+    title = f"{subject} breaks symmetry '{trial.symmetry.name}'"
+    size = f"by {failure.finding.residual:.2g} (tolerance {short(failure.finding.tolerance)})"
+    where = () if failure.case.row is None else (f"this is at sample {failure.case.row} of the data",)
+    behind = _part_behind(trial) if part == "outputs" else part
+    if behind in ("observables", "outputs"):
+        name, span, notes = _in_outputs(trial, behind)
+        label = f"{trial.action.element} puts '{name}' off {size}"
+        return Diagnosis(Diagnostic(title, span, label, notes=notes + where))
+    changed = "the outputs" if part == "outputs" else "the state"
+    label = f"{trial.action.element} changes {changed} {size}"
+    scene = Scene(trial, "state" if _only_in_state(trial, behind) else behind)
+    culprit = scene.culprit()
+    if culprit is None:
+        state = trial.before.program.state
+        help = "|0⟩ is not invariant here: prepare every wire that the symmetry turns, under 'state'"
+        span = state[-1].span if state else trial.symmetry.span
+        return Diagnosis(Diagnostic(title, span, label, help, where))
+    span, notes = _in_statement(scene, culprit)
+    return Diagnosis(Diagnostic(title, span, label, notes=notes + where), culprit)
+
+
+def _only_in_state(trial: Trial, part: str) -> bool:
+    uses = trial.uses_of(part.removeprefix(ENCODING)) if part.startswith(ENCODING) else ()
+    return bool(uses) and all(
+        in_state or trial.compare(before, after).holds for before, after, in_state in uses
+    )
+
+
+def _part_behind(trial: Trial) -> str:
+    """For a claim on the outputs alone: the part that explains it, if it says how the qubits move."""
+    try:
+        failed = [part for part, finding in trial.structure().items() if finding.holds is False]
+    except TooLargeError:
+        return "outputs"
+    turns_space_only = trial.frame.is_trivial and any(
+        hasattr(move, "group") for move in trial.action.element.moves
+    )
+    if "observables" in failed and (len(failed) == 1 or trial.frame.is_trivial):
+        return "observables"
+    return "outputs" if turns_space_only or not failed else failed[0]
+
+
+def _in_outputs(trial: Trial, part: str) -> tuple[str, Span | None, tuple[str, ...]]:
+    outputs = trial.before.program.outputs
+    failing = [name for name, apart in trial.differences[part].items() if not apart <= TOLERANCE]
+    # An output that uses a faulty one is not itself at fault.
+    name = min(failing, key=lambda name: len(repr(outputs[name].value)))
+    value = outputs[name].value
+
+    def holds(variant: Trial) -> bool:
+        variant.observables() if variant.before.qubits else variant.outputs(float("inf"))
+        return any(found[name] <= TOLERANCE for found in variant.differences.values())
+
+    searchable = (part == "observables" or not trial.before.qubits) and trial.before.size < 50_000
+    found = cause(trial, [value], holds) if searchable else None
+    body = value.body if isinstance(value, Table) else value
+    own = body.span if body.span and _same_entry(body.span, outputs[name].span) else outputs[name].span
+    return name, *_narrowed(own, found)
+
+
+def _same_entry(value: Span, header: Span | None) -> bool:
+    between = (
+        value.source.text[header.end : value.start] if header and header.source == value.source else "\n\n"
+    )
+    return header is not None and header.end <= value.start and "\n" not in between
+
+
+def _in_statement(scene: Scene, culprit: Culprit) -> tuple[Span | None, tuple[str, ...]]:
+    statement, found = culprit.statement, None
+    notes = tuple(f"in the call of '{call.block.name}' at {call.span}" for call in reversed(culprit.calls))
+    if culprit.out_of_order:
+        notes += ("these gates do not commute, so their order matters, and the symmetry changes it",)
+    elif scene.is_small:
+
+        def holds(variant: Trial) -> bool:
+            edited = Scene(variant, scene.part)
+            return len(edited.segments) == len(scene.segments) and edited.closes_at(culprit.segment)
+
+        found = cause(scene.trial, _values_in(statement), holds)
+    span, elsewhere = _narrowed(statement.span, found)
+    return span, elsewhere + notes
+
+
+def _values_in(statement: st.Statement) -> tuple[Expr, ...]:
+    match statement:
+        case st.Apply(arguments=arguments):
+            return arguments
+        case st.Evolve(value) | st.Prepare(value):
+            return (value,)
+    return ()
+
+
+def _narrowed(whole: Span | None, found: Expr | None) -> tuple[Span | None, tuple[str, ...]]:
+    """The cause itself if it is written there, and otherwise a note that says where it is."""
+    part = found.span if found else None
+    if part is None or whole is None:
+        return whole, ()
+    if part.source == whole.source and whole.start <= part.start and part.end <= whole.end:
+        return part, ()
+    return whole, (f"the cause is `{' '.join(part.text.split())}` at {part}",)

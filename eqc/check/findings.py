@@ -1,0 +1,56 @@
+"""The result of one comparison, and of many."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Literal, TypeVar
+
+T = TypeVar("T")
+
+TOLERANCE = 1e-9
+ENCODING = "encoding "
+"""With an encoding's name after it, the name of that part of a model."""
+_PARTS = ("action", "state", ENCODING, "circuit", "observables", "outputs")
+
+Evidence = Literal["simulation", "certificate", "witness", "none"]
+_WEAKEST_LAST: tuple[Evidence, ...] = ("simulation", "certificate", "witness", "none")
+
+
+@dataclass(frozen=True)
+class Finding:
+    """`holds` is None if undecided, and `residual` is None where nothing could be measured."""
+
+    holds: bool | None
+    residual: float | None = None
+    evidence: Evidence = "none"
+    tolerance: float = TOLERANCE
+
+    def __and__(self, other: "Finding") -> "Finding":
+        """Both at once: a violation outweighs doubt, and doubt outweighs a pass."""
+        first, second = sorted(
+            (self, other), key=lambda f: ((False, None, True).index(f.holds), -(f.residual or 0))
+        )
+        if first.holds != second.holds:
+            return first
+        evidence = (
+            max(first.evidence, second.evidence, key=_WEAKEST_LAST.index) if first.holds else first.evidence
+        )
+        residual = second.residual if first.residual is None else first.residual
+        return replace(first, residual=residual, evidence=evidence)
+
+
+UNDECIDED = Finding(None)
+EXACT = Finding(True, 0.0, "simulation")
+
+
+def measured(residual: float, evidence: Evidence, tolerance: float = TOLERANCE) -> Finding:
+    """A NaN does not pass."""
+    return Finding(bool(residual <= tolerance), float(residual), evidence, tolerance)
+
+
+def in_order(by_part: Mapping[str, T]) -> dict[str, T]:
+    """In the order that the parts have in a model."""
+    return dict(sorted(by_part.items(), key=lambda item: [item[0].startswith(p) for p in _PARTS].index(True)))
+
+
+def short(tolerance: float) -> str:
+    return f"{tolerance:.0e}".replace("e-0", "e-")

@@ -1,0 +1,116 @@
+"""The graphs that a check tries: small, odd ones, and enough to bring every pair of labels together."""
+
+from collections.abc import Hashable, Iterator, Sequence
+from itertools import combinations, product
+
+import numpy as np
+
+from eqc.ir.domains import random_graph
+from eqc.ir.program import Graph, Input
+from eqc.ir.samples import Batch
+
+Shape = tuple[int, list[tuple[int, int]]]
+"""A number of nodes, and edges."""
+
+_CANDIDATES = 6
+_MOST_COVERING = 60
+_FEW_VALUES = 12
+
+
+def path(nodes: int) -> Shape:
+    return nodes, [(k, k + 1) for k in range(nodes - 1)]
+
+
+def star(nodes: int) -> Shape:
+    return nodes, [(0, k) for k in range(1, nodes)]
+
+
+def cycle(nodes: int) -> Shape:
+    return nodes, path(nodes)[1] + [(nodes - 1, 0)] * (nodes > 2)
+
+
+def complete(nodes: int) -> Shape:
+    return nodes, list(combinations(range(nodes), 2))
+
+
+def with_edges(nodes: int, edges: int, rng: np.random.Generator) -> Shape:
+    every = complete(nodes)[1]
+    return nodes, [every[k] for k in rng.permutation(len(every))[:edges]]
+
+
+def standard_shapes(largest: int, rng: np.random.Generator) -> list[Shape]:
+    """A general graph first, then the corner cases: one node, no edge, an isolated node, a hub, a ring."""
+    usual = min(5, largest)
+    general = (usual, [*path(usual)[1], (0, 2), *[(1, 4)] * (usual > 4)])
+    return [
+        general,
+        (1, []),
+        (2, []),
+        path(2),
+        path(3),
+        (min(4, largest), cycle(3)[1]),
+        star(min(6, largest)),
+        with_edges(largest, largest, rng),
+    ]
+
+
+def instantiated(declared: Graph, shape: Shape, rng: np.random.Generator) -> Batch:
+    """With random features, and in shuffled order. A directed graph has some of its edges both ways."""
+    nodes, edges = shape
+    ends = rng.permuted(np.array(edges, int).reshape(-1, 2), axis=1)
+    if declared.directed:
+        ends = np.concatenate([ends, ends[1::3, ::-1]])
+    return random_graph(declared, rng, nodes, rng.permutation(nodes)[rng.permutation(ends)].tolist())
+
+
+def covering(
+    declared: Graph, seen: Sequence[Batch], largest: int, rng: np.random.Generator
+) -> Iterator[Batch]:
+    """Complete graphs, until every value and pair that `_meetings` names has been seen."""
+    missing = set(_wanted(declared)).difference(*(_meetings(declared, graph) for graph in seen))
+    for _ in range(_MOST_COVERING):
+        if not missing:
+            return
+        shape = complete(min(largest, 5 if len(missing) < 100 else 8))
+        candidates = [instantiated(declared, shape, rng) for _ in range(_CANDIDATES)]
+        for graph in candidates:
+            _plant(graph, min(missing, key=repr))
+        best = max(candidates, key=lambda graph: len(missing.intersection(_meetings(declared, graph))))
+        missing.difference_update(_meetings(declared, best))
+        yield best
+
+
+def _discrete(features: Sequence[Input]) -> list[Input]:
+    return [feature for feature in features if feature.values and not feature.dims]
+
+
+def _wanted(declared: Graph) -> Iterator[tuple[Hashable, ...]]:
+    for part, features in (("nodes", declared.nodes), ("edges", declared.edges)):
+        for feature in _discrete(features):
+            values = feature.values.elements[:200] if feature.values else ()
+            paired = part == "edges" or len(values) <= _FEW_VALUES
+            for a, b in product(values, values):
+                yield from [(part, feature.name, a, b)] if (a <= b if paired else a == b) else []  # type: ignore[operator]
+
+
+def _neighbours(part: str, graph: Batch) -> list[tuple[int, int]]:
+    """Nodes that share an edge, or edges that share a node."""
+    ends = list(zip(graph["edges"]["source"].tolist(), graph["edges"]["target"].tolist(), strict=True))
+    if part == "nodes":
+        return ends
+    return [(j, k) for j, k in combinations(range(len(ends)), 2) if not set(ends[j]).isdisjoint(ends[k])]
+
+
+def _meetings(declared: Graph, graph: Batch) -> Iterator[tuple[Hashable, ...]]:
+    for part, features in (("nodes", declared.nodes), ("edges", declared.edges)):
+        for feature in _discrete(features):
+            values = graph[part][feature.name].tolist()
+            pairs = [sorted((values[j], values[k])) for j, k in _neighbours(part, graph)]
+            if part == "nodes" and feature.values and len(feature.values.elements) > _FEW_VALUES:
+                pairs = [[value, value] for value in values]
+            yield from ((part, feature.name, a, b) for a, b in pairs)
+
+
+def _plant(graph: Batch, meeting: tuple[Hashable, ...]) -> None:
+    part, name, *values = meeting
+    graph[str(part)][name][list(_neighbours(str(part), graph)[0])] = values

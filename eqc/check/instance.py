@@ -1,0 +1,164 @@
+"""The model at one sample and one set of weights."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from eqc.check import states
+from eqc.check.frames import TooLargeError
+from eqc.check.measuring import of_state, outputs_of
+from eqc.check.pieces import Piece, fused, pieces_of, same_edu
+from eqc.check.undefined import undefined
+from eqc.ir import statements as st
+from eqc.ir.operations import EvolveOperation, GateOperation, Operation, flatten, unrolled_length
+from eqc.ir.program import Program
+from eqc.ir.scope import Measurement, Scope
+from eqc.ir.simulate import zeros
+from eqc.ir.tensor import Array
+from eqc.ir.unfold import unfold
+from eqc.symmetry.elements import Encoded
+
+MOST_GATES = 200_000
+"""Gates and terms in one sample's circuit."""
+
+Weights = Mapping[str, Array]
+Jitter = Callable[[Array], Array]
+
+
+@dataclass(frozen=True, eq=False)
+class Circuit:
+    state: list[Piece]
+    rest: list[Piece]
+    qubits: int
+
+    @cached_property
+    def cost(self) -> float:
+        return states.cost(self.state + self.rest, self.qubits)
+
+    @cached_property
+    def final(self) -> Array:
+        return states.run(zeros(self.qubits), self.state + self.rest)
+
+    @cached_property
+    def measurement(self) -> Measurement:
+        return of_state(self.final)
+
+
+@dataclass(frozen=True, eq=False)
+class Instance:
+    program: Program
+    weights: Weights
+    sample: Encoded
+    _circuits: dict[str | None, Circuit] = field(default_factory=dict, init=False, repr=False)
+
+    @cached_property
+    def qubits(self) -> int:
+        return Scope(self.program, self.weights, self.sample).qubits
+
+    @cached_property
+    def operations(self) -> tuple[list[Operation], list[Operation]]:
+        """Those of `state`, and those of `circuit`."""
+        scope = Scope(self.program, self.weights, self.sample)
+        steps = unfold(self.program.state, scope), unfold(self.program.circuit, scope)
+        if sum(map(unrolled_length, steps[0] + steps[1])) > 10 * MOST_GATES:
+            raise TooLargeError
+        state, circuit = (list(_at_most(flatten(part, {}))) for part in steps)
+        if not np.isfinite(numbers_in(state + circuit)).all():
+            first = next(op for op in state + circuit if not np.isfinite(numbers_in([op])).all())
+            raise undefined(self.program, self.weights, self.sample, first.statement.span)
+        return state, circuit
+
+    @cached_property
+    def size(self) -> int:
+        return sum(map(_length, self.operations[0] + self.operations[1]))
+
+    @cached_property
+    def broken(self) -> set[str]:
+        """The symmetries that some operation breaks on purpose."""
+        return {name for part in self.operations for op in part for name in broken_by(op)}
+
+    @cached_property
+    def product_formulas(self) -> int:
+        """How many gates the evolutions with `steps` come to."""
+        evolutions = (op for part in self.operations for op in part if isinstance(op, EvolveOperation))
+        return sum(len(op.terms) * (op.statement.steps or 0) * op.statement.order for op in evolutions)
+
+    def pieces(self, symmetry: str | None) -> tuple[list[Piece], list[Piece]]:
+        """Exact, and without what breaks the symmetry on purpose; for None, as the model runs."""
+        if symmetry is None and self.product_formulas > MOST_GATES:
+            raise TooLargeError
+        state, rest = self.operations
+        if symmetry in self.broken:
+            state, rest = ([op for op in part if symmetry not in broken_by(op)] for part in (state, rest))
+        return pieces_of(state, as_run=symmetry is None), pieces_of(rest, as_run=symmetry is None)
+
+    def circuit(self, symmetry: str | None) -> Circuit:
+        """The same pieces, with each EDU as one."""
+        key = symmetry if symmetry in self.broken or (symmetry is None and self.product_formulas) else ""
+        if key not in self._circuits:
+            state, rest = (fused(part, same_edu) for part in self.pieces(key))
+            self._circuits[key] = Circuit(state, rest, self.qubits)
+        return self._circuits[key]
+
+    def outputs(self, measurement: Measurement) -> dict[str, Array]:
+        values = outputs_of(self.program, self.weights, self.sample, measurement)
+        for name, value in values.items():
+            if not np.isfinite(value).all():
+                span = self.program.outputs[name].span
+                raise undefined(self.program, self.weights, self.sample, span, measurement)
+        return values
+
+    def at(self, sample: Encoded) -> "Instance":
+        return self if same(sample, self.sample) else replace(self, sample=sample)
+
+    def jittered(self, jitter: Jitter) -> "Instance":
+        return replace(self, weights=_each_real(jitter, self.weights), sample=_each_real(jitter, self.sample))
+
+
+def broken_by(operation: Operation) -> list[str]:
+    return [
+        name for around, _ in operation.trail if isinstance(around, st.Breaks) for name in around.symmetries
+    ]
+
+
+def numbers_in(circuit: Sequence[Operation]) -> Array:
+    """Every angle, weight of a term and amplitude."""
+    return np.concatenate([[], *map(_numbers, circuit)])
+
+
+def _numbers(operation: Operation) -> Any:
+    if isinstance(operation, EvolveOperation):
+        return [weight.real for weight, _ in operation.terms]
+    return operation.angles if isinstance(operation, GateOperation) else operation.amplitudes
+
+
+def _length(operation: Operation) -> int:
+    return len(operation.terms) if isinstance(operation, EvolveOperation) else 1
+
+
+def _at_most(circuit: Iterator[Operation]) -> Iterator[Operation]:
+    total = 0
+    for operation in circuit:
+        total += _length(operation)
+        if total > MOST_GATES:
+            raise TooLargeError
+        yield operation
+
+
+def same(first: Encoded, second: Encoded) -> bool:
+    return all(
+        same(item, second[key]) if isinstance(item, Mapping) else np.array_equal(item, second[key])
+        for key, item in first.items()
+    )
+
+
+def _each_real(change: Jitter, arrays: Encoded) -> dict[str, Any]:
+    def changed(item: Any) -> Any:
+        if isinstance(item, Mapping):
+            return _each_real(change, item)
+        return change(item) if np.asarray(item).dtype.kind == "f" else item
+
+    return {key: changed(item) for key, item in arrays.items()}

@@ -1,0 +1,139 @@
+"""Cancelling two circuits against each other, gate by gate, without a state vector."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+from eqc.check import states
+from eqc.check.commuting import Lanes, local_distance, merged, with_front_split
+from eqc.check.pieces import Exponential, Piece, Unitary, components, fused, place, wires_of
+from eqc.ir.operations import Trail
+
+_CANDIDATES = 8
+_ROUNDS = 40
+_SMALL_COMPONENT = 8
+
+
+@dataclass(frozen=True)
+class Pair:
+    """Two circuits that should be equal up to a phase, and the largest error in what has been cancelled."""
+
+    first: Sequence[Piece] = ()
+    second: Sequence[Piece] = ()
+    error: float = 0.0
+
+    def __len__(self) -> int:
+        return len(self.first) + len(self.second)
+
+    def __add__(self, other: "Pair") -> "Pair":
+        return Pair([*self.first, *other.first], [*self.second, *other.second], max(self.error, other.error))
+
+    @property
+    def pieces(self) -> list[Piece]:
+        return [*self.first, *self.second]
+
+    @property
+    def cost(self) -> float:
+        return states.cost(self.pieces, len(wires_of(self.pieces)))
+
+    def reversed(self) -> "Pair":
+        return Pair(self.first[::-1], self.second[::-1], self.error)
+
+    def parts(self) -> Iterator["Pair"]:
+        """The same question on each set of wires that the two circuits connect."""
+        pieces = self.pieces
+        for members in components([piece.wires for piece in pieces]):
+            first = [pieces[k] for k in members if k < len(self.first)]
+            yield Pair(first, [pieces[k] for k in members[len(first) :]])
+
+
+def difference(first: Piece, second: Piece) -> float:
+    """How far apart two pieces on the same wires are."""
+    if isinstance(first, Unitary) and isinstance(second, Unitary):
+        if first.matrix.tobytes() == second.matrix.tobytes():
+            return 0.0
+        return states.distance(first.matrix, second.matrix) / len(first.matrix) ** 0.5
+    if isinstance(first, Exponential) and isinstance(second, Exponential):
+        strings = first.weights.keys() | second.weights.keys()
+        return max(abs(first.weights.get(s, 0) - second.weights.get(s, 0)) for s in strings)
+    return float("inf")
+
+
+def cancelled(pair: Pair, tolerance: float) -> Pair:
+    """Without the equal pieces that can move to the front of both circuits."""
+    error, same = pair.error, 0
+    for a, b in zip(pair.first, pair.second, strict=False):
+        if a.wires != b.wires or not (apart := difference(a, b)) <= tolerance:
+            break
+        error, same = max(error, apart), same + 1
+    first, second = Lanes(pair.first[same:]), Lanes(pair.second[same:])
+    on_wires = defaultdict(list)
+    for piece in first.depths:
+        on_wires[piece.wires].append(piece)
+    for b in pair.second[same:]:
+        candidates = on_wires[b.wires]
+        for a in candidates[:_CANDIDATES]:
+            if (apart := difference(a, b)) <= tolerance and first.is_free(a) and second.is_free(b):
+                first.take(a)
+                second.take(b)
+                candidates.remove(a)
+                error = max(error, apart)
+                break
+    return Pair(list(first.depths), list(second.depths), error)
+
+
+def without_equal_parts(pair: Pair, tolerance: float) -> Pair:
+    left, error = [], pair.error
+    for part in pair.parts():
+        small = len(wires_of(part.pieces)) <= _SMALL_COMPONENT
+        if small and (apart := local_distance(part.first, part.second)) <= tolerance:
+            error = max(error, apart)
+        else:
+            left += part.pieces
+    kept = set(left)
+    return Pair([a for a in pair.first if a in kept], [b for b in pair.second if b in kept], error)
+
+
+def reduced(pair: Pair, tolerance: float) -> Pair:
+    """What is left after every step that keeps `second · first†` the same."""
+    pair = cancelled(pair, tolerance)
+    pair = pair and without_equal_parts(pair, tolerance)
+    for rounds in range(_ROUNDS):
+        if not pair:
+            break
+        size = len(pair)
+        first, second = (merged(with_front_split(side)) for side in (pair.first, pair.second))
+        pair = cancelled(replace(pair, first=first, second=second), tolerance)
+        if rounds and len(pair) >= size:
+            return without_equal_parts(pair, tolerance)
+    return pair
+
+
+def trimmed(pair: Pair, tolerance: float) -> Pair:
+    """Without the equal pieces that can move to the end of both circuits."""
+    return cancelled(pair.reversed(), tolerance).reversed()
+
+
+def in_bundles(pair: Pair) -> Iterator[Pair]:
+    """The pair with each iteration or call as one piece, at each depth where that changes anything."""
+    trails = [piece.source.trail for piece in pair.pieces]
+    size = len(pair)
+    for depth in range(max(map(len, trails), default=0), 0, -1):
+        first, second = (fused(side, partial(_prefix, depth)) for side in (pair.first, pair.second))
+        if len(first) + len(second) != size:
+            size = len(first) + len(second)
+            yield Pair(first, second)
+
+
+def _prefix(depth: int, trail: Trail) -> object:
+    return place(trail[:depth]) if len(trail) >= depth else None
+
+
+def settled(pair: Pair, tolerance: float) -> Pair:
+    """Like `reduced`, for pieces fresh from their source: gates may commute only as whole iterations."""
+    left = cancelled(pair, tolerance)
+    for bundled in in_bundles(pair) if left else ():
+        if not (closed := cancelled(bundled, tolerance)):
+            return closed
+    return left and reduced(left, tolerance)

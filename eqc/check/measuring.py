@@ -1,0 +1,140 @@
+"""Answers to an output's measurements: from a state vector, or from a stand-in of any size."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from math import prod
+
+import numpy as np
+
+from eqc.check import states
+from eqc.check.frames import Frame, TooLargeError
+from eqc.ir.evaluate import evaluate_outputs
+from eqc.ir.operations import at
+from eqc.ir.operators import Operator, collected, written_terms
+from eqc.ir.program import Program
+from eqc.ir.scope import Measurement, Request, Scope
+from eqc.ir.simulate import SAME_EIGENVALUE
+from eqc.ir.tensor import Array, Tensor, combine, joint_axes, sizes
+from eqc.symmetry.elements import Encoded
+
+_AT_ONCE = 2**22
+_MOST_WORK = 2e9
+_MIXED = 3
+_LONG_STRING = 6
+
+
+def outputs_of(
+    program: Program, weights: Mapping[str, Array], sample: Encoded, measurement: Measurement
+) -> dict[str, Array]:
+    values = evaluate_outputs(Scope(program, weights, sample, measurement=measurement))
+    return {name: value.data for name, value in values.items()}
+
+
+def of_state(state: Array) -> Measurement:
+    amplitudes = state.transpose().ravel()
+
+    def answer(request: Request) -> Tensor:
+        operator = request.operator.masked(request.mask)
+        if request.outcome:
+            return _probabilities(state, operator, request.outcome)
+        weights, flips, signs = operator.bit_strings()
+        values = combine(lambda _, x, z: _expectations(amplitudes, x, z), flips, signs)
+        return combine(lambda _, w, v: (w * v).sum(axis=-1), weights, values)
+
+    return answer
+
+
+def _expectations(amplitudes: Array, flips: Array, signs: Array) -> Array:
+    """Of Pauli strings given as bit masks, where wire w is bit w of an amplitude's index."""
+    packed = flips * len(amplitudes) + signs
+    strings, position = np.unique(packed, return_inverse=True)
+    if len(strings) * len(amplitudes) > _MOST_WORK:
+        raise TooLargeError
+    rows, values = np.arange(len(amplitudes)), np.zeros(len(strings))
+    step = max(1, _AT_ONCE // len(rows))
+    for start in range(0, len(strings), step):
+        x, z = np.divmod(strings[start : start + step, None], len(rows))
+        overlaps = (amplitudes.conj()[rows ^ x] * (1.0 - 2.0 * (np.bitwise_count(rows & z) & 1))) @ amplitudes
+        values[start : start + step] = (1j ** np.bitwise_count(x & z)[:, 0] * overlaps).real
+    return values[position].reshape(packed.shape)
+
+
+def _probabilities(state: Array, operator: Operator, outcome: Tensor) -> Tensor:
+    if prod(sizes(operator.axes)) * (2_000 + state.size) * operator.letters.shape[0] > _MOST_WORK:
+        raise TooLargeError
+    outcomes = [axis for axis in outcome.axes if axis not in operator.axes]
+    asked = outcome.pack(outcomes)
+    values = np.zeros(sizes((*operator.axes, *outcomes)))
+    for index in np.ndindex(sizes(operator.axes)):
+        point = dict(zip(operator.axes, index, strict=True))
+        eigenvalues, shares = _distribution(state, operator.map(lambda t: Tensor(at(t, point))))  # noqa: B023
+        wanted = np.asarray(at(asked, point))
+        found = [shares[np.abs(eigenvalues - value) < SAME_EIGENVALUE].sum() for value in wanted.flat]
+        values[index] = np.reshape(found, wanted.shape)
+    unsorted = Tensor(values, (*operator.axes, *outcomes))
+    return Tensor(unsorted.over(joint_axes(unsorted)), joint_axes(unsorted))
+
+
+def _distribution(state: Array, operator: Operator) -> tuple[Array, Array]:
+    weights = {string: weight.real for string, weight in collected(written_terms(operator)).items()}
+    wires = sorted({wire for string in weights for wire, _ in string})
+    amplitudes = np.moveaxis(state, wires, range(len(wires))).reshape(2 ** len(wires), -1)
+    if not np.isfinite(sum(weights.values())):
+        return np.zeros(1), np.full(1, np.nan)
+    if all(letter == "Z" for string in weights for _, letter in string):
+        eigenvalues = states.by_flips(weights, wires)[0].real + np.zeros(len(amplitudes))
+    elif len(wires) <= states.WIDEST_SPECTRUM:
+        eigenvalues, basis = states.spectrum(weights, wires)
+        amplitudes = basis.conj().T @ amplitudes
+    else:
+        raise TooLargeError
+    return eigenvalues, (np.abs(amplitudes) ** 2).sum(axis=1)
+
+
+@dataclass(frozen=True, eq=False)
+class Mixture:
+    """A mixture of product states. They span all operators, so a random one tells any two apart."""
+
+    blochs: Array
+    """Of shape (wires, 3, states mixed)."""
+
+    @classmethod
+    def random(cls, qubits: int, rng: np.random.Generator) -> "Mixture":
+        # Components of nearly one size keep a long string from shrinking by chance.
+        shape = (qubits, 3, _MIXED)
+        directions = rng.choice([-1, 1], shape) * rng.uniform(0.8, 1.2, shape)
+        return cls(directions / np.linalg.norm(directions, axis=1, keepdims=True))
+
+    def turned(self, frame: Frame) -> "Mixture":
+        if frame.rest:
+            raise TooLargeError
+        return Mixture(frame.rotations @ self.blochs[np.argsort(frame.images)])
+
+    def __call__(self, request: Request) -> Tensor:
+        operator = request.operator.masked(request.mask)
+        values = combine(self._strings, operator.wires, operator.letters)
+        mean = combine(lambda _, c, v: (c * v).sum(axis=-1), operator.coefficients, values)
+        if request.outcome is None:
+            return mean
+        # A probability stands for some function of O - outcome, which is all that it depends on.
+        return combine(lambda _, m, v: (1.1 + np.cos(m - v)) / 2.2, mean, request.outcome)
+
+    def _strings(self, _: object, wires: Array, letters: Array) -> Array:
+        wires, letters = np.broadcast_arrays(wires, letters)
+        order = np.argsort(np.where(letters > 0, wires, -1), axis=-1, kind="stable")
+        wires, letters = (np.take_along_axis(array, order, axis=-1) for array in (wires, letters))
+        phases = np.ones(wires.shape[:-1], complex)
+        for k in range(1, wires.shape[-1]):
+            # Factors on one wire multiply into the last of them.
+            before, now = (
+                np.where(wires[..., k] == wires[..., k - 1], letters[..., k - 1], 0),
+                letters[..., k],
+            )
+            clash = (before > 0) & (now > 0) & (before != now)
+            phases *= np.where(clash, np.where((now - before) % 3 == 1, 1j, -1j), 1)
+            letters[..., k - 1] ^= before
+            letters[..., k] ^= before
+        # Past a few factors, a string is scaled up by what its length alone would cost it.
+        factors = np.concatenate([np.ones_like(self.blochs[:, :1]), 3**0.5 * self.blochs], axis=1)
+        total = sum(factors[wires, letters, k].prod(axis=-1) for k in range(_MIXED)) / _MIXED
+        return phases.real * total / 3 ** (np.minimum(np.count_nonzero(letters, axis=-1), _LONG_STRING) / 2)

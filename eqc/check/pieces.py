@@ -1,0 +1,220 @@
+"""A circuit as the checker sees it: small matrices and Pauli exponentials that remember their source."""
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import groupby
+
+import numpy as np
+
+from eqc.ir import statements as st
+from eqc.ir.gates import GATES, word_matrix
+from eqc.ir.operations import EvolveOperation, GateOperation, Operation, PrepareOperation, Trail
+from eqc.ir.operators import PauliString, collected, moved_terms
+from eqc.ir.simulate import apply_matrix, product_formula
+from eqc.ir.tensor import Array
+
+WIDEST_MATRIX = 4
+"""Wires that one matrix may span."""
+
+Weights = dict[PauliString, float]
+
+
+@dataclass(eq=False, slots=True)
+class Unitary:
+    """`wires` ascend, and the first is most significant. A fused piece keeps its first operation."""
+
+    wires: tuple[int, ...]
+    matrix: Array
+    source: Operation
+
+
+@dataclass(eq=False, slots=True)
+class Exponential:
+    """exp(-i Σ weight · string), on more wires than a matrix may span."""
+
+    wires: tuple[int, ...]
+    weights: Weights
+    source: Operation
+
+
+@dataclass(eq=False, slots=True)
+class Load:
+    """A state put on wires that nothing has touched."""
+
+    wires: tuple[int, ...]
+    amplitudes: Array
+    source: Operation
+
+
+Piece = Unitary | Exponential | Load
+
+
+def pieces_of(circuit: Sequence[Operation], as_run: bool = False) -> list[Piece]:
+    """One piece per gate. Evolutions are exact, unless `as_run` asks for their product formulas."""
+    matrices = _gate_matrices(circuit)
+    pieces: list[Piece] = []
+    for operation in circuit:
+        if isinstance(operation, PrepareOperation):
+            pieces.append(Load(operation.wires, operation.amplitudes, operation))
+        elif isinstance(operation, EvolveOperation):
+            pieces += _evolution(operation, as_run)
+        elif operation.gate.prepares:
+            pieces.append(Load(operation.wires, next(matrices[operation.gate.name])[:, 0], operation))
+        else:
+            matrix = next(matrices[operation.gate.name])
+            pieces.append(
+                unitary(operation.wires, matrix.conj().T if operation.inverted else matrix, operation)
+            )
+    return pieces
+
+
+def _gate_matrices(circuit: Sequence[Operation]) -> dict[str, Iterator[Array]]:
+    angles: dict[str, list[Array]] = defaultdict(list)
+    for operation in circuit:
+        if isinstance(operation, GateOperation):
+            angles[operation.gate.name].append(operation.angles)
+    with np.errstate(all="ignore"):
+        stacks = {name: GATES[name].matrix(np.array(rows)) for name, rows in angles.items()}
+    return {name: iter(np.broadcast_to(m, (len(angles[name]), *m.shape[-2:]))) for name, m in stacks.items()}
+
+
+def unitary(wires: Sequence[int], matrix: Array, source: Operation) -> Unitary:
+    """A piece from a matrix on wires in any order."""
+    ascending = tuple(sorted(wires))
+    if ascending != wires:
+        order = _basis_order(tuple(map(wires.index, ascending)))
+        matrix = matrix.take(order).reshape(matrix.shape)
+    return Unitary(ascending, matrix, source)
+
+
+@lru_cache(maxsize=1024)
+def _basis_order(axes: tuple[int, ...]) -> Array:
+    entries = np.arange(4 ** len(axes)).reshape((2,) * (2 * len(axes)))
+    return entries.transpose(*axes, *(len(axes) + axis for axis in axes)).ravel()
+
+
+def rewired(piece: Piece, images: Sequence[int] | dict[int, int]) -> Piece:
+    wires = tuple(images[wire] for wire in piece.wires)
+    if isinstance(piece, Unitary):
+        return unitary(wires, piece.matrix, piece.source)
+    if isinstance(piece, Load):
+        return Load(wires, piece.amplitudes, piece.source)
+    terms = moved_terms(
+        ((w, s) for s, w in piece.weights.items()), dict(zip(piece.wires, wires, strict=True))
+    )
+    return Exponential(tuple(sorted(wires)), {string: weight.real for weight, string in terms}, piece.source)
+
+
+def inverted(pieces: Sequence[Piece]) -> list[Piece]:
+    """The inverse of a circuit without loads."""
+    return [
+        Exponential(piece.wires, {string: -weight for string, weight in piece.weights.items()}, piece.source)
+        if isinstance(piece, Exponential)
+        else Unitary(piece.wires, piece.matrix.conj().T, piece.source)
+        for piece in reversed(pieces)
+        if not isinstance(piece, Load)
+    ]
+
+
+def _evolution(operation: EvolveOperation, as_run: bool) -> Iterator[Piece]:
+    steps, order = operation.statement.steps, operation.statement.order
+    if as_run and steps:
+        turns = product_formula(operation.terms, steps, order)
+        yield from (exponential({string: weight.real}, operation) for weight, string in turns if string)
+        return
+    weights = {string: weight.real for string, weight in collected(operation.terms).items() if string}
+    yield from exponentials(weights, operation)
+
+
+def exponentials(weights: Weights, source: Operation) -> Iterator[Piece]:
+    """exp(-i H) as commuting factors: terms stay together only where they differ on a shared wire."""
+    letters: dict[int, set[str]] = defaultdict(set)
+    for string in weights:
+        for wire, letter in string:
+            letters[wire].add(letter)
+    strings = list(weights)
+    for members in components([[wire for wire, _ in string if len(letters[wire]) > 1] for string in strings]):
+        yield exponential({strings[k]: weights[strings[k]] for k in members}, source)
+
+
+def exponential(weights: Weights, source: Operation) -> Piece:
+    wires = tuple(sorted({wire for string in weights for wire, _ in string}))
+    if len(wires) > WIDEST_MATRIX or not np.isfinite(sum(weights.values())):
+        return Exponential(wires, weights, source)
+    words = [word_matrix("".join(dict(string).get(wire, "I") for wire in wires)) for string in weights]
+    if len(words) == 1:
+        (angle,) = weights.values()
+        return Unitary(
+            wires, np.cos(angle) * word_matrix("I" * len(wires)) - 1j * np.sin(angle) * words[0], source
+        )
+    energies, basis = np.linalg.eigh(np.tensordot(list(weights.values()), words, 1))
+    return Unitary(wires, (basis * np.exp(-1j * energies)) @ basis.conj().T, source)
+
+
+def components(supports: Sequence[Iterable[int]]) -> list[list[int]]:
+    """The positions of the supports, grouped by the wires that connect them."""
+    leader = list(range(len(supports)))
+
+    def find(k: int) -> int:
+        while leader[k] != k:
+            leader[k] = k = leader[leader[k]]
+        return k
+
+    first_on: dict[int, int] = {}
+    for k, wires in enumerate(supports):
+        for wire in wires:
+            leader[find(k)] = find(first_on.setdefault(wire, k))
+    groups: dict[int, list[int]] = defaultdict(list)
+    for k in range(len(supports)):
+        groups[find(k)].append(k)
+    return list(groups.values())
+
+
+def wires_of(pieces: Iterable[Piece]) -> tuple[int, ...]:
+    return tuple(sorted({wire for piece in pieces for wire in piece.wires}))
+
+
+def product(pieces: Sequence[Unitary]) -> Unitary:
+    """The pieces, applied in turn, as one."""
+    if len(pieces) == 1:
+        return pieces[0]
+    wires = wires_of(pieces)
+    factors = tuple((tuple(map(wires.index, piece.wires)), piece.matrix.tobytes()) for piece in pieces)
+    return Unitary(wires, _multiplied(len(wires), factors), pieces[0].source)
+
+
+@lru_cache(maxsize=4096)
+def _multiplied(qubits: int, factors: tuple[tuple[tuple[int, ...], bytes], ...]) -> Array:
+    # Most groups recur: on every edge with the same label, and on both sides of a comparison.
+    total = np.eye(2**qubits, dtype=complex).reshape((2,) * qubits + (-1,))
+    for wires, entries in factors:
+        total = apply_matrix(total, np.frombuffer(entries, complex).reshape(2 ** len(wires), -1), wires)
+    return total.reshape(2**qubits, -1)
+
+
+def fused(pieces: Iterable[Piece], group_of: Callable[[Trail], Hashable]) -> list[Piece]:
+    """Multiply out each small run of pieces that share a group other than None."""
+    result: list[Piece] = []
+    for group, run in groupby(pieces, lambda piece: group_of(piece.source.trail)):
+        members = list(run)
+        matrices = [piece for piece in members if isinstance(piece, Unitary)]
+        small = (
+            group is not None and len(matrices) == len(members) and len(wires_of(members)) <= WIDEST_MATRIX
+        )
+        result += [product(matrices)] if small else members
+    return result
+
+
+def place(trail: Trail) -> tuple[tuple[int, int], ...]:
+    """A trail as a key. Statements compare by structure, so two copies of a line need their identity."""
+    return tuple((id(statement), number) for statement, number in trail)
+
+
+def same_edu(trail: Trail) -> Hashable:
+    """Groups the gates of one EDU, which commute with other gates only as a whole."""
+    for depth, (statement, _) in enumerate(trail):
+        if isinstance(statement, st.Edu):
+            return place(trail[:depth]), id(statement)
+    return None

@@ -1,0 +1,186 @@
+"""Whether a declared action is a representation: invertible, inside the domains, and consistent."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from eqc.check import states
+from eqc.check.certificate import exactly
+from eqc.check.findings import TOLERANCE
+from eqc.check.frames import frame_of
+from eqc.check.matching import Pair, reduced
+from eqc.check.sampling import decoded
+from eqc.diagnostics import Diagnostic, EqcError
+from eqc.ir import claims
+from eqc.ir.expressions import Name
+from eqc.ir.program import Input, Program, reachable
+from eqc.ir.samples import SampleError, encode
+from eqc.ir.scope import Scope
+from eqc.ir.tensor import Array
+from eqc.symmetry import elements as el
+from eqc.symmetry.actions import Action, RunawayFlowError, act
+from eqc.symmetry.qubits import QubitStep
+
+_LONGEST_CYCLE, _LONGEST_COVER = 24, 12
+_HALVINGS = 10
+_JACOBIAN_ENTRIES = 200
+_SIMULATED = 14
+
+
+class InconsistentError(Exception):
+    def __init__(self, diagnostic: Diagnostic) -> None:
+        self.diagnostic = diagnostic
+
+
+def action_within_domains(element: el.Element, program: Program, sample: el.Encoded) -> Action | None:
+    """The element at the sample. A flow is followed for less time if it must be; None if no time will do."""
+    flows = [move for move in element.moves if isinstance(move, el.Follow) and move.flow.inputs]
+    maps = [move for move in element.moves if isinstance(move, el.Substitute) and move.generator.inputs]
+    for _ in range(_HALVINGS):
+        try:
+            action = act(element, program, sample)
+            if flows or maps:
+                encode(program, decoded(program, action.inputs))
+            return action
+        except (SampleError, RunawayFlowError) as error:
+            if not flows:
+                label = f"afterwards {getattr(error, 'cause', '')}"
+                title = "this generator takes an input outside its declared domain"
+                raise InconsistentError(Diagnostic(title, maps[0].generator.inputs[0].span, label)) from None
+        moves = (replace(m, time=m.time / 2) if isinstance(m, el.Follow) else m for m in element.moves)
+        element = el.Element(tuple(moves), element.text.removesuffix(" (cut short)") + " (cut short)")
+    return None
+
+
+def doubts(symmetry: claims.Symmetry, program: Program, sample: el.Encoded) -> Iterator[Diagnostic]:
+    """Warnings about the declared action. Raises InconsistentError if it is no representation."""
+    for factor in symmetry.factors:
+        if isinstance(factor, claims.Rotations) and factor.inversion:
+            _check_inversion(factor, program, sample)
+        elif isinstance(factor, claims.Generated):
+            for flow in factor.algebra:
+                _check_charge(flow, program)
+            for generator, element in zip(factor.generators, el.generators(factor, sample), strict=False):
+                if generator.inputs and action_within_domains(element, program, sample):
+                    _check_invertible(generator, element, program, sample)
+                yield from _check_order(generator, element, program, sample)
+
+
+def _is_identity(steps: Sequence[QubitStep], qubits: int) -> bool | None:
+    """Up to a phase."""
+    frame = frame_of(steps, qubits)
+    if qubits <= _SIMULATED and states.cost(frame.gates, qubits) < 1e8:
+        start = states.generic_state(qubits)
+        return states.distance(start, frame.apply(start)) <= TOLERANCE
+    if frame.rewires:
+        return None if frame.rest else False
+    return exactly(reduced(Pair(frame.gates), TOLERANCE), TOLERANCE).holds
+
+
+def _check_inversion(group: claims.Rotations, program: Program, sample: el.Encoded) -> None:
+    invert, qubits = el.Invert(group), Scope(program, {}, sample).qubits
+    relations = {"applied twice, it is not the identity": (invert, invert)} | {
+        f"it does not commute with rotations about {name}": (
+            invert,
+            el.Rotate(group, axis),
+            invert,
+            el.Rotate(group, -axis),
+        )
+        for name, axis in zip("xyz", np.eye(3), strict=True)
+    }
+    for fault, moves in relations.items():
+        if _is_identity(act(el.Element(moves, ""), program, sample).qubits, qubits) is False:
+            title = "this does not represent the inversion of O(3)"
+            raise InconsistentError(Diagnostic(title, group.inversion[0].span, fault))
+
+
+def _check_charge(flow: claims.Flow, program: Program) -> None:
+    moved = {mapped.name for mapped in flow.inputs}
+    for node in reachable(program.defines, *filter(None, [flow.qubits])):
+        if isinstance(node, Name) and node.role == "input" and node.name in moved:
+            raise EqcError("a flow's operator cannot depend on an input that the flow moves", node.span)
+
+
+def _flat(sample: el.Encoded, names: Sequence[str]) -> Array:
+    return np.concatenate([[], *(np.ravel(sample[name]) for name in names)])
+
+
+def _close(first: Array, second: Array) -> bool:
+    return bool(np.abs(first - second).max(initial=0) <= TOLERANCE * np.abs(first).max(initial=0))
+
+
+def _check_invertible(
+    generator: claims.Generator, element: el.Element, program: Program, sample: el.Encoded
+) -> None:
+    names = [mapped.name for mapped in generator.inputs]
+    declared = [given for name in names if isinstance(given := program.inputs[name], Input)]
+    substitution = el.Element(element.moves[1:], "")
+
+    def image(changes: el.Encoded) -> Array:
+        return _flat(act(substitution, program, {**sample, **changes}).inputs, names)
+
+    once = act(substitution, program, sample).inputs
+    reals = [given for given in declared if not given.values]
+    others = [
+        {name: once[name] for name in names},
+        {r.name: -sample[r.name] for r in reals if r.bounds[0] < 0},
+    ]
+    for given in declared:
+        values = given.values.elements[:_LONGEST_CYCLE] if given.values else ()
+        first_entry = np.arange(sample[given.name].size).reshape(given.shape) == 0
+        others += [{given.name: np.where(first_entry, value, sample[given.name])} for value in values]
+    here = _flat(sample, names)
+    collides = any(
+        _close(image({}), image(o)) and not _close(here, _flat({**sample, **o}, names)) for o in others
+    )
+    steps = [(r.name, step) for r in reals for step in _small_steps(r, sample[r.name])]
+    columns = [image({name: sample[name] + step}) - image({}) for name, step in steps[:_JACOBIAN_ENTRIES]]
+    if collides or (columns and np.linalg.matrix_rank(np.array(columns), rtol=1e-7) < len(columns)):
+        title = "this generator cannot be undone, so it belongs to no group"
+        raise InconsistentError(
+            Diagnostic(title, generator.inputs[0].span, "it maps two samples to the same one")
+        )
+
+
+def _small_steps(declared: Input, array: Array) -> Iterator[Array]:
+    for k in range(min(array.size, _JACOBIAN_ENTRIES)):
+        yield 1e-5 * (np.arange(array.size) == k).reshape(declared.shape)
+
+
+def _check_order(
+    generator: claims.Generator, element: el.Element, program: Program, sample: el.Encoded
+) -> Iterator[Diagnostic]:
+    """When the powers of a generator bring the data back, they should bring the qubits back too."""
+    names = [mapped.name for mapped in generator.inputs]
+    if not names or not generator.qubits:
+        return
+    powers, qubits = [act(element, program, sample)], Scope(program, {}, sample).qubits
+    while not _close(_flat(sample, names), _flat(powers[-1].inputs, names)) or not _restores(
+        generator, len(powers)
+    ):
+        if len(powers) == _LONGEST_CYCLE:
+            return
+        powers.append(act(element, program, powers[-1].inputs))
+    order, steps = len(powers), [step for power in powers for step in power.qubits]
+    turns = next(
+        (k for k in range(1, _LONGEST_COVER + 1) if _is_identity(steps * k, qubits) is not False), None
+    )
+    label = f"applied {order} times, the generator restores the inputs but not the qubits"
+    if order > 1 and turns is None:
+        title = "this action on the qubits does not represent the action on the inputs"
+        raise InconsistentError(Diagnostic(title, generator.qubits[0].span, label))
+    if order > 1 and turns and turns > 1:
+        title = f"this generator has order {order * turns} on the qubits and {order} on the inputs"
+        help = f"the claim is checked for the group of order {order * turns}; is that the one you mean?"
+        yield Diagnostic(title, generator.qubits[0].span, label, help, severity="warning")
+
+
+def _restores(generator: claims.Generator, times: int) -> bool:
+    def power(images: Array) -> Array:
+        result = np.arange(len(images))
+        for _ in range(times):
+            result = images[result]
+        return result
+
+    return all((power(np.array(m.images, int)) == np.arange(len(m.images))).all() for m in generator.sets)

@@ -1,0 +1,65 @@
+"""Watching values inside a program, by wrapping them in a measurement that hands them back."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+
+from eqc.ir import expressions as ex
+from eqc.ir.evaluate import evaluate_outputs
+from eqc.ir.nodes import Node, rewrite
+from eqc.ir.program import Program
+from eqc.ir.scope import Measurement, Request, Scope
+from eqc.ir.tensor import Array, Axis, Tensor, constant
+from eqc.ir.unfold import unfold
+from eqc.symmetry.elements import Encoded
+
+
+@dataclass(frozen=True)
+class Tap(ex.Measure):
+    """Has the value of `outcome`. The watcher also sees the number `operator`, as its coefficient."""
+
+    entries: bool = False
+    """Whether each distinct value is of interest, and not just the sign of `operator`."""
+    exact: bool = False
+    """Whether it tests reals for equality."""
+
+
+def tap(expr: ex.Expr, extra: ex.Expr | None = None) -> Tap:
+    return Tap(extra or ex.integer(0), expr, type=expr.type, span=expr.span)
+
+
+def untapped(expr: ex.Expr) -> ex.Expr:
+    return rewrite(expr, lambda node: (node.outcome or node) if isinstance(node, Tap) else node)
+
+
+def rewritten(program: Program, change: Callable[[Node], Node]) -> Program:
+    """The program with `change` applied, bottom-up, to all that the model computes."""
+    return replace(
+        program,
+        defines={name: rewrite(value, change) for name, value in program.defines.items()},
+        state=rewrite(program.state, change),
+        circuit=rewrite(program.circuit, change),
+        outputs={
+            name: replace(out, value=rewrite(out.value, change)) for name, out in program.outputs.items()
+        },
+    )
+
+
+def watch(
+    program: Program,
+    weights: Mapping[str, Array],
+    inputs: Encoded,
+    watcher: Callable[[Request, Tensor], None],
+    sample: Axis | None = None,
+    measurement: Measurement = lambda _: constant(0.5),
+) -> None:
+    """Evaluate everything classical, and show the watcher each tap's value, innermost first."""
+
+    def answer(request: Request) -> Tensor:
+        if not isinstance(request.node, Tap) or request.outcome is None:
+            return measurement(request)
+        watcher(request, request.outcome)
+        return request.outcome
+
+    scope = Scope(program, weights, inputs, sample, answer)
+    unfold(program.statements, scope)
+    evaluate_outputs(scope)

@@ -1,0 +1,257 @@
+"""One group element at one sample and one set of weights: a finding for each part of the model."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import groupby
+
+import numpy as np
+
+from eqc.check import states
+from eqc.check.certificate import AFFORDABLE, certify, certify_state
+from eqc.check.findings import ENCODING, EXACT, TOLERANCE, UNDECIDED, Finding, measured
+from eqc.check.frames import Frame, TooLargeError, frame_of
+from eqc.check.instance import Circuit, Instance
+from eqc.check.measuring import Mixture, of_state
+from eqc.check.pieces import Load, Piece
+from eqc.check.rounding import angle_noise, circuit_tolerance, output_noise, relative_differences
+from eqc.check.segments import Cutter, Segment
+from eqc.check.undefined import UndefinedError
+from eqc.ir import statements as st
+from eqc.ir.claims import Symmetry
+from eqc.ir.expressions import Measure
+from eqc.ir.program import reachable
+from eqc.ir.scope import Measurement
+from eqc.ir.simulate import zeros
+from eqc.symmetry.actions import Action
+
+QUICK = 4e6
+"""The cost up to which a simulation is simpler than a certificate, and no slower."""
+
+_END_TO_END = 3e7
+_GENERIC_QUBITS = 12
+_GATE_WORK = 8_000
+_LOOSEST = 1e-4
+
+
+@dataclass(eq=False)
+class Trial:
+    symmetry: Symmetry
+    cut: Cutter
+    before: Instance
+    action: Action
+    tolerance: float = TOLERANCE
+    work: float = 0.0
+    """What it has cost so far, in the units of `states.cost`."""
+    differences: dict[str, dict[str, float]] = field(default_factory=dict, init=False)
+    """For the observables and the outputs, each output's residual."""
+    moves_outputs: bool = field(default=False, init=False)
+
+    @cached_property
+    def after(self) -> Instance:
+        return self.before.at(self.action.inputs)
+
+    @cached_property
+    def frame(self) -> Frame:
+        return frame_of(self.action.qubits, self.before.qubits)
+
+    @cached_property
+    def circuits(self) -> tuple[Circuit, Circuit]:
+        self.work += _GATE_WORK * (self.before.size + self.after.size)
+        return self.before.circuit(self.symmetry.name), self.after.circuit(self.symmetry.name)
+
+    @property
+    def moves_anything(self) -> bool:
+        qubits = not self.symmetry.outputs_only and not self.frame.is_trivial
+        return qubits or self.moves_outputs or self.after is not self.before
+
+    def findings(self) -> dict[str, Finding]:
+        try:
+            if self.symmetry.outputs_only:
+                return {"outputs": self._outputs_alone()}
+            found = self.structure()
+        except TooLargeError:
+            return {"circuit": UNDECIDED}
+        implied = Finding(True, None, "certificate") if all(f.holds for f in found.values()) else UNDECIDED
+        direct = self.outputs(_END_TO_END if self.before.qubits else np.inf)
+        return found | {"outputs": implied if direct.holds is None else direct}
+
+    def _outputs_alone(self) -> Finding:
+        if self.circuits[0].cost > _END_TO_END and all(f.holds for f in self.structure().values()):
+            return Finding(True, None, "certificate")
+        return self.outputs(4 * AFFORDABLE)
+
+    def structure(self) -> dict[str, Finding]:
+        """The parts whose equivariance implies that of the outputs."""
+        if not self.before.qubits:
+            return {}
+        first, second = self.circuits
+        encodings = {name: self.encoding(name) for name in encodings_in(first, second)}
+        broken = {name for name, finding in encodings.items() if finding.holds is False}
+        return {
+            "state": self.compare(first.state, second.state, from_zeros=True),
+            **{ENCODING + name: finding for name, finding in encodings.items()},
+            "circuit": self.compare(*(outside(circuit.rest, broken) for circuit in self.circuits)),
+            "observables": self.observables(),
+        }
+
+    def on(self, instance: Instance) -> "Trial":
+        """The same element and sample, for other weights or an edited program."""
+        cut = self.cut if instance.program is self.before.program else Cutter(instance.program, self.symmetry)
+        return Trial(self.symmetry, cut, instance, self.action)
+
+    def compare(self, before: Sequence[Piece], after: Sequence[Piece], from_zeros: bool = False) -> Finding:
+        """Whether U · before = after · U, as circuits or as the states they prepare."""
+        finding = self._compare(before, after, from_zeros)
+        if finding.holds is not True and self._rounding > self.tolerance:
+            self.tolerance = self._rounding
+            finding = self._compare(before, after, from_zeros)
+        return replace(finding, holds=None) if finding.holds and self.tolerance > _LOOSEST else finding
+
+    @cached_property
+    def _rounding(self) -> float:
+        return circuit_tolerance(self.after)
+
+    def cost(self, before: Sequence[Piece], after: Sequence[Piece]) -> float:
+        return states.cost([*before, *after, *self.frame.gates, *self.frame.gates], self.frame.qubits)
+
+    def _compare(self, before: Sequence[Piece], after: Sequence[Piece], from_zeros: bool) -> Finding:
+        cost, frame, finding = self.cost(before, after), self.frame, UNDECIDED
+        if cost > QUICK or frame.qubits > _GENERIC_QUBITS:
+            segments = self.cut(before, after)
+            try:
+                if from_zeros:
+                    finding = certify_state(segments, frame, self.tolerance)
+                else:
+                    finding = certify(segments, frame, self.tolerance).finding
+            except TooLargeError:
+                finding = UNDECIDED
+            if finding.holds or cost > (AFFORDABLE if finding.holds is None else _END_TO_END):
+                return finding
+        self.work += cost
+        start = zeros(frame.qubits) if from_zeros else states.generic_state(frame.qubits)
+        moved = states.run(start if from_zeros else frame.apply(start), after)
+        return measured(
+            states.distance(frame.apply(states.run(start, before)), moved), "simulation", self.tolerance
+        )
+
+    def encoding(self, name: str) -> Finding:
+        finding = EXACT
+        for before, after, in_state in self.uses_of(name):
+            loads = any(isinstance(piece, Load) for piece in before + after)
+            own = UNDECIDED if loads else self.compare(before, after)
+            finding &= self._prepared_so_far(before, after) if in_state and not own.holds else own
+        return finding
+
+    def uses_of(self, name: str) -> Iterator[tuple[list[Piece], list[Piece], bool]]:
+        """An encoding's pieces at x and g·x, for each unbroken run of calls, and whether it is in `state`."""
+        first, second = self.circuits
+        for in_state, sides in ((True, (first.state, second.state)), (False, (first.rest, second.rest))):
+            own = [
+                Segment(s.statement, inside(s.before, name), inside(s.after, name)) for s in self.cut(*sides)
+            ]
+            for used, group in groupby(own, lambda segment: bool(segment.before or segment.after)):
+                run = list(group)
+                if used:
+                    yield [p for s in run for p in s.before], [p for s in run for p in s.after], in_state
+
+    def _prepared_so_far(self, before: Sequence[Piece], after: Sequence[Piece]) -> Finding:
+        """In `state`, an encoding need only leave an equivariant state, there or in the end."""
+        whole = [circuit.state for circuit in self.circuits]
+        so_far = [
+            side[: side.index(own[-1]) + 1] if own else []
+            for side, own in zip(whole, (before, after), strict=True)
+        ]
+        finding = self.compare(so_far[0], so_far[1], from_zeros=True)
+        return finding if finding.holds else self.compare(whole[0], whole[1], from_zeros=True)
+
+    def observables(self) -> Finding:
+        """Whether the outputs transform as declared on any state, not only on those the circuit reaches."""
+        for attempt in (self._on_generic_state, self._on_mixture, self._near_final_state):
+            try:
+                finding = attempt()
+            except (TooLargeError, UndefinedError):
+                continue
+            if finding.holds is not None:
+                return finding
+        return UNDECIDED
+
+    def _on_generic_state(self) -> Finding:
+        qubits = self.frame.qubits
+        if qubits > (states.MOST_QUBITS if self.frame.rest or self._has_probability else _GENERIC_QUBITS):
+            return UNDECIDED
+        return self._on_state(states.generic_state(qubits))
+
+    def _on_mixture(self) -> Finding:
+        mixture = Mixture.random(self.frame.qubits, np.random.default_rng(0))
+        finding = self._readout("observables", mixture, mixture.turned(self.frame), lambda: 0.0)
+        if not finding.holds and self._has_probability:
+            return UNDECIDED
+        return replace(finding, evidence="certificate" if finding.holds else "witness")
+
+    def _near_final_state(self) -> Finding:
+        """For a readout that is undefined on most states, such as the logarithm of an expectation."""
+        if self.circuits[0].cost > AFFORDABLE:
+            return UNDECIDED
+        self.before.outputs(self.circuits[0].measurement)
+        state = self.circuits[0].final + 1e-3 * states.generic_state(self.frame.qubits)
+        return self._on_state(state / np.linalg.norm(state))
+
+    def _on_state(self, state: np.ndarray) -> Finding:
+        cost = states.cost(self.frame.gates, self.frame.qubits) + 20 * state.size
+        if cost > AFFORDABLE:
+            return UNDECIDED
+        self.work += cost
+        return self._readout("observables", of_state(state), of_state(self.frame.apply(state)), lambda: 0.0)
+
+    @cached_property
+    def _has_probability(self) -> bool:
+        program = self.before.program
+        return any(
+            isinstance(n, Measure) and n.outcome
+            for n in reachable(program.defines, *program.outputs.values())
+        )
+
+    def outputs(self, most: float) -> Finding:
+        """End to end, if a simulation costs no more than `most`."""
+        first, second = self.circuits
+        if first.cost > most:
+            return UNDECIDED
+        self.work += first.cost + second.cost
+        try:
+            return self._readout("outputs", first.measurement, second.measurement, self._state_noise)
+        except TooLargeError:
+            return UNDECIDED
+
+    def _state_noise(self) -> float:
+        return angle_noise(self.after) + 1e-16 * self.after.size
+
+    def _readout(
+        self, part: str, before: Measurement, after: Measurement, noise: Callable[[], float]
+    ) -> Finding:
+        given, actual = self.before.outputs(before), self.after.outputs(after)
+        expected = self.action.outputs(given)
+        self.moves_outputs |= any(expected[name] is not given[name] for name in given)
+        self.work += _GATE_WORK * 20 + 100 * sum(value.size for value in actual.values())
+        apart = relative_differences(expected, actual, lambda: output_noise(self.after, after, noise()))
+        self.differences[part] = apart
+        return measured(np.max([0.0, *apart.values()]), "simulation")
+
+
+def _encodings_of(piece: Piece) -> list[str]:
+    calls = (around for around, _ in piece.source.trail if isinstance(around, st.CallBlock))
+    return [call.block.name for call in calls if call.block.is_encoding]
+
+
+def encodings_in(*circuits: Circuit) -> list[str]:
+    return list(
+        dict.fromkeys(name for c in circuits for piece in c.state + c.rest for name in _encodings_of(piece))
+    )
+
+
+def inside(pieces: Sequence[Piece], encoding: str) -> list[Piece]:
+    return [piece for piece in pieces if encoding in _encodings_of(piece)]
+
+
+def outside(pieces: list[Piece], encodings: set[str]) -> list[Piece]:
+    return [piece for piece in pieces if encodings.isdisjoint(_encodings_of(piece))] if encodings else pieces

@@ -1,0 +1,71 @@
+"""`eqc check`."""
+
+import json
+from pathlib import Path
+
+import click
+
+from eqc.api.checking import check_target, targets
+from eqc.check import formats
+from eqc.check.report import Report
+from eqc.cli.options import set_option
+from eqc.diagnostics import Diagnostic, EqcError
+
+
+@click.command()
+@click.argument("specs", metavar="SPEC...", nargs=-1, required=True)
+@click.option("--seed", type=click.IntRange(0), default=0, show_default=True, help="Of every random draw.")
+@set_option
+@click.option("--data", help="Check on the samples in this file, not on random ones.")
+@click.option("--samples", type=click.IntRange(1), help="How many of those to try. [default: up to 200]")
+@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+@click.option("--junit", type=click.Path(dir_okay=False, path_type=Path), help="Also write JUnit XML here.")
+@click.option("--github", is_flag=True, help="Also print GitHub Actions annotations.")
+@click.option("--specs-only", is_flag=True, help="Pass over named YAML files that are not specs.")
+def command(
+    specs: tuple[str, ...],
+    seed: int,
+    overrides: dict[str, str],
+    data: str | None,
+    samples: int | None,
+    as_json: bool,
+    junit: Path | None,
+    github: bool,
+    specs_only: bool,
+) -> None:
+    """Check that each claimed symmetry holds.
+
+    A SPEC is a file, a shipped example, a folder of specs, or a run, which is checked at its trained weights.
+    """
+    if junit and junit.suffix.lower() != ".xml":
+        raise EqcError(f"--junit takes the name of an .xml file to write, not {junit}")
+    results: dict[str, Report | Diagnostic] = {}
+    for target in targets(specs, specs_only):
+        try:
+            results[target] = check_target(target, overrides, seed=seed, data=data, samples=samples)
+        except EqcError as error:
+            results[target] = error.diagnostic
+        _show(target, results[target], as_json, github)
+    if as_json:
+        each = {target: formats.as_json(result) for target, result in results.items()}
+        alone = len(specs) == 1 and specs[0] in each
+        whole = each[specs[0]] if alone else {"ok": not formats.exit_code(results), "specs": each}
+        click.echo(json.dumps(whole, indent=2))
+    elif len(results) > 1:
+        passed = sum(isinstance(result, Report) and result.ok for result in results.values())
+        click.echo(f"{passed} of {len(results)} specs are ok")
+    if junit:
+        junit.parent.mkdir(parents=True, exist_ok=True)
+        junit.write_bytes(formats.as_junit(results))
+    raise click.exceptions.Exit(formats.exit_code(results))
+
+
+def _show(target: str, result: Report | Diagnostic, as_json: bool, github: bool) -> None:
+    if isinstance(result, Diagnostic):
+        click.echo(f"{result}\n", err=True)
+    elif not as_json:
+        click.echo(result.summary())
+        for diagnostic in result.diagnostics:
+            click.echo(f"\n{diagnostic}", err=True)
+    for annotation in formats.annotations(target, result) if github else ():
+        click.echo(annotation, err=as_json)
