@@ -8,7 +8,8 @@ import numpy as np
 from eqc.data.records import Invalid
 from eqc.engine.memory import Footprint, TooLarge, qubit_counts, samples_at_once, usable_bytes
 from eqc.ir.program import Program
-from eqc.ir.samples import Batch, Sample, SampleError, stack, typical_value
+from eqc.ir.samples import PRESENT, SAMPLES, Batch, Sample, SampleError, stack, typical_value
+from eqc.ir.tensor import Array
 from eqc.ir.validate import check_lookups, has_data_lookups
 
 _STATE_AND_ADJOINT = Footprint(fixed=2, per_sample=0)
@@ -55,6 +56,15 @@ class Stacker:
             cause = error.diagnostic.title.replace("the largest sample", "it is too large: it")
             raise Invalid(cause, error.diagnostic.help) from None
         return batch
+
+
+def graph_bytes(batch: Batch) -> Array:
+    """What each sample's graphs take without padding."""
+    total = np.zeros(len(batch[SAMPLES]), int)
+    for graph in batch.values():
+        for part in graph.values() if isinstance(graph, Mapping) else ():
+            total += part[PRESENT].sum(axis=1) * sum(array[0, 0].nbytes for array in part.values())
+    return total
 
 
 def joined(program: Program, batches: Sequence[Batch]) -> Batch:

@@ -15,7 +15,7 @@ from eqc.ir.program import Program
 from eqc.ir.samples import PRESENT, SAMPLES
 from eqc.ir.tensor import Array
 
-_IMBALANCE = 0.01
+_IMBALANCE = 0.005
 """Of a typical force. Rounding and the integration grids of DFT stay below it."""
 _DECIMALS = 5
 """To which two geometries must agree to count as one."""
@@ -141,8 +141,10 @@ def fingerprints(program: Program, dataset: Dataset) -> list[bytes]:
             parts[name] = _refined(parts[name])
     if position_inputs(program) and _claims(program, Rotations) and _claims(program, Translations):
         positions = _atom_vectors(program, dataset.batch)
-        first, second = np.triu_indices(positions.shape[1], 1)
-        distances = np.sort(np.linalg.norm(positions[:, first] - positions[:, second], axis=-1))
+        reach = [
+            np.linalg.norm(positions - atom[:, None], axis=-1).sum(1) for atom in positions.swapaxes(0, 1)
+        ]
+        distances = np.sort(np.stack(reach, axis=1))
         parts |= {given.name: distances.round(_DECIMALS) for given in position_inputs(program)}
     return [row.tobytes() for row in _flattened(parts) + 0]
 

@@ -1,11 +1,11 @@
 """Finding a spec's names among a file's columns."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, Literal
 
 from eqc.data.names import key, loose_key, split_unit
 from eqc.data.numbers import NumberReader
-from eqc.data.records import Records, is_blank, quoted
+from eqc.data.records import POSITIONS, Records, is_blank, quoted
 from eqc.data.units import ratio, size_of
 from eqc.diagnostics import Diagnostic, EqcError, did_you_mean
 from eqc.frontend.load import Spec
@@ -54,8 +54,8 @@ class Columns:
             *(lambda column, s=s: s in (key(column), loose_key(column)) for s in synonyms),
         ]
         # A column that bears another of the spec's names is that one's.
-        program = self.spec.program
-        reserved = {*program.inputs, *program.outputs, *self.spec.data.columns.values()} - {name}
+        inputs = () if name == POSITIONS else self.spec.program.inputs
+        reserved = {*inputs, *self.spec.program.outputs, *self.spec.data.columns.values()} - {name}
         tiers: dict[int, list[str]] = {}
         for column in self.records.names:
             tier = next((k for k, test in enumerate(tests) if test(column)), None)
@@ -91,8 +91,8 @@ class Columns:
             notes=(f"it has: {listed}",) if names else (),
         )
 
-    def warn(self, title: str, help: str = "") -> None:
-        self.notes.append(Diagnostic(f"{self.records.name}: {title}", help=help, severity="warning"))
+    def warn(self, title: str, help: str = "", severity: Literal["warning", "note"] = "warning") -> None:
+        self.notes.append(Diagnostic(f"{self.records.name}: {title}", help=help, severity=severity))
 
     def stated_unit(self, column: str, *keys: str) -> str:
         """The unit that the file itself gives a column: in its heading, or under one of these keys."""
@@ -116,8 +116,7 @@ class Columns:
                 f"{quoted(column)} is taken to be in {wanted}: eqc cannot convert from {quoted(stated)}"
             )
         elif factor != 1:
-            title = f"{self.records.name}: {quoted(column)} is converted from {stated} to {wanted}"
-            self.notes.append(Diagnostic(title, severity="note"))
+            self.warn(f"{quoted(column)} is converted from {stated} to {wanted}", severity="note")
         return factor or 1.0
 
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from itertools import product
 from math import isfinite, prod
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 
@@ -93,7 +94,7 @@ def reshaped(name: str, values: Array, shape: tuple[int, ...]) -> Array:
 
 def label_position(name: str, value: Any, labels: Sequence[str]) -> int:
     """Letter case counts only if two labels differ by nothing else."""
-    text = str(value).strip()
+    text = normalize("NFC", str(value).strip())
     if text in labels:
         return labels.index(text)
     spelt = {"false": "0", "true": "1"}.get(text.casefold(), re.sub(r"(?<=\d)[.,]0+$", "", text))

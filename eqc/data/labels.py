@@ -11,6 +11,7 @@ from eqc.data.forces import find_forces, force_output, is_scalar
 from eqc.data.inputs import Getter, Inputs, Reading
 from eqc.data.names import SYNONYMS, key
 from eqc.data.records import Invalid, is_blank, quoted
+from eqc.data.units import size_of
 from eqc.diagnostics import EqcError
 from eqc.ir.program import SPATIAL, Output
 from eqc.ir.sets import GraphSet, Labels, Set
@@ -30,6 +31,8 @@ class FileLabels:
     def __init__(self, inputs: Inputs) -> None:
         self._inputs, self._columns, self._spec = inputs, inputs.columns, inputs.columns.spec
         self.class_names: dict[str, tuple[str, ...]] = {}
+        self.assumed_units: dict[str, str] = {}
+        """Those that only the spec gives."""
         self._classes: dict[str, Getter] = {}
         self._targets: dict[str, Getter] = {}
         self._stated_energy = ""
@@ -130,12 +133,14 @@ class FileLabels:
 
     def _conversion(self, name: str, field: Field) -> float:
         columns, is_energy = self._columns, name == force_output(self._spec)
-        stated = columns.stated_unit(field.name, f"{key(name)}_unit", *(("e_unit",) if is_energy else ()))
-        if stated and is_energy:
-            self._stated_energy = stated
-        if stated:
+        keys = ("e_unit", "unit", "units") if is_energy or len(self._spec.program.outputs) == 1 else ()
+        stated = columns.stated_unit(field.name, f"{key(name)}_unit", *keys)
+        if size_of(stated):
             # A force field that declares no units works in ASE's, whichever file it is given.
             columns.units.setdefault(name, "eV" if is_energy else stated)
+            self._stated_energy = stated if is_energy else self._stated_energy
+        elif not stated and name in columns.units:
+            self.assumed_units[name] = columns.units[name]
         return columns.conversion(field.name, stated, columns.units.get(name))
 
 

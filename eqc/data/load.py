@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from eqc.data.assemble import Stacker, concatenated, joined, stacked
+from eqc.data.assemble import Stacker, concatenated, graph_bytes, joined, stacked
 from eqc.data.columns import Columns
 from eqc.data.dataset import Dataset, Skipped
 from eqc.data.forces import force_output
@@ -20,6 +20,7 @@ from eqc.data.read_objects import read_samples
 from eqc.data.records import POSITIONS, Invalid, Records
 from eqc.data.units import declared_size
 from eqc.diagnostics import EqcError, did_you_mean
+from eqc.engine.memory import usable_bytes
 from eqc.frontend.load import Spec
 from eqc.ir.samples import Batch
 
@@ -52,10 +53,7 @@ def load_dataset(
     rows, batch, labelled, faults = _read(
         columns, inputs, found, Stacker(spec.program, simulate), skip_invalid
     )
-    for graphs in inputs.graphs.values():
-        if graphs.disconnected:
-            title = f"{graphs.disconnected:,} molecules are salts or mixtures, whose graphs are disconnected"
-            columns.warn(title)
+    _remark(inputs, found if source is not None and spec.data.file else None)
     return Dataset(
         batch=batch,
         rows=np.array(rows),
@@ -117,7 +115,28 @@ def _read(
             labelled.append(stacked([found for _, found in kept]))
     if not rows:
         raise _refusal(records, faults, skipping_helps=False)
+    _check_padding(records, rows, batches)
     return rows, joined(columns.spec.program, batches), concatenated(labelled), faults
+
+
+def _remark(inputs: Inputs, other_file: FileLabels | None) -> None:
+    """`other_file` has the labels, if they are not those that the spec's units were written for."""
+    if count := sum(graphs.disconnected for graphs in inputs.graphs.values()):
+        inputs.columns.warn(f"{count:,} of the molecules are salts or mixtures, with disconnected graphs")
+    for name, unit in other_file.assumed_units.items() if other_file else ():
+        help = f"if it is not, use --set data.units.{name}=UNIT"
+        inputs.columns.warn(f"'{name}' is taken to be in {unit}, as the spec says", help, severity="note")
+
+
+def _check_padding(records: Records, rows: Sequence[int], batches: Sequence[Batch]) -> None:
+    """One outsize graph would pad all the others."""
+    sizes = np.concatenate([graph_bytes(batch) for batch in batches])
+    if (need := int(sizes.max()) * len(rows)) > usable_bytes() // 2:
+        raise EqcError(
+            f"{records.place(rows[sizes.argmax()])}: padding all {len(rows):,} graphs to the size of this one "
+            f"would take {need / 1e9:.3g} GB",
+            help="put the largest graphs in a file of their own",
+        )
 
 
 def _refusal(records: Records, faults: Mapping[int, Invalid], skipping_helps: bool) -> EqcError:

@@ -55,8 +55,8 @@ def is_molecule(value: Any) -> bool:
     return hasattr(value, "GetNumAtoms") or (isinstance(value, str) and not value.lstrip().startswith("{"))
 
 
-def parse(value: Any) -> Any:
-    """A sanitised molecule without hydrogen atoms, however it was spelt."""
+def parse(value: Any, hydrogens: bool = False) -> Any:
+    """A sanitised molecule with all its hydrogens as atoms or none, however it was spelt."""
     from rdkit import Chem, rdBase
 
     with rdBase.BlockLogs():
@@ -65,6 +65,10 @@ def parse(value: Any) -> Any:
             raise Invalid(f"the molecule has {count:,} atoms, and the limit is {MOST_ATOMS:,}")
         try:
             Chem.SanitizeMol(molecule)
+            if hydrogens:
+                molecule = Chem.AddHs(molecule)
+                Chem.SanitizeMol(molecule)
+                return molecule
             # The default removal keeps hydrogens that are isotopes or that fix a stereochemistry.
             return Chem.RemoveAllHs(molecule) if molecule.GetNumHeavyAtoms() < count else molecule
         except (ValueError, RuntimeError) as error:
@@ -129,10 +133,7 @@ class MoleculeGraphs:
     def __call__(self, value: Any) -> dict[str, Any]:
         from rdkit import Chem
 
-        molecule = parse(canonical(value) if self._renumber else value)
-        if self._hydrogens:
-            molecule = Chem.AddHs(molecule)
-            Chem.SanitizeMol(molecule)
+        molecule = parse(canonical(value) if self._renumber else value, self._hydrogens)
         # By index, which is several times as fast as RDKit's iterators.
         atoms = list(map(molecule.GetAtomWithIdx, range(molecule.GetNumAtoms())))
         bonds = list(map(molecule.GetBondWithIdx, range(molecule.GetNumBonds())))

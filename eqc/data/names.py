@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
+from unicodedata import normalize
 
 from eqc.data.records import POSITIONS
 from eqc.frontend.load import Spec
@@ -31,7 +32,7 @@ _UNIT_SUFFIX = re.compile(r"(.*\S)\s*[(\[]\s*((?:1/)?[^\W\d_][^()\[\]]*)[)\]]\s*
 @lru_cache(maxsize=4096)
 def key(name: str) -> str:
     """A name without its case and punctuation: `Board[0]`, `board 0` and `board0` are all `board_0`."""
-    return "_".join(re.findall(r"[^\W\d_]+|\d+", name.casefold()))
+    return "_".join(re.findall(r"[^\W\d_]+|\d+", normalize("NFKC", name).casefold()))
 
 
 def split_unit(name: str) -> tuple[str, str]:

@@ -76,12 +76,15 @@ def _loaded(path: Path, members: Mapping[str, Callable[[], bytes]], expected: Ex
 
 def arrays_records(name: str, arrays: Mapping[str, Array], expected: Expected) -> Records:
     """The first axis counts samples. A single value, or one list of elements, holds for them all."""
-    shared = {column for column, array in arrays.items() if _is_shared(column, array, expected)}
+    atoms = expected.spatial or any(
+        means(name, POSITIONS) and array.ndim == 3 for name, array in arrays.items()
+    )
+    shared = {column for column, array in arrays.items() if _is_shared(column, array, atoms)}
     lengths = {column: len(array) for column, array in arrays.items() if column not in shared}
     leading = [
         length
         for column, length in lengths.items()
-        if key(column) == key(expected.bare) or (expected.spatial and means(column, POSITIONS))
+        if key(column) == key(expected.bare) or (atoms and means(column, POSITIONS))
     ]
     count = next(iter(leading or [length for length, _ in Counter(lengths.values()).most_common()]), 0)
     records = Records(name, count, {}, noun="index", first=0)
@@ -96,9 +99,9 @@ def arrays_records(name: str, arrays: Mapping[str, Array], expected: Expected) -
     return records
 
 
-def _is_shared(column: str, array: Array, expected: Expected) -> bool:
+def _is_shared(column: str, array: Array, atoms: bool) -> bool:
     if array.ndim == 0:
         return True
-    if expected.spatial and means(column, "numbers"):
+    if atoms and means(column, "numbers"):
         return bool(array.ndim == 1 or len(array) == 1)
-    return expected.spatial and (key(column), array.ndim) in (("pbc", 1), ("cell", 2), ("lattice", 2))
+    return atoms and (key(column), array.ndim) in (("pbc", 1), ("cell", 2), ("lattice", 2))

@@ -1,6 +1,7 @@
 """JSON, JSON Lines, and samples that are Python objects already."""
 
 import json
+import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -20,17 +21,24 @@ _GRAPH_KEYS = ("nodes", "edges", "links", "directed", "multigraph", "graph")
 
 def read_json_lines(path: Path, expected: Expected) -> Records:
     lines = [(number, line) for number, line in enumerate(read_lines(path), 1) if line.strip()]
+    if re.match(r"\s*\[\s*{", "".join(line[:100] for _, line in lines[:2])):
+        return _read_whole(path, expected)
     items = (_parsed(line, expected) for _, line in lines)
     return gather(str(path), items, noun="record", lines=[number for number, _ in lines])
 
 
 def read_json(path: Path, expected: Expected) -> Records:
-    """A list of records, or one."""
+    """A list of records, or one. Lines of records often have this suffix too."""
+    opening = [line.strip() for line in read_lines(path) if line.strip()][:2]
+    if len(opening) == 2 and opening[0].endswith("}") and all(line[0] == "{" for line in opening):
+        return read_json_lines(path, expected)
+    return _read_whole(path, expected)
+
+
+def _read_whole(path: Path, expected: Expected) -> Records:
     try:
         content = _from_json("\n".join(read_lines(path)))
     except json.JSONDecodeError as error:
-        if error.msg == "Extra data":
-            return read_json_lines(path, expected)
         raise EqcError(f"{path}:{error.lineno}: this is not valid JSON: {error.msg}") from None
     except (ValueError, RecursionError) as error:
         raise EqcError(f"{path} is not valid JSON: {error}") from None

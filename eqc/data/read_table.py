@@ -6,11 +6,12 @@ from itertools import islice
 from pathlib import Path
 
 from eqc.data.files import read_lines
-from eqc.data.names import Expected, means
+from eqc.data.names import Expected, key, means
 from eqc.data.records import Invalid, Records
 from eqc.diagnostics import EqcError
 
 _DELIMITERS = (",", ";", "\t", "|", " ")
+_SUMMARIES = ("total", "totals", "grand_total", "subtotal", "sum", "average", "mean")
 _HEADER_WITHIN = 100
 """Lines from the top of the file."""
 
@@ -86,12 +87,23 @@ def _records(path: Path, header: list[str], rows: list[Row], delimiter: str) -> 
         if any(cells[width:]):
             help = "quote any cell that holds the delimiter, such as a number with a decimal comma"
             records.faults[row] = Invalid(f"it has {len(cells)} cells, but the header has {width}", help)
+    for row in _summary_rows([cells for _, cells in rows]):
+        records.faults[row] = Invalid("it sums up the rows above, and is not a sample", "delete it")
     for k, name in enumerate(header[:width]):
         column = [cells[k] if k < len(cells) else "" for _, cells in rows]
         if name in records.unusable or records.columns.setdefault(name, column) != column:
             records.columns.pop(name, None)
             records.unusable[name] = "is in the header twice"
     return records
+
+
+def _summary_rows(rows: list[list[str]]) -> Iterator[int]:
+    """Totals at the foot of a table. A word that also occurs higher up is a value like any other."""
+    body = len(rows)
+    while body and key(next(filter(None, rows[body - 1]), "")) in _SUMMARIES:
+        body -= 1
+    if body < len(rows) and body and not any(key(cells[0]) in _SUMMARIES for cells in rows[:body]):
+        yield from range(body, len(rows))
 
 
 def _holds_a_record(cells: list[str], header: list[str], width: int) -> bool:

@@ -70,13 +70,19 @@ def wants_forces(dataset: Dataset, path: str | Path) -> bool:
 
 
 def write_predictions(
-    spec: Spec, dataset: Dataset, path: str | Path, outputs: Mapping[str, Any], forces: Batch | None = None
+    spec: Spec,
+    dataset: Dataset,
+    path: str | Path,
+    outputs: Mapping[str, Any],
+    forces: Batch | None = None,
+    force_errors: Batch | None = None,
 ) -> None:
     """Write every record of the input. One that was skipped keeps its place, with the cause and no values."""
     path = Path(path)
     check_destination(dataset, path)
     arrays = {name: np.asarray(outputs[name]) for name in spec.program.outputs}
-    predictions = _predictions(spec, dataset, arrays, forces and select(forces, ...))
+    trees = {"forces": forces, "forces_stderr": force_errors}
+    predictions = _predictions(spec, dataset, arrays, {name: tree for name, tree in trees.items() if tree})
     opened = COMPRESSIONS.get(path.suffix.lower(), open)
     with (
         atomic_path(path) as temporary,
@@ -86,7 +92,7 @@ def write_predictions(
 
 
 def _predictions(
-    spec: Spec, dataset: Dataset, outputs: Mapping[str, Array], forces: Batch | None
+    spec: Spec, dataset: Dataset, outputs: Mapping[str, Array], forces: Mapping[str, Batch]
 ) -> Iterator[_Prediction]:
     records, frames = dataset.inputs.columns.records, dataset.inputs.frames
     carried = {name: records.columns[name] for name in _carried_columns(spec, dataset)}
@@ -106,9 +112,8 @@ def _predictions(
                     found, dataset, output, _unpadded(output, outputs[name], dataset.batch, samples[row])
                 )
             if forces and found.frame:
-                found.per_atom["forces"] = _atom_forces(
-                    spec, dataset, found.frame, select(forces, samples[row])
-                )
+                for name, tree in select(forces, samples[row]).items():
+                    found.per_atom[name] = _atom_forces(spec, dataset, found.frame, tree)
         yield found
 
 
@@ -211,7 +216,7 @@ def _plain(values: Array) -> Any:
 
 def _write_xyz(file: TextIO, spec: Spec, dataset: Dataset, predictions: Iterator[_Prediction]) -> None:
     # Not through ASE, which rounds to eight decimals.
-    units = {f"{name}_unit": unit for name, unit in spec.data.units.items()}
+    units = {f"{name}_unit": unit for name, unit in {**dataset.units, **spec.data.units}.items()}
     for found in predictions:
         frame = found.frame or NO_ATOMS
         count = len(frame.numbers)
