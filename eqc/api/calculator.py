@@ -1,0 +1,133 @@
+"""A trained force field as an ASE calculator."""
+
+import warnings
+from collections.abc import Mapping, Sequence
+from copy import deepcopy
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from ase import Atoms
+from ase.calculators import calculator as ase_calculator
+
+from eqc.api.runs import Run, load_run
+from eqc.data.coverage import Coverage, Excursion
+from eqc.data.load import load_dataset
+from eqc.data.names import is_spatial, means, position_features
+from eqc.data.records import Invalid
+from eqc.data.structures import AtomLayout
+from eqc.data.units import declared_size, to_ase
+from eqc.diagnostics import EqcError, did_you_mean
+from eqc.ir.tensor import Array
+
+
+class OutOfRangeWarning(UserWarning):
+    """A structure is unlike any that the model was trained on."""
+
+
+class Calculator(ase_calculator.Calculator):  # type: ignore[misc]
+    """Energy, forces and, if the model has one, the dipole, in ASE's units whatever the data's were.
+
+    `units` names those of the training data, if its spec did not: `{"energy": "kcal/mol"}`.
+    `excursion` says how the last structure left the trained range, or is None.
+    """
+
+    def __init__(self, run: Run | str | Path, *, units: Mapping[str, str] | None = None) -> None:
+        super().__init__()
+        self.run = _with_units(run if isinstance(run, Run) else load_run(run), units or {})
+        spec, program = self.run.spec, self.run.model.program
+        if not is_spatial(program):
+            raise EqcError(f"'{program.name}' is not a force field: it has no position input")
+        self.energy_unit, self.length_unit = to_ase(spec, self.run.energy_output)
+        self._layout = AtomLayout(spec)
+        self._only_positions = self._layout.slots.keys() == program.inputs.keys()
+        vectors = (name for name, out in program.outputs.items() if out.quantity == "vector" and not out.dims)
+        self._dipole = next((name for name in vectors if means(name, "dipole")), None)
+        self.implemented_properties = ["energy", "free_energy", "forces"] + ["dipole"] * bool(self._dipole)
+        described = self.run.info.get("coverage")
+        self._coverage = Coverage(described, self.length_unit) if described else None
+        self.results: dict[str, Any] = {}
+        self.excursion: Excursion | None = None
+        self._warned: set[str] = set()
+        if self.run.energy_output not in spec.data.units:
+            name = self.run.energy_output
+            warnings.warn(f"the training data gave no unit for '{name}', so eV is assumed", stacklevel=2)
+
+    def _get_name(self) -> str:
+        return "eqc"
+
+    def check_state(self, atoms: Atoms, tol: float = 0.0) -> list[str]:
+        """What the model reads is compared exactly: ASE's own comparison costs more than a small circuit."""
+        if self.atoms is None:
+            return list(ase_calculator.all_changes)
+        now, before = self._read_from(atoms), self._read_from(self.atoms)
+        changed = [name for name in now.keys() & before.keys() if not np.array_equal(now[name], before[name])]
+        return [*changed, *(now.keys() ^ before.keys())]
+
+    def _read_from(self, atoms: Atoms) -> dict[str, Any]:
+        if self._only_positions:
+            return {"positions": atoms.positions, "numbers": atoms.numbers, "pbc": atoms.pbc}
+        arrays = {name: values for name, values in atoms.arrays.items() if name != "momenta"}
+        return {**atoms.info, **arrays, "pbc": atoms.pbc}
+
+    def calculate(
+        self,
+        atoms: Atoms | None = None,
+        properties: Sequence[str] = ("energy",),
+        system_changes: Sequence[str] = tuple(ase_calculator.all_changes),
+    ) -> None:
+        if atoms is not None:
+            self.atoms = atoms.copy()
+            self.atoms.info = deepcopy(atoms.info)
+        if system_changes or "energy" not in self.results:
+            self.results = {}
+            energy, forces = self._energy_and_forces(self.atoms)
+            energy, forces = energy * self.energy_unit, forces * (self.energy_unit / self.length_unit)
+            self._check_range(self.atoms)
+            self.results = {"energy": energy, "free_energy": energy, "forces": forces}
+        if self._dipole and "dipole" in properties:
+            dipole = self.run.predict([self._as_record(self.atoms)])[self._dipole][0]
+            self.results["dipole"] = dipole * declared_size(self.run.spec, self._dipole, "dipole")
+
+    def _energy_and_forces(self, atoms: Atoms) -> tuple[float, Array]:
+        """In the data's units, with the forces in the order of the atoms."""
+        if atoms.pbc.any():
+            help = "if the cell is only a box round a whole molecule, set atoms.pbc = False"
+            raise EqcError("these atoms are periodic, which eqc does not model", help=help)
+        if not np.isfinite(atoms.positions).all():
+            raise EqcError("the positions of these atoms are not all finite")
+        if self._only_positions:
+            try:
+                order = self._layout.order(atoms.numbers, atoms.positions)
+            except Invalid as fault:
+                raise EqcError(f"this structure does not fit: {fault.cause}", help=fault.help) from None
+            sample = self._layout.inputs(atoms.positions[order] / self.length_unit)
+        else:
+            reading = load_dataset(self.run.spec, [self._as_record(atoms)], labels=False).inputs.read(0)
+            sample, order = reading.sample, reading.order
+        energy, forces = self.run.energy_and_forces(sample)
+        if self._layout.size:
+            return energy, self._layout.per_atom(forces, order)
+        graph = next(graph for graph in self.run.model.program.graphs.values() if position_features(graph))
+        return energy, np.asarray(forces[graph.name]["nodes"][position_features(graph)[0].name])[: len(atoms)]
+
+    def _as_record(self, atoms: Atoms) -> dict[str, Any]:
+        """As a file of structures would hold it. Atoms are always in Å, whatever their `info` says."""
+        return self._read_from(atoms) | {"length_unit": "Å"}
+
+    def _check_range(self, atoms: Atoms) -> None:
+        self.excursion = self._coverage.excursion(atoms.numbers, atoms.positions) if self._coverage else None
+        if self.excursion and self.excursion.measure not in self._warned:
+            self._warned.add(self.excursion.measure)
+            warnings.warn(f"outside the trained range: {self.excursion}", OutOfRangeWarning, stacklevel=2)
+
+
+def _with_units(run: Run, units: Mapping[str, str]) -> Run:
+    if not units:
+        return run
+    known = ["length", *run.model.program.outputs]
+    for name in units.keys() - known:
+        raise EqcError(f"there is no '{name}' to give a unit", help=did_you_mean(name, known))
+    data = run.spec.data.model_copy(update={"units": run.spec.data.units | dict(units)})
+    return replace(run, model=replace(run.model, spec=replace(run.spec, data=data)))

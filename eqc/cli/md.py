@@ -1,0 +1,83 @@
+"""`eqc md`."""
+
+import warnings
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from eqc.cli.options import named_values
+from eqc.cli.tables import table
+
+if TYPE_CHECKING:
+    from eqc.api.dynamics import Trajectory
+
+
+@click.command(context_settings={"show_default": True})
+@click.argument("folder", metavar="RUN", type=click.Path(path_type=Path))
+@click.argument("start", required=False)
+@click.option("-o", "--output", type=click.Path(path_type=Path), help="A .extxyz or .traj file for frames.")
+@click.option("--time", default=1.0, metavar="PS", help="How long to run.")
+@click.option("--timestep", default=0.25, metavar="FS", help="The length of a step.")
+@click.option(
+    "--temperature", type=float, metavar="K", help="Draw velocities.  [default: START's own, or else 300]"
+)
+@click.option("--friction", default=0.0, metavar="1/PS", help="Of a Langevin bath. 0 keeps the energy.")
+@click.option("--relax", "relaxed", is_flag=True, help="Optimise the geometry first.")
+@click.option("--frame", default=-1, metavar="N", help="Which frame of START, from 0. -1 is the last.")
+@click.option("--every", default=20, metavar="N", help="Steps between written frames.")
+@click.option("--seed", default=0, type=click.IntRange(0), metavar="N", help="For velocities and the bath.")
+@click.option(
+    "--unit",
+    "units",
+    multiple=True,
+    metavar="NAME=UNIT",
+    callback=named_values,
+    help="A unit of the training data that its spec left out, such as energy=kcal/mol.",
+)
+@click.option("--force", is_flag=True, help="Replace an output that is already there.")
+@click.option("-q", "--quiet", is_flag=True, help="Show no progress bar.")
+def command(
+    folder: Path,
+    start: str | None,
+    output: Path | None,
+    frame: int,
+    units: dict[str, str],
+    quiet: bool,
+    **settings: Any,
+) -> None:
+    """Run molecular dynamics with RUN's force field, from the structure in the file START.
+
+    Without START, it begins at the training structure of lowest energy.
+    """
+    from eqc.api.calculator import Calculator
+    from eqc.api.dynamics import simulate
+    from eqc.api.starts import starting_structure
+    from eqc.diagnostics import Diagnostic, EqcError
+
+    with warnings.catch_warnings(record=True) as raised:
+        calculator = Calculator(folder, units=units)
+    for warning in raised:
+        help = f"if that is wrong, add --unit {calculator.run.energy_output}=UNIT"
+        click.echo(Diagnostic(str(warning.message), help=help, severity="warning"), err=True)
+    atoms = starting_structure(calculator, start, frame)
+    if start and output and output.exists() and Path(start).exists() and output.samefile(start):
+        raise EqcError(f"{output} is the input, which eqc never overwrites", help="choose another name")
+    trajectory = simulate(calculator, atoms, output, progress=not quiet, **settings)
+    click.echo(_summary(trajectory, conserved=not settings["friction"]))
+    if output:
+        click.echo(f"wrote {output}")
+
+
+def _summary(trajectory: "Trajectory", conserved: bool) -> str:
+    rows = [
+        ["mean temperature", f"{trajectory.temperature:.0f} K"],
+        ["mean potential energy", f"{trajectory.potential.mean():.5f} eV"],
+    ]
+    if conserved:
+        rows += [
+            ["total energy, drift", f"{1000 * trajectory.drift:.2g} meV/ps"],
+            ["total energy, deviation", f"{1000 * trajectory.total.std():.2g} meV"],
+        ]
+    rows.append(["steps outside the trained range", f"{trajectory.outside.sum():,}"])
+    return table(["time", f"{trajectory.time[-1]:g} ps in {len(trajectory.time) - 1:,} steps"], rows)
