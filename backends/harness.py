@@ -14,6 +14,7 @@ This file is yours to edit. `eqc train` does the same with checkpoints, metrics 
 """
 
 import argparse
+import math
 from pathlib import Path
 
 import jax
@@ -47,19 +48,19 @@ def train(data=None, epochs=EPOCHS, refine=REFINE):
         updates, moments = optimiser.update(gradient, moments, weights)
         return optax.apply_updates(weights, updates), moments
 
-    def validate(weights):
-        return problem.validation_loss(problem.weights.params(weights))
-
     best = weights = problem.weights.start
-    lowest, moments = validate(weights), optimiser.init(weights)
+    lowest, moments = problem.validation_loss(weights), optimiser.init(weights)
     for epoch in range(1, budget.epochs + 1):
         for rows, shares, key in harness.minibatches(problem, budget, epoch - 1):
             weights, moments = step(weights, moments, problem.batch(rows), shares, key)
         if epoch % budget.validate_every == 0 or epoch == budget.epochs:
-            held_out = validate(weights)
+            held_out = problem.validation_loss(weights)
             print(f"epoch {epoch}: {problem.choosing_part} loss {held_out:.6g}")
             if held_out < lowest:
                 best, lowest = weights, held_out
+            if not math.isfinite(held_out):
+                print("stopped: the loss is not finite; the best weights so far are kept")
+                break
     return problem, problem.weights.params(harness.refined(problem, budget, best))
 
 

@@ -13,11 +13,12 @@ from statistics import fmean, stdev
 from typing import Any
 
 from eqc.api.sweep_workers import Job, on_cluster, on_this_machine
+from eqc.data.load import load_dataset
 from eqc.data.locate import data_path, find_data
 from eqc.data.write import as_cell
 from eqc.diagnostics import EqcError
 from eqc.frontend.load import Spec, load_spec
-from eqc.train.folder import RunFolder, refuse_another_spec
+from eqc.train.folder import RunFolder, refuse_another_spec, refuse_other_data
 from eqc.train.progress import bar
 
 Row = dict[str, Any]
@@ -91,28 +92,39 @@ def _plan(
         raise EqcError("give either several seeds or values for train.seed, not both")
     planned: dict[Path, tuple[Row, Job]] = {}
     failures = []
+    digests: dict[str, str] = {}
     for given, values, repeat in product(specs, product(*settings.values()), range(seeds)):
         chosen = dict(zip(settings, values, strict=True))
-        key, text, file, error = {"spec": Path(given).stem, **chosen, "seed": repeat}, "", None, ""
+        key = {"spec": Path(given).stem, **chosen, "seed": repeat}
         try:
             spec = _seeded(given, chosen, repeat)
-            key["seed"], text, file = (
-                spec.train.seed,
-                spec.to_yaml(),
-                find_data(data) if data else data_path(spec),
-            )
+            key["seed"], file = spec.train.seed, find_data(data) if data else data_path(spec)
         except EqcError as failure:
             failures.append(failure)
-            error = failure.diagnostic.title
-        folder = path / _folder_name(key)
-        if folder in planned:
-            raise EqcError(f"the run {folder.name} is asked for twice", help="give each spec and value once")
-        if not error:
-            refuse_another_spec(RunFolder(folder), spec, help="give this sweep another folder with -o")
-        planned[folder] = key, Job(folder, text, file and file.resolve(), skip_invalid, error)
+            job = Job(path / _folder_name(key), "", None, skip_invalid, failure.diagnostic.title)
+        else:
+            job = Job(path / _folder_name(key), spec.to_yaml(), file and file.resolve(), skip_invalid)
+            _refuse_another_run(job, spec, digests)
+        if job.folder in planned:
+            raise EqcError(
+                f"the run {job.folder.name} is asked for twice", help="give each spec and value once"
+            )
+        planned[job.folder] = key, job
     if len(failures) == count:
         raise failures[0]
     return list(planned.values())
+
+
+def _refuse_another_run(job: Job, spec: Spec, digests: dict[str, str]) -> None:
+    """`digests` remembers the data's hash for each way of reading it."""
+    folder, help = RunFolder(job.folder), "give this sweep another folder with -o"
+    refuse_another_spec(folder, spec, help)
+    if job.status() == "finished":
+        outputs = [(output.name, output.dims) for output in spec.program.outputs.values()]
+        reading = repr((job.data, spec.data, spec.program.inputs, outputs))
+        if reading not in digests:
+            digests[reading] = load_dataset(spec, job.data, skip_invalid=job.skip_invalid).digest
+        refuse_other_data(folder, digests[reading], help)
 
 
 def _seeded(given: str | Path, chosen: Mapping[str, Any], repeat: int) -> Spec:

@@ -20,7 +20,7 @@ from eqc.frontend.schema_data import SHIPPED
 from eqc.train import folder as files
 from eqc.train.budget import budget_of
 from eqc.train.fit import first_state, fit
-from eqc.train.folder import RunFolder, refuse_another_spec
+from eqc.train.folder import RunFolder, refuse_another_spec, refuse_other_data
 from eqc.train.problem import Problem
 from eqc.train.progress import tell, tell_how_it_was_read
 from eqc.train.state import State
@@ -60,10 +60,11 @@ def train(
     model = replace(model, spec=_self_contained(model.spec, problem.dataset, data))
     if resumed:
         refuse_another_spec(resumed, model.spec, help=f"`eqc train {resumed.path} --resume` uses its own")
-        if info.get("data", {}).get("sha256") != problem.dataset.digest:
-            raise EqcError(f"{resumed.path} was started on other data, or the data has changed since")
+        refuse_other_data(resumed, problem.dataset.digest)
         if info.get("status") == "finished":
             return load_run(resumed.path)
+        if info.get("status") == "diverged":
+            raise Diverged(load_run(resumed.path))
     state = resumed.read_state() if resumed and resumed.has(files.CHECKPOINT) else first_state(problem)
     info = _describe(model, problem) | info | {"status": "unfinished"}
     if folder and not resumed:
@@ -98,8 +99,6 @@ class Diverged(EqcError):
 
 
 def _checked_claims(model: Model) -> dict[str, bool | None]:
-    if not hasattr(model, "check"):
-        return {}
     report = model.check()
     verdicts = {name: verdict["holds"] for name, verdict in report.to_json()["symmetries"].items()}
     for name, holds in verdicts.items():
@@ -159,6 +158,5 @@ def _conclude(
         folder.write(files.LOSS_PLOT, loss_plot(state.history, state.best_step, problem.choosing_part))
         if problem.terms:
             folder.write(files.PARITY_PLOT, parity_plot(problem, results))
-        folder.write_json(files.INFO, info)
-        (folder.path / files.CHECKPOINT).unlink()
+        folder.end(info)
     return Run(model, params, metrics, state.history, info, folder.path if folder else None)

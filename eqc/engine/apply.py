@@ -88,8 +88,8 @@ class _Forward:
             if size < sample.size:
                 return self._in_parts(params, batch, size)
             results = backend.execute(plan, self.dtype)
-            results = sampled(plan, results, batch[SHOTS]) if SHOTS in batch else results
-            scope = replace(scope, measurement=readout.measurement(results))
+            noisy = sampled(plan, readout, results, batch[SHOTS]) if SHOTS in batch else None
+            scope = replace(scope, measurement=noisy or readout.measurement(results))
         outputs = evaluate_outputs(scope)
         return {name: jnp.asarray(value.spread([sample]), self.dtype) for name, value in outputs.items()}
 

@@ -2,13 +2,17 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
+from itertools import count
 from math import prod
 
 import jax
 import jax.numpy as jnp
 
 from eqc.engine.plan import Evolve, Loop, Plan, Results, Spin, Stage, Turn
+from eqc.engine.readout import Readout
 from eqc.ir.samples import SAMPLES, Batch
+from eqc.ir.scope import Measurement, Request
 from eqc.ir.tensor import Array, Axis, Tensor, combine, constant
 
 SHOTS = "_shots"
@@ -21,31 +25,38 @@ def with_shots(batch: Batch, shots: int, key: Array) -> Batch:
     return batch | {SHOTS: {"count": jnp.full(samples, float(shots)), "key": jax.random.split(key, samples)}}
 
 
-def sampled(plan: Plan, exact: Results, request: Batch) -> Results:
-    """Each Pauli word is measured on its own, and the probabilities of outcomes all together.
+def sampled(plan: Plan, readout: Readout, exact: Results, request: Batch) -> Measurement:
+    """Answers in which each Pauli word, and each outcome of a `probability`, has been measured on its own.
 
     Parameter shift gives a derivative by one gate's angle as the difference of two such estimates, whose
     variance is at most 1 / shots each. Derivatives get Gaussian noise of that size, through a term that is 0.
     """
-    probe = jnp.concatenate(
-        [jnp.zeros((plan.sample.size, 0)), *_probes(plan.stages, plan.sample, ())], axis=1
-    )
-    expectations, state = jax.vmap(_one_sample)(exact.expectations, exact.state, probe, request)
-    return replace(exact, expectations=expectations, state=state)
+    sample, draws = plan.sample, count()
+    probe = jnp.concatenate([jnp.zeros((sample.size, 0)), *_probes(plan.stages, sample, ())], axis=1)
+
+    def estimated(expectations: Array) -> Array:
+        return jax.vmap(partial(_one_sample, next(draws)))(expectations, probe, request)
+
+    measure = readout.measurement(replace(exact, expectations=estimated(exact.expectations)))
+
+    def answer(asked: Request) -> Tensor:
+        value = measure(asked)
+        if not asked.outcome:
+            return value
+        axes = [axis for axis in value.axes if axis is not sample]
+        chances = value.pack(axes).spread([sample])
+        noisy = (estimated(2 * chances.reshape(sample.size, -1) - 1) + 1) / 2
+        return Tensor(noisy.reshape(chances.shape), (sample,)).unpack(*axes)
+
+    return answer
 
 
-def _one_sample(
-    expectations: Array, state: Array | None, probe: Array, request: Batch
-) -> tuple[Array, Array]:
-    shots, keys = request["count"], jax.random.split(request["key"], 3)
+def _one_sample(draw: int, expectations: Array, probe: Array, request: Batch) -> Array:
+    shots, keys = request["count"], jax.random.split(jax.random.fold_in(request["key"], draw))
     mean = jax.lax.stop_gradient(expectations)
     estimate = 2 * jax.random.binomial(keys[0], shots, jnp.clip((1 + mean) / 2, 0, 1)) / shots - 1
     slopes = jnp.sqrt(2 / shots) * jax.random.normal(keys[1], (len(mean), len(probe)))
-    if state is not None:
-        # Noise of this size in the amplitudes gives any projector the variance p (1 - p) / shots.
-        state = state + jax.random.normal(keys[2], state.shape, state.dtype) / jnp.sqrt(2 * shots)
-        state = state / jnp.linalg.norm(state)
-    return estimate + (expectations - mean) + slopes @ probe, state
+    return estimate + (expectations - mean) + slopes @ probe
 
 
 def _probes(stages: tuple[Stage, ...], sample: Axis, loops: tuple[Axis, ...]) -> Iterator[Array]:

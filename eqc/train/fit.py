@@ -1,7 +1,9 @@
 """The stages of training in turn, with validation and checkpoints between their steps."""
 
 import time
+from collections import deque
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from math import isfinite
 from typing import Any
 
@@ -28,26 +30,33 @@ def first_state(problem: Problem) -> State:
             problem.spec.locate("train", "refine"),
             help="with shots, set train.refine to 0",
         )
-    part = problem.choosing_part
-    losses = problem.evaluate(problem.weights.params(state.weights), part)["losses"]
+    state.record("start", _first_loss(problem, "train"), _first_loss(problem, problem.choosing_part))
+    return state
+
+
+def _first_loss(problem: Problem, part: str) -> float:
+    losses = problem.evaluate(problem.weights.params(problem.weights.start), part)["losses"]
     for row in problem.rows[part][~np.isfinite(losses)]:
         where = f" for {problem.dataset.place(row)}" if problem.spec.program.inputs else ""
         help = "look for a division by zero, or a root or logarithm of a negative number"
         raise EqcError(f"the loss is not a finite number at the initial weights{where}", help=help)
-    state.record("start", None, float(losses.mean()))
-    return state
+    return float(losses.mean())
 
 
 def fit(
     problem: Problem, budget: Budget, state: State, save: Callable[[State], None], progress: bool
 ) -> bool:
     """Train to the end, or return False as soon as the loss is not finite. Ctrl-C saves before it stops."""
-    saved = time.monotonic()
+    saved, recent = time.monotonic(), deque([replace(state)], maxlen=2)
     with deferred_interrupt() as poll:
         try:
             for loss in _stages(problem, budget, state, poll, progress):
                 if not isfinite(loss) or not np.isfinite(state.weights).all():
+                    # The last sound weights may not have been validated. The loss shows a fault a step late.
+                    for earlier in recent:
+                        state.offer(earlier.weights, problem.validation_loss(earlier.weights), earlier.step)
                     return False
+                recent.append(replace(state))
                 if time.monotonic() - saved > _SECONDS_BETWEEN_CHECKPOINTS:
                     save(state)
                     saved = time.monotonic()
@@ -62,7 +71,7 @@ def _stages(
     problem: Problem, budget: Budget, state: State, poll: Callable[[], None], shown: bool
 ) -> Iterator[float]:
     def record(stage: str, loss: float, validate: bool, line: Any) -> None:
-        held_out = problem.validation_loss(problem.weights.params(state.weights)) if validate else None
+        held_out = problem.validation_loss(state.weights) if validate else None
         state.record(stage, loss, held_out)
         line.set_postfix_str(f"loss {loss:.4g}, best {problem.choosing_part} {state.best_loss:.4g}", False)
 

@@ -74,6 +74,14 @@ class RunFolder:
         self.write_json(INFO, {"format": FORMAT, **info})
         self.write(SPEC, spec_text.encode())
 
+    def end(self, info: Mapping[str, Any]) -> None:
+        """Record the outcome, then drop the checkpoint and whatever a kill left half written."""
+        self.write_json(INFO, info)
+        for name in map(Path, FILES):
+            for leftover in self.path.glob(f".{name.stem}.*.partial{name.suffix}"):
+                leftover.unlink(missing_ok=True)
+        (self.path / CHECKPOINT).unlink(missing_ok=True)
+
     def write(self, name: str, content: bytes) -> None:
         with atomic_path(self.path / name) as temporary:
             temporary.write_bytes(content)
@@ -156,3 +164,8 @@ def refuse_another_spec(folder: RunFolder, spec: Spec, help: str) -> None:
             # The data's hash stands for its file and its units.
             if value != getattr(getattr(spec, section), key) and key not in ("file", "units"):
                 raise EqcError(f"{folder.path} was started with {section}.{key} = {value}", help=help)
+
+
+def refuse_other_data(folder: RunFolder, digest: str, help: str = "") -> None:
+    if folder.read_info().get("data", {}).get("sha256") != digest:
+        raise EqcError(f"{folder.path} was started on other data, or the data has changed since", help=help)

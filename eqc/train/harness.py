@@ -21,7 +21,7 @@ __all__ = ["budget_of", "minibatches", "refined", "run", "save_params"]
 def refined(problem: Problem, budget: Budget, weights: Array) -> Array:
     """The weights after the budget's second-order steps, if those validate better."""
     state = State(np.asarray(weights), np.asarray(weights), epochs=budget.epochs)
-    state.record("start", None, problem.validation_loss(problem.weights.params(state.weights)))
+    state.record("start", None, problem.validation_loss(state.weights))
     fit(problem, budget, state, save=lambda _: None, progress=True)
     return state.best
 

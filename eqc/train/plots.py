@@ -36,7 +36,11 @@ def loss_plot(history: Sequence[Record], best_step: int, choosing_part: str) -> 
     if epochs < steps[-1]:
         axes.axvspan(epochs, steps[-1], color="0.94", label="second-order steps")
     axes.axvline(best_step, color="C2", linestyle=":", label="kept")
-    axes.set(xlabel="epoch", ylabel="loss", yscale="log" if np.nanmin(losses) > 0 else "linear")
+    axes.set(
+        xlabel="epoch" if epochs == steps[-1] else "epoch, then step",
+        ylabel="loss",
+        yscale="log" if np.nanmin(losses) > 0 else "linear",
+    )
     axes.legend(loc="upper right")
     return _png(figure)
 
@@ -48,7 +52,7 @@ def parity_plot(problem: Problem, results: Mapping[str, Any]) -> bytes:
     figure = Figure(figsize=(4.8 * columns, 4.6 * rows))
     for k, term in enumerate(terms):
         row, column = divmod(k, columns)
-        box = (column + 0.19) / columns, (rows - row - 0.86) / rows, 0.75 / columns, 0.77 / rows
+        box = (column + 0.22) / columns, (rows - row - 0.86) / rows, 0.72 / columns, 0.77 / rows
         predicted = {part: result["predicted"][term.target.name] for part, result in results.items()}
         (_confusion if is_classifier(term) else _scatter)(figure.add_axes(box), problem, term, predicted)
     return _png(figure)

@@ -89,9 +89,11 @@ class Problem:
         )
         return results
 
-    def validation_loss(self, params: Params) -> float:
+    def validation_loss(self, weights: Array) -> float:
         """What chooses the checkpoint. Where nothing is held out, it is the training loss."""
-        return float(self.evaluate(params, self.choosing_part)["losses"].mean())
+        return float(
+            self.evaluate(self.weights.params(np.asarray(weights)), self.choosing_part)["losses"].mean()
+        )
 
     @property
     def choosing_part(self) -> str:

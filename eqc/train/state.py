@@ -30,9 +30,16 @@ class State:
     converged: bool = False
     history: list[Record] = field(default_factory=list)
 
+    @property
+    def step(self) -> int:
+        return self.epochs + self.refined
+
     def record(self, stage: str, train_loss: float | None, validation_loss: float | None) -> None:
         """Note the present weights' losses, and keep them if they are the best so far."""
-        step = self.epochs + self.refined
-        self.history.append(Record(stage, step, train_loss, validation_loss))
-        if validation_loss is not None and validation_loss < self.best_loss:
-            self.best, self.best_loss, self.best_step = self.weights, validation_loss, step
+        self.history.append(Record(stage, self.step, train_loss, validation_loss))
+        if validation_loss is not None:
+            self.offer(self.weights, validation_loss, self.step)
+
+    def offer(self, weights: Array, loss: float, step: int) -> None:
+        if -inf < loss < self.best_loss:
+            self.best, self.best_loss, self.best_step = weights, loss, step

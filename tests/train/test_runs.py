@@ -1,0 +1,194 @@
+"""Run folders: what they hold, and what they survive."""
+
+import errno
+import json
+import os
+import runpy
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import eqc
+from eqc.backends.harness import harness_source
+from eqc.train import fit, plots
+from eqc.train.state import State
+
+STORED = Path(__file__).parent / "format1"
+BOTH_STAGES = ("--set", "train.refine=100", "--set", "train.schedule=cosine", "--set", "train.loss=mae")
+
+
+@pytest.fixture
+def no_plots(monkeypatch):
+    for name in ("loss_plot", "parity_plot"):
+        monkeypatch.setattr(plots, name, lambda *_: b"")
+
+
+def contents(folder):
+    return {path.name: path.read_bytes() for path in Path(folder).iterdir()}
+
+
+def assert_same_result(first, second):
+    first, second = contents(first), contents(second)
+    assert first.keys() == second.keys()
+    for name in ("params.npz", "history.csv", "metrics.json"):
+        assert first[name] == second[name]
+
+
+def test_a_run_is_complete_is_never_overwritten_and_predicts_after_a_move(wave, cli, read_rows):
+    assert cli("train", "wave.yaml", "--seed", 3).exit_code == 0
+    before = contents("runs/wave")
+    assert set(before) == {
+        *("run.json", "spec.yaml", "params.npz", "metrics.json", "history.csv", "loss.png", "parity.png")
+    }
+    info = json.loads(before["run.json"])
+    assert (info["format"], info["seed"], len(info["data"]["sha256"])) == (1, 3, 64)
+    assert info["versions"]["numpy"] == np.__version__
+
+    refused = cli("train", "wave.yaml", "-o", "runs/wave")
+    assert (refused.exit_code, "--resume" in refused.stderr) == (2, True)
+    assert cli("train", "wave.yaml", "-o", "runs/wave", "--force", "--data", "absent.csv").exit_code == 2
+    assert cli("train", "runs/wave", "--resume").exit_code == 0
+    assert contents("runs/wave") == before
+
+    shutil.move("runs/wave", "elsewhere")
+    Path("wave.yaml").unlink()
+    Path("wave.csv").rename("new.csv")
+    assert cli("predict", "elsewhere", "new.csv", "-o", "out.csv").exit_code == 0
+    p, rows = np.load("elsewhere/params.npz"), read_rows(wave / "out.csv")
+    x, y = (np.array([float(row[key]) for row in rows]) for key in "xy")
+    expected = (p["a"] * np.cos(p["w"] * x + p["phase"]) + p["b"]) * p["_scale_y"] + p["_shift_y"]
+    assert len(y) == 50
+    assert y == pytest.approx(expected, abs=1e-10)
+
+
+def test_the_default_folder_is_new_and_force_replaces_only_a_run(wave, cli, no_plots):
+    Path("runs/wave").mkdir(parents=True)
+    Path("runs/wave/spec.yaml").write_text("mine")
+    assert cli("train", "wave.yaml", "-o", "runs/wave", "--force").exit_code == 2
+    assert cli("train", "wave.yaml", "--set", "train.epochs=0").exit_code == 0
+    Path("runs/wave-2/notes.txt").write_text("mine")
+    assert cli("train", "wave.yaml", "--set", "train.epochs=0", "--force", "--seed", 7).exit_code == 0
+    assert eqc.load_run("runs/wave-2").info["seed"] == 7
+    assert Path("runs/wave/spec.yaml").read_text() == Path("runs/wave-2/notes.txt").read_text() == "mine"
+
+
+def test_ctrl_c_in_either_stage_and_a_full_disk_all_resume_exactly(wave, cli, monkeypatch, no_plots):
+    assert cli("train", "wave.yaml", "-o", "whole", *BOTH_STAGES).exit_code == 0
+
+    def at_step(step, action):
+        def record(state, *arguments):
+            original(state, *arguments)
+            if state.step == step:
+                action()
+
+        monkeypatch.setattr(State, "record", record)
+
+    def no_space(_):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    original, fsync = State.record, os.fsync
+    at_step(2, lambda: signal.raise_signal(signal.SIGINT))
+    assert cli("train", "wave.yaml", "-o", "broken", *BOTH_STAGES).exit_code == 130
+    assert eqc.load_run("broken").history[-1].step == 2
+
+    changed = cli("train", "wave.yaml", "-o", "broken", "--resume", *BOTH_STAGES, "--set", "start=2")
+    assert (changed.exit_code, "differs in 'constants'" in changed.stderr) == (2, True)
+    Path("less.csv").write_text("".join(Path("wave.csv").read_text().splitlines(keepends=True)[:-1]))
+    assert "other data" in cli("train", "broken", "--resume", "--data", "less.csv").stderr
+
+    monkeypatch.setattr(fit, "_SECONDS_BETWEEN_CHECKPOINTS", 0)
+    at_step(5, lambda: monkeypatch.setattr(os, "fsync", no_space))
+    full = cli("train", "broken", "--resume")
+    assert (full.exit_code, "No space left" in full.stderr) == (2, True)
+    assert eqc.load_run("broken").history[-1].step == 4
+
+    monkeypatch.setattr(os, "fsync", fsync)
+    at_step(56, lambda: signal.raise_signal(signal.SIGINT))
+    assert cli("train", "broken", "--resume").exit_code == 130
+    assert cli("train", "broken", "--resume").exit_code == 0
+    assert_same_result("whole", "broken")
+
+
+def test_a_killed_process_resumes_exactly(wave, cli, no_plots):
+    arguments = ["train", "wave.yaml", "-q", "--set", "train.epochs=400"]
+    eager = "from eqc.train import fit; fit._SECONDS_BETWEEN_CHECKPOINTS = 0; import eqc.__main__"
+    history = wave / "killed/history.csv"
+    with subprocess.Popen([sys.executable, "-c", eager, *arguments, "-o", "killed"]) as process:
+        while process.poll() is None and not (history.exists() and history.read_text().count("\n") > 9):
+            time.sleep(0.01)
+        process.kill()
+    assert eqc.load_run("killed").info["status"] == "unfinished"
+    assert cli(*arguments, "-o", "killed", "--resume").exit_code == 0
+    assert cli(*arguments, "-o", "whole").exit_code == 0
+    assert_same_result("whole", "killed")
+
+
+def test_a_nan_loss_stops_and_keeps_the_best_weights(wave, cli):
+    spec = "eqc: 1\nparams: {w: 0.1}\noutputs: {y: sqrt(w)}\ntrain: {minimise: y, validate_every: 100}"
+    Path("root.yaml").write_text(spec)
+    result = cli("train", "root.yaml", "-o", "run")
+    assert (result.exit_code, "NaN" in result.stderr) == (2, True)
+    run = eqc.load_run("run")
+    assert run.info["status"] == "diverged"
+    assert 0 < run.params["w"] < 0.02
+
+
+def test_skipped_rows_are_listed_and_keep_their_places(wave, cli, no_plots):
+    Path("gaps.csv").write_text(Path("wave.csv").read_text().replace("\n", "\noops,1\n", 1))
+    assert cli("train", "wave.yaml", "--data", "gaps.csv", "-o", "run").exit_code == 2
+    assert not Path("run").exists()
+    result = cli("train", "wave.yaml", "--data", "gaps.csv", "-o", "run", "--skip-invalid")
+    assert (result.exit_code, "left out gaps.csv" in result.stderr) == (0, True)
+    run = eqc.load_run("run")
+    assert run.predict("gaps.csv", skip_invalid=True)["y"] == pytest.approx(
+        [np.nan, *run.predict("wave.csv")["y"]], nan_ok=True
+    )
+
+
+def test_the_emitted_harness_reaches_the_weights_of_eqc_train(wave, monkeypatch):
+    model = eqc.load(
+        "wave.yaml", **{"train.schedule": "cosine", "train.optimiser": "adamw", "train.refine": 2}
+    )
+    Path("spec.yaml").write_text(model.spec.to_yaml())
+    Path("train.py").write_text(harness_source(model.spec))
+    monkeypatch.setattr(sys, "argv", ["train.py"])
+    runpy.run_path("train.py", run_name="__main__")
+    expected = model.train(progress=False).params
+    written = dict(np.load("params.npz"))
+    assert written.keys() == expected.keys()
+    assert [written[name] for name in expected] == pytest.approx([*map(float, expected.values())], abs=1e-10)
+
+
+def test_a_stored_run_of_format_1_still_predicts():
+    expected = json.loads((STORED / "expected.json").read_text())
+    predicted = eqc.load_run(STORED / "run").predict(expected["samples"])
+    assert predicted["energy"] == pytest.approx(expected["energy"], abs=1e-10)
+
+
+@pytest.mark.parametrize("name", ["spec.yaml", "spec.eqc"])
+def test_a_stored_spec_of_format_1_is_still_the_same_model(name):
+    spec, stored = eqc.load(STORED / name).spec, eqc.load_run(STORED / "run").spec
+    assert (spec.program, spec.train) == (stored.program, stored.train)
+
+
+@pytest.mark.parametrize(
+    ("name", "damage", "message"),
+    [
+        ("run.json", lambda path: path.write_text('{"format": 2}'), "run format 2"),
+        ("run.json", lambda path: path.write_text("[1"), "damaged"),
+        ("run.json", Path.unlink, "not a run"),
+        ("params.npz", lambda path: path.write_bytes(path.read_bytes()[:200]), "damaged"),
+        ("params.npz", lambda path: np.savez(path, alpha=np.array([{}])), "damaged"),
+        ("params.npz", lambda path: np.savez(path, alpha=np.zeros(1)), "weights 'alpha'"),
+    ],
+)
+def test_a_damaged_run_is_named(tmp_path, name, damage, message):
+    damage(shutil.copytree(STORED / "run", tmp_path / "run") / name)
+    with pytest.raises(eqc.EqcError, match=message):
+        eqc.load_run(tmp_path / "run")
