@@ -13,7 +13,10 @@ class Function:
     evaluate: Callable[..., Array]
     """Takes the array namespace, then arguments that may have any leading axes."""
     python: str
-    """The same for one sample in emitted code: a format string over the arguments and `np`."""
+    """The same for one sample in emitted code: a format string over the arguments and `np`.
+
+    Without a `symbol` it is one call, of NumPy or of a helper in `backends/runtime/arrays.py`.
+    """
     arity: int = 1
     signature: str | None = None
     """Core dimensions, as for a NumPy gufunc. Without one it acts entry by entry, with broadcasting."""
@@ -102,13 +105,13 @@ _RECORDS = (
     Function("minimum", lambda xp, a, b: xp.minimum(a, b), "{np}.minimum({0}, {1})", 2, result="same"),
     Function("maximum", lambda xp, a, b: xp.maximum(a, b), "{np}.maximum({0}, {1})", 2, result="same"),
     Function("relu", lambda xp, x: xp.maximum(x, 0.0), "{np}.maximum({0}, 0.0)"),
-    Function("sigmoid", _sigmoid, "(1 + {np}.tanh({0} / 2)) / 2"),
-    Function("silu", lambda xp, x: x * _sigmoid(xp, x), "{0} * (1 + {np}.tanh({0} / 2)) / 2"),
+    Function("sigmoid", _sigmoid, "sigmoid({0})"),
+    Function("silu", lambda xp, x: x * _sigmoid(xp, x), "silu({0})"),
     Function("softplus", lambda xp, x: xp.logaddexp(x, 0.0), "{np}.logaddexp({0}, 0.0)"),
     Function("softmax", _softmax, "softmax({0})", signature="n->n"),
     Function("dot", lambda xp, a, b: xp.sum(a * b, axis=-1), "{np}.dot({0}, {1})", 2, "n,n->"),
     Function("cross", lambda xp, a, b: xp.cross(a, b), "{np}.cross({0}, {1})", 2, "3,3->3"),
-    Function("norm", _norm, "{np}.linalg.norm({0})", signature="n->"),
+    Function("norm", _norm, "norm({0})", signature="n->"),
     Function(
         "outer", lambda xp, a, b: a[..., :, None] * b[..., None, :], "{np}.outer({0}, {1})", 2, "m,n->mn"
     ),

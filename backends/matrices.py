@@ -1,0 +1,26 @@
+"""Refusing, with its place in the spec, an exact `evolve` that would need a matrix the target cannot take."""
+
+from collections.abc import Iterable
+
+from eqc.backends.runtime.evolution import WIDEST_MATRIX, clusters
+from eqc.backends.runtime.operators import support
+from eqc.diagnostics import EqcError
+from eqc.ir.operations import EvolveOperation, Operation
+from eqc.ir.operators import collected
+
+
+def refuse_matrices(circuit: Iterable[Operation], destination: str | None = None) -> None:
+    """`destination` names an output that takes gates alone. Simulators take matrices, up to a size."""
+    for operation in circuit:
+        if isinstance(operation, EvolveOperation) and operation.statement.steps is None:
+            terms = [(weight, string) for string, weight in collected(operation.terms).items() if weight.real]
+            wires = max((len(support(cluster)) for cluster in clusters(terms) if cluster[1:]), default=0)
+            if wires > (1 if destination else WIDEST_MATRIX):
+                limit = f"{destination} takes none" if destination else f"the limit is {WIDEST_MATRIX} wires"
+                raise EqcError(
+                    f"this exact 'evolve' needs a matrix on {wires} wires, and {limit}",
+                    operation.statement.span,
+                    "its terms do not commute",
+                    "ask for a product formula, as in evolve(H, steps=4); "
+                    "`eqc check` then reports the symmetry error that it causes",
+                )

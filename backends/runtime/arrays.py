@@ -1,0 +1,119 @@
+"""Classical helpers"""
+
+import sys
+from collections.abc import Callable, Iterable, Sequence
+from functools import reduce
+from typing import Any
+
+import numpy as np
+
+Array = Any
+
+
+def namespace(*values: Any) -> Any:
+    """NumPy, or its counterpart in JAX or Autograd if they are tracing any of the values."""
+    for value in values:
+        if isinstance(value, list | tuple):
+            if (found := namespace(*value)) is not np:
+                return found
+        elif hasattr(value, "__array_namespace__") and not isinstance(value, np.ndarray | np.generic):
+            return value.__array_namespace__()
+    return np
+
+
+class Differentiable:
+    """NumPy's functions, each taken from the library that its arguments need."""
+
+    def __getattr__(self, name: str) -> Callable[..., Array]:
+        return lambda *arguments: getattr(namespace(*arguments), name)(*arguments)
+
+
+xp = Differentiable()
+
+
+def array(items: Any) -> Array:
+    """Nested lists of numbers, arrays or operators as one array."""
+    library = namespace(items)
+    if library is np:
+        return np.array(items)
+    return library.stack([array(item) for item in items]) if isinstance(items, list | tuple) else items
+
+
+def position(among: Sequence[Any], element: Any) -> int:
+    """Where an element stands in a set. NumPy would wrap a negative index, and JAX clamp a large one."""
+    if isinstance(among, range) and element % 1 == 0:
+        element = int(element)
+    if element not in among:
+        raise IndexError(f"index out of range: {element} is not in {among}")
+    return among.index(element)
+
+
+def pair_position(among: Sequence[Any], first: Any, second: Any) -> int:
+    """Where two elements, in either order, stand among the pairs of a set."""
+    i, j = sorted((position(among, first), position(among, second)))
+    if i == j:
+        raise IndexError(f"index out of range: ({first}, {second}) is not a pair")
+    return i * (2 * len(among) - i - 1) // 2 + j - i - 1
+
+
+def mean(terms: Iterable[Any], empty: Any = 0.0) -> Any:
+    listed = list(terms)
+    return sum(listed[1:], listed[0]) / len(listed) if listed else empty
+
+
+def prod(factors: Iterable[Any], empty: Any = 1) -> Any:
+    return reduce(lambda a, b: a * b, factors, empty)
+
+
+def largest(terms: Iterable[Array], empty: Array = 0) -> Array:
+    listed = list(terms)
+    return namespace(listed).max(array(listed), axis=0) if listed else empty
+
+
+def smallest(terms: Iterable[Array], empty: Array = 0) -> Array:
+    return -largest((-term for term in terms), empty)
+
+
+def norm(vector: Array) -> Array:
+    """The length. Its derivative at zero is zero, where that of the plain square root is NaN."""
+    square = xp.sum(vector * vector)
+    return xp.sqrt(square + 1.0 * (square == 0)) * (1.0 * (square != 0))
+
+
+def sigmoid(x: Array) -> Array:
+    return (1 + xp.tanh(x / 2)) / 2
+
+
+def silu(x: Array) -> Array:
+    return x * sigmoid(x)
+
+
+def softmax(vector: Array) -> Array:
+    weights = xp.exp(vector - xp.max(vector))
+    return weights / xp.sum(weights)
+
+
+def either(condition: Array, then: Any, otherwise: Any) -> Any:
+    """`then if condition else otherwise`, where both are always computed. They may be operators."""
+    if hasattr(then, "masked"):
+        return then.masked(condition) + otherwise.masked(xp.logical_not(condition))
+    return xp.where(condition, then, otherwise)
+
+
+def choose(condition: Array, then: Callable[[], Any], otherwise: Callable[[], Any]) -> Any:
+    """`then() if condition else otherwise()`, also under jax.jit, where the condition is not yet known."""
+    try:
+        holds = bool(condition)
+    except TypeError:
+        if hasattr(first := then(), "masked"):
+            return either(condition, first, otherwise())
+        # Unlike `where`, this keeps a NaN in the branch not taken out of the gradient.
+        jax = sys.modules["jax"]
+        return jax.lax.cond(
+            condition, lambda: jax.numpy.asarray(then(), float), lambda: jax.numpy.asarray(otherwise(), float)
+        )
+    return then() if holds else otherwise()
+
+
+def unpacking(function: Callable[..., Any]) -> Callable[[Any], Any]:
+    return lambda items: function(*items)

@@ -1,0 +1,90 @@
+"""One-qubit runs"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from functools import reduce
+
+import numpy as np
+
+from eqc.backends.runtime.arrays import Array, namespace
+from eqc.backends.runtime.tape import Fixed, Gate
+
+Quaternion = tuple[Array, Array, Array, Array]
+"""(w, x, y, z) stands for the unitary w - i(xX + yY + zZ)."""
+
+
+def quaternion(gate: Gate) -> Quaternion:
+    library = namespace(gate.angles)
+    if gate.name == "h":
+        return 0.0, 0.5**0.5, 0.0, 0.5**0.5
+    if gate.name == "rot":
+        return in_turn(quaternion(Gate(a, gate.wires, (t,))) for a, t in zip("ZYZ", gate.angles, strict=True))
+    if gate.name == "rv":
+        (vector,) = gate.angles
+        square = library.sum(vector * vector)
+        # A series near zero keeps every derivative finite there.
+        small = 1.0 * (square < 1e-4)
+        half, s = library.sqrt(square + small) / 2, small * square / 4
+        cosine = small * (1 - s / 2 * (1 - s / 12 * (1 - s / 30))) + (1 - small) * library.cos(half)
+        sinc = small * (1 - s / 6 * (1 - s / 20 * (1 - s / 42))) + (1 - small) * library.sin(half) / half
+        scaled = vector * (sinc / 2)
+        return cosine, scaled[0], scaled[1], scaled[2]
+    half = (gate.angles[0] if gate.angles else np.pi) / 2
+    x, y, z = (library.sin(half) if axis == gate.axes else 0.0 for axis in "XYZ")
+    return library.cos(half), x, y, z
+
+
+def in_turn(rotations: Iterable[Quaternion]) -> Quaternion:
+    def then(first: Quaternion, second: Quaternion) -> Quaternion:
+        (a, b, c, d), (w, x, y, z) = first, second
+        return (
+            w * a - x * b - y * c - z * d,
+            w * b + x * a + y * d - z * c,
+            w * c - x * d + y * a + z * b,
+            w * d + x * c - y * b + z * a,
+        )
+
+    return reduce(then, rotations)
+
+
+def euler_angles(turned: Quaternion) -> tuple[Array, Array, Array]:
+    """The angles of rz, ry and rz. Their derivatives are infinite where the z axis stays in line."""
+    library, (w, x, y, z) = namespace(turned), turned
+    total, difference = library.arctan2(z, w), library.arctan2(x, y)
+    tilt = 2 * library.arctan2(library.sqrt(x * x + y * y), library.sqrt(w * w + z * z))
+    return total + difference, tilt, total - difference
+
+
+def smooth_gates(turned: Quaternion, wires: tuple[int, ...]) -> list[Gate]:
+    """The rotation with finite derivatives everywhere: a quarter turn first moves the z axis if need be."""
+    library, (w, x, y, z) = namespace(turned), turned
+    detour = np.pi / 2 * (library.abs(w * w + z * z - x * x - y * y) > 0.7)
+    rest = in_turn([quaternion(Gate("Y", wires, (-detour,))), turned])
+    return [Gate("Y", wires, (detour,)), Gate("rot", wires, euler_angles(rest))]
+
+
+def as_one(run: Sequence[Gate], smooth: bool) -> list[Gate]:
+    """A run of gates on one wire, as one gate. If it must be `smooth` in the angles, as two."""
+    if len(run) < 2 and not any(gate.name == "rv" for gate in run):
+        return list(run)
+    wires, angles = run[0].wires, [angle for gate in run for angle in gate.angles]
+    if all(gate.is_turn and gate.name == run[0].name for gate in run):
+        return [Gate(run[0].name, wires, (sum(angles[1:], angles[0]),))]
+    turned = in_turn(map(quaternion, run))
+    if all(isinstance(angle, Fixed) for angle in angles):
+        is_identity = max(map(abs, turned[1:])) < 1e-15
+        return [] if is_identity else [Gate("rot", wires, tuple(map(Fixed, euler_angles(turned))))]
+    return smooth_gates(turned, wires) if smooth else [Gate("rot", wires, euler_angles(turned))]
+
+
+def merged(gates: Iterable[Gate], smooth: bool) -> Iterator[Gate]:
+    runs: dict[int, list[Gate]] = defaultdict(list)
+    for gate in gates:
+        if len(gate.wires) == 1 and gate.name != "state":
+            runs[gate.wires[0]].append(gate)
+            continue
+        for wire in gate.wires:
+            yield from as_one(runs.pop(wire, []), smooth)
+        yield gate
+    for wire in sorted(runs):
+        yield from as_one(runs[wire], smooth)

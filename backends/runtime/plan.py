@@ -1,0 +1,132 @@
+"""From weights and inputs to a circuit"""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
+from math import prod as product
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from eqc.backends.runtime.arrays import Array, namespace
+from eqc.backends.runtime.euler import merged
+from eqc.backends.runtime.inputs import InputType, Params, by_declared_name, read_inputs, read_weights
+from eqc.backends.runtime.observables import FinalState, measured_axes
+from eqc.backends.runtime.schedule import scheduled
+from eqc.backends.runtime.simplify import paired, pruned, simplified
+from eqc.backends.runtime.synthesis import synthesised
+from eqc.backends.runtime.tape import Fixed, Gate, Recorder
+
+
+class Definition(NamedTuple):
+    """The functions at the top of this file."""
+
+    weights: Mapping[str, tuple[int, ...]]
+    init_params: Callable[[], Params]
+    inputs: Mapping[str, InputType]
+    registers: Callable[..., Mapping[str, tuple[int, ...]]]
+    gates: Callable[..., None]
+    outputs: Callable[..., Mapping[str, Array]]
+    recorder: type[Recorder]
+
+
+class Plan:
+    """The model for one set of weights and one sample: what to run, what to measure, and what follows."""
+
+    def __init__(
+        self,
+        model: Definition,
+        params: Params,
+        inputs: Mapping[str, Any],
+        prune: bool = True,
+        smooth: bool = False,
+    ) -> None:
+        self.model, self.prune, self.smooth = model, prune, smooth
+        self.params, given = read_weights(params, model.weights), read_inputs(inputs, model.inputs)
+        self.qubits, self.arguments = 0, [self.params, *given]
+        for shape in model.registers(*given).values():
+            self.arguments.append(self.qubits + np.arange(product(shape)).reshape(shape))
+            self.qubits += product(shape)
+        survey = FinalState()
+        with np.errstate(all="ignore"):
+            model.outputs(survey, *self.arguments)
+        self.observables = list(survey.asked)
+
+    def written(self, loads_states: bool = False) -> list[Gate]:
+        """The gates that remain once those that cancel, or cannot affect an output, are gone."""
+        qc = self.model.recorder(loads_states)
+        with np.errstate(all="ignore"):
+            self.model.gates(qc, *self.arguments)
+        gates = simplified(qc.gates)
+        return pruned(gates, measured_axes(self.observables)) if self.prune else gates
+
+    @cached_property
+    def gates(self) -> list[Gate]:
+        """The optimised circuit. No choice on the way to it rests on the value of a weight."""
+        gates = list(synthesised(scheduled(paired(self.written()))))
+        return list(merged(gates, self.smooth or namespace([gate.angles for gate in gates]) is not np))
+
+    def outputs(self, values: Sequence[Array]) -> dict[str, Array]:
+        """The outputs in the data's units, given the value of each observable."""
+        final = FinalState(dict(zip(self.observables, values, strict=True)))
+        with np.errstate(all="ignore"):
+            found = self.model.outputs(final, *self.arguments)
+        scale, shift = np.float64(1), np.float64(0)
+        return {
+            name: value * self.params.get(f"_scale_{name}", scale) + self.params.get(f"_shift_{name}", shift)
+            for name, value in found.items()
+        }
+
+
+def with_names(gates: Sequence[Gate]) -> tuple[tuple[Gate, ...], dict[str, Array]]:
+    """The gates with a name for each angle that can vary, and those angles by name."""
+    if any(gate.name in ("unitary", "state") for gate in gates):
+        raise ValueError(
+            "this needs a matrix, which only a simulator takes. For an 'evolve' of terms that do not "
+            "commute, ask for a product formula in the spec, as in evolve(H, steps=4)"
+        )
+    # With equal widths, the order of the names is that of the gates.
+    width = len(str(sum(len(gate.angles) for gate in gates)))
+    values: dict[str, Array] = {}
+
+    def named(angle: Array) -> float | str:
+        if isinstance(angle, Fixed):
+            return float(angle)
+        values[name := f"a{len(values):0{width}}"] = float(angle) if namespace(angle) is np else angle
+        return name
+
+    return tuple(Gate(gate.name, gate.wires, tuple(map(named, gate.angles))) for gate in gates), values
+
+
+def example_plan(model: Definition, inputs: Mapping[str, Any], smooth: bool = False) -> Plan:
+    """A plan at the initial weights, with made-up values for the inputs that are not given."""
+    given = by_declared_name(inputs, model.inputs)
+    made_up = {name: kind.example(name) for name, kind in model.inputs.items() if name not in given}
+    return Plan(model, model.init_params(), given | made_up, smooth=smooth)
+
+
+class Template:
+    """A circuit with named angles, to transpile once and bind many times, and the observables to measure."""
+
+    def __init__(self, plan: Plan, circuit: Any, observables: list[Any]) -> None:
+        self.circuit, self.observables, self.qubits = circuit, observables, plan.qubits
+        self._example, self._gates = plan, with_names(plan.gates)[0]
+
+    def angles(self, params: Params, /, **inputs: Any) -> dict[str, Array]:
+        """The value of each angle, by name."""
+        plan = self._plan(params, inputs)
+        gates, values = with_names(plan.gates)
+        if gates != self._gates or plan.qubits != self.qubits:
+            raise ValueError("these inputs or weights need other gates: call symbolic() again with them")
+        return values
+
+    def outputs(self, params: Params, expectations: Sequence[Array], /, **inputs: Any) -> dict[str, Array]:
+        """The model's outputs, given the expectation value of each of `observables`."""
+        return self._plan(params, inputs).outputs(expectations)
+
+    def _plan(self, params: Params, inputs: Mapping[str, Any]) -> Plan:
+        plan = Plan(self._example.model, params, inputs, smooth=self._example.smooth)
+        if plan.observables != self._example.observables:
+            raise ValueError(
+                "these inputs or weights need other observables: call symbolic() again with them"
+            )
+        return plan

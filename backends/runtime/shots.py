@@ -1,0 +1,69 @@
+"""Shots"""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from eqc.backends.runtime.arrays import Array
+from eqc.backends.runtime.observables import Observable
+from eqc.backends.runtime.tape import Gate
+
+
+class Setting(NamedTuple):
+    """A basis to measure in, and the positions of the observables that it serves."""
+
+    letters: dict[int, str]
+    serves: list[int]
+    entangled: Observable | None = None
+
+    def admits(self, observable: Observable) -> bool:
+        if self.entangled or observable.basis:
+            return self.entangled == observable._replace(accepts=None)
+        return all(self.letters.get(wire, letter) == letter for wire, letter in observable.string)
+
+    def rotation(self) -> list[Gate]:
+        return (self.entangled or Observable(tuple(sorted(self.letters.items())))).rotation()
+
+
+def settings_for(observables: Sequence[Observable]) -> list[Setting]:
+    """Group the observables that commute wire by wire, the widest first."""
+    settings: list[Setting] = []
+    for k in sorted(range(len(observables)), key=lambda k: -len(observables[k].string)):
+        observable = observables[k]
+        if (setting := next((s for s in settings if s.admits(observable)), None)) is None:
+            setting = Setting({}, [], observable._replace(accepts=None) if observable.basis else None)
+            settings.append(setting)
+        setting.letters.update(observable.string)
+        setting.serves.append(k)
+    return settings
+
+
+def measuring(gates: Sequence[Gate], settings: Sequence[Setting]) -> list[tuple[list[Gate], list[int]]]:
+    """For each setting, the gates to run and the wires to read."""
+    return [([*gates, *setting.rotation()], sorted(setting.letters)) for setting in settings]
+
+
+def shot_values(observables: Sequence[Observable], setting: Setting, bits: Array) -> Array:
+    """Each served observable's value in each shot. `bits` has a column per wire of the setting, in order."""
+    wires, columns = sorted(setting.letters), []
+    for observable in (observables[k] for k in setting.serves):
+        own = np.asarray(bits, int)[:, [wires.index(wire) for wire in observable.wires]]
+        if observable.accepts is None:
+            columns.append(1.0 - 2 * (own.sum(axis=1) % 2))
+        else:
+            columns.append(observable.indicator[own @ 2 ** np.arange(own.shape[1])[::-1]])
+    return np.array(columns).T
+
+
+def averages(observables: Sequence[Observable], settings: Sequence[Setting], bits: Iterable[Any]) -> Array:
+    means = np.zeros(len(observables))
+    for setting, shots in zip(settings, bits, strict=True):
+        means[setting.serves] = shot_values(observables, setting, shots).mean(axis=0)
+    return means
+
+
+def shot_count(shots: Any) -> int:
+    if not isinstance(shots, int | np.integer) or shots < 1:
+        raise ValueError(f"shots must be a positive whole number, not {shots!r}")
+    return int(shots)

@@ -1,0 +1,155 @@
+"""Cirq"""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache
+from typing import Any, cast
+
+import cirq
+import numpy as np
+import sympy
+
+from eqc.backends.runtime.arrays import Array
+from eqc.backends.runtime.observables import Observable, refuse_too_wide
+from eqc.backends.runtime.plan import Definition, Plan, Template, example_plan, with_names
+from eqc.backends.runtime.shots import averages, measuring, settings_for, shot_count
+from eqc.backends.runtime.tape import Gate
+
+# The emitted module defines it.
+MODEL = cast(Definition, None)
+
+
+def circuit(params: Mapping[str, Any], *, prune: bool = True, **inputs: Any) -> cirq.Circuit:
+    """The optimised circuit. Wire k is LineQubit(k). With prune=False, it keeps gates no output can see."""
+    plan = Plan(MODEL, params, inputs, prune)
+    return to_cirq(plan.gates, plan.qubits)
+
+
+def symbolic(**inputs: Any) -> "Template":
+    """The circuit with a symbol for each angle. Give the inputs that shape it, such as a graph.
+
+    template = symbolic()
+    sweep = [template.angles(params, **sample) for sample in samples]
+    values = simulator.simulate_expectation_values_sweep(template.circuit, template.observables, sweep)
+    template.outputs(params, values[0], **samples[0])
+    """
+    plan = example_plan(MODEL, inputs)
+    observables = [to_pauli_sum(observable) for observable in plan.observables]
+    return Template(plan, to_cirq(with_names(plan.gates)[0], plan.qubits), observables)
+
+
+def predict(
+    params: Mapping[str, Any],
+    *,
+    sampler: Any = None,
+    transformer: Callable[[cirq.Circuit], cirq.Circuit] | None = None,
+    shots: int | None = None,
+    seed: int | None = None,
+    **inputs: Any,
+) -> dict[str, Any]:
+    """The outputs, in the data's units: exact by default, and otherwise from shots or your own sampler.
+
+    A transformer fits each circuit, measurements included, to the sampler's qubits and gates.
+    """
+    plan = Plan(MODEL, params, inputs)
+    return plan.outputs(measure(plan, sampler, transformer, shots, seed) if plan.observables else [])
+
+
+CIRQ_GATES: dict[str, Callable[..., cirq.Gate]] = {
+    "h": lambda: cirq.H,
+    "x": lambda: cirq.X,
+    "y": lambda: cirq.Y,
+    "z": lambda: cirq.Z,
+    "cx": lambda: cirq.CNOT,
+    "cz": lambda: cirq.CZ,
+    "swap": lambda: cirq.SWAP,
+    "X": cirq.rx,
+    "Y": cirq.ry,
+    "Z": cirq.rz,
+    "XX": lambda t: cirq.XXPowGate(exponent=t / np.pi, global_shift=-0.5),
+    "YY": lambda t: cirq.YYPowGate(exponent=t / np.pi, global_shift=-0.5),
+    "ZZ": lambda t: cirq.ZZPowGate(exponent=t / np.pi, global_shift=-0.5),
+    "crx": lambda t: cirq.ControlledGate(cirq.rx(t)),
+    "cry": lambda t: cirq.ControlledGate(cirq.ry(t)),
+    "crz": lambda t: cirq.ControlledGate(cirq.rz(t)),
+    "cp": cirq.cphase,
+    "rot": lambda a, b, c: cirq.PhasedXZGate(
+        x_exponent=b / np.pi, z_exponent=(a + c) / np.pi, axis_phase_exponent=0.5 - a / np.pi
+    ),
+    "unitary": cirq.MatrixGate,
+}
+
+
+def to_cirq(gates: Sequence[Gate], qubits: int) -> cirq.Circuit:
+    line = cirq.LineQubit.range(qubits)
+    # Cirq would drop a wire that has no gate.
+    idle = sorted(set(range(qubits)).difference(*(gate.wires for gate in gates)))
+    operations = [cirq.I(line[wire]) for wire in idle]
+    for gate in gates:
+        angles = [sympy.Symbol(angle) if isinstance(angle, str) else angle for angle in gate.angles]
+        operations.append(CIRQ_GATES[gate.name](*angles).on(*(line[wire] for wire in gate.wires)))
+    return cirq.Circuit(operations)
+
+
+def to_pauli_sum(observable: Observable) -> cirq.PauliSum:
+    return cirq.PauliSum.from_pauli_strings(
+        [cirq.PauliString({cirq.LineQubit(w): p for w, p in s}, weight) for weight, s in observable.terms()]
+    )
+
+
+def measure(plan: Plan, sampler: Any, transformer: Any, shots: int | None, seed: Any) -> Array:
+    if shots is None and transformer is None:
+        if sampler is None:
+            return expectations(plan.gates, plan.qubits, plan.observables)
+        if isinstance(sampler, cirq.SimulatesExpectationValues):
+            observables = [to_pauli_sum(observable) for observable in plan.observables]
+            return np.real(sampler.simulate_expectation_values(to_cirq(plan.gates, plan.qubits), observables))
+    settings = settings_for(plan.observables)
+    jobs = measuring(plan.gates, settings)
+    bits = sample(jobs, plan.qubits, 1024 if shots is None else shots, seed, sampler, transformer)
+    return averages(plan.observables, settings, bits)
+
+
+def expectations(gates: Sequence[Gate], qubits: int, observables: Sequence[Observable]) -> Array:
+    refuse_too_wide(qubits)
+    simulator, line = cirq.Simulator(dtype=np.complex128), cirq.LineQubit.range(qubits)
+    state = simulator.simulate(to_cirq(gates, qubits), qubit_order=line).final_state_vector
+
+    @cache
+    def distribution(measured: Observable) -> Array:
+        turned = simulator.simulate(
+            to_cirq(measured.rotation(), qubits), qubit_order=line, initial_state=state
+        )
+        unread = tuple(set(range(qubits)) - set(measured.wires))
+        return (np.abs(turned.final_state_vector.reshape((2,) * qubits)) ** 2).sum(axis=unread).ravel()
+
+    places = {qubit: k for k, qubit in enumerate(line)}
+    return np.array(
+        [
+            distribution(o._replace(accepts=None)) @ o.indicator
+            if o.accepts
+            else to_pauli_sum(o).expectation_from_state_vector(state, places, check_preconditions=False).real
+            for o in observables
+        ]
+    )
+
+
+def sample(
+    jobs: Sequence[tuple[Sequence[Gate], Sequence[int]]],
+    qubits: int,
+    shots: int,
+    seed: Any,
+    sampler: Any = None,
+    transformer: Any = None,
+) -> list[Array]:
+    """For each job's gates, the bits read on its wires, with a row per shot."""
+    if sampler is None:
+        refuse_too_wide(qubits)
+        sampler = cirq.Simulator(dtype=np.complex128, seed=seed)
+    circuits = [
+        to_cirq(gates, qubits) + cirq.Moment(cirq.measure(*map(cirq.LineQubit, wires), key="bits"))
+        for gates, wires in jobs
+    ]
+    results = sampler.run_batch(
+        list(map(transformer or cirq.Circuit, circuits)), repetitions=shot_count(shots)
+    )
+    return [result.measurements["bits"] for (result,) in results]

@@ -1,0 +1,197 @@
+"""PennyLane"""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import reduce
+from typing import Any, cast
+
+import numpy as np
+import pennylane as qml
+
+from eqc.backends.runtime.arrays import Array, namespace, xp
+from eqc.backends.runtime.euler import as_one, merged
+from eqc.backends.runtime.observables import Observable, refuse_too_wide
+from eqc.backends.runtime.plan import Definition, Plan, Template, example_plan, with_names
+from eqc.backends.runtime.shots import shot_count
+from eqc.backends.runtime.tape import Gate
+
+# The emitted module defines it.
+MODEL = cast(Definition, None)
+
+
+def circuit(params: Mapping[str, Any], *, prune: bool = True, **inputs: Any) -> qml.tape.QuantumScript:
+    """The optimised circuit and its measurements. With prune=False, it keeps gates no output can see."""
+    plan = Plan(MODEL, params, inputs, prune)
+    return to_tape(plan.gates, plan.qubits, plan.observables)
+
+
+def symbolic(**inputs: Any) -> "Template":
+    """The circuit as a quantum function of named angles. Give the inputs that shape it, such as a graph.
+
+    template = symbolic()
+
+    @qml.qnode(device)
+    def run(angles):
+        template.circuit(angles)
+        return [qml.expval(observable) for observable in template.observables]
+
+    template.outputs(params, run(template.angles(params, **sample)), **sample)
+    """
+    plan = example_plan(MODEL, inputs, smooth=True)
+    with qml.QueuingManager.stop_recording():
+        return Template(plan, quantum_function(plan.gates), [to_operator(o) for o in plan.observables])
+
+
+def predict(
+    params: Mapping[str, Any],
+    *,
+    device: Any = None,
+    diff_method: str | None = "best",
+    shots: int | None = None,
+    seed: int | None = None,
+    **inputs: Any,
+) -> dict[str, Any]:
+    """The outputs, in the data's units: exact by default, and otherwise from shots or your own device.
+
+    Autograd and JAX can differentiate them by the weights and the real inputs, and JAX can jit them.
+    """
+    plan = Plan(MODEL, params, inputs)
+    return plan.outputs(measure(plan, device, diff_method, shots, seed) if plan.observables else [])
+
+
+PENNYLANE_GATES = {
+    "h": qml.Hadamard,
+    "x": qml.PauliX,
+    "y": qml.PauliY,
+    "z": qml.PauliZ,
+    "cx": qml.CNOT,
+    "cz": qml.CZ,
+    "swap": qml.SWAP,
+    "X": qml.RX,
+    "Y": qml.RY,
+    "Z": qml.RZ,
+    "XX": qml.IsingXX,
+    "YY": qml.IsingYY,
+    "ZZ": qml.IsingZZ,
+    "crx": qml.CRX,
+    "cry": qml.CRY,
+    "crz": qml.CRZ,
+    "cp": qml.ControlledPhaseShift,
+    "rot": qml.Rot,
+    "unitary": qml.QubitUnitary,
+}
+
+
+def to_pennylane(gates: Sequence[Gate]) -> list[qml.operation.Operator]:
+    operations = []
+    # Devices load only a first state directly, and every state is on wires that nothing has touched.
+    if states := [gate for gate in gates if gate.name == "state"]:
+        joint = reduce(lambda a, b: xp.ravel(xp.outer(a, b)), (gate.angles[0] for gate in states))
+        operations.append(qml.StatePrep(joint, wires=[wire for gate in states for wire in gate.wires]))
+    for gate in gates:
+        # A plain float keeps a fixed angle from looking like a value of some other framework.
+        angles = [float(angle) if isinstance(angle, int | float) else angle for angle in gate.angles]
+        if gate.name in PENNYLANE_GATES:
+            operations.append(PENNYLANE_GATES[gate.name](*angles, wires=gate.wires))
+        elif gate.name != "state":
+            operations.append(qml.PauliRot(*angles, gate.name, wires=gate.wires))
+    return operations
+
+
+def to_operator(observable: Observable) -> qml.operation.Operator:
+    if observable.basis:
+        return qml.Hermitian(observable.projector(), observable.wires)
+    if observable.accepts is None:
+        return qml.pauli.PauliWord(dict(observable.string)).operation()
+    words = {qml.pauli.PauliWord(dict(string)): weight for weight, string in observable.terms()}
+    return qml.pauli.PauliSentence(words).operation(wire_order=observable.wires)
+
+
+def reading(observable: Observable) -> tuple[Observable, bool]:
+    """What to measure for it, and whether as a whole distribution, which many observables can share."""
+    is_shared = observable.accepts is not None and observable.basis is None
+    return (Observable(observable.string) if is_shared else observable), is_shared
+
+
+def to_tape(gates: Sequence[Gate], qubits: int, observables: Sequence[Observable]) -> qml.tape.QuantumScript:
+    # PennyLane would drop a wire that has no gate.
+    idle = sorted(set(range(qubits)).difference(*(gate.wires for gate in gates)))
+    wanted = dict.fromkeys(map(reading, observables))
+    with qml.QueuingManager.stop_recording():
+        measurements = [(qml.probs if whole else qml.expval)(op=to_operator(o)) for o, whole in wanted]
+        return qml.tape.QuantumScript([*to_pennylane(gates), *map(qml.Identity, idle)], measurements)
+
+
+def quantum_function(gates: Sequence[Gate]) -> Callable[[Mapping[str, Array]], None]:
+    named = with_names(gates)[0]
+
+    def apply(angles: Mapping[str, Array]) -> None:
+        to_pennylane(
+            [
+                g._replace(angles=tuple(angles[a] if isinstance(a, str) else a for a in g.angles))
+                for g in named
+            ]
+        )
+
+    return apply
+
+
+def for_simulator(plan: Plan) -> list[Gate]:
+    """The gates without the passes that only hardware gains from, which would slow tracing."""
+    gates = plan.written(loads_states=True)
+    if namespace([gate.angles for gate in gates]) is np:
+        return list(merged(gates, smooth=False))
+    return [part for gate in gates for part in as_one([gate], smooth=True)]
+
+
+def measure(plan: Plan, device: Any, diff_method: str | None, shots: int | None, seed: Any) -> list[Array]:
+    gates = for_simulator(plan) if device is None else plan.gates
+    if device is None:
+        refuse_too_wide(plan.qubits)
+        device = qml.device("default.qubit", seed=seed)
+    backpropagates = device.name in ("default.qubit", "default.mixed") and diff_method in ("best", "backprop")
+    traced = any(gate.name in ("unitary", "state") and namespace(gate.angles) is not np for gate in gates)
+    if traced and diff_method and (shots or device.shots or not backpropagates):
+        raise ValueError(
+            "only backpropagation differentiates 'prepare', or an exact 'evolve' of terms that do not "
+            "commute: for 'evolve', ask for a product formula in the spec, as in evolve(H, steps=4)"
+        )
+    return expectations(gates, plan.qubits, plan.observables, device, diff_method, shots)
+
+
+def expectations(
+    gates: Sequence[Gate],
+    qubits: int,
+    observables: Sequence[Observable],
+    device: Any = None,
+    diff_method: str | None = None,
+    shots: int | None = None,
+) -> list[Array]:
+    device, tape = device or qml.device("default.qubit"), to_tape(gates, qubits, observables)
+    if device.wires is not None:
+        if len(device.wires) < qubits:
+            raise ValueError(f"the circuit needs {qubits} wires, and the device has {len(device.wires)}")
+        (tape,), _ = qml.map_wires(tape, dict(enumerate(device.wires)))
+
+    def quantum() -> list[Any]:
+        for operation in tape.operations:
+            qml.apply(operation)
+        return [qml.apply(measurement) for measurement in tape.measurements]
+
+    node = qml.QNode(quantum, device, diff_method=diff_method)
+    results = (node if shots is None else qml.set_shots(node, shots=shot_count(shots)))()
+    found = dict(zip(dict.fromkeys(wanted := list(map(reading, observables))), results, strict=True))
+    return [
+        xp.dot(found[r], o.indicator) if r[1] else found[r] for o, r in zip(observables, wanted, strict=True)
+    ]
+
+
+def sample(
+    jobs: Sequence[tuple[Sequence[Gate], Sequence[int]]], qubits: int, shots: int, seed: Any
+) -> list[Array]:
+    """For each job's gates, the bits read on its wires, with a row per shot."""
+    refuse_too_wide(qubits)
+    tapes = [
+        qml.tape.QuantumScript(to_pennylane(gates), [qml.sample(wires=read)], shots) for gates, read in jobs
+    ]
+    results = qml.execute(tapes, qml.device("default.qubit", wires=qubits, seed=seed))
+    return [np.reshape(bits, (shots, -1)) for bits in results]

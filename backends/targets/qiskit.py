@@ -1,0 +1,159 @@
+"""Qiskit"""
+
+from collections.abc import Mapping, Sequence
+from functools import cache, lru_cache
+from typing import Any, cast
+
+import numpy as np
+from qiskit import ClassicalRegister, QuantumCircuit, transpile
+from qiskit.circuit import Parameter
+from qiskit.primitives import BackendSamplerV2, StatevectorSampler
+from qiskit.quantum_info import SparsePauliOp, Statevector
+
+from eqc.backends.runtime.arrays import Array
+from eqc.backends.runtime.observables import Observable, refuse_too_wide
+from eqc.backends.runtime.plan import Definition, Plan, Template, example_plan, with_names
+from eqc.backends.runtime.shots import averages, measuring, settings_for, shot_count
+from eqc.backends.runtime.tape import Gate
+
+# The emitted module defines it.
+MODEL = cast(Definition, None)
+
+
+def circuit(params: Mapping[str, Any], *, prune: bool = True, **inputs: Any) -> QuantumCircuit:
+    """The optimised circuit. Wire k is qubit k. With prune=False, it keeps gates that no output can see."""
+    plan = Plan(MODEL, params, inputs, prune)
+    return to_qiskit(plan.gates, plan.qubits)
+
+
+def symbolic(**inputs: Any) -> "Template":
+    """The circuit with a Parameter for each angle. Give the inputs that shape it, such as a graph.
+
+    template = symbolic()
+    isa = transpile(template.circuit, backend)
+    observables = [observable.apply_layout(isa.layout) for observable in template.observables]
+    job = estimator.run([(isa, observables, template.angles(params, **sample))])
+    template.outputs(params, job.result()[0].data.evs, **sample)
+    """
+    plan = example_plan(MODEL, inputs)
+    observables = [to_sparse_pauli(observable, plan.qubits) for observable in plan.observables]
+    return Template(plan, to_qiskit(with_names(plan.gates)[0], plan.qubits), observables)
+
+
+def predict(
+    params: Mapping[str, Any],
+    *,
+    estimator: Any = None,
+    sampler: Any = None,
+    backend: Any = None,
+    shots: int | None = None,
+    seed: int | None = None,
+    **inputs: Any,
+) -> dict[str, Any]:
+    """The outputs, in the data's units: exact by default, and otherwise from shots or your own V2 primitive.
+
+    With a backend, given here or held by the primitive, each distinct circuit is transpiled for it once.
+    """
+    plan = Plan(MODEL, params, inputs)
+    return plan.outputs(measure(plan, estimator, sampler, backend, shots, seed) if plan.observables else [])
+
+
+def to_qiskit(gates: Sequence[Gate], qubits: int) -> QuantumCircuit:
+    built = QuantumCircuit(qubits)
+    for gate in gates:
+        angles = [Parameter(angle) if isinstance(angle, str) else angle for angle in gate.angles]
+        if gate.name == "unitary":
+            built.unitary(angles[0], gate.wires[::-1])  # Qiskit's first qubit is the least significant.
+        elif gate.name == "rot":
+            built.u(angles[1], angles[2], angles[0], *gate.wires)
+        else:
+            getattr(built, f"r{gate.name.lower()}" if gate.is_turn else gate.name)(*angles, *gate.wires)
+    return built
+
+
+def to_sparse_pauli(observable: Observable, qubits: int) -> SparsePauliOp:
+    terms = [("".join(p for _, p in s), [wire for wire, _ in s], weight) for weight, s in observable.terms()]
+    return SparsePauliOp.from_sparse_list(terms, qubits)
+
+
+def measure(plan: Plan, estimator: Any, sampler: Any, backend: Any, shots: int | None, seed: Any) -> Array:
+    if estimator is not None and sampler is not None:
+        raise ValueError("give an estimator or a sampler, not both")
+    if backend is None:
+        backend = getattr(estimator or sampler, "backend", None)
+        backend = backend() if callable(backend) else backend
+    if estimator is not None:
+        return estimate(plan, estimator, backend, shots)
+    if sampler is None and backend is None and shots is None:
+        return expectations(plan.gates, plan.qubits, plan.observables)
+    settings = settings_for(plan.observables)
+    bits = sample(measuring(plan.gates, settings), plan.qubits, shots, seed, sampler, backend)
+    return averages(plan.observables, settings, bits)
+
+
+def expectations(gates: Sequence[Gate], qubits: int, observables: Sequence[Observable]) -> Array:
+    refuse_too_wide(qubits)
+    state = Statevector(to_qiskit(gates, qubits))
+
+    @cache
+    def distribution(measured: Observable) -> Array:
+        return state.evolve(to_qiskit(measured.rotation(), qubits)).probabilities(measured.wires[::-1])
+
+    return np.array(
+        [
+            distribution(o._replace(accepts=None)) @ o.indicator
+            if o.accepts
+            else state.expectation_value(to_sparse_pauli(o, qubits)).real
+            for o in observables
+        ]
+    )
+
+
+def estimate(plan: Plan, estimator: Any, backend: Any, shots: int | None) -> Array:
+    built, angles = runnable(plan.gates, plan.qubits, (), backend)
+    observables = [to_sparse_pauli(o, plan.qubits).apply_layout(built.layout) for o in plan.observables]
+    precision = None if shots is None else shot_count(shots) ** -0.5
+    return estimator.run([(built, observables, angles)], precision=precision).result()[0].data.evs
+
+
+def sample(
+    jobs: Sequence[tuple[Sequence[Gate], Sequence[int]]],
+    qubits: int,
+    shots: int | None,
+    seed: Any,
+    sampler: Any = None,
+    backend: Any = None,
+) -> list[Array]:
+    """For each job's gates, the bits read on its wires, with a row per shot."""
+    if sampler is None and backend is None:
+        refuse_too_wide(qubits)
+        # Given a number, the sampler would start every circuit from the same random state.
+        sampler = StatevectorSampler(seed=np.random.default_rng(seed))
+    elif sampler is None:
+        sampler = BackendSamplerV2(backend=backend, options={} if seed is None else {"seed_simulator": seed})
+    pubs = [runnable(gates, qubits, tuple(wires), backend) for gates, wires in jobs]
+    results = sampler.run(pubs, shots=None if shots is None else shot_count(shots)).result()
+    return [result.data.bits.to_bool_array("little") for result in results]
+
+
+def runnable(gates: Sequence[Gate], qubits: int, read: tuple[int, ...], backend: Any) -> tuple[Any, Any]:
+    """A circuit and the values to bind to it."""
+    if backend is None:
+        return with_readout(to_qiskit(gates, qubits), read), None
+    named, angles = with_names(gates)
+    built = transpiled(named, qubits, read, backend)
+    return built, [angles[parameter.name] for parameter in built.parameters] or None
+
+
+@lru_cache(maxsize=256)
+def transpiled(gates: tuple[Gate, ...], qubits: int, read: tuple[int, ...], backend: Any) -> QuantumCircuit:
+    return transpile(
+        with_readout(to_qiskit(gates, qubits), read), backend, optimization_level=3, seed_transpiler=0
+    )
+
+
+def with_readout(built: QuantumCircuit, wires: Sequence[int]) -> QuantumCircuit:
+    if wires:
+        built.add_register(bits := ClassicalRegister(len(wires), "bits"))
+        built.measure(wires, bits)
+    return built

@@ -1,0 +1,148 @@
+"""From a model to a folder of code for one backend."""
+
+import json
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from eqc.api.compile_folder import write_build
+from eqc.api.compile_verify import Agreement, verify
+from eqc.api.model import Model, Params
+from eqc.backends.emit import TARGETS, load_module, model_source
+from eqc.backends.harness import harness_source
+from eqc.backends.jax_model import jax_source
+from eqc.backends.matrices import refuse_matrices
+from eqc.backends.samples import decode, trial
+from eqc.diagnostics import EqcError, did_you_mean
+from eqc.frontend.compose import overridden
+from eqc.frontend.load import Spec
+from eqc.frontend.schema_data import SHIPPED
+from eqc.ir.program import Program
+from eqc.ir.samples import Sample, encode
+from eqc.train.folder import PARAMS, SPEC, npz_bytes
+
+if TYPE_CHECKING:
+    from eqc.check.report import Report
+
+BACKENDS = (*TARGETS, "jax")
+_MODEL, _HARNESS = "model.py", "train.py"
+
+
+@dataclass(frozen=True)
+class Build:
+    """What `compile` wrote. `kept` are the files that it left as the user had edited them."""
+
+    path: Path
+    files: tuple[str, ...]
+    kept: tuple[str, ...]
+    report: "Report"
+    agreement: Agreement
+
+    def __str__(self) -> str:
+        written = ", ".join(name for name in self.files if name not in self.kept)
+        kept = [f"kept your {name}" for name in self.kept]
+        return "\n".join([f"wrote {self.path}: {written}", *kept, self.agreement.text])
+
+
+class UnprovenError(EqcError):
+    """A claim is violated or undecided. `report` says which."""
+
+    def __init__(self, report: "Report") -> None:
+        super().__init__(
+            "nothing was compiled, because not every symmetry is known to hold",
+            help="--unchecked (in Python, unchecked=True) compiles it all the same",
+        )
+        self.report = report
+
+    def __str__(self) -> str:
+        return f"{self.report}\n{self.diagnostic}"
+
+
+def compile_model(
+    model: Model,
+    backend: str,
+    output: str | Path | None = None,
+    *,
+    params: Params | None = None,
+    sample: Sample | None = None,
+    force: bool = False,
+    unchecked: bool = False,
+) -> Build:
+    """Check the model, write it for the backend, and run what was written if its SDK is installed.
+
+    `params` are stored beside the code. With a `sample`, model.qasm has numbers in place of angle inputs.
+    """
+    program = model.program
+    if backend not in BACKENDS:
+        help = did_you_mean(backend, BACKENDS) or f"the backends are {', '.join(BACKENDS)}"
+        raise EqcError(f"there is no backend '{backend}'", help=help)
+    if sample is not None and backend != "qasm3":
+        raise EqcError("a sample is only for qasm3", help="the other backends' modules serve every sample")
+    report = model.check()
+    if not (report.ok or unchecked):
+        raise UnprovenError(report)
+    case = trial(program)
+    if backend != "jax":
+        refuse_matrices(case.circuit, "OpenQASM" if backend == "qasm3" else None)
+    texts = {_MODEL: jax_source(program, SPEC) if backend == "jax" else model_source(program, backend)}
+    if backend == "qasm3":
+        texts["model.qasm"] = _qasm(program, texts[_MODEL], params, sample)
+    folder = Path("build", f"{model.name}-{backend}") if output is None else Path(output)
+    texts |= {_HARNESS: harness_source(model.spec), **_spec_file(model.spec, folder / SPEC)}
+    texts |= {"check.txt": f"{report}\n", "check.json": json.dumps(report.to_json(), indent=2) + "\n"}
+    files = {name: text.encode() for name, text in texts.items()}
+    if params is not None:
+        files[PARAMS] = npz_bytes(_fitting(program, params))
+    kept = write_build(folder, files, _HARNESS, force)
+    with runtime_faults():
+        return Build(
+            folder, tuple(files), tuple(kept), report, verify(program, backend, folder / _MODEL, case)
+        )
+
+
+@contextmanager
+def runtime_faults(where: str = "") -> Iterator[None]:
+    """An emitted module cannot raise EqcError, so it reports bad input with Python's own errors."""
+    try:
+        yield
+    except (ValueError, IndexError, ZeroDivisionError) as error:
+        raise EqcError(f"{where}{': ' * bool(where)}{error}") from None
+
+
+def _fitting(program: Program, params: Params) -> Mapping[str, Any]:
+    for name, declared in program.params.items():
+        if name not in params or np.shape(params[name]) != declared.shape:
+            raise EqcError(f"the weights have no '{name}' of shape {declared.shape}, which the spec declares")
+    return params
+
+
+def _qasm(program: Program, source: str, params: Params | None, sample: Sample | None) -> str:
+    module = load_module(source)
+    if sample is None and program.graphs:
+        raise EqcError(
+            f"an OpenQASM file holds one circuit, and this one varies with '{next(iter(program.graphs))}'",
+            help="give a sample with --sample; the model.py beside it then serves any other graph",
+        )
+    with runtime_faults():
+        if sample is None:
+            return str(module.symbolic().circuit)
+        weights = module.init_params() if params is None else params
+        return str(module.circuit(weights, **decode(program, encode(program, sample))))
+
+
+def _spec_file(spec: Spec, path: Path) -> dict[str, str]:
+    """The resolved spec, with its data file named so that any folder finds it."""
+    if path.exists() and Path(spec.source.name).exists() and path.samefile(spec.source.name):
+        if spec.overrides:
+            raise EqcError(f"{path} is the spec itself, which eqc never overwrites", help="choose another -o")
+        return {}
+    if spec.data.file and not spec.data.file.startswith(SHIPPED):
+        file = (spec.folder_of("data", "file") / Path(spec.data.file).expanduser()).absolute()
+        spec = replace(
+            spec, tree=overridden(spec.tree, {"data.file": json.dumps(str(file), ensure_ascii=False)})
+        )
+    return {SPEC: spec.to_yaml()}

@@ -1,0 +1,46 @@
+"""`eqc compile`."""
+
+from pathlib import Path
+
+import click
+
+from eqc.cli.options import set_option
+
+
+@click.command()
+@click.argument("spec")
+@click.option("--backend", required=True, metavar="NAME", help="pennylane, cirq, qiskit, qasm3 or jax.")
+@click.option("-o", "--output", type=click.Path(path_type=Path), help="[default: build/NAME-BACKEND]")
+@click.option("--params", metavar="FILE", help="Trained weights: a params.npz, or a run folder.")
+@click.option(
+    "--sample",
+    metavar="FILE",
+    help="For qasm3, the sample to bind: JSON, or a data file, whose first sample is taken.",
+)
+@click.option("--force", is_flag=True, help="Overwrite files that you have edited.")
+@click.option("--unchecked", is_flag=True, help="Compile even if a symmetry is violated or undecided.")
+@set_option
+def command(
+    spec: str,
+    backend: str,
+    output: Path | None,
+    params: str | None,
+    sample: str | None,
+    force: bool,
+    unchecked: bool,
+    overrides: dict[str, str],
+) -> None:
+    """Check SPEC, and write it as code for a backend. SPEC may be a run folder, to take its weights along."""
+    from eqc.api.compile import UnprovenError, compile_model
+    from eqc.api.compile_inputs import model_and_weights, read_sample
+
+    model, weights = model_and_weights(spec, params, overrides)
+    given = None if sample is None else read_sample(model, sample)
+    try:
+        build = compile_model(
+            model, backend, output, params=weights, sample=given, force=force, unchecked=unchecked
+        )
+    except UnprovenError as error:
+        click.echo(str(error), err=True)
+        raise click.exceptions.Exit(error.report.exit_code) from None
+    click.echo(f"{build.report}\n{build}")

@@ -1,0 +1,36 @@
+"""Equal forms of expressions that print better."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from math import inf
+
+from eqc.ir import expressions as ex
+from eqc.ir.printer_scope import PrintScope
+
+
+def whole_array(binders: Sequence[ex.Binder], body: ex.Expr, scope: PrintScope) -> ex.Expr | None:
+    """The array whose entries `body` merely lists, in order, as the binders run."""
+    if not isinstance(body, ex.Index) or len(body.positions) != len(binders):
+        return None
+    for binder, position in zip(binders, body.positions, strict=True):
+        names = tuple(part.name if isinstance(part, ex.Name) else "" for part in position.element)
+        if (names, position.set) != (binder.names, binder.set):
+            return None
+    bound = {name for binder in binders for name in binder.names}
+    return None if bound & scope.free_variables(body.table) else body.table
+
+
+def unfiltered(expr: ex.Reduce) -> ex.Expr:
+    """A reduction with its filter inside the terms, for a filter whose value is not yet known."""
+    assert expr.condition
+    keep, zero = expr.condition, ex.integer(0)
+    neutral = {"prod": 1, "max": -inf, "min": inf}.get(expr.reduction, 0)
+    term = ex.Conditional(keep, expr.body, ex.Number(neutral, type=ex.REAL), type=expr.body.type)
+    total = replace(expr, condition=None, body=term)
+    count = ex.Reduce("sum", expr.binders, None, ex.Call("number", (keep,), type=ex.INT), type=ex.INT)
+    if expr.reduction == "mean":
+        divisor = ex.Call("maximum", (count, ex.integer(1)), type=ex.INT)
+        return ex.Call("divide", (replace(total, reduction="sum"), divisor), type=expr.type)
+    if expr.reduction in ("max", "min"):
+        return ex.Conditional(ex.Call("greater", (count, zero), type=ex.BOOL), total, zero, type=expr.type)
+    return total

@@ -1,0 +1,63 @@
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import eqc
+from eqc.backends.emit import load_module, model_source
+from eqc.backends.samples import decode, trial
+from eqc.ir import simulate
+
+
+@dataclass(frozen=True)
+class Case:
+    """A spec with random weights and a random sample, and what eqc's plain simulator makes of them."""
+
+    model: eqc.Model
+    params: dict
+    sample: dict
+    expected: dict
+    trial: object
+
+    def module(self, target):
+        return load_module(model_source(self.model.program, target))
+
+    def agrees(self, outputs, tolerance=1e-10):
+        assert list(outputs) == list(self.expected)
+        for name, value in self.expected.items():
+            assert np.isfinite(value).all()
+            np.testing.assert_allclose(
+                outputs[name], value, rtol=0, atol=tolerance, err_msg=name, strict=True
+            )
+
+    def unitary(self):
+        return simulate.unitary(self.trial.circuit, range(self.trial.qubits))
+
+
+@cache
+def _case(spec, seed=0, **constants):
+    local = Path(__file__).parent / "specs" / f"{spec}.yaml"
+    if "\n" in spec:
+        model = eqc.loads(spec, **constants)
+    else:
+        model = eqc.load(local if local.exists() else spec, **constants)
+    found = trial(model.program, seed)
+    expected = simulate.simulate(model.program, found.params, found.encoded)
+    return Case(model, found.params, decode(model.program, found.encoded), expected, found)
+
+
+@pytest.fixture
+def case():
+    """Takes a spec's text, a name in the folder `specs`, or a shipped example."""
+    return _case
+
+
+@pytest.fixture
+def same_up_to_phase():
+    def check(found, expected):
+        overlap = np.vdot(expected, found)
+        np.testing.assert_allclose(found, expected * overlap / abs(overlap), rtol=0, atol=1e-10)
+
+    return check
