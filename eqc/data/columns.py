@@ -77,7 +77,7 @@ class Columns:
         return self.records.columns[column]
 
     def numbers(self, column: str) -> NumberReader:
-        return NumberReader(self.records, column, self.spec.data.decimal)
+        return NumberReader(self.records, column, self.spec.data.decimal, self.taken)
 
     def missing(self, name: str, help: str = "") -> EqcError:
         wanted = self.spec.data.columns.get(name) or name

@@ -13,7 +13,7 @@ from eqc.data.dataset import Dataset, Skipped
 from eqc.data.forces import force_output
 from eqc.data.inputs import Inputs, Reading
 from eqc.data.labels import FileLabels
-from eqc.data.locate import data_path, find_data
+from eqc.data.locate import data_path, find_data, is_own_data
 from eqc.data.names import Expected, position_inputs
 from eqc.data.read import read_records
 from eqc.data.read_objects import read_samples
@@ -53,7 +53,7 @@ def load_dataset(
     rows, batch, labelled, faults = _read(
         columns, inputs, found, Stacker(spec.program, simulate), skip_invalid
     )
-    _remark(inputs, found if source is not None and spec.data.file else None)
+    _remark(inputs, found if spec.data.file and not is_own_data(spec, path) else None)
     return Dataset(
         batch=batch,
         rows=np.array(rows),
@@ -122,7 +122,7 @@ def _read(
 def _remark(inputs: Inputs, other_file: FileLabels | None) -> None:
     """`other_file` has the labels, if they are not those that the spec's units were written for."""
     if count := sum(graphs.disconnected for graphs in inputs.graphs.values()):
-        inputs.columns.warn(f"{count:,} of the molecules are salts or mixtures, with disconnected graphs")
+        inputs.columns.warn(f"{count:,} of the molecules are salts or mixtures: disconnected graphs")
     for name, unit in other_file.assumed_units.items() if other_file else ():
         help = f"if it is not, use --set data.units.{name}=UNIT"
         inputs.columns.warn(f"'{name}' is taken to be in {unit}, as the spec says", help, severity="note")

@@ -15,6 +15,14 @@ def data_path(spec: Spec) -> Path | None:
     return find_data(spec.data.file, spec.folder_of("data", "file"), spec.locate("data", "file"))
 
 
+def is_own_data(spec: Spec, path: Path | None) -> bool:
+    try:
+        own = data_path(spec)
+    except EqcError:  # It need not exist while another file stands in for it.
+        return False
+    return own is not None and path is not None and own.samefile(path)
+
+
 def find_data(given: str | Path, folder: Path = Path(), span: Span | None = None) -> Path:
     """A path relative to `folder`, or a shipped file."""
     shipped = _shipped()

@@ -72,14 +72,16 @@ class Expected:
     bare: str
     """The column for a value that comes without a name, such as a graph alone on its line."""
     spatial: bool
+    graph: bool
 
     @classmethod
     def by(cls, spec: Spec) -> "Expected":
         program, data = spec.program, spec.data
         mapped = [column for column in data.columns.values() if column]
-        names = [*program.inputs, *program.outputs, *data.classes, *mapped, "split", "smiles"]
+        names = [*program.inputs, *program.outputs, *data.classes, *mapped, "split"]
+        names += ["smiles", *SYNONYMS["smiles"]] if program.graphs else []
         bare = next(iter(program.graphs or program.inputs), "value")
-        return cls(frozenset(map(key, names)), bare, is_spatial(program))
+        return cls(frozenset(map(key, names)), bare, is_spatial(program), bool(program.graphs))
 
     def count_in(self, cells: Iterable[str]) -> int:
         """How many of the cells name a column, or an entry of one."""

@@ -34,10 +34,12 @@ def to_float(text: str) -> float:
 
 
 class NumberReader:
-    """Reads one column's text. Other cells settle which mark is decimal; nothing is guessed."""
+    """Reads one column's text. Its cells, or else those of `others`, show which mark is decimal."""
 
-    def __init__(self, records: Records, column: str, declared: str | None) -> None:
-        self._records, self._column, self._declared = records, column, declared
+    def __init__(
+        self, records: Records, column: str, declared: str | None, others: Iterable[str] = ()
+    ) -> None:
+        self._records, self._column, self._declared, self._others = records, column, declared, others
 
     def __call__(self, text: str) -> float:
         if _PLAIN.fullmatch(text) and not _EITHER_WAY.fullmatch(text):
@@ -69,7 +71,7 @@ class NumberReader:
     @cached_property
     def _shown(self) -> set[str]:
         return _marks_shown(self._records.columns[self._column]) or _marks_shown(
-            cell for column in self._records.columns.values() for cell in column
+            cell for column in self._others for cell in self._records.columns[column]
         )
 
     @cached_property

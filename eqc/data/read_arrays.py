@@ -32,7 +32,7 @@ _DAMAGE = (
 def read_npz(path: Path, expected: Expected) -> Records:
     try:
         archive = zipfile.ZipFile(io.BytesIO(read_bytes(path)))
-    except zipfile.BadZipFile:
+    except _DAMAGE:
         raise EqcError(f"{path} is not a NumPy archive, or is damaged") from None
     check_size(path, sum(member.file_size for member in archive.infolist()))
     members = {name.removesuffix(".npy"): partial(archive.read, name) for name in archive.namelist()}

@@ -1,6 +1,7 @@
 """Delimited tables, and lists of SMILES."""
 
 import csv
+import re
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
@@ -19,26 +20,38 @@ Row = tuple[int, list[str]]
 
 
 def read_table(path: Path, expected: Expected) -> Records:
-    lines = read_lines(path)
-    delimiter, start = _find_header(path, lines, expected)
-    (_, header), *rows = _rows(path, lines, start, delimiter)
-    return _records(path, header, rows, delimiter)
+    return _table(path, read_lines(path), expected)
 
 
 def read_smi(path: Path, expected: Expected) -> Records:
-    """A SMILES and then a name on each line, or a table if there is a header."""
-    lines = [(number, line.strip()) for number, line in enumerate(read_lines(path), 1) if line.strip()]
-    if any(
-        means(line.replace(",", " ").lstrip("#").split()[0], "smiles") for _, line in lines[:5] if line[1:]
-    ):
-        return read_table(path, expected)
-    rows = [(number, line.split(maxsplit=1)) for number, line in lines if not line.startswith("#")]
-    return _records(path, ["smiles", "name"][: max((len(cells) for _, cells in rows), default=1)], rows, " ")
+    """A SMILES and then a name on each line, or whatever else a header says."""
+    lines = read_lines(path)
+    filled = [(number, line.strip()) for number, line in enumerate(lines, 1) if line.strip()]
+    start = next((k for k, (_, line) in enumerate(filled[:10]) if means(_first_word(line), "smiles")), None)
+    if start is not None and re.search(r"[,;\t]", filled[start][1]):
+        return _table(path, lines, expected)
+    header = ["smiles", "name"] if start is None else filled[start][1].lstrip("#").split()
+    body = filled if start is None else filled[start + 1 :]
+    rows = [(number, line.split(maxsplit=max(1, len(header) - 1))) for number, line in body if line[0] != "#"]
+    return _records(path, header[: max((len(cells) for _, cells in rows), default=1)], rows, " ")
+
+
+def _first_word(line: str) -> str:
+    return re.split(r"[\s,;]", line[:200].lstrip("# "))[0]
+
+
+def _table(path: Path, lines: Sequence[str], expected: Expected) -> Records:
+    delimiter, start = _find_header(path, lines, expected)
+    (_, header), *rows = _rows(path, lines, start, delimiter)
+    if expected.graph and len(header) == 1 and not expected.count_in(header):
+        # A bare list. If its first line is a heading after all, that is reported as an invalid SMILES.
+        return _records(path, ["smiles"], list(_rows(path, lines, 0, delimiter)), delimiter)
+    return _records(path, header, rows, delimiter)
 
 
 def _find_header(path: Path, lines: Sequence[str], expected: Expected) -> tuple[str, int]:
     """The delimiter and line that name most of the spec's columns and best fit the lines below."""
-    filled = list(islice((k for k, line in enumerate(lines) if line.strip()), _HEADER_WITHIN))
+    filled = list(islice((k for k, line in enumerate(lines) if line.strip("# \t")), _HEADER_WITHIN))
     if not filled:
         raise EqcError(f"{path} is empty")
     scores = {}

@@ -66,7 +66,7 @@ def check_destination(dataset: Dataset, path: str | Path) -> None:
 
 
 def wants_forces(dataset: Dataset, path: str | Path) -> bool:
-    return dataset.force_output is not None and format_suffix(Path(path)) in _XYZ
+    return dataset.force_output is not None and format_suffix(Path(path)) in (*_XYZ, ".jsonl")
 
 
 def write_predictions(

@@ -150,10 +150,15 @@ def test_an_unknown_feature_points_at_the_spec(spec, refusal):
 
 
 @pytest.mark.parametrize(
-    "text", ["CCO ethyl alcohol\n\nC#N\tcyanide\n", "# two\nCCO\nC#N", "SMILES Name\nCCO a\nC#N b\n"]
+    "text", ["CCO ethyl alcohol\n\nC#N\tcyanide\n", "# two\nCCO\nC#N", "SMILES Name\nCCO a b\nC#N c\n"]
 )
 def test_smi(qm9, file, text):
     assert load_dataset(qm9, file("a.smi", text)).digest == load_dataset(qm9, ["CCO", "C#N"]).digest
+
+
+def test_a_list_without_a_header_loses_no_row(qm9, file, refusal):
+    assert len(load_dataset(qm9, file("a.txt", "CCO\nC#N\n"))) == 2
+    assert "row 1: the SMILES 'structure'" in refusal(qm9, file("a.csv", "structure\nC\n"))
 
 
 def test_sdf_keeps_labels_with_their_molecules(qm9, file):

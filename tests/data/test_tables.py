@@ -136,7 +136,7 @@ def test_an_ambiguous_mark_is_settled_by_the_file_or_the_spec(spec, file, refusa
     assert load_dataset(spec(LINEAR), file("b.csv", "x0;x1;y\n0,5;2;1,234\n")).targets["y"] == 1.234
     assert load_dataset(spec(LINEAR), file("c.csv", "x0;x1;y\n0,5;2;1.234\n")).targets["y"] == 1234
     assert load_dataset(spec(LINEAR), file("d.csv", 'x0,x1,y\n0.5,2,"1,234"\n')).targets["y"] == 1234
-    assert load_dataset(spec(LINEAR), file("e.csv", "x0,x1,y\n1,2,1.234\n")).targets["y"] == 1.234
+    assert load_dataset(spec(LINEAR), file("e.csv", 'x0,x1,y,note\n1,2,1.234,"2,5"\n')).targets["y"] == 1.234
 
 
 @settings(derandomize=True, deadline=None)
