@@ -2,15 +2,21 @@
 eqc: 1
 extends: qm9_circuits
 
+constants:
+  own_readout: 1  # 1: the master has a readout weight of its own. 0: it is averaged with the atoms
+
 qubits: q[mol.nodes], master
 
 params:
+  master_state[2]: 1
   master_node[depth, 3]: 1
   master_frame[depth, 2]: 1
   master_theta[depth]: 1
+  master_r[own_readout]: 1
 
 state:
-  - h master  # no atom is encoded on the equator
+  - ry(master_state[0]) master
+  - rz(master_state[1]) master
 
 circuit:
   - atoms()
@@ -27,4 +33,8 @@ circuit:
       - atoms() if reupload
 
 define:
-  local: r[0] + r[1] * expval(Z(master) + sum(Z(q[v]) for v in mol.nodes)) / (len(mol.nodes) + 1)
+  z_atoms: sum(expval(Z(q[v])) for v in mol.nodes)
+  z_master: expval(Z(master))
+  local: >-
+    r[0] + r[1] * z_atoms / len(mol.nodes) + master_r[0] * z_master if own_readout else
+    r[0] + r[1] * (z_atoms + z_master) / (len(mol.nodes) + 1)
