@@ -47,6 +47,8 @@ class FileLabels:
         if not self._targets:
             self._add_column_of_output_names()
         self._forces = find_forces(inputs, self._stated_energy)
+        if inputs.frames and not inputs.frames.stated_unit and "length" in self._columns.units:
+            self.assumed_units["length"] = self._columns.units["length"]
 
     def read(self, reading: Reading) -> dict[str, Any]:
         """Under the names of Dataset's fields."""

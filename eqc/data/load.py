@@ -123,17 +123,19 @@ def _remark(inputs: Inputs, other_file: FileLabels | None) -> None:
     """`other_file` has the labels, if they are not those that the spec's units were written for."""
     if count := sum(graphs.disconnected for graphs in inputs.graphs.values()):
         inputs.columns.warn(f"{count:,} of the molecules are salts or mixtures: disconnected graphs")
-    for name, unit in other_file.assumed_units.items() if other_file else ():
-        help = f"if it is not, use --set data.units.{name}=UNIT"
-        inputs.columns.warn(f"'{name}' is taken to be in {unit}, as the spec says", help, severity="note")
+    if other_file and (assumed := other_file.assumed_units):
+        listed = ", ".join(f"{name} in {unit}" for name, unit in assumed.items())
+        help = f"if the file's differ, say so, as with --set data.units.{next(iter(assumed))}=UNIT"
+        inputs.columns.warn(f"the units are taken from the spec: {listed}", help, severity="note")
 
 
 def _check_padding(records: Records, rows: Sequence[int], batches: Sequence[Batch]) -> None:
     """One outsize graph would pad all the others."""
     sizes = np.concatenate([graph_bytes(batch) for batch in batches])
     if (need := int(sizes.max()) * len(rows)) > usable_bytes() // 2:
+        place = records.place(rows[int(sizes.argmax())])
         raise EqcError(
-            f"{records.place(rows[sizes.argmax()])}: padding all {len(rows):,} graphs to the size of this one "
+            f"{place}: padding all {len(rows):,} graphs to the size of this one "
             f"would take {need / 1e9:.3g} GB",
             help="put the largest graphs in a file of their own",
         )

@@ -123,4 +123,7 @@ def test_a_relative_file_is_beside_the_spec_that_names_it(tmp_path, file):
 def test_a_copied_example_finds_the_shipped_data(file):
     copy = load_spec(file("copy.yaml", examples()["water"].read_text()))
     assert data_path(copy).name == "water.extxyz"
-    assert len(load_dataset(copy)) == 850
+    dataset = load_dataset(copy)
+    assert (len(dataset), dataset.notes) == (850, ())
+    [note] = load_dataset(copy, file("mine.xyz", data_path(copy).read_text())).notes
+    assert "taken from the spec: energy in eV, length in angstrom" in note.title
