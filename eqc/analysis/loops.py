@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, combinations, count, pairwise, product
+from math import comb, prod
 
 from eqc.ir import sets
 from eqc.ir.program import Program
@@ -19,6 +20,8 @@ class Loop:
     indices: dict[Slot, str]
     """What stands for each element inside the loop."""
     conditions: tuple[str, ...] = ()
+    least: int = 1
+    """It reaches at least this many sets of elements."""
 
     @property
     def clause(self) -> str:
@@ -42,6 +45,7 @@ def loops(program: Program, symmetries: Sequence[str], variables: dict[Slot, str
             tuple(binder for loop in choice for binder in loop.binders),
             {slot: text for loop in choice for slot, text in loop.indices.items()},
             tuple(condition for loop in choice for condition in loop.conditions),
+            prod(loop.least for loop in choice),
         )
 
 
@@ -54,15 +58,23 @@ def _over_one_set(
         tuple(f"{v} in {name}" for v in names),
         f"({', '.join(names)})" if names[1:] else names[0],
     )
+    subsets = comb(items.size, len(names)) if items.size else 1
     if len(names) == 2 and items.arity == 1:
-        yield Loop((f"{together} in pairs({name})",), variables)
+        yield Loop((f"{together} in pairs({name})",), variables, (), subsets)
     else:
-        yield Loop(each, variables, tuple(f"{a} < {b}" for a, b in pairwise(names)))
+        yield Loop(each, variables, tuple(f"{a} < {b}" for a, b in pairwise(names)), subsets)
     if names[1:]:
-        yield Loop(each, variables, tuple(f"{a} != {b}" for a, b in combinations(names, 2)))
-    if names[1:] and isinstance(items, sets.Range) and items.fixed and not items.fixed.start:
-        ahead = {slot: items.fixed.index(slot[1]) - items.fixed.index(elements[0]) for slot in variables}  # type: ignore[arg-type]
-        shifted = {s: f"({names[0]} + {k % len(items.fixed)}) % len({name})" for s, k in ahead.items() if k}
+        yield Loop(each, variables, tuple(f"{a} != {b}" for a, b in combinations(names, 2)), subsets)
+    if (
+        names[1:]
+        and isinstance(items, sets.Range)
+        and items.size
+        and items.elements == tuple(range(items.size))
+    ):
+        ahead = {
+            slot: (items.elements.index(slot[1]) - items.elements.index(elements[0])) for slot in variables
+        }
+        shifted = {s: f"({names[0]} + {k % items.size}) % len({name})" for s, k in ahead.items() if k}
         yield Loop(each[:1], variables | shifted)
     if items.size is None or items.arity > 1:
         return

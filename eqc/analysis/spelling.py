@@ -68,7 +68,7 @@ class Speller:
             return f"sum({self._text(body, loop.indices)} for {loop.clause})"
 
         for body, loop in product(bodies, loops(program, self.symmetries, variables)):
-            if _is_multiple(self._read(summed(body, loop)), allowed):
+            if loop.least <= len(allowed) and _is_multiple(self._read(summed(body, loop)), allowed):
                 along = over_edges(program, variables, loop, self.taken)
                 return summed(body, loop), [summed(body, edges) for edges in along]
         return None

@@ -25,7 +25,7 @@ from eqc.symmetry.relations import elements
 from eqc.symmetry.twirl import Relation
 
 _MOST_TRIED, _MOST_LISTED, _WIDEST_DENSE = 100, 4, 8
-_ON_EACH_WIRE = (["h {0}"], [], ["x {0}"], ["h {0}", "z {0}"], ["h {0}", "s {0}"])
+_ON_EACH_WIRE: tuple[list[str], ...] = (["h {0}"], [], ["x {0}"], ["h {0}", "z {0}"], ["h {0}", "s {0}"])
 _ON_EACH_PAIR = (["singlet {0}, {1}"], ["h {0}", "cx {0}, {1}"])
 _ROUNDING = 1e-9
 

@@ -57,7 +57,7 @@ class Suggestions:
         return [
             f"# Operators on up to {self.qubits} qubit{'s' * (self.qubits > 1)} at a time, {allowed}{size}.",
             f"# Dimension {self.dimension}, with the identity. "
-            f"Each is a generator, evolve(w * {last}), and an observable, expval({last}).",
+            f"Use each as in evolve(w * {last}) or expval({last}).",
         ]
 
     def _defines(self, write: Callable[[str, str], str]) -> Iterator[str]:
@@ -172,9 +172,8 @@ def _couplings(wires: tuple[int, ...]) -> Iterator[Monomial]:
     """The ways to join spins in pairs, with one triple if their number is odd."""
     if not wires:
         yield ()
-    name, groups = ("SS", [(wires[0], other) for other in wires[1:]])
-    if len(wires) % 2:
-        name, groups = "CHI", list(combinations(wires, 3))
+    name = "CHI" if len(wires) % 2 else "SS"
+    groups = combinations(wires, 3) if len(wires) % 2 else ((wires[0], other) for other in wires[1:])
     for group in groups:
         yield from (((name, group), *rest) for rest in _couplings(tuple(w for w in wires if w not in group)))
 

@@ -47,7 +47,7 @@ def gradient_variance(
         raise EqcError("the circuit has no trainable weight, so there is no gradient")
     if draws < 2:
         raise EqcError("a variance needs at least 2 draws")
-    jax.config.update("jax_enable_x64", True)  # type: ignore[no-untyped-call]
+    jax.config.update("jax_enable_x64", True)
     apply = make_apply(program, "auto")
 
     @jax.jit

@@ -7,6 +7,9 @@ from pydantic_core import core_schema
 
 from eqc.frontend.schema import Document
 
+_DRAFT_7 = "http://json-schema.org/draft-07/schema#"
+"""The latest that the YAML language server supports."""
+
 
 class _WithNulls(GenerateJsonSchema):
     """A key with nothing after it counts as absent, and `null` removes an inherited entry."""
@@ -25,12 +28,13 @@ class _WithNulls(GenerateJsonSchema):
 
 
 def _or_null(schema: JsonSchemaValue) -> JsonSchemaValue:
-    notes = {key: schema.pop(key) for key in ("default", "description") if key in schema}
+    notes: JsonSchemaValue = {key: schema.pop(key) for key in ("default", "description") if key in schema}
     choices, null = schema.get("anyOf", [schema]), {"type": "null"}
     return {"anyOf": choices if null in choices else [*choices, null], **notes}
 
 
 def json_schema() -> str:
-    schema = Document.model_json_schema(schema_generator=_WithNulls)
-    whole = {"$schema": _WithNulls.schema_dialect, **schema, "title": "eqc spec"}
+    schema = Document.model_json_schema(ref_template="#/definitions/{model}", schema_generator=_WithNulls)
+    definitions = schema.pop("$defs")
+    whole = {"$schema": _DRAFT_7, **schema, "title": "eqc spec", "definitions": definitions}
     return json.dumps(whole, indent=2) + "\n"

@@ -10,8 +10,8 @@ from eqc.ir.program import reachable
 
 
 def projection(syntax: Syntax, context: Context) -> ex.Expr:
-    *groups, written = syntax.parts[1:] or [None]
-    if not groups or written is None or any(group.kind != "name" for group in groups):
+    groups, written = syntax.parts[1:-1], syntax[-1]
+    if not groups or any(group.kind != "name" for group in groups):
         help = "name one or more entries of 'symmetry', and then the operator"
         raise EqcError("expected twirl(GROUP, ..., operator)", syntax.span, help=help)
     declared = context.declared

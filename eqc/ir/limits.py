@@ -47,5 +47,7 @@ def spend(shape: tuple[int, ...]) -> None:
             raise EqcError(f"the spec computes more than {COMPUTED_ENTRIES:,} values for one sample")
 TWIRL_WORDS = 100_000
 """Pauli words that the symmetries relate to those of a twirled operator."""
+TWIRL_ENTRIES = 300_000
+"""Entries of the equations of a twirl, other than those that only make two coefficients equal."""
 TWIRL_UNKNOWNS = 2_000
 """Coefficients in one linear system of a twirl, after those that must be equal are merged."""

@@ -23,33 +23,21 @@ def unit_terms(operator: Operator) -> Iterator[list[Term]]:
 
 
 def project(operator: Operator, basis: Sequence[PauliSum]) -> Operator:
-    """The basis is orthogonal. Each iteration gets only the terms of the elements that it overlaps."""
-    elements = [{tuple(zip(on, word, strict=True)): c for c, word, on in element.terms} for element in basis]
-    duals: dict[PauliString, list[tuple[int, float]]] = defaultdict(list)
-    for k, element in enumerate(elements):
-        norm = sum(coefficient**2 for coefficient in element.values())
-        for string, coefficient in element.items():
-            duals[string].append((k, coefficient / norm))
-    # Anti-Hermitian terms cancel in a Hermitian sum, so only real phases count.
-    overlaps = [
-        [(t, k, phase.real * c) for t, (phase, s) in enumerate(terms) if phase.real for k, c in duals[s]]
-        for terms in unit_terms(operator)
-    ]
+    """The basis is orthogonal. Each iteration gets the terms of the elements that it overlaps, in order."""
+    overlaps = _overlaps(operator, basis)
     used = [sorted({k for _, k, _ in found}) for found in overlaps]
-    strings = [list(dict.fromkeys(string for k in some for string in elements[k])) for some in used]
-    most, length = (max([1, *map(len, lists)]) for lists in (used, strings))
-    width = max((len(string) for element in elements for string in element), default=0)
-    onto = _zeros(len(used), operator.letters.shape[0], most)
-    spread = _zeros(len(used), most, length)
+    most = max([1, *map(len, used)])
+    length = max([1, *(sum(len(basis[k].terms) for k in some) for some in used)])
+    width = max((len(word) for element in basis for _, word, _ in element.terms), default=0)
+    onto, spread = _zeros(len(used), operator.letters.shape[0], most), _zeros(len(used), most, length)
     wires, letters = (_zeros(len(used), length, width).astype(int) for _ in range(2))
     for point, some in enumerate(used):
         slot = {k: j for j, k in enumerate(some)}
         for term, k, overlap in overlaps[point]:
             onto[point, term, slot[k]] = overlap
-        for row, string in enumerate(strings[point]):
-            spread[point, : len(some), row] = [elements[k].get(string, 0) for k in some]
-            wires[point, row, : len(string)] = [wire for wire, _ in string]
-            letters[point, row, : len(string)] = [LETTERS.index(letter) for _, letter in string]
+        for row, (k, (weight, word, on)) in enumerate((k, term) for k in some for term in basis[k].terms):
+            spread[point, slot[k], row] = weight
+            wires[point, row, : len(on)], letters[point, row, : len(on)] = on, list(map(LETTERS.index, word))
     axes = joint_axes(operator.wires, operator.letters)
 
     def tensor(data: Array) -> Tensor:
@@ -60,6 +48,20 @@ def project(operator: Operator, basis: Sequence[PauliSum]) -> Operator:
     for matrix in (onto, spread):
         coefficients = combine(_times, coefficients, tensor(matrix), rank=0)
     return Operator(coefficients, tensor(wires), tensor(letters))
+
+
+def _overlaps(operator: Operator, basis: Sequence[PauliSum]) -> list[list[tuple[int, int, float]]]:
+    """For each iteration: (term, element of the basis, how much of that element the term holds)."""
+    duals: dict[PauliString, list[tuple[int, float]]] = defaultdict(list)
+    for k, element in enumerate(basis):
+        norm = sum(weight**2 for weight, _, _ in element.terms)
+        for weight, word, on in element.terms:
+            duals[tuple(zip(on, word, strict=True))].append((k, weight / norm))
+    # Anti-Hermitian terms cancel in a Hermitian sum, so only real phases count.
+    return [
+        [(t, k, phase.real * c) for t, (phase, s) in enumerate(terms) if phase.real for k, c in duals[s]]
+        for terms in unit_terms(operator)
+    ]
 
 
 def _times(_: object, vector: Array, matrix: Array) -> Array:

@@ -7,6 +7,7 @@ those of a permutation all do. The few others are one small null space. No group
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import pairwise
 from math import inf
 
 import numpy as np
@@ -33,14 +34,15 @@ def invariants(relations: Sequence[Relation], words: Iterable[Word], widest: flo
     seeds = list(dict.fromkeys(words))
     ties, others = _tie(relations, seeds, widest)
     classes = ties.classes()
-    rows = {tuple(sorted(row.items())) for other in others if (row := ties.in_classes(other))}
-    linked = _Ties(classes)
+    distinct = {tuple(sorted(ties.in_classes(other).items())) for other in others} - {()}
+    rows, linked = [dict(row) for row in sorted(distinct)], _Ties(classes)
     for row in rows:
-        for root, _ in row[1:]:
-            linked.join(row[0][0], root, None)
-    rows_of, seeds_of = defaultdict(list), defaultdict(dict[Word, None])
-    for row in sorted(rows):
-        rows_of[linked.find(row[0][0])[0]].append(dict(row))
+        for first, second in pairwise(row):
+            linked.join(first, second, None)
+    rows_of: dict[Word, list[Paulis]] = defaultdict(list)
+    seeds_of: dict[Word, dict[Word, None]] = defaultdict(dict)
+    for row in rows:
+        rows_of[linked.find(min(row))[0]].append(row)
     for root in (ties.find(seed)[0] for seed in seeds):
         if root != _ZERO:
             seeds_of[linked.find(root)[0]][root] = None
@@ -97,7 +99,7 @@ class _Ties:
 
 def _tie(relations: Sequence[Relation], seeds: list[Word], widest: float) -> tuple[_Ties, list[Paulis]]:
     """Reach every word that the seeds are related to. Returns their ties, and the other relations."""
-    ties, others, pending = _Ties(seeds), [], list(seeds)
+    ties, others, pending, entries = _Ties(seeds), [], list(seeds), 0
     while pending:
         word = pending.pop()
         is_inside = weight(word) <= widest
@@ -115,6 +117,9 @@ def _tie(relations: Sequence[Relation], seeds: list[Word], widest: float) -> tup
                     ties.join(first, second, -1 if a * b > 0 else 1)
                 case [_, *_]:
                     others.append(relation)
+                    entries += len(relation)
+        if entries > limits.TWIRL_ENTRIES:
+            raise EqcError(f"the symmetries give equations with more than {limits.TWIRL_ENTRIES:,} entries")
         if len(ties.parents) > limits.TWIRL_WORDS:
             raise EqcError(f"the symmetries spread this over more than {limits.TWIRL_WORDS:,} Pauli words")
     return ties, others

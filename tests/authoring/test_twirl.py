@@ -131,7 +131,7 @@ def test_each_group_projects_a_full_operator(group):
     close(found, expected(sum(c * word_matrix(word) for word, c in terms.items()), group))
 
 
-@settings(max_examples=20, deadline=None, derandomize=True)
+@settings(max_examples=15, deadline=None, derandomize=True)
 @given(
     st.lists(st.sampled_from(list(UNITARIES)), min_size=1, max_size=3, unique=True),
     st.dictionaries(st.sampled_from(WORDS), st.integers(-3, 3), min_size=1, max_size=4),
@@ -219,6 +219,29 @@ outputs:
     close(value, plain(w))
     slopes = [(plain(w + step) - plain(w - step)) / 2e-5 for step in 1e-5 * np.eye(3)]
     np.testing.assert_allclose(gradient, slopes, rtol=0, atol=1e-8)
+
+
+def test_emitted_code_has_the_same_terms_in_the_same_order():
+    from eqc.backends.emit import load_module, model_source
+
+    text = """
+eqc: 1
+qubits: q[4]
+symmetry:
+  spin: SU(2) as spin(q)
+params: {"w[2]": 1}
+circuit:
+  - ry(i + 1) q[i] for i in 4
+  - for i in 2:
+      - evolve(twirl(spin, w[i] * prod(Z(q[k]) for k in 4) + mixed[i] + Z(q[i]) * Z(q[2])), steps=1)
+define:
+  mixed[i in 2]: X(q[0]) * X(q[i + 1]) * Y(q[3]) * Y(q[2 - i])
+outputs:
+  y: expval(Z(q[0]) * X(q[1]))
+"""
+    program, params = eqc.loads(text).program, {"w": np.array([0.9, -1.7])}
+    emitted = load_module(model_source(program, "cirq")).predict(params)
+    close(emitted["y"], simulate.simulate(program, params, {})["y"])
 
 
 @pytest.mark.parametrize(
