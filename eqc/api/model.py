@@ -163,5 +163,5 @@ def loads(text: str, name: str = "spec.yaml", /, **overrides: Any) -> Model:
 def _on_device(arrays: Any) -> Any:
     import jax
 
-    jax.config.update("jax_enable_x64", True)  # type: ignore[no-untyped-call]
+    jax.config.update("jax_enable_x64", True)
     return jax.device_put(arrays)

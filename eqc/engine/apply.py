@@ -65,10 +65,8 @@ class _Forward:
     dtype: np.dtype[Any]
 
     def __call__(self, params: Mapping[str, Array], batch: Batch) -> dict[str, Array]:
-        params, batch = (
-            checked_params(self.program, params, self.dtype),
-            checked_batch(self.program, batch, self.dtype),
-        )
+        params = checked_params(self.program, params, self.dtype)
+        batch = checked_batch(self.program, batch, self.dtype)
         if len(batch[SAMPLES]):
             return self._outputs(params, batch)
         one = jax.tree.map(lambda array: jnp.zeros((1, *array.shape[1:]), array.dtype), batch)
@@ -83,7 +81,7 @@ class _Forward:
             usable = usable_bytes((jax.local_devices()[0].memory_stats() or {}).get("bytes_limit"))
             if scope.qubits > MAX_WIRES:
                 raise TooLarge(scope.qubits, 2, usable)
-            plan, readout = make_plan(scope)
+            plan, readout = make_plan(scope, word_by_word=SHOTS in batch)
             size = samples_at_once(plan.wires, backend.footprint(plan), sample.size, usable)
             if size < sample.size:
                 return self._in_parts(params, batch, size)

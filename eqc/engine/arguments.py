@@ -17,7 +17,7 @@ _FROM_MODEL = "make it with model.batch(samples)"
 
 
 def checked_params(program: Program, params: Mapping[str, Array], dtype: np.dtype[Any]) -> dict[str, Array]:
-    if not jax.config.jax_enable_x64:
+    if jax.dtypes.canonicalize_dtype(np.float64) != np.float64:
         raise EqcError(
             "JAX is in 32-bit mode, where it would round everything to float32",
             help="call model.init() or model.batch() first, or jax.config.update('jax_enable_x64', True)",
@@ -92,7 +92,7 @@ def _real(array: Array, name: str, dtype: np.dtype[Any]) -> Array:
 
 
 def _precise(array: Array, name: str, dtype: np.dtype[Any]) -> Array:
-    if jnp.issubdtype(array.dtype, jnp.inexact) and jnp.finfo(array.dtype).bits < np.finfo(dtype).bits:
+    if jnp.issubdtype(array.dtype, jnp.inexact) and array.real.dtype.itemsize < dtype.itemsize:
         raise EqcError(
             f"'{name}' is {array.dtype}, so the results would not have the precision of {dtype}",
             help="convert it to float64 from its source, or ask for less with dtype='float32'",

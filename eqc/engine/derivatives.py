@@ -7,7 +7,7 @@ transposition, so JAX never looks inside a circuit, and no executor stores the s
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeAlias
 
 import jax
 import jax.numpy as jnp
@@ -17,6 +17,7 @@ from jax.interpreters import ad, batching, mlir
 from eqc.ir.tensor import Array
 
 Group = Sequence[Array]
+Shape: TypeAlias = jax.ShapeDtypeStruct
 
 
 @dataclass(frozen=True)
@@ -29,18 +30,23 @@ class Operands:
     weights: Group
     """The w of a gradient, shaped like the outputs. Empty where a derivative is wanted."""
     memo: Group
-    """What an earlier run left of its final state, if anything. Only a plain gradient gets one."""
+    """What an earlier run on the same inputs left behind to save work, if anything."""
     levels: int
+
+    @property
+    def recalls_state(self) -> bool:
+        """Whether a memo of final states is of use. Under `vmap`, a rerun costs less than copies."""
+        return bool(self.memo) and not self.directions and not self.levels
 
 
 class Simulation(Protocol):
     """One plan on one executor. Its inputs and outputs are real."""
 
     @property
-    def outputs(self) -> Sequence[jax.ShapeDtypeStruct]: ...
+    def outputs(self) -> Sequence[Shape]: ...
 
     @property
-    def memo(self) -> Sequence[jax.ShapeDtypeStruct]: ...
+    def memo(self) -> Sequence[Shape]: ...
 
     def derivative(self, operands: Operands, leave_memo: bool) -> Group:
         """D, followed by the memo if asked."""
@@ -86,8 +92,8 @@ def _bind(simulation: Simulation, given: Operands, leave_memo: bool = False) -> 
 def _run(*flat: Array, call: _Call) -> Group:
     given = call.operands(flat)
     if given.weights:
-        return call.simulation.gradient(replace(given, memo=[] if given.directions else given.memo))
-    return call.simulation.derivative(replace(given, memo=[]), call.leave_memo)
+        return call.simulation.gradient(given)
+    return call.simulation.derivative(given, call.leave_memo)
 
 
 def _shapes(*flat: Any, call: _Call) -> list[Any]:
@@ -142,8 +148,7 @@ def _batch(flat: Group, axes: Sequence[int | None], *, call: _Call) -> tuple[Gro
         jnp.broadcast_to(array, (size, *array.shape)) if axis is None else jnp.moveaxis(array, axis, 0)
         for array, axis in zip(flat, axes, strict=True)
     ]
-    # Running forward again costs less than a copy of the final states for each entry of the new axis.
-    given = replace(call.operands(leading), memo=[], levels=call.levels + 1)
+    given = replace(call.operands(leading), levels=call.levels + 1)
     results = _bind(call.simulation, given, call.leave_memo)
     return results, [0] * len(results)
 

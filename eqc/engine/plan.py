@@ -7,7 +7,7 @@ empty word stands where a condition or padding switches a gate off. Global phase
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from eqc.ir.tensor import Array, Axis, Tensor
+from eqc.ir.tensor import Array, Axis, Tensor, combine
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,6 +77,8 @@ class Plan:
     stages: tuple[Stage, ...]
     reads: tuple[tuple[Tensor, Tensor], ...]
     """Vectors of x and z masks, in groups. Those that are the same for every sample are static."""
+    mixture: Array | None
+    """If the outputs need only one fixed combination of the expectations, its weights."""
     keeps_state: bool
     """Whether the outputs need the final state itself as well."""
 
@@ -91,7 +93,7 @@ class Plan:
 
 @dataclass(frozen=True)
 class Results:
-    """Arrays with a row for each sample."""
+    """Arrays with a row for each sample. With a mixture, that is the only expectation."""
 
     expectations: Array
     state: Array | None
@@ -109,6 +111,10 @@ def inverse(stages: tuple[Stage, ...]) -> tuple[Stage, ...]:
 def leaves(stages: tuple[Stage, ...]) -> Iterator[Leaf]:
     for stage in stages:
         yield from leaves(stage.body) if isinstance(stage, Loop) else (stage,)
+
+
+def is_on(leaf: Leaf) -> Tensor:
+    return combine(lambda _, x, z: (x | z) != 0, leaf.x, leaf.x if isinstance(leaf, Spin) else leaf.z)
 
 
 def is_diagonal(stages: tuple[Stage, ...]) -> bool:

@@ -16,16 +16,17 @@ from eqc.ir.tensor import Array, Axis, Tensor, combine, constant, where
 from eqc.ir.unfold import GroupStep, LoopStep, PrepareStep, Step, unfold
 
 
-def make_plan(scope: Scope) -> tuple[Plan, Readout]:
+def make_plan(scope: Scope, word_by_word: bool) -> tuple[Plan, Readout]:
     """The plan for a scope with a sample axis, and the readout that turns its results into outputs."""
     assert scope.sample
     steps = unfold(group_by_keys(scope.program.statements), scope)
     refuse_too_many_gates(steps)
-    readout = Readout(scope.sample)
+    readout = Readout(scope.sample, word_by_word)
     evaluate_outputs(replace(scope, measurement=readout.note, defined={}))
     initial = _initial_state(list(_preparations(steps)), scope.sample, scope.qubits)
     stages = Lowering(scope.qubits).stages(steps)
-    return Plan(scope.sample, scope.qubits, initial, stages, readout.words(), readout.needs_state), readout
+    reads = readout.words(), readout.mixture(), readout.needs_state
+    return Plan(scope.sample, scope.qubits, initial, stages, *reads), readout
 
 
 def _preparations(steps: Sequence[Step]) -> Iterator[PrepareStep]:

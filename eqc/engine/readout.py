@@ -16,7 +16,9 @@ from eqc.ir.tensor import Array, Axis, Tensor, combine, concatenate, constant, j
 @dataclass
 class Readout:
     sample: Axis
-    needs_state: bool = False
+    word_by_word: bool
+    """Whether each word's own expectation is wanted, even if the outputs need only one combination."""
+    _requests: list[Request] = field(default_factory=list)
     _fixed: dict[tuple[int, int], int] = field(default_factory=dict)
     """The words that are the same for all samples, each once, with its position."""
     _varying: list[Tensor] = field(default_factory=list)
@@ -26,9 +28,8 @@ class Readout:
 
     def note(self, request: Request) -> Tensor:
         """A Measurement that answers with zeros."""
-        if request.outcome:
-            self.needs_state = True
-        else:
+        self._requests.append(request)
+        if not request.outcome:
             self._note_words(*request.operator.bit_strings()[1:])
         parts = (Tensor(np.zeros(self.sample.size), (self.sample,)), request.outcome or constant(0))
         axes = joint_axes(
@@ -47,6 +48,22 @@ class Readout:
             self._varying.append(concatenate([m.pack(axes).reshape(prod(shape), 1) for m in (x, z)], 1))
         self._positions.append((positions.reshape(shape), not x.is_static))
 
+    @property
+    def needs_state(self) -> bool:
+        return any(request.outcome for request in self._requests)
+
+    def mixture(self) -> Array | None:
+        """The weight of each word, if the only request is one expectation with fixed weights."""
+        if self.word_by_word or len(self._requests) != 1 or self.needs_state:
+            return None
+        operator = self._requests[0].operator.masked(self._requests[0].mask)
+        if operator.axes or not all(
+            t.is_static for t in (operator.coefficients, operator.wires, operator.letters)
+        ):
+            return None
+        weights = operator.bit_strings()[0].data.real
+        return np.bincount(self._positions[0][0], weights, len(self._fixed))
+
     def words(self) -> tuple[tuple[Tensor, Tensor], ...]:
         """The x and z masks of the words to read, in groups."""
         groups = [constant(np.array(list(self._fixed), int).reshape(-1, 2)), *self._varying]
@@ -54,9 +71,12 @@ class Readout:
 
     def measurement(self, results: Results) -> Measurement:
         """Answers to the same requests, in the same order."""
+        mixed = self.mixture() is not None
         noted: Iterator[tuple[Array, bool]] = iter(self._positions)
 
         def answer(request: Request) -> Tensor:
+            if mixed:
+                return Tensor(results.expectations[:, 0], (self.sample,))
             operator = request.operator.masked(request.mask)
             if request.outcome:
                 return probability(

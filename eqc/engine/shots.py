@@ -9,11 +9,11 @@ from math import prod
 import jax
 import jax.numpy as jnp
 
-from eqc.engine.plan import Evolve, Loop, Plan, Results, Spin, Stage, Turn
+from eqc.engine.plan import Loop, Plan, Results, Stage, Turn, is_on
 from eqc.engine.readout import Readout
 from eqc.ir.samples import SAMPLES, Batch
 from eqc.ir.scope import Measurement, Request
-from eqc.ir.tensor import Array, Axis, Tensor, combine, constant
+from eqc.ir.tensor import Array, Axis, Tensor, combine
 
 SHOTS = "_shots"
 """The reserved entry of a batch that asks for noise."""
@@ -69,14 +69,10 @@ def _probes(stages: tuple[Stage, ...], sample: Axis, loops: tuple[Axis, ...]) ->
             if isinstance(stage, Turn):
                 angles = Tensor(angles.data[..., stage.column, None], angles.axes)
             shared = [axis for axis in loops if axis not in angles.axes]
-            gates = combine(lambda _, on: 1.0 * on, _is_on(stage)).pack(shared)
+            gates = combine(lambda _, on: 1.0 * on, is_on(stage)).pack(shared)
             gates = Tensor(
                 gates.data.sum(axis=tuple(len(gates.axes) + k for k in range(len(shared)))), gates.axes
             )
             probe = combine(lambda _, a, m: jnp.sqrt(m) * (a - jax.lax.stop_gradient(a)), angles, gates)
             probe = probe.pack([axis for axis in probe.axes if axis is not sample])
             yield probe.reshape(prod(probe.shape)).spread([sample])
-
-
-def _is_on(stage: Turn | Spin | Evolve) -> Tensor:
-    return combine(lambda _, x, z: (x | z) != 0, stage.x, constant(0) if isinstance(stage, Spin) else stage.z)

@@ -22,7 +22,7 @@ from eqc.train.progress import bar, tell
 
 class Predictor:
     def __init__(self, program: Program, executor: str, params: Mapping[str, Array]) -> None:
-        jax.config.update("jax_enable_x64", True)  # type: ignore[no-untyped-call]
+        jax.config.update("jax_enable_x64", True)
         self._program = program
         self._forward = partial(outputs_and_forces, program, make_apply(program, executor), dict(params))
         self._compiled = jax.jit(self._forward, static_argnames="energy")

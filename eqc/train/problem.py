@@ -34,7 +34,7 @@ class Problem:
     """`examples` holds the inputs and labels of every sample, and `rows` says which are in each part."""
 
     def __init__(self, spec: Spec, dataset: Dataset, executor: str = "auto") -> None:
-        jax.config.update("jax_enable_x64", True)  # type: ignore[no-untyped-call]
+        jax.config.update("jax_enable_x64", True)
         self.spec, self.dataset = spec, dataset
         self._apply = make_apply(spec.program, executor)
         self.parts = assign_parts(spec, dataset)
@@ -107,7 +107,8 @@ class Problem:
             labelled = {name for target in self.targets for name in target.outputs}
             outputs = {name: x for name, x in results["outputs"].items() if name not in labelled}
             found |= {name: {"mean": float(x.mean())} for name, x in outputs.items() if x.ndim == 1}
-        return {"samples": len(rows), "loss": float(results["losses"].mean())} | found
+        totals: dict[str, Any] = {"samples": len(rows), "loss": float(results["losses"].mean())}
+        return totals | {f"{name} output" if name in totals else name: x for name, x in found.items()}
 
     @cached_property
     def _evaluate(self) -> Any:

@@ -12,7 +12,7 @@ import numpy as np
 from eqc.engine.arrays.fusion import Fused, Repeat, fuse
 from eqc.engine.arrays.kernels import Kernel, Scan, Sequence, summed_if_shared
 from eqc.engine.arrays.sums import apply_sum, diagonal_overlaps, diagonal_sum, overlaps
-from eqc.engine.derivatives import Group, Operands, simulate
+from eqc.engine.derivatives import Group, Operands, Shape, simulate
 from eqc.engine.memory import Footprint
 from eqc.engine.plan import Plan, Results
 from eqc.ir.tensor import Array, Axis, Tensor, concatenate, constant, stack
@@ -47,10 +47,13 @@ def execute(plan: Plan, dtype: np.dtype[Any]) -> Results:
         initial = [laid_out(stack(list(parts)), (), dtype)]
     constants, constant_tree = jax.tree.flatten((words, [laid_out(mask, (), np.int32) for mask in reads]))
     inputs, input_tree = jax.tree.flatten((angles, initial))
-    state = jax.ShapeDtypeStruct((plan.sample.size, 2, 1 << plan.wires), dtype)
+    state = Shape((plan.sample.size, 2, 1 << plan.wires), dtype)
     simulation = _Simulation(circuit, constant_tree, input_tree, state, len(order), plan.keeps_state)
-    expectations, *final = simulate(simulation, constants, inputs)
-    return Results(expectations[:, order], jax.lax.complex(*jnp.unstack(final[0], axis=1)) if final else None)
+    values, *final = simulate(simulation, constants, inputs)
+    expectations = (
+        values[:, order] if plan.mixture is None else values[:, order] @ plan.mixture[:, None].astype(dtype)
+    )
+    return Results(expectations, jax.lax.complex(*jnp.unstack(final[0], axis=1)) if final else None)
 
 
 def _diagonal_first(plan: Plan) -> tuple[list[Tensor], Array]:
@@ -67,17 +70,17 @@ class _Simulation:
     circuit: Sequence
     constant_tree: Any
     input_tree: Any
-    state: jax.ShapeDtypeStruct
+    state: Shape
     reads: int
     keeps_state: bool
 
     @property
-    def outputs(self) -> list[jax.ShapeDtypeStruct]:
-        expectations = jax.ShapeDtypeStruct((self.state.shape[0], self.reads), self.state.dtype)
+    def outputs(self) -> list[Shape]:
+        expectations = Shape((self.state.shape[0], self.reads), self.state.dtype)
         return [expectations, self.state] if self.keeps_state else [expectations]
 
     @property
-    def memo(self) -> list[jax.ShapeDtypeStruct]:
+    def memo(self) -> list[Shape]:
         return [self.state]
 
     def derivative(self, operands: Operands, leave_memo: bool) -> Group:
@@ -96,7 +99,7 @@ class _Simulation:
         def run(constants: Group, weights: Group, memo: Group, inputs: Group) -> Group:
             words, (diagonal, x, z) = self.constant_tree.unflatten(constants)
             angles, initial = self.input_tree.unflatten(inputs)
-            state = memo[0] if memo else self._final_state(constants, inputs)
+            state = memo[0] if operands.recalls_state else self._final_state(constants, inputs)
             first, rest = jnp.split(2 * weights[0], [diagonal.shape[1]], axis=1)
             adjoint = diagonal_sum(state.shape[2], diagonal, first)[:, None] * state + apply_sum(
                 state, x, z, rest

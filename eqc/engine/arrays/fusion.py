@@ -11,7 +11,7 @@ from eqc.engine import plan
 from eqc.engine.arrays.evolution import Evolution
 from eqc.engine.arrays.kernels import Kernel, Phase, Rotation
 from eqc.engine.arrays.layers import Layer
-from eqc.engine.arrays.quaternions import IDENTITY, is_on, on_each_wire, own_angles, then, wires_by_iteration
+from eqc.engine.arrays.quaternions import IDENTITY, on_each_wire, own_angles, then, wires_by_iteration
 from eqc.ir.tensor import Axis, Tensor, combine, concatenate, constant, take, where
 
 
@@ -97,7 +97,7 @@ def _alone(stage: plan.Stage, wires: int) -> Fused:
 
 def _angles_or_zero(leaf: plan.Leaf) -> Tensor:
     """An empty word would only turn the global phase, but its rounding would count in the gradient."""
-    return where(is_on(leaf), own_angles(leaf), constant(0.0))
+    return where(plan.is_on(leaf), own_angles(leaf), constant(0.0))
 
 
 def _absorbed(fused: Fused, layer: Call) -> Fused:

@@ -28,10 +28,6 @@ def then(before: Tensor, after: Tensor) -> Tensor:
     return combine(lambda _, b, a: multiply(a, b), Tensor(jnp.asarray(before.data), before.axes), after)
 
 
-def is_on(leaf: plan.Leaf) -> Tensor:
-    return combine(lambda _, x, z: (x | z) != 0, leaf.x, leaf.x if isinstance(leaf, plan.Spin) else leaf.z)
-
-
 def own_angles(leaf: plan.Leaf) -> Tensor:
     """The leaf's own angles as a vector, with their sign."""
     data = leaf.angles.data
@@ -50,7 +46,7 @@ def on_each_wire(stages: tuple[plan.Stage, ...], wires: int) -> Tensor:
         else:
             gate = reduce(then, map(_quaternion, plan.leaves((first, *rest))))
             here = combine(lambda _, w, each: w == each, _wire(first), constant(np.arange(wires)[:, None]))
-            factors.append(where(both(here, is_on(first)) or here, gate, IDENTITY))
+            factors.append(where(both(here, plan.is_on(first)) or here, gate, IDENTITY))
     return reduce(then, factors)
 
 

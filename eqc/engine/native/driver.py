@@ -11,132 +11,54 @@ from typing import Any, cast
 import numba
 from numba import types
 
-from eqc.engine import series
+from eqc.engine.native.blocks import Circuit, run_block
 from eqc.engine.native.lanes import WIDTH
-from eqc.engine.native.machine import (
-    Pointer,
-    aligned_pointers,
-    as_doubles,
-    fetch_add,
-    inlined,
-    pointer,
-    pointers,
-    shifted,
-)
-from eqc.engine.native.passes import Team, claim, complete, strips_of, sweep
-from eqc.engine.native.records import Item, Job, Op, Row, Work
+from eqc.engine.native.machine import aligned_pointers, fetch_add, give_way, pointer, pointers, shifted
+from eqc.engine.native.passes import Team
+from eqc.engine.native.records import Item, Job, Op, Row, Tables, Work
 from eqc.engine.native.schedule import Lists, schedule
-from eqc.engine.native.transfer import Block, clear, copy, load_angles, move_amplitudes, store_slots
+from eqc.engine.native.transfer import Block, load_angles
 from eqc.engine.native.vectors import join, zero_of_order
 
+# Numba's cache watches only this file, so the entry point's name carries a digest of all that it may use.
+_SOURCES = sorted([*Path(__file__).parent.glob("*.py"), Path(__file__).parents[1] / "series.py"])
+_DIGEST = hashlib.sha256(b"".join(path.read_bytes() for path in _SOURCES)).hexdigest()[:16]
 
-@inlined
-def _begin(work: Work, job: Job, rows: int, tables: Any, block: Block) -> None:
-    state = as_doubles(work.state)
-    clear(work.state, rows)
-    for k in range(len(tables) if job.given else 0):
-        numbers, width = shifted(tables[k], job.angles), job.angles + job.given
-        move_amplitudes(state, 1 << k >> 1, numbers, width, job.given, block, job.lane_bits, True)
-    for sample in range(0 if job.given else block.samples):
-        state[sample] = 1.0
-
-
-@inlined
-def _finish(work: Work, job: Job, totals: Pointer, strips: int, result: Pointer, block: Block) -> None:
-    slots = job.angles + job.reads
-    for index in range(slots, strips * slots):
-        totals[index % slots] += totals[index]
-    state, count, amplitudes = work.adjoint, job.angles, job.given
-    if not job.backward:
-        state, count, amplitudes, totals = work.state, job.reads, job.taken, shifted(totals, job.angles)
-    width, last = count + amplitudes, block.components - 1
-    store_slots(as_doubles(totals), result, width, count, block, not job.lane_bits)
-    move_amplitudes(
-        as_doubles(state), last, shifted(result, count), width, amplitudes, block, job.lane_bits, False
-    )
-
-
-@inlined
-def _run_block(
-    work: Work,
-    job: Job,
-    team: Team,
-    ops: Pointer,
-    count: int,
-    totals: Pointer,
-    block: Block,
-    tables: Any,
-    others: Any,
-) -> None:
-    """Take one block from its initial state to its results. The steps between sweeps are single tasks."""
-    weights, memo, result = others
-    rows, slots = ops[0].rows, job.angles + job.reads
-    state, memo = as_doubles(work.state), shifted(memo, block.first * job.memo)
-    recalled = job.backward and job.memo
-    while claim(team, 1) >= 0:
-        clear(totals, strips_of(rows) * slots)
-        if recalled:
-            copy(state, memo, 2 * WIDTH * rows)
-        else:
-            _begin(work, job, rows, tables, block)
-        complete(team)
-    if not recalled:
-        sweep(work, team, ops, count - job.backward, False, totals, slots)
-    if job.backward:
-        while claim(team, 1) >= 0:
-            clear(work.adjoint, rows)
-            numbers, width = shifted(weights, job.reads), job.reads + job.taken
-            move_amplitudes(
-                as_doubles(work.adjoint), 0, numbers, width, job.taken, block, job.lane_bits, True
-            )
-            complete(team)
-        sweep(work, team, ops, count, True, totals, slots)
-    while claim(team, 1) >= 0:
-        _finish(work, job, totals, strips_of(rows), result, block)
-        if job.memo and not job.backward:
-            copy(memo, state, 2 * WIDTH * rows)
-        complete(team)
+_JOB, _ROW, _ITEM, _OP = Job(), Row(0, 0, 0, 0, 0, 0), Item(0, 0, 0, 0, 0), Op(0, 0, 0, 0)
 
 
 def _entry_point() -> Callable[..., None]:
     def work_through(
-        settings: Any,
-        tape: Any,
-        roles: Any,
-        words: Any,
-        inputs: Any,
-        others: Any,
-        numbers: Any,
-        lists: Any,
-        counters: Any,
+        fixed: Any, words: Any, inputs: Any, others: Any, numbers: Any, lists: Any, waits: bool
     ) -> None:
-        """`numbers` and `lists` are this thread's memory; launch.py says what each array is for."""
-        job = pointer(settings, Job(0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0))[0]
-        zero, item = zero_of_order(inputs), Item(0, 0, 0, 0, 0)
+        """Claim blocks until none is left, and if this thread `waits`, return only when all are done.
+
+        eqc.engine.native.launch says what each array is for.
+        """
+        job, tape, roles = pointer(fixed[0], _JOB)[0], pointer(fixed[1], _ROW), pointer(fixed[2], 0)
+        tables, zero = Tables(*pointers(others, 0.0)), zero_of_order(inputs)
         angles, cosines, sines, field, totals = aligned_pointers(numbers[:5], zero)
         state, adjoint, spare = aligned_pointers(numbers[5:], join(zero, zero))
-        ops, items, waiting = (
-            pointer(lists[0], Op(0, 0, 0, 0)),
-            pointer(lists[1], item),
-            pointer(lists[2], item),
-        )
-        scheduled = Lists(ops, items, waiting, pointer(lists[3], 0), pointer(lists[4], 0))
+        ops, (items, waiting) = pointer(lists[0], _OP), pointers(lists[1:3], _ITEM)
+        below, tops, own, common = pointers(lists[3:], 0)
         work = Work(job.lane_bits, items, angles, cosines, sines, field, state, adjoint, spare)
-        common, own = pointer(counters, 0), pointer(lists[5], 0)
-        tickets = shifted(common, 1) if job.shared else shifted(own, 2)
+        tickets = common if job.shared else shifted(own, 2)
         team = Team(tickets, shifted(tickets, 1), own, shifted(own, 1))
         team.ticket[0] = fetch_add(team.issued, 1)
-        size, count = 1 if job.lane_bits else WIDTH, 0
-        first = 0 if job.shared else fetch_add(common, size)
+        begun, finished = shifted(common, 2), shifted(common, 3)
+        size, length = 1 if job.lane_bits else WIDTH, 0
+        first = 0 if job.shared else fetch_add(begun, size)
         while first < job.samples:
-            block = Block(first, min(size, job.samples - first), 1 << (len(inputs) - 1))
-            if job.own_words or not count:
+            block = Block(first, min(size, job.samples - first), 1 << (len(inputs) - 1), job.lane_bits)
+            if job.own_words or not length:
                 own_words = shifted(pointer(words, numba.int32(0)), 2 * first * job.own_words)
-                count = schedule(scheduled, pointer(tape, Row(0, 0, 0, 0, 0, 0)), own_words, job)
-            tables = pointers(inputs, 0.0)
-            load_angles(work, job, tables, pointer(roles, 0), pointer(others[0], 0.0), block)
-            _run_block(work, job, team, ops, count, totals, block, tables, pointers(others, 0.0))
-            first = first + 1 if job.shared else fetch_add(common, size)
+                length = schedule(Lists(ops, items, waiting, below, tops), tape, own_words, job)
+            load_angles(work, job, pointers(inputs, 0.0), roles, tables.weights, block)
+            run_block(work, job, team, Circuit(ops, length, totals), block, pointers(inputs, 0.0), tables)
+            fetch_add(finished, size)
+            first = first + 1 if job.shared else fetch_add(begun, size)
+        while waits and fetch_add(finished, 0) < job.samples:
+            give_way()
 
     return work_through
 
@@ -147,25 +69,20 @@ def _signature(order: int) -> Any:
 
     integers, numbers = array(types.int64), array(types.float64)
     return types.none(
-        integers,
-        integers,
-        integers,
+        types.UniTuple(integers, 3),
         array(types.int32),
         types.UniTuple(numbers, order + 1),
-        types.UniTuple(numbers, 3),
+        types.UniTuple(numbers, 4),
         types.UniTuple(numbers, 8),
-        types.UniTuple(integers, 6),
-        integers,
+        types.UniTuple(integers, 7),
+        types.boolean,
     )
 
 
 @cache
 def _compile(order: int) -> Callable[..., None]:
-    # Numba's cache watches only this file, so the name carries a digest of all the kernels' source.
-    sources = sorted([*Path(__file__).parent.glob("*.py"), Path(series.__file__)])
-    digest = hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:16]
     function = _entry_point()
-    function.__qualname__ = f"order{order}_{digest}"
+    function.__qualname__ = f"order{order}_{_DIGEST}"
     dispatcher = numba.njit(function, nogil=True, error_model="numpy", no_cfunc_wrapper=True)
     # Without any writable folder there is no cache, and each process compiles anew.
     with contextlib.suppress(RuntimeError):

@@ -8,7 +8,7 @@ import math
 import numpy as np
 
 from eqc.engine.native.lanes import fma
-from eqc.engine.native.machine import Pointer, inlined, kernel, shifted
+from eqc.engine.native.machine import Pointer, kernel, pasted, shifted
 from eqc.engine.native.records import Op, Work
 from eqc.engine.native.sums import add_overlaps, add_sum
 from eqc.engine.native.vectors import first_lane, zero_like
@@ -52,7 +52,7 @@ def _recur(
     return newer, older
 
 
-@inlined
+@pasted
 def _pull_back(work: Work, op: Op, series: int, scale: float, totals: Pointer, tile: int) -> None:
     """Take the adjoint state back through one step, given the state before that step."""
     first, last = _STARTS[series], _STARTS[series + 1] - 1

@@ -1,7 +1,7 @@
 """A plan on the native kernels, as something that JAX can call and differentiate."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from math import prod
 from typing import Any
 
@@ -10,19 +10,19 @@ import jax.numpy as jnp
 import numpy as np
 from jax.experimental.buffer_callback import buffer_callback
 
-from eqc.engine.derivatives import Group, Operands, simulate
+from eqc.engine.derivatives import Group, Operands, Shape, simulate
 from eqc.engine.memory import Footprint, usable_bytes
 from eqc.engine.native.evolution import SPARE_STATES
 from eqc.engine.native.lanes import WIDTH
 from eqc.engine.native.launch import Launch, choose_lane_bits, state_rows
-from eqc.engine.native.records import Job
+from eqc.engine.native.records import Job, Tables
 from eqc.engine.native.tape import Tape
 from eqc.engine.plan import Plan, Results
 from eqc.ir.tensor import Array
 
 _LARGEST_MEMO = 1 << 28
 _COPIES_IN_JAX = 4
-_NOTHING = np.zeros(0)
+_NO_TABLES = Tables(*[np.zeros(0)] * 4)
 
 
 def footprint(plan: Plan) -> Footprint:
@@ -47,66 +47,113 @@ def execute(plan: Plan, dtype: np.dtype[Any]) -> Results:
         given=numbers * len(initial),
         reads=reads,
         taken=numbers * plan.keeps_state,
-        lane_bits=0,
-        backward=0,
-        memo=0,
-        shared=0,
     )
+    kernel = _Kernel(job, tape.rows, tape.roles)
     words, inputs = tape.words.joined(np.int32), tape.angles.joined(np.float64, *initial)
-    (outputs,) = simulate(_Simulation(job, tape.rows, tape.roles), [words], [inputs])
-    outputs = outputs.astype(dtype)
-    state = jax.lax.complex(outputs[:, reads::2], outputs[:, reads + 1 :: 2]) if plan.keeps_state else None
-    return Results(outputs[:, :reads], state)
+    simulation = _ManyValues(kernel) if plan.mixture is None else _OneValue(kernel, plan.mixture)
+    outputs = simulate(simulation, [words], [inputs])[0].astype(dtype)
+    if not plan.keeps_state:
+        return Results(outputs, None)
+    return Results(outputs[:, :reads], jax.lax.complex(outputs[:, reads::2], outputs[:, reads + 1 :: 2]))
 
 
 @dataclass(frozen=True, eq=False)
-class _Simulation:
+class _Kernel:
     job: Job
     tape: Array
     roles: Array
 
-    @property
-    def outputs(self) -> Sequence[jax.ShapeDtypeStruct]:
-        return [jax.ShapeDtypeStruct((self.job.samples, self.job.reads + self.job.taken), np.float64)]
+    def __call__(self, operands: Operands, given: dict[str, Array], wanted: dict[str, Shape]) -> Group:
+        """One callback, with some of the Tables given and others wanted. `vmap` just makes more samples."""
+        inputs = [*operands.inputs, *(group[0] for group in operands.directions)]
+        memo = given.get("memo", wanted.get("memo"))
+        job = self.job._replace(
+            samples=prod(inputs[0].shape[:-1]),
+            forward="outputs" in wanted,
+            backward="gradients" in wanted,
+            memo=0 if memo is None else memo.shape[1],
+        )
+        job = job._replace(lane_bits=choose_lane_bits(job, self.tape))
+        launch, count = Launch(job, self.tape, self.roles, len(inputs) - 1), len(inputs)
+        names = [*given, *wanted]
 
-    @property
-    def memo(self) -> Sequence[jax.ShapeDtypeStruct]:
-        """Final states as the kernel lays them out. They spare a gradient its forward pass, if they fit."""
-        lane_bits = choose_lane_bits(self.job, self.tape)
-        shape = self.job.samples, 2 * WIDTH * state_rows(self.job.wires, lane_bits)
-        if not lane_bits:
-            shape = -(-shape[0] // WIDTH) * WIDTH, shape[1] // WIDTH
-        fits = 8 * prod(shape) <= min(_LARGEST_MEMO, usable_bytes() // 8)
-        return [jax.ShapeDtypeStruct(shape, np.float64)] if fits else []
+        def callback(_: Any, results: Sequence[Any], *buffers: Any) -> None:
+            words, *arrays = [np.asarray(buffer).ravel() for buffer in (*buffers, *results)]
+            tables = _NO_TABLES._replace(**dict(zip(names, arrays[count:], strict=True)))
+            launch(words, tuple(arrays[:count]), tables)
 
-    def derivative(self, operands: Operands, leave_memo: bool) -> Group:
-        leading = operands.inputs[0].shape[:-2]
-        outputs, *memo = [
-            jax.ShapeDtypeStruct(leading + s.shape, s.dtype) for s in (*self.outputs, *self.memo[:leave_memo])
-        ]
-        if leading:  # nothing reads a memo under vmap
-            return [*self._call(operands, [outputs], 0), *(jnp.zeros(m.shape) for m in memo)]
-        return self._call(operands, [outputs, *memo], memo[0].shape[1] if memo else 0)
-
-    def gradient(self, operands: Operands) -> Group:
-        operands = replace(operands, memo=[]) if operands.levels else operands
-        result = jax.ShapeDtypeStruct(operands.inputs[0].shape, np.float64)
-        return self._call(operands, [result], operands.memo[0].shape[1] if operands.memo else 0)
-
-    def _call(self, operands: Operands, results: list[jax.ShapeDtypeStruct], memo: int) -> Group:
-        """One callback into the kernel. Axes added by `vmap` just make more samples."""
-        order, backward = len(operands.directions), len(operands.weights)
-        job = self.job._replace(samples=prod(operands.inputs[0].shape[:-1]), backward=backward, memo=memo)
-        launch = Launch(
-            job._replace(lane_bits=choose_lane_bits(job, self.tape)), self.tape, self.roles, order
+        return list(
+            buffer_callback(callback, list(wanted.values()))(*operands.constants, *inputs, *given.values())
         )
 
-        def callback(_: Any, outputs: Sequence[Any], *buffers: Any) -> None:
-            words, *arrays = (np.asarray(buffer).ravel() for buffer in (*buffers, *outputs))
-            result, weights = arrays[len(buffers) - 1], arrays[order + 1] if backward else _NOTHING
-            kept = arrays[-1 - backward] if memo else _NOTHING
-            launch(words, arrays[: order + 1], weights, kept, result)
+    def shapes(self, operands: Operands, *names: str) -> dict[str, Shape]:
+        *leading, width = operands.inputs[0].shape
+        widths = {"outputs": self.job.reads + self.job.taken, "gradients": width}
+        return {name: Shape((*leading, widths[name]), np.float64) for name in names}
 
-        directions = [group[0] for group in operands.directions]
-        given = [*operands.constants, *operands.inputs, *directions, *operands.weights, *operands.memo]
-        return list(buffer_callback(callback, results)(*given))
+
+@dataclass(frozen=True, eq=False)
+class _ManyValues:
+    kernel: _Kernel
+
+    @property
+    def outputs(self) -> list[Shape]:
+        job = self.kernel.job
+        return [Shape((job.samples, job.reads + job.taken), np.float64)]
+
+    @property
+    def memo(self) -> list[Shape]:
+        """Final states as the kernel lays them out. They spare a gradient its forward pass, if they fit."""
+        job = self.kernel.job
+        lane_bits = choose_lane_bits(job, self.kernel.tape)
+        together = 1 if lane_bits else WIDTH
+        shape = (
+            -(-job.samples // together) * together,
+            2 * state_rows(job.wires, lane_bits) * WIDTH // together,
+        )
+        fits = 8 * prod(shape) <= min(_LARGEST_MEMO, usable_bytes() // 8)
+        return [Shape(shape, np.float64)] if fits else []
+
+    def derivative(self, operands: Operands, leave_memo: bool) -> Group:
+        wanted, memo = self.kernel.shapes(operands, "outputs"), self.memo[:leave_memo]
+        if memo and not operands.levels:
+            return self.kernel(operands, {}, wanted | {"memo": memo[0]})
+        leading = operands.inputs[0].shape[:-2]
+        return [*self.kernel(operands, {}, wanted), *(jnp.zeros((*leading, *m.shape)) for m in memo)]
+
+    def gradient(self, operands: Operands) -> Group:
+        given = {"weights": operands.weights[0]}
+        if operands.recalls_state:
+            given["memo"] = operands.memo[0]
+        return self.kernel(operands, given, self.kernel.shapes(operands, "gradients"))
+
+
+@dataclass(frozen=True, eq=False)
+class _OneValue:
+    """With one output for each sample, one pass gives its whole gradient, and so every first derivative."""
+
+    kernel: _Kernel
+    mixture: Array
+
+    @property
+    def outputs(self) -> list[Shape]:
+        return [Shape((self.kernel.job.samples, 1), np.float64)]
+
+    @property
+    def memo(self) -> list[Shape]:
+        job = self.kernel.job
+        return [Shape((job.samples, job.angles + job.given), np.float64)]
+
+    def derivative(self, operands: Operands, leave_memo: bool) -> Group:
+        if operands.memo and len(operands.directions) == 1:
+            return [(operands.memo[0] * operands.directions[0][0]).sum(axis=-1, keepdims=True)]
+        wanted = self.kernel.shapes(operands, "outputs", *["gradients"] * leave_memo)
+        given = {"weights": jnp.broadcast_to(self.mixture, wanted["outputs"].shape)} if leave_memo else {}
+        values, *memo = self.kernel(operands, given, wanted)
+        return [(values * self.mixture).sum(axis=-1, keepdims=True), *memo]
+
+    def gradient(self, operands: Operands) -> Group:
+        if operands.memo and not operands.directions:
+            return [operands.weights[0] * operands.memo[0]]
+        given = {"weights": operands.weights[0] * self.mixture}
+        return self.kernel(operands, given, self.kernel.shapes(operands, "gradients"))

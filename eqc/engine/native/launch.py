@@ -2,9 +2,10 @@
 
 import contextlib
 import os
-from collections.abc import Sequence
+import threading
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache
+from itertools import accumulate
 
 import numba
 import numpy as np
@@ -14,14 +15,16 @@ from eqc.engine.native.driver import compiled
 from eqc.engine.native.evolution import SPARE_STATES
 from eqc.engine.native.lanes import LANE_BITS, WIDTH
 from eqc.engine.native.machine import ALIGNMENT
-from eqc.engine.native.passes import MAX_STRIPS, TILE_ROWS
-from eqc.engine.native.records import EVOLVE, Item, Job, Op
+from eqc.engine.native.passes import TILE_ROWS, strips_of
+from eqc.engine.native.records import EVOLVE, Item, Job, Op, Tables
 from eqc.engine.native.schedule import STACKS
 from eqc.ir.tensor import Array
 
 # Waking a thread takes about as long as this many passes over a register.
 _WORTH_A_THREAD = 40_000
 _SMALL_STATE_WIRES = 6
+_LARGEST_KEPT = 40 << 20
+_PRIVATE_ARRAYS = 4  # threads that share a state share all the others
 
 
 def thread_count() -> int:
@@ -35,6 +38,22 @@ def _pool(process: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(max(1, thread_count() - 1), thread_name_prefix="eqc")
 
 
+class _Arena(threading.local):
+    """A thread's working memory. Fresh pages cost more than several gates, so it is kept unless huge."""
+
+    kept = np.empty(0)
+
+    def arrays(self, sizes: list[int]) -> tuple[Array, ...]:
+        ends = list(accumulate(sizes))
+        memory = self.kept if len(self.kept) >= ends[-1] else np.empty(ends[-1])
+        if memory.nbytes <= _LARGEST_KEPT:
+            self.kept = memory
+        return tuple(memory[end - size : end] for size, end in zip(sizes, ends, strict=True))
+
+
+_arena = _Arena()
+
+
 def state_rows(wires: int, lane_bits: int) -> int:
     return max(2, 1 << wires >> lane_bits)
 
@@ -45,56 +64,60 @@ def choose_lane_bits(job: Job, tape: Array) -> int:
     return 0 if uniform and job.wires <= _SMALL_STATE_WIRES and job.samples > 1 else LANE_BITS
 
 
+def _register_counts(job: Job, evolves: bool) -> list[int]:
+    """For the angles, cosines, sines and field; then the totals, state, adjoint state and spare states."""
+    rows, slots = state_rows(job.wires, job.lane_bits), job.angles + job.reads
+    states = [2 * rows * count for count in (1, job.backward, SPARE_STATES * evolves)]
+    return [slots, slots, slots, min(rows, TILE_ROWS), strips_of.py_func(rows) * slots, *states]  # type: ignore[attr-defined]
+
+
 class Launch:
     """A job made ready to run any number of times, from any number of threads."""
 
     def __init__(self, job: Job, tape: Array, roles: Array, order: int) -> None:
-        rows, slots = state_rows(job.wires, job.lane_bits), job.angles + job.reads
-        strips = max(1, min(rows // TILE_ROWS, MAX_STRIPS))
-        spare = SPARE_STATES * (EVOLVE in tape[:, 0])
-        # In registers: angles, cosines, sines, a field; then totals, state, adjoint state, spare states.
-        registers = (
-            [slots] * 3
-            + [min(rows, TILE_ROWS), strips * slots]
-            + [2 * rows * n for n in (1, job.backward, spare)]
-        )
-        self._numbers = [(count * WIDTH << order) + ALIGNMENT for count in registers]
+        evolves, length, item = EVOLVE in tape[:, 0], len(tape) + 2, len(Item._fields)
+        self._numbers = [(count * WIDTH << order) + ALIGNMENT for count in _register_counts(job, evolves)]
         # Ops, items, waiting items, their links and the stacks' tops.
-        length, item = len(tape) + 2, len(Item._fields)
         self._lists = [length * len(Op._fields), length * item, length * item, length, STACKS]
 
-        blocks = -(-job.samples // (1 if job.lane_bits else WIDTH))
-        effort = blocks * len(tape) * (rows + 16) * (1 + 2 * job.backward) * 3**order * (1 + 10 * spare)
+        rows, blocks = (
+            state_rows(job.wires, job.lane_bits),
+            -(-job.samples // (1 if job.lane_bits else WIDTH)),
+        )
+        effort = blocks * length * (rows + 16) * (1 + 2 * job.backward) * 3**order * (40 if evolves else 1)
         threads = max(1, min(thread_count(), effort // _WORTH_A_THREAD))
         crowded = threads * 8 * sum(self._numbers) > usable_bytes() // 2
-        shared = strips > 1 and (crowded or (blocks < 4 * threads and blocks % threads != 0))
-        self._threads = min(threads, strips if shared else blocks)
-        self._shared = shared
-        self._fixed = np.array(job._replace(shared=shared), np.int64), tape.ravel(), roles
+        uneven = blocks < 4 * threads and blocks % threads != 0
+        self._shared = (
+            threads > 1 and rows > TILE_ROWS and (crowded or (uneven and (blocks == 1 or not evolves)))
+        )
+        self._threads = min(threads, rows // TILE_ROWS if self._shared else blocks)
+        self._fixed = np.array(job._replace(shared=self._shared), np.int64), tape.ravel(), roles
         self._kernel = compiled(order)
 
-    def __call__(
-        self, words: Array, inputs: Sequence[Array], weights: Array, memo: Array, result: Array
-    ) -> None:
+    def __call__(self, words: Array, inputs: tuple[Array, ...], tables: Tables) -> None:
         """All the arrays are flat and contiguous."""
-        counters = np.zeros(3, np.int64)
-        common = [np.empty(size) for size in self._numbers[4:]] if self._shared else []
+        counters = np.zeros(4, np.int64)
+        first = _arena.arrays(self._numbers)
 
-        def work() -> None:
-            numbers = (*map(np.empty, self._numbers[: 8 - len(common)]), *common)
-            lists = (*(np.empty(size, np.int64) for size in self._lists), np.zeros(4, np.int64))
-            self._kernel(
-                *self._fixed, words, tuple(inputs), (weights, memo, result), numbers, lists, counters
-            )
+        def work(numbers: tuple[Array, ...], waits: bool) -> None:
+            lists = (*(np.empty(size, np.int64) for size in self._lists), np.zeros(4, np.int64), counters)
+            self._kernel(self._fixed, words, inputs, tuple(tables), numbers, lists, waits)
+
+        def assist() -> None:
+            common = first[_PRIVATE_ARRAYS:] if self._shared else ()
+            work((*_arena.arrays(self._numbers[: len(first) - len(common)]), *common), False)
 
         helpers: list[Future[None]] = []
         # Once the main thread has ended, pools take no work, and this thread does it all.
         with contextlib.suppress(RuntimeError):
-            helpers.extend(_pool(os.getpid()).submit(work) for _ in range(self._threads - 1))
+            helpers.extend(_pool(os.getpid()).submit(assist) for _ in range(self._threads - 1))
+        failed = True
         try:
-            work()
+            # Waiting in the kernel is far quicker than sleeping. A late helper touches no table.
+            work(first, not self._shared)
+            failed = False
         finally:
-            # A helper that has not begun by now would find nothing left to do.
             for helper in helpers:
-                if not helper.cancel():
+                if not helper.cancel() and (failed or self._shared):
                     helper.result()

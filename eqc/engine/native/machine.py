@@ -32,6 +32,11 @@ def inlined(function: Function) -> Function:
     return kernel(function, inline=True)
 
 
+def pasted(function: Function) -> Function:
+    """Paste a function into its one caller. LLVM compiles a kernel again inside each function above it."""
+    return cast(Function, numba.njit(function, inline="always"))
+
+
 def intrinsic(typer: Callable[..., Any]) -> Callable[..., Any]:
     """Define an operation by a function from argument types to a signature and its LLVM code."""
     return cast(Callable[..., Any], numba_intrinsic(typer))

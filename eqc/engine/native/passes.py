@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from eqc.engine.native.evolution import evolve
 from eqc.engine.native.lanes import WIDTH
-from eqc.engine.native.machine import Pointer, fetch_add, give_way, inlined, kernel, shifted
+from eqc.engine.native.machine import Pointer, fetch_add, give_way, inlined, kernel, pasted, shifted
 from eqc.engine.native.records import CHAIN, EVOLVE, MEASURE, PHASE, TURN, Op, Work
 from eqc.engine.native.rotations import chain, turn
 from eqc.engine.native.sums import add_overlaps, add_sum, phase
@@ -63,7 +63,7 @@ def _stays_in_tile(work: Work, op: Op) -> bool:
     return op.kind == PHASE
 
 
-@inlined
+@pasted
 def _run_op(work: Work, op: Op, backward: bool, totals: Pointer, low: int, high: int) -> None:
     if op.kind == TURN:
         turn(work, op, backward, totals, low, high)

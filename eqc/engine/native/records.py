@@ -73,26 +73,37 @@ class Work(NamedTuple):
 class Job(NamedTuple):
     """One call of the kernel. Each table has a row of numbers for each sample.
 
-    A row of the inputs holds the `angles` and then the `given` amplitudes of an initial state. A row of
-    the outputs holds the `reads` and then the `taken` amplitudes of the final state. Amplitudes are
-    real and imaginary parts in turn. Going forward, the result is a row of outputs; going `backward`, it
-    is the gradient, by a row of inputs, of the outputs summed with their weights.
+    A row of inputs holds the `angles` and then the `given` amplitudes of an initial state. A row of
+    outputs holds the `reads` and then the `taken` amplitudes of the final state. Amplitudes are real and
+    imaginary parts in turn.
     """
 
-    samples: int
-    wires: int
-    tape_length: int
-    own_words: int
-    angles: int
-    given: int
-    reads: int
-    taken: int
-    lane_bits: int
-    backward: int
-    memo: int
-    """How many numbers of its final state each sample leaves going forward, or finds going backward."""
-    shared: int
+    samples: int = 0
+    wires: int = 0
+    tape_length: int = 0
+    own_words: int = 0
+    angles: int = 0
+    given: int = 0
+    reads: int = 0
+    taken: int = 0
+    lane_bits: int = 0
+    forward: int = 0
+    """Whether to give the outputs."""
+    backward: int = 0
+    """Whether to give the gradient, by the inputs, of the outputs summed with their weights."""
+    memo: int = 0
+    """How many numbers of its final state each sample leaves going forward, or else finds there."""
+    shared: int = 0
     """Whether the threads share one sample's state, instead of dividing the samples."""
+
+
+class Tables(NamedTuple):
+    """The caller's arrays besides the inputs. Those that a job has no use for are empty."""
+
+    weights: Pointer
+    memo: Pointer
+    outputs: Pointer
+    gradients: Pointer
 
 
 # What the kernel derives from the angle in a slot.

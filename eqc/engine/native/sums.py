@@ -32,13 +32,18 @@ def word_of(item: Item, lane_bits: int, quarter: int) -> Word:
 
 
 @inlined
+def times_minus_i(value: Lanes) -> Lanes:
+    return join(imag(value), -real(value))
+
+
+@inlined
 def image(state: Pointer, row: int, word: Word) -> Lanes:
     """One row of the word applied to the state."""
     value = state[row ^ word.x_row]
     if word.x_lane:
         value = permuted(value, word.x_lane)
     if word.quarters & 1:
-        value = join(imag(value), -real(value))
+        value = times_minus_i(value)
     return signed(value, word.z_lane, bit_count(row & word.z_row) + (word.quarters >> 1))
 
 
@@ -89,7 +94,7 @@ def add_sum(
     """Add `factor` times the op's sum, applied to the source, to the target."""
     if _spread(work, op, low, high):
         for row in range(low, high):
-            value = join(imag(source[row]), -real(source[row])) if quarter else source[row]
+            value = times_minus_i(source[row]) if quarter else source[row]
             target[row] = fma(work.field[row - low] * factor, value, target[row])
     for position in range(op.first, op.stop):
         item = work.items[position]

@@ -1,7 +1,7 @@
 """Moving numbers between the caller's tables and a block's registers.
 
-Table 0 holds the inputs themselves and table k a direction to differentiate along. Of a result, the
-caller gets the last component: its derivative along all the directions.
+The first table of inputs holds their values, and each other one a direction to differentiate along. Of a
+result, the caller gets the last component: its derivative along all the directions.
 """
 
 from typing import Any, NamedTuple
@@ -19,6 +19,7 @@ class Block(NamedTuple):
     first: int
     samples: int
     components: int
+    lane_bits: int
 
 
 @kernel
@@ -38,46 +39,38 @@ def copy(target: Pointer, source: Pointer, count: int) -> None:
 @kernel
 def load_slots(slots: Pointer, component: int, table: Pointer, width: int, count: int, block: Block) -> None:
     """Fill one component of `count` slots from the start of the block's rows of a table."""
-    for lane in range(WIDTH):
-        row = shifted(table, (block.first + min(lane, block.samples - 1)) * width)
-        for slot in range(count):
-            slots[(slot * block.components + component) * WIDTH + lane] = row[slot]
+    rows, step = shifted(table, block.first * width), 0 if block.lane_bits else width
+    last = (block.samples - 1) * step
+    for slot in range(count):
+        for lane in range(WIDTH):
+            slots[(slot * block.components + component) * WIDTH + lane] = rows[min(lane * step, last) + slot]
 
 
 @kernel
-def store_slots(
-    totals: Pointer, table: Pointer, width: int, count: int, block: Block, per_lane: bool
-) -> None:
+def store_slots(totals: Pointer, table: Pointer, width: int, count: int, block: Block) -> None:
     """Write each lane of the totals to its sample's row, or their sum to the one sample's."""
-    for slot in range(count):
-        lanes = shifted(totals, ((slot + 1) * block.components - 1) * WIDTH)
-        total = 0.0
-        for lane in range(block.samples if per_lane else 0):
-            table[(block.first + lane) * width + slot] = lanes[lane]
-        if not per_lane:
-            for lane in range(WIDTH):
-                total += lanes[lane]
-            table[block.first * width + slot] = total
+    lanes, stride = shifted(totals, (block.components - 1) * WIDTH), block.components * WIDTH
+    for sample in range(block.samples):
+        row = shifted(table, (block.first + sample) * width)
+        for slot in range(count):
+            total = lanes[slot * stride + sample]
+            if block.lane_bits:
+                for lane in range(1, WIDTH):
+                    total += lanes[slot * stride + lane]
+            row[slot] = total
 
 
 @kernel
 def move_amplitudes(
-    state: Pointer,
-    component: int,
-    numbers: Pointer,
-    width: int,
-    count: int,
-    block: Block,
-    lane_bits: int,
-    inward: bool,
+    state: Pointer, component: int, numbers: Pointer, width: int, count: int, block: Block, inward: bool
 ) -> None:
     """Copy `count` numbers of each of the block's samples into or out of one component of a state."""
     for sample in range(block.samples):
         row = shifted(numbers, (block.first + sample) * width)
         for index in range(count):
             amplitude, part = index >> 1, index & 1
-            register = (2 * (amplitude >> lane_bits) + part) * block.components + component
-            place = register * WIDTH + sample + (amplitude & ((1 << lane_bits) - 1))
+            register = (2 * (amplitude >> block.lane_bits) + part) * block.components + component
+            place = register * WIDTH + sample + (amplitude & ((1 << block.lane_bits) - 1))
             if inward:
                 state[place] = row[index]
             else:
@@ -85,12 +78,12 @@ def move_amplitudes(
 
 
 @inlined
-def load_angles(work: Work, job: Job, tables: Any, roles: Pointer, weights: Pointer, block: Block) -> None:
+def load_angles(work: Work, job: Job, inputs: Any, roles: Pointer, weights: Pointer, block: Block) -> None:
     """Fill the slots, with the reads' weights after the angles, and derive their sines and cosines."""
     if block.components > 1:
         clear(work.angles, job.angles + job.reads)
-    for k in range(len(tables)):
-        load_slots(as_doubles(work.angles), 1 << k >> 1, tables[k], job.angles + job.given, job.angles, block)
+    for k in range(len(inputs)):
+        load_slots(as_doubles(work.angles), 1 << k >> 1, inputs[k], job.angles + job.given, job.angles, block)
     if job.backward:
         load_slots(
             as_doubles(shifted(work.angles, job.angles)), 0, weights, job.reads + job.taken, job.reads, block
