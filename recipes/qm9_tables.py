@@ -8,6 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 import click
+import jax
 import numpy as np
 from qm9_paper import BY_AROMATICITY, CLASSICAL, EXPERIMENTS, TABLES
 from qm9_plots import MAE_UNIT, MSE_UNIT, plot_curves, plot_encodings, plot_errors
@@ -92,6 +93,7 @@ def aromaticity_table(errors: Mapping[str, list[np.ndarray]], molecules: Dataset
 
 def report(folder: Path) -> str:
     """Write the tables and plots of the runs that have finished."""
+    jax.config.update("jax_enable_x64", True)
     runs = {key: finished_runs(folder / "runs" / key) for key in EXPERIMENTS}
     files = {run.spec.data.file for seeds in runs.values() for run in seeds}
     if len(files) != 1:
