@@ -11,6 +11,7 @@ import numpy as np
 
 from eqc.diagnostics import EqcError, did_you_mean
 from eqc.engine.arguments import checked_batch, checked_params
+from eqc.engine.devices import following_samples
 from eqc.engine.memory import MAX_WIRES, TooLarge, qubit_counts, samples_at_once, usable_bytes
 from eqc.engine.planning import make_plan
 from eqc.engine.shots import SHOTS, sampled
@@ -68,7 +69,7 @@ class _Forward:
         params = checked_params(self.program, params, self.dtype)
         batch = checked_batch(self.program, batch, self.dtype)
         if len(batch[SAMPLES]):
-            return self._outputs(params, batch)
+            return following_samples(self._outputs, batch)(params, batch)
         one = jax.tree.map(lambda array: jnp.zeros((1, *array.shape[1:]), array.dtype), batch)
         shapes = jax.eval_shape(self._outputs, params, one)
         return {name: jnp.zeros((0, *shape.shape[1:]), shape.dtype) for name, shape in shapes.items()}

@@ -1,6 +1,6 @@
 """Spreading a batch over several devices."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
@@ -24,3 +24,17 @@ def shard(batch: Batch, devices: Sequence[Any] | None = None) -> Batch:
         )
     sharding = NamedSharding(Mesh(np.array(devices), ("samples",)), PartitionSpec("samples"))
     return dict(jax.device_put(batch, sharding))
+
+
+def following_samples(function: Callable[..., Batch], batch: Batch) -> Callable[..., Batch]:
+    """On a mesh with explicit axes, leave the inside to XLA and shard the outputs like the samples."""
+    shardings = [jax.typeof(array).sharding for array in jax.tree.leaves(batch)]
+    explicit = [sharding for sharding in shardings if sharding.mesh.explicit_axes]
+    if not explicit:
+        return function
+    samples = next((sharding.spec[0] for sharding in explicit if sharding.spec[0]), None)
+    mesh = explicit[0].mesh
+    wrapped: Callable[..., Batch] = jax.sharding.auto_axes(
+        function, axes=mesh.explicit_axes, out_sharding=NamedSharding(mesh, PartitionSpec(samples))
+    )
+    return wrapped

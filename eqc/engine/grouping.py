@@ -30,16 +30,16 @@ def has_uniform_basis(edu: st.Edu) -> bool:
         and not _mentions(gate.arguments, (edu.basis_name,))
         for gate in edu.basis
     )
-    elsewhere = any(
-        isinstance(node, ex.PauliSum)
-        or (
-            isinstance(node, ex.Name)
-            and node.type.kind in ("wire", "operator")
-            and node.name not in edu.diagonal_names
-        )
-        for node in walk(*edu.diagonal)
-    )
-    return plain and not elsewhere and not any(end.type.dims for end in edu.ends)
+    on_ends = all(_stays_on(node, edu.diagonal_names) for node in walk(*edu.diagonal))
+    return plain and on_ends and not any(end.type.dims for end in edu.ends)
+
+
+def _stays_on(node: Node, ends: tuple[str, str]) -> bool:
+    if not isinstance(node, ex.Expr) or node.type.kind not in ("wire", "operator"):
+        return True
+    if isinstance(node, ex.Name):
+        return node.role == "variable" and node.name in ends
+    return isinstance(node, ex.NamedOperator | ex.Call | ex.Reduce | ex.Conditional)
 
 
 def _grouped(loop: st.For) -> st.For:

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, reduce
+from operator import or_
 
 import numpy as np
 
@@ -79,7 +80,11 @@ class Lowering:
 
         @cache
         def mask(chosen: tuple[int, ...]) -> Tensor:
-            return combine(lambda _, b: sum(b[..., k] for k in chosen), bits) if chosen else constant(0)
+            return (
+                combine(lambda _, b: reduce(or_, (b[..., k] for k in chosen)), bits)
+                if chosen
+                else constant(0)
+            )
 
         @cache
         def wire(place: int) -> Tensor:
