@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from eqc.data.load import Source
     from eqc.train.predictor import Predictor
 
+_READING_SETTINGS = ("data.columns", "data.decimal", "data.elements")
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Run:
@@ -73,7 +75,7 @@ class Run:
         if output:
             check_destination(dataset, Path(output))
         written = bool(output) and wants_forces(dataset, Path(output or ""))
-        energy = (dataset.force_output or self.energy_output) if forces or written else None
+        energy = self.energy_output if forces or written else None
         if backend is None and shots is None and noise is None:
             outputs, gradients = self._predictor.of_dataset(dataset, energy, progress)
             spec, trees = self.spec, {"forces": gradients}
@@ -101,16 +103,14 @@ class Run:
     @property
     def energy_output(self) -> str:
         """The output whose negative gradient the forces are."""
+        from eqc.data.forces import force_output
+
         outputs = self.model.program.outputs
         scalars = [name for name, output in outputs.items() if not output.value.type.dims]
-        for name in (
-            self.info.get("force_output"),
-            self.spec.data.forces,
-            "energy",
-            scalars[1:] or [*scalars, ""][0],
-        ):
-            if name in scalars:
-                return str(name)
+        if name := self.info.get("force_output") or force_output(self.spec):
+            return str(name)
+        if len(scalars) == 1:
+            return scalars[0]
         raise EqcError(f"'{self.model.name}' has no output that is an energy", help="name it in data.forces")
 
     @cached_property
@@ -124,13 +124,19 @@ def is_run(path: str | Path) -> bool:
     return RunFolder(Path(path)).has(INFO)
 
 
-def load_run(path: str | Path) -> Run:
-    """Load a run folder, from wherever it now is. An unfinished run gives its best weights so far."""
+def load_run(path: str | Path, /, **overrides: Any) -> Run:
+    """Load a run folder, from wherever it now is. An unfinished run gives its best weights so far.
+
+    Keywords such as "data.columns.mol" say how to read a file that is laid out unlike the training data.
+    """
+    for name in (name for name in overrides if ".".join(name.split(".")[:2]) not in _READING_SETTINGS):
+        help = f"only {', '.join(_READING_SETTINGS)} can be set after training"
+        raise EqcError(f"the weights were trained with the run's own '{name}'", help=help)
     folder = RunFolder(Path(path))
     info = folder.read_info()
     if not folder.has(PARAMS):
         raise EqcError(f"{path} has no {PARAMS}", help=f"finish it with `eqc train {path} --resume`")
-    model, params = load(folder.path / SPEC), folder.read_arrays(PARAMS)
+    model, params = load(folder.path / SPEC, **overrides), folder.read_arrays(PARAMS)
     for name, declared in model.program.params.items():
         if name not in params or params[name].shape != declared.shape or params[name].dtype != float:
             raise EqcError(

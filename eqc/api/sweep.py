@@ -18,6 +18,7 @@ from eqc.data.locate import data_path, find_data
 from eqc.data.write import as_cell
 from eqc.diagnostics import EqcError
 from eqc.frontend.load import Spec, load_spec
+from eqc.frontend.schema_data import SHIPPED
 from eqc.train.folder import RunFolder, refuse_another_spec, refuse_other_data
 from eqc.train.progress import bar
 
@@ -98,12 +99,12 @@ def _plan(
         key = {"spec": Path(given).stem, **chosen, "seed": repeat}
         try:
             spec = _seeded(given, chosen, repeat)
-            key["seed"], file = spec.train.seed, find_data(data) if data else data_path(spec)
+            key["seed"], file = spec.train.seed, _own_data(spec, data)
         except EqcError as failure:
             failures.append(failure)
             job = Job(path / _folder_name(key), "", None, skip_invalid, failure.diagnostic.title)
         else:
-            job = Job(path / _folder_name(key), spec.to_yaml(), file and file.resolve(), skip_invalid)
+            job = Job(path / _folder_name(key), spec.to_yaml(), file, skip_invalid)
             _refuse_another_run(job, spec, digests)
         if job.folder in planned:
             raise EqcError(
@@ -125,6 +126,12 @@ def _refuse_another_run(job: Job, spec: Spec, digests: dict[str, str]) -> None:
         if reading not in digests:
             digests[reading] = load_dataset(spec, job.data, skip_invalid=job.skip_invalid).digest
         refuse_other_data(folder, digests[reading], help)
+
+
+def _own_data(spec: Spec, given: str | Path | None) -> Path | None:
+    """The file that a job must be given. Every installation finds the spec's shipped data by itself."""
+    path = find_data(given) if given else data_path(spec)
+    return path.resolve() if path and (given or not str(spec.data.file).startswith(SHIPPED)) else None
 
 
 def _seeded(given: str | Path, chosen: Mapping[str, Any], repeat: int) -> Spec:
@@ -154,7 +161,7 @@ def _outcome(job: Job, error: str) -> Row:
 
 def _flat(metrics: Mapping[str, Any], prefix: str = "") -> Row:
     """The measured numbers, under names such as test.gap.mse."""
-    row = {}
+    row: Row = {}
     for name, value in metrics.items():
         if isinstance(value, dict):
             row |= _flat(value, f"{prefix}{name}.")
@@ -187,7 +194,7 @@ def _summarise(rows: Sequence[Row], keys: Sequence[str]) -> list[Row]:
 
 def _write_table(folder: Path, name: str, rows: Sequence[Row]) -> None:
     columns, text = list({column: None for row in rows for column in row}), io.StringIO()
-    cells = [columns, *([row.get(column) for column in columns] for row in rows)]
+    cells: list[list[Any]] = [columns, *([row.get(column) for column in columns] for row in rows)]
     writer = csv.writer(text, lineterminator="\n")
     writer.writerows([as_cell(cell) if isinstance(cell, str) else cell for cell in row] for row in cells)
     RunFolder(folder).write(name, text.getvalue().encode())

@@ -1,5 +1,6 @@
 """Where a sweep's runs happen. Each is an `eqc train` process, so that even a crash costs only that run."""
 
+import json
 import os
 import subprocess
 import sys
@@ -13,7 +14,7 @@ from threading import Event
 
 from eqc.data.read_arrays import array_files
 from eqc.diagnostics import EqcError
-from eqc.train.folder import FILES, INFO, SPEC, RunFolder
+from eqc.train.folder import CHECKPOINT, FILES, INFO, SPEC, RunFolder
 
 LOG = "train.log"
 
@@ -43,18 +44,9 @@ class Job:
         self.folder.mkdir(parents=True, exist_ok=True)
         with TemporaryDirectory() as scratch, (self.folder / LOG).open("w+", errors="replace") as log:
             (spec := Path(scratch) / SPEC).write_text(self.spec, encoding="utf-8")
-            command = [
-                sys.executable,
-                "-P",
-                "-m",
-                "eqc",
-                "train",
-                spec,
-                f"--output={self.folder}",
-                "--resume",
-                "-q",
-            ]
-            command += [f"--data={self.data}"] * bool(self.data) + ["--skip-invalid"] * self.skip_invalid
+            command = [sys.executable, "-P", "-m", "eqc", "train", str(spec), f"--output={self.folder}"]
+            command += ["--resume", "--quiet", *["--skip-invalid"] * self.skip_invalid]
+            command += [f"--data={self.data}"] if self.data else []
             environment = {**dict.fromkeys(_THREAD_LIMITS, str(threads)), **os.environ}
             with subprocess.Popen(command, stdout=log, stderr=log, env=environment) as process:
                 while stop and process.poll() is None:
@@ -89,8 +81,8 @@ def on_cluster(jobs: Sequence[Job], scheduler: str) -> Iterator[tuple[Job, str]]
         raise EqcError("--scheduler needs Dask", help="install it with: pip install 'eqc[dask]'") from None
     try:
         client = distributed.Client(scheduler, timeout=_SECONDS_TO_CONNECT, set_as_default=False)
-    except (OSError, ValueError) as error:
-        raise EqcError(f"cannot reach the Dask scheduler at {scheduler}", label=str(error)) from None
+    except (OSError, ValueError) as cause:
+        raise EqcError(f"cannot reach the Dask scheduler at {scheduler}", label=str(cause)) from None
     with client:
         # A task that returns the data is sent once, and is run again if its worker is lost.
         sent = {path: client.submit(dict, _data_files(path)) for path in {job.data for job in jobs}}
@@ -102,8 +94,11 @@ def on_cluster(jobs: Sequence[Job], scheduler: str) -> Iterator[tuple[Job, str]]
             job = futures.pop(future)
             try:
                 error, files = future.result()
-                for name in (name for name in (LOG, *FILES) if name in files):
-                    RunFolder(job.folder).write(name, files[name])
+                for name in (LOG, *FILES):
+                    if name in files:
+                        RunFolder(job.folder).write(name, files[name])
+                if not error:
+                    (job.folder / CHECKPOINT).unlink(missing_ok=True)
             except Exception as failure:  # whatever a worker raised, or the news that it died
                 error = f"{type(failure).__name__}: {failure}"
             yield job, error
@@ -117,10 +112,14 @@ def _on_worker(job: Job, data: Files, earlier: Files) -> tuple[str, Files]:
                 RunFolder(place).write(name, content)
         path = job.data and (data_folder / job.data.name if job.data.name in data else data_folder)
         error = replace(job, folder=folder, data=path).run(threads=1)
-        # The run should name the data where the user has it.
-        here, there = os.fsencode((path or folder).resolve()), os.fsencode(job.data or job.folder)
-        files = _files_in(folder)
-        return error, {k: v.replace(here, there) if k in (SPEC, INFO, LOG) else v for k, v in files.items()}
+        files = dict(_files_in(folder))
+        if path:  # the run should name the data where the user has it; a JSON string is YAML too
+            here, there = str(path.resolve()), json.dumps(str(job.data))
+            for name, written in ((SPEC, here), (INFO, json.dumps(here))):
+                files |= (
+                    {name: files[name].replace(written.encode(), there.encode())} if name in files else {}
+                )
+        return error, files
 
 
 def _data_files(path: Path | None) -> Files:

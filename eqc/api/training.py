@@ -99,7 +99,19 @@ class Diverged(EqcError):
 
 
 def _checked_claims(model: Model) -> dict[str, bool | None]:
-    report = model.check()
+    try:
+        report = model.check()
+    except EqcError as error:  # the spec may be undefined only where the data never goes
+        tell(
+            [
+                replace(
+                    error.diagnostic,
+                    severity="warning",
+                    notes=("the claims are unchecked; training goes on",),
+                )
+            ]
+        )
+        return dict.fromkeys(model.program.symmetries)
     verdicts = {name: verdict["holds"] for name, verdict in report.to_json()["symmetries"].items()}
     for name, holds in verdicts.items():
         if not holds:

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from eqc.cli.noise import NOISE_HELP
-from eqc.cli.options import executor_option, skip_invalid_option
+from eqc.cli.options import executor_option, set_option, skip_invalid_option
 
 
 @click.command()
@@ -15,6 +15,7 @@ from eqc.cli.options import executor_option, skip_invalid_option
 @click.option(
     "-o", "--output", type=click.Path(path_type=Path), required=True, help="A .csv or .extxyz file."
 )
+@set_option
 @skip_invalid_option
 @executor_option
 @click.option("--backend", metavar="SDK", help="Run the emitted circuit in pennylane, cirq or qiskit.")
@@ -22,12 +23,18 @@ from eqc.cli.options import executor_option, skip_invalid_option
 @click.option("--noise", metavar="NAME", help=NOISE_HELP)
 @click.option("--seed", type=click.IntRange(0), default=0, help="For the shots.")
 def command(
-    folder: Path, file: str | None, output: Path, skip_invalid: bool, executor: Any, **execution: Any
+    folder: Path,
+    file: str | None,
+    output: Path,
+    overrides: dict[str, str],
+    skip_invalid: bool,
+    executor: Any,
+    **execution: Any,
 ) -> None:
     """Write RUN's outputs for each sample of FILE, in its order and in the data's units."""
     from eqc.api.runs import load_run
 
-    run = load_run(folder).using(executor=executor)
+    run = load_run(folder, **overrides).using(executor=executor)
     if run.info.get("status") != "finished":
         click.echo(f"warning: {folder} did not finish; these are its best weights so far", err=True)
     run.predict(file, output, skip_invalid=skip_invalid, progress=True, **execution)

@@ -41,7 +41,7 @@ class TrainSection(Section):
     scaling: Literal["auto", "range", "standard", "none"] = Field(
         "auto", description="What the model sees of its targets: -1 to 1, unit variance, or the data's units"
     )
-    split: SplitSection = Field(default_factory=SplitSection)
+    split: SplitSection = Field(default_factory=lambda: SplitSection.model_validate({}))
     optimiser: Literal["adam", "adamw", "sgd"] = "adam"
     learning_rate: float = Field(0.01, gt=0)
     schedule: Literal["constant", "cosine"] = "constant"

@@ -7,7 +7,7 @@ import jax
 import numpy as np
 import optax
 
-from eqc.ir.samples import Batch
+from eqc.ir.samples import Batch, select
 from eqc.ir.tensor import Array
 from eqc.train.budget import Budget
 from eqc.train.problem import Problem
@@ -45,20 +45,20 @@ def descend(problem: Problem, budget: Budget, state: State, poll: Callable[[], N
     moments = state.moments or [np.zeros(leaf.shape, leaf.dtype) for leaf in fresh]
 
     @jax.jit
-    def step(weights: Array, moments: Any, batch: Batch, shares: Array, key: Array) -> Any:
+    def step(weights: Array, moments: Any, examples: Batch, rows: Array, shares: Array, key: Array) -> Any:
         def loss(weights: Array) -> Array:
-            return shares @ problem.losses(problem.weights.params(weights), batch, key)
+            return shares @ problem.losses(problem.weights.params(weights), select(examples, rows), key)
 
         value, gradient = jax.value_and_grad(loss)(weights)
         updates, updated = optimiser.update(gradient, jax.tree.unflatten(layout, moments), weights)
         return optax.apply_updates(weights, updates), jax.tree.leaves(updated), value
 
-    weights = state.weights
+    weights, examples = state.weights, jax.device_put(problem.examples)
     while state.epochs < budget.epochs:
         total = 0.0
         for rows, shares, key in minibatches(problem, budget, state.epochs):
             poll()
-            weights, moments, value = step(weights, moments, problem.batch(rows), shares, key)
+            weights, moments, value = step(weights, moments, examples, rows, shares, key)
             total += float(value) * np.count_nonzero(shares)
         state.weights, state.moments, state.epochs = np.asarray(weights), moments, state.epochs + 1
         yield float(total / len(problem.rows["train"]))

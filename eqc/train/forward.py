@@ -31,7 +31,7 @@ def outputs_and_forces(
 
 
 def positions_in(program: Program, batch: Batch) -> Batch:
-    found = {}
+    found: Batch = {}
     for name, declared in program.inputs.items():
         if isinstance(declared, Graph):
             nodes = {f.name: batch[name]["nodes"][f.name] for f in declared.nodes if f.quantity == "position"}

@@ -29,7 +29,7 @@ def fit_scaling(
     # Outputs that a symmetry turns into each other share one scale, and only if it does so linearly.
     if mixed & labels.keys() and all(_is_linear(program, move, sample) for move in maps):
         groups.append(sorted(mixed))
-    entries = {}
+    entries: dict[str, Array] = {}
     for group in groups:
         values = np.concatenate([labels[name] for name in group if name in labels])
         if method == "none" or (method == "auto" and _fits_as_it_is(values)):

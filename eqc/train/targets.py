@@ -40,8 +40,7 @@ class Target:
 def targets_of(program: Program, dataset: Dataset) -> list[Target]:
     found = []
     for column, names in dataset.class_names.items():
-        if not (outputs := _scores_of(column, names, dataset.targets)):
-            continue
+        outputs = names if all(name in dataset.targets for name in names) else (column,)
         labels = np.stack([dataset.targets[name] for name in outputs], axis=-1)
         labels = labels if outputs[1:] else labels[..., 0]
         found.append(Target(column, "classes", outputs, labels, np.ones(labels.shape, bool)))
@@ -53,15 +52,6 @@ def targets_of(program: Program, dataset: Dataset) -> list[Target]:
         labels, counted = _per_atom(dataset.forces), _per_atom(_atoms_present(dataset.forces, dataset.batch))
         found.append(Target(FORCES, "forces", (dataset.force_output,), labels, counted))
     return found
-
-
-def _scores_of(column: str, classes: tuple[str, ...], labels: Mapping[str, Array]) -> tuple[str, ...]:
-    """The outputs that score a column's classes: one for each, an array over them, or one logit for two."""
-    if all(name in labels for name in classes):
-        return classes
-    shapes = [(len(classes),), *[()] * (len(classes) == 2)]
-    owners = [column] if column in labels else [*labels] if len(labels) == 1 else []
-    return tuple(name for name in owners if labels[name].shape[1:] in shapes)
 
 
 def _counted(program: Program, output: str, dataset: Dataset) -> Array:
@@ -82,7 +72,7 @@ def _atoms_present(forces: Batch, batch: Batch) -> Batch:
         )
 
     return {
-        key: _atoms_present(item, batch[key]) if isinstance(item, Mapping) else mask(item)
+        key: _atoms_present(item, batch[key]) if isinstance(item, dict) else mask(item)
         for key, item in forces.items()
     }
 

@@ -131,7 +131,8 @@ def test_classes_get_cross_entropy_and_accuracy(outputs, column):
     rows, found = made.rows["train"], first_metrics(made)
     logits, true = np.stack([-2 * X, 2 + 0 * X, 2 * X], axis=1)[rows], true[rows]
     assert found["loss"] == pytest.approx(np.mean(np.log(np.exp(logits).sum(1)) - logits[range(80), true]))
-    assert found[column] == {"accuracy": pytest.approx(np.mean(logits.argmax(1) == true))}
+    accuracy = pytest.approx(np.mean(logits.argmax(1) == true))
+    assert found["logits" if "logits" in outputs else column] == {"accuracy": accuracy}
 
 
 @pytest.mark.parametrize("negative", [0, -1])

@@ -60,6 +60,13 @@ def test_a_run_is_complete_is_never_overwritten_and_predicts_after_a_move(wave, 
     Path("wave.yaml").unlink()
     Path("wave.csv").rename("new.csv")
     assert cli("predict", "elsewhere", "new.csv", "-o", "out.csv").exit_code == 0
+    Path("new.csv").write_text(Path("new.csv").read_text().replace("x,y", "angle,z"))
+    renamed = ("predict", "elsewhere", "new.csv", "-o", "renamed.csv", "--set")
+    assert cli(*renamed, "data.columns.x=angle").exit_code == 0
+    assert [row["y"] for row in read_rows(wave / "renamed.csv")] == [
+        r["y"] for r in read_rows(wave / "out.csv")
+    ]
+    assert "trained with" in cli(*renamed, "start=2").stderr
     p, rows = np.load("elsewhere/params.npz"), read_rows(wave / "out.csv")
     x, y = (np.array([float(row[key]) for row in rows]) for key in "xy")
     expected = (p["a"] * np.cos(p["w"] * x + p["phase"]) + p["b"]) * p["_scale_y"] + p["_shift_y"]
