@@ -29,8 +29,10 @@ from eqc.symmetry.relations import relations
 from eqc.symmetry.twirl import invariants, projected
 
 _OPEN = "_open"
-_OVERHEARD = ex.Type("real")
-"""Tells the dry run's own measurements from the spec's."""
+
+
+class _Listener(ex.Measure):
+    """The dry run's own measurement of a twirl's operator. Its outcome is the twirl's number."""
 
 
 def with_twirls(program: Program) -> Program:
@@ -115,11 +117,11 @@ def _dry_run(
 
     def listen(number: int, node: ex.Projection) -> ex.Expr:
         seen[number] = node, []
-        listener = ex.Measure(node.operator, ex.integer(number), type=_OVERHEARD)
+        listener = _Listener(node.operator, ex.integer(number), type=ex.REAL)
         return ex.Call("multiply", (_with_basis(node, bases[number]), listener), type=ex.OPERATOR)
 
     def overhear(request: Request) -> Tensor:
-        if request.node.type is _OVERHEARD and request.outcome:
+        if isinstance(request.node, _Listener) and request.outcome:
             node, requests = seen[int(request.outcome.data)]
             if sample in joint_axes(request.operator.wires, request.operator.letters):
                 raise EqcError("a twirled wire cannot depend on an input", node.span)

@@ -35,7 +35,7 @@ def project(operator: Operator, basis: Sequence[PauliSum]) -> Operator:
         slot = {k: j for j, k in enumerate(some)}
         for term, k, overlap in overlaps[point]:
             onto[point, term, slot[k]] = overlap
-        for row, (k, (weight, word, on)) in enumerate((k, term) for k in some for term in basis[k].terms):
+        for row, (k, (weight, word, on)) in enumerate((j, term) for j in some for term in basis[j].terms):
             spread[point, slot[k], row] = weight
             wires[point, row, : len(on)], letters[point, row, : len(on)] = on, list(map(LETTERS.index, word))
     axes = joint_axes(operator.wires, operator.letters)
