@@ -1,7 +1,7 @@
 """Write the small labelled data sets of the published models into specs/data.
 
-Usage: python recipes/tasks.py [FOLDER]. Every label is computed exactly: by the rules of the game, by brute force,
-by diagonalisation, or from how the sample was made.
+Usage: python recipes/tasks.py [FOLDER]. Every label is computed exactly: by the rules of the game, by brute
+force, by diagonalisation, or from how the sample was made.
 """
 
 import csv
@@ -184,7 +184,12 @@ TASKS = {
     "point_cloud.npz": point_cloud,
 }
 
+
+def make(name: str) -> list[Record]:
+    return list(TASKS[name](np.random.default_rng(2)))
+
+
 if __name__ == "__main__":
     folder = Path(sys.argv[1]) if sys.argv[1:] else Path(__file__).parents[1] / "specs" / "data"
-    for name, task in TASKS.items():
-        write(folder / name, list(task(np.random.default_rng(0))))
+    for name in TASKS:
+        write(folder / name, make(name))

@@ -3,7 +3,7 @@
 eqc: 1
 name: cycles
 
-constants: {depth: 6, hidden: 4, largest: 12}
+constants: {depth: 12, hidden: 4, largest: 12}
 
 inputs:
   graph: graph
@@ -54,3 +54,5 @@ train:
   epochs: 300
   batch_size: 32
   learning_rate: 0.02
+  # There are too few graphs to set any aside.
+  split: {validation: 0}

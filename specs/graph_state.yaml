@@ -3,7 +3,7 @@
 eqc: 1
 name: graph_state
 
-constants: {depth: 8, n: 6}
+constants: {depth: 32, n: 6}
 sets: {node: n}
 
 inputs:
@@ -37,4 +37,4 @@ train:
   loss: cross_entropy
   epochs: 200
   batch_size: 64
-  learning_rate: 0.05
+  learning_rate: 0.1

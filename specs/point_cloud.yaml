@@ -53,6 +53,6 @@ data:
 
 train:
   loss: cross_entropy
-  epochs: 30
+  epochs: 60
   batch_size: 32
   learning_rate: 0.05

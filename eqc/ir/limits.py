@@ -25,6 +25,12 @@ RANK = 16
 OPERATOR_TERMS = 200_000
 COMPUTED_ENTRIES = 100_000_000
 """Entries in all intermediate values together, for one sample."""
+TWIRL_WORDS = 100_000
+"""Pauli words that the symmetries relate to those of a twirled operator."""
+TWIRL_ENTRIES = 300_000
+"""Entries of the equations of a twirl, other than those that only make two coefficients equal."""
+TWIRL_UNKNOWNS = 2_000
+"""Coefficients in one linear system of a twirl, after those that must be equal are merged."""
 
 _spent: ContextVar[int | None] = ContextVar("spent", default=None)
 
@@ -45,9 +51,3 @@ def spend(shape: tuple[int, ...]) -> None:
         _spent.set(spent + prod(shape))
         if spent + prod(shape) > COMPUTED_ENTRIES:
             raise EqcError(f"the spec computes more than {COMPUTED_ENTRIES:,} values for one sample")
-TWIRL_WORDS = 100_000
-"""Pauli words that the symmetries relate to those of a twirled operator."""
-TWIRL_ENTRIES = 300_000
-"""Entries of the equations of a twirl, other than those that only make two coefficients equal."""
-TWIRL_UNKNOWNS = 2_000
-"""Coefficients in one linear system of a twirl, after those that must be equal are merged."""

@@ -61,8 +61,13 @@ def _encode(program: Program, samples: Sequence[Sample], least: int) -> Batch:
     return batch
 
 
+def _is_record(value: Any) -> bool:
+    # The abstract check alone takes a fifth of the time of reading molecules.
+    return type(value) is dict or isinstance(value, Mapping)
+
+
 def _entry(record: Any, key: str, row: int, what: str) -> Any:
-    if not isinstance(record, Mapping):
+    if not _is_record(record):
         raise SampleError(row, f"expected a dict with {what} '{key}', not {type(record).__name__}")
     if key not in record:
         near = did_you_mean(key, map(str, record)).replace("did you mean", "is it spelt")
@@ -87,7 +92,7 @@ def _ends(declared: Graph, nodes: list[Any], edges: list[Any], row: int) -> list
     if not nodes:
         raise SampleError(row, f"the graph '{declared.name}' has no nodes")
     # NetworkX's node-link form names nodes by `id`; without one, a node is its position.
-    position = {node.get("id", k) if isinstance(node, Mapping) else k: k for k, node in enumerate(nodes)}
+    position = {node.get("id", k) if _is_record(node) else k: k for k, node in enumerate(nodes)}
     if len(position) < len(nodes):
         raise SampleError(row, "two nodes have the same id")
     ends: dict[tuple[int, int], tuple[int, int]] = {}

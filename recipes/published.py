@@ -1,0 +1,93 @@
+"""Train each published model on its task, and score it against the known answer.
+
+Usage: python recipes/published.py [NAME ...] [--runs FOLDER] [--seeds N].
+"""
+
+import argparse
+from pathlib import Path
+
+import numpy as np
+from tasks import X, Y, Z, best_tour, free_cities, on, random_cities, tour_length
+
+import eqc
+
+CITIES, TOURS = 6, 200
+
+
+def ising(run: eqc.Run) -> tuple[float, str]:
+    terms = [on(8, {i: Z, (i + 1) % 8: Z}) + on(8, {i: X}) for i in range(8)]
+    return _above_ground(run, -sum(terms))
+
+
+def heisenberg(run: eqc.Run) -> tuple[float, str]:
+    terms = [on(8, {i: pauli, (i + 1) % 8: pauli}) for i in range(8) for pauli in (X, Y, Z)]
+    return _above_ground(run, sum(terms) / 4)
+
+
+def _above_ground(run: eqc.Run, hamiltonian: np.ndarray) -> tuple[float, str]:
+    exact = np.linalg.eigvalsh(hamiltonian)[0]
+    return float(run.predict([{}])["energy"][0] - exact), f"energy above the exact {exact:.4f}"
+
+
+def tsp(run: eqc.Run) -> tuple[float, str]:
+    """Follow the model's best move from city to city, on maps that it has not seen."""
+    rng = np.random.default_rng(1)
+    maps = [random_cities(rng, CITIES) for _ in range(TOURS)]
+    shortest = np.array([tour_length(distance, best_tour(distance)) for distance in maps])
+
+    def ratio(values_of) -> float:
+        tours = [[0] for _ in maps]
+        for _ in range(CITIES - 1):
+            samples = [
+                {"distance": d, "free": free_cities(t, CITIES)} for d, t in zip(maps, tours, strict=True)
+            ]
+            for tour, values in zip(tours, values_of(samples), strict=True):
+                tour.append(max(set(range(CITIES)) - set(tour), key=values[tour[-1]].__getitem__))
+        return float(np.mean([tour_length(d, tour) for d, tour in zip(maps, tours, strict=True)] / shortest))
+
+    nearest = ratio(lambda samples: [-sample["distance"] for sample in samples])
+    learned = ratio(lambda samples: run.predict(samples)["value"])
+    return learned, f"tour length over the shortest (nearest neighbour: {nearest:.3f})"
+
+
+def weighted_graph(run: eqc.Run) -> tuple[float, str]:
+    return run.metrics["test"]["energy"]["mae"], "test MAE against exact diagonalisation"
+
+
+def classifier(run: eqc.Run) -> tuple[float, str]:
+    (scores,) = (entry for entry in run.metrics["test"].values() if isinstance(entry, dict))
+    return scores["accuracy"], "test accuracy"
+
+
+SCORES = {
+    "tictactoe": classifier,
+    "tsp": tsp,
+    "ising": ising,
+    "heisenberg": heisenberg,
+    "cycles": classifier,
+    "weighted_graph": weighted_graph,
+    "graph_state": classifier,
+    "su2_qcnn": classifier,
+    "images": classifier,
+    "hamming_weight": classifier,
+    "point_cloud": classifier,
+}
+
+
+def trained(name: str, seed: int, folder: Path) -> eqc.Run:
+    path = folder / f"{name}-{seed}"
+    return eqc.load(name, **{"train.seed": seed}).train(output=path, resume=path.exists())
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", default=list(SCORES))
+    parser.add_argument("--runs", type=Path, default=Path("runs/published"))
+    parser.add_argument("--seeds", type=int, default=3)
+    options = parser.parse_args()
+    print("| Spec | Weights | Score | Each seed |\n|---|---|---|---|")
+    for name in options.names:
+        runs = [trained(name, seed, options.runs) for seed in range(options.seeds)]
+        values, meanings = zip(*map(SCORES[name], runs), strict=True)
+        each = ", ".join(f"{value:.4g}" for value in values)
+        print(f"| `{name}` | {runs[0].metrics['weights']} | {meanings[0]} | {each} |", flush=True)

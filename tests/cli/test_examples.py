@@ -1,0 +1,54 @@
+import pytest
+from click.testing import CliRunner
+
+import eqc
+from eqc.cli.main import COMMANDS, main
+from eqc.frontend.load import examples
+
+
+def run(*arguments):
+    return CliRunner().invoke(main, arguments, catch_exceptions=False)
+
+
+@pytest.fixture(autouse=True)
+def elsewhere(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def test_every_example_is_listed_with_a_summary():
+    listed = dict(line.split(maxsplit=1) for line in run("examples").stdout.splitlines())
+    assert listed.keys() == examples().keys()
+    assert listed["water"] == "A force field for water"
+    assert not any(summary.startswith("eqc") for summary in listed.values())
+
+
+@pytest.mark.parametrize("name", [*examples(), "water.eqc"])
+def test_a_copy_is_the_same_model(name, tmp_path):
+    assert run("examples", name, "-o", "mine").exit_code == 0
+    (copy,) = (tmp_path / "mine").iterdir()
+    assert eqc.load(copy).program == eqc.load(name.removesuffix(".eqc")).program
+
+
+def test_a_copy_overwrites_nothing(tmp_path):
+    (tmp_path / "water.yaml").write_text("mine")
+    result = run("examples", "water")
+    assert (result.exit_code, (tmp_path / "water.yaml").read_text()) == (2, "mine")
+    assert "exists already" in result.stderr
+
+
+def test_a_misspelt_example_is_suggested():
+    result = run("examples", "watr")
+    assert (result.exit_code, result.stdout) == (2, "")
+    assert "did you mean 'water'?" in result.stderr
+
+
+def test_an_error_of_the_file_system_is_a_message(tmp_path):
+    (tmp_path / "file").touch()
+    result = run("examples", "water", "-o", "file/inside")
+    assert result.exit_code == 2
+    assert result.stderr.startswith("error: file")
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_every_command_has_help(command):
+    assert f"{command} [OPTIONS]" in run(command, "--help").stdout
