@@ -11,7 +11,7 @@ import pytest
 
 from eqc.diagnostics import EqcError
 from eqc.engine.memory import LIMIT_VARIABLE
-from eqc.engine.native import launch
+from eqc.engine.native import driver, launch
 
 # Past one tile of the native executor, with gates within tiles and across them.
 LARGE = """
@@ -103,8 +103,20 @@ gradient, y = step(params, batch)
 assert [part.data.shape for part in y.addressable_shards] == [(2,)] * 4
 assert "all-gather" not in step.as_text()
 np.testing.assert_allclose(gradient["w"], -np.sin(0.4) * np.sum(np.sin(x / 2) ** 2), rtol=1e-12)
+
+explicit = jax.NamedSharding(jax.make_mesh((4,), ("data",)), jax.P("data"))
+again = model.apply(params, jax.device_put(batch, explicit))["y"]
+assert again.sharding.is_equivalent_to(explicit, 1)
+np.testing.assert_allclose(again, y, rtol=1e-12)
 """
 
 
 def test_the_array_executor_shards_a_batch_over_devices():
     subprocess.run([sys.executable, "-c", SHARDED], env=os.environ | {"JAX_NUM_CPU_DEVICES": "4"}, check=True)
+
+
+def test_a_second_process_finds_the_kernels_compiled():
+    driver.compiled(0)
+    command = [sys.executable, "-c", "from eqc.engine.native.driver import compiled; compiled(0)"]
+    log = subprocess.check_output(command, env=os.environ | {"NUMBA_DEBUG_CACHE": "1"}, text=True)
+    assert "data loaded from" in log and "data saved to" not in log

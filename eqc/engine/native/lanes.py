@@ -10,8 +10,9 @@ import operator
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
-from llvmlite import binding, ir
+from llvmlite import ir
 from numba.core import cgutils, config, types
+from numba.core.codegen import get_host_cpu_features
 from numba.core.datamodel import models
 from numba.extending import lower_builtin, register_model, type_callable
 
@@ -22,8 +23,8 @@ Parts: TypeAlias = list[list[Any]]  # LLVM registers by [real, imaginary][compon
 
 
 def _cpu_features() -> list[str]:
-    chosen = getattr(config, "CPU_FEATURES", None)
-    return str(binding.get_host_cpu_features().flatten() if chosen is None else chosen).split(",")
+    """Those that Numba compiles for, which its settings may restrict."""
+    return str(get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES).split(",")
 
 
 FEATURES = _cpu_features()

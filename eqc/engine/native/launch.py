@@ -6,6 +6,7 @@ import threading
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache
 from itertools import accumulate
+from math import isqrt
 
 import numba
 import numpy as np
@@ -64,11 +65,27 @@ def choose_lane_bits(job: Job, tape: Array) -> int:
     return 0 if uniform and job.wires <= _SMALL_STATE_WIRES and job.samples > 1 else LANE_BITS
 
 
+def _strips(job: Job) -> int:
+    return int(strips_of.py_func(state_rows(job.wires, job.lane_bits)))  # type: ignore[attr-defined]
+
+
 def _register_counts(job: Job, evolves: bool) -> list[int]:
     """For the angles, cosines, sines and field; then the totals, state, adjoint state and spare states."""
     rows, slots = state_rows(job.wires, job.lane_bits), job.angles + job.reads
     states = [2 * rows * count for count in (1, job.backward, SPARE_STATES * evolves)]
-    return [slots, slots, slots, min(rows, TILE_ROWS), strips_of.py_func(rows) * slots, *states]  # type: ignore[attr-defined]
+    return [slots, slots, slots, min(rows, TILE_ROWS), _strips(job) * slots, *states]
+
+
+def _teamwork(job: Job, effort: int, bytes_each: int, evolves: bool) -> tuple[int, bool]:
+    """How many threads to use, and whether they share each state instead of dividing the samples."""
+    rows, blocks = state_rows(job.wires, job.lane_bits), -(-job.samples // (1 if job.lane_bits else WIDTH))
+    # Threads are woken one after another, so the best number grows as the root of the work.
+    threads = max(1, min(thread_count(), isqrt(blocks * (rows + 16) * effort // _WORTH_A_THREAD)))
+    apart = min(threads, blocks, max(1, usable_bytes() // (2 * bytes_each)))
+    together = min(threads, _strips(job))
+    # Threads that share a state wait for each other, and leave an evolution to one of them.
+    gain = 1.1 if evolves else 0.8 * together
+    return (together, True) if together > 1 and gain > blocks / -(-blocks // apart) else (apart, False)
 
 
 class Launch:
@@ -80,18 +97,8 @@ class Launch:
         # Ops, items, waiting items, their links and the stacks' tops.
         self._lists = [length * len(Op._fields), length * item, length * item, length, STACKS]
 
-        rows, blocks = (
-            state_rows(job.wires, job.lane_bits),
-            -(-job.samples // (1 if job.lane_bits else WIDTH)),
-        )
-        effort = blocks * length * (rows + 16) * (1 + 2 * job.backward) * 3**order * (40 if evolves else 1)
-        threads = max(1, min(thread_count(), effort // _WORTH_A_THREAD))
-        crowded = threads * 8 * sum(self._numbers) > usable_bytes() // 2
-        uneven = blocks < 4 * threads and blocks % threads != 0
-        self._shared = (
-            threads > 1 and rows > TILE_ROWS and (crowded or (uneven and (blocks == 1 or not evolves)))
-        )
-        self._threads = min(threads, rows // TILE_ROWS if self._shared else blocks)
+        effort = length * (1 + 2 * job.backward) * 3**order * (40 if evolves else 1)
+        self._threads, self._shared = _teamwork(job, effort, 8 * sum(self._numbers), evolves)
         self._fixed = np.array(job._replace(shared=self._shared), np.int64), tape.ravel(), roles
         self._kernel = compiled(order)
 
