@@ -25,6 +25,7 @@ from eqc.train.progress import bar
 Row = dict[str, Any]
 
 RUNS, SUMMARY = "runs.csv", "summary.csv"
+_OWN_COLUMNS = ("spec", "seed", "run", "runs", "status", "error", "failed", "weights", "seconds")
 _MOST_RUNS = 10_000
 _PLAIN_NAME = re.compile(r"[\w.=,+-]{1,100}", re.ASCII)
 
@@ -68,7 +69,7 @@ def sweep(
         for job, error in finishing:
             errors[job.folder] = error
             line.update()
-    rows = [key | _outcome(job, errors[job.folder]) for key, job in planned]
+    rows = [_row(key, job, errors[job.folder]) for key, job in planned]
     result = Sweep(rows, _summarise(rows, [key for key in planned[0][0] if key != "seed"]), path)
     _write_table(path, RUNS, result.runs)
     _write_table(path, SUMMARY, result.summary)
@@ -95,7 +96,7 @@ def _plan(
     failures = []
     digests: dict[str, str] = {}
     for given, values, repeat in product(specs, product(*settings.values()), range(seeds)):
-        chosen = dict(zip(settings, values, strict=True))
+        chosen = dict(zip(map(column_of, settings), values, strict=True))
         key = {"spec": Path(given).stem, **chosen, "seed": repeat}
         try:
             spec = _seeded(given, chosen, repeat)
@@ -150,13 +151,20 @@ def _folder_name(key: Row) -> str:
     )
 
 
-def _outcome(job: Job, error: str) -> Row:
-    row: Row = {"run": job.folder.name, "status": "failed" if error else "finished", "error": error}
+def _row(key: Row, job: Job, error: str) -> Row:
+    row = key | {"run": job.folder.name, "status": "failed" if error else "finished", "error": error}
     if error:
         return row
     folder = RunFolder(job.folder)
     metrics = folder.read_metrics()
-    return row | {"weights": metrics["weights"], "seconds": folder.read_info()["seconds"]} | _flat(metrics)
+    row |= {"weights": metrics["weights"], "seconds": folder.read_info()["seconds"]}
+    # train.loss and train.samples are both settings and results.
+    return row | {f"measured.{name}" if name in key else name: x for name, x in _flat(metrics).items()}
+
+
+def column_of(setting: str) -> str:
+    """A constant with the name of a table's own column goes by its full name."""
+    return f"constants.{setting}" if setting in _OWN_COLUMNS else setting
 
 
 def _flat(metrics: Mapping[str, Any], prefix: str = "") -> Row:

@@ -49,37 +49,60 @@ def train(
     progress: bool = True,
 ) -> Run:
     """Fit the weights and keep those that validate best. Nothing is written without `output`, a folder."""
-    started, folder = time.monotonic(), None if output is None else RunFolder(Path(output))
+    folder = None if output is None else RunFolder(Path(output))
     if resume and (force or not folder):
         raise EqcError("to resume, name the run's folder, and do not force a new start")
-    resumed = folder if folder and resume and folder.has(files.SPEC) and folder.has(files.INFO) else None
     if folder:
         folder.refuse_to_overwrite(replace_run=force or resume)
-    info = resumed.read_info() if resumed else {"symmetries": _checked_claims(model)}
-    problem = prepare(model, data, skip_invalid or bool(info.get("skipped")))
+    earlier = folder.read_info() if folder and resume and folder.has(files.SPEC) else None
+    claims = {} if earlier else {"symmetries": _checked_claims(model)}
+    problem = prepare(model, data, skip_invalid or bool(earlier and earlier.get("skipped")))
     model = replace(model, spec=_self_contained(model.spec, problem.dataset, data))
-    if resumed:
-        refuse_another_spec(resumed, model.spec, help=f"`eqc train {resumed.path} --resume` uses its own")
-        refuse_other_data(resumed, problem.dataset.digest)
-        if info.get("status") == "finished":
-            return load_run(resumed.path)
-        if info.get("status") == "diverged":
-            raise Diverged(load_run(resumed.path))
-    state = resumed.read_state() if resumed and resumed.has(files.CHECKPOINT) else first_state(problem)
-    info = _describe(model, problem) | info | {"status": "unfinished"}
-    if folder and not resumed:
+    if folder and earlier:
+        with folder.locked():
+            return _resume(model, problem, folder, progress)
+    state, info = first_state(problem), _describe(model, problem) | claims
+    if not folder:
+        return _fit_and_conclude(model, problem, state, info, None, progress)
+    with folder.locked():
         folder.refuse_to_overwrite(replace_run=force or resume)  # another process may have come first
         folder.begin(info, model.spec.to_yaml())
+        return _fit_and_conclude(model, problem, state, info, folder, progress)
 
+
+def _resume(model: Model, problem: Problem, folder: RunFolder, progress: bool) -> Run:
+    refuse_another_spec(folder, model.spec, help=f"`eqc train {folder.path} --resume` uses its own")
+    refuse_other_data(folder, problem.dataset.digest)
+    info = folder.read_info()
+    if info.get("status") == "finished":
+        return load_run(folder.path)
+    if info.get("status") == "diverged":
+        raise Diverged(load_run(folder.path))
+    state = folder.read_state() if folder.has(files.CHECKPOINT) else first_state(problem)
+    return _fit_and_conclude(model, problem, state, info, folder, progress)
+
+
+def _fit_and_conclude(
+    model: Model,
+    problem: Problem,
+    state: State,
+    info: dict[str, Any],
+    folder: RunFolder | None,
+    progress: bool,
+) -> Run:
     def save(state: State) -> None:
         if folder:
             folder.write_state(state)
             _write_best(folder, problem, state)
 
     save(state)
+    started = time.monotonic()
     finite = fit(problem, budget_of(problem), state, save, progress)
-    info = {"format": files.FORMAT} | info | {"status": "finished" if finite else "diverged"}
-    run = _conclude(model, problem, state, info | {"seconds": round(time.monotonic() - started, 1)}, folder)
+    outcome = {
+        "status": "finished" if finite else "diverged",
+        "seconds": round(time.monotonic() - started, 1),
+    }
+    run = _conclude(model, problem, state, info | outcome, folder)
     if not finite:
         raise Diverged(run)
     return run
@@ -102,15 +125,8 @@ def _checked_claims(model: Model) -> dict[str, bool | None]:
     try:
         report = model.check()
     except EqcError as error:  # the spec may be undefined only where the data never goes
-        tell(
-            [
-                replace(
-                    error.diagnostic,
-                    severity="warning",
-                    notes=("the claims are unchecked; training goes on",),
-                )
-            ]
-        )
+        note = "the claims are unchecked; training goes on"
+        tell([replace(error.diagnostic, severity="warning", notes=(note,))])
         return dict.fromkeys(model.program.symmetries)
     verdicts = {name: verdict["holds"] for name, verdict in report.to_json()["symmetries"].items()}
     for name, holds in verdicts.items():
@@ -138,6 +154,8 @@ def _self_contained(spec: Spec, dataset: Dataset, given: Source) -> Spec:
 def _describe(model: Model, problem: Problem) -> dict[str, Any]:
     dataset = problem.dataset
     return {
+        "format": files.FORMAT,
+        "status": "unfinished",
         "model": model.name,
         "seed": model.spec.train.seed,
         "data": {"file": model.spec.data.file, "sha256": dataset.digest, "samples": len(dataset)},

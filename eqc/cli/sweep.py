@@ -6,6 +6,7 @@ import click
 
 from eqc.cli.options import named_values, skip_invalid_option
 from eqc.cli.tables import table
+from eqc.diagnostics import EqcError
 
 _SHOWN = (".mse", ".mae", ".accuracy", ".mean")
 
@@ -43,8 +44,7 @@ def command(
 
     Run the same command again to go on after an interruption, or to retry the runs that failed.
     """
-    from eqc.api.sweep import RUNS, SUMMARY, sweep
-    from eqc.diagnostics import EqcError
+    from eqc.api.sweep import RUNS, SUMMARY, column_of, sweep
 
     values = {name: _split(text) for name, text in settings.items()}
     result = sweep(
@@ -61,7 +61,7 @@ def command(
     means = [c.removesuffix(".mean") for row in result.summary for c in row if c.endswith(".mean")]
     part = next((p for p in ("test.", "validation.") if any(name.startswith(p) for name in means)), "train.")
     scores = [name for name in dict.fromkeys(means) if name.startswith(part) and name.endswith(_SHOWN)]
-    keys = ["spec", *settings, "runs", "weights"]
+    keys = ["spec", *map(column_of, settings), "runs", "weights"]
     rows = [
         [*map(row.get, keys), *(_spread(row.get(f"{s}.mean"), row.get(f"{s}.std")) for s in scores)]
         for row in result.summary

@@ -8,6 +8,7 @@ import click
 
 from eqc.cli.options import executor_option, set_option, skip_invalid_option
 from eqc.cli.tables import table
+from eqc.diagnostics import EqcError
 
 
 @click.command()
@@ -40,7 +41,10 @@ def command(
     from eqc.api.runs import is_run
     from eqc.train.folder import SPEC, default_folder
 
-    if resume and is_run(spec) and output in (None, Path(spec)):
+    if is_run(spec):
+        if not resume or output not in (None, Path(spec)):
+            help = f"go on with `eqc train {spec} --resume`, or start anew from {Path(spec) / SPEC}"
+            raise EqcError(f"{spec} is a run, not a spec", help=help)
         spec, output = str(Path(spec) / SPEC), Path(spec)
     model = load(spec, **overrides, **({} if seed is None else {"train.seed": seed})).using(executor=executor)
     output = output or default_folder(Path("runs") / model.name, latest=resume or force)

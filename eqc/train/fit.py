@@ -24,12 +24,6 @@ def first_state(problem: Problem) -> State:
     state = State(problem.weights.start, problem.weights.start)
     if not len(problem.weights):
         raise EqcError("there is nothing to train: the spec has no weights that are not frozen")
-    if problem.spec.train.shots and problem.spec.train.refine:
-        raise EqcError(
-            "second-order steps need exact values",
-            problem.spec.locate("train", "refine"),
-            help="with shots, set train.refine to 0",
-        )
     state.record("start", _first_loss(problem, "train"), _first_loss(problem, problem.choosing_part))
     return state
 

@@ -3,9 +3,10 @@
 import csv
 import io
 import json
+import os
 import zipfile
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
@@ -67,11 +68,26 @@ class RunFolder:
                 f"{self.path} is not a run, but has a {name}", help="choose another folder with -o"
             )
 
-    def begin(self, info: Mapping[str, Any], spec_text: str) -> None:
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Make the folder and keep other trainings out of it. The system frees the lock of a killed process."""
         self.path.mkdir(parents=True, exist_ok=True)
+        with ExitStack() as held:
+            try:
+                import fcntl
+
+                held.callback(os.close, descriptor := os.open(self.path, os.O_RDONLY))
+                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                raise EqcError(f"another process is training in {self.path}") from None
+            except (ImportError, OSError):
+                pass  # Windows and some network file systems cannot lock a folder
+            yield
+
+    def begin(self, info: Mapping[str, Any], spec_text: str) -> None:
         for name in FILES:
             (self.path / name).unlink(missing_ok=True)
-        self.write_json(INFO, {"format": FORMAT, **info})
+        self.write_json(INFO, info)
         self.write(SPEC, spec_text.encode())
 
     def end(self, info: Mapping[str, Any]) -> None:

@@ -62,6 +62,8 @@ class Problem:
     def warnings(self) -> Iterator[Diagnostic]:
         yield from audit(self.spec, self.dataset, self.parts)
         yield from unscaled_uses(self.spec.program, self.scaling)
+        if self.spec.train.shots and self.spec.train.refine:
+            yield Diagnostic("train.refine is left out, because it cannot work with shots", severity="note")
 
     def batch(self, rows: Array) -> Batch:
         return select(self.examples, rows)

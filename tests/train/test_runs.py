@@ -123,13 +123,16 @@ def test_ctrl_c_in_either_stage_and_a_full_disk_all_resume_exactly(wave, cli, mo
 
 
 def test_a_killed_process_resumes_exactly(wave, cli, no_plots):
-    arguments = ["train", "wave.yaml", "-q", "--set", "train.epochs=400"]
+    arguments = ["train", "wave.yaml", "-q", "--set", "train.epochs=200"]
     eager = "from eqc.train import fit; fit._SECONDS_BETWEEN_CHECKPOINTS = 0; import eqc.__main__"
     history = wave / "killed/history.csv"
     with subprocess.Popen([sys.executable, "-c", eager, *arguments, "-o", "killed"]) as process:
         while process.poll() is None and not (history.exists() and history.read_text().count("\n") > 9):
             time.sleep(0.01)
+        process.send_signal(signal.SIGSTOP)
+        second = cli(*arguments, "-o", "killed", "--force")
         process.kill()
+    assert "another process is training" in second.stderr
     assert eqc.load_run("killed").info["status"] == "unfinished"
     assert cli(*arguments, "-o", "killed", "--resume").exit_code == 0
     assert cli(*arguments, "-o", "whole").exit_code == 0

@@ -50,10 +50,15 @@ def test_dask_workers_give_what_a_local_run_gives(wave, cli, read_rows):
         scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
     )
     with cluster:
-        result = cli("sweep", "wave.yaml", "--set", "start=1,1.5", "--scheduler", cluster.scheduler_address)
+        result = cli(
+            "sweep", "wave.yaml", "--set", "train.loss=mse,mae", "--scheduler", cluster.scheduler_address
+        )
     assert result.exit_code == 0
     rows = read_rows(wave / "sweeps/wave/runs.csv")
-    assert [(row["start"], row["status"]) for row in rows] == [("1", "finished"), ("1.5", "finished")]
+    assert [(row["train.loss"], row["status"]) for row in rows] == [("mse", "finished"), ("mae", "finished")]
     remote = eqc.load_run(shutil.move(wave / "sweeps/wave" / rows[1]["run"], "moved"))
-    np.testing.assert_equal(remote.params, eqc.load("wave.yaml", start=1.5).train(progress=False).params)
+    np.testing.assert_equal(
+        remote.params, eqc.load("wave.yaml", **{"train.loss": "mae"}).train(progress=False).params
+    )
+    assert float(rows[1]["measured.train.loss"]) == remote.metrics["train"]["loss"]
     assert Path(remote.spec.data.file).samefile("wave.csv")
