@@ -1,9 +1,10 @@
 """A trained force field as an ASE calculator."""
 
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import replace
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -14,11 +15,12 @@ from ase.calculators import calculator as ase_calculator
 from eqc.api.runs import Run, load_run
 from eqc.data.coverage import Coverage, Excursion
 from eqc.data.load import load_dataset
-from eqc.data.names import is_spatial, means, position_features
+from eqc.data.names import is_spatial, means
 from eqc.data.records import Invalid
 from eqc.data.structures import AtomLayout
 from eqc.data.units import declared_size, to_ase
 from eqc.diagnostics import EqcError, did_you_mean
+from eqc.ir.samples import Batch, Sample
 from eqc.ir.tensor import Array
 
 
@@ -80,41 +82,40 @@ class Calculator(ase_calculator.Calculator):  # type: ignore[misc]
         if atoms is not None:
             self.atoms = atoms.copy()
             self.atoms.info = deepcopy(atoms.info)
+        sample, order = self._sample(self.atoms)
         if system_changes or "energy" not in self.results:
-            self.results = {}
-            energy, forces = self._energy_and_forces(self.atoms)
-            energy, forces = energy * self.energy_unit, forces * (self.energy_unit / self.length_unit)
+            energy, forces = self.run.energy_and_forces(sample)
             self._check_range(self.atoms)
-            self.results = {"energy": energy, "free_energy": energy, "forces": forces}
+            self.results = dict.fromkeys(("energy", "free_energy"), energy * self.energy_unit)
+            per_atom = self._layout.per_atom(forces, order)
+            self.results["forces"] = per_atom * (self.energy_unit / self.length_unit)
         if self._dipole and "dipole" in properties:
-            dipole = self.run.predict([self._as_record(self.atoms)])[self._dipole][0]
+            dipole = np.asarray(self._outputs(self.run.model.batch([sample]))[self._dipole])[0]
             self.results["dipole"] = dipole * declared_size(self.run.spec, self._dipole, "dipole")
 
-    def _energy_and_forces(self, atoms: Atoms) -> tuple[float, Array]:
-        """In the data's units, with the forces in the order of the atoms."""
+    @cached_property
+    def _outputs(self) -> Callable[[Batch], Mapping[str, Array]]:
+        import jax
+
+        return jax.jit(partial(self.run.model.apply, dict(self.run.params)))
+
+    def _sample(self, atoms: Atoms) -> tuple[Sample, Array]:
+        """The model's inputs in the data's units, and the atom in each of its slots or nodes."""
         if atoms.pbc.any():
             help = "if the cell is only a box round a whole molecule, set atoms.pbc = False"
             raise EqcError("these atoms are periodic, which eqc does not model", help=help)
         if not np.isfinite(atoms.positions).all():
             raise EqcError("the positions of these atoms are not all finite")
-        if self._only_positions:
-            try:
-                order = self._layout.order(atoms.numbers, atoms.positions)
-            except Invalid as fault:
-                raise EqcError(f"this structure does not fit: {fault.cause}", help=fault.help) from None
-            sample = self._layout.inputs(atoms.positions[order] / self.length_unit)
-        else:
-            reading = load_dataset(self.run.spec, [self._as_record(atoms)], labels=False).inputs.read(0)
-            sample, order = reading.sample, reading.order
-        energy, forces = self.run.energy_and_forces(sample)
-        if self._layout.size:
-            return energy, self._layout.per_atom(forces, order)
-        graph = next(graph for graph in self.run.model.program.graphs.values() if position_features(graph))
-        return energy, np.asarray(forces[graph.name]["nodes"][position_features(graph)[0].name])[: len(atoms)]
-
-    def _as_record(self, atoms: Atoms) -> dict[str, Any]:
-        """As a file of structures would hold it. Atoms are always in Å, whatever their `info` says."""
-        return self._read_from(atoms) | {"length_unit": "Å"}
+        if not self._only_positions:
+            # Atoms are always in Å, whatever their `info` says.
+            record = self._read_from(atoms) | {"length_unit": "Å"}
+            reading = load_dataset(self.run.spec, [record], labels=False).inputs.read(0)
+            return reading.sample, reading.order
+        try:
+            order = self._layout.order(atoms.numbers, atoms.positions)
+        except Invalid as fault:
+            raise EqcError(f"this structure does not fit: {fault.cause}", help=fault.help) from None
+        return self._layout.inputs(atoms.positions[order] / self.length_unit), order
 
     def _check_range(self, atoms: Atoms) -> None:
         self.excursion = self._coverage.excursion(atoms.numbers, atoms.positions) if self._coverage else None

@@ -64,14 +64,18 @@ class Run:
         `output` is a CSV or extxyz file to write as well. With a `backend` or `noise`, an SDK runs the
         emitted circuit, and `shots` add the standard error of each NAME as NAME_stderr.
         """
+        from eqc.data.coverage import Coverage
         from eqc.data.load import load_dataset
+        from eqc.data.units import declared_size
         from eqc.data.write import check_destination, wants_forces, write_predictions
-        from eqc.train.progress import tell_how_it_was_read
+        from eqc.train.progress import tell, tell_how_it_was_read
 
         if data is None and self.model.program.inputs:
             raise EqcError(f"'{self.model.name}' has inputs, so it needs samples to predict")
         dataset = load_dataset(self.spec, data, labels=False, skip_invalid=skip_invalid)
         tell_how_it_was_read(dataset)
+        if described := self.info.get("coverage"):
+            tell(Coverage(described, declared_size(self.spec, "length", "length")).warnings(dataset))
         if output:
             check_destination(dataset, Path(output))
         written = bool(output) and wants_forces(dataset, Path(output or ""))

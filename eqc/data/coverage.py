@@ -5,7 +5,7 @@ are numbered. Each measure has its own range, so a new combination of familiar v
 """
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -14,6 +14,7 @@ import numpy as np
 from eqc.data.dataset import Dataset
 from eqc.data.elements import symbols
 from eqc.data.structures import AtomLayout
+from eqc.diagnostics import Diagnostic
 from eqc.ir.tensor import Array
 
 _RANKS = ("nearest", "second nearest", "third nearest", "fourth nearest")
@@ -47,44 +48,64 @@ class Coverage:
             measure: np.multiply(ends, length if _is_length(measure) else 1.0)
             for measure, ends in described["ranges"].items()
         }
+        self._length = length
         self._has_elements = all(described["lowest"]["numbers"])
         self._bounds: dict[tuple[int, ...], tuple[Array, Array, Array]] = {}
 
     def excursion(self, numbers: Array, positions: Array) -> Excursion | None:
-        """The measure that is farthest outside its range, if any is."""
-        elements = tuple((numbers * self._has_elements).tolist())
+        """The measure that is farthest outside its range, if any is. `positions` are in Å."""
+        return self._excursions(tuple(numbers.tolist()), positions[None]).get(0)
+
+    def warnings(self, dataset: Dataset) -> list[Diagnostic]:
+        """One, if any structure of the data set is outside the range."""
+        found = {
+            samples[k]: excursion
+            for elements, samples, positions in _by_formula(_structures(dataset))
+            for k, excursion in self._excursions(elements, positions * self._length).items()
+        }
+        if not found:
+            return []
+        title = f"outside the trained range: {len(found):,} of {len(dataset):,} structures"
+        first = f"{dataset.place(min(found))}: {found[min(found)]}"
+        return [Diagnostic(title, notes=(first,), severity="warning")]
+
+    def _excursions(self, elements: tuple[int, ...], positions: Array) -> dict[int, Excursion]:
+        elements = elements if self._has_elements else (0,) * len(elements)
         names = _plan(elements).names
         if elements not in self._bounds:
             ends = np.array([self._ranges.get(name, (np.nan, np.nan)) for name in names]).reshape(-1, 2)
             self._bounds[elements] = ends, ends.mean(1), (0.5 + _MARGIN) * np.ptp(ends, axis=1) + _ROUNDING
         ends, middle, reach = self._bounds[elements]
-        values = _measure(elements, positions[None])[0]
+        values = _measure(elements, positions)
         remoteness = np.abs(values - middle) / reach
-        if (remoteness <= 1).all():
-            return None
-        worst = remoteness.argmax()
-        return Excursion(names[worst], float(values[worst]), *ends[worst].tolist())
+        worst = {int(k): remoteness[k].argmax() for k in np.flatnonzero(~(remoteness <= 1).all(axis=1))}
+        return {k: Excursion(names[m], float(values[k, m]), *ends[m].tolist()) for k, m in worst.items()}
 
 
 def describe_coverage(dataset: Dataset, samples: Array) -> dict[str, Any] | None:
     """For these samples of a force field's data: each measure's range, and the lowest structure, as JSON."""
     if not dataset.force_output or not (structures := _structures(dataset := dataset.take(samples))):
         return None
-    alike: dict[tuple[int, ...], list[Array]] = defaultdict(list)
-    for numbers, positions in structures:
-        alike[tuple(np.sort(numbers).tolist())].append(positions[np.argsort(numbers)])
     seen: dict[str, list[float]] = defaultdict(list)
-    for elements, group in alike.items():
-        size = max(1, _PAIRS_AT_ONCE // len(elements) ** 2)
-        for first in range(0, len(group), size):
-            values = _measure(elements, np.array(group[first : first + size]))
-            for name, column in zip(_plan(elements).names, values.T, strict=True):
-                seen[name] += [float(column.min()), float(column.max())]
+    for elements, _, positions in _by_formula(structures):
+        for name, column in zip(_plan(elements).names, _measure(elements, positions).T, strict=True):
+            seen[name] += [float(column.min()), float(column.max())]
     numbers, positions = structures[np.argmin(dataset.targets.get(str(dataset.force_output), 0))]
     return {
         "ranges": {name: [min(values), max(values)] for name, values in seen.items()},
         "lowest": {"numbers": numbers.tolist(), "positions": positions.tolist()},
     }
+
+
+def _by_formula(structures: list[tuple[Array, Array]]) -> Iterator[tuple[tuple[int, ...], list[int], Array]]:
+    """Sorted elements, which structures have them, and their positions to match, a bounded number at once."""
+    alike: dict[tuple[int, ...], list[int]] = defaultdict(list)
+    for k, (numbers, _) in enumerate(structures):
+        alike[tuple(sorted(numbers.tolist()))].append(k)
+    for elements, group in alike.items():
+        size = max(1, _PAIRS_AT_ONCE // len(elements) ** 2)
+        for samples in (group[first : first + size] for first in range(0, len(group), size)):
+            yield elements, samples, np.array([structures[k][1][structures[k][0].argsort()] for k in samples])
 
 
 def _structures(dataset: Dataset) -> list[tuple[Array, Array]]:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from eqc.data.elements import declared_elements, element_feature, element_in, formula, symbols
-from eqc.data.names import position_inputs
+from eqc.data.names import position_features, position_inputs
 from eqc.data.records import Invalid
 from eqc.diagnostics import EqcError, did_you_mean
 from eqc.frontend.load import Spec
@@ -58,7 +58,10 @@ class AtomLayout:
         return {name: ordered[slots] for name, slots in self.slots.items()}
 
     def per_atom(self, vectors: Mapping[str, Any], order: Array) -> Array:
-        """The inverse: one sample's vector for each slot, in the file's order of atoms."""
+        """The inverse: one sample's vector for each slot or node, in the file's order of atoms."""
+        if not self.size:
+            graph = next(graph for graph in self.spec.program.graphs.values() if position_features(graph))
+            return np.asarray(vectors[graph.name]["nodes"][position_features(graph)[0].name])[: len(order)]
         result = np.zeros((self.size, 3))
         for name, slots in self.slots.items():
             result[order[slots]] = vectors[name]

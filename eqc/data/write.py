@@ -18,7 +18,7 @@ from eqc.data.files import COMPRESSIONS, format_suffix
 from eqc.data.frames import NO_ATOMS, Frame
 from eqc.data.labels import is_on_nodes
 from eqc.data.molecules import MolBlock
-from eqc.data.names import key, loose_key, position_features
+from eqc.data.names import key, loose_key
 from eqc.data.read_arrays import array_files
 from eqc.data.records import Invalid
 from eqc.data.units import gradient_unit, ratio
@@ -166,13 +166,7 @@ def _atom_forces(spec: Spec, dataset: Dataset, frame: Frame, forces: Batch) -> A
     assert frames is not None and output is not None
     own = gradient_unit(spec, output)
     scale = ratio(own, spec.data.units.get("forces", own)) or 1.0
-    if frames.layout.size:
-        return frames.layout.per_atom(forces, frames.order(frame)) * scale
-    graph = next(graph for graph in spec.program.graphs.values() if position_features(graph))
-    return (
-        np.asarray(forces[graph.name]["nodes"][position_features(graph)[0].name])[: len(frame.numbers)]
-        * scale
-    )
+    return frames.layout.per_atom(forces, frames.order(frame)) * scale
 
 
 def _headings(dataset: Dataset, output: Output) -> list[str]:

@@ -123,6 +123,15 @@ def test_leaving_the_trained_range_warns_once(water, shape, message):
     assert calculator.excursion is not None
 
 
+def test_predict_names_the_first_structure_outside_the_range(water, capsys):
+    inside, outside = water_at(0.96, 0.96, 104), water_at(1.8, 1.8, 104)[[1, 0, 2]]
+    water.predict([inside, inside])
+    assert "outside" not in capsys.readouterr().err
+    water.predict([inside, outside, inside, outside])
+    printed = capsys.readouterr().err
+    assert "2 of 4 structures" in printed and "sample 1" in printed and "is 1.800 Å" in printed
+
+
 def test_the_range_is_in_angstrom_whatever_the_data_were_in(atomic_spring):
     with pytest.warns(OutOfRangeWarning, match="is 1.800 Å, but training covered 0.847 Å to 1.059 Å"):
         atomic_spring.calculator().get_forces(Atoms("HF", [[0, 0, 0], [0, 0, 1.8]]))
