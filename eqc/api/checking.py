@@ -10,10 +10,9 @@ from typing import TYPE_CHECKING, Any
 from eqc.api.model import Model, Params, load
 from eqc.check.checker import check
 from eqc.check.report import Report
-from eqc.diagnostics import EqcError
+from eqc.diagnostics import Diagnostic, EqcError
 from eqc.frontend.load import SUFFIXES
 from eqc.ir import limits
-from eqc.ir.samples import Batch
 
 if TYPE_CHECKING:
     from eqc.data.load import Source
@@ -35,13 +34,13 @@ def check_model(
 ) -> Report:
     """`target` is how a command line would name the model."""
     target = target or model.spec.source.name
-    batch: Batch | None = None
-    notes = ()
+    given: dict[str, Any] = {}
+    notes: tuple[Diagnostic, ...] = ()
     if data is not None:
         from eqc.data.load import load_dataset
 
         dataset = load_dataset(model.spec, data, labels=False, simulate=False)
-        batch, notes = dataset.batch, dataset.notes
+        given, notes = {"samples": dataset.batch, "place": dataset.place}, dataset.notes
     words = ["eqc", "check", target, "--seed", str(seed)]
     words += [word for name, value in model.spec.overrides.items() for word in ("--set", f"{name}={value}")]
     words += ["--data", str(data)] * isinstance(data, str | Path) + ["--samples", str(samples)] * bool(
@@ -50,7 +49,7 @@ def check_model(
     on_disk = Path(model.spec.source.name).is_file() and isinstance(data, str | Path | None)
     command = shlex.join(words) if on_disk and (params is None or is_run(Path(target))) else None
     report = check(
-        model.program, seed=seed, samples=batch, params=params, limit=samples, name=target, command=command
+        model.program, seed=seed, params=params, limit=samples, name=target, command=command, **given
     )
     return replace(report, warnings=(*notes, *report.warnings))
 

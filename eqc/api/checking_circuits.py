@@ -34,8 +34,8 @@ def check_circuit(
 ) -> Report:
     """Check that the state a circuit prepares from zeros has ψ(g·x) = U(g) ψ(x), up to a phase.
 
-    `symmetry`, `qubits`, `inputs`, `sets` and `constants` are those sections of a spec. `params` has the shape
-    of each table of weights. The call is `fn(params, **inputs)` with random weights, or `fn(**inputs)` if
+    `symmetry`, `qubits`, `inputs`, `sets` and `constants` are those sections of a spec. `params` has the
+    shape of each table of weights. The call is `fn(params, **inputs)` at random weights, or `fn(**inputs)` if
     there are none. `fn` gives a Qiskit, Cirq or PennyLane circuit, or is a QNode or a quantum function.
     `wires` lists Cirq's qubits or PennyLane's wires in the order of `qubits`, if they are not 0, 1, ...
     """
@@ -52,6 +52,7 @@ def check_circuit(
     }
     text = json.dumps({key: value for key, value in sections.items() if value}, indent=2, ensure_ascii=False)
     program = parse_spec(text, "<check_circuit>").program
+    kinds: set[type] = set()
 
     def prepare(weights: Weights, sample: Mapping[str, Any], count: int) -> Array:
         # Copies, because the function may change its arguments in place.
@@ -59,13 +60,18 @@ def check_circuit(
             name: np.copy(value) if isinstance(value, np.ndarray) else value for name, value in sample.items()
         }
         arguments = [{name: np.copy(table)[()] for name, table in weights.items()}] if params else []
-        return _amplitudes(_built(fn, arguments, given), count, wires)
+        circuit = _built(fn, arguments, given, may_be_empty=bool(kinds))
+        kinds.add(type(circuit))
+        return _amplitudes(circuit, count, wires)
 
     name = getattr(fn, "__name__", "circuit")
     return check_prepared(replace(program, name=name, outputs={}), prepare, seed, samples)
 
 
-def _built(fn: Callable[..., Any], arguments: Sequence[Any], inputs: Mapping[str, Any]) -> Any:
+def _built(
+    fn: Callable[..., Any], arguments: Sequence[Any], inputs: Mapping[str, Any], may_be_empty: bool
+) -> Any:
+    """A function that gives nothing and queues nothing has lost its `return`, unless it once did better."""
     # An SDK that the caller has not imported cannot have made the circuit.
     qml = sys.modules.get("pennylane")
     if qml is None:
@@ -74,8 +80,9 @@ def _built(fn: Callable[..., Any], arguments: Sequence[Any], inputs: Mapping[str
         return qml.workflow.construct_tape(fn, level="top")(*arguments, **inputs)
     with qml.queuing.AnnotatedQueue() as queue:
         result = fn(*arguments, **inputs)
-    is_whole = isinstance(result, qml.tape.QuantumScript) or not queue
-    return result if is_whole and result is not None else qml.tape.QuantumScript.from_queue(queue)
+    queued = bool(queue) or (result is None and may_be_empty)
+    is_tape = isinstance(result, qml.tape.QuantumScript)
+    return qml.tape.QuantumScript.from_queue(queue) if queued and not is_tape else result
 
 
 def _amplitudes(circuit: Any, count: int, wires: Sequence[Any] | None) -> Array:
@@ -87,7 +94,7 @@ def _amplitudes(circuit: Any, count: int, wires: Sequence[Any] | None) -> Array:
         if (reader := readers.get(kind.__module__.partition(".")[0])) and not isinstance(circuit, np.ndarray):
             return np.asarray(reader(circuit, count, wires), complex)
     raise EqcError(
-        f"expected a PennyLane, Qiskit or Cirq circuit, but the function gave a {type(circuit).__name__}"
+        f"expected a PennyLane, Qiskit or Cirq circuit, but the function gave {type(circuit).__name__}"
     )
 
 

@@ -11,13 +11,14 @@ from eqc.check.findings import ENCODING
 from eqc.check.frames import TooLargeError
 from eqc.check.matching import Pair, difference, in_bundles
 from eqc.check.pieces import Load, Piece, fused, same_edu, wires_of
-from eqc.check.segments import Segment
+from eqc.check.segments import Key, Segment
 from eqc.check.trial import QUICK, Trial, encodings_in, inside, outside
+from eqc.diagnostics import Span
 from eqc.ir import statements as st
 from eqc.ir.nodes import walk
 from eqc.ir.sets import GraphSet
 
-_SUSPECTS = 12
+_SUSPECTS, _CANDIDATES, _PREFIXES = 12, 64, 60
 _SMALL = 3_000
 """Gates up to which a circuit is tried again without each suspect."""
 
@@ -25,10 +26,13 @@ _SMALL = 3_000
 @dataclass(frozen=True)
 class Culprit:
     statement: st.Statement
-    segment: int
+    segment: Key
     out_of_order: bool = False
     """The gates are the same at g·x, but come in another order and do not commute."""
-    calls: tuple[st.CallBlock, ...] = ()
+    around: tuple[st.Statement, ...] = ()
+    """The statements that lead to it, and that may be what is wrong."""
+    nearly: Span | None = None
+    """The end of a run of statements from here that misses by much less."""
 
 
 @dataclass(eq=False)
@@ -76,17 +80,20 @@ class Scene:
             )
         return bool(trial.compare(before, after, self.from_zeros).holds)
 
-    def closes_at(self, k: int) -> bool:
-        """Segment k by itself; in a state, everything up to it."""
-        return self.closes(self.segments[0 if self.from_zeros else k : k + 1])
+    def up_to(self, key: Key) -> list[Segment]:
+        """That segment by itself; in a state, with everything before it."""
+        return [s for s in self.segments if s.key == key or (self.from_zeros and s.key < key)]
+
+    def closes_at(self, key: Key) -> bool:
+        return self.closes(self.up_to(key))
 
     def culprit(self) -> Culprit | None:
         """None if the statements are right, and the wires that they leave in |0⟩ are not."""
-        opens = self._opens()
+        opens, nearest = self._opens()
         if opens == len(self.segments):
             return None
         first = self._within(opens)
-        if not self.is_small or self._closes_without(first):
+        if not self.is_small or self._closes_without(first.statement, self.segments):
             return first
         # A fault may stand inside a run that would close without it.
         seen = {first.statement.span}
@@ -94,19 +101,21 @@ class Scene:
             if len(seen) > _SUSPECTS or self.segments[k].statement.span in seen:
                 continue
             seen.add(self.segments[k].statement.span)
-            if not self.closes_at(k) and self._closes_without(suspect := self._within(k)):
+            if not self.closes_at(self.segments[k].key) and self._closes_without(
+                (suspect := self._within(k)).statement, self.segments
+            ):
                 return suspect
-        return first
+        return replace(first, nearly=self.segments[nearest].statement.span) if nearest > opens else first
 
-    def _closes_without(self, suspect: Culprit) -> bool:
-        span = suspect.statement.span
-        return self.closes(self.segments, lambda piece: span not in _spans_around(piece))
+    def _closes_without(self, suspect: st.Statement, segments: Sequence[Segment]) -> bool:
+        return self.closes(segments, lambda piece: all(s.span != suspect.span for s in _statements(piece)))
 
-    def _opens(self) -> int:
-        """The first segment after the last place where all that came before is equivariant."""
+    def _opens(self) -> tuple[int, int]:
+        """The segment after the last place where all before is equivariant, and where it next nearly is."""
         segments, frame = self.segments, self.trial.frame
         if self.from_zeros:
-            return next((k for k in range(len(segments), 0, -1) if self.closes(segments[:k])), 0)
+            ends = range(len(segments), 0, -max(1, len(segments) // _PREFIXES))
+            return next((k for k in ends if self.closes(segments[:k])), 0), 0
         whole = [
             replace(s, before=fused(s.before, same_edu), after=fused(s.after, same_edu)) for s in segments
         ]
@@ -115,52 +124,51 @@ class Scene:
             > 10 * QUICK
         ):
             try:
-                return certify(whole, frame, self.trial.tolerance).opens
+                return certify(whole, frame, self.trial.tolerance).opens, 0
             except TooLargeError:
-                return 0
-        opens, before = 0, states.generic_state(frame.qubits)
+                return 0, 0
+        before, apart = states.generic_state(frame.qubits), []
         after = frame.apply(before)
-        for k, segment in enumerate(whole):
+        for segment in whole:
             before, after = states.run(before, segment.before), states.run(after, segment.after)
-            if states.distance(frame.apply(before), after) <= self.trial.tolerance:
-                opens = k + 1
+            apart.append(states.distance(frame.apply(before), after))
+        opens = max((k + 1 for k, size in enumerate(apart) if size <= self.trial.tolerance), default=0)
         if opens == len(segments):
             # An encoding's calls may fail one by one and cancel in all.
-            return next((k for k in range(len(segments)) if not self.closes_at(k)), opens)
-        return opens
+            return next(
+                (k for k in range(len(segments)) if not self.closes_at(self.segments[k].key)), opens
+            ), 0
+        return opens, next((k for k in range(opens, len(apart)) if apart[k] < apart[opens] / 10), 0)
 
     def _within(self, k: int) -> Culprit:
         segment = self.segments[k]
-        leaves = {piece.source.statement.span: piece for piece in segment.before + segment.after}
-        loop = segment.statement
-        if isinstance(loop, st.For) and self._same_gates(segment.before, segment.after):
-            over_graph = any(isinstance(node, GraphSet) for node in walk(loop.binder))
-            piece = next(iter(leaves.values()))
-            blamed = loop if over_graph or len(leaves) > 1 else piece.source.statement
-            return Culprit(blamed, k, True, _calls(piece, blamed))
-        unequal = [
-            piece
-            for span, piece in leaves.items()
-            if len(leaves) == 1
-            or not self._same_gates(
-                *(
-                    [p for p in side if p.source.statement.span == span]
-                    for side in (segment.before, segment.after)
-                )
-            )
-        ] or list(leaves.values())
-        so_far = self.segments[0 if self.from_zeros else k : k + 1]
-        fixing = (
-            piece
-            for piece in unequal[:_SUSPECTS]
-            if len(unequal) > 1
-            and self.closes(so_far, lambda p: p.source.statement.span != piece.source.statement.span)  # noqa: B023
-        )
-        piece = next(fixing, unequal[0])
-        return Culprit(piece.source.statement, k, False, _calls(piece, piece.source.statement))
+        by_leaf: dict[Span | None, Segment] = defaultdict(lambda: replace(segment, before=[], after=[]))
+        for piece in segment.before:
+            by_leaf[piece.source.statement.span].before.append(piece)
+        for piece in segment.after:
+            by_leaf[piece.source.statement.span].after.append(piece)
+        leaves, whole = list(by_leaf.values()), segment.statement
+        if isinstance(whole, st.For) and self._same_gates(segment):
+            over_graph = any(isinstance(node, GraphSet) for node in walk(whole.binder))
+            blamed = whole if over_graph or len(leaves) > 1 else _path(segment)[-1]
+            return _culprit(segment, blamed, wide=True, out_of_order=True)
+        if len(leaves) > 1 and not any(map(self._same_wires, leaves)):
+            # If every gate is on the wrong wires, then what gives them their wires is at fault.
+            shared = [s for s in _path(leaves[0]) if all(s.span in _spans(leaf) for leaf in leaves)]
+            return _culprit(leaves[0], shared[-1], wide=True)
+        unequal = [leaf for leaf in leaves if len(leaves) > 1 and not self._same_gates(leaf)] or leaves
+        so_far = self.up_to(segment.key)
+        fixing = (leaf for leaf in unequal[:_SUSPECTS] if self._closes_without(_path(leaf)[-1], so_far))
+        leaf = next(fixing, unequal[0]) if len(unequal) > 1 else unequal[0]
+        return _culprit(leaf, _path(leaf)[-1], wide=not self._same_wires(leaf))
 
-    def _same_gates(self, before: Sequence[Piece], after: Sequence[Piece]) -> bool:
+    def _same_wires(self, segment: Segment) -> bool:
+        sides = self.trial.frame.moved(segment.before), segment.after
+        return sorted(piece.wires for piece in sides[0]) == sorted(piece.wires for piece in sides[1])
+
+    def _same_gates(self, segment: Segment) -> bool:
         """Whether g maps the gates, or whole iterations, onto each other in some order."""
+        before, after = segment.before, segment.after
         if self.trial.frame.rest or any(isinstance(piece, Load) for piece in (*before, *after)):
             return False
         try:
@@ -179,18 +187,35 @@ def _same_multiset(pair: Pair, tolerance: float) -> bool:
     for piece in pair.first:
         waiting[piece.wires].append(piece)
     for piece in pair.second:
-        match = next((other for other in waiting[piece.wires] if difference(other, piece) <= tolerance), None)
+        match = next(
+            (other for other in waiting[piece.wires][:_CANDIDATES] if difference(other, piece) <= tolerance),
+            None,
+        )
         if match is None:
             return False
         waiting[piece.wires].remove(match)
     return not any(waiting.values())
 
 
-def _spans_around(piece: Piece) -> list[object]:
-    return [piece.source.statement.span, *(statement.span for statement, _ in piece.source.trail)]
+def _statements(piece: Piece) -> list[st.Statement]:
+    return [*(statement for statement, _ in piece.source.trail), piece.source.statement]
 
 
-def _calls(piece: Piece, statement: st.Statement) -> tuple[st.CallBlock, ...]:
-    around = [outer for outer, _ in piece.source.trail]
-    depth = next((k for k, outer in enumerate(around) if outer is statement), len(around))
-    return tuple(outer for outer in around[:depth] if isinstance(outer, st.CallBlock))
+def _path(segment: Segment) -> list[st.Statement]:
+    """The statements down to its first piece."""
+    return _statements((segment.before or segment.after)[0])
+
+
+def _spans(segment: Segment) -> list[Span | None]:
+    return [statement.span for statement in _path(segment)]
+
+
+def _culprit(segment: Segment, blamed: st.Statement, wide: bool, out_of_order: bool = False) -> Culprit:
+    """With `wide`, the loops and conditions around it may be at fault, and not only the calls."""
+    path, spans = _path(segment), _spans(segment)
+    outside = {statement.span: statement for statement in reversed(path[: spans.index(blamed.span)])}
+    loops = spans[spans.index(segment.statement.span) :] if wide else []
+    around = [s for s in reversed(outside.values()) if isinstance(s, st.CallBlock) or s.span in loops]
+    return Culprit(
+        blamed, segment.key, out_of_order, tuple(s for s in around if not isinstance(s, st.Breaks))
+    )

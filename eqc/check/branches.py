@@ -13,22 +13,22 @@ from typing import Any
 import numpy as np
 
 from eqc.check import graphs, sampling
+from eqc.check.costs import evaluation_cost, value_sizes
 from eqc.check.instance import Weights
 from eqc.check.margins import literals_in, watched
 from eqc.check.sampling import Case
 from eqc.check.taps import Tap, rewritten, watch
 from eqc.check.undefined import UndefinedError, undefined
 from eqc.diagnostics import EqcError, Span
-from eqc.ir import expressions as ex
 from eqc.ir.domains import random_sample, random_values
-from eqc.ir.nodes import Node, children, walk
+from eqc.ir.nodes import walk
 from eqc.ir.program import Input, Program
-from eqc.ir.samples import PRESENT, Batch, select
+from eqc.ir.samples import Batch, select
 from eqc.ir.scope import Request
 from eqc.ir.tensor import Array, Axis, Tensor, combine, constant
 
 _POPULATION, _ENTRIES_AT_ONCE = 128, 1_000_000
-_GENERATIONS, _CLIMBS = 40, 6
+_GENERATIONS, _CLIMBS, _WORK = 40, 6, 3e8
 _MOST_CASES, _MOST_ENTRIES, _MOST_NODES = 64, 400, 200
 
 Goal = tuple[int, Hashable]
@@ -45,6 +45,7 @@ class Search:
     nearest: dict[Goal, tuple[float, Batch]] = field(default_factory=dict)
     """For each side of a condition that is still open, the best margin and its sample."""
     taps: dict[int, Tap] = field(default_factory=dict)
+    work: float = 0.0
 
     def __post_init__(self) -> None:
         self.tapped = rewritten(self.program, watched(self.program))
@@ -58,7 +59,7 @@ class Search:
             if not (self.nearest or self._has_tables) and not self.program.graphs:
                 return []
         for start in self._starts(standard):
-            if self.nearest or self._has_tables:
+            if (self.nearest or self._has_tables) and self.work < _WORK:
                 self._try(self._redrawn(start))
         for goal in list(self.nearest)[:_CLIMBS]:
             self._climb(goal)
@@ -89,7 +90,7 @@ class Search:
                 graphs.star(size),
                 graphs.cycle(size),
                 dense,
-                (size, []),
+                graphs.with_edges(size, 0, self.rng),
                 graphs.complete(min(size, 12)),
             ):
                 if self.nearest:
@@ -99,14 +100,9 @@ class Search:
                     yield random_sample(self.program, self.rng) | drawn
 
     def _population(self, sample: Batch) -> int:
-        size = max(
-            [1, *(len(sample[name][part][PRESENT]) for name in self.program.graphs for part in sample[name])]
-        )
-        roots = [*self.program.statements, *self.program.outputs.values(), *self.program.defines.values()]
         inputs = [prod(given.shape) for given in self.program.inputs.values() if isinstance(given, Input)]
-        return int(
-            np.clip(_ENTRIES_AT_ONCE // max(*inputs, *(_widest(r, size) for r in roots), 1), 1, _POPULATION)
-        )
+        widest = max([1, *inputs, *value_sizes(self.program, sample)])
+        return int(np.clip(_ENTRIES_AT_ONCE // widest, 1, _POPULATION))
 
     def _redrawn(self, sample: Batch) -> Batch:
         count = self._population(sample)
@@ -126,7 +122,7 @@ class Search:
     def _climb(self, goal: Goal) -> None:
         exact = [0.0, *literals_in(self.taps[goal[0]], self.program)] if self.taps[goal[0]].exact else []
         for _ in range(_GENERATIONS):
-            if goal in self.nearest:
+            if goal in self.nearest and self.work < 2 * _WORK:
                 margin, best = self.nearest[goal]
                 population = _repeated(best, self._population(best))
                 mutate = partial(self._mutated, min(max(abs(margin), 1e-9), 1e6), exact)
@@ -160,6 +156,7 @@ class Search:
         """Note what each sample of the batch reaches, and keep the fewest that reach all that is new."""
         rows = Axis("sample", _length(batch))
         hits: dict[Goal, Array] = {}
+        self.work += evaluation_cost(value_sizes(self.tapped, select(batch, 0)), rows.size)
 
         def note(request: Request, value: Tensor) -> None:
             if isinstance(request.node, Tap) and rows in value.axes:
@@ -213,9 +210,9 @@ class Search:
                 axis=1, initial=-np.inf
             )
             row = int(closest.argmax())
-            if (key, side) not in self.reached and closest[row] >= self.nearest.get((key, side), (-np.inf,))[
-                0
-            ]:
+            # A condition that nothing evaluates is the concern of the condition around it.
+            best = self.nearest.get((key, side), (-1e300,))[0]
+            if (key, side) not in self.reached and closest[row] >= best:
                 self.nearest[key, side] = closest[row], select(batch, (row, ...))
 
 
@@ -231,10 +228,3 @@ def _repeated(sample: Mapping[str, Any], count: int) -> Batch:
 def _length(batch: Mapping[str, Any]) -> int:
     first = next(iter(batch.values()))
     return _length(first) if isinstance(first, Mapping) else len(first)
-
-
-def _widest(node: Node, varying: int) -> int:
-    """Roughly the most entries that a value under the node has for one sample."""
-    loops = prod(part.set.size or varying for part in children(node) if isinstance(part, ex.Binder))
-    own = prod(dim.size or varying for dim in node.type.dims) if isinstance(node, ex.Call) else 1
-    return loops * max([own, *(_widest(part, varying) for part in children(node))])

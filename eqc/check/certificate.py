@@ -7,11 +7,11 @@ from operator import and_
 
 import numpy as np
 
-from eqc.check.commuting import is_identity, local_distance
+from eqc.check.commuting import local_distance, merged
 from eqc.check.findings import UNDECIDED, Finding, measured
 from eqc.check.frames import Frame
-from eqc.check.matching import Pair, difference, reduced, settled, trimmed
-from eqc.check.pieces import Exponential, Load, Piece, Unitary, inverted, product
+from eqc.check.matching import Pair, difference, is_small, reduced, settled, trimmed
+from eqc.check.pieces import Exponential, Load, Piece, Unitary, inverted, wires_of
 from eqc.check.probes import probed
 from eqc.check.segments import Segment
 from eqc.ir.expressions import Feature, Name
@@ -36,34 +36,50 @@ def certify(segments: Sequence[Segment], frame: Frame, tolerance: float) -> Cert
     """Whether U · (the circuit at x) = (the circuit at g·x) · U, up to a phase."""
     if frame.rest:
         return _certify_coupled(segments, frame, tolerance)
-    # A mismatch on single wires is carried along in the frame: it may be a change of basis, undone later.
-    carried, left, opens, stuck, tried = frame, Pair(), 0, 0, 0
+    left, opens = _open_runs(segments, frame, tolerance)
+    finding = exactly(trimmed(left, tolerance), tolerance)
+    if finding.holds is None:
+        finding = _in_a_local_basis(left, segments[opens:], frame, tolerance)
+    if finding.holds is None:
+        finding = _witness(left, segments[opens:], frame, tolerance)
+    return Certificate(finding, min(opens, len(segments) - 1))
+
+
+def _open_runs(segments: Sequence[Segment], frame: Frame, tolerance: float) -> tuple[Pair, int]:
+    """What is left once every run that closes is gone, and the segment where that starts."""
+    left, opens, tried = Pair(), 0, 0
     for k, segment in enumerate(segments):
-        fresh = Pair(carried.conjugated(segment.before), segment.after, left.error)
+        fresh = _around(frame, [segment])
         if not left:
-            left = settled(fresh, tolerance)
-            left = replace(left, error=max(left.error, fresh.error))
-        elif k - stuck < _EAGER_SEGMENTS or len(left) > 2 * tried or k + 1 == len(segments):
+            left = Pair(error=left.error) + settled(fresh, tolerance)
+        elif k - opens < _EAGER_SEGMENTS or len(left) > 2 * tried or k + 1 == len(segments):
             left = reduced(left + fresh, tolerance)
         else:
             left += fresh
             continue
-        if left and all(isinstance(piece, Unitary) and len(piece.wires) == 1 for piece in left.pieces):
-            carried = carried.then(p for p in (*inverted(left.first), *left.second) if isinstance(p, Unitary))
-            left = Pair(error=left.error)
-            if not (undone := reduced(_between(carried, frame), tolerance)):
-                carried, left = frame, Pair(error=max(left.error, undone.error))
-        tried = len(left)
-        if not left:
-            stuck, opens = k + 1, k + 1 if carried is frame else opens
-    finding = exactly(trimmed(left + _between(carried, frame), tolerance), tolerance)
-    if finding.holds is None and left:
-        finding = _witness(left, segments[stuck:], frame, tolerance)
-    return Certificate(finding, min(opens, len(segments) - 1))
+        opens, tried = opens if left else k + 1, len(left)
+    return left, opens
+
+
+def _in_a_local_basis(left: Pair, segments: Sequence[Segment], frame: Frame, tolerance: float) -> Finding:
+    """A mismatch on single wires may be a change of basis, undone later: carry it along in the frame."""
+    carried, error = frame, left.error
+    for segment in segments:
+        left = settled(_around(carried, [segment]), tolerance)
+        turns = [
+            p for p in (*inverted(left.first), *left.second) if isinstance(p, Unitary) and len(p.wires) == 1
+        ]
+        if len(turns) < len(left):
+            return UNDECIDED
+        carried, error = carried.then(turns), max(error, left.error)
+    return exactly(replace(_between(carried, frame), error=error), tolerance)
 
 
 def _between(carried: Frame, frame: Frame) -> Pair:
-    return Pair([] if carried is frame else [*inverted(carried.gates), *frame.gates])
+    """What turns the one frame into the other."""
+    ours, theirs = carried.turns, frame.turns
+    undone = [turn for wire, turn in ours.items() if turn is not theirs.get(wire)]
+    return Pair([*inverted(undone), *(turn for wire, turn in theirs.items() if turn is not ours.get(wire))])
 
 
 def _certify_coupled(segments: Sequence[Segment], frame: Frame, tolerance: float) -> Certificate:
@@ -101,7 +117,7 @@ def exactly(pair: Pair, tolerance: float, from_zeros: bool = False) -> Finding:
     """Settle each connected part, cheapest first, by simulating its wires or by following Paulis."""
     finding, spent = measured(pair.error, "certificate", tolerance), 0.0
     for cost, part in sorted(((part.cost, part) for part in pair.parts()), key=lambda costed: costed[0]):
-        if spent + cost <= AFFORDABLE:
+        if spent + cost <= AFFORDABLE or is_small(part):
             spent += cost
             apart = local_distance(part.first, part.second, from_zeros)
             finding &= measured(apart, "certificate" if apart <= tolerance else "witness", tolerance)
@@ -120,12 +136,13 @@ def _witness(left: Pair, segments: Sequence[Segment], frame: Frame, tolerance: f
         [p for p in side if position[id(p.source)] == earliest] for side in (left.first, left.second)
     )
     run = trimmed(Pair(first, second), tolerance)
-    for own, side in ((run.first, left.first), (run.second, left.second)):
-        # In V · M · V†, only the whole need be equivariant, unless M is so by itself.
-        undone = [position[id(piece.source)] for piece in _inverses(own[:_SEEDS], side)]
-        middle = segments[earliest + 1 : min((k for k in undone if k > earliest), default=0)]
-        if any(settled(_around(frame, [segment]), tolerance) for segment in middle):
-            return UNDECIDED
+    # In V · M · V†, only the whole need be equivariant, unless M is so by itself.
+    wires = set(wires_of(run.pieces))
+    opening = [piece for piece in segments[earliest].after if not wires.isdisjoint(piece.wires)][:_SEEDS]
+    later = range(earliest + 1, len(segments))
+    undone = next((k for k in later if _undoes(segments[k].after, opening)), earliest)
+    if any(settled(_around(frame, [segment]), tolerance) for segment in segments[earliest + 1 : undone]):
+        return UNDECIDED
     finding = reduce(
         and_, (measured(apart, "witness", tolerance) for apart in _windows(run, tolerance)), UNDECIDED
     )
@@ -133,12 +150,9 @@ def _witness(left: Pair, segments: Sequence[Segment], frame: Frame, tolerance: f
     return finding if finding.holds is False else UNDECIDED
 
 
-def _inverses(pieces: Sequence[Piece], among: Sequence[Piece]) -> Iterator[Piece]:
-    for piece in pieces:
-        for other in among:
-            comparable = other is not piece and other.wires == piece.wires
-            if comparable and isinstance(piece, Unitary) and isinstance(other, Unitary):
-                yield from [other] if is_identity(product([piece, other])) else []
+def _undoes(later: Sequence[Piece], earlier: Sequence[Piece]) -> bool:
+    same_wires = ([a, b] for b in later for a in earlier if a.wires == b.wires)
+    return any(not merged(both) for both in same_wires)
 
 
 def _windows(run: Pair, tolerance: float) -> Iterator[float]:

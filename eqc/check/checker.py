@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from eqc.check import sampling
 from eqc.check.branches import Search
@@ -24,6 +25,8 @@ from eqc.ir.tensor import Array
 MOST_SAMPLES = 200
 """How many of the user's samples are tried, unless `limit` says otherwise."""
 
+_MOST_WORK = 50 * BUDGET
+
 
 def check(
     program: Program,
@@ -32,22 +35,30 @@ def check(
     samples: Sequence[Sample] | Batch | None = None,
     params: Mapping[str, Array] | None = None,
     limit: int | None = None,
+    place: sampling.Place = "sample {}".format,
     name: str | None = None,
     command: str | None = None,
 ) -> Report:
     """One verdict per symmetry. Raises EqcError if the spec is undefined somewhere in its domains.
 
-    `samples` (dicts, or a batch) and `params` replace the random ones. `command` reproduces the check.
+    `samples` (dicts, or a batch) and `params` replace the random ones. For messages, `place` names a
+    sample by its position, and `command` reproduces the check.
     """
     if seed < 0:
         raise EqcError(f"a seed cannot be negative, but this one is {seed}")
-    given = None if samples is None else sampling.given_cases(program, samples, limit or MOST_SAMPLES, seed)
+    given = (
+        None
+        if samples is None
+        else sampling.given_cases(program, samples, limit or MOST_SAMPLES, seed, place)
+    )
     draws = sampling.DRAWS if params is None else {"given": sampling.given_weights(program, params)}
     failed: list[UndefinedError] = []
     for kind, draw in draws.items():
         session = _Session(program, seed, draw, given, unlimited=limit is not None)
         try:
-            return session.report(name or program.name, command, kind, _sample_count(samples))
+            # Threads only get in each other's way on matrices this small.
+            with threadpool_limits(1, "blas"):
+                return session.report(name or program.name, command, kind, _sample_count(samples))
         except UndefinedError as error:
             failed.append(error)
             if not error.involves_weights:
@@ -78,7 +89,7 @@ class _Session:
     def cases(self) -> list[Case]:
         if self.given is not None:
             return self.given
-        standard = list(sampling.standard_cases(self.program, np.random.default_rng([self.seed, 0])))
+        standard = list(sampling.standard_cases(self.program, np.random.default_rng([self.seed, 4])))
         return [standard[0], *self.search.run(standard), *standard[1:]]
 
     @cached_property
@@ -95,12 +106,17 @@ class _Session:
     ) -> list[Examination]:
         budget = np.inf if self.unlimited else 10 * BUDGET if self.all_cases_count else BUDGET
         examinations = [Examination(program, symmetry, self.seed, budget) for symmetry in symmetries]
+        spent = 0.0
         for number, case in enumerate(self.cases):
             # A branch was found at the first weights, and may depend on them.
             instance = Instance(program, tied(self.weights(0 if case.searched else number)), case.sample)
             for examination in examinations:
-                if examination.wants_more:
+                if spent > _MOST_WORK and not self.unlimited:
+                    examination.give_up()
+                elif examination.wants_more:
+                    spent -= examination.work
                     examination.examine(case, instance)
+                    spent += examination.work
         return examinations
 
     def report(self, name: str, command: str | None, weights: str, supplied: int) -> Report:

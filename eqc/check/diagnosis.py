@@ -1,9 +1,10 @@
 """From a failed trial to a diagnostic: where, under which element, and by how much."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from eqc.check.blame import Culprit, Scene
-from eqc.check.causes import cause
+from eqc.check.causes import causes
 from eqc.check.examination import Failure
 from eqc.check.findings import ENCODING, TOLERANCE, short
 from eqc.check.frames import TooLargeError
@@ -31,7 +32,7 @@ def diagnose(failure: Failure) -> Diagnosis:
     subject = _SUBJECTS.get(part) or f"encoding '{part.removeprefix(ENCODING)}'"
     title = f"{subject} breaks symmetry '{trial.symmetry.name}'"
     size = f"by {failure.finding.residual:.2g} (tolerance {short(failure.finding.tolerance)})"
-    where = () if failure.case.row is None else (f"this is at sample {failure.case.row} of the data",)
+    where = (f"this is at {failure.case.place}",) if failure.case.place else ()
     behind = _part_behind(trial) if part == "outputs" else part
     if behind in ("observables", "outputs"):
         name, span, notes = _in_outputs(trial, behind)
@@ -79,11 +80,11 @@ def _in_outputs(trial: Trial, part: str) -> tuple[str, Span | None, tuple[str, .
     value = outputs[name].value
 
     def holds(variant: Trial) -> bool:
-        variant.observables() if variant.before.qubits else variant.outputs(float("inf"))
+        variant.observables()
         return any(found[name] <= TOLERANCE for found in variant.differences.values())
 
     searchable = (part == "observables" or not trial.before.qubits) and trial.before.size < 50_000
-    found = cause(trial, [value], holds) if searchable else None
+    found = causes(trial, [value], holds) if searchable else []
     body = value.body if isinstance(value, Table) else value
     own = body.span if body.span and _same_entry(body.span, outputs[name].span) else outputs[name].span
     return name, *_narrowed(own, found)
@@ -97,19 +98,32 @@ def _same_entry(value: Span, header: Span | None) -> bool:
 
 
 def _in_statement(scene: Scene, culprit: Culprit) -> tuple[Span | None, tuple[str, ...]]:
-    statement, found = culprit.statement, None
-    notes = tuple(f"in the call of '{call.block.name}' at {call.span}" for call in reversed(culprit.calls))
+    statement, found = culprit.statement, []
+    notes = tuple(f"in {_named(outer)} at {outer.span}" for outer in reversed(culprit.around))
+    if culprit.nearly:
+        notes += (f"with the statements up to line {culprit.nearly.line} it nearly holds, so look there too",)
     if culprit.out_of_order:
         notes += ("these gates do not commute, so their order matters, and the symmetry changes it",)
     elif scene.is_small:
 
         def holds(variant: Trial) -> bool:
-            edited = Scene(variant, scene.part)
-            return len(edited.segments) == len(scene.segments) and edited.closes_at(culprit.segment)
+            return Scene(variant, scene.part).closes_at(culprit.segment)
 
-        found = cause(scene.trial, _values_in(statement), holds)
+        found = causes(scene.trial, _values_in(statement), holds)
     span, elsewhere = _narrowed(statement.span, found)
     return span, elsewhere + notes
+
+
+def _named(statement: st.Statement) -> str:
+    if isinstance(statement, st.CallBlock):
+        return f"the call of '{statement.block.name}'"
+    return (
+        "the loop"
+        if isinstance(statement, st.For)
+        else "the EDU"
+        if isinstance(statement, st.Edu)
+        else "the branch"
+    )
 
 
 def _values_in(statement: st.Statement) -> tuple[Expr, ...]:
@@ -121,11 +135,11 @@ def _values_in(statement: st.Statement) -> tuple[Expr, ...]:
     return ()
 
 
-def _narrowed(whole: Span | None, found: Expr | None) -> tuple[Span | None, tuple[str, ...]]:
-    """The cause itself if it is written there, and otherwise a note that says where it is."""
-    part = found.span if found else None
-    if part is None or whole is None:
+def _narrowed(whole: Span | None, found: Sequence[Expr]) -> tuple[Span | None, tuple[str, ...]]:
+    """The innermost cause that is written there, and a note on the innermost of all if that is elsewhere."""
+    spans = [cause.span for cause in found if cause.span]
+    if whole is None or not spans:
         return whole, ()
-    if part.source == whole.source and whole.start <= part.start and part.end <= whole.end:
-        return part, ()
-    return whole, (f"the cause is `{' '.join(part.text.split())}` at {part}",)
+    here = [s for s in spans if s.source == whole.source and whole.start <= s.start and s.end <= whole.end]
+    note = f"the cause is `{' '.join(spans[-1].text.split())}` at {spans[-1]}"
+    return [whole, *here][-1], () if spans[-1] in here else (note,)

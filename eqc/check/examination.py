@@ -24,7 +24,7 @@ from eqc.symmetry import elements as el
 BUDGET = 3e8
 """Work after which no further sample is tried, if any sample is as good as another."""
 
-_MOST_WORK = 30 * BUDGET
+_MOST_WORK = 25 * BUDGET
 _GENERATORS_AGAIN = 6
 _CHECKED_ACTIONS = 3
 
@@ -84,6 +84,11 @@ class Examination:
         except EqcError as error:
             self.error = self.error or error
         self.samples += 1
+
+    def give_up(self) -> None:
+        """There is no budget left. What has not been tried at all is undecided."""
+        if not self.samples:
+            self._note("circuit", UNDECIDED)
 
     def _elements(self, case: Case) -> Iterator[el.Element]:
         generators = el.generators(self.symmetry, case.sample)

@@ -59,11 +59,10 @@ class Frame:
         merged = dict(self.turns)
         for piece in turns:
             (wire,) = piece.wires
-            matrix = piece.matrix @ merged[wire].matrix if wire in merged else piece.matrix
-            merged[wire] = Unitary(piece.wires, matrix, piece.source)
-        identity = PAULI["I"]
-        kept = {w: turn for w, turn in merged.items() if states.distance(turn.matrix, identity) > ROUNDING}
-        return replace(self, turns=kept)
+            matrix = piece.matrix @ merged.pop(wire).matrix if wire in merged else piece.matrix
+            if states.distance(matrix, PAULI["I"]) > ROUNDING:
+                merged[wire] = Unitary(piece.wires, matrix, piece.source)
+        return replace(self, turns=merged)
 
     def moved(self, pieces: Sequence[Piece]) -> list[Piece]:
         return [rewired(piece, self.images) for piece in pieces] if self.rewires else list(pieces)

@@ -1,24 +1,26 @@
 """The model at one sample and one set of weights."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import islice
 from typing import Any
 
 import numpy as np
 
 from eqc.check import states
+from eqc.check.costs import evaluation_cost, value_sizes
 from eqc.check.frames import TooLargeError
 from eqc.check.measuring import of_state, outputs_of
 from eqc.check.pieces import Piece, fused, pieces_of, same_edu
 from eqc.check.undefined import undefined
 from eqc.ir import statements as st
-from eqc.ir.operations import EvolveOperation, GateOperation, Operation, flatten, unrolled_length
+from eqc.ir.operations import EvolveOperation, GateOperation, Operation, flatten
 from eqc.ir.program import Program
 from eqc.ir.scope import Measurement, Scope
 from eqc.ir.simulate import zeros
 from eqc.ir.tensor import Array
-from eqc.ir.unfold import unfold
+from eqc.ir.unfold import EvolveStep, GroupStep, LoopStep, Step, unfold
 from eqc.symmetry.elements import Encoded
 
 MOST_GATES = 200_000
@@ -53,19 +55,32 @@ class Instance:
     weights: Weights
     sample: Encoded
     _circuits: dict[str | None, Circuit] = field(default_factory=dict, init=False, repr=False)
+    _outputs: dict[Measurement, dict[str, Array]] = field(default_factory=dict, init=False, repr=False)
+
+    @cached_property
+    def generic(self) -> Measurement:
+        """On a state that owes nothing to the circuit."""
+        return of_state(states.generic_state(self.qubits))
 
     @cached_property
     def qubits(self) -> int:
         return Scope(self.program, self.weights, self.sample).qubits
 
     @cached_property
-    def operations(self) -> tuple[list[Operation], list[Operation]]:
-        """Those of `state`, and those of `circuit`."""
+    def _unrolled(self) -> tuple[list[Operation], list[Operation]] | None:
         scope = Scope(self.program, self.weights, self.sample)
         steps = unfold(self.program.state, scope), unfold(self.program.circuit, scope)
-        if sum(map(unrolled_length, steps[0] + steps[1])) > 10 * MOST_GATES:
+        if sum(map(_certain_length, steps[0] + steps[1])) > MOST_GATES:
+            return None
+        state, circuit = (list(islice(flatten(part, {}), MOST_GATES + 1)) for part in steps)
+        return (state, circuit) if sum(map(_length, state + circuit)) <= MOST_GATES else None
+
+    @cached_property
+    def operations(self) -> tuple[list[Operation], list[Operation]]:
+        """Those of `state`, and those of `circuit`."""
+        if self._unrolled is None:
             raise TooLargeError
-        state, circuit = (list(_at_most(flatten(part, {}))) for part in steps)
+        state, circuit = self._unrolled
         if not np.isfinite(numbers_in(state + circuit)).all():
             first = next(op for op in state + circuit if not np.isfinite(numbers_in([op])).all())
             raise undefined(self.program, self.weights, self.sample, first.statement.span)
@@ -74,6 +89,10 @@ class Instance:
     @cached_property
     def size(self) -> int:
         return sum(map(_length, self.operations[0] + self.operations[1]))
+
+    @cached_property
+    def evaluation_cost(self) -> float:
+        return evaluation_cost(value_sizes(self.program, self.sample))
 
     @cached_property
     def broken(self) -> set[str]:
@@ -104,6 +123,13 @@ class Instance:
         return self._circuits[key]
 
     def outputs(self, measurement: Measurement) -> dict[str, Array]:
+        """The last two answers are kept, because every element of a group asks for them again."""
+        self._outputs[measurement] = self._outputs.pop(measurement, None) or self._evaluated(measurement)
+        for stale in list(self._outputs)[:-2]:
+            del self._outputs[stale]
+        return self._outputs[measurement]
+
+    def _evaluated(self, measurement: Measurement) -> dict[str, Array]:
         values = outputs_of(self.program, self.weights, self.sample, measurement)
         for name, value in values.items():
             if not np.isfinite(value).all():
@@ -139,13 +165,13 @@ def _length(operation: Operation) -> int:
     return len(operation.terms) if isinstance(operation, EvolveOperation) else 1
 
 
-def _at_most(circuit: Iterator[Operation]) -> Iterator[Operation]:
-    total = 0
-    for operation in circuit:
-        total += _length(operation)
-        if total > MOST_GATES:
-            raise TooLargeError
-        yield operation
+def _certain_length(step: Step) -> int:
+    """How many gates and terms there are under no condition."""
+    if isinstance(step, LoopStep | GroupStep):
+        return sum(map(_certain_length, step.body)) * (step.axis.size if isinstance(step, LoopStep) else 1)
+    if getattr(step, "active", None):
+        return 0
+    return step.operator.letters.shape[0] if isinstance(step, EvolveStep) else 1
 
 
 def same(first: Encoded, second: Encoded) -> bool:

@@ -9,7 +9,6 @@ from eqc.ir.nodes import Node
 from eqc.ir.program import Program, reachable
 
 _KINKS = ("relu", "abs", "sign")
-_STEPS = ("floor", "ceil", "floor_divide", "remainder")
 
 
 def watched(program: Program) -> Callable[[Node], Node]:
@@ -46,7 +45,10 @@ def _tapped(node: Node, roles: Callable[[Node], set[str]]) -> Node:
         return tap(node, untapped(first))
     if node.function in ("minimum", "maximum"):
         return tap(node, _call("subtract", untapped(first), untapped(last)))
-    if node.function in _STEPS:
+    if node.function in ("floor", "ceil", "floor_divide"):
+        step = untapped(last) if node.function == "floor_divide" else ex.integer(1)
+        return tap(node, _call("subtract", _call("abs", untapped(first)), _call("abs", step)))
+    if node.function == "remainder":
         return tap(node, _call("subtract", _call("abs", untapped(node)), ex.Number(0.5, type=ex.REAL)))
     return node
 

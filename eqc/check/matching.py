@@ -83,11 +83,14 @@ def cancelled(pair: Pair, tolerance: float) -> Pair:
     return Pair(list(first.depths), list(second.depths), error)
 
 
+def is_small(pair: Pair) -> bool:
+    return len(wires_of(pair.pieces)) <= _SMALL_COMPONENT and pair.cost < 1e8
+
+
 def without_equal_parts(pair: Pair, tolerance: float) -> Pair:
     left, error = [], pair.error
     for part in pair.parts():
-        small = len(wires_of(part.pieces)) <= _SMALL_COMPONENT
-        if small and (apart := local_distance(part.first, part.second)) <= tolerance:
+        if is_small(part) and (apart := local_distance(part.first, part.second)) <= tolerance:
             error = max(error, apart)
         else:
             left += part.pieces

@@ -18,7 +18,7 @@ from eqc.ir.tensor import Array, Tensor, combine, joint_axes, sizes
 from eqc.symmetry.elements import Encoded
 
 _AT_ONCE = 2**22
-_MOST_WORK = 2e9
+_MOST_WORK = 2e8
 _MIXED = 3
 _LONG_STRING = 6
 

@@ -2,14 +2,13 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
 from typing import Any
 
 from eqc.check.blame import Culprit
 from eqc.check.examination import Failure
 from eqc.check.instance import Instance, Weights
 from eqc.check.taps import rewritten
-from eqc.check.ties import Tie, orbit_ties, other_ties
+from eqc.check.ties import Tie, orbit_ties, other_ties, tied
 from eqc.diagnostics import EqcError, Span
 from eqc.ir import expressions as ex
 from eqc.ir import statements as st
@@ -123,12 +122,12 @@ class _Tying:
     def _passes(self, ties: Sequence[Tie]) -> bool:
         self.attempts -= 1
         return _passes(
-            self.failures, lambda instance: replace(instance, weights=_tied(instance.weights, ties))
+            self.failures, lambda instance: replace(instance, weights=tied(instance.weights, ties))
         )
 
     def _verified(self, ties: Sequence[Tie]) -> bool:
         self.attempts -= 10
-        return self.verify(self.program, lambda weights: _tied(weights, ties))
+        return self.verify(self.program, lambda weights: tied(weights, ties))
 
     def _fewest(self, ties: Sequence[Tie], holds: Callable[[Sequence[Tie]], bool]) -> list[Tie]:
         kept = list(ties)
@@ -148,7 +147,3 @@ class _Tying:
     def _described(self, ties: Sequence[Tie]) -> Repair:
         text = "it holds if " + ";\n      and if ".join(tie.describe(self.program) for tie in ties)
         return Repair(text, {"ties": [members for tie in ties for members in tie.entries(self.program)]})
-
-
-def _tied(weights: Weights, ties: Sequence[Tie]) -> Weights:
-    return reduce(lambda tied, tie: tie.applied(tied), ties, weights)

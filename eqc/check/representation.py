@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 
@@ -130,12 +131,15 @@ def _check_invertible(
         values = given.values.elements[:_LONGEST_CYCLE] if given.values else ()
         first_entry = np.arange(sample[given.name].size).reshape(given.shape) == 0
         others += [{given.name: np.where(first_entry, value, sample[given.name])} for value in values]
-    here = _flat(sample, names)
+    here, there = _flat(sample, names), _flat(once, names)
     collides = any(
-        _close(image({}), image(o)) and not _close(here, _flat({**sample, **o}, names)) for o in others
+        _close(there, image(o)) and not _close(here, _flat({**sample, **o}, names)) for o in others
     )
-    steps = [(r.name, step) for r in reals for step in _small_steps(r, sample[r.name])]
-    columns = [image({name: sample[name] + step}) - image({}) for name, step in steps[:_JACOBIAN_ENTRIES]]
+    steps = ((r.name, step) for r in reals for step in _small_steps(r, sample[r.name]))
+    columns = [
+        image({name: sample[name] + step}) - there
+        for name, step in islice(steps, _JACOBIAN_ENTRIES if here.size < 50_000 else 0)
+    ]
     if collides or (columns and np.linalg.matrix_rank(np.array(columns), rtol=1e-7) < len(columns)):
         title = "this generator cannot be undone, so it belongs to no group"
         raise InconsistentError(
@@ -144,7 +148,7 @@ def _check_invertible(
 
 
 def _small_steps(declared: Input, array: Array) -> Iterator[Array]:
-    for k in range(min(array.size, _JACOBIAN_ENTRIES)):
+    for k in range(array.size):
         yield 1e-5 * (np.arange(array.size) == k).reshape(declared.shape)
 
 

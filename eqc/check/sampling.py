@@ -18,11 +18,13 @@ from eqc.ir.sets import GraphSet, Labels
 from eqc.ir.tensor import Array
 from eqc.ir.weights import initial_weights
 
+Place = Callable[[int], str]
+
 SCALES = (1.0, 1.0, 0.1, 8.0)
 """Of the unbounded reals, from one sample to the next."""
 
 _LARGEST_GRAPH, _GRAPH_QUBITS = 8, 12
-_MOST_VALUES = 64
+_MOST_VALUES, _MOST_ENTRIES = 64, 10_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,8 +34,8 @@ class Case:
     sample: Batch
     extreme: bool = False
     searched: bool = False
-    row: int | None = None
-    """Its position, if it is one of the user's samples."""
+    place: str | None = None
+    """Where it comes from, if it is one of the user's samples."""
 
 
 def largest_graph(program: Program) -> int:
@@ -58,14 +60,21 @@ def standard_cases(program: Program, rng: np.random.Generator) -> Iterator[Case]
     fixed = {name: given for name, given in program.inputs.items() if isinstance(given, Input)}
     values = [min(len(given.values.elements), _MOST_VALUES) for given in fixed.values() if given.values]
     columns = {name: _column(given, rng) for name, given in fixed.items()}
-    for k in range(max([len(SCALES), *values, *map(len, drawn.values())])):
+    affordable = max(1, _MOST_ENTRIES // max(1, sum(prod(given.shape) for given in fixed.values())))
+    for k in range(min(affordable, max([len(SCALES), *values, *map(len, drawn.values())]))):
         sample = {name: next(column) for name, column in columns.items()}
         sample |= {name: kinds[k % len(kinds)] for name, kinds in drawn.items()}
         scale = SCALES[k % len(SCALES)]
         yield Case(each_input(program, sample, lambda given, array: scaled(given, array, scale)), scale != 1)  # noqa: B023
 
 
-def given_cases(program: Program, samples: Sequence[Sample] | Batch, limit: int, seed: int) -> list[Case]:
+def given_cases(
+    program: Program,
+    samples: Sequence[Sample] | Batch,
+    limit: int,
+    seed: int,
+    place: Place = "sample {}".format,
+) -> list[Case]:
     """Up to `limit` of the user's samples: the one with the largest graph, then others in random order."""
     batch = samples if isinstance(samples, dict) else stack(program, list(samples))
     rows = np.random.default_rng(seed).permutation(len(batch[SAMPLES]))
@@ -73,10 +82,8 @@ def given_cases(program: Program, samples: Sequence[Sample] | Batch, limit: int,
         raise EqcError("there are no samples to check")
     sizes = sum(np.asarray(batch[name]["nodes"][PRESENT]).sum(axis=1) for name in program.graphs) + 0 * rows
     first = int(sizes.argmax())
-    return [
-        Case(_unpadded(program, batch, row), row=row)
-        for row in [first, *rows[rows != first].tolist()][:limit]
-    ]
+    chosen = [first, *rows[rows != first].tolist()][:limit]
+    return [Case(_unpadded(program, batch, row), place=place(row)) for row in chosen]
 
 
 def _unpadded(program: Program, batch: Batch, row: int) -> Batch:

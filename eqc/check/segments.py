@@ -13,6 +13,8 @@ from eqc.ir.sets import GraphSet, Set
 from eqc.symmetry.axes import follows
 from eqc.symmetry.permutations import permuted_sets
 
+Key = tuple[tuple[int, int], ...]
+
 
 @dataclass(frozen=True)
 class Segment:
@@ -21,6 +23,8 @@ class Segment:
     statement: st.Statement
     before: list[Piece]
     after: list[Piece]
+    key: Key = ()
+    """Its place in the order of the circuit."""
 
 
 class Cutter:
@@ -33,17 +37,17 @@ class Cutter:
         self._whole = {id(statement) for statement in statements if _stays_whole(statement, moved)}
 
     def __call__(self, before: Sequence[Piece], after: Sequence[Piece]) -> list[Segment]:
-        found: dict[tuple[tuple[int, int], ...], Segment] = {}
+        found: dict[Key, Segment] = {}
         for side, pieces in enumerate((before, after)):
             for piece in pieces:
                 key, statement = self._place(piece)
                 if key not in found:
-                    found[key] = Segment(statement, [], [])
+                    found[key] = Segment(statement, [], [], key)
                 (found[key].after if side else found[key].before).append(piece)
         return [found[key] for key in sorted(found)]
 
-    def _place(self, piece: Piece) -> tuple[tuple[tuple[int, int], ...], st.Statement]:
-        key = []
+    def _place(self, piece: Piece) -> tuple[Key, st.Statement]:
+        key: list[tuple[int, int]] = []
         for statement, number in piece.source.trail:
             if id(statement) in self._whole:
                 return (*key, (self._rank[id(statement)], 0)), statement

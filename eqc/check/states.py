@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from itertools import product
-from math import ceil
+from math import ceil, inf
 
 import numpy as np
 
@@ -45,7 +45,7 @@ def distance(first: Array, second: Array) -> float:
 def cost(pieces: Iterable[Piece], qubits: int) -> float:
     """Roughly how many amplitudes a simulation touches."""
     if qubits > MOST_QUBITS:
-        return np.inf
+        return inf
     return sum(
         min(_costs(piece, qubits)) if isinstance(piece, Exponential) else _CALL + 2**qubits
         for piece in pieces

@@ -33,15 +33,15 @@ class Tie:
     classes: tuple[tuple[int, ...], ...] = ()
     other: str | None = None
 
-    def applied(self, weights: Weights) -> Weights:
-        name = self.param.name
+    def spread(self, sources: dict[str, Array]) -> None:
+        """Give the entries of each class the lowest of their numbers."""
+        own = sources[self.param.name]
         if self.other:
-            return {**weights, name: weights[self.other]}
-        front = np.moveaxis(weights[name], self.axes, range(len(self.axes)))
-        rows = front.reshape(-1, *front.shape[len(self.axes) :]).copy()
+            own[...] = sources[self.other][...] = np.minimum(own, sources[self.other])
+        front = np.moveaxis(own, self.axes, range(len(self.axes)))
         for members in self.classes:
-            rows[list(members)] = rows[members[0]]
-        return {**weights, name: np.moveaxis(rows.reshape(front.shape), range(len(self.axes)), self.axes)}
+            at = np.unravel_index(members, front.shape[: len(self.axes)])
+            front[at] = front[at].min(axis=0)
 
     def loosened(self) -> Iterator["Tie"]:
         """The same with one entry set free."""
@@ -78,6 +78,20 @@ class Tie:
                 f"{text}: drop the index {index if index.isidentifier() else self.param.dims[self.axes[0]]}"
             )
         return text
+
+
+def tied(weights: Weights, ties: Sequence[Tie]) -> Weights:
+    """The weights with every tie in force, and with all that the ties imply together."""
+    entries = np.concatenate([np.ravel(table) for table in weights.values()])
+    numbers, before = np.arange(len(entries)), None
+    views = np.split(numbers, np.cumsum([np.size(table) for table in weights.values()]))
+    sources = {
+        name: view.reshape(np.shape(weights[name])) for name, view in zip(weights, views, strict=False)
+    }
+    while before != (before := numbers.sum()):
+        for tie in ties:
+            tie.spread(sources)
+    return {name: np.asarray(entries[source]) for name, source in sources.items()}
 
 
 def _listed(members: Sequence[str]) -> str:
@@ -119,7 +133,7 @@ def orbit_ties(program: Program, symmetry: claims.Symmetry) -> Iterator[Tie]:
 def _targets(move: el.Relabel, dims: Sequence[Set], shape: Sequence[int]) -> Array:
     # A wreath's inner move is the same in every copy once the outer one has tied those.
     images = {items: rows[0] if move.within else rows for items, rows in move.images.items()}
-    own = [images_of(dim, images, {}) for dim in dims]
+    own = [images_of(dim, images) for dim in dims]
     each = [np.arange(size) if found is None else found for found, size in zip(own, shape, strict=True)]
     return np.ravel_multi_index(np.ix_(*each), tuple(shape)).ravel()
 

@@ -11,11 +11,11 @@ from eqc.check import states
 from eqc.check.certificate import AFFORDABLE, certify, certify_state
 from eqc.check.findings import ENCODING, EXACT, TOLERANCE, UNDECIDED, Finding, measured
 from eqc.check.frames import Frame, TooLargeError, frame_of
-from eqc.check.instance import Circuit, Instance
+from eqc.check.instance import MOST_GATES, Circuit, Instance
 from eqc.check.measuring import Mixture, of_state
 from eqc.check.pieces import Load, Piece
 from eqc.check.rounding import angle_noise, circuit_tolerance, output_noise, relative_differences
-from eqc.check.segments import Cutter, Segment
+from eqc.check.segments import Cutter
 from eqc.check.undefined import UndefinedError
 from eqc.ir import statements as st
 from eqc.ir.claims import Symmetry
@@ -28,7 +28,8 @@ from eqc.symmetry.actions import Action
 QUICK = 4e6
 """The cost up to which a simulation is simpler than a certificate, and no slower."""
 
-_END_TO_END = 3e7
+END_TO_END = 3e7
+"""The cost up to which outputs are simulated, when the other parts already imply them."""
 _GENERIC_QUBITS = 12
 _GATE_WORK = 8_000
 _LOOSEST = 1e-4
@@ -71,13 +72,14 @@ class Trial:
                 return {"outputs": self._outputs_alone()}
             found = self.structure()
         except TooLargeError:
+            self.work += _GATE_WORK * MOST_GATES
             return {"circuit": UNDECIDED}
         implied = Finding(True, None, "certificate") if all(f.holds for f in found.values()) else UNDECIDED
-        direct = self.outputs(_END_TO_END if self.before.qubits else np.inf)
+        direct = self.outputs(END_TO_END if self.before.qubits else np.inf)
         return found | {"outputs": implied if direct.holds is None else direct}
 
     def _outputs_alone(self) -> Finding:
-        if self.circuits[0].cost > _END_TO_END and all(f.holds for f in self.structure().values()):
+        if self.circuits[0].cost > END_TO_END and all(f.holds for f in self.structure().values()):
             return Finding(True, None, "certificate")
         return self.outputs(4 * AFFORDABLE)
 
@@ -91,14 +93,14 @@ class Trial:
         return {
             "state": self.compare(first.state, second.state, from_zeros=True),
             **{ENCODING + name: finding for name, finding in encodings.items()},
-            "circuit": self.compare(*(outside(circuit.rest, broken) for circuit in self.circuits)),
+            "circuit": self.compare(outside(first.rest, broken), outside(second.rest, broken)),
             "observables": self.observables(),
         }
 
     def on(self, instance: Instance) -> "Trial":
         """The same element and sample, for other weights or an edited program."""
         cut = self.cut if instance.program is self.before.program else Cutter(instance.program, self.symmetry)
-        return Trial(self.symmetry, cut, instance, self.action)
+        return Trial(self.symmetry, cut, instance, replace(self.action, program=instance.program))
 
     def compare(self, before: Sequence[Piece], after: Sequence[Piece], from_zeros: bool = False) -> Finding:
         """Whether U · before = after · U, as circuits or as the states they prepare."""
@@ -126,7 +128,7 @@ class Trial:
                     finding = certify(segments, frame, self.tolerance).finding
             except TooLargeError:
                 finding = UNDECIDED
-            if finding.holds or cost > (AFFORDABLE if finding.holds is None else _END_TO_END):
+            if finding.holds or cost > (AFFORDABLE if finding.holds is None else END_TO_END):
                 return finding
         self.work += cost
         start = zeros(frame.qubits) if from_zeros else states.generic_state(frame.qubits)
@@ -148,7 +150,8 @@ class Trial:
         first, second = self.circuits
         for in_state, sides in ((True, (first.state, second.state)), (False, (first.rest, second.rest))):
             own = [
-                Segment(s.statement, inside(s.before, name), inside(s.after, name)) for s in self.cut(*sides)
+                replace(s, before=inside(s.before, name), after=inside(s.after, name))
+                for s in self.cut(*sides)
             ]
             for used, group in groupby(own, lambda segment: bool(segment.before or segment.after)):
                 run = list(group)
@@ -180,7 +183,7 @@ class Trial:
         qubits = self.frame.qubits
         if qubits > (states.MOST_QUBITS if self.frame.rest or self._has_probability else _GENERIC_QUBITS):
             return UNDECIDED
-        return self._on_state(states.generic_state(qubits))
+        return self._on_state(states.generic_state(qubits), self.before.generic)
 
     def _on_mixture(self) -> Finding:
         mixture = Mixture.random(self.frame.qubits, np.random.default_rng(0))
@@ -195,14 +198,15 @@ class Trial:
             return UNDECIDED
         self.before.outputs(self.circuits[0].measurement)
         state = self.circuits[0].final + 1e-3 * states.generic_state(self.frame.qubits)
-        return self._on_state(state / np.linalg.norm(state))
+        state /= np.linalg.norm(state)
+        return self._on_state(state, of_state(state))
 
-    def _on_state(self, state: np.ndarray) -> Finding:
+    def _on_state(self, state: np.ndarray, before: Measurement) -> Finding:
         cost = states.cost(self.frame.gates, self.frame.qubits) + 20 * state.size
         if cost > AFFORDABLE:
             return UNDECIDED
         self.work += cost
-        return self._readout("observables", of_state(state), of_state(self.frame.apply(state)), lambda: 0.0)
+        return self._readout("observables", before, of_state(self.frame.apply(state)), lambda: 0.0)
 
     @cached_property
     def _has_probability(self) -> bool:
@@ -232,7 +236,7 @@ class Trial:
         given, actual = self.before.outputs(before), self.after.outputs(after)
         expected = self.action.outputs(given)
         self.moves_outputs |= any(expected[name] is not given[name] for name in given)
-        self.work += _GATE_WORK * 20 + 100 * sum(value.size for value in actual.values())
+        self.work += self.before.evaluation_cost + 100 * sum(value.size for value in actual.values())
         apart = relative_differences(expected, actual, lambda: output_noise(self.after, after, noise()))
         self.differences[part] = apart
         return measured(np.max([0.0, *apart.values()]), "simulation")

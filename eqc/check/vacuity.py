@@ -12,6 +12,7 @@ from eqc.check.frames import TooLargeError
 from eqc.check.instance import Instance, Weights
 from eqc.check.rounding import largest, output_noise
 from eqc.check.sampling import Case
+from eqc.check.states import MOST_QUBITS
 from eqc.check.trial import QUICK
 from eqc.diagnostics import Diagnostic, EqcError, Span
 from eqc.ir import claims
@@ -22,7 +23,7 @@ from eqc.ir.tensor import Array
 from eqc.symmetry.actions import act
 from eqc.symmetry.elements import inversion
 
-_MOST_CASES, _MOST_TABLES = 12, 50
+_MOST_CASES, _WORK = 12, 3e8
 
 
 def warning(title: str, span: Span | None = None, label: str = "", help: str = "") -> Diagnostic:
@@ -63,7 +64,7 @@ class _Baseline:
 
 
 def _outputs(instance: Instance) -> dict[str, Array]:
-    if instance.size > 5_000 or instance.circuit(None).cost > 5 * QUICK:
+    if instance.qubits > MOST_QUBITS or instance.size > 5_000 or instance.circuit(None).cost > 5 * QUICK:
         raise TooLargeError
     return instance.outputs(instance.circuit(None).measurement)
 
@@ -75,9 +76,10 @@ class Influence:
         self, program: Program, cases: Sequence[Case], draw: Callable[[int], Weights], seed: int
     ) -> None:
         self.program, self.cases, self.draw = program, cases[:_MOST_CASES], draw
-        self.rng = np.random.default_rng(seed)
+        self.rng = np.random.default_rng([seed, 3])
         self._baselines: dict[int, _Baseline | None] = {}
         self._varied: set[str] = set()
+        self._work = 0.0
 
     def _each_baseline(self) -> Iterator[_Baseline]:
         for k, case in enumerate(self.cases):
@@ -103,9 +105,7 @@ class Influence:
         declared: list[Param | Input] = [*program.params.values(), *fixed, *features]
         simulated = bool(program.outputs) and any(self._each_baseline())
         idle = [
-            given
-            for k, given in enumerate(declared)
-            if given.name not in used or (simulated and k < _MOST_TABLES and not self._matters(given))
+            given for given in declared if given.name not in used or (simulated and not self._matters(given))
         ]
         constant = list(self._constant_outputs()) if simulated else []
         yield from constant
@@ -117,8 +117,12 @@ class Influence:
                 yield warning(f"the {kind} '{given.name}' has no effect", given.span, label)
 
     def _matters(self, given: Param | Input) -> bool:
+        """It gets the benefit of the doubt once the budget is spent."""
         for k, baseline in enumerate(self._each_baseline()):
             instance = baseline.instance
+            self._work += 2 * instance.evaluation_cost + 3 * instance.circuit(None).cost
+            if self._work > _WORK:
+                return True
             if isinstance(given, Param):
                 other = self.draw(_MOST_CASES + k)[given.name]
                 changed = baseline.changed(weights={**instance.weights, given.name: other})

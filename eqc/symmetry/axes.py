@@ -18,15 +18,13 @@ def follows(items: Set, moved: Set) -> bool:
     return items == moved or (base is not None and follows(base, moved))
 
 
-def images_of(items: Set, images: Mapping[Set, Array], flips: Mapping[str, Array]) -> Array | None:
+def images_of(items: Set, images: Mapping[Set, Array]) -> Array | None:
     """Where each position of a set goes, or None if the set stays."""
     if items in images:
         return images[items]
-    if isinstance(items, GraphSet) and items.part == "arcs":
-        return _arc_images(images.get(GraphSet(items.graph, "edges")), flips.get(items.graph))
     if not isinstance(items, Pairs | Listed) or items.base is None:
         return None
-    base = images_of(items.base, images, flips)
+    base = images_of(items.base, images)
     if base is None:
         return None
     return _pair_images(base) if isinstance(items, Pairs) else _orbit_images(items, items.base, base)
@@ -66,7 +64,7 @@ def _relabelled(
     span: Span | None,
 ) -> Array:
     if move.within is None:
-        images = images_of(items, move.images, move.flips)
+        images = images_of(items, move.images)
         return positions if images is None else images[positions]
     ((inner, rows),) = move.images.items()
     if not follows(items, inner):
@@ -77,15 +75,8 @@ def _relabelled(
         raise EqcError(title, span)
     # In x[molecule, H, molecule, H], each H belongs to the molecule of the same rank.
     rank = sum(follows(dim, inner) for dim in dims[:axis])
-    table = np.array([images_of(items, {inner: row}, {}) for row in rows])
+    table = np.array([images_of(items, {inner: row}) for row in rows])
     return table[grid[copies[min(rank, len(copies) - 1)]], positions]
-
-
-def _arc_images(edges: Array | None, flips: Array | None) -> Array | None:
-    if flips is None:
-        return None if edges is None else np.concatenate([edges, edges + len(edges)])
-    edges = np.arange(len(flips)) if edges is None else edges
-    return np.concatenate([edges + len(edges) * flips, edges + len(edges) * ~flips])
 
 
 def _pair_images(base: Array) -> Array:

@@ -90,7 +90,8 @@ def generators(group: claims.Symmetry | claims.Group, sample: Encoded) -> list[E
         case claims.Translations():
             return [_translation(axis) for axis in np.eye(3)]
         case claims.Rotations(family=family):
-            turns = [_rotation(group, axis) for axis in np.eye(3)]
+            # An oblique axis comes first: a gate along a coordinate axis would not show its fault there.
+            turns = [_rotation(group, axis) for axis in (np.array([2, 3, 6]) / 7, *np.eye(3))]
             return [*turns, inversion(group)] if family == "O(3)" else turns
         case claims.Permutations(set=GraphSet() as nodes):
             return list(_graph_generators(nodes, sample))
@@ -132,7 +133,7 @@ def random_element(
             each = Element((Relabel({inner.set: rows}, within=outer.set),), text)
             return product(each, random_element(outer, program, sample, rng))
         case claims.Generated(discrete, algebra):
-            letters = rng.integers(len(discrete), size=rng.integers(2, 6)) if discrete else []
+            letters = [int(rng.integers(len(discrete))) for _ in range(rng.integers(2, 6)) if discrete]
             flows = [_flow(group, k, rng.uniform(-2, 2)) for k in rng.permutation(len(algebra))[:4]]
             return product(*(_declared(discrete[k], k) for k in letters), *flows)
     raise TypeError(f"no elements for {group!r}")

@@ -10,7 +10,7 @@ Rate = Callable[[Array], Array]
 
 _ACCURACY = 2e-14
 _SUBSTEPS = (2, 4, 6, 8, 12, 16, 24)
-_MOST_STEPS = 200
+_MOST_STEPS = 40
 
 
 def integrate(rate: Rate, start: Array, time: float) -> Array | None:

@@ -1,0 +1,12 @@
+import pytest
+
+import eqc
+from eqc.frontend.load import examples
+
+
+@pytest.mark.parametrize("name", examples())
+def test_each_shipped_spec_has_its_symmetries(name):
+    model = eqc.load(name)
+    report = (eqc.load(name, depth=2) if model.program.constants.get("depth", 0) > 2 else model).check()
+    failed = [symmetry for symmetry, verdict in report.symmetries.items() if not verdict.holds]
+    assert failed == (["exchange"] if name == "water_untied" else []), report

@@ -1,0 +1,121 @@
+"""Tolerances, scales and undefined values."""
+
+import numpy as np
+import pytest
+
+import eqc
+from eqc.check.findings import measured
+
+SPEC = """
+    set site = 3
+    input r: position[site]
+    qubits q[site]
+    symmetry all = T(3) * SO(3) * S(site)
+    param w = 1
+    define centre = mean(r[i] for i in site)
+    define z = sum(expval(Z(q[i])) for i in site)
+    circuit {{
+        ry({angle} * norm(r[i] - centre)) q[i] for i in site
+        rxx(w) q[i], q[j] for (i, j) in pairs(site)
+    }}
+    output y = {output}  # breaks all
+"""
+
+
+@pytest.mark.parametrize(
+    "output",
+    [
+        "1e-15 * (z<<| + 1e-6 * expval(Z(q[0]))>>)",
+        "1e15 * (z<<| + 1e-6 * expval(Z(q[0]))>>)",
+        "-2079.4 + z<<| + 1e-6 * expval(Z(q[0]))>>",
+        "1e6 * (z - expval(Z(q[2]) + Z(q[1]) + Z(q[0])))<<| + 1e-4 * r[0][0]>>",
+        "dot(r[0] - r[1], cross(r[0] - r[1], r[2] - r[1]))<<| + 1e-6 * r[0][0]>>",
+    ],
+)
+def test_outputs_of_any_size(both_ways, output):
+    both_ways(SPEC.format(angle="w", output=output))
+
+
+def test_exact_numbers_that_cancel_in_another_order(judge):
+    judge("""
+        set site = 6
+        input k: [0, 1, 2][site]
+        symmetry relabel = S(site)
+        param w = 1
+        output y = w * sum([0.1, 0.2, -0.3][k[i]] for i in site)
+    """)
+
+
+def test_large_angles_raise_the_tolerance_and_say_so(load):
+    verdict = load(SPEC.format(angle="1e8", output="z")).check().symmetries["all"]
+    assert verdict.holds
+    assert verdict.finding.tolerance > verdict.residual > 1e-9
+
+
+def test_angles_past_all_precision_are_undecided(load):
+    assert load(SPEC.format(angle="1e14", output="z")).check().exit_code == 3
+
+
+def test_residuals_are_linear_in_the_fault():
+    text = eqc.load("tsp").spec.to_yaml()
+    edited = (
+        text.replace("beta[d] * free[i]", f"beta[d] * free[i] + {size} * i") for size in (1e-4, 1e-6, 1e-8)
+    )
+    residuals = [eqc.loads(spec).check().symmetries["relabel"].parts["circuit"].residual for spec in edited]
+    assert np.allclose(np.divide(residuals[:-1], residuals[1:]), 100, rtol=1e-2)
+
+
+def test_nan_never_passes():
+    assert measured(float("nan"), "simulation").holds is False
+    assert (measured(0.0, "simulation") & measured(float("nan"), "simulation")).holds is False
+
+
+ONE_INPUT = """
+    set site = 2
+    input x: {}[site]
+    qubits q[site]
+    symmetry exchange = S(site)
+    param w = 0.5
+    circuit {{ ry({}) q[i] for i in site }}
+    output y = {}
+"""
+MEAN = "expval(Z(q[0]) + Z(q[1]))"
+
+
+@pytest.mark.parametrize(
+    ("narrow", "angle", "output", "culprit"),
+    [
+        ("positive real", "log(x[i])", MEAN, "log(x[i])"),
+        ("real(-1, 1)", "2 * acos(x[i])", MEAN, "acos(x[i])"),
+        ("real(0, 1)", "1 if sqrt(x[i]) > 0.5 else 0", MEAN, "sqrt(x[i])"),
+        ("positive real", "x[i]", "sqrt(x[0]) + sqrt(x[1])", "sqrt(x["),
+    ],
+)
+def test_undefined_is_an_error_outside_the_domain_and_fine_inside(load, narrow, angle, output, culprit):
+    assert load(ONE_INPUT.format(narrow, angle, output)).check().ok
+    with pytest.raises(eqc.EqcError, match="undefined") as error:
+        load(ONE_INPUT.format("real", angle, output)).check()
+    assert error.value.diagnostic.span.text.startswith(culprit)
+
+
+def test_weights_are_narrowed_until_the_spec_is_defined(load):
+    report = load(ONE_INPUT.format("real", "sqrt(w) * sqrt(1 - w) * x[i]", MEAN)).check()
+    assert report.ok
+    assert "between 0 and 1" in report.warnings[0].title
+
+
+def test_overflow_at_extreme_samples_is_not_the_specs_fault(load):
+    assert load(ONE_INPUT.format("real", "1 / (1 + 1 / exp(-x[i] ** 4))", MEAN)).check().ok
+
+
+def test_a_readout_that_only_the_reachable_states_allow(load):
+    output = "log(expval(Z(q[0]))) + log(expval(Z(q[1])))"
+    assert load(ONE_INPUT.format("real(-1, 1)", "x[i]", output)).check().ok
+
+
+def test_the_seed_decides_everything():
+    model = eqc.load("water_untied", depth=1)
+    assert model.check(seed=3).to_json() == model.check(seed=3).to_json()
+    assert (
+        model.check(seed=3).symmetries["exchange"].residual != model.check().symmetries["exchange"].residual
+    )

@@ -1,0 +1,101 @@
+"""Faults that random inputs would almost never show."""
+
+import pytest
+
+REALS = """
+    set site = 4
+    input x: real[site]
+    input k: 0..9
+    qubits q[site]
+    symmetry relabel = S(site)
+    circuit {{
+        ry(x[i]) q[i] for i in site
+        rx({}) q[<<i|0>>] for i in site  # breaks relabel
+    }}
+    output y = sum(expval(Z(q[i])) for i in site)
+"""
+
+GRAPH = """
+    set bond = [a, b, c, d, e1, f]
+    input g {{ nodes {{ z: 1..30; charge: real }}; edges {{ bond: bond }} }}
+    qubits q[g.nodes]
+    symmetry relabel = S(g.nodes)
+    define degree[v in g.nodes] = sum(1 for arc in g.arcs if arc.source == v)
+    circuit {{
+        ry(v.charge) q[v] for v in g.nodes
+        rx({}) q[<<v|0>>] for v in g.nodes  # breaks relabel
+    }}
+    output y = sum(expval(Z(q[v])) for v in g.nodes)
+"""
+
+
+@pytest.mark.parametrize(
+    "angle",
+    [
+        "1 if x[i] > 1000 else 0",
+        "1 if 0.3 < x[i] and x[i] < 0.3001 else 0",
+        "1 if abs(x[i] + 7) < 1e-5 else 0",
+        "1 if x[i] == 2.5 else 0",
+        "1 if norm(x) < 1e-4 else 0",
+        "1 if k == 7 and sum(x) < -40 else 0",
+        "relu(x[i] - 300)",
+        "maximum(x[i], 300) - 300",
+        "floor(abs(x[i]) / 200)",
+        "prod(k - j for j in 10 if j != 6) / 1e4",
+        "[0, 0, 0, 0, 0, 0, 0, 0, 1, 0][k]",
+    ],
+)
+def test_rare_values(both_ways, angle):
+    both_ways(REALS.format(angle))
+
+
+@pytest.mark.parametrize(
+    "angle",
+    [
+        "1 if len(g.nodes) == 7 else 0",
+        "1 if len(g.nodes) > 25 else 0",
+        "1 if len(g.edges) == 11 else 0",
+        "1 if degree[v] == 0 and len(g.edges) > 0 else 0",
+        "1 if degree[v] > 8 else 0",
+        "1 if v.z == 23 and v.charge > 4 else 0",
+        "sum(1 for arc in g.arcs if arc.source == v and arc.bond == d and v.z == 3 and arc.target.z == 17)",
+    ],
+)
+def test_rare_graphs(both_ways, angle):
+    both_ways(GRAPH.format(angle))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_one_pair_of_labels_out_of_order(load, seed):
+    # Only the labels 4 and 11 share a place in the order while their gates do not commute.
+    model = load("""
+        input g { edges { kind: 0..11 } }
+        qubits q[g.nodes]
+        symmetry relabel = S(g.nodes)
+        param w[12] = 1
+        circuit {
+            for e in g.edges ordered by (e.kind - 4) * (e.kind - 11) * (e.kind + 100) {
+                edu q[e.source], q[e.target] { basis { ry(w[e.kind]) }; diagonal { rzz(0.7) } }
+            }
+        }
+        output y = sum(expval(Z(q[v])) for v in g.nodes)
+    """)
+    assert model.check(seed=seed).exit_code == 1
+
+
+def test_one_entry_of_a_table(both_ways):
+    both_ways("""
+        input g { nodes { z: 0..15 } }
+        qubits q[g.nodes]
+        symmetry relabel = S(g.nodes)
+        define J[a in 16, b in 16] = a * b / 100<<| + (a == 13 and b == 2)>>
+        circuit {
+            rxx(J[e.source.z, e.target.z]) q[e.source], q[e.target] for e in g.edges  # breaks relabel
+        }
+        output y = sum(expval(Z(q[v])) for v in g.nodes)
+    """)
+
+
+def test_a_branch_that_no_sample_takes_is_named(judge):
+    report = judge(REALS.format("1 if norm(x) < -1 else 0").replace("<<i|0>>", "0").replace("# breaks", "#"))
+    assert "a branch was never checked" in [warning.title for warning in report.warnings]
