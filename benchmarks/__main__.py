@@ -1,0 +1,63 @@
+"""`python -m benchmarks [ROW...]` prints a Markdown table, and exits with 1 if a target is missed."""
+
+import platform
+import re
+import sys
+from functools import partial
+from importlib.metadata import version
+from pathlib import Path
+
+import click
+
+from benchmarks import processes, scaling, steps
+from eqc.engine.native.lanes import WIDTH
+from eqc.engine.native.launch import thread_count
+
+ROWS = {
+    "qm9": steps.qm9_native,
+    "arrays": steps.qm9_arrays,
+    "water": steps.water_energies,
+    "forces": steps.water_forces,
+    "molecule": steps.one_molecule,
+    "tictactoe": steps.tictactoe,
+    "tsp12": partial(steps.tsp, 12),
+    "tsp16": partial(steps.tsp, 16),
+    "ising": steps.ising,
+    "train": processes.train,
+    "predict": processes.predict,
+    "check": processes.check,
+    "depth": scaling.depth,
+    "threads": scaling.threads,
+    "peak": scaling.peak,
+}
+LIBRARIES = ("jax", "numba", "tensorcircuit-ng", "qulacs", "pennylane", "pennylane-lightning")
+
+
+def machine():
+    described = Path("/proc/cpuinfo")
+    named = described.exists() and re.search(r"model name\s*: (.*)", described.read_text())
+    libraries = ", ".join(f"{name} {version(name)}" for name in LIBRARIES)
+    processor = (
+        f"{named[1] if named else platform.processor()}, {thread_count()} threads, {WIDTH} doubles wide"
+    )
+    return f"{processor}. Python {platform.python_version()}, {libraries}."
+
+
+@click.command()
+@click.argument("rows", nargs=-1, type=click.Choice(list(ROWS)))
+def main(rows):
+    """Measure the given rows, or all of them."""
+    click.echo(f"{machine()}\n\n| Row | Work | eqc | Beside | Result | Target |\n|---|---|---|---|---|---|")
+    missed = False
+    for row in rows or ROWS:
+        for result in ROWS[row]():
+            missed |= result.met is not None and not result.met
+            target = result.target + ("" if result.met is None or result.met else ", missed")
+            click.echo(
+                f"| `{row}` | {result.work} | {result.eqc} | {result.others} | {result.figure} | {target} |"
+            )
+    sys.exit(int(missed))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,141 @@
+"""One jitted value-and-gradient step through `model.apply`, beside the peers'."""
+
+from functools import cache, partial
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+import eqc
+from benchmarks import inputs
+from benchmarks.peers import circuits, qm9, tensor_networks, water
+from benchmarks.peers.adjoint import Lightning, Qulacs, adjoint_step
+from benchmarks.timing import against, assert_same, median_seconds, peer_seconds, race
+
+
+def random_params(model):
+    rng = np.random.default_rng(0)
+    return {name: jnp.asarray(rng.normal(size=value.shape)) for name, value in model.init().items()}
+
+
+def step_of(model, samples, loss):
+    """`loss(outputs)` and its gradient. The batch is an argument, as it is in training."""
+    step = jax.jit(jax.value_and_grad(lambda params, batch: loss(model.apply(params, batch))))
+    return partial(step, random_params(model), model.batch(samples))
+
+
+def qm9_step(executor="auto", **overrides):
+    graphs, gap = inputs.qm9_batch()
+    model = eqc.load("qm9_edu", **overrides).using(executor=executor)
+    return step_of(model, [{"mol": graph} for graph in graphs], lambda out: jnp.mean((out["gap"] - gap) ** 2))
+
+
+@cache
+def qm9_peer_seconds():
+    given = random_params(eqc.load("qm9_edu")), *inputs.qm9_batch()
+    peers = {"TensorCircuit-NG": qm9.tensorcircuit(*given), "Qulacs": qm9.adjoint(*given)}
+    return peer_seconds(qm9_step(), peers)
+
+
+def qm9_native():
+    peers = qm9_peer_seconds()
+    yield against("QM9 step, batch 128", median_seconds(qm9_step()), peers, 50)
+
+
+def qm9_arrays():
+    peers, step = qm9_peer_seconds(), qm9_step("arrays")
+    assert_same(qm9_step()(), step(), "the array executor")
+    yield against("QM9 step on the array executor", median_seconds(step), peers, 5)
+
+
+WATER_PEERS = {"PennyLane": water.pennylane, "TensorCircuit-NG": water.tensorcircuit}
+
+
+def water_samples(positions):
+    return [{"oxygen": atoms[0], "hydrogen": atoms[1:]} for atoms in positions]
+
+
+def energy_and_slopes(model, params, batch):
+    energy, back = jax.vjp(
+        lambda x: model.apply(params, batch | {"hydrogen": x})["energy"], batch["hydrogen"]
+    )
+    return energy, back(jnp.ones_like(energy))[0]
+
+
+def water_energies():
+    model, (positions, energy, _) = eqc.load("water"), inputs.water_batch()
+    ours = step_of(model, water_samples(positions), lambda out: jnp.mean((out["energy"] - energy) ** 2))
+    params = random_params(model)
+    peers = {name: water.step(build(), params, positions, energy) for name, build in WATER_PEERS.items()}
+    yield race("Water step, batch 256", ours, peers, 8)
+
+
+def water_forces():
+    model, (positions, energy, forces) = eqc.load("water"), inputs.water_batch()
+
+    def loss(params, batch):
+        predicted, slopes = energy_and_slopes(model, params, batch)
+        return jnp.mean((predicted - energy) ** 2) + jnp.mean((slopes + forces) ** 2)
+
+    params = random_params(model)
+    ours = partial(jax.jit(jax.value_and_grad(loss)), params, model.batch(water_samples(positions)))
+    peers = {name: water.step(b(), params, positions, energy, forces) for name, b in WATER_PEERS.items()}
+    yield race("Water step with a force loss", ours, peers, 5)
+
+
+def one_molecule():
+    """From positions in NumPy to energy and forces in NumPy, as an integrator asks for them."""
+    model, atoms = eqc.load("water"), inputs.water_batch(1)[0][0]
+    params, batch = random_params(model), model.batch(water_samples([atoms]))
+
+    def ours(p, x):
+        return model.apply(p, batch | {"oxygen": x[None, 0], "hydrogen": x[None, 1:]})["energy"][0]
+
+    def peer(circuit, p, x):
+        return p["shift"] + p["scale"] * circuit(p, x[1:] - x[0])
+
+    def call(energy):
+        both = jax.jit(jax.value_and_grad(energy, 1))
+        return lambda: [np.asarray(value) for value in both(params, atoms)]
+
+    peers = {name: call(partial(peer, build())) for name, build in WATER_PEERS.items()}
+    yield race("Energy and forces of one molecule", call(ours), peers, 2)
+
+
+def against_three(work, model, samples, loss, *data):
+    """The peers' builders have the model's name."""
+    params = random_params(model)
+    gates = getattr(circuits, model.name)(params, *data)
+    peers = {
+        "TensorCircuit-NG": getattr(tensor_networks, model.name)(params, *data),
+        "Qulacs": adjoint_step(Qulacs, params, gates),
+        "Lightning": adjoint_step(Lightning, params, gates),
+    }
+    return race(work, step_of(model, samples, loss), peers, 3)
+
+
+def tictactoe():
+    boards, targets = inputs.boards()
+
+    def loss(outputs):
+        return jnp.mean((jnp.stack([outputs[k] for k in ("circle", "draw", "cross")], axis=1) - targets) ** 2)
+
+    samples = [{"board": board} for board in boards]
+    yield against_three("`tictactoe` step, batch 64", eqc.load("tictactoe"), samples, loss, boards, targets)
+
+
+def tsp(cities):
+    data = distance, free, targets = inputs.tours(cities)
+
+    def loss(outputs):
+        return jnp.mean((outputs["value"] - targets) ** 2)
+
+    samples = [{"distance": d, "free": f} for d, f in zip(distance, free, strict=True)]
+    work = f"`tsp` step, {cities} cities, batch {len(samples)}"
+    yield against_three(work, eqc.load("tsp", cities=cities), samples, loss, *data)
+
+
+def ising():
+    yield against_three(
+        "`ising` step, 20 qubits", eqc.load("ising", n=20), [{}], lambda out: out["energy"][0], 20
+    )
