@@ -70,7 +70,7 @@ class RunFolder:
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        """Make the folder and keep other trainings out of it. The system frees the lock of a killed process."""
+        """Make the folder and keep other trainings out. The system frees the lock of a killed process."""
         self.path.mkdir(parents=True, exist_ok=True)
         with ExitStack() as held:
             try:
