@@ -20,8 +20,8 @@ from eqc.ir.program import Graph
 from eqc.ir.scope import Scope
 from eqc.ir.sets import GraphSet
 
-GRAPH_SIZES = (4, 5, 3, 2, 4, 1, 5, 3, 4, 5)
-OTHER_SAMPLES = 4
+GRAPH_SIZES = (4, 5, 3, 2, 4, 1, 5, 4)
+OTHER_SAMPLES = 3
 
 
 @dataclass

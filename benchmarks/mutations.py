@@ -5,7 +5,7 @@ python benchmarks/mutations.py [--edits 520] [--seed 0] [SPEC ...]
 
 import argparse
 import sys
-from collections import Counter, defaultdict
+from collections import Counter, defaultdict, deque
 from dataclasses import dataclass
 
 import numpy as np
@@ -18,6 +18,7 @@ from eqc.frontend.load import examples
 
 HOLDS_BELOW, BROKEN_ABOVE = 1e-11, 1e-8
 """The oracle calls nothing in between, where two honest simulations could fall on either side."""
+SMALL = {"depth": 2, "points": 3, "dimers": 3, "largest": 5}
 WRONG = ("missed", "false alarm")
 
 
@@ -33,27 +34,42 @@ class Mutant:
     """Whether one fails that held before the edit."""
 
 
-def shallow_text(name):
-    """The example as one file. Two layers show all that more would, in less time."""
-    model = eqc.load(name)
-    return (eqc.load(name, depth=2) if model.program.constants.get("depth", 0) > 2 else model).spec.to_yaml()
+def small_text(name):
+    """The example as one file, with no more layers and sites than it takes to show a fault."""
+    constants = eqc.load(name).program.constants
+    return eqc.load(
+        name, **{key: most for key, most in SMALL.items() if constants.get(key, 0) > most}
+    ).spec.to_yaml()
 
 
 def mutants(names, seed):
-    """Edits that load and that the oracle decides: specs in turn, kinds at random, without repeats."""
-    rng, pools = np.random.default_rng(seed), {}
+    """Models in turn, so that one with many variants counts no more than the others."""
+    rng, families = np.random.default_rng(seed), defaultdict(list)
     for name in names:
-        text, pool = shallow_text(name), defaultdict(list)
-        program = eqc.loads(text).program
-        for edit in edits_of(program, text) if program.symmetries else ():
-            pool[edit.kind].append(edit)
-        pools[name] = text, _truth(program, seed), pool
-    while any(pool for *_, pool in pools.values()):
-        for name, (text, before, pool) in pools.items():
-            while pool and not (mutant := _decided(name, text, before, _drawn(pool, rng), seed)):
-                pass
-            if pool:
-                yield mutant
+        families[name.partition("_")[0]].append(_mutants_of(name, rng, seed))
+    return _in_turn(map(_in_turn, families.values()))
+
+
+def _in_turn(streams):
+    waiting = deque(streams)
+    while waiting:
+        if mutant := next(waiting[0], None):
+            yield mutant
+            waiting.rotate(-1)
+        else:
+            waiting.popleft()
+
+
+def _mutants_of(name, rng, seed):
+    """Edits that load and that the oracle decides, each kind as often as the others, without repeats."""
+    text, pool = small_text(name), defaultdict(list)
+    program = eqc.loads(text).program
+    before = _truth(program, seed)
+    for edit in edits_of(program, text) if before else ():
+        pool[edit.kind].append(edit)
+    while pool:
+        if mutant := _decided(name, text, before, _drawn(pool, rng), seed):
+            yield mutant
 
 
 def _drawn(pool, rng):

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from eqc.check import states
-from eqc.check.certificate import certify
 from eqc.check.findings import ENCODING
 from eqc.check.frames import TooLargeError
 from eqc.check.matching import Pair, difference, in_bundles
@@ -31,8 +30,8 @@ class Culprit:
     """The gates are the same at g·x, but come in another order and do not commute."""
     around: tuple[st.Statement, ...] = ()
     """The statements that lead to it, and that may be what is wrong."""
-    nearly: Span | None = None
-    """The end of a run of statements from here that misses by much less."""
+    partners: tuple[Span | None, ...] = ()
+    """Other statements that are not equivariant alone, and so may be meant to pair with it."""
 
 
 @dataclass(eq=False)
@@ -41,6 +40,8 @@ class Scene:
 
     trial: Trial
     part: str
+    opens: Key | None = None
+    """Where a certificate found the run that does not close."""
 
     @cached_property
     def from_zeros(self) -> bool:
@@ -89,33 +90,34 @@ class Scene:
 
     def culprit(self) -> Culprit | None:
         """None if the statements are right, and the wires that they leave in |0⟩ are not."""
-        opens, nearest = self._opens()
+        opens = self._opens()
         if opens == len(self.segments):
             return None
         first = self._within(opens)
         if not self.is_small or self._closes_without(first.statement, self.segments):
             return first
         # A fault may stand inside a run that would close without it.
-        seen = {first.statement.span}
-        for k in range(opens + 1, len(self.segments)):
-            if len(seen) > _SUSPECTS or self.segments[k].statement.span in seen:
+        seen, partners = {first.statement.span}, list(first.partners)
+        for k, segment in enumerate(self.segments[opens + 1 :], opens + 1):
+            if len(seen) > _SUSPECTS or segment.statement.span in seen:
                 continue
-            seen.add(self.segments[k].statement.span)
-            if not self.closes_at(self.segments[k].key) and self._closes_without(
-                (suspect := self._within(k)).statement, self.segments
-            ):
-                return suspect
-        return replace(first, nearly=self.segments[nearest].statement.span) if nearest > opens else first
+            seen.add(segment.statement.span)
+            if not self.closes_at(segment.key):
+                suspect = self._within(k)
+                if self._closes_without(suspect.statement, self.segments):
+                    return suspect
+                partners.append(suspect.statement.span)
+        return replace(first, partners=tuple(partners))
 
     def _closes_without(self, suspect: st.Statement, segments: Sequence[Segment]) -> bool:
         return self.closes(segments, lambda piece: all(s.span != suspect.span for s in _statements(piece)))
 
-    def _opens(self) -> tuple[int, int]:
-        """The segment after the last place where all before is equivariant, and where it next nearly is."""
+    def _opens(self) -> int:
+        """The first segment after the last place where all that came before is equivariant."""
         segments, frame = self.segments, self.trial.frame
         if self.from_zeros:
             ends = range(len(segments), 0, -max(1, len(segments) // _PREFIXES))
-            return next((k for k in ends if self.closes(segments[:k])), 0), 0
+            return next((k for k in ends if self.closes(segments[:k])), 0)
         whole = [
             replace(s, before=fused(s.before, same_edu), after=fused(s.after, same_edu)) for s in segments
         ]
@@ -123,10 +125,7 @@ class Scene:
             self.trial.cost([p for s in whole for p in s.before], [p for s in whole for p in s.after])
             > 10 * QUICK
         ):
-            try:
-                return certify(whole, frame, self.trial.tolerance).opens, 0
-            except TooLargeError:
-                return 0, 0
+            return next((k for k, segment in enumerate(segments) if segment.key == self.opens), 0)
         before, apart = states.generic_state(frame.qubits), []
         after = frame.apply(before)
         for segment in whole:
@@ -135,10 +134,8 @@ class Scene:
         opens = max((k + 1 for k, size in enumerate(apart) if size <= self.trial.tolerance), default=0)
         if opens == len(segments):
             # An encoding's calls may fail one by one and cancel in all.
-            return next(
-                (k for k in range(len(segments)) if not self.closes_at(self.segments[k].key)), opens
-            ), 0
-        return opens, next((k for k in range(opens, len(apart)) if apart[k] < apart[opens] / 10), 0)
+            return next((k for k, segment in enumerate(segments) if not self.closes_at(segment.key)), opens)
+        return opens
 
     def _within(self, k: int) -> Culprit:
         segment = self.segments[k]
@@ -160,7 +157,8 @@ class Scene:
         so_far = self.up_to(segment.key)
         fixing = (leaf for leaf in unequal[:_SUSPECTS] if self._closes_without(_path(leaf)[-1], so_far))
         leaf = next(fixing, unequal[0]) if len(unequal) > 1 else unequal[0]
-        return _culprit(leaf, _path(leaf)[-1], wide=not self._same_wires(leaf))
+        others = tuple(_spans(other)[-1] for other in unequal if other is not leaf)
+        return replace(_culprit(leaf, _path(leaf)[-1], wide=not self._same_wires(leaf)), partners=others)
 
     def _same_wires(self, segment: Segment) -> bool:
         sides = self.trial.frame.moved(segment.before), segment.after

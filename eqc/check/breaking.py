@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from eqc.check import states
-from eqc.check.certificate import AFFORDABLE
+from eqc.check.exact import AFFORDABLE
 from eqc.check.frames import TooLargeError
 from eqc.check.rounding import largest
 from eqc.check.segments import statements_in

@@ -24,32 +24,38 @@ _WIDEST_PAIR = 8
 _MOST_STRING_PAIRS = 10_000
 
 
-def directions(piece: Piece) -> tuple[Direction | None, ...]:
-    """One for each wire. Pieces that agree on every wire they share commute."""
-    if isinstance(piece, Load):
-        return (None,) * len(piece.wires)
-    if isinstance(piece, Unitary):
-        if np.count_nonzero(piece.matrix) == np.count_nonzero(piece.matrix.diagonal()):
-            return (_LETTERS["Z"],) * len(piece.wires)
-        return _matrix_directions(len(piece.wires), piece.matrix.tobytes())
+def directions(pieces: Sequence[Piece]) -> list[Sequence[Direction | None]]:
+    """For each piece, one for each wire. Pieces that agree on every wire they share commute."""
+    by_width = defaultdict(list)
+    for piece in pieces:
+        if isinstance(piece, Unitary):
+            by_width[len(piece.wires)].append(piece.matrix)
+    found = {
+        width: zip(*(_directions_on(wire, np.array(matrices)) for wire in range(width)), strict=True)
+        for width, matrices in by_width.items()
+    }
+    return [next(found[len(p.wires)]) if isinstance(p, Unitary) else _letters_of(p) for p in pieces]
+
+
+def _directions_on(wire: int, matrices: Array) -> list[Direction | None]:
+    count, size = matrices.shape[:2]
+    blocks = matrices.reshape(count, 2**wire, 2, size // 2, 2, -1).transpose(0, 2, 4, 1, 3, 5)
+    # Each 2 x 2 block on this wire has a Pauli vector, and they must all lie on one line.
+    vectors = (SIGMA.conj().reshape(3, 4) @ blocks.reshape(count, 4, -1)).view(float)
+    longest = vectors[np.arange(count), :, (vectors * vectors).sum(axis=1).argmax(axis=1)]
+    length = np.copysign(np.linalg.norm(longest, axis=1), longest @ _FORWARD)
+    n = longest / np.where(length == 0, 1, length)[:, None]
+    off = np.abs(vectors - n[:, :, None] * (n[:, None, :] @ vectors)).max(axis=(1, 2))
+    aligned = ((off < EXACT) & (length != 0)).tolist()
+    return [tuple(row) if ok else None for row, ok in zip(n.round(11).tolist(), aligned, strict=True)]
+
+
+def _letters_of(piece: Exponential | Load) -> list[Direction | None]:
     letters = defaultdict(set)
-    for string in piece.weights:
+    for string in piece.weights if isinstance(piece, Exponential) else ():
         for wire, letter in string:
             letters[wire].add(letter)
-    return tuple(_LETTERS[min(letters[w])] if len(letters[w]) == 1 else None for w in piece.wires)
-
-
-@lru_cache(maxsize=2**15)
-def _matrix_directions(qubits: int, entries: bytes) -> tuple[Direction | None, ...]:
-    matrix, found = np.frombuffer(entries, complex), []
-    for wire in range(qubits):
-        blocks = matrix.reshape(2**wire, 2, -1, 2, 2 ** (qubits - wire - 1))
-        parts = np.einsum("sba,iajbk->sijk", SIGMA, blocks).reshape(3, -1).copy().view(float)
-        longest = parts[:, (parts * parts).sum(axis=0).argmax()]
-        n = longest / np.copysign(np.sqrt(longest @ longest) or 1, longest @ _FORWARD)
-        aligned = np.abs(parts - np.outer(n, n @ parts)).max() < EXACT and n.any()
-        found.append(tuple(n.round(11).tolist()) if aligned else None)
-    return tuple(found)
+    return [_LETTERS[min(letters[wire])] if len(letters[wire]) == 1 else None for wire in piece.wires]
 
 
 def local_distance(first: Sequence[Piece], second: Sequence[Piece], from_zeros: bool = False) -> float:
@@ -86,12 +92,13 @@ class Lanes:
     def __init__(self, pieces: Sequence[Piece]) -> None:
         self.layers: dict[int, list[Layer]] = defaultdict(list)
         self.first: dict[int, int] = defaultdict(int)
-        self.depths: dict[Piece, tuple[int, ...]] = {piece: self._add(piece) for piece in pieces}
-        self.tests_left = 2_000 + 2 * len(pieces)
+        self.directions = dict(zip(pieces, directions(pieces), strict=True))
+        self.depths = {piece: self._add(piece) for piece in pieces}
+        self.tests_left = 4_000 + 4 * len(pieces)
 
     def _add(self, piece: Piece) -> tuple[int, ...]:
         depths = []
-        for wire, direction in zip(piece.wires, directions(piece), strict=True):
+        for wire, direction in zip(piece.wires, self.directions[piece], strict=True):
             lane = self.layers[wire]
             if not lane or direction is None or lane[-1].direction != direction:
                 lane.append(Layer(direction))
@@ -109,6 +116,8 @@ class Lanes:
                 for other in lane[k].pieces:
                     self.tests_left -= 1
                     if self.tests_left < 0 or not commute(other, piece):
+                        # One piece that is stuck blocks most that follow, so failures end the testing sooner.
+                        self.tests_left -= 100 + self.tests_left // 50
                         return False
         return True
 
@@ -156,12 +165,15 @@ def is_identity(piece: Piece) -> bool:
 
 def with_front_split(pieces: Sequence[Piece]) -> list[Piece]:
     """The commuting front of a circuit in its one normal form: a phase for each set of wires."""
-    depths = Lanes(pieces).depths
-    return [part for piece in pieces for part in ([piece] if any(depths[piece]) else _phases(piece))]
+    lanes = Lanes(pieces)
+    front = {
+        piece: _phases(piece, lanes.directions[piece]) for piece in pieces if not any(lanes.depths[piece])
+    }
+    return [part for piece in pieces for part in front.get(piece, [piece])]
 
 
-def _phases(piece: Piece) -> Iterator[Piece]:
-    along = [direction for direction in directions(piece) if direction]
+def _phases(piece: Piece, on_wires: Sequence[Direction | None]) -> Iterator[Piece]:
+    along = [direction for direction in on_wires if direction]
     if not isinstance(piece, Unitary) or len(piece.wires) == 1 or len(along) < len(piece.wires):
         yield piece
         return

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from eqc.check.blame import Culprit, Scene
 from eqc.check.causes import causes
 from eqc.check.examination import Failure
-from eqc.check.findings import ENCODING, TOLERANCE, short
+from eqc.check.findings import ENCODING, TOLERANCE, UNDECIDED, Finding, short
 from eqc.check.frames import TooLargeError
 from eqc.check.trial import Trial
 from eqc.diagnostics import Diagnostic, Span
@@ -33,14 +33,14 @@ def diagnose(failure: Failure) -> Diagnosis:
     title = f"{subject} breaks symmetry '{trial.symmetry.name}'"
     size = f"by {failure.finding.residual:.2g} (tolerance {short(failure.finding.tolerance)})"
     where = (f"this is at {failure.case.place}",) if failure.case.place else ()
-    behind = _part_behind(trial) if part == "outputs" else part
+    behind, finding = _part_behind(trial) if part == "outputs" else (part, failure.finding)
     if behind in ("observables", "outputs"):
         name, span, notes = _in_outputs(trial, behind)
         label = f"{trial.action.element} puts '{name}' off {size}"
         return Diagnosis(Diagnostic(title, span, label, notes=notes + where))
     changed = "the outputs" if part == "outputs" else "the state"
     label = f"{trial.action.element} changes {changed} {size}"
-    scene = Scene(trial, "state" if _only_in_state(trial, behind) else behind)
+    scene = Scene(trial, "state" if _only_in_state(trial, behind) else behind, finding.opens)
     culprit = scene.culprit()
     if culprit is None:
         state = trial.before.program.state
@@ -58,18 +58,18 @@ def _only_in_state(trial: Trial, part: str) -> bool:
     )
 
 
-def _part_behind(trial: Trial) -> str:
+def _part_behind(trial: Trial) -> tuple[str, Finding]:
     """For a claim on the outputs alone: the part that explains it, if it says how the qubits move."""
     try:
-        failed = [part for part, finding in trial.structure().items() if finding.holds is False]
+        failed = {part: finding for part, finding in trial.structure().items() if finding.holds is False}
     except TooLargeError:
-        return "outputs"
+        return "outputs", UNDECIDED
     turns_space_only = trial.frame.is_trivial and any(
         hasattr(move, "group") for move in trial.action.element.moves
     )
     if "observables" in failed and (len(failed) == 1 or trial.frame.is_trivial):
-        return "observables"
-    return "outputs" if turns_space_only or not failed else failed[0]
+        return "observables", UNDECIDED
+    return ("outputs", UNDECIDED) if turns_space_only or not failed else next(iter(failed.items()))
 
 
 def _in_outputs(trial: Trial, part: str) -> tuple[str, Span | None, tuple[str, ...]]:
@@ -100,8 +100,10 @@ def _same_entry(value: Span, header: Span | None) -> bool:
 def _in_statement(scene: Scene, culprit: Culprit) -> tuple[Span | None, tuple[str, ...]]:
     statement, found = culprit.statement, []
     notes = tuple(f"in {_named(outer)} at {outer.span}" for outer in reversed(culprit.around))
-    if culprit.nearly:
-        notes += (f"with the statements up to line {culprit.nearly.line} it nearly holds, so look there too",)
+    places = [str(span) for span in dict.fromkeys(culprit.partners) if span != statement.span]
+    notes += tuple(
+        f"{place} is not equivariant alone either, and may be meant to pair with it" for place in places[:3]
+    )
     if culprit.out_of_order:
         notes += ("these gates do not commute, so their order matters, and the symmetry changes it",)
     elif scene.is_small:

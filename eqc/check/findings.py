@@ -23,6 +23,8 @@ class Finding:
     residual: float | None = None
     evidence: Evidence = "none"
     tolerance: float = TOLERANCE
+    opens: tuple[tuple[int, int], ...] | None = None
+    """Where a certificate found the run that does not close: the key of its first segment."""
 
     def __and__(self, other: "Finding") -> "Finding":
         """Both at once: a violation outweighs doubt, and doubt outweighs a pass."""

@@ -7,11 +7,13 @@ from functools import partial
 
 from eqc.check import states
 from eqc.check.commuting import Lanes, local_distance, merged, with_front_split
+from eqc.check.frames import Frame
 from eqc.check.pieces import Exponential, Piece, Unitary, components, fused, place, wires_of
+from eqc.check.segments import Segment
 from eqc.ir.operations import Trail
 
 _CANDIDATES = 8
-_ROUNDS = 40
+_ROUNDS, _BUNDLED = 40, 2_000
 _SMALL_COMPONENT = 8
 
 
@@ -48,6 +50,12 @@ class Pair:
             yield Pair(first, [pieces[k] for k in members[len(first) :]])
 
 
+def compared(frame: Frame, segments: Sequence[Segment]) -> Pair:
+    """U · (the segments at x) and (the segments at g·x) · U, without the frame's local part."""
+    before = frame.conjugated([piece for segment in segments for piece in segment.before])
+    return Pair([*before, *frame.rest], [*frame.rest, *(piece for s in segments for piece in s.after)])
+
+
 def difference(first: Piece, second: Piece) -> float:
     """How far apart two pieces on the same wires are."""
     if isinstance(first, Unitary) and isinstance(second, Unitary):
@@ -67,6 +75,8 @@ def cancelled(pair: Pair, tolerance: float) -> Pair:
         if a.wires != b.wires or not (apart := difference(a, b)) <= tolerance:
             break
         error, same = max(error, apart), same + 1
+    if same in (len(pair.first), len(pair.second)):
+        return Pair(pair.first[same:], pair.second[same:], error)
     first, second = Lanes(pair.first[same:]), Lanes(pair.second[same:])
     on_wires = defaultdict(list)
     for piece in first.depths:
@@ -120,9 +130,9 @@ def trimmed(pair: Pair, tolerance: float) -> Pair:
 
 def in_bundles(pair: Pair) -> Iterator[Pair]:
     """The pair with each iteration or call as one piece, at each depth where that changes anything."""
-    trails = [piece.source.trail for piece in pair.pieces]
-    size = len(pair)
-    for depth in range(max(map(len, trails), default=0), 0, -1):
+    size, trails = len(pair), (piece.source.trail for piece in pair.pieces)
+    lone = len({id(piece.source.statement) for piece in pair.pieces}) == 1 and len(pair) > _BUNDLED
+    for depth in range(0 if lone else max(map(len, trails), default=0), 0, -1):
         first, second = (fused(side, partial(_prefix, depth)) for side in (pair.first, pair.second))
         if len(first) + len(second) != size:
             size = len(first) + len(second)
@@ -133,10 +143,15 @@ def _prefix(depth: int, trail: Trail) -> object:
     return place(trail[:depth]) if len(trail) >= depth else None
 
 
-def settled(pair: Pair, tolerance: float) -> Pair:
-    """Like `reduced`, for pieces fresh from their source: gates may commute only as whole iterations."""
+def matched(pair: Pair, tolerance: float) -> Pair:
+    """Like `cancelled`, for pieces fresh from their source: gates may commute only as whole iterations."""
     left = cancelled(pair, tolerance)
     for bundled in in_bundles(pair) if left else ():
         if not (closed := cancelled(bundled, tolerance)):
             return closed
+    return left
+
+
+def settled(pair: Pair, tolerance: float) -> Pair:
+    left = matched(pair, tolerance)
     return left and reduced(left, tolerance)

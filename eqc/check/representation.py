@@ -7,7 +7,7 @@ from itertools import islice
 import numpy as np
 
 from eqc.check import states
-from eqc.check.certificate import exactly
+from eqc.check.exact import exactly
 from eqc.check.findings import TOLERANCE
 from eqc.check.frames import frame_of
 from eqc.check.matching import Pair, reduced

@@ -8,7 +8,8 @@ from itertools import groupby
 import numpy as np
 
 from eqc.check import states
-from eqc.check.certificate import AFFORDABLE, certify, certify_state
+from eqc.check.certificate import certify, certify_state
+from eqc.check.exact import AFFORDABLE
 from eqc.check.findings import ENCODING, EXACT, TOLERANCE, UNDECIDED, Finding, measured
 from eqc.check.frames import Frame, TooLargeError, frame_of
 from eqc.check.instance import MOST_GATES, Circuit, Instance
@@ -122,10 +123,7 @@ class Trial:
         if cost > QUICK or frame.qubits > _GENERIC_QUBITS:
             segments = self.cut(before, after)
             try:
-                if from_zeros:
-                    finding = certify_state(segments, frame, self.tolerance)
-                else:
-                    finding = certify(segments, frame, self.tolerance).finding
+                finding = (certify_state if from_zeros else certify)(segments, frame, self.tolerance)
             except TooLargeError:
                 finding = UNDECIDED
             if finding.holds or cost > (AFFORDABLE if finding.holds is None else END_TO_END):
@@ -133,9 +131,8 @@ class Trial:
         self.work += cost
         start = zeros(frame.qubits) if from_zeros else states.generic_state(frame.qubits)
         moved = states.run(start if from_zeros else frame.apply(start), after)
-        return measured(
-            states.distance(frame.apply(states.run(start, before)), moved), "simulation", self.tolerance
-        )
+        apart = states.distance(frame.apply(states.run(start, before)), moved)
+        return replace(measured(apart, "simulation", self.tolerance), opens=finding.opens)
 
     def encoding(self, name: str) -> Finding:
         finding = EXACT
