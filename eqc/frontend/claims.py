@@ -1,5 +1,6 @@
 """Syntax to symmetry claims."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import TypeVar
 
@@ -109,19 +110,27 @@ def _charge(syntax: Syntax, context: Context) -> ex.Expr:
 
 def _generated(tree: Mapping, context: Context) -> claims.Group:
     generators, algebra = [], []
-    for action in (item for item in items(tree.get("generators")) if isinstance(item, Mapping)):
-        moved = tuple(_set_map(*entry, context) for entry in entries(action.get("sets")))
-        gates = tuple(_unchanging(gate, context) for gate in statements.body(action.get("qubits"), context))
-        inputs, outputs = _value_maps(action, "input", context), _value_maps(action, "output", context)
+    for action, inner in _actions(tree.get("generators"), context):
+        moved = tuple(_set_map(*entry, inner) for entry in entries(action.get("sets")))
+        gates = tuple(_unchanging(gate, inner) for gate in statements.body(action.get("qubits"), inner))
+        inputs, outputs = _value_maps(action, "input", inner), _value_maps(action, "output", inner)
         generators.append(claims.Generator(moved, inputs, gates, outputs, span=action.span))
-    for action in (item for item in items(tree.get("algebra")) if isinstance(item, Mapping)):
+    for action, inner in _actions(tree.get("algebra"), context):
         written = action.get("qubits")
-        charge = _charge(parse(written), context) if written else None
-        inputs, outputs = _value_maps(action, "input", context), _value_maps(action, "output", context)
+        charge = _charge(parse(written), inner) if written else None
+        inputs, outputs = _value_maps(action, "input", inner), _value_maps(action, "output", inner)
         algebra.append(claims.Flow(inputs, charge, outputs, span=action.span))
     if not generators and not algebra:
         raise EqcError("this group has no 'generators' and no 'algebra'", tree.span)
     return claims.Generated(tuple(generators), tuple(algebra), span=tree.span)
+
+
+def _actions(listed: Tree | None, context: Context) -> Iterator[tuple[Mapping, Context]]:
+    """Each generator, and one with `for` once for each member of its family."""
+    for action in (item for item in items(listed) if isinstance(item, Mapping)):
+        family = action.get("for")
+        for inner in index_sets.unrolled(parse(family, "family").parts if family else (), context):
+            yield action, inner
 
 
 def _split(key: Scalar) -> tuple[Syntax, tuple[Syntax, ...]]:
@@ -152,7 +161,8 @@ def _value_maps(action: Mapping, kind: str, context: Context) -> tuple[claims.Va
     written = entries(action.get(f"{kind}s"))
     if written and kind == "output":
         kinds = {name: ex.Type("real", out.value.type.dims) for name, out in declared.all("output").items()}
-        context = replace(context, locals={name: ex.Name(name, "output", type=kinds[name]) for name in kinds})
+        outputs = {name: ex.Name(name, "output", type=kinds[name]) for name in kinds}
+        context = replace(context, locals={**outputs, **context.locals})
     for key, tree in written:
         name, indices = _split(key)
         target = declared.resolve(declared.require(kind, name))

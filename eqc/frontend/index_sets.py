@@ -1,6 +1,6 @@
 """Syntax to sets, and the clauses that loop over them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
 
@@ -203,8 +203,7 @@ def clauses(syntax: Syntax, context: Context) -> Clauses:
     binders, conditions, keys = [], [], []
     for part in syntax.parts:
         if part.kind == "binder":
-            names = [name.text for name in part[0].parts or [part[0]]]
-            context, binder, _ = bind(names, index_set(part[1], context), context, part.span)
+            context, binder, _ = bind(_names(part), index_set(part[1], context), context, part.span)
             binders.append(binder)
         elif part.kind == "filter":
             conditions.append(tc.truth(expressions.expression(part[0], context)))
@@ -215,3 +214,29 @@ def clauses(syntax: Syntax, context: Context) -> Clauses:
         reduce(lambda a, b: tc.apply("logical_and", [a, b], b.span), conditions) if conditions else None
     )
     return Clauses(context, tuple(binders), condition, tuple(keys))
+
+
+def _names(binder: Syntax) -> list[str]:
+    return [name.text for name in binder[0].parts or [binder[0]]]
+
+
+def unrolled(parts: Sequence[Syntax], context: Context) -> Iterator[Context]:
+    """The context of each pass through binders and filters, with the variables as plain numbers."""
+    if not parts:
+        yield context
+    elif parts[0].kind == "filter":
+        if context.fixed(tc.truth(expressions.expression(parts[0][0], context)), "this condition"):
+            yield from unrolled(parts[1:], context)
+    else:
+        names, span = _names(parts[0]), parts[0].span
+        items = index_set(parts[0][1], context)
+        if items.size is None:
+            raise EqcError("this needs a set of fixed size", parts[0][1].span, f"{items} varies")
+        context.declared.charge(items.size, span)
+        _, _, variable = bind(names, items, context, span)
+        kind = replace(variable.type, dims=())
+        for element in items.elements:
+            entries = tuple(ex.Number(k, type=kind, span=span) for k in np.ravel(element).tolist())
+            values = [ex.ArrayOf(entries, type=variable.type, span=span)] if variable.type.dims else entries
+            known = {**context.locals, **dict(zip(names, values, strict=True))}
+            yield from unrolled(parts[1:], replace(context, locals=known))

@@ -40,6 +40,7 @@ class GraphInput(Section):
 
 
 class _Action(Section):
+    family: str | None = Field(None, alias="for", description="One generator for each, as in `i in site`")
     inputs: Expressions = Field(
         {}, description="Each input's new value or, in the algebra, its rate of change"
     )

@@ -14,7 +14,16 @@ from eqc.diagnostics import EqcError, Span
 from eqc.frontend.tree import Mapping, Scalar, Tree
 from eqc.ir import limits
 
-_STARTS = ["expression", "registers", "input_type", "initial_value", "output_value", "claim", "statement"]
+_STARTS = [
+    "expression",
+    "registers",
+    "input_type",
+    "initial_value",
+    "output_value",
+    "claim",
+    "family",
+    "statement",
+]
 _HINTS = {
     "^": "write a power as **",
     "=": "compare with ==",
