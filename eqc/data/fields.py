@@ -22,6 +22,8 @@ from eqc.ir.tensor import Array
 Axes = Sequence[Sequence[str]]
 """For each axis of an array, what its entries are called."""
 
+_BARE_WORD = re.compile(r"[^\s,\[\]]+")
+
 
 def axes_of(dims: Sequence[Set], spatial: bool) -> list[Sequence[str]]:
     named = [dim.labels if isinstance(dim, Labels) else [key(str(e)) for e in dim.elements] for dim in dims]
@@ -68,7 +70,9 @@ class Field:
 
     def texts(self, row: int) -> Array:
         value = self.raw(row)
-        return np.array(_listed(value) if isinstance(value, str) and value[0] == "[" else value, object)
+        if isinstance(value, str) and value[0] == "[":
+            value = _listed(value if re.search("[\"']", value) else _BARE_WORD.sub(r'"\g<0>"', value))
+        return np.array(value, object)
 
 
 def finite(name: str, values: Any, kind: type = float) -> Array:

@@ -1,8 +1,10 @@
 """From a record to a sample of the spec's inputs."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -104,7 +106,13 @@ def _names_elements(column: str) -> bool:
 
 
 def _labels(field: Field, row: int, labels: tuple[str, ...], shape: tuple[int, ...]) -> Any:
-    texts = reshaped(field.name, field.texts(row), shape)
+    texts = field.texts(row)
+    if not texts.ndim and prod(shape) > 1:
+        # A sequence such as GATTACA, or words between spaces or commas.
+        text = str(texts).strip()
+        letters = max(map(len, labels)) == 1
+        texts = np.array(re.findall(r"[^\s,]" if letters else r"[^\s,]+", text), object)
+    texts = reshaped(field.name, texts, shape)
     return np.reshape(
         [labels[label_position(field.name, text, labels)] for text in texts.flat], shape
     ).tolist()

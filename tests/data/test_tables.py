@@ -175,6 +175,14 @@ def test_label_inputs_and_vector_targets(spec, file, refusal):
     assert "not one of red, blue" in refusal(model, file("c.csv", "c,n\ngreen,1\n"))
 
 
+@pytest.mark.parametrize("cell", ["GAT", "gat", "G A T", '"G,A,T"', '"[G, A, T]"', "['G' 'A' 'T']"])
+def test_an_array_of_labels_in_one_cell(spec, file, refusal, cell):
+    model = spec("sets: {base: [A, C, G, T]}\ninputs:\n  read: base[3]")
+    rows = f"id,read\na,{cell}\n"
+    assert load_dataset(model, file("a.csv", rows)).batch["read"].tolist() == [[2, 0, 3]]
+    assert "has shape (4,)" in refusal(model, file("b.csv", rows + "b,GATT\n"))
+
+
 def test_a_column_that_names_outputs_is_the_class(variant, file):
     header = ",".join(f"board_{k}" for k in range(9))
     path = file("games.csv", f"{header},winner\n{'0,' * 9}draw\n{'1,' * 9}Cross\n")
