@@ -7,6 +7,8 @@ import argparse
 from pathlib import Path
 
 import numpy as np
+from scipy.sparse import csr_array, diags_array
+from scipy.sparse.linalg import eigsh
 from tasks import X, Y, Z, best_tour, free_cities, on, random_cities, tour_length
 
 import eqc
@@ -54,6 +56,19 @@ def weighted_graph(run: eqc.Run) -> tuple[float, str]:
     return run.metrics["test"]["energy"]["mae"], "test MAE against exact diagonalisation"
 
 
+def z2_gauge(run: eqc.Run) -> tuple[float, str]:
+    """At couplings that were not trained on. The ground state has no charges, so no sector need be chosen."""
+    states, links = np.arange(2**12), 1 << np.arange(12).reshape(2, 3, 2)
+    right, down = links[..., 0], links[..., 1]
+    plaquettes = right + np.roll(down, -1, axis=1) + np.roll(right, -1, axis=0) + down
+    magnetic = diags_array(sum((-1.0) ** np.bitwise_count(states & mask) for mask in plaquettes.flat))
+    electric = sum(csr_array((np.ones(len(states)), (states, states ^ link))) for link in links.flat)
+    couplings = np.linspace(0.05, 0.95, 7) + 0.01
+    exact = [-eigsh(g * magnetic + (1 - g) * electric, 1, which="LA")[0][0] for g in couplings]
+    learned = run.predict([{"coupling": g} for g in couplings])["energy"]
+    return float(np.max(1 - learned / exact)), "largest relative error against exact diagonalisation"
+
+
 def classifier(run: eqc.Run) -> tuple[float, str]:
     (scores,) = (entry for entry in run.metrics["test"].values() if isinstance(entry, dict))
     return scores["accuracy"], "test accuracy"
@@ -71,6 +86,8 @@ SCORES = {
     "images": classifier,
     "hamming_weight": classifier,
     "point_cloud": classifier,
+    "dna": classifier,
+    "z2_gauge": z2_gauge,
 }
 
 

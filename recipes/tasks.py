@@ -157,6 +157,24 @@ def point_cloud(rng: Generator) -> Iterator[Record]:
         yield {"x": points.round(3), "line": k % 2, "split": part(k)}
 
 
+def dna(rng: Generator) -> Iterator[Record]:
+    """Reads with and without GAT on either strand, in turn. No read is another's reverse complement."""
+    seen: set[str] = set()
+    while len(seen) < 600:
+        read = "".join(rng.choice(list("ACGT"), 7))
+        strands = (read, read[::-1].translate(str.maketrans("ACGT", "TGCA")))
+        motif = any("GAT" in strand for strand in strands)
+        if min(strands) not in seen and motif == len(seen) % 2:
+            yield {"read": read, "motif": int(motif), "split": part(len(seen))}
+            seen.add(min(strands))
+
+
+def z2_gauge(_: Generator) -> Iterator[Record]:
+    """Couplings without labels: the model minimises its own energy."""
+    for k in range(17):
+        yield {"coupling": k / 16, "split": "validation" if k % 4 == 2 else "train"}
+
+
 def write(path: Path, records: list[Record]) -> None:
     if path.suffix == ".csv":
         with path.open("w", newline="") as file:
@@ -182,6 +200,8 @@ TASKS = {
     "images.npz": images,
     "hamming_weight.csv": hamming_weight,
     "point_cloud.npz": point_cloud,
+    "dna.csv": dna,
+    "z2_gauge.csv": z2_gauge,
 }
 
 

@@ -21,7 +21,8 @@ def test_the_recipe_gives_the_shipped_labels(file, tmp_path):
         load_dataset(spec, tmp_path / file),
         load_dataset(spec, files("eqc.specs") / "data" / file),
     )
-    assert made.targets and list(made.split) == list(shipped.split)
+    assert made.targets or made.digest == shipped.digest
+    assert list(made.split) == list(shipped.split)
     for name, labels in shipped.targets.items():
         np.testing.assert_allclose(made.targets[name], labels, rtol=0, atol=1e-9)
 
@@ -32,7 +33,7 @@ def test_the_heisenberg_ring_reaches_its_exact_ground_energy():
     assert abs(run.predict([{}])["energy"][0] + 2) < 1e-6
 
 
-@pytest.mark.parametrize("name", ["su2_qcnn", "images", "hamming_weight"])
+@pytest.mark.parametrize("name", ["su2_qcnn", "images", "hamming_weight", "dna"])
 def test_a_classifier_learns(name):
     metrics = eqc.load(name).train(progress=False).metrics["validation"]
     (scores,) = (entry for entry in metrics.values() if isinstance(entry, dict))
