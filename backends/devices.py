@@ -1,8 +1,7 @@
 """Noisy devices, as Qiskit Aer simulates them. Importing this needs Qiskit and Aer."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from itertools import product
 from types import ModuleType
 from typing import Any
 
@@ -15,7 +14,7 @@ from qiskit.transpiler.exceptions import TranspilerError
 from qiskit_aer import AerSimulator
 from qiskit_aer.noise import NoiseModel, ReadoutError, depolarizing_error
 
-from eqc.backends.estimates import Jobs, Outcomes
+from eqc.backends.estimates import Outcomes, drawn
 from eqc.backends.runtime.tape import Gate
 from eqc.diagnostics import EqcError, did_you_mean
 from eqc.ir.tensor import Array
@@ -47,9 +46,14 @@ class Device:
         return _uniform(median(["sx"]), median(pairs), median(["measure"]))
 
     def outcomes(
-        self, module: ModuleType, jobs: Jobs, qubits: int, shots: int | None, seed: int
+        self,
+        module: ModuleType,
+        jobs: Iterable[tuple[list[Gate], list[int]]],
+        qubits: int,
+        shots: int | None,
+        seed: int,
     ) -> list[Outcomes]:
-        """What each job reads: from shots or, without them, from the density matrix."""
+        """What each job's gates leave on its wires: from shots or, without them, from the density matrix."""
         circuits = [self._bound(module, gates, qubits, tuple(wires)) for gates, wires in jobs]
         if shots:
             result = self._run(circuits, shots=shots, seed_simulator=seed)
@@ -62,9 +66,11 @@ class Device:
 
     def states(self, module: ModuleType, circuits: Sequence[Sequence[Gate]], qubits: int) -> list[Array]:
         """Each circuit's density matrix on the model's wires, wire 0 most significant."""
-        bound = [self._bound(module, gates, qubits, tuple(range(qubits))) for gates in circuits]
+        # With measurements, the transpiler would drop the diagonal gates before them.
+        bound = [self._bound(module, gates, qubits, ()) for gates in circuits]
         for circuit in bound:
-            circuit.save_density_matrix(_take_measurements(circuit)[::-1])
+            physical = circuit.layout.final_index_layout() if circuit.layout else list(range(qubits))
+            circuit.save_density_matrix(physical[::-1])
         result = self._exactly(bound)
         return [np.asarray(result.data(k)["density_matrix"]) for k in range(len(bound))]
 
@@ -99,7 +105,7 @@ class Device:
         shares = np.reshape(probabilities, (2,) * len(physical))
         for qubit in physical:
             shares = np.tensordot(shares, confusion.get((qubit,), confusion.get((), np.eye(2))), ([0], [0]))
-        return Outcomes(np.array(list(product((0, 1), repeat=len(physical)))), shares.ravel().clip(0), np.inf)
+        return drawn(shares.ravel(), None)
 
 
 def _take_measurements(circuit: QuantumCircuit) -> list[int]:

@@ -1,6 +1,6 @@
 """Outputs with their standard errors, and derivatives by parameter shift, from what an SDK measures."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -9,7 +9,7 @@ import numpy as np
 from eqc.backends.runtime.euler import euler_angles, in_turn, quaternion
 from eqc.backends.runtime.observables import Observable
 from eqc.backends.runtime.plan import Plan
-from eqc.backends.runtime.shots import Setting, measuring, settings_for, shot_values
+from eqc.backends.runtime.shots import Setting, settings_for, shot_values
 from eqc.backends.runtime.tape import Gate
 from eqc.ir.tensor import Array
 
@@ -34,9 +34,12 @@ class Outcomes(NamedTuple):
     shots: float
 
 
-def counted(bits: Array) -> Outcomes:
-    distinct, counts = np.unique(bits, axis=0, return_counts=True)
-    return Outcomes(distinct, counts / len(bits), len(bits))
+def drawn(probabilities: Array, shots: int | None, rng: np.random.Generator | None = None) -> Outcomes:
+    """Shots from a distribution over bits, the first most significant. Without shots, the distribution."""
+    shares = probabilities.clip(0) / probabilities.clip(0).sum()
+    shares = rng.multinomial(shots, shares) / shots if rng and shots else shares
+    seen, places = np.flatnonzero(shares), np.arange(len(shares).bit_length() - 1)[::-1]
+    return Outcomes(seen[:, None] >> places & 1, shares[seen], shots or np.inf)
 
 
 @dataclass(frozen=True)
@@ -52,20 +55,21 @@ class Reading:
         return sum(parts, np.zeros(weights.shape[:-1]))
 
 
-Jobs = Sequence[tuple[list[Gate], list[int]]]
-Reader = Callable[[Plan, Sequence[Sequence[Gate]]], list[Reading]]
+Circuits = Sequence[Sequence[Gate]]
+Reader = Callable[[Plan, Circuits], list[Reading]]
 """Measures a plan's observables after each of several circuits."""
 
 
-def grouped(run: Callable[[Jobs, int], Sequence[Outcomes]]) -> Reader:
-    """A reader that measures commuting observables together. `run` also takes the number of qubits."""
+def grouped(run: Callable[[Circuits, list[Setting], int], Iterable[Outcomes]]) -> Reader:
+    """A reader that measures commuting observables together.
 
-    def read(plan: Plan, circuits: Sequence[Sequence[Gate]]) -> list[Reading]:
+    `run` also takes the number of qubits, and gives the outcomes of each circuit in each setting.
+    """
+
+    def read(plan: Plan, circuits: Circuits) -> list[Reading]:
         settings = settings_for(plan.observables)
-        results = iter(run([job for gates in circuits for job in measuring(gates, settings)], plan.qubits))
-        return [
-            _reading(plan.observables, [(setting, next(results)) for setting in settings]) for _ in circuits
-        ]
+        results = iter(run(circuits, settings, plan.qubits))
+        return [_reading(plan.observables, [(s, next(results)) for s in settings]) for _ in circuits]
 
     return read
 
@@ -80,7 +84,7 @@ def _reading(observables: Sequence[Observable], results: Sequence[tuple[Setting,
     return Reading(means, spreads)
 
 
-def _read(reader: Reader, plan: Plan, circuits: Sequence[Sequence[Gate]]) -> list[Reading]:
+def _read(reader: Reader, plan: Plan, circuits: Circuits) -> list[Reading]:
     return reader(plan, circuits) if plan.observables and circuits else [Reading(np.zeros(0))] * len(circuits)
 
 

@@ -35,10 +35,6 @@ def apply(params, batch):
 
 def predict(params, /, **inputs):
     """The outputs for one sample. It takes the inputs by name: {inputs}."""
-    sizes = {{name: np.shape(value) for name, value in params.items() if not name.startswith("_")}}
-    declared = {{name: param.shape for name, param in model.program.params.items()}}
-    if sizes != declared:
-        raise ValueError(f"the weights have the shapes {{sizes}}, but the model declares {{declared}}")
     return {{name: value[0] for name, value in apply(params, batch([inputs])).items()}}
 '''
 

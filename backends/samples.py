@@ -1,18 +1,20 @@
 """Samples as emitted modules take them, and a trial case to run a module on."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from eqc.diagnostics import EqcError
 from eqc.ir.domains import random_sample
-from eqc.ir.operations import Operation, operations
+from eqc.ir.evaluate import evaluate_outputs
+from eqc.ir.operations import EvolveOperation, GateOperation, Operation, PrepareOperation, operations
 from eqc.ir.program import Graph, Input, Program
 from eqc.ir.samples import PRESENT, Batch
 from eqc.ir.scope import Scope
 from eqc.ir.sets import Labels
-from eqc.ir.tensor import Array
+from eqc.ir.tensor import Array, constant
 from eqc.ir.weights import initial_weights
 
 _QUICK_QUBITS = 10
@@ -47,24 +49,49 @@ class Trial(NamedTuple):
     encoded: Batch
     qubits: int
     circuit: list[Operation]
+    is_defined: bool
+    """Whether every angle and output is a finite number there."""
 
 
 def trial(program: Program, seed: int = 0) -> Trial:
-    """Weights near the initial ones, and a random sample on which they give a circuit. Graphs are small."""
-    rng, failure = np.random.default_rng(seed), None
+    """Weights near the initial ones and a random sample, where the model is defined if that can be found."""
+    rng, start = np.random.default_rng(seed), initial_weights(program, seed)
+    found: Trial | EqcError
     for attempt in range(_ATTEMPTS):
-        # Far from the initial values, a root or a logarithm may be undefined.
-        spread = 0.5 / 4**attempt
-        params = {
-            name: w + rng.normal(0, spread, w.shape) for name, w in initial_weights(program, seed).items()
-        }
+        # A root or an arccosine may be undefined far from the initial weights, or outside 0 to 1.
+        params = {name: w + rng.normal(0, 0.5 / 4**attempt, w.shape) for name, w in start.items()}
         scopes = [Scope(program, params, random_sample(program, rng, nodes)) for nodes in (5, 4, 3)]
         scope = next((scope for scope in scopes if scope.qubits <= _QUICK_QUBITS), scopes[-1])
+        encoded = _squashed(program, scope.inputs) if attempt >= _ATTEMPTS // 2 else dict(scope.inputs)
         try:
-            found = Trial(params, dict(scope.inputs), scope.qubits, operations(program.statements, scope))
+            found = _tried(replace(scope, inputs=encoded, measurement=lambda _: constant(0.5)))
         except EqcError as error:
-            failure = error
-            continue
-        if all(np.isfinite(getattr(step, "angles", 0)).all() for step in found.circuit):
-            return found
-    raise failure or EqcError("the circuit's angles are not finite at random inputs")
+            found = error
+        if isinstance(found, Trial) and found.is_defined:
+            break
+    if isinstance(found, EqcError):
+        raise found
+    return found
+
+
+def _squashed(program: Program, encoded: Mapping[str, Any]) -> Batch:
+    """With each real input that has no declared range between 0 and 1."""
+    free = [
+        name
+        for name, x in program.inputs.items()
+        if isinstance(x, Input) and x == Input(name, "real", x.dims, x.symmetric)
+    ]
+    return {**encoded, **{name: np.abs(np.tanh(encoded[name])) for name in free}}
+
+
+def _tried(scope: Scope) -> Trial:
+    circuit = operations(scope.program.statements, scope)
+    values = [output.data for output in evaluate_outputs(scope).values()]
+    for operation in circuit:
+        match operation:
+            case GateOperation(angles=numbers) | PrepareOperation(amplitudes=numbers):
+                values.append(numbers)
+            case EvolveOperation(terms=terms):
+                values.append([weight for weight, _ in terms])
+    is_defined = all(np.isfinite(value).all() for value in values)
+    return Trial(dict(scope.params), dict(scope.inputs), scope.qubits, circuit, is_defined)

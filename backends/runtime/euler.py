@@ -21,7 +21,7 @@ def quaternion(gate: Gate) -> Quaternion:
         return in_turn(quaternion(Gate(a, gate.wires, (t,))) for a, t in zip("ZYZ", gate.angles, strict=True))
     if gate.name == "rv":
         (vector,) = gate.angles
-        square = library.sum(vector * vector)
+        square = library.sum(vector * vector, axis=0)
         # A series near zero keeps every derivative finite there.
         small = 1.0 * (square < 1e-4)
         half, s = library.sqrt(square + small) / 2, small * square / 4
@@ -61,6 +61,21 @@ def smooth_gates(turned: Quaternion, wires: tuple[int, ...]) -> list[Gate]:
     detour = np.pi / 2 * (library.abs(w * w + z * z - x * x - y * y) > 0.7)
     rest = in_turn([quaternion(Gate("Y", wires, (-detour,))), turned])
     return [Gate("Y", wires, (detour,)), Gate("rot", wires, euler_angles(rest))]
+
+
+def one_name_each(gates: Iterable[Gate]) -> Iterator[Gate]:
+    """Spell each `rot` with named angles as three turns.
+
+    As a U gate it would leave a symbolic global phase in a device's basis, and Qiskit takes cubic time to
+    bind the sum of those.
+    """
+    for gate in gates:
+        if gate.name == "rot" and isinstance(gate.angles[0], str):
+            yield from (
+                Gate(axis, gate.wires, (name,)) for axis, name in zip("ZYZ", gate.angles, strict=True)
+            )
+        else:
+            yield gate
 
 
 def as_one(run: Sequence[Gate], smooth: bool) -> list[Gate]:

@@ -1,7 +1,8 @@
 """Measurements"""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import NamedTuple
+from functools import cache
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -92,6 +93,17 @@ def measured_axes(observables: Iterable[Observable]) -> dict[int, str]:
             wire: letter if axes.get(wire, letter) == letter else "*" for wire, letter in observable.string
         }
     return axes
+
+
+def exact_values(simulation: Any, observables: Iterable[Observable]) -> Array:
+    """From a target's Simulation. The chances of several outcomes share one distribution."""
+    distribution = cache(simulation.distribution)
+    return np.array(
+        [
+            distribution(o._replace(accepts=None)) @ o.indicator if o.accepts else simulation.expectation(o)
+            for o in observables
+        ]
+    )
 
 
 def refuse_too_wide(qubits: int) -> None:

@@ -2,7 +2,7 @@
 
 import random
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 
 from eqc.backends.runtime.tape import Gate
@@ -29,10 +29,10 @@ def shallow_order(jobs: tuple[Job, ...]) -> list[int]:
     """The best of a few greedy timetables, and never deeper than the order given."""
     timetable, rng = Timetable(jobs), random.Random(0)
     best = list(range(len(jobs)))
-    for attempt in range(max(1, min(24, 6000 // (len(jobs) + 1)))):
+    for attempt in range(max(1, min(12, 6000 // (len(jobs) + 1)))):
         if timetable.depth(best) <= timetable.floor:
             break
-        best = min(best, timetable.greedy(rng, jitter=1 + attempt % 3), key=timetable.depth)
+        best = min(best, timetable.greedy(rng, thorough=attempt % 2 == 0), key=timetable.depth)
     return best
 
 
@@ -74,8 +74,53 @@ class Timetable:
             free |= dict.fromkeys(wires, max(free[wire] for wire in wires) + cost)
         return max(free.values(), default=0)
 
-    def greedy(self, rng: random.Random, jitter: float) -> list[int]:
-        """Colour the commuting gates layer by layer, serving first the wires with the most still to do."""
+    def layer(
+        self, candidates: Sequence[int], load: Mapping[int, int], rng: random.Random, thorough: bool
+    ) -> list[int]:
+        """Gates on distinct wires, serving first the wires with the most still to do."""
+
+        def urgency(k: int) -> float:
+            loads = [load[wire] for wire in self.jobs[k][0]]
+            return max(loads) + (min(loads) + self.tail[k]) / 2 + 2 * rng.random()
+
+        chosen: dict[int, int] = {}
+        links: dict[int, dict[int, int]] = defaultdict(dict)
+        for k in sorted(candidates, key=urgency, reverse=True):
+            wires = self.jobs[k][0]
+            if not any(wire in chosen for wire in wires):
+                chosen |= dict.fromkeys(wires, k)
+            for a, b in (wires, wires[::-1]) if len(wires) == 2 else ():
+                links[a].setdefault(b, k)
+        for wire in sorted(links, key=load.__getitem__, reverse=True) if thorough else ():
+            if wire not in chosen:
+                self.make_room(wire, chosen, links, load)
+        return sorted(set(chosen.values()))
+
+    def make_room(
+        self,
+        root: int,
+        chosen: dict[int, int],
+        links: Mapping[int, Mapping[int, int]],
+        load: Mapping[int, int],
+    ) -> None:
+        """Serve an idle wire by exchanging gates along a path that ends at an idle or a less loaded one."""
+        paths: list[tuple[int, list[int]]] = [(root, [])]
+        seen = {root}
+        for wire, path in paths:
+            for other, k in links[wire].items():
+                displaced = [w for w in self.jobs[chosen[other]][0] if w != other] if other in chosen else []
+                if other in seen or len(displaced) > 1:
+                    continue
+                if all(load[w] < load[root] for w in displaced):
+                    for w in displaced:
+                        del chosen[w]
+                    chosen |= {w: job for job in [*path, k] for w in self.jobs[job][0]}
+                    return
+                seen |= {other, *displaced}
+                paths.append((displaced[0], [*path, k]))
+
+    def greedy(self, rng: random.Random, thorough: bool) -> list[int]:
+        """Colour the commuting gates one layer at a time, each starting as soon as its wires are free."""
         left = {wire: [list(run) for run in reversed(runs)] for wire, runs in self.runs.items()}
         waiting = [sum(run > 0 for run in runs.values()) for runs in self.run_of]
         ready = {k for k, count in enumerate(waiting) if not count}
@@ -98,13 +143,9 @@ class Timetable:
             while instant := sorted(k for k in ready if not self.jobs[k][2]):
                 for k in instant:
                     start(k)
-            load = {w: self.needs(left[w][-1]) for w in {w for k in ready for w in self.jobs[k][0]}}
-            urgency = {}
-            for k in sorted(ready):
-                loads = [load[wire] for wire in self.jobs[k][0]]
-                urgency[k] = max(loads) + (min(loads) + self.tail[k]) / 2 + jitter * rng.random()
-            for k in sorted(urgency, key=urgency.__getitem__, reverse=True):
-                if all(free[wire] <= now for wire in self.jobs[k][0]):
-                    start(k)
+            candidates = [k for k in sorted(ready) if all(free[wire] <= now for wire in self.jobs[k][0])]
+            load = {w: self.needs(left[w][-1]) for w in {w for k in candidates for w in self.jobs[k][0]}}
+            for k in self.layer(candidates, load, rng, thorough):
+                start(k)
             now = min((time for time in free.values() if time > now), default=now)
         return order

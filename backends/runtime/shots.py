@@ -22,8 +22,9 @@ class Setting(NamedTuple):
             return self.entangled == observable._replace(accepts=None)
         return all(self.letters.get(wire, letter) == letter for wire, letter in observable.string)
 
-    def rotation(self) -> list[Gate]:
-        return (self.entangled or Observable(tuple(sorted(self.letters.items())))).rotation()
+    @property
+    def measured(self) -> Observable:
+        return self.entangled or Observable(tuple(sorted(self.letters.items())))
 
 
 def settings_for(observables: Sequence[Observable]) -> list[Setting]:
@@ -41,7 +42,7 @@ def settings_for(observables: Sequence[Observable]) -> list[Setting]:
 
 def measuring(gates: Sequence[Gate], settings: Sequence[Setting]) -> list[tuple[list[Gate], list[int]]]:
     """For each setting, the gates to run and the wires to read."""
-    return [([*gates, *setting.rotation()], sorted(setting.letters)) for setting in settings]
+    return [([*gates, *s.measured.rotation()], s.measured.wires) for s in settings]
 
 
 def shot_values(observables: Sequence[Observable], setting: Setting, bits: Array) -> Array:

@@ -8,7 +8,8 @@ import numpy as np
 from eqc.backends.runtime.arrays import Array, namespace, xp
 
 # The gates that every target has, by the Pauli that each commutes with on each wire (* for none).
-# Each is undone by negating its angle. All other gates are recorded as turns.
+# Each is undone by negating its angle. All other gates are recorded as turns, even cp, of which a few
+# dozen with symbolic angles stall Qiskit's transpiler.
 STANDARD_GATES = {
     "h": "*",
     "x": "X",
@@ -20,7 +21,6 @@ STANDARD_GATES = {
     "crx": "ZX",
     "cry": "ZY",
     "crz": "ZZ",
-    "cp": "ZZ",
 }
 
 

@@ -1,7 +1,6 @@
 """Cirq"""
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import cache
 from typing import Any, cast
 
 import cirq
@@ -9,7 +8,7 @@ import numpy as np
 import sympy
 
 from eqc.backends.runtime.arrays import Array
-from eqc.backends.runtime.observables import Observable, refuse_too_wide
+from eqc.backends.runtime.observables import Observable, exact_values, refuse_too_wide
 from eqc.backends.runtime.plan import Definition, Plan, Template, example_plan, with_names
 from eqc.backends.runtime.shots import averages, measuring, settings_for, shot_count
 from eqc.backends.runtime.tape import Gate
@@ -71,7 +70,6 @@ CIRQ_GATES: dict[str, Callable[..., cirq.Gate]] = {
     "crx": lambda t: cirq.ControlledGate(cirq.rx(t)),
     "cry": lambda t: cirq.ControlledGate(cirq.ry(t)),
     "crz": lambda t: cirq.ControlledGate(cirq.rz(t)),
-    "cp": cirq.cphase,
     "rot": lambda a, b, c: cirq.PhasedXZGate(
         x_exponent=b / np.pi, z_exponent=(a + c) / np.pi, axis_phase_exponent=0.5 - a / np.pi
     ),
@@ -99,7 +97,7 @@ def to_pauli_sum(observable: Observable) -> cirq.PauliSum:
 def measure(plan: Plan, sampler: Any, transformer: Any, shots: int | None, seed: Any) -> Array:
     if shots is None and transformer is None:
         if sampler is None:
-            return expectations(plan.gates, plan.qubits, plan.observables)
+            return exact_values(Simulation(plan.gates, plan.qubits), plan.observables)
         if isinstance(sampler, cirq.SimulatesExpectationValues):
             observables = [to_pauli_sum(observable) for observable in plan.observables]
             return np.real(sampler.simulate_expectation_values(to_cirq(plan.gates, plan.qubits), observables))
@@ -109,28 +107,23 @@ def measure(plan: Plan, sampler: Any, transformer: Any, shots: int | None, seed:
     return averages(plan.observables, settings, bits)
 
 
-def expectations(gates: Sequence[Gate], qubits: int, observables: Sequence[Observable]) -> Array:
-    refuse_too_wide(qubits)
-    simulator, line = cirq.Simulator(dtype=np.complex128), cirq.LineQubit.range(qubits)
-    state = simulator.simulate(to_cirq(gates, qubits), qubit_order=line).final_state_vector
+class Simulation:
+    def __init__(self, gates: Sequence[Gate], qubits: int) -> None:
+        refuse_too_wide(qubits)
+        self.line = cirq.LineQubit.range(qubits)
+        self.state = self.run(gates, 0)
 
-    @cache
-    def distribution(measured: Observable) -> Array:
-        turned = simulator.simulate(
-            to_cirq(measured.rotation(), qubits), qubit_order=line, initial_state=state
-        )
-        unread = tuple(set(range(qubits)) - set(measured.wires))
-        return (np.abs(turned.final_state_vector.reshape((2,) * qubits)) ** 2).sum(axis=unread).ravel()
+    def run(self, gates: Sequence[Gate], start: Array) -> Array:
+        built, simulator = to_cirq(gates, len(self.line)), cirq.Simulator(dtype=np.complex128)
+        return simulator.simulate(built, qubit_order=self.line, initial_state=start).final_state_vector
 
-    places = {qubit: k for k, qubit in enumerate(line)}
-    return np.array(
-        [
-            distribution(o._replace(accepts=None)) @ o.indicator
-            if o.accepts
-            else to_pauli_sum(o).expectation_from_state_vector(state, places, check_preconditions=False).real
-            for o in observables
-        ]
-    )
+    def expectation(self, observable: Observable) -> float:
+        places = {qubit: k for k, qubit in enumerate(self.line)}
+        return float(to_pauli_sum(observable).expectation_from_state_vector(self.state, places).real)
+
+    def distribution(self, measured: Observable) -> Array:
+        turned = self.run(measured.rotation(), self.state).reshape((2,) * len(self.line))
+        return (np.abs(turned) ** 2).sum(axis=tuple(set(range(turned.ndim)) - set(measured.wires))).ravel()
 
 
 def sample(

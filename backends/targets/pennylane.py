@@ -1,5 +1,6 @@
 """PennyLane"""
 
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from functools import reduce
 from typing import Any, cast
@@ -7,11 +8,13 @@ from typing import Any, cast
 import numpy as np
 import pennylane as qml
 
-from eqc.backends.runtime.arrays import Array, namespace, xp
-from eqc.backends.runtime.euler import as_one, merged
+from eqc.backends.runtime.arrays import Array, array, namespace, xp
+from eqc.backends.runtime.euler import as_one, merged, quaternion
 from eqc.backends.runtime.observables import Observable, refuse_too_wide
+from eqc.backends.runtime.operators import dense
 from eqc.backends.runtime.plan import Definition, Plan, Template, example_plan, with_names
 from eqc.backends.runtime.shots import shot_count
+from eqc.backends.runtime.simplify import paired
 from eqc.backends.runtime.tape import Gate
 
 # The emitted module defines it.
@@ -75,7 +78,6 @@ PENNYLANE_GATES = {
     "crx": qml.CRX,
     "cry": qml.CRY,
     "crz": qml.CRZ,
-    "cp": qml.ControlledPhaseShift,
     "rot": qml.Rot,
     "unitary": qml.QubitUnitary,
 }
@@ -135,38 +137,65 @@ def quantum_function(gates: Sequence[Gate]) -> Callable[[Mapping[str, Array]], N
     return apply
 
 
-def for_simulator(plan: Plan) -> list[Gate]:
+def for_simulator(plan: Plan, backpropagates: bool) -> list[Gate]:
     """The gates without the passes that only hardware gains from, which would slow tracing."""
     gates = plan.written(loads_states=True)
     if namespace([gate.angles for gate in gates]) is np:
         return list(merged(gates, smooth=False))
+    if backpropagates:
+        return as_matrices(paired(gates))
     return [part for gate in gates for part in as_one([gate], smooth=True)]
 
 
+def as_matrices(gates: list[Gate]) -> list[Gate]:
+    """Each kind of turn as matrices computed all at once, which leaves a tracer far less to record."""
+    alike: dict[str, list[int]] = defaultdict(list)
+    for k, gate in enumerate(gates):
+        if gate.name == "rv" or (gate.name.isupper() and len(gate.wires) <= 2):
+            alike[gate.name].append(k)
+    for name, places in alike.items():
+        angles = array([[1.0 * angle for angle in gates[k].angles] for k in places])
+        if name == "rv":
+            parts = quaternion(Gate(name, (), (xp.transpose(angles[:, 0]),)))
+            matrices = weighted(parts, [1, -1j, -1j, -1j], "IXYZ")
+        else:
+            halves = zip(name.split("+"), xp.transpose(angles / 2), strict=True)
+            turns = [
+                weighted([xp.cos(t), xp.sin(t)], [1, -1j], ["I" * len(word), word]) for word, t in halves
+            ]
+            matrices = reduce(xp.matmul, turns)
+        for row, k in enumerate(places):
+            gates[k] = Gate("unitary", gates[k].wires, (matrices[row],))
+    return gates
+
+
+def weighted(columns: Sequence[Array], phases: Sequence[complex], words: Sequence[str]) -> Array:
+    """For each row, the sum of its entry in each column times that phase and Pauli word."""
+    basis = [
+        dense([(phase, tuple(enumerate(w)))], range(len(w))) for phase, w in zip(phases, words, strict=True)
+    ]
+    return xp.tensordot(xp.transpose(array(columns)) + 0j, np.array(basis), 1)
+
+
 def measure(plan: Plan, device: Any, diff_method: str | None, shots: int | None, seed: Any) -> list[Array]:
-    gates = for_simulator(plan) if device is None else plan.gates
-    if device is None:
+    is_default = device is None
+    if is_default:
         refuse_too_wide(plan.qubits)
         device = qml.device("default.qubit", seed=seed)
-    backpropagates = device.name in ("default.qubit", "default.mixed") and diff_method in ("best", "backprop")
+    is_exact = device.name in ("default.qubit", "default.mixed") and shots is None and not device.shots
+    backpropagates = is_exact and diff_method in ("best", "backprop")
+    gates = for_simulator(plan, backpropagates) if is_default else plan.gates
     traced = any(gate.name in ("unitary", "state") and namespace(gate.angles) is not np for gate in gates)
-    if traced and diff_method and (shots or device.shots or not backpropagates):
+    if traced and diff_method and not backpropagates:
         raise ValueError(
             "only backpropagation differentiates 'prepare', or an exact 'evolve' of terms that do not "
             "commute: for 'evolve', ask for a product formula in the spec, as in evolve(H, steps=4)"
         )
-    return expectations(gates, plan.qubits, plan.observables, device, diff_method, shots)
+    return execute(to_tape(gates, plan.qubits, plan.observables), plan, device, diff_method, shots)
 
 
-def expectations(
-    gates: Sequence[Gate],
-    qubits: int,
-    observables: Sequence[Observable],
-    device: Any = None,
-    diff_method: str | None = None,
-    shots: int | None = None,
-) -> list[Array]:
-    device, tape = device or qml.device("default.qubit"), to_tape(gates, qubits, observables)
+def execute(tape: Any, plan: Plan, device: Any, diff_method: str | None, shots: int | None) -> list[Array]:
+    qubits, observables = plan.qubits, plan.observables
     if device.wires is not None:
         if len(device.wires) < qubits:
             raise ValueError(f"the circuit needs {qubits} wires, and the device has {len(device.wires)}")
@@ -185,13 +214,20 @@ def expectations(
     ]
 
 
-def sample(
-    jobs: Sequence[tuple[Sequence[Gate], Sequence[int]]], qubits: int, shots: int, seed: Any
-) -> list[Array]:
-    """For each job's gates, the bits read on its wires, with a row per shot."""
-    refuse_too_wide(qubits)
-    tapes = [
-        qml.tape.QuantumScript(to_pennylane(gates), [qml.sample(wires=read)], shots) for gates, read in jobs
-    ]
-    results = qml.execute(tapes, qml.device("default.qubit", wires=qubits, seed=seed))
-    return [np.reshape(bits, (shots, -1)) for bits in results]
+class Simulation:
+    def __init__(self, gates: Sequence[Gate], qubits: int) -> None:
+        refuse_too_wide(qubits)
+        self.device = qml.device("default.qubit", wires=qubits)
+        self.state = self.device.execute(
+            to_tape(gates, qubits, []).copy(measurements=[qml.measurements.StateMP(self.device.wires)])
+        )
+
+    def run(self, gates: Sequence[Gate], measurement: Any) -> Array:
+        operations = [qml.StatePrep(self.state, self.device.wires), *to_pennylane(gates)]
+        return self.device.execute(qml.tape.QuantumScript(operations, [measurement]))
+
+    def expectation(self, observable: Observable) -> float:
+        return float(self.run([], qml.expval(to_operator(observable))))
+
+    def distribution(self, measured: Observable) -> Array:
+        return self.run(measured.rotation(), qml.probs(measured.wires))

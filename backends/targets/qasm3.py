@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, cast
 
+from eqc.backends.runtime.euler import one_name_each
 from eqc.backends.runtime.observables import Observable
 from eqc.backends.runtime.plan import Definition, Plan, Template, example_plan, with_names
 
@@ -41,7 +42,7 @@ def to_qasm(plan: Plan, bound: bool) -> str:
     lines += [text for name, text in QASM_DEFINITIONS.items() if any(gate.name == name for gate in gates)]
     lines += [] if bound else [f"input float[64] {name};" for name in values]
     lines += [f"qubit[{plan.qubits}] q;"] if plan.qubits else []
-    for gate in gates:
+    for gate in gates if bound else one_name_each(gates):
         # Every number is written as a float: an importer may divide integers as integers.
         angles = [str(values.get(angle, angle) if bound else angle) for angle in gate.angles]
         name = f"r{gate.name.lower()}" if gate.is_turn else gate.name

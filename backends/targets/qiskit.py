@@ -1,7 +1,7 @@
 """Qiskit"""
 
 from collections.abc import Mapping, Sequence
-from functools import cache, lru_cache
+from functools import lru_cache
 from typing import Any, cast
 
 import numpy as np
@@ -11,7 +11,8 @@ from qiskit.primitives import BackendSamplerV2, StatevectorSampler
 from qiskit.quantum_info import SparsePauliOp, Statevector
 
 from eqc.backends.runtime.arrays import Array
-from eqc.backends.runtime.observables import Observable, refuse_too_wide
+from eqc.backends.runtime.euler import one_name_each
+from eqc.backends.runtime.observables import Observable, exact_values, refuse_too_wide
 from eqc.backends.runtime.plan import Definition, Plan, Template, example_plan, with_names
 from eqc.backends.runtime.shots import averages, measuring, settings_for, shot_count
 from eqc.backends.runtime.tape import Gate
@@ -60,7 +61,7 @@ def predict(
 
 def to_qiskit(gates: Sequence[Gate], qubits: int) -> QuantumCircuit:
     built = QuantumCircuit(qubits)
-    for gate in gates:
+    for gate in one_name_each(gates):
         angles = [Parameter(angle) if isinstance(angle, str) else angle for angle in gate.angles]
         if gate.name == "unitary":
             built.unitary(angles[0], gate.wires[::-1])  # Qiskit's first qubit is the least significant.
@@ -85,28 +86,23 @@ def measure(plan: Plan, estimator: Any, sampler: Any, backend: Any, shots: int |
     if estimator is not None:
         return estimate(plan, estimator, backend, shots)
     if sampler is None and backend is None and shots is None:
-        return expectations(plan.gates, plan.qubits, plan.observables)
+        return exact_values(Simulation(plan.gates, plan.qubits), plan.observables)
     settings = settings_for(plan.observables)
     bits = sample(measuring(plan.gates, settings), plan.qubits, shots, seed, sampler, backend)
     return averages(plan.observables, settings, bits)
 
 
-def expectations(gates: Sequence[Gate], qubits: int, observables: Sequence[Observable]) -> Array:
-    refuse_too_wide(qubits)
-    state = Statevector(to_qiskit(gates, qubits))
+class Simulation:
+    def __init__(self, gates: Sequence[Gate], qubits: int) -> None:
+        refuse_too_wide(qubits)
+        self.state, self.qubits = Statevector(to_qiskit(gates, qubits)), qubits
 
-    @cache
-    def distribution(measured: Observable) -> Array:
-        return state.evolve(to_qiskit(measured.rotation(), qubits)).probabilities(measured.wires[::-1])
+    def expectation(self, observable: Observable) -> float:
+        return float(self.state.expectation_value(to_sparse_pauli(observable, self.qubits)).real)
 
-    return np.array(
-        [
-            distribution(o._replace(accepts=None)) @ o.indicator
-            if o.accepts
-            else state.expectation_value(to_sparse_pauli(o, qubits)).real
-            for o in observables
-        ]
-    )
+    def distribution(self, measured: Observable) -> Array:
+        turned = self.state.evolve(to_qiskit(measured.rotation(), self.qubits))
+        return turned.probabilities(measured.wires[::-1])
 
 
 def estimate(plan: Plan, estimator: Any, backend: Any, shots: int | None) -> Array:

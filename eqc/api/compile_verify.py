@@ -14,7 +14,7 @@ from eqc.ir.program import Program
 from eqc.ir.simulate import simulate
 from eqc.ir.tensor import Array
 
-_MOST_QUBITS = 16
+_MOST_QUBITS, _MOST_GATES = 16, 20_000
 _TOLERANCE = 1e-9
 # What runs a backend's output, where that is not the package of the same name.
 _RUNNERS = {"qasm3": "qiskit_qasm3_import"}
@@ -34,12 +34,11 @@ def verify(program: Program, backend: str, module: Path, case: Trial) -> Agreeme
     except ImportError:
         return Agreement(None, f"not run: {package} is not installed (pip install 'eqc[{backend}]')")
     emitted, sample = runpy.run_path(str(module)), decode(program, case.encoded)
-    if case.qubits > _MOST_QUBITS:
-        if "circuit" in emitted:
-            emitted["circuit"](case.params, **sample)
-        return Agreement(
-            None, f"not compared with eqc: {case.qubits} qubits are too many to simulate quickly"
-        )
+    if not case.is_defined:
+        return Agreement(None, "not compared with eqc: the model is undefined at each random input tried")
+    if case.qubits > _MOST_QUBITS or len(case.circuit) > _MOST_GATES:
+        size = f"{case.qubits} qubits and {len(case.circuit):,} gates"
+        return Agreement(None, f"loaded in {package}, but not compared with eqc: {size} would take too long")
     expected = simulate(program, case.params, case.encoded)
     found = (
         _imported(sdk, emitted, case.params, sample)

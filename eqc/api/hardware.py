@@ -14,10 +14,11 @@ import numpy as np
 from eqc.api.compile import runtime_faults
 from eqc.api.model import Model, Params
 from eqc.backends.emit import load_module, model_source
-from eqc.backends.estimates import STEP, Estimate, Jobs, Outcomes, Reader, Reading, counted, grouped
+from eqc.backends.estimates import STEP, Circuits, Estimate, Outcomes, Reader, Reading, drawn, grouped
 from eqc.backends.matrices import refuse_matrices
+from eqc.backends.runtime.observables import exact_values
 from eqc.backends.runtime.plan import Plan
-from eqc.backends.runtime.tape import Gate
+from eqc.backends.runtime.shots import Setting, measuring
 from eqc.backends.samples import decode, trial
 from eqc.data.dataset import Dataset
 from eqc.diagnostics import EqcError
@@ -40,7 +41,7 @@ def sdk_module(program: Program, backend: str) -> ModuleType:
     if backend not in SDKS:
         raise EqcError(f"'{backend}' cannot run circuits", help=f"the SDKs are {', '.join(SDKS)}")
     try:
-        return load_module(model_source(program, backend, also=["sample"]))
+        return load_module(model_source(program, backend, also=["Simulation"]))
     except ImportError:
         raise EqcError(f"{backend} is not installed", help=f"pip install 'eqc[{backend}]'") from None
 
@@ -57,18 +58,21 @@ def noisy_device(program: Program, noise: Any) -> "Device":
 def reader(
     module: ModuleType, shots: int | None, device: "Device | None", rng: np.random.Generator
 ) -> Reader:
-    def exact(plan: Plan, circuits: Sequence[Sequence[Gate]]) -> list[Reading]:
-        module.refuse_too_wide(plan.qubits)
-        return [Reading(np.array(module.expectations(g, plan.qubits, plan.observables))) for g in circuits]
+    def exact(plan: Plan, circuits: Circuits) -> list[Reading]:
+        return [Reading(exact_values(module.Simulation(g, plan.qubits), plan.observables)) for g in circuits]
 
-    def run(jobs: Jobs, qubits: int) -> list[Outcomes]:
+    def sampled(circuits: Circuits, settings: list[Setting], qubits: int) -> Iterator[Outcomes]:
+        # Drawing counts from the SDK's own distribution takes no longer for many shots than for few.
+        for simulation in (module.Simulation(gates, qubits) for gates in circuits):
+            yield from (drawn(simulation.distribution(s.measured), shots, rng) for s in settings)
+
+    def noisy(circuits: Circuits, settings: list[Setting], qubits: int) -> list[Outcomes]:
+        assert device
+        jobs = (job for gates in circuits for job in measuring(gates, settings))
         # A new seed for each call keeps the errors of different samples independent.
-        seed = int(rng.integers(2**31))
-        if device:
-            return device.outcomes(module, jobs, qubits, shots, seed)
-        return [counted(bits) for bits in module.sample(jobs, qubits, shots, seed)]
+        return device.outcomes(module, jobs, qubits, shots, int(rng.integers(2**31)))
 
-    return grouped(run) if shots or device else exact
+    return grouped(noisy) if device else grouped(sampled) if shots else exact
 
 
 @dataclass(frozen=True)

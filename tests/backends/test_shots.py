@@ -1,0 +1,141 @@
+import csv
+
+import ase.io
+import numpy as np
+import pytest
+from click.testing import CliRunner
+
+import eqc
+from eqc.api.hardware import Execution
+from eqc.api.runs import Run
+from eqc.backends.runtime.observables import Observable
+from eqc.backends.runtime.shots import settings_for
+from eqc.cli.main import main
+from eqc.ir.samples import encode
+from eqc.ir.simulate import simulate
+from eqc.train.folder import FORMAT, PARAMS, RunFolder
+
+# Two outputs are not linear in what is measured, and the terms of one are strongly correlated.
+READOUT = """
+eqc: 1
+inputs: {x: real}
+qubits: q[2]
+circuit:
+  - ry(x) q[0]
+  - cx q[0], q[1]
+  - rx(0.4) q[1]
+outputs:
+  same: expval(Z(q[0]) + Z(q[1]) + X(q[0]) * X(q[1]))
+  bent: tanh(expval(Z(q[0]))) * expval(X(q[0]) * X(q[1]))
+  count[k in 2]: probability(N(q[0]) + N(q[1]), k)
+"""
+PAIR = """
+eqc: 1
+inputs: {oxygen: position, hydrogen: position}
+qubits: q[2]
+circuit:
+  - h q[0]
+  - rv(hydrogen - oxygen) q[1]
+  - cry(norm(hydrogen - oxygen)) q[0], q[1]
+outputs:
+  energy: norm(hydrogen - oxygen) * expval(X(q[0]) * X(q[1])) + expval(X(q[0])) ** 2
+"""
+ON_Z = {"oxygen": [0.0, 0, 0], "hydrogen": [0, 0, 0.9]}
+
+
+def run_of(model, params):
+    return Run(model, params, {}, [], {})
+
+
+def forces_by_differences(program, params, sample):
+    def energy(name, nudge):
+        return simulate(program, params, encode(program, sample | {name: sample[name] + nudge}))["energy"]
+
+    forces = {}
+    for name, value in sample.items():
+        nudges = 1e-5 * np.eye(np.size(value)).reshape(-1, *np.shape(value))
+        forces[name] = np.reshape(
+            [(energy(name, -h) - energy(name, h)) / 2e-5 for h in nudges], np.shape(value)
+        )
+    return forces
+
+
+def assert_calibrated(estimates, errors, exact):
+    """Over n independent runs, the scores' mean and deviation are known to 1/√n and 1/√(2n)."""
+    scores, runs = (estimates - exact) / errors, len(estimates)
+    assert np.abs(scores.mean(axis=0)).max() < 4 / runs**0.5
+    assert np.abs(scores.std(axis=0) - 1).max() < 4 / (2 * runs) ** 0.5
+
+
+def test_commuting_terms_share_their_shots():
+    ring = [Observable(tuple(sorted([(k, p), ((k + 1) % 6, p)]))) for k in range(6) for p in "XYZ"]
+    assert len(settings_for([*ring, Observable(((0, "Z"),))])) == 3
+
+
+@pytest.mark.parametrize("sdk", ["pennylane", "cirq", "qiskit"])
+def test_standard_errors_are_calibrated(sdk):
+    model = eqc.loads(READOUT)
+    found = run_of(model, {}).predict([{"x": 1.1}] * 200, backend=sdk, shots=400)
+    for name, exact in simulate(model.program, {}, {"x": np.array(1.1)}).items():
+        assert_calibrated(found[name], found[f"{name}_stderr"], exact)
+
+
+def test_errors_of_forces_are_calibrated():
+    model = eqc.loads(PAIR)
+    found = run_of(model, {}).predict([ON_Z] * 100, forces=True, backend="pennylane", shots=500)
+    exact = forces_by_differences(model.program, {}, ON_Z)["hydrogen"]
+    assert_calibrated(found["forces"]["hydrogen"], found["forces_stderr"]["hydrogen"], exact)
+
+
+@pytest.mark.parametrize("sdk", ["pennylane", "cirq", "qiskit"])
+def test_parameter_shift_is_exact_for_a_bond_on_the_z_axis(sdk, case):
+    water = case("water", depth=1)
+    bent = {"oxygen": [0.0, 0, 0], "hydrogen": [[0, 0, 0.96], [0.93, 0, -0.24]]}
+    for model, params, sample in [(eqc.loads(PAIR), {}, ON_Z), (water.model, water.params, bent)]:
+        found = run_of(model, params).predict([sample], forces=True, backend=sdk)["forces"]
+        for name, exact in forces_by_differences(model.program, params, sample).items():
+            assert np.abs(exact).max() > 1e-2
+            np.testing.assert_allclose(found[name][0], exact, rtol=0, atol=1e-7)
+
+
+def test_the_command_writes_errors_in_the_datas_units(tmp_path):
+    model, folder = eqc.loads(PAIR), RunFolder(tmp_path / "run")
+    folder.begin({"format": FORMAT, "status": "finished"}, model.spec.to_yaml())
+    folder.write_arrays(PARAMS, {"_scale_energy": np.array(100.0), "_shift_energy": np.array(-2000.0)})
+    ase.io.write(tmp_path / "in.xyz", ase.Atoms("HO", [ON_Z["hydrogen"], ON_Z["oxygen"]]))
+    for output in ("out.csv", "out.extxyz"):
+        arguments = [
+            folder.path,
+            tmp_path / "in.xyz",
+            "-o",
+            tmp_path / output,
+            "--backend",
+            "qiskit",
+            "--shots",
+            2000,
+        ]
+        assert (
+            CliRunner().invoke(main, ["predict", *map(str, arguments)], catch_exceptions=False).exit_code == 0
+        )
+    (row,) = csv.DictReader((tmp_path / "out.csv").read_text().splitlines())
+    exact = 100 * simulate(model.program, {}, encode(model.program, ON_Z))["energy"] - 2000
+    assert abs(float(row["energy"]) - exact) < 4 * float(row["energy_stderr"]) < 20
+    atoms, forces = ase.io.read(tmp_path / "out.extxyz"), forces_by_differences(model.program, {}, ON_Z)
+    gaps = np.abs(atoms.get_forces() - 100 * np.array([forces["hydrogen"], forces["oxygen"]]))
+    assert (gaps < 4 * atoms.arrays["forces_stderr"]).all() and atoms.arrays["forces_stderr"].max() < 10
+
+
+@pytest.mark.parametrize(
+    ("execution", "message"),
+    [
+        (Execution(shots=100), "shots need an SDK"),
+        (Execution("cirq", shots=1), "from 2 to"),
+        (Execution("cirq", noise=0.01), "Qiskit Aer"),
+        (Execution("jax"), "cannot run circuits"),
+        (Execution(noise="ibm_real"), "unknown noise"),
+        (Execution(noise=2), "from 0 to 0.5"),
+    ],
+)
+def test_impossible_requests_are_explained(execution, message):
+    with pytest.raises(eqc.EqcError, match=message):
+        run_of(eqc.loads(PAIR), {}).predict([ON_Z], **vars(execution))
