@@ -11,6 +11,9 @@ from eqc.engine.grouping import has_uniform_basis
 from eqc.engine.plan import Evolve, Local, Loop, Spin, Stage, Turn, inverse, is_diagonal
 from eqc.ir.gates import Turn as GateTurn
 from eqc.ir.operators import LETTERS, Operator
+from eqc.ir.samples import PRESENT
+from eqc.ir.scope import Scope
+from eqc.ir.sets import GraphSet
 from eqc.ir.tensor import Axis, Tensor, combine, constant, stack, take, where
 from eqc.ir.unfold import EduStep, EvolveStep, GateStep, GroupStep, LoopStep, Step
 
@@ -19,7 +22,7 @@ _MOST_TERMS_COMPARED = 2048
 
 @dataclass(frozen=True)
 class Lowering:
-    wires: int
+    scope: Scope
     orders: tuple[tuple[Axis, Tensor], ...] = ()
     """For each sorted loop around the steps, outermost first, the element that runs at each position."""
 
@@ -67,8 +70,8 @@ class Lowering:
         gates = [gate for gate in edu.basis[: len(edu.basis) // 2] if isinstance(gate, GateStep)]
         if any(loop.axis in gate.angles.axes for gate in gates):
             return ()
-        wire = Axis("wire", self.wires)
-        every_wire = Tensor(np.arange(self.wires)[:, None], (wire,))
+        wire = Axis("wire", self.scope.qubits)
+        every_wire = Tensor(np.arange(self.scope.qubits)[:, None], (wire,))
         basis = (Loop(wire, self.stages([replace(gate, wires=every_wire, active=None) for gate in gates])),)
         diagonals = self._loop(replace(loop, body=edu.diagonal))
         return (*basis, *diagonals, *inverse(basis)) if basis[0].body else diagonals
@@ -77,6 +80,8 @@ class Lowering:
         bits = combine(lambda _, wires: 1 << wires, step.wires)
         bits = self._ordered(where(step.active, bits, constant(0)) if step.active else bits)
         angles = self._ordered(step.angles)
+        # Angles that come from padding itself need not be finite.
+        harmless = self.scope.sample not in angles.axes and self._is_off_only_on_padding(step)
 
         @cache
         def mask(chosen: tuple[int, ...]) -> Tensor:
@@ -90,6 +95,9 @@ class Lowering:
         def wire(place: int) -> Tensor:
             return self._ordered(take(step.wires, [constant(place)]))
 
+        def local_to(place: int, letter: int) -> Local:
+            return Local(wire(place), constant(letter), harmless)
+
         @cache
         def halved(scale: float, fixed: bool) -> Tensor:
             return constant([scale / 2]) if fixed else combine(lambda _, a: scale / 2 * a, angles)
@@ -100,15 +108,31 @@ class Lowering:
             if len(turn.words) == 1:
                 word, column = turn.words[0], (*turn.slots, 0)[0]
                 place, *others = _places(word, "XYZ")
-                local = None if others else Local(wire(place), constant(LETTERS.index(word[place])))
+                local = None if others else local_to(place, LETTERS.index(word[place]))
                 return Turn(x[0], z[0], not _places(word, "XY"), local, sizes, column, negated)
             if turn.slots != tuple(range(sizes.shape[0])):
                 sizes = combine(lambda _, a: a[..., list(turn.slots)], sizes)
             if turn.words == ("X", "Y", "Z"):
-                return Spin(x[0], wire(0), sizes, negated)
+                return Spin(x[0], local_to(0, 0), sizes, negated)
             return Evolve(stack(x), stack(z), sizes, negated)
 
         return [lowered(turn) for turn in step.gate.turns if set("".join(turn.words)) != {"I"}]
+
+    def _is_off_only_on_padding(self, step: GateStep) -> bool:
+        """Whether the gate's only condition is that a node or edge exists, and it is on that one's wires."""
+        if not step.active or not step.wires.is_static or step.wires.axes[-1:] != step.active.axes[1:]:
+            return False
+        for name, numbers in self.scope.registers().items():
+            for k, dim in enumerate(self.scope.program.registers[name].dims):
+                if (
+                    isinstance(dim, GraphSet)
+                    and step.active.data is self.scope.graph_entry(dim, PRESENT).data
+                ):
+                    owners = np.full(self.scope.qubits, -1)
+                    owners[numbers] = np.indices(numbers.shape)[k]
+                    if (owners[step.wires.data] == np.arange(step.active.axes[1].size)[:, None]).all():
+                        return True
+        return False
 
     def _evolution(self, step: EvolveStep) -> tuple[Stage, ...]:
         operator, slices = step.operator, step.statement.steps

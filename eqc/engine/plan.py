@@ -12,10 +12,12 @@ from eqc.ir.tensor import Array, Axis, Tensor, combine
 
 @dataclass(frozen=True, eq=False)
 class Local:
-    """Where a one-qubit turn acts unless it is switched off, and about which of I, X, Y, Z (0 to 3)."""
+    """Where a one-qubit gate acts unless it is switched off, and for a turn, about which axis (1 to 3)."""
 
     wire: Tensor
     letter: Tensor
+    harmless: bool = False
+    """It is switched off only on padding's own wires, which nothing reads, so it may as well run."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,10 +35,10 @@ class Turn:
 
 @dataclass(frozen=True, eq=False)
 class Spin:
-    """exp(-i v·σ) for v = ±angles, on the one wire in x, which is `wire` unless it is switched off."""
+    """exp(-i v·σ) for v = ±angles, on the one wire in x."""
 
     x: Tensor
-    wire: Tensor
+    local: Local
     angles: Tensor
     negated: bool = False
 

@@ -24,7 +24,7 @@ def make_plan(scope: Scope, word_by_word: bool) -> tuple[Plan, Readout]:
     readout = Readout(scope.sample, word_by_word)
     evaluate_outputs(replace(scope, measurement=readout.note, defined={}))
     initial = _initial_state(list(_preparations(steps)), scope.sample, scope.qubits)
-    stages = Lowering(scope.qubits).stages(steps)
+    stages = Lowering(scope).stages(steps)
     reads = readout.words(), readout.mixture(), readout.needs_state
     return Plan(scope.sample, scope.qubits, initial, stages, *reads), readout
 

@@ -72,7 +72,9 @@ class Case:
             for name, value in expected.items():
                 padding = [(0, m - n) for m, n in zip(outputs[name].shape[1:], value.shape, strict=True)]
                 padded = np.pad(value, padding) if padding else value
-                np.testing.assert_allclose(outputs[name][row], padded, rtol=0, atol=tolerance, err_msg=name)
+                np.testing.assert_allclose(
+                    outputs[name][row], padded, 0, tolerance, equal_nan=False, err_msg=name
+                )
 
     def assert_gradient(self, gradient):
         """Against a fourth-order difference of the plain simulator, along a random direction."""

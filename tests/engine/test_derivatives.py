@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from jax.test_util import check_grads
 
+ONE_QUBIT = "eqc: 1\nqubits: q\nparams: {w: 1}\noutputs: {y: expval(Z(q))}\n"
 AWKWARD = [[0, 0, 0], [1, 0, 0], [-1, 0, 0], [0, 0, 1], [0, 0, -3], [1e-9, 0, 0], [0.3, -2, 1]]
 
 
@@ -45,8 +46,7 @@ def test_second_derivatives_against_differences_of_the_first(name, case, jit, as
 
 
 def test_every_mix_of_modes_gives_the_closed_form(executor, case, jit, assert_same):
-    text = "eqc: 1\ninputs: {x: real}\nqubits: q\nparams: {w: 1}\ncircuit: [ry(w * x) q]\noutputs: {y: expval(Z(q))}\n"
-    given = case(text)
+    given = case(ONE_QUBIT + "inputs: {x: real}\ncircuit: [ry(w * x) q]\n")
     apply, x, w = given.model.using(executor=executor).apply, np.asarray(given.batch["x"]), 0.7
 
     def outputs(w):
@@ -62,7 +62,7 @@ def test_every_mix_of_modes_gives_the_closed_form(executor, case, jit, assert_sa
 
 
 def test_third_derivatives(case, jit, assert_same):
-    given = case("eqc: 1\nqubits: q\nparams: {w: 1}\ncircuit: [ry(w) q]\noutputs: {y: expval(Z(q))}\n")
+    given = case(ONE_QUBIT + "circuit: [ry(w) q]\n")
 
     def output(w):
         return given.model.using(executor="arrays").apply({"w": w}, given.batch)["y"][0]

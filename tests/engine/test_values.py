@@ -103,7 +103,7 @@ def test_huge_angles_keep_their_digits(case):
 
 @pytest.mark.parametrize("bad", [np.nan, 1e30])
 def test_a_hopeless_hamiltonian_gives_nan_for_its_sample_alone(bad, executor, case, jit):
-    text = "eqc: 1\ninputs: {t: real}\nqubits: q\ncircuit: ['evolve(t * X(q) + Z(q))']\noutputs: {y: expval(Z(q))}\n"
-    given = case(text, sizes=(1, 1))
+    text = "eqc: 1\ninputs: {t: real}\nqubits: q\noutputs: {y: expval(Z(q))}\n"
+    given = case(text + "circuit: ['evolve(t * X(q) + Z(q))']", sizes=(1, 1))
     outputs = jit(given.model.using(executor=executor).apply)({}, {**given.batch, "t": np.array([0.0, bad])})
     np.testing.assert_allclose(outputs["y"], [1, np.nan], rtol=0, atol=1e-14)

@@ -96,7 +96,9 @@ def _alone(stage: plan.Stage, wires: int) -> Fused:
 
 
 def _angles_or_zero(leaf: plan.Leaf) -> Tensor:
-    """An empty word would only turn the global phase, but its rounding would count in the gradient."""
+    """An empty word only turns the global phase, so its angle is cleared only where that costs no memory."""
+    if isinstance(leaf, plan.Turn) and not set(plan.is_on(leaf).axes[:1]) <= set(leaf.angles.axes):
+        return own_angles(leaf)
     return where(plan.is_on(leaf), own_angles(leaf), constant(0.0))
 
 

@@ -39,22 +39,26 @@ def on_each_wire(stages: tuple[plan.Stage, ...], wires: int) -> Tensor:
     """The product of one-qubit stages, as a value of shape (wires, 4)."""
     factors = []
     # The turns of one gate share their wire, and are multiplied before they are spread over the wires.
-    for _, group in groupby(stages, lambda stage: stage if isinstance(stage, plan.Loop) else _wire(stage)):
+    for _, group in groupby(
+        stages, lambda stage: stage if isinstance(stage, plan.Loop) else _local(stage).wire
+    ):
         first, *rest = group
         if isinstance(first, plan.Loop):
             factors.append(_product(first, wires))
         else:
             gate = reduce(then, map(_quaternion, plan.leaves((first, *rest))))
-            here = combine(lambda _, w, each: w == each, _wire(first), constant(np.arange(wires)[:, None]))
-            factors.append(where(both(here, plan.is_on(first)) or here, gate, IDENTITY))
+            here = combine(
+                lambda _, w, each: w == each, _local(first).wire, constant(np.arange(wires)[:, None])
+            )
+            # Without its mask, a gate with shared angles stays one matrix for the whole batch.
+            mask = None if _local(first).harmless else plan.is_on(first)
+            factors.append(where(both(here, mask) or here, gate, IDENTITY))
     return reduce(then, factors)
 
 
-def _wire(leaf: plan.Leaf) -> Tensor:
-    if isinstance(leaf, plan.Spin):
-        return leaf.wire
-    assert isinstance(leaf, plan.Turn) and leaf.local
-    return leaf.local.wire
+def _local(leaf: plan.Leaf) -> plan.Local:
+    assert not isinstance(leaf, plan.Evolve) and leaf.local
+    return leaf.local
 
 
 def _quaternion(leaf: plan.Leaf) -> Tensor:
@@ -84,7 +88,7 @@ def _product(loop: plan.Loop, wires: int) -> Tensor:
 
 def wires_by_iteration(stages: tuple[plan.Stage, ...], axis: Axis) -> Array | None:
     """A mask of the wires that each iteration along the axis may touch, unless the batch decides that."""
-    wires = [_wire(leaf) for leaf in plan.leaves(stages)]
+    wires = [_local(leaf).wire for leaf in plan.leaves(stages)]
     if not all(wire.is_static for wire in wires):
         return None
     rows = [wire.pack([axis]).data.reshape(-1, axis.size) for wire in wires]

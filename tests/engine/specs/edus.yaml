@@ -12,6 +12,9 @@ params:
   theta[2, kind]: normal(0, 1)
 circuit:
   - rot(0, start[v.element, 0], start[v.element, 1]) q[v] for v in g.nodes
+  - ry(theta[1, b]) q[v] for v in g.nodes
+  - ry(theta[1, c]) master for v in g.nodes
+  - h q[v] for v in g.nodes if v.element == 1
   - for d in 2:
       - for e in g.edges ordered by e.kind:
           - edu q[e.source], q[e.target]:
