@@ -66,6 +66,9 @@ class Element:
                 moved[name] = self.graph(given, old, rng)
             elif given.register:
                 moved[name] = self.state(old.reshape((2,) * scope.qubits), scope).ravel()
+            elif given.values in self.source:
+                renamed = np.argsort(self.source[given.values])[old]
+                moved[name] = self.indexed(renamed, list(given.dims))
             else:
                 moved[name] = self.value(old, given.dims, given.quantity)
         return moved | {m.name: evaluate(m.value, replace(scope, inputs=moved)).data for m in self.maps}

@@ -9,7 +9,7 @@ from eqc.check import states
 from eqc.check.findings import ENCODING
 from eqc.check.frames import TooLargeError
 from eqc.check.matching import Pair, difference, in_bundles
-from eqc.check.pieces import Load, Piece, fused, same_edu, wires_of
+from eqc.check.pieces import Load, Piece, fused, same_edu
 from eqc.check.segments import Key, Segment
 from eqc.check.trial import QUICK, Trial, encodings_in, inside, outside
 from eqc.diagnostics import Span
@@ -40,12 +40,10 @@ class Scene:
 
     trial: Trial
     part: str
+    from_zeros: bool
+    """Whether it is in `state`."""
     opens: Key | None = None
     """Where a certificate found the run that does not close."""
-
-    @cached_property
-    def from_zeros(self) -> bool:
-        return self.part == "state"
 
     @cached_property
     def segments(self) -> list[Segment]:
@@ -54,7 +52,9 @@ class Scene:
             i.pieces(trial.symmetry.name)[0 if self.from_zeros else 1] for i in (trial.before, trial.after)
         ]
         if self.part.startswith(ENCODING):
-            sides = [inside(side, self.part.removeprefix(ENCODING)) for side in sides]
+            own = [inside(side, self.part.removeprefix(ENCODING)) for side in sides]
+            ends = [side.index(used[-1]) + 1 if used else 0 for side, used in zip(sides, own, strict=True)]
+            sides = [side[:end] for side, end in zip(sides, ends, strict=True)] if self.from_zeros else own
         elif self.part == "circuit":
             broken = {name for name in encodings_in(*trial.circuits) if trial.encoding(name).holds is False}
             sides = [outside(side, broken) for side in sides]
@@ -67,19 +67,8 @@ class Scene:
     def closes(self, segments: Sequence[Segment], keep: Callable[[Piece], bool] = lambda _: True) -> bool:
         sides = ([p for s in segments for p in s.before], [p for s in segments for p in s.after])
         before, after = (fused(filter(keep, side), same_edu) for side in sides)
-        trial = self.trial
-        if self.from_zeros and not trial.frame.rest:
-            # Wires that are still untouched may be prepared later.
-            touched = wires_of(after)
-            trial = replace(trial)
-            trial.after, trial.frame = (
-                self.trial.after,
-                replace(
-                    self.trial.frame,
-                    turns={w: turn for w, turn in self.trial.frame.turns.items() if w in touched},
-                ),
-            )
-        return bool(trial.compare(before, after, self.from_zeros).holds)
+        compare = self.trial.compare_unfinished if self.from_zeros else self.trial.compare
+        return bool(compare(before, after).holds)
 
     def up_to(self, key: Key) -> list[Segment]:
         """That segment by itself; in a state, with everything before it."""
@@ -145,20 +134,28 @@ class Scene:
         for piece in segment.after:
             by_leaf[piece.source.statement.span].after.append(piece)
         leaves, whole = list(by_leaf.values()), segment.statement
+        so_far = self.up_to(segment.key)
         if isinstance(whole, st.For) and self._same_gates(segment):
-            over_graph = any(isinstance(node, GraphSet) for node in walk(whole.binder))
-            blamed = whole if over_graph or len(leaves) > 1 else _path(segment)[-1]
-            return _culprit(segment, blamed, wide=True, out_of_order=True)
+            return self._out_of_order(whole, segment, leaves)
         if len(leaves) > 1 and not any(map(self._same_wires, leaves)):
             # If every gate is on the wrong wires, then what gives them their wires is at fault.
             shared = [s for s in _path(leaves[0]) if all(s.span in _spans(leaf) for leaf in leaves)]
             return _culprit(leaves[0], shared[-1], wide=True)
         unequal = [leaf for leaf in leaves if len(leaves) > 1 and not self._same_gates(leaf)] or leaves
-        so_far = self.up_to(segment.key)
         fixing = (leaf for leaf in unequal[:_SUSPECTS] if self._closes_without(_path(leaf)[-1], so_far))
         leaf = next(fixing, unequal[0]) if len(unequal) > 1 else unequal[0]
         others = tuple(_spans(other)[-1] for other in unequal if other is not leaf)
         return replace(_culprit(leaf, _path(leaf)[-1], wide=not self._same_wires(leaf)), partners=others)
+
+    def _out_of_order(self, loop: st.For, segment: Segment, leaves: Sequence[Segment]) -> Culprit:
+        # A gate that stays on its wires while the loop moves on is likelier at fault than the loop.
+        for leaf in leaves if len(leaves) > 1 else ():
+            stays = len({piece.wires for piece in leaf.after}) == 1
+            if stays and self._closes_without(_path(leaf)[-1], self.up_to(segment.key)):
+                return _culprit(leaf, _path(leaf)[-1], wide=True)
+        over_graph = any(isinstance(node, GraphSet) for node in walk(loop.binder))
+        blamed = loop if over_graph or len(leaves) > 1 else _path(segment)[-1]
+        return _culprit(segment, blamed, wide=True, out_of_order=True)
 
     def _same_wires(self, segment: Segment) -> bool:
         sides = self.trial.frame.moved(segment.before), segment.after

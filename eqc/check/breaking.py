@@ -51,7 +51,7 @@ class Break:
             first, second = trial.before.circuit(None), trial.after.circuit(None)
             if first.cost > AFFORDABLE:
                 return
-            trial.work += first.cost + second.cost
+            trial.work += 3 * (first.cost + second.cost)
             expected = trial.action.outputs(trial.before.outputs(first.measurement))
             actual = trial.after.outputs(second.measurement)
         except TooLargeError:

@@ -54,11 +54,11 @@ def check(
     draws = sampling.DRAWS if params is None else {"given": sampling.given_weights(program, params)}
     failed: list[UndefinedError] = []
     for kind, draw in draws.items():
-        session = _Session(program, seed, draw, given, unlimited=limit is not None)
+        checker = _Checker(program, seed, draw, given, unlimited=limit is not None)
         try:
             # Threads only get in each other's way on matrices this small.
             with threadpool_limits(1, "blas"):
-                return session.report(name or program.name, command, kind, _sample_count(samples))
+                return checker.report(name or program.name, command, kind, _sample_count(samples))
         except UndefinedError as error:
             failed.append(error)
             if not error.involves_weights:
@@ -71,7 +71,7 @@ def _sample_count(samples: Sequence[Sample] | Batch | None) -> int:
 
 
 @dataclass(eq=False)
-class _Session:
+class _Checker:
     program: Program
     seed: int
     draw: Draw
@@ -142,7 +142,7 @@ class _Session:
                 (examination,) = self.examine(program, [symmetry], tied)
             except EqcError:
                 return False
-            return bool(examination.finding.holds) and not examination.error
+            return bool(examination.finding.holds)
 
         return verify
 
@@ -162,8 +162,8 @@ class _Session:
                 "a branch was never checked", span, label, "if your data takes it, pass that with --data"
             )
         # The effect of a weight is a property of the spec, not of one run.
-        session = replace(self, draw=sampling.any_weights) if weights == "given" else self
-        influence = Influence(self.program, self.cases, session.weights, self.seed)
+        checker = replace(self, draw=sampling.any_weights) if weights == "given" else self
+        influence = Influence(self.program, self.cases, checker.weights, self.seed)
         yield from influence.warnings()
         yield from influence.chirality(
             [e.symmetry for e in examinations if e.finding.holds and not e.breaking]

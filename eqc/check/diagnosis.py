@@ -1,7 +1,7 @@
 """From a failed trial to a diagnostic: where, under which element, and by how much."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from eqc.check.blame import Culprit, Scene
 from eqc.check.causes import causes
@@ -40,7 +40,7 @@ def diagnose(failure: Failure) -> Diagnosis:
         return Diagnosis(Diagnostic(title, span, label, notes=notes + where))
     changed = "the outputs" if part == "outputs" else "the state"
     label = f"{trial.action.element} changes {changed} {size}"
-    scene = Scene(trial, "state" if _only_in_state(trial, behind) else behind, finding.opens)
+    scene = Scene(trial, behind, behind == "state" or _only_in_state(trial, behind), finding.opens)
     culprit = scene.culprit()
     if culprit is None:
         state = trial.before.program.state
@@ -109,7 +109,7 @@ def _in_statement(scene: Scene, culprit: Culprit) -> tuple[Span | None, tuple[st
     elif scene.is_small:
 
         def holds(variant: Trial) -> bool:
-            return Scene(variant, scene.part).closes_at(culprit.segment)
+            return replace(scene, trial=variant).closes_at(culprit.segment)
 
         found = causes(scene.trial, _values_in(statement), holds)
     span, elsewhere = _narrowed(statement.span, found)

@@ -9,7 +9,7 @@ from operator import and_
 import numpy as np
 
 from eqc.check.breaking import declared_break
-from eqc.check.findings import EXACT, UNDECIDED, Finding
+from eqc.check.findings import EXACT, TOLERANCE, UNDECIDED, Finding
 from eqc.check.instance import Instance
 from eqc.check.representation import InconsistentError, action_within_domains, doubts
 from eqc.check.sampling import Case
@@ -83,6 +83,7 @@ class Examination:
                 raise
         except EqcError as error:
             self.error = self.error or error
+            self._note("outputs", UNDECIDED)
         self.samples += 1
 
     def give_up(self) -> None:
@@ -91,7 +92,7 @@ class Examination:
             self._note("circuit", UNDECIDED)
 
     def _elements(self, case: Case) -> Iterator[el.Element]:
-        generators = el.generators(self.symmetry, case.sample)
+        generators = [g for g in el.generators(self.symmetry, case.sample) if g.moves]
         if self.samples:
             # A random element of a connected group says all that its generators would.
             generators = [g for g in generators if not isinstance(g.moves[0], el.Translate | el.Rotate)]
@@ -120,13 +121,10 @@ class Examination:
             return
         if self.found.get("action") is UNDECIDED:
             del self.found["action"]
-        trial = Trial(self.symmetry, self.cut, instance, action)
+        trial = Trial(self.symmetry, self.cut, instance, action, self.trials)
         for part, finding in trial.findings().items():
-            if (
-                finding.holds is not None
-                or not case.extreme
-                or trial.tolerance == finding.tolerance == EXACT.tolerance
-            ):
+            too_coarse = case.extreme and finding.holds is None and trial.tolerance > TOLERANCE
+            if not too_coarse:
                 self._note(part, finding)
             if finding.holds is False:
                 self.failures.setdefault(part, Failure(part, finding, trial, case))

@@ -107,7 +107,7 @@ class Instance:
 
     def pieces(self, symmetry: str | None) -> tuple[list[Piece], list[Piece]]:
         """Exact, and without what breaks the symmetry on purpose; for None, as the model runs."""
-        if symmetry is None and self.product_formulas > MOST_GATES:
+        if symmetry is None and self.product_formulas > MOST_GATES / 10:
             raise TooLargeError
         state, rest = self.operations
         if symmetry in self.broken:

@@ -79,6 +79,15 @@ def _margin(condition: ex.Expr) -> tuple[ex.Expr, bool]:
     return above, False
 
 
+def branches_on_measurements(program: Program) -> bool:
+    """Whether an output has a condition or a kink that depends on the state."""
+    parts = reachable(program.defines, *program.outputs.values())
+    branches = [
+        part for part in parts if isinstance(part, ex.Call) and _tapped(part, lambda _: set()) is not part
+    ]
+    return any(type(part) is ex.Measure for part in reachable(program.defines, *branches))
+
+
 def literals_in(node: Node, program: Program) -> Iterator[float]:
     for part in reachable(program.defines, node):
         if isinstance(part, ex.Number) and abs(part.value) < 1e100:

@@ -1,13 +1,15 @@
 """Answers to an output's measurements: from a state vector, or from a stand-in of any size."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial, reduce
 from math import prod
 
 import numpy as np
 
 from eqc.check import states
-from eqc.check.frames import Frame, TooLargeError
+from eqc.check.frames import SIGMA, Frame, TooLargeError
+from eqc.check.pieces import Weights, components
 from eqc.ir.evaluate import evaluate_outputs
 from eqc.ir.operations import at
 from eqc.ir.operators import Operator, collected, written_terms
@@ -17,9 +19,13 @@ from eqc.ir.simulate import SAME_EIGENVALUE
 from eqc.ir.tensor import Array, Tensor, combine, joint_axes, sizes
 from eqc.symmetry.elements import Encoded
 
+Distribution = Callable[[Weights], tuple[Array, Array]]
+"""From an operator to eigenvalues and their probabilities."""
+
 _AT_ONCE = 2**22
 _MOST_WORK = 2e8
 _MIXED = 3
+_MOST_OUTCOMES = 5_000
 _LONG_STRING = 6
 
 
@@ -36,7 +42,7 @@ def of_state(state: Array) -> Measurement:
     def answer(request: Request) -> Tensor:
         operator = request.operator.masked(request.mask)
         if request.outcome:
-            return _probabilities(state, operator, request.outcome)
+            return _probabilities(partial(_distribution, state), state.size, operator, request.outcome)
         weights, flips, signs = operator.bit_strings()
         values = combine(lambda _, x, z: _expectations(amplitudes, x, z), flips, signs)
         return combine(lambda _, w, v: (w * v).sum(axis=-1), weights, values)
@@ -59,15 +65,16 @@ def _expectations(amplitudes: Array, flips: Array, signs: Array) -> Array:
     return values[position].reshape(packed.shape)
 
 
-def _probabilities(state: Array, operator: Operator, outcome: Tensor) -> Tensor:
-    if prod(sizes(operator.axes)) * (2_000 + state.size) * operator.letters.shape[0] > _MOST_WORK:
+def _probabilities(distribution: Distribution, cost: int, operator: Operator, outcome: Tensor) -> Tensor:
+    if prod(sizes(operator.axes)) * (2_000 + cost) * operator.letters.shape[0] > _MOST_WORK:
         raise TooLargeError
     outcomes = [axis for axis in outcome.axes if axis not in operator.axes]
     asked = outcome.pack(outcomes)
     values = np.zeros(sizes((*operator.axes, *outcomes)))
     for index in np.ndindex(sizes(operator.axes)):
         point = dict(zip(operator.axes, index, strict=True))
-        eigenvalues, shares = _distribution(state, operator.map(lambda t: Tensor(at(t, point))))  # noqa: B023
+        terms = collected(written_terms(operator.map(lambda tensor: Tensor(at(tensor, point)))))  # noqa: B023
+        eigenvalues, shares = distribution({string: weight.real for string, weight in terms.items()})
         wanted = np.asarray(at(asked, point))
         found = [shares[np.abs(eigenvalues - value) < SAME_EIGENVALUE].sum() for value in wanted.flat]
         values[index] = np.reshape(found, wanted.shape)
@@ -75,8 +82,7 @@ def _probabilities(state: Array, operator: Operator, outcome: Tensor) -> Tensor:
     return Tensor(unsorted.over(joint_axes(unsorted)), joint_axes(unsorted))
 
 
-def _distribution(state: Array, operator: Operator) -> tuple[Array, Array]:
-    weights = {string: weight.real for string, weight in collected(written_terms(operator)).items()}
+def _distribution(state: Array, weights: Weights) -> tuple[Array, Array]:
     wires = sorted({wire for string in weights for wire, _ in string})
     amplitudes = np.moveaxis(state, wires, range(len(wires))).reshape(2 ** len(wires), -1)
     if not np.isfinite(sum(weights.values())):
@@ -105,6 +111,15 @@ class Mixture:
         directions = rng.choice([-1, 1], shape) * rng.uniform(0.8, 1.2, shape)
         return cls(directions / np.linalg.norm(directions, axis=1, keepdims=True))
 
+    @classmethod
+    def polarised(cls, qubits: int, rng: np.random.Generator) -> "Mixture":
+        """One product state near the axes, where expectations reach their extremes."""
+        axes = np.eye(3)[np.where(rng.random(qubits) < 0.8, rng.integers(3), rng.integers(3, size=qubits))]
+        directions = axes * rng.choice([-1, 1], (qubits, 1)) + rng.normal(0, 0.03, (qubits, 3))
+        return cls(
+            np.repeat((directions / np.linalg.norm(directions, axis=1, keepdims=True))[..., None], _MIXED, 2)
+        )
+
     def turned(self, frame: Frame) -> "Mixture":
         if frame.rest:
             raise TooLargeError
@@ -116,8 +131,34 @@ class Mixture:
         mean = combine(lambda _, c, v: (c * v).sum(axis=-1), operator.coefficients, values)
         if request.outcome is None:
             return mean
-        # A probability stands for some function of O - outcome, which is all that it depends on.
+        # Some function of O - outcome stands in. Where it is equivariant, so is the probability.
         return combine(lambda _, m, v: (1.1 + np.cos(m - v)) / 2.2, mean, request.outcome)
+
+    def exact(self, request: Request) -> Tensor:
+        """With true probabilities, for operators that are sums of small, separate parts."""
+        if request.outcome is None:
+            return self(request)
+        return _probabilities(
+            self._distribution, 20_000, request.operator.masked(request.mask), request.outcome
+        )
+
+    def _distribution(self, weights: Weights) -> tuple[Array, Array]:
+        strings, values, shares = list(weights), np.zeros(1), np.full((1, _MIXED), 1 / _MIXED)
+        for members in components([[wire for wire, _ in string] for string in strings]):
+            wires = sorted({wire for k in members for wire, _ in strings[k]})
+            if len(wires) > states.WIDEST_SPECTRUM or len(values) > _MOST_OUTCOMES:
+                raise TooLargeError
+            energies, basis = states.spectrum({strings[k]: weights[strings[k]] for k in members}, wires)
+            spinors = np.linalg.eigh(np.einsum("wak,aij->kwij", self.blochs[wires], SIGMA))[1][..., 1]
+            own = (
+                np.abs(basis.conj().T @ np.transpose([reduce(np.kron, one, np.ones(1)) for one in spinors]))
+                ** 2
+            )
+            joint = (shares[:, None] * own).reshape(-1, _MIXED)
+            values, position = np.unique(np.add.outer(values, energies).round(10), return_inverse=True)
+            shares = np.zeros((len(values), _MIXED))
+            np.add.at(shares, position.ravel(), joint)
+        return values, shares.sum(axis=1)
 
     def _strings(self, _: object, wires: Array, letters: Array) -> Array:
         wires, letters = np.broadcast_arrays(wires, letters)

@@ -47,7 +47,6 @@ class Verdict:
         breaking = self.breaking
         return {
             **_finding_json(self.finding),
-            "residual": self.residual or 0.0,
             **_place_json(self.span),
             "parts": {part: _finding_json(finding) for part, finding in self.parts.items()},
             "samples": self.samples,

@@ -1,6 +1,7 @@
 """One group element at one sample and one set of weights: a finding for each part of the model."""
 
 from collections.abc import Callable, Iterator, Sequence
+from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import groupby
@@ -13,8 +14,9 @@ from eqc.check.exact import AFFORDABLE
 from eqc.check.findings import ENCODING, EXACT, TOLERANCE, UNDECIDED, Finding, measured
 from eqc.check.frames import Frame, TooLargeError, frame_of
 from eqc.check.instance import MOST_GATES, Circuit, Instance
+from eqc.check.margins import branches_on_measurements
 from eqc.check.measuring import Mixture, of_state
-from eqc.check.pieces import Load, Piece
+from eqc.check.pieces import Load, Piece, wires_of
 from eqc.check.rounding import angle_noise, circuit_tolerance, output_noise, relative_differences
 from eqc.check.segments import Cutter
 from eqc.check.undefined import UndefinedError
@@ -42,6 +44,7 @@ class Trial:
     cut: Cutter
     before: Instance
     action: Action
+    number: int = 0
     tolerance: float = TOLERANCE
     work: float = 0.0
     """What it has cost so far, in the units of `states.cost`."""
@@ -101,7 +104,9 @@ class Trial:
     def on(self, instance: Instance) -> "Trial":
         """The same element and sample, for other weights or an edited program."""
         cut = self.cut if instance.program is self.before.program else Cutter(instance.program, self.symmetry)
-        return Trial(self.symmetry, cut, instance, replace(self.action, program=instance.program))
+        return Trial(
+            self.symmetry, cut, instance, replace(self.action, program=instance.program), self.number
+        )
 
     def compare(self, before: Sequence[Piece], after: Sequence[Piece], from_zeros: bool = False) -> Finding:
         """Whether U · before = after · U, as circuits or as the states they prepare."""
@@ -156,25 +161,46 @@ class Trial:
                     yield [p for s in run for p in s.before], [p for s in run for p in s.after], in_state
 
     def _prepared_so_far(self, before: Sequence[Piece], after: Sequence[Piece]) -> Finding:
-        """In `state`, an encoding need only leave an equivariant state, there or in the end."""
-        whole = [circuit.state for circuit in self.circuits]
-        so_far = [
-            side[: side.index(own[-1]) + 1] if own else []
-            for side, own in zip(whole, (before, after), strict=True)
-        ]
-        finding = self.compare(so_far[0], so_far[1], from_zeros=True)
-        return finding if finding.holds else self.compare(whole[0], whole[1], from_zeros=True)
+        """In `state`, an encoding need only leave an equivariant state."""
+        first, second = (
+            circuit.state[: circuit.state.index(own[-1]) + 1] if own else []
+            for circuit, own in zip(self.circuits, (before, after), strict=True)
+        )
+        return self.compare_unfinished(first, second)
+
+    def compare_unfinished(self, before: Sequence[Piece], after: Sequence[Piece]) -> Finding:
+        """As states, on the wires they touch: the others may be prepared later."""
+        touched, narrowed = wires_of([*after, *self.frame.rest]), copy(self)
+        narrowed.frame = replace(
+            self.frame, turns={w: turn for w, turn in self.frame.turns.items() if w in touched}
+        )
+        return narrowed.compare(before, after, from_zeros=True)
 
     def observables(self) -> Finding:
         """Whether the outputs transform as declared on any state, not only on those the circuit reaches."""
-        for attempt in (self._on_generic_state, self._on_mixture, self._near_final_state):
+        finding = self._first_decided(self._on_generic_state, self._on_mixture, self._near_final_state)
+        if finding.holds and not self._has_probability and branches_on_measurements(self.before.program):
+            extreme = self._first_decided(self._on_polarised)
+            return extreme if extreme.holds is False else finding
+        return finding
+
+    def _first_decided(self, *attempts: Callable[[], Finding]) -> Finding:
+        for attempt in attempts:
             try:
                 finding = attempt()
-            except (TooLargeError, UndefinedError):
+            except (TooLargeError, UndefinedError) as error:
+                if isinstance(error, UndefinedError) and not error.involves_state:
+                    raise
                 continue
             if finding.holds is not None:
                 return finding
         return UNDECIDED
+
+    def _on_polarised(self) -> Finding:
+        mixture = Mixture.polarised(self.frame.qubits, np.random.default_rng(self.number))
+        return replace(
+            self._readout("observables", mixture, mixture.turned(self.frame), lambda: 0.0), evidence="witness"
+        )
 
     def _on_generic_state(self) -> Finding:
         qubits = self.frame.qubits
@@ -184,9 +210,13 @@ class Trial:
 
     def _on_mixture(self) -> Finding:
         mixture = Mixture.random(self.frame.qubits, np.random.default_rng(0))
-        finding = self._readout("observables", mixture, mixture.turned(self.frame), lambda: 0.0)
+        turned = mixture.turned(self.frame)
+        finding = self._readout("observables", mixture, turned, lambda: 0.0)
         if not finding.holds and self._has_probability:
-            return UNDECIDED
+            # Most true probabilities are too small to show a fault, so they can refute but not prove.
+            finding = self._readout("observables", mixture.exact, turned.exact, lambda: 0.0)
+            if finding.holds:
+                return UNDECIDED
         return replace(finding, evidence="certificate" if finding.holds else "witness")
 
     def _near_final_state(self) -> Finding:

@@ -21,6 +21,7 @@ class UndefinedError(EqcError):
 
     overflow = True
     involves_weights = True
+    involves_state = True
 
 
 def undefined(
@@ -55,6 +56,9 @@ def undefined(
         isinstance(culprit, ex.Call) and culprit.function in _RESTRICTED and np.isnan(value)
     )
     parts = reachable(program.defines, *filter(None, [culprit]))
-    roles = {"param" if type(part) is ex.Measure else getattr(part, "role", "") for part in parts}
-    error.involves_weights = bool(program.params) and (not culprit or bool(roles & {"param", "variable"}))
+    roles = {"measurement" if type(part) is ex.Measure else getattr(part, "role", "") for part in parts}
+    error.involves_state = not culprit or "measurement" in roles
+    error.involves_weights = bool(program.params) and (
+        error.involves_state or bool(roles & {"param", "variable"})
+    )
     return error

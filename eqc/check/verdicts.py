@@ -27,7 +27,10 @@ def verdict(examination: Examination, verify: Verify, command: str | None, bound
     elif examination.failures:
         found = _diagnosed(found, examination, verify)
     elif found.holds is None:
-        found = replace(found, diagnostics=(_undecided(examination),))
+        found = replace(
+            found,
+            diagnostics=(examination.error.diagnostic if examination.error else _undecided(examination),),
+        )
     elif bounded:
         found = _against_bound(found)
     if found.holds is False and command:

@@ -304,6 +304,17 @@ CASES = {
         state { load() }
         output y = expval(X(q[0]))
     """,
+    "an encoding in the state that only the rest repairs": """
+        set site = 2
+        input x: real[site]
+        qubits q[site]
+        symmetry exchange = S(site)
+        <<block|encoding>> load() {
+            ry(x[0]) q[0]  # breaks exchange
+        }
+        state { load(); ry(x[1]) q[1] }
+        output y = expval(Z(q[0]) + Z(q[1]))
+    """,
     "a run of several statements": """
         qubits q[2]
         symmetry spin = SU(2) as spin(q)
@@ -332,6 +343,24 @@ CASES = {
         output y = sum(expval(X(q[i])) for i in site)
     """,
 }
+
+
+def test_a_claim_that_cannot_be_tried_does_not_hold_beside_a_violation(load):
+    report = load("""
+        set H = 2
+        set molecule = 2
+        input x: real[H]
+        symmetry ill = S(H) wr S(molecule)
+        symmetry wrong = S(H)
+        output y = x[0]
+    """).check()
+    assert [verdict.holds for verdict in report.symmetries.values()] == [None, False]
+
+
+@pytest.mark.parametrize(("items", "family"), [("0", "D"), ("1", "S"), ("grid(1, 1)", "D4")])
+def test_a_group_with_one_element_acts_on_nothing(judge, items, family):
+    report = judge(f"set s = {items}\ninput x: real[s]\nsymmetry g = {family}(s)\noutput y = sum(x)")
+    assert report.warnings[0].title == "symmetry 'g' acts on nothing"
 
 
 @pytest.mark.parametrize("name", CASES)

@@ -83,6 +83,17 @@ def test_one_pair_of_labels_out_of_order(load, seed):
     assert model.check(seed=seed).exit_code == 1
 
 
+def test_a_condition_on_a_measurement(both_ways):
+    both_ways("""
+        set site = 8
+        input x: real(1, 2)[site]
+        qubits q[site]
+        symmetry relabel = S(site)
+        circuit { ry(x[i]) q[i] for i in site }
+        output y = sum(x[<<i|0>>] * relu(expval(Z(q[i])) - 0.9) for i in site)  # breaks relabel
+    """)
+
+
 def test_one_entry_of_a_table(both_ways):
     both_ways("""
         input g { nodes { z: 0..15 } }

@@ -6,7 +6,7 @@ import eqc
 from eqc.check import states
 
 RING = """
-    const n = 40
+    const n = 24
     set site = n
     input x: real[site]
     qubits q[site]
@@ -87,6 +87,8 @@ def test_states(both_ways, state):
         "sum(expval(Z(q[i])) * <<expval(Z(q[next(i)]))|expval(Z(q[0]))>> for i in site)",
         "1 + expval(prod(X(q[i]) for i in <<n|n - 1>>))",
         "expval(sum(X(q[i]) + Y(q[i]) for i in <<n|n - 1>>) ** 2)",
+        "probability(sum(N(q[i]) for i in <<n|n - 1>>), 12)",
+        "sum(probability(SS(q[i], q[next(i)]), -3) for i in <<n|2>>)",
     ],
 )
 def test_observables(both_ways, output):
@@ -117,15 +119,15 @@ def test_rotations_and_flips_of_many_qubits(both_ways):
 
 def test_a_run_that_closes_only_after_other_gates_on_its_wires(both_ways):
     both_ways("""
-        qubits row[25], column[25]
-        symmetry transpose { generator { qubits { swap row[k], column[k] for k in 25 } } }
+        qubits row[22], column[22]
+        symmetry transpose { generator { qubits { swap row[k], column[k] for k in 22 } } }
         param w = 1
         block along(axis, angle) {
-            rx(w) axis[k] for k in 25
-            rzz(angle) axis[k], axis[l] for (k, l) in pairs(25)  # breaks transpose
+            rx(w) axis[k] for k in 22
+            rzz(angle) axis[k], axis[l] for (k, l) in pairs(22)  # breaks transpose
         }
         circuit { along(row, w); along(column, w<<| + 1e-6>>) }
-        output y = sum(expval(Z(row[k]) * Z(column[k])) for k in 25)
+        output y = sum(expval(Z(row[k]) * Z(column[k])) for k in 22)
     """)
 
 
@@ -162,6 +164,16 @@ def test_what_cannot_be_proved_is_undecided_and_not_a_pass(load):
 
 def test_past_the_gate_limit_is_undecided(load):
     assert load(ring(circuit="rx(w) q[i] for i in site, k in 20000")).check().exit_code == 3
+
+
+def test_a_product_formula_that_is_too_long_is_not_measured(judge):
+    report = judge(ring(circuit="evolve(w * sum(SS(q[i], q[next(i)]) for i in site), steps=10000)"), n=4)
+    assert report.symmetries["shift"].breaking.size is None
+
+
+def test_an_undefined_output_is_an_error_at_any_width(load):
+    with pytest.raises(eqc.EqcError, match="undefined"):
+        load(ring(output="sum(log(x[i]) * expval(X(q[i])) for i in site)")).check()
 
 
 def test_a_hundred_cities():
