@@ -23,7 +23,6 @@ RUNTIME = (
     "synthesis",
     "euler",
     "observables",
-    "distributions",
     "shots",
     "plan",
 )

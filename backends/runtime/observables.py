@@ -1,13 +1,14 @@
 """Measurements"""
 
 from collections.abc import Iterable, Mapping, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from eqc.backends.runtime.arrays import Array
-from eqc.backends.runtime.operators import PAULI_MATRICES, PauliString, PauliSum, Term
+from eqc.backends.runtime.evolution import WIDEST_MATRIX
+from eqc.backends.runtime.operators import PAULI_MATRICES, PauliString, PauliSum, Term, dense, support
 from eqc.backends.runtime.preparation import walsh
 from eqc.backends.runtime.synthesis import onto_z
 from eqc.backends.runtime.tape import Gate
@@ -16,46 +17,74 @@ WIDEST_STATE = 28
 
 
 class Observable(NamedTuple):
-    """A Pauli string or, if it has `accepts`, the chance that measuring its factors gives such bits."""
+    """A Pauli string or, with an `outcome`, the chance that measuring `operator` gives that eigenvalue.
+
+    The string then has the operator's letter on each wire, or all * if its eigenstates may be entangled.
+    """
 
     string: PauliString
-    accepts: bytes | None = None
-    """1 or 0 for each outcome, the first wire most significant."""
-    basis: bytes | None = None
-    """A matrix whose columns are the outcomes' states, if they are entangled. The string is then all *."""
+    operator: tuple[Term, ...] = ()
+    outcome: float | None = None
 
     @property
     def wires(self) -> list[int]:
         return [wire for wire, _ in self.string]
 
     @property
-    def indicator(self) -> Array:
-        return np.frombuffer(self.accepts or b"", np.uint8).astype(float)
+    def is_chance(self) -> bool:
+        return self.outcome is not None
 
     @property
-    def states(self) -> Array:
-        return np.frombuffer(self.basis or b"", complex).reshape(2 ** len(self.string), -1)
+    def is_entangled(self) -> bool:
+        return any(letter == "*" for _, letter in self.string)
 
-    def projector(self) -> Array:
-        return (self.states * self.indicator) @ self.states.conj().T
+    @property
+    def basis(self) -> "Observable":
+        """What is measured, which other observables may share."""
+        return Observable(self.string, self.operator if self.is_entangled else ())
 
     def rotation(self) -> list[Gate]:
-        """The gates after which the wires' bits are the outcome."""
-        if self.basis:
-            return [Gate("unitary", tuple(self.wires), (self.states.conj().T,))]
+        """The gates after which the wires' bits say what was found."""
+        if self.is_entangled:
+            return [Gate("unitary", tuple(self.wires), (spectrum(self.operator, True)[1].conj().T,))]
         return onto_z(self.string)
+
+    def accepts(self, eigenvalues: Array) -> Array:
+        return 1.0 * (np.abs(eigenvalues - self.outcome) < 1e-8)
+
+    def indicator(self) -> Array:
+        """1 or 0 for each string of bits, the first wire most significant."""
+        return self.accepts(spectrum(self.operator, self.is_entangled)[0])
+
+    def projector(self) -> Array:
+        states = spectrum(self.operator, True)[1]
+        return (states * self.indicator()) @ states.conj().T
 
     def terms(self) -> list[Term]:
         """The same as a sum of Pauli strings."""
-        if self.accepts is None:
+        if not self.is_chance:
             return [(1.0, self.string)]
-        if self.basis:
+        if self.is_entangled:
             return as_paulis(self.projector(), self.wires)
-        weights, last = walsh(self.indicator) / len(self.accepts), len(self.string) - 1
+        weights, last = walsh(self.indicator()) / 2 ** len(self.string), len(self.string) - 1
         return [
             (weights[k], tuple(factor for place, factor in enumerate(self.string) if k >> last - place & 1))
             for k in np.flatnonzero(weights)
         ]
+
+
+@lru_cache(maxsize=16)
+def spectrum(terms: tuple[Term, ...], is_entangled: bool) -> tuple[Array, Array]:
+    """The eigenvalue that each string of bits stands for and, if they are entangled, the eigenstates."""
+    wires, limit = support(terms), WIDEST_MATRIX if is_entangled else WIDEST_STATE
+    if len(wires) > limit:
+        raise ValueError(f"this 'probability' is on {len(wires)} wires; the limit is {limit}")
+    if is_entangled:
+        return np.linalg.eigh(dense(terms, wires))
+    weights = np.zeros(2 ** len(wires))
+    for weight, string in terms:
+        weights[sum(1 << wires[::-1].index(wire) for wire, _ in string)] = weight
+    return walsh(weights), None
 
 
 def as_paulis(matrix: Array, wires: Sequence[int]) -> list[Term]:
@@ -85,6 +114,21 @@ class FinalState:
         return sum((w * self.value(Observable(string)) for w, string in operator.collected()), np.float64(0))
 
 
+def probability(final: FinalState, operator: PauliSum, outcome: float) -> Array:
+    """The chance that measuring the operator gives that eigenvalue."""
+    terms = tuple((float(weight), string) for weight, string in operator.collected() if weight != 0)
+    factors, wires = sorted({factor for _, string in terms for factor in string}), support(terms)
+    letters = factors if len(factors) == len(wires) else [(wire, "*") for wire in wires]
+    event = Observable(tuple(letters), terms, float(outcome))
+    # Estimators refuse an observable that is zero.
+    if len(wires) <= 16 and not event.indicator().any():
+        return np.float64(0)
+    if event.is_entangled and len(wires) <= 4:
+        # A small projector has few Pauli terms, which any device can measure.
+        return final.expval(PauliSum((weight, 0, string) for weight, string in event.terms()))
+    return final.value(event)
+
+
 def measured_axes(observables: Iterable[Observable]) -> dict[int, str]:
     """The letter that is read on each wire, or * for several."""
     axes: dict[int, str] = {}
@@ -100,7 +144,7 @@ def exact_values(simulation: Any, observables: Iterable[Observable]) -> Array:
     distribution = cache(simulation.distribution)
     return np.array(
         [
-            distribution(o._replace(accepts=None)) @ o.indicator if o.accepts else simulation.expectation(o)
+            distribution(o.basis) @ o.indicator() if o.is_chance else simulation.expectation(o)
             for o in observables
         ]
     )

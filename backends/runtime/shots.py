@@ -7,6 +7,7 @@ import numpy as np
 
 from eqc.backends.runtime.arrays import Array
 from eqc.backends.runtime.observables import Observable
+from eqc.backends.runtime.operators import PauliString
 from eqc.backends.runtime.tape import Gate
 
 
@@ -18,8 +19,8 @@ class Setting(NamedTuple):
     entangled: Observable | None = None
 
     def admits(self, observable: Observable) -> bool:
-        if self.entangled or observable.basis:
-            return self.entangled == observable._replace(accepts=None)
+        if self.entangled or observable.is_entangled:
+            return self.entangled == observable.basis
         return all(self.letters.get(wire, letter) == letter for wire, letter in observable.string)
 
     @property
@@ -33,7 +34,7 @@ def settings_for(observables: Sequence[Observable]) -> list[Setting]:
     for k in sorted(range(len(observables)), key=lambda k: -len(observables[k].string)):
         observable = observables[k]
         if (setting := next((s for s in settings if s.admits(observable)), None)) is None:
-            setting = Setting({}, [], observable._replace(accepts=None) if observable.basis else None)
+            setting = Setting({}, [], observable.basis if observable.is_entangled else None)
             settings.append(setting)
         setting.letters.update(observable.string)
         setting.serves.append(k)
@@ -47,13 +48,18 @@ def measuring(gates: Sequence[Gate], settings: Sequence[Setting]) -> list[tuple[
 
 def shot_values(observables: Sequence[Observable], setting: Setting, bits: Array) -> Array:
     """Each served observable's value in each shot. `bits` has a column per wire of the setting, in order."""
-    wires, columns = sorted(setting.letters), []
+    wires, columns, bits = sorted(setting.letters), [], np.asarray(bits, int)
+
+    def parity(string: PauliString) -> Array:
+        return 1.0 - 2 * (bits[:, [wires.index(wire) for wire, _ in string]].sum(axis=1) % 2)
+
     for observable in (observables[k] for k in setting.serves):
-        own = np.asarray(bits, int)[:, [wires.index(wire) for wire in observable.wires]]
-        if observable.accepts is None:
-            columns.append(1.0 - 2 * (own.sum(axis=1) % 2))
+        if observable.is_entangled:
+            columns.append(observable.indicator()[bits @ 2 ** np.arange(len(wires))[::-1]])
+        elif observable.is_chance:
+            columns.append(observable.accepts(sum(w * parity(string) for w, string in observable.operator)))
         else:
-            columns.append(observable.indicator[own @ 2 ** np.arange(own.shape[1])[::-1]])
+            columns.append(parity(observable.string))
     return np.array(columns).T
 
 

@@ -100,9 +100,9 @@ def to_pennylane(gates: Sequence[Gate]) -> list[qml.operation.Operator]:
 
 
 def to_operator(observable: Observable) -> qml.operation.Operator:
-    if observable.basis:
+    if observable.is_entangled:
         return qml.Hermitian(observable.projector(), observable.wires)
-    if observable.accepts is None:
+    if not observable.is_chance:
         return qml.pauli.PauliWord(dict(observable.string)).operation()
     words = {qml.pauli.PauliWord(dict(string)): weight for weight, string in observable.terms()}
     return qml.pauli.PauliSentence(words).operation(wire_order=observable.wires)
@@ -110,8 +110,8 @@ def to_operator(observable: Observable) -> qml.operation.Operator:
 
 def reading(observable: Observable) -> tuple[Observable, bool]:
     """What to measure for it, and whether as a whole distribution, which many observables can share."""
-    is_shared = observable.accepts is not None and observable.basis is None
-    return (Observable(observable.string) if is_shared else observable), is_shared
+    is_shared = observable.is_chance and not observable.is_entangled
+    return (observable.basis if is_shared else observable), is_shared
 
 
 def to_tape(gates: Sequence[Gate], qubits: int, observables: Sequence[Observable]) -> qml.tape.QuantumScript:
@@ -210,7 +210,8 @@ def execute(tape: Any, plan: Plan, device: Any, diff_method: str | None, shots: 
     results = (node if shots is None else qml.set_shots(node, shots=shot_count(shots)))()
     found = dict(zip(dict.fromkeys(wanted := list(map(reading, observables))), results, strict=True))
     return [
-        xp.dot(found[r], o.indicator) if r[1] else found[r] for o, r in zip(observables, wanted, strict=True)
+        xp.dot(found[r], o.indicator()) if r[1] else found[r]
+        for o, r in zip(observables, wanted, strict=True)
     ]
 
 

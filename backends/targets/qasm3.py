@@ -5,6 +5,7 @@ from typing import Any, cast
 
 from eqc.backends.runtime.euler import one_name_each
 from eqc.backends.runtime.observables import Observable
+from eqc.backends.runtime.operators import PauliString
 from eqc.backends.runtime.plan import Definition, Plan, Template, example_plan, with_names
 
 # The emitted module defines it.
@@ -55,7 +56,10 @@ def to_qasm(plan: Plan, bound: bool) -> str:
 
 
 def described(observable: Observable) -> str:
-    factors = " ".join(f"{letter.strip('*')}(q[{wire}])" for wire, letter in observable.string)
-    return (
-        f"the chance of some outcomes of {factors}, listed by symbolic()" if observable.accepts else factors
-    )
+    def word(string: PauliString) -> str:
+        return " ".join(f"{letter}(q[{wire}])" for wire, letter in string) or "I"
+
+    if not observable.is_chance:
+        return word(observable.string)
+    operator = " + ".join(f"{weight!r} {word(string)}" for weight, string in observable.operator)
+    return f"the chance that {operator} is {observable.outcome}"

@@ -11,8 +11,10 @@ from qiskit.primitives import StatevectorEstimator, StatevectorSampler
 from qiskit.providers.fake_provider import GenericBackendV2
 from qiskit.quantum_info import Operator
 from qiskit.transpiler import CouplingMap
-from qiskit_aer.primitives import EstimatorV2
+from qiskit_aer.primitives import EstimatorV2, SamplerV2
 
+import eqc
+from eqc.backends.emit import load_module, model_source
 from eqc.backends.matrices import refuse_matrices
 from eqc.diagnostics import EqcError
 from eqc.frontend.load import examples
@@ -183,8 +185,16 @@ def test_predict_takes_the_users_own_primitive(sdk, options, tolerance, case):
     given.agrees(given.module(sdk).predict(given.params, **options, **given.sample), tolerance)
 
 
+def test_a_distribution_on_sixty_wires_needs_only_a_sampler():
+    text = "eqc: 1\nqubits: q[60]\ncircuit:\n  - x q[i] for i in 7\n  - h q[59]\noutputs:\n"
+    program = eqc.loads(text + "  y[k in 7..9]: probability(sum(N(q[i]) for i in 60), k)").program
+    sampler = SamplerV2(seed=0, options={"backend_options": {"method": "stabilizer"}})
+    found = load_module(model_source(program, "qiskit")).predict({}, sampler=sampler, shots=400)["y"]
+    assert found.sum() == 1 and found == pytest.approx([0.5, 0.5, 0], abs=0.1)
+
+
 def test_qasm_parses_and_gives_the_same_unitary(case):
-    given = case("water")
+    given = case("water", depth=2)
     module = given.module("qasm3")
     expected = Operator(given.module("qiskit").circuit(given.params, **given.sample))
     text, template = module.circuit(given.params, **given.sample), module.symbolic()

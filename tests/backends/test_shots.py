@@ -80,6 +80,14 @@ def test_standard_errors_are_calibrated(sdk):
         assert_calibrated(found[name], found[f"{name}_stderr"], exact)
 
 
+def test_shots_measure_an_entangled_distribution(case):
+    given = case("statements")
+    found = run_of(given.model, given.params).predict([given.sample], backend="cirq", shots=10**6)
+    for name in ("energy", "weight", "tilted", "spin"):
+        assert (np.abs(found[name][0] - given.expected[name]) <= 4 * found[f"{name}_stderr"][0]).all()
+    assert 0 < 20 * found["spin_stderr"] < found["spin"]
+
+
 def test_errors_of_forces_are_calibrated():
     model = eqc.loads(PAIR)
     found = run_of(model, {}).predict([ON_Z] * 100, forces=True, backend="pennylane", shots=500)

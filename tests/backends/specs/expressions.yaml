@@ -46,6 +46,7 @@ outputs:
   truth: (x[0] > 0) + (x[0] > 0) + (0 < at < 3) + (not x[1] > 0 and w[0] > 0 or at == 1) + ((at < 2) == (at < 1))
   smooth: sin(x[0]) + cos(x[1]) + tan(x[2]) + sinh(w[0]) + cosh(w[1]) + exp(w[2]) + log(size) + sqrt(size) + atan2(x[0], w[0]) + atan(x[0]) + asin(tanh(x[0])) + acos(tanh(w[0]))
   kinked: abs(x[0]) + sign(x[1]) + floor(x[2]) + ceil(w[0]) + minimum(x[0], 0.1) + max(x[0], w[0], 0) + relu(x[3]) + 2 / sigmoid(x[0] + 1) + 1 / silu(size + 1) + softplus(w[1]) + bounded
+  others: log2(size) + log10(size) + log1p(w[0] ** 2) + expm1(w[1]) + arctan2(w[0], x[0]) + round(3 * x[0]) + clip(w[2], w[0], 9) + (at in (1, k == high))
   vectors: dot(u, hidden) + norm(u) + norm(0 * u) + cross(u, hidden)[1] + outer(u, x)[2, 3] + transpose(dense)[3, 1] + concat(u, x)[5] + softmax(x)[2] + (u @ dense)[0] + (dense @ m)[1, 1] + u @ u
   labels: by_kind[k] + by_kind[ks[0]] + by_kind["N+"] + order[k] + (k == high) + (k < ks[1]) + onehot(k) @ by_kind + onehot(at + 1, 6)[2] + sum(by_kind[b] for b in rare) + by_kind[low if at > 1 else high]
   lookups: by_shift[-1] + by_shift[at - 2] + by_odd[1] + by_link[2, 0] + by_pair[3, 1] + by_corner[1, 0] + w[(at + 1) % n] + w[n / 2] + odd[0] + link[1][0] + pair[2, 1] + shifted[at]
