@@ -16,6 +16,11 @@ from eqc.ir.operators import OPERATORS
 _NAMED_FUNCTIONS = {name: function for name, function in FUNCTIONS.items() if not function.symbol}
 DISTRIBUTIONS = {"normal": "normal(mean, deviation)", "uniform": "uniform(low, high)"}
 _REDUCTIONS = ("sum", "prod", "mean", "max", "min")
+_SPELT_OTHERWISE = {
+    "range": "n stands for 0 to n - 1, and a..b for a to b inclusive",
+    "pow": "write a power as **",
+    "matmul": "write a matrix product as @",
+}
 
 
 def call(syntax: Syntax, context: Context) -> ex.Expr:
@@ -47,7 +52,9 @@ def call(syntax: Syntax, context: Context) -> ex.Expr:
         *OPERATORS,
         *_NAMED_FUNCTIONS,
     ]
-    help = did_you_mean(name, [*known, *index_sets.CONSTRUCTORS, *DISTRIBUTIONS])
+    help = _SPELT_OTHERWISE.get(name) or did_you_mean(
+        name, [*known, *index_sets.CONSTRUCTORS, *DISTRIBUTIONS]
+    )
     raise EqcError(f"unknown function '{name}'", syntax[0].span, help=help)
 
 

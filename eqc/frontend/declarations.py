@@ -140,6 +140,10 @@ def _binders(indices: Sequence[Syntax], context: Context) -> tuple[Context, list
             if any(name.kind != "name" for name in written):
                 raise EqcError("expected a variable's name", part[0].span)
             names, items = [name.head for name in written], part[1]
+        elif part.kind == "name" and part.head not in context.locals and not context.declared.find(part.head):
+            help = did_you_mean(part.head, context.declared.names("set", "constant"))
+            help = help or f"an axis is a set, or a variable with its set, as in '{part.head} in S'"
+            raise EqcError(f"unknown name '{part.head}'", part.span, help=help)
         context, binder, variable = index_sets.bind(
             names, index_sets.index_set(items, context), context, part.span
         )
@@ -203,7 +207,8 @@ def output(declaration: Declaration, context: Context) -> Output:
     value = tabulated(declaration.indices, written, context, len(own))
     entry = value.body if declaration.indices and isinstance(value, ex.Table) else value
     if tc.sizes(tc.numeric(entry).type) != own:
-        help = f"declare its axes, as in '{declaration.name}[3]', or write 'vector = ...'"
+        axes = ", ".join(str(dim.name or dim.size) for dim in value.type.dims)
+        help = f"declare its axes, as in '{declaration.name}[{axes}]', or write 'vector = ...'"
         raise tc.mismatch(entry, "a vector of 3 numbers" if own else "one number", "" if own else help)
     dims = value.type.dims[: len(declaration.indices)]
     return Output(declaration.name, value, dims, quantity, span=declaration.header.span)  # type: ignore[arg-type]

@@ -61,7 +61,7 @@ def expression(syntax: Syntax, context: Context) -> ex.Expr:
         case "conditional":
             return _conditional(syntax, context)
         case "list" | "tuple":
-            return _array([expression(part, context) for part in syntax.parts], span)
+            return _array([expression(part, context) for part in syntax.parts], context, span)
         case "comprehension":
             return _comprehension(syntax, context)
     raise _set_as_value(span)
@@ -161,7 +161,8 @@ def _indexed(syntax: Syntax, context: Context) -> ex.Expr:
 def _feature(item: ex.Expr, name: Syntax, context: Context, span: Span) -> ex.Expr:
     items = item.type.member_of
     if not isinstance(items, sets.GraphSet) or item.type.dims:
-        raise tc.mismatch(item, "a node or an edge of a graph")
+        help = "write transpose(...)" if name.text == "T" else ""
+        raise tc.mismatch(item, "a node or an edge of a graph", help)
     graph = context.declared.resolved["input"][items.graph]
     kinds = {f.name: input_type(f) for f in (graph.nodes if items.part == "nodes" else graph.edges)}
     if items.part != "nodes":
@@ -206,16 +207,23 @@ def _comparison(syntax: Syntax, context: Context) -> ex.Expr:
     return reduce(lambda a, b: tc.apply("logical_and", [a, b], syntax.span), tests)
 
 
+def _candidates(syntax: Syntax, context: Context, span: Span) -> tuple[Context, ex.Binder, ex.Expr]:
+    """A loop over what follows `in`: a set, or any values in brackets, such as the ends of an edge."""
+    if syntax.kind not in ("tuple", "list") or index_sets.labels_in(syntax, context):
+        return index_sets.bind(["<k>"], index_sets.index_set(syntax, context), context, span)
+    listed = expression(syntax, context)
+    inner, binder, key = index_sets.bind(["<k>"], listed.type.dims[0], context, span)
+    return inner, binder, tc.index(listed, [key], inner, span)
+
+
 def _membership(syntax: Syntax, context: Context) -> ex.Expr:
     span, value = syntax.span, expression(syntax[0], context)
-    inner, binder, candidate = index_sets.bind(
-        ["<k>"], index_sets.index_set(syntax[1], context), context, span
-    )
+    inner, binder, candidate = _candidates(syntax[1], context, span)
     if tc.sizes(value.type) != tc.sizes(candidate.type):
         raise tc.mismatch(value, tc.describe(candidate.type))
     pairs: list[tuple[ex.Expr, ex.Expr]] = [(value, candidate)]
     if value.type.dims:
-        at = [[ex.integer(k)] for k in range(binder.set.arity)]
+        at = [[ex.integer(k)] for k in range(value.type.dims[0].size or 0)]
         pairs = [(tc.index(value, k, inner, span), tc.index(candidate, k, inner, span)) for k in at]
     tests = [tc.apply("equal", pair, span) for pair in pairs]
     same = reduce(lambda a, b: tc.apply("logical_and", [a, b], span), tests)
@@ -231,14 +239,24 @@ def _conditional(syntax: Syntax, context: Context) -> ex.Expr:
         options = [tc.operator(e) if e.type.kind == "operator" else tc.scalar(e) for e in (then, otherwise)]
         kind = ex.OPERATOR
     else:
-        options, kind = tc.choice([then, otherwise])
+        options, kind = _choice([then, otherwise], context)
     if kind.kind == "wire":
         context.refuse(condition, "the choice of a wire", "param", "measurement")
     return ex.Conditional(tc.truth(condition), options[0], options[1], type=kind, span=syntax.span)
 
 
-def _array(given: Sequence[ex.Expr], span: Span) -> ex.Expr:
-    items, kind = tc.choice(given)
+def _choice(given: Sequence[ex.Expr], context: Context) -> tuple[list[ex.Expr], ex.Type]:
+    """Labels that are brought together keep their set, whose order `onehot` and sorting follow."""
+    found = [e.type.member_of for e in given if isinstance(e.type.member_of, sets.Labels) and not e.type.dims]
+    joint = {label for labels in found for label in labels.labels}
+    is_new = len(found) == len(given) and all(labels.size < len(joint) for labels in found)
+    if is_new and (owner := index_sets.smallest_holding(joint, context)):
+        given = [tc.relabel(expr, owner) for expr in given]
+    return tc.choice(given)
+
+
+def _array(given: Sequence[ex.Expr], context: Context, span: Span) -> ex.Expr:
+    items, kind = _choice(given, context)
     tc.refuse_high_rank(len(kind.dims) + 1, span)
     if kind.kind in ("operator", "complex"):
         raise tc.mismatch(items[0], "numbers or wires in a list")

@@ -10,7 +10,7 @@ from eqc.diagnostics import EqcError, Span, did_you_mean
 from eqc.frontend import expressions
 from eqc.frontend import typecheck as tc
 from eqc.frontend.names import Context
-from eqc.frontend.syntax import Syntax
+from eqc.frontend.syntax import Syntax, parse
 from eqc.ir import expressions as ex
 from eqc.ir import limits, sets
 from eqc.ir.program import Graph
@@ -102,6 +102,15 @@ def labels_in(syntax: Syntax, context: Context) -> tuple[str, ...] | None:
     if all(part.head in numbers for part in syntax.parts):
         return None
     return tuple(part.head or part[0].text[1:-1] for part in syntax.parts)
+
+
+def smallest_holding(labels: set[str], context: Context) -> sets.Labels | None:
+    """The smallest declared set that has all these labels."""
+    declared, outermost = context.declared, Context(context.declared)
+    holding = [
+        d for d in declared.of_kind("set") if labels <= set(labels_in(parse(d.value), outermost) or ())
+    ]
+    return min(map(declared.resolve, holding), key=lambda items: items.size, default=None)
 
 
 def _listed(syntax: Syntax, context: Context) -> sets.Set:
@@ -217,7 +226,7 @@ def clauses(syntax: Syntax, context: Context) -> Clauses:
 
 
 def _names(binder: Syntax) -> list[str]:
-    return [name.text for name in binder[0].parts or [binder[0]]]
+    return [name.text for name in binder[0].parts]
 
 
 def unrolled(parts: Sequence[Syntax], context: Context) -> Iterator[Context]:

@@ -77,7 +77,11 @@ class Declarations:
             if any(declaration is pending for pending in self._pending):
                 names = [pending.name for pending in self._pending]
                 cycle = " -> ".join([*names[names.index(declaration.name) :], declaration.name])
-                raise EqcError(f"'{declaration.name}' depends on itself", declaration.header.span, cycle)
+                help = "give each layer a name of its own, and share the step as a function"
+                help = help if declaration.kind == "define" and declaration.indices else ""
+                raise EqcError(
+                    f"'{declaration.name}' depends on itself", declaration.header.span, cycle, help
+                )
             self._pending.append(declaration)
             done[declaration.name] = self._resolvers[declaration.kind](declaration, Context(self))
             self._pending.pop()

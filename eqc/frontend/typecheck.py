@@ -122,7 +122,8 @@ def _core_dims(function: Function, given: Sequence[ex.Expr], span: Span | None) 
     found: dict[str, sets.Set] = {"3": ex.axis_of(3)}
     for letters, argument in zip(inputs.split(","), given, strict=True):
         if len(letters) != len(argument.type.dims):
-            raise mismatch(argument, "a vector" if len(letters) == 1 else "a matrix")
+            help = "write a matrix product as @" if function.name == "dot" and argument.type.dims else ""
+            raise mismatch(argument, "a vector" if len(letters) == 1 else "a matrix", help)
         for letter, dim in zip(letters, argument.type.dims, strict=True):
             if found.setdefault(letter, dim).size != dim.size:
                 raise EqcError("the shapes do not match", span, " and ".join(describe(a.type) for a in given))
