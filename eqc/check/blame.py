@@ -62,7 +62,9 @@ class Scene:
 
     @property
     def is_small(self) -> bool:
-        return self.trial.before.size <= _SMALL and self.trial.work < 20 * QUICK
+        # A certificate that fails takes about ten times as long as a simulation of as many gates.
+        simulated = self.trial.circuits[0].cost <= QUICK
+        return self.trial.before.size <= (_SMALL if simulated else _SMALL / 10)
 
     def closes(self, segments: Sequence[Segment], keep: Callable[[Piece], bool] = lambda _: True) -> bool:
         sides = ([p for s in segments for p in s.before], [p for s in segments for p in s.after])

@@ -124,7 +124,7 @@ class Instance:
 
     def outputs(self, measurement: Measurement) -> dict[str, Array]:
         """The last two answers are kept, because every element of a group asks for them again."""
-        self._outputs[measurement] = self._outputs.pop(measurement, None) or self._evaluated(measurement)
+        self._outputs[measurement] = self._outputs.pop(measurement, {}) or self._evaluated(measurement)
         for stale in list(self._outputs)[:-2]:
             del self._outputs[stale]
         return self._outputs[measurement]

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from math import sqrt
 
 from eqc.check import states
 from eqc.check.commuting import Lanes, local_distance, merged, with_front_split
@@ -39,6 +40,11 @@ class Pair:
     def cost(self) -> float:
         return states.cost(self.pieces, len(wires_of(self.pieces)))
 
+    def within(self, wires: set[int]) -> "Pair":
+        """The pieces that touch no other wires."""
+        first, second = ([p for p in side if wires.issuperset(p.wires)] for side in (self.first, self.second))
+        return Pair(first, second)
+
     def reversed(self) -> "Pair":
         return Pair(self.first[::-1], self.second[::-1], self.error)
 
@@ -61,7 +67,7 @@ def difference(first: Piece, second: Piece) -> float:
     if isinstance(first, Unitary) and isinstance(second, Unitary):
         if first.matrix.tobytes() == second.matrix.tobytes():
             return 0.0
-        return states.distance(first.matrix, second.matrix) / len(first.matrix) ** 0.5
+        return states.distance(first.matrix, second.matrix) / sqrt(len(first.matrix))
     if isinstance(first, Exponential) and isinstance(second, Exponential):
         strings = first.weights.keys() | second.weights.keys()
         return max(abs(first.weights.get(s, 0) - second.weights.get(s, 0)) for s in strings)

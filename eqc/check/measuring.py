@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import partial, reduce
+from functools import partial
 from math import prod
 
 import numpy as np
@@ -150,10 +150,10 @@ class Mixture:
                 raise TooLargeError
             energies, basis = states.spectrum({strings[k]: weights[strings[k]] for k in members}, wires)
             spinors = np.linalg.eigh(np.einsum("wak,aij->kwij", self.blochs[wires], SIGMA))[1][..., 1]
-            own = (
-                np.abs(basis.conj().T @ np.transpose([reduce(np.kron, one, np.ones(1)) for one in spinors]))
-                ** 2
-            )
+            vectors = np.ones((_MIXED, 1))
+            for spinor in spinors.swapaxes(0, 1):
+                vectors = (vectors[:, :, None] * spinor[:, None, :]).reshape(_MIXED, -1)
+            own = np.abs(basis.conj().T @ vectors.T) ** 2
             joint = (shares[:, None] * own).reshape(-1, _MIXED)
             values, position = np.unique(np.add.outer(values, energies).round(10), return_inverse=True)
             shares = np.zeros((len(values), _MIXED))

@@ -51,8 +51,7 @@ def nearby_witness(left: Pair, segments: Sequence[Segment], frame: Frame, tolera
     if len(near) > _WINDOWS[-1] or _distance_within(near, whole) <= tolerance:
         return UNDECIDED
     left = reduced(whole, tolerance)
-    inside = Pair(*([p for p in side if near.issuperset(p.wires)] for side in (left.first, left.second)))
-    run = _first_run(inside, segments, frame, tolerance)
+    run = _first_run(left.within(near), segments, frame, tolerance)
     return _first_difference(_windows(run, left.pieces), tolerance)
 
 
@@ -105,8 +104,8 @@ def _windows(run: Pair, around: Sequence[Piece]) -> Iterator[float]:
 
 
 def _distance_within(window: set[int], pair: Pair) -> float:
-    first, second = ([p for p in side if window.issuperset(p.wires)] for side in (pair.first, pair.second))
-    return local_distance(first, second)
+    inside = pair.within(window)
+    return local_distance(inside.first, inside.second)
 
 
 def _grown(window: set[int], pieces: Sequence[Piece], size: int) -> set[int]:

@@ -3,8 +3,11 @@ import pytest
 import eqc
 from eqc.frontend.load import examples
 
+# The other QM9 specs are checked with their results.
+NAMES = [name for name in examples() if name == "qm9_edu" or not name.startswith("qm9_")]
 
-@pytest.mark.parametrize("name", examples())
+
+@pytest.mark.parametrize("name", NAMES)
 def test_each_shipped_spec_has_its_symmetries(name):
     model = eqc.load(name)
     report = (eqc.load(name, depth=2) if model.program.constants.get("depth", 0) > 2 else model).check()

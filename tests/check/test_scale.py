@@ -124,7 +124,7 @@ def test_a_run_that_closes_only_after_other_gates_on_its_wires(both_ways):
         param w = 1
         block along(axis, angle) {
             rx(w) axis[k] for k in 22
-            rzz(angle) axis[k], axis[l] for (k, l) in pairs(22)  # breaks transpose
+            rzz(angle) axis[k], axis[(k + 1) % 22] for k in 22  # breaks transpose
         }
         circuit { along(row, w); along(column, w<<| + 1e-6>>) }
         output y = sum(expval(Z(row[k]) * Z(column[k])) for k in 22)
