@@ -48,6 +48,10 @@ def position(among: Sequence[Any], element: Any) -> int:
     return among.index(element)
 
 
+def onehot(element: int, among: Sequence[int]) -> Array:
+    return 1 * (np.array(among) == element)
+
+
 def pair_position(among: Sequence[Any], first: Any, second: Any) -> int:
     """Where two elements, in either order, stand among the pairs of a set."""
     i, j = sorted((position(among, first), position(among, second)))

@@ -8,7 +8,7 @@ from eqc.backends.runtime.arrays import Array, xp
 from eqc.backends.runtime.tape import Gate, Recorder
 
 # The gates that have no angle, as turns in multiples of pi.
-AS_TURNS = {
+AS_TURNS: dict[str, dict[str, float]] = {
     "h": {"Z": 1, "Y": 0.5},
     "x": {"X": 1},
     "y": {"Y": 1},

@@ -15,7 +15,7 @@ Params = Mapping[str, Array]
 def numbers(name: str, value: Any, shape: tuple[int, ...], kind: type = float) -> Array:
     """A finite array of that shape, in double precision. Of a traced value, only the type can be checked."""
     try:
-        read = np.array(value).astype(kind, casting="same_kind")
+        read: Array = np.array(value).astype(kind, casting="same_kind")
     except (TypeError, ValueError):
         if namespace(value) is np:
             raise ValueError(f"'{name}' must be {kind.__name__} numbers of shape {shape}") from None

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from eqc.backends.runtime.arrays import Array
+from eqc.backends.runtime.arrays import Array, namespace
 from eqc.backends.runtime.evolution import WIDEST_MATRIX
 from eqc.backends.runtime.operators import PAULI_MATRICES, PauliString, PauliSum, Term, dense, support
 from eqc.backends.runtime.preparation import walsh
@@ -116,6 +116,8 @@ class FinalState:
 
 def probability(final: FinalState, operator: PauliSum, outcome: float) -> Array:
     """The chance that measuring the operator gives that eigenvalue."""
+    if namespace(outcome, [weight for weight, _ in operator.collected()]) is not np:
+        raise ValueError("the operator and the outcome of a 'probability' cannot depend on a traced input")
     terms = tuple((float(weight), string) for weight, string in operator.collected() if weight != 0)
     factors, wires = sorted({factor for _, string in terms for factor in string}), support(terms)
     letters = factors if len(factors) == len(wires) else [(wire, "*") for wire in wires]

@@ -63,13 +63,13 @@ class PauliSum:
         return self * -1
 
     def __sub__(self, other: Any) -> "PauliSum":
-        return self + -other
+        return self.__add__(-other)
 
     def __rsub__(self, other: Any) -> "PauliSum":
-        return -self + other
+        return (-self).__add__(other)
 
     def __truediv__(self, divisor: Array) -> "PauliSum":
-        return self * (1 / divisor)
+        return self.__mul__(1 / divisor)
 
     def __pow__(self, exponent: int) -> "PauliSum":
         return reduce(PauliSum.__mul__, [self] * exponent, PauliSum([(1, 0, ())]))

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from eqc.ir import expressions as ex
 from eqc.ir import sets
 from eqc.ir.functions import FUNCTIONS
-from eqc.ir.printer_rewrites import unfiltered, whole_array
+from eqc.ir.printer_rewrites import joined, onehot_element, unfiltered, whole_array
 from eqc.ir.printer_scope import PrintScope, quoted, tuple_of
 
 Level = IntEnum("Level", "CONDITIONAL OR AND NOT COMPARISON SUM PRODUCT SIGN POWER ATOM")
@@ -226,6 +226,8 @@ def _call(expr: ex.Call, scope: PrintScope) -> Code:
         if not scope.is_traced(last):
             return _call(replace(expr, arguments=(last, first)), scope)
         return Code(f"xp.{function.name}({listed(arguments, scope)})")
+    if function.name == "concat":
+        return Code(f"{library}.concatenate([{listed(joined(expr), scope)}])")
     if function.name == "power":
         return _power(expr, scope)
     if function.name == "divide" and expr.type.kind != "operator" and scope.may_be_python_zero(last):
@@ -280,6 +282,8 @@ def _as_type(expr: ex.Expr, kind: ex.Type, scope: PrintScope) -> Code:
 
 
 def _table(expr: ex.Table, scope: PrintScope) -> Code:
+    if element := onehot_element(expr, scope):
+        return Code(f"onehot({python(element, scope)}, {elements(expr.binders[0].set, scope)})")
     clauses, inner = _clauses(expr.binders, scope)
     text = python(expr.body, inner)
     for clause in reversed(clauses):

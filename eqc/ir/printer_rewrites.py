@@ -20,6 +20,23 @@ def whole_array(binders: Sequence[ex.Binder], body: ex.Expr, scope: PrintScope) 
     return None if bound & scope.free_variables(body.table) else body.table
 
 
+def joined(expr: ex.Expr) -> list[ex.Expr]:
+    """The vectors that nested calls of `concat` join."""
+    if isinstance(expr, ex.Call) and expr.function == "concat":
+        return [part for argument in expr.arguments for part in joined(argument)]
+    return [expr]
+
+
+def onehot_element(table: ex.Table, scope: PrintScope) -> ex.Expr | None:
+    """The x of a table `[k == x for k in S]`, where x is known to be in S."""
+    match table:
+        case ex.Table(
+            (ex.Binder((k,), items),), ex.Call("number", (ex.Call("equal", (ex.Name(name, "variable"), x)),))
+        ) if name == k and x.type == ex.Type("int", (), items) and not scope.is_traced(x):
+            return None if k in scope.free_variables(x) else x
+    return None
+
+
 def unfiltered(expr: ex.Reduce) -> ex.Expr:
     """A reduction with its filter inside the terms, for a filter whose value is not yet known."""
     assert expr.condition

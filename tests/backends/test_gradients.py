@@ -170,5 +170,10 @@ def test_gradients_that_would_be_wrong_are_refused(case):
         qml.grad(lambda p: module.predict(p, diff_method="parameter-shift", **given.sample)["y"], argnums=0)(
             given.params
         )
+    along = case(SPIN.replace("y: expval(", "y: probability(v[0] * X(q[1]), 1) + expval(")).module(
+        "pennylane"
+    )
+    with pytest.raises(ValueError, match="cannot depend on a traced input"):
+        jax.grad(lambda v: along.predict({"w": 1}, v=v)["y"])(np.ones(3))
     with pytest.raises(ValueError, match="single precision"):
         jax.jit(lambda w: module.predict({"w": w}, **given.sample))(np.float32(given.params["w"]))
