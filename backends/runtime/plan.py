@@ -57,7 +57,8 @@ class Plan:
         with np.errstate(all="ignore"):
             self.model.gates(qc, *self.arguments)
         gates = simplified(qc.gates)
-        return pruned(gates, measured_axes(self.observables)) if self.prune else gates
+        # A model that measures nothing is wanted for its circuit.
+        return pruned(gates, measured_axes(self.observables)) if self.prune and self.observables else gates
 
     @cached_property
     def gates(self) -> list[Gate]:

@@ -57,6 +57,11 @@ def test_equal_weights_do_not_make_bases_cancel(case):
     assert Operator(bound).equiv(module.circuit(given.params, **given.sample), rtol=0, atol=1e-10)
 
 
+def test_a_model_that_measures_nothing_keeps_its_gates(case):
+    given = case(spec(["ry(w[0]) q[0]"], "w[1]"))
+    assert given.module("qiskit").circuit(given.params).count_ops() == {"ry": 1}
+
+
 def test_gates_that_no_output_can_see_are_dropped(case, same_up_to_phase):
     lines = [
         "ry(w[0]) q[i] for i in n",
