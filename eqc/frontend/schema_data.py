@@ -14,26 +14,35 @@ class DataSection(Section):
     """Where the samples are, and whatever their file leaves unsaid."""
 
     file: str | None = Field(
-        None, description="A path relative to this spec, or eqc:NAME for a file shipped with eqc"
+        default=None, description="A path relative to this spec, or eqc:NAME for a file shipped with eqc"
     )
     columns: dict[str, str | Literal[False]] = Field(
-        {}, description="The file's name for an input, an output, `forces` or `split`; false ignores it"
+        default={},
+        description="The file's name for an input, an output, `forces` or `split`; false ignores it",
     )
-    units: dict[str, str] = Field({}, description="The unit of `length`, of `forces` and of each output")
+    units: dict[str, str] = Field(
+        default={}, description="The unit of `length`, of `forces` and of each output"
+    )
     classes: dict[str, list[str | int]] = Field(
-        {}, description="Columns that hold a class, each with its classes in order"
+        default={}, description="Columns that hold a class, each with its classes in order"
     )
     elements: dict[str, str | list[str]] = Field(
-        {}, description="The element of the atoms in a position input, or of each of them"
+        default={}, description="The element of the atoms in a position input, or of each of them"
     )
     attached: dict[str, str] = Field(
-        {}, description="For a position input, the one that its atoms are nearest to"
+        default={}, description="For a position input, the one that its atoms are nearest to"
     )
-    forces: str | None = Field(None, description="The output whose negative gradient the file's forces are")
+    forces: str | None = Field(
+        default=None, description="The output whose negative gradient the file's forces are"
+    )
     cutoff: float | None = Field(
-        None, gt=0, description="Join atoms of a structure that are this close; by default all are joined"
+        default=None,
+        gt=0,
+        description="Join atoms of a structure that are this close; by default all are joined",
     )
-    explicit_hydrogens: bool = Field(False, description="Make a node of each hydrogen in a molecule too")
+    explicit_hydrogens: bool = Field(
+        default=False, description="Make a node of each hydrogen in a molecule too"
+    )
     decimal: Literal[".", ","] | None = Field(
-        None, description="The decimal mark, for a table whose numbers leave it open"
+        default=None, description="The decimal mark, for a table whose numbers leave it open"
     )
