@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cache, reduce
 from operator import or_
 
+import jax.numpy as jnp
 import numpy as np
 
 from eqc.engine.grouping import has_uniform_basis
@@ -145,7 +146,7 @@ class Lowering:
         if _commutes(operator):
             return (self._term_by_term(operator, weights, x, z),)
         if not slices:
-            return (Evolve(x, z, weights),)
+            return (Evolve(*_merged(x, z, weights)),)
         order = step.statement.order
         there = self._term_by_term(operator, combine(lambda _, w: w / (slices * order), weights), x, z)
         return (Loop(Axis("slice", slices), (there, replace(there, backward=True))[:order]),)
@@ -172,6 +173,15 @@ def _places(word: str, letters: str) -> tuple[int, ...]:
 def letters_in(operator: Operator) -> set[int]:
     """Which of X (1), Y (2) and Z (3) the operator may contain."""
     return set(np.unique(operator.letters.data).tolist()) - {0} if operator.letters.is_static else {1, 2, 3}
+
+
+def _merged(x: Tensor, z: Tensor, weights: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """Fixed words each once, and sorted, which brings together those that move amplitudes alike."""
+    if x.axes or not x.is_static:
+        return x, z, weights
+    words, places = np.unique(np.stack([x.data, z.data], axis=-1), axis=0, return_inverse=True)
+    sums = jnp.zeros((*weights.data.shape[:-1], len(words))).at[..., places.ravel()].add(weights.data)
+    return constant(words[:, 0]), constant(words[:, 1]), Tensor(sums, weights.axes)
 
 
 def _commutes(operator: Operator) -> bool:

@@ -78,6 +78,26 @@ def test_random_circuits_on_the_native_executor(seed, wires, case):
     case(random_spec(seed, wires, gates=14), seed=seed).verify("native")
 
 
+@pytest.mark.parametrize(("wires", "samples"), [(4, 3), (7, 1)])
+def test_commuting_turns_that_share_a_pass(wires, samples, case):
+    rng, circuit = np.random.default_rng(wires), [f"rot(i, w[0] + i, 1) q[i] for i in {wires}"]
+    for _ in range(8):
+        on, (x, z, d) = rng.permutation(wires)[:3], rng.integers(2, size=(3, 3))
+        x[0] = d[1] = 1
+        for flips, signs in ((x, z), (x, z ^ d), (0 * x, d))[: rng.integers(2, 4)]:
+            word = [
+                f"{'IXZY'[a + 2 * b]}(q[{wire}])"
+                for a, b, wire in zip(flips, signs, on, strict=True)
+                if a or b
+            ]
+            circuit.append(f"evolve(w[{rng.integers(9)}] * t * {' * '.join(word)})")
+    outputs = {"y": f"expval(mean(X(q[i]) + i * Y(q[i]) * Z(q[(i + 1) % {wires}]) for i in {wires}))"}
+    spec = {"eqc": 1, "inputs": {"t": "real"}, "qubits": f"q[{wires}]", "params": {"w[9]": 0}}
+    case(json.dumps(spec | {"circuit": circuit, "outputs": outputs}, indent=1), (1,) * samples).verify(
+        "native"
+    )
+
+
 def test_every_gate(executor, case, jit):
     given = case(random_spec(0, wires=4, gates=len(GATES) + 2))
     given.assert_outputs(jit(given.model.using(executor=executor).apply)(given.params, given.batch))

@@ -17,7 +17,7 @@ from eqc.engine.native.evolution import SPARE_STATES
 from eqc.engine.native.lanes import LANE_BITS, WIDTH
 from eqc.engine.native.machine import ALIGNMENT
 from eqc.engine.native.passes import TILE_ROWS, strips_of
-from eqc.engine.native.records import EVOLVE, Item, Job, Op, Tables
+from eqc.engine.native.records import EVOLVE, TABLE_REGISTERS, Item, Job, Op, Tables
 from eqc.engine.native.schedule import STACKS
 from eqc.ir.tensor import Array
 
@@ -73,7 +73,7 @@ def _register_counts(job: Job, evolves: bool) -> list[int]:
     """For the angles, cosines, sines and field; then the totals, state, adjoint state and spare states."""
     rows, slots = state_rows(job.wires, job.lane_bits), job.angles + job.reads
     states = [2 * rows * count for count in (1, job.backward, SPARE_STATES * evolves)]
-    return [slots, slots, slots, min(rows, TILE_ROWS), _strips(job) * slots, *states]
+    return [slots, slots, slots, max(TABLE_REGISTERS, min(rows, TILE_ROWS)), _strips(job) * slots, *states]
 
 
 def _teamwork(job: Job, effort: int, bytes_each: int, evolves: bool) -> tuple[int, bool]:

@@ -7,12 +7,14 @@ its own totals, so the results are the same to the last bit for any number of th
 
 from typing import NamedTuple
 
+from eqc.engine.native.chains import chain
 from eqc.engine.native.evolution import evolve
+from eqc.engine.native.exchanges import exchange
 from eqc.engine.native.lanes import WIDTH
 from eqc.engine.native.machine import Pointer, fetch_add, give_way, inlined, kernel, pasted, shifted
-from eqc.engine.native.records import CHAIN, EVOLVE, MEASURE, PHASE, TURN, Op, Work
-from eqc.engine.native.rotations import chain, turn
+from eqc.engine.native.records import CHAIN, EVOLVE, EXCHANGE, MEASURE, PHASE, TURN, Op, Work
 from eqc.engine.native.sums import add_overlaps, add_sum, phase
+from eqc.engine.native.turns import turn
 
 TILE_ROWS = 8192 // WIDTH  # the state and the adjoint state of one tile fill 256 KiB
 MAX_STRIPS = 64
@@ -57,9 +59,9 @@ def strips_of(rows: int) -> int:
 
 @kernel
 def _stays_in_tile(work: Work, op: Op) -> bool:
-    if op.kind == TURN or op.kind == CHAIN:
+    if op.kind in (TURN, CHAIN, EXCHANGE):
         item = work.items[op.first]
-        return bool((item.x if op.kind == TURN else item.x | item.z) >> work.lane_bits < TILE_ROWS)
+        return bool((item.x | item.z if op.kind == CHAIN else item.x) >> work.lane_bits < TILE_ROWS)
     return op.kind == PHASE
 
 
@@ -69,6 +71,8 @@ def _run_op(work: Work, op: Op, backward: bool, totals: Pointer, low: int, high:
         turn(work, op, backward, totals, low, high)
     elif op.kind == CHAIN:
         chain(work, op, backward, totals, low, high)
+    elif op.kind == EXCHANGE:
+        exchange(work, op, backward, totals, low, high)
     elif op.kind == PHASE:
         phase(work, op, backward, totals, low, high)
     elif op.kind == EVOLVE:

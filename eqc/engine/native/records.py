@@ -18,8 +18,12 @@ READ = 4  # one word whose expectation is wanted
 # What the scheduler makes of them, besides TURN and EVOLVE.
 CHAIN = 5  # turns and spins on one wire, multiplied out
 PHASE = 6  # many diagonal turns at once
-BEGIN = 7  # the initial state
-MEASURE = 8  # every READ, and the state that the adjoint pass starts from
+EXCHANGE = 7  # two or three commuting turns that move amplitudes alike
+BEGIN = 8  # the initial state
+MEASURE = 9  # every READ, and the state that the adjoint pass starts from
+
+
+TABLE_REGISTERS = 12  # the most that a table in `Work.field` takes
 
 
 class Row(NamedTuple):
@@ -65,6 +69,7 @@ class Work(NamedTuple):
     cosines: Pointer
     sines: Pointer
     field: Pointer
+    """Scratch: a real number for each row of a tile, or a table of coefficients that parities pick from."""
     state: Pointer
     adjoint: Pointer
     spare: Pointer

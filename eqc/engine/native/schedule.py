@@ -14,6 +14,7 @@ from eqc.engine.native.records import (
     BEGIN,
     CHAIN,
     EVOLVE,
+    EXCHANGE,
     MEASURE,
     PHASE,
     READ,
@@ -101,6 +102,23 @@ def _extend_chain(lists: Lists, row: int, item: Item) -> None:
     _push(lists, wire, row)
 
 
+@inlined
+def _joins_last_op(lists: Lists, count: int, item: Item) -> bool:
+    """Make an exchange of a turn P and this PD, or complete one with this D, if they fit."""
+    kind, first, stop, _ = lists.ops[count - 1]
+    if kind == TURN:
+        word = lists.items[first]
+        fits = item.x != 0 and item.x == word.x and not bit_count(item.x & (item.z ^ word.z)) & 1
+    elif kind == EXCHANGE and stop == first + 2:
+        fits = item.x == 0 and item.z == lists.items[first].z ^ lists.items[first + 1].z
+    else:
+        fits = False
+    if fits:
+        lists.items[stop] = item
+        lists.ops[count - 1] = Op(EXCHANGE, first, stop + 1, 0)
+    return fits
+
+
 @kernel
 def _fuse(lists: Lists, tape: Pointer, length: int, words: Pointer, all_wires: int) -> int:
     for stack in range(STACKS):
@@ -126,6 +144,8 @@ def _fuse(lists: Lists, tape: Pointer, length: int, words: Pointer, all_wires: i
             _extend_chain(lists, row, item)
         else:
             count, diagonal = _clear(lists, count, diagonal, x | z, x)
+            if _joins_last_op(lists, count, item):
+                continue
             if x:
                 _push(lists, _TERMS, row)
                 count = _emit(lists, count, _TERMS, TURN)

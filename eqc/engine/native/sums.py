@@ -37,14 +37,12 @@ def times_minus_i(value: Lanes) -> Lanes:
 
 
 @inlined
-def image(state: Pointer, row: int, word: Word) -> Lanes:
-    """One row of the word applied to the state."""
+def _moved(state: Pointer, row: int, word: Word) -> Lanes:
+    """One row of the word applied to the state, but for its sign."""
     value = state[row ^ word.x_row]
     if word.x_lane:
         value = permuted(value, word.x_lane)
-    if word.quarters & 1:
-        value = times_minus_i(value)
-    return signed(value, word.z_lane, bit_count(row & word.z_row) + (word.quarters >> 1))
+    return times_minus_i(value) if word.quarters & 1 else value
 
 
 @kernel
@@ -96,24 +94,35 @@ def add_sum(
         for row in range(low, high):
             value = times_minus_i(source[row]) if quarter else source[row]
             target[row] = fma(work.field[row - low] * factor, value, target[row])
-    for position in range(op.first, op.stop):
-        item = work.items[position]
-        if item.x:
-            word, weight = word_of(item, work.lane_bits, quarter), work.angles[item.slot] * factor
-            for row in range(low, high):
-                target[row] = fma(weight, image(source, row, word), target[row])
+    position = op.first
+    while position < op.stop:
+        item, other = work.items[position], work.items[min(position + 1, op.stop - 1)]
+        word, second = word_of(item, work.lane_bits, quarter), word_of(other, work.lane_bits, quarter)
+        # Two words that move amplitudes alike, such as XX and YY, share a pass.
+        paired = position + 1 < op.stop and other.x == item.x and not (word.quarters ^ second.quarters) & 1
+        position += 1 + paired
+        if not item.x:
+            continue
+        a = signed(work.angles[item.slot] * factor, word.z_lane, word.quarters >> 1)
+        b = (
+            signed(work.angles[other.slot] * factor, second.z_lane, second.quarters >> 1)
+            if paired
+            else zero_like(a)
+        )
+        weights = work.field
+        weights[0], weights[1], weights[2], weights[3] = a + b, b - a, a - b, -(a + b)
+        for row in range(low, high):
+            signs = (bit_count(row & word.z_row) & 1) + 2 * (bit_count(row & second.z_row) & 1)
+            target[row] = fma(weights[signs], _moved(source, row, word), target[row])
 
 
 @inlined
-def overlap(word: Word, bra: Pointer, ket: Pointer, low: int, high: int) -> Lanes:
-    """The real part of <bra|word|ket>, lane by lane. Four sums run side by side for speed."""
-    a = b = c = d = zero_like(real(bra[0]))
-    for pair in range(low >> 1, high >> 1):
-        row = 2 * pair
-        even, odd = image(ket, row, word), image(ket, row + 1, word)
-        a, b = fma(real(bra[row]), real(even), a), fma(imag(bra[row]), imag(even), b)
-        c, d = fma(real(bra[row + 1]), real(odd), c), fma(imag(bra[row + 1]), imag(odd), d)
-    return (a + b) + (c + d)
+def _overlap(word: Word, bra: Pointer, ket: Pointer, low: int, high: int) -> Lanes:
+    """The real part of <bra|word|ket>, lane by lane."""
+    total = zero_like(real(bra[0]))
+    for row in range(low, high):
+        total += signed(real(conj(bra[row]) * _moved(ket, row, word)), 0, bit_count(row & word.z_row))
+    return signed(total, word.z_lane, word.quarters >> 1)
 
 
 @kernel
@@ -134,7 +143,7 @@ def add_overlaps(
         item = work.items[position]
         word = word_of(item, work.lane_bits, quarter)
         if item.x:
-            value = overlap(word, bra, ket, low, high)
+            value = _overlap(word, bra, ket, low, high)
         else:
             if not transformed:
                 for row in range(low, high):

@@ -1,90 +1,16 @@
-"""Rotations: one Pauli word on any wires, and a chain of turns on one wire.
+"""A chain of turns and spins on one wire, multiplied out and applied in one pass.
 
-Each mixes the rows in pairs, and `low` to `high` counts two rows for each pair. Going backward, it
-notes its gradients from the state and the adjoint state and then undoes itself on both.
+It works on rows and goes backward as the kernels of eqc.engine.native.turns do.
 """
 
 from eqc.engine.native.lanes import Lanes, fma
-from eqc.engine.native.machine import Pointer, bit_count, highest_bit, inlined, kernel
+from eqc.engine.native.machine import Pointer, inlined, kernel
 from eqc.engine.native.records import SPIN, Item, Op, Work
-from eqc.engine.native.sums import Word, times_minus_i, word_of
+from eqc.engine.native.turns import first_of
 from eqc.engine.native.vectors import conj, imag, join, permuted, real, signed, zero_like
 
 Triple = tuple[Lanes, Lanes, Lanes]
 Quaternion = tuple[Lanes, Lanes, Lanes, Lanes]  # w - i (x X + y Y + z Z)
-
-# Where a word moves amplitudes: nowhere, between rows only, or between lanes as well.
-_NOWHERE, _ROWS, _LANES = range(3)
-
-
-@inlined
-def _first_of(pair: int, pivot: int) -> int:
-    """The row of a pair whose pivot bit is clear."""
-    return 2 * pair - (pair & (pivot - 1))
-
-
-@inlined
-def _partners(state: Pointer, i: int, j: int, word: Word, reach: int, imaginary: bool) -> tuple[Lanes, Lanes]:
-    """Rows i and j of the word applied to the state, but for their signs."""
-    a, b = state[i], state[j]
-    if reach == _ROWS:
-        a, b = b, a
-    elif reach == _LANES:
-        a, b = permuted(state[i ^ word.x_row], word.x_lane), permuted(state[j ^ word.x_row], word.x_lane)
-    return (times_minus_i(a), times_minus_i(b)) if imaginary else (a, b)
-
-
-@inlined
-def _turn_pairs(
-    work: Work, word: Word, cosine: Lanes, low: int, high: int, reach: int, imaginary: bool, backward: bool
-) -> Lanes:
-    state, adjoint, sines = work.state, work.adjoint, work.field
-    partner = max(word.x_row, 1)
-    pivot, differs = 1 << highest_bit(partner), bit_count(partner & word.z_row) & 1
-    upper = lower = zero_like(cosine)
-    for pair in range(low >> 1, high >> 1):
-        i = _first_of(pair, pivot)
-        j, odd = i ^ partner, bit_count(i & word.z_row) & 1
-        s, t = sines[odd], sines[odd ^ differs]
-        a, b = _partners(state, i, j, word, reach, imaginary)
-        state[i], state[j] = fma(s, a, cosine * state[i]), fma(t, b, cosine * state[j])
-        if backward:
-            c, d = adjoint[i], adjoint[j]
-            upper, lower = (
-                upper + signed(real(conj(c) * a), 0, odd),
-                lower + signed(real(conj(d) * b), 0, odd),
-            )
-            a, b = _partners(adjoint, i, j, word, reach, imaginary)
-            adjoint[i], adjoint[j] = fma(s, a, cosine * c), fma(t, b, cosine * d)
-    return upper + signed(lower, 0, differs)
-
-
-@inlined
-def _turn_by_case(work: Work, word: Word, cosine: Lanes, low: int, high: int, backward: bool) -> Lanes:
-    """Each call gets a loop of its own, free of the other cases' branches."""
-    if word.x_lane and word.quarters & 1:
-        return _turn_pairs(work, word, cosine, low, high, _LANES, True, backward)
-    if word.x_lane:
-        return _turn_pairs(work, word, cosine, low, high, _LANES, False, backward)
-    if not word.x_row:
-        return _turn_pairs(work, word, cosine, low, high, _NOWHERE, True, backward)
-    if word.quarters & 1:
-        return _turn_pairs(work, word, cosine, low, high, _ROWS, True, backward)
-    return _turn_pairs(work, word, cosine, low, high, _ROWS, False, backward)
-
-
-@kernel
-def turn(work: Work, op: Op, backward: bool, totals: Pointer, low: int, high: int) -> None:
-    """exp(-i θ P)."""
-    item = work.items[op.first]
-    word, cosine = word_of(item, work.lane_bits, 1), work.cosines[item.slot]
-    sine = signed(work.sines[item.slot], word.z_lane, (word.quarters >> 1) + backward)
-    work.field[0], work.field[1] = sine, -sine
-    if backward:
-        gradient = _turn_by_case(work, word, cosine, low, high, True)
-        totals[item.slot] += signed(gradient, word.z_lane, word.quarters >> 1)
-    else:
-        _turn_by_case(work, word, cosine, low, high, False)
 
 
 @inlined
@@ -168,7 +94,7 @@ def _share_out(work: Work, op: Op, torque: Triple, totals: Pointer) -> None:
 @inlined
 def _mix_rows(state: Pointer, keep: Lanes, swap: Lanes, bit: int, low: int, high: int) -> None:
     for pair in range(low >> 1, high >> 1):
-        i = _first_of(pair, bit)
+        i = first_of(pair, bit)
         a, b = state[i], state[i + bit]
         state[i], state[i + bit] = fma(keep, a, swap * b), fma(conj(keep), b, -conj(swap) * a)
 
@@ -183,7 +109,7 @@ def _mix_lanes(state: Pointer, keep: Lanes, swap: Lanes, bit: int, low: int, hig
 def _torque_of_rows(work: Work, bit: int, low: int, high: int) -> Triple:
     up = down = top = bottom = zero_like(work.state[0])
     for pair in range(low >> 1, high >> 1):
-        i = _first_of(pair, bit)
+        i = first_of(pair, bit)
         a, b = work.state[i], work.state[i + bit]
         c, d = conj(work.adjoint[i]), conj(work.adjoint[i + bit])
         up, down, top, bottom = fma(c, b, up), fma(d, a, down), fma(c, a, top), fma(d, b, bottom)
