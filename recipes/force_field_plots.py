@@ -57,7 +57,7 @@ def energy(trajectory: str, out: str) -> None:
     panels = figure.subplots(2, 1, sharex=True)
     for panel, kind in zip(panels, ("potential", "total"), strict=True):
         values = np.array([getattr(frame, f"get_{kind}_energy")() for frame in frames])
-        panel.plot(time, 1000 * (values - values[0]), linewidth=0.4)
+        panel.plot(time, 1000 * (values - values[0]), linewidth=0.4, antialiased=False)
         panel.set_ylabel(f"Δ {kind}, meV")
     panels[1].set_xlabel("time, ps")
     figure.savefig(out, dpi=90)

@@ -50,7 +50,7 @@ outputs:
   energy: >-
     shift + readout[2] * expval(sum(SS(q[h, 0], q[h, 1]) for h in H))
     + sum(readout[k] * expval(sum(SS(q[0, s], q[1, (s + k) % 2]) for s in side)) for k in side)
-  # A spin is a pseudovector. The difference between the two sides changes sign on inversion, so it is a vector.
+  # A spin is a pseudovector. Inversion swaps the sides, so the difference of their spins is a vector.
   dipole: >-
     vector = charge[0] * (oxygen - carbon)
     + sum(charge[1] * (hydrogen[h] - carbon) + polarity * (spin(h, 0) - spin(h, 1)) for h in H)
