@@ -12,7 +12,7 @@ import numpy as np
 from eqc.diagnostics import EqcError, did_you_mean
 from eqc.engine.arguments import checked_batch, checked_params
 from eqc.engine.devices import following_samples
-from eqc.engine.memory import MAX_WIRES, TooLarge, qubit_counts, samples_at_once, usable_bytes
+from eqc.engine.memory import MAX_WIRES, Footprint, TooLarge, qubit_counts, samples_at_once, usable_bytes
 from eqc.engine.planning import make_plan
 from eqc.engine.shots import SHOTS, sampled
 from eqc.ir.evaluate import evaluate_outputs
@@ -83,7 +83,10 @@ class _Forward:
             if scope.qubits > MAX_WIRES:
                 raise TooLarge(scope.qubits, 2, usable)
             plan, readout = make_plan(scope, word_by_word=SHOTS in batch)
-            size = samples_at_once(plan.wires, backend.footprint(plan), sample.size, usable)
+            fixed, per_sample = backend.footprint(plan)
+            size = samples_at_once(
+                plan.wires, Footprint(fixed, per_sample + readout.outcomes // 2), sample.size, usable
+            )
             if size < sample.size:
                 return self._in_parts(params, batch, size)
             results = backend.execute(plan, self.dtype)

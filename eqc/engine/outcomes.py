@@ -1,12 +1,13 @@
 """The probability that measuring an operator gives an eigenvalue, from the final state."""
 
-from math import sqrt
+from math import prod, sqrt
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
 from eqc.diagnostics import EqcError, Span
+from eqc.engine.arrays.sums import diagonal_sum
 from eqc.engine.lowering import letters_in
 from eqc.engine.words import parities, word_phase
 from eqc.ir.operators import Operator
@@ -30,13 +31,15 @@ def probability(state: Tensor, operator: Operator, outcome: Tensor, span: Span |
     amplitudes = amplitudes.reshape(state.data.shape)
 
     def eigenvalues(_: object, weights: Array, x: Array, z: Array) -> Array:
-        return (weights[..., None, :] @ (1.0 - 2 * parities((x | z)[..., None], jnp.arange(size))))[..., 0, :]
+        weights, wires = jnp.broadcast_arrays(weights, x | z)
+        rows = prod(wires.shape[:-1]), wires.shape[-1]
+        return diagonal_sum(size, wires.reshape(rows), weights.reshape(rows)).reshape(*wires.shape[:-1], size)
 
-    hits = combine(
-        lambda _, e, o: 1.0 * (abs(e - o) < SAME_EIGENVALUE), combine(eigenvalues, weights, x, z), outcome
-    )
+    def total(_: object, chances: Array, values: Array, wanted: Array) -> Array:
+        return jnp.where(abs(values - wanted) < SAME_EIGENVALUE, chances, 0).sum(axis=-1)
+
     chances = Tensor(amplitudes.real**2 + amplitudes.imag**2, state.axes)
-    return combine(lambda _, p, h: jnp.einsum("...i,...i->...", p, h), chances, hits)
+    return combine(total, chances, combine(eigenvalues, weights, x, z), outcome)
 
 
 def _by_projector(

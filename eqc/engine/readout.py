@@ -52,6 +52,16 @@ class Readout:
     def needs_state(self) -> bool:
         return any(request.outcome for request in self._requests)
 
+    @property
+    def outcomes(self) -> int:
+        """How many probabilities each sample gives. Each takes a real number for every amplitude."""
+        asked = (
+            joint_axes(r.outcome, r.operator.coefficients, r.operator.wires)
+            for r in self._requests
+            if r.outcome
+        )
+        return sum(prod(axis.size for axis in axes if axis is not self.sample) for axes in asked)
+
     def mixture(self) -> Array | None:
         """The weight of each word, if the only request is one expectation with fixed weights."""
         if self.word_by_word or len(self._requests) != 1 or self.needs_state:

@@ -5,6 +5,7 @@ the same for every sample, and point into the sample's own rows of angles and of
 """
 
 from dataclasses import dataclass, field
+from itertools import groupby
 from math import prod
 
 import jax.numpy as jnp
@@ -13,7 +14,7 @@ import numpy as np
 from eqc.engine import plan
 from eqc.engine.native import records
 from eqc.engine.native.records import Row
-from eqc.ir.tensor import Array, Axis, Tensor, constant, flat, joint_axes, sizes
+from eqc.ir.tensor import Array, Axis, Tensor, concatenate, constant, flat, joint_axes, sizes
 
 
 @dataclass
@@ -22,7 +23,7 @@ class _Table:
 
     sample: Axis
     width: int = 0
-    columns: list[Array] = field(default_factory=list)
+    columns: list[Tensor] = field(default_factory=list)
     _places: dict[tuple[Tensor, ...], Tensor] = field(default_factory=dict)
 
     def places(self, *parts: Tensor) -> Tensor:
@@ -30,15 +31,19 @@ class _Table:
         if parts not in self._places:
             axes = tuple(axis for axis in joint_axes(*parts) if axis is not self.sample)
             shape = sizes(axes) + parts[0].shape
-            spread = [part.spread((self.sample, *axes)) for part in parts]
-            data = jnp.stack(spread, axis=-1) if parts[1:] else spread[0]
-            self.columns.append(data.reshape(self.sample.size, prod(shape) * len(parts)))
+            columns = [part.pack(axes).reshape(prod(shape), 1) for part in parts]
+            self.columns.append(concatenate(columns, 1).reshape(prod(shape) * len(parts)))
             self._places[parts] = Tensor(self.width + np.arange(prod(shape)).reshape(shape), axes)
             self.width += prod(shape)
         return self._places[parts]
 
+    def origin(self, tensor: Tensor) -> tuple[bool, bool]:
+        return self.sample in tensor.axes, tensor.is_static
+
     def joined(self, dtype: type, *more: Array) -> Array:
-        columns = [np.zeros((self.sample.size, 0)), *self.columns, *more]
+        """Neighbours that the samples share are joined first, so that their gradient is one sum, not many."""
+        runs = [concatenate(list(run)).spread([self.sample]) for _, run in groupby(self.columns, self.origin)]
+        columns = [np.zeros((self.sample.size, 0)), *runs, *more]
         return jnp.concatenate([jnp.asarray(column, dtype) for column in columns], axis=1)
 
 
@@ -46,6 +51,8 @@ class Tape:
     def __init__(self, source: plan.Plan) -> None:
         self.angles, self.words = _Table(source.sample), _Table(source.sample)
         self._roles: list[tuple[Tensor, int]] = []
+        for angles in sorted((leaf.angles for leaf in plan.leaves(source.stages)), key=self.angles.origin):
+            self.angles.places(angles)
         parts = [self._unrolled(source.stages, ())]
         next_slot = self.angles.width
         for x, z in source.reads:
