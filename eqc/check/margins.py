@@ -45,9 +45,12 @@ def _tapped(node: Node, roles: Callable[[Node], set[str]]) -> Node:
         return tap(node, untapped(first))
     if node.function in ("minimum", "maximum"):
         return tap(node, _call("subtract", untapped(first), untapped(last)))
-    if node.function in ("floor", "ceil", "floor_divide"):
+    if node.function in ("floor", "ceil", "round", "floor_divide"):
         step = untapped(last) if node.function == "floor_divide" else ex.integer(1)
         return tap(node, _call("subtract", _call("abs", untapped(first)), _call("abs", step)))
+    if node.function == "clip":
+        value, low, high = map(untapped, node.arguments)
+        return tap(tap(node, _call("subtract", value, low)), _call("subtract", value, high))
     if node.function == "remainder":
         return tap(node, _call("subtract", _call("abs", untapped(node)), ex.Number(0.5, type=ex.REAL)))
     return node

@@ -18,7 +18,7 @@ _LAST_DIGITS = 2e-15
 _MARGIN = 20
 _REPEATS = 3
 _SUMS = ("add", "subtract", "dot", "inner", "matvec", "vecmat", "matmul")
-_STEPS = ("floor", "ceil", "floor_divide", "remainder")
+_STEPS = ("floor", "ceil", "round", "floor_divide", "remainder")
 
 
 def _jitter(phase: int) -> Jitter:

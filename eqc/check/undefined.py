@@ -13,7 +13,7 @@ from eqc.ir.scope import Measurement, Request
 from eqc.ir.tensor import Array, Tensor, both, combine, constant
 from eqc.symmetry.elements import Encoded
 
-_RESTRICTED = ("sqrt", "log", "arcsin", "arccos", "asin", "acos", "power")
+_RESTRICTED = ("sqrt", "log", "log2", "log10", "log1p", "arcsin", "arccos", "asin", "acos", "power")
 
 
 class UndefinedError(EqcError):

@@ -40,6 +40,7 @@ GRAPH = """
         "1 if k == 7 and sum(x) < -40 else 0",
         "relu(x[i] - 300)",
         "maximum(x[i], 300) - 300",
+        "clip(x[i], -500, 1e9) - x[i]",
         "floor(abs(x[i]) / 200)",
         "prod(k - j for j in 10 if j != 6) / 1e4",
         "[0, 0, 0, 0, 0, 0, 0, 0, 1, 0][k]",
