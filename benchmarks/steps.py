@@ -11,6 +11,7 @@ from benchmarks import inputs
 from benchmarks.peers import circuits, qm9, tensor_networks, water
 from benchmarks.peers.adjoint import Lightning, Qulacs, adjoint_step
 from benchmarks.timing import against, assert_same, median_seconds, peer_seconds, race
+from eqc.train.predictor import Predictor
 
 
 def random_params(model):
@@ -84,22 +85,24 @@ def water_forces():
 
 
 def one_molecule():
-    """From positions in NumPy to energy and forces in NumPy, as an integrator asks for them."""
+    """From positions in NumPy to energy and forces in NumPy, by the call behind `Run.energy_and_forces`."""
     model, atoms = eqc.load("water"), inputs.water_batch(1)[0][0]
-    params, batch = random_params(model), model.batch(water_samples([atoms]))
+    params = random_params(model)
+    ours = Predictor(model.program, "auto", params).of_one_sample("energy")
 
-    def ours(p, x):
-        return model.apply(p, batch | {"oxygen": x[None, 0], "hydrogen": x[None, 1:]})["energy"][0]
+    def peer(circuit):
+        both = jax.jit(
+            jax.value_and_grad(lambda x: params["shift"] + params["scale"] * circuit(params, x[1:] - x[0]))
+        )
 
-    def peer(circuit, p, x):
-        return p["shift"] + p["scale"] * circuit(p, x[1:] - x[0])
+        def call():
+            energy, slopes = map(np.asarray, both(atoms))
+            return float(energy), {"oxygen": -slopes[0], "hydrogen": -slopes[1:]}
 
-    def call(energy):
-        both = jax.jit(jax.value_and_grad(energy, 1))
-        return lambda: [np.asarray(value) for value in both(params, atoms)]
+        return call
 
-    peers = {name: call(partial(peer, build())) for name, build in WATER_PEERS.items()}
-    yield race("Energy and forces of one molecule", call(ours), peers, 2)
+    peers = {name: peer(build()) for name, build in WATER_PEERS.items()}
+    yield race("Energy and forces of one molecule", partial(ours, *water_samples([atoms])), peers, 2)
 
 
 def against_three(work, model, samples, loss, *data):
