@@ -12,8 +12,8 @@ from qiskit.transpiler import CouplingMap
 
 import eqc
 from eqc.backends.emit import load_module, model_source
-from eqc.backends.samples import decode
 from eqc.data.load import load_dataset
+from eqc.ir.decode import decode
 from eqc.ir.domains import random_weights
 from eqc.ir.samples import select
 

@@ -5,6 +5,7 @@ import sys
 import time
 
 import numba
+import numpy as np
 
 import eqc
 from benchmarks.processes import seconds_of
@@ -12,7 +13,8 @@ from benchmarks.steps import qm9_step, step_of
 from benchmarks.timing import Result, duration, median_seconds
 from eqc.engine.native.lanes import WIDTH, fma
 from eqc.engine.native.launch import thread_count
-from eqc.engine.native.vectors import first_lane, zero_of_order
+from eqc.engine.native.machine import ALIGNMENT, aligned_pointers
+from eqc.engine.native.vectors import zero_of_order
 
 STATE_BYTES = 128 * 16 * 2**9
 
@@ -53,7 +55,7 @@ def threads():
 
 
 @numba.njit
-def multiply_adds(rounds, k):
+def multiply_adds(rounds, k, sink):
     """Ten independent chains, enough to hide the latency of two units."""
     a = zero_of_order((0,)) + k
     b, c, d, e, f, g, h, i, j = (
@@ -70,7 +72,7 @@ def multiply_adds(rounds, k):
     for _ in range(rounds):
         a, b, c, d, e = fma(a, k, k), fma(b, k, k), fma(c, k, k), fma(d, k, k), fma(e, k, k)
         f, g, h, i, j = fma(f, k, k), fma(g, k, k), fma(h, k, k), fma(i, k, k), fma(j, k, k)
-    return first_lane(a + b + c + d + e + f + g + h + i + j)
+    aligned_pointers((sink,), a)[0][0] = a + b + c + d + e + f + g + h + i + j
 
 
 # A layer's gates, and its floating-point operations for each amplitude, forward and back.
@@ -85,7 +87,10 @@ LAYERS = {
 
 def peak():
     rounds, layers, samples = 1_000_000, 100, 64
-    limit = thread_count() * rounds * 10 * 2 * WIDTH / median_seconds(lambda: multiply_adds(rounds, 0.5))
+    sink = np.empty(WIDTH + ALIGNMENT)
+    limit = (
+        thread_count() * rounds * 10 * 2 * WIDTH / median_seconds(lambda: multiply_adds(rounds, 0.5, sink))
+    )
     for name, (gates, operations) in LAYERS.items():
         spec = {
             "eqc": 1,

@@ -8,7 +8,7 @@ import numpy as np
 
 from eqc.diagnostics import EqcError, Span
 from eqc.engine.arrays.sums import diagonal_sum
-from eqc.engine.lowering import letters_in
+from eqc.engine.hamiltonians import letters_in
 from eqc.engine.words import parities, word_phase
 from eqc.ir.operators import Operator
 from eqc.ir.simulate import SAME_EIGENVALUE

@@ -120,3 +120,11 @@ def test_a_second_process_finds_the_kernels_compiled():
     command = [sys.executable, "-c", "from eqc.engine.native.driver import compiled; compiled(0)"]
     log = subprocess.check_output(command, env=os.environ | {"NUMBA_DEBUG_CACHE": "1"}, text=True)
     assert "data loaded from" in log and "data saved to" not in log
+
+
+def test_a_second_derivative_that_does_not_fit_is_refused(case, monkeypatch):
+    given = case("ising", sizes=(1,), n=14, depth=1)
+    monkeypatch.setenv(LIMIT_VARIABLE, str(3 * (16 << 14) / 1e9))
+    jax.grad(given.loss("native"))(given.params)
+    with pytest.raises(EqcError, match="has 14 qubits and needs"):
+        jax.jit(jax.hessian(given.loss("native")))(given.params)

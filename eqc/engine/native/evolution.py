@@ -7,11 +7,11 @@ import math
 
 import numpy as np
 
-from eqc.engine.native.lanes import fma
-from eqc.engine.native.machine import Pointer, kernel, pasted, shifted
+from eqc.engine.native.lanes import WIDTH, fma
+from eqc.engine.native.machine import Pointer, as_doubles, inlined, kernel, pasted, shifted
 from eqc.engine.native.records import Op, Work
 from eqc.engine.native.sums import add_overlaps, add_sum
-from eqc.engine.native.vectors import first_lane, zero_like
+from eqc.engine.native.vectors import zero_like
 from eqc.engine.series import LARGEST_NORM, chebyshev
 
 SPARE_STATES = 4
@@ -71,18 +71,29 @@ def _pull_back(work: Work, op: Op, series: int, scale: float, totals: Pointer, t
     _blend(work.adjoint, False, 1.0, newer, op.rows)
 
 
+@inlined
+def _largest_norm(work: Work, op: Op) -> float:
+    """A bound on H over the lanes. A lane whose own bound is hopeless gets NaN instead of counting."""
+    largest = 0.0
+    for lane in range(WIDTH):
+        norm = 0.0
+        for position in range(op.first, op.stop):
+            norm += abs(as_doubles(shifted(work.angles, work.items[position].slot))[lane])
+        if norm <= LARGEST_NORM:
+            largest = max(largest, norm)
+        else:
+            as_doubles(shifted(work.angles, work.items[op.first].slot))[lane] = math.nan
+    return largest
+
+
 @kernel
 def evolve(work: Work, op: Op, backward: bool, totals: Pointer, tile: int) -> None:
-    """Evolve one sample's whole state, in as many equal steps as the norm of H calls for."""
-    norm = 0.0
-    for position in range(op.first, op.stop):
-        norm += abs(first_lane(work.angles[work.items[position].slot]))
-    bounded = norm <= LARGEST_NORM
-    steps = int(norm / _RADII[-1]) + 1 if bounded else 1
-    series = 0
-    while bounded and series + 1 < len(_RADII) and _RADII[series] * steps < norm:
+    """Evolve the whole state, in as many equal steps as the norm of H calls for."""
+    norm, series = _largest_norm(work, op), 0
+    steps = int(norm / _RADII[-1]) + 1
+    while series + 1 < len(_RADII) and _RADII[series] * steps < norm:
         series += 1
-    scale = 1 / (_RADII[series] * steps) if bounded else math.nan
+    scale = 1 / (_RADII[series] * steps)
     for _ in range(steps):
         _recur(work, op, series, -scale if backward else scale, True, min(tile, op.rows))
         if backward:

@@ -73,7 +73,7 @@ class _Kernel:
             backward="gradients" in wanted,
             memo=0 if memo is None else memo.shape[1],
         )
-        job = job._replace(lane_bits=choose_lane_bits(job, self.tape))
+        job = job._replace(lane_bits=choose_lane_bits(job))
         launch, count = Launch(job, self.tape, self.roles, len(inputs) - 1), len(inputs)
         names = [*given, *wanted]
 
@@ -105,7 +105,7 @@ class _ManyValues:
     def memo(self) -> list[Shape]:
         """Final states as the kernel lays them out. They spare a gradient its forward pass, if they fit."""
         job = self.kernel.job
-        lane_bits = choose_lane_bits(job, self.kernel.tape)
+        lane_bits = choose_lane_bits(job)
         together = 1 if lane_bits else WIDTH
         shape = (
             -(-job.samples // together) * together,

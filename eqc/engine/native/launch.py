@@ -11,7 +11,7 @@ from math import isqrt
 import numba
 import numpy as np
 
-from eqc.engine.memory import usable_bytes
+from eqc.engine.memory import AMPLITUDE_BYTES, TooLarge, usable_bytes
 from eqc.engine.native.driver import compiled
 from eqc.engine.native.evolution import SPARE_STATES
 from eqc.engine.native.lanes import LANE_BITS, WIDTH
@@ -59,10 +59,9 @@ def state_rows(wires: int, lane_bits: int) -> int:
     return max(2, 1 << wires >> lane_bits)
 
 
-def choose_lane_bits(job: Job, tape: Array) -> int:
+def choose_lane_bits(job: Job) -> int:
     """Small states of one shared circuit go side by side, a sample to a lane; others fill the lanes alone."""
-    uniform = not job.own_words and EVOLVE not in tape[:, 0]
-    return 0 if uniform and job.wires <= _SMALL_STATE_WIRES and job.samples > 1 else LANE_BITS
+    return 0 if not job.own_words and job.wires <= _SMALL_STATE_WIRES and job.samples > 1 else LANE_BITS
 
 
 def _strips(job: Job) -> int:
@@ -97,6 +96,10 @@ class Launch:
         # Ops, items, waiting items, their links and the stacks' tops.
         self._lists = [length * len(Op._fields), length * item, length * item, length, STACKS]
 
+        # Each further derivative doubles the states, which the estimate for a gradient did not count.
+        states = 8 * sum(self._numbers[-3:]) // (AMPLITUDE_BYTES << job.wires)
+        if order and states * AMPLITUDE_BYTES << job.wires > usable_bytes():
+            raise TooLarge(job.wires, states, usable_bytes())
         effort = length * (1 + 2 * job.backward) * 3**order * (40 if evolves else 1)
         self._threads, self._shared = _teamwork(job, effort, 8 * sum(self._numbers), evolves)
         self._fixed = np.array(job._replace(shared=self._shared), np.int64), tape.ravel(), roles

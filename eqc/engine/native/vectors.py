@@ -3,7 +3,7 @@
 from typing import Any
 
 from llvmlite import ir
-from numba.core import cgutils, types
+from numba.core import cgutils
 
 from eqc.engine.native.lanes import (
     DOUBLES,
@@ -146,13 +146,3 @@ def inverse_root(_: Any, value: Any) -> Any:
         return guess
 
     return operation(value, (value,), build)
-
-
-@intrinsic
-def first_lane(_: Any, value: Any) -> Any:
-    """The plain number in lane 0."""
-
-    def emit(_: Any, builder: Any, __: Any, args: Any) -> Any:
-        return builder.extract_element(builder.extract_value(args[0], 0), cgutils.int32_t(0))
-
-    return types.float64(value), emit
