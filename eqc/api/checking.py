@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from eqc.api.model import Model, Params, load
+from eqc.api.runs import is_run, load_run
 from eqc.check.checker import check
 from eqc.check.report import Report
 from eqc.diagnostics import Diagnostic, EqcError
@@ -17,7 +18,6 @@ from eqc.ir import limits
 if TYPE_CHECKING:
     from eqc.data.load import Source
 
-_RUN_INFO = "run.json"
 _FORMAT_VERSION = re.compile(
     rb"""(^|^\xef\xbb\xbf|[{,])[ \t]*["']?eqc["']?[ \t]*:[ \t]*["']?\d""", re.MULTILINE
 )
@@ -47,7 +47,7 @@ def check_model(
         samples
     )
     on_disk = Path(model.spec.source.name).is_file() and isinstance(data, str | Path | None)
-    command = shlex.join(words) if on_disk and (params is None or is_run(Path(target))) else None
+    command = shlex.join(words) if on_disk and (params is None or is_run(target)) else None
     report = check(
         model.program, seed=seed, params=params, limit=samples, name=target, command=command, **given
     )
@@ -63,9 +63,8 @@ def check_target(
     samples: int | None = None,
 ) -> Report:
     """A spec, or a run at its trained weights and, unless `data` says otherwise, on its own data."""
-    if not is_run(Path(target)):
+    if not is_run(target):
         return check_model(load(target, **overrides), seed=seed, data=data, samples=samples, target=target)
-    from eqc.api.runs import load_run
     from eqc.data.locate import data_path
 
     if overrides:
@@ -76,10 +75,6 @@ def check_target(
             raise EqcError(f"{target} was not trained from a file", help="give it samples with --data")
         data = data_path(run.spec)
     return check_model(run.model, seed=seed, data=data, params=run.params, samples=samples, target=target)
-
-
-def is_run(path: Path) -> bool:
-    return (path / _RUN_INFO).is_file()
 
 
 def targets(given: Sequence[str], specs_only: bool = False) -> list[str]:

@@ -16,11 +16,12 @@ from eqc.backends.emit import TARGETS, load_module, model_source
 from eqc.backends.harness import harness_source
 from eqc.backends.jax_model import jax_source
 from eqc.backends.matrices import refuse_matrices
-from eqc.backends.samples import decode, trial
+from eqc.backends.trial import trial
 from eqc.diagnostics import EqcError, did_you_mean
 from eqc.frontend.compose import overridden
 from eqc.frontend.load import Spec
 from eqc.frontend.schema_data import SHIPPED
+from eqc.ir.decode import decode
 from eqc.ir.program import Program
 from eqc.ir.samples import Sample, encode
 from eqc.train.folder import PARAMS, SPEC, npz_bytes

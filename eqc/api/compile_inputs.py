@@ -7,8 +7,8 @@ from typing import Any
 
 from eqc.api.model import Model, Params, load
 from eqc.api.runs import is_run, load_run
-from eqc.backends.samples import decode
 from eqc.diagnostics import EqcError
+from eqc.ir.decode import decode
 from eqc.ir.samples import Sample, select
 from eqc.train.folder import PARAMS, RunFolder
 

@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from eqc.backends.samples import Trial, decode
+from eqc.backends.trial import Trial
 from eqc.diagnostics import EqcError
+from eqc.ir.decode import decode
 from eqc.ir.program import Program
 from eqc.ir.simulate import simulate
 from eqc.ir.tensor import Array

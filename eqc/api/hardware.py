@@ -19,10 +19,11 @@ from eqc.backends.matrices import refuse_matrices
 from eqc.backends.runtime.observables import exact_values
 from eqc.backends.runtime.plan import Plan
 from eqc.backends.runtime.shots import Setting, measuring
-from eqc.backends.samples import decode, trial
+from eqc.backends.trial import trial
 from eqc.data.dataset import Dataset
 from eqc.diagnostics import EqcError
 from eqc.frontend.load import Spec
+from eqc.ir.decode import decode
 from eqc.ir.program import Program
 from eqc.ir.samples import PRESENT, SAMPLES, Batch, select
 from eqc.ir.sets import GraphSet

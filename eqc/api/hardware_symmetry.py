@@ -11,7 +11,8 @@ from eqc.api.compile import runtime_faults
 from eqc.api.hardware import noisy_device, reader, sdk_module
 from eqc.api.model import Model, Params
 from eqc.backends.estimates import Estimate
-from eqc.backends.samples import decode, trial
+from eqc.backends.trial import trial
+from eqc.ir.decode import decode
 from eqc.ir.program import Program
 from eqc.ir.samples import Batch, Sample, encode
 from eqc.ir.tensor import Array

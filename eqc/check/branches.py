@@ -17,12 +17,12 @@ from eqc.check.costs import evaluation_cost, value_sizes
 from eqc.check.instance import Weights
 from eqc.check.margins import literals_in, watched
 from eqc.check.sampling import Case
-from eqc.check.taps import Tap, rewritten, watch
+from eqc.check.taps import Tap, watch
 from eqc.check.undefined import UndefinedError, undefined
 from eqc.diagnostics import EqcError, Span
 from eqc.ir.domains import random_sample, random_values
 from eqc.ir.nodes import walk
-from eqc.ir.program import Input, Program
+from eqc.ir.program import Input, Program, rewritten
 from eqc.ir.samples import Batch, select
 from eqc.ir.scope import Request
 from eqc.ir.tensor import Array, Axis, Tensor, combine, constant

@@ -6,12 +6,11 @@ from functools import partial
 
 from eqc.check.findings import TOLERANCE
 from eqc.check.frames import TooLargeError
-from eqc.check.taps import rewritten
 from eqc.check.trial import Trial
 from eqc.diagnostics import EqcError
 from eqc.ir import expressions as ex
 from eqc.ir.nodes import Node, children
-from eqc.ir.program import Output, reachable
+from eqc.ir.program import Output, reachable, rewritten
 
 _MOST_TRIED, _MOST_DEFINES = 24, 16
 

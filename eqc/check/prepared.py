@@ -17,6 +17,7 @@ from eqc.check.undefined import UndefinedError
 from eqc.check.vacuity import acts_on_nothing
 from eqc.diagnostics import Diagnostic, EqcError
 from eqc.ir import statements as st
+from eqc.ir.decode import decode
 from eqc.ir.expressions import integer
 from eqc.ir.operations import Operation, PrepareOperation
 from eqc.ir.program import Program
@@ -37,7 +38,7 @@ class _Prepared(Instance):
     def operations(self) -> tuple[list[Operation], list[Operation]]:
         if self.qubits > MOST_QUBITS:
             raise EqcError(f"the limit for a circuit from an SDK is {MOST_QUBITS} qubits, not {self.qubits}")
-        amplitudes = self.prepare(self.weights, sampling.decoded(self.program, self.sample), self.qubits)
+        amplitudes = self.prepare(self.weights, decode(self.program, self.sample), self.qubits)
         if not np.isfinite(amplitudes).all():
             help = "narrow the input's type, as in 'positive real' or 'real(-1, 1)'"
             error = UndefinedError(

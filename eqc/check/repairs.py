@@ -7,13 +7,12 @@ from typing import Any
 from eqc.check.blame import Culprit
 from eqc.check.examination import Failure
 from eqc.check.instance import Instance, Weights
-from eqc.check.taps import rewritten
 from eqc.check.ties import Tie, orbit_ties, other_ties, tied
 from eqc.diagnostics import EqcError, Span
 from eqc.ir import expressions as ex
 from eqc.ir import statements as st
 from eqc.ir.nodes import Node, walk
-from eqc.ir.program import Input, Program
+from eqc.ir.program import Input, Program, rewritten
 from eqc.ir.sets import GraphSet
 
 Verify = Callable[[Program, Callable[[Weights], Weights]], bool]

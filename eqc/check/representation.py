@@ -11,9 +11,9 @@ from eqc.check.exact import exactly
 from eqc.check.findings import TOLERANCE
 from eqc.check.frames import frame_of
 from eqc.check.matching import Pair, reduced
-from eqc.check.sampling import decoded
 from eqc.diagnostics import Diagnostic, EqcError
 from eqc.ir import claims
+from eqc.ir.decode import decode
 from eqc.ir.expressions import Name
 from eqc.ir.program import Input, Program, reachable
 from eqc.ir.samples import SampleError, encode
@@ -42,7 +42,7 @@ def action_within_domains(element: el.Element, program: Program, sample: el.Enco
         try:
             action = act(element, program, sample)
             if flows or maps:
-                encode(program, decoded(program, action.inputs))
+                encode(program, decode(program, action.inputs))
             return action
         except (SampleError, RunawayFlowError) as error:
             if not flows:

@@ -8,9 +8,10 @@ import numpy as np
 from eqc.check.findings import TOLERANCE
 from eqc.check.instance import Instance, Jitter, numbers_in
 from eqc.check.measuring import outputs_of
-from eqc.check.taps import Tap, rewritten, tap, untapped
+from eqc.check.taps import Tap, tap, untapped
 from eqc.ir import expressions as ex
 from eqc.ir.nodes import Node
+from eqc.ir.program import rewritten
 from eqc.ir.scope import Measurement, Request
 from eqc.ir.tensor import Array, Tensor, combine
 

@@ -14,7 +14,7 @@ from eqc.diagnostics import EqcError
 from eqc.ir.domains import random_values
 from eqc.ir.program import Graph, Input, Program
 from eqc.ir.samples import PRESENT, SAMPLES, Batch, Sample, select, stack
-from eqc.ir.sets import GraphSet, Labels
+from eqc.ir.sets import GraphSet
 from eqc.ir.tensor import Array
 from eqc.ir.weights import initial_weights
 
@@ -143,31 +143,6 @@ def each_input(program: Program, sample: Mapping[str, Any], change: Callable[[In
             for part, features in (("nodes", given.nodes), ("edges", given.edges))
         }
     return changed
-
-
-def decoded(program: Program, sample: Mapping[str, Any]) -> dict[str, Any]:
-    """An encoded sample as a user would write it, with arrays for numbers."""
-
-    def labelled(declared: Input, array: Array) -> Any:
-        return (
-            np.array(declared.values.labels, object)[array] if isinstance(declared.values, Labels) else array
-        )
-
-    def plain(value: Any) -> Any:
-        array = np.asarray(value)
-        return array.tolist() if array.dtype == object or not array.ndim else array
-
-    def records(part: Mapping[str, Array]) -> list[dict[str, Any]]:
-        return [
-            {key: plain(part[key][k]) for key in part if key != PRESENT} for k in range(len(part[PRESENT]))
-        ]
-
-    return {
-        name: {part: records(arrays) for part, arrays in value.items()}
-        if name in program.graphs
-        else plain(value)
-        for name, value in each_input(program, sample, labelled).items()
-    }
 
 
 Draw = Callable[[Program, np.random.Generator, int], Weights]

@@ -1,11 +1,11 @@
 """Watching values inside a program, by wrapping them in a measurement that hands them back."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from eqc.ir import expressions as ex
 from eqc.ir.evaluate import evaluate_outputs
-from eqc.ir.nodes import Node, rewrite
+from eqc.ir.nodes import rewrite
 from eqc.ir.program import Program
 from eqc.ir.scope import Measurement, Request, Scope
 from eqc.ir.tensor import Array, Axis, Tensor, constant
@@ -29,19 +29,6 @@ def tap(expr: ex.Expr, extra: ex.Expr | None = None) -> Tap:
 
 def untapped(expr: ex.Expr) -> ex.Expr:
     return rewrite(expr, lambda node: (node.outcome or node) if isinstance(node, Tap) else node)
-
-
-def rewritten(program: Program, change: Callable[[Node], Node]) -> Program:
-    """The program with `change` applied, bottom-up, to all that the model computes."""
-    return replace(
-        program,
-        defines={name: rewrite(value, change) for name, value in program.defines.items()},
-        state=rewrite(program.state, change),
-        circuit=rewrite(program.circuit, change),
-        outputs={
-            name: replace(out, value=rewrite(out.value, change)) for name, out in program.outputs.items()
-        },
-    )
 
 
 def watch(

@@ -4,11 +4,11 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from eqc.check.taps import rewritten, tap, watch
+from eqc.check.taps import tap, watch
 from eqc.diagnostics import EqcError, Span
 from eqc.ir import expressions as ex
 from eqc.ir.nodes import Node
-from eqc.ir.program import Program, reachable
+from eqc.ir.program import Program, reachable, rewritten
 from eqc.ir.scope import Measurement, Request
 from eqc.ir.tensor import Array, Tensor, both, combine, constant
 from eqc.symmetry.elements import Encoded

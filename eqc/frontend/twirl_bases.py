@@ -16,9 +16,9 @@ from eqc.ir import sets
 from eqc.ir import statements as st
 from eqc.ir.domains import random_sample, random_weights
 from eqc.ir.evaluate import evaluate_outputs, value_of
-from eqc.ir.nodes import Node, rewrite, walk
+from eqc.ir.nodes import Node, walk
 from eqc.ir.operators import written_terms
-from eqc.ir.program import Program, reachable
+from eqc.ir.program import Program, reachable, rewritten
 from eqc.ir.projection import unit_terms
 from eqc.ir.samples import select
 from eqc.ir.scope import Request, Scope
@@ -83,17 +83,7 @@ def _blaming(node: ex.Projection) -> Iterator[None]:
 def _each_twirl(program: Program, change: Callable[[int, ex.Projection], ex.Expr]) -> Program:
     """Rewrite every twirl. Their numbers are the same on each call."""
     numbers = count()
-    return _rewritten(program, lambda n: change(next(numbers), n) if isinstance(n, ex.Projection) else n)
-
-
-def _rewritten(program: Program, change: Callable[[Node], Node]) -> Program:
-    return replace(
-        program,
-        defines={name: rewrite(value, change) for name, value in program.defines.items()},
-        state=rewrite(program.state, change),
-        circuit=rewrite(program.circuit, change),
-        outputs={name: rewrite(output, change) for name, output in program.outputs.items()},
-    )
+    return rewritten(program, lambda n: change(next(numbers), n) if isinstance(n, ex.Projection) else n)
 
 
 def _with_basis(node: ex.Projection, basis: list[Paulis]) -> ex.Projection:
@@ -129,7 +119,7 @@ def _dry_run(
             requests.append(request)
         return constant(1.0)
 
-    listening = _rewritten(_each_twirl(program, listen), _taking_both_branches)
+    listening = rewritten(_each_twirl(program, listen), _taking_both_branches)
     rng = np.random.default_rng(0)
     batch = select(random_sample(program, rng), np.newaxis)
     given = {_OPEN: Tensor(np.ones(1, bool), (Axis(_OPEN, 1),))}

@@ -1,13 +1,13 @@
 """Declarations, and the Program that holds them."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
 from math import inf, prod
 from typing import Literal
 
 from eqc.ir.claims import Symmetry
 from eqc.ir.expressions import Binder, Expr, Name
-from eqc.ir.nodes import Node, walk
+from eqc.ir.nodes import Node, rewrite, walk
 from eqc.ir.sets import Set
 from eqc.ir.statements import Body
 
@@ -127,3 +127,16 @@ def reachable(defines: Mapping[str, Expr], *roots: Node) -> Iterator[Node]:
             if isinstance(node, Name) and node.role == "define" and node.name not in seen:
                 seen.add(node.name)
                 pending.append(defines[node.name])
+
+
+def rewritten(program: Program, change: Callable[[Node], Node]) -> Program:
+    """The program with `change` applied, bottom-up, to all that the model computes."""
+    return replace(
+        program,
+        defines={name: rewrite(value, change) for name, value in program.defines.items()},
+        state=rewrite(program.state, change),
+        circuit=rewrite(program.circuit, change),
+        outputs={
+            name: replace(out, value=rewrite(out.value, change)) for name, out in program.outputs.items()
+        },
+    )

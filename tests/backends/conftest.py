@@ -7,8 +7,9 @@ import pytest
 
 import eqc
 from eqc.backends.emit import load_module, model_source
-from eqc.backends.samples import decode, trial
+from eqc.backends.trial import trial
 from eqc.ir import simulate
+from eqc.ir.decode import decode
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,8 @@ import pytest
 from qiskit import transpile
 from qiskit.quantum_info import Operator
 
-from eqc.backends.samples import decode
 from eqc.data.load import load_dataset
+from eqc.ir.decode import decode
 from eqc.ir.samples import select
 
 

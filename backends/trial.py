@@ -1,4 +1,4 @@
-"""Samples as emitted modules take them, and a trial case to run a module on."""
+"""A trial case to run an emitted module on."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -10,38 +10,14 @@ from eqc.diagnostics import EqcError
 from eqc.ir.domains import random_sample
 from eqc.ir.evaluate import evaluate_outputs
 from eqc.ir.operations import EvolveOperation, GateOperation, Operation, PrepareOperation, operations
-from eqc.ir.program import Graph, Input, Program
-from eqc.ir.samples import PRESENT, Batch
+from eqc.ir.program import Input, Program
+from eqc.ir.samples import Batch
 from eqc.ir.scope import Scope
-from eqc.ir.sets import Labels
 from eqc.ir.tensor import Array, constant
 from eqc.ir.weights import initial_weights
 
 _QUICK_QUBITS = 10
 _ATTEMPTS = 8
-
-
-def decode(program: Program, encoded: Mapping[str, Any]) -> dict[str, Any]:
-    """An encoded sample as a user would write it, without any padding."""
-    return {
-        name: _graph(given, encoded[name]) if isinstance(given, Graph) else _value(given, encoded[name])
-        for name, given in program.inputs.items()
-    }
-
-
-def _value(declared: Input, encoded: Array) -> Any:
-    if isinstance(declared.values, Labels):
-        encoded = np.array(declared.values.labels, object)[encoded]
-    return np.asarray(encoded).tolist()
-
-
-def _graph(declared: Graph, encoded: Mapping[str, Any]) -> dict[str, Any]:
-    def records(part: str, features: tuple[Input, ...]) -> list[dict[str, Any]]:
-        present = np.flatnonzero(encoded[part][PRESENT])
-        return [{f.name: _value(f, encoded[part][f.name][k]) for f in features} for k in present]
-
-    ends = Input("source", "element"), Input("target", "element")
-    return {"nodes": records("nodes", declared.nodes), "edges": records("edges", ends + declared.edges)}
 
 
 class Trial(NamedTuple):
