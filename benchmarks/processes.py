@@ -1,6 +1,7 @@
 """Whole commands, each in a process of its own."""
 
 import csv
+import math
 import os
 import statistics
 import subprocess
@@ -10,6 +11,7 @@ import time
 from importlib.metadata import distribution
 from pathlib import Path
 
+import eqc
 from benchmarks.steps import qm9_peer_seconds
 from benchmarks.timing import Result, against, duration
 
@@ -36,8 +38,9 @@ def train():
     with tempfile.TemporaryDirectory() as folder:
         run = Path(folder, "run")
         seconds, _ = seconds_of(*EQC, "train", "qm9_edu", "-o", run, NUMBA_CACHE_DIR=folder)
-        with (run / "history.csv").open(encoding="utf-8") as history:
-            steps = max(int(row["step"]) for row in csv.DictReader(history))
+        trained = eqc.load_run(run)
+    settings = trained.spec.train
+    steps = settings.epochs * math.ceil(trained.metrics["train"]["samples"] / settings.batch_size)
     peers = {name: steps * step for name, step in qm9_peer_seconds().items()}
     yield against(f"`eqc train qm9_edu`, {steps:,} steps", seconds, peers, 40)
 
