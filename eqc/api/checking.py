@@ -12,7 +12,7 @@ from eqc.api.runs import is_run, load_run
 from eqc.check.checker import check
 from eqc.check.report import Report
 from eqc.diagnostics import Diagnostic, EqcError
-from eqc.frontend.load import SUFFIXES
+from eqc.frontend.load import SUFFIXES, examples
 from eqc.ir import limits
 
 if TYPE_CHECKING:
@@ -33,7 +33,8 @@ def check_model(
     target: str | None = None,
 ) -> Report:
     """`target` is how a command line would name the model."""
-    target = target or model.spec.source.name
+    path = Path(model.spec.source.name)
+    target = target or (path.stem if examples().get(path.stem) == path else str(path))
     given: dict[str, Any] = {}
     notes: tuple[Diagnostic, ...] = ()
     if data is not None:
@@ -43,10 +44,9 @@ def check_model(
         given, notes = {"samples": dataset.batch, "place": dataset.place}, dataset.notes
     words = ["eqc", "check", target, "--seed", str(seed)]
     words += [word for name, value in model.spec.overrides.items() for word in ("--set", f"{name}={value}")]
-    words += ["--data", str(data)] * isinstance(data, str | Path) + ["--samples", str(samples)] * bool(
-        samples
-    )
-    on_disk = Path(model.spec.source.name).is_file() and isinstance(data, str | Path | None)
+    words += ["--data", str(data)] if isinstance(data, str | Path) else []
+    words += ["--samples", str(samples)] if samples else []
+    on_disk = path.is_file() and isinstance(data, str | Path | None)
     command = shlex.join(words) if on_disk and (params is None or is_run(target)) else None
     report = check(
         model.program, seed=seed, params=params, limit=samples, name=target, command=command, **given

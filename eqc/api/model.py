@@ -1,14 +1,15 @@
 """Model: a loaded spec, and everything that can be done with it."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
+from eqc.diagnostics import EqcError
 from eqc.frontend.load import Spec, load_spec, parse_spec
 from eqc.ir.program import Program
-from eqc.ir.samples import Batch, Sample, stack
+from eqc.ir.samples import SAMPLES, Batch, Sample, select, stack
 from eqc.ir.tensor import Array
 from eqc.ir.validate import check_lookups, has_data_lookups
 from eqc.ir.weights import in_data_units, initial_weights
@@ -45,6 +46,10 @@ class Model:
     def __repr__(self) -> str:
         return f"<eqc.Model {self.name} from {self.spec.source.name}>"
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        # What has been compiled cannot be sent to another process.
+        return Model, (self.spec, self.executor, self.dtype)
+
     def using(self, *, executor: Executor | None = None, dtype: str | None = None) -> "Model":
         """The same model on another executor, or in "float32"."""
         return replace(self, executor=executor or self.executor, dtype=dtype or self.dtype)
@@ -54,9 +59,13 @@ class Model:
         params: dict[str, Array] = _on_device(initial_weights(self.program, seed))
         return params
 
-    def batch(self, samples: Sequence[Sample]) -> Batch:
+    def batch(self, samples: Iterable[Sample]) -> Batch:
         """The samples as a dict of arrays with a leading sample axis. Graphs are padded to the largest."""
-        batch = stack(self.program, samples)
+        if isinstance(samples, Mapping):
+            raise EqcError(
+                "a batch is made from a list of samples", help="for one, write model.batch([sample])"
+            )
+        batch = stack(self.program, list(samples))
         if self._has_data_lookups:
             check_lookups(self.program, batch)
         on_device: Batch = _on_device(batch)
@@ -64,6 +73,9 @@ class Model:
 
     def apply(self, params: Params, batch: Batch) -> dict[str, Array]:
         """Every output for every sample. It works under jit, vmap, jvp and grad of grad."""
+        if getattr(batch.get(SAMPLES), "ndim", None) == 0:
+            # vmap has taken the sample axis.
+            return select(self.apply(params, select(batch, None)), 0)
         return in_data_units(params, self._apply(params, batch))
 
     def compile(self, backend: str, output: str | Path | None = None, **options: Any) -> "Build":

@@ -102,8 +102,9 @@ def read_tree(source: Source) -> Mapping:
     version = tree.get("eqc")
     if version is None:
         raise EqcError("this spec does not give its format version", tree.span, help=_START)
-    if isinstance(version, Scalar) and isinstance(version.value, int) and version.value > 1:
-        raise EqcError(f"this eqc reads spec format 1, not {version.value}", version.span, help="upgrade eqc")
+    if isinstance(version, Scalar) and version.text != "1":
+        help = "upgrade eqc" if version.text.isdigit() and version.value else _START
+        raise EqcError(f"this eqc reads spec format 1, not {version.text}", version.span, help=help)
     return tree
 
 

@@ -26,7 +26,8 @@ def read_yaml(source: Source, start: int = 0, end: int | None = None) -> Tree:
     yaml = YAML(typ="safe", pure=True)
     try:
         with warnings.catch_warnings(action="ignore"):
-            root = yaml.compose(source.text[start:end])
+            # Text pasted from a web page is indented with no-break spaces, which YAML takes for letters.
+            root = yaml.compose(source.text[start:end].replace("\u00a0", " "))
     except MarkedYAMLError as error:
         raise _syntax_error(error, source, start) from None
     except ReaderError as error:

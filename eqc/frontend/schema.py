@@ -71,8 +71,8 @@ Claim = Annotated[Annotated[str, Tag("text")] | Annotated[GeneratedGroup, Tag("m
 class Document(Section):
     """An eqc spec."""
 
-    eqc: int = Field(ge=1, le=1, description="The version of the spec format")
-    name: str | None = Field(None, pattern=r"^[A-Za-z0-9_][A-Za-z0-9_.-]*$", max_length=100)
+    eqc: Literal[1, "1"] = Field(description="The version of the spec format")
+    name: str | None = Field(None, pattern=r"^\w[\w .+-]*$", max_length=100)
     extends: str | None = Field(None, description="A spec file or a shipped example to start from")
     constants: Expressions = Field({}, description="Numbers, which --set overrides")
     sets: Expressions = Field({}, description="n, a..b, a list, grid(r, c), pairs(S) or orbit(GROUP, x, ...)")

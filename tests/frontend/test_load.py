@@ -34,7 +34,7 @@ def test_the_resolved_spec_stands_alone(name):
         lambda text: "\ufeff" + text,
         lambda text: text.replace("\n", "\r\n"),
         lambda text: text.replace("\n", "  \n\n").rstrip(),
-        lambda text: text.replace(" + ", "\u00a0+\u00a0"),
+        lambda text: text.replace(" ", "\u00a0"),
     ],
     ids=["bom", "crlf", "loose", "no-break-space"],
 )
