@@ -14,10 +14,10 @@ from eqc.engine.arguments import checked_batch, checked_params
 from eqc.engine.devices import following_samples
 from eqc.engine.memory import MAX_WIRES, Footprint, TooLarge, qubit_counts, samples_at_once, usable_bytes
 from eqc.engine.planning import make_plan
+from eqc.engine.pooling import measurements, pooled
 from eqc.engine.shots import SHOTS, sampled
 from eqc.ir.evaluate import evaluate_outputs
-from eqc.ir.expressions import Measure
-from eqc.ir.program import Program, reachable
+from eqc.ir.program import Program
 from eqc.ir.samples import SAMPLES, Batch, select
 from eqc.ir.scope import Scope
 from eqc.ir.tensor import Array, Axis
@@ -42,7 +42,7 @@ def make_apply(program: Program, executor: str = "auto", dtype: Any = "float64")
         raise EqcError(f"dtype must be float64 or float32, not {dtype}")
     if executor == "auto":
         executor = "native" if jax.default_backend() == "cpu" else "arrays"
-    compiled = jax.jit(_Forward(program, executor, np.dtype(dtype)))
+    compiled = jax.jit(_Forward(pooled(program), executor, np.dtype(dtype)))
 
     def apply(params: Mapping[str, Array], batch: Batch) -> dict[str, Array]:
         try:
@@ -77,7 +77,7 @@ class _Forward:
     def _outputs(self, params: Mapping[str, Array], batch: Batch) -> dict[str, Array]:
         sample = Axis("sample", len(batch[SAMPLES]))
         scope = Scope(self.program, params, batch, sample)
-        if self._measures():
+        if measurements(self.program):
             backend = importlib.import_module(f"eqc.engine.{self.executor}.executor")
             usable = usable_bytes((jax.local_devices()[0].memory_stats() or {}).get("bytes_limit"))
             if scope.qubits > MAX_WIRES:
@@ -94,10 +94,6 @@ class _Forward:
             scope = replace(scope, measurement=noisy or readout.measurement(results))
         outputs = evaluate_outputs(scope)
         return {name: jnp.asarray(value.spread([sample]), self.dtype) for name, value in outputs.items()}
-
-    def _measures(self) -> bool:
-        nodes = reachable(self.program.defines, *self.program.outputs.values())
-        return any(isinstance(node, Measure) for node in nodes)
 
     def _in_parts(self, params: Mapping[str, Array], batch: Batch, most: int) -> dict[str, Array]:
         """Run equal parts in turn. The last is filled with repeats, and a gradient recomputes each part."""

@@ -79,8 +79,8 @@ class Plan:
     stages: tuple[Stage, ...]
     reads: tuple[tuple[Tensor, Tensor], ...]
     """Vectors of x and z masks, in groups. Those that are the same for every sample are static."""
-    mixture: Array | None
-    """If the outputs need only one fixed combination of the expectations, its weights."""
+    mixture: Tensor | None
+    """If the outputs need only one combination of the expectations, its weights, which have no derivative."""
     keeps_state: bool
     """Whether the outputs need the final state itself as well."""
 

@@ -21,11 +21,11 @@ def make_plan(scope: Scope, word_by_word: bool) -> tuple[Plan, Readout]:
     assert scope.sample
     steps = unfold(group_by_keys(scope.program.statements), scope)
     refuse_too_many_gates(steps)
-    readout = Readout(scope.sample, word_by_word)
+    readout = Readout(scope.sample, scope.program.defines, word_by_word)
     evaluate_outputs(replace(scope, measurement=readout.note, defined={}))
     initial = _initial_state(list(_preparations(steps)), scope.sample, scope.qubits)
     stages = Lowering(scope).stages(steps)
-    reads = readout.words(), readout.mixture(), readout.needs_state
+    reads = readout.words(), readout.mixture, readout.needs_state
     return Plan(scope.sample, scope.qubits, initial, stages, *reads), readout
 
 

@@ -1,7 +1,8 @@
 """Answering the outputs' measurements: first note which Pauli words they need, then combine the values."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from math import prod
 
 import jax.numpy as jnp
@@ -9,6 +10,8 @@ import numpy as np
 
 from eqc.engine.outcomes import probability
 from eqc.engine.plan import Results
+from eqc.engine.pooling import has_no_derivative
+from eqc.ir.expressions import Expr
 from eqc.ir.scope import Measurement, Request
 from eqc.ir.tensor import Array, Axis, Tensor, combine, concatenate, constant, joint_axes, sizes
 
@@ -16,6 +19,7 @@ from eqc.ir.tensor import Array, Axis, Tensor, combine, concatenate, constant, j
 @dataclass
 class Readout:
     sample: Axis
+    defines: Mapping[str, Expr]
     word_by_word: bool
     """Whether each word's own expectation is wanted, even if the outputs need only one combination."""
     _requests: list[Request] = field(default_factory=list)
@@ -62,17 +66,18 @@ class Readout:
         )
         return sum(prod(axis.size for axis in axes if axis is not self.sample) for axes in asked)
 
-    def mixture(self) -> Array | None:
-        """The weight of each word, if the only request is one expectation with fixed weights."""
-        if self.word_by_word or len(self._requests) != 1 or self.needs_state:
+    @cached_property
+    def mixture(self) -> Tensor | None:
+        """The weight of each word, if the only request is one expectation whose weights are constants."""
+        if self.word_by_word or len(self._requests) != 1 or self.needs_state or self._varying:
             return None
-        operator = self._requests[0].operator.masked(self._requests[0].mask)
-        if operator.axes or not all(
-            t.is_static for t in (operator.coefficients, operator.wires, operator.letters)
-        ):
+        request = self._requests[0]
+        operator = request.operator.masked(request.mask)
+        if set(operator.axes) - {self.sample} or not has_no_derivative(request.node.operator, self.defines):
             return None
-        weights = operator.bit_strings()[0].data.real
-        return np.bincount(self._positions[0][0], weights, len(self._fixed))
+        weights = operator.bit_strings()[0]
+        totals = jnp.zeros((*sizes(weights.axes), len(self._fixed)))
+        return Tensor(totals.at[..., self._positions[0][0]].add(weights.data.real), weights.axes)
 
     def words(self) -> tuple[tuple[Tensor, Tensor], ...]:
         """The x and z masks of the words to read, in groups."""
@@ -81,11 +86,10 @@ class Readout:
 
     def measurement(self, results: Results) -> Measurement:
         """Answers to the same requests, in the same order."""
-        mixed = self.mixture() is not None
         noted: Iterator[tuple[Array, bool]] = iter(self._positions)
 
         def answer(request: Request) -> Tensor:
-            if mixed:
+            if self.mixture:
                 return Tensor(results.expectations[:, 0], (self.sample,))
             operator = request.operator.masked(request.mask)
             if request.outcome:

@@ -127,3 +127,24 @@ def test_a_hopeless_hamiltonian_gives_nan_for_its_sample_alone(bad, executor, ca
     given = case(text + "circuit: ['evolve(t * X(q) + Z(q))']", sizes=(1, 1))
     outputs = jit(given.model.using(executor=executor).apply)({}, {**given.batch, "t": np.array([0.0, bad])})
     np.testing.assert_allclose(outputs["y"], [1, np.nan], rtol=0, atol=1e-14)
+
+
+@pytest.mark.parametrize(
+    "output",
+    [
+        "tanh(sum(expval(X(q[v])) for v in g.nodes if v.size > 0))",
+        "mean(expval(SS(q[e.source], q[e.target])) for e in g.edges)",
+        "expval(sum(w * v.size * Z(q[v]) for v in g.nodes))",
+        "sum(mean(expval(N(q[v])) for v in g.nodes if v <= u) ** 2 for u in g.nodes)",
+    ],
+)
+def test_outputs_with_a_single_measurement(output, case):
+    spec = {
+        "eqc": 1,
+        "inputs": {"g": {"nodes": {"size": "real"}}},
+        "qubits": "q[g.nodes]",
+        "params": {"w": 0},
+        "circuit": ["ry(w + v.size) q[v] for v in g.nodes", "cx q[e.source], q[e.target] for e in g.edges"],
+        "outputs": {"y": output},
+    }
+    case(json.dumps(spec, indent=1)).verify("native")

@@ -50,9 +50,9 @@ def execute(plan: Plan, dtype: np.dtype[Any]) -> Results:
     state = Shape((plan.sample.size, 2, 1 << plan.wires), dtype)
     simulation = _Simulation(circuit, constant_tree, input_tree, state, len(order), plan.keeps_state)
     values, *final = simulate(simulation, constants, inputs)
-    expectations = (
-        values[:, order] if plan.mixture is None else values[:, order] @ plan.mixture[:, None].astype(dtype)
-    )
+    expectations = values[:, order]
+    if plan.mixture:
+        expectations = (expectations * laid_out(plan.mixture, (), dtype)).sum(axis=1, keepdims=True)
     return Results(expectations, jax.lax.complex(*jnp.unstack(final[0], axis=1)) if final else None)
 
 

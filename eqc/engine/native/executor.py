@@ -50,8 +50,10 @@ def execute(plan: Plan, dtype: np.dtype[Any]) -> Results:
     )
     kernel = _Kernel(job, tape.rows, tape.roles)
     words, inputs = tape.words.joined(np.int32), tape.angles.joined(np.float64, *initial)
-    simulation = _ManyValues(kernel) if plan.mixture is None else _OneValue(kernel, plan.mixture)
-    outputs = simulate(simulation, [words], [inputs])[0].astype(dtype)
+    if plan.mixture:
+        constants = [words, plan.mixture.spread([plan.sample])]
+        return Results(simulate(_OneValue(kernel), constants, [inputs])[0].astype(dtype), None)
+    outputs = simulate(_ManyValues(kernel), [words], [inputs])[0].astype(dtype)
     if not plan.keeps_state:
         return Results(outputs, None)
     return Results(outputs[:, :reads], jax.lax.complex(outputs[:, reads::2], outputs[:, reads + 1 :: 2]))
@@ -83,7 +85,7 @@ class _Kernel:
             launch(words, tuple(arrays[:count]), tables)
 
         return list(
-            buffer_callback(callback, list(wanted.values()))(*operands.constants, *inputs, *given.values())
+            buffer_callback(callback, list(wanted.values()))(operands.constants[0], *inputs, *given.values())
         )
 
     def shapes(self, operands: Operands, *names: str) -> dict[str, Shape]:
@@ -130,10 +132,12 @@ class _ManyValues:
 
 @dataclass(frozen=True, eq=False)
 class _OneValue:
-    """With one output for each sample, one pass gives its whole gradient, and so every first derivative."""
+    """With one output for each sample, one pass gives its whole gradient, and so every first derivative.
+
+    That output is a mixture of the words' values, whose weights are the second of the constants.
+    """
 
     kernel: _Kernel
-    mixture: Array
 
     @property
     def outputs(self) -> list[Shape]:
@@ -148,12 +152,12 @@ class _OneValue:
         if operands.memo and len(operands.directions) == 1:
             return [(operands.memo[0] * operands.directions[0][0]).sum(axis=-1, keepdims=True)]
         wanted = self.kernel.shapes(operands, "outputs", *["gradients"] * leave_memo)
-        given = {"weights": jnp.broadcast_to(self.mixture, wanted["outputs"].shape)} if leave_memo else {}
+        given = {"weights": operands.constants[1]} if leave_memo else {}
         values, *memo = self.kernel(operands, given, wanted)
-        return [(values * self.mixture).sum(axis=-1, keepdims=True), *memo]
+        return [(values * operands.constants[1]).sum(axis=-1, keepdims=True), *memo]
 
     def gradient(self, operands: Operands) -> Group:
         if operands.memo and not operands.directions:
             return [operands.weights[0] * operands.memo[0]]
-        given = {"weights": operands.weights[0] * self.mixture}
+        given = {"weights": operands.weights[0] * operands.constants[1]}
         return self.kernel(operands, given, self.kernel.shapes(operands, "gradients"))
