@@ -13,7 +13,7 @@ from eqc.diagnostics import EqcError
 from eqc.frontend.load import Spec
 from eqc.ir.samples import Batch, Sample
 from eqc.ir.tensor import Array
-from eqc.train.folder import INFO, PARAMS, SPEC, RunFolder
+from eqc.train.folder import FILES, INFO, PARAMS, SPEC, RunFolder
 from eqc.train.state import Record
 
 if TYPE_CHECKING:
@@ -78,6 +78,7 @@ class Run:
             tell(Coverage(described, declared_size(self.spec, "length", "length")).warnings(dataset))
         if output:
             check_destination(dataset, Path(output))
+            _refuse_to_replace_what_a_run_needs(self.spec, Path(output))
         written = bool(output) and wants_forces(dataset, Path(output or ""))
         energy = self.energy_output if forces or written else None
         if backend is None and shots is None and noise is None:
@@ -147,6 +148,16 @@ def load_run(path: str | Path, /, **overrides: Any) -> Run:
                 f"{folder.path / PARAMS} does not have the weights '{name}' that its spec declares"
             )
     return Run(model, params, folder.read_metrics(), folder.read_history(), info, folder.path)
+
+
+def _refuse_to_replace_what_a_run_needs(spec: Spec, output: Path) -> None:
+    from eqc.data.locate import is_own_data
+
+    help, target = "choose another name with -o", output.resolve()
+    if target.name in FILES and is_run(target.parent):
+        raise EqcError(f"{output} is part of a run, which eqc never overwrites", help=help)
+    if target.exists() and is_own_data(spec, target):
+        raise EqcError(f"{output} is the training data, which eqc never overwrites", help=help)
 
 
 def _with_gaps(arrays: Batch, rows: Array, skipped: int) -> Batch:

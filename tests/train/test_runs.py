@@ -202,3 +202,12 @@ def test_a_damaged_run_is_named(tmp_path, name, damage, message):
     damage(shutil.copytree(STORED / "run", tmp_path / "run") / name)
     with pytest.raises(eqc.EqcError, match=message):
         eqc.load_run(tmp_path / "run")
+
+
+def test_predictions_replace_neither_the_training_data_nor_part_of_a_run(wave, cli, no_plots):
+    assert cli("train", "wave.yaml", "-o", "run").exit_code == 0
+    Path("new.csv").write_text("x\n0.5\n")
+    for output, cause in {"wave.csv": "training data", "run/history.csv": "part of a run"}.items():
+        before, refused = Path(output).read_bytes(), cli("predict", "run", "new.csv", "-o", output)
+        assert (refused.exit_code, cause in refused.stderr, Path(output).read_bytes()) == (2, True, before)
+    assert [cli("predict", "run", "new.csv", "-o", "run/new.csv").exit_code for _ in range(2)] == [0, 0]
