@@ -31,9 +31,9 @@ LEARNING_RATE = $learning_rate
 REFINE = $refine
 
 
-def train(data=None, epochs=EPOCHS, refine=REFINE):
+def train(data=None, epochs=EPOCHS, refine=REFINE, skip_invalid=False):
     # The problem holds the split data, the target scaling, and the loss that the spec asks for.
-    problem = prepare(eqc.load(HERE / "$spec_file"), data)
+    problem = prepare(eqc.load(HERE / "$spec_file"), data, skip_invalid)
     budget = harness.budget_of(problem, epochs=epochs, batch_size=BATCH_SIZE, refine=refine)
     optimiser = $optimiser
 
@@ -70,8 +70,9 @@ def main():
     parser.add_argument("--data", help="the same as DATA")
     parser.add_argument("--epochs", type=int, default=EPOCHS)
     parser.add_argument("--refine", type=int, default=REFINE, help="second-order steps after the epochs")
-    arguments = parser.parse_args()
-    problem, params = train(arguments.data or arguments.file, arguments.epochs, arguments.refine)
+    parser.add_argument("--skip-invalid", action="store_true", help="leave out samples that cannot be read")
+    given = parser.parse_args()
+    problem, params = train(given.data or given.file, given.epochs, given.refine, given.skip_invalid)
     harness.save_params(HERE / "params.npz", params)
     for part in problem.rows:
         print(part, problem.metrics(part, problem.evaluate(params, part)))

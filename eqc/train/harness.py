@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable, Mapping
+from itertools import count
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,7 @@ from eqc.ir.tensor import Array
 from eqc.train.budget import Budget, budget_of
 from eqc.train.descent import minibatches
 from eqc.train.fit import fit
-from eqc.train.folder import RunFolder
+from eqc.train.folder import RunFolder, npz_bytes
 from eqc.train.problem import Problem
 from eqc.train.state import State
 
@@ -27,7 +28,13 @@ def refined(problem: Problem, budget: Budget, weights: Array) -> Array:
 
 
 def save_params(path: Path, params: Mapping[str, Array]) -> None:
-    RunFolder(path.parent).write_arrays(path.name, params)
+    """Weights that are there already may have taken hours, so they are kept under a numbered name."""
+    folder, content = RunFolder(path.parent), npz_bytes(params)
+    if path.is_file() and (earlier := path.read_bytes()) != content:
+        kept = next(name for k in count(1) if not folder.has(name := f"{path.stem}-{k}{path.suffix}"))
+        folder.write(kept, earlier)
+        print(f"kept the earlier weights as {path.with_name(kept)}")
+    folder.write(path.name, content)
     print(f"wrote {path}")
 
 
@@ -38,3 +45,6 @@ def run(main: Callable[[], None]) -> None:
     except EqcError as error:
         print(error, file=sys.stderr)
         sys.exit(2)
+    except KeyboardInterrupt:
+        print("\ninterrupted", file=sys.stderr)
+        sys.exit(130)

@@ -211,3 +211,15 @@ def test_predictions_replace_neither_the_training_data_nor_part_of_a_run(wave, c
         before, refused = Path(output).read_bytes(), cli("predict", "run", "new.csv", "-o", output)
         assert (refused.exit_code, cause in refused.stderr, Path(output).read_bytes()) == (2, True, before)
     assert [cli("predict", "run", "new.csv", "-o", "run/new.csv").exit_code for _ in range(2)] == [0, 0]
+
+
+def test_the_emitted_harness_keeps_earlier_weights_and_can_skip_rows(wave, monkeypatch):
+    Path("spec.yaml").write_text(Path("wave.yaml").read_text())
+    Path("train.py").write_text(harness_source(eqc.load("spec.yaml").spec))
+    Path("wave.csv").write_text(Path("wave.csv").read_text() + "1,\n")
+    Path("params.npz").write_bytes(b"second")
+    Path("params-1.npz").write_bytes(b"first")
+    monkeypatch.setattr(sys, "argv", ["train.py", "--epochs", "1", "--skip-invalid"])
+    runpy.run_path("train.py", run_name="__main__")
+    assert [Path(f"params-{k}.npz").read_bytes() for k in (1, 2)] == [b"first", b"second"]
+    assert "phase" in dict(np.load("params.npz"))
