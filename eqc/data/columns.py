@@ -21,6 +21,8 @@ class Columns:
         self.taken: set[str] = set()
         self.notes: list[Diagnostic] = []
         self.units = dict(spec.data.units)
+        self.stated_forces = ""
+        """The file's own unit of force, if the model takes its unit of energy from the file too."""
 
     def find(self, name: str, synonyms: Sequence[str] = ()) -> str | None:
         """The column for `name`: the one that `data.columns` gives, or else the closest that is free."""

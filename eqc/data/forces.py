@@ -12,7 +12,7 @@ from eqc.data.frames import Frames
 from eqc.data.inputs import Getter, Inputs, Reading
 from eqc.data.names import SYNONYMS, is_spatial, means, position_features, position_inputs
 from eqc.data.records import quoted
-from eqc.data.units import gradient_unit
+from eqc.data.units import gradient_unit, ratio
 from eqc.diagnostics import EqcError, did_you_mean
 from eqc.frontend.load import Spec
 from eqc.ir.program import SPATIAL, Output, Program
@@ -83,7 +83,7 @@ def _laid_out(program: Program, vectors: Callable[[Reading, int], Array]) -> Get
 
 
 def _conversion(columns: Columns, frames: Frames | None, field: Field, output: str, energy: str) -> float:
-    wanted, length = gradient_unit(columns.spec, output), frames.stated_unit if frames else ""
+    wanted, length = gradient_unit(columns.units, output), frames.stated_unit if frames else ""
     stated = columns.stated_unit(field.name, "f_unit", "force_unit", "force_units", "forces_unit")
     if not stated and (energy or length):
         own_energy, _, own_length = wanted.rpartition("/")
@@ -91,6 +91,8 @@ def _conversion(columns: Columns, frames: Frames | None, field: Field, output: s
     stated = stated or columns.spec.data.units.get(FORCES, "")
     if stated or {output, "length"} <= columns.units.keys():
         columns.units[FORCES] = wanted
+    if energy and output not in columns.spec.data.units and ratio(stated, wanted) not in (None, 1):
+        columns.stated_forces = stated
     return columns.conversion(field.name, stated, wanted)
 
 

@@ -1,5 +1,6 @@
 """Units of energy, length and dipole, and quotients of them."""
 
+from collections.abc import Mapping
 from functools import cache
 
 from eqc.diagnostics import EqcError, did_you_mean
@@ -70,6 +71,6 @@ def to_ase(spec: Spec, output: str) -> tuple[float, float]:
     return declared_size(spec, output, "energy"), declared_size(spec, "length", "length")
 
 
-def gradient_unit(spec: Spec, output: str) -> str:
+def gradient_unit(units: Mapping[str, str], output: str) -> str:
     """The unit of the model's own forces."""
-    return f"{spec.data.units.get(output, 'eV')}/{spec.data.units.get('length', 'Å')}"
+    return f"{units.get(output, 'eV')}/{units.get('length', 'Å')}"

@@ -164,7 +164,7 @@ def _is_per_atom(dataset: Dataset, output: Output) -> bool:
 def _atom_forces(spec: Spec, dataset: Dataset, frame: Frame, forces: Batch) -> Array:
     frames, output = dataset.inputs.frames, dataset.force_output
     assert frames is not None and output is not None
-    own = gradient_unit(spec, output)
+    own = gradient_unit(spec.data.units, output)
     scale = ratio(own, spec.data.units.get("forces", own)) or 1.0
     return frames.layout.per_atom(forces, frames.order(frame)) * scale
 

@@ -142,11 +142,11 @@ def test_faults_in_arrays_are_named(water, tmp_path, file, refusal):
     assert "damaged" in refusal(water, file("b.npz", path.read_bytes()[:200]))
 
 
-def test_units_that_the_file_states_are_converted(water, tmp_path):
+def test_units_that_the_file_states_are_converted(variant, tmp_path):
     kcal = units.kcal / units.mol
     arrays = {"R": R / units.Bohr, "E": E / kcal, "F": F / kcal * units.Bohr}
     np.savez(tmp_path / "a.npz", z=[8, 1, 1], r_unit="Bohr", e_unit="kcal/mol", **arrays)
-    dataset = load_dataset(water, tmp_path / "a.npz")
+    dataset = load_dataset(variant("water", units={"energy": "eV"}), tmp_path / "a.npz")
     assert_is_water(dataset, rtol=1e-12)
     assert (dataset.units["energy"], len(dataset.notes)) == ("eV", 3)
 

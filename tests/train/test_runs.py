@@ -223,3 +223,22 @@ def test_the_emitted_harness_keeps_earlier_weights_and_can_skip_rows(wave, monke
     runpy.run_path("train.py", run_name="__main__")
     assert [Path(f"params-{k}.npz").read_bytes() for k in (1, 2)] == [b"first", b"second"]
     assert "phase" in dict(np.load("params.npz"))
+
+
+def test_a_force_field_that_declares_no_units_answers_in_those_of_its_file(wave, cli, no_plots):
+    spec = (
+        "eqc: 1\ninputs: {r: 'position[2]'}\nparams: {k: 1, b: 0}\nqubits: q[1]\ncircuit:\n  - ry(k) q[0]\n"
+    )
+    Path("bond.yaml").write_text(spec + "outputs:\n  energy: b + k * norm(r[0] - r[1])\n")
+    lengths = np.linspace(1, 2, 20)
+    positions, forces = np.zeros((20, 2, 3)), np.zeros((20, 2, 3))
+    positions[:, 1, 2], forces[:, :, 2] = lengths, [30, -30]
+    units = {"e_unit": "kcal/mol", "r_unit": "bohr"}
+    np.savez("bond.npz", Z=[1, 1], R=positions, E=30 * lengths - 700, F=forces, **units)
+    training = ("--set", "train.epochs=0", "--set", "train.refine=20")
+    assert cli("train", "bond.yaml", "--data", "bond.npz", "-o", "run", *training).exit_code == 0
+    assert cli("train", "run", "--resume").exit_code == 0
+    assert cli("predict", "run", "bond.npz", "-o", "out.jsonl").exit_code == 0
+    first = json.loads(Path("out.jsonl").read_text().splitlines()[0])
+    assert first["energy"] == pytest.approx(-670)
+    np.testing.assert_allclose(first["forces"], forces[0], atol=1e-5)
