@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from eqc.data.columns import Columns
 from eqc.data.fields import Field, axes_of, field_of, find_field, finite, label_position, reshaped
 from eqc.data.forces import find_forces, force_output, is_scalar
 from eqc.data.inputs import Getter, Inputs, Reading
-from eqc.data.names import SYNONYMS, key
+from eqc.data.names import SYNONYMS, key, loose_key
 from eqc.data.records import Invalid, is_blank, quoted
 from eqc.data.units import size_of
 from eqc.diagnostics import EqcError
@@ -86,15 +87,9 @@ class FileLabels:
         self.class_names[name], self._classes[name] = tuple(labels), position
 
     def _add_column_of_output_names(self) -> None:
-        """A column such as `winner`, whose cells name outputs, or labels of the only one."""
-        columns, outputs = self._columns, list(self._spec.program.outputs.values())
-        labels: Sequence[str] = [output.name for output in outputs if is_scalar(output)]
-        if len(outputs) == 1 and len(outputs[0].dims) == 1 and isinstance(outputs[0].dims[0], Labels):
-            labels = outputs[0].dims[0].labels
-        known = {label.casefold() for label in labels}
-        fitting = [name for name in columns.free if known & _opening_texts(columns.values(name))]
-        if len(fitting) == 1 and len(labels) > 1:
-            self._add_classes(fitting[0], field_of(columns, fitting[0], fitting), labels)
+        fitting, labels = _columns_of_output_names(self._columns)
+        if len(fitting) == 1:
+            self._add_classes(fitting[0], field_of(self._columns, fitting[0], fitting), labels)
 
     def _add_target(self, output: Output) -> None:
         name = output.name
@@ -143,6 +138,26 @@ class FileLabels:
         elif not stated and name in columns.units:
             self.assumed_units[name] = columns.units[name]
         return columns.conversion(field.name, stated, columns.units.get(name))
+
+
+def _columns_of_output_names(columns: Columns) -> tuple[list[str], Sequence[str]]:
+    """Those such as `winner`, whose cells name outputs or labels of the only one; and these names."""
+    outputs = list(columns.spec.program.outputs.values())
+    labels: Sequence[str] = [output.name for output in outputs if is_scalar(output)]
+    if len(outputs) == 1 and len(outputs[0].dims) == 1 and isinstance(outputs[0].dims[0], Labels):
+        labels = outputs[0].dims[0].labels
+    known = {label.casefold() for label in labels if len(labels) > 1}
+    return [name for name in columns.free if known & _opening_texts(columns.values(name))], labels
+
+
+def label_keys(columns: Columns) -> set[str]:
+    """The keys of the columns that training would take for labels, in a file that was read without them."""
+    outputs, data = columns.spec.program.outputs, columns.spec.data
+    names = [*outputs, *data.classes]
+    keys = {key(name) for name in (*names, *(data.columns.get(name) or name for name in names))}
+    if len(outputs) == 1 and keys.isdisjoint(map(loose_key, columns.free)):
+        keys |= {"label", *SYNONYMS["label"]}
+    return keys | set(map(key, _columns_of_output_names(columns)[0]))
 
 
 def is_on_nodes(output: Output) -> bool:

@@ -16,7 +16,7 @@ from eqc.data.elements import symbols
 from eqc.data.fields import axes_of, entry_names
 from eqc.data.files import COMPRESSIONS, format_suffix
 from eqc.data.frames import NO_ATOMS, Frame
-from eqc.data.labels import is_on_nodes
+from eqc.data.labels import is_on_nodes, label_keys
 from eqc.data.molecules import MolBlock
 from eqc.data.names import key, loose_key
 from eqc.data.read_arrays import array_files
@@ -121,11 +121,7 @@ def _carried_columns(spec: Spec, dataset: Dataset) -> list[str]:
     """Text and whole numbers that identify a record. Labels stay behind, lest they pass for predictions."""
     records = dataset.inputs.columns.records
     written = {key(name) for output in spec.program.outputs.values() for name in _headings(dataset, output)}
-    labels = {
-        *map(key, spec.program.outputs),
-        *(key(spec.data.columns.get(o) or o) for o in spec.program.outputs),
-    }
-    results = written | labels | {_SKIPPED, "forces", "pbc"}
+    results = written | label_keys(dataset.inputs.columns) | {_SKIPPED, "forces", "pbc"}
 
     def identifies(name: str) -> bool:
         first = next((value for value in records.columns[name] if value is not None), None)

@@ -117,3 +117,15 @@ def test_a_failed_write_leaves_the_old_file(file, tmp_path):
         temporary.write_text("half")
         raise OSError(28, "No space left on device")
     assert [(left, left.read_text()) for left in tmp_path.iterdir()] == [(path, "old")]
+
+
+@pytest.mark.parametrize(
+    ("outputs", "heading", "label"), [("{cat: x, dog: -x}", "winner", "dog"), ("{cat: x}", "Target", "0.7")]
+)
+def test_labels_under_another_name_do_not_pass_for_predictions(spec, file, outputs, heading, label):
+    model = spec(f"inputs: {{x: real}}\noutputs: {outputs}\n")
+    path = file("in.csv", f"id,x,{heading}\na,1,{label}\n")
+    assert load_dataset(model, path).targets
+    values = dict.fromkeys(model.program.outputs, np.zeros(1))
+    write_predictions(model, load_dataset(model, path, labels=False), path.with_stem("out"), values)
+    assert list(rows(path.with_stem("out"))[0]) == ["id", "x", *values]
