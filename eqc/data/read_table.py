@@ -13,6 +13,7 @@ from eqc.diagnostics import EqcError
 
 _DELIMITERS = (",", ";", "\t", "|", " ")
 _SUMMARIES = ("total", "totals", "grand_total", "subtotal", "sum", "average", "mean")
+_NUMBERS = re.compile(r"\[?-?\d[-\d.,;\s\[\]]*")
 _HEADER_WITHIN = 100
 """Lines from the top of the file."""
 
@@ -60,11 +61,16 @@ def _find_header(path: Path, lines: Sequence[str], expected: Expected) -> tuple[
         for index, header in enumerate(cells):
             below = cells[index + 1 :] or [header]
             fits = 2 * sum(len(row) == len(header) for row in below) > len(below)
-            named = expected.count_in(header)
+            named = 0 if index and _is_a_row(header, cells[index - 1]) else expected.count_in(header)
             # Prose splits at spaces too, and a title may mention every column.
             if delimiter != " " or fits:
                 scores[delimiter, filled[index]] = (named, fits, len(header) > 1, -index)
     return max(scores, key=scores.__getitem__)
+
+
+def _is_a_row(cells: list[str], above: list[str]) -> bool:
+    """Numbers under a full line are data, even beside a class label that is also the name of an output."""
+    return len(cells) == len(above) and all(above[1:]) and any(map(_NUMBERS.fullmatch, cells))
 
 
 def _split(line: str, delimiter: str) -> list[str]:

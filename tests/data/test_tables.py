@@ -201,3 +201,10 @@ def test_classes_of_an_array_output_and_of_one_number(spec, file, refusal):
     assert "not one of 0, 1, 2" in refusal(scores, file("b.csv", "x,label\n1,3\n"))
     binary = spec("inputs: {x: real}\noutputs: {p: x}\ndata: {classes: {kind: [cat, dog]}}")
     assert load_dataset(binary, file("c.csv", "x,kind\n1,dog\n2,cat\n")).targets["p"].tolist() == [1, 0]
+
+
+def test_a_row_of_class_labels_is_not_the_header(spec, file, refusal):
+    model = spec("inputs: {x: real}\noutputs: {cat: x, dog: -x}\n")
+    path = file("a.csv", "x,first,second\n1,cat,dog\n-2.5,dog,cat\n")
+    assert load_dataset(model, path, labels=False).batch["x"].tolist() == [1, -2.5]
+    assert "it has: 'size', 'kind'" in refusal(model, file("b.csv", "size,kind\n1,cat\n2,dog\n"))
