@@ -84,9 +84,9 @@ def targets(given: Sequence[str], specs_only: bool = False) -> list[str]:
         path = Path(name)
         if path.is_dir() and not is_run(path):
             inside = [str(spec) for spec in _specs_under(path)]
-            if not inside:
+            if not inside and name not in examples():
                 raise EqcError(f"there is no spec in the folder {name}")
-            found += inside
+            found += inside or [name]
         elif not (specs_only and path.is_file()) or _is_spec(path):
             found.append(name)
     return list(dict.fromkeys(found))

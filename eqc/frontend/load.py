@@ -109,6 +109,9 @@ def read_tree(source: Source) -> Mapping:
 
 
 def load_spec(given: str | Path, overrides: AnyMapping[str, Any] | None = None) -> Spec:
+    if Path(given, "run.json").is_file():
+        # Commands that take a run would read this folder, so the others must not read an example instead.
+        raise EqcError(f"{given} is a run, not a spec", help=f"its spec is {Path(given, 'spec.yaml')}")
     return build_spec(read_source(find_spec(given)), overrides)
 
 

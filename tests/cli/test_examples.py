@@ -52,3 +52,11 @@ def test_an_error_of_the_file_system_is_a_message(tmp_path):
 @pytest.mark.parametrize("command", COMMANDS)
 def test_every_command_has_help(command):
     assert f"{command} [OPTIONS]" in run(command, "--help").stdout
+
+
+def test_a_run_hides_the_example_of_its_name_and_a_data_folder_does_not(tmp_path):
+    (tmp_path / "water").mkdir()
+    assert [run(command, "water").exit_code for command in ("check", "draw")] == [0, 0]
+    (tmp_path / "water/run.json").write_text("{}")
+    result = run("draw", "water")
+    assert (result.exit_code, "water is a run" in result.stderr) == (2, True)
