@@ -10,7 +10,8 @@ from eqc.data.molecules import canonical, is_molecule
 from eqc.data.names import position_features, position_inputs
 from eqc.diagnostics import Diagnostic
 from eqc.frontend.load import Spec
-from eqc.ir.claims import Rotations, Translations
+from eqc.ir.claims import Permutations, Rotations, SetMap, Translations, ValueMap
+from eqc.ir.nodes import walk
 from eqc.ir.program import Program
 from eqc.ir.samples import PRESENT, SAMPLES
 from eqc.ir.tensor import Array
@@ -25,6 +26,7 @@ def audit(spec: Spec, dataset: Dataset, split: Array | None = None) -> list[Diag
     """`split` has each sample's part, if the file's own is not the one in use."""
     parts = dataset.split if split is None else np.asarray(split)
     found = [*_unbalanced_forces(spec.program, dataset), *_constant_columns(dataset)]
+    found += _atoms_in_file_order(spec.program, dataset)
     return found + ([] if parts is None else list(_shared_with_training(spec.program, dataset, parts)))
 
 
@@ -36,6 +38,23 @@ def _claims(program: Program, kind: type) -> list[str]:
     return [
         name for name, claim in program.symmetries.items() if any(isinstance(f, kind) for f in claim.factors)
     ]
+
+
+def _atoms_in_file_order(program: Program, dataset: Dataset) -> Iterator[Diagnostic]:
+    """Atoms that neither their element nor an attachment tells apart, and that no claim exchanges."""
+    if (frames := dataset.inputs.frames) is None:
+        return
+    parts = list(walk(*program.symmetries.values()))
+    moved = {part.set for part in parts if isinstance(part, Permutations | SetMap)}
+    mapped = {part.name for part in parts if isinstance(part, ValueMap)}
+    for names in frames.layout.interchangeable():
+        exchanged = len(names) == 1 and moved.intersection(frames.layout.declared[names[0]].dims)
+        if not exchanged and mapped.isdisjoint(names):
+            yield _warning(
+                f"like atoms fill {' and '.join(map(repr, names))} in the file's order, and no symmetry "
+                "exchanges them, so predictions will depend on that order",
+                "keep one order in every file, claim a permutation, or tell them apart with data.attached",
+            )
 
 
 def _atom_vectors(program: Program, tree: Mapping[str, Any]) -> Array:

@@ -1,6 +1,6 @@
 """Which atom of a structure fills which entry of a spec's position inputs."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping
 from itertools import groupby
 from math import prod
@@ -71,6 +71,14 @@ class AtomLayout:
         """The slots that an array over these sets has an entry for, if it is one of atoms."""
         owners = [name for name, given in self.declared.items() if dims and given.dims == dims]
         return self.slots[owners[0]] if len(owners) == 1 else None
+
+    def interchangeable(self) -> list[tuple[str, ...]]:
+        """For each group of slots that only the file's order tells apart, the inputs that they are in."""
+        groups = defaultdict(list)
+        for name, slots in self.slots.items():
+            for slot in slots.flat:
+                groups[self.elements[slot], self._anchors[slot]].append(name)
+        return sorted({tuple(dict.fromkeys(names)) for names in groups.values() if len(names) > 1})
 
     def _in_file_order(self, numbers: Array) -> Array:
         wanted = Counter(self.elements[self.elements > 0].tolist())

@@ -35,7 +35,7 @@ def test_a_net_force(water, spec, frames):
     assert "forces do not sum to zero in 1 of 850" in title
     assert title.endswith("frame 7")
     unclaimed = spec("inputs: {oxygen: position, hydrogen: 'position[2]'}\noutputs: {energy: norm(oxygen)}")
-    assert not titles(unclaimed, dataset)
+    assert not any("sum to zero" in title for title in titles(unclaimed, dataset))
 
 
 def test_forces_in_another_order_than_the_atoms_leave_a_torque(water, frames):
@@ -63,3 +63,19 @@ def test_the_same_structure_turned_and_renumbered(water):
     copy.rotate(40, "x")
     dataset = load_dataset(water, [first, second, copy], labels=False)
     assert "sample 2 repeats" in titles(water, dataset, np.array(["train", "test", "test"]))[0]
+
+
+@pytest.mark.parametrize(
+    ("hydrogens", "claims", "named"),
+    [
+        ("hydrogen: position[H]", "exchange: S(H)", None),
+        ("hydrogen: position[H]", "shift: T(3)", "'hydrogen'"),
+        ("hydrogen_a: position\n  hydrogen_b: position", "shift: T(3)", "'hydrogen_a' and 'hydrogen_b'"),
+    ],
+)
+def test_like_atoms_that_no_claim_exchanges(spec, hydrogens, claims, named):
+    inputs = f"sets: {{H: 2}}\ninputs:\n  oxygen: position\n  {hydrogens}\n"
+    model = spec(f"{inputs}symmetry:\n  {claims}\noutputs:\n  energy: norm(oxygen)\n")
+    atoms = ase.io.read(find_data("eqc:water.extxyz"), ":3")
+    found = [title.partition(" in the file")[0] for title in titles(model, load_dataset(model, atoms))]
+    assert found == ([f"like atoms fill {named}"] if named else [])
