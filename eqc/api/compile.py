@@ -42,11 +42,14 @@ class Build:
     kept: tuple[str, ...]
     report: "Report"
     agreement: Agreement
+    stale_weights: bool = False
+    """Whether the folder has weights from before its spec changed."""
 
     def __str__(self) -> str:
         written = ", ".join(name for name in self.files if name not in self.kept)
         kept = [f"kept your {name}" for name in self.kept]
-        return "\n".join([f"wrote {self.path}: {written}", *kept, self.agreement.text])
+        stale = [f"warning: {self.path / PARAMS} is from before the spec changed"] * self.stale_weights
+        return "\n".join([f"wrote {self.path}: {written}", *kept, *stale, self.agreement.text])
 
 
 class UnprovenError(EqcError):
@@ -98,11 +101,15 @@ def compile_model(
     files = {name: text.encode() for name, text in texts.items()}
     if params is not None:
         files[PARAMS] = npz_bytes(_fitting(program, params))
+    stale = params is None and (folder / PARAMS).exists() and _differs(folder / SPEC, files.get(SPEC))
     kept = write_build(folder, files, _HARNESS, force)
     with runtime_faults():
-        return Build(
-            folder, tuple(files), tuple(kept), report, verify(program, backend, folder / _MODEL, case)
-        )
+        agreement = verify(program, backend, folder / _MODEL, case)
+    return Build(folder, tuple(files), tuple(kept), report, agreement, stale)
+
+
+def _differs(path: Path, content: bytes | None) -> bool:
+    return content is not None and path.is_file() and path.read_bytes().splitlines() != content.splitlines()
 
 
 @contextmanager

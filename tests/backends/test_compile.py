@@ -151,3 +151,12 @@ def test_exact_evolution_past_a_limit_asks_for_a_product_formula(backend, n, lim
     assert "chain.yaml:7" in done.stderr and "steps=4" in done.stderr
     (here / "chain.yaml").write_text(CHAIN.replace("n - 1))", "n - 1), steps=2)"))
     assert "agrees with eqc" in compile_("chain.yaml", backend, "--set", f"n={n}").stdout
+
+
+def test_weights_from_before_the_spec_changed_are_pointed_out(here):
+    assert compile_("tiny.yaml", "qasm3", "-o", "out").exit_code == 0
+    np.savez(here / "out" / PARAMS, w=2.0)
+    assert "params.npz" not in compile_("tiny.yaml", "qasm3", "-o", "out").stdout
+    (here / "tiny.yaml").write_text(TINY.replace("w * x", "2 * w * x"))
+    assert "params.npz is from before the spec changed" in compile_("tiny.yaml", "qasm3", "-o", "out").stdout
+    assert dict(np.load(here / "out" / PARAMS)) == {"w": 2.0}
