@@ -140,7 +140,8 @@ def load_run(path: str | Path, /, **overrides: Any) -> Run:
     folder = RunFolder(Path(path))
     info = folder.read_info()
     if not folder.has(PARAMS):
-        raise EqcError(f"{path} has no {PARAMS}", help=f"finish it with `eqc train {path} --resume`")
+        help = f"finish it with `eqc train {path} --resume`" if info.get("status") == "unfinished" else ""
+        raise EqcError(f"{path} has no {PARAMS}", help=help)
     model, params = load(folder.path / SPEC, **overrides), folder.read_arrays(PARAMS)
     for name, declared in model.program.params.items():
         if name not in params or params[name].shape != declared.shape or params[name].dtype != float:
