@@ -143,10 +143,9 @@ def _self_contained(spec: Spec, dataset: Dataset, given: Source) -> Spec:
     """The spec with the units that the data stated, and with its file named so that any folder finds it."""
     named = str(spec.data.file if given is None else given if isinstance(given, str) else "")
     file = named if named.startswith(SHIPPED) else dataset.path and str(dataset.path.resolve())
-    units = {name: unit for name, unit in dataset.units.items() if name != FORCES}
+    units = spec.data.units | {name: unit for name, unit in dataset.units.items() if name != FORCES}
     if forces := dataset.inputs.columns.stated_forces:
         units[FORCES] = forces
-    units |= spec.data.units
     changed = {
         k: value for k, value in {"file": file, "units": units}.items() if value != getattr(spec.data, k)
     }

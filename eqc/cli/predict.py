@@ -38,4 +38,6 @@ def command(
     if run.info.get("status") != "finished":
         click.echo(f"warning: {folder} did not finish; these are its best weights so far", err=True)
     run.predict(file, output, skip_invalid=skip_invalid, progress=True, **execution)
-    click.echo(f"wrote {output}")
+    units = run.spec.data.units
+    named = [f"{name} in {units[name]}" for name in run.model.program.outputs if name in units]
+    click.echo(", ".join([f"wrote {output}", *named]))

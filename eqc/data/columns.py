@@ -9,6 +9,7 @@ from eqc.data.records import POSITIONS, Records, is_blank, quoted
 from eqc.data.units import ratio, size_of
 from eqc.diagnostics import Diagnostic, EqcError, did_you_mean
 from eqc.frontend.load import Spec
+from eqc.frontend.schema_data import SHIPPED
 
 _MOST_LISTED = 20
 
@@ -106,6 +107,14 @@ class Columns:
                 return stated[0] if stated else ""
         return split_unit(column)[1]
 
+    def adopt_unit(self, output: str, stated: str) -> None:
+        """Give the output the unit that the file states, unless the spec insists on another."""
+        declared = self.spec.data.units.get(output)
+        if not declared or (
+            ratio(stated, declared) not in (None, 1) and _describes_shipped_file(self.spec, output)
+        ):
+            self.units[output] = stated
+
     def conversion(self, column: str, stated: str, wanted: str | None) -> float:
         """The factor from the unit that the file states to the one that the model works in."""
         if not stated or not wanted:
@@ -120,6 +129,13 @@ class Columns:
         elif factor != 1:
             self.warn(f"{quoted(column)} is converted from {stated} to {wanted}", severity="note")
         return factor or 1.0
+
+
+def _describes_shipped_file(spec: Spec, output: str) -> bool:
+    """An example's units are those of its own data, unless its outputs have a physical scale."""
+    written, file = spec.locate("data", "units", output), spec.locate("data", "file")
+    shipped = (spec.data.file or "").startswith(SHIPPED)
+    return shipped and written.source == file.source and spec.train.scaling != "none"
 
 
 def choose(name: str, column: str) -> str:

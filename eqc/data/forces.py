@@ -91,7 +91,8 @@ def _conversion(columns: Columns, frames: Frames | None, field: Field, output: s
     stated = stated or columns.spec.data.units.get(FORCES, "")
     if stated or {output, "length"} <= columns.units.keys():
         columns.units[FORCES] = wanted
-    if energy and output not in columns.spec.data.units and ratio(stated, wanted) not in (None, 1):
+    adopted = columns.units.get(output) != columns.spec.data.units.get(output)
+    if adopted and ratio(stated, wanted) not in (None, 1):
         columns.stated_forces = stated
     return columns.conversion(field.name, stated, wanted)
 

@@ -133,7 +133,7 @@ class FileLabels:
         keys = ("e_unit", "unit", "units") if is_energy or len(self._spec.program.outputs) == 1 else ()
         stated = columns.stated_unit(field.name, f"{key(name)}_unit", *keys)
         if size := size_of(stated):
-            columns.units.setdefault(name, "eV" if is_energy and size[0] != "energy" else stated)
+            columns.adopt_unit(name, "eV" if is_energy and size[0] != "energy" else stated)
             self._stated_energy = stated if is_energy else self._stated_energy
         elif not stated and name in columns.units:
             self.assumed_units[name] = columns.units[name]

@@ -27,6 +27,8 @@ _QUALIFIERS = frozenset(
     "canonical isomeric rdkit string".split()
 )
 _UNIT_SUFFIX = re.compile(r"(.*\S)\s*[(\[]\s*((?:1/)?[^\W\d_][^()\[\]]*)[)\]]\s*")
+# Without brackets, only units that no name would end in by chance: `carbon_a` is not in ångströms.
+_BARE_ENERGY_UNIT = re.compile(r"(?i)(.*[^\s_/])[\s_/]{1,3}(m?ev|hartree|k(?:cal|j)[_ /]?(?:per[_ ])?mol)")
 
 
 @lru_cache(maxsize=4096)
@@ -36,7 +38,9 @@ def key(name: str) -> str:
 
 
 def split_unit(name: str) -> tuple[str, str]:
-    """`gap` and `eV` for `gap (eV)`."""
+    """`gap` and `eV` for `gap (eV)` or `gap_eV`."""
+    if match := _BARE_ENERGY_UNIT.fullmatch(name):
+        return match[1], re.sub(r"(?i)[_ /]?(per[_ ])?mol$", "/mol", match[2])
     match = _UNIT_SUFFIX.fullmatch(name)
     return (match[1], match[2].strip()) if match else (name, "")
 

@@ -12,6 +12,7 @@ from eqc.data import files
 from eqc.data.load import load_dataset
 from eqc.data.numbers import NumberReader
 from eqc.data.records import Records
+from eqc.frontend.load import load_spec
 
 CLEAN = "id,smiles,gap,split\n1,CCO,0.2867,train\n2,c1ccncc1,0.25,validation\n3,N#CF,-1.5,test\n"
 LINEAR = "inputs: {x: 'real[2]'}\noutputs: {y: sum(x)}\n"
@@ -208,3 +209,24 @@ def test_a_row_of_class_labels_is_not_the_header(spec, file, refusal):
     path = file("a.csv", "x,first,second\n1,cat,dog\n-2.5,dog,cat\n")
     assert load_dataset(model, path, labels=False).batch["x"].tolist() == [1, -2.5]
     assert "it has: 'size', 'kind'" in refusal(model, file("b.csv", "size,kind\n1,cat\n2,dog\n"))
+
+
+@pytest.mark.parametrize(
+    ("heading", "electronvolts"), [("gap_eV", 1), ("Gap / meV", 1e-3), ("gap_kcal_per_mol", 0.0433641)]
+)
+def test_a_unit_of_energy_needs_no_brackets(variant, file, heading, electronvolts):
+    dataset = load_dataset(variant("qm9_edu", units={"gap": "eV"}), file("a.csv", f"smiles,{heading}\nC,1\n"))
+    assert dataset.targets["gap"] == pytest.approx([electronvolts])
+
+
+@pytest.mark.parametrize(
+    ("settings", "unit", "label"),
+    [
+        ({"train.scaling": "auto"}, "eV", 27.211386),
+        ({"train.scaling": "auto", "data.units.gap": "hartree"}, "hartree", 1),
+        ({"train.scaling": "none"}, "hartree", 1),
+    ],
+)
+def test_an_examples_unit_gives_way_to_the_files_unless_it_matters(file, settings, unit, label):
+    dataset = load_dataset(load_spec("qm9_edu", settings), file("a.csv", "smiles,gap (eV)\nC,27.211386\n"))
+    assert (dataset.units["gap"], dataset.targets["gap"][0]) == (unit, pytest.approx(label))

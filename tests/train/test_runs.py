@@ -238,7 +238,7 @@ def test_a_force_field_that_declares_no_units_answers_in_those_of_its_file(wave,
     training = ("--set", "train.epochs=0", "--set", "train.refine=20")
     assert cli("train", "bond.yaml", "--data", "bond.npz", "-o", "run", *training).exit_code == 0
     assert cli("train", "run", "--resume").exit_code == 0
-    assert cli("predict", "run", "bond.npz", "-o", "out.jsonl").exit_code == 0
+    assert "energy in kcal/mol" in cli("predict", "run", "bond.npz", "-o", "out.jsonl").stdout
     first = json.loads(Path("out.jsonl").read_text().splitlines()[0])
     assert first["energy"] == pytest.approx(-670)
     np.testing.assert_allclose(first["forces"], forces[0], atol=1e-5)
