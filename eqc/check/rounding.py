@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 
@@ -18,6 +19,8 @@ from eqc.ir.tensor import Array, Tensor, combine
 _LAST_DIGITS = 2e-15
 _MARGIN = 20
 _REPEATS = 3
+_RESOLUTION = 1e-14
+"""Of a number, the share that a few dozen roundings can change."""
 _SUMS = ("add", "subtract", "dot", "inner", "matvec", "vecmat", "matmul")
 _STEPS = ("floor", "ceil", "round", "floor_divide", "remainder")
 
@@ -43,15 +46,16 @@ def circuit_tolerance(*instances: Instance) -> float:
     return max(TOLERANCE, _MARGIN / 2 * max(map(angle_noise, instances)))
 
 
-def output_noise(instance: Instance, measurement: Measurement, state_noise: float = 0.0) -> dict[str, float]:
-    """For each output, a difference that rounding stays below."""
+def output_noise(instance: Instance, measurement: Measurement, state_noise: float = 0.0) -> dict[str, Array]:
+    """For each entry of each output, a difference that rounding stays below."""
     exact = instance.outputs(measurement)
-    noise, program = dict.fromkeys(exact, 0.0), rewritten(instance.program, _with_terms_tapped)
+    noise = {name: np.zeros(value.shape) for name, value in exact.items()}
+    program = rewritten(instance.program, _with_terms_tapped)
     for phase in range(_REPEATS):
         moved, error = instance.jittered(_jitter(phase)), _LAST_DIGITS + state_noise
         noisy = _disturbed(measurement, np.random.default_rng(phase).standard_normal, error)
         for name, value in outputs_of(program, moved.weights, moved.sample, noisy).items():
-            noise[name] = np.fmax(noise[name], _MARGIN * largest(value - exact[name]))
+            noise[name] = np.fmax(noise[name], _MARGIN * np.abs(value - exact[name]))
     return noise
 
 
@@ -92,16 +96,22 @@ def largest(values: Array) -> float:
 
 
 def relative_differences(
-    expected: Mapping[str, Array], actual: Mapping[str, Array], noise: Callable[[], Mapping[str, float]]
+    expected: Mapping[str, Array], actual: Mapping[str, Array], noise: Callable[[], Mapping[str, Array]]
 ) -> dict[str, float]:
-    """Each output's difference on its own scale, so that one tolerance serves every size of output.
+    """Each output's largest difference: absolute, or relative to the output's size if that is below 1.
 
-    The scale is the output's size if that is below 1, and a thousandth of it if above 1,000. It is never
-    so small that rounding would count.
+    The scale grows only as far as rounding requires, so a large constant or one large entry hides little.
     """
-    sizes = {name: max(largest(expected[name]), largest(actual[name])) for name in actual}
-    scales = {name: max(min(size, 1.0), size / 1_000) or 1.0 for name, size in sizes.items()}
-    apart = {name: largest(actual[name] - expected[name]) for name in actual}
-    if any(not apart[name] <= TOLERANCE * scales[name] for name in apart):
-        scales = {name: max(scales[name], floor / TOLERANCE) for name, floor in noise().items()}
-    return {name: apart[name] / scales[name] for name in apart}
+    noise = cache(noise)
+
+    def residual(name: str) -> float:
+        sizes = np.maximum(np.abs(expected[name]), np.abs(actual[name]))
+        scales = np.maximum(min(largest(sizes), 1.0) or 1.0, sizes * (_RESOLUTION / TOLERANCE))
+        apart = np.abs(actual[name] - expected[name])
+        if (suspects := ~(apart <= TOLERANCE * scales)).any():
+            # Rounding in other entries shows that a tiny output is nothing but rounding, and no more.
+            floor = max(largest(noise()[name][suspects]), min(largest(noise()[name]), TOLERANCE))
+            scales = np.maximum(scales, floor / TOLERANCE)
+        return largest(apart / scales)
+
+    return {name: residual(name) for name in actual}

@@ -45,7 +45,7 @@ class _Baseline:
         self.instance, self.values = instance, _outputs(instance)
 
     @cached_property
-    def noise(self) -> dict[str, float]:
+    def noise(self) -> dict[str, Array]:
         return output_noise(
             self.instance, self.instance.circuit(None).measurement, 1e-16 * self.instance.size
         )
@@ -59,7 +59,7 @@ class _Baseline:
             name
             for name, value in self.values.items()
             if value.shape != other[name].shape
-            or largest(value - other[name]) > self.noise[name] + 1e-14 * largest(value)
+            or largest(value - other[name]) > largest(self.noise[name]) + 1e-14 * largest(value)
         }
 
 

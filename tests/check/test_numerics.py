@@ -28,12 +28,22 @@ SPEC = """
         "1e-15 * (z<<| + 1e-6 * expval(Z(q[0]))>>)",
         "1e15 * (z<<| + 1e-6 * expval(Z(q[0]))>>)",
         "-2079.4 + z<<| + 1e-6 * expval(Z(q[0]))>>",
+        "1e7 + z<<| + 1e-6 * expval(Z(q[0]))>>",
         "1e6 * (z - expval(Z(q[2]) + Z(q[1]) + Z(q[0])))<<| + 1e-4 * r[0][0]>>",
         "dot(r[0] - r[1], cross(r[0] - r[1], r[2] - r[1]))<<| + 1e-6 * r[0][0]>>",
     ],
 )
 def test_outputs_of_any_size(both_ways, output):
     both_ways(SPEC.format(angle="w", output=output))
+
+
+def test_one_large_entry_hides_no_fault_in_another(both_ways):
+    both_ways("""
+        set site = 3
+        input x: real[site]
+        symmetry relabel = S(site)
+        output y[i in site, j in site] = x[i] - 1e9 if i == j else x[j]<<| + 1e-6 * x[0]>>  # breaks relabel
+    """)
 
 
 def test_exact_numbers_that_cancel_in_another_order(judge):
