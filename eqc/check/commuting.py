@@ -9,13 +9,10 @@ import numpy as np
 
 from eqc.check import states
 from eqc.check.frames import SIGMA
-from eqc.check.pieces import Exponential, Load, Piece, Unitary, product, rewired, wires_of
+from eqc.check.pieces import Direction, Exponential, Load, Piece, Unitary, product, rewired, wires_of
 from eqc.ir.simulate import commute as strings_commute
 from eqc.ir.simulate import zeros
 from eqc.ir.tensor import Array
-
-Direction = tuple[float, ...]
-"""The n for which a piece commutes with n·σ on one wire."""
 
 EXACT = 1e-12
 _LETTERS = {"X": (1.0, 0.0, 0.0), "Y": (0.0, 1.0, 0.0), "Z": (0.0, 0.0, 1.0)}
@@ -28,13 +25,13 @@ def directions(pieces: Sequence[Piece]) -> list[Sequence[Direction | None]]:
     """For each piece, one for each wire. Pieces that agree on every wire they share commute."""
     by_width = defaultdict(list)
     for piece in pieces:
-        if isinstance(piece, Unitary):
-            by_width[len(piece.wires)].append(piece.matrix)
-    found = {
-        width: zip(*(_directions_on(wire, np.array(matrices)) for wire in range(width)), strict=True)
-        for width, matrices in by_width.items()
-    }
-    return [next(found[len(p.wires)]) if isinstance(p, Unitary) else _letters_of(p) for p in pieces]
+        if isinstance(piece, Unitary) and not piece.directions:
+            by_width[len(piece.wires)].append(piece)
+    for width, group in by_width.items():
+        matrices = np.array([piece.matrix for piece in group])
+        for piece, *found in zip(group, *(_directions_on(w, matrices) for w in range(width)), strict=True):
+            piece.directions = tuple(found)
+    return [piece.directions if isinstance(piece, Unitary) else _letters_of(piece) for piece in pieces]
 
 
 def _directions_on(wire: int, matrices: Array) -> list[Direction | None]:
@@ -158,7 +155,9 @@ def _is_last(group: list[Unitary], last_on: dict[int, object]) -> bool:
 def is_identity(piece: Piece) -> bool:
     if isinstance(piece, Exponential):
         return len(piece.weights) == 1 and abs(np.sin(sum(piece.weights.values()))) < EXACT
-    if isinstance(piece, Load) or abs(abs(piece.matrix[0, 0]) - 1) > EXACT:
+    if isinstance(piece, Load) or abs(abs(piece.matrix.item(0)) - 1) > EXACT:
+        return False
+    if abs(piece.matrix.item(0) - piece.matrix.item(1, 1)) > EXACT:
         return False
     return bool(np.abs(piece.matrix - piece.matrix[0, 0] * np.eye(len(piece.matrix))).max() < EXACT)
 

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import groupby
 
@@ -19,6 +19,8 @@ WIDEST_MATRIX = 4
 """Wires that one matrix may span."""
 
 Weights = dict[PauliString, float]
+Direction = tuple[float, ...]
+"""The n for which a piece commutes with n·σ on one wire."""
 
 
 @dataclass(eq=False, slots=True)
@@ -28,6 +30,8 @@ class Unitary:
     wires: tuple[int, ...]
     matrix: Array
     source: Operation
+    directions: Sequence[Direction | None] = field(default=(), init=False)
+    """One for each wire, kept once they are found: every round of a certificate asks again."""
 
 
 @dataclass(eq=False, slots=True)
