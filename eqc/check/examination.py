@@ -27,6 +27,7 @@ BUDGET = 3e8
 _MOST_WORK = 25 * BUDGET
 _GENERATORS_AGAIN = 6
 _CHECKED_ACTIONS = 3
+_LATER_FAILURES = 12
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,8 @@ class Examination:
     found: dict[str, Finding] = field(default_factory=dict)
     failures: dict[str, Failure] = field(default_factory=dict)
     """The first for each part."""
+    later: list[Failure] = field(default_factory=list)
+    """A few more in the circuit, which may show its fault more plainly."""
     inconsistent: Diagnostic | None = None
     warnings: list[Diagnostic] = field(default_factory=list)
     error: EqcError | None = None
@@ -127,11 +130,17 @@ class Examination:
             if not too_coarse:
                 self._note(part, finding)
             if finding.holds is False:
-                self.failures.setdefault(part, Failure(part, finding, trial, case))
+                self._keep(Failure(part, finding, trial, case))
         if self.breaking:
             self.breaking.measure(trial)
         self.moves_anything |= trial.moves_anything
         self.trials, self.work = self.trials + 1, self.work + trial.work
+
+    def _keep(self, failure: Failure) -> None:
+        if failure.part not in self.failures:
+            self.failures[failure.part] = failure
+        elif failure.part == "circuit" and len(self.later) < _LATER_FAILURES:
+            self.later.append(failure)
 
     def _note(self, part: str, finding: Finding) -> None:
         self.found[part] = self.found[part] & finding if part in self.found else finding

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from eqc.check.diagnosis import diagnose
+from eqc.check.diagnosis import Diagnosis, diagnose
 from eqc.check.examination import Examination
 from eqc.check.findings import UNDECIDED, Finding, in_order
 from eqc.check.instance import MOST_GATES
@@ -45,13 +45,22 @@ def _diagnosed(found: Verdict, examination: Examination, verify: Verify) -> Verd
     # Wrong outputs follow from any other fault, and a wrong state from a wrong encoding in it.
     causes = [failure for failure in failures if failure.part != "outputs"] or failures
     diagnoses = [diagnose(failure) for failure in causes]
+    proposed = repair(failures, diagnoses[0].culprit, verify)
+    if not proposed and causes[0].part == "circuit" and _blames_order(diagnoses[0]):
+        # A wrong gate also spoils the order of its loop. If no sorting helps, an element that shows it wins.
+        retried = ((failure, diagnose(failure)) for failure in examination.later)
+        plainer = (pair for pair in retried if not _blames_order(pair[1]))
+        causes[0], diagnoses[0] = next(plainer, (causes[0], diagnoses[0]))
     by_place = {diagnosis.diagnostic.span: diagnosis.diagnostic for diagnosis in diagnoses}
     first, *others = by_place.values()
-    proposed = repair(failures, diagnoses[0].culprit, verify)
     diagnostics = (replace(first, help=proposed.text) if proposed else first, *others)
     return replace(
         found, diagnostics=diagnostics, element=str(causes[0].trial.action.element), repair=proposed
     )
+
+
+def _blames_order(diagnosis: Diagnosis) -> bool:
+    return diagnosis.culprit is not None and diagnosis.culprit.out_of_order
 
 
 def _undecided(examination: Examination) -> Diagnostic:
