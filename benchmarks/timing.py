@@ -43,7 +43,7 @@ def peer_seconds(ours, peers):
 
 def duration(seconds):
     value, unit = (seconds, "s") if seconds >= 1 else (1e3 * seconds, "ms")
-    return f"{value:.3g} {unit}"
+    return f"{value:.3g} {unit}" if value < 100 else f"{value:,.0f} {unit}"
 
 
 def against(work, seconds, peers, target):

@@ -80,7 +80,8 @@ def cos_sin(angle: Array) -> tuple[Array, Array]:
     cosine, sine = (
         reduce(lambda done, c: done * square + c, (*tail, 1.0)) for tail in (COSINE_TAIL, SINE_TAIL)
     )
-    return sign * cosine, sign * rest * sine
+    # XLA would repeat a chain of products for each use, but it keeps the result of a division.
+    return cosine / sign, rest * sine / sign
 
 
 @cos_sin.defjvp
