@@ -41,7 +41,8 @@ define:
   nearby(x, v): sum(strength[a.bond] * scale[a.source] * x[a.source] for a in mol.arcs if a.target == v)
   gcn(x, d, v): root[d] @ (scale[v] * (scale[v] * x[v] + nearby(x, v))) + bias[d]
 
-  x0[v in mol.nodes]: "[v.outer_electrons, v.hydrogens]"
+  # Centred, because on the raw counts a ReLU of width 2 can start dead on every atom.
+  x0[v in mol.nodes]: "[v.outer_electrons - 5, v.hydrogens - 1]"
   x1[v in mol.nodes]: ggnn(x0, 0, v)
   x2[v in mol.nodes]: relu(gcn(x1, 1, v)) if gcn_layers == 2 else ggnn(x1, 1, v)
   x3[v in mol.nodes]: gcn(x2, 2, v) if gcn_layers else ggnn(x2, 2, v)

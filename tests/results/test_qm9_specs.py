@@ -110,7 +110,7 @@ def test_the_classical_baselines_follow_their_matrix_formulas(gcn_layers, aggreg
     w, links = random_weights(model.program), np.zeros((4, 4))
     for a, b, bond in BONDS:
         links[a, b] = links[b, a] = STRENGTH[bond]
-    x, looped = np.array(ATOMS, float)[:, :2], links + np.eye(4)
+    x, looped = np.array(ATOMS, float)[:, :2] - [5, 1], links + np.eye(4)
     for d in range(3):
         if d < 3 - gcn_layers:
             hidden = np.maximum(links[..., None] * w["w_hidden"][d] + w["b_hidden"][d], 0)
