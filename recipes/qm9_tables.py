@@ -19,6 +19,7 @@ from eqc.api.sweep import sweep
 from eqc.cli.options import set_option
 from eqc.data.dataset import Dataset
 from eqc.data.load import load_dataset
+from eqc.data.locate import data_path
 from eqc.diagnostics import EqcError
 from eqc.train.folder import METRICS
 
@@ -95,7 +96,7 @@ def report(folder: Path) -> str:
     """Write the tables and plots of the runs that have finished."""
     jax.config.update("jax_enable_x64", True)
     runs = {key: finished_runs(folder / "runs" / key) for key in EXPERIMENTS}
-    files = {run.spec.data.file for seeds in runs.values() for run in seeds}
+    files = {data_path(run.spec).resolve() for seeds in runs.values() for run in seeds}
     if len(files) != 1:
         raise EqcError(f"{folder} has {'runs on different data' if files else 'no finished runs'}")
     # This spec declares every feature that any of the others reads.
