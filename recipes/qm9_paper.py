@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 @dataclass(frozen=True)
 class Experiment:
     spec: str
-    constants: dict[str, int] = field(default_factory=dict)
+    settings: dict[str, int | str] = field(default_factory=dict)
     paper: tuple[float, ...] = ()
     """MSE, RMSE and MAE, as far as the paper gives them."""
 
@@ -18,9 +18,12 @@ def _gnn(gcn_layers: int, aggregation: int, *paper: float) -> Experiment:
     return Experiment("qm9_gnn", {"gcn_layers": gcn_layers, "aggregation": aggregation}, paper)
 
 
+_MASTER = (4.0372, 2.0093, 1.5106)
+_PROTOCOL = {"train.epochs": 150, "train.schedule": "constant"}
+
 EXPERIMENTS = {
     "best": Experiment("qm9_best"),
-    "master": Experiment("qm9_master", {}, (4.0372, 2.0093, 1.5106)),
+    "master": Experiment("qm9_master", {}, _MASTER),
     "best_unentangled": Experiment("qm9_best", {"entangle": 0}),
     "best_classical": Experiment("qm9_best_classical"),
     "baseline": Experiment("qm9_edu", {}, (5.8806, 2.4250, 1.8793)),
@@ -32,7 +35,8 @@ EXPERIMENTS = {
     "global": Experiment("qm9_circuits", {"global_readout": 1}, (6.4033, 2.5305, 1.9307)),
     "simple": Experiment("qm9_circuits", {"simple": 1}, (9.8162, 3.1331, 2.5045)),
     "reupload": Experiment("qm9_circuits", {"reupload": 1}, (5.9863, 2.4467, 1.9379)),
-    "master_averaged": Experiment("qm9_master", {"own_readout": 0}, (4.0372, 2.0093, 1.5106)),
+    "master_150": Experiment("qm9_master", _PROTOCOL, _MASTER),
+    "master_own_readout": Experiment("qm9_master", _PROTOCOL | {"own_readout": 1}, _MASTER),
     "network_hydrogens": Experiment("qm9_angles", {"encoding": 2}, (5.3127, 2.3049, 1.7846)),
     "network_bonding": Experiment("qm9_angles", {"encoding": 3}, (5.4597, 2.3366, 1.8097)),
     "ggg_sum": _gnn(0, 0, 6.0449, 2.4586, 1.9597),
@@ -68,8 +72,9 @@ TABLES = {
     "Table 6: EDU": {"baseline": "Default", "simple": "Simple"},
     "Table 7: modifications": {
         "baseline": "Baseline",
-        "master": "Master node, own readout weight",
-        "master_averaged": "Master node, averaged with the atoms",
+        "master_150": "Master node",
+        "master_own_readout": "Master node, own readout weight",
+        "master": "Master node, 300 epochs (qm9_master)",
         "reupload": "Re-uploading",
     },
     "Table 8: angle networks": {
@@ -87,7 +92,7 @@ TABLES = {
 
 # Table 10: each model's label, and the paper's MAE on molecules with and without aromatic rings.
 BY_AROMATICITY = {
-    "master": ("Master node", (1.9277, 1.4128)),
+    "master": ("Master node, 300 epochs", (1.9277, 1.4128)),
     "baseline": ("Baseline", (2.2509, 1.7921)),
     "network_hydrogens": ("Angle network", (1.9323, 1.7499)),
     "ggg_mean": ("GGNN-GGNN-GGNN, mean", (1.9820, 1.7254)),

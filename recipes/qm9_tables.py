@@ -123,7 +123,7 @@ def main(folder: Path, seeds: int, only: Sequence[str], overrides: dict[str, str
     try:
         for key in (only or EXPERIMENTS) if seeds else ():
             click.echo(key, err=True)
-            settings = {name: [value] for name, value in (EXPERIMENTS[key].constants | overrides).items()}
+            settings = {name: [value] for name, value in (EXPERIMENTS[key].settings | overrides).items()}
             done = sweep(
                 EXPERIMENTS[key].spec, settings, seeds=seeds, output=folder / "runs" / key, jobs=jobs
             )

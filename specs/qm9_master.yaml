@@ -3,7 +3,7 @@ eqc: 1
 extends: qm9_circuits
 
 constants:
-  own_readout: 1  # 1: the master has a readout weight of its own. 0: it is averaged with the atoms
+  own_readout: 0  # 0: the master is averaged with the atoms. 1: it has a readout weight of its own
 
 qubits: q[mol.nodes], master
 
@@ -38,3 +38,8 @@ define:
   local: >-
     r[0] + r[1] * z_atoms / len(mol.nodes) + master_r[0] * z_master if own_readout else
     r[0] + r[1] * (z_atoms + z_master) / (len(mol.nodes) + 1)
+
+# After the paper's 150 epochs the loss is still falling.
+train:
+  epochs: 300
+  schedule: cosine

@@ -26,7 +26,7 @@ def cells(text, label):
 def test_every_experiment_loads_and_stands_in_a_table(recipe):
     assert {key for labels in recipe.TABLES.values() for key in labels} == set(recipe.EXPERIMENTS)
     for experiment in recipe.EXPERIMENTS.values():
-        model = eqc.load(experiment.spec, **experiment.constants)
+        model = eqc.load(experiment.spec, **experiment.settings)
         assert model.spec.data.file == "eqc:qm9_12k.csv"
         if experiment.paper[1:]:
             assert experiment.paper[1] == pytest.approx(experiment.paper[0] ** 0.5, abs=1e-4)
