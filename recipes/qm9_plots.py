@@ -58,7 +58,7 @@ def plot_curves(runs: Mapping[str, list[Run]], path: Path) -> None:
                 )
         axes.set(title=title, ylim=(0, 16))
         if axes.lines:
-            axes.legend(fontsize=7, loc="best", ncols=1 + len(labels) // 5)
+            axes.legend(fontsize=7, loc="best", ncols=1 + len(labels) // 8)
     figure.supxlabel("Epoch")
     figure.supylabel("Validation MSE (10⁻⁴ Ha²): mean and range over seeds")
     figure.savefig(path, dpi=_DPI)
