@@ -14,7 +14,7 @@ from eqc.data.records import Records
 from eqc.diagnostics import EqcError
 
 READERS: dict[str, Callable[[Path, Expected], Records]] = {
-    **dict.fromkeys((".csv", ".tsv", ".txt", ".dat"), read_table),
+    **dict.fromkeys((".csv", ".tsv", ".txt", ".dat", ".data"), read_table),
     **dict.fromkeys((".smi", ".smiles"), read_smi),
     **dict.fromkeys((".sdf", ".sd", ".mol"), read_sdf),
     **dict.fromkeys((".extxyz", ".xyz"), read_xyz),

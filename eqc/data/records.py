@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from eqc.diagnostics import EqcError
@@ -34,10 +35,14 @@ class Records:
     unusable: dict[str, str] = field(default_factory=dict)
     """Columns that are only an error if they are needed, each with the reason."""
     delimiter: str = ""
+    units: dict[str, str] = field(default_factory=dict)
+    """Of the columns whose unit the format fixes."""
+    files: Sequence[Path] = ()
+    """Each record's own, if they come from a folder."""
 
     def place(self, row: int) -> str:
         line = f":{self.lines[row]}" if self.lines else ""
-        return f"{self.name}{line}, {self.noun} {row + self.first}"
+        return f"{self.files[row] if self.files else self.name}{line}, {self.noun} {row + self.first}"
 
     @property
     def names(self) -> list[str]:
