@@ -1,6 +1,6 @@
 """Reading weights and inputs"""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from keyword import iskeyword
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
@@ -11,18 +11,19 @@ from eqc.backends.runtime.arrays import Array, array, namespace
 
 Params = Mapping[str, Array]
 
+SCALING = ("_scale_", "_shift_", "_offset_", "_derived_")
+"""With an output's name after them, the entries that training may add to the weights."""
 
-def numbers(name: str, value: Any, shape: tuple[int, ...], kind: type = float) -> Array:
-    """A finite array of that shape, in double precision. Of a traced value, only the type can be checked."""
+
+def finite(name: str, value: Any, shape: tuple[int, ...] | None, kind: type = float) -> Array:
+    """A finite array, of that shape if one is given. Of a traced value, only the type can be checked."""
     try:
-        read: Array = np.array(value).astype(kind, casting="same_kind")
+        read: Array = np.asarray(value).astype(kind, casting="same_kind")
     except (TypeError, ValueError):
-        if namespace(value) is np:
-            raise ValueError(f"'{name}' must be {kind.__name__} numbers of shape {shape}") from None
-        read = array(value)
-        if read.dtype in (np.float32, np.complex64):
-            raise ValueError(f"'{name}' has single precision: set JAX's 'jax_enable_x64' option") from None
-    if read.shape != shape:
+        if namespace(value) is np or not np.can_cast((read := array(value)).dtype, kind, "same_kind"):
+            wanted = "real" if kind is float else "complex"
+            raise ValueError(f"'{name}' must be {wanted} numbers of shape {shape}") from None
+    if shape is not None and read.shape != shape:
         raise ValueError(f"'{name}' has shape {read.shape}, but the model declares {shape}")
     if namespace(read) is not np:
         return read
@@ -31,14 +32,45 @@ def numbers(name: str, value: Any, shape: tuple[int, ...], kind: type = float) -
     return read[()]
 
 
-def read_weights(params: Params, shapes: Mapping[str, tuple[int, ...]]) -> dict[str, Array]:
-    """The declared weights, and the entries `_scale_OUTPUT` and `_shift_OUTPUT` that training may add."""
-    scaling = {name: np.shape(params[name]) for name in params if name.startswith(("_scale_", "_shift_"))}
+def in_double_precision(name: str, read: Array) -> Array:
+    if read.dtype in (np.float32, np.complex64):
+        raise ValueError(f"'{name}' has single precision: set JAX's 'jax_enable_x64' option")
+    return read
+
+
+def numbers(name: str, value: Any, shape: tuple[int, ...], kind: type = float) -> Array:
+    return in_double_precision(name, finite(name, value, shape, kind))
+
+
+def valid_weights(params: Params, shapes: Mapping[str, tuple[int, ...]]) -> dict[str, Array]:
+    """The declared weights and their scaling, by the rule that eqc itself uses.
+
+    Other entries that start with an underscore are the caller's own, and are left out.
+    """
+    if not isinstance(params, Mapping):
+        raise ValueError(f"the weights must be a dict of arrays, not {type(params).__name__}")
+    faults = []
     if missing := [name for name in shapes if name not in params]:
-        raise ValueError(f"the weights lack {', '.join(missing)}")
-    if unknown := [name for name in params if name not in shapes and not name.startswith("_")]:
-        raise ValueError(f"these weights belong to another model: {', '.join(unknown)}")
-    return {name: numbers(name, params[name], shape) for name, shape in {**shapes, **scaling}.items()}
+        faults.append(f"the weights lack {', '.join(missing)}")
+    others = [str(name) for name in params if name not in shapes]
+    if unknown := [name for name in others if not name.startswith("_")]:
+        faults.append(f"the model declares no weights {', '.join(map(repr, unknown))}")
+    if faults:
+        raise ValueError(", and ".join(faults))
+    scaling = {
+        name: None if name.startswith("_offset_") else () for name in others if name.startswith(SCALING)
+    }
+    return {name: finite(name, params[name], shape) for name, shape in {**shapes, **scaling}.items()}
+
+
+def refuse_stray_scaling(params: Params, outputs: Iterable[str]) -> None:
+    for name in params:
+        if name.startswith(SCALING) and name.split("_", 2)[2].partition(".")[0] not in outputs:
+            raise ValueError(f"the weights have '{name}', but the model has no such output")
+
+
+def read_weights(params: Params, shapes: Mapping[str, tuple[int, ...]]) -> dict[str, Array]:
+    return {name: in_double_precision(name, read) for name, read in valid_weights(params, shapes).items()}
 
 
 def read_npz(path: str | Path) -> dict[str, Array]:

@@ -9,7 +9,14 @@ import numpy as np
 
 from eqc.backends.runtime.arrays import Array, namespace
 from eqc.backends.runtime.euler import merged
-from eqc.backends.runtime.inputs import InputType, Params, by_declared_name, read_inputs, read_weights
+from eqc.backends.runtime.inputs import (
+    InputType,
+    Params,
+    by_declared_name,
+    read_inputs,
+    read_weights,
+    refuse_stray_scaling,
+)
 from eqc.backends.runtime.observables import FinalState, measured_axes
 from eqc.backends.runtime.schedule import scheduled
 from eqc.backends.runtime.simplify import paired, pruned, simplified
@@ -48,7 +55,7 @@ class Plan:
             self.qubits += product(shape)
         survey = FinalState()
         with np.errstate(all="ignore"):
-            model.outputs(survey, *self.arguments)
+            refuse_stray_scaling(self.params, model.outputs(survey, *self.arguments))
         self.observables = list(survey.asked)
 
     def written(self, loads_states: bool = False) -> list[Gate]:

@@ -5,17 +5,16 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from eqc.analysis.diagram import Diagram, diagram
 from eqc.analysis.instance import NODES, Instance, from_batch, random_instance
 from eqc.analysis.picture import figure
 from eqc.analysis.variance import Variance, gradient_variance
-from eqc.data.atomic import atomic_path
+from eqc.api.sources import inputs_of
 from eqc.diagnostics import EqcError
+from eqc.files import Destination
 from eqc.frontend.load import Spec, load_spec
 from eqc.ir.tensor import Array
-from eqc.ir.weights import initial_weights
+from eqc.ir.weights import checked_weights, initial_weights
 
 IMAGES = (".png", ".svg", ".pdf")
 
@@ -51,31 +50,24 @@ def draw(
     *,
     angles: bool = True,
     output: str | Path | None = None,
+    force: bool = False,
     **which: Any,
 ) -> Diagram:
     """At the initial weights, unless others are given. `output` gets an image or text, as its suffix says."""
     path = Path(output or "")
     if output and path.suffix.lower() not in (*IMAGES, ".txt"):
         raise EqcError(f"{path} does not end in {', '.join(IMAGES)} or .txt")
-    if isinstance(sample, Path) and path.resolve() == sample.resolve():
-        raise EqcError(f"{path} is the data file", help="choose another name")
-    drawn = diagram(instance_of(spec, sample, **which), _weights(spec, params), angles=angles)
-    if output:
-        with atomic_path(path) as draft:
+    data = sample if isinstance(sample, Path) else None
+    destination = Destination(path, force, inputs_of(spec, data)) if output else None
+    weights = initial_weights(spec.program) if params is None else checked_weights(spec.program, params)
+    drawn = diagram(instance_of(spec, sample, **which), weights, angles=angles)
+    if destination:
+        with destination.draft() as draft:
             if path.suffix.lower() in IMAGES:
                 figure(drawn).savefig(draft, format=path.suffix[1:].lower())
             else:
                 draft.write_text(drawn.text() + "\n", encoding="utf-8")
     return drawn
-
-
-def _weights(spec: Spec, params: Mapping[str, Array] | None) -> dict[str, Array]:
-    if params is None:
-        return initial_weights(spec.program)
-    for name, param in spec.program.params.items():
-        if name not in params or np.shape(params[name]) != param.shape:
-            raise EqcError(f"the weights need an entry '{name}' of shape {param.shape}")
-    return {name: np.asarray(params[name]) for name in spec.program.params}
 
 
 def variance_by_size(

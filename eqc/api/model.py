@@ -112,7 +112,7 @@ class Model:
     def train(self, data: "Source" = None, output: str | Path | None = None, **options: bool) -> "Run":
         """Fit the weights to a file or to samples, and write the run to the folder `output` if one is given.
 
-        The options are `resume`, `force`, `skip_invalid` and `progress`.
+        The options are `resume`, `force`, `unchecked`, `skip_invalid` and `progress`.
         """
         from eqc.api.training import train
 
@@ -141,7 +141,7 @@ class Model:
         return gradient_variance(instance_of(self.spec, sample, nodes=nodes), **options)
 
     def draw(self, sample: Any = None, params: Params | None = None, **options: Any) -> "Diagram":
-        """The circuit for a sample. The options are `nodes`, `angles`, and `output`, a file to write."""
+        """The circuit for a sample. The options are `nodes`, `angles`, `output` (a file) and `force`."""
         from eqc.api.inspection import draw
 
         return draw(self.spec, sample, params, **options)

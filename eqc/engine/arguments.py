@@ -7,32 +7,30 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from eqc.diagnostics import EqcError, did_you_mean
+from eqc.diagnostics import EqcError
 from eqc.engine.shots import SHOTS
 from eqc.ir.program import Graph, Input, Program
 from eqc.ir.samples import PRESENT, SAMPLES, Batch
 from eqc.ir.tensor import Array
+from eqc.ir.weights import checked_weights
 
 _FROM_MODEL = "make it with model.batch(samples)"
 
 
 def checked_params(program: Program, params: Mapping[str, Array], dtype: np.dtype[Any]) -> dict[str, Array]:
-    if jax.dtypes.canonicalize_dtype(np.float64) != np.float64:
+    """The declared weights in that precision. Their values are traced here, so only the rest is checked."""
+    if jax.dtypes.canonicalize_dtype(dtype) != dtype:
         raise EqcError(
             "JAX is in 32-bit mode, where it would round everything to float32",
             help="call model.init() or model.batch() first, or jax.config.update('jax_enable_x64', True)",
         )
-    for name in params.keys() - program.params.keys():
-        raise EqcError(f"the spec declares no weights '{name}'", help=did_you_mean(name, program.params))
-    return {
-        name: _real(_entry(params, name, param.shape, "the weights", "start from model.init()"), name, dtype)
-        for name, param in program.params.items()
-    }
+    weights = checked_weights(program, params)
+    return {name: _real(jnp.asarray(weights[name]), name, dtype) for name in program.params}
 
 
 def checked_batch(program: Program, batch: Batch, dtype: np.dtype[Any]) -> Batch:
     """The entries that the program reads. A caller's own, such as targets, are left out."""
-    length = _entry(batch, SAMPLES, (None,), "the batch").shape
+    length = _entry(batch, SAMPLES, (None,)).shape
     checked = {key: batch[key] for key in (SAMPLES, SHOTS) if key in batch}
     for name, declared in program.inputs.items():
         if isinstance(declared, Graph):
@@ -49,16 +47,16 @@ def checked_batch(program: Program, batch: Batch, dtype: np.dtype[Any]) -> Batch
 def _items(
     part: Batch, features: Sequence[Input], ends: Sequence[str], length: tuple[int, ...], dtype: np.dtype[Any]
 ) -> Batch:
-    present = _entry(part, PRESENT, (*length, None), "the batch")
+    present = _entry(part, PRESENT, (*length, None))
     return {
         PRESENT: present,
-        **{end: _entry(part, end, present.shape, "the batch").astype(int) for end in ends},
+        **{end: _entry(part, end, present.shape).astype(int) for end in ends},
         **{feature.name: _input(part, feature, present.shape, dtype) for feature in features},
     }
 
 
 def _input(record: Batch, declared: Input, leading: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
-    array = _entry(record, declared.name, leading + declared.shape, "the batch")
+    array = _entry(record, declared.name, leading + declared.shape)
     if declared.values:
         return array.astype(int)
     if declared.register:
@@ -72,16 +70,16 @@ def _part(record: Batch, name: str) -> Batch:
     return dict(record[name])
 
 
-def _entry(
-    record: Any, name: str, shape: tuple[int | None, ...], where: str, help: str = _FROM_MODEL
-) -> Array:
+def _entry(record: Any, name: str, shape: tuple[int | None, ...]) -> Array:
     """An array of the shape, in which None stands for any length."""
     if not isinstance(record, Mapping) or name not in record:
-        raise EqcError(f"'{name}' is missing from {where}", help=help)
+        raise EqcError(f"'{name}' is missing from the batch", help=_FROM_MODEL)
     array = jnp.asarray(record[name])
     if array.ndim != len(shape) or any(n not in (None, m) for n, m in zip(shape, array.shape, strict=True)):
         wanted = str(shape).replace("None", "any")
-        raise EqcError(f"'{name}' in {where} has shape {array.shape}, but should have {wanted}", help=help)
+        raise EqcError(
+            f"'{name}' in the batch has shape {array.shape}, but should have {wanted}", help=_FROM_MODEL
+        )
     return array
 
 

@@ -4,11 +4,13 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from eqc.backends.runtime.inputs import refuse_stray_scaling, valid_weights
+from eqc.diagnostics import EqcError
 from eqc.ir.evaluate import evaluate
 from eqc.ir.expressions import Expr, Table
 from eqc.ir.program import Param, Program
 from eqc.ir.scope import Scope
-from eqc.ir.tensor import Array
+from eqc.ir.tensor import Array, is_static
 
 SCALE, SHIFT = "_scale_", "_shift_"
 """With an output's name after them, the optional entries that turn it into the data's units."""
@@ -18,6 +20,20 @@ def in_data_units(params: Mapping[str, Array], outputs: Mapping[str, Array]) -> 
     return {
         name: x * params.get(SCALE + name, 1.0) + params.get(SHIFT + name, 0.0) for name, x in outputs.items()
     }
+
+
+def checked_weights(program: Program, params: Mapping[str, Array], source: object = "") -> dict[str, Array]:
+    """The weights and their scaling in float64, unless traced. `source` is the file that they came from.
+
+    Missing, unknown, misshapen, non-real and non-finite ones are refused, as an emitted module refuses them.
+    """
+    try:
+        weights = valid_weights(params, {name: param.shape for name, param in program.params.items()})
+        refuse_stray_scaling(weights, program.outputs)
+    except ValueError as error:
+        help = f"the weights of '{program.name}' are: {', '.join(program.params) or 'none'}"
+        raise EqcError(f"{source}: {error}" if source else str(error), help=help) from None
+    return {name: np.asarray(value) if is_static(value) else value for name, value in weights.items()}
 
 
 def initial_weights(program: Program, seed: int = 0) -> dict[str, Array]:

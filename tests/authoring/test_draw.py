@@ -39,7 +39,7 @@ def test_other_weights_and_no_angles():
     model = eqc.loads(SPEC)
     assert "rx(-6.00)" in model.draw({"t": 3}, {"w": np.array(-2.0)}).text()
     assert "(" not in model.draw(angles=False).text()
-    with pytest.raises(eqc.EqcError, match="an entry 'w'"):
+    with pytest.raises(eqc.EqcError, match="lack w"):
         model.draw(params={})
 
 

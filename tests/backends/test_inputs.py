@@ -24,9 +24,9 @@ def bond(a, b, kind="single"):
     [
         ("water", {"oxygen": [0, 0]}, r"'oxygen' has shape \(2,\), but the model declares \(3,\)"),
         ("water", {"oxygen": [0, np.nan, 0]}, "'oxygen' is not finite"),
-        ("water", {"oxygen": ["0", "0", "0"]}, "must be float numbers"),
-        ("water", {"oxygen": [1j, 0, 0]}, "must be float numbers"),
-        ("water", {"hydrogen": [[0, 0, 1], [1]]}, "must be float numbers"),
+        ("water", {"oxygen": ["0", "0", "0"]}, "must be real numbers"),
+        ("water", {"oxygen": [1j, 0, 0]}, "must be real numbers"),
+        ("water", {"hydrogen": [[0, 0, 1], [1]]}, "must be real numbers"),
         ("tsp", {"distance": np.triu(np.ones((6, 6)))}, "not symmetric"),
         ("expressions", {"size": 0}, "must be positive"),
         ("expressions", {"bounded": 2.5}, "outside its range -1 to 2"),

@@ -21,11 +21,11 @@ def water(case):
         (
             {"alpha": np.ones((1, 2))},
             {},
-            r"'alpha' in the weights has shape \(1, 2\), but should have \(2, 2\)",
+            r"'alpha' has shape \(1, 2\), but the model declares \(2, 2\)",
         ),
         ({}, {"oxygen": np.zeros((2, 3))}, r"'oxygen' in the batch has shape \(2, 3\)"),
         ({"scal": 1.0}, {}, "declares no weights 'scal'"),
-        ({"scale": 1j}, {}, "'scale' is complex"),
+        ({"scale": 1j}, {}, "'scale' must be real"),
     ],
 )
 def test_bad_arguments_are_named(params, batch, message, water):
@@ -34,7 +34,7 @@ def test_bad_arguments_are_named(params, batch, message, water):
 
 
 def test_missing_entries_are_named(water):
-    with pytest.raises(EqcError, match="'alpha' is missing from the weights"):
+    with pytest.raises(EqcError, match="the weights lack alpha"):
         water.model.apply({}, water.batch)
     with pytest.raises(EqcError, match="missing from the batch"):
         water.model.apply(water.params, water.samples[0])
