@@ -237,7 +237,8 @@ def _call(expr: ex.Call, scope: Scope) -> Tensor:
         _refuse_zero_divisor(arguments[-1], scope)
     if function.signature:
         limits.spend(sizes(joint_axes(*arguments)) + shape_of(expr.type.dims))
-    return combine(function.evaluate, *arguments, rank=0 if function.signature else None)
+    value = combine(function.evaluate, *arguments, rank=0 if function.signature else None)
+    return scope.settle(expr.function, arguments, value) if scope.settle else value
 
 
 def _refuse_zero_divisor(divisor: Tensor, scope: Scope) -> None:
@@ -313,9 +314,10 @@ def _reduce(expr: ex.Reduce, scope: Scope) -> Value:
         body = where(keep, body, constant(far if expr.reduction == "min" else -far)) if keep else body
         return where(combine(lambda _, n: n > 0, count), _along(expr.reduction, body, axes), constant(0))
     body = where(keep, body, constant(int(expr.reduction == "prod"))) if keep else body
-    if expr.reduction == "mean":
-        return combine(lambda _, total, s: total * s, _along("sum", body, axes), share)
-    return _along(expr.reduction, body, axes)
+    total = _along("prod" if expr.reduction == "prod" else "sum", body, axes)
+    if scope.settle and expr.reduction != "prod":
+        total = scope.settle("sum", [_along("sum", combine(lambda xp, b: xp.abs(b), body), axes)], total)
+    return combine(lambda _, t, s: t * s, total, share) if expr.reduction == "mean" else total
 
 
 def _along(reduction: str, body: Tensor, axes: Sequence[Axis]) -> Tensor:

@@ -1,6 +1,6 @@
 """What an expression can see: weights, inputs, variables, and the mask of iterations that count."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from math import prod
 from typing import Any
@@ -62,6 +62,8 @@ class Scope:
     mask: Tensor | None = None
     defined: dict[str, Value] = field(default_factory=dict)
     """The defines evaluated so far, shared by every scope derived from this one."""
+    settle: Callable[[str, Sequence[Tensor], Tensor], Tensor] | None = None
+    """From a function's name, arguments and value to the value without rounding residue. For the checker."""
 
     def bind(self, values: Mapping[str, Value | Members]) -> "Scope":
         return replace(self, variables={**self.variables, **values})
