@@ -1,6 +1,6 @@
 """Answers to an output's measurements: from a state vector, or from a stand-in of any size."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from math import prod
@@ -21,6 +21,7 @@ from eqc.symmetry.elements import Encoded
 
 Distribution = Callable[[Weights], tuple[Array, Array]]
 """From an operator to eigenvalues and their probabilities."""
+Settle = Callable[[str, Sequence[Tensor], Tensor], Tensor]
 
 _AT_ONCE = 2**22
 _MOST_WORK = 2e8
@@ -30,9 +31,13 @@ _LONG_STRING = 6
 
 
 def outputs_of(
-    program: Program, weights: Mapping[str, Array], sample: Encoded, measurement: Measurement
+    program: Program,
+    weights: Mapping[str, Array],
+    sample: Encoded,
+    measurement: Measurement,
+    settle: Settle | None = None,
 ) -> dict[str, Array]:
-    values = evaluate_outputs(Scope(program, weights, sample, measurement=measurement))
+    values = evaluate_outputs(Scope(program, weights, sample, measurement=measurement, settle=settle))
     return {name: value.data for name, value in values.items()}
 
 
