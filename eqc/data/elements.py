@@ -1,7 +1,6 @@
 """Chemical elements, and the features that an atom has by its element alone."""
 
 import re
-from collections import Counter
 from collections.abc import Callable, Iterable
 from functools import cache
 from typing import Any
@@ -64,9 +63,9 @@ def _atomic_number(text: str) -> int:
 
 def formula(numbers: Iterable[int]) -> str:
     """In Hill's order."""
-    counts = Counter(symbols()[number] if number else "?" for number in numbers)
-    order = sorted(counts, key=lambda s: ("C" not in counts or s not in ("C", "H"), s == "?", s))
-    return "".join(symbol + (str(counts[symbol]) if counts[symbol] > 1 else "") for symbol in order)
+    from ase.formula import Formula
+
+    return str(Formula.from_list([symbols()[number] for number in numbers]).format("hill"))
 
 
 def declared_elements(spec: Spec, name: str) -> list[int] | None:

@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from eqc.data.boxes import without_cell
 from eqc.data.columns import Columns
 from eqc.data.elements import atomic_numbers, element_check, element_feature, symbols
-from eqc.data.fields import Field, field_of, find_field, reshaped
+from eqc.data.fields import Field, field_of, find_field, finite, reshaped
 from eqc.data.molecules import MOST_ATOMS
 from eqc.data.names import SYNONYMS, key, position_features
 from eqc.data.records import POSITIONS, Invalid
@@ -38,7 +39,7 @@ class Frames:
 
     def __init__(self, columns: Columns, positions: Field) -> None:
         self._positions = positions
-        self.layout = AtomLayout(columns.spec)
+        self._spec, self.layout = columns.spec, AtomLayout(columns.spec)
         self._numbers = _elements_field(columns)
         self._pbc, self._cell = (_named(columns, *names) for names in (["pbc"], ["lattice", "cell", "cells"]))
         self.stated_unit = columns.stated_unit(positions.name, "r_unit", "length_unit", "length_units")
@@ -51,28 +52,35 @@ class Frames:
             columns.warn(f"no elements are given, so the atoms are taken to be {listed}, in that order", help)
 
     def read(self, row: int) -> Frame:
-        self._refuse_periodic(row)
         positions = self._positions.numbers(row) * self._scale
         positions = reshaped(self._positions.name, positions, (max(1, positions.size // 3), 3))
         if self._numbers is None:
+            positions = self._unboxed(row, positions)
             return Frame(self._assumed_elements(positions), positions, np.ones(len(positions), bool))
         numbers = atomic_numbers(self._numbers.texts(row))
         if len(numbers) != len(positions):
             raise Invalid(f"it has {len(positions)} positions, but {len(numbers)} elements")
-        return Frame(numbers[numbers > 0], positions[numbers > 0], numbers > 0)
+        return Frame(numbers[numbers > 0], self._unboxed(row, positions[numbers > 0]), numbers > 0)
 
     def order(self, frame: Frame) -> Array:
         """For each of the model's slots or nodes, its atom."""
-        if self.layout.size and self._numbers is not None:
+        assumed = self._spec.data.atom_order == "geometry" and frame.numbers.all()
+        if self.layout.size and (self._numbers is not None or assumed):
             return self.layout.order(frame.numbers, frame.positions)
         return np.arange(len(frame.numbers))
 
-    def _refuse_periodic(self, row: int) -> None:
+    def _unboxed(self, row: int, positions: Array) -> Array:
         pbc, cell = (None if cells is None else cells[row] for cells in (self._pbc, self._cell))
-        flags = {key(str(flag)) for flag in np.ravel(np.array(cell if pbc is None else pbc, object))}
-        if flags - {"none", "false", "f", "f_f_f", "0", "0_0"}:
-            help = 'if it is only a box round a whole molecule, mark the frame pbc="F F F"'
-            raise Invalid("it has a periodic cell, which eqc does not model", help)
+        flags = np.ravel(np.array(cell if pbc is None else pbc, object))
+        periodic = [
+            word not in ("none", "false", "f", "0") for flag in flags for word in key(str(flag)).split("_")
+        ]
+        if not any(periodic):
+            return positions
+        axes = np.zeros(3) if cell is None or not self._spec.data.ignore_cell else finite("cell", cell)
+        axes = np.diag(axes) if axes.shape == (3,) else reshaped("cell", axes, (3, 3))
+        each_axis = periodic if pbc is not None and len(periodic) == 3 else True
+        return without_cell(self._spec, positions, axes * self._scale, each_axis)
 
     def _assumed_elements(self, positions: Array) -> Array:
         if not self.layout.size:

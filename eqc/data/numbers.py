@@ -9,7 +9,8 @@ from eqc.data.records import Invalid, Records, quoted
 
 _SPELLINGS = str.maketrans({"−": "-", "’": "'", "\xa0": " ", "\u202f": " ", "\u2009": " "})
 _TRUTHS = {"true": 1.0, "false": 0.0}
-_FORTRAN_EXPONENT = re.compile(r"(?<=[\d.])[dD](?=[-+]?\d)")
+_OTHER_EXPONENT = re.compile(r"(?<=[\d.])(?:[dD]|\*\^)(?=[-+]?\d)")
+"""As Fortran and Mathematica write it: 1.5D-6 and 1.5*^-6."""
 _PLAIN = re.compile(r"-?\d+(?:\.\d+)?")
 _EITHER_WAY = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 """`1,234` is about a thousand or about one."""
@@ -30,7 +31,7 @@ def to_float(text: str) -> float:
     try:
         return float(text)
     except ValueError:
-        return float(_FORTRAN_EXPONENT.sub("e", text.translate(_SPELLINGS)))
+        return float(_OTHER_EXPONENT.sub("e", text.translate(_SPELLINGS)))
 
 
 class NumberReader:

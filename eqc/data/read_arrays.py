@@ -43,8 +43,6 @@ def read_npy(path: Path, expected: Expected) -> Records:
     """A folder with one array in each file, or one of those files, or a lone array of inputs."""
     if members := {file.stem: partial(read_bytes, file) for file in array_files(path)}:
         return _loaded(path, members, expected)
-    if path.is_dir():
-        raise EqcError(f"{path} is a folder with no .npy files", help="name the data file itself")
     return _loaded(
         path, {POSITIONS if expected.spatial else expected.bare: partial(read_bytes, path)}, expected
     )

@@ -1,29 +1,64 @@
-"""Extended XYZ, and ASE's own Atoms.
+"""Plain and extended XYZ, and ASE's own Atoms.
 
 ASE parses each comment line, but the frames are cut here: its reader ends silently at a blank line, and
 one bad frame would lose the rest.
 """
 
+import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from eqc.data.files import read_lines
+from eqc.data.files import check_size, format_suffix, read_lines
 from eqc.data.names import Expected
 from eqc.data.numbers import to_float
+from eqc.data.read_titles import (
+    QM9_COLUMNS,
+    QM9_FOOTER,
+    explain_bare_numbers,
+    is_qm9,
+    qm9_record,
+    title_record,
+)
 from eqc.data.records import POSITIONS, Invalid, Records, gather, quoted
 from eqc.diagnostics import EqcError
+
+XYZ_SUFFIXES = (".extxyz", ".xyz")
 
 _PLAIN = "species:S:1:pos:R:3"
 _RENAMED = {"pos": POSITIONS}
 
 
 def read_xyz(path: Path, expected: Expected) -> Records:
-    frames = list(_frames(path, read_lines(path)))
-    items = (_frame_or_fault(lines) for _, lines in frames)
-    return gather(str(path), items, noun="frame", lines=[number for number, _ in frames])
+    """A file, or a folder of them."""
+    files: list[Path] = []
+    starts: list[int] = []
+    units: dict[str, str] = {}
+
+    def items() -> Iterator[dict[str, Any] | Invalid]:
+        size = 0
+        for file in xyz_files(path) or [path]:
+            lines = read_lines(file)
+            check_size(path, size := size + sum(map(len, lines)))
+            for start, frame in _frames(file, lines):
+                files.append(file)
+                starts.append(start)
+                try:
+                    yield ({} if file == path else {"file": file.name}) | _record(frame, expected, units)
+                except Invalid as fault:
+                    yield fault
+
+    records = gather(str(path), items(), noun="frame", lines=starts, files=files, units=units)
+    explain_bare_numbers(records)
+    return records
+
+
+def xyz_files(folder: Path) -> list[Path]:
+    """In the order of their numbers: 2.xyz before 10.xyz. Hidden files are the system's."""
+    found = [file for file in folder.glob("[!.]*") if format_suffix(file) in XYZ_SUFFIXES]
+    return sorted(found, key=lambda file: (re.sub(r"\d+", lambda n: n[0].zfill(20), file.name), file.name))
 
 
 def read_trajectory(path: Path, expected: Expected) -> Records:
@@ -39,7 +74,8 @@ def read_trajectory(path: Path, expected: Expected) -> Records:
 def atoms_record(atoms: Any) -> dict[str, Any]:
     """The stored results themselves: `get_forces` would zero those on constrained atoms."""
     current = atoms.calc is not None and not atoms.calc.check_state(atoms)
-    return {**atoms.info, **atoms.arrays, **(atoms.calc.results if current else {}), "pbc": atoms.pbc}
+    box = {"pbc": atoms.pbc} | ({"cell": atoms.cell.array} if atoms.pbc.any() else {})
+    return {**atoms.info, **atoms.arrays, **(atoms.calc.results if current else {}), **box}
 
 
 def _frames(path: Path, lines: Sequence[str]) -> Iterator[tuple[int, Sequence[str]]]:
@@ -49,10 +85,15 @@ def _frames(path: Path, lines: Sequence[str]) -> Iterator[tuple[int, Sequence[st
         if not text or text.startswith("#"):
             at += 1
         elif text.isdecimal() and len(text) < 10:
-            yield at + 1, lines[at : at + int(text) + 2]
-            at += int(text) + 2
-        elif text.startswith("VEC"):
-            raise EqcError(f"{path}:{at + 1}: this frame has a periodic cell, which eqc does not model")
+            end = at + int(text) + 2
+            if is_qm9("".join(lines[at + 1 : at + 2])):
+                # Converted copies keep the title and drop the rest.
+                last = min(end + QM9_FOOTER, len(lines))
+                end = next((k for k in range(end, last) if lines[k].strip().isdecimal()), max(end, last))
+            while end < len(lines) and lines[end].lstrip().startswith("VEC"):
+                end += 1
+            yield at + 1, lines[at:end]
+            at = end
         else:
             raise EqcError(
                 f"{path}:{at + 1}: expected the number of atoms in a frame, not {quoted(text)}",
@@ -60,27 +101,23 @@ def _frames(path: Path, lines: Sequence[str]) -> Iterator[tuple[int, Sequence[st
             )
 
 
-def _frame_or_fault(lines: Sequence[str]) -> dict[str, Any] | Invalid:
-    count, atoms = int(lines[0]), [line.split() for line in lines[2:] if line.strip()]
+def _record(lines: Sequence[str], expected: Expected, units: dict[str, str]) -> dict[str, Any]:
+    count = int(lines[0])
+    atoms = [cells for line in lines[2 : count + 2] if (cells := line.split())]
     if len(atoms) < count or len(lines) < 2:
-        return Invalid(f"the frame should have {count} atoms, but it has {len(atoms)}")
-    try:
-        info = _comment(lines[1].strip())
-        layout = next((str(info.pop(key)) for key in list(info) if key.lower() == "properties"), None)
-        return info | _atom_columns(atoms, layout)
-    except Invalid as fault:
-        return fault
-
-
-def _comment(line: str) -> dict[str, Any]:
-    from ase.io.extxyz import key_val_str_to_dict
-
-    if "=" not in line:
-        return {"comment": line} if line else {}
-    try:
-        return dict(key_val_str_to_dict(line))
-    except (ValueError, IndexError, RecursionError) as error:
-        raise Invalid(f"the comment line cannot be read: {error}") from None
+        raise Invalid(f"the frame should have {count} atoms, but it has {len(atoms)}")
+    title, footer = lines[1].strip(), [line for line in lines[count + 2 :] if line.strip()]
+    if is_qm9(title):
+        layout = QM9_COLUMNS if atoms and len(atoms[0]) == 5 else None
+        return qm9_record(title, footer, expected.spatial and expected.graph, units) | _atom_columns(
+            atoms, layout
+        )
+    info = title_record(title, units)
+    if footer:  # VEC1 to VEC3, the axes of a cell.
+        axes = _atom_columns([line.split() for line in footer], "name:S:1:cell:R:3")["cell"]
+        info["cell"] = np.vstack([axes, np.zeros((3, 3))])[:3]
+    layout = next((str(info.pop(key)) for key in list(info) if key.lower() == "properties"), None)
+    return info | _atom_columns(atoms, layout)
 
 
 def _atom_columns(atoms: list[list[str]], layout: str | None) -> dict[str, Any]:

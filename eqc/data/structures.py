@@ -1,30 +1,36 @@
 """Which atom of a structure fills which entry of a spec's position inputs."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Mapping
-from itertools import groupby
 from math import prod
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
+from eqc.data.attachments import FREE, Attachments
 from eqc.data.elements import declared_elements, element_feature, element_in, formula, symbols
 from eqc.data.names import position_features, position_inputs
+from eqc.data.ranking import by_geometry, distance_steps, round_the_ring
 from eqc.data.records import Invalid
 from eqc.diagnostics import EqcError, did_you_mean
 from eqc.frontend.load import Spec
+from eqc.ir.claims import Permutations, Wreath
 from eqc.ir.program import Input, shape_of
 from eqc.ir.sets import Labels, Set
 from eqc.ir.tensor import Array
 
-_FREE = -1
+Claimed = Literal["any order", "ring", "nothing"]
+"""What the spec's permutation claims say of a group of like slots."""
+
+_ALL_ORDERS_UP_TO = {"C": 2, "D": 3}
 
 
 class AtomLayout:
     """A slot is one entry of a position input; they are numbered input by input, row by row.
 
-    Atoms of a slot's element fill it in the file's order, unless the slot is attached to another. Then the
-    nearest ones do, which keeps each hydrogen of a dimer with its own oxygen.
+    Atoms go to slots of their element such that attachments are shortest, which keeps each hydrogen of a
+    dimer with its own oxygen. What that leaves open is decided by the geometry, or by the file's order where
+    a permutation claim makes it irrelevant or `data.atom_order` asks for it.
     """
 
     def __init__(self, spec: Spec) -> None:
@@ -37,21 +43,26 @@ class AtomLayout:
             self.slots[name] = self.size + np.arange(prod(shape)).reshape(shape)
             self.size += prod(shape)
         self.elements = np.array([z for given in self.declared.values() for z in _elements(spec, given)], int)
-        self._anchors = np.full(self.size, _FREE)
+        self._anchors = np.full(self.size, FREE)
         for given in self.declared.values():
             self._attach(given)
-        self._rounds = self._rounds_of_attachment()
-        self._by_element: dict[bytes, Array] = {}
+        self._attachments = Attachments(self.elements, self._anchors, self._depths())
+        self._groups = [(group, self._claimed(group)) for group in self._attachments.groups if len(group) > 1]
+        self._unclaimed = [group for group, claimed in self._groups if claimed != "any order"]
+        self._by_element: dict[bytes, tuple[Array, bool]] = {}
 
     def order(self, numbers: Array, positions: Array) -> Array:
         """For each slot, the atom that fills it."""
         numbers = np.asarray(numbers, int)
         if (known := numbers.tobytes()) not in self._by_element:
-            self._by_element[known] = self._in_file_order(numbers)
-        order = self._by_element[known].copy()
-        for slots, later in self._rounds:
-            self._fill_with_nearest(order, slots, later, positions)
-        return order
+            order = self._in_file_order(numbers)
+            self._by_element[known] = order, self._is_settled(numbers[order])
+        order, settled = self._by_element[known]
+        if settled:
+            return order.copy()
+        if self.spec.data.atom_order == "file":
+            return self._attachments.nearest(order, positions)
+        return self._by_geometry(numbers, positions)
 
     def inputs(self, ordered: Array) -> dict[str, Array]:
         """Values in slot order, such as positions or forces, split among the position inputs."""
@@ -73,12 +84,68 @@ class AtomLayout:
         return self.slots[owners[0]] if len(owners) == 1 else None
 
     def interchangeable(self) -> list[tuple[str, ...]]:
-        """For each group of slots that only the file's order tells apart, the inputs that they are in."""
-        groups = defaultdict(list)
-        for name, slots in self.slots.items():
-            for slot in slots.flat:
-                groups[self.elements[slot], self._anchors[slot]].append(name)
-        return sorted({tuple(dict.fromkeys(names)) for names in groups.values() if len(names) > 1})
+        """For each group of slots that only the geometry tells apart, the inputs that they are in."""
+        groups = self._unclaimed if self.spec.data.atom_order == "geometry" else []
+        return sorted({self._owners(group[:, 0]) for group in groups})
+
+    def _owners(self, slots: Array) -> tuple[str, ...]:
+        return tuple(name for name, own in self.slots.items() if np.isin(own, slots).any())
+
+    def _claimed(self, group: Array) -> Claimed:
+        """A claim only counts if it can move this group while all other atoms stay."""
+        factors = [factor for claim in self.spec.program.symmetries.values() for factor in claim.factors]
+        acting = [(factor, 1) for factor in factors if isinstance(factor, Permutations)]
+        for wreath in (factor for factor in factors if isinstance(factor, Wreath)):
+            acting += [(wreath.outer, 1), (wreath.inner, wreath.outer.set.size or 0)]
+        name, *others = self._owners(group[:, 0])
+        dims, entries = self.declared[name].dims, np.argwhere(np.isin(self.slots[name], group[:, 0]))
+        along = [dim for dim, index in zip(dims, entries.T, strict=True) if len(set(index)) > 1]
+        families = {
+            moves.family
+            for moves, copies in acting
+            if not others and along == [moves.set] and len(group) == moves.set.size
+            if group.size * copies
+            == sum(self.slots[other].size for other in self.slots if moves.set in self.declared[other].dims)
+        }
+        if "S" in families or any(len(group) <= _ALL_ORDERS_UP_TO.get(family, 0) for family in families):
+            return "any order"
+        return "ring" if families & {"C", "D"} else "nothing"
+
+    def _is_settled(self, found: Array) -> bool:
+        """Whether the elements, as `found` in each slot, leave no choice that matters."""
+        if self.spec.data.atom_order == "file":
+            return bool((self._anchors == FREE).all())
+        self._refuse_arrays_left_behind()
+        held = [element for group in self._attachments.groups for element in set(found[group[:, 0]])]
+        return not self._unclaimed and len(held) == len(set(held))
+
+    def _refuse_arrays_left_behind(self) -> None:
+        """An array over the atoms' sets that is not one value for each atom cannot be sorted with them."""
+        program = self.spec.program
+        arrays = [given for given in program.inputs.values() if isinstance(given, Input)]
+        dims = {given.name: given.dims for given in arrays if given.name not in self.declared}
+        dims |= {name: output.dims for name, output in program.outputs.items()}
+        for owner in (owner for owners in self.interchangeable() for owner in owners):
+            for name, own in dims.items():
+                shared = any(dim.name and dim in own for dim in self.declared[owner].dims)
+                if shared and self.slots_over(own) is None:
+                    raise EqcError(
+                        f"eqc cannot tell which atom of '{owner}' each entry of '{name}' belongs to",
+                        self.declared[owner].span,
+                        help="if the entries follow the file's order of atoms, set data.atom_order: file",
+                    )
+
+    def _by_geometry(self, numbers: Array, positions: Array) -> Array:
+        ranked = by_geometry(numbers, positions)
+        distances = distance_steps(positions[ranked])
+        ranks = self._attachments.shortest(numbers[ranked], distances)
+        for group, claimed in self._groups:
+            own = ranks[group[:, 0]]
+            if claimed == "ring":
+                ranks[group] = ranks[group[round_the_ring(own, distances)]]
+            else:
+                ranks[group] = ranks[group[np.argsort(ranked[own] if claimed == "any order" else own)]]
+        return ranked[ranks]
 
     def _in_file_order(self, numbers: Array) -> Array:
         wanted = Counter(self.elements[self.elements > 0].tolist())
@@ -88,7 +155,7 @@ class AtomLayout:
                 f" that include {formula(wanted.elements())}" if wanted and not self.elements.all() else ""
             )
             raise Invalid(f"its formula is {formula(numbers)}, but the model is for {expected}")
-        order = np.full(self.size, _FREE)
+        order = np.full(self.size, FREE)
         for element, count in wanted.items():
             order[self.elements == element] = np.flatnonzero(numbers == element)[:count]
         order[self.elements == 0] = rest = np.setdiff1d(np.arange(self.size), order)
@@ -118,7 +185,8 @@ class AtomLayout:
         elif slots.ndim > 1 and given.dims[0].name:
             # Each row of position[molecule, site] gathers round its heaviest atom.
             for row in slots.reshape(len(slots), -1):
-                if len(set(self.elements[row])) > 1 and self.elements[row].all():
+                mixed = len(set(self.elements[row])) > 1
+                if self.elements[row].all() and (mixed or self.spec.data.atom_order == "geometry"):
                     heaviest = row[np.argmax(self.elements[row])]
                     self._anchors[row[row != heaviest]] = heaviest
 
@@ -146,34 +214,14 @@ class AtomLayout:
         )
         return None if first is given or not self.elements[self.slots[given.name]].all() else first
 
-    def _rounds_of_attachment(self) -> list[tuple[Array, Array]]:
-        """Attached slots of one element whose anchors are settled, each with the slots still open to them."""
+    def _depths(self) -> Array:
+        """How many attachments lead from each slot to a free one."""
         depth = np.zeros(self.size, int)
         for _ in range(len(self.declared) + 2):
-            depth = np.where(self._anchors == _FREE, 0, depth[self._anchors] + 1)
+            depth = np.where(self._anchors == FREE, 0, depth[self._anchors] + 1)
         if depth.max(initial=0) > len(self.declared) + 1:
             raise EqcError("these inputs are attached in a circle", self.spec.locate("data", "attached"))
-        anchoring = np.isin(np.arange(self.size), self._anchors)
-        rounds = []
-        for level, element in sorted(set(zip(depth[depth > 0], self.elements[depth > 0], strict=True))):
-            alike = self.elements == element
-            later = (depth > level) | ((depth == 0) & ~anchoring)
-            rounds.append((np.flatnonzero(alike & (depth == level)), np.flatnonzero(alike & later)))
-        return rounds
-
-    def _fill_with_nearest(self, order: Array, slots: Array, later: Array, positions: Array) -> None:
-        from scipy.optimize import linear_sum_assignment
-
-        atoms = np.sort(order[np.concatenate([slots, later])])
-        distances = np.linalg.norm(positions[order[self._anchors[slots]], None] - positions[atoms], axis=-1)
-        chosen = atoms[linear_sum_assignment(distances)[1]]
-        # Slots that share an anchor tie, and take their atoms in the file's order.
-        for _, tied in groupby(
-            np.argsort(self._anchors[slots], kind="stable"), lambda k: self._anchors[slots[k]]
-        ):
-            places = list(tied)
-            order[slots[places]] = np.sort(chosen[places])
-        order[later] = np.setdiff1d(atoms, chosen)
+        return depth
 
 
 def _elements(spec: Spec, given: Input) -> list[int]:

@@ -209,11 +209,12 @@ def test_a_dipole_and_a_label_for_each_atom(spec, file):
         "outputs: {dipole: 'vector = r[O]', 'q[a in atom]': 'norm(r[a])'}"
     )
     atoms = labelled("HOHC", np.arange(12.0).reshape(4, 3), dipole=[1.0, 2.0, 3.0])
+    atoms.positions[0, 1] = -5  # The hydrogen that is farther from the oxygen comes second.
     atoms.new_array("q", np.array([0.1, -0.5, 0.2, 0.3]))
     dataset = load_dataset(model, file("a.xyz", extxyz([atoms])))
-    assert dataset.batch["r"][0, :, 0].tolist() == [9, 3, 0, 6]
+    assert dataset.batch["r"][0, :, 0].tolist() == [9, 3, 6, 0]
     assert dataset.targets["dipole"].tolist() == [[1, 2, 3]]
-    assert dataset.targets["q"].tolist() == [[0.3, -0.5, 0.1, 0.2]]
+    assert dataset.targets["q"].tolist() == [[0.3, -0.5, 0.2, 0.1]]
 
 
 def test_an_input_named_like_the_array_is_still_matched_by_element(spec):
@@ -225,7 +226,8 @@ def test_unnamed_elements_must_be_declared_if_they_differ(spec, refusal):
     text = "inputs: {p: 'position[3]'}\noutputs: {y: 'norm(p[0])'}\n"
     assert "elements: {p: [O, H, H]}" in refusal(spec(text), FRAMES)
     assert len(load_dataset(spec(text), [Atoms("Ar3", R[0])])) == 1
-    assert np.array_equal(load_dataset(spec(text + "data: {elements: {p: any}}"), FRAMES).batch["p"], R)
+    as_listed = spec(text + "data: {elements: {p: any}, atom_order: file}")
+    assert np.array_equal(load_dataset(as_listed, FRAMES).batch["p"], R)
 
 
 @settings(derandomize=True, deadline=None, max_examples=30)
