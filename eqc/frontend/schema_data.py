@@ -32,6 +32,11 @@ class DataSection(Section):
     attached: dict[str, str] = Field(
         default={}, description="For a position input, the one that its atoms are nearest to"
     )
+    atom_order: Literal["geometry", "file"] = Field(
+        default="geometry",
+        description="`file` keeps atoms as they are listed, where geometry or map numbers would order them",
+    )
+    ignore_cell: bool = Field(default=False, description="Take a periodic cell for a box round one molecule")
     forces: str | None = Field(
         default=None, description="The output whose negative gradient the file's forces are"
     )
