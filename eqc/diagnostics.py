@@ -60,7 +60,9 @@ class Diagnostic:
 
 
 class EqcError(Exception):
-    """A fault in the user's spec, data or request. The command line prints it and exits with 2."""
+    """A fault in the user's spec, data or request. The command line prints it and exits with its code."""
+
+    exit_code = 2
 
     def __init__(
         self,

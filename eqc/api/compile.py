@@ -9,15 +9,16 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from eqc.api.compile_folder import write_build
 from eqc.api.compile_verify import Agreement, verify
 from eqc.api.model import Model, Params
+from eqc.api.sources import inputs_of
 from eqc.backends.emit import TARGETS, load_module, model_source
 from eqc.backends.harness import harness_source
 from eqc.backends.jax_model import jax_source
 from eqc.backends.matrices import refuse_matrices
 from eqc.backends.trial import trial
 from eqc.diagnostics import EqcError, did_you_mean
+from eqc.files import Inputs, OutputFolder
 from eqc.frontend.compose import overridden
 from eqc.frontend.load import Spec
 from eqc.frontend.schema_data import SHIPPED
@@ -30,7 +31,13 @@ if TYPE_CHECKING:
     from eqc.check.report import Report
 
 BACKENDS = (*TARGETS, "jax")
-_MODEL, _HARNESS = "model.py", "train.py"
+_MODEL, _HARNESS, _QASM, _REPORT, _REPORT_JSON = (
+    "model.py",
+    "train.py",
+    "model.qasm",
+    "check.txt",
+    "check.json",
+)
 
 
 @dataclass(frozen=True)
@@ -75,10 +82,12 @@ def compile_model(
     sample: Sample | None = None,
     force: bool = False,
     unchecked: bool = False,
+    inputs: Inputs | None = None,
 ) -> Build:
     """Check the model, write it for the backend, and run what was written if its SDK is installed.
 
     `params` are stored beside the code. With a `sample`, model.qasm has numbers in place of angle inputs.
+    `inputs` are the files that those came from.
     """
     program = model.program
     if backend not in BACKENDS:
@@ -86,26 +95,36 @@ def compile_model(
         raise EqcError(f"there is no backend '{backend}'", help=help)
     if sample is not None and backend != "qasm3":
         raise EqcError("a sample is only for qasm3", help="the other backends' modules serve every sample")
+    path = Path("build", f"{model.name}-{backend}") if output is None else Path(output)
+    folder = OutputFolder(path, force, {**inputs_of(model.spec), **(inputs or {})})
+    texts = {_MODEL: jax_source(program, SPEC) if backend == "jax" else model_source(program, backend)}
+    texts |= {_HARNESS: harness_source(model.spec), **_spec_file(model.spec, path / SPEC)}
+    files = {name: text.encode() for name, text in texts.items()}
+    if params is not None:
+        files[PARAMS] = npz_bytes(_fitting(program, params))
+    # The harness is meant to be edited: it stays, unless eqc now has a different text for it.
+    edited = (path / _HARNESS).is_file() and folder.is_edited(_HARNESS)
+    kept = (_HARNESS,) if edited and not force and folder.last_wrote(_HARNESS, files[_HARNESS]) else ()
+    files = {name: content for name, content in files.items() if name not in kept}
+    folder.require_free([*files, _REPORT, _REPORT_JSON, *[_QASM] * (backend == "qasm3")], files)
+
     report = model.check()
     if not (report.ok or unchecked):
         raise UnprovenError(report)
     case = trial(program)
     if backend != "jax":
         refuse_matrices(case.circuit, "OpenQASM" if backend == "qasm3" else None)
-    texts = {_MODEL: jax_source(program, SPEC) if backend == "jax" else model_source(program, backend)}
     if backend == "qasm3":
-        texts["model.qasm"] = _qasm(program, texts[_MODEL], params, sample)
-    folder = Path("build", f"{model.name}-{backend}") if output is None else Path(output)
-    texts |= {_HARNESS: harness_source(model.spec), **_spec_file(model.spec, folder / SPEC)}
-    texts |= {"check.txt": f"{report}\n", "check.json": json.dumps(report.to_json(), indent=2) + "\n"}
-    files = {name: text.encode() for name, text in texts.items()}
-    if params is not None:
-        files[PARAMS] = npz_bytes(_fitting(program, params))
-    stale = params is None and (folder / PARAMS).exists() and _differs(folder / SPEC, files.get(SPEC))
-    kept = write_build(folder, files, _HARNESS, force)
+        files[_QASM] = _qasm(program, texts[_MODEL], params, sample).encode()
+    files[_REPORT] = f"{report}\n".encode()
+    files[_REPORT_JSON] = (json.dumps(report.to_json(), indent=2) + "\n").encode()
+    stale = params is None and (path / PARAMS).exists() and _differs(path / SPEC, files.get(SPEC))
+    folder.write(files)
+    if _QASM not in files:
+        folder.discard(_QASM)  # One from an earlier build would no longer match the spec.
     with runtime_faults():
-        agreement = verify(program, backend, folder / _MODEL, case)
-    return Build(folder, tuple(files), tuple(kept), report, agreement, stale)
+        agreement = verify(program, backend, path / _MODEL, case)
+    return Build(path, (*files, *kept), kept, report, agreement, stale)
 
 
 def _differs(path: Path, content: bytes | None) -> bool:

@@ -12,8 +12,10 @@ import numpy as np
 from ase import Atoms, units
 
 from eqc.api.calculator import Calculator, OutOfRangeWarning
+from eqc.api.sources import inputs_of
 from eqc.data.coverage import Excursion
 from eqc.diagnostics import Diagnostic, EqcError
+from eqc.files import Destination
 from eqc.ir.tensor import Array
 from eqc.train.progress import bar, tell
 
@@ -80,6 +82,9 @@ def simulate(
     get room temperature. Every so many steps, a frame goes to `output`: .extxyz or .traj.
     """
     steps = _step_count(time, timestep, temperature, friction, every)
+    if output and Path(output).suffix.lower() not in (".extxyz", ".xyz", ".traj"):
+        raise EqcError(f"cannot write a trajectory as {output}", help="end the name in .extxyz or .traj")
+    destination = Destination(Path(output), force, inputs_of(calculator.run.spec)) if output else None
     atoms, rng = start.copy(), np.random.default_rng(seed)
     atoms.calc = calculator
     kelvin = ROOM_TEMPERATURE if temperature is None else temperature
@@ -87,7 +92,6 @@ def simulate(
         warnings.simplefilter("ignore", OutOfRangeWarning)  # reported below, with the time
         atoms.get_forces()
         motions = _free_motions(atoms)
-        _check_output(output, force)
         if relaxed:
             relax(atoms)
             motions = _free_motions(atoms)
@@ -95,7 +99,7 @@ def simulate(
             _draw_momenta(atoms, motions, kelvin, rng)
         integrator = _integrator(atoms, timestep * units.fs, kelvin, friction / _PICOSECOND, rng)
         times = np.arange(steps + 1) * timestep / 1000
-        with _writer(output) as write, bar("md", steps + 1, 0, "step", progress) as line:
+        with _writer(destination) as write, bar("md", steps + 1, 0, "step", progress) as line:
             potential, kinetic, outside = np.zeros(steps + 1), np.zeros(steps + 1), np.zeros(steps + 1, bool)
             left = False
             for step, _ in enumerate(integrator.irun(steps)):
@@ -173,23 +177,17 @@ def _snapshot(atoms: Atoms, time: float, outside: bool) -> Atoms:
     return frame
 
 
-def _check_output(output: str | Path | None, force: bool) -> None:
-    if output and Path(output).suffix.lower() not in (".extxyz", ".xyz", ".traj"):
-        raise EqcError(f"cannot write a trajectory as {output}", help="end the name in .extxyz or .traj")
-    if output and Path(output).exists() and not force:
-        raise EqcError(f"{output} is already there", help="choose another name, or replace it with --force")
-
-
 @contextmanager
-def _writer(output: str | Path | None) -> Iterator[Callable[[Atoms], object]]:
+def _writer(destination: Destination | None) -> Iterator[Callable[[Atoms], object]]:
     """Frames are written as they come, so that an interrupted run keeps them."""
     from ase.io.extxyz import write_extxyz
     from ase.io.trajectory import TrajectoryWriter
 
-    if not output:
+    if not destination:
         yield lambda frame: None
         return
-    path = Path(output)
+    destination.require_free()
+    path = destination.path
     path.parent.mkdir(parents=True, exist_ok=True)
     if path.suffix.lower() == ".traj":
         with TrajectoryWriter(str(path)) as trajectory:

@@ -2,8 +2,9 @@
 
 from pathlib import Path
 
-from eqc.data.atomic import atomic_path
+from eqc.api.sources import inputs_of
 from eqc.diagnostics import EqcError, Source
+from eqc.files import Destination
 from eqc.frontend.format import Spelling, formatted, require_same, spelling_of
 from eqc.frontend.load import SUFFIXES, build_spec, find_spec, read_source, read_tree
 from eqc.frontend.tree import Scalar
@@ -15,18 +16,17 @@ def convert(spec: str | Path, to: Spelling | None = None) -> str:
     return formatted(source, to or ("yaml" if spelling_of(source.name) == "eqc" else "eqc"))
 
 
-def convert_file(spec: str | Path, destination: str | Path, *, overwrite: bool = False) -> list[str]:
+def convert_file(spec: str | Path, destination: str | Path, *, force: bool = False) -> list[str]:
     """Write a spec in the spelling that the destination's name says. Returns warnings."""
     source, target = read_source(find_spec(spec)), Path(destination)
     if target.suffix not in SUFFIXES:
         raise EqcError(f"{target} does not end in {', '.join(SUFFIXES)}")
-    if target.exists() and not overwrite:
-        raise EqcError(f"{target} exists already", help="choose another name, or replace it with --force")
     _refuse_hiding_its_base(source, target)
-    original, text = build_spec(source), formatted(source, spelling_of(target))
+    original = build_spec(source)
+    output = Destination(target, force, inputs_of(original))
+    text = formatted(source, spelling_of(target))
     require_same(original, Source(str(target), text))
-    with atomic_path(target) as draft:
-        draft.write_text(text, encoding="utf-8")
+    output.write(text.encode())
     file = original.data.file
     if file and original.locate("data", "file").source == source:
         was, now = (path.parent / file for path in (Path(source.name), target))

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from eqc.diagnostics import EqcError, did_you_mean
+from eqc.files import Destination
 from eqc.frontend.load import SUFFIXES, examples, read_source
 
 
@@ -12,7 +13,7 @@ def summaries() -> dict[str, str]:
     return {name: line.lstrip("# ").partition(". ")[0].rstrip(".") for name, line in lines.items()}
 
 
-def copy_example(name: str, destination: str | Path = ".") -> Path:
+def copy_example(name: str, destination: str | Path = ".", *, force: bool = False) -> Path:
     """Copy an example to a new file, or into a folder. The copy still finds the shipped data and bases."""
     shipped = examples()
     files = shipped | {path.name: path for example in shipped.values() for path in _spellings(example)}
@@ -24,10 +25,7 @@ def copy_example(name: str, destination: str | Path = ".") -> Path:
         target /= source.name
     if (target.suffix == ".eqc") != (source.suffix == ".eqc"):
         raise EqcError(f"'{name}' is a {source.suffix} file", help="copy it, then convert it with `eqc fmt`")
-    if target.exists():
-        raise EqcError(f"{target} exists already", help="choose another name with -o")
-    target.parent.mkdir(parents=True, exist_ok=True)
-    target.write_bytes(source.read_bytes())
+    Destination(target, force, dict.fromkeys(files.values(), "a shipped example")).write(source.read_bytes())
     return target
 
 

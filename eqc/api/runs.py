@@ -10,10 +10,11 @@ import numpy as np
 
 from eqc.api.model import Executor, Model, load
 from eqc.diagnostics import EqcError
+from eqc.files import Destination
 from eqc.frontend.load import Spec
 from eqc.ir.samples import Batch, Sample
 from eqc.ir.tensor import Array
-from eqc.train.folder import FILES, INFO, PARAMS, SPEC, RunFolder
+from eqc.train.folder import INFO, PARAMS, SPEC, RunFolder
 from eqc.train.state import Record
 
 if TYPE_CHECKING:
@@ -51,6 +52,7 @@ class Run:
         output: str | Path | None = None,
         *,
         forces: bool = False,
+        force: bool = False,
         skip_invalid: bool = False,
         progress: bool = False,
         backend: str | None = None,
@@ -61,24 +63,25 @@ class Run:
         """Each output for a file or a list of samples, in their order and in the data's units.
 
         A skipped sample has NaN. With `forces`, the entry of that name is laid out like the position inputs.
-        `output` is a CSV or extxyz file to write as well. With a `backend` or `noise`, an SDK runs the
-        emitted circuit, and `shots` add the standard error of each NAME as NAME_stderr.
+        `output` is a CSV or extxyz file to write as well, which only `force` replaces. With a `backend` or
+        `noise`, an SDK runs the emitted circuit, and `shots` add each NAME's standard error as NAME_stderr.
         """
+        from eqc.api.sources import inputs_of
         from eqc.data.coverage import Coverage
         from eqc.data.load import load_dataset
         from eqc.data.units import declared_size
-        from eqc.data.write import check_destination, wants_forces, write_predictions
+        from eqc.data.write import check_format, wants_forces, write_predictions
         from eqc.train.progress import tell, tell_how_it_was_read
 
         if data is None and self.model.program.inputs:
             raise EqcError(f"'{self.model.name}' has inputs, so it needs samples to predict")
+        destination = Destination(Path(output), force, inputs_of(self.spec, data)) if output else None
         dataset = load_dataset(self.spec, data, labels=False, skip_invalid=skip_invalid)
         tell_how_it_was_read(dataset)
         if described := self.info.get("coverage"):
             tell(Coverage(described, declared_size(self.spec, "length", "length")).warnings(dataset))
         if output:
-            check_destination(dataset, Path(output))
-            _refuse_to_replace_what_a_run_needs(self.spec, Path(output))
+            check_format(dataset, Path(output))
         written = bool(output) and wants_forces(dataset, Path(output or ""))
         energy = self.energy_output if forces or written else None
         if backend is None and shots is None and noise is None:
@@ -90,8 +93,9 @@ class Run:
             execution = Execution(backend, shots, noise, seed)
             outputs, trees = execution.of_dataset(self.model, self.params, dataset, energy, progress)
             spec = execution.with_errors(self.spec)
-        if output:
-            write_predictions(spec, dataset, Path(output), outputs, *(trees.values() if written else ()))
+        if destination:
+            with destination.draft() as draft:
+                write_predictions(spec, dataset, draft, outputs, *(trees.values() if written else ()))
         return _with_gaps(outputs | (trees if forces else {}), dataset.rows, len(dataset.skipped))
 
     @cached_property
@@ -149,16 +153,6 @@ def load_run(path: str | Path, /, **overrides: Any) -> Run:
                 f"{folder.path / PARAMS} does not have the weights '{name}' that its spec declares"
             )
     return Run(model, params, folder.read_metrics(), folder.read_history(), info, folder.path)
-
-
-def _refuse_to_replace_what_a_run_needs(spec: Spec, output: Path) -> None:
-    from eqc.data.locate import is_own_data
-
-    help, target = "choose another name with -o", output.resolve()
-    if target.name in FILES and is_run(target.parent):
-        raise EqcError(f"{output} is part of a run, which eqc never overwrites", help=help)
-    if target.exists() and is_own_data(spec, target):
-        raise EqcError(f"{output} is the training data, which eqc never overwrites", help=help)
 
 
 def _with_gaps(arrays: Batch, rows: Array, skipped: int) -> Batch:

@@ -12,11 +12,13 @@ from pathlib import Path
 from statistics import fmean, stdev
 from typing import Any
 
+from eqc.api.sources import inputs_of
 from eqc.api.sweep_workers import Job, on_cluster, on_this_machine
 from eqc.data.load import load_dataset
 from eqc.data.locate import data_path, find_data
 from eqc.data.write import as_cell
 from eqc.diagnostics import EqcError
+from eqc.files import OutputFolder
 from eqc.frontend.load import Spec, load_spec
 from eqc.frontend.schema_data import SHIPPED
 from eqc.train.folder import RunFolder, refuse_another_spec, refuse_other_data
@@ -52,16 +54,20 @@ def sweep(
     output: str | Path | None = None,
     jobs: int | None = None,
     scheduler: str | None = None,
+    force: bool = False,
     skip_invalid: bool = False,
     progress: bool = True,
 ) -> Sweep:
     """Train every combination. Called again, it keeps finished runs and resumes or retries the others.
 
     `jobs` local processes do the work, or the workers of the Dask `scheduler` at that address.
+    `force` replaces tables that eqc did not write or that were edited, and never a run.
     """
     given = [specs] if isinstance(specs, str | Path) else specs
     path = Path(output or Path("sweeps") / "+".join(Path(spec).stem for spec in given)[:100])
-    planned = _plan(given, settings or {}, seeds, data, path, skip_invalid)
+    planned, inputs = _plan(given, settings or {}, seeds, data, path, skip_invalid)
+    folder = OutputFolder(path, force, inputs)
+    folder.require_free((RUNS, SUMMARY))
     todo = [job for _, job in planned if not job.error and job.status() != "finished"]
     errors = {job.folder: job.error for _, job in planned}
     finishing = on_cluster(todo, scheduler) if scheduler else on_this_machine(todo, jobs)
@@ -71,8 +77,7 @@ def sweep(
             line.update()
     rows = [_row(key, job, errors[job.folder]) for key, job in planned]
     result = Sweep(rows, _summarise(rows, [key for key in planned[0][0] if key != "seed"]), path)
-    _write_table(path, RUNS, result.runs)
-    _write_table(path, SUMMARY, result.summary)
+    folder.write({RUNS: _table(result.runs), SUMMARY: _table(result.summary)})
     return result
 
 
@@ -83,8 +88,8 @@ def _plan(
     data: str | Path | None,
     path: Path,
     skip_invalid: bool,
-) -> list[tuple[Row, Job]]:
-    """Every spec is loaded before any run starts, so that a mistake which they all share shows at once."""
+) -> tuple[list[tuple[Row, Job]], dict[Path, str]]:
+    """The jobs and the files that they read. Specs are loaded first, so a shared mistake shows at once."""
     count = len(specs) * seeds
     for values in settings.values():
         count *= len(values)
@@ -95,6 +100,7 @@ def _plan(
     planned: dict[Path, tuple[Row, Job]] = {}
     failures = []
     digests: dict[str, str] = {}
+    inputs: dict[Path, str] = {}
     for given, values, repeat in product(specs, product(*settings.values()), range(seeds)):
         chosen = dict(zip(map(column_of, settings), values, strict=True))
         key = {"spec": Path(given).stem, **chosen, "seed": repeat}
@@ -107,6 +113,7 @@ def _plan(
         else:
             job = Job(path / _folder_name(key), spec.to_yaml(), file, skip_invalid)
             _refuse_another_run(job, spec, digests)
+            inputs |= inputs_of(spec, data)
         if job.folder in planned:
             raise EqcError(
                 f"the run {job.folder.name} is asked for twice", help="give each spec and value once"
@@ -114,7 +121,7 @@ def _plan(
         planned[job.folder] = key, job
     if len(failures) == count:
         raise failures[0]
-    return list(planned.values())
+    return list(planned.values()), inputs
 
 
 def _refuse_another_run(job: Job, spec: Spec, digests: dict[str, str]) -> None:
@@ -200,9 +207,9 @@ def _summarise(rows: Sequence[Row], keys: Sequence[str]) -> list[Row]:
     return summary
 
 
-def _write_table(folder: Path, name: str, rows: Sequence[Row]) -> None:
+def _table(rows: Sequence[Row]) -> bytes:
     columns, text = list({column: None for row in rows for column in row}), io.StringIO()
     cells: list[list[Any]] = [columns, *([row.get(column) for column in columns] for row in rows)]
     writer = csv.writer(text, lineterminator="\n")
     writer.writerows([as_cell(cell) if isinstance(cell, str) else cell for cell in row] for row in cells)
-    RunFolder(folder).write(name, text.getvalue().encode())
+    return text.getvalue().encode()

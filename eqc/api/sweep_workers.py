@@ -12,7 +12,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from threading import Event
 
-from eqc.data.read_arrays import array_files
+from eqc.api.sources import data_files
 from eqc.diagnostics import EqcError
 from eqc.train.folder import CHECKPOINT, FILES, INFO, SPEC, RunFolder
 
@@ -42,7 +42,11 @@ class Job:
     def run(self, threads: int, stop: Event | None = None) -> str:
         """Train or resume, and give what went wrong, if anything."""
         self.folder.mkdir(parents=True, exist_ok=True)
-        with TemporaryDirectory() as scratch, (self.folder / LOG).open("w+", errors="replace") as log:
+        with (
+            TemporaryDirectory() as scratch,
+            (self.folder / LOG).open("a+", encoding="utf-8", errors="replace") as log,
+        ):
+            start = log.tell()
             (spec := Path(scratch) / SPEC).write_text(self.spec, encoding="utf-8")
             command = [sys.executable, "-P", "-m", "eqc", "train", str(spec), f"--output={self.folder}"]
             command += ["--resume", "--quiet", *["--skip-invalid"] * self.skip_invalid]
@@ -53,7 +57,7 @@ class Job:
                     if stop.wait(0.05):
                         process.terminate()
                         break
-            log.seek(0)
+            log.seek(start)
             errors = [line.removeprefix("error: ").strip() for line in log if line.startswith("error: ")]
         return [f"it stopped with exit code {process.returncode}", *errors][-1] if process.returncode else ""
 
@@ -123,7 +127,7 @@ def _on_worker(job: Job, data: Files, earlier: Files) -> tuple[str, Files]:
 
 
 def _data_files(path: Path | None) -> Files:
-    return {file.name: file.read_bytes() for file in ([*array_files(path)] or [path])} if path else {}
+    return {file.name: file.read_bytes() for file in data_files(path)} if path else {}
 
 
 def _files_in(folder: Path) -> Files:

@@ -10,6 +10,7 @@ from typing import Any
 
 from eqc.api.model import Model
 from eqc.api.runs import Run, load_run
+from eqc.api.sources import inputs_of
 from eqc.data.coverage import describe_coverage
 from eqc.data.dataset import Dataset
 from eqc.data.load import Source, load_dataset
@@ -52,9 +53,12 @@ def train(
     folder = None if output is None else RunFolder(Path(output))
     if resume and (force or not folder):
         raise EqcError("to resume, name the run's folder, and do not force a new start")
-    if folder:
-        folder.refuse_to_overwrite(replace_run=force or resume)
-    earlier = folder.read_info() if folder and resume and folder.has(files.SPEC) else None
+    earlier = folder.read_info() if folder and resume and folder.has(files.INFO) else None
+    if folder and earlier and not any(map(folder.has, (files.SPEC, files.PARAMS))):
+        earlier = None  # It was killed as it began, and holds nothing yet.
+    inputs = inputs_of(model.spec, data)
+    if folder and not earlier:
+        folder.refuse_to_overwrite(force or resume, inputs)
     claims = {} if earlier else {"symmetries": _checked_claims(model)}
     problem = prepare(model, data, skip_invalid or bool(earlier and earlier.get("skipped")))
     model = replace(model, spec=_self_contained(model.spec, problem.dataset, data))
@@ -65,7 +69,7 @@ def train(
     if not folder:
         return _fit_and_conclude(model, problem, state, info, None, progress)
     with folder.locked():
-        folder.refuse_to_overwrite(replace_run=force or resume)  # another process may have come first
+        folder.refuse_to_overwrite(force or resume, inputs)  # another process may have come first
         folder.begin(info, model.spec.to_yaml())
         return _fit_and_conclude(model, problem, state, info, folder, progress)
 

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
 
@@ -56,10 +57,10 @@ def as_junit(results: Results) -> bytes:
 def annotations(name: str, result: Report | Diagnostic) -> Iterator[str]:
     """GitHub Actions workflow commands, which mark the faulty lines in a pull request."""
     for diagnostic in result.diagnostics if isinstance(result, Report) else [result]:
-        span, properties = diagnostic.span, {"file": name}
+        span, properties = diagnostic.span, {"file": _in_workspace(name)}
         if span:
             properties = {
-                "file": os.path.relpath(span.source.name),
+                "file": _in_workspace(span.source.name),
                 "line": str(span.line),
                 "col": str(span.column),
             }
@@ -71,6 +72,12 @@ def annotations(name: str, result: Report | Diagnostic) -> Iterator[str]:
         level = "notice" if diagnostic.severity == "note" else diagnostic.severity
         message = _escaped("\n".join(filter(None, lines)), _IN_MESSAGE)
         yield f"::{level} {listed}::{message}"
+
+
+def _in_workspace(file: str) -> str:
+    """GitHub looks for an annotation's file from the root of the checkout, wherever the step ran."""
+    path, root = Path(file).resolve(), Path(os.environ.get("GITHUB_WORKSPACE", "")).resolve()
+    return (path.relative_to(root) if path.is_relative_to(root) else Path(file)).as_posix()
 
 
 def _escaped(text: str, special: str) -> str:

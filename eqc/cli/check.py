@@ -8,8 +8,9 @@ import click
 from eqc.api.checking import check_target, targets
 from eqc.check import formats
 from eqc.check.report import Report
-from eqc.cli.options import set_option
+from eqc.cli.options import force_option, set_option
 from eqc.diagnostics import Diagnostic, EqcError
+from eqc.files import Destination
 
 
 @click.command()
@@ -20,6 +21,7 @@ from eqc.diagnostics import Diagnostic, EqcError
 @click.option("--samples", type=click.IntRange(1), help="How many of those to try. [default: up to 200]")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 @click.option("--junit", type=click.Path(dir_okay=False, path_type=Path), help="Also write JUnit XML here.")
+@force_option
 @click.option("--github", is_flag=True, help="Also print GitHub Actions annotations.")
 @click.option("--specs-only", is_flag=True, help="Pass over named YAML files that are not specs.")
 def command(
@@ -30,6 +32,7 @@ def command(
     samples: int | None,
     as_json: bool,
     junit: Path | None,
+    force: bool,
     github: bool,
     specs_only: bool,
 ) -> None:
@@ -39,6 +42,7 @@ def command(
     """
     if junit and junit.suffix.lower() != ".xml":
         raise EqcError(f"--junit takes the name of an .xml file to write, not {junit}")
+    destination = Destination(junit, force) if junit else None
     results: dict[str, Report | Diagnostic] = {}
     for target in targets(specs, specs_only):
         try:
@@ -54,9 +58,8 @@ def command(
     elif len(results) > 1:
         passed = sum(isinstance(result, Report) and result.ok for result in results.values())
         click.echo(f"{passed} of {len(results)} specs are ok")
-    if junit:
-        junit.parent.mkdir(parents=True, exist_ok=True)
-        junit.write_bytes(formats.as_junit(results))
+    if destination:
+        destination.write(formats.as_junit(results))
     raise click.exceptions.Exit(formats.exit_code(results))
 
 

@@ -1,5 +1,6 @@
 """`eqc compile`."""
 
+import os
 from pathlib import Path
 
 import click
@@ -36,9 +37,17 @@ def command(
 
     model, weights = model_and_weights(spec, params, overrides)
     given = None if sample is None else read_sample(model, sample)
+    inputs = {Path(name): "the input" for name in (params, sample) if name and os.path.isfile(name)}
     try:
         build = compile_model(
-            model, backend, output, params=weights, sample=given, force=force, unchecked=unchecked
+            model,
+            backend,
+            output,
+            params=weights,
+            sample=given,
+            force=force,
+            unchecked=unchecked,
+            inputs=inputs,
         )
     except UnprovenError as error:
         click.echo(str(error), err=True)

@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 
 from eqc.api.editing import convert, convert_file
+from eqc.cli.options import force_option
 from eqc.frontend.format import Spelling, spelling_of
 
 
@@ -12,7 +13,7 @@ from eqc.frontend.format import Spelling, spelling_of
 @click.argument("spec")
 @click.option("--to", type=click.Choice(["yaml", "eqc"]), help="The spelling. [default: the other one]")
 @click.option("-o", "--output", type=click.Path(dir_okay=False, path_type=Path), help="A file to write.")
-@click.option("--force", is_flag=True, help="Replace the output file if it exists.")
+@force_option
 def command(spec: str, to: Spelling | None, output: Path | None, force: bool) -> None:
     """Convert SPEC between YAML and .eqc, keeping its comments.
 
@@ -23,6 +24,6 @@ def command(spec: str, to: Spelling | None, output: Path | None, force: bool) ->
         return
     if to and to != spelling_of(output):
         raise click.UsageError(f"--to {to} does not fit the name {output}")
-    for warning in convert_file(spec, output, overwrite=force):
+    for warning in convert_file(spec, output, force=force):
         click.echo(f"warning: {warning}", err=True)
     click.echo(f"wrote {output}")

@@ -1,5 +1,7 @@
 """The `eqc` command."""
 
+import io
+import sys
 from importlib import import_module
 from typing import Any
 
@@ -24,10 +26,17 @@ COMMANDS = (
     "schema",
     "examples",
 )
-_BAD_INPUT, _INTERRUPTED = 2, 130
+_INTERRUPTED = 130
 
 
 class _Commands(click.Group):
+    def main(self, *args: Any, **options: Any) -> Any:
+        # Diagrams, units and specs do not fit the code page that Windows gives redirected output.
+        for stream in (sys.stdout, sys.stderr):
+            if isinstance(stream, io.TextIOWrapper):
+                stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+        return super().main(*args, **options)
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
 
@@ -50,7 +59,7 @@ class _Commands(click.Group):
             click.echo("\ninterrupted", err=True)
             ctx.exit(_INTERRUPTED)
         click.echo(str(failure), err=True)
-        raise click.exceptions.Exit(_BAD_INPUT)
+        raise click.exceptions.Exit(failure.exit_code)
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})

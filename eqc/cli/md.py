@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from eqc.cli.options import named_values
+from eqc.cli.options import force_option, named_values
 from eqc.cli.tables import table
 
 if TYPE_CHECKING:
@@ -35,7 +35,7 @@ if TYPE_CHECKING:
     callback=named_values,
     help="A unit of the training data that its spec left out, such as energy=kcal/mol.",
 )
-@click.option("--force", is_flag=True, help="Replace an output that is already there.")
+@force_option
 @click.option("-q", "--quiet", is_flag=True, help="Show no progress bar.")
 def command(
     folder: Path,
@@ -52,17 +52,19 @@ def command(
     """
     from eqc.api.calculator import Calculator
     from eqc.api.dynamics import simulate
+    from eqc.api.sources import inputs_of
     from eqc.api.starts import starting_structure
-    from eqc.diagnostics import Diagnostic, EqcError
+    from eqc.diagnostics import Diagnostic
+    from eqc.files import refuse_inputs
 
     with warnings.catch_warnings(record=True) as raised:
         calculator = Calculator(folder, units=units)
     for warning in raised:
         help = f"if that is wrong, add --unit {calculator.run.energy_output}=UNIT"
         click.echo(Diagnostic(str(warning.message), help=help, severity="warning"), err=True)
+    if output:
+        refuse_inputs(output, inputs_of(calculator.run.spec, start))
     atoms = starting_structure(calculator, start, frame)
-    if start and output and output.exists() and Path(start).exists() and output.samefile(start):
-        raise EqcError(f"{output} is the input, which eqc never overwrites", help="choose another name")
     trajectory = simulate(calculator, atoms, output, progress=not quiet, **settings)
     click.echo(_summary(trajectory, conserved=not settings["friction"]))
     if output:

@@ -20,6 +20,7 @@ set_option = click.option(
     help="Override a constant, or with a dotted name, a setting under data or train.",
 )
 
+force_option = click.option("--force", is_flag=True, help="Replace an output that is already there.")
 skip_invalid_option = click.option(
     "--skip-invalid", is_flag=True, help="Leave out the samples that cannot be read, and list them."
 )

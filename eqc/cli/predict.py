@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from eqc.cli.noise import NOISE_HELP
-from eqc.cli.options import executor_option, set_option, skip_invalid_option
+from eqc.cli.options import executor_option, force_option, set_option, skip_invalid_option
 
 
 @click.command()
@@ -15,6 +15,7 @@ from eqc.cli.options import executor_option, set_option, skip_invalid_option
 @click.option(
     "-o", "--output", type=click.Path(path_type=Path), required=True, help="A .csv or .extxyz file."
 )
+@force_option
 @set_option
 @skip_invalid_option
 @executor_option
@@ -29,7 +30,7 @@ def command(
     overrides: dict[str, str],
     skip_invalid: bool,
     executor: Any,
-    **execution: Any,
+    **options: Any,
 ) -> None:
     """Write RUN's outputs for each sample of FILE, in its order and in the data's units."""
     from eqc.api.runs import load_run
@@ -37,7 +38,7 @@ def command(
     run = load_run(folder, **overrides).using(executor=executor)
     if run.info.get("status") != "finished":
         click.echo(f"warning: {folder} did not finish; these are its best weights so far", err=True)
-    run.predict(file, output, skip_invalid=skip_invalid, progress=True, **execution)
+    run.predict(file, output, skip_invalid=skip_invalid, progress=True, **options)
     units = run.spec.data.units
     named = [f"{name} in {units[name]}" for name in run.model.program.outputs if name in units]
     click.echo(", ".join([f"wrote {output}", *named]))

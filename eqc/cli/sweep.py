@@ -27,6 +27,7 @@ _SHOWN = (".mse", ".mae", ".accuracy", ".mean")
 @click.option("-j", "--jobs", type=click.IntRange(1), help="Local runs at once. [default: one for each core]")
 @click.option("--scheduler", metavar="ADDRESS", help="Run on the workers of this Dask scheduler.")
 @click.option("--resume", is_flag=True, expose_value=False, hidden=True)  # a sweep always resumes
+@click.option("--force", is_flag=True, help="Replace tables that you wrote or edited. Runs are kept.")
 @skip_invalid_option
 @click.option("-q", "--quiet", is_flag=True, help="Show no progress bar.")
 def command(
@@ -37,6 +38,7 @@ def command(
     output: Path | None,
     jobs: int | None,
     scheduler: str | None,
+    force: bool,
     skip_invalid: bool,
     quiet: bool,
 ) -> None:
@@ -55,6 +57,7 @@ def command(
         output=output,
         jobs=jobs,
         scheduler=scheduler,
+        force=force,
         skip_invalid=skip_invalid,
         progress=not quiet,
     )

@@ -10,7 +10,6 @@ from typing import Any, TextIO
 
 import numpy as np
 
-from eqc.data.atomic import atomic_path
 from eqc.data.dataset import Dataset
 from eqc.data.elements import symbols
 from eqc.data.fields import axes_of, entry_names
@@ -19,7 +18,6 @@ from eqc.data.frames import NO_ATOMS, Frame
 from eqc.data.labels import is_on_nodes, label_keys
 from eqc.data.molecules import MolBlock
 from eqc.data.names import key, loose_key
-from eqc.data.read_arrays import array_files
 from eqc.data.records import Invalid
 from eqc.data.units import gradient_unit, ratio
 from eqc.diagnostics import EqcError
@@ -51,15 +49,9 @@ def as_cell(text: str) -> str:
     return "'" + text if formula and not _NUMBER.fullmatch(text) else text
 
 
-def check_destination(dataset: Dataset, path: str | Path) -> None:
-    """Refuse a file that could not take the predictions, or that is the input."""
-    path = Path(path)
-    if path.is_dir():
-        raise EqcError(f"{path} is a folder", help="name the file to write, such as predictions.csv")
-    sources = [dataset.path, *array_files(dataset.path)] if dataset.path else []
-    if path.exists() and any(path.samefile(source) for source in sources if source.exists()):
-        raise EqcError(f"{path} is the input, which eqc never overwrites", help="choose another name with -o")
-    if format_suffix(path) not in _WRITERS or (path.exists() and not path.is_file()):
+def check_format(dataset: Dataset, path: Path) -> None:
+    """Refuse a kind of file that could not take the predictions."""
+    if format_suffix(path) not in _WRITERS:
         raise EqcError(f"cannot write predictions as {path}", help=f"end the name in {', '.join(_WRITERS)}")
     if format_suffix(path) in _XYZ and not dataset.inputs.frames:
         raise EqcError(f"the input holds no structures to write to {path}", help="end the name in .csv")
@@ -79,15 +71,12 @@ def write_predictions(
 ) -> None:
     """Write every record of the input. One that was skipped keeps its place, with the cause and no values."""
     path = Path(path)
-    check_destination(dataset, path)
+    check_format(dataset, path)
     arrays = {name: np.asarray(outputs[name]) for name in spec.program.outputs}
     trees = {"forces": forces, "forces_stderr": force_errors}
     predictions = _predictions(spec, dataset, arrays, {name: tree for name, tree in trees.items() if tree})
     opened = COMPRESSIONS.get(path.suffix.lower(), open)
-    with (
-        atomic_path(path) as temporary,
-        opened(temporary, "wt", encoding="utf-8", errors="replace", newline="") as file,
-    ):
+    with opened(path, "wt", encoding="utf-8", errors="replace", newline="") as file:
         _WRITERS[format_suffix(path)](file, spec, dataset, predictions)
 
 

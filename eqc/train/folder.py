@@ -3,10 +3,9 @@
 import csv
 import io
 import json
-import os
 import zipfile
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
@@ -14,18 +13,17 @@ from typing import Any
 
 import numpy as np
 
-from eqc.data.atomic import atomic_path
 from eqc.diagnostics import EqcError
+from eqc.files import RUN_FILES, Inputs, atomic_path, discard_drafts, refuse_inputs, require_folder
 from eqc.frontend.load import Spec, load_spec
 from eqc.frontend.tree import plain
 from eqc.ir.tensor import Array
 from eqc.train.state import Record, State
 
 FORMAT = 1
-INFO, SPEC, PARAMS, METRICS = "run.json", "spec.yaml", "params.npz", "metrics.json"
-HISTORY, CHECKPOINT, LOSS_PLOT, PARITY_PLOT = "history.csv", "checkpoint.npz", "loss.png", "parity.png"
 # INFO marks the folder as a run, so it is written first and removed last.
-FILES = (CHECKPOINT, PARAMS, METRICS, HISTORY, LOSS_PLOT, PARITY_PLOT, SPEC, INFO)
+FILES = CHECKPOINT, PARAMS, METRICS, HISTORY, LOSS_PLOT, PARITY_PLOT, SPEC, INFO = RUN_FILES
+_LOCK = ".lock"
 _COUNTERS = ("best_loss", "best_step", "epochs", "refined", "converged")
 
 
@@ -57,9 +55,9 @@ class RunFolder:
     def has(self, name: str) -> bool:
         return (self.path / name).exists()
 
-    def refuse_to_overwrite(self, replace_run: bool) -> None:
-        if self.path.exists() and not self.path.is_dir():
-            raise EqcError(f"{self.path} is a file, but a run is a folder")
+    def refuse_to_overwrite(self, replace_run: bool, inputs: Inputs) -> None:
+        """Refuse to begin here if that would lose an input, a file of the user's or, unasked, a run."""
+        require_folder(self.path)
         if self.has(INFO) and not replace_run:
             help = "go on with --resume, replace it with --force, or choose another folder with -o"
             raise EqcError(f"{self.path} already holds a run", help=help)
@@ -67,22 +65,27 @@ class RunFolder:
             raise EqcError(
                 f"{self.path} is not a run, but has a {name}", help="choose another folder with -o"
             )
+        for name in FILES:
+            refuse_inputs(self.path / name, inputs)
 
     @contextmanager
     def locked(self) -> Iterator[None]:
         """Make the folder and keep other trainings out. The system frees the lock of a killed process."""
+        from filelock import FileLock, Timeout
+
         self.path.mkdir(parents=True, exist_ok=True)
         with ExitStack() as held:
             try:
-                import fcntl
-
-                held.callback(os.close, descriptor := os.open(self.path, os.O_RDONLY))
-                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
+                held.enter_context(FileLock(self.path / _LOCK, timeout=0))
+            except Timeout:
                 raise EqcError(f"another process is training in {self.path}") from None
-            except (ImportError, OSError):
-                pass  # Windows and some network file systems cannot lock a folder
-            yield
+            except OSError:
+                pass  # Some network file systems cannot lock.
+            try:
+                yield
+            finally:
+                with suppress(OSError):  # On Windows, filelock removes it after closing it.
+                    (self.path / _LOCK).unlink()
 
     def begin(self, info: Mapping[str, Any], spec_text: str) -> None:
         for name in FILES:
@@ -93,9 +96,8 @@ class RunFolder:
     def end(self, info: Mapping[str, Any]) -> None:
         """Record the outcome, then drop the checkpoint and whatever a kill left half written."""
         self.write_json(INFO, info)
-        for name in map(Path, FILES):
-            for leftover in self.path.glob(f".{name.stem}.*.partial{name.suffix}"):
-                leftover.unlink(missing_ok=True)
+        for name in FILES:
+            discard_drafts(self.path / name)
         (self.path / CHECKPOINT).unlink(missing_ok=True)
 
     def write(self, name: str, content: bytes) -> None:

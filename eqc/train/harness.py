@@ -44,7 +44,7 @@ def run(main: Callable[[], None]) -> None:
         main()
     except EqcError as error:
         print(error, file=sys.stderr)
-        sys.exit(2)
+        sys.exit(error.exit_code)
     except KeyboardInterrupt:
         print("\ninterrupted", file=sys.stderr)
         sys.exit(130)

@@ -9,7 +9,6 @@ import numpy as np
 import pytest
 from ase import Atoms
 
-from eqc.data.atomic import atomic_path
 from eqc.data.load import load_dataset
 from eqc.data.write import wants_forces, write_predictions
 from eqc.diagnostics import EqcError
@@ -96,27 +95,11 @@ def test_outputs_on_nodes_lose_their_padding(spec, tmp_path):
     assert [json.loads(line) for line in lines] == [{"mol": "C", "h": [4]}, {"mol": "OC", "h": [1, 3]}]
 
 
-def test_the_input_is_never_overwritten(qm9, file, tmp_path):
-    path = file("in.csv", "smiles\nC\n")
-    (tmp_path / "link.csv").symlink_to(path)
-    dataset = load_dataset(qm9, path)
-    for name, expected in [
-        ("in.csv", "the input"),
-        ("link.csv", "the input"),
-        ("a.xyz", "no structures"),
-        ("a.png", ".csv"),
-    ]:
-        with pytest.raises(EqcError, match=expected):
-            write_predictions(qm9, dataset, tmp_path / name, {"gap": np.zeros(1)})
-    assert path.read_text() == "smiles\nC\n"
-
-
-def test_a_failed_write_leaves_the_old_file(file, tmp_path):
-    path = file("out.csv", "old")
-    with pytest.raises(EqcError, match="No space left"), atomic_path(path) as temporary:
-        temporary.write_text("half")
-        raise OSError(28, "No space left on device")
-    assert [(left, left.read_text()) for left in tmp_path.iterdir()] == [(path, "old")]
+@pytest.mark.parametrize(("name", "expected"), [("a.xyz", "no structures"), ("a.png", ".csv")])
+def test_a_kind_of_file_that_cannot_take_the_predictions(qm9, file, tmp_path, name, expected):
+    dataset = load_dataset(qm9, file("in.csv", "smiles\nC\n"))
+    with pytest.raises(EqcError, match=expected):
+        write_predictions(qm9, dataset, tmp_path / name, {"gap": np.zeros(1)})
 
 
 @pytest.mark.parametrize(

@@ -29,6 +29,14 @@ def no_plots(monkeypatch):
         monkeypatch.setattr(plots, name, lambda *_: b"")
 
 
+@pytest.fixture
+def ctrl_c():
+    """A shell starts its background jobs with SIGINT ignored."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
 def contents(folder):
     return {path.name: path.read_bytes() for path in Path(folder).iterdir()}
 
@@ -85,7 +93,7 @@ def test_the_default_folder_is_new_and_force_replaces_only_a_run(wave, cli, no_p
     assert Path("runs/wave/spec.yaml").read_text() == Path("runs/wave-2/notes.txt").read_text() == "mine"
 
 
-def test_ctrl_c_in_either_stage_and_a_full_disk_all_resume_exactly(wave, cli, monkeypatch, no_plots):
+def test_ctrl_c_in_either_stage_and_a_full_disk_all_resume_exactly(wave, cli, monkeypatch, no_plots, ctrl_c):
     assert cli("train", "wave.yaml", "-o", "whole", *BOTH_STAGES).exit_code == 0
 
     def at_step(step, action):
@@ -208,9 +216,9 @@ def test_predictions_replace_neither_the_training_data_nor_part_of_a_run(wave, c
     assert cli("train", "wave.yaml", "-o", "run").exit_code == 0
     Path("new.csv").write_text("x\n0.5\n")
     for output, cause in {"wave.csv": "training data", "run/history.csv": "part of a run"}.items():
-        before, refused = Path(output).read_bytes(), cli("predict", "run", "new.csv", "-o", output)
+        before, refused = Path(output).read_bytes(), cli("predict", "run", "new.csv", "-o", output, "--force")
         assert (refused.exit_code, cause in refused.stderr, Path(output).read_bytes()) == (2, True, before)
-    assert [cli("predict", "run", "new.csv", "-o", "run/new.csv").exit_code for _ in range(2)] == [0, 0]
+    assert [cli("predict", "run", "new.csv", "-o", "run/new.csv").exit_code for _ in range(2)] == [0, 2]
 
 
 def test_the_emitted_harness_keeps_earlier_weights_and_can_skip_rows(wave, monkeypatch):
