@@ -1,6 +1,5 @@
 """`eqc compile`."""
 
-import os
 from pathlib import Path
 
 import click
@@ -34,10 +33,11 @@ def command(
     """Check SPEC, and write it as code for a backend. SPEC may be a run folder, to take its weights along."""
     from eqc.api.compile import UnprovenError, compile_model
     from eqc.api.compile_inputs import model_and_weights, read_sample
+    from eqc.api.sources import inputs_of
 
     model, weights = model_and_weights(spec, params, overrides)
     given = None if sample is None else read_sample(model, sample)
-    inputs = {Path(name): "the input" for name in (params, sample) if name and os.path.isfile(name)}
+    inputs = inputs_of(model.spec, params, sample)
     try:
         build = compile_model(
             model,
