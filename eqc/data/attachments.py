@@ -28,11 +28,15 @@ class Attachments:
         """
         # Like slots can trade places at no cost, so the search gives them their atoms in rising order.
         self._anchoring = [
-            (slot, group[k + 1 :, 0])
+            (slot, group[k:].ravel()[1:] if self._is_reversible(group[0]) else group[k + 1 :, 0])
             for group in self.groups
             if group.shape[1] > 1
             for k, slot in enumerate(group[:, 0])
         ]
+
+    def _is_reversible(self, tree: Array) -> bool:
+        """The two ends of a free pair, such as H2, can trade places too."""
+        return len(tree) == 2 and self._anchors[tree[0]] == FREE and len(set(self._elements[tree])) == 1
 
     def _kind(self, slot: int) -> tuple[Any, ...]:
         return self._elements[slot], sorted(map(self._kind, self._children[slot]))

@@ -14,6 +14,8 @@ from eqc.diagnostics import EqcError
 _DELIMITERS = (",", ";", "\t", "|", " ")
 _SUMMARIES = ("total", "totals", "grand_total", "subtotal", "sum", "average", "mean")
 _NUMBERS = re.compile(r"\[?-?\d[-\d.,;\s\[\]]*")
+_CXSMILES = re.compile(r'(?<!\S)[^\s"|]+ \|[^\s"|][^"|]*\|(?!\S)')
+"""One cell, despite its space: `CC |^1:0|`."""
 _HEADER_WITHIN = 100
 """Lines from the top of the file."""
 
@@ -33,8 +35,14 @@ def read_smi(path: Path, expected: Expected) -> Records:
         return _table(path, lines, expected)
     header = ["smiles", "name"] if start is None else filled[start][1].lstrip("#").split()
     body = filled if start is None else filled[start + 1 :]
-    rows = [(number, line.split(maxsplit=max(1, len(header) - 1))) for number, line in body if line[0] != "#"]
+    rows = [(number, _words(line, max(2, len(header)))) for number, line in body if line[0] != "#"]
     return _records(path, header[: max((len(cells) for _, cells in rows), default=1)], rows, " ")
+
+
+def _words(line: str, most: int) -> list[str]:
+    if extended := _CXSMILES.match(line):
+        return [extended[0], *line[extended.end() :].split(maxsplit=most - 2)]
+    return line.split(maxsplit=most - 1)
 
 
 def _first_word(line: str) -> str:
@@ -81,6 +89,8 @@ def _split(line: str, delimiter: str) -> list[str]:
 
 
 def _trimmed(line: str, delimiter: str) -> str:
+    if "|" in line and '"' not in line and (delimiter == " " or _CXSMILES.fullmatch(line)):
+        line = _CXSMILES.sub(r'"\g<0>"', line)
     return line.lstrip("#").strip() if delimiter == " " and line.startswith("# ") else line.strip(" ")
 
 

@@ -142,8 +142,8 @@ def test_a_claimed_ring_is_in_order(spec):
 
 
 def test_rows_of_one_element_are_molecules(spec):
-    model = spec("sets: {m: 3, H: 2}\ninputs: {r: 'position[m, H]'}\noutputs: {y: 'norm(r[0, 0])'}")
-    atoms = Atoms("H6", [(2.0 * m, 0.74 * h, 0.1 * m * m) for m in range(3) for h in range(2)])
+    model = spec("sets: {m: 16, H: 2}\ninputs: {r: 'position[m, H]'}\noutputs: {y: 'norm(r[0, 0])'}")
+    atoms = Atoms("H32", [(2.0 * m, 0.74 * h, 0.1 * m * m) for m in range(16) for h in range(2)])
     rows = load_dataset(model, shuffled(atoms), labels=False).batch["r"]
     np.testing.assert_allclose(np.linalg.norm(rows[:, :, 0] - rows[:, :, 1], axis=-1), 0.74)
 

@@ -10,7 +10,8 @@ from ase.build import bulk, molecule
 from rdkit import Chem
 
 from eqc.data.load import load_dataset
-from eqc.data.read import source_files
+from eqc.data.names import Expected
+from eqc.data.read import read_records, source_files
 
 QM9 = """3
 gdb 1\t800.0\t440.0\t280.0\t1.85\t6.3\t-0.29\t0.07\t0.36\t19.0\t2.1*^-2\t-76.40\t-76.41\t-76.42\t-76.43\t6.0\t
@@ -169,3 +170,17 @@ def test_a_cell_that_is_no_box_is_not_ignored(spec, refusal):
 
 def test_a_table_named_data(qm9, file):
     assert load_dataset(qm9, file("a.data", "smiles gap\nC 0.5\n")).targets["gap"].tolist() == [0.5]
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("a.smi", "CC |^1:0| ethyl radical\n"),
+        ("a.smi", "CC |^1:0|\n"),
+        ("a.smi", "smiles gap\nCC |^1:0| 0.5\n"),
+        ("a.txt", "gap smiles\n0.5 CC |^1:0|\n"),
+        ("a.txt", "CC |^1:0|\n"),
+    ],
+)
+def test_a_cxsmiles_is_one_cell(qm9, file, name, text):
+    assert read_records(file(name, text), Expected.by(qm9)).columns["smiles"] == ["CC |^1:0|"]
