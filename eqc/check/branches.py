@@ -1,38 +1,45 @@
-"""A search for samples that take the branches which random samples miss.
+"""A search for the samples that random ones miss: rare branches, terms that are seldom on, and ties.
 
-Each condition, kink and table look-up that depends on the data is watched. Candidates are evaluated in
-batches, and a condition that none of them flips is approached by hill climbing on its margin.
+Each condition, kink, key, product and table look-up that depends on the data is watched. Candidates are
+evaluated in batches, and a goal that none of them reaches is approached by hill climbing on its margin.
+The same batches are screened for samples at which a symmetry seems to fail.
 """
 
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import partial
-from math import isqrt, prod
-from typing import Any
+from functools import cached_property, partial
+from math import prod
 
 import numpy as np
 
-from eqc.check import graphs, sampling
+from eqc.check import degenerate, graphs, sampling
 from eqc.check.costs import evaluation_cost, value_sizes
+from eqc.check.goals import TIE, Goal, by_sample, progress
 from eqc.check.instance import Weights
 from eqc.check.margins import literals_in, watched
 from eqc.check.sampling import Case
+from eqc.check.screening import Screen
 from eqc.check.taps import Tap, watch
 from eqc.check.undefined import UndefinedError, undefined
 from eqc.diagnostics import EqcError, Span
-from eqc.ir.domains import random_sample, random_values
-from eqc.ir.nodes import walk
+from eqc.ir import expressions as ex
+from eqc.ir.domains import random_sample
+from eqc.ir.nodes import Node, walk
 from eqc.ir.program import Input, Program, rewritten
-from eqc.ir.samples import Batch, select
+from eqc.ir.samples import PRESENT, SAMPLES, Batch, select
 from eqc.ir.scope import Request
-from eqc.ir.tensor import Array, Axis, Tensor, combine, constant
+from eqc.ir.sets import GraphSet
+from eqc.ir.tensor import Array, Axis, Tensor
+from eqc.symmetry.elements import Element
 
 _POPULATION, _ENTRIES_AT_ONCE = 128, 1_000_000
-_GENERATIONS, _CLIMBS, _WORK = 40, 6, 3e8
-_MOST_CASES, _MOST_ENTRIES, _MOST_NODES = 64, 400, 200
-
-Goal = tuple[int, Hashable]
-"""A tap, by its identity, and a side of it or an entry of its table."""
+_GENERATIONS, _PATIENCE, _CLIMBS, _WORK = 80, 15, 12, 3e8
+_MOST_CASES, _MOST_NODES = 96, 1_100
+_ENUMERATED, _AT_ONCE, _SCREENING = 20_000, 2_048, 1.5e9
+_WITNESSES = 3
+"""Samples kept for a rare goal, since one may hide the fault by chance."""
+_LADDER = (*range(3, 14), 16, 20, 24, 32, 48, 64)
 
 
 @dataclass(eq=False)
@@ -41,128 +48,253 @@ class Search:
     weights: Weights
     rng: np.random.Generator
     found: list[Case] = field(default_factory=list)
-    reached: set[Goal] = field(default_factory=set)
+    suspects: list[Case] = field(default_factory=list)
+    reached: Counter[Hashable] = field(default_factory=Counter)
+    """How many samples are known to reach each goal, or to be suspect at each place."""
     nearest: dict[Goal, tuple[float, Batch]] = field(default_factory=dict)
-    """For each side of a condition that is still open, the best margin and its sample."""
+    """For each goal that is still open, the best margin and its sample."""
     taps: dict[int, Tap] = field(default_factory=dict)
     work: float = 0.0
 
     def __post_init__(self) -> None:
         self.tapped = rewritten(self.program, watched(self.program))
+        self.screen = Screen(self.program, self.weights, self.rng)
 
-    def run(self, standard: Sequence[Case]) -> list[Case]:
-        roots = [*self.tapped.statements, *self.tapped.outputs.values(), *self.tapped.defines.values()]
-        if not self.program.inputs or not any(isinstance(node, Tap) for node in walk(*roots)):
-            return []
-        for case in standard:
-            self._try(_repeated(case.sample, 1), keep=False)
-            if not (self.nearest or self._has_tables) and not self.program.graphs:
-                return []
-        for start in self._starts(standard):
-            if (self.nearest or self._has_tables) and self.work < _WORK:
-                self._try(self._redrawn(start))
-        for goal in list(self.nearest)[:_CLIMBS]:
-            self._climb(goal)
-        return self.found
-
-    def unreached(self) -> Iterator[tuple[Span | None, bool]]:
-        """The conditions that no sample made true, or false."""
-        sides = ((self.taps[key], bool(side)) for key, side in self.nearest)
-        yield from dict.fromkeys((tap.span, side) for tap, side in sides if tap.type.kind == "bool")
-
-    @property
-    def _has_tables(self) -> bool:
-        return any(tap.entries for tap in self.taps.values())
-
-    def _starts(self, standard: Sequence[Case]) -> Iterator[Batch]:
-        """A sample of each shape, then of each size that a condition mentions."""
-        yield from (case.sample for case in standard[:8])
-        if not self.program.graphs:
-            return
-        mentioned = {
-            abs(int(c)) for key, _ in self.nearest for c in literals_in(self.taps[key], self.program)
-        }
-        for size in sorted(
-            {*range(3, 11), *(n + k for n in mentioned for k in (0, 1, 2))} & {*range(2, _MOST_NODES)}
-        ):
-            dense = graphs.with_edges(isqrt(2 * size) + 2, size, self.rng)
-            for shape in (
-                graphs.star(size),
-                graphs.cycle(size),
-                dense,
-                graphs.with_edges(size, 0, self.rng),
-                graphs.complete(min(size, 12)),
-            ):
-                if self.nearest:
-                    drawn = {
-                        n: graphs.instantiated(g, shape, self.rng) for n, g in self.program.graphs.items()
-                    }
-                    yield random_sample(self.program, self.rng) | drawn
-
-    def _population(self, sample: Batch) -> int:
-        inputs = [prod(given.shape) for given in self.program.inputs.values() if isinstance(given, Input)]
-        widest = max([1, *inputs, *value_sizes(self.program, sample)])
-        return int(np.clip(_ENTRIES_AT_ONCE // widest, 1, _POPULATION))
-
-    def _redrawn(self, sample: Batch) -> Batch:
-        count = self._population(sample)
-        scales = 10 ** (self.rng.uniform(-2, 2, count) * np.linspace(0, 1, count) ** 2)
-
-        def redraw(declared: Input, array: Array) -> Array:
-            fresh = self._fresh(declared, array)
-            return sampling.scaled(declared, fresh, scales.reshape(-1, *(1,) * (array.ndim - 1)))
-
-        return sampling.each_input(self.program, _repeated(sample, count), redraw)
-
-    def _fresh(self, declared: Input, like: Array) -> Array:
-        return random_values(declared, self.rng, like.size // max(1, prod(declared.shape))).reshape(
-            like.shape
+    @cached_property
+    def _nodes(self) -> list[Node]:
+        return list(
+            walk(*self.tapped.statements, *self.tapped.outputs.values(), *self.tapped.defines.values())
         )
 
+    @cached_property
+    def _graph_loops(self) -> set[str]:
+        """The names of the axes along which a value varies with a graph's size."""
+        binders = (node for node in self._nodes if isinstance(node, ex.Binder))
+        over = (b for b in binders if b.set.size is None or isinstance(b.set, GraphSet))
+        return {"_".join(binder.names) for binder in over} if self.program.graphs else set()
+
+    @cached_property
+    def _literals(self) -> list[float]:
+        return sorted({c for tap in self.taps.values() for c in literals_in(tap, self.program)})
+
+    @property
+    def _worthwhile(self) -> bool:
+        discrete = any(getattr(given, "values", None) for given in self.program.inputs.values())
+        return discrete or (bool(self.program.inputs) and any(isinstance(n, Tap) for n in self._nodes))
+
+    @property
+    def _open(self) -> list[Goal]:
+        return [goal for goal in self.nearest if goal[1] != TIE]
+
+    def run(self, standard: Sequence[Case]) -> list[Case]:
+        if not self._worthwhile:
+            return []
+        for case in standard:
+            self._try(sampling.repeated(case.sample, 1), standard=True)
+        if not self.taps and self.program.graphs and not self.program.inputs.keys() - self.program.graphs:
+            return []
+        # Labels that only order a loop have all met in the standard graphs.
+        plain = all(tap.watches == "key" and _is_label(tap, self.program) for tap in self.taps.values())
+        if plain and self.program.graphs and self.taps:
+            self._explore(standard[0].sample)
+            return [*self.suspects, *self.found]
+        rare = self._open
+        starts = [case.sample for case in standard[: 8 if self.program.graphs else 2]]
+        for start in starts:
+            self._try(self._redrawn(start))
+        for start in self._sized(rare):
+            if self._try(self._redrawn(start)):
+                self._explore(start)
+        self._climb_all()
+        for start in [starts[0], *starts[3:]] if self.program.graphs else starts * 2:
+            self._explore(start)
+        for start in starts if self.program.graphs else starts[:1]:
+            self._enumerate(start)
+        return [*self.suspects, *self.found]
+
+    def among(self, data: Batch) -> dict[int, Case]:
+        """By their rows, the samples of the data that are suspect, or take a branch or have a tie."""
+        chosen: dict[int, Case] = {}
+        for rows, batch in self._groups(data) if self._worthwhile else ():
+            if self.work > _WORK:
+                break
+            new = self._picked(self._hits(batch)) | self._screened(batch, _SCREENING / 4)
+            chosen |= {int(rows[row]): elements for row, elements in new.items()}  # type: ignore[misc]
+        ranked = sorted(chosen.items(), key=lambda item: not item[1])
+        return {
+            row: Case(sampling.unpadded(self.program, data, row), searched=True, elements=elements)  # type: ignore[arg-type]
+            for row, elements in ranked
+        }
+
+    def _groups(self, data: Batch) -> Iterator[tuple[Array, Batch]]:
+        """Batches of samples with graphs of one size, the smallest batches first."""
+        masks = {
+            (g, p): np.asarray(data[g][p][PRESENT]) for g in self.program.graphs for p in ("nodes", "edges")
+        }
+        sizes = np.stack(
+            [np.zeros(len(data[SAMPLES]), int), *(m.sum(axis=1) for m in masks.values())], axis=1
+        )
+        _, group, counts = np.unique(sizes, axis=0, return_inverse=True, return_counts=True)
+        inputs = {name: data[name] for name in self.program.inputs}
+        for k in np.argsort(counts, kind="stable"):
+            members = np.flatnonzero(group.ravel() == k)
+            step = self._population(sampling.unpadded(self.program, data, members[0]), _AT_ONCE)
+            for rows in np.split(members, range(step, len(members), step)):
+                batch = sampling.each_input(self.program, select(inputs, rows), lambda _, a: np.asarray(a))
+                for (name, part), mask in masks.items():
+                    batch[name][part] = select(batch[name][part], (slice(None), slice(mask[rows[0]].sum())))
+                yield rows, batch
+
+    def unreached(self) -> Iterator[tuple[Span | None, str]]:
+        """The conditions that no sample made true, or false, and the products that none made nonzero."""
+        found = {}
+        for key, side in self._open:
+            if (tap := self.taps[key]).watches == "term" or tap.type.kind == "bool":
+                found[tap.span, "nonzero" if tap.watches == "term" else "true" if side else "false"] = None
+        yield from found
+
+    def _sized(self, rare: Sequence[Goal]) -> Iterator[Batch]:
+        """Graphs of each size that a condition mentions or falls short of, then of ever larger ones."""
+        mentioned = {abs(int(c)) for key, _ in rare for c in literals_in(self.taps[key], self.program)}
+        for margin, sample in (self.nearest[goal] for goal in self._open):
+            parts = (part for name in self.program.graphs for part in sample[name].values())
+            mentioned |= {len(part[PRESENT]) + int(min(-margin, _MOST_NODES)) for part in parts}
+        named = sorted({n + k for n in mentioned for k in (0, 1, 2)} & {*range(4, _MOST_NODES)})
+        for size in dict.fromkeys([*named, *_LADDER]) if self.program.graphs else ():
+            for shape in graphs.sized(size, self.rng):
+                wanted = [*self._open, *(goal for goal in rare if self.reached[goal] < _WITNESSES)]
+                if not wanted or self.work > _WORK:
+                    return
+                shapes = [shape, graphs.path(int(self.rng.integers(1, 5))), shape]
+                start = self.rng.integers(3) if len(self.program.graphs) > 1 else 0
+                yield random_sample(self.program, self.rng) | {
+                    name: graphs.instantiated(graph, shapes[(start + k) % 3], self.rng)
+                    for k, (name, graph) in enumerate(self.program.graphs.items())
+                }
+
+    def _population(self, sample: Batch, most: int = _POPULATION) -> int:
+        inputs = [prod(given.shape) for given in self.program.inputs.values() if isinstance(given, Input)]
+        widest = max([1, *inputs, *value_sizes(self.program, sample)])
+        return int(np.clip(_ENTRIES_AT_ONCE // widest, 1, most))
+
+    def _redrawn(self, sample: Batch, spread: float = 2) -> Batch:
+        count = self._population(sample)
+        scales = 10 ** (self.rng.uniform(-spread, spread, count) * np.linspace(0, 1, count) ** 2)
+        batch = sampling.each_input(
+            self.program,
+            sampling.redrawn(self.program, sample, count, self.rng),
+            lambda declared, array: sampling.scaled(
+                declared, array, scales.reshape(-1, *(1,) * (array.ndim - 1))
+            ),
+        )
+        return batch | {n: graphs.rewired(g, batch[n], self.rng) for n, g in self.program.graphs.items()}
+
+    def _explore(self, start: Batch) -> None:
+        """Samples of this size with repeated values, and fixed points."""
+        batch = self._redrawn(start, spread=0)
+        self._try(degenerate.coarsened(self.program, batch, self.rng, self._literals), screen=True, tied=True)
+        if not self.program.graphs:
+            self._try(degenerate.fixed_points(self.program, batch, self.rng), screen=True, tied=True)
+
+    def _enumerate(self, start: Batch) -> None:
+        """Every choice of the discrete entries, or as many as the budget allows."""
+        total = degenerate.combinations(self.program, start)
+        if total == 1 or total > (_AT_ONCE // 2 if self.program.graphs else _ENUMERATED):
+            return
+        step = self._population(start, _AT_ONCE)
+        for numbers in np.split(self.rng.permutation(total), range(step, total, step)):
+            if self.screen.work < _SCREENING and self.work < 3 * _WORK:
+                batch = sampling.redrawn(self.program, start, len(numbers), self.rng)
+                self._try(degenerate.enumerated(self.program, batch, numbers), screen=True)
+
+    def _climb_all(self) -> None:
+        """A goal that is reached may uncover others, inside its branch."""
+        tried: set[Goal] = set()
+        while len(tried) < _CLIMBS and (left := [g for g in (*self._open, *self.nearest) if g not in tried]):
+            tried.add(left[0])
+            self._climb(left[0])
+
     def _climb(self, goal: Goal) -> None:
-        exact = [0.0, *literals_in(self.taps[goal[0]], self.program)] if self.taps[goal[0]].exact else []
+        tap, stalled = self.taps[goal[0]], 0
+        exact = [0.0, *literals_in(tap, self.program)] if tap.exact or goal[1] == TIE else []
         for _ in range(_GENERATIONS):
-            if goal in self.nearest and self.work < 2 * _WORK:
-                margin, best = self.nearest[goal]
-                population = _repeated(best, self._population(best))
-                mutate = partial(self._mutated, min(max(abs(margin), 1e-9), 1e6), exact)
-                self._try(sampling.each_input(self.program, population, mutate))
+            if stalled == (_PATIENCE // 3 if goal[1] == TIE else _PATIENCE) or self.work > 2 * _WORK:
+                return
+            margin, best = self.nearest[goal]
+            population = sampling.repeated(best, self._population(best))
+            mutate = partial(self._mutated, min(max(abs(margin), 1e-16), 1e6), exact)
+            self._try(batch := sampling.each_input(self.program, population, mutate), tied=bool(exact))
+            if goal not in self.nearest:
+                self._look_around(batch, bool(exact))
+                return
+            stalled = 0 if self.nearest[goal][0] > margin + 0.01 * abs(margin) else stalled + 1
+
+    def _look_around(self, batch: Batch, tied: bool) -> None:
+        """Screen the batch that reached a goal, and the neighbours of the sample that was kept from it."""
+        self._try(batch, screen=True, tied=tied)
+        if self.found:
+            kept = sampling.repeated(self.found[-1].sample, sampling.length(batch))
+            mutated = sampling.each_input(self.program, kept, partial(self._mutated, 1.0, []))
+            self._try(mutated, screen=True, tied=tied)
 
     def _mutated(self, stride: float, exact: Sequence[float], declared: Input, array: Array) -> Array:
-        rng, each = self.rng, (len(array), *(1,) * (array.ndim - 1))
-        changed = rng.random(array.shape) < rng.random(each) ** 3 + 1 / max(2, array[0].size)
         if declared.register or not array.size:
             return array
+        rng, each = self.rng, (len(array), *(1,) * (array.ndim - 1))
+        share = np.where(rng.random(each) < 0.5, rng.random(each) ** 3, 0) + 1 / max(2, array[0].size)
+        changed = rng.random(array.shape) < share
         if declared.values:
-            moved = self._fresh(declared, array)
+            moved = sampling.fresh(declared, array, rng)
         else:
-            steps = np.where(rng.random(each) < 0.5, stride, 1.0) * 10 ** rng.uniform(-2, 1, each)
+            steps = np.where(rng.random(each) < 0.6, stride, 1.0) * 10 ** rng.uniform(-1.5, 1, each)
             moved = array + steps * rng.normal(size=array.shape)
             if exact:
-                pinned = rng.choice([*exact, *array[0].flat[:8]], array.shape)
-                moved = np.where(rng.random(each) < 0.5, pinned, moved)
-            low, high = declared.bounds
-            changed &= ((moved > low) | (moved == low) & (not declared.positive)) & (moved <= high)
-        array = np.where(changed, moved, array)
-        if declared.symmetric:
-            axis = array.ndim - len(declared.shape)
-            upper = np.triu(np.ones(declared.shape[:2], bool)).reshape(
-                declared.shape[:2] + (1,) * len(declared.shape[2:])
-            )
-            array = np.where(upper, array, array.swapaxes(axis, axis + 1))
-        return array
+                pinned = rng.choice([*exact, *rng.choice(array[0].ravel(), 8)], array.shape)
+                moved = np.where(rng.random(each) < 0.3, pinned, moved)
+            changed &= sampling.allowed(declared, moved)
+        return sampling.mirrored(declared, np.where(changed, moved, array))
 
-    def _try(self, batch: Batch, keep: bool = True) -> None:
-        """Note what each sample of the batch reaches, and keep the fewest that reach all that is new."""
-        rows = Axis("sample", _length(batch))
+    def _try(self, batch: Batch, standard: bool = False, screen: bool = False, tied: bool = False) -> bool:
+        """Keep the fewest samples that reach all that is new, and those that are suspect. Is anything new?"""
+        if self.work > 3 * _WORK:
+            return False
+        picked = self._picked(self._hits(batch, standard))
+        tied &= any(map(sampling.is_real, sampling.declared_inputs(self.program)))
+        for kept, rows in ((self.found, picked), (self.suspects, self._screened(batch) if screen else {})):
+            for row, elements in rows.items():
+                if not standard and len(kept) < _MOST_CASES:
+                    sample = select(batch, (row, ...))
+                    kept.append(Case(sample, extreme=True, searched=True, degenerate=tied, elements=elements))
+        return bool(picked)
+
+    def _hits(self, batch: Batch, standard: bool = False) -> dict[Goal, Array]:
+        rows = Axis("sample", sampling.length(batch))
         hits: dict[Goal, Array] = {}
         self.work += evaluation_cost(value_sizes(self.tapped, select(batch, 0)), rows.size)
 
         def note(request: Request, value: Tensor) -> None:
-            if isinstance(request.node, Tap) and rows in value.axes:
-                self.taps[id(request.node)] = request.node
-                for goal, hit in self._goals(request, value, rows, batch, keep):
-                    hits[goal] = hits.get(goal, False) | hit
+            tap = request.node
+            assert isinstance(tap, Tap)
+            in_graph = not self._graph_loops.isdisjoint(axis.name for axis in value.axes)
+            if rows not in value.axes and not (in_graph and request.mask and rows in request.mask.axes):
+                return
+            self.taps[id(tap)] = tap
+            margin = request.operator.coefficients
+            if (
+                standard
+                and tap.type.kind == "bool"
+                and np.isnan(by_sample(margin, request.mask, rows, 0)).any()
+            ):
+                error = undefined(self.program, self.weights, select(batch, (0, ...)), tap.span)
+                if not error.overflow:
+                    raise error
+            for found in progress(request, value, rows):
+                hits[found.goal] = hits.get(found.goal, False) | found.hit
+                if found.margin is not None and not self.reached[found.goal]:
+                    row = int(found.margin.argmax())
+                    # A condition that nothing evaluates is the concern of the condition around it.
+                    if found.margin[row] >= self.nearest.get(found.goal, (-1e300,))[0]:
+                        self.nearest[found.goal] = found.margin[row], select(batch, (row, ...))
 
         with np.errstate(all="ignore"):
             try:
@@ -170,61 +302,40 @@ class Search:
             except UndefinedError:
                 raise
             except EqcError:
-                return
-        new = {goal: hit for goal, hit in hits.items() if hit.any() and goal not in self.reached}
-        while new and len(self.found) < _MOST_CASES:
+                return {}
+        return hits
+
+    def _picked(self, hits: dict[Goal, Array]) -> dict[int, tuple[tuple[str, Element], ...]]:
+        new = {
+            goal: hit
+            for goal, hit in hits.items()
+            if hit.any() and self.reached[goal] < (1 if self.taps[goal[0]].entries else _WITNESSES)
+        }
+        picked: dict[int, tuple[tuple[str, Element], ...]] = {}
+        while new:
             row = int(np.argmax(sum(1 * hit for hit in new.values())))
             self.reached.update(goal for goal, hit in new.items() if hit[row])
-            new = {goal: hit for goal, hit in new.items() if not hit[row]}
-            self.found += [Case(select(batch, (row, ...)), extreme=True, searched=True)] * keep
-        self.nearest = {goal: best for goal, best in self.nearest.items() if goal not in self.reached}
+            new, picked[row] = {goal: hit for goal, hit in new.items() if not hit[row]}, ()
+        self.nearest = {goal: best for goal, best in self.nearest.items() if not self.reached[goal]}
+        return picked
 
-    def _goals(
-        self, request: Request, value: Tensor, rows: Axis, batch: Batch, searching: bool
-    ) -> Iterator[tuple[Goal, Array]]:
-        def by_row(tensor: Tensor, filler: Any) -> Array:
-            kept = combine(lambda _, t, m: np.where(m, t, filler), tensor, request.mask or constant(True))
-            return (
-                kept.pack([axis for axis in kept.axes if axis is not rows])
-                .spread([rows])
-                .reshape(rows.size, -1)
-            )
-
-        tap, key = request.node, id(request.node)
-        assert isinstance(tap, Tap)
-        if tap.entries:
-            entries = by_row(combine(lambda _, v: 1.0 * v, value), np.nan)
-            distinct = np.unique(entries[~np.isnan(entries)])[:_MOST_ENTRIES]
-            yield from (((key, entry), (entries == entry).any(axis=1)) for entry in distinct.tolist())
-            return
-        truth = tap.type.kind == "bool"
-        margin = request.operator.coefficients
-        if not searching and truth and np.isnan(by_row(margin, 0.0)).any():
-            error = undefined(self.program, self.weights, select(batch, (0, ...)), tap.span)
-            if not error.overflow:
-                raise error
-        for side, sign in ((True, 1), (False, -1)):
-            taken = by_row(value, not side) == side if truth else by_row(margin, 0.0) * sign > 0
-            yield (key, side), taken.any(axis=1)
-            closest = np.nan_to_num(by_row(margin, -sign * np.inf) * sign, nan=-np.inf).max(
-                axis=1, initial=-np.inf
-            )
-            row = int(closest.argmax())
-            # A condition that nothing evaluates is the concern of the condition around it.
-            best = self.nearest.get((key, side), (-1e300,))[0]
-            if (key, side) not in self.reached and closest[row] >= best:
-                self.nearest[key, side] = closest[row], select(batch, (row, ...))
+    def _screened(
+        self, batch: Batch, budget: float = _SCREENING
+    ) -> dict[int, tuple[tuple[str, Element], ...]]:
+        picked: dict[int, tuple[tuple[str, Element], ...]] = {}
+        with np.errstate(all="ignore"):
+            suspects = list(self.screen.suspects(batch)) if self.screen.work < budget else []
+        for place, apart, symmetry, element in sorted(suspects, key=lambda suspect: suspect[1].sum()):
+            if self.reached[place] < _WITNESSES:
+                self.reached[place] += 1
+                row = next((row for row in picked if apart[row]), int(apart.argmax()))
+                picked[row] = tuple(dict.fromkeys((*picked.get(row, ()), (symmetry.name, element))))
+        return picked
 
 
-def _repeated(sample: Mapping[str, Any], count: int) -> Batch:
-    return {
-        key: _repeated(item, count)
-        if isinstance(item, Mapping)
-        else np.repeat(np.asarray(item)[None], count, 0)
-        for key, item in sample.items()
-    }
-
-
-def _length(batch: Mapping[str, Any]) -> int:
-    first = next(iter(batch.values()))
-    return _length(first) if isinstance(first, Mapping) else len(first)
+def _is_label(tap: Tap, program: Program) -> bool:
+    key = tap.outcome
+    if not isinstance(key, ex.Feature) or not isinstance(key.item, ex.Name) or key.set.part != "edges":
+        return False
+    values = [f.values for f in program.graphs[key.set.graph].edges if f.name == key.name]
+    return bool(values and values[0])

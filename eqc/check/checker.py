@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from eqc.check import sampling
+from eqc.check import degenerate, sampling
 from eqc.check.branches import Search
 from eqc.check.examination import BUDGET, Examination
 from eqc.check.instance import Instance, Weights
@@ -26,6 +26,7 @@ MOST_SAMPLES = 200
 """How many of the user's samples are tried, unless `limit` says otherwise."""
 
 _MOST_WORK = 50 * BUDGET
+_TIED, _DISCRETE = 3, 64
 
 
 def check(
@@ -49,7 +50,7 @@ def check(
     given = (
         None
         if samples is None
-        else sampling.given_cases(program, samples, limit or MOST_SAMPLES, seed, place)
+        else partial(sampling.given_cases, program, samples, limit or MOST_SAMPLES, seed, place)
     )
     draws = sampling.DRAWS if params is None else {"given": sampling.given_weights(program, params)}
     failed: list[UndefinedError] = []
@@ -75,7 +76,7 @@ class _Checker:
     program: Program
     seed: int
     draw: Draw
-    given: list[Case] | None
+    given: Callable[[Callable[[Batch], Mapping[int, Case]]], list[Case]] | None
     unlimited: bool
 
     def weights(self, number: int) -> Weights:
@@ -88,15 +89,21 @@ class _Checker:
     @cached_property
     def cases(self) -> list[Case]:
         if self.given is not None:
-            return self.given
-        standard = list(sampling.standard_cases(self.program, np.random.default_rng([self.seed, 4])))
-        return [standard[0], *self.search.run(standard), *standard[1:]]
+            return self.given(self.search.among)
+        rng = np.random.default_rng([self.seed, 4])
+        standard = list(sampling.standard_cases(self.program, rng))
+        special = degenerate.special_cases(self.program, standard, rng, _TIED, _DISCRETE)
+        return [standard[0], *self.search.run(standard), *standard[1:], *special]
+
+    @cached_property
+    def needed(self) -> int:
+        return sum(not case.special for case in self.cases)
 
     @cached_property
     def all_cases_count(self) -> bool:
         """Whether the cases differ in kind, so that one may show what the others cannot."""
         discrete = any(not isinstance(given, Input) or given.values for given in self.program.inputs.values())
-        return discrete or self.given is not None or len(self.cases) > len(sampling.SCALES)
+        return discrete or self.given is not None or self.needed > len(sampling.SCALES)
 
     def examine(
         self,
@@ -113,7 +120,7 @@ class _Checker:
             for examination in examinations:
                 if spent > _MOST_WORK and not self.unlimited:
                     examination.give_up()
-                elif examination.wants_more:
+                elif examination.wants_more and not (case.special and examination.work > BUDGET):
                     spent -= examination.work
                     examination.examine(case, instance)
                     spent += examination.work
@@ -153,11 +160,9 @@ class _Checker:
             yield warning(f"the spec is undefined for some weights, so it was checked with weights {weights}")
         for examination in examinations:
             yield from examination.warnings
-            yield from _about(
-                examination, len(self.cases) if self.all_cases_count and self.given is None else 0
-            )
-        for span, side in self.search.unreached():
-            label = f"no sample made this {'true' if side else 'false'}"
+            yield from _about(examination, self.needed if self.all_cases_count and self.given is None else 0)
+        for span, outcome in self.search.unreached() if self.given is None else ():
+            label = f"no sample made this {outcome}"
             yield warning(
                 "a branch was never checked", span, label, "if your data takes it, pass that with --data"
             )

@@ -82,11 +82,12 @@ class Examination:
         except InconsistentError as error:
             self.inconsistent, self.found["action"] = error.diagnostic, Finding(False, 1.0, "witness")
         except UndefinedError as error:
-            if not (case.extreme and error.overflow):
+            if not (case.degenerate or (case.extreme and error.overflow)):
                 raise
         except EqcError as error:
-            self.error = self.error or error
-            self._note("outputs", UNDECIDED)
+            if not case.degenerate:
+                self.error = self.error or error
+                self._note("outputs", UNDECIDED)
         self.samples += 1
 
     def give_up(self) -> None:
@@ -95,7 +96,10 @@ class Examination:
             self._note("circuit", UNDECIDED)
 
     def _elements(self, case: Case) -> Iterator[el.Element]:
+        yield from (element for name, element in case.elements if name == self.symmetry.name)
+        exact = case.degenerate and case.special
         generators = [g for g in el.generators(self.symmetry, case.sample) if g.moves]
+        generators = [g for g in generators if not exact or el.is_exact(g)]
         if self.samples:
             # A random element of a connected group says all that its generators would.
             generators = [g for g in generators if not isinstance(g.moves[0], el.Translate | el.Rotate)]
@@ -113,7 +117,7 @@ class Examination:
         for k in range(1 if self.samples else 2):
             if self.wants_more or not (k or self.failures):
                 yield el.random_element(
-                    self.symmetry, self.program, case.sample, self.rng, (self.samples + k) % 2 == 1
+                    self.symmetry, self.program, case.sample, self.rng, (self.samples + k) % 2 == 1, exact
                 )
 
     def _try(self, element: el.Element, case: Case, instance: Instance) -> None:

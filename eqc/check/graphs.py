@@ -2,12 +2,13 @@
 
 from collections.abc import Hashable, Iterator, Sequence
 from itertools import combinations, product
+from math import isqrt
 
 import numpy as np
 
 from eqc.ir.domains import random_graph
 from eqc.ir.program import Graph, Input
-from eqc.ir.samples import Batch
+from eqc.ir.samples import PRESENT, Batch
 
 Shape = tuple[int, list[tuple[int, int]]]
 """A number of nodes, and edges."""
@@ -15,6 +16,7 @@ Shape = tuple[int, list[tuple[int, int]]]
 _CANDIDATES = 6
 _MOST_COVERING = 60
 _FEW_VALUES = 12
+_COMPLETE, _DENSE = 24, 300
 
 
 def path(nodes: int) -> Shape:
@@ -36,6 +38,34 @@ def complete(nodes: int) -> Shape:
 def with_edges(nodes: int, edges: int, rng: np.random.Generator) -> Shape:
     every = complete(nodes)[1]
     return nodes, [every[k] for k in rng.permutation(len(every))[:edges]]
+
+
+def sized(size: int, rng: np.random.Generator) -> Iterator[Shape]:
+    """Graphs that have about this many nodes, edges or neighbours, the least regular first."""
+    if size < _DENSE:
+        yield with_edges(size, size + size // 2, rng)
+        yield with_edges(isqrt(2 * size) + 2, size, rng)
+    yield size, [*star(size)[1], *path(size)[1][1::3]]
+    yield from (star(size), cycle(size), (size, []))
+    if size <= _COMPLETE:
+        yield complete(size)
+
+
+def rewired(declared: Graph, graphs: Batch, rng: np.random.Generator) -> Batch:
+    """A batch of graphs, in every other of which the edges join other nodes."""
+    (rows, nodes), edges = graphs["nodes"][PRESENT].shape, graphs["edges"][PRESENT].shape[1]
+    if not edges or nodes > _COMPLETE:
+        return graphs
+    pairs = np.argwhere(~np.eye(nodes, dtype=bool) if declared.directed else np.tri(nodes, k=-1, dtype=bool))
+    # Some nodes attract more edges than others, so that degrees vary widely.
+    pull = rng.random((rows, nodes)) * rng.uniform(0, 3, (rows, 1))
+    ends = pairs[np.argsort(rng.random((rows, len(pairs))) + pull[:, pairs].min(axis=-1))[:, :edges]]
+    ends = ends if declared.directed else rng.permuted(ends, axis=-1)
+    other = np.arange(rows)[:, None] % 2 == 1
+    changed = {
+        end: np.where(other, ends[..., k], graphs["edges"][end]) for k, end in enumerate(("source", "target"))
+    }
+    return {**graphs, "edges": graphs["edges"] | changed}
 
 
 def standard_shapes(largest: int, rng: np.random.Generator) -> list[Shape]:

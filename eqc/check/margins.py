@@ -3,16 +3,26 @@
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
+from eqc.check.sampling import declared_inputs
 from eqc.check.taps import Tap, tap, untapped
 from eqc.ir import expressions as ex
+from eqc.ir import statements as st
 from eqc.ir.nodes import Node
 from eqc.ir.program import Program, reachable
 
 _KINKS = ("relu", "abs", "sign")
+_STEPS = ("floor", "ceil", "round", "floor_divide", "remainder")
+_PICKS = ("minimum", "maximum", "clip")
+_COMPARISONS = ("equal", "not_equal", "less", "less_equal", "greater", "greater_equal")
 
 
 def watched(program: Program) -> Callable[[Node], Node]:
-    """A rewrite that taps conditions with their margins, kinks, and look-ups in constant tables."""
+    """A rewrite that taps conditions and kinks with their margins, ties, keys, products and constant tables."""
+    vanishing = any(given.values for given in declared_inputs(program)) or any(
+        isinstance(part, ex.Call)
+        and (part.type.kind == "bool" or part.function in (*_KINKS, *_STEPS, *_PICKS))
+        for part in reachable(program.defines, *program.statements, *program.outputs.values())
+    )
 
     def roles(node: Node) -> set[str]:
         parts = list(reachable(program.defines, node))
@@ -21,14 +31,90 @@ def watched(program: Program) -> Callable[[Node], Node]:
             names.add("input")
         return names | {"measurement" for part in parts if type(part) is ex.Measure}
 
-    def change(node: Node) -> Node:
-        changed = _tapped(node, roles)
-        if changed is node:
-            return node
+    def varies(node: Node) -> bool:
         found = roles(node)
-        return changed if found & {"input", "variable"} and "measurement" not in found else node
+        return bool(found & {"input", "variable"}) and "measurement" not in found
+
+    def change(node: Node) -> Node:
+        if isinstance(node, st.For) and node.keys:
+            return replace(
+                node, keys=tuple(replace(tap(k), watches="key") if varies(k) else k for k in node.keys)
+            )
+        if vanishing and (term := _term(node, lambda part: "input" in roles(part), program)):
+            return term if varies(node) else node
+        changed = _tapped(node, roles)
+        if not isinstance(changed, Tap) or not varies(node):
+            return node
+        gap = _gap(node)
+        return changed if gap is None else replace(changed, outcome=replace(tap(node, gap), watches="tie"))
 
     return change
+
+
+def _term(node: Node, from_data: Callable[[Node], bool], program: Program) -> Tap | None:
+    """A product of several numbers that may each be zero."""
+    if not isinstance(node, ex.Expr) or node.type.kind not in ("int", "real") or node.type.dims:
+        return None
+    several = isinstance(node, ex.Reduce) and node.reduction == "prod" and from_data(node.body)
+    if isinstance(node, ex.Call) and node.function == "multiply":
+        several = all(from_data(part) and _may_vanish(part, program) for part in node.arguments)
+    return replace(tap(node, _switched_on(node, program)), watches="term") if several else None
+
+
+def _may_vanish(expr: ex.Expr, program: Program) -> bool:
+    for part in reachable(program.defines, expr):
+        is_data = isinstance(part, ex.Feature) or getattr(part, "role", "") == "input"
+        counted = is_data and getattr(part, "name", "") not in ("source", "target")
+        if isinstance(part, Tap) or (counted and part.type.kind == "int"):  # type: ignore[attr-defined]
+            return True
+        if isinstance(part, ex.Call) and _tapped(part, lambda _: set()) is not part:
+            return True
+    return False
+
+
+def _switched_on(expr: ex.Expr, program: Program) -> ex.Expr:
+    """A number that grows with each factor that stops being zero, and is positive once none is."""
+    expr = untapped(expr)
+    match expr:
+        case ex.Name(name, "define") if not expr.type.dims:
+            return _switched_on(program.defines[name], program)
+        case ex.Call("multiply", (first, last)) if not expr.type.dims:
+            return _all(_switched_on(first, program), _switched_on(last, program))
+        case ex.Call("number", (inner,)):
+            return _switched_on(inner, program)
+        case ex.Call("relu", (inner,)):
+            return inner
+        case ex.Reduce("prod") if not expr.body.type.dims:
+            each = _switched_on(expr.body, program)
+            short = replace(expr, reduction="sum", body=_call("minimum", each, _real(0)), type=ex.REAL)
+            least = replace(expr, reduction="min", body=each, type=ex.REAL)
+            return _call("add", short, _call("relu", least))
+    if expr.type.kind == "bool":
+        return _margin(expr)[0]
+    return _call("subtract", _call("abs", _call("sign", expr)), _real(0.5))
+
+
+def _all(first: ex.Expr, last: ex.Expr) -> ex.Expr:
+    """The margin of a conjunction. Each part that falls short counts, or a search would have nothing to climb."""
+    return _call(
+        "add", _call("minimum", first, last), _call("minimum", _call("maximum", first, last), _real(0))
+    )
+
+
+def _gap(node: Node) -> ex.Expr | None:
+    """For what jumps, a number that is zero exactly where it does."""
+    if not isinstance(node, ex.Call):
+        return None
+    first, last = (_call("number", untapped(node.arguments[k])) for k in (0, -1))
+    if node.function in _COMPARISONS:
+        return _call("subtract", first, last)
+    if node.function == "sign":
+        return first
+    if node.function in _STEPS and node.arguments[0].type.kind == "real":
+        steps = _call("divide", first, last) if node.arguments[1:] else first
+        steps = _call("add", steps, _real(0.5)) if node.function == "round" else steps
+        return _call("subtract", steps, _call("round", steps))
+    return None
 
 
 def _tapped(node: Node, roles: Callable[[Node], set[str]]) -> Node:
@@ -60,6 +146,10 @@ def _call(function: str, *arguments: ex.Expr) -> ex.Expr:
     return ex.Call(function, arguments, type=ex.REAL)
 
 
+def _real(value: float) -> ex.Expr:
+    return ex.Number(float(value), type=ex.REAL)
+
+
 def _margin(condition: ex.Expr) -> tuple[ex.Expr, bool]:
     """A number that grows as the condition comes nearer to true, and whether it tests reals for equality."""
     if isinstance(condition, Tap) and not condition.entries:
@@ -68,18 +158,22 @@ def _margin(condition: ex.Expr) -> tuple[ex.Expr, bool]:
         return _call("subtract", _call("number", untapped(condition)), ex.Number(0.5, type=ex.REAL)), False
     if condition.function.startswith("logical"):
         margins, exact = zip(*map(_margin, condition.arguments), strict=True)
-        joined = {"logical_and": "minimum", "logical_or": "maximum", "logical_not": "negative"}
-        return _call(joined[condition.function], *margins), any(exact)
+        if condition.function == "logical_and":
+            return _all(*margins), any(exact)
+        negated = [_call("negative", margin) for margin in margins]
+        return _call("negative", _all(*negated)) if negated[1:] else negated[0], any(exact)
     above = _call("subtract", *(_call("number", untapped(side)) for side in condition.arguments))
-    exact_test = any(side.type.kind == "real" for side in condition.arguments)
-    match condition.function:
-        case "equal":
-            return _call("negative", _call("abs", above)), exact_test
-        case "not_equal":
-            return _call("abs", above), exact_test
-        case "less" | "less_equal":
-            return _call("negative", above), False
-    return above, False
+    reals = any(side.type.kind == "real" for side in condition.arguments)
+    equality = condition.function in ("equal", "not_equal")
+    distance = _call("abs", above) if equality else above
+    margin = (
+        distance
+        if condition.function in ("not_equal", "greater", "greater_equal")
+        else _call("negative", distance)
+    )
+    # Whole numbers have their boundary halfway between two of them, so that false is never a margin of zero.
+    holds_at_tie = condition.function in ("equal", "less_equal", "greater_equal")
+    return margin if reals else _call("add", margin, _real(0.5 if holds_at_tie else -0.5)), reals and equality
 
 
 def branches_on_measurements(program: Program) -> bool:

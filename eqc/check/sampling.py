@@ -1,7 +1,7 @@
 """The samples and weights that a check tries."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import count
 from math import prod
 from typing import Any
@@ -17,6 +17,7 @@ from eqc.ir.samples import PRESENT, SAMPLES, Batch, Sample, select, stack
 from eqc.ir.sets import GraphSet
 from eqc.ir.tensor import Array
 from eqc.ir.weights import initial_weights
+from eqc.symmetry.elements import Element
 
 Place = Callable[[int], str]
 
@@ -24,7 +25,7 @@ SCALES = (1.0, 1.0, 0.1, 8.0)
 """Of the unbounded reals, from one sample to the next."""
 
 _LARGEST_GRAPH, _GRAPH_QUBITS = 8, 12
-_MOST_VALUES, _MOST_ENTRIES = 64, 10_000_000
+_MOST_VALUES, _MOST_ENTRIES, _MOST_SORTED = 64, 10_000_000, 100_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +37,12 @@ class Case:
     searched: bool = False
     place: str | None = None
     """Where it comes from, if it is one of the user's samples."""
+    special: bool = False
+    """It is tried as well, if the budget allows."""
+    degenerate: bool = False
+    """Its reals are tied or round on purpose, so the model may be undefined there, as where two atoms meet."""
+    elements: tuple[tuple[str, Element], ...] = ()
+    """Those to try first, each with the name of its symmetry."""
 
 
 def largest_graph(program: Program) -> int:
@@ -74,19 +81,36 @@ def given_cases(
     limit: int,
     seed: int,
     place: Place = "sample {}".format,
+    notable: Callable[[Batch], Mapping[int, Case]] = lambda _: {},
 ) -> list[Case]:
-    """Up to `limit` of the user's samples: the one with the largest graph, then others in random order."""
+    """Up to `limit` of the user's samples: the largest graph, the `notable`, the most tied, then any."""
     batch = samples if isinstance(samples, dict) else stack(program, list(samples))
     rows = np.random.default_rng(seed).permutation(len(batch[SAMPLES]))
     if not len(rows):
         raise EqcError("there are no samples to check")
     sizes = sum(np.asarray(batch[name]["nodes"][PRESENT]).sum(axis=1) for name in program.graphs) + 0 * rows
     first = int(sizes.argmax())
-    chosen = [first, *rows[rows != first].tolist()][:limit]
-    return [Case(_unpadded(program, batch, row), place=place(row)) for row in chosen]
+    found = notable(batch)
+    tied = _most_tied(program, batch, rows[:_MOST_SORTED])
+    chosen = list(dict.fromkeys([first, *found, *tied, *rows[:limit].tolist()]))[:limit]
+    return [
+        replace(found.get(row) or Case(unpadded(program, batch, row)), place=place(row)) for row in chosen
+    ]
 
 
-def _unpadded(program: Program, batch: Batch, row: int) -> Batch:
+def _most_tied(program: Program, batch: Batch, rows: Array) -> list[int]:
+    """For each input, a sample with one more tie than the rule, one with two more, and so on."""
+    found = []
+    for name, declared in program.inputs.items():
+        if isinstance(declared, Input) and prod(declared.shape) > 1:
+            some = rows[: max(1, _MOST_ENTRIES // 10 // prod(declared.shape))]
+            entries = np.sort(np.abs(np.asarray(batch[name])[some]).reshape(len(some), -1))
+            distinct = np.count_nonzero(np.diff(entries), axis=1)
+            found += [some[np.argmax(distinct == count)] for count in np.unique(distinct)[:-1][-4:]]
+    return list(map(int, found))
+
+
+def unpadded(program: Program, batch: Batch, row: int) -> Batch:
     sample = {name: np.asarray(batch[name][row]) for name in program.inputs if name not in program.graphs}
     for name in program.graphs:
         parts = {
@@ -120,6 +144,55 @@ def _column(declared: Input, rng: np.random.Generator) -> Iterator[Array]:
 
 def is_real(declared: Input) -> bool:
     return not declared.values and not declared.register
+
+
+def declared_inputs(program: Program) -> list[Input]:
+    """Each fixed-size input, and each feature of a graph."""
+    return [
+        part
+        for given in program.inputs.values()
+        for part in ([given] if isinstance(given, Input) else (*given.nodes, *given.edges))
+    ]
+
+
+def allowed(declared: Input, array: Array) -> Array:
+    """Which entries are inside the input's domain."""
+    if declared.values:
+        return np.isin(array, declared.values.elements)
+    low, high = declared.bounds
+    return ((array > low) | (array == low) & (not declared.positive)) & (array <= high)
+
+
+def mirrored(declared: Input, array: Array) -> Array:
+    """With the upper triangle copied to the lower one, if the input is symmetric. Other axes may lead."""
+    if not declared.symmetric:
+        return array
+    axis, rest = array.ndim - len(declared.shape), (1,) * len(declared.shape[2:])
+    upper = np.triu(np.ones(declared.shape[:2], bool)).reshape(declared.shape[:2] + rest)
+    return np.where(upper, array, array.swapaxes(axis, axis + 1))
+
+
+def fresh(declared: Input, like: Array, rng: np.random.Generator) -> Array:
+    return random_values(declared, rng, like.size // max(1, prod(declared.shape))).reshape(like.shape)
+
+
+def redrawn(program: Program, sample: Batch, count: int, rng: np.random.Generator) -> Batch:
+    """A batch of random samples, with the edges of this one."""
+    return each_input(program, repeated(sample, count), lambda declared, like: fresh(declared, like, rng))
+
+
+def repeated(sample: Mapping[str, Any], count: int) -> Batch:
+    return {
+        key: repeated(item, count)
+        if isinstance(item, Mapping)
+        else np.repeat(np.asarray(item)[None], count, 0)
+        for key, item in sample.items()
+    }
+
+
+def length(batch: Mapping[str, Any]) -> int:
+    first = next(iter(batch.values()))
+    return length(first) if isinstance(first, Mapping) else len(first)
 
 
 def scaled(declared: Input, array: Array, scale: Array) -> Array:

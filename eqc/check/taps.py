@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from typing import Literal
 
 from eqc.ir import expressions as ex
 from eqc.ir.evaluate import evaluate_outputs
@@ -21,6 +22,9 @@ class Tap(ex.Measure):
     """Whether each distinct value is of interest, and not just the sign of `operator`."""
     exact: bool = False
     """Whether it tests reals for equality."""
+    watches: Literal["sides", "term", "tie", "key"] = "sides"
+    """Both signs of `operator`; its being positive, which switches a product on; its being zero; or two
+    iterations of a loop having the same value."""
 
 
 def tap(expr: ex.Expr, extra: ex.Expr | None = None) -> Tap:

@@ -17,13 +17,12 @@ from eqc.check.trial import QUICK
 from eqc.diagnostics import Diagnostic, EqcError, Span
 from eqc.ir import claims
 from eqc.ir import expressions as ex
-from eqc.ir.domains import random_values
 from eqc.ir.program import Input, Param, Program, reachable
 from eqc.ir.tensor import Array
 from eqc.symmetry.actions import act
 from eqc.symmetry.elements import inversion
 
-_MOST_CASES, _WORK = 12, 3e8
+_WORK = 3e8
 
 
 def warning(title: str, span: Span | None = None, label: str = "", help: str = "") -> Diagnostic:
@@ -75,7 +74,7 @@ class Influence:
     def __init__(
         self, program: Program, cases: Sequence[Case], draw: Callable[[int], Weights], seed: int
     ) -> None:
-        self.program, self.cases, self.draw = program, cases[:_MOST_CASES], draw
+        self.program, self.cases, self.draw = program, cases, draw
         self.rng = np.random.default_rng([seed, 3])
         self._baselines: dict[int, _Baseline | None] = {}
         self._varied: set[str] = set()
@@ -85,7 +84,9 @@ class Influence:
         for k, case in enumerate(self.cases):
             if k not in self._baselines:
                 try:
-                    self._baselines[k] = _Baseline(Instance(self.program, self.draw(k), case.sample))
+                    self._baselines[k] = _Baseline(
+                        Instance(self.program, self.draw(0 if case.searched else k), case.sample)
+                    )
                 except (EqcError, TooLargeError):
                     self._baselines[k] = None
             if baseline := self._baselines[k]:
@@ -124,7 +125,7 @@ class Influence:
             if self._work > _WORK:
                 return True
             if isinstance(given, Param):
-                other = self.draw(_MOST_CASES + k)[given.name]
+                other = self.draw(len(self.cases) + k)[given.name]
                 changed = baseline.changed(weights={**instance.weights, given.name: other})
             else:
                 changed = baseline.changed(sample=self._with_other(given, instance))
@@ -137,17 +138,18 @@ class Influence:
         def redrawn(given: Input, array: Array) -> Array:
             if given is not target or not array.size:
                 return array
-            return random_values(given, self.rng, array.size // int(np.prod(given.shape))).reshape(
-                array.shape
-            )
+            return sampling.fresh(given, array, self.rng)
 
         return sampling.each_input(self.program, instance.sample, redrawn)
 
     def _constant_outputs(self) -> Iterator[Diagnostic]:
-        blind = set(self.program.outputs)
+        blind, work = set(self.program.outputs), 0.0
         for k, baseline in enumerate(self._each_baseline()):
             if not blind or k == len(self.cases) - 1 or not self.program.inputs:
                 break
+            work += 2 * baseline.instance.evaluation_cost + 3 * baseline.instance.circuit(None).cost
+            if work > 10 * _WORK:
+                return
             blind -= baseline.changed(sample=self.cases[k + 1].sample)
         for name, output in self.program.outputs.items():
             if name in blind and name not in self._varied and not self._varies_with_weights(name):
@@ -159,7 +161,7 @@ class Influence:
                 yield warning(f"the output '{name}' does not depend on any input", output.span, label)
 
     def _varies_with_weights(self, name: str) -> bool:
-        return name in next(self._each_baseline()).changed(weights=self.draw(_MOST_CASES))
+        return name in next(self._each_baseline()).changed(weights=self.draw(len(self.cases)))
 
     def chirality(self, holding: Sequence[claims.Symmetry]) -> Iterator[Diagnostic]:
         """SO(3) is often claimed where O(3) is meant, and they differ from three independent vectors on."""

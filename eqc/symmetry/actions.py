@@ -9,11 +9,12 @@ import numpy as np
 from eqc.diagnostics import EqcError
 from eqc.ir import claims
 from eqc.ir.evaluate import evaluate
+from eqc.ir.expressions import axis_of
 from eqc.ir.program import SPATIAL, Graph, Input, Program
-from eqc.ir.samples import PRESENT, Batch
+from eqc.ir.samples import PRESENT, Batch, select
 from eqc.ir.scope import Scope
 from eqc.ir.sets import GraphSet, Set
-from eqc.ir.tensor import Array, Tensor
+from eqc.ir.tensor import Array, Axis, Tensor
 from eqc.symmetry import elements as el
 from eqc.symmetry.axes import moved_array, moved_values
 from eqc.symmetry.flows import integrate
@@ -35,6 +36,8 @@ class Action:
     samples: tuple[el.Encoded, ...]
     qubits: tuple[QubitStep, ...]
     """U(g), in the order the steps apply."""
+    rows: Axis | None = None
+    """The sample axis, if x is a batch."""
 
     @property
     def inputs(self) -> el.Encoded:
@@ -44,37 +47,44 @@ class Action:
     def outputs(self, values: Outputs) -> Outputs:
         """What the outputs at g·x must be, given those at x."""
         for move, sample in zip(self.element.moves, self.samples, strict=False):
-            values = _moved_outputs(self.program, move, sample, values)
+            values = _moved_outputs(self.program, move, sample, values, self.rows)
         return values
 
 
-def act(element: el.Element, program: Program, sample: el.Encoded) -> Action:
+def act(element: el.Element, program: Program, sample: el.Encoded, rows: Axis | None = None) -> Action:
+    """With `rows`, on an unpadded batch that has no states and follows no flow. U(g) is its first sample's."""
     samples, steps = [sample], []
     for move in element.moves:
-        scope = Scope(program, {}, samples[-1])
-        own = qubit_steps(move, scope)
+        scope = Scope(program, {}, samples[-1], rows)
+        own = qubit_steps(move, Scope(program, {}, select(samples[-1], (0, ...))) if rows else scope)
         samples.append(_moved_inputs(move, scope, own))
         steps += own
-    return Action(program, element, tuple(samples), tuple(steps))
+    return Action(program, element, tuple(samples), tuple(steps), rows)
 
 
 def rotation_matrix(vector: Array) -> Array:
     angle = np.linalg.norm(vector)
     cross = np.cross(np.eye(3), vector / angle)
-    return np.eye(3) + np.sin(angle) * cross + 2 * np.sin(angle / 2) ** 2 * cross @ cross
+    matrix = np.eye(3) + np.sin(angle) * cross + 2 * np.sin(angle / 2) ** 2 * cross @ cross
+    # The turns of a cube only move and negate coordinates, so they keep every tie.
+    return matrix.round() if np.abs(matrix - matrix.round()).max() < 4e-15 else matrix
+
+
+def _leading(rows: Axis | None) -> tuple[Set, ...]:
+    return (axis_of(rows.size),) if rows else ()
 
 
 def _moved_inputs(move: el.Move, scope: Scope, steps: Sequence[QubitStep]) -> el.Encoded:
     moved: Batch = {}
     for name, declared in scope.program.inputs.items():
         if isinstance(declared, Graph):
-            moved[name] = _moved_graph(move, declared, scope.inputs[name])
+            moved[name] = _moved_graph(move, declared, _leading(scope.sample), scope.inputs[name])
         elif declared.register:
             wires = scope.registers()[declared.register.name].size
             state = scope.inputs[name].reshape((2,) * wires)
             moved[name] = apply_steps(state, on_register(steps, declared.register, scope)).reshape(-1)
         else:
-            moved[name] = _moved_input(move, declared, (), scope.inputs[name])
+            moved[name] = _moved_input(move, declared, _leading(scope.sample), scope.inputs[name])
     if isinstance(move, el.Substitute):
         moved |= _mapped(move.generator.inputs, scope)
     elif isinstance(move, el.Follow) and move.flow.inputs:
@@ -102,42 +112,51 @@ def _in_space(move: el.Move, quantity: str, array: Array) -> Array:
     return array
 
 
-def _moved_graph(move: el.Move, declared: Graph, graph: el.Encoded) -> Batch:
+def _moved_graph(move: el.Move, declared: Graph, leading: tuple[Set, ...], graph: el.Encoded) -> Batch:
     nodes, edges = GraphSet(declared.name, "nodes"), GraphSet(declared.name, "edges")
     moved = {
         items.part: {
             PRESENT: graph[items.part][PRESENT],
-            **{f.name: _moved_input(move, f, (items,), graph[items.part][f.name]) for f in features},
+            **{f.name: _moved_input(move, f, (*leading, items), graph[items.part][f.name]) for f in features},
         }
         for items, features in ((nodes, declared.nodes), (edges, declared.edges))
     }
     ends = np.stack([graph["edges"]["source"], graph["edges"]["target"]], axis=-1)
     if isinstance(move, el.Relabel):
         if declared.name in move.flips and not declared.directed:
-            ends = np.where(move.flips[declared.name][:, None], ends[:, ::-1], ends)
-        ends = moved_array(move.images[nodes][ends] if nodes in move.images else ends, [edges], move)
-    moved["edges"] |= {"source": ends[:, 0], "target": ends[:, 1]}
+            ends = np.where(move.flips[declared.name][:, None], ends[..., ::-1], ends)
+        ends = moved_array(
+            move.images[nodes][ends] if nodes in move.images else ends, [*leading, edges], move
+        )
+    moved["edges"] |= {"source": ends[..., 0], "target": ends[..., 1]}
     return {str(part): arrays for part, arrays in moved.items()}
 
 
-def _moved_outputs(program: Program, move: el.Move, sample: el.Encoded, values: Outputs) -> Outputs:
+def _moved_outputs(
+    program: Program, move: el.Move, sample: el.Encoded, values: Outputs, rows: Axis | None
+) -> Outputs:
     declared = program.outputs
     match move:
         case el.Relabel():
-            return {n: moved_array(y, declared[n].dims, move, declared[n].span) for n, y in values.items()}
+            return {
+                n: moved_array(y, _leading(rows) + declared[n].dims, move, declared[n].span)
+                for n, y in values.items()
+            }
         case el.Substitute(generator):
-            return {**values, **_mapped(generator.outputs, _scope(program, sample, values))}
+            return {**values, **_mapped(generator.outputs, _scope(program, sample, values, rows))}
         case el.Follow(flow) if flow.outputs:
             return {**values, **_followed(move, program, sample, values)[1]}
     return {name: _in_space(move, declared[name].quantity, y) for name, y in values.items()}
 
 
-def _scope(program: Program, sample: el.Encoded, outputs: Outputs) -> Scope:
-    return Scope(program, {}, sample, outputs={name: Tensor(np.asarray(y)) for name, y in outputs.items()})
+def _scope(program: Program, sample: el.Encoded, outputs: Outputs, rows: Axis | None = None) -> Scope:
+    given = {name: Tensor(np.asarray(y), (rows,) if rows else ()) for name, y in outputs.items()}
+    return Scope(program, {}, sample, rows, outputs=given)
 
 
 def _mapped(maps: Sequence[claims.ValueMap], scope: Scope) -> dict[str, Array]:
-    return {mapped.name: evaluate(mapped.value, scope).data for mapped in maps}
+    rows = [scope.sample] if scope.sample else []
+    return {mapped.name: evaluate(mapped.value, scope).spread(rows) for mapped in maps}
 
 
 def _followed(

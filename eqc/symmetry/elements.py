@@ -111,17 +111,24 @@ def random_element(
     sample: Encoded,
     rng: np.random.Generator,
     improper: bool = False,
+    exact: bool = False,
 ) -> Element:
-    """Uniform or Haar-random, in the component of O(3) that `improper` names; a random word if declared."""
+    """Uniform or Haar-random, in the component of O(3) that `improper` names; a random word if declared.
+
+    An `exact` one does not round the inputs: a whole step, a turn of a cube, and no flow that moves them.
+    """
     match group:
         case claims.Symmetry(factors=factors):
-            return product(*(random_element(factor, program, sample, rng, improper) for factor in factors))
+            return product(*(random_element(f, program, sample, rng, improper, exact) for f in factors))
+        case claims.Translations() if exact:
+            return _translation(rng.choice([-2.0, -1.0, 1.0, 2.0], 3))
         case claims.Translations():
             return _translation(rng.normal(size=3) * max(1.0, _extent(program, sample)))
         case claims.Rotations(family=family):
             real, *imaginary = rng.normal(size=4)
             length = np.linalg.norm(imaginary)
-            turn = _rotation(group, 2 * np.arctan2(length, real) * np.array(imaginary) / length)
+            vector = 2 * np.arctan2(length, real) * np.array(imaginary) / length
+            turn = _rotation(group, _cube_turn(rng) if exact else vector)
             return product(turn, inversion(group)) if improper and family == "O(3)" else turn
         case claims.Permutations(set=GraphSet() as nodes):
             return _random_relabelling(nodes, sample, program.graphs[nodes.graph].directed, rng)
@@ -135,8 +142,24 @@ def random_element(
         case claims.Generated(discrete, algebra):
             letters = [int(rng.integers(len(discrete))) for _ in range(rng.integers(2, 6)) if discrete]
             flows = [_flow(group, k, rng.uniform(-2, 2)) for k in rng.permutation(len(algebra))[:4]]
+            flows = [flow for flow in flows if not exact or is_exact(flow)]
             return product(*(_declared(discrete[k], k) for k in letters), *flows)
     raise TypeError(f"no elements for {group!r}")
+
+
+def is_exact(element: Element) -> bool:
+    """Whether a generator can be applied to round inputs without rounding them."""
+    return not any(
+        isinstance(move, Rotate) or (isinstance(move, Follow) and (move.flow.inputs or move.flow.outputs))
+        for move in element.moves
+    )
+
+
+def _cube_turn(rng: np.random.Generator) -> Array:
+    """About the axis through a face, an edge or a corner."""
+    parts = int(rng.integers(1, 4))
+    axis = rng.permutation(np.arange(3) < parts) * rng.choice([-1, 1], 3) / parts**0.5
+    return axis * np.pi * (rng.choice([0.5, 1]), 1, 2 / 3)[parts - 1]
 
 
 def inversion(group: claims.Rotations) -> Element:

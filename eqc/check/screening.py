@@ -1,0 +1,195 @@
+"""Picking, from thousands of samples at once, those at which a symmetry may fail. It decides nothing.
+
+Each gate is replaced by its mean field: what it does to each of its wires while the others are held in a
+fixed product state. That circuit costs one spinor per wire. It keeps the order of the gates, and it is
+equivariant where the real one is so gate by gate. A sample at which it is not gets a real trial.
+"""
+
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property, reduce
+
+import numpy as np
+
+from eqc.check import sampling
+from eqc.check.frames import SIGMA, TooLargeError, frame_of
+from eqc.check.instance import Weights
+from eqc.check.measuring import Mixture
+from eqc.check.segments import Cutter
+from eqc.diagnostics import EqcError
+from eqc.ir import expressions as ex
+from eqc.ir.claims import Symmetry
+from eqc.ir.evaluate import evaluate_outputs
+from eqc.ir.operations import at, unrolled_length
+from eqc.ir.program import Program
+from eqc.ir.samples import Batch, select
+from eqc.ir.scope import Request, Scope
+from eqc.ir.tensor import Array, Axis, Tensor, combine
+from eqc.ir.unfold import EduStep, EvolveStep, GateStep, GroupStep, LoopStep, Step, unfold
+from eqc.symmetry import elements as el
+from eqc.symmetry.actions import act
+
+_MOST_GATES, _MOST_GENERATORS = 2_000, 6
+_GATE_WORK, _SAMPLE_WORK = 4e4, 400
+_NOTICED = 1e-9
+
+Points = dict[Axis, Array]
+"""For each sample, its number and the iteration that it is in."""
+
+
+@dataclass(eq=False)
+class Screen:
+    program: Program
+    weights: Weights
+    rng: np.random.Generator
+    work: float = 0.0
+
+    @cached_property
+    def _cutters(self) -> dict[str, Cutter]:
+        return {name: Cutter(self.program, symmetry) for name, symmetry in self.program.symmetries.items()}
+
+    def suspects(self, batch: Batch) -> Iterator[tuple[Hashable, Array, Symmetry, el.Element]]:
+        """A place in the spec, the samples at which it seems to break a symmetry, and under which element.
+
+        The batch's graphs are not padded.
+        """
+        rows, first = Axis("sample", sampling.length(batch)), select(batch, (0, ...))
+        if any(given.register for given in sampling.declared_inputs(self.program)):
+            return
+        reference = Mixture.random(Scope(self.program, {}, first).qubits, self.rng)
+        for symmetry in self.program.symmetries.values():
+            try:
+                before = self._run(symmetry, batch, rows, reference)
+                for element in self._elements(symmetry, first):
+                    action = act(element, self.program, batch, rows)
+                    frame = frame_of(action.qubits, len(reference.blochs))
+                    after = self._run(symmetry, action.inputs, rows, reference.turned(frame))
+                    moved = {place: marks[:, list(frame.images)] for place, marks in after.marks.items()}
+                    expected = before.marks | before.energies | dict(action.outputs(before.outputs))
+                    actual = moved | after.energies | after.outputs
+                    for place in expected.keys() & actual.keys():
+                        if (apart := _differ(expected[place], actual[place])).any():
+                            yield (symmetry.name, place), apart, symmetry, element
+            except (EqcError, TooLargeError):
+                continue
+
+    def _elements(self, symmetry: Symmetry, sample: Batch) -> list[el.Element]:
+        exact = [g for g in el.generators(symmetry, sample) if g.moves and el.is_exact(g)]
+        chosen = [exact[k] for k in self.rng.permutation(len(exact))[:_MOST_GENERATORS]]
+        drawn = el.random_element(symmetry, self.program, sample, self.rng, self.rng.random() < 0.5, True)
+        if self.program.graphs:
+            # One shuffle does for the nodes; only the edges have generators that it may miss.
+            chosen = [g for g in exact[:2] if isinstance(g.moves[0], el.Relabel)]
+        return [*chosen, *[drawn] * bool(drawn.moves)]
+
+    def _run(self, symmetry: Symmetry, batch: el.Encoded, rows: Axis, reference: Mixture) -> "_MeanField":
+        scope = Scope(self.program, self.weights, batch, rows, reference)
+        steps = unfold(self.program.statements, scope)
+        gates = sum(map(unrolled_length, steps))
+        if gates > _MOST_GATES:
+            raise TooLargeError
+        self.work += (gates + 20) * (_GATE_WORK + _SAMPLE_WORK * rows.size)
+        outputs = {name: value.spread([rows]) for name, value in evaluate_outputs(scope).items()}
+        circuit = _MeanField(reference, rows, symmetry.name, self._cutters[symmetry.name], outputs)
+        circuit.run(steps, {rows: np.arange(rows.size)})
+        return circuit
+
+
+def _differ(expected: Array, actual: Array) -> Array:
+    apart = np.abs(expected - actual) > _NOTICED * np.maximum(1, np.abs(expected))
+    return apart.reshape(len(apart), -1).any(axis=1)
+
+
+@dataclass(eq=False)
+class _MeanField:
+    """A place is a statement, by its identity, or 0 for the whole circuit."""
+
+    reference: Mixture
+    rows: Axis
+    symmetry: str
+    cut: Cutter
+    outputs: dict[str, Array]
+    spinors: dict[int, Array] = field(default_factory=dict)
+    energies: dict[Hashable, Array] = field(default_factory=dict)
+    """Evolutions leave the spinors alone, and add their operator's expectation here."""
+    _fields: dict[int, Tensor] = field(default_factory=dict)
+
+    @cached_property
+    def _held(self) -> Array:
+        """Of shape (3, wires, 2): the state that the gates see, the one they act on, and the one read."""
+        return np.linalg.eigh(np.einsum("wak,aij->kwij", self.reference.blochs, SIGMA))[1][..., 1]
+
+    @cached_property
+    def marks(self) -> dict[Hashable, Array]:
+        """For each place, a number for each sample and wire that no phase or length of the spinor changes."""
+        return {
+            place: np.abs((own * self._held[2].conj()).sum(axis=-1)) ** 2 / (np.abs(own) ** 2).sum(axis=-1)
+            for place, own in self.spinors.items()
+        }
+
+    def run(self, steps: Sequence[Step], points: Points, place: int = 0, undo: bool = False) -> None:
+        for step in reversed(steps) if undo else steps:
+            whole = isinstance(step, GateStep | EvolveStep) or id(step.statement) in self.cut._whole
+            here = place or id(step.statement) * whole
+            match step:
+                case LoopStep(axis=axis):
+                    for positions in self._order(step, points)[:: -1 if undo else 1]:
+                        self.run(step.body, {**points, axis: positions}, here, undo)
+                case GroupStep() if self.symmetry not in getattr(step.statement, "symmetries", ()):
+                    self.run(step.body, points, here, undo)
+                case EduStep():
+                    self.run(step.basis, points, here)
+                    self.run(step.diagonal, points, here, undo)
+                    self.run(step.basis, points, here, undo=True)
+                case GateStep() | EvolveStep():
+                    self._apply(step, points, here, undo)
+
+    def _order(self, loop: LoopStep, points: Points) -> Array:
+        if not loop.keys:
+            return np.arange(loop.axis.size)
+        shape = self.rows.size, loop.axis.size
+        keys = [np.broadcast_to(at(key.pack([loop.axis]), points), shape) for key in reversed(loop.keys)]
+        return np.lexsort(keys).T
+
+    def _apply(self, step: GateStep | EvolveStep, points: Points, place: int, undo: bool) -> None:
+        if step.active and not at(step.active, points).any():
+            return
+        if id(step) not in self._fields:
+            self._fields[id(step)] = self._field(step)
+        value = at(self._fields[id(step)], points)
+        if isinstance(step, EvolveStep):
+            for key in (("energy", place), "total energy"):
+                self.energies[key] = self.energies.get(key, np.zeros(self.rows.size)) + value
+            return
+        where = points[self.rows][:, None], at(step.wires, points)
+        matrices = value.conj().swapaxes(-1, -2) if undo else value
+        for key in (place, 0):
+            if key not in self.spinors:
+                self.spinors[key] = np.repeat(self._held[1][None], self.rows.size, axis=0)
+            own = self.spinors[key][where]
+            self.spinors[key][where] = matrices[..., 0] * own[..., :1] + matrices[..., 1] * own[..., 1:]
+
+    def _field(self, step: GateStep | EvolveStep) -> Tensor:
+        if isinstance(step, EvolveStep):
+            node = ex.Measure(step.statement.operator, type=ex.REAL)
+            return self.reference(Request(node, step.operator, None, step.active))
+        count = step.gate.wires
+
+        def one_wire_matrices(_: object, angles: Array, wires: Array) -> Array:
+            matrix, held = step.gate.matrix(angles), self._held[0][np.clip(wires, 0, len(self._held[0]) - 1)]
+            found = []
+            for k in range(count):
+                factors = (np.eye(2) if j == k else held[..., j, :, None] for j in range(count))
+                basis = reduce(_kron, factors)
+                found.append(basis.conj().swapaxes(-1, -2) @ matrix @ basis if count > 1 else matrix)
+            return np.stack(np.broadcast_arrays(*found), axis=-3) * np.ones((*wires.shape, 1, 1))
+
+        matrices = combine(one_wire_matrices, step.angles, step.wires)
+        if step.active is None:
+            return matrices
+        return combine(lambda _, active, m: np.where(active, m, np.eye(2)), step.active, matrices)
+
+
+def _kron(first: Array, second: Array) -> Array:
+    joint = first[..., :, None, :, None] * second[..., None, :, None, :]
+    return joint.reshape(*joint.shape[:-4], joint.shape[-4] * joint.shape[-3], -1)
