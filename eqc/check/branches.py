@@ -78,9 +78,12 @@ class Search:
         return sorted({c for tap in self.taps.values() for c in literals_in(tap, self.program)})
 
     @property
+    def _discrete(self) -> bool:
+        return any(getattr(given, "values", None) for given in self.program.inputs.values())
+
+    @property
     def _worthwhile(self) -> bool:
-        discrete = any(getattr(given, "values", None) for given in self.program.inputs.values())
-        return discrete or (bool(self.program.inputs) and any(isinstance(n, Tap) for n in self._nodes))
+        return self._discrete or (bool(self.program.inputs) and any(isinstance(n, Tap) for n in self._nodes))
 
     @property
     def _open(self) -> list[Goal]:
@@ -91,8 +94,8 @@ class Search:
             return []
         for case in standard:
             self._try(sampling.repeated(case.sample, 1), standard=True)
-        if not self.taps and self.program.graphs and not self.program.inputs.keys() - self.program.graphs:
-            return []
+            if not (self.taps or self._discrete):
+                return []
         # Labels that only order a loop have all met in the standard graphs.
         plain = all(tap.watches == "key" and _is_label(tap, self.program) for tap in self.taps.values())
         if plain and self.program.graphs and self.taps:

@@ -19,7 +19,7 @@ from eqc.ir.operations import EvolveOperation, GateOperation, Operation, flatten
 from eqc.ir.program import Program
 from eqc.ir.scope import Measurement, Scope
 from eqc.ir.simulate import zeros
-from eqc.ir.tensor import Array
+from eqc.ir.tensor import Array, Tensor
 from eqc.ir.unfold import EvolveStep, GroupStep, LoopStep, Step, unfold
 from eqc.symmetry.elements import Encoded
 
@@ -54,6 +54,8 @@ class Instance:
     program: Program
     weights: Weights
     sample: Encoded
+    settle: Callable[[str, Sequence[Tensor], Tensor], Tensor] | None = field(default=None, kw_only=True)
+    """See `Scope.settle`."""
     _circuits: dict[str | None, Circuit] = field(default_factory=dict, init=False, repr=False)
     _outputs: dict[Measurement, dict[str, Array]] = field(default_factory=dict, init=False, repr=False)
 
@@ -68,7 +70,7 @@ class Instance:
 
     @cached_property
     def _unrolled(self) -> tuple[list[Operation], list[Operation]] | None:
-        scope = Scope(self.program, self.weights, self.sample)
+        scope = Scope(self.program, self.weights, self.sample, settle=self.settle)
         steps = unfold(self.program.state, scope), unfold(self.program.circuit, scope)
         if sum(map(_certain_length, steps[0] + steps[1])) > MOST_GATES:
             return None
@@ -130,7 +132,7 @@ class Instance:
         return self._outputs[measurement]
 
     def _evaluated(self, measurement: Measurement) -> dict[str, Array]:
-        values = outputs_of(self.program, self.weights, self.sample, measurement)
+        values = outputs_of(self.program, self.weights, self.sample, measurement, self.settle)
         for name, value in values.items():
             if not np.isfinite(value).all():
                 span = self.program.outputs[name].span

@@ -16,7 +16,7 @@ from eqc.ir.program import Graph, Input, Program
 from eqc.ir.samples import PRESENT, SAMPLES, Batch, Sample, select, stack
 from eqc.ir.sets import GraphSet
 from eqc.ir.tensor import Array
-from eqc.ir.weights import initial_weights
+from eqc.ir.weights import checked_weights, initial_weights
 from eqc.symmetry.elements import Element
 
 Place = Callable[[int], str]
@@ -231,10 +231,7 @@ def any_weights(program: Program, rng: np.random.Generator, number: int) -> Weig
 
 
 def given_weights(program: Program, params: Weights) -> Draw:
-    weights = {name: np.asarray(value, float) for name, value in params.items()}
-    for name, param in program.params.items():
-        if name not in weights or weights[name].shape != param.shape or not np.isfinite(weights[name]).all():
-            raise EqcError(f"the weights need finite numbers of shape {param.shape} under '{name}'")
+    weights = checked_weights(program, params)
     return lambda *_: weights
 
 
