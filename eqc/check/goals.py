@@ -54,7 +54,7 @@ def progress(request: Request, value: Tensor, rows: Axis) -> Iterator[Progress]:
 
 
 def by_sample(tensor: Tensor, mask: Tensor | None, rows: Axis, filler: Any) -> Array:
-    """With the sample axis first and the innermost loop's after the other loops', and `filler` where masked."""
+    """The sample axis first, then the loops' from the outermost on, and `filler` where masked."""
     kept = combine(lambda _, t, m: np.where(m, t, filler), tensor, mask or constant(True))
     return kept.pack([axis for axis in kept.axes if axis is not rows]).spread([rows])
 

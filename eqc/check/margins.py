@@ -17,7 +17,7 @@ _COMPARISONS = ("equal", "not_equal", "less", "less_equal", "greater", "greater_
 
 
 def watched(program: Program) -> Callable[[Node], Node]:
-    """A rewrite that taps conditions and kinks with their margins, ties, keys, products and constant tables."""
+    """A rewrite that taps conditions and kinks with their margins, ties, keys, products and tables."""
     vanishing = any(given.values for given in declared_inputs(program)) or any(
         isinstance(part, ex.Call)
         and (part.type.kind == "bool" or part.function in (*_KINKS, *_STEPS, *_PICKS))
@@ -95,7 +95,7 @@ def _switched_on(expr: ex.Expr, program: Program) -> ex.Expr:
 
 
 def _all(first: ex.Expr, last: ex.Expr) -> ex.Expr:
-    """The margin of a conjunction. Each part that falls short counts, or a search would have nothing to climb."""
+    """The margin of a conjunction. Each part that falls short counts, so there is a slope to climb."""
     return _call(
         "add", _call("minimum", first, last), _call("minimum", _call("maximum", first, last), _real(0))
     )

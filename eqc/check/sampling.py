@@ -40,7 +40,7 @@ class Case:
     special: bool = False
     """It is tried as well, if the budget allows."""
     degenerate: bool = False
-    """Its reals are tied or round on purpose, so the model may be undefined there, as where two atoms meet."""
+    """Its reals are tied on purpose, so the model may be undefined there, as where two atoms meet."""
     elements: tuple[tuple[str, Element], ...] = ()
     """Those to try first, each with the name of its symmetry."""
 

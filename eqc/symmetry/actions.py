@@ -52,7 +52,7 @@ class Action:
 
 
 def act(element: el.Element, program: Program, sample: el.Encoded, rows: Axis | None = None) -> Action:
-    """With `rows`, on an unpadded batch that has no states and follows no flow. U(g) is its first sample's."""
+    """With `rows`, on an unpadded batch without states, and for no flow. U(g) is its first sample's."""
     samples, steps = [sample], []
     for move in element.moves:
         scope = Scope(program, {}, samples[-1], rows)
