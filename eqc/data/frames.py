@@ -11,10 +11,14 @@ from eqc.data.elements import atomic_numbers, element_check, element_feature, sy
 from eqc.data.fields import Field, field_of, find_field, finite, reshaped
 from eqc.data.molecules import MOST_ATOMS
 from eqc.data.names import SYNONYMS, key, position_features
+from eqc.data.ranking import by_geometry
 from eqc.data.records import POSITIONS, Invalid
 from eqc.data.structures import AtomLayout
 from eqc.diagnostics import EqcError
+from eqc.frontend.load import Spec
+from eqc.ir.claims import Permutations
 from eqc.ir.program import Graph
+from eqc.ir.sets import GraphSet
 from eqc.ir.tensor import Array
 
 
@@ -115,12 +119,23 @@ def _named(columns: Columns, *names: str) -> Any:
     return next((columns.values(column) for column in columns.records.columns if key(column) in names), None)
 
 
+def _edge_order_may_matter(spec: Spec, graph: Graph) -> bool:
+    """Gates on edges need not commute. Nodes keep the file's order, in which their results come back."""
+    program = spec.program
+    factors = [factor for claim in program.symmetries.values() for factor in claim.factors]
+    claimed = any(isinstance(f, Permutations) and f.set == GraphSet(graph.name, "nodes") for f in factors)
+    dims = [dim for output in program.outputs.values() for dim in output.dims]
+    per_edge = any(isinstance(dim, GraphSet) and dim.part != "nodes" for dim in dims)
+    return spec.data.atom_order == "geometry" and not claimed and not per_edge
+
+
 class FrameGraphs:
     """Turns structures into values of one graph input: a node for each atom, an edge for each near pair."""
 
     def __init__(self, columns: Columns, graph: Graph) -> None:
         self._graph, self._cutoff = graph, columns.spec.data.cutoff or np.inf
         self._position = [feature.name for feature in position_features(graph)[:1]]
+        self._rank_edges = _edge_order_may_matter(columns.spec, graph)
         self._check_elements = element_check(columns.spec, graph.name, graph.nodes)
         self._by_element = {f.name: get for f in graph.nodes if (get := element_feature(f))}
         self._by_column: dict[str, tuple[Field, tuple[int, ...]]] = {}
@@ -152,14 +167,18 @@ class FrameGraphs:
             name: frame.values(field, row, shape) for name, (field, shape) in self._by_column.items()
         }
         nodes = [{name: values[k] for name, values in features.items()} for k in range(len(numbers))]
-        return {"nodes": nodes, "edges": self._edges(frame.positions)}
+        return {"nodes": nodes, "edges": self._edges(frame)}
 
-    def _edges(self, positions: Array) -> list[dict[str, Any]]:
+    def _edges(self, frame: Frame) -> list[dict[str, Any]]:
+        positions = frame.positions
         if len(positions) > MOST_ATOMS:
             raise Invalid(f"the structure has {len(positions):,} atoms, and the limit is {MOST_ATOMS:,}")
+        atoms = np.arange(len(positions))
+        if self._rank_edges and len(atoms) > 1:
+            atoms = by_geometry(frame.numbers, positions)
         distances = np.linalg.norm(positions[:, None] - positions, axis=-1)
-        near = (distances <= self._cutoff) & ~np.eye(len(positions), dtype=bool)
+        near = (distances[atoms][:, atoms] <= self._cutoff) & ~np.eye(len(positions), dtype=bool)
         return [
             {"source": a, "target": b} | {feature.name: distances[a, b] for feature in self._graph.edges}
-            for a, b in np.argwhere(near if self._graph.directed else np.triu(near)).tolist()
+            for a, b in atoms[np.argwhere(near if self._graph.directed else np.triu(near))].tolist()
         ]

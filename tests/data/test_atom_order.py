@@ -148,6 +148,18 @@ def test_rows_of_one_element_are_molecules(spec):
     np.testing.assert_allclose(np.linalg.norm(rows[:, :, 0] - rows[:, :, 1], axis=-1), 0.74)
 
 
+def test_a_graphs_edges_join_the_same_atoms_in_the_same_order(spec):
+    model = spec(
+        "inputs: {g: {nodes: {r: position}}}\noutputs: {y: sum(norm(e.source.r) for e in g.edges)}\n"
+        "data: {cutoff: 1.7}"
+    )
+    graph = load_dataset(model, shuffled(ETHANOL), labels=False).batch["g"]
+    ends = np.stack([graph["edges"]["source"], graph["edges"]["target"]], axis=-1)
+    bonds = np.array([positions[pairs] for positions, pairs in zip(graph["nodes"]["r"], ends, strict=True)])
+    assert bonds.shape == (12, 8, 2, 3)
+    assert (bonds == bonds[0]).all()
+
+
 def test_only_groups_that_no_claim_covers_are_reported(spec):
     assert AtomLayout(spec(DIMER)).interchangeable() == [("hydrogen",), ("oxygen",)]
     assert AtomLayout(spec(DIMER + "symmetry: {s: S(H) * S(molecule)}")).interchangeable() == [("hydrogen",)]
