@@ -16,17 +16,17 @@ from eqc.ir.operators import Operator, collected, written_terms
 from eqc.ir.program import Program
 from eqc.ir.scope import Measurement, Request, Scope
 from eqc.ir.simulate import SAME_EIGENVALUE
-from eqc.ir.tensor import Array, Tensor, combine, joint_axes, sizes
+from eqc.ir.tensor import Array, Axis, Tensor, combine, joint_axes, sizes
 from eqc.symmetry.elements import Encoded
 
 Distribution = Callable[[Weights], tuple[Array, Array]]
-"""From an operator to eigenvalues and their probabilities."""
+"""From an operator to eigenvalues and their probabilities, which may have a further axis of states."""
 Settle = Callable[[str, Sequence[Tensor], Tensor], Tensor]
 
 _AT_ONCE = 2**22
 _MOST_WORK = 2e8
 _MIXED = 3
-_MOST_OUTCOMES = 5_000
+_MOST_OUTCOMES = 20_000
 _LONG_STRING = 6
 
 
@@ -36,9 +36,12 @@ def outputs_of(
     sample: Encoded,
     measurement: Measurement,
     settle: Settle | None = None,
+    *,
+    each: Sequence[Axis] = (),
 ) -> dict[str, Array]:
+    """`each` has the axis of states, if the measurement answers for several."""
     values = evaluate_outputs(Scope(program, weights, sample, measurement=measurement, settle=settle))
-    return {name: value.data for name, value in values.items()}
+    return {name: value.spread(each) for name, value in values.items()}
 
 
 def of_state(state: Array) -> Measurement:
@@ -70,20 +73,22 @@ def _expectations(amplitudes: Array, flips: Array, signs: Array) -> Array:
     return values[position].reshape(packed.shape)
 
 
-def _probabilities(distribution: Distribution, cost: int, operator: Operator, outcome: Tensor) -> Tensor:
+def _probabilities(
+    distribution: Distribution, cost: int, operator: Operator, outcome: Tensor, *each: Axis
+) -> Tensor:
     if prod(sizes(operator.axes)) * (2_000 + cost) * operator.letters.shape[0] > _MOST_WORK:
         raise TooLargeError
     outcomes = [axis for axis in outcome.axes if axis not in operator.axes]
     asked = outcome.pack(outcomes)
-    values = np.zeros(sizes((*operator.axes, *outcomes)))
+    values = np.zeros(sizes((*operator.axes, *outcomes, *each)))
     for index in np.ndindex(sizes(operator.axes)):
         point = dict(zip(operator.axes, index, strict=True))
         terms = collected(written_terms(operator.map(lambda tensor: Tensor(at(tensor, point)))))  # noqa: B023
         eigenvalues, shares = distribution({string: weight.real for string, weight in terms.items()})
         wanted = np.asarray(at(asked, point))
-        found = [shares[np.abs(eigenvalues - value) < SAME_EIGENVALUE].sum() for value in wanted.flat]
-        values[index] = np.reshape(found, wanted.shape)
-    unsorted = Tensor(values, (*operator.axes, *outcomes))
+        found = [shares[np.abs(eigenvalues - value) < SAME_EIGENVALUE].sum(axis=0) for value in wanted.flat]
+        values[index] = np.reshape(found, wanted.shape + sizes(each))
+    unsorted = Tensor(values, (*operator.axes, *outcomes, *each))
     return Tensor(unsorted.over(joint_axes(unsorted)), joint_axes(unsorted))
 
 
@@ -116,15 +121,6 @@ class Mixture:
         directions = rng.choice([-1, 1], shape) * rng.uniform(0.8, 1.2, shape)
         return cls(directions / np.linalg.norm(directions, axis=1, keepdims=True))
 
-    @classmethod
-    def polarised(cls, qubits: int, rng: np.random.Generator) -> "Mixture":
-        """One product state near the axes, where expectations reach their extremes."""
-        axes = np.eye(3)[np.where(rng.random(qubits) < 0.8, rng.integers(3), rng.integers(3, size=qubits))]
-        directions = axes * rng.choice([-1, 1], (qubits, 1)) + rng.normal(0, 0.03, (qubits, 3))
-        return cls(
-            np.repeat((directions / np.linalg.norm(directions, axis=1, keepdims=True))[..., None], _MIXED, 2)
-        )
-
     def turned(self, frame: Frame) -> "Mixture":
         if frame.rest:
             raise TooLargeError
@@ -139,48 +135,97 @@ class Mixture:
         # Some function of O - outcome stands in. Where it is equivariant, so is the probability.
         return combine(lambda _, m, v: (1.1 + np.cos(m - v)) / 2.2, mean, request.outcome)
 
-    def exact(self, request: Request) -> Tensor:
-        """With true probabilities, for operators that are sums of small, separate parts."""
-        if request.outcome is None:
-            return self(request)
-        return _probabilities(
-            self._distribution, 20_000, request.operator.masked(request.mask), request.outcome
-        )
+    def _strings(self, _: object, wires: Array, letters: Array) -> Array:
+        signs, wires, letters = _multiplied(wires, letters)
+        # Past a few factors, a string is scaled up by what its length alone would cost it.
+        total = _on_products(3**0.5 * self.blochs, wires, letters).mean(axis=-1)
+        return signs * total / 3 ** (np.minimum(np.count_nonzero(letters, axis=-1), _LONG_STRING) / 2)
 
-    def _distribution(self, weights: Weights) -> tuple[Array, Array]:
-        strings, values, shares = list(weights), np.zeros(1), np.full((1, _MIXED), 1 / _MIXED)
-        for members in components([[wire for wire, _ in string] for string in strings]):
-            wires = sorted({wire for k in members for wire, _ in strings[k]})
-            if len(wires) > states.WIDEST_SPECTRUM or len(values) > _MOST_OUTCOMES:
-                raise TooLargeError
-            energies, basis = states.spectrum({strings[k]: weights[strings[k]] for k in members}, wires)
-            spinors = np.linalg.eigh(np.einsum("wak,aij->kwij", self.blochs[wires], SIGMA))[1][..., 1]
-            vectors = np.ones((_MIXED, 1))
-            for spinor in spinors.swapaxes(0, 1):
-                vectors = (vectors[:, :, None] * spinor[:, None, :]).reshape(_MIXED, -1)
-            own = np.abs(basis.conj().T @ vectors.T) ** 2
-            joint = (shares[:, None] * own).reshape(-1, _MIXED)
-            values, position = np.unique(np.add.outer(values, energies).round(10), return_inverse=True)
-            shares = np.zeros((len(values), _MIXED))
-            np.add.at(shares, position.ravel(), joint)
-        return values, shares.sum(axis=1)
+
+@dataclass(frozen=True, eq=False)
+class Products:
+    """Pure product states, with true probabilities for operators that are sums of small, separate parts."""
+
+    blochs: Array
+    """Of shape (wires, 3, states)."""
+    axis: Axis
+    """Along which the answers for the states lie."""
+
+    def turned(self, frame: Frame) -> "Products":
+        return Products(frame.rotations @ self.blochs[np.argsort(frame.images)], self.axis)
+
+    def vectors(self, wires: Sequence[int]) -> Array:
+        """Each state's amplitudes on some wires, the first of them most significant."""
+        spinors = np.linalg.eigh(np.einsum("wak,aij->wkij", self.blochs[list(wires)], SIGMA))[1][..., 1]
+        vectors = np.ones((self.axis.size, 1))
+        for spinor in spinors:
+            vectors = (vectors[:, :, None] * spinor[:, None, :]).reshape(self.axis.size, -1)
+        return vectors
+
+    def __call__(self, request: Request) -> Tensor:
+        operator = request.operator.masked(request.mask)
+        if request.outcome:
+            return _probabilities(self._distribution, 20_000, operator, request.outcome, self.axis)
+        values = combine(self._strings, operator.wires, operator.letters).unpack(self.axis)
+        return combine(lambda _, c, v: (c * v).sum(axis=-1), operator.coefficients, values)
 
     def _strings(self, _: object, wires: Array, letters: Array) -> Array:
-        wires, letters = np.broadcast_arrays(wires, letters)
-        order = np.argsort(np.where(letters > 0, wires, -1), axis=-1, kind="stable")
-        wires, letters = (np.take_along_axis(array, order, axis=-1) for array in (wires, letters))
-        phases = np.ones(wires.shape[:-1], complex)
-        for k in range(1, wires.shape[-1]):
-            # Factors on one wire multiply into the last of them.
-            before, now = (
-                np.where(wires[..., k] == wires[..., k - 1], letters[..., k - 1], 0),
-                letters[..., k],
-            )
-            clash = (before > 0) & (now > 0) & (before != now)
-            phases *= np.where(clash, np.where((now - before) % 3 == 1, 1j, -1j), 1)
-            letters[..., k - 1] ^= before
-            letters[..., k] ^= before
-        # Past a few factors, a string is scaled up by what its length alone would cost it.
-        factors = np.concatenate([np.ones_like(self.blochs[:, :1]), 3**0.5 * self.blochs], axis=1)
-        total = sum(factors[wires, letters, k].prod(axis=-1) for k in range(_MIXED)) / _MIXED
-        return phases.real * total / 3 ** (np.minimum(np.count_nonzero(letters, axis=-1), _LONG_STRING) / 2)
+        signs, wires, letters = _multiplied(wires, letters)
+        return (signs[..., None] * _on_products(self.blochs, wires, letters)).swapaxes(-1, -2)
+
+    def _distribution(self, weights: Weights) -> tuple[Array, Array]:
+        strings, values, shares = list(weights), np.zeros(1), np.ones((1, self.axis.size))
+        for members in components([[wire for wire, _ in string] for string in strings]):
+            energies, own = self._of_part({strings[k]: weights[strings[k]] for k in members})
+            if len(values) * len(energies) > _MOST_OUTCOMES:
+                raise TooLargeError
+            joint = (shares[:, None] * own).reshape(-1, self.axis.size)
+            values, shares = _gathered(np.add.outer(values, energies).ravel(), joint)
+        return values, shares
+
+    def _of_part(self, weights: Weights) -> tuple[Array, Array]:
+        if len(weights) == 1:
+            # One string, however long, has two eigenvalues.
+            ((string, weight),) = weights.items()
+            mean = prod((self.blochs[w, "XYZ".index(p)] for w, p in string), start=np.ones(self.axis.size))
+            return np.array([weight, -weight]), np.array([1 + mean, 1 - mean]) / 2
+        wires = sorted({wire for string in weights for wire, _ in string})
+        if len(wires) > states.WIDEST_SPECTRUM:
+            raise TooLargeError
+        energies, basis = states.spectrum(weights, wires)
+        return _gathered(energies, np.abs(basis.conj().T @ self.vectors(wires).T) ** 2)
+
+
+def _gathered(eigenvalues: Array, shares: Array) -> tuple[Array, Array]:
+    distinct, position = np.unique(eigenvalues.round(10), return_inverse=True)
+    totals = np.zeros((len(distinct), shares.shape[1]))
+    np.add.at(totals, position, shares)
+    return distinct, totals
+
+
+def _on_products(blochs: Array, wires: Array, letters: Array) -> Array:
+    """Strings without repeated wires, with a last axis for the product states."""
+    factors = np.concatenate([np.ones_like(blochs[:, :1]), blochs], axis=1)
+    total = np.ones((*wires.shape[:-1], blochs.shape[-1]))
+    for k in range(wires.shape[-1]):
+        total *= factors[wires[..., k], letters[..., k]]
+    return total
+
+
+def _multiplied(wires: Array, letters: Array) -> tuple[Array, Array, Array]:
+    """Each product of Paulis as a string with one letter to a wire, and the real part of its phase."""
+    wires, letters = np.broadcast_arrays(wires, letters)
+    order = np.argsort(np.where(letters > 0, wires, -1), axis=-1, kind="stable")
+    wires, letters = (np.take_along_axis(array, order, axis=-1) for array in (wires, letters))
+    phases = np.ones(wires.shape[:-1], complex)
+    for k in range(1, wires.shape[-1]):
+        # Factors on one wire multiply into the last of them.
+        before, now = (
+            np.where(wires[..., k] == wires[..., k - 1], letters[..., k - 1], 0),
+            letters[..., k],
+        )
+        clash = (before > 0) & (now > 0) & (before != now)
+        phases *= np.where(clash, np.where((now - before) % 3 == 1, 1j, -1j), 1)
+        letters[..., k - 1] ^= before
+        letters[..., k] ^= before
+    return phases.real, wires, letters

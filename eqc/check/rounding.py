@@ -75,11 +75,13 @@ def _disturbed(
     measurement: Measurement, draw: Callable[[tuple[int, ...]], Array], error: float
 ) -> Measurement:
     def answer(request: Request) -> Tensor:
-        if isinstance(request.node, Tap) and request.outcome:
+        if type(request.node) is Tap and request.outcome:
             return Tensor(
                 request.outcome.data * (1 + _LAST_DIGITS * draw(request.outcome.data.shape)),
                 request.outcome.axes,
             )
+        if isinstance(request.node, Tap):
+            return measurement(request)
         value, terms = measurement(request), request.operator.masked(request.mask).coefficients
         reach = (
             Tensor(np.ones(())) if request.outcome else combine(lambda _, c: np.abs(c).sum(axis=-1), terms)

@@ -14,11 +14,11 @@ from eqc.check.exact import AFFORDABLE
 from eqc.check.findings import ENCODING, EXACT, TOLERANCE, UNDECIDED, Finding, measured
 from eqc.check.frames import Frame, TooLargeError, frame_of
 from eqc.check.instance import MOST_GATES, Circuit, Instance
-from eqc.check.margins import branches_on_measurements
 from eqc.check.measuring import Mixture, of_state
 from eqc.check.pieces import Load, Piece, wires_of
 from eqc.check.rounding import angle_noise, circuit_tolerance, output_noise, relative_differences
 from eqc.check.segments import Cutter
+from eqc.check.state_search import StateSearch
 from eqc.check.undefined import UndefinedError
 from eqc.ir import statements as st
 from eqc.ir.claims import Symmetry
@@ -51,6 +51,8 @@ class Trial:
     differences: dict[str, dict[str, float]] = field(default_factory=dict, init=False)
     """For the observables and the outputs, each output's residual."""
     moves_outputs: bool = field(default=False, init=False)
+    _read: tuple[Measurement, Measurement] | None = field(default=None, init=False)
+    """The states on which the observables were last compared."""
 
     @cached_property
     def after(self) -> Instance:
@@ -179,9 +181,16 @@ class Trial:
     def observables(self) -> Finding:
         """Whether the outputs transform as declared on any state, not only on those the circuit reaches."""
         finding = self._first_decided(self._on_generic_state, self._on_mixture, self._near_final_state)
-        if finding.holds and not self._has_probability and branches_on_measurements(self.before.program):
-            extreme = self._first_decided(self._on_polarised)
-            return extreme if extreme.holds is False else finding
+        if finding.holds is False or self._read is None:
+            return finding
+        search = StateSearch(self.before, self.after, self.action, self.frame, self.number, self._observed)
+        further = search.finding(*self._read, agreed=bool(finding.holds))
+        self.work += search.work
+        return finding if finding.holds and further.holds else further
+
+    def _observed(self, before: Measurement, after: Measurement) -> Finding:
+        finding = self._readout("observables", before, after, lambda: 0.0)
+        self._read = before, after
         return finding
 
     def _first_decided(self, *attempts: Callable[[], Finding]) -> Finding:
@@ -196,12 +205,6 @@ class Trial:
                 return finding
         return UNDECIDED
 
-    def _on_polarised(self) -> Finding:
-        mixture = Mixture.polarised(self.frame.qubits, np.random.default_rng(self.number))
-        return replace(
-            self._readout("observables", mixture, mixture.turned(self.frame), lambda: 0.0), evidence="witness"
-        )
-
     def _on_generic_state(self) -> Finding:
         qubits = self.frame.qubits
         if qubits > (states.MOST_QUBITS if self.frame.rest or self._has_probability else _GENERIC_QUBITS):
@@ -210,13 +213,11 @@ class Trial:
 
     def _on_mixture(self) -> Finding:
         mixture = Mixture.random(self.frame.qubits, np.random.default_rng(0))
-        turned = mixture.turned(self.frame)
-        finding = self._readout("observables", mixture, turned, lambda: 0.0)
+        finding = self._observed(mixture, mixture.turned(self.frame))
         if not finding.holds and self._has_probability:
-            # Most true probabilities are too small to show a fault, so they can refute but not prove.
-            finding = self._readout("observables", mixture.exact, turned.exact, lambda: 0.0)
-            if finding.holds:
-                return UNDECIDED
+            # The mixture has only a stand-in for a probability, which can prove but not refute.
+            del self.differences["observables"]
+            return UNDECIDED
         return replace(finding, evidence="certificate" if finding.holds else "witness")
 
     def _near_final_state(self) -> Finding:
@@ -233,7 +234,7 @@ class Trial:
         if cost > AFFORDABLE:
             return UNDECIDED
         self.work += cost
-        return self._readout("observables", before, of_state(self.frame.apply(state)), lambda: 0.0)
+        return self._observed(before, of_state(self.frame.apply(state)))
 
     @cached_property
     def _has_probability(self) -> bool:

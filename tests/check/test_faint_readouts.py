@@ -1,0 +1,73 @@
+"""Readouts that a random state makes tiny, flat or huge, so that a fault in them does not show there."""
+
+import numpy as np
+import pytest
+
+from eqc.check.measuring import Products, of_state
+from eqc.ir.operators import from_words
+from eqc.ir.scope import Request
+from eqc.ir.tensor import Axis, constant
+
+RING = """
+    const n = 8
+    set site = n
+    input x: real[site]
+    qubits q[site]
+    symmetry shift = C(site)
+    param w = 1
+    define z = [expval(Z(q[i])) for i in site]
+    circuit {{ ry(x[i]) q[i] for i in site }}
+    output y = {}  # breaks shift
+"""
+SOME = "for i in <<n|n - 1>>"
+READOUTS = [
+    f"w + prod(z[i] {SOME})",
+    f"1 - prod(expval(N(q[i])) {SOME})",
+    f"sum(z[i] for i in site) + prod(1 - expval(Y(q[i])) ** 2 {SOME})",
+    f"w + prod(expval(1 - X(q[i]) * X(q[(i + 1) % n])) / 2 {SOME})",
+    f"w + expval(prod(Y(q[i]) {SOME})) ** 9",
+    f"w + probability(sum(N(q[i]) {SOME}), 0)",
+    f"w + probability(prod(X(q[i]) {SOME}), 1) ** 60",
+    f"w + mean(z[i] {SOME}) ** 40",
+    f"w + sum(z[i] ** 150 {SOME})",
+    f"w + exp(-50 * sum(1 - z[i] {SOME}))",
+    f"w + sigmoid(200 * (mean(z[i] {SOME}) - 0.9))",
+    f"w + relu(mean(z[i] {SOME}) - 0.9)",
+    f"max(z[i] {SOME})",
+    f"1 if mean(z[i] {SOME}) > 0.8 else 0",
+    "w + prod(z[i] for i in site) * (1<<| + 1e-6 * z[0]>>)",
+    "w + prod(z[i] for i in n - 1) * z[n - <<1|2>>]",
+    # Only one pattern of the wires, which is neither uniform nor alternating, makes this large.
+    "w + sum(prod(expval(1 + (1 if i * i % 7 < 2 else -1) * Z(q[(i + k) % n])) / 2 for i in site) for k in <<n|1>>)",
+]
+
+
+@pytest.mark.parametrize(("readout", "n"), [(r, (8, 22, 60, 100)[k % 4]) for k, r in enumerate(READOUTS)])
+def test_a_fault_shows_and_its_repair_holds(both_ways, readout, n):
+    both_ways(RING.format(readout), n=n)
+
+
+def test_a_product_too_small_to_show_on_any_state_is_undecided_unless_it_is_right(load):
+    right, wrong = (RING.format(f"w + prod(z[i] / 2 for i in {wires})") for wires in ("n", "n - 1"))
+    assert (load(right, n=60).check().exit_code, load(wrong, n=60).check().exit_code) == (0, 3)
+
+
+def test_an_action_that_entangles(both_ways):
+    both_ways("""
+        qubits q[8]
+        symmetry add { generator { qubits { cx q[0], q[1] } } }
+        circuit { rz(1) q[0] }
+        output y = 1 + (expval(Z(q[<<0|1>>])) * prod(expval(X(q[i])) for i in 2..7)) ** 3  # breaks add
+    """)
+
+
+@pytest.mark.parametrize("outcome", [None, 0.5, -1.5])
+def test_product_states_answer_as_their_state_vectors_do(outcome):
+    blochs = np.random.default_rng(0).normal(size=(5, 3, 4))
+    products = Products(blochs / np.linalg.norm(blochs, axis=1, keepdims=True), Axis("state", 4))
+    operator = from_words([(1.0, "XYZ", (0, 1, 2)), (0.25, "XX", (3, 4)), (0.25, "YY", (3, 4))])
+    request = Request(None, operator, outcome and constant(outcome), None)
+    vectors = products.vectors(range(5)).reshape(4, *(2,) * 5)
+    expected = [of_state(vector)(request).data for vector in vectors]
+    assert np.abs(expected).min() > 1e-3
+    assert np.allclose(products(request).data, expected)
