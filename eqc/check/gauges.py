@@ -102,7 +102,9 @@ class Gauging:
         if not isinstance(request.node, Gauge) or request.outcome is None:
             return self.measurement(request)
         kind, value = request.node.kind, request.outcome
-        excess = combine(lambda _, v, log: _EXCESS[kind](v, log), value, request.operator.coefficients.reshape())
+        excess = combine(
+            lambda _, v, log: _EXCESS[kind](v, log), value, request.operator.coefficients.reshape()
+        )
         counted = where(request.mask, excess, constant(0.0)) if request.mask else excess
         others = [axis for axis in counted.axes if axis is not self.axis]
         self._readings.append((kind, counted.spread([self.axis, *others]).reshape(self.axis.size, -1)))

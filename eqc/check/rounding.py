@@ -54,7 +54,7 @@ def output_noise(instance: Instance, measurement: Measurement, state_noise: floa
     for phase in range(_REPEATS):
         moved, error = instance.jittered(_jitter(phase)), _LAST_DIGITS + state_noise
         noisy = _disturbed(measurement, np.random.default_rng(phase).standard_normal, error)
-        for name, value in outputs_of(program, moved.weights, moved.sample, noisy).items():
+        for name, value in outputs_of(program, moved.weights, moved.sample, noisy, instance.settle).items():
             noise[name] = np.fmax(noise[name], _MARGIN * np.abs(value - exact[name]))
     return noise
 

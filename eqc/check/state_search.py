@@ -74,7 +74,9 @@ class StateSearch:
     def _outputs(self, instance: Instance, gauging: Gauging) -> dict[str, Array]:
         self.work += instance.evaluation_cost + gauging.axis.size * self._state_cost
         program = self._gauged or instance.program
-        return outputs_of(program, instance.weights, instance.sample, gauging, instance.settle, each=[gauging.axis])
+        return outputs_of(
+            program, instance.weights, instance.sample, gauging, instance.settle, each=[gauging.axis]
+        )
 
     def _agrees_amplified(self, given: dict[str, Array], after: Measurement) -> bool:
         amplified = Gauging(after, amplify=True)
@@ -95,7 +97,9 @@ class StateSearch:
         """A violation; or a pass, if every wanted value has shown on some state."""
         if self._dense and self.frame.qubits > states.MOST_QUBITS:
             raise TooLargeError
-        blochs = _varied(self.frame.qubits, int(np.clip(_BATCH_WORK / self._state_cost, _FEWEST, _MOST)), self._rng)
+        blochs = _varied(
+            self.frame.qubits, int(np.clip(_BATCH_WORK / self._state_cost, _FEWEST, _MOST)), self._rng
+        )
         finding, excess = self._tried(blochs)
         with np.errstate(invalid="ignore"):
             steady = sizes & (np.median(excess, axis=0) - excess.min(axis=0) < _STEADY)
@@ -113,7 +117,9 @@ class StateSearch:
         gauging = self._gauging(blochs)
         given = self._outputs(self.before, gauging)
         actual = self._outputs(self.after, self._gauging(blochs, turned=True))
-        gaps = np.array([_gap(self.action.outputs(_row(given, k)), _row(actual, k)) for k in range(blochs.shape[-1])])
+        gaps = np.array(
+            [_gap(self.action.outputs(_row(given, k)), _row(actual, k)) for k in range(blochs.shape[-1])]
+        )
         for k in np.argsort(-gaps)[: min(_SUSPECTS, np.count_nonzero(gaps > TOLERANCE))]:
             one = blochs[..., k : k + 1]
             try:
@@ -160,7 +166,11 @@ def _varied(qubits: int, count: int, rng: np.random.Generator) -> Array:
     flipped = rng.random((qubits, count)) < shares
     tilts = 10 ** rng.uniform(-2, 0.3, count)
     first = len(_POLES)
-    flipped[:, :first], flipped[:, first:_FEWEST], tilts[:_FEWEST] = False, np.arange(qubits)[:, None] % 2, 0.05
+    flipped[:, :first], flipped[:, first:_FEWEST], tilts[:_FEWEST] = (
+        False,
+        np.arange(qubits)[:, None] % 2,
+        0.05,
+    )
     return _tilted(poles * np.where(flipped, -1, 1)[..., None], tilts[:, None], rng).transpose(0, 2, 1)
 
 

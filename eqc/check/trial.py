@@ -16,6 +16,7 @@ from eqc.check.frames import Frame, TooLargeError, frame_of
 from eqc.check.instance import MOST_GATES, Circuit, Instance
 from eqc.check.measuring import Mixture, of_state
 from eqc.check.pieces import Load, Piece, wires_of
+from eqc.check.residue import cleared, magnifies_rounding
 from eqc.check.rounding import angle_noise, circuit_tolerance, output_noise, relative_differences
 from eqc.check.segments import Cutter
 from eqc.check.state_search import StateSearch
@@ -73,6 +74,16 @@ class Trial:
         return qubits or self.moves_outputs or self.after is not self.before
 
     def findings(self) -> dict[str, Finding]:
+        found = self._findings()
+        doubtful = self.tolerance > TOLERANCE or any(finding.holds is False for finding in found.values())
+        if doubtful and not self.before.settle and magnifies_rounding(self.before.program):
+            # The trial starts afresh in place, so that a diagnosis sees the same numbers.
+            work, fresh = self.work, self.on(replace(self.before, settle=cleared))
+            self.__dict__ = vars(fresh) | {"work": work}
+            return self._findings()
+        return found
+
+    def _findings(self) -> dict[str, Finding]:
         try:
             if self.symmetry.outputs_only:
                 return {"outputs": self._outputs_alone()}

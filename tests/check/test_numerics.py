@@ -129,3 +129,43 @@ def test_the_seed_decides_everything():
     assert (
         model.check(seed=3).symmetries["exchange"].residual != model.check().symmetries["exchange"].residual
     )
+
+
+STEEP = """
+    set H = 3
+    input b: vector[H]
+    qubits q[H]
+    symmetry rotation = SO(3)
+    define steep(u, v) = {}
+    circuit {{
+        rx(sum(steep(b[h], b[k]) for k in H){}) q[h] for h in H  # breaks rotation
+    }}
+    output y = sum(expval(Z(q[h])) + steep(b[h], -0.7 * b[h]) for h in H)
+"""
+
+
+@pytest.mark.parametrize(
+    ("seed", "steep"),
+    list(
+        enumerate(
+            [
+                "sqrt(abs(dot(u, u) * dot(v, v) - dot(u, v) ** 2))",
+                "norm(cross(u, 0.3 * v)) ** 0.25",
+                "acos(clip(dot(u, v) / norm(u) / norm(v), -1, 1))",
+                "asin(clip(dot(u / norm(u), v / norm(v)), -1, 1))",
+                "sign(dot(u, cross(u, v)))",
+                "norm(cross(u, v / 3)) / (norm(cross(u, v / 3)) + 1e-12)",
+                "1 if dot(u, v) < norm(u) * norm(v) else 0",
+                "floor(2 * dot(u, v) / norm(u) / norm(v))",
+                "atan2(dot(u, cross(u, v)), -1)",
+            ]
+        )
+    ),
+)
+def test_a_steep_function_neither_magnifies_rounding_nor_hides_a_small_fault(load, seed, steep):
+    right, wrong = (
+        load(STEEP.format(steep, fault)).check(seed=seed).symmetries["rotation"]
+        for fault in ("", " + 1e-8 * b[h][0]")
+    )
+    assert (right.holds, right.finding.tolerance) == (True, 1e-9)
+    assert (wrong.holds, wrong.parts["circuit"].tolerance, wrong.line) == (False, 1e-9, 8)

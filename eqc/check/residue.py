@@ -1,0 +1,83 @@
+"""Clearing what rounding leaves of an exact zero or tie, before a steep function can magnify it.
+
+`acos(1 - 1e-16)` is 1e-8, and `sign(1e-17)` is 1. A tolerance that allowed for them would hide real faults.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+
+import numpy as np
+
+from eqc.ir import expressions as ex
+from eqc.ir.functions import FUNCTIONS
+from eqc.ir.program import Program, reachable
+from eqc.ir.tensor import Array, Tensor, combine
+
+_RESIDUE = 1e-13
+"""Of the terms that went into a number, the share that a few hundred roundings can leave."""
+_COMPARISONS = ("equal", "not_equal", "less", "less_equal", "greater", "greater_equal")
+_ARCS = ("acos", "asin", "arccos", "arcsin")
+_STEPS = ("floor", "ceil", "round", "sign", *_COMPARISONS)
+
+
+def magnifies_rounding(program: Program) -> bool:
+    """Whether a real number goes into a function with a jump, a pole or an infinite slope."""
+    return any(
+        isinstance(node, ex.Call)
+        and (node.function in _STEPS or FUNCTIONS[node.function].partial)
+        and any(argument.type.kind == "real" for argument in node.arguments)
+        for node in reachable(program.defines, *program.statements, *program.outputs.values())
+    )
+
+
+def cleared(function: str, arguments: Sequence[Tensor], value: Tensor) -> Tensor:
+    """For `Scope.settle`. The argument of a `sum` is the sum of its terms' sizes."""
+    if function not in _RULES or not any(argument.data.dtype.kind == "f" for argument in arguments):
+        return value
+    rule = partial(_RULES[function], partial(FUNCTIONS.get(function, FUNCTIONS["add"]).evaluate, np))
+    if function in FUNCTIONS and FUNCTIONS[function].signature:
+        return combine(lambda _, *arrays: rule(*arrays), value, *arguments, rank=0)
+    settled = combine(lambda _, *arrays: rule(*arrays), value, *arguments)
+    return _whole_vectors(settled, arguments) if function in ("add", "subtract", "sum") else settled
+
+
+def _zeroed(value: Array, size: Array) -> Array:
+    return np.where(np.abs(value) < _RESIDUE * size, 0.0, value)
+
+
+def _length(vectors: Array) -> Array:
+    return np.linalg.norm(vectors, axis=-1, keepdims=True)
+
+
+def _whole_vectors(value: Tensor, terms: Sequence[Tensor]) -> Tensor:
+    """A rotation spreads the rounding of a vector's large components over its small ones."""
+    if not value.shape:
+        return value
+    return combine(lambda _, v, t: np.where(_length(v) < _RESIDUE * _length(t), 0.0, v), value, terms[0])
+
+
+def _snapped(value: Array, to: Array) -> Array:
+    return np.where(np.abs(value - to) < _RESIDUE * np.abs(to), to, value)
+
+
+_RULES: Mapping[str, Callable[..., Array]] = {
+    **dict.fromkeys(
+        ("add", "subtract", "sum", "sin", "cos", "tan"), lambda _, v, a, *b: _zeroed(v, np.abs(a))
+    ),
+    **dict.fromkeys(("dot", "inner"), lambda _, v, a, b: _zeroed(v, (_length(a) * _length(b))[..., 0])),
+    **dict.fromkeys(("matvec", "vecmat", "matmul"), lambda f, v, a, b: _zeroed(v, f(np.abs(a), np.abs(b)))),
+    "cross": lambda _, v, a, b: _zeroed(v, _length(a) * _length(b)),
+    **dict.fromkeys(("log", "log2", "log10"), lambda _, v, a: _zeroed(v, 1.0)),
+    **dict.fromkeys(_ARCS, lambda f, _, a: f(_snapped(a, np.sign(a)))),
+    # Adding 0 turns -0 into 0, which is on the other side of the cut.
+    **dict.fromkeys(("atan2", "arctan2"), lambda f, _, y, x: f(y + 0.0, x + 0.0)),
+    **dict.fromkeys(_COMPARISONS, lambda f, _, a, b: f(_snapped(a, b), b)),
+    **dict.fromkeys(("floor", "ceil", "round"), lambda f, _, a: f(_snapped(a, np.round(2 * a) / 2))),
+    "floor_divide": lambda _, v, a, b: np.where(_divides(a, b), np.round(a / b), v),
+    "remainder": lambda _, v, a, b: np.where(_divides(a, b), 0.0, v),
+}
+"""Each takes the function itself, its value and its arguments."""
+
+
+def _divides(a: Array, b: Array) -> Array:
+    return _snapped(a / b, np.round(a / b)) % 1 == 0
