@@ -56,7 +56,8 @@ class StateSearch:
         proved = agreed and (not excess.any() or self._agrees_amplified(given, after))
         if proved and not branches:
             return _HOLDS
-        for self._dense in (True,) if self.frame.rest else (False, True):
+        for dense in (True,) if self.frame.rest else (False, True):
+            self._dense = dense
             try:
                 return self._searched(np.isfinite(excess) & (not proved), sizes)
             except TooLargeError:
@@ -159,7 +160,7 @@ class StateSearch:
 
 
 def _varied(qubits: int, count: int, rng: np.random.Generator) -> Array:
-    """Product states along an axis with some share of the wires flipped, from none to all; and random ones."""
+    """Product states that lie near one axis, or less near, with some share of the wires flipped."""
     poles = _POLES[np.arange(count) % len(_POLES)]
     # Few flips are drawn as often as many, since a threshold may lie at any share.
     shares = np.where(rng.random(count) < 0.5, rng.random(count), rng.random(count) ** 4) / 2

@@ -38,7 +38,8 @@ READOUTS = [
     "w + prod(z[i] for i in site) * (1<<| + 1e-6 * z[0]>>)",
     "w + prod(z[i] for i in n - 1) * z[n - <<1|2>>]",
     # Only one pattern of the wires, which is neither uniform nor alternating, makes this large.
-    "w + sum(prod(expval(1 + (1 if i * i % 7 < 2 else -1) * Z(q[(i + k) % n])) / 2 for i in site) for k in <<n|1>>)",
+    "w + sum(prod(expval(1 + (1 if i * i % 7 < 2 else -1) * Z(q[(i + k) % n])) / 2 for i in site)"
+    " for k in <<n|1>>)",
 ]
 
 
