@@ -1,7 +1,7 @@
 """The places in a readout where a state can hide a fault, and how far a state is from showing each.
 
 A long product is tiny on most states, `tanh` saturates and `relu` is flat. Beside a bias, a fault behind any
-of them is lost in rounding.
+of them is lost in rounding. A step shows one only near its edge, and `max` only in the term that wins.
 """
 
 from collections.abc import Callable, Mapping
@@ -10,6 +10,7 @@ from typing import Literal
 
 import numpy as np
 
+from eqc.check.residue import STEPS
 from eqc.check.taps import Tap, untapped
 from eqc.ir import expressions as ex
 from eqc.ir.nodes import Node, rewrite, walk
@@ -17,7 +18,7 @@ from eqc.ir.program import Program
 from eqc.ir.scope import Measurement, Request
 from eqc.ir.tensor import Array, Axis, Tensor, combine, constant, where
 
-Kind = Literal["size", "saturation", "sign"]
+Kind = Literal["size", "saturation", "sign", "step", "contest"]
 
 _WINDOW = 9.0
 """A size shows between exp(-9) and exp(9), and the argument of a function that saturates between -9 and 9."""
@@ -60,11 +61,15 @@ def gauged(program: Program) -> Program | None:
 def _with_gauge(node: Node, measures: Callable[[Node], bool]) -> Node:
     if type(node) is ex.Measure and node.outcome:
         return _gauge(node, "size")
+    if isinstance(node, ex.Call) and node.function in STEPS and measures(node):
+        return _gauge(node, "step")
     if not isinstance(node, ex.Call | ex.Reduce) or node.type.kind != "real":
         return node
     if isinstance(node, ex.Reduce):
-        if node.reduction != "prod" or not measures(node.body):
+        if node.reduction in ("sum", "mean") or not measures(node.body):
             return node
+        if node.reduction != "prod":
+            return _gauge(node, "contest")
         return _gauge(node, "size", replace(node, reduction="sum", body=_log(node.body)))
     first, last = node.arguments[0], node.arguments[-1]
     if node.function == "power" and measures(node):
@@ -108,19 +113,18 @@ class Gauging:
         counted = where(request.mask, excess, constant(0.0)) if request.mask else excess
         others = [axis for axis in counted.axes if axis is not self.axis]
         self._readings.append((kind, counted.spread([self.axis, *others]).reshape(self.axis.size, -1)))
-        if not self.amplify:
+        if not self.amplify or kind in ("step", "contest"):
             return value
         return combine(lambda _, v, e: _amplified(kind, v, np.where(np.isfinite(e), e, 0)), value, excess)
 
     @property
     def excess(self) -> Array:
-        """For each state and each gauged value, how far it is from showing: 0 if it shows."""
+        """For each state and each gauged value, how far it is from showing; for a step, its level."""
         return np.hstack([np.zeros((self.axis.size, 0)), *(excess for _, excess in self._readings)])
 
-    @property
-    def sizes(self) -> Array:
-        """Which of the gauged values are sizes."""
-        return np.array([kind == "size" for kind, excess in self._readings for _ in excess[0]], bool)
+    def are(self, *kinds: Kind) -> Array:
+        """Which of the gauged values are of these kinds."""
+        return np.array([kind in kinds for kind, excess in self._readings for _ in excess[0]], bool)
 
 
 def _outside(level: Array) -> Array:
@@ -131,6 +135,8 @@ _EXCESS: Mapping[Kind, Callable[[Array, Array], Array]] = {
     "size": lambda value, log: _outside(np.where(value == 0, log, np.log(np.abs(value)))),
     "saturation": lambda value, _: _outside(value),
     "sign": lambda value, _: np.maximum(-value, 0),
+    "step": lambda value, _: 1.0 * value,
+    "contest": lambda value, _: 0.0 * value,
 }
 
 

@@ -10,24 +10,28 @@ import numpy as np
 
 from eqc.ir import expressions as ex
 from eqc.ir.functions import FUNCTIONS
+from eqc.ir.nodes import Node
 from eqc.ir.program import Program, reachable
+from eqc.ir.statements import For
 from eqc.ir.tensor import Array, Tensor, combine
 
 _RESIDUE = 1e-13
 """Of the terms that went into a number, the share that a few hundred roundings can leave."""
 _COMPARISONS = ("equal", "not_equal", "less", "less_equal", "greater", "greater_equal")
 _ARCS = ("acos", "asin", "arccos", "arcsin")
-_STEPS = ("floor", "ceil", "round", "sign", *_COMPARISONS)
+STEPS = ("floor", "ceil", "round", "sign", *_COMPARISONS)
 
 
 def magnifies_rounding(program: Program) -> bool:
-    """Whether a real number goes into a function with a jump, a pole or an infinite slope."""
-    return any(
-        isinstance(node, ex.Call)
-        and (node.function in _STEPS or FUNCTIONS[node.function].partial)
-        and any(argument.type.kind == "real" for argument in node.arguments)
-        for node in reachable(program.defines, *program.statements, *program.outputs.values())
-    )
+    """Whether a real number goes into a function with a jump, a pole or an infinite slope, or is sorted."""
+    nodes = reachable(program.defines, *program.statements, *program.outputs.values())
+    return any(argument.type.kind == "real" for node in nodes for argument in _magnified(node))
+
+
+def _magnified(node: Node) -> Sequence[ex.Expr]:
+    if isinstance(node, ex.Call) and (node.function in STEPS or FUNCTIONS[node.function].partial):
+        return node.arguments
+    return node.keys if isinstance(node, For) else ()
 
 
 def cleared(function: str, arguments: Sequence[Tensor], value: Tensor) -> Tensor:
@@ -73,10 +77,18 @@ _RULES: Mapping[str, Callable[..., Array]] = {
     **dict.fromkeys(("atan2", "arctan2"), lambda f, _, y, x: f(y + 0.0, x + 0.0)),
     **dict.fromkeys(_COMPARISONS, lambda f, _, a, b: f(_snapped(a, b), b)),
     **dict.fromkeys(("floor", "ceil", "round"), lambda f, _, a: f(_snapped(a, np.round(2 * a) / 2))),
+    "key": lambda _, keys, __: _tied(keys),
     "floor_divide": lambda _, v, a, b: np.where(_divides(a, b), np.round(a / b), v),
     "remainder": lambda _, v, a, b: np.where(_divides(a, b), 0.0, v),
 }
 """Each takes the function itself, its value and its arguments."""
+
+
+def _tied(keys: Array) -> Array:
+    """Keys of a loop that differ only by rounding take the least of their values."""
+    distinct, position = np.unique(keys, return_inverse=True)
+    first = np.append(True, _snapped(distinct[1:], distinct[:-1]) != distinct[:-1])[: len(distinct)]
+    return distinct[first][np.cumsum(first) - 1][position].reshape(keys.shape)
 
 
 def _divides(a: Array, b: Array) -> Array:

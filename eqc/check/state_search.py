@@ -26,7 +26,7 @@ _FEWEST, _MOST = 12, 192
 """Product states that are tried at once."""
 _BATCH_WORK = 1e7
 _CLIMBS, _CLIMB_WORK = 4, 3e8
-_SUSPECTS = 3
+_SUSPECTS, _EDGES, _ZOOMS = 3, 2, 3
 _STEADY = 7.0
 """A size whose logarithm varies by less than this is as large on a random state as on any."""
 
@@ -52,14 +52,16 @@ class StateSearch:
         amplified = Gauging(before, amplify=True)
         given = self._outputs(self.before, amplified)
         # What is zero even when amplified is zero on every state.
-        excess, sizes = amplified.excess[0], amplified.sizes
-        proved = agreed and (not excess.any() or self._agrees_amplified(given, after))
-        if proved and not branches:
+        excess, steps = amplified.excess[0], amplified.are("step")
+        proved = agreed and (not excess[~steps].any() or self._agrees_amplified(given, after))
+        if proved and not branches and not amplified.are("step", "contest").any():
             return _HOLDS
         for dense in (True,) if self.frame.rest else (False, True):
             self._dense = dense
             try:
-                return self._searched(np.isfinite(excess) & (not proved), sizes)
+                return self._searched(
+                    np.isfinite(excess) & ~steps & (not proved), amplified.are("size"), steps
+                )
             except TooLargeError:
                 continue
         return _HOLDS if proved else UNDECIDED
@@ -94,7 +96,7 @@ class StateSearch:
             return self.before.evaluation_cost / 100
         return self.before.evaluation_cost + 50 * 2.0 ** min(self.frame.qubits, 100)
 
-    def _searched(self, wanted: Array, sizes: Array) -> Finding:
+    def _searched(self, wanted: Array, sizes: Array, steps: Array) -> Finding:
         """A violation; or a pass, if every wanted value has shown on some state."""
         if self._dense and self.frame.qubits > states.MOST_QUBITS:
             raise TooLargeError
@@ -102,6 +104,8 @@ class StateSearch:
             self.frame.qubits, int(np.clip(_BATCH_WORK / self._state_cost, _FEWEST, _MOST)), self._rng
         )
         finding, excess = self._tried(blochs)
+        for step in self._rng.permutation(np.flatnonzero(steps))[:_EDGES]:
+            finding = self._at_edge(blochs, excess[:, step], step) if finding.holds else finding
         with np.errstate(invalid="ignore"):
             steady = sizes & (np.median(excess, axis=0) - excess.min(axis=0) < _STEADY)
         hidden = wanted & ~steady & (excess.min(axis=0) > 0)
@@ -130,6 +134,20 @@ class StateSearch:
             if not finding.holds:
                 return replace(finding, evidence="witness"), gauging.excess
         return _HOLDS, np.where(np.isnan(gaps[:, None] + gauging.excess), np.inf, gauging.excess)
+
+    def _at_edge(self, blochs: Array, levels: Array, step: int) -> Finding:
+        """Close in on the edge of a step, between two states on which it has different levels."""
+        finding, shares = _HOLDS, np.linspace(0, 1, 2 * _FEWEST)[:, None]
+        for _ in range(_ZOOMS):
+            edges = np.flatnonzero(np.isfinite(change := np.diff(levels)) & (change != 0))
+            if not finding.holds or not edges.size:
+                break
+            edge = self._rng.choice(edges)
+            between = (1 - shares) * blochs[:, None, :, edge] + shares * blochs[:, None, :, edge + 1]
+            blochs = _tilted(between, 0, self._rng).transpose(0, 2, 1)
+            finding, excess = self._tried(blochs)
+            levels = excess[:, step]
+        return finding
 
     def _climbed(self, start: Array, target: int) -> Array:
         """Turn one wire after another to the pole at which a gauged value shows best."""

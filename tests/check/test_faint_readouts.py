@@ -34,6 +34,7 @@ READOUTS = [
     f"w + sigmoid(200 * (mean(z[i] {SOME}) - 0.9))",
     f"w + relu(mean(z[i] {SOME}) - 0.9)",
     f"max(z[i] {SOME})",
+    f"min(z[i] {SOME})",
     f"1 if mean(z[i] {SOME}) > 0.8 else 0",
     "w + prod(z[i] for i in site) * (1<<| + 1e-6 * z[0]>>)",
     "w + prod(z[i] for i in n - 1) * z[n - <<1|2>>]",
