@@ -131,10 +131,15 @@ class OutputFolder:
             return {}  # Without it, every file counts as the user's.
 
 
+def is_input(path: Path, inputs: Inputs) -> str:
+    """Which kind of input this file is, under any name or link, or "" if it is none."""
+    same = (role for source, role in inputs.items() if source.exists() and path.samefile(source))
+    return next(same, "") if path.exists() else ""
+
+
 def refuse_inputs(path: Path, inputs: Inputs) -> None:
-    for source, role in inputs.items() if path.exists() else ():
-        if source.exists() and path.samefile(source):
-            raise EqcError(f"{path} is {role}, which eqc never overwrites", help=_ANOTHER_NAME)
+    if role := is_input(path, inputs):
+        raise EqcError(f"{path} is {role}, which eqc never overwrites", help=_ANOTHER_NAME)
 
 
 def require_folder(path: Path) -> None:

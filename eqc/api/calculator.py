@@ -13,6 +13,7 @@ from ase import Atoms
 from ase.calculators import calculator as ase_calculator
 
 from eqc.api.runs import Run, load_run
+from eqc.data.boxes import without_cell
 from eqc.data.coverage import Coverage, Excursion
 from eqc.data.load import load_dataset
 from eqc.data.names import is_spatial, means
@@ -28,10 +29,14 @@ class OutOfRangeWarning(UserWarning):
     """A structure is unlike any that the model was trained on."""
 
 
+class RunWarning(UserWarning):
+    """The run did not finish, or lacks a symmetry that its spec claims."""
+
+
 class Calculator(ase_calculator.Calculator):  # type: ignore[misc]
     """Energy, forces and, if the model has one, the dipole, in ASE's units whatever the data's were.
 
-    `units` names those of the training data, if its spec did not: `{"energy": "kcal/mol"}`.
+    `units` names those of the training data, where nothing else did: `{"energy": "kcal/mol"}`.
     `excursion` says how the last structure left the trained range, or is None.
     """
 
@@ -41,6 +46,7 @@ class Calculator(ase_calculator.Calculator):  # type: ignore[misc]
         spec, program = self.run.spec, self.run.model.program
         if not is_spatial(program):
             raise EqcError(f"'{program.name}' is not a force field: it has no position input")
+        self._require_units({self.run.energy_output: "eV", "length": "angstrom"})
         self.energy_unit, self.length_unit = to_ase(spec, self.run.energy_output)
         self._layout = AtomLayout(spec)
         self._only_positions = self._layout.slots.keys() == program.inputs.keys()
@@ -52,9 +58,19 @@ class Calculator(ase_calculator.Calculator):  # type: ignore[misc]
         self.results: dict[str, Any] = {}
         self.excursion: Excursion | None = None
         self._warned: set[str] = set()
-        if self.run.energy_output not in spec.data.units:
-            name = self.run.energy_output
-            warnings.warn(f"the training data gave no unit for '{name}', so eV is assumed", stacklevel=2)
+        for warning in self.run.warnings():
+            warnings.warn(warning.title, RunWarning, stacklevel=2)
+
+    def _require_units(self, examples: Mapping[str, str]) -> None:
+        """A wrong guess would scale every force, so there is none."""
+        stated = {*self.run.spec.data.units, *self.run.info.get("units", ())}
+        if missing := {name: unit for name, unit in examples.items() if name not in stated}:
+            options = " ".join(f"--unit {name}={unit}" for name, unit in missing.items())
+            raise EqcError(
+                f"the training data stated no unit for {' or '.join(map(repr, missing))}",
+                help=f"say what it was in, as in `eqc md {options}` or `run.calculator(units={missing})`",
+                notes=("the spec's data.units says it once for every run",),
+            )
 
     def _get_name(self) -> str:
         return "eqc"
@@ -68,10 +84,11 @@ class Calculator(ase_calculator.Calculator):  # type: ignore[misc]
         return [*changed, *(now.keys() ^ before.keys())]
 
     def _read_from(self, atoms: Atoms) -> dict[str, Any]:
+        box = {"pbc": atoms.pbc} | ({"cell": atoms.cell.array} if atoms.pbc.any() else {})
         if self._only_positions:
-            return {"positions": atoms.positions, "numbers": atoms.numbers, "pbc": atoms.pbc}
+            return {"positions": atoms.positions, "numbers": atoms.numbers, **box}
         arrays = {name: values for name, values in atoms.arrays.items() if name != "momenta"}
-        return {**atoms.info, **arrays, "pbc": atoms.pbc}
+        return {**atoms.info, **arrays, **box}
 
     def calculate(
         self,
@@ -82,14 +99,16 @@ class Calculator(ase_calculator.Calculator):  # type: ignore[misc]
         if atoms is not None:
             self.atoms = atoms.copy()
             self.atoms.info = deepcopy(atoms.info)
-        sample, order = self._sample(self.atoms)
+        molecule = self._unboxed(self.atoms)
+        sample, order = self._sample(molecule)
         if system_changes or "energy" not in self.results:
             energy, forces = self.run.energy_and_forces(sample)
-            self._check_range(self.atoms)
+            self._check_range(molecule)
             self.results = dict.fromkeys(("energy", "free_energy"), energy * self.energy_unit)
             per_atom = self._layout.per_atom(forces, order)
             self.results["forces"] = per_atom * (self.energy_unit / self.length_unit)
         if self._dipole and "dipole" in properties:
+            self._require_units({self._dipole: "debye"})
             dipole = np.asarray(self._outputs(self.run.model.batch([sample]))[self._dipole])[0]
             self.results["dipole"] = dipole * declared_size(self.run.spec, self._dipole, "dipole")
 
@@ -99,13 +118,18 @@ class Calculator(ase_calculator.Calculator):  # type: ignore[misc]
 
         return jax.jit(partial(self.run.model.apply, dict(self.run.params)))
 
-    def _sample(self, atoms: Atoms) -> tuple[Sample, Array]:
-        """The model's inputs in the data's units, and the atom in each of its slots or nodes."""
-        if atoms.pbc.any():
-            help = "if the cell is only a box round a whole molecule, set atoms.pbc = False"
-            raise EqcError("these atoms are periodic, which eqc does not model", help=help)
+    def _unboxed(self, atoms: Atoms) -> Atoms:
         if not np.isfinite(atoms.positions).all():
             raise EqcError("the positions of these atoms are not all finite")
+        if not atoms.pbc.any():
+            return atoms
+        molecule = atoms.copy()
+        molecule.positions = without_cell(self.run.spec, atoms.positions, atoms.cell.array, atoms.pbc)
+        molecule.pbc = False
+        return molecule
+
+    def _sample(self, atoms: Atoms) -> tuple[Sample, Array]:
+        """The model's inputs in the data's units, and the atom in each of its slots or nodes."""
         if not self._only_positions:
             # Atoms are always in Å, whatever their `info` says.
             record = self._read_from(atoms) | {"length_unit": "Å"}

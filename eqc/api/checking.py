@@ -1,14 +1,14 @@
-"""Checking models, spec files, folders of them and runs."""
+"""One check of a model, and the specs that a command line names."""
 
 import re
 import shlex
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from eqc.api.model import Model, Params, load
-from eqc.api.runs import is_run, load_run
+from eqc.api.model import Model, Params
+from eqc.api.runs import is_run
 from eqc.check.checker import check
 from eqc.check.report import Report
 from eqc.diagnostics import Diagnostic, EqcError
@@ -16,6 +16,7 @@ from eqc.frontend.load import SUFFIXES, examples
 from eqc.ir import limits
 
 if TYPE_CHECKING:
+    from eqc.data.dataset import Dataset
     from eqc.data.load import Source
 
 _FORMAT_VERSION = re.compile(
@@ -27,7 +28,7 @@ def check_model(
     model: Model,
     *,
     seed: int = 0,
-    data: "Source" = None,
+    data: "Source | Dataset" = None,
     params: Params | None = None,
     samples: int | None = None,
     target: str | None = None,
@@ -38,10 +39,15 @@ def check_model(
     given: dict[str, Any] = {}
     notes: tuple[Diagnostic, ...] = ()
     if data is not None:
+        from eqc.data.dataset import Dataset
         from eqc.data.load import load_dataset
 
-        dataset = load_dataset(model.spec, data, labels=False, simulate=False)
-        given, notes = {"samples": dataset.batch, "place": dataset.place}, dataset.notes
+        if isinstance(data, Dataset):
+            dataset, data = data, data.path or data
+        else:
+            dataset = load_dataset(model.spec, data, labels=False, simulate=False)
+            notes = dataset.notes
+        given = {"samples": dataset.batch, "place": dataset.place}
     words = ["eqc", "check", target, "--seed", str(seed)]
     words += [word for name, value in model.spec.overrides.items() for word in ("--set", f"{name}={value}")]
     words += ["--data", str(data)] if isinstance(data, str | Path) else []
@@ -52,29 +58,6 @@ def check_model(
         model.program, seed=seed, params=params, limit=samples, name=target, command=command, **given
     )
     return replace(report, warnings=(*notes, *report.warnings))
-
-
-def check_target(
-    target: str,
-    overrides: Mapping[str, Any],
-    *,
-    seed: int = 0,
-    data: "Source" = None,
-    samples: int | None = None,
-) -> Report:
-    """A spec, or a run at its trained weights and, unless `data` says otherwise, on its own data."""
-    if not is_run(target):
-        return check_model(load(target, **overrides), seed=seed, data=data, samples=samples, target=target)
-    from eqc.data.locate import data_path
-
-    if overrides:
-        raise EqcError("--set cannot change a run, whose weights belong to its spec")
-    run = load_run(target)
-    if data is None and run.model.program.inputs:
-        if not run.spec.data.file:
-            raise EqcError(f"{target} was not trained from a file", help="give it samples with --data")
-        data = data_path(run.spec)
-    return check_model(run.model, seed=seed, data=data, params=run.params, samples=samples, target=target)
 
 
 def targets(given: Sequence[str], specs_only: bool = False) -> list[str]:

@@ -1,16 +1,16 @@
 """From a model to a folder of code for one backend."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-import numpy as np
-
+from eqc.api.claims import checks_of, require_claims
 from eqc.api.compile_verify import Agreement, verify
 from eqc.api.model import Model, Params
+from eqc.api.runs import Run
 from eqc.api.sources import inputs_of
 from eqc.backends.emit import TARGETS, load_module, model_source
 from eqc.backends.harness import harness_source
@@ -18,13 +18,14 @@ from eqc.backends.jax_model import jax_source
 from eqc.backends.matrices import refuse_matrices
 from eqc.backends.trial import trial
 from eqc.diagnostics import EqcError, did_you_mean
-from eqc.files import Inputs, OutputFolder
+from eqc.files import Inputs, OutputFolder, is_input
 from eqc.frontend.compose import overridden
 from eqc.frontend.load import Spec
 from eqc.frontend.schema_data import SHIPPED
 from eqc.ir.decode import decode
 from eqc.ir.program import Program
 from eqc.ir.samples import Sample, encode
+from eqc.ir.weights import checked_weights
 from eqc.train.folder import PARAMS, SPEC, npz_bytes
 
 if TYPE_CHECKING:
@@ -59,26 +60,13 @@ class Build:
         return "\n".join([f"wrote {self.path}: {written}", *kept, *stale, self.agreement.text])
 
 
-class UnprovenError(EqcError):
-    """A claim is violated or undecided. `report` says which."""
-
-    def __init__(self, report: "Report") -> None:
-        super().__init__(
-            "nothing was compiled, because not every symmetry is known to hold",
-            help="--unchecked (in Python, unchecked=True) compiles it all the same",
-        )
-        self.report = report
-
-    def __str__(self) -> str:
-        return f"{self.report}\n{self.diagnostic}"
-
-
 def compile_model(
     model: Model,
     backend: str,
     output: str | Path | None = None,
     *,
     params: Params | None = None,
+    run: Run | None = None,
     sample: Sample | None = None,
     force: bool = False,
     unchecked: bool = False,
@@ -86,8 +74,9 @@ def compile_model(
 ) -> Build:
     """Check the model, write it for the backend, and run what was written if its SDK is installed.
 
-    `params` are stored beside the code. With a `sample`, model.qasm has numbers in place of angle inputs.
-    `inputs` are the files that those came from.
+    `params` are stored beside the code, and the check is repeated at them, on the data of `run` if one is
+    given. With a `sample`, model.qasm has numbers in place of angle inputs. `inputs` are the files that
+    those came from.
     """
     program = model.program
     if backend not in BACKENDS:
@@ -95,22 +84,22 @@ def compile_model(
         raise EqcError(f"there is no backend '{backend}'", help=help)
     if sample is not None and backend != "qasm3":
         raise EqcError("a sample is only for qasm3", help="the other backends' modules serve every sample")
+    target = str(run.path) if run and run.path and model is run.model and params is run.params else None
+    params = None if params is None else checked_weights(program, params)
     path = Path("build", f"{model.name}-{backend}") if output is None else Path(output)
     folder = OutputFolder(path, force, {**inputs_of(model.spec), **(inputs or {})})
     texts = {_MODEL: jax_source(program, SPEC) if backend == "jax" else model_source(program, backend)}
     texts |= {_HARNESS: harness_source(model.spec), **_spec_file(model.spec, path / SPEC)}
     files = {name: text.encode() for name, text in texts.items()}
-    if params is not None:
-        files[PARAMS] = npz_bytes(_fitting(program, params))
+    if params is not None and not is_input(path / PARAMS, folder.inputs):
+        files[PARAMS] = npz_bytes(params)
     # The harness is meant to be edited: it stays, unless eqc now has a different text for it.
     edited = (path / _HARNESS).is_file() and folder.is_edited(_HARNESS)
     kept = (_HARNESS,) if edited and not force and folder.last_wrote(_HARNESS, files[_HARNESS]) else ()
     files = {name: content for name, content in files.items() if name not in kept}
     folder.require_free([*files, _REPORT, _REPORT_JSON, *[_QASM] * (backend == "qasm3")], files)
 
-    report = model.check()
-    if not (report.ok or unchecked):
-        raise UnprovenError(report)
+    report = require_claims(model, checks_of(model, params, run, target=target), "compiled", unchecked)
     case = trial(program)
     if backend != "jax":
         refuse_matrices(case.circuit, "OpenQASM" if backend == "qasm3" else None)
@@ -138,13 +127,6 @@ def runtime_faults(where: str = "") -> Iterator[None]:
         yield
     except (ValueError, IndexError, ZeroDivisionError) as error:
         raise EqcError(f"{where}{': ' * bool(where)}{error}") from None
-
-
-def _fitting(program: Program, params: Params) -> Mapping[str, Any]:
-    for name, declared in program.params.items():
-        if name not in params or np.shape(params[name]) != declared.shape:
-            raise EqcError(f"the weights have no '{name}' of shape {declared.shape}, which the spec declares")
-    return params
 
 
 def _qasm(program: Program, source: str, params: Params | None, sample: Sample | None) -> str:

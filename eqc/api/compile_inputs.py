@@ -6,18 +6,21 @@ from pathlib import Path
 from typing import Any
 
 from eqc.api.model import Model, Params, load
-from eqc.api.runs import is_run, load_run
+from eqc.api.runs import Run, is_run, load_run
 from eqc.diagnostics import EqcError
 from eqc.ir.decode import decode
 from eqc.ir.samples import Sample, select
+from eqc.ir.weights import checked_weights
 from eqc.train.folder import PARAMS, RunFolder
+from eqc.train.progress import tell
 
 
 def model_and_weights(
     spec: str, params: str | None, overrides: Mapping[str, Any]
-) -> tuple[Model, Params | None]:
-    """The weights are those named, or else those of a run that stands for the spec."""
+) -> tuple[Model, Params | None, Run | None]:
+    """The weights are those named, or else those of the run that stands for the spec. Their run comes too."""
     weights: Params | None = None
+    run = None
     if is_run(spec):
         if overrides:
             raise EqcError(f"{spec} is a trained run, so its constants cannot be set")
@@ -27,8 +30,10 @@ def model_and_weights(
         model = load(spec, **overrides)
     if params is not None:
         file = Path(params) / PARAMS if Path(params).is_dir() else Path(params)
-        weights = RunFolder(file.parent).read_arrays(file.name)
-    return model, weights
+        weights = checked_weights(model.program, RunFolder(file.parent).read_arrays(file.name), file)
+        run = load_run(file.parent) if file.name == PARAMS and is_run(file.parent) else run
+    tell(run.warnings() if run else ())
+    return model, weights, run
 
 
 def read_sample(model: Model, given: str) -> Sample:

@@ -8,21 +8,24 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from eqc.api.model import Executor, Model, load
-from eqc.diagnostics import EqcError
+from eqc.api.model import Executor, Model
+from eqc.diagnostics import Diagnostic, EqcError
 from eqc.files import Destination
-from eqc.frontend.load import Spec
+from eqc.frontend.load import Spec, load_spec
 from eqc.ir.samples import Batch, Sample
 from eqc.ir.tensor import Array
+from eqc.ir.weights import checked_weights
 from eqc.train.folder import INFO, PARAMS, SPEC, RunFolder
+from eqc.train.migration import migrated, migrated_info
 from eqc.train.state import Record
 
 if TYPE_CHECKING:
     from eqc.api.calculator import Calculator
+    from eqc.data.dataset import Dataset
     from eqc.data.load import Source
     from eqc.train.predictor import Predictor
 
-_READING_SETTINGS = ("data.columns", "data.decimal", "data.elements")
+_READING_SETTINGS = ("data.columns", "data.decimal", "data.elements", "data.ignore_cell")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -45,6 +48,30 @@ class Run:
 
     def using(self, *, executor: Executor) -> "Run":
         return replace(self, model=self.model.using(executor=executor))
+
+    @property
+    def unproven(self) -> dict[str, bool | None]:
+        """The claims that training found violated (False) or undecided (None)."""
+        return {name: holds for name, holds in self.info.get("symmetries", {}).items() if not holds}
+
+    def warnings(self) -> list[Diagnostic]:
+        """What whoever uses this run's results should know."""
+        name, status = self.path or "this run", self.info.get("status", "finished")
+        titles = [f"{name} did not finish; these are its best weights so far"] * (status != "finished")
+        return [
+            *(Diagnostic(title, severity="warning") for title in titles),
+            *unchecked_warnings(name, self.info),
+        ]
+
+    def training_data(self) -> "Dataset":
+        """The inputs in the file that it was trained on."""
+        from eqc.data.load import load_dataset
+
+        if not self.spec.data.file:
+            raise EqcError("it was trained on samples from Python, which a run does not keep")
+        return load_dataset(
+            self.spec, labels=False, simulate=False, skip_invalid=bool(self.info.get("skipped"))
+        )
 
     def predict(
         self,
@@ -76,7 +103,9 @@ class Run:
         if data is None and self.model.program.inputs:
             raise EqcError(f"'{self.model.name}' has inputs, so it needs samples to predict")
         destination = Destination(Path(output), force, inputs_of(self.spec, data)) if output else None
+        tell(self.warnings())
         dataset = load_dataset(self.spec, data, labels=False, skip_invalid=skip_invalid)
+        dataset = replace(dataset, force_output=self.info.get("force_output") or dataset.force_output)
         tell_how_it_was_read(dataset)
         if described := self.info.get("coverage"):
             tell(Coverage(described, declared_size(self.spec, "length", "length")).warnings(dataset))
@@ -142,17 +171,31 @@ def load_run(path: str | Path, /, **overrides: Any) -> Run:
         help = f"only {', '.join(_READING_SETTINGS)} can be set after training"
         raise EqcError(f"the weights were trained with the run's own '{name}'", help=help)
     folder = RunFolder(Path(path))
-    info = folder.read_info()
+    info = migrated_info(folder.read_info())
     if not folder.has(PARAMS):
         help = f"finish it with `eqc train {path} --resume`" if info.get("status") == "unfinished" else ""
         raise EqcError(f"{path} has no {PARAMS}", help=help)
-    model, params = load(folder.path / SPEC, **overrides), folder.read_arrays(PARAMS)
-    for name, declared in model.program.params.items():
-        if name not in params or params[name].shape != declared.shape or params[name].dtype != float:
-            raise EqcError(
-                f"{folder.path / PARAMS} does not have the weights '{name}' that its spec declares"
-            )
+    model = Model(
+        migrated(load_spec(folder.path / SPEC, overrides), info), dtype=info.get("dtype", "float64")
+    )
+    params = checked_weights(model.program, folder.read_arrays(PARAMS), folder.path / PARAMS)
     return Run(model, params, folder.read_metrics(), folder.read_history(), info, folder.path)
+
+
+def unproven_text(verdicts: Mapping[str, bool | None]) -> str:
+    words = {False: "violated", None: "undecided"}
+    return " and ".join(
+        f"symmetry '{name}' is {words[holds]}" for name, holds in verdicts.items() if not holds
+    )
+
+
+def unchecked_warnings(run: object, info: Mapping[str, Any]) -> list[Diagnostic]:
+    """From the verdicts that a run.json records."""
+    if not (text := unproven_text(info.get("symmetries", {}))):
+        return []
+    return [
+        Diagnostic(f"{run} is trained unchecked: {text}", help="`eqc check` says why", severity="warning")
+    ]
 
 
 def _with_gaps(arrays: Batch, rows: Array, skipped: int) -> Batch:

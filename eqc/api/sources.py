@@ -5,6 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from eqc.data.locate import data_path, find_data
+from eqc.data.read import source_files
 from eqc.diagnostics import EqcError
 from eqc.frontend.load import Spec
 from eqc.frontend.tree import Mapping, Sequence, Tree
@@ -16,18 +17,12 @@ def inputs_of(spec: Spec, *given: object) -> dict[Path, str]:
     inputs = dict.fromkeys(map(Path, names), "the spec, or a base of it")
     with suppress(EqcError):  # A file that is not there needs no protection.
         if own := data_path(spec):
-            inputs |= dict.fromkeys(data_files(own), "the training data")
+            inputs |= dict.fromkeys(source_files(own), "the training data")
     for source in given:
         with suppress(EqcError):
             if isinstance(source, str | Path):
-                inputs |= dict.fromkeys(data_files(find_data(source)), "the input")
+                inputs |= dict.fromkeys(source_files(find_data(source)), "the input")
     return inputs
-
-
-def data_files(path: Path) -> list[Path]:
-    from eqc.data.read_arrays import array_files
-
-    return array_files(path) or [path]
 
 
 def _source_names(tree: Tree) -> Iterator[str]:

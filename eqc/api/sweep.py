@@ -12,8 +12,10 @@ from pathlib import Path
 from statistics import fmean, stdev
 from typing import Any
 
+from eqc.api.runs import unchecked_warnings
 from eqc.api.sources import inputs_of
-from eqc.api.sweep_workers import Job, on_cluster, on_this_machine
+from eqc.api.sweep_workers import Failure, Job, on_cluster, on_this_machine
+from eqc.check.formats import worst
 from eqc.data.load import load_dataset
 from eqc.data.locate import data_path, find_data
 from eqc.data.write import as_cell
@@ -22,7 +24,8 @@ from eqc.files import OutputFolder
 from eqc.frontend.load import Spec, load_spec
 from eqc.frontend.schema_data import SHIPPED
 from eqc.train.folder import RunFolder, refuse_another_spec, refuse_other_data
-from eqc.train.progress import bar
+from eqc.train.migration import migrated
+from eqc.train.progress import bar, tell
 
 Row = dict[str, Any]
 
@@ -39,6 +42,7 @@ class Sweep:
     runs: list[Row]
     summary: list[Row]
     path: Path
+    exit_code: int
 
     @property
     def failed(self) -> list[Row]:
@@ -55,6 +59,7 @@ def sweep(
     jobs: int | None = None,
     scheduler: str | None = None,
     force: bool = False,
+    unchecked: bool = False,
     skip_invalid: bool = False,
     progress: bool = True,
 ) -> Sweep:
@@ -65,18 +70,19 @@ def sweep(
     """
     given = [specs] if isinstance(specs, str | Path) else specs
     path = Path(output or Path("sweeps") / "+".join(Path(spec).stem for spec in given)[:100])
-    planned, inputs = _plan(given, settings or {}, seeds, data, path, skip_invalid)
+    planned, inputs = _plan(given, settings or {}, seeds, data, path, skip_invalid, unchecked)
     folder = OutputFolder(path, force, inputs)
     folder.require_free((RUNS, SUMMARY))
-    todo = [job for _, job in planned if not job.error and job.status() != "finished"]
-    errors = {job.folder: job.error for _, job in planned}
+    todo = [job for _, job in planned if not job.failure and job.status() != "finished"]
+    failures = {job.folder: job.failure for _, job in planned}
     finishing = on_cluster(todo, scheduler) if scheduler else on_this_machine(todo, jobs)
     with bar("sweep", len(planned), len(planned) - len(todo), "run", progress) as line:
-        for job, error in finishing:
-            errors[job.folder] = error
+        for job, failure in finishing:
+            failures[job.folder] = failure
             line.update()
-    rows = [_row(key, job, errors[job.folder]) for key, job in planned]
-    result = Sweep(rows, _summarise(rows, [key for key in planned[0][0] if key != "seed"]), path)
+    rows = [_row(key, job, failures[job.folder]) for key, job in planned]
+    code = worst(failure.exit_code for failure in failures.values() if failure)
+    result = Sweep(rows, _summarise(rows, [key for key in planned[0][0] if key != "seed"]), path, code)
     folder.write({RUNS: _table(result.runs), SUMMARY: _table(result.summary)})
     return result
 
@@ -88,6 +94,7 @@ def _plan(
     data: str | Path | None,
     path: Path,
     skip_invalid: bool,
+    unchecked: bool,
 ) -> tuple[list[tuple[Row, Job]], dict[Path, str]]:
     """The jobs and the files that they read. Specs are loaded first, so a shared mistake shows at once."""
     count = len(specs) * seeds
@@ -109,9 +116,11 @@ def _plan(
             key["seed"], file = spec.train.seed, _own_data(spec, data)
         except EqcError as failure:
             failures.append(failure)
-            job = Job(path / _folder_name(key), "", None, skip_invalid, failure.diagnostic.title)
+            job = Job(
+                path / _folder_name(key), "", None, skip_invalid, unchecked, Failure(failure.diagnostic.title)
+            )
         else:
-            job = Job(path / _folder_name(key), spec.to_yaml(), file, skip_invalid)
+            job = Job(path / _folder_name(key), spec.to_yaml(), file, skip_invalid, unchecked)
             _refuse_another_run(job, spec, digests)
             inputs |= inputs_of(spec, data)
         if job.folder in planned:
@@ -129,6 +138,7 @@ def _refuse_another_run(job: Job, spec: Spec, digests: dict[str, str]) -> None:
     folder, help = RunFolder(job.folder), "give this sweep another folder with -o"
     refuse_another_spec(folder, spec, help)
     if job.status() == "finished":
+        spec = migrated(spec, folder.read_info())
         outputs = [(output.name, output.dims) for output in spec.program.outputs.values()]
         reading = repr((job.data, spec.data, spec.program.inputs, outputs))
         if reading not in digests:
@@ -158,13 +168,14 @@ def _folder_name(key: Row) -> str:
     )
 
 
-def _row(key: Row, job: Job, error: str) -> Row:
-    row = key | {"run": job.folder.name, "status": "failed" if error else "finished", "error": error}
-    if error:
-        return row
+def _row(key: Row, job: Job, failure: Failure | None) -> Row:
+    if failure:
+        return key | {"run": job.folder.name, "status": "failed", "error": failure.cause}
     folder = RunFolder(job.folder)
-    metrics = folder.read_metrics()
-    row |= {"weights": metrics["weights"], "seconds": folder.read_info()["seconds"]}
+    metrics, info = folder.read_metrics(), folder.read_info()
+    tell(unchecked_warnings(job.folder, info))
+    row = key | {"run": job.folder.name, "status": "finished", "error": ""}
+    row |= {"weights": metrics["weights"], "seconds": info["seconds"]}
     # train.loss and train.samples are both settings and results.
     return row | {f"measured.{name}" if name in key else name: x for name, x in _flat(metrics).items()}
 

@@ -11,8 +11,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from threading import Event
+from typing import NamedTuple
 
-from eqc.api.sources import data_files
+from eqc.check.report import BAD_INPUT, UNDECIDED, VIOLATED
+from eqc.data.read import source_files
 from eqc.diagnostics import EqcError
 from eqc.train.folder import CHECKPOINT, FILES, INFO, SPEC, RunFolder
 
@@ -24,22 +26,28 @@ _THREAD_LIMITS = ("NUMBA_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS"
 _SECONDS_TO_CONNECT = 15
 
 
+class Failure(NamedTuple):
+    cause: str
+    exit_code: int = BAD_INPUT
+
+
 @dataclass(frozen=True)
 class Job:
-    """`spec` is the text of a resolved spec. `error` says why the job cannot even start."""
+    """`spec` is the text of a resolved spec. `failure` says why the job cannot even start."""
 
     folder: Path
     spec: str
     data: Path | None
     skip_invalid: bool
-    error: str = ""
+    unchecked: bool
+    failure: Failure | None = None
 
     def status(self) -> str:
         with suppress(EqcError):
             return str(RunFolder(self.folder).read_info().get("status"))
         return "missing"
 
-    def run(self, threads: int, stop: Event | None = None) -> str:
+    def run(self, threads: int, stop: Event | None = None) -> Failure | None:
         """Train or resume, and give what went wrong, if anything."""
         self.folder.mkdir(parents=True, exist_ok=True)
         with (
@@ -49,7 +57,12 @@ class Job:
             start = log.tell()
             (spec := Path(scratch) / SPEC).write_text(self.spec, encoding="utf-8")
             command = [sys.executable, "-P", "-m", "eqc", "train", str(spec), f"--output={self.folder}"]
-            command += ["--resume", "--quiet", *["--skip-invalid"] * self.skip_invalid]
+            command += [
+                "--resume",
+                "--quiet",
+                *["--skip-invalid"] * self.skip_invalid,
+                *["--unchecked"] * self.unchecked,
+            ]
             command += [f"--data={self.data}"] if self.data else []
             environment = {**dict.fromkeys(_THREAD_LIMITS, str(threads)), **os.environ}
             with subprocess.Popen(command, stdout=log, stderr=log, env=environment) as process:
@@ -59,25 +72,30 @@ class Job:
                         break
             log.seek(start)
             errors = [line.removeprefix("error: ").strip() for line in log if line.startswith("error: ")]
-        return [f"it stopped with exit code {process.returncode}", *errors][-1] if process.returncode else ""
+        if not (code := process.returncode):
+            return None
+        if not errors:
+            return Failure(f"it stopped with exit code {code}")
+        return Failure(errors[-1], code if code in (VIOLATED, UNDECIDED) else BAD_INPUT)
 
 
-def on_this_machine(jobs: Sequence[Job], at_once: int | None) -> Iterator[tuple[Job, str]]:
-    """Each job with its error, as it finishes. By default, as many run at once as there are cores."""
+def on_this_machine(jobs: Sequence[Job], at_once: int | None) -> Iterator[tuple[Job, Failure | None]]:
+    """Each job with its failure, as it finishes. By default, as many run at once as there are cores."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     at_once, stop = max(1, min(at_once or cores, len(jobs))), Event()
     pool = ThreadPoolExecutor(at_once)
     try:
         futures = {pool.submit(job.run, max(1, cores // at_once), stop): job for job in jobs}
         for future in as_completed(futures):
-            yield futures[future], str(future.exception() or future.result())
+            crash = future.exception()
+            yield futures[future], Failure(str(crash)) if crash else future.result()
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
         stop.set()
         pool.shutdown()
 
 
-def on_cluster(jobs: Sequence[Job], scheduler: str) -> Iterator[tuple[Job, str]]:
+def on_cluster(jobs: Sequence[Job], scheduler: str) -> Iterator[tuple[Job, Failure | None]]:
     """The same on Dask workers. They need eqc but no shared disk: data goes out, and runs come back."""
     try:
         import distributed
@@ -104,11 +122,11 @@ def on_cluster(jobs: Sequence[Job], scheduler: str) -> Iterator[tuple[Job, str]]
                 if not error:
                     (job.folder / CHECKPOINT).unlink(missing_ok=True)
             except Exception as failure:  # whatever a worker raised, or the news that it died
-                error = f"{type(failure).__name__}: {failure}"
+                error = Failure(f"{type(failure).__name__}: {failure}")
             yield job, error
 
 
-def _on_worker(job: Job, data: Files, earlier: Files) -> tuple[str, Files]:
+def _on_worker(job: Job, data: Files, earlier: Files) -> tuple[Failure | None, Files]:
     with TemporaryDirectory() as scratch:
         folder, data_folder = Path(scratch, "run"), Path(scratch, "data")
         for place, files in ((folder, earlier), (data_folder, data)):
@@ -127,7 +145,7 @@ def _on_worker(job: Job, data: Files, earlier: Files) -> tuple[str, Files]:
 
 
 def _data_files(path: Path | None) -> Files:
-    return {file.name: file.read_bytes() for file in data_files(path)} if path else {}
+    return {file.name: file.read_bytes() for file in source_files(path)} if path else {}
 
 
 def _files_in(folder: Path) -> Files:

@@ -4,24 +4,28 @@ import json
 import platform
 import time
 from dataclasses import replace
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+from eqc.api.checking import check_model
+from eqc.api.claims import Check, require_claims, verdicts_of
 from eqc.api.model import Model
-from eqc.api.runs import Run, load_run
+from eqc.api.runs import Run, load_run, unchecked_warnings
 from eqc.api.sources import inputs_of
 from eqc.data.coverage import describe_coverage
 from eqc.data.dataset import Dataset
 from eqc.data.load import Source, load_dataset
-from eqc.diagnostics import Diagnostic, EqcError
+from eqc.diagnostics import EqcError
 from eqc.frontend.compose import overridden
-from eqc.frontend.load import Spec
+from eqc.frontend.load import Spec, load_spec
 from eqc.frontend.schema_data import SHIPPED
 from eqc.train import folder as files
 from eqc.train.budget import budget_of
 from eqc.train.fit import first_state, fit
 from eqc.train.folder import RunFolder, refuse_another_spec, refuse_other_data
+from eqc.train.migration import FORMAT, migrated
 from eqc.train.problem import Problem
 from eqc.train.progress import tell, tell_how_it_was_read
 from eqc.train.state import State
@@ -46,26 +50,34 @@ def train(
     *,
     resume: bool = False,
     force: bool = False,
+    unchecked: bool = False,
     skip_invalid: bool = False,
     progress: bool = True,
 ) -> Run:
-    """Fit the weights and keep those that validate best. Nothing is written without `output`, a folder."""
+    """Fit the weights and keep those that validate best. Nothing is written without `output`, a folder.
+
+    The claims must hold on random inputs and on the data, unless `unchecked`, which the run records.
+    """
     folder = None if output is None else RunFolder(Path(output))
     if resume and (force or not folder):
         raise EqcError("to resume, name the run's folder, and do not force a new start")
     earlier = folder.read_info() if folder and resume and folder.has(files.INFO) else None
     if folder and earlier and not any(map(folder.has, (files.SPEC, files.PARAMS))):
         earlier = None  # It was killed as it began, and holds nothing yet.
-    inputs = inputs_of(model.spec, data)
-    if folder and not earlier:
-        folder.refuse_to_overwrite(force or resume, inputs)
-    claims = {} if earlier else {"symmetries": _checked_claims(model)}
-    problem = prepare(model, data, skip_invalid or bool(earlier and earlier.get("skipped")))
-    model = replace(model, spec=_self_contained(model.spec, problem.dataset, data))
     if folder and earlier:
-        with folder.locked():
-            return _resume(model, problem, folder, progress)
-    state, info = first_state(problem), _describe(model, problem) | claims
+        return _resume(model, data, folder, earlier, skip_invalid, progress)
+    inputs = inputs_of(model.spec, data)
+    if folder:
+        folder.refuse_to_overwrite(force or resume, inputs)
+    report = anywhere = require_claims(model, [model.check], "trained", unchecked)
+    problem = prepare(model, data, skip_invalid)
+    if model.program.symmetries and model.program.inputs:
+        checks: list[Check] = [lambda: anywhere, partial(check_model, model, data=problem.dataset)]
+        report = require_claims(model, checks, "trained", unchecked)
+    model = replace(model, spec=_self_contained(model.spec, problem.dataset, data))
+    info = _describe(model, problem) | {"unchecked": unchecked, "symmetries": verdicts_of(report)}
+    tell(unchecked_warnings(output or model.name, info))
+    state = first_state(problem)
     if not folder:
         return _fit_and_conclude(model, problem, state, info, None, progress)
     with folder.locked():
@@ -74,16 +86,24 @@ def train(
         return _fit_and_conclude(model, problem, state, info, folder, progress)
 
 
-def _resume(model: Model, problem: Problem, folder: RunFolder, progress: bool) -> Run:
+def _resume(
+    model: Model, data: Source, folder: RunFolder, info: dict[str, Any], skip_invalid: bool, progress: bool
+) -> Run:
+    """The run's claims were checked when it began, on this same spec and data."""
     refuse_another_spec(folder, model.spec, help=f"`eqc train {folder.path} --resume` uses its own")
-    refuse_other_data(folder, problem.dataset.digest)
-    info = folder.read_info()
-    if info.get("status") == "finished":
-        return load_run(folder.path)
-    if info.get("status") == "diverged":
-        raise Diverged(load_run(folder.path))
-    state = folder.read_state() if folder.has(files.CHECKPOINT) else first_state(problem)
-    return _fit_and_conclude(model, problem, state, info, folder, progress)
+    tell(unchecked_warnings(folder.path, info))
+    model = replace(model, spec=migrated(model.spec, info), dtype=info.get("dtype", "float64"))
+    problem = prepare(model, data, skip_invalid or bool(info.get("skipped")))
+    model = replace(model, spec=migrated(load_spec(folder.path / files.SPEC), info))
+    with folder.locked():
+        refuse_other_data(folder, problem.dataset.digest)
+        info = folder.read_info()  # another process may have finished it
+        if info.get("status") == "finished":
+            return load_run(folder.path)
+        if info.get("status") == "diverged":
+            raise Diverged(load_run(folder.path))
+        state = folder.read_state() if folder.has(files.CHECKPOINT) else first_state(problem)
+        return _fit_and_conclude(model, problem, state, info, folder, progress)
 
 
 def _fit_and_conclude(
@@ -125,24 +145,6 @@ class Diverged(EqcError):
         self.run = run
 
 
-def _checked_claims(model: Model) -> dict[str, bool | None]:
-    try:
-        report = model.check()
-    except EqcError as error:  # the spec may be undefined only where the data never goes
-        note = "the claims are unchecked; training goes on"
-        tell([replace(error.diagnostic, severity="warning", notes=(note,))])
-        return dict.fromkeys(model.program.symmetries)
-    verdicts = {name: verdict["holds"] for name, verdict in report.to_json()["symmetries"].items()}
-    for name, holds in verdicts.items():
-        if not holds:
-            finding = (
-                "could not be decided" if holds is None else "is violated, so the trained model will lack it"
-            )
-            span, help = model.program.symmetries[name].span, "`eqc check` says why; training goes on"
-            tell([Diagnostic(f"symmetry '{name}' {finding}", span, help=help, severity="warning")])
-    return verdicts
-
-
 def _self_contained(spec: Spec, dataset: Dataset, given: Source) -> Spec:
     """The spec with the units that the data stated, and with its file named so that any folder finds it."""
     named = str(spec.data.file if given is None else given if isinstance(given, str) else "")
@@ -160,7 +162,7 @@ def _self_contained(spec: Spec, dataset: Dataset, given: Source) -> Spec:
 def _describe(model: Model, problem: Problem) -> dict[str, Any]:
     dataset = problem.dataset
     return {
-        "format": files.FORMAT,
+        "format": FORMAT,
         "status": "unfinished",
         "model": model.name,
         "seed": model.spec.train.seed,
@@ -170,6 +172,7 @@ def _describe(model: Model, problem: Problem) -> dict[str, Any]:
         "force_output": dataset.force_output,
         "coverage": describe_coverage(dataset, problem.rows["train"]),
         "executor": model.executor,
+        "dtype": model.dtype,
         "versions": {"python": platform.python_version()} | {name: version(name) for name in _PACKAGES},
     }
 

@@ -1,7 +1,7 @@
 """Many reports at once, in the forms that CI systems read."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
@@ -16,8 +16,11 @@ _IN_MESSAGE, _IN_PROPERTY = "%\n", "%\n:,"
 
 
 def exit_code(results: Results) -> int:
-    codes = {result.exit_code if isinstance(result, Report) else BAD_INPUT for result in results.values()}
-    return next((code for code in (BAD_INPUT, VIOLATED, UNDECIDED) if code in codes), FINE)
+    return worst(result.exit_code if isinstance(result, Report) else BAD_INPUT for result in results.values())
+
+
+def worst(codes: Iterable[int]) -> int:
+    return min(codes, key=(BAD_INPUT, VIOLATED, UNDECIDED, FINE).index, default=FINE)
 
 
 def as_json(result: Report | Diagnostic) -> dict[str, Any]:

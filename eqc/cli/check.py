@@ -5,7 +5,8 @@ from pathlib import Path
 
 import click
 
-from eqc.api.checking import check_target, targets
+from eqc.api.checking import targets
+from eqc.api.claims import check_target
 from eqc.check import formats
 from eqc.check.report import Report
 from eqc.cli.options import force_option, set_option
@@ -38,7 +39,8 @@ def command(
 ) -> None:
     """Check that each claimed symmetry holds.
 
-    A SPEC is a file, a shipped example, a folder of specs, or a run, which is checked at its trained weights.
+    A SPEC is a file, a shipped example, a folder of specs, or a run, which is also checked at its trained
+    weights, on its training data.
     """
     if junit and junit.suffix.lower() != ".xml":
         raise EqcError(f"--junit takes the name of an .xml file to write, not {junit}")

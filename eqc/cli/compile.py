@@ -1,10 +1,11 @@
 """`eqc compile`."""
 
 from pathlib import Path
+from typing import Any
 
 import click
 
-from eqc.cli.options import set_option
+from eqc.cli.options import set_option, unchecked_option
 
 
 @click.command()
@@ -18,7 +19,7 @@ from eqc.cli.options import set_option
     help="For qasm3, the sample to bind: JSON, or a data file, whose first sample is taken.",
 )
 @click.option("--force", is_flag=True, help="Overwrite files that you have edited.")
-@click.option("--unchecked", is_flag=True, help="Compile even if a symmetry is violated or undecided.")
+@unchecked_option
 @set_option
 def command(
     spec: str,
@@ -31,25 +32,16 @@ def command(
     overrides: dict[str, str],
 ) -> None:
     """Check SPEC, and write it as code for a backend. SPEC may be a run folder, to take its weights along."""
-    from eqc.api.compile import UnprovenError, compile_model
+    from eqc.api.compile import compile_model
     from eqc.api.compile_inputs import model_and_weights, read_sample
     from eqc.api.sources import inputs_of
 
-    model, weights = model_and_weights(spec, params, overrides)
+    model, weights, run = model_and_weights(spec, params, overrides)
     given = None if sample is None else read_sample(model, sample)
-    inputs = inputs_of(model.spec, params, sample)
-    try:
-        build = compile_model(
-            model,
-            backend,
-            output,
-            params=weights,
-            sample=given,
-            force=force,
-            unchecked=unchecked,
-            inputs=inputs,
-        )
-    except UnprovenError as error:
-        click.echo(str(error), err=True)
-        raise click.exceptions.Exit(error.report.exit_code) from None
+    options: dict[str, Any] = {
+        "force": force,
+        "unchecked": unchecked,
+        "inputs": inputs_of(model.spec, params, sample),
+    }
+    build = compile_model(model, backend, output, params=weights, run=run, sample=given, **options)
     click.echo(f"{build.report}\n{build}")

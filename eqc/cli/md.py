@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from eqc.cli.options import force_option, named_values
+from eqc.cli.options import force_option, named_values, set_option
 from eqc.cli.tables import table
 
 if TYPE_CHECKING:
@@ -33,8 +33,9 @@ if TYPE_CHECKING:
     multiple=True,
     metavar="NAME=UNIT",
     callback=named_values,
-    help="A unit of the training data that its spec left out, such as energy=kcal/mol.",
+    help="A unit of the training data that nothing stated, such as energy=kcal/mol.",
 )
+@set_option
 @force_option
 @click.option("-q", "--quiet", is_flag=True, help="Show no progress bar.")
 def command(
@@ -43,6 +44,7 @@ def command(
     output: Path | None,
     frame: int,
     units: dict[str, str],
+    overrides: dict[str, str],
     quiet: bool,
     **settings: Any,
 ) -> None:
@@ -50,20 +52,21 @@ def command(
 
     Without START, it begins at the training structure of lowest energy.
     """
-    from eqc.api.calculator import Calculator
+    from eqc.api.calculator import Calculator, RunWarning
     from eqc.api.dynamics import simulate
+    from eqc.api.runs import load_run
     from eqc.api.sources import inputs_of
     from eqc.api.starts import starting_structure
-    from eqc.diagnostics import Diagnostic
     from eqc.files import refuse_inputs
+    from eqc.train.progress import tell
 
-    with warnings.catch_warnings(record=True) as raised:
-        calculator = Calculator(folder, units=units)
-    for warning in raised:
-        help = f"if that is wrong, add --unit {calculator.run.energy_output}=UNIT"
-        click.echo(Diagnostic(str(warning.message), help=help, severity="warning"), err=True)
+    run = load_run(folder, **overrides)
+    tell(run.warnings())
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", RunWarning)
+        calculator = Calculator(run, units=units)
     if output:
-        refuse_inputs(output, inputs_of(calculator.run.spec, start))
+        refuse_inputs(output, inputs_of(run.spec, start))
     atoms = starting_structure(calculator, start, frame)
     trajectory = simulate(calculator, atoms, output, progress=not quiet, **settings)
     click.echo(_summary(trajectory, conserved=not settings["friction"]))

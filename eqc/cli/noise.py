@@ -33,7 +33,7 @@ def command(
     from eqc.api.compile_inputs import model_and_weights, read_sample
     from eqc.api.hardware_symmetry import noise_report
 
-    model, weights = model_and_weights(spec, params, overrides)
+    model, weights, _ = model_and_weights(spec, params, overrides)
     report = noise_report(
         model, noise, weights, None if sample is None else [read_sample(model, sample)], seed
     )

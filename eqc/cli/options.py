@@ -21,6 +21,11 @@ set_option = click.option(
 )
 
 force_option = click.option("--force", is_flag=True, help="Replace an output that is already there.")
+unchecked_option = click.option(
+    "--unchecked",
+    is_flag=True,
+    help="Go on although `eqc check` would fail: violated, undecided or undefined.",
+)
 skip_invalid_option = click.option(
     "--skip-invalid", is_flag=True, help="Leave out the samples that cannot be read, and list them."
 )

@@ -36,8 +36,6 @@ def command(
     from eqc.api.runs import load_run
 
     run = load_run(folder, **overrides).using(executor=executor)
-    if run.info.get("status") != "finished":
-        click.echo(f"warning: {folder} did not finish; these are its best weights so far", err=True)
     run.predict(file, output, skip_invalid=skip_invalid, progress=True, **options)
     units = run.spec.data.units
     named = [f"{name} in {units[name]}" for name in run.model.program.outputs if name in units]

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import click
 
-from eqc.cli.options import named_values, skip_invalid_option
+from eqc.cli.options import named_values, skip_invalid_option, unchecked_option
 from eqc.cli.tables import table
-from eqc.diagnostics import EqcError
+from eqc.diagnostics import Diagnostic, EqcError
 
 _SHOWN = (".mse", ".mae", ".accuracy", ".mean")
 
@@ -28,6 +28,7 @@ _SHOWN = (".mse", ".mae", ".accuracy", ".mean")
 @click.option("--scheduler", metavar="ADDRESS", help="Run on the workers of this Dask scheduler.")
 @click.option("--resume", is_flag=True, expose_value=False, hidden=True)  # a sweep always resumes
 @click.option("--force", is_flag=True, help="Replace tables that you wrote or edited. Runs are kept.")
+@unchecked_option
 @skip_invalid_option
 @click.option("-q", "--quiet", is_flag=True, help="Show no progress bar.")
 def command(
@@ -39,6 +40,7 @@ def command(
     jobs: int | None,
     scheduler: str | None,
     force: bool,
+    unchecked: bool,
     skip_invalid: bool,
     quiet: bool,
 ) -> None:
@@ -58,6 +60,7 @@ def command(
         jobs=jobs,
         scheduler=scheduler,
         force=force,
+        unchecked=unchecked,
         skip_invalid=skip_invalid,
         progress=not quiet,
     )
@@ -73,7 +76,13 @@ def command(
     click.echo(f"wrote {result.path / RUNS} and {result.path / SUMMARY}")
     if result.failed:
         notes = tuple(f"{row['run']}: {row['error']}" for row in result.failed)
-        raise EqcError(f"{len(notes)} of {len(result.runs)} runs failed", notes=notes)
+        help = (
+            "" if result.exit_code == EqcError.exit_code else "`eqc check` says why; --unchecked trains them"
+        )
+        click.echo(
+            Diagnostic(f"{len(notes)} of {len(result.runs)} runs failed", help=help, notes=notes), err=True
+        )
+        raise click.exceptions.Exit(result.exit_code)
 
 
 def _split(text: str) -> list[str]:

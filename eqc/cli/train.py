@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from eqc.cli.options import executor_option, set_option, skip_invalid_option
+from eqc.cli.options import executor_option, set_option, skip_invalid_option, unchecked_option
 from eqc.cli.tables import table
 from eqc.diagnostics import EqcError
 
@@ -21,6 +21,7 @@ from eqc.diagnostics import EqcError
 @click.option("--seed", type=click.IntRange(0), help="Short for --set train.seed=N.")
 @click.option("--resume", is_flag=True, help="Go on from the last checkpoint. SPEC may be the run itself.")
 @click.option("--force", is_flag=True, help="Replace a run that is already there.")
+@unchecked_option
 @skip_invalid_option
 @executor_option
 @click.option("-q", "--quiet", is_flag=True, help="Show no progress bar.")
@@ -32,6 +33,7 @@ def command(
     seed: int | None,
     resume: bool,
     force: bool,
+    unchecked: bool,
     skip_invalid: bool,
     executor: Any,
     quiet: bool,
@@ -50,7 +52,13 @@ def command(
     output = output or default_folder(Path("runs") / model.name, latest=resume or force)
     try:
         run = model.train(
-            data, output, resume=resume, force=force, skip_invalid=skip_invalid, progress=not quiet
+            data,
+            output,
+            resume=resume,
+            force=force,
+            unchecked=unchecked,
+            skip_invalid=skip_invalid,
+            progress=not quiet,
         )
     except KeyboardInterrupt:
         if is_run(output):

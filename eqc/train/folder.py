@@ -18,9 +18,9 @@ from eqc.files import RUN_FILES, Inputs, atomic_path, discard_drafts, refuse_inp
 from eqc.frontend.load import Spec, load_spec
 from eqc.frontend.tree import plain
 from eqc.ir.tensor import Array
+from eqc.train.migration import FORMAT, FORMATS
 from eqc.train.state import Record, State
 
-FORMAT = 1
 # INFO marks the folder as a run, so it is written first and removed last.
 FILES = CHECKPOINT, PARAMS, METRICS, HISTORY, LOSS_PLOT, PARITY_PLOT, SPEC, INFO = RUN_FILES
 _LOCK = ".lock"
@@ -128,8 +128,8 @@ class RunFolder:
             raise EqcError(f"{self.path} is not a run: {what}", help="`eqc train SPEC -o RUN` makes one")
         with self._reading(INFO) as path:
             info = dict(json.loads(path.read_bytes()))
-            if info["format"] != FORMAT:
-                title = f"{self.path} has run format {info['format']}, but this eqc reads format {FORMAT}"
+            if info["format"] not in FORMATS:
+                title = f"{self.path} has run format {info['format']}, but this eqc reads up to {FORMAT}"
                 raise EqcError(title, help="upgrade eqc")
             return info
 

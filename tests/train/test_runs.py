@@ -55,7 +55,7 @@ def test_a_run_is_complete_is_never_overwritten_and_predicts_after_a_move(wave, 
         *("run.json", "spec.yaml", "params.npz", "metrics.json", "history.csv", "loss.png", "parity.png")
     }
     info = json.loads(before["run.json"])
-    assert (info["format"], info["seed"], len(info["data"]["sha256"])) == (1, 3, 64)
+    assert (info["format"], info["seed"], len(info["data"]["sha256"])) == (2, 3, 64)
     assert info["versions"]["numpy"] == np.__version__
 
     refused = cli("train", "wave.yaml", "-o", "runs/wave")
@@ -198,7 +198,7 @@ def test_a_stored_spec_of_format_1_is_still_the_same_model(name):
 @pytest.mark.parametrize(
     ("name", "damage", "message"),
     [
-        ("run.json", lambda path: path.write_text('{"format": 2}'), "run format 2"),
+        ("run.json", lambda path: path.write_text('{"format": 3}'), "run format 3"),
         ("run.json", lambda path: path.write_text("[1"), "damaged"),
         ("run.json", Path.unlink, "not a run"),
         ("params.npz", lambda path: path.write_bytes(path.read_bytes()[:200]), "damaged"),

@@ -1,0 +1,32 @@
+"""Runs of an earlier format. Their files stay as they are, and are brought up to date as they are read."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import PurePath
+from typing import Any
+
+from eqc.frontend.compose import overridden
+from eqc.frontend.load import Spec
+
+FORMAT = 2
+FORMATS = (1, FORMAT)
+
+# What format 1 did without being told, as the `data` settings that say so now.
+_DATA_OF_FORMAT_1 = {"atom_order": "file"}
+_IN_ANGSTROM = {".xyz", ".extxyz", ".traj", ".sdf"}
+
+
+def migrated(spec: Spec, info: Mapping[str, Any]) -> Spec:
+    """The spec of the run with this run.json, such that it reads files as it did in training."""
+    if info["format"] == FORMAT:
+        return spec
+    tree = overridden(spec.tree, {f"data.{key}": value for key, value in _DATA_OF_FORMAT_1.items()})
+    return replace(spec, tree=tree, data=spec.data.model_copy(update=_DATA_OF_FORMAT_1))
+
+
+def migrated_info(info: dict[str, Any]) -> dict[str, Any]:
+    """Format 1 did not record a unit of length that follows from the data's file format."""
+    suffixes = PurePath(str(info.get("data", {}).get("file")).lower()).suffixes
+    if info["format"] == FORMAT or _IN_ANGSTROM.isdisjoint(suffixes):
+        return info
+    return info | {"units": {"length": "angstrom"} | info.get("units", {})}
