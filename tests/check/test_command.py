@@ -116,12 +116,22 @@ def test_junit():
     assert root.find(".//failure/..").get("line") == "9"
 
 
-def test_github_annotates_the_faulty_expression():
+def test_github_paths_start_at_the_workspace(monkeypatch):
+    monkeypatch.setenv("GITHUB_WORKSPACE", str(Path.cwd()))
+    monkeypatch.chdir("models/deeper")
+    printed = run("bad.yaml", "absent.yaml", "--github").stdout
+    assert "::error file=models/deeper/bad.yaml,line=9," in printed
+    assert "::error file=models/deeper/absent.yaml," in printed
+
+
+def test_github_annotates_the_faulty_expression(monkeypatch):
+    monkeypatch.delenv("GITHUB_WORKSPACE", raising=False)
     (line,) = (line for line in run("models/deeper", "--github").stdout.splitlines() if line.startswith("::"))
     assert line.startswith("::error file=models/deeper/bad.yaml,line=9,col=8,endColumn=12,title=the circuit")
 
 
-def test_text_from_a_spec_stays_text():
+def test_text_from_a_spec_stays_text(monkeypatch):
+    monkeypatch.delenv("GITHUB_WORKSPACE", raising=False)
     markup = "<script>&]]> %0A::error::"
     Path("a,b:<i>.yaml").write_text(BAD.replace("for i in site", f"for i in site  # {markup}"))
     result = run("a,b:<i>.yaml", "--junit", "report.xml", "--github")

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 from click.testing import CliRunner
 
@@ -60,3 +62,10 @@ def test_a_run_hides_the_example_of_its_name_and_a_data_folder_does_not(tmp_path
     (tmp_path / "water/run.json").write_text("{}")
     result = run("draw", "water")
     assert (result.exit_code, "water is a run" in result.stderr) == (2, True)
+
+
+@pytest.mark.parametrize("arguments", [("draw", "water", "--set", "depth=1"), ("gates",), ("fmt", "ψ.yaml")])
+def test_output_is_utf_8_under_any_code_page(arguments):
+    Path("ψ.yaml").write_text("eqc: 1  # ⟨ψ|ψ⟩\n", encoding="utf-8")
+    result = CliRunner(charset="cp1252").invoke(main, arguments, catch_exceptions=False)
+    assert (result.exit_code, result.stdout_bytes) == (0, run(*arguments).stdout_bytes)

@@ -80,14 +80,17 @@ def test_a_spring_has_its_length_and_frequency(atomic_spring, tmp_path):
     assert vibrations.get_energies()[-1].real == pytest.approx(np.sqrt(0.5 / reduced) * units.Hartree, 1e-5)
 
 
-def test_a_missing_unit_is_pointed_out_and_can_be_given(untrained, spring, stretched):
+def test_a_missing_unit_is_asked_for(untrained, spring, stretched):
     run, atoms = untrained(spring, stretched), Atoms("HF", [[0, 0, 0], [0, 0, 1.9]])
-    with pytest.warns(UserWarning, match="eV is assumed"):
-        assert run.calculator().get_potential_energy(atoms) == pytest.approx(0.0025)
-    given = run.calculator(units={"energy": "kJ/mol"})
+    for stated, missing in [({}, "'energy' or 'length'"), ({"energy": "eV"}, "'length'")]:
+        with pytest.raises(eqc.EqcError, match=f"no unit for {missing}"):
+            run.calculator(units=stated)
+    given = run.calculator(units={"energy": "kJ/mol", "length": "Å"})
+    with pytest.raises(eqc.EqcError, match="no unit for 'dipole'"):
+        given.get_dipole_moment(atoms)
     assert given.get_potential_energy(atoms) == pytest.approx(0.0025 * units.kJ / units.mol)
     with pytest.raises(eqc.EqcError, match="not a unit of energy"):
-        run.calculator(units={"energy": "bohr"})
+        run.calculator(units={"energy": "bohr", "length": "bohr"})
     with pytest.raises(eqc.EqcError, match="did you mean 'length'"):
         run.calculator(units={"lenght": "bohr"})
 

@@ -183,6 +183,24 @@ def test_the_emitted_harness_reaches_the_weights_of_eqc_train(wave, monkeypatch)
     assert [written[name] for name in expected] == pytest.approx([*map(float, expected.values())], abs=1e-10)
 
 
+def test_format_1_keeps_its_order_of_atoms_and_its_files(tmp_path):
+    run = shutil.copytree(STORED / "run", tmp_path / "run")
+    # A weight for the first hydrogen alone, so that their order shows.
+    spec = (run / "spec.yaml").read_text().replace("  exchange: S(H)\n", "")
+    spec = spec[: spec.index("  energy: shift")] + "  energy: norm(hydrogen[0] - oxygen)\n"
+    (run / "spec.yaml").write_text(spec + "data: {file: water.xyz, units: {energy: eV}}\n")
+    info = json.loads((run / "run.json").read_text())
+    (run / "run.json").write_text(
+        json.dumps(info | {"data": {"file": "water.xyz"}, "units": {"energy": "eV"}})
+    )
+    np.savez(run / "params.npz", **eqc.load(run / "spec.yaml").init())
+    (tmp_path / "a.xyz").write_text("3\n\nO 0 0 0\nH 0 0 1\nH 0.9 0 0\n3\n\nO 0 0 0\nH 0.9 0 0\nH 0 0 1\n")
+    before = contents(run)
+    assert eqc.load_run(run).predict(tmp_path / "a.xyz")["energy"] == pytest.approx([1, 0.9])
+    assert eqc.load_run(run).calculator().length_unit == 1
+    assert contents(run) == before
+
+
 def test_a_stored_run_of_format_1_still_predicts():
     expected = json.loads((STORED / "expected.json").read_text())
     predicted = eqc.load_run(STORED / "run").predict(expected["samples"])
