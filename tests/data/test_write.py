@@ -75,7 +75,7 @@ def test_forces_go_back_in_their_declared_unit(variant, tmp_path):
 def test_outputs_on_atoms_follow_the_inputs_order(spec, tmp_path):
     model = spec(
         "sets: {atom: [O, H1, H2]}\ninputs: {r: 'position[atom]'}\n"
-        "outputs: {dipole: 'vector = r[O]', 'q[a in atom]': 'norm(r[a])'}"
+        "outputs: {dipole: 'vector = r[O]', 'q[a in atom]': 'norm(r[a])'}\ndata: {atom_order: file}"
     )
     dataset = load_dataset(model, [Atoms("HOH", POSITIONS)])
     outputs = {"dipole": np.array([[1.0, 2, 3]]), "q": np.array([[-2.0, 0.5, 1.5]])}

@@ -221,7 +221,7 @@ def test_a_stored_spec_of_format_1_is_still_the_same_model(name):
         ("run.json", Path.unlink, "not a run"),
         ("params.npz", lambda path: path.write_bytes(path.read_bytes()[:200]), "damaged"),
         ("params.npz", lambda path: np.savez(path, alpha=np.array([{}])), "damaged"),
-        ("params.npz", lambda path: np.savez(path, alpha=np.zeros(1)), "weights 'alpha'"),
+        ("params.npz", lambda path: np.savez(path, alpha=np.zeros(1)), "weights lack within"),
     ],
 )
 def test_a_damaged_run_is_named(tmp_path, name, damage, message):
