@@ -1,15 +1,15 @@
 """Finding a spec's names among a file's columns."""
 
+import re
 from collections.abc import Callable, Sequence
 from typing import Any, Literal
 
-from eqc.data.names import key, loose_key, split_unit
+from eqc.data.names import is_one_version, key, loose_key, mentions, split_unit
 from eqc.data.numbers import NumberReader
 from eqc.data.records import POSITIONS, Records, is_blank, quoted
-from eqc.data.units import ratio, size_of
+from eqc.data.units import ratio, size_of, spelt_out
 from eqc.diagnostics import Diagnostic, EqcError, did_you_mean
 from eqc.frontend.load import Spec
-from eqc.frontend.schema_data import SHIPPED
 
 _MOST_LISTED = 20
 
@@ -17,9 +17,11 @@ _MOST_LISTED = 20
 class Columns:
     """One file as one spec sees it. It remembers which columns are taken, and what to tell the user."""
 
-    def __init__(self, spec: Spec, records: Records) -> None:
-        self.spec, self.records = spec, records
+    def __init__(self, spec: Spec, records: Records, training: bool = False) -> None:
+        self.spec, self.records, self._training = spec, records, training
         self.taken: set[str] = set()
+        self.sought: set[str] = set()
+        """The spec's names that a column was looked for."""
         self.notes: list[Diagnostic] = []
         self.units = dict(spec.data.units)
         self.stated_forces = ""
@@ -27,33 +29,46 @@ class Columns:
 
     def find(self, name: str, synonyms: Sequence[str] = ()) -> str | None:
         """The column for `name`: the one that `data.columns` gives, or else the closest that is free."""
+        self.sought.add(name)
         mapped = self.spec.data.columns.get(name)
         if mapped is False:
             return None
+        wanted = mapped or name
         tiers = self._matches(mapped, ()) if mapped else []
         if not tiers:
             # Inputs need not be called in a new file what they were called in training.
-            if mapped and name not in self.spec.program.inputs:
+            if mapped and (self._training or name not in self.spec.program.inputs):
                 raise self.missing(name)
             tiers = self._matches(name, synonyms)
         if not tiers:
             return None
-        closest, *others = tiers
-        if len(closest) > 1:
+        (column, *rivals), *others = tiers
+        exact = _is_spelling(column, wanted)
+        if not exact and is_one_version(column):
+            rivals += [other for other in self.mentioning(loose_key(column)) if other != column]
+        if rivals:
+            listed = ", ".join(map(quoted, dict.fromkeys([column, *rivals])))
             raise EqcError(
-                f"{self.records.name}: any of {', '.join(map(quoted, closest))} could be '{name}'",
-                help=choose(name, closest[0]),
+                f"{self.records.name}: any of {listed} could be '{name}'", help=choose(name, column)
             )
         if others and not mapped and name not in self.spec.program.inputs:
-            title = f"'{name}' is read from {quoted(closest[0])}, not from {quoted(others[0][0])}"
+            title = f"'{name}' is read from {quoted(column)}, not from {quoted(others[0][0])}"
             self.warn(title, choose(name, others[0][0]))
-        return self.take(closest[0])
+        elif not exact and (mapped or not self._is_conventional(column)):
+            self.warn(f"'{name}' is read from {quoted(column)}", severity="note")
+        return self.take(column)
+
+    def _is_conventional(self, column: str) -> bool:
+        arrays = self.records.noun == "index"
+        return column.casefold() == "smiles" or (arrays and column in ("R", "E", "F", "D"))
 
     def _matches(self, name: str, synonyms: Sequence[str]) -> list[list[str]]:
+        unit = self.units.get(name)
         tests: list[Callable[[str], bool]] = [
             lambda column: column == name,
             lambda column: key(column) == key(name),
             lambda column: key(name) in (loose_key(column), key(split_unit(column)[0])),
+            lambda column: bool(unit) and key(column) == key(f"{name} {unit}"),
             *(lambda column, s=s: s in (key(column), loose_key(column)) for s in synonyms),
         ]
         # A column that bears another of the spec's names is that one's.
@@ -62,9 +77,34 @@ class Columns:
         tiers: dict[int, list[str]] = {}
         for column in self.records.names:
             tier = next((k for k, test in enumerate(tests) if test(column)), None)
-            if tier == 0 or (tier and column not in self.taken and column not in reserved):
+            # The signs in `-logP` and `|dipole|` are no mere punctuation.
+            free = (
+                column not in self.taken and column not in reserved and not column.startswith(tuple("-−|∆"))
+            )
+            if tier == 0 or (tier and free):
                 tiers.setdefault(tier, []).append(column)
         return [tiers[tier] for tier in sorted(tiers)]
+
+    def mentioning(self, name: str) -> list[str]:
+        """The columns with this in their names that nothing else in the spec has a claim to."""
+        program = self.spec.program
+        mapped = [column for column in self.spec.data.columns.values() if column]
+        claimed = {key(other) for other in (*program.inputs, *program.outputs, *mapped)} - {key(name)}
+        return [
+            column
+            for column in self.free
+            if mentions(column, name) and claimed.isdisjoint((key(column), loose_key(column)))
+        ]
+
+    def refuse_unused_settings(self) -> None:
+        for name, column in self.spec.data.columns.items():
+            if self._training and column and name not in self.sought:
+                raise EqcError(
+                    f"{quoted(column)} would not be used: for this model, '{name}' is not read from a column "
+                    f"of {self.records.name}",
+                    self.spec.locate("data", "columns", name),
+                    help=f"remove the setting, or {ignore(name)}",
+                )
 
     def take(self, column: str) -> str:
         if column in self.records.unusable:
@@ -85,7 +125,7 @@ class Columns:
     def missing(self, name: str, help: str = "") -> EqcError:
         wanted = self.spec.data.columns.get(name) or name
         names = [column for column in self.records.names if column]
-        holding = [column for column in names if key(wanted) in key(column).split("_")]
+        holding = [column for column in names if mentions(column, wanted)]
         near = holding[0] if holding else did_you_mean(wanted, names).removeprefix("did you mean '")[:-2]
         listed = ", ".join(map(quoted, names[:_MOST_LISTED])) + (", ..." if names[_MOST_LISTED:] else "")
         return EqcError(
@@ -109,19 +149,21 @@ class Columns:
 
     def adopt_unit(self, output: str, stated: str) -> None:
         """Give the output the unit that the file states, unless the spec insists on another."""
-        declared = self.spec.data.units.get(output)
-        if not declared or (
-            ratio(stated, declared) not in (None, 1) and _describes_shipped_file(self.spec, output)
-        ):
-            self.units[output] = stated
+        example = self.spec.example_units.get(output)
+        # Unscaled, an example's outputs have the size of its own labels.
+        sized = example and self.spec.train.scaling == "none" and ratio(stated, example)
+        self.units.setdefault(output, example if example and sized else stated)
 
     def conversion(self, column: str, stated: str, wanted: str | None) -> float:
         """The factor from the unit that the file states to the one that the model works in."""
         if not stated or not wanted:
             return 1.0
-        factor = ratio(stated, wanted)
+        factor = ratio(spelt_out(stated, (size_of(wanted) or ("",))[0]), wanted)
         if factor is None and size_of(stated) and size_of(wanted):
             raise EqcError(f"{self.records.name}: {quoted(column)} is in {stated}, but must be in {wanted}")
+        if factor is None and wanted == "Å" and "length" not in self.spec.data.units:
+            title = f"{self.records.name}: {quoted(column)} is in {quoted(stated)}, which eqc does not know"
+            raise EqcError(title, help="name the unit, as with --set data.units.length=bohr")
         if factor is None:
             self.warn(
                 f"{quoted(column)} is taken to be in {wanted}: eqc cannot convert from {quoted(stated)}"
@@ -131,11 +173,14 @@ class Columns:
         return factor or 1.0
 
 
-def _describes_shipped_file(spec: Spec, output: str) -> bool:
-    """An example's units are those of its own data, unless its outputs have a physical scale."""
-    written, file = spec.locate("data", "units", output), spec.locate("data", "file")
-    shipped = (spec.data.file or "").startswith(SHIPPED)
-    return shipped and written.source == file.source and spec.train.scaling != "none"
+def _is_spelling(column: str, name: str) -> bool:
+    """The same but for case, what separates its words, and a unit."""
+    spellings = [re.sub(r"[\s_.-]", "", text).casefold() for text in (name, column, split_unit(column)[0])]
+    return spellings[0] in spellings[1:]
+
+
+def ignore(name: str) -> str:
+    return f"go without it on purpose, with --set data.columns.{name}=false"
 
 
 def choose(name: str, column: str) -> str:

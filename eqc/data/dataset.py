@@ -9,6 +9,7 @@ import numpy as np
 
 from eqc.data.inputs import Inputs
 from eqc.diagnostics import Diagnostic, EqcError
+from eqc.frontend.load import Spec
 from eqc.ir.samples import Batch, select
 from eqc.ir.tensor import Array
 
@@ -58,6 +59,11 @@ class Dataset:
 
     def __repr__(self) -> str:
         return f"<eqc Dataset of {len(self)} samples{f' from {self.path}' if self.path else ''}>"
+
+    @property
+    def spec(self) -> Spec:
+        """The spec as it applies to this data: an example's units are gone if the file is not its own."""
+        return self.inputs.columns.spec
 
     def place(self, sample: int) -> str:
         """Where a sample is in the file, for a message."""

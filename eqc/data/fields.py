@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
@@ -144,6 +145,7 @@ def _listed(text: str) -> Any:
 
 def find_field(columns: Columns, name: str, axes: Axes = (), synonyms: Sequence[str] = ()) -> Field | None:
     """One column with the whole value, or else a column for each entry."""
+    columns.sought.add(name)
     mapped = columns.spec.data.columns.get(name)
     if mapped is False:
         return None
@@ -161,6 +163,7 @@ def field_of(columns: Columns, name: str, names: Sequence[str]) -> Field:
 
 def _entry_columns(columns: Columns, name: str, axes: Axes) -> list[str] | None:
     by_key = {key(column): column for column in columns.records.names}
+    spellings = Counter(map(key, columns.records.names))
     size = prod(map(len, axes))
     if key(name) in by_key or size > 10 * len(by_key) + 10:
         return None
@@ -176,5 +179,10 @@ def _entry_columns(columns: Columns, name: str, axes: Axes) -> list[str] | None:
     if spare := sorted(present.difference(best)):
         raise EqcError(
             f"'{name}' has {size} entries, but {columns.records.name} also has '{by_key[spare[0]]}'"
+        )
+    if twice := [entry for entry in best if spellings[entry] > 1]:
+        alike = ", ".join(quoted(column) for column in columns.records.names if key(column) == twice[0])
+        raise EqcError(
+            f"{columns.records.name}: any of {alike} could be '{twice[0]}'", help="rename the others"
         )
     return [by_key[entry] for entry in best]

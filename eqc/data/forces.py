@@ -1,16 +1,17 @@
 """Force labels: which output they belong to, and their column, units and layout."""
 
+import re
 from collections.abc import Callable
 from math import prod
 from typing import Any
 
 import numpy as np
 
-from eqc.data.columns import Columns, choose
+from eqc.data.columns import Columns, choose, ignore
 from eqc.data.fields import Field, find_field
 from eqc.data.frames import Frames
 from eqc.data.inputs import Getter, Inputs, Reading
-from eqc.data.names import SYNONYMS, is_spatial, means, position_features, position_inputs
+from eqc.data.names import SYNONYMS, is_spatial, key, means, position_features, position_inputs
 from eqc.data.records import quoted
 from eqc.data.units import gradient_unit, ratio
 from eqc.diagnostics import EqcError, did_you_mean
@@ -19,6 +20,7 @@ from eqc.ir.program import SPATIAL, Output, Program
 from eqc.ir.tensor import Array
 
 FORCES = "forces"
+_LIKE_FORCES = re.compile(r"force|frc|(^|_)grad(ient)?s?(_|$)|^extra$|^f_?[xyz]$|^de_?d[rx]$")
 
 
 def is_scalar(output: Output) -> bool:
@@ -43,20 +45,29 @@ def find_forces(inputs: Inputs, stated_energy: str) -> Getter | None:
     """`stated_energy` is the unit that the file gives its energies, if it does."""
     columns = inputs.columns
     spec = columns.spec
-    if (
-        not is_spatial(spec.program)
-        or FORCES in spec.program.outputs
-        or spec.data.columns.get(FORCES) is False
-    ):
+    named, spatial = spec.data.columns.get(FORCES), is_spatial(spec.program)
+    if named is False or FORCES in (*spec.program.outputs, *spec.program.inputs):
+        return None
+    if not (spatial or inputs.frames or named):
         return None
     output = force_output(spec)
-    field = find_field(columns, FORCES, synonyms=(*SYNONYMS[FORCES], "gradient", *SYNONYMS["gradient"]))
-    if field is None or output is None:
-        _mention_unused(columns, field, output)
+    if output is None and not named and not _could_have_forces(columns):
         return None
+    field = find_field(columns, FORCES, synonyms=(*SYNONYMS[FORCES], "gradient", *SYNONYMS["gradient"]))
+    if field is None:
+        _refuse_overlooked(columns)
+        return None
+    if output is None:
+        raise _unusable(columns, field)
     sign = -1 if means(field.name, "gradient") else 1
-    scale = sign * _conversion(columns, inputs.frames, field, output, stated_energy)
+    scale = sign * spec.data.force_scale * _conversion(columns, inputs.frames, field, output, stated_energy)
     return _laid_out(spec.program, lambda reading, n: _vectors(field, reading, n) * scale)
+
+
+def _could_have_forces(columns: Columns) -> bool:
+    """Forces are no labels for a model of something else: one that leaves the file's energies unread."""
+    scalars = any(map(is_scalar, columns.spec.program.outputs.values()))
+    return scalars and not any(means(column, "energy") for column in columns.free)
 
 
 def _vectors(field: Field, reading: Reading, count: int) -> Array:
@@ -97,11 +108,33 @@ def _conversion(columns: Columns, frames: Frames | None, field: Field, output: s
     return columns.conversion(field.name, stated, wanted)
 
 
-def _mention_unused(columns: Columns, field: Field | None, output: str | None) -> None:
-    if field:
-        help = "if they are the negative gradient of an output, name it with --set data.forces=OUTPUT"
-        columns.warn(f"{quoted(field.name)} is not used", help)
-    elif output and (
-        similar := [name for name in columns.free if "force" in name.lower() or name == "extra"]
-    ):
-        columns.warn(f"{quoted(similar[0])} is not used as the forces", choose(FORCES, similar[0]))
+def _unusable(columns: Columns, field: Field) -> EqcError:
+    if is_spatial(columns.spec.program):
+        cause = "no output is known to be their energy"
+        help = "name that output with --set data.forces=OUTPUT"
+    else:
+        cause = "the model has no positions to differentiate by"
+        help = "give the nodes `r: position`, and write a distance as norm(e.source.r - e.target.r)"
+    return EqcError(
+        f"{columns.records.name}: the forces in {quoted(field.name)} cannot be trained on: {cause}",
+        help=f"{help}; or {ignore(FORCES)}",
+    )
+
+
+def _refuse_overlooked(columns: Columns) -> None:
+    """Vectors under another name, or spread over columns. A number such as `max_force` is no label."""
+    similar = [name for name in columns.free if _LIKE_FORCES.search(key(name))]
+    vectors = [name for name in similar if _holds_vectors(columns.values(name)[0])]
+    parts = [name for name in similar if re.search(r"(^f|_)[xyz]$|_\d+$", key(name))]
+    if vectors or len(parts) >= 3:
+        first = (vectors or parts)[0]
+        help = choose(FORCES, first) if vectors else "put the forces in one array, 'forces'"
+        title = f"{columns.records.name}: {quoted(first)} may hold forces, and eqc does not guess"
+        raise EqcError(title, help=f"{help}; or {ignore(FORCES)}")
+
+
+def _holds_vectors(value: Any) -> bool:
+    if isinstance(value, str):
+        return value.lstrip().startswith("[")
+    shape = np.array(value, object).shape
+    return bool(shape) and (shape[-1] == 3 or (len(shape) == 1 and shape[0] % 3 == 0))

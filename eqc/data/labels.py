@@ -1,18 +1,19 @@
 """From a record to its labels: targets, classes, forces and its part of the split."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from eqc.data.columns import Columns
+from eqc.data.columns import Columns, choose, ignore
 from eqc.data.fields import Field, axes_of, field_of, find_field, finite, label_position, reshaped
 from eqc.data.forces import find_forces, force_output, is_scalar
 from eqc.data.inputs import Getter, Inputs, Reading
 from eqc.data.names import SYNONYMS, key, loose_key
 from eqc.data.records import Invalid, is_blank, quoted
-from eqc.data.units import size_of
+from eqc.data.units import size_of, spelt_out
 from eqc.diagnostics import EqcError
 from eqc.ir.program import SPATIAL, Output
 from eqc.ir.sets import GraphSet, Labels, Set
@@ -24,12 +25,15 @@ PARTS = {
     **dict.fromkeys(("test", "testing"), "test"),
 }
 _ROWS_TO_RECOGNISE = 20
+_FRACTION = re.compile(r"\s*[-+−]?\d*[.,]0*[1-9]\d*([eE][-+]?\d+)?\s*$")
 
 
 class FileLabels:
     """The labels that a file has for a spec. Each getter reads one of them from a record."""
 
-    def __init__(self, inputs: Inputs) -> None:
+    def __init__(self, inputs: Inputs, format_units: Mapping[str, str]) -> None:
+        """`format_units` hold where neither the file nor the spec gives a unit."""
+        self._format_units = format_units
         self._inputs, self._columns, self._spec = inputs, inputs.columns, inputs.columns.spec
         self.class_names: dict[str, tuple[str, ...]] = {}
         self.assumed_units: dict[str, str] = {}
@@ -47,9 +51,28 @@ class FileLabels:
                 self._add_target(output)
         if not self._targets:
             self._add_column_of_output_names()
+        if inputs.frames and not inputs.frames.stated_unit:
+            self._assume_unit("length", "length")
         self._forces = find_forces(inputs, self._stated_energy)
-        if inputs.frames and not inputs.frames.stated_unit and "length" in self._columns.units:
-            self.assumed_units["length"] = self._columns.units["length"]
+        if self._targets or self._forces or self._spec.train.minimise:
+            self._refuse_overlooked_labels()
+
+    def _assume_unit(self, name: str, column: str) -> None:
+        if name in self._spec.data.units:
+            self.assumed_units[name] = self._spec.data.units[name]
+        elif column in self._format_units:
+            self._columns.units.setdefault(name, self._format_units[column])
+
+    def _refuse_overlooked_labels(self) -> None:
+        """Training would go on with the other labels, and leave this output to chance."""
+        for name in self._spec.program.outputs:
+            settled = name in self._targets or name in self._spec.data.columns or len(name) == 1
+            if not settled and (similar := self._columns.mentioning(name)):
+                raise EqcError(
+                    f"{self._columns.records.name} has no column for '{name}', and eqc does not guess "
+                    f"whether it is {' or '.join(map(quoted, similar[:5]))}",
+                    help=f"{choose(name, similar[0])}; or {ignore(name)}",
+                )
 
     def read(self, reading: Reading) -> dict[str, Any]:
         """Under the names of Dataset's fields."""
@@ -89,13 +112,14 @@ class FileLabels:
     def _add_column_of_output_names(self) -> None:
         fitting, labels = _columns_of_output_names(self._columns)
         if len(fitting) == 1:
+            self._columns.warn(f"the classes are read from {quoted(fitting[0])}", severity="note")
             self._add_classes(fitting[0], field_of(self._columns, fitting[0], fitting), labels)
 
     def _add_target(self, output: Output) -> None:
         name = output.name
         on_graph = next((dim for dim in output.dims if isinstance(dim, GraphSet)), None)
         synonyms = SYNONYMS.get(name.lower(), ()) if self._inputs.frames else ()
-        synonyms += ("label", *SYNONYMS["label"]) if len(self._spec.program.outputs) == 1 else ()
+        synonyms += _general_names(self._columns, output) if len(self._spec.program.outputs) == 1 else ()
         axes = () if on_graph else axes_of(output.dims, output.quantity in SPATIAL)
         field = find_field(self._columns, name, axes, synonyms)
         if field is None:
@@ -132,12 +156,36 @@ class FileLabels:
         columns, is_energy = self._columns, name == force_output(self._spec)
         keys = ("e_unit", "unit", "units") if is_energy or len(self._spec.program.outputs) == 1 else ()
         stated = columns.stated_unit(field.name, f"{key(name)}_unit", *keys)
+        stated = spelt_out(stated, "energy" if is_energy else key(name))
         if size := size_of(stated):
             columns.adopt_unit(name, "eV" if is_energy and size[0] != "energy" else stated)
             self._stated_energy = stated if is_energy else self._stated_energy
-        elif not stated and name in columns.units:
-            self.assumed_units[name] = columns.units[name]
+        elif not stated:
+            self._assume_unit(name, field.name)
         return columns.conversion(field.name, stated, columns.units.get(name))
+
+
+def _general_names(columns: Columns, output: Output) -> tuple[str, ...]:
+    """Which of `target`, `label`, `y` and `class` can only mean the model's one output."""
+    if len(output.name) > 1 and columns.mentioning(output.name):
+        return ()
+    general = ("label", *SYNONYMS["label"])
+    if not is_scalar(output):
+        return general
+    others = [name for name in columns.free if loose_key(name) not in general and key(name) not in general]
+    if any(key(name) in ("x", "z") or _holds_fractions(columns.values(name)) for name in others):
+        return ("target", "targets")
+    classes = [columns.values(name) for name in columns.free if key(name) == "class"]
+    many = any(len({str(value) for value in values if not is_blank(value)}) > 2 for values in classes)
+    return tuple(name for name in general if name != "class" or not many)
+
+
+def _holds_fractions(values: Sequence[Any]) -> bool:
+    """As a measurement does, and an identifier does not."""
+    opening = (values[row] for row in range(min(len(values), _ROWS_TO_RECOGNISE)))
+    return any(
+        isinstance(value, str | float | np.floating) and _FRACTION.match(str(value)) for value in opening
+    )
 
 
 def _columns_of_output_names(columns: Columns) -> tuple[list[str], Sequence[str]]:

@@ -1,7 +1,7 @@
 """From a file, or samples in Python, to a Dataset."""
 
 import hashlib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,12 +13,12 @@ from eqc.data.dataset import Dataset, Skipped
 from eqc.data.forces import force_output
 from eqc.data.inputs import Inputs, Reading
 from eqc.data.labels import FileLabels
-from eqc.data.locate import data_path, find_data, is_own_data
+from eqc.data.locate import data_path, find_data, is_own_data, is_shipped
 from eqc.data.names import Expected, position_inputs
 from eqc.data.read import read_records
 from eqc.data.read_objects import read_samples
 from eqc.data.records import POSITIONS, Invalid, Records
-from eqc.data.units import declared_size
+from eqc.data.units import declared_size, format_units
 from eqc.diagnostics import EqcError, did_you_mean
 from eqc.engine.memory import usable_bytes
 from eqc.frontend.load import Spec
@@ -47,13 +47,21 @@ def load_dataset(
     path = (
         data_path(spec) if source is None else find_data(source) if isinstance(source, str | Path) else None
     )
-    columns = Columns(spec, _records(spec, path, source))
+    if isinstance(source, Iterator | tuple):
+        source = list(source)
+    # In prediction, the units are those of the trained model, whatever the file.
+    shipped = labels and is_shipped(path)
+    spec = spec.for_other_data() if labels and not shipped else spec
+    columns = Columns(spec, _records(spec, path, source), training=labels)
+    if shipped:
+        columns.units = {**spec.example_units, **columns.units}
     inputs = Inputs(columns)
-    found = FileLabels(inputs) if labels else None
+    found = FileLabels(inputs, format_units(path, source)) if labels else None
     rows, batch, labelled, faults = _read(
         columns, inputs, found, Stacker(spec.program, simulate), skip_invalid
     )
-    _remark(inputs, found if spec.data.file and not is_own_data(spec, path) else None)
+    columns.refuse_unused_settings()
+    _remark(inputs, found if spec.data.file and not (shipped or is_own_data(spec, path)) else None)
     return Dataset(
         batch=batch,
         rows=np.array(rows),
@@ -173,6 +181,9 @@ def _check_settings(spec: Spec) -> None:
                 raise EqcError(
                     f"data.{setting} cannot name '{name}'", spec.locate("data", setting, name), help=help
                 )
+    if not data.force_scale:
+        help = "to leave the forces out, use --set data.columns.forces=false"
+        raise EqcError("data.force_scale cannot be zero", spec.locate("data", "force_scale"), help=help)
     if "length" in data.units:
         declared_size(spec, "length", "length")
     if "forces" in data.units and (output := force_output(spec)):

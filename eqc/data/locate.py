@@ -1,5 +1,6 @@
 """Finding data files: the user's own, and those shipped with eqc."""
 
+import filecmp
 from importlib.resources import files
 from pathlib import Path
 
@@ -21,6 +22,11 @@ def is_own_data(spec: Spec, path: Path | None) -> bool:
     except EqcError:  # It need not exist while another file stands in for it.
         return False
     return own is not None and path is not None and own.samefile(path)
+
+
+def is_shipped(path: Path | None) -> bool:
+    """An exact copy counts."""
+    return path is not None and any(filecmp.cmp(path, own, shallow=False) for own in _shipped().values())
 
 
 def find_data(given: str | Path, folder: Path = Path(), span: Span | None = None) -> Path:

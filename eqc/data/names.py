@@ -7,6 +7,7 @@ from functools import lru_cache
 from unicodedata import normalize
 
 from eqc.data.records import POSITIONS
+from eqc.data.units import size_of
 from eqc.frontend.load import Spec
 from eqc.ir.program import Graph, Input, Program
 
@@ -21,10 +22,19 @@ SYNONYMS = {
     "label": ("labels", "target", "targets", "y", "class"),
 }
 
-# Words that say where a label came from. Any other may change what it is, as in `kinetic_energy`.
-_QUALIFIERS = frozenset(
-    "ref reference true target label measured total potential dft qm homo lumo "  # noqa: SIM905
-    "canonical isomeric rdkit string".split()
+# These mark a column as the labels, as in `REF_energy`.
+_MARKS = frozenset(("ref", "true", "target", "label"))
+# These name one version of a quantity, which will do only where the file has no other.
+_VERSIONS = frozenset(("reference", "measured", "total", "dft", "qm"))
+# These leave only one name as it is: `rdkit_smiles` is a SMILES, but `rdkit_logp` is an estimate.
+_FULL_NAMES = re.compile(
+    r"potential_(energy|energies)|homo_lumo_(gap)|(gap)_homo_lumo"
+    r"|(?:(?:canonical|isomeric|rdkit)_)*(smiles)(?:_(?:canonical|isomeric|rdkit|string))*"
+)
+_UNIT_WORD = re.compile(
+    r"(?:[fpnµμumcdkMGT]?(?:m|g|s|A|K|mol|M|Hz|N|Pa|J|W|C|V|T|L|l|eV|cal|Da|bar|rad|Ω)"
+    r"|(?i:log(?:10)?|ln|per|units?|deg(?:rees?)?|radians?|kelvin|celsius|sec(?:onds?)?|min|atm|amu|ppm|a\.?u\.?)"
+    r"|h|e|°[CF]?|%|1)"
 )
 _UNIT_SUFFIX = re.compile(r"(.*\S)\s*[(\[]\s*((?:1/)?[^\W\d_][^()\[\]]*)[)\]]\s*")
 # Without brackets, only units that no name would end in by chance: `carbon_a` is not in ångströms.
@@ -42,12 +52,33 @@ def split_unit(name: str) -> tuple[str, str]:
     if match := _BARE_ENERGY_UNIT.fullmatch(name):
         return match[1], re.sub(r"(?i)[_ /]?(per[_ ])?mol$", "/mol", match[2])
     match = _UNIT_SUFFIX.fullmatch(name)
-    return (match[1], match[2].strip()) if match else (name, "")
+    return (match[1], match[2].strip()) if match and _is_unit(match[2].strip()) else (name, "")
+
+
+def _is_unit(text: str) -> bool:
+    """Brackets also hold words that change the meaning: `energy (HOMO)`, `gap (predicted)`, `E (eV/atom)`."""
+    words = re.split(r"(?:\^?-?[23]|\^?-1)?(?:[\s/*·:]+|$)", normalize("NFKC", text).replace("−", "-"))
+    return bool(size_of(text)) or all(_UNIT_WORD.fullmatch(word) or size_of(word) for word in words if word)
 
 
 def loose_key(name: str) -> str:
     """The key without a unit in brackets and without qualifiers: `energy` for `REF_energy (eV)`."""
-    return "_".join(word for word in key(split_unit(name)[0]).split("_") if word not in _QUALIFIERS)
+    bare = "_".join(word for word in words_of(name) if word not in _MARKS and word not in _VERSIONS)
+    full = _FULL_NAMES.fullmatch(bare)
+    return full[full.lastindex or 0] if full else bare
+
+
+def words_of(name: str) -> list[str]:
+    return key(split_unit(name)[0]).split("_")
+
+
+def is_one_version(name: str) -> bool:
+    return not _VERSIONS.isdisjoint(words_of(name))
+
+
+def mentions(column: str, name: str) -> bool:
+    """True of `scf_energy` and `energy`, but not of `energy_unit`."""
+    return f"_{key(name)}_" in f"_{key(column)}_" and not key(column).endswith(("_unit", "_units"))
 
 
 def means(name: str, meaning: str) -> bool:

@@ -2,12 +2,18 @@
 
 from collections.abc import Mapping
 from functools import cache
+from pathlib import Path
+from typing import Any
 
+from eqc.data.files import format_suffix
 from eqc.diagnostics import EqcError, did_you_mean
 from eqc.frontend.load import Spec
 
 Size = tuple[str, float]
 """What a unit measures, and how many of ASE's units (eV, Å, e·Å) it is."""
+
+_ASE = {"length": "Å", "energy": "eV", "dipole": "e*angstrom"}
+_ATOMIC = {"energy": "hartree", "length": "bohr", "force": "hartree/bohr", "dipole": "e*bohr"}
 
 
 @cache
@@ -17,13 +23,13 @@ def _known() -> dict[str, Size]:
     spellings = {
         "eV": ("energy", 1.0),
         "meV": ("energy", 1e-3),
-        "hartree ha eh e_h": ("energy", units.Hartree),
+        "hartree hartrees ha eh e_h": ("energy", units.Hartree),
         "millihartree mha meh": ("energy", units.Hartree / 1000),
         "rydberg ry": ("energy", units.Rydberg),
-        "kcal/mol": ("energy", units.kcal / units.mol),
-        "kJ/mol": ("energy", units.kJ / units.mol),
+        "kcal/mol kcalmol-1 kcalmol^-1": ("energy", units.kcal / units.mol),
+        "kJ/mol kJmol-1 kJmol^-1": ("energy", units.kJ / units.mol),
         "cm-1 cm^-1 1/cm": ("energy", units.invcm),
-        "angstrom ångström ang å a": ("length", 1.0),
+        "angstrom angstroms ångström ang å a": ("length", 1.0),
         "bohr a0": ("length", units.Bohr),
         "nm": ("length", units.nm),
         "pm": ("length", units.nm / 1000),
@@ -44,6 +50,27 @@ def size_of(unit: str) -> Size | None:
     if energy and length and (energy[0], length[0]) == ("energy", "length"):
         return "force", energy[1] / length[1]
     return None
+
+
+def spelt_out(unit: str, measure: str) -> str:
+    """`a.u.` is one unit for an energy and another for a length."""
+    atomic = unit.casefold().replace(".", "").replace(" ", "") in ("au", "atomicunits")
+    return _ATOMIC.get(measure, unit) if atomic else unit
+
+
+def format_units(path: Path | None, samples: Any) -> dict[str, str]:
+    """What a format itself lays down, for `length` and for columns by their exact names.
+
+    XYZ and MDL files are in ångströms. Extended XYZ gives its other keys no units, and is published in many.
+    """
+    if path is None:
+        listed = samples if isinstance(samples, list) else [samples]
+        return _ASE if all(hasattr(sample, "get_atomic_numbers") for sample in listed) else {}
+    suffixes = {format_suffix(file) for file in (path.iterdir() if path.is_dir() else [path])}
+    if suffixes == {".traj"}:
+        return _ASE
+    placed = ".npy" not in suffixes and suffixes & {".xyz", ".extxyz", ".sdf", ".sd", ".mol"}
+    return {"length": "Å"} if placed else {}
 
 
 def ratio(given: str, wanted: str) -> float | None:

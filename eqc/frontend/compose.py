@@ -11,6 +11,8 @@ from eqc.diagnostics import EqcError, Source, Span, did_you_mean
 from eqc.frontend.read_yaml import read_yaml
 from eqc.frontend.tree import Mapping, Scalar, Tree, entries, is_null
 
+OVERRIDES = "--set"
+"""The name of the source that an override is in."""
 _SETTINGS = ("data", "train")
 _REPLACED = ("state", "circuit")
 
@@ -71,7 +73,7 @@ def overridden(spec: Mapping, overrides: AnyMapping[str, Any]) -> Mapping:
 
 def _patch(path: list[str], name: str, value: Any) -> Tree:
     text = value if isinstance(value, str) else json.dumps(value, default=_as_json)
-    source = Source("--set", f"{name}={text}")
+    source = Source(OVERRIDES, f"{name}={text}")
     tree, span = read_yaml(source, len(name) + 1), Span(source, 0, len(name))
     if is_null(tree) and path[0] == "constants":
         raise EqcError(f"'{name}' needs a value", span)

@@ -2,7 +2,8 @@
 
 import io
 from collections.abc import Mapping as AnyMapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -10,16 +11,16 @@ from typing import Any
 from ruamel.yaml import YAML
 
 from eqc.diagnostics import EqcError, Source, Span, did_you_mean
-from eqc.frontend.compose import extended, overridden
+from eqc.frontend.compose import OVERRIDES, extended, overridden
 from eqc.frontend.probe import probe
 from eqc.frontend.read_eqc import read_eqc
 from eqc.frontend.read_yaml import read_yaml
 from eqc.frontend.resolve import resolve_expression, resolve_program
 from eqc.frontend.schema import Document
-from eqc.frontend.schema_data import DataSection
+from eqc.frontend.schema_data import SHIPPED, SHIPPED_UNITS, DataSection
 from eqc.frontend.schema_train import TrainSection
 from eqc.frontend.section import validate
-from eqc.frontend.tree import Mapping, Scalar, follow, plain
+from eqc.frontend.tree import Mapping, Scalar, entries, follow, plain
 from eqc.frontend.twirl_bases import with_twirls
 from eqc.ir import limits
 from eqc.ir.expressions import Expr
@@ -39,6 +40,8 @@ class Spec:
     tree: Mapping
     source: Source
     overrides: AnyMapping[str, Any]
+    example_units: AnyMapping[str, str] = field(default_factory=dict)
+    """Those that were taken out of `data.units` because they describe a shipped file that is not in use."""
 
     def locate(self, *path: str | int) -> Span:
         """Where a setting, such as ("data", "file"), or else the nearest entry around it, was written."""
@@ -51,6 +54,23 @@ class Spec:
     def expression(self, *path: str | int, names: AnyMapping[str, Expr]) -> Expr:
         """A setting as a classical expression over the spec's names, which `names` add to and shadow."""
         return resolve_expression(self.tree, follow(self.tree, path)[1], names)
+
+    def for_other_data(self) -> "Spec":
+        """Without the units that were written beside a shipped file, and describe only that."""
+        written = {
+            name: self.locate("data", "units", name).source
+            for name, unit in self.data.units.items()
+            if SHIPPED_UNITS.get(name) == unit
+        }
+        dropped = {name: SHIPPED_UNITS[name] for name in written if _names_shipped_file(written[name])}
+        if not dropped:
+            return self
+        kept = {name: unit for name, unit in self.data.units.items() if name not in dropped}
+        removed = [f"data.units.{name}" for name in dropped] if kept else ["data.units"]
+        tree = overridden(self.tree, dict.fromkeys(removed))
+        return replace(
+            self, tree=tree, data=self.data.model_copy(update={"units": kept}), example_units=dropped
+        )
 
     def to_yaml(self) -> str:
         """The resolved spec as one self-contained file."""
@@ -127,7 +147,16 @@ def build_spec(source: Source, overrides: AnyMapping[str, Any] | None = None) ->
         program = with_twirls(resolve_program(tree, document.name or _name_from_file(source.name)))
         probe(program)
     data, train = document.data or DataSection(), document.train or TrainSection()
-    return Spec(program, data, train, tree, source, dict(overrides or {}))
+    spec = Spec(program, data, train, tree, source, dict(overrides or {}))
+    return spec if (data.file or "").startswith(SHIPPED) else spec.for_other_data()
+
+
+@lru_cache(maxsize=16)
+def _names_shipped_file(source: Source) -> bool:
+    if source.name == OVERRIDES or SHIPPED not in source.text:
+        return False
+    settings = {key.text: plain(value) for key, value in entries(read_tree(source).get("data"))}
+    return str(settings.get("file")).startswith(SHIPPED)
 
 
 def _name_from_file(name: str) -> str:

@@ -8,6 +8,7 @@ from eqc.frontend.section import Section
 
 SHIPPED = "eqc:"
 """Starts the name of a data file that is installed with eqc."""
+SHIPPED_UNITS = {"energy": "eV", "length": "angstrom", "dipole": "e*angstrom", "gap": "hartree"}
 
 
 class DataSection(Section):
@@ -39,6 +40,11 @@ class DataSection(Section):
     ignore_cell: bool = Field(default=False, description="Take a periodic cell for a box round one molecule")
     forces: str | None = Field(
         default=None, description="The output whose negative gradient the file's forces are"
+    )
+    force_scale: float = Field(
+        default=1,
+        allow_inf_nan=False,
+        description="Multiplies the file's forces as they are read; -1 if they are gradients",
     )
     cutoff: float | None = Field(
         default=None,
