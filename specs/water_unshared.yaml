@@ -5,6 +5,9 @@ extends: water
 
 symmetry: {exchange: null}
 
+# Ordering the hydrogens by geometry would give back the exchange symmetry that this baseline goes without.
+data: {atom_order: file}
+
 params:
   alpha[depth + 1, copy, H]: 1
   across[depth, H]: normal(0, 0.1)

@@ -139,6 +139,8 @@ class Columns:
 
     def stated_unit(self, column: str, *keys: str) -> str:
         """The unit that the file itself gives a column: in its heading, or under one of these keys."""
+        if column in self.records.units:
+            return self.records.units[column]
         for other, values in self.records.columns.items():
             if key(other) in (f"{key(column)}_unit", f"{key(column)}_units", *keys):
                 stated = sorted({str(value).strip() for value in values if not is_blank(value)})

@@ -118,6 +118,12 @@ def _labels(field: Field, row: int, labels: tuple[str, ...], shape: tuple[int, .
     ).tolist()
 
 
+def _by_slot(values: Any, atoms: Array) -> Any:
+    """`values` are for just these atoms, in the file's order."""
+    listed = np.reshape(values, (atoms.size, -1))
+    return listed[atoms.ravel().argsort().argsort()].reshape(np.shape(values)).tolist()
+
+
 def _from_atoms(columns: Columns, frames: Frames, given: Input | Graph, field: Field | None) -> Getter | None:
     if isinstance(given, Graph):
         graphs = None if field else FrameGraphs(columns, given)
@@ -129,8 +135,13 @@ def _from_atoms(columns: Columns, frames: Frames, given: Input | Graph, field: F
         return None
     if feature := element_feature(given):
         return lambda reading: np.vectorize(feature)(reading.frame.numbers[reading.order[slots]]).tolist()
-    if field is None or isinstance(given.values, Labels):
+    if field is None:
         return None
+    if isinstance(given.values, Labels):
+        if columns.spec.data.atom_order == "file":
+            return None
+        labels, shape = given.values.labels, given.shape
+        return lambda reading: _by_slot(_labels(field, reading.row, labels, shape), reading.order[slots])
     each = given.shape[len(given.dims) :]
     return lambda reading: reading.frame.values(field, reading.row, each)[reading.order[slots]]
 

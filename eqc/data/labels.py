@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from functools import partial
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from eqc.data.columns import Columns, choose, ignore
 from eqc.data.fields import Field, axes_of, field_of, find_field, finite, label_position, reshaped
 from eqc.data.forces import find_forces, force_output, is_scalar
 from eqc.data.inputs import Getter, Inputs, Reading
+from eqc.data.molecules import is_molecule
 from eqc.data.names import SYNONYMS, key, loose_key
 from eqc.data.records import Invalid, is_blank, quoted
 from eqc.data.units import size_of, spelt_out
@@ -140,7 +142,20 @@ class FileLabels:
             return lambda reading: reading.frame.values(field, reading.row, _shape(output, reading)[1:])
         if is_scalar(output):
             return lambda reading: field.number(reading.row)
+        if is_on_nodes(output):
+            return partial(self._on_nodes, output, field)
         return lambda reading: field.array(reading.row, _shape(output, reading))
+
+    def _on_nodes(self, output: Output, field: Field, reading: Reading) -> Array:
+        shape, values = _shape(output, reading), field.numbers(reading.row)
+        graphs = self._inputs.graphs.values()
+        surplus = values.size > prod(shape) and not self._spec.data.explicit_hydrogens
+        if surplus and any(is_molecule(graph.field.raw(reading.row)) for graph in graphs):
+            raise Invalid(
+                f"'{field.name}' has shape {values.shape}, but there are {shape[0]} heavy atoms",
+                "if the hydrogens have labels too, use --set data.explicit_hydrogens=true",
+            )
+        return reshaped(field.name, values, shape)
 
     def _has_attribute(self, part: GraphSet, name: str) -> bool:
         for row in range(min(self._columns.records.count, _ROWS_TO_RECOGNISE)):

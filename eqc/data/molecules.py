@@ -55,8 +55,11 @@ def is_molecule(value: Any) -> bool:
     return hasattr(value, "GetNumAtoms") or (isinstance(value, str) and not value.lstrip().startswith("{"))
 
 
-def parse(value: Any, hydrogens: bool = False) -> Any:
-    """A sanitised molecule with all its hydrogens as atoms or none, however it was spelt."""
+def parse(value: Any, hydrogens: bool = False, by_map: bool = False) -> Any:
+    """A sanitised molecule with all its hydrogens as atoms or none, however it was spelt.
+
+    `by_map` puts its atoms in the order of their map numbers, if it has any.
+    """
     from rdkit import Chem, rdBase
 
     with rdBase.BlockLogs():
@@ -65,6 +68,7 @@ def parse(value: Any, hydrogens: bool = False) -> Any:
             raise Invalid(f"the molecule has {count:,} atoms, and the limit is {MOST_ATOMS:,}")
         try:
             Chem.SanitizeMol(molecule)
+            molecule = _in_map_order(molecule, hydrogens) if by_map else molecule
             if hydrogens:
                 molecule = Chem.AddHs(molecule)
                 Chem.SanitizeMol(molecule)
@@ -75,6 +79,29 @@ def parse(value: Any, hydrogens: bool = False) -> Any:
             raise Invalid(f"{_described(value)} is invalid: {' '.join(str(error).split())}") from None
 
 
+def _in_map_order(molecule: Any, hydrogens: bool) -> Any:
+    """Hydrogens without a number come last, in the order of their atoms, as those that RDKit adds do."""
+    from rdkit import Chem
+
+    atoms = list(map(molecule.GetAtomWithIdx, range(molecule.GetNumAtoms())))
+    numbers = {k: atom.GetAtomMapNum() for k, atom in enumerate(atoms) if atom.HasProp("molAtomMapNumber")}
+    heavy = [k for k, atom in enumerate(atoms) if atom.GetAtomicNum() != 1]
+    nodes = {k: number for k, number in numbers.items() if hydrogens or atoms[k].GetAtomicNum() != 1}
+    if not any(nodes.values()):
+        return molecule
+    if len(set(nodes.values())) < len(nodes) or not nodes.keys() >= set(heavy):
+        raise Invalid(
+            "its atom map numbers do not give one order for the values of its atoms",
+            "give each atom a number of its own, or none; or ignore them with --set data.atom_order=file",
+        )
+
+    def place(k: int) -> tuple[bool, int]:
+        owners = [k] if k in nodes else [other.GetIdx() for other in atoms[k].GetNeighbors()]
+        return k not in nodes, min((nodes.get(owner, 0) for owner in owners), default=0)
+
+    return Chem.RenumberAtoms(molecule, sorted(range(len(atoms)), key=place))
+
+
 def _unsanitised(value: Any) -> Any:
     from rdkit import Chem
 
@@ -83,10 +110,10 @@ def _unsanitised(value: Any) -> Any:
     if isinstance(value, MolBlock):
         molecule = Chem.MolFromMolBlock(str(value), sanitize=False, removeHs=False)
     # RDKit stops without complaint at a space or a letter that is not ASCII, and returns what came before.
-    elif stray := re.search(r"[^!-~]", value := re.sub(r" \|.*\|$", "", value.strip())):
+    elif stray := re.search(r"[^!-~]", re.sub(r"\s+\|.*\|$", "", value.strip())):
         raise Invalid(f"{_described(value)} is invalid: it contains {stray[0]!r}")
     else:
-        molecule = Chem.MolFromSmiles(value, sanitize=False)
+        molecule = Chem.MolFromSmiles(re.sub(r"\s+", " ", value.strip(), count=1), sanitize=False)
     if molecule is None:
         raise Invalid(f"{_described(value)} is invalid: RDKit cannot parse it")
     return molecule
@@ -100,11 +127,21 @@ def _described(value: Any) -> str:
     )
 
 
-def canonical(value: Any) -> str:
+def canonical(value: Any, hydrogens: bool = False, maps: bool = False) -> str:
     """The same text for the same atoms and bonds."""
     from rdkit import Chem
 
-    return str(Chem.MolToSmiles(parse(value), isomericSmiles=False))
+    molecule = parse(value)
+    if hydrogens and _hydrogen_count(whole := parse(value, True)) != _hydrogen_count(molecule):
+        molecule = whole  # It has hydrogens that belong to no other atom, such as a proton or H2.
+    if not maps and (type(value) is not str or ":" in value):
+        for atom in molecule.GetAtoms():
+            atom.SetAtomMapNum(0)
+    return str(Chem.MolToSmiles(molecule, isomericSmiles=False))
+
+
+def _hydrogen_count(molecule: Any) -> int:
+    return sum(atom.GetTotalNumHs() + (atom.GetAtomicNum() == 1) for atom in molecule.GetAtoms())
 
 
 def geometry(block: MolBlock) -> tuple[list[int], Array]:
@@ -115,6 +152,14 @@ def geometry(block: MolBlock) -> tuple[list[int], Array]:
         molecule = _unsanitised(block)
     if not molecule.GetNumConformers() or not molecule.GetConformer().Is3D():
         raise Invalid("the molecule is a 2D drawing, and the model needs positions in space")
+    molecule.UpdatePropertyCache(strict=False)
+    # A file that was converted from XYZ may list all its atoms and no bonds.
+    unbonded = not molecule.GetNumBonds() and molecule.GetNumHeavyAtoms() < molecule.GetNumAtoms()
+    if not unbonded and (implicit := sum(atom.GetTotalNumHs() for atom in molecule.GetAtoms())):
+        raise Invalid(
+            f"{implicit} of the molecule's hydrogens are implicit, so they have no positions",
+            "save it with all its hydrogens; RDKit adds them with AddHs(molecule, addCoords=True)",
+        )
     return [atom.GetAtomicNum() for atom in molecule.GetAtoms()], molecule.GetConformer().GetPositions()
 
 
@@ -128,12 +173,15 @@ class MoleculeGraphs:
         self._bonds = _getters(graph.edges, BOND_FEATURES, "a bond")
         self._check_elements = element_check(spec, graph.name, graph.nodes)
         self._renumber = _depends_on_numbering(spec, graph)
+        self._as_listed = spec.data.atom_order == "file"
+        self._by_map = _has_outputs_on_graphs(spec) and not self._as_listed
         self.disconnected = 0
 
     def __call__(self, value: Any) -> dict[str, Any]:
         from rdkit import Chem
 
-        molecule = parse(canonical(value) if self._renumber else value, self._hydrogens)
+        spelt = canonical(value, self._hydrogens, self._as_listed) if self._renumber else value
+        molecule = parse(spelt, self._hydrogens, self._by_map)
         # By index, which is several times as fast as RDKit's iterators.
         atoms = list(map(molecule.GetAtomWithIdx, range(molecule.GetNumAtoms())))
         bonds = list(map(molecule.GetBondWithIdx, range(molecule.GetNumBonds())))
@@ -170,8 +218,11 @@ def _depends_on_numbering(spec: Spec, graph: Graph) -> bool:
     program, nodes = spec.program, GraphSet(graph.name, "nodes")
     factors = [factor for claim in program.symmetries.values() for factor in claim.factors]
     invariant = any(isinstance(factor, Permutations) and factor.set == nodes for factor in factors)
-    per_atom = any(isinstance(dim, GraphSet) for output in program.outputs.values() for dim in output.dims)
-    return not invariant and not per_atom
+    return not invariant and not _has_outputs_on_graphs(spec)
+
+
+def _has_outputs_on_graphs(spec: Spec) -> bool:
+    return any(isinstance(dim, GraphSet) for output in spec.program.outputs.values() for dim in output.dims)
 
 
 def _getters(features: Iterable[Input], known: dict[str, Getter], part: str) -> list[tuple[str, Getter]]:
