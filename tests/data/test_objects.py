@@ -125,5 +125,4 @@ def test_a_copied_example_finds_the_shipped_data(file):
     assert data_path(copy).name == "water.extxyz"
     dataset = load_dataset(copy)
     assert (len(dataset), dataset.notes) == (850, ())
-    [note] = load_dataset(copy, file("mine.xyz", data_path(copy).read_text())).notes
-    assert "taken from the spec: energy in eV, length in angstrom" in note.title
+    assert "energy" not in load_dataset(copy, file("mine.xyz", data_path(copy).read_text() + "\n")).units

@@ -83,7 +83,7 @@ SAVED = {
 def test_extxyz_reads_the_same_however_it_was_saved(water, file, way):
     dataset = load_dataset(water, file("at@1.xyz", SAVED[way]))
     assert_is_water(dataset)
-    assert not dataset.notes
+    assert bool(dataset.notes) == (way in ("REF keys", "capitals"))
 
 
 def test_constraints_do_not_zero_the_forces(water, file, tmp_path):
@@ -195,12 +195,11 @@ def test_a_file_that_is_cut_short_or_miscounted(water, file, refusal):
     assert "a.xyz:5: expected the number of atoms" in refusal(water, file("a.xyz", "2" + TEXT[1:]))
 
 
-def test_doubtful_keys_are_pointed_out(water, file):
+def test_doubtful_keys_are_pointed_out(water, file, refusal):
     both = load_dataset(water, file("a.xyz", TEXT.replace("pbc", "REF_energy=1 pbc")))
     assert "not from 'REF_energy'" in str(both.notes[0])
-    foreign = load_dataset(water, file("b.xyz", TEXT.replace("forces", "MACE_forces")))
-    assert not foreign.forces
-    assert 'data.columns.forces="MACE_forces"' in str(foreign.notes[0])
+    foreign = file("b.xyz", TEXT.replace("forces", "MACE_forces"))
+    assert 'data.columns.forces="MACE_forces"' in refusal(water, foreign)
 
 
 def test_a_dipole_and_a_label_for_each_atom(spec, file):
