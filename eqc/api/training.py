@@ -74,7 +74,7 @@ def train(
     if model.program.symmetries and model.program.inputs:
         checks: list[Check] = [lambda: anywhere, partial(check_model, model, data=problem.dataset)]
         report = require_claims(model, checks, "trained", unchecked)
-    model = replace(model, spec=_self_contained(model.spec, problem.dataset, data))
+    model = replace(model, spec=_self_contained(problem.dataset.spec, problem.dataset, data))
     info = _describe(model, problem) | {"unchecked": unchecked, "symmetries": verdicts_of(report)}
     tell(unchecked_warnings(output or model.name, info))
     state = first_state(problem)
