@@ -21,7 +21,7 @@ from eqc.data.locate import data_path, find_data
 from eqc.data.write import as_cell
 from eqc.diagnostics import EqcError
 from eqc.files import OutputFolder
-from eqc.frontend.load import Spec, load_spec
+from eqc.frontend.load import Spec, load_spec, parse_spec
 from eqc.frontend.schema_data import SHIPPED
 from eqc.train.folder import RunFolder, refuse_another_spec, refuse_other_data
 from eqc.train.migration import migrated
@@ -120,7 +120,9 @@ def _plan(
                 path / _folder_name(key), "", None, skip_invalid, unchecked, Failure(failure.diagnostic.title)
             )
         else:
-            job = Job(path / _folder_name(key), spec.to_yaml(), file, skip_invalid, unchecked)
+            own = spec.for_other_data().data.units
+            units = {f"data.units.{name}": json.dumps(unit) for name, unit in own.items()}
+            job = Job(path / _folder_name(key), spec.to_yaml(), file, skip_invalid, unchecked, units=units)
             _refuse_another_run(job, spec, digests)
             inputs |= inputs_of(spec, data)
         if job.folder in planned:
@@ -138,7 +140,7 @@ def _refuse_another_run(job: Job, spec: Spec, digests: dict[str, str]) -> None:
     folder, help = RunFolder(job.folder), "give this sweep another folder with -o"
     refuse_another_spec(folder, spec, help)
     if job.status() == "finished":
-        spec = migrated(spec, folder.read_info())
+        spec = migrated(parse_spec(job.spec, overrides=job.units), folder.read_info())
         outputs = [(output.name, output.dims) for output in spec.program.outputs.values()]
         reading = repr((job.data, spec.data, spec.program.inputs, outputs))
         if reading not in digests:

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from threading import Event
@@ -41,6 +41,8 @@ class Job:
     skip_invalid: bool
     unchecked: bool
     failure: Failure | None = None
+    units: Mapping[str, str] = field(default_factory=dict)
+    """The user's own, as `--set` names them. In the spec's text, they could pass for an example's."""
 
     def status(self) -> str:
         with suppress(EqcError):
@@ -64,6 +66,7 @@ class Job:
                 *["--unchecked"] * self.unchecked,
             ]
             command += [f"--data={self.data}"] if self.data else []
+            command += [f"--set={name}={unit}" for name, unit in self.units.items()]
             environment = {**dict.fromkeys(_THREAD_LIMITS, str(threads)), **os.environ}
             with subprocess.Popen(command, stdout=log, stderr=log, env=environment) as process:
                 while stop and process.poll() is None:
