@@ -6,9 +6,11 @@ from math import inf
 
 from eqc.backends.statements import Blocks, Lines, function, indented, with_defines
 from eqc.ir import expressions as ex
+from eqc.ir.nodes import Node
 from eqc.ir.printer import python, shape, spelt_out, written
 from eqc.ir.printer_scope import PrintScope, quoted, tuple_of
-from eqc.ir.program import Graph, Input, Param
+from eqc.ir.program import Graph, Input, Param, rewritten
+from eqc.ir.uses import with_named_uses
 
 
 def model_part(scope: PrintScope, block_name: Callable[[str, int], str]) -> list[Lines]:
@@ -29,7 +31,7 @@ def model_part(scope: PrintScope, block_name: Callable[[str, int], str]) -> list
         defined("init_params(seed=0)", lambda own: _initial_weights(replace(own, traced=False))),
         *(lines for _, lines in blocks.functions.values()),
         gates,
-        defined(f"outputs(final, {arguments})", _outputs),
+        function(f"outputs(final, {arguments})", _derived(scope) + _outputs(scope)),
     ]
 
 
@@ -112,4 +114,22 @@ def _initial_value(param: Param, scope: PrintScope) -> str:
 
 
 def _outputs(scope: PrintScope) -> Lines:
-    return _table("return ", {name: python(out.value, scope) for name, out in scope.program.outputs.items()})
+    own = replace(scope, used={})
+    values = {name: python(output.value, own) for name, output in scope.program.outputs.items()}
+    return with_defines(_table("return ", values), own)
+
+
+def _derived(scope: PrintScope) -> Lines:
+    """A branch for the outputs that use others, which reads those from among the weights."""
+    named = with_named_uses(scope.program)
+    if not named.outputs:
+        return []
+
+    def given(node: Node) -> Node:
+        if isinstance(node, ex.Name) and node.role == "output":
+            return replace(node, name=f"_output_{node.name}", role="param")
+        return node
+
+    body = _outputs(replace(scope, program=rewritten(named, given)))
+    comment = "# After target scaling, these are computed again from the other outputs in the data's units."
+    return ['if "_outputs" in params:', *indented([comment, *body])]

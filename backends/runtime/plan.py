@@ -7,11 +7,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from eqc.backends.runtime.arrays import Array, namespace
+from eqc.backends.runtime.arrays import Array, array, namespace
 from eqc.backends.runtime.euler import merged
 from eqc.backends.runtime.inputs import (
     InputType,
     Params,
+    attribute,
     by_declared_name,
     read_inputs,
     read_weights,
@@ -77,12 +78,58 @@ class Plan:
         """The outputs in the data's units, given the value of each observable."""
         final = FinalState(dict(zip(self.observables, values, strict=True)))
         with np.errstate(all="ignore"):
-            found = self.model.outputs(final, *self.arguments)
-        scale, shift = np.float64(1), np.float64(0)
-        return {
-            name: value * self.params.get(f"_scale_{name}", scale) + self.params.get(f"_shift_{name}", shift)
-            for name, value in found.items()
+            found = self._in_data_units(final)
+        for name, value in found.items():
+            if namespace(value) is np and not np.isfinite(value).all():
+                try:  # once more, so that the traceback leads to the expression
+                    with np.errstate(all="raise", under="ignore"):
+                        self._in_data_units(final)
+                except FloatingPointError as fault:
+                    raise ValueError(f"the output '{name}' is not finite: {fault}") from fault
+                raise ValueError(f"the output '{name}' is not finite")
+        return found
+
+    def _in_data_units(self, final: FinalState) -> dict[str, Array]:
+        found = {
+            name: self._scaled(name, x) for name, x in self.model.outputs(final, *self.arguments).items()
         }
+        derived = [name for name in found if f"_derived_{name}" in self.params]
+        # Each pass settles at least one more of the outputs that are computed from others.
+        for _ in derived:
+            given = {**self.params, "_outputs": True, **{f"_output_{name}": x for name, x in found.items()}}
+            again = self.model.outputs(final, given, *self.arguments[1:])
+            found |= {name: self._scaled(name, again[name]) for name in derived}
+        return found
+
+    def _scaled(self, name: str, value: Array) -> Array:
+        value = value * self.params.get(f"_scale_{name}", np.float64(1)) + self.params.get(
+            f"_shift_{name}", 0
+        )
+        graphs = dict(zip(self.model.inputs, self.arguments[1:], strict=False))
+        for key in (key for key in self.params if key.startswith(f"_offset_{name}.")):
+            _, graph, *feature = key.split(".")
+            terms = node_offsets(
+                key, self.params[key], self.model.inputs.get(graph), graphs.get(graph), *feature
+            )
+            # An output that is indexed by the nodes has as many axes as their offsets together.
+            added = terms if len(value.shape) == len(terms.shape) else terms.sum(axis=0)
+            if added.shape != value.shape:
+                raise ValueError(f"'{key}' does not have the shape of the output '{name}'")
+            value = value + added
+        return value
+
+
+def node_offsets(key: str, table: Array, declared: Any, graph: Any, feature: str = "") -> Array:
+    """Each node's row of a table, by its value of the feature. Without a feature, the table is one row."""
+    if not hasattr(graph, "nodes") or (feature and not hasattr(declared.nodes.get(feature), "among")):
+        raise ValueError(f"the weights have '{key}', but the model has no such graph or feature")
+    if not feature:
+        return array([table for _ in graph.nodes])
+    among = declared.nodes[feature].among
+    if table.shape[:1] != (len(among),):
+        raise ValueError(f"'{key}' has shape {table.shape}, but '{feature}' has {len(among)} values")
+    values = [getattr(node, attribute(feature)) for node in graph.nodes]
+    return table[np.array(values if isinstance(among[0], str) else [among.index(value) for value in values])]
 
 
 def with_names(gates: Sequence[Gate]) -> tuple[tuple[Gate, ...], dict[str, Array]]:

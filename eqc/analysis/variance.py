@@ -1,17 +1,26 @@
 """The variance of the gradient over random weights, whose exponential fall with size is a barren plateau."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from math import pi
+from math import isfinite, pi, prod
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from eqc.analysis.dynamics import circuit_weights
 from eqc.analysis.instance import Instance
+from eqc.check.nonfinite import not_finite
 from eqc.diagnostics import EqcError
 from eqc.ir.domains import random_sample
-from eqc.ir.samples import SAMPLES, select
+from eqc.ir.evaluate import members
+from eqc.ir.program import Graph, Input, Program
+from eqc.ir.samples import SAMPLES, Batch, select
+from eqc.ir.scope import Scope
 from eqc.ir.tensor import Array
 from eqc.ir.weights import initial_weights
+
+if TYPE_CHECKING:
+    from eqc.engine.apply import Apply
 
 DRAWS = 200
 
@@ -25,20 +34,67 @@ class Variance:
     variance: float
     error: float
     """The standard error of `variance`."""
+    inputs: str
+    """The distribution of the inputs, in words."""
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """A batch to draw samples from. With `vary`, all inputs but its graphs are drawn anew each time."""
+
+    program: Program
+    batch: Batch
+    description: str
+    place: Callable[[int], str]
+    vary: bool = False
+
+
+def as_batch(instance: Instance) -> Batch:
+    return select(instance.sample, np.newaxis) | {SAMPLES: np.zeros(1)}
+
+
+def random_inputs(instance: Instance) -> Inputs:
+    parts = [
+        f"{name}: one random graph of {instance.graph_sizes[name][0]} nodes"
+        if isinstance(declared, Graph)
+        else f"{name}: {_distribution(declared)}"
+        for name, declared in instance.program.inputs.items()
+    ]
+    return Inputs(
+        instance.program,
+        as_batch(instance),
+        "; ".join(parts) or "none",
+        lambda _: "a random sample",
+        vary=True,
+    )
+
+
+def _distribution(declared: Input) -> str:
+    """What `random_values` draws from."""
+    low, high = declared.bounds
+    if declared.values:
+        return f"uniform on {declared.values}"
+    if declared.register:
+        return "Haar-random states"
+    if isfinite(high - low):
+        return f"uniform on ({low:g}, {high:g})"
+    if isfinite(low) or isfinite(high):
+        return f"exponential, {f'above {low:g}' if isfinite(low) else f'below {high:g}'}"
+    return "standard normal"
 
 
 def gradient_variance(
-    instance: Instance, output: str | None = None, draws: int = DRAWS, seed: int = 0
+    apply: "Apply", inputs: Inputs, output: str | None = None, draws: int = DRAWS, seed: int = 0
 ) -> Variance:
-    """Each draw has weights uniform on (-π, π) and new inputs. Graphs and the other weights stay.
+    """Each draw has one of the inputs, and weights uniform on (-π, π). Those outside the circuit stay.
 
     An output with axes counts by the mean over its entries of their variances.
     """
     import jax
 
-    from eqc.engine.apply import make_apply
+    from eqc.train.forward import wide
 
-    program, rng = instance.program, np.random.default_rng(seed)
+    program, rng = inputs.program, np.random.default_rng(seed)
     name = output or next(iter(program.outputs), "")
     trainable, initial = circuit_weights(program), initial_weights(program, seed)
     if name not in program.outputs:
@@ -47,19 +103,36 @@ def gradient_variance(
         raise EqcError("the circuit has no trainable weight, so there is no gradient")
     if draws < 2:
         raise EqcError("a variance needs at least 2 draws")
-    jax.config.update("jax_enable_x64", True)
-    apply = make_apply(program, "auto")
 
     @jax.jit
     def jacobian(weights: dict[str, Array], batch: dict[str, Array]) -> Array:
         found = jax.jacrev(lambda moved: apply(initial | moved, batch)[name].ravel())(weights)
-        return jax.numpy.concatenate([found[table][:, mask] for table, mask in trainable.items()], axis=None)
+        return jax.numpy.concatenate(
+            [found[table][:, np.asarray(mask)] for table, mask in trainable.items()], axis=None
+        )
 
-    def draw() -> Array:
+    def draw(row: int) -> Array:
         weights = {t: np.where(m, rng.uniform(-pi, pi, m.shape), initial[t]) for t, m in trainable.items()}
-        sample = random_sample(program, rng) | {graph: instance.sample[graph] for graph in program.graphs}
-        return jacobian(weights, select(sample, np.newaxis) | {SAMPLES: np.zeros(1)})
+        sample = select(inputs.batch, row)
+        if inputs.vary:
+            sample |= {k: x for k, x in random_sample(program, rng).items() if k not in program.graphs}
+        gradient = np.asarray(jacobian(weights, select(sample, np.newaxis)))
+        if not np.isfinite(gradient).all():
+            title = f"the gradient of '{name}' is not finite for {inputs.place(row)}, at random weights"
+            raise not_finite(title, program, initial | weights, sample, ("param",))
+        return gradient
 
-    gradients = np.array([draw() for _ in range(draws)])
-    squares = ((gradients - gradients.mean(axis=0)) ** 2).mean(axis=1) * draws / (draws - 1)
-    return Variance(len(instance.wires), name, float(squares.mean()), float(squares.std(ddof=1) / draws**0.5))
+    # Each sample comes once before any comes twice.
+    rows = np.resize(rng.permutation(len(inputs.batch[SAMPLES])), draws)
+    with wide():
+        gradients = np.array([draw(row) for row in rows], float)
+    scopes = [Scope(program, {}, select(inputs.batch, row)) for row in rows]
+    entries = np.mean([_unpadded_share(scope, name) for scope in scopes]) or 1.0
+    squares = ((gradients - gradients.mean(axis=0)) ** 2).mean(axis=1) * draws / (draws - 1) / entries
+    error = float(squares.std(ddof=1) / draws**0.5)
+    return Variance(scopes[0].qubits, name, float(squares.mean()), error, inputs.description)
+
+
+def _unpadded_share(scope: Scope, output: str) -> float:
+    masks = (members(dim, scope).present for dim in scope.program.outputs[output].dims)
+    return float(prod(mask.data.mean() for mask in masks if mask))

@@ -1,10 +1,12 @@
 """Model: a loaded spec, and everything that can be done with it."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
 
 from eqc.diagnostics import EqcError
 from eqc.frontend.load import Spec, load_spec, parse_spec
@@ -12,7 +14,7 @@ from eqc.ir.program import Program
 from eqc.ir.samples import SAMPLES, Batch, Sample, select, stack
 from eqc.ir.tensor import Array
 from eqc.ir.validate import check_lookups, has_data_lookups
-from eqc.ir.weights import in_data_units, initial_weights
+from eqc.ir.weights import checked_weights, initial_weights
 
 if TYPE_CHECKING:
     from eqc.analysis.diagram import Diagram
@@ -24,6 +26,7 @@ if TYPE_CHECKING:
     from eqc.api.runs import Run
     from eqc.check.report import Report
     from eqc.data.load import Source
+    from eqc.engine.apply import Apply
 
 Params = Mapping[str, Array]
 Executor = Literal["auto", "native", "arrays"]
@@ -52,11 +55,14 @@ class Model:
 
     def using(self, *, executor: Executor | None = None, dtype: str | None = None) -> "Model":
         """The same model on another executor, or in "float32"."""
+        if dtype and str(getattr(dtype, "__name__", dtype)) not in ("float64", "float32"):
+            raise EqcError(f"dtype must be float64 or float32, not {dtype}")
+        dtype = dtype and np.dtype(dtype).name
         return replace(self, executor=executor or self.executor, dtype=dtype or self.dtype)
 
-    def init(self, seed: int = 0) -> dict[str, Array]:
-        """The initial weights, shaped as declared."""
-        params: dict[str, Array] = _on_device(initial_weights(self.program, seed))
+    def init(self, seed: int | Array = 0) -> dict[str, Array]:
+        """The initial weights, shaped as declared. `seed` is a whole number, or a JAX random key."""
+        params: dict[str, Array] = _on_device(initial_weights(self.program, _as_seed(seed)), self.dtype)
         return params
 
     def batch(self, samples: Iterable[Sample]) -> Batch:
@@ -68,15 +74,30 @@ class Model:
         batch = stack(self.program, list(samples))
         if self._has_data_lookups:
             check_lookups(self.program, batch)
-        on_device: Batch = _on_device(batch)
+        on_device: Batch = _on_device(batch, self.dtype)
         return on_device
 
     def apply(self, params: Params, batch: Batch) -> dict[str, Array]:
-        """Every output for every sample. It works under jit, vmap, jvp and grad of grad."""
+        """Every output for every sample. It works under jit, vmap, jvp and grad of grad.
+
+        Weights and results that are not finite are refused, unless JAX is tracing them.
+        """
         if getattr(batch.get(SAMPLES), "ndim", None) == 0:
             # vmap has taken the sample axis.
             return select(self.apply(params, select(batch, None)), 0)
-        return in_data_units(params, self._apply(params, batch))
+        checked_weights(self.program, params)
+        outputs = self._apply(params, batch)
+        _require_finite(self.program, params, batch, outputs)
+        return outputs
+
+    @property
+    def forward(self) -> "Apply":
+        """`apply` without its checks of values, for code that compiles it and judges the results itself."""
+        from eqc.engine.scaled import allow_precision
+
+        apply = self._apply
+        allow_precision(self.dtype)
+        return apply
 
     def compile(self, backend: str, output: str | Path | None = None, **options: Any) -> "Build":
         """Check the model and write it for a backend, by default into build/NAME-BACKEND.
@@ -134,11 +155,14 @@ class Model:
     def gradient_variance(
         self, sample: Any = None, *, nodes: int | None = None, **options: Any
     ) -> "Variance":
-        """Over random weights. The options are `output`, `draws` and `seed`."""
-        from eqc.analysis.variance import gradient_variance
-        from eqc.api.inspection import instance_of
+        """Over random weights, at one sample, at those of a data file's Path, or else at random inputs.
 
-        return gradient_variance(instance_of(self.spec, sample, nodes=nodes), **options)
+        The options are `output`, `draws` and `seed`.
+        """
+        from eqc.analysis.variance import gradient_variance
+        from eqc.api.inspection import inputs_for
+
+        return gradient_variance(self.forward, inputs_for(self.spec, sample, nodes=nodes), **options)
 
     def draw(self, sample: Any = None, params: Params | None = None, **options: Any) -> "Diagram":
         """The circuit for a sample. The options are `nodes`, `angles`, `output` (a file) and `force`."""
@@ -152,10 +176,10 @@ class Model:
         return model_html(self.spec)
 
     @cached_property
-    def _apply(self) -> Callable[[Params, Batch], dict[str, Array]]:
-        from eqc.engine.apply import make_apply
+    def _apply(self) -> "Apply":
+        from eqc.engine.scaled import make_scaled_apply
 
-        return make_apply(self.program, self.executor, self.dtype)
+        return make_scaled_apply(self.program, self.executor, self.dtype)
 
     @cached_property
     def _has_data_lookups(self) -> bool:
@@ -172,8 +196,40 @@ def loads(text: str, name: str = "spec.yaml", /, **overrides: Any) -> Model:
     return Model(parse_spec(text, name, overrides))
 
 
-def _on_device(arrays: Any) -> Any:
+def _on_device(arrays: Any, dtype: str) -> Any:
     import jax
 
-    jax.config.update("jax_enable_x64", True)
+    from eqc.engine.scaled import allow_precision
+
+    allow_precision(dtype)
+    if np.dtype(dtype) == np.float32:
+        single = {"f": np.float32, "c": np.complex64}
+        arrays = jax.tree.map(lambda x: x.astype(single.get(x.dtype.kind, x.dtype)), arrays)
     return jax.device_put(arrays)
+
+
+def _as_seed(seed: int | Array) -> int:
+    """A key stands for the number in its bits, so jax.random.key(n) gives what n gives."""
+    import jax
+
+    if isinstance(seed, jax.core.Tracer):
+        help = "call init() outside jit and vmap; for an ensemble, stack the weights of several seeds"
+        raise EqcError("NumPy draws the initial weights, so the seed cannot be traced", help=help)
+    if isinstance(seed, jax.Array) and jax.dtypes.issubdtype(seed.dtype, jax.dtypes.prng_key):
+        seed = jax.random.key_data(seed)
+    given = np.asarray(seed)
+    if given.dtype == np.uint32 and given.ndim == 1:
+        return int.from_bytes(given.astype(">u4").tobytes(), "big")
+    if not (isinstance(seed, int) or (given.dtype.kind in "iu" and not given.ndim)) or seed < 0:
+        raise EqcError(f"the seed must be a whole number from 0, or one JAX random key, not {seed!r}")
+    return int(seed)
+
+
+def _require_finite(program: Program, params: Params, batch: Batch, outputs: Mapping[str, Array]) -> None:
+    import jax
+
+    concrete = {name: x for name, x in outputs.items() if not isinstance(x, jax.core.Tracer)}
+    if not all(np.isfinite(np.asarray(x)).all() for x in concrete.values()):
+        from eqc.check.nonfinite import require_finite
+
+        require_finite(program, params, jax.device_get(batch), concrete)

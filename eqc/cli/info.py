@@ -5,12 +5,14 @@ from dataclasses import asdict
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
 from eqc.analysis.summary import summarise
 from eqc.analysis.variance import DRAWS
 from eqc.api.inspection import instance_of, variance_by_size
 from eqc.cli.options import set_option
 from eqc.cli.sample_options import chosen, sample_options
+from eqc.diagnostics import printable
 from eqc.frontend.load import load_spec
 
 Sizes = tuple[str, list[int]]
@@ -55,14 +57,24 @@ def command(
     **sample: Any,
 ) -> None:
     """Count the qubits, weights, gates and depth of SPEC."""
-    info = summarise(instance_of(load_spec(spec, overrides), **chosen(**sample)), lie=lie)
+    source, which = click.get_current_context().get_parameter_source, chosen(**sample)
+    for name, flag in (("output", "--of"), ("draws", "--draws"), ("seed", "--seed")):
+        if not variance and source(name) is not ParameterSource.DEFAULT:
+            raise click.UsageError(f"{flag} needs --variance")
+    counted = load_spec(spec, overrides)
+    if variance and which["sample"] is not None and variance[0] in counted.program.constants:
+        # The sample has to fit the sizes asked for, and may not fit the spec's own.
+        counted = load_spec(spec, {variance[0]: variance[1][0], **overrides})
+    info = summarise(instance_of(counted, **which), lie=lie)
     found, show = info.to_json(), (lambda _: None) if as_json else click.echo
     show(str(info))
     if variance:
-        by_size = variance_by_size(spec, *variance, overrides, output=output, draws=draws, seed=seed)
+        by_size = variance_by_size(spec, *variance, overrides, which, output=output, draws=draws, seed=seed)
         found["variance"] = [{"size": size, **asdict(row)} for size, row in by_size.items()]
         show(f"\n{variance[0]:>8}  qubits  gradient variance of {found['variance'][0]['output']}")
         for size, row in by_size.items():
             show(f"{size:8}  {row.qubits:6}  {row.variance:.3e} ± {row.error:.1e}")
+        for inputs in dict.fromkeys(row.inputs for row in by_size.values()):
+            show(f"inputs: {printable(inputs)}")
     if as_json:
         click.echo(json.dumps(found, indent=2))

@@ -31,4 +31,4 @@ def chosen(sample: str | None, data: Path | None, row: int | None, nodes: int | 
         raise click.UsageError("give --sample or --data, not both")
     if row is not None and not data:
         raise click.UsageError("--row needs --data")
-    return {"sample": data if sample is None else parse_sample(sample), "nodes": nodes, "row": row or 0}
+    return {"sample": data if sample is None else parse_sample(sample), "nodes": nodes, "row": row}

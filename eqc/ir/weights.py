@@ -1,25 +1,18 @@
-"""Initial weights, which of them are frozen, and the target scaling that travels with them."""
+"""Valid weights, initial weights, and which of them are frozen."""
 
 from collections.abc import Mapping
 
 import numpy as np
 
-from eqc.backends.runtime.inputs import refuse_stray_scaling, valid_weights
+from eqc.backends.runtime.inputs import finite, refuse_stray_scaling, valid_weights
 from eqc.diagnostics import EqcError
 from eqc.ir.evaluate import evaluate
 from eqc.ir.expressions import Expr, Table
-from eqc.ir.program import Param, Program
+from eqc.ir.program import Param, Program, shape_of
+from eqc.ir.scaling import SCALE as SCALE
+from eqc.ir.scaling import offsets_among
 from eqc.ir.scope import Scope
 from eqc.ir.tensor import Array, is_static
-
-SCALE, SHIFT = "_scale_", "_shift_"
-"""With an output's name after them, the optional entries that turn it into the data's units."""
-
-
-def in_data_units(params: Mapping[str, Array], outputs: Mapping[str, Array]) -> dict[str, Array]:
-    return {
-        name: x * params.get(SCALE + name, 1.0) + params.get(SHIFT + name, 0.0) for name, x in outputs.items()
-    }
 
 
 def checked_weights(program: Program, params: Mapping[str, Array], source: object = "") -> dict[str, Array]:
@@ -30,6 +23,8 @@ def checked_weights(program: Program, params: Mapping[str, Array], source: objec
     try:
         weights = valid_weights(params, {name: param.shape for name, param in program.params.items()})
         refuse_stray_scaling(weights, program.outputs)
+        for offset in offsets_among(program, weights):
+            finite(offset.key, weights[offset.key], shape_of(offset.dims(program)))
     except ValueError as error:
         help = f"the weights of '{program.name}' are: {', '.join(program.params) or 'none'}"
         raise EqcError(f"{source}: {error}" if source else str(error), help=help) from None

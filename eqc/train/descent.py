@@ -1,6 +1,7 @@
 """The first stage: epochs of minibatch gradient descent, with optax."""
 
 from collections.abc import Callable, Iterator
+from math import isfinite, nan
 from typing import Any
 
 import jax
@@ -38,7 +39,10 @@ def minibatches(problem: Problem, budget: Budget, epoch: int) -> Iterator[tuple[
 
 
 def descend(problem: Problem, budget: Budget, state: State, poll: Callable[[], None]) -> Iterator[float]:
-    """Advance the state an epoch at a time, yielding the mean loss met on the way."""
+    """Advance the state an epoch at a time, yielding the mean loss met on the way.
+
+    If a loss or a step is not finite, it yields NaN, and the state has the weights at which that happened.
+    """
     optimiser = make_optimiser(problem, budget)
     fresh, layout = jax.tree.flatten(jax.eval_shape(optimiser.init, state.weights))
     # Every optimiser on offer starts from zeros, and making them in JAX would compile each one.
@@ -55,10 +59,15 @@ def descend(problem: Problem, budget: Budget, state: State, poll: Callable[[], N
 
     weights, examples = state.weights, jax.device_put(problem.examples)
     while state.epochs < budget.epochs:
-        total = 0.0
+        total, before, at = 0.0, weights, weights
         for rows, shares, key in minibatches(problem, budget, state.epochs):
             poll()
+            before, at = at, weights
             weights, moments, value = step(weights, moments, examples, rows, shares, key)
             total += float(value) * np.count_nonzero(shares)
+            if not isfinite(total):
+                break
+        if not (isfinite(total) and np.isfinite(weights).all()):
+            total, weights = nan, at if np.isfinite(at).all() else before
         state.weights, state.moments, state.epochs = np.asarray(weights), moments, state.epochs + 1
         yield float(total / len(problem.rows["train"]))

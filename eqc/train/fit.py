@@ -7,11 +7,12 @@ from dataclasses import replace
 from math import isfinite
 from typing import Any
 
-import numpy as np
-
+from eqc.check.nonfinite import NotFinite
 from eqc.diagnostics import EqcError
 from eqc.train.budget import Budget
 from eqc.train.descent import descend
+from eqc.train.faults import fault_at
+from eqc.train.forward import wide
 from eqc.train.interrupts import Interrupted, deferred_interrupt
 from eqc.train.problem import Problem
 from eqc.train.progress import bar
@@ -24,17 +25,15 @@ def first_state(problem: Problem) -> State:
     state = State(problem.weights.start, problem.weights.start)
     if not len(problem.weights):
         raise EqcError("there is nothing to train: the spec has no weights that are not frozen")
-    state.record("start", _first_loss(problem, "train"), _first_loss(problem, problem.choosing_part))
+    params = problem.weights.params(state.weights)
+    try:
+        # A test sample that has no result is better found now than after hours of training.
+        losses = {part: float(problem.evaluate(params, part)["losses"].mean()) for part in problem.rows}
+    except NotFinite as error:
+        error.diagnostic = replace(error.diagnostic, notes=("this is at the initial weights",))
+        raise
+    state.record("start", losses["train"], losses[problem.choosing_part])
     return state
-
-
-def _first_loss(problem: Problem, part: str) -> float:
-    losses = problem.evaluate(problem.weights.params(problem.weights.start), part)["losses"]
-    for row in problem.rows[part][~np.isfinite(losses)]:
-        where = f" for {problem.dataset.place(row)}" if problem.spec.program.inputs else ""
-        help = "look for a division by zero, or a root or logarithm of a negative number"
-        raise EqcError(f"the loss is not a finite number at the initial weights{where}", help=help)
-    return float(losses.mean())
 
 
 def fit(
@@ -42,11 +41,12 @@ def fit(
 ) -> bool:
     """Train to the end, or return False as soon as the loss is not finite. Ctrl-C saves before it stops."""
     saved, recent = time.monotonic(), deque([replace(state)], maxlen=2)
-    with deferred_interrupt() as poll:
+    with deferred_interrupt() as poll, wide():
         try:
             for loss in _stages(problem, budget, state, poll, progress):
-                if not isfinite(loss) or not np.isfinite(state.weights).all():
-                    # The last sound weights may not have been validated. The loss shows a fault a step late.
+                if not isfinite(loss) or not isfinite(state.history[-1].validation_loss or 0):
+                    state.fault = fault_at(problem, state.weights)
+                    # The last sound weights may not have been validated.
                     for earlier in recent:
                         state.offer(earlier.weights, problem.validation_loss(earlier.weights), earlier.step)
                     return False

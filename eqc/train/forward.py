@@ -1,6 +1,7 @@
 """Outputs and forces in the data's units, for a batch or for any number of samples."""
 
 from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager
 from typing import Any
 
 import jax
@@ -10,9 +11,17 @@ from eqc.engine.apply import Apply
 from eqc.ir.program import Graph, Program
 from eqc.ir.samples import Batch, select
 from eqc.ir.tensor import Array
-from eqc.ir.weights import in_data_units
 
 LARGEST_CHUNK = 1024
+
+
+def wide() -> AbstractContextManager[Any]:
+    """64-bit mode for this thread and block alone.
+
+    A float32 model's outputs are then scaled and compared in float64, which a large offset needs.
+    """
+    context: AbstractContextManager[Any] = jax.enable_x64(True)
+    return context
 
 
 def outputs_and_forces(
@@ -21,7 +30,7 @@ def outputs_and_forces(
     """Forces are minus the gradient of the output `energy`, if given, laid out like the batch's positions."""
 
     def total(positions: Batch) -> tuple[Array, dict[str, Array]]:
-        outputs = in_data_units(params, apply(params, _replaced(batch, positions)))
+        outputs = apply(params, _replaced(batch, positions))
         return -outputs[energy].sum() if energy else 0.0, outputs
 
     if not energy:
@@ -61,6 +70,7 @@ def in_chunks(
     results = []
     for first in range(0, len(rows), size):
         chunk = rows[first : first + size]
-        results.append(jax.device_get(function(select(arrays, np.resize(chunk, size)))))
+        with wide():
+            results.append(jax.device_get(function(select(arrays, np.resize(chunk, size)))))
         advance(len(chunk))
     return jax.tree.map(lambda *parts: np.concatenate(parts)[: len(rows)], *results)

@@ -53,6 +53,15 @@ class Term:
         return (jnp.sqrt(self.factor * _shares(counted)) * (predicted - labels)).reshape(len(labels), -1)
 
 
+def relative(term: Term, labels: Array, unexplained: Array) -> Term:
+    """Divided by the spread of what the model must explain, so that targets in any units count alike."""
+    if not isinstance(term.form, str) or term.target.kind == "classes":
+        return term
+    spread = float(np.std(unexplained))
+    tiny = spread <= 1e-11 * np.abs(labels).max()
+    return replace(term, factor=term.factor / (1.0 if tiny else spread) ** _BUILT_IN[term.form][1])
+
+
 def _shares(counted: Array) -> Array:
     return counted / jnp.maximum(1.0, counted.sum(axis=range(1, counted.ndim), keepdims=True))
 
@@ -64,8 +73,8 @@ def per_sample(expr: ex.Expr, scope: Scope) -> Array:
     return jnp.asarray(value.spread([scope.sample]), float).reshape(scope.sample.size, -1).mean(axis=1)
 
 
-def loss_terms(spec: Spec, targets: Sequence[Target], train: Array) -> list[Term]:
-    """A term for every target, also for one whose weight is 0. `train` indexes the training samples."""
+def loss_terms(spec: Spec, targets: Sequence[Target]) -> list[Term]:
+    """A term for every target, also for one whose weight is 0."""
     settings, terms = spec.train, []
     for target in targets:
         chosen = settings.loss if isinstance(settings.loss, str) else settings.loss.get(target.name)
@@ -80,11 +89,7 @@ def loss_terms(spec: Spec, targets: Sequence[Target], train: Array) -> list[Term
                 spec.locate("train", "loss", target.name),
                 help="cross_entropy needs a class column, 0 or 1, -1 or 1, or probabilities that sum to 1",
             )
-        # Dividing by the spread lets targets in different units count alike.
-        relative = settings.scaling != "none" and target.kind != "classes"
-        spread = float(np.std(target.labels[train][target.counted[train]])) if relative else 1.0
-        tiny = spread <= 1e-12 * np.abs(target.labels[train]).max()
-        terms.append(Term(target, form, factor / (1.0 if tiny else spread) ** _BUILT_IN[form][1]))
+        terms.append(Term(target, form, factor))
     return terms
 
 

@@ -3,28 +3,35 @@
 from collections.abc import Callable, Mapping
 from functools import partial
 from itertools import accumulate
-from math import prod
+from math import isfinite, prod
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
+from eqc.check.nonfinite import require_finite
 from eqc.data.dataset import Dataset
-from eqc.diagnostics import Diagnostic, EqcError
-from eqc.engine.apply import make_apply
+from eqc.diagnostics import EqcError
+from eqc.engine.apply import Apply
+from eqc.engine.scaled import allow_precision, make_scaled_apply
 from eqc.ir.program import SPATIAL, Input, Program
 from eqc.ir.samples import SAMPLES, Batch, Sample, select, stack
 from eqc.ir.tensor import Array
-from eqc.train.forward import LARGEST_CHUNK, in_chunks, outputs_and_forces
-from eqc.train.progress import bar, tell
+from eqc.ir.weights import checked_weights
+from eqc.train.forward import LARGEST_CHUNK, in_chunks, outputs_and_forces, wide
+from eqc.train.progress import bar
 
 
 class Predictor:
-    def __init__(self, program: Program, executor: str, params: Mapping[str, Array]) -> None:
-        jax.config.update("jax_enable_x64", True)
-        self._program = program
-        self._forward = partial(outputs_and_forces, program, make_apply(program, executor), dict(params))
+    """`apply` is the model's `forward`. A result that is not finite is an error."""
+
+    def __init__(self, program: Program, apply: Apply | str, params: Mapping[str, Array]) -> None:
+        if isinstance(apply, str):
+            allow_precision("float64")
+            apply = make_scaled_apply(program, apply, "float64")
+        self._program, self._params = program, checked_weights(program, params)
+        self._forward = partial(outputs_and_forces, program, apply, self._params)
         self._compiled = jax.jit(self._forward, static_argnames="energy")
 
     def of_dataset(
@@ -36,10 +43,7 @@ class Predictor:
         with bar("predict", len(dataset), 0, "sample", progress and len(dataset) > size) as line:
             function, rows = partial(self._compiled, energy=energy), np.arange(len(dataset))
             outputs, forces = in_chunks(function, dataset.batch, rows, size, line.update)
-        for name, values in outputs.items():
-            if len(bad := np.flatnonzero(~np.isfinite(values).reshape(len(values), -1).all(axis=1))):
-                title = f"'{name}' is not finite for {len(bad)} samples, first for {dataset.place(bad[0])}"
-                tell([Diagnostic(title, severity="warning")])
+        require_finite(self._program, self._params, dataset.batch, outputs, forces, dataset.place)
         return {name: outputs[name] for name in self._program.outputs}, forces
 
     def of_one_sample(self, energy: str) -> Callable[[Sample], tuple[float, Batch]]:
@@ -49,7 +53,11 @@ class Predictor:
         return self._packed(energy, inputs)
 
     def _checked(self, energy: str, sample: Sample) -> tuple[float, Batch]:
-        outputs, forces = jax.device_get(self._compiled(stack(self._program, [sample]), energy=energy))
+        batch = stack(self._program, [sample])
+        with wide():
+            outputs, forces = jax.device_get(self._compiled(batch, energy=energy))
+        energies = {energy: outputs[energy]}
+        require_finite(self._program, self._params, batch, energies, forces, lambda _: "this structure")
         return float(outputs[energy][0]), select(forces, 0)
 
     def _packed(self, energy: str, inputs: list[Input]) -> Callable[[Sample], tuple[float, Batch]]:
@@ -75,7 +83,10 @@ class Predictor:
                 flat[0] = np.nan
             if not np.isfinite(flat).all():
                 return self._checked(energy, sample)  # which names the fault
-            result = np.array(compiled(flat))
+            with wide():
+                result = np.array(compiled(flat))
+            if not isfinite(result.sum()):
+                return self._checked(energy, sample)
             return float(result[0]), {name: result[place].reshape(shape) for name, place, shape in returned}
 
         return call

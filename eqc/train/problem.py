@@ -1,6 +1,6 @@
 """Problem: a spec and its data, made ready for any optimiser."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from functools import cached_property, partial
 from typing import Any
 
@@ -8,19 +8,23 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from eqc.check.nonfinite import NotFinite, first_not_finite, require_finite
 from eqc.data.audit import audit
 from eqc.data.dataset import Dataset
-from eqc.diagnostics import Diagnostic, EqcError, did_you_mean
-from eqc.engine.apply import make_apply
+from eqc.diagnostics import Diagnostic, EqcError, Span, did_you_mean
+from eqc.engine.apply import Apply
+from eqc.engine.scaled import allow_precision, make_scaled_apply
 from eqc.engine.shots import with_shots
 from eqc.frontend.load import Spec
+from eqc.ir.expressions import Expr
 from eqc.ir.samples import SAMPLES, Batch, select
+from eqc.ir.scaling import OFFSET
 from eqc.ir.scope import Scope
 from eqc.ir.tensor import Array, Axis, Tensor
 from eqc.train.forward import even_chunk, in_chunks, outputs_and_forces
-from eqc.train.losses import loss_terms, minimised, per_sample
+from eqc.train.losses import Term, loss_terms, minimised, per_sample, relative
 from eqc.train.metrics import scores
-from eqc.train.scaling import fit_scaling, unscaled_uses
+from eqc.train.scaling import fit_scaling, without_offsets
 from eqc.train.split import PARTS, assign_parts
 from eqc.train.targets import FORCES, Target, targets_of
 from eqc.train.weights import FreeWeights
@@ -28,28 +32,52 @@ from eqc.train.weights import FreeWeights
 Params = Mapping[str, Array]
 
 _SMALLEST_CHUNK = 32
+_MINIMISED = "_minimised"
 
 
 class Problem:
-    """`examples` holds the inputs and labels of every sample, and `rows` says which are in each part."""
+    """`examples` holds the inputs and labels of every sample, and `rows` says which are in each part.
 
-    def __init__(self, spec: Spec, dataset: Dataset, executor: str = "auto") -> None:
-        jax.config.update("jax_enable_x64", True)
-        self.spec, self.dataset = spec, dataset
-        self._apply = make_apply(spec.program, executor)
+    `apply` is the model's `forward`.
+    """
+
+    def __init__(self, spec: Spec, dataset: Dataset, apply: Apply | str) -> None:
+        if isinstance(apply, str):
+            allow_precision("float64")
+            apply = make_scaled_apply(spec.program, apply, "float64")
+        self.spec, self.dataset, self._apply = spec, dataset, apply
         self.parts = assign_parts(spec, dataset)
         self.rows = {part: np.flatnonzero(self.parts == part) for part in PARTS if part in self.parts}
         self.targets = targets_of(spec.program, dataset)
-        self.terms = loss_terms(spec, self.targets, self.rows["train"])
+        self.terms = loss_terms(spec, self.targets)
         self._minimised = minimised(spec)
         self._refuse_missing_labels()
-        self.scaling = self._fit_scaling()
-        self.weights = FreeWeights(spec.program, spec.train.seed, self.scaling)
+        self._as_written = self.terms
+        self.rescale(self._fit_scaling())
         self.examples: Batch = {
             "inputs": dataset.batch,
             "labels": {target.name: target.labels for target in self.targets},
             "counted": {target.name: target.counted for target in self.targets},
         }
+
+    def rescale(self, params: Params) -> None:
+        """Use the target scaling among these weights. A resumed run keeps the one that it began with."""
+        program, train = self.spec.program, self.rows["train"]
+        self.scaling = {key: value for key, value in params.items() if key not in program.params}
+        self.weights = FreeWeights(program, self.spec.train.seed, self.scaling)
+        offsets = {key: value for key, value in self.scaling.items() if key.startswith(OFFSET)}
+
+        def in_proportion(term: Term) -> Term:
+            target, counted = term.target, term.target.counted[train]
+            rest = labels = target.labels[train]
+            if offsets and target.kind == "values":
+                rest = without_offsets(
+                    program, offsets, target.name, labels, select(self.dataset.batch, train)
+                )
+            return relative(term, labels, rest[counted])
+
+        if self.spec.train.scaling != "none":
+            self.terms = list(map(in_proportion, self._as_written))
 
     @property
     def is_least_squares(self) -> bool:
@@ -61,7 +89,6 @@ class Problem:
 
     def warnings(self) -> Iterator[Diagnostic]:
         yield from audit(self.spec, self.dataset, self.parts)
-        yield from unscaled_uses(self.spec.program, self.scaling)
         if self.spec.train.shots and self.spec.train.refine:
             yield Diagnostic("train.refine is left out, because it cannot work with shots", severity="note")
 
@@ -86,16 +113,44 @@ class Problem:
 
     def evaluate(self, params: Params, part: str) -> dict[str, Any]:
         """For each sample of a part, without noise: its `losses`, and by name, `predicted` and `outputs`."""
+        results = self._results(params, part)
+        reported = results if self._minimised else results | {"outputs": {}}
+        if (position := first_not_finite(reported)) is not None:
+            raise self._fault(params, self.rows[part][position], select(results, [position]))
+        return results
+
+    def _results(self, params: Params, part: str) -> dict[str, Any]:
         results: dict[str, Any] = in_chunks(
             partial(self._evaluate, params), self.examples, self.rows[part], self._chunk
         )
         return results
 
+    def _fault(self, params: Params, row: int, results: Mapping[str, Any]) -> NotFinite:
+        """The error for one sample, whose results as a batch of one are not all finite."""
+        program, batch, place = self.spec.program, select(self.dataset.batch, [row]), self.place(row)
+        forces = {t.name: results["predicted"][t.name] for t in self.targets if t.kind == "forces"}
+        try:
+            require_finite(program, params, batch, results["outputs"], forces, lambda _: place)
+        except NotFinite as error:
+            return error
+        failed = [name for name, share in results["shares"].items() if not np.isfinite(share).all()]
+        title, span = f"the loss is not finite for {place}", self.loss_span(failed)
+        return NotFinite(title, span, "this is not finite there" if span else "it overflows")
+
+    def loss_span(self, names: Collection[str] = ()) -> Span | None:
+        """Where the spec writes an expression for the loss, or for these shares of it."""
+        forms = {term.target.name: term.form for term in self.terms if term.factor} | {
+            _MINIMISED: self._minimised
+        }
+        return next((form.span for k in names or forms if isinstance(form := forms[k], Expr)), None)
+
+    def place(self, row: int) -> str:
+        return self.dataset.place(row) if self.spec.program.inputs else "these weights"
+
     def validation_loss(self, weights: Array) -> float:
         """What chooses the checkpoint. Where nothing is held out, it is the training loss."""
-        return float(
-            self.evaluate(self.weights.params(np.asarray(weights)), self.choosing_part)["losses"].mean()
-        )
+        params = self.weights.params(np.asarray(weights))
+        return float(self._results(params, self.choosing_part)["losses"].mean())
 
     @property
     def choosing_part(self) -> str:
@@ -132,17 +187,22 @@ class Problem:
         sample = Axis("sample", len(inputs[SAMPLES]))
         named = {name: Tensor(value, (sample,)) for name, value in outputs.items()}
         scope = Scope(program, params, inputs, sample, outputs=named)
-        losses = per_sample(self._minimised, scope) if self._minimised else 0.0
+        shares = {_MINIMISED: per_sample(self._minimised, scope)} if self._minimised else {}
         for term in self.terms:
             if term.factor and (name := term.target.name):
-                losses += term.loss(predicted[name], batch["labels"][name], batch["counted"][name], scope)
-        return {"losses": losses, "predicted": predicted, "outputs": outputs}
+                shares[name] = term.loss(
+                    predicted[name], batch["labels"][name], batch["counted"][name], scope
+                )
+        return {"losses": sum(shares.values()), "shares": shares, "predicted": predicted, "outputs": outputs}
 
     def _fit_scaling(self) -> dict[str, Array]:
         train, program = self.rows["train"], self.spec.program
         scaled: list[Target] = [t.target for t in self.terms if t.form != "cross_entropy"]
-        labels = {t.name: t.labels[train][t.counted[train]] for t in scaled if t.kind == "values"}
-        return fit_scaling(program, self.spec.train.scaling, labels, select(self.dataset.batch, 0))
+        labels = {t.name: t.labels[train] for t in scaled if t.kind == "values"}
+        counted = {t.name: t.counted[train] for t in scaled}
+        return fit_scaling(
+            program, self.spec.train.scaling, labels, counted, select(self.dataset.batch, train)
+        )
 
     def _refuse_missing_labels(self) -> None:
         settings, outputs = self.spec.train, self.spec.program.outputs

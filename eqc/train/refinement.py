@@ -30,6 +30,16 @@ _TOLERANCE = 1e-14
 _WEAKEST_COLUMN = 1e-3
 
 
+class _NoDerivative(Exception):
+    """The weights at which a derivative was not finite. SciPy would crash there, or call it convergence."""
+
+
+def _finite(derivative: Array, weights: Array) -> Array:
+    if not np.isfinite(derivative).all():
+        raise _NoDerivative(np.array(weights))
+    return derivative
+
+
 def refine(problem: Problem, budget: Budget, state: State, poll: Poll) -> Iterator[float]:
     """Advance the state a round at a time from its best weights, yielding the loss on the samples used."""
     rng = np.random.default_rng(problem.spec.train.seed)
@@ -41,9 +51,11 @@ def refine(problem: Problem, budget: Budget, state: State, poll: Poll) -> Iterat
         run_round = _quasi_newton(problem, rows, poll)
     while state.refined < budget.refine and not state.converged:
         steps = min(_STEPS_PER_ROUND, budget.refine - state.refined)
-        state.weights, loss, state.converged = run_round(
-            state.weights if state.refined else state.best, steps
-        )
+        try:
+            start = state.weights if state.refined else state.best
+            state.weights, loss, state.converged = run_round(start, steps)
+        except _NoDerivative as stopped:
+            state.weights, loss, state.converged = stopped.args[0], np.nan, True
         state.refined += steps
         yield loss
 
@@ -68,15 +80,13 @@ def _least_squares(problem: Problem, rows: Array, per_sample: int, poll: Poll) -
 
         return flat
 
-    values, derivatives = (
-        over_rows(residuals, _ROWS_AT_ONCE),
-        over_rows(jacobian, -(-_ROWS_AT_ONCE // passes)),
-    )
+    values, slopes = over_rows(residuals, _ROWS_AT_ONCE), over_rows(jacobian, -(-_ROWS_AT_ONCE // passes))
+
+    def derivatives(weights: Array) -> Array:
+        return _finite(slopes(weights), weights)
 
     def run_round(weights: Array, steps: int) -> tuple[Array, float, bool]:
         columns = np.linalg.norm(derivatives(weights), axis=0)
-        if not np.isfinite(columns).all():
-            return weights, np.nan, True
         # SciPy's own x_scale="jac" would magnify the rounding in the column of a weight that has no effect.
         scales = 1 / np.maximum(columns, _WEAKEST_COLUMN * columns.max() or 1.0)
         tolerances = dict.fromkeys(("ftol", "xtol", "gtol"), _TOLERANCE)
@@ -105,7 +115,8 @@ def _quasi_newton(problem: Problem, rows: Array, poll: Poll) -> Round:
             shares = (np.arange(size) < len(chunk)) / len(rows)
             part = of_chunk(weights, problem.batch(np.resize(chunk, size)), shares)
             value, gradient = value + float(part[0]), gradient + np.asarray(part[1])
-        return value, gradient
+        # A trial step may leave the domain, and the line search then comes back.
+        return value, _finite(gradient, weights) if np.isfinite(value) else gradient
 
     def run_round(weights: Array, steps: int) -> tuple[Array, float, bool]:
         options = {"maxiter": steps, "maxcor": _STEPS_PER_ROUND, "ftol": _TOLERANCE, "gtol": _TOLERANCE}

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from math import inf
 from typing import NamedTuple
 
+from eqc.diagnostics import Diagnostic
 from eqc.ir.tensor import Array
 
 
@@ -29,6 +30,8 @@ class State:
     refined: int = 0
     converged: bool = False
     history: list[Record] = field(default_factory=list)
+    fault: Diagnostic | None = None
+    """The sample and the expression at which training stopped being finite, if they were found."""
 
     @property
     def step(self) -> int:

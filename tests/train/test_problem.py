@@ -93,11 +93,6 @@ def test_a_vector_gets_one_scale_and_no_shift():
     assert made.scaling == {"_scale_d": pytest.approx(3 * vectors[made.rows["train"]].max())}
 
 
-def test_an_output_built_on_a_scaled_one_is_warned_of(capsys):
-    problem("inputs: {x: real}\nparams: {w: 0.5}\noutputs: {y: w * x, twice: 2 * y}")
-    assert "'twice' uses 'y'" in capsys.readouterr().err
-
-
 @pytest.mark.parametrize(
     ("settings", "expected"),
     [
