@@ -71,12 +71,15 @@ def test_the_weights_kept_are_the_best_on_validation_not_the_last():
 def test_a_loss_that_starts_undefined_names_the_sample():
     text = "eqc: 1\ninputs: {x: real}\nparams: {w: 1}\noutputs: {y: w / x}"
     samples = [{"x": x, "y": x, "split": "validation" if x == 2 else "train"} for x in (1, 2, 0, 3)]
-    with pytest.raises(eqc.EqcError, match=r"not a finite number at the initial weights for .*sample 2"):
+    with pytest.raises(eqc.EqcError, match=r"(?s)'y' is not finite for .*sample 2.*initial weights"):
         train(text, samples)
 
 
-def test_a_violated_claim_is_reported_and_training_goes_on(capsys):
+def test_a_violated_claim_stops_training_unless_it_is_unchecked(capsys):
     claim = "symmetry: {flip: {generators: [{qubits: 'z q[0]'}]}}"
-    run = train(ISING + claim, refine=0, epochs=1)
+    with pytest.raises(eqc.EqcError, match="symmetry 'flip' is violated"):
+        train(ISING + claim, refine=0, epochs=1)
+    model = eqc.loads(f"eqc: 1\n{ISING + claim}", **{"train.refine": 0, "train.epochs": 1})
+    run = model.train(unchecked=True, progress=False)
     assert "symmetry 'flip' is violated" in capsys.readouterr().err
     assert run.info["symmetries"] == {"flip": False}
