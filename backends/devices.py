@@ -15,11 +15,11 @@ from qiskit_aer import AerSimulator
 from qiskit_aer.noise import NoiseModel, ReadoutError, depolarizing_error
 
 from eqc.backends.estimates import Outcomes, drawn
+from eqc.backends.runtime.observables import WIDEST_DENSITY_MATRIX
 from eqc.backends.runtime.tape import Gate
 from eqc.diagnostics import EqcError, did_you_mean
 from eqc.ir.tensor import Array
 
-_WIDEST_DENSITY_MATRIX = 12
 _BASIS = ["rz", "sx", "x", "cx"]
 
 
@@ -83,9 +83,9 @@ class Device:
 
     def _exactly(self, circuits: Sequence[QuantumCircuit]) -> Any:
         widest = max(len({qubit for step in circuit.data for qubit in step.qubits}) for circuit in circuits)
-        if widest > _WIDEST_DENSITY_MATRIX:
+        if widest > WIDEST_DENSITY_MATRIX:
             raise EqcError(
-                f"a density matrix of {widest} qubits is too large; the limit is {_WIDEST_DENSITY_MATRIX}",
+                f"a density matrix of {widest} qubits is too large; the limit is {WIDEST_DENSITY_MATRIX}",
                 help="`eqc predict --shots N` samples the noise instead",
             )
         return self._run(circuits, shots=1, method="density_matrix")

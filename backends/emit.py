@@ -16,6 +16,7 @@ from eqc.backends.statements import Lines
 from eqc.diagnostics import EqcError
 from eqc.ir.printer_scope import PrintScope
 from eqc.ir.program import Program
+from eqc.ir.squares import smoothed
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,7 @@ _MODEL = "MODEL = Definition(WEIGHTS, init_params, declared_inputs(), registers,
 def model_source(program: Program, target: str, also: Sequence[str] = ()) -> str:
     """A standalone module for the target, with any further definitions of the runtime named in `also`."""
     shared = library(target)
+    program = smoothed(program) if TARGETS[target].traced else program
     interface = [name for name in _INTERFACE if name in shared.definitions]
     own = [_LOAD, *(_apart_from_inputs(shared.definitions[name].text, program) for name in interface)]
     ending = [*map(_text, vocabulary(program)), _MODEL]

@@ -12,6 +12,7 @@ from importlib.resources import files
 # In the order they are embedded: what one needs as it is loaded comes before it.
 RUNTIME = (
     "arrays",
+    "precision",
     "inputs",
     "operators",
     "tape",

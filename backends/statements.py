@@ -73,7 +73,9 @@ class Blocks:
     def _edu(self, edu: st.Edu, scope: PrintScope, keys: Sequence[ex.Expr]) -> Lines:
         is_item = all(scope.form(end) == "item" for end in edu.ends)
         end = Variable(
-            scope.sources(edu.ends[0]) | scope.sources(edu.ends[1]), "item" if is_item else "value"
+            scope.sources(edu.ends[0]) | scope.sources(edu.ends[1]),
+            "item" if is_item else "value",
+            max(map(scope.magnitude, edu.ends)),
         )
         lines = []
         parts = ("basis", (edu.basis_name,), edu.basis), ("diagonal", edu.diagonal_names, edu.diagonal)
@@ -87,7 +89,8 @@ class Blocks:
     def _call(self, call: st.CallBlock, scope: PrintScope) -> str:
         block = call.block
         given = zip(block.parameters, call.arguments, strict=True)
-        inner = replace(scope, variables={name: Variable(scope.sources(a)) for name, a in given}, used={})
+        variables = {name: Variable(scope.sources(a), magnitude=scope.magnitude(a)) for name, a in given}
+        inner = replace(scope, variables=variables, used={})
         body = self.body(block.body, inner)
         scope.used.update({name: role for name, role in inner.used.items() if role != "variable"})
         context = ["qc", *shared_arguments(inner)]

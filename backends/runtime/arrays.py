@@ -80,7 +80,7 @@ def smallest(terms: Iterable[Array], empty: Array = 0) -> Array:
 
 def norm(vector: Array) -> Array:
     """The length. Its derivative at zero is zero, where that of the plain square root is NaN."""
-    square = xp.sum(vector * vector)
+    square = xp.sum(1.0 * vector * vector)
     return xp.sqrt(square + 1.0 * (square == 0)) * (1.0 * (square != 0))
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from eqc.backends.runtime.arrays import Array, array, namespace
 from eqc.backends.runtime.operators import PauliString, PauliSum, Term, dense, support
+from eqc.backends.runtime.precision import within_reach
 from eqc.backends.runtime.tape import Recorder
 
 WIDEST_MATRIX = 10
@@ -26,7 +27,8 @@ def evolve(qc: Recorder, hamiltonian: PauliSum) -> None:
             along = {string[0][1]: 2.0 * weight for weight, string in cluster}
             qc.add("rv", wires, array([along.get(letter, 0.0) for letter in "XYZ"]))
         elif len(wires) <= WIDEST_MATRIX:
-            qc.add("unitary", wires, exponential(dense(cluster, wires)))
+            size = sum(abs(weight) for weight, _ in cluster)
+            qc.add("unitary", wires, exponential(within_reach(dense(cluster, wires), size)))
         else:
             raise ValueError(
                 f"'evolve' has terms that do not commute on {len(wires)} wires, and its exact matrix is "
@@ -73,10 +75,10 @@ def exponential(hamiltonian: Array) -> Array:
         energies, vectors = np.linalg.eigh(hamiltonian)
         return (vectors * np.exp(-1j * energies)) @ vectors.conj().T
     # The derivative of `eigh` is NaN where a symmetry repeats an eigenvalue. So square a Taylor series,
-    # which is exact to rounding for norms up to 10,000. Leaving out the identity keeps the small digits.
-    small = change = hamiltonian * (-1j / 2**16)
+    # which is exact to rounding up to LARGEST_NORM. Leaving out the identity keeps the small digits.
+    small = change = hamiltonian * (-1j / 2**23)
     for power in range(10, 1, -1):
         change = small + small @ change / power
-    for _ in range(16):
+    for _ in range(23):
         change = 2 * change + change @ change
     return change + np.eye(len(hamiltonian))

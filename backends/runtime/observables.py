@@ -9,11 +9,13 @@ import numpy as np
 from eqc.backends.runtime.arrays import Array, namespace
 from eqc.backends.runtime.evolution import WIDEST_MATRIX
 from eqc.backends.runtime.operators import PAULI_MATRICES, PauliString, PauliSum, Term, dense, support
+from eqc.backends.runtime.precision import eigenvalue_tolerance
 from eqc.backends.runtime.preparation import walsh
 from eqc.backends.runtime.synthesis import onto_z
 from eqc.backends.runtime.tape import Gate
 
 WIDEST_STATE = 28
+WIDEST_DENSITY_MATRIX = 12
 
 
 class Observable(NamedTuple):
@@ -50,7 +52,8 @@ class Observable(NamedTuple):
         return onto_z(self.string)
 
     def accepts(self, eigenvalues: Array) -> Array:
-        return 1.0 * (np.abs(eigenvalues - self.outcome) < 1e-8)
+        tolerance = eigenvalue_tolerance(np.array([weight for weight, _ in self.operator]))
+        return 1.0 * (np.abs(eigenvalues - self.outcome) <= tolerance)
 
     def indicator(self) -> Array:
         """1 or 0 for each string of bits, the first wire most significant."""

@@ -70,6 +70,11 @@ def averages(observables: Sequence[Observable], settings: Sequence[Setting], bit
     return means
 
 
+def refuse_seed(seed: Any, owner: str) -> None:
+    if seed is not None:
+        raise ValueError(f"'seed' cannot reach your own {owner}: leave it out, and seed the {owner} instead")
+
+
 def shot_count(shots: Any) -> int:
     if not isinstance(shots, int | np.integer) or shots < 1:
         raise ValueError(f"shots must be a positive whole number, not {shots!r}")

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from eqc.backends.runtime.arrays import Array, namespace, xp
+from eqc.backends.runtime.precision import within_reach, within_two_turns
 
 # The gates that every target has, by the Pauli that each commutes with on each wire (* for none).
 # Each is undone by negating its angle. All other gates are recorded as turns, even cp, of which a few
@@ -80,6 +81,10 @@ class Recorder:
             raise ValueError(f"a gate is given the same wire twice: {[int(wire) for wire in wires]}")
         if namespace(angles) is np and not all(np.isfinite(angle).all() for angle in angles):
             raise ValueError(f"an angle on the wires {[int(wire) for wire in wires]} is not finite")
+        if name == "rv":
+            angles = (within_reach(angles[0], xp.sum(angles[0] * angles[0]) ** 0.5 / 2),)
+        elif name not in ("unitary", "state"):
+            angles = tuple(map(within_two_turns, angles))
         self.gates.append(Gate(name, tuple(map(int, wires)), angles))
 
     def turn(self, word: str, wires: Sequence[int], angle: Array) -> None:

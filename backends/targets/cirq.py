@@ -8,9 +8,9 @@ import numpy as np
 import sympy
 
 from eqc.backends.runtime.arrays import Array
-from eqc.backends.runtime.observables import Observable, exact_values, refuse_too_wide
+from eqc.backends.runtime.observables import WIDEST_DENSITY_MATRIX, Observable, exact_values, refuse_too_wide
 from eqc.backends.runtime.plan import Definition, Plan, Template, example_plan, with_names
-from eqc.backends.runtime.shots import averages, measuring, settings_for, shot_count
+from eqc.backends.runtime.shots import averages, measuring, refuse_seed, settings_for, shot_count
 from eqc.backends.runtime.tape import Gate
 
 # The emitted module defines it.
@@ -95,16 +95,40 @@ def to_pauli_sum(observable: Observable) -> cirq.PauliSum:
 
 
 def measure(plan: Plan, sampler: Any, transformer: Any, shots: int | None, seed: Any) -> Array:
+    if sampler is not None:
+        refuse_seed(seed, "sampler")
     if shots is None and transformer is None:
         if sampler is None:
             return exact_values(Simulation(plan.gates, plan.qubits), plan.observables)
         if isinstance(sampler, cirq.SimulatesExpectationValues):
-            observables = [to_pauli_sum(observable) for observable in plan.observables]
-            return np.real(sampler.simulate_expectation_values(to_cirq(plan.gates, plan.qubits), observables))
+            return simulated_means(plan, sampler)
     settings = settings_for(plan.observables)
     jobs = measuring(plan.gates, settings)
     bits = sample(jobs, plan.qubits, 1024 if shots is None else shots, seed, sampler, transformer)
     return averages(plan.observables, settings, bits)
+
+
+def simulated_means(plan: Plan, simulator: Any) -> Array:
+    built, line = to_cirq(plan.gates, plan.qubits), cirq.LineQubit.range(plan.qubits)
+    observables, places = list(map(to_pauli_sum, plan.observables)), {qubit: qubit.x for qubit in line}
+    noise = getattr(simulator, "noise", None) or cirq.NO_NOISE
+    if noise != cirq.NO_NOISE and not isinstance(simulator, cirq.DensityMatrixSimulator):
+        # A state vector would follow one random trajectory through the noise.
+        if plan.qubits > WIDEST_DENSITY_MATRIX:
+            raise ValueError(
+                f"the exact mean under noise is limited to {WIDEST_DENSITY_MATRIX} qubits: give 'shots'"
+            )
+        simulator = cirq.DensityMatrixSimulator(noise=noise, dtype=np.complex128)
+    if isinstance(simulator, cirq.DensityMatrixSimulator):
+        state = simulator.simulate(built, qubit_order=line).final_density_matrix
+        mean = cirq.PauliSum.expectation_from_density_matrix
+    elif isinstance(simulator, cirq.Simulator):
+        state = simulator.simulate(built, qubit_order=line).final_state_vector
+        mean = cirq.PauliSum.expectation_from_state_vector
+    else:
+        return np.real(simulator.simulate_expectation_values(built, observables))
+    # Cirq simulates in single precision by default, and its own checks then reject the state.
+    return np.real([mean(each, state, places, check_preconditions=False) for each in observables])
 
 
 class Simulation:

@@ -13,7 +13,7 @@ from eqc.backends.runtime.euler import as_one, merged, quaternion
 from eqc.backends.runtime.observables import Observable, refuse_too_wide
 from eqc.backends.runtime.operators import dense
 from eqc.backends.runtime.plan import Definition, Plan, Template, example_plan, with_names
-from eqc.backends.runtime.shots import shot_count
+from eqc.backends.runtime.shots import refuse_seed, shot_count
 from eqc.backends.runtime.simplify import paired
 from eqc.backends.runtime.tape import Gate
 
@@ -182,6 +182,8 @@ def measure(plan: Plan, device: Any, diff_method: str | None, shots: int | None,
     if is_default:
         refuse_too_wide(plan.qubits)
         device = qml.device("default.qubit", seed=seed)
+    else:
+        refuse_seed(seed, "device")
     is_exact = device.name in ("default.qubit", "default.mixed") and shots is None and not device.shots
     backpropagates = is_exact and diff_method in ("best", "backprop")
     gates = for_simulator(plan, backpropagates) if is_default else plan.gates

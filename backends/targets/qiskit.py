@@ -12,9 +12,9 @@ from qiskit.quantum_info import SparsePauliOp, Statevector
 
 from eqc.backends.runtime.arrays import Array
 from eqc.backends.runtime.euler import one_name_each
-from eqc.backends.runtime.observables import Observable, exact_values, refuse_too_wide
+from eqc.backends.runtime.observables import WIDEST_DENSITY_MATRIX, Observable, exact_values, refuse_too_wide
 from eqc.backends.runtime.plan import Definition, Plan, Template, example_plan, with_names
-from eqc.backends.runtime.shots import averages, measuring, settings_for, shot_count
+from eqc.backends.runtime.shots import averages, measuring, refuse_seed, settings_for, shot_count
 from eqc.backends.runtime.tape import Gate
 
 # The emitted module defines it.
@@ -80,9 +80,11 @@ def to_sparse_pauli(observable: Observable, qubits: int) -> SparsePauliOp:
 def measure(plan: Plan, estimator: Any, sampler: Any, backend: Any, shots: int | None, seed: Any) -> Array:
     if estimator is not None and sampler is not None:
         raise ValueError("give an estimator or a sampler, not both")
-    if backend is None:
-        backend = getattr(estimator or sampler, "backend", None)
-        backend = backend() if callable(backend) else backend
+    if (primitive := estimator or sampler) is not None:
+        refuse_seed(seed, "primitive")
+        backend = backend_of(primitive) if backend is None else backend
+    elif backend is not None and not hasattr(backend.options, "seed_simulator"):
+        refuse_seed(seed, "backend")
     if estimator is not None:
         return estimate(plan, estimator, backend, shots)
     if sampler is None and backend is None and shots is None:
@@ -90,6 +92,42 @@ def measure(plan: Plan, estimator: Any, sampler: Any, backend: Any, shots: int |
     settings = settings_for(plan.observables)
     bits = sample(measuring(plan.gates, settings), plan.qubits, shots, seed, sampler, backend)
     return averages(plan.observables, settings, bits)
+
+
+def backend_of(primitive: Any) -> Any:
+    """What the primitive's circuits must be transpiled for, if anything."""
+    if (simulator := aer_simulator(primitive)) is not None:
+        # Aer puts noise only on the gates that its model names.
+        return simulator if simulator.coupling_map or aer_option(primitive, "noise_model") else None
+    backend = getattr(primitive, "backend", None)
+    return backend() if callable(backend) else backend
+
+
+def aer_simulator(primitive: Any) -> Any:
+    """Aer's primitives have no public name for their simulator."""
+    is_aers = any(kind.__module__.startswith("qiskit_aer.") for kind in type(primitive).__mro__)
+    return primitive._backend if is_aers else None
+
+
+def aer_option(primitive: Any, name: str) -> Any:
+    return primitive.options.run_options.get(name, getattr(aer_simulator(primitive).options, name))
+
+
+def averaging(estimator: Any, built: QuantumCircuit, shots: int | None) -> Any:
+    """An estimator that gives the mean under noise. Aer's may follow a few trajectories, and not say so."""
+    simulator = aer_simulator(estimator)
+    noise = simulator is not None and aer_option(estimator, "noise_model")
+    if not noise or noise.is_ideal() or aer_option(estimator, "method") == "density_matrix":
+        return estimator
+    is_narrow = len({qubit for step in built.data for qubit in step.qubits}) <= WIDEST_DENSITY_MATRIX
+    if not is_narrow and shots is None:
+        raise ValueError(
+            f"the exact mean under noise is limited to {WIDEST_DENSITY_MATRIX} qubits: give 'shots'"
+        )
+    settings = estimator.options.run_options | (
+        {"method": "density_matrix"} if is_narrow else {"shots": shots}
+    )
+    return estimator.from_backend(simulator, options=vars(estimator.options) | {"run_options": settings})
 
 
 class Simulation:
@@ -109,7 +147,8 @@ def estimate(plan: Plan, estimator: Any, backend: Any, shots: int | None) -> Arr
     built, angles = runnable(plan.gates, plan.qubits, (), backend)
     observables = [to_sparse_pauli(o, plan.qubits).apply_layout(built.layout) for o in plan.observables]
     precision = None if shots is None else shot_count(shots) ** -0.5
-    return estimator.run([(built, observables, angles)], precision=precision).result()[0].data.evs
+    job = averaging(estimator, built, shots).run([(built, observables, angles)], precision=precision)
+    return job.result()[0].data.evs
 
 
 def sample(

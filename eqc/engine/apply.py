@@ -17,9 +17,10 @@ from eqc.engine.planning import make_plan
 from eqc.engine.pooling import measurements, pooled
 from eqc.engine.shots import SHOTS, sampled
 from eqc.ir.evaluate import evaluate_outputs
-from eqc.ir.program import Program
+from eqc.ir.program import Graph, Program
 from eqc.ir.samples import SAMPLES, Batch, select
 from eqc.ir.scope import Scope
+from eqc.ir.squares import smoothed
 from eqc.ir.tensor import Array, Axis
 
 Apply = Callable[[Mapping[str, Array], Batch], dict[str, Array]]
@@ -31,7 +32,7 @@ def make_apply(program: Program, executor: str = "auto", dtype: Any = "float64")
     """`apply(params, batch)`, which gives each output with a leading sample axis.
 
     It is compiled for each shape of batch, and composes with every JAX transformation. `auto` is the
-    native executor on a CPU and the array executor elsewhere.
+    native executor on a CPU, unless Numba is switched off, and otherwise the array executor.
     """
     if executor not in EXECUTORS:
         raise EqcError(
@@ -40,9 +41,9 @@ def make_apply(program: Program, executor: str = "auto", dtype: Any = "float64")
         )
     if str(getattr(dtype, "__name__", dtype)) not in ("float64", "float32"):
         raise EqcError(f"dtype must be float64 or float32, not {dtype}")
-    if executor == "auto":
-        executor = "native" if jax.default_backend() == "cpu" else "arrays"
-    compiled = jax.jit(_Forward(pooled(program), executor, np.dtype(dtype)))
+    if measurements(program):
+        executor = _chosen(executor)
+    compiled = jax.jit(_Forward(pooled(smoothed(program)), executor, np.dtype(dtype)))
 
     def apply(params: Mapping[str, Array], batch: Batch) -> dict[str, Array]:
         try:
@@ -57,6 +58,30 @@ def make_apply(program: Program, executor: str = "auto", dtype: Any = "float64")
     return apply
 
 
+def _chosen(executor: str) -> str:
+    if executor == "arrays" or (executor == "auto" and jax.default_backend() != "cpu"):
+        return "arrays"
+    import numba
+
+    if numba.config.DISABLE_JIT and executor == "native":
+        raise EqcError(
+            "the native executor's kernels must be compiled, but NUMBA_DISABLE_JIT is set",
+            help="unset it, or choose the executor 'arrays'",
+        )
+    return "arrays" if numba.config.DISABLE_JIT else "native"
+
+
+def _refuse_wrapped_inputs(program: Program) -> None:
+    """In its 32-bit mode, JAX drops an integer's high bits as it takes the batch."""
+    for given in program.inputs.values() if jnp.result_type(int) != np.int64 else ():
+        for declared in given.nodes + given.edges if isinstance(given, Graph) else (given,):
+            if declared.values and declared.values.size and np.abs(declared.values.elements).max() >= 2**31:
+                raise EqcError(
+                    f"'{declared.name}' takes whole numbers that do not fit JAX's 32-bit mode",
+                    help="use dtype='float64', or declare it real",
+                )
+
+
 @dataclass(frozen=True, eq=False)
 class _Forward:
     """What `jit` traces. Its checks look only at shapes and types, so repeated calls pay nothing for them."""
@@ -67,6 +92,7 @@ class _Forward:
 
     def __call__(self, params: Mapping[str, Array], batch: Batch) -> dict[str, Array]:
         params = checked_params(self.program, params, self.dtype)
+        _refuse_wrapped_inputs(self.program)
         batch = checked_batch(self.program, batch, self.dtype)
         if len(batch[SAMPLES]):
             return following_samples(self._outputs, batch)(params, batch)

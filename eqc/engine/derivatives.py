@@ -14,6 +14,7 @@ import jax.numpy as jnp
 from jax.extend.core import Primitive
 from jax.interpreters import ad, batching, mlir
 
+from eqc.diagnostics import EqcError
 from eqc.ir.tensor import Array
 
 Group = Sequence[Array]
@@ -41,6 +42,9 @@ class Operands:
 
 class Simulation(Protocol):
     """One plan on one executor. Its inputs and outputs are real."""
+
+    @property
+    def needs_cpu(self) -> bool: ...
 
     @property
     def outputs(self) -> Sequence[Shape]: ...
@@ -86,7 +90,17 @@ def _bind(simulation: Simulation, given: Operands, leave_memo: bool = False) -> 
     groups = (given.constants, given.inputs, given.directions, given.weights, given.memo)
     call = _Call(simulation, tuple(map(len, groups)), given.levels, leave_memo)  # type: ignore[arg-type]
     flat = [*given.constants, *given.inputs, *(v for group in given.directions for v in group)]
-    return list(_primitive.bind(*flat, *given.weights, *given.memo, call=call))
+    return list(_primitive.bind(*_varying_alike([*flat, *given.weights, *given.memo]), call=call))
+
+
+def _varying_alike(arrays: Group) -> Group:
+    """Under `shard_map`, JAX sums gradients by the mesh axes along which each array is said to vary."""
+    own = [jax.typeof(array).manual_axis_type.varying for array in arrays]
+    joint = frozenset().union(*own)
+    return [
+        jax.lax.pcast(array, tuple(sorted(joint - axes, key=str)), to="varying")
+        for array, axes in zip(arrays, own, strict=True)
+    ]
 
 
 def _run(*flat: Array, call: _Call) -> Group:
@@ -97,11 +111,32 @@ def _run(*flat: Array, call: _Call) -> Group:
 
 
 def _shapes(*flat: Any, call: _Call) -> list[Any]:
+    def like_operands(shape: tuple[int, ...], dtype: Any) -> Any:
+        if not flat[0].manual_axis_type.varying:
+            return jax.core.ShapedArray(shape, dtype)
+        sharding = flat[0].sharding.update(spec=jax.P())
+        return flat[0].update(shape=shape, dtype=dtype, weak_type=False, sharding=sharding)
+
     given = call.operands(flat)
     if given.weights:
-        return [jax.core.ShapedArray(array.shape, array.dtype) for array in given.inputs]
+        return [like_operands(array.shape, array.dtype) for array in given.inputs]
     shapes = [*call.simulation.outputs, *(call.simulation.memo if call.leave_memo else ())]
-    return [jax.core.ShapedArray(flat[0].shape[: call.levels] + s.shape, s.dtype) for s in shapes]
+    return [like_operands(flat[0].shape[: call.levels] + s.shape, s.dtype) for s in shapes]
+
+
+def _lower(context: Any, *flat: Any, call: _Call) -> Any:
+    if call.simulation.needs_cpu and (others := set(context.module_context.platforms) - {"cpu"}):
+        raise EqcError(
+            f"the native executor runs only on a CPU, but this computation is on {', '.join(sorted(others))}",
+            help="choose executor='arrays', or put the weights and the batch on jax.devices('cpu')[0]",
+        )
+    # Each device runs alone from here, so the executors need not say which arrays differ between devices.
+    avals_in, avals_out = (
+        [jax.core.ShapedArray(a.shape, a.dtype) if a.manual_axis_type.varying else a for a in avals]
+        for avals in (context.avals_in, context.avals_out)
+    )
+    local = context.replace(avals_in=avals_in, avals_out=avals_out)
+    return mlir.lower_fun(_run, multiple_results=True)(local, *flat, call=call)
 
 
 def _jvp(primals: Group, tangents: Group, *, call: _Call) -> tuple[Group, Group]:
@@ -165,7 +200,7 @@ def _replaced(groups: Sequence[Group], position: int, *new: Group) -> list[Group
 
 _primitive.def_impl(jax.jit(_run, static_argnames="call"))
 _primitive.def_abstract_eval(_shapes)
-mlir.register_lowering(_primitive, mlir.lower_fun(_run, multiple_results=True))
+mlir.register_lowering(_primitive, _lower)
 ad.primitive_jvps[_primitive] = _jvp
 ad.primitive_transposes[_primitive] = _transpose
 batching.primitive_batchers[_primitive] = _batch

@@ -1,9 +1,9 @@
 """How much memory there is, and how many samples it holds at once."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import cache
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,7 +19,6 @@ MAX_WIRES = 30
 AMPLITUDE_BYTES = 16
 LIMIT_VARIABLE = "EQC_MEMORY_GB"
 
-_CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 _ASSUMED_BYTES = 8 << 30
 
 
@@ -27,13 +26,39 @@ _ASSUMED_BYTES = 8 << 30
 def _installed_bytes() -> int:
     if not hasattr(os, "sysconf"):
         return _ASSUMED_BYTES
-    written = [Path(path).read_text().strip() for path in _CONTAINER_LIMITS if os.access(path, os.R_OK)]
     physical = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-    return min([physical, *(int(limit) for limit in written if limit.isdigit())])
+    return min([physical, *cgroup_limits(Path("/")), *_room_under_ulimit()])
+
+
+def cgroup_limits(root: Path) -> Iterator[int]:
+    """The memory limits of this process's control groups and of all above them, as Slurm nests them."""
+    for line in _text(root / "proc/self/cgroup").splitlines():
+        _, controllers, group = line.split(":", 2)
+        if not controllers or "memory" in controllers.split(","):
+            # Version 2 has one hierarchy, with no name.
+            file = "memory.limit_in_bytes" if controllers else "memory.max"
+            own = PurePosixPath(group.lstrip("/"))
+            for folder in (own, *own.parents):
+                if (limit := _text(root / "sys/fs/cgroup" / controllers / folder / file).strip()).isdigit():
+                    yield int(limit)
+
+
+def _room_under_ulimit() -> Iterator[int]:
+    """What `ulimit -v` and `ulimit -d` leave. JAX has already taken gigabytes of addresses."""
+    import resource
+
+    pages = _text(Path("/proc/self/statm")).split() or ["0"] * 6
+    for kind, used in ((resource.RLIMIT_AS, pages[0]), (resource.RLIMIT_DATA, pages[5])):
+        if (limit := resource.getrlimit(kind)[0]) != resource.RLIM_INFINITY:
+            yield max(0, limit - int(used) * resource.getpagesize())
+
+
+def _text(path: Path) -> str:
+    return os.fsdecode(path.read_bytes()) if os.access(path, os.R_OK) else ""
 
 
 def usable_bytes(installed: int | None = None) -> int:
-    """What the engine may plan with: the user's limit, or three quarters of what is installed."""
+    """What the engine may plan with: the user's limit, or three quarters of what the process may have."""
     written = os.environ.get(LIMIT_VARIABLE)
     if not written:
         return (installed or _installed_bytes()) * 3 // 4

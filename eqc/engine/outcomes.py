@@ -6,12 +6,12 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from eqc.backends.runtime.precision import eigenvalue_tolerance
 from eqc.diagnostics import EqcError, Span
 from eqc.engine.arrays.sums import diagonal_sum
 from eqc.engine.hamiltonians import letters_in
 from eqc.engine.words import parities, word_phase
 from eqc.ir.operators import Operator
-from eqc.ir.simulate import SAME_EIGENVALUE
 from eqc.ir.tensor import Array, Tensor, combine, joint_axes
 
 _MOST_DENSE_WIRES = 11
@@ -23,8 +23,9 @@ _TO_Z = {1: np.array([[1, 1], [1, -1]]) / sqrt(2), 2: np.array([[1, -1j], [1, 1j
 def probability(state: Tensor, operator: Operator, outcome: Tensor, span: Span | None) -> Tensor:
     weights, x, z = operator.bit_strings()
     weights, letters = Tensor(jnp.real(weights.data), weights.axes), letters_in(operator)
+    tolerance = Tensor(eigenvalue_tolerance(weights.data, state.data.dtype), weights.axes)
     if len(letters) > 1:
-        return _by_projector(state, weights, x, z, outcome, span)
+        return _by_projector(state, weights, x, z, outcome, tolerance, span)
     amplitudes, size = state.data, state.shape[0]
     for wire in range(size.bit_length() - 1 if letters - {3} else 0):
         amplitudes = _TO_Z[min(letters)] @ amplitudes.reshape(-1, 2, 1 << wire)
@@ -35,15 +36,21 @@ def probability(state: Tensor, operator: Operator, outcome: Tensor, span: Span |
         rows = prod(wires.shape[:-1]), wires.shape[-1]
         return diagonal_sum(size, wires.reshape(rows), weights.reshape(rows)).reshape(*wires.shape[:-1], size)
 
-    def total(_: object, chances: Array, values: Array, wanted: Array) -> Array:
-        return jnp.where(abs(values - wanted) < SAME_EIGENVALUE, chances, 0).sum(axis=-1)
+    def total(_: object, chances: Array, values: Array, wanted: Array, within: Array) -> Array:
+        return jnp.where(abs(values - wanted) <= within, chances, 0).sum(axis=-1)
 
     chances = Tensor(amplitudes.real**2 + amplitudes.imag**2, state.axes)
-    return combine(total, chances, combine(eigenvalues, weights, x, z), outcome)
+    return combine(total, chances, combine(eigenvalues, weights, x, z), outcome, tolerance)
 
 
 def _by_projector(
-    state: Tensor, weights: Tensor, x: Tensor, z: Tensor, outcome: Tensor, span: Span | None
+    state: Tensor,
+    weights: Tensor,
+    x: Tensor,
+    z: Tensor,
+    outcome: Tensor,
+    tolerance: Tensor,
+    span: Span | None,
 ) -> Tensor:
     """Diagonalise the operator on the wires that it may touch."""
     total = state.shape[0].bit_length() - 1
@@ -64,7 +71,7 @@ def _by_projector(
 
     dense = combine(matrix, weights, x, z)
     axes = joint_axes(dense, outcome)
-    projector = Tensor(_projector(dense.over(axes), outcome.over(axes)), axes)
+    projector = Tensor(_projector(dense.over(axes), outcome.over(axes), tolerance.over(axes)), axes)
     by_wire = state.data.reshape(-1, *(2,) * total)
     moved = jnp.moveaxis(by_wire, [total - wire for wire in reversed(wires)], range(1, len(wires) + 1))
     split = Tensor(moved.reshape(len(by_wire), len(index), -1), state.axes)
@@ -72,10 +79,10 @@ def _by_projector(
     return combine(lambda _, p, d: (p * d.conj()).real.sum(axis=(-2, -1)), projector, density)
 
 
-def _projector(matrix: Array, outcome: Array) -> Array:
+def _projector(matrix: Array, outcome: Array, tolerance: Array) -> Array:
     """Onto the outcome's eigenspace, with derivatives that stay finite where eigenvalues repeat."""
     values, vectors = jnp.linalg.eigh(jax.lax.stop_gradient(matrix))
-    inside = abs(values - outcome[..., None]) < SAME_EIGENVALUE
+    inside = abs(values - outcome[..., None]) <= tolerance[..., None]
     across = inside[..., :, None] != inside[..., None, :]
     gaps = jnp.where(across, values[..., :, None] - values[..., None, :], jnp.inf)
     rotated = vectors.conj().mT @ matrix @ vectors

@@ -17,9 +17,6 @@ SINE_TAIL = tuple((-1) ** k / math.factorial(2 * k + 1) for k in range(10, 0, -1
 REST_OF_PI = 1.2246467991473532e-16
 """π less its nearest double."""
 
-LARGEST_NORM = 1e6
-"""A Hamiltonian beyond this gives NaN: its phases have lost their digits, and would take hours."""
-
 
 def chebyshev(radius: float) -> NDArray[np.float64]:
     """The series' coefficients, until Bessel's bound (R/2)ᵏ / k! on them falls below rounding."""

@@ -2,15 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import reduce
+from functools import partial, reduce
 from math import prod
 
 import numpy as np
 
 from eqc.diagnostics import EqcError, Span
 from eqc.ir import expressions as ex
-from eqc.ir import limits, operators, sets
+from eqc.ir import integers, limits, operators, sets
 from eqc.ir.functions import FUNCTIONS
+from eqc.ir.integers import carried
 from eqc.ir.lookup import locate, present_members, refuse_outside
 from eqc.ir.operators import Operator
 from eqc.ir.program import shape_of
@@ -18,7 +19,9 @@ from eqc.ir.projection import project
 from eqc.ir.samples import PRESENT
 from eqc.ir.scope import Members, Request, Scope, Value
 from eqc.ir.tensor import (
+    Array,
     Axis,
+    Namespace,
     Tensor,
     anywhere,
     both,
@@ -85,7 +88,7 @@ def _dispatch(expr: ex.Expr, scope: Scope) -> Value:
         case ex.Conditional():
             return _conditional(expr, scope)
         case ex.ArrayOf(items):
-            return stack([evaluate(item, scope) for item in items])
+            return carried(lambda *each: stack(each), *(evaluate(item, scope) for item in items))
         case ex.Table():
             return _table(expr, scope)
         case ex.Reduce():
@@ -183,7 +186,7 @@ def _named(expr: ex.Name, scope: Scope) -> Value:
     name = expr.name
     match expr.role:
         case "constant":
-            return constant(scope.program.constants[name])
+            return integers.number(scope.program.constants[name])
         case "param":
             return Tensor(scope.params[name])
         case "input":
@@ -217,7 +220,7 @@ def _index(expr: ex.Index, scope: Scope) -> Value:
     positions = [position for position, _ in located]
     if isinstance(table, Operator):
         return table.at(positions)
-    entry = take(table, positions)
+    entry = carried(partial(take, positions=positions), table)
     for _, outside in located:
         # Traced code cannot raise, and JAX would silently clamp the index.
         if outside and expr.type.kind == "real":
@@ -231,18 +234,19 @@ def _call(expr: ex.Call, scope: Scope) -> Tensor:
     for k in function.partial:
         # A NaN in a masked iteration would vanish from the value but poison the gradient.
         if scope.mask and not arguments[k].is_static:
-            safe = 1 if expr.arguments[k].type.kind == "int" else _IN_EVERY_DOMAIN
-            arguments[k] = where(anywhere(scope.mask, arguments[k].axes), arguments[k], constant(safe))
-    if expr.type.kind == "int" and function.partial and arguments[-1].is_static:
+            safe = constant(1 if integers.is_whole(arguments[k]) else _IN_EVERY_DOMAIN)
+            counted = anywhere(scope.mask, arguments[k].axes)
+            arguments[k] = carried(partial(where, counted), arguments[k], safe)
+    if function.name in integers.DIVISIONS and all(map(integers.is_whole, arguments)):
         _refuse_zero_divisor(arguments[-1], scope)
     if function.signature:
         limits.spend(sizes(joint_axes(*arguments)) + shape_of(expr.type.dims))
-    value = combine(function.evaluate, *arguments, rank=0 if function.signature else None)
+    value = integers.call(function, arguments, scope.mask)
     return scope.settle(expr.function, arguments, value) if scope.settle else value
 
 
 def _refuse_zero_divisor(divisor: Tensor, scope: Scope) -> None:
-    zero = both(combine(lambda _, d: d == 0, divisor), scope.mask)
+    zero = both(combine(lambda _, d: d == 0, divisor), scope.mask) if divisor.is_static else None
     if zero and zero.is_static and zero.data.any():
         raise EqcError("division by zero")
 
@@ -279,8 +283,8 @@ def _conditional(expr: ex.Conditional, scope: Scope) -> Value:
     if expr.type.kind == "operator":
         then = evaluate_operator(expr.then, scope.within(condition)).masked(condition)
         return then + evaluate_operator(expr.otherwise, scope.within(opposite)).masked(opposite)
-    return where(
-        condition,
+    return carried(
+        partial(where, condition),
         evaluate(expr.then, scope.within(condition)),
         evaluate(expr.otherwise, scope.within(opposite)),
     )
@@ -291,7 +295,12 @@ def _table(expr: ex.Table, scope: Scope) -> Value:
     body = value_of(expr.body, inner)
     if isinstance(body, Operator):
         return body.map(lambda tensor: tensor.pack(axes))
-    return (where(present, body, constant(np.zeros((), body.data.dtype))) if present else body).pack(axes)
+
+    def packed(entries: Tensor) -> Tensor:
+        zero = constant(np.zeros((), entries.data.dtype))
+        return (where(present, entries, zero) if present else entries).pack(axes)
+
+    return carried(packed, body)
 
 
 def _reduce(expr: ex.Reduce, scope: Scope) -> Value:
@@ -310,17 +319,23 @@ def _reduce(expr: ex.Reduce, scope: Scope) -> Value:
     if expr.reduction in ("max", "min"):
         if not prod(axis.size for axis in axes):
             return constant(np.zeros(body.shape, body.data.dtype))
-        far = np.inf if expr.type.kind == "real" else 2**62
-        body = where(keep, body, constant(far if expr.reduction == "min" else -far)) if keep else body
-        return where(combine(lambda _, n: n > 0, count), _along(expr.reduction, body, axes), constant(0))
-    body = where(keep, body, constant(int(expr.reduction == "prod"))) if keep else body
-    total = _along("prod" if expr.reduction == "prod" else "sum", body, axes)
-    if scope.settle and expr.reduction != "prod":
-        total = scope.settle("sum", [_along("sum", combine(lambda xp, b: xp.abs(b), body), axes)], total)
+        extreme = carried(lambda terms: _along(expr.reduction, terms, axes, keep), body)
+        return carried(partial(where, combine(lambda _, n: n > 0, count)), extreme, constant(0))
+    if expr.reduction == "prod":
+        factors = prod(axis.size for axis in axes)
+        return carried(lambda terms: _along("prod", terms, axes, keep), body, degree=factors)
+    total = carried(lambda terms: _along("sum", terms, axes, keep), body, degree=1)
+    if scope.settle:
+        sizes_of_terms = _along("sum", combine(lambda xp, b: xp.abs(b), body), axes, keep)
+        total = scope.settle("sum", [sizes_of_terms], total)
     return combine(lambda _, t, s: t * s, total, share) if expr.reduction == "mean" else total
 
 
-def _along(reduction: str, body: Tensor, axes: Sequence[Axis]) -> Tensor:
-    packed = body.pack(axes)
+def _along(reduction: str, body: Tensor, axes: Sequence[Axis], keep: Tensor | None = None) -> Tensor:
+    def neutral_unless(xp: Namespace, kept: Array, terms: Array) -> Array:
+        far = np.iinfo(xp.result_type(int)).max if terms.dtype.kind == "i" else np.inf
+        return xp.where(kept, terms, {"sum": 0, "prod": 1, "min": far, "max": -far}[reduction])
+
+    packed = (combine(neutral_unless, keep, body) if keep else body).pack(axes)
     dimensions = tuple(range(len(packed.axes), len(packed.axes) + len(axes)))
     return combine(lambda xp, values: getattr(xp, reduction)(values, axis=dimensions), packed)

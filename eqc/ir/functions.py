@@ -2,9 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from math import prod
 from typing import Literal
 
-from eqc.ir.tensor import Array, Namespace
+import numpy as np
+
+from eqc.ir.tensor import Array, Namespace, is_static
+
+_MOST_EXPONENTS = 16
 
 
 @dataclass(frozen=True)
@@ -56,6 +61,16 @@ def _norm(xp: Namespace, v: Array) -> Array:
     return xp.where(square == 0, 0.0, xp.sqrt(xp.where(square == 0, 1.0, square)))
 
 
+def _power(xp: Namespace, base: Array, exponent: Array) -> Array:
+    # JAX's higher derivatives at zero are NaN, unless the exponent is a plain integer.
+    base, known = base * 1.0, np.unique(exponent).tolist() if xp is not np and is_static(exponent) else []
+    if not 0 < len(known) <= _MOST_EXPONENTS or not all(k % 1 == 0 and 0 <= k < 2**31 for k in known):
+        return xp.power(base, exponent)
+    if exponent.size == 1:
+        return base ** int(known[0])
+    return prod(xp.where(exponent == k, base, 1.0) ** int(k) for k in known)
+
+
 def _softmax(xp: Namespace, v: Array) -> Array:
     weights = xp.exp(v - xp.max(v, axis=-1, keepdims=True))
     return weights / xp.sum(weights, axis=-1, keepdims=True)
@@ -80,7 +95,7 @@ _RECORDS = (
     _infix("greater_equal", ">=", "bool"),
     _infix("logical_and", "and", "bool"),
     _infix("logical_or", "or", "bool"),
-    Function("power", lambda xp, a, b: xp.power(a * 1.0, b), "{0} ** {1}", 2, partial=(0,), symbol="**"),
+    Function("power", _power, "{0} ** {1}", 2, partial=(0,), symbol="**"),
     Function("negative", lambda xp, x: -x, "-{0}", result="same", symbol="-"),
     Function("logical_not", lambda xp, x: xp.logical_not(x), "not {0}", result="bool", symbol="not"),
     # Truth values become 0 and 1 before any arithmetic, because NumPy's True + True is True.

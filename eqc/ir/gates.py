@@ -6,6 +6,7 @@ from math import pi
 
 import numpy as np
 
+from eqc.backends.runtime.precision import LARGEST_NORM
 from eqc.ir.tensor import Array, namespace
 
 PAULI = {
@@ -23,10 +24,10 @@ def word_matrix(word: str) -> Array:
 
 
 def half_turn(square: Array) -> tuple[Array, Array]:
-    """cos(r/2) and sin(r/2)/r for r² = `square`, with every derivative finite at zero."""
+    """cos(r/2) and sin(r/2)/r for r² = `square`, with every derivative finite at zero. NaN if r is huge."""
     xp = namespace(square)
     small = square < 1e-3
-    length = xp.sqrt(xp.where(small, 1.0, square))
+    length = xp.sqrt(xp.where(small, 1.0, xp.where(square > 4 * LARGEST_NORM**2, np.nan, square)))
     s = xp.where(small, square, 0.0) / 4
     cosine = 1 - s / 2 * (1 - s / 12 * (1 - s / 30 * (1 - s / 56)))
     sine = (1 - s / 6 * (1 - s / 20 * (1 - s / 42 * (1 - s / 72)))) / 2

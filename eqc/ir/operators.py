@@ -25,6 +25,7 @@ from eqc.ir.tensor import (
 )
 
 LETTERS = "IXYZ"
+_HIGHEST_MASKED_WIRE = 62  # of a signed 64-bit integer
 
 OPERATORS: dict[str, dict[str, float]] = {
     "X": {"X": 1},
@@ -115,9 +116,13 @@ class Operator:
     def bit_strings(self) -> tuple[Tensor, Tensor, Tensor]:
         """Each term as a real weight and a Hermitian Pauli string: (weights, x, z), each of shape (T,).
 
-        Bit `1 << wire` is set in x for X and Y, and in z for Z and Y; so it serves up to 62 wires.
+        Bit `1 << wire` is set in x for X and Y, and in z for Z and Y.
         Anti-Hermitian terms cancel in a Hermitian sum, and get weight 0.
         """
+        if self.wires.is_static and (highest := self.wires.data.max(initial=0)) > _HIGHEST_MASKED_WIRE:
+            raise EqcError(
+                f"this operator is on wire {highest}, but masks end at wire {_HIGHEST_MASKED_WIRE}"
+            )
         packed = combine(_multiply_bits, self.wires, self.letters)
         sign, x, z = (Tensor(packed.data[..., k], packed.axes) for k in range(3))
         return combine(lambda _, c, s: c * s, self.coefficients, sign), x, z

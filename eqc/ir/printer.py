@@ -10,7 +10,9 @@ from typing import NamedTuple
 from eqc.ir import expressions as ex
 from eqc.ir import sets
 from eqc.ir.functions import FUNCTIONS
-from eqc.ir.printer_rewrites import joined, onehot_element, unfiltered, whole_array
+from eqc.ir.integers import DIVISIONS, EXACT_IN_FLOAT
+from eqc.ir.magnitudes import GROWING
+from eqc.ir.printer_rewrites import as_real, joined, onehot_element, unfiltered, whole_array
 from eqc.ir.printer_scope import PrintScope, quoted, tuple_of
 
 Level = IntEnum("Level", "CONDITIONAL OR AND NOT COMPARISON SUM PRODUCT SIGN POWER ATOM")
@@ -39,6 +41,8 @@ def _code(expr: ex.Expr, scope: PrintScope) -> Code:
     match expr:
         case ex.Number():
             return _number(expr, scope)
+        case ex.Name(role="constant") if scope.may_overflow(expr):
+            return Code(f"float({_name(expr, scope)})")
         case ex.Name():
             return Code(
                 f"np.array({_name(expr, scope)})" if scope.form(expr) == "tuple" else _name(expr, scope)
@@ -150,7 +154,8 @@ def spelt_out(items: sets.Set, scope: PrintScope) -> str:
 def _bound(bound: ex.Expr, value: int | None, scope: PrintScope) -> str:
     if value is not None and not (bound.type.kind == "int" and scope.is_plain(bound)):
         return str(value)
-    return python(bound, scope) if bound.type.kind == "int" else f"int({python(bound, scope)})"
+    is_int = bound.type.kind == "int" and not scope.may_overflow(bound)
+    return python(bound, scope) if is_int else f"int({python(bound, scope)})"
 
 
 def size(items: sets.Set, scope: PrintScope) -> str:
@@ -228,6 +233,11 @@ def _call(expr: ex.Call, scope: PrintScope) -> Code:
         return Code(f"xp.{function.name}({listed(arguments, scope)})")
     if function.name == "concat":
         return Code(f"{library}.concatenate([{listed(joined(expr), scope)}])")
+    if function.name in GROWING and scope.may_overflow(expr):
+        return _call(replace(expr, arguments=(as_real(first), last)), scope)
+    if function.name in DIVISIONS and scope.magnitude(first) >= EXACT_IN_FLOAT:
+        divisor = python(last, scope, Level.SIGN)
+        return Code(function.python.format(f"exactly({python(first, scope)})", divisor), Level.PRODUCT)
     if function.name == "power":
         return _power(expr, scope)
     if function.name == "divide" and expr.type.kind != "operator" and scope.may_be_python_zero(last):
@@ -297,6 +307,8 @@ def _table(expr: ex.Table, scope: PrintScope) -> Code:
 
 
 def _reduce(expr: ex.Reduce, scope: PrintScope) -> Code:
+    if scope.may_overflow(replace(expr, reduction="sum") if expr.reduction == "mean" else expr):
+        expr = replace(expr, body=as_real(expr.body))
     clauses, inner = _clauses(expr.binders, scope)
     whole = expr.condition is None and expr.type == replace(expr.type, dims=()) != ex.OPERATOR
     same = whole_array(expr.binders, expr.body, scope) if whole else None

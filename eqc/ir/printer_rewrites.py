@@ -20,6 +20,13 @@ def whole_array(binders: Sequence[ex.Binder], body: ex.Expr, scope: PrintScope) 
     return None if bound & scope.free_variables(body.table) else body.table
 
 
+def as_real(expr: ex.Expr) -> ex.Expr:
+    """The same value in floating point, which is rounded where NumPy's integers would wrap."""
+    if isinstance(expr, ex.Number):
+        return ex.Number(float(expr.value), type=ex.REAL)
+    return ex.Call("multiply", (ex.Number(1.0, type=ex.REAL), expr), type=ex.Type("real", expr.type.dims))
+
+
 def joined(expr: ex.Expr) -> list[ex.Expr]:
     """The vectors that nested calls of `concat` join."""
     if isinstance(expr, ex.Call) and expr.function == "concat":

@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from math import inf
 from typing import Literal, Self
 
 from eqc.ir import expressions as ex
 from eqc.ir import sets
 from eqc.ir.functions import FUNCTIONS
+from eqc.ir.magnitudes import OVERFLOW, Magnitudes
 from eqc.ir.nodes import Node, children, walk
 from eqc.ir.program import Program
 
@@ -25,6 +27,7 @@ class Variable:
     sources: Sources = frozenset()
     form: Literal["value", "tuple", "item"] = "value"
     """An item is a node or an edge that carries its features."""
+    magnitude: float = inf
 
 
 @dataclass(frozen=True)
@@ -41,6 +44,7 @@ class PrintScope:
     used: dict[str, str] = field(default_factory=dict)
     """The declared names that the current function has mentioned, each with its role."""
     leaves: dict[int, tuple[Node, _Leaves]] = field(default_factory=dict)
+    define_magnitudes: dict[str, float] = field(default_factory=dict)
 
     def mention(self, name: str, role: str) -> str:
         self.used[name] = role
@@ -51,7 +55,8 @@ class PrintScope:
 
     def entering(self, binder: ex.Binder) -> Self:
         items = binder.set.base if isinstance(binder.set, sets.Pairs) else binder.set
-        variable = Variable(self.sources(binder.set), "item" if isinstance(items, sets.GraphSet) else "value")
+        is_item = isinstance(items, sets.GraphSet)
+        variable = Variable(self.sources(binder.set), "item" if is_item else "value", self.magnitude(items))
         if len(binder.names) < binder.set.arity:
             variable = replace(variable, form="tuple")
         return self.binding(dict.fromkeys(binder.names, variable))
@@ -68,6 +73,15 @@ class PrintScope:
     def sources(self, node: Node) -> Sources:
         direct, names = self._leaves(node)
         return direct.union(*(self.variables[name].sources for name in names if name in self.variables))
+
+    def magnitude(self, node: ex.Expr | sets.Set) -> float:
+        """A bound on a whole number or on a set's elements, or NaN for a real."""
+        variables = {name: variable.magnitude for name, variable in self.variables.items()}
+        bounds = Magnitudes(self.program, variables, self.define_magnitudes)
+        return bounds.among(node) if isinstance(node, sets.Set) else bounds.of(node)
+
+    def may_overflow(self, expr: ex.Expr) -> bool:
+        return self.magnitude(expr) >= OVERFLOW
 
     def free_variables(self, node: Node) -> frozenset[str]:
         return self._leaves(node)[1]
@@ -99,7 +113,7 @@ class PrintScope:
     def is_in_range(self, position: ex.Position) -> bool:
         """Whether one whole number is sure to be in its set, or the frontend has tried all it can be."""
         (element,), items = position.element, position.set
-        if element.type.kind != "int":
+        if element.type.kind != "int" or self.may_overflow(element):
             return False
         if element.type.member_of == items:
             return True

@@ -8,6 +8,7 @@ from math import ceil
 
 import numpy as np
 
+from eqc.backends.runtime.precision import LARGEST_NORM, eigenvalue_tolerance
 from eqc.ir.evaluate import evaluate_outputs
 from eqc.ir.gates import PAULI
 from eqc.ir.operations import EvolveOperation, GateOperation, Operation, at, operations
@@ -59,7 +60,7 @@ def evolve(state: Array, terms: Iterable[Term]) -> Array:
     if all(commute(a, b) for k, (_, a) in enumerate(merged) for _, b in merged[:k]):
         return _turn_by_each(state, merged)
     reach = sum(abs(weight) for weight, _ in merged)
-    if not np.isfinite(reach):
+    if not reach <= LARGEST_NORM:
         return state * np.nan
     # A Taylor series on slices of norm at most 2, whose 26th term is below 1e-18.
     slices = max(1, ceil(reach / 2))
@@ -118,7 +119,8 @@ def probability(state: Array, terms: Sequence[Term], outcome: float) -> float:
         wires = sorted({wire for _, string in terms for wire, _ in string})
         eigenvalues, vectors = np.linalg.eigh(dense(terms, wires))
         amplitudes = vectors.conj().T @ np.moveaxis(state, wires, range(len(wires))).reshape(len(vectors), -1)
-    return float(np.sum(np.abs(amplitudes[np.abs(eigenvalues - outcome) < SAME_EIGENVALUE]) ** 2))
+    tolerance = eigenvalue_tolerance(np.array([weight for weight, _ in terms]))
+    return float(np.sum(np.abs(amplitudes[np.abs(eigenvalues - outcome) <= tolerance]) ** 2))
 
 
 def measure(state: Array) -> Measurement:

@@ -91,6 +91,18 @@ def namespace(*arrays: Array) -> Namespace:
     return next((array.__array_namespace__() for array in arrays if not is_static(array)), np)
 
 
+def exceeds_32_bits(array: Array) -> bool:
+    """Whether these are known integers that JAX would wrap, without a word, in its 32-bit mode."""
+    return bool(is_static(array) and array.dtype.kind == "i" and abs(array).max(initial=0) >= 2**31)
+
+
+def _fitted(xp: Namespace, arrays: list[Array]) -> list[Array]:
+    """The arrays, with reals in place of integers that are too large for the namespace."""
+    if xp is np or xp.result_type(int) == np.int64:
+        return arrays
+    return [array.astype(float) if exceeds_32_bits(array) else array for array in arrays]
+
+
 def joint_axes(*tensors: Tensor) -> tuple[Axis, ...]:
     return tuple(sorted({axis for tensor in tensors for axis in tensor.axes}, key=lambda axis: axis.age))
 
@@ -103,7 +115,7 @@ def combine(function: Callable[..., Array], *tensors: Tensor, rank: int | None =
     xp = namespace(*arrays)
     spend(sizes(axes) + max((tensor.shape for tensor in tensors), key=prod))
     with np.errstate(all="ignore"):
-        return Tensor(xp.asarray(function(xp, *arrays)), axes)
+        return Tensor(xp.asarray(function(xp, *_fitted(xp, arrays))), axes)
 
 
 def _with_rank(tensor: Tensor, rank: int) -> Tensor:
@@ -133,7 +145,8 @@ def concatenate(tensors: Sequence[Tensor], dimension: int = 0) -> Tensor:
     arrays = [tensor.spread(axes) for tensor in tensors]
     if len(arrays) == 1:
         return Tensor(arrays[0], axes)
-    return Tensor(namespace(*arrays).concatenate(arrays, axis=len(axes) + dimension), axes)
+    xp = namespace(*arrays)
+    return Tensor(xp.concatenate(_fitted(xp, arrays), axis=len(axes) + dimension), axes)
 
 
 def stack(tensors: Sequence[Tensor]) -> Tensor:
@@ -168,6 +181,7 @@ def _take_one(table: Tensor, position: Tensor) -> Tensor:
         return constant(np.zeros(table.shape[1:], table.data.dtype))
     if position.is_static and not position.axes:
         return Tensor(table.data[(slice(None),) * depth + (int(position.data), ...)], table.axes)
+    table = Tensor(_fitted(xp, [table.data])[0], table.axes)
     if set(table.axes) & set(position.axes):
         axes = joint_axes(table, position)
         at = position.reshape(*(1,) * len(table.shape)).over(axes)

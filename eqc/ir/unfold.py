@@ -84,7 +84,9 @@ def _step(statement: st.Statement, scope: Scope) -> Step:
             return _edu(statement, scope)
         case st.For(binder, keys, body):
             inner, (axis,), _ = enter([binder], scope)
-            return LoopStep(statement, axis, tuple(evaluate(key, inner) for key in keys), unfold(body, inner))
+            values = [evaluate(key, inner) for key in keys]
+            values = [inner.settle("key", [v], v) for v in values] if inner.settle else values
+            return LoopStep(statement, axis, tuple(values), unfold(body, inner))
         case st.If(condition, body, otherwise):
             holds = evaluate(condition, scope)
             fails = combine(lambda _, c: ~c, holds)
@@ -112,9 +114,9 @@ def _edu(statement: st.Edu, scope: Scope) -> EduStep:
 
 
 def _normalised(amplitudes: Tensor) -> Tensor:
-    return combine(
-        lambda xp, a: a / xp.sqrt(xp.sum((a * xp.conj(a)).real, axis=-1, keepdims=True)), amplitudes
-    )
+    # The squares of huge or tiny amplitudes would overflow or vanish.
+    scaled = combine(lambda xp, a: a / xp.max(abs(a.real) + abs(a.imag), axis=-1, keepdims=True), amplitudes)
+    return combine(lambda xp, a: a / xp.sqrt(xp.sum((a * xp.conj(a)).real, axis=-1, keepdims=True)), scaled)
 
 
 def _refuse_repeated_wires(statement: st.Statement, wires: Tensor, scope: Scope) -> None:

@@ -8,8 +8,9 @@ import numpy as np
 
 from eqc.diagnostics import EqcError
 from eqc.ir.evaluate import evaluate_outputs
-from eqc.ir.expressions import Position
-from eqc.ir.program import Program, reachable
+from eqc.ir.expressions import Call, Position
+from eqc.ir.integers import DIVISIONS
+from eqc.ir.program import Graph, Program, reachable
 from eqc.ir.samples import SAMPLES, SampleError, select
 from eqc.ir.scope import Scope
 from eqc.ir.tensor import Axis, constant
@@ -19,12 +20,18 @@ _ROWS_AT_ONCE = 512
 
 
 def has_data_lookups(program: Program) -> bool:
+    """Whether a sample could send an index out of range, or a division of whole numbers astray."""
     nodes = reachable(program.defines, *program.statements, *program.outputs.values())
-    return any(isinstance(node, Position) and node.from_data for node in nodes)
+    is_discrete = any(isinstance(given, Graph) or given.values for given in program.inputs.values())
+    return any(
+        (isinstance(node, Position) and node.from_data)
+        or (is_discrete and isinstance(node, Call) and node.function in DIVISIONS)
+        for node in nodes
+    )
 
 
 def check_lookups(program: Program, batch: Mapping[str, Any]) -> None:
-    """Raise SampleError for the first sample that sends an index out of range."""
+    """Raise SampleError for the first sample that has such a fault."""
     rows = np.arange(len(batch[SAMPLES]))
     for start in range(0, len(rows), _ROWS_AT_ONCE):
         chunk = rows[start : start + _ROWS_AT_ONCE]

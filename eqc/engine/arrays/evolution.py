@@ -7,9 +7,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from eqc.backends.runtime.precision import LARGEST_NORM
 from eqc.engine.arrays.kernels import Pair
 from eqc.engine.arrays.sums import apply_sum, overlaps
-from eqc.engine.series import LARGEST_NORM, chebyshev
+from eqc.engine.series import chebyshev
 from eqc.ir.tensor import Array
 
 _RADIUS = 12.0

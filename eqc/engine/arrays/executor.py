@@ -73,6 +73,7 @@ class _Simulation:
     state: Shape
     reads: int
     keeps_state: bool
+    needs_cpu = False
 
     @property
     def outputs(self) -> list[Shape]:

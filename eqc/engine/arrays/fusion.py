@@ -4,15 +4,17 @@ from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import TypeGuard
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 
+from eqc.backends.runtime.precision import LARGE_ANGLE
 from eqc.engine import plan
 from eqc.engine.arrays.evolution import Evolution
 from eqc.engine.arrays.kernels import Kernel, Phase, Rotation
 from eqc.engine.arrays.layers import Layer
 from eqc.engine.arrays.quaternions import IDENTITY, on_each_wire, own_angles, then, wires_by_iteration
-from eqc.ir.tensor import Axis, Tensor, combine, concatenate, constant, take, where
+from eqc.ir.tensor import Array, Axis, Namespace, Tensor, combine, concatenate, constant, take, where
 
 
 @dataclass(frozen=True)
@@ -78,10 +80,17 @@ def _diagonal_terms(stages: tuple[plan.Stage, ...]) -> tuple[Tensor, Tensor]:
             z, angle = (t.pack([stage.axis]).reshape(stage.axis.size * t.shape[0]) for t in inner)
         else:
             assert isinstance(stage, plan.Turn)
-            z, angle = stage.z.reshape(1), _angles_or_zero(stage)
+            z, angle = stage.z.reshape(1), combine(_within_a_turn, _angles_or_zero(stage))
         masks.append(z)
         angles.append(angle)
     return concatenate(masks), concatenate(angles)
+
+
+def _within_a_turn(xp: Namespace, angle: Array) -> Array:
+    """Diagonal turns are added up, and a large angle would swamp the others."""
+    fixed = angle if xp is np else jax.lax.stop_gradient(angle)
+    reduced = xp.arctan2(xp.sin(fixed), xp.cos(fixed))
+    return xp.where(abs(fixed) > LARGE_ANGLE, reduced, fixed) + (angle - fixed)
 
 
 def _alone(stage: plan.Stage, wires: int) -> Fused:

@@ -81,7 +81,7 @@ def _product(loop: plan.Loop, wires: int) -> Tensor:
         # Each wire meets at most one factor that is not the identity.
         return combine(lambda xp, q: xp.sum(q - IDENTITY.data, axis=-3) + IDENTITY.data, factors)
     data = jnp.moveaxis(factors.data, -3, 0)
-    start = jnp.broadcast_to(IDENTITY.data, data.shape[1:])
+    start = jnp.zeros_like(data[0]) + IDENTITY.data  # under shard_map, it must vary as the factors do
     total, _ = jax.lax.scan(lambda done, q: (multiply(q, done), None), start, data, reverse=loop.backward)
     return Tensor(total, factors.axes)
 

@@ -11,6 +11,7 @@ from typing import Any, cast
 import numba
 from numba import types
 
+from eqc.backends.runtime.precision import LARGE_ANGLE, LARGEST_NORM
 from eqc.engine.native.blocks import Circuit, run_block
 from eqc.engine.native.lanes import WIDTH
 from eqc.engine.native.machine import aligned_pointers, fetch_add, give_way, pointer, pointers, shifted
@@ -22,7 +23,8 @@ from eqc.engine.native.vectors import join, zero_of_order
 
 # Numba's cache watches only this file, so the entry point's name carries a digest of all that it may use.
 _SOURCES = sorted([*Path(__file__).parent.glob("*.py"), Path(__file__).parents[1] / "series.py"])
-_DIGEST = hashlib.sha256(b"".join(path.read_bytes() for path in _SOURCES)).hexdigest()[:16]
+_LIMITS = repr((LARGE_ANGLE, LARGEST_NORM)).encode()
+_DIGEST = hashlib.sha256(b"".join(path.read_bytes() for path in _SOURCES) + _LIMITS).hexdigest()[:16]
 
 _JOB, _ROW, _ITEM, _OP = Job(), Row(0, 0, 0, 0, 0, 0), Item(0, 0, 0, 0, 0), Op(0, 0, 0, 0)
 
@@ -87,6 +89,12 @@ def _compile(order: int) -> Callable[..., None]:
     # Without any writable folder there is no cache, and each process compiles anew.
     with contextlib.suppress(RuntimeError):
         dispatcher.enable_caching()
+    try:
+        dispatcher.compile(_signature(order))
+    except Exception:
+        # A full disk fails only after compiling. A damaged cache fails in any way, and this empties it.
+        if not dispatcher.overloads:
+            dispatcher.recompile()
     return cast(Callable[..., None], dispatcher.compile(_signature(order)))
 
 

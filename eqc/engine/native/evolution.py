@@ -7,12 +7,13 @@ import math
 
 import numpy as np
 
+from eqc.backends.runtime.precision import LARGEST_NORM
 from eqc.engine.native.lanes import WIDTH, fma
 from eqc.engine.native.machine import Pointer, as_doubles, inlined, kernel, pasted, shifted
 from eqc.engine.native.records import Op, Work
 from eqc.engine.native.sums import add_overlaps, add_sum
 from eqc.engine.native.vectors import zero_like
-from eqc.engine.series import LARGEST_NORM, chebyshev
+from eqc.engine.series import chebyshev
 
 SPARE_STATES = 4
 

@@ -48,8 +48,8 @@ def execute(plan: Plan, dtype: np.dtype[Any]) -> Results:
         reads=reads,
         taken=numbers * plan.keeps_state,
     )
-    kernel = _Kernel(job, tape.rows, tape.roles)
-    words, inputs = tape.words.joined(np.int32), tape.angles.joined(np.float64, *initial)
+    kernel = _Kernel(job, tape.rows, tape.roles, jax.dtypes.canonicalize_dtype(np.float64).type)
+    words, inputs = tape.words.joined(np.int32), tape.angles.joined(kernel.real, *initial)
     if plan.mixture:
         constants = [words, plan.mixture.spread([plan.sample])]
         return Results(simulate(_OneValue(kernel), constants, [inputs])[0].astype(dtype), None)
@@ -64,6 +64,8 @@ class _Kernel:
     job: Job
     tape: Array
     roles: Array
+    real: type
+    """The type of the arrays that JAX holds, which in its 32-bit mode is float32."""
 
     def __call__(self, operands: Operands, given: dict[str, Array], wanted: dict[str, Shape]) -> Group:
         """One callback, with some of the Tables given and others wanted. `vmap` just makes more samples."""
@@ -81,8 +83,14 @@ class _Kernel:
 
         def callback(_: Any, results: Sequence[Any], *buffers: Any) -> None:
             words, *arrays = [np.asarray(buffer).ravel() for buffer in (*buffers, *results)]
+            held, first = arrays, len(buffers) - 1
+            if self.real is not np.float64:
+                arrays = [*(a.astype(float) for a in held[:first]), *(np.zeros(len(a)) for a in held[first:])]
             tables = _NO_TABLES._replace(**dict(zip(names, arrays[count:], strict=True)))
             launch(words, tuple(arrays[:count]), tables)
+            if arrays is not held:
+                for result, wide in zip(held[first:], arrays[first:], strict=True):
+                    result[:] = wide
 
         return list(
             buffer_callback(callback, list(wanted.values()))(operands.constants[0], *inputs, *given.values())
@@ -91,17 +99,18 @@ class _Kernel:
     def shapes(self, operands: Operands, *names: str) -> dict[str, Shape]:
         *leading, width = operands.inputs[0].shape
         widths = {"outputs": self.job.reads + self.job.taken, "gradients": width}
-        return {name: Shape((*leading, widths[name]), np.float64) for name in names}
+        return {name: Shape((*leading, widths[name]), self.real) for name in names}
 
 
 @dataclass(frozen=True, eq=False)
 class _ManyValues:
     kernel: _Kernel
+    needs_cpu = True
 
     @property
     def outputs(self) -> list[Shape]:
         job = self.kernel.job
-        return [Shape((job.samples, job.reads + job.taken), np.float64)]
+        return [Shape((job.samples, job.reads + job.taken), self.kernel.real)]
 
     @property
     def memo(self) -> list[Shape]:
@@ -114,7 +123,7 @@ class _ManyValues:
             2 * state_rows(job.wires, lane_bits) * WIDTH // together,
         )
         fits = 8 * prod(shape) <= min(_LARGEST_MEMO, usable_bytes() // 8)
-        return [Shape(shape, np.float64)] if fits else []
+        return [Shape(shape, self.kernel.real)] if fits else []
 
     def derivative(self, operands: Operands, leave_memo: bool) -> Group:
         wanted, memo = self.kernel.shapes(operands, "outputs"), self.memo[:leave_memo]
@@ -138,15 +147,16 @@ class _OneValue:
     """
 
     kernel: _Kernel
+    needs_cpu = True
 
     @property
     def outputs(self) -> list[Shape]:
-        return [Shape((self.kernel.job.samples, 1), np.float64)]
+        return [Shape((self.kernel.job.samples, 1), self.kernel.real)]
 
     @property
     def memo(self) -> list[Shape]:
         job = self.kernel.job
-        return [Shape((job.samples, job.angles + job.given), np.float64)]
+        return [Shape((job.samples, job.angles + job.given), self.kernel.real)]
 
     def derivative(self, operands: Operands, leave_memo: bool) -> Group:
         if operands.memo and len(operands.directions) == 1:

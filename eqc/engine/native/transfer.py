@@ -6,11 +6,12 @@ result, the caller gets the last component: its derivative along all the directi
 
 from typing import Any, NamedTuple
 
+from eqc.backends.runtime.precision import LARGE_ANGLE
 from eqc.engine.native.lanes import WIDTH
 from eqc.engine.native.machine import Pointer, as_doubles, inlined, kernel, shifted
 from eqc.engine.native.records import SPIN_SLOT, TURN_SLOT, Job, Work
-from eqc.engine.native.trigonometry import cos_sin, spin_factors
-from eqc.engine.native.vectors import zero_like
+from eqc.engine.native.trigonometry import cos_sin, drop_whole_turns, spin_factors
+from eqc.engine.native.vectors import any_beyond, zero_like
 
 
 class Block(NamedTuple):
@@ -90,6 +91,8 @@ def load_angles(work: Work, job: Job, inputs: Any, roles: Pointer, weights: Poin
         )
     for slot in range(job.angles):
         if roles[slot] == TURN_SLOT:
+            if any_beyond(work.angles[slot], LARGE_ANGLE):
+                drop_whole_turns(as_doubles(shifted(work.angles, slot)))
             work.cosines[slot], work.sines[slot] = cos_sin(work.angles[slot])
         elif roles[slot] == SPIN_SLOT:
             x, y, z = work.angles[slot], work.angles[slot + 1], work.angles[slot + 2]

@@ -2,8 +2,9 @@
 
 import math
 
-from eqc.engine.native.lanes import Lanes, fma
-from eqc.engine.native.machine import inlined
+from eqc.backends.runtime.precision import LARGE_ANGLE, LARGEST_NORM
+from eqc.engine.native.lanes import WIDTH, Lanes, fma
+from eqc.engine.native.machine import Pointer, inlined, kernel
 from eqc.engine.native.vectors import inverse_root, nearest_integer, where_below, zero_like
 from eqc.engine.series import COSINE_TAIL, REST_OF_PI, SINE_TAIL
 
@@ -28,11 +29,19 @@ def cos_sin(angle: Lanes) -> tuple[Lanes, Lanes]:
     return fma(cosine, square, 1.0) * sign, fma(sine, square, 1.0) * (rest * sign)
 
 
+@kernel
+def drop_whole_turns(angles: Pointer) -> None:
+    """Bring a register's large angles within reach of `cos_sin`. The C library reduces any angle exactly."""
+    for lane in range(WIDTH):
+        if abs(angles[lane]) > LARGE_ANGLE:
+            angles[lane] = math.atan2(math.sin(angles[lane]), math.cos(angles[lane]))
+
+
 @inlined
 def spin_factors(square: Lanes) -> tuple[Lanes, Lanes, Lanes]:
     """cos r, sinc r and (1 - cos r sinc r) / r² as functions of r², all smooth at zero."""
     cosine, sine = _tails(square)
-    inverse = inverse_root(square)
+    inverse = inverse_root(where_below(square, LARGEST_NORM**2, square, square * math.nan))
     far_cosine, far_sine = cos_sin(square * inverse)
     far_sinc = far_sine * inverse
     far_bend = (1.0 - far_cosine * far_sinc) * (inverse * inverse)

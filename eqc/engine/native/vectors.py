@@ -3,7 +3,7 @@
 from typing import Any
 
 from llvmlite import ir
-from numba.core import cgutils
+from numba.core import cgutils, types
 
 from eqc.engine.native.lanes import (
     DOUBLES,
@@ -118,6 +118,18 @@ def where_below(_: Any, value: Any, limit: Any, below: Any, otherwise: Any) -> A
         return [[builder.select(chosen, a, b) for a, b in zip(below[0], otherwise[0], strict=True)]]
 
     return operation(below, (value, limit, below, otherwise), build)
+
+
+@intrinsic
+def any_beyond(_: Any, value: Any, limit: Any) -> Any:
+    """Whether any lane is further than the limit from zero."""
+
+    def emit(_: Any, builder: Any, __: Any, args: Any) -> Any:
+        sizes = call(builder, f"llvm.fabs.v{WIDTH}f64", builder.extract_value(args[0], 0))
+        lanes = builder.bitcast(builder.fcmp_ordered(">", sizes, splat(builder, args[1])), ir.IntType(WIDTH))
+        return builder.icmp_unsigned("!=", lanes, lanes.type(0))
+
+    return types.boolean(value, types.float64), emit
 
 
 @intrinsic
