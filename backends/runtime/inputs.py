@@ -47,7 +47,7 @@ def valid_weights(params: Params, shapes: Mapping[str, tuple[int, ...]]) -> dict
 
     Other entries that start with an underscore are the caller's own, and are left out.
     """
-    if not isinstance(params, Mapping):
+    if not hasattr(params, "keys"):  # Autograd's traced dict is no Mapping
         raise ValueError(f"the weights must be a dict of arrays, not {type(params).__name__}")
     faults = []
     if missing := [name for name in shapes if name not in params]:

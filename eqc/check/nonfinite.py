@@ -25,7 +25,8 @@ from eqc.ir.tensor import Array, Tensor, both, combine, constant
 _MOST_QUBITS = 20
 # XLA rounds otherwise than NumPy, and may do so in float32, so a near miss counts if there is no hit.
 _NUDGES = (1e-15, 1e-6)
-_HELP = "guard the expression with a condition, or keep its argument inside its domain, as clip() does"
+_FOR_A_VALUE = "guard the expression with a condition, or keep its argument inside its domain"
+_FOR_A_DERIVATIVE = "guard the expression with a condition, or use a form that is smooth there"
 
 
 class NotFinite(EqcError):
@@ -73,7 +74,7 @@ def not_finite(
     with np.errstate(all="ignore"):
         suspects = _suspects(deriving(program, params), weights, _unpadded(program, sample), by)
         span, label = next(suspects, (fallback, "this is not finite there" if fallback else ""))
-    return NotFinite(title, span, label, _HELP)
+    return NotFinite(title, span, label, _FOR_A_DERIVATIVE if by else _FOR_A_VALUE)
 
 
 @dataclass(frozen=True)

@@ -100,9 +100,43 @@ def test_the_gradient_variance_of_a_global_observable_halves_with_each_qubit(tmp
         assert abs(row["variance"] - 2 ** -row["qubits"]) < 3 * row["error"] < 0.2 * row["variance"]
 
 
+LOADED = """
+eqc: 1
+constants: {n: 1}
+inputs: {x: "real[n]"}
+qubits: q[n]
+params: {w: 1}
+circuit:
+  - ry(w) q[0]
+outputs:
+  y: sum(x) * expval(Z(q[0]))
+"""
+
+
+@pytest.mark.parametrize(
+    ("options", "mean_square", "inputs"),
+    [
+        ([], 2, "x: standard normal"),
+        (["--sample", '{"x": [5, 5]}'], 100, "the sample given"),
+        (["--data", "x.jsonl"], (400 + 4) / 2, "the 2 samples of x.jsonl"),
+        (["--data", "x.jsonl", "--row", 0], 400, "x.jsonl:1"),
+    ],
+)
+def test_the_gradient_variance_is_over_the_inputs_given(options, mean_square, inputs, tmp_path, monkeypatch):
+    # The derivative is -sum(x) sin(w), and the mean square of a sine is a half.
+    monkeypatch.chdir(tmp_path)
+    Path("loaded.yaml").write_text(LOADED)
+    Path("x.jsonl").write_text('{"x": [10, 10]}\n{"x": [1, 1]}\n')
+    (row,) = json.loads(info("loaded.yaml", "--variance", "n=2", *options, "--json").stdout)["variance"]
+    assert abs(row["variance"] - mean_square / 2) < 3 * row["error"] < 0.5 * row["variance"]
+    assert row["inputs"].startswith(inputs)
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
+        (["--of", "energy"], "--of needs --variance"),
+        (["--seed", 1], "--seed needs --variance"),
         (["--variance", "n"], "as in n=4,6,8"),
         (["--variance", "m=4"], "no constant 'm'"),
         (["--variance", "n=4", "--of", "z"], "no output 'z'"),

@@ -79,7 +79,7 @@ def test_a_violated_claim_stops_training_unless_it_is_unchecked(capsys):
     claim = "symmetry: {flip: {generators: [{qubits: 'z q[0]'}]}}"
     with pytest.raises(eqc.EqcError, match="symmetry 'flip' is violated"):
         train(ISING + claim, refine=0, epochs=1)
-    model = eqc.loads(f"eqc: 1\n{ISING + claim}", **{"train.refine": 0, "train.epochs": 1})
+    model = eqc.loads(ISING + claim, **{"train.refine": 0, "train.epochs": 1})
     run = model.train(unchecked=True, progress=False)
     assert "symmetry 'flip' is violated" in capsys.readouterr().err
     assert run.info["symmetries"] == {"flip": False}
