@@ -15,8 +15,8 @@ from eqc.backends.trial import trial
 from eqc.ir.decode import decode
 from eqc.ir.program import Program
 from eqc.ir.samples import Batch, Sample, encode
+from eqc.ir.scaling import SCALE
 from eqc.ir.tensor import Array
-from eqc.ir.weights import SCALE
 from eqc.symmetry.actions import Action, act
 from eqc.symmetry.elements import generators, random_element
 from eqc.symmetry.qubits import apply_steps

@@ -96,6 +96,7 @@ def test_autograd_at_zero_and_on_the_axes(options, case):
         assert_close({"v": slope(point)}, differences(given.model.program, params, {"v": point}, ["v"]))
 
 
+@pytest.mark.jitted_qnode
 def test_jitted_second_derivatives_at_zero_and_on_the_axes(case):
     given = case(SPIN)
     module = given.module("pennylane")
@@ -114,6 +115,7 @@ def test_jitted_second_derivatives_at_zero_and_on_the_axes(case):
         )
 
 
+@pytest.mark.jitted_qnode
 def test_jit_with_conditions_states_and_exact_evolution(case):
     module = case(BRANCHES).module("pennylane")
     step = jax.jit(jax.grad(lambda given: total(module.predict({"w": given["w"]}, x=given["x"]))))

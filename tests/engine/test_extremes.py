@@ -204,7 +204,7 @@ blocks:
   outer(a): ["inner(2 * a)"]"""
 
 
-@pytest.mark.parametrize("way", ["arrays", "pennylane"])
+@pytest.mark.parametrize("way", ["arrays", pytest.param("pennylane", marks=pytest.mark.jitted_qnode)])
 def test_a_squared_length_has_its_curvature_at_zero(way):
     names = {f"y{k}": text for k, text in enumerate(SQUARES)}
     model = spec("{x: real}", names, ["outer(r)"], KINKS)
