@@ -9,9 +9,12 @@ from threadpoolctl import threadpool_limits
 
 from eqc.check import degenerate, sampling
 from eqc.check.branches import Search
+from eqc.check.coverage import Coverage
 from eqc.check.examination import BUDGET, Examination
 from eqc.check.instance import Instance, Weights
+from eqc.check.notable import notable
 from eqc.check.report import Report
+from eqc.check.residue import cleared
 from eqc.check.sampling import Case, Draw
 from eqc.check.undefined import UndefinedError
 from eqc.check.vacuity import Influence, acts_on_nothing, warning
@@ -39,11 +42,13 @@ def check(
     place: sampling.Place = "sample {}".format,
     name: str | None = None,
     command: str | None = None,
+    quick: bool = False,
 ) -> Report:
     """One verdict per symmetry. Raises EqcError if the spec is undefined somewhere in its domains.
 
     `samples` (dicts, or a batch) and `params` replace the random ones. For messages, `place` names a
-    sample by its position, and `command` reproduces the check.
+    sample by its position, and `command` reproduces the check. A `quick` one tries fewer samples,
+    the most telling first, and gives no warnings.
     """
     if seed < 0:
         raise EqcError(f"a seed cannot be negative, but this one is {seed}")
@@ -55,7 +60,7 @@ def check(
     draws = sampling.DRAWS if params is None else {"given": sampling.given_weights(program, params)}
     failed: list[UndefinedError] = []
     for kind, draw in draws.items():
-        checker = _Checker(program, seed, draw, given, unlimited=limit is not None)
+        checker = _Checker(program, seed, draw, given, unlimited=limit is not None, quick=quick)
         try:
             # Threads only get in each other's way on matrices this small.
             with threadpool_limits(1, "blas"):
@@ -78,22 +83,23 @@ class _Checker:
     draw: Draw
     given: Callable[[Callable[[Batch], Mapping[int, Case]]], list[Case]] | None
     unlimited: bool
+    quick: bool
 
     def weights(self, number: int) -> Weights:
         return self.draw(self.program, np.random.default_rng([self.seed, 1, number]), number)
 
     @cached_property
-    def search(self) -> Search:
-        return Search(self.program, self.weights(0), np.random.default_rng([self.seed, 2]))
+    def coverage(self) -> Coverage:
+        return Coverage(self.program, self.weights(0), np.random.default_rng([self.seed, 2]))
 
     @cached_property
     def cases(self) -> list[Case]:
         if self.given is not None:
-            return self.given(self.search.among)
+            return self.given(partial(notable, self.coverage))
         rng = np.random.default_rng([self.seed, 4])
         standard = list(sampling.standard_cases(self.program, rng))
         special = degenerate.special_cases(self.program, standard, rng, _TIED, _DISCRETE)
-        return [standard[0], *self.search.run(standard), *standard[1:], *special]
+        return [standard[0], *Search(self.coverage).run(standard), *standard[1:], *special]
 
     @cached_property
     def needed(self) -> int:
@@ -111,12 +117,14 @@ class _Checker:
         symmetries: Sequence[Symmetry],
         tied: Callable[[Weights], Weights] = lambda w: w,
     ) -> list[Examination]:
-        budget = np.inf if self.unlimited else 10 * BUDGET if self.all_cases_count else BUDGET
+        thorough = self.all_cases_count and not self.quick
+        budget = np.inf if self.unlimited else 10 * BUDGET if thorough else BUDGET
         examinations = [Examination(program, symmetry, self.seed, budget) for symmetry in symmetries]
         spent = 0.0
         for number, case in enumerate(self.cases):
             # A branch was found at the first weights, and may depend on them.
-            instance = Instance(program, tied(self.weights(0 if case.searched else number)), case.sample)
+            weights = tied(self.weights(0 if case.searched else number))
+            instance = Instance(program, weights, case.sample, settle=cleared if case.degenerate else None)
             for examination in examinations:
                 if spent > _MOST_WORK and not self.unlimited:
                     examination.give_up()
@@ -137,7 +145,7 @@ class _Checker:
                 e.symmetry.name: verdict(e, self._verifier(e.symmetry), command, bounded)
                 for e in examinations
             }
-            warnings = tuple(self._warnings(examinations, weights))
+            warnings = () if self.quick else tuple(self._warnings(examinations, weights))
         tried = max((examination.samples for examination in examinations), default=0)
         samples = f"{tried:,} of {supplied:,} given samples" if supplied else "random inputs"
         conditions = "given weights" if weights == "given" else "random weights", samples
@@ -161,7 +169,7 @@ class _Checker:
         for examination in examinations:
             yield from examination.warnings
             yield from _about(examination, self.needed if self.all_cases_count and self.given is None else 0)
-        for span, outcome in self.search.unreached() if self.given is None else ():
+        for span, outcome in self.coverage.unreached() if self.given is None else ():
             label = f"no sample made this {outcome}"
             yield warning(
                 "a branch was never checked", span, label, "if your data takes it, pass that with --data"

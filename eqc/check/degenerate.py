@@ -1,6 +1,6 @@
 """Inputs that random draws never give: repeated values, fixed points of the group, all discrete inputs."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from math import prod
 from typing import Any
 
@@ -9,6 +9,7 @@ import numpy as np
 from eqc.check import graphs, sampling
 from eqc.check.sampling import Case
 from eqc.diagnostics import EqcError
+from eqc.ir.claims import Symmetry
 from eqc.ir.program import SPATIAL, Input, Program
 from eqc.ir.samples import Batch, select
 from eqc.ir.tensor import Array, Axis
@@ -55,15 +56,10 @@ def special_cases(
 
 def combinations(program: Program, sample: Batch) -> int:
     """How many ways there are to choose the sample's discrete entries, or a lower bound past 2**64."""
-    counts = []
-
-    def count(declared: Input, array: Array) -> Array:
-        if declared.values:
-            counts.append(len(declared.values.elements) ** min(64, _free(declared, array.shape).size))
-        return array
-
-    sampling.each_input(program, sample, count)
-    return prod(counts)
+    given = zip(sampling.declared_inputs(program), sampling.arrays_of(program, sample), strict=True)
+    return prod(
+        len(d.values.elements) ** min(64, _free(d, array.shape).size) for d, array in given if d.values
+    )
 
 
 def enumerated(program: Program, batch: Batch, numbers: Array) -> Batch:
@@ -164,10 +160,7 @@ def fixed_points(program: Program, batch: Batch, rng: np.random.Generator) -> Ba
     """Samples that one element leaves as they are, wholly or in some inputs. They have no graphs."""
     rows, first = Axis("sample", sampling.length(batch)), select(batch, (0, ...))
     claimed = [s for s in program.symmetries.values() if rng.random() < 0.7] or program.symmetries.values()
-    drawn = el.product(
-        *(el.random_element(s, program, first, rng, rng.random() < 0.5, True) for s in claimed)
-    )
-    turned = el.Element(tuple(move for move in drawn.moves if not isinstance(move, el.Translate)), "")
+    turned = _turn(claimed, program, first, rng)
     generators = [g for symmetry in claimed for g in el.generators(symmetry, first) if el.is_exact(g)]
     options = [turned, *(g for g in generators if g.moves and not isinstance(g.moves[0], el.Translate))]
     element = turned if rng.random() < 0.5 else options[rng.integers(len(options))]
@@ -194,6 +187,32 @@ def fixed_points(program: Program, batch: Batch, rng: np.random.Generator) -> Ba
         centre = np.where(wanted.reshape(-1, *(1,) * len(declared.shape)), centre, batch[declared.name])
         fixed[declared.name] = _or_else(declared, centre, batch[declared.name])
     return fixed
+
+
+def scattered(program: Program, batch: Batch, rng: np.random.Generator) -> Batch:
+    """Each sample moved to a random place in its orbit, by elements that keep its ties."""
+    first, count = select(batch, (0, ...)), sampling.length(batch)
+    if count == 1 or any(given.register for given in sampling.declared_inputs(program)):
+        return batch
+    for _ in range(count.bit_length() + 1):
+        moved, kept = np.split(rng.permutation(count), [count // 2])
+        element = _turn(program.symmetries.values(), program, first, rng)
+        try:
+            images = act(element, program, select(batch, moved), Axis("sample", len(moved))).inputs
+        except EqcError:
+            break
+        batch = sampling.joined(images, select(batch, kept))
+    return batch
+
+
+def _turn(
+    claimed: Iterable[Symmetry], program: Program, sample: Batch, rng: np.random.Generator
+) -> el.Element:
+    """A random element that rounds nothing, without its translation."""
+    drawn = el.product(
+        *(el.random_element(s, program, sample, rng, rng.random() < 0.5, True) for s in claimed)
+    )
+    return el.Element(tuple(move for move in drawn.moves if not isinstance(move, el.Translate)), "")
 
 
 def _same(first: Mapping[str, Any], second: Mapping[str, Any]) -> bool:

@@ -1,7 +1,7 @@
 """Trying one symmetry on one sample after another, within a budget that does not depend on the clock."""
 
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import reduce
 from operator import and_
@@ -44,6 +44,7 @@ class Examination:
     symmetry: Symmetry
     seed: int
     budget: float = BUDGET
+    kind: Callable[..., Trial] = Trial
     found: dict[str, Finding] = field(default_factory=dict)
     failures: dict[str, Failure] = field(default_factory=dict)
     """The first for each part."""
@@ -128,7 +129,7 @@ class Examination:
             return
         if self.found.get("action") is UNDECIDED:
             del self.found["action"]
-        trial = Trial(self.symmetry, self.cut, instance, action, self.trials)
+        trial = self.kind(self.symmetry, self.cut, instance, action, self.trials)
         for part, finding in trial.findings().items():
             too_coarse = case.extreme and finding.holds is None and trial.tolerance > TOLERANCE
             if not too_coarse:

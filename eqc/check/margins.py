@@ -1,7 +1,8 @@
 """Which expressions can behave differently on rare data, and how far a sample is from making them do so."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial, reduce
 
 from eqc.check.sampling import declared_inputs
 from eqc.check.taps import Tap, tap, untapped
@@ -58,7 +59,7 @@ def _term(node: Node, from_data: Callable[[Node], bool], program: Program) -> Ta
     several = isinstance(node, ex.Reduce) and node.reduction == "prod" and from_data(node.body)
     if isinstance(node, ex.Call) and node.function == "multiply":
         several = all(from_data(part) and _may_vanish(part, program) for part in node.arguments)
-    return replace(tap(node, _switched_on(node, program)), watches="term") if several else None
+    return replace(tap(_as_one(node), _switched_on(node, program)), watches="term") if several else None
 
 
 def _may_vanish(expr: ex.Expr, program: Program) -> bool:
@@ -78,8 +79,8 @@ def _switched_on(expr: ex.Expr, program: Program) -> ex.Expr:
     match expr:
         case ex.Name(name, "define") if not expr.type.dims:
             return _switched_on(program.defines[name], program)
-        case ex.Call("multiply", (first, last)) if not expr.type.dims:
-            return _all(_switched_on(first, program), _switched_on(last, program))
+        case ex.Call("multiply") if not expr.type.dims:
+            return _all([_switched_on(factor, program) for factor in _chained(expr, "multiply")])
         case ex.Call("number", (inner,)):
             return _switched_on(inner, program)
         case ex.Call("relu", (inner,)):
@@ -94,11 +95,29 @@ def _switched_on(expr: ex.Expr, program: Program) -> ex.Expr:
     return _call("subtract", _call("abs", _call("sign", expr)), _real(0.5))
 
 
-def _all(first: ex.Expr, last: ex.Expr) -> ex.Expr:
+def _all(margins: Sequence[ex.Expr]) -> ex.Expr:
     """The margin of a conjunction. Each part that falls short counts, so there is a slope to climb."""
-    return _call(
-        "add", _call("minimum", first, last), _call("minimum", _call("maximum", first, last), _real(0))
+    short = reduce(partial(_call, "add"), (_call("minimum", margin, _real(0)) for margin in margins))
+    return _call("add", short, _call("relu", reduce(partial(_call, "minimum"), margins)))
+
+
+def _chained(expr: ex.Expr, function: str) -> list[ex.Expr]:
+    """The operands of `a * b * c`, or of `a and b and c`."""
+    inner = expr.outcome if isinstance(expr, Tap) else expr
+    if not isinstance(inner, ex.Call) or inner.function != function:
+        return [expr]
+    return [operand for argument in inner.arguments for operand in _chained(argument, function)]
+
+
+def _as_one(node: ex.Expr) -> ex.Expr:
+    """A chain without the taps of its shorter chains, which say less than that of the whole."""
+    if not isinstance(node, ex.Call) or node.function not in ("multiply", "logical_and", "logical_or"):
+        return node
+    bare = (
+        part.outcome if isinstance(part, Tap) and part.outcome and _chained(part, node.function)[1:] else part
+        for part in node.arguments
     )
+    return replace(node, arguments=tuple(bare))
 
 
 def _gap(node: Node) -> ex.Expr | None:
@@ -126,7 +145,7 @@ def _tapped(node: Node, roles: Callable[[Node], set[str]]) -> Node:
     first, last = node.arguments[0], node.arguments[-1]
     if node.type.kind == "bool":
         margin, exact = _margin(node)
-        return replace(tap(node, margin), exact=exact)
+        return replace(tap(_as_one(node), margin), exact=exact)
     if node.function in _KINKS:
         return tap(node, untapped(first))
     if node.function in ("minimum", "maximum"):
@@ -157,11 +176,12 @@ def _margin(condition: ex.Expr) -> tuple[ex.Expr, bool]:
     if not isinstance(condition, ex.Call) or condition.type.kind != "bool":
         return _call("subtract", _call("number", untapped(condition)), ex.Number(0.5, type=ex.REAL)), False
     if condition.function.startswith("logical"):
-        margins, exact = zip(*map(_margin, condition.arguments), strict=True)
+        parts = _chained(condition, condition.function) if condition.arguments[1:] else condition.arguments
+        margins, exact = zip(*map(_margin, parts), strict=True)
         if condition.function == "logical_and":
-            return _all(*margins), any(exact)
+            return _all(margins), any(exact)
         negated = [_call("negative", margin) for margin in margins]
-        return _call("negative", _all(*negated)) if negated[1:] else negated[0], any(exact)
+        return _call("negative", _all(negated)) if negated[1:] else negated[0], any(exact)
     above = _call("subtract", *(_call("number", untapped(side)) for side in condition.arguments))
     reals = any(side.type.kind == "real" for side in condition.arguments)
     equality = condition.function in ("equal", "not_equal")

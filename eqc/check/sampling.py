@@ -20,6 +20,8 @@ from eqc.ir.weights import checked_weights, initial_weights
 from eqc.symmetry.elements import Element
 
 Place = Callable[[int], str]
+Elements = tuple[tuple[str, Element], ...]
+"""Group elements, each with the name of its symmetry."""
 
 SCALES = (1.0, 1.0, 0.1, 8.0)
 """Of the unbounded reals, from one sample to the next."""
@@ -41,8 +43,8 @@ class Case:
     """It is tried as well, if the budget allows."""
     degenerate: bool = False
     """Its reals are tied on purpose, so the model may be undefined there, as where two atoms meet."""
-    elements: tuple[tuple[str, Element], ...] = ()
-    """Those to try first, each with the name of its symmetry."""
+    elements: Elements = ()
+    """Those to try first."""
 
 
 def largest_graph(program: Program) -> int:
@@ -190,6 +192,13 @@ def repeated(sample: Mapping[str, Any], count: int) -> Batch:
     }
 
 
+def joined(first: Mapping[str, Any], second: Mapping[str, Any]) -> Batch:
+    return {
+        key: joined(item, second[key]) if isinstance(item, Mapping) else np.concatenate([item, second[key]])
+        for key, item in first.items()
+    }
+
+
 def length(batch: Mapping[str, Any]) -> int:
     first = next(iter(batch.values()))
     return length(first) if isinstance(first, Mapping) else len(first)
@@ -216,6 +225,18 @@ def each_input(program: Program, sample: Mapping[str, Any], change: Callable[[In
             for part, features in (("nodes", given.nodes), ("edges", given.edges))
         }
     return changed
+
+
+def arrays_of(program: Program, sample: Mapping[str, Any]) -> list[Array]:
+    """In the order of `declared_inputs`."""
+    arrays: list[Array] = []
+
+    def collect(_: Input, array: Array) -> Array:
+        arrays.append(array)
+        return array
+
+    each_input(program, sample, collect)
+    return arrays
 
 
 Draw = Callable[[Program, np.random.Generator, int], Weights]

@@ -5,7 +5,7 @@ fixed product state. That circuit costs one spinor per wire. It keeps the order 
 equivariant where the real one is so gate by gate. A sample at which it is not gets a real trial.
 """
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, reduce
 
@@ -15,6 +15,7 @@ from eqc.check import sampling
 from eqc.check.frames import SIGMA, TooLargeError, frame_of
 from eqc.check.instance import Weights
 from eqc.check.measuring import Mixture
+from eqc.check.residue import cleared, magnifies_rounding
 from eqc.check.segments import Cutter
 from eqc.diagnostics import EqcError
 from eqc.ir import expressions as ex
@@ -47,6 +48,10 @@ class Screen:
     @cached_property
     def _cutters(self) -> dict[str, Cutter]:
         return {name: Cutter(self.program, symmetry) for name, symmetry in self.program.symmetries.items()}
+
+    @cached_property
+    def _settle(self) -> Callable[..., Tensor] | None:
+        return cleared if magnifies_rounding(self.program) else None
 
     def suspects(self, batch: Batch) -> Iterator[tuple[Hashable, Array, Symmetry, el.Element]]:
         """A place in the spec, the samples at which it seems to break a symmetry, and under which element.
@@ -83,7 +88,7 @@ class Screen:
         return [*chosen, *[drawn] * bool(drawn.moves)]
 
     def _run(self, symmetry: Symmetry, batch: el.Encoded, rows: Axis, reference: Mixture) -> "_MeanField":
-        scope = Scope(self.program, self.weights, batch, rows, reference)
+        scope = Scope(self.program, self.weights, batch, rows, reference, settle=self._settle)
         steps = unfold(self.program.statements, scope)
         gates = sum(map(unrolled_length, steps))
         if gates > _MOST_GATES:
