@@ -1,23 +1,27 @@
-"""Warnings about labels that contradict the model, or that would flatter it."""
+"""Labels that contradict each other or the model, or that would flatter it."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
 
+from eqc.data.consistency import Structure, contradiction
 from eqc.data.dataset import Dataset
 from eqc.data.molecules import canonical, is_molecule
 from eqc.data.names import position_features, position_inputs
-from eqc.diagnostics import Diagnostic
+from eqc.data.units import mistakes_between
+from eqc.diagnostics import Diagnostic, EqcError
 from eqc.frontend.load import Spec
-from eqc.ir.claims import Permutations, Rotations, SetMap, Translations, ValueMap
-from eqc.ir.nodes import walk
+from eqc.ir.claims import Rotations, Translations
 from eqc.ir.program import Program
 from eqc.ir.samples import PRESENT, SAMPLES
 from eqc.ir.tensor import Array
 
 _IMBALANCE = 0.005
 """Of a typical force. Rounding and the integration grids of DFT stay below it."""
+_MOST_COMPARED, _STRETCH = 400, 20
+_ROUGHLY = 1.3
+"""Forces of the wrong sign that are this near the right size are taken to have no other fault."""
 _DECIMALS = 5
 """To which two geometries must agree to count as one."""
 
@@ -26,7 +30,7 @@ def audit(spec: Spec, dataset: Dataset, split: Array | None = None) -> list[Diag
     """`split` has each sample's part, if the file's own is not the one in use."""
     parts = dataset.split if split is None else np.asarray(split)
     found = [*_unbalanced_forces(spec.program, dataset), *_constant_columns(dataset)]
-    found += _atoms_in_file_order(spec.program, dataset)
+    found += _ranked_atoms(dataset)
     return found + ([] if parts is None else list(_shared_with_training(spec.program, dataset, parts)))
 
 
@@ -40,21 +44,81 @@ def _claims(program: Program, kind: type) -> list[str]:
     ]
 
 
-def _atoms_in_file_order(program: Program, dataset: Dataset) -> Iterator[Diagnostic]:
+def _ranked_atoms(dataset: Dataset) -> Iterator[Diagnostic]:
     """Atoms that neither their element nor an attachment tells apart, and that no claim exchanges."""
-    if (frames := dataset.inputs.frames) is None:
+    frames = dataset.inputs.frames
+    for names in frames.layout.interchangeable() if frames else ():
+        yield _warning(
+            f"no symmetry exchanges the like atoms in {' and '.join(map(repr, names))}, so they are ranked "
+            "by geometry, and predictions may jump where two change places",
+            "claim a permutation, tell them apart with data.attached or, if every file has one order, "
+            "set data.atom_order: file",
+        )
+
+
+def refuse_contradicting_forces(dataset: Dataset) -> None:
+    output = dataset.force_output
+    if (
+        not dataset.forces
+        or output not in dataset.targets
+        or not (slope := contradiction(_comparable(dataset)))
+    ):
         return
-    parts = list(walk(*program.symmetries.values()))
-    moved = {part.set for part in parts if isinstance(part, Permutations | SetMap)}
-    mapped = {part.name for part in parts if isinstance(part, ValueMap)}
-    for names in frames.layout.interchangeable():
-        exchanged = len(names) == 1 and moved.intersection(frames.layout.declared[names[0]].dims)
-        if not exchanged and mapped.isdisjoint(names):
-            yield _warning(
-                f"like atoms fill {' and '.join(map(repr, names))} in the file's order, and no symmetry "
-                "exchanges them, so predictions will depend on that order",
-                "keep one order in every file, claim a permutation, or tell them apart with data.attached",
-            )
+    spec, units, size = dataset.spec, dataset.units, abs(slope.factor)
+    # A mix-up of units has an exact factor, where the estimate has an error.
+    slack = 1.03 * (slope.high / slope.low) ** 0.25
+    only_sign = slope.factor < 0 and slope.low / _ROUGHLY <= 1 <= slope.high * _ROUGHLY
+    bounds = slope.low / slack, slope.high * slack
+    mistakes = (
+        [] if only_sign else mistakes_between(*bounds, units.get(str(output)), units.get("length", "Å"))
+    )
+    mistakes.sort(key=lambda mistake: abs(np.log(mistake.factor / size)))
+    factor = 1 if only_sign else mistakes[0].factor if mistakes else float(f"{size:.3g}")
+    faults = ["have the wrong sign"] * (slope.factor < 0)
+    if not only_sign:
+        shown = f"{max(factor, 1 / factor):.4g} times too {'large' if factor > 1 else 'small'}"
+        faults += [f"are {shown}" if len(mistakes) == 1 else f"are about {shown}"]
+    notes = [f"they measure {slope.low:.3g} to {slope.high:.3g} times the size of the energies' gradient"]
+    notes += [
+        f"a factor of {mistake.factor:.4g} would come of other units; if so, give those instead, as "
+        f"data.units: {{{output}: {mistake.energy}, forces: {mistake.forces}}}"
+        for mistake in mistakes[:4]
+        if slope.factor > 0 and spec.data.force_scale == 1 and "forces" not in spec.data.units
+    ]
+    scale = spec.data.force_scale * np.sign(slope.factor) / factor
+    raise EqcError(
+        f"{dataset.inputs.columns.records.name}: the forces contradict the energies: "
+        f"they {' and '.join(faults)}",
+        help=f"correct them with --set data.force_scale={scale:.7g}",
+        notes=(*notes, "`columns: {forces: false}` in the data section leaves the forces out"),
+    )
+
+
+def _comparable(dataset: Dataset) -> list[list[Structure]]:
+    """Structures of one formula whose other inputs, such as a charge or a field, are equal too."""
+    if len(dataset) > _MOST_COMPARED:
+        # Stretches rather than single frames, which would lose a trajectory's short steps.
+        starts = np.linspace(0, len(dataset) - _STRETCH, _MOST_COMPARED // _STRETCH).astype(int)
+        dataset = dataset.take((starts[:, None] + np.arange(_STRETCH)).ravel())
+    program, frames = dataset.spec.program, dataset.inputs.frames
+    forces, positions = _atom_vectors(program, dataset.forces), _atom_vectors(program, dataset.batch)
+    placed = {given.name for given in position_inputs(program)}
+    others = [name for name in dataset.inputs.fields if name not in placed and name not in program.graphs]
+    groups: dict[bytes, list[Structure]] = {}
+    for k, energy in enumerate(dataset.targets[str(dataset.force_output)]):
+        if frames:
+            frame = frames.read(int(dataset.rows[k]))
+            numbers = frame.numbers[frames.order(frame)]
+        elif placed:
+            numbers = np.zeros(positions.shape[1], int)
+        else:
+            graph = next(graph for graph in program.graphs.values() if position_features(graph))
+            numbers = np.zeros(dataset.batch[graph.name]["nodes"][PRESENT][k].sum(), int)
+        order = numbers.argsort(kind="stable")
+        alike = b"|".join([numbers[order].tobytes(), *(dataset.batch[name][k].tobytes() for name in others)])
+        structure = Structure(numbers[order], positions[k, order], forces[k, order], energy)
+        groups.setdefault(alike, []).append(structure)
+    return list(groups.values())
 
 
 def _atom_vectors(program: Program, tree: Mapping[str, Any]) -> Array:

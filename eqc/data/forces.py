@@ -41,8 +41,8 @@ def force_output(spec: Spec) -> str | None:
     return energies[0] if len(energies) == 1 and derived else None
 
 
-def find_forces(inputs: Inputs, stated_energy: str) -> Getter | None:
-    """`stated_energy` is the unit that the file gives its energies, if it does."""
+def find_forces(inputs: Inputs, stated_energy: str | None) -> Getter | None:
+    """`stated_energy` is the unit that the file gives its energies: empty if none, None without energies."""
     columns = inputs.columns
     spec = columns.spec
     named, spatial = spec.data.columns.get(FORCES), is_spatial(spec.program)
@@ -93,13 +93,26 @@ def _laid_out(program: Program, vectors: Callable[[Reading, int], Array]) -> Get
     return by_input if declared else by_node
 
 
-def _conversion(columns: Columns, frames: Frames | None, field: Field, output: str, energy: str) -> float:
+def _conversion(
+    columns: Columns, frames: Frames | None, field: Field, output: str, stated_energy: str | None
+) -> float:
+    energy, labelled = stated_energy or "", stated_energy is not None
     wanted, length = gradient_unit(columns.units, output), frames.stated_unit if frames else ""
     stated = columns.stated_unit(field.name, "f_unit", "force_unit", "force_units", "forces_unit")
+    declared = columns.spec.data.units
+    # The spec's unit of force goes with its other units, and gives way where the file contradicts those.
+    pairs = ((energy, declared.get(output)), (length, declared.get("length")))
+    if not stated and all(not own or not spec or ratio(own, spec) == 1 for own, spec in pairs):
+        stated = declared.get(FORCES, "")
+    given = bool(stated)
     if not stated and (energy or length):
         own_energy, _, own_length = wanted.rpartition("/")
         stated = f"{energy or own_energy}/{length or own_length}"
-    stated = stated or columns.spec.data.units.get(FORCES, "")
+    if labelled and given and output not in columns.units and ratio(stated, wanted) not in (None, 1):
+        raise EqcError(
+            f"{columns.records.name}: the forces are in {stated}, but nothing gives the unit of '{output}'",
+            help=f"name it, as with --set data.units.{output}={stated.rpartition('/')[0]}",
+        )
     if stated or {output, "length"} <= columns.units.keys():
         columns.units[FORCES] = wanted
     adopted = columns.units.get(output) != columns.spec.data.units.get(output)

@@ -15,7 +15,7 @@ from eqc.data.fields import Field, axes_of, find_field, label_position, reshaped
 from eqc.data.frames import NO_ATOMS, Frame, FrameGraphs, Frames, find_frames
 from eqc.data.graphs import node_link
 from eqc.data.molecules import MoleculeGraphs, is_molecule
-from eqc.data.names import SYNONYMS, position_inputs
+from eqc.data.names import SYNONYMS, key, position_features, position_inputs
 from eqc.data.records import POSITIONS
 from eqc.ir.program import SPATIAL, Graph, Input
 from eqc.ir.sets import Labels
@@ -67,7 +67,10 @@ class Inputs:
     def _field(self, given: Input | Graph) -> Field | None:
         if isinstance(given, Graph):
             alone = len(self.columns.spec.program.graphs) == 1
-            return find_field(self.columns, given.name, synonyms=_GRAPH_NAMES if alone else ())
+            lengths = any(key(feature.name) in ("distance", "length") for feature in given.edges)
+            # A SMILES beside the atoms cannot give a graph its geometry.
+            placed = (lengths or position_features(given)) and POSITIONS in self.columns.records.columns
+            return find_field(self.columns, given.name, synonyms=_GRAPH_NAMES if alone and not placed else ())
         axes = axes_of(given.dims, given.quantity in SPATIAL)
         amplitudes = [[str(k) for k in range(given.shape[-1])]] if given.register else []
         return find_field(self.columns, given.name, axes + amplitudes)

@@ -55,7 +55,9 @@ class FileLabels:
             self._add_column_of_output_names()
         if inputs.frames and not inputs.frames.stated_unit:
             self._assume_unit("length", "length")
-        self._forces = find_forces(inputs, self._stated_energy)
+        self._forces = find_forces(
+            inputs, self._stated_energy if force_output(self._spec) in self._targets else None
+        )
         if self._targets or self._forces or self._spec.train.minimise:
             self._refuse_overlooked_labels()
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from eqc.data.assemble import Stacker, concatenated, graph_bytes, joined, stacked
+from eqc.data.audit import refuse_contradicting_forces
 from eqc.data.columns import Columns
 from eqc.data.dataset import Dataset, Skipped
 from eqc.data.forces import force_output
@@ -62,7 +63,7 @@ def load_dataset(
     )
     columns.refuse_unused_settings()
     _remark(inputs, found if spec.data.file and not (shipped or is_own_data(spec, path)) else None)
-    return Dataset(
+    dataset = Dataset(
         batch=batch,
         rows=np.array(rows),
         inputs=inputs,
@@ -75,6 +76,8 @@ def load_dataset(
         digest=_digest(batch, labelled),
         **labelled,
     )
+    refuse_contradicting_forces(dataset)
+    return dataset
 
 
 def _records(spec: Spec, path: Path | None, source: Any) -> Records:

@@ -2,8 +2,10 @@
 
 from collections.abc import Mapping
 from functools import cache
+from itertools import product
+from math import log
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from eqc.data.files import format_suffix
 from eqc.diagnostics import EqcError, did_you_mean
@@ -101,3 +103,23 @@ def to_ase(spec: Spec, output: str) -> tuple[float, float]:
 def gradient_unit(units: Mapping[str, str], output: str) -> str:
     """The unit of the model's own forces."""
     return f"{units.get(output, 'eV')}/{units.get('length', 'Å')}"
+
+
+class Mistake(NamedTuple):
+    """Forces in this unit, beside energies in that one, are `factor` times too large."""
+
+    factor: float
+    energy: str
+    forces: str
+
+
+def mistakes_between(low: float, high: float, energy: str | None, length: str) -> list[Mistake]:
+    """The common mix-ups of units whose factors are in this range, one for each factor."""
+    common = ("eV", "hartree", "kcal/mol", "kJ/mol")
+    length = length.replace("Å", "angstrom")
+    found: dict[float, Mistake] = {}
+    for below, own, above in product((length, "angstrom", "bohr"), (energy or "eV", *common), common):
+        factor = ratio(f"{own}/{length}", f"{above}/{below}")
+        if factor and low <= factor <= high:
+            found.setdefault(round(log(factor), 6), Mistake(factor, own, f"{above}/{below}"))
+    return list(found.values())

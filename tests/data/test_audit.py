@@ -77,5 +77,5 @@ def test_like_atoms_that_no_claim_exchanges(spec, hydrogens, claims, named):
     inputs = f"sets: {{H: 2}}\ninputs:\n  oxygen: position\n  {hydrogens}\n"
     model = spec(f"{inputs}symmetry:\n  {claims}\noutputs:\n  energy: norm(oxygen)\n")
     atoms = ase.io.read(find_data("eqc:water.extxyz"), ":3")
-    found = [title.partition(" in the file")[0] for title in titles(model, load_dataset(model, atoms))]
-    assert found == ([f"like atoms fill {named}"] if named else [])
+    found = [title.partition(", so")[0] for title in titles(model, load_dataset(model, atoms))]
+    assert found == ([f"no symmetry exchanges the like atoms in {named}"] if named else [])

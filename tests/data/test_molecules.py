@@ -5,6 +5,7 @@ import csv
 import numpy as np
 import pytest
 from rdkit import Chem
+from rdkit.Chem import AllChem
 
 from eqc.data.load import load_dataset
 from eqc.data.locate import find_data
@@ -167,3 +168,68 @@ def test_sdf_keeps_labels_with_their_molecules(qm9, file):
     assert dataset.targets["gap"].tolist() == [1, 3.5]
     assert dataset.batch["mol"]["nodes"]["_present"].sum(axis=1).tolist() == [1, 3]
     assert "molecule 2: it has the unknown element S" in str(dataset.skipped[0])
+
+
+PER_ATOM = """
+inputs:
+  mol: {nodes: {atomic_number: 1..118}}
+outputs:
+  z[v in mol.nodes]: v.atomic_number
+"""
+
+
+@pytest.mark.parametrize("hydrogens", [False, True])
+def test_per_atom_values_follow_the_map_numbers(spec, hydrogens):
+    rng, molecule = np.random.default_rng(0), Chem.AddHs(Chem.MolFromSmiles("OC(=N)CCl"))
+    model = spec(PER_ATOM + f"data: {{explicit_hydrogens: {str(hydrogens).lower()}}}")
+    for _ in range(10):
+        atoms = [molecule.GetAtomWithIdx(int(k)) for k in rng.permutation(molecule.GetNumAtoms())]
+        for number, atom in enumerate(atoms, 1):
+            atom.SetAtomMapNum(number)
+        labels = [atom.GetAtomicNum() for atom in atoms if hydrogens or atom.GetAtomicNum() > 1]
+        for value in (molecule, *Chem.MolToRandomSmilesVect(molecule, 2, randomSeed=1)):
+            dataset = load_dataset(model, [{"mol": value, "z": labels}])
+            assert dataset.batch["mol"]["nodes"]["atomic_number"].tolist() == [labels]
+            assert dataset.targets["z"].tolist() == [labels]
+
+
+def test_maps_that_leave_atoms_out(spec, refusal):
+    def numbers(smiles, settings="{}"):
+        batch = load_dataset(spec(f"{PER_ATOM}data: {settings}"), [smiles]).batch
+        return batch["mol"]["nodes"]["atomic_number"][0].tolist()
+
+    assert numbers("[OH:1][CH3:0]") == [6, 8]
+    assert numbers("[H][O:2][Cl:1]", "{explicit_hydrogens: true}") == [17, 8, 1]
+    assert numbers("[OH:2][CH3:1]", "{atom_order: file}") == [8, 6]
+    for smiles in ("C[OH:1]", "[CH3:1][OH:1]"):
+        assert "data.atom_order=file" in refusal(spec(PER_ATOM), [smiles])
+    assert "explicit_hydrogens=true" in refusal(
+        spec(PER_ATOM), [{"mol": "[H:3][O:1][Cl:2]", "z": [8, 17, 1]}]
+    )
+
+
+def test_canonical_order_ignores_maps_and_keeps_lone_hydrogens(spec):
+    digests = {
+        load_dataset(spec(RICH), [s]).digest
+        for s in ("CC(N)O", "[CH3:9][CH:1]([NH2:5])[OH:2]", "[OH:7]C(C)N")
+    }
+    assert len(digests) == 1
+    explicit = load_dataset(spec(RICH + "data: {explicit_hydrogens: true}"), ["[H][H]", "[H+].[Cl-]"])
+    assert explicit.batch["mol"]["nodes"]["_present"].sum(axis=1).tolist() == [2, 2]
+
+
+@pytest.mark.parametrize("claims", ["", RELABEL])
+@pytest.mark.parametrize("smiles", ["CC |^1:0|", "[H]C([H])C |^1:1|", "CCO |^2:1|", "CO |$a;b$,^1:1|"])
+def test_a_radical_is_kept_as_rdkit_reads_it(spec, smiles, claims):
+    dataset = load_dataset(spec(RICH + claims), [smiles, Chem.MolFromSmiles(smiles)])
+    expected = sorted(atom.GetTotalNumHs() for atom in Chem.MolFromSmiles(smiles).GetAtoms())
+    assert sorted(dataset.batch["mol"]["nodes"]["hydrogens"][0]) == expected
+    assert described(dataset, 0) == described(dataset, 1)
+
+
+def test_a_structure_needs_the_positions_of_its_hydrogens(spec, file, refusal):
+    model = spec("inputs:\n  g: {nodes: {r: position}}\noutputs:\n  gap: sum(norm(v.r) for v in g.nodes)")
+    AllChem.EmbedMolecule(ethanol := Chem.AddHs(Chem.MolFromSmiles("CCO")), randomSeed=1)
+    assert load_dataset(model, file("a.sdf", sdf([(ethanol, 1)]))).batch["g"]["nodes"]["r"].shape == (1, 9, 3)
+    heavy = file("b.sdf", sdf([(Chem.RemoveHs(ethanol), 1)]))
+    assert "6 of the molecule's hydrogens are implicit" in refusal(model, heavy)
