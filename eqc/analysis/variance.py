@@ -125,7 +125,7 @@ def gradient_variance(
     # Each sample comes once before any comes twice.
     rows = np.resize(rng.permutation(len(inputs.batch[SAMPLES])), draws)
     with wide():
-        gradients = np.array([draw(row) for row in rows], float)
+        gradients = np.stack([draw(row) for row in rows.tolist()]).astype(float)
     scopes = [Scope(program, {}, select(inputs.batch, row)) for row in rows]
     entries = np.mean([_unpadded_share(scope, name) for scope in scopes]) or 1.0
     squares = ((gradients - gradients.mean(axis=0)) ** 2).mean(axis=1) * draws / (draws - 1) / entries

@@ -215,7 +215,7 @@ def _as_seed(seed: int | Array) -> int:
     if isinstance(seed, jax.core.Tracer):
         help = "call init() outside jit and vmap; for an ensemble, stack the weights of several seeds"
         raise EqcError("NumPy draws the initial weights, so the seed cannot be traced", help=help)
-    if isinstance(seed, jax.Array) and jax.dtypes.issubdtype(seed.dtype, jax.dtypes.prng_key):
+    if isinstance(seed, jax.Array) and jax.numpy.issubdtype(seed.dtype, jax.dtypes.prng_key):
         seed = jax.random.key_data(seed)
     given = np.asarray(seed)
     if given.dtype == np.uint32 and given.ndim == 1:

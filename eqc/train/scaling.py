@@ -98,7 +98,8 @@ class _Outputs:
             for node in reachable(self._named.defines, self._named.outputs[name].value)
         )
         # A second readout that merely shares a term with the first is a model of its own.
-        return not has_more or any(self._mentions(name, k) for k in used)
+        terms = [part.output for part in self._parts(name)[0]]
+        return not has_more or any(k in terms or self._mentions(name, k) for k in used)
 
     def _mentions(self, name: str, used: str) -> bool:
         value = self._program.outputs[used].value
@@ -140,7 +141,8 @@ class _Outputs:
     def _parts(self, name: str) -> tuple[list[Part], bool]:
         """The outputs that are terms of this one, and whether it has no other terms."""
         terms = parts_of(self._named, self._named.outputs[name].value) if name in self._uses else [None]
-        parts = [part for part in terms if part and part.output not in self._mixed]
+        pinned = self._mixed | {k for k, out in self._program.outputs.items() if out.quantity == "position"}
+        parts = [part for part in terms if part and part.output not in pinned]
         is_whole = len(parts) == len(terms)
         return [part for part in parts if is_whole or part.how != "itself"], is_whole
 

@@ -1,5 +1,7 @@
 """Target scaling keeps sums over atoms extensive, and outputs in the relations that their spec gives them."""
 
+from textwrap import dedent
+
 import numpy as np
 import pytest
 
@@ -138,6 +140,35 @@ def test_the_atoms_add_up_to_their_total(outputs, per_atom, backend):
     found = answers(*scaled(GRAPH + outputs, samples), samples[:2], backend)
     np.testing.assert_allclose(found["atomic"].sum(axis=1), found["e"], rtol=1e-13)
     np.testing.assert_allclose(found["atomic"][0], [ATOM["O"], ATOM["H"], 0], atol=0.5)
+
+
+def test_a_labelled_total_follows_its_labelled_atoms():
+    samples = [sample | {"e": sum(sample["atomic"])} for sample in molecules(per_atom=True)]
+    model, params = scaled(GRAPH + f"  atomic[v in g.nodes]: z[v]\n  e: r[0] + {SUM}", samples)
+    found = answers(model, params, samples[:2])
+    np.testing.assert_allclose(found["atomic"].sum(axis=1) + params["r"][0], found["e"], rtol=1e-13)
+
+
+def test_each_graph_and_each_entry_of_an_output_has_its_own_offsets():
+    text = """
+    eqc: 1
+    sets: {numbers: [1, 6, 8]}
+    inputs: {g: {nodes: {z: numbers}}, h: {nodes: {x: real}}}
+    params: {"w[2]": 0}
+    outputs:
+      e[k in 2]: w[k] * (sum(v.z for v in g.nodes) - sum(v.x for v in h.nodes))
+    """
+    rng = np.random.default_rng(0)
+
+    def sample():
+        numbers, others = rng.choice([1, 6, 8], rng.integers(1, 6)), rng.integers(1, 5)
+        g, h = [{"z": int(z)} for z in numbers], [{"x": 1.0}] * others
+        labels = [-(numbers**2).sum() + 3.0 * others, 5.0 * len(numbers)]
+        return {"g": {"nodes": g, "edges": []}, "h": {"nodes": h, "edges": []}, "e": labels}
+
+    model, params = scaled(dedent(text), [sample() for _ in range(20)])
+    new = [sample() for _ in range(3)]
+    np.testing.assert_allclose(answers(model, params, new)["e"], [s["e"] for s in new], atol=1e-9)
 
 
 LINE = "eqc: 1\ninputs: {x: real}\nparams: {w: 0.5, b: 0.1}\n"
