@@ -12,7 +12,7 @@ from typing import Any
 
 from eqc.data.files import COMPRESSIONS, read_lines
 from eqc.data.molecules import MolBlock, geometry
-from eqc.data.names import Expected, key, means
+from eqc.data.names import Expected, key
 from eqc.data.read_table import read_table
 from eqc.data.records import POSITIONS, Invalid, Records, gather, is_blank, quoted
 
@@ -30,11 +30,6 @@ def read_sdf(path: Path, expected: Expected) -> Records:
         labels = read_table(table, replace(expected, graph=False))
         labels.columns.pop(expected.bare, None)
         _add_labels(records, titles, labels)
-    if expected.spatial and expected.graph:
-        # A graph with positions is made from the atoms, which a column of SMILES would displace.
-        records.columns = {
-            name: cells for name, cells in records.columns.items() if not means(name, "smiles")
-        }
     return records
 
 

@@ -16,7 +16,8 @@ _ENERGY_IN_HARTREE = [
 ]
 _UNNAMED = "title_number"
 
-# Ramakrishnan et al., Scientific Data 1, 140022 (2014), tables 2 and 3.
+# Ramakrishnan et al., Scientific Data 1, 140022 (2014). U, H and G are named as in MoleculeNet, lest G pass
+# for a graph called g.
 _QM9_TITLE = re.compile(r"gdb9?\s+\d+(?:\s+\S+){15}")
 _QM9_UNITS = {
     **dict.fromkeys(("A", "B", "C"), "GHz"),
@@ -24,7 +25,7 @@ _QM9_UNITS = {
     "alpha": "bohr^3",
     **dict.fromkeys(("homo", "lumo", "gap"), "hartree"),
     "r2": "bohr^2",
-    **dict.fromkeys(("zpve", "U0", "U", "H", "G"), "hartree"),
+    **dict.fromkeys(("zpve", "U0", "U298", "H298", "G298"), "hartree"),
     "Cv": "cal/(mol K)",
 }
 QM9_COLUMNS = "species:S:1:pos:R:3:charges:R:1"
@@ -36,7 +37,7 @@ def is_qm9(title: str) -> bool:
     return bool(_QM9_TITLE.fullmatch(title.strip()))
 
 
-def qm9_record(title: str, footer: list[str], placed: bool, units: dict[str, str]) -> dict[str, Any]:
+def qm9_record(title: str, footer: list[str], units: dict[str, str]) -> dict[str, Any]:
     """The first SMILES is the molecule as GDB-17 lists it, and the second what its geometry relaxed to."""
     _, index, *values = title.split()
     record = {"mol_id": f"gdb_{index}", **dict(zip(_QM9_UNITS, values, strict=True))}
@@ -46,8 +47,7 @@ def qm9_record(title: str, footer: list[str], placed: bool, units: dict[str, str
     if len(footer) < QM9_FOOTER or not footer[2].lstrip().startswith("InChI="):
         raise Invalid("a QM9 molecule ends with a line each of frequencies, SMILES and InChIs")
     smiles = footer[1].split()
-    # A graph with positions is made from the atoms, which a column called smiles would displace.
-    return record | {"gdb_smiles" if placed else "smiles": smiles[0], "relaxed_smiles": smiles[-1]}
+    return record | {"smiles": smiles[0], "relaxed_smiles": smiles[-1]}
 
 
 def title_record(title: str, units: dict[str, str]) -> dict[str, Any]:

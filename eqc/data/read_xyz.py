@@ -46,7 +46,7 @@ def read_xyz(path: Path, expected: Expected) -> Records:
                 files.append(file)
                 starts.append(start)
                 try:
-                    yield ({} if file == path else {"file": file.name}) | _record(frame, expected, units)
+                    yield ({} if file == path else {"file": file.name}) | _record(frame, units)
                 except Invalid as fault:
                     yield fault
 
@@ -101,7 +101,7 @@ def _frames(path: Path, lines: Sequence[str]) -> Iterator[tuple[int, Sequence[st
             )
 
 
-def _record(lines: Sequence[str], expected: Expected, units: dict[str, str]) -> dict[str, Any]:
+def _record(lines: Sequence[str], units: dict[str, str]) -> dict[str, Any]:
     count = int(lines[0])
     atoms = [cells for line in lines[2 : count + 2] if (cells := line.split())]
     if len(atoms) < count or len(lines) < 2:
@@ -109,9 +109,7 @@ def _record(lines: Sequence[str], expected: Expected, units: dict[str, str]) -> 
     title, footer = lines[1].strip(), [line for line in lines[count + 2 :] if line.strip()]
     if is_qm9(title):
         layout = QM9_COLUMNS if atoms and len(atoms[0]) == 5 else None
-        return qm9_record(title, footer, expected.spatial and expected.graph, units) | _atom_columns(
-            atoms, layout
-        )
+        return qm9_record(title, footer, units) | _atom_columns(atoms, layout)
     info = title_record(title, units)
     if footer:  # VEC1 to VEC3, the axes of a cell.
         axes = _atom_columns([line.split() for line in footer], "name:S:1:cell:R:3")["cell"]

@@ -49,6 +49,11 @@ def test_qm9_gives_smiles_positions_and_properties(qm9, spec, variant, file):
         "zpve": 0.021,
         "charges": [-0.58, 0.29, 0.29],
     }
+    by_distance = spec(
+        "inputs: {g: {edges: {distance: real}}}\noutputs: {y: sum(e.distance for e in g.edges)}"
+    )
+    lengths = load_dataset(by_distance, path, labels=False).batch["g"]["edges"]["distance"]
+    assert lengths.max() == pytest.approx(2 * 0.763)
     converted = load_dataset(variant("qm9_edu", units={"gap": "eV"}), path)
     assert converted.targets["gap"] == pytest.approx([0.36 * units.Hartree])
 
