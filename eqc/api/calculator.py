@@ -13,6 +13,7 @@ from ase import Atoms
 from ase.calculators import calculator as ase_calculator
 
 from eqc.api.runs import Run, load_run
+from eqc.check.nonfinite import require_finite
 from eqc.data.boxes import without_cell
 from eqc.data.coverage import Coverage, Excursion
 from eqc.data.load import load_dataset
@@ -109,8 +110,17 @@ class Calculator(ase_calculator.Calculator):  # type: ignore[misc]
             self.results["forces"] = per_atom * (self.energy_unit / self.length_unit)
         if self._dipole and "dipole" in properties:
             self._require_units({self._dipole: "debye"})
-            dipole = np.asarray(self._outputs(self.run.model.batch([sample]))[self._dipole])[0]
-            self.results["dipole"] = dipole * declared_size(self.run.spec, self._dipole, "dipole")
+            self.results["dipole"] = self._output(self._dipole, sample) * declared_size(
+                self.run.spec, self._dipole, "dipole"
+            )
+
+    def _output(self, name: str, sample: Sample) -> Array:
+        model, batch = self.run.model, self.run.model.batch([sample])
+        values = np.asarray(self._outputs(batch)[name])
+        require_finite(
+            model.program, self.run.params, batch, {name: values}, place=lambda _: "this structure"
+        )
+        return values[0]
 
     @cached_property
     def _outputs(self) -> Callable[[Batch], Mapping[str, Array]]:

@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import isfinite
 from pathlib import Path
 from typing import Any
@@ -13,6 +13,7 @@ from ase import Atoms, units
 
 from eqc.api.calculator import Calculator, OutOfRangeWarning
 from eqc.api.sources import inputs_of
+from eqc.check.nonfinite import NotFinite
 from eqc.data.coverage import Excursion
 from eqc.diagnostics import Diagnostic, EqcError
 from eqc.files import Destination
@@ -102,7 +103,7 @@ def simulate(
         with _writer(destination) as write, bar("md", steps + 1, 0, "step", progress) as line:
             potential, kinetic, outside = np.zeros(steps + 1), np.zeros(steps + 1), np.zeros(steps + 1, bool)
             left = False
-            for step, _ in enumerate(integrator.irun(steps)):
+            for step in _steps(integrator.irun(steps), times):
                 potential[step], kinetic[step] = calculator.results["energy"], atoms.get_kinetic_energy()
                 if not isfinite(potential[step] + kinetic[step]):
                     raise EqcError(f"the energy is not finite at {times[step]:g} ps")
@@ -115,6 +116,18 @@ def simulate(
                 line.update()
     moving = atoms.get_number_of_degrees_of_freedom() if friction or atoms.constraints else motions.shape[1]
     return Trajectory(atoms, times, potential, kinetic, outside, max(1, moving))
+
+
+def _steps(integration: Iterator[object], times: Array) -> Iterator[int]:
+    """The number of each step that has been taken. An error says when it happened."""
+    step = 0
+    try:
+        for _ in integration:
+            yield step
+            step += 1
+    except NotFinite as error:
+        error.diagnostic = replace(error.diagnostic, notes=(f"this is step {step}, at {times[step]:g} ps",))
+        raise
 
 
 def _step_count(time: float, timestep: float, temperature: float | None, friction: float, every: int) -> int:

@@ -118,9 +118,11 @@ class Run:
             spec, trees = self.spec, {"forces": gradients}
         else:
             from eqc.api.hardware import Execution
+            from eqc.check.nonfinite import require_finite
 
             execution = Execution(backend, shots, noise, seed)
             outputs, trees = execution.of_dataset(self.model, self.params, dataset, energy, progress)
+            require_finite(self.model.program, self.params, dataset.batch, outputs, trees, dataset.place)
             spec = execution.with_errors(self.spec)
         if destination:
             with destination.draft() as draft:
@@ -155,7 +157,7 @@ class Run:
     def _predictor(self) -> "Predictor":
         from eqc.train.predictor import Predictor
 
-        return Predictor(self.model.program, self.model.executor, self.params)
+        return Predictor(self.model.program, self.model.forward, self.params)
 
 
 def is_run(path: str | Path) -> bool:

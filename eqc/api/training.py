@@ -14,13 +14,15 @@ from eqc.api.claims import Check, require_claims, verdicts_of
 from eqc.api.model import Model
 from eqc.api.runs import Run, load_run, unchecked_warnings
 from eqc.api.sources import inputs_of
+from eqc.check.nonfinite import NotFinite
 from eqc.data.coverage import describe_coverage
 from eqc.data.dataset import Dataset
 from eqc.data.load import Source, load_dataset
-from eqc.diagnostics import EqcError
+from eqc.diagnostics import Diagnostic, EqcError
 from eqc.frontend.compose import overridden
 from eqc.frontend.load import Spec, load_spec
 from eqc.frontend.schema_data import SHIPPED
+from eqc.ir.weights import checked_weights
 from eqc.train import folder as files
 from eqc.train.budget import budget_of
 from eqc.train.fit import first_state, fit
@@ -38,7 +40,7 @@ def prepare(model: Model, data: Source = None, skip_invalid: bool = False) -> Pr
     """Read the data and split it, saying what was left out and what looks wrong."""
     dataset = load_dataset(model.spec, data, skip_invalid=skip_invalid)
     tell_how_it_was_read(dataset)
-    problem = Problem(model.spec, dataset, model.executor)
+    problem = Problem(model.spec, dataset, model.forward)
     tell(problem.warnings())
     return problem
 
@@ -101,7 +103,12 @@ def _resume(
         if info.get("status") == "finished":
             return load_run(folder.path)
         if info.get("status") == "diverged":
-            raise Diverged(load_run(folder.path))
+            run = load_run(folder.path)
+            raise Diverged(run, _divergence(run))
+        if folder.has(files.PARAMS):  # It keeps the scaling that it began with.
+            problem.rescale(
+                checked_weights(model.program, folder.read_arrays(files.PARAMS), folder.path / files.PARAMS)
+            )
         state = folder.read_state() if folder.has(files.CHECKPOINT) else first_state(problem)
         return _fit_and_conclude(model, problem, state, info, folder, progress)
 
@@ -128,21 +135,26 @@ def _fit_and_conclude(
     }
     run = _conclude(model, problem, state, info | outcome, folder)
     if not finite:
-        raise Diverged(run)
+        raise Diverged(run, _divergence(run, state.fault))
     return run
 
 
 class Diverged(EqcError):
-    """The loss stopped being a finite number. `run` has the best weights from before."""
+    """Training met a number that is not finite. `run` has the best weights."""
 
-    def __init__(self, run: Run) -> None:
-        kept = f"the best weights, from step {run.metrics['best_step']}, are kept"
-        super().__init__(
-            f"the loss became NaN or infinite at {run.history[-1].stage} step {run.history[-1].step}",
-            help="lower train.learning_rate, or look for a root, logarithm or division that is undefined",
-            notes=(f"{kept} in {run.path}" if run.path else f"{kept} in this error's `run`",),
-        )
+    def __init__(self, run: Run, cause: Diagnostic) -> None:
+        place = run.path or "this error's `run`"
+        kept = f"the best weights, from step {run.metrics['best_step']}, are kept in {place}"
+        super().__init__(cause.title, cause.span, cause.label, cause.help, (kept,))
         self.run = run
+
+
+def _divergence(run: Run, fault: Diagnostic | None = None) -> Diagnostic:
+    title = f"the loss became NaN or infinite at {run.history[-1].stage} step {run.history[-1].step}"
+    help = "lower train.learning_rate, or look for a root, logarithm or division that is undefined"
+    return (
+        replace(fault, title=f"{title}: {fault.title}", help=help) if fault else Diagnostic(title, help=help)
+    )
 
 
 def _self_contained(spec: Spec, dataset: Dataset, given: Source) -> Spec:
@@ -186,16 +198,22 @@ def _conclude(
     model: Model, problem: Problem, state: State, info: dict[str, Any], folder: RunFolder | None
 ) -> Run:
     params = problem.weights.params(state.best)
-    results = {part: problem.evaluate(params, part) for part in problem.rows}
     metrics = {"weights": len(problem.weights), "best_step": state.best_step, "units": info["units"]}
+    path = folder.path if folder else None
+    if folder:
+        _write_best(folder, problem, state)
+    try:
+        results = {part: problem.evaluate(params, part) for part in problem.rows}
+    except NotFinite as error:
+        unmeasured = Run(model, params, metrics, state.history, info | {"status": "unfinished"}, path)
+        raise Diverged(unmeasured, error.diagnostic) from None
     metrics |= {part: problem.metrics(part, result) for part, result in results.items()}
     if folder:
         from eqc.train.plots import loss_plot, parity_plot
 
-        _write_best(folder, problem, state)
         folder.write_json(files.METRICS, metrics)
         folder.write(files.LOSS_PLOT, loss_plot(state.history, state.best_step, problem.choosing_part))
         if problem.terms:
             folder.write(files.PARITY_PLOT, parity_plot(problem, results))
         folder.end(info)
-    return Run(model, params, metrics, state.history, info, folder.path if folder else None)
+    return Run(model, params, metrics, state.history, info, path)

@@ -30,7 +30,9 @@ def command(
     **sample: Any,
 ) -> None:
     """Draw the circuit of SPEC for one sample, as text or an image."""
-    drawn = draw(load_spec(spec, overrides), angles=angles, output=output, force=force, **chosen(**sample))
+    drawn = draw(
+        load_spec(spec, overrides), angles=angles, output=output, force=force, width=width, **chosen(**sample)
+    )
     click.echo(
         f"wrote {output}" if output else drawn.text(width or shutil.get_terminal_size((120, 0)).columns)
     )
