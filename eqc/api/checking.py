@@ -32,8 +32,9 @@ def check_model(
     params: Params | None = None,
     samples: int | None = None,
     target: str | None = None,
+    quick: bool = False,
 ) -> Report:
-    """`target` is how a command line would name the model."""
+    """`target` is how a command line would name the model. `quick` tries fewer of the samples."""
     path = Path(model.spec.source.name)
     target = target or (path.stem if examples().get(path.stem) == path else str(path))
     given: dict[str, Any] = {}
@@ -55,7 +56,14 @@ def check_model(
     on_disk = path.is_file() and isinstance(data, str | Path | None)
     command = shlex.join(words) if on_disk and (params is None or is_run(target)) else None
     report = check(
-        model.program, seed=seed, params=params, limit=samples, name=target, command=command, **given
+        model.program,
+        seed=seed,
+        params=params,
+        limit=samples,
+        name=target,
+        command=command,
+        quick=quick,
+        **given,
     )
     return replace(report, warnings=(*notes, *report.warnings))
 

@@ -74,7 +74,10 @@ def train(
     report = anywhere = require_claims(model, [model.check], "trained", unchecked)
     problem = prepare(model, data, skip_invalid)
     if model.program.symmetries and model.program.inputs:
-        checks: list[Check] = [lambda: anywhere, partial(check_model, model, data=problem.dataset)]
+        checks: list[Check] = [
+            lambda: anywhere,
+            partial(check_model, model, data=problem.dataset, quick=True),
+        ]
         report = require_claims(model, checks, "trained", unchecked)
     model = replace(model, spec=_self_contained(problem.dataset.spec, problem.dataset, data))
     info = _describe(model, problem) | {"unchecked": unchecked, "symmetries": verdicts_of(report)}

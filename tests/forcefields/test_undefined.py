@@ -32,7 +32,11 @@ def run(untrained, tmp_path_factory):
 
 @pytest.mark.parametrize(
     ("command", "sample"),
-    [("predict", "two.xyz, frame 2"), ("md", "this structure"), ("md --relax", "this structure")],
+    [
+        ("predict", "finite for two.xyz:6, frame 2"),
+        ("md", "this structure"),
+        ("md --relax", "this structure"),
+    ],
 )
 def test_a_command_writes_nothing(run, command, sample, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
