@@ -1,6 +1,6 @@
 """Score `eqc check` on single edits of the shipped specs, against a brute-force simulation.
 
-python benchmarks/mutations.py [--edits 520] [--seed 0] [SPEC ...]
+python -m benchmarks.soundness.mutations [--edits 520] [--seed 0] [SPEC ...]
 """
 
 import argparse
@@ -9,17 +9,15 @@ from collections import Counter, defaultdict, deque
 from dataclasses import dataclass
 
 import numpy as np
-from mutation_edits import KINDS, Edit, edits_of
-from mutation_oracle import largest_residual
 from threadpoolctl import threadpool_limits
 
 import eqc
+from benchmarks.soundness.edits import KINDS, Edit, edits_of
+from benchmarks.soundness.oracle import truth
+from benchmarks.soundness.scoring import OUTCOMES, RIGHT, WRONG, score, table
 from eqc.frontend.load import examples
 
-HOLDS_BELOW, BROKEN_ABOVE = 1e-11, 1e-8
-"""The oracle calls nothing in between, where two honest simulations could fall on either side."""
 SMALL = {"depth": 2, "points": 3, "dimers": 3, "largest": 5}
-WRONG = ("missed", "false alarm")
 
 
 @dataclass(frozen=True)
@@ -64,7 +62,7 @@ def _mutants_of(name, rng, seed):
     """Edits that load and that the oracle decides, each kind as often as the others, without repeats."""
     text, pool = small_text(name), defaultdict(list)
     program = eqc.loads(text).program
-    before = _truth(program, seed)
+    before = truth(program, seed)
     for edit in edits_of(program, text) if before else ():
         pool[edit.kind].append(edit)
     while pool:
@@ -80,33 +78,13 @@ def _drawn(pool, rng):
     return edit
 
 
-def _truth(program, seed):
-    found = {
-        name: largest_residual(program, claim, seed, BROKEN_ABOVE)
-        for name, claim in program.symmetries.items()
-    }
-    if all(residual < HOLDS_BELOW or residual > BROKEN_ABOVE for residual in found.values()):
-        return {name: bool(residual < HOLDS_BELOW) for name, residual in found.items()}
-    return None
-
-
 def _decided(name, text, before, edit, seed):
     try:
         model = eqc.loads(edit.applied(text), f"{name}.yaml")
-        truth = _truth(model.program, seed)
+        after = truth(model.program, seed)
     except eqc.EqcError:
         return None
-    return truth and Mutant(name, text, edit, model, truth, any(before[key] > truth[key] for key in truth))
-
-
-def score(mutant, report):
-    """An edit is right only if each of its symmetries is."""
-    pairs = {(truth, report.symmetries[name].holds) for name, truth in mutant.truth.items()}
-    if (False, True) in pairs or (True, False) in pairs:
-        return "missed" if (False, True) in pairs else "false alarm"
-    if any(verdict is None for _, verdict in pairs):
-        return "undecided"
-    return "caught" if (False, False) in pairs else "passed"
+    return after and Mutant(name, text, edit, model, after, any(before[key] > after[key] for key in after))
 
 
 def names_the_line(mutant, report):
@@ -124,19 +102,17 @@ def main():
     counts, specs = defaultdict(Counter), set()
     for _, mutant in zip(range(arguments.edits), mutants(arguments.specs, arguments.seed), strict=False):
         report = mutant.model.check()
-        outcome = score(mutant, report)
+        outcome = score(mutant.truth, report)
         specs.add(mutant.spec)
         for row in (mutant.edit.kind, "all"):
             counts[row].update([outcome, "edits"])
             counts[row]["line named"] += mutant.harmful and names_the_line(mutant, report)
             counts[row]["harmful"] += mutant.harmful
         print(f"{counts['all']['edits']} {outcome}: {mutant.spec}, {mutant.edit}", file=sys.stderr)
-        if outcome not in ("caught", "passed") or (mutant.harmful and not names_the_line(mutant, report)):
+        if outcome not in RIGHT or (mutant.harmful and not names_the_line(mutant, report)):
             print(report, file=sys.stderr)
-    columns = ("edits", "passed", "caught", *WRONG, "undecided", "harmful", "line named")
-    print(f"{len(specs)} specs\n\n| Edit | {' | '.join(columns)} |\n|---{'|---' * len(columns)}|")
-    for row in (*KINDS, "all"):
-        print(f"| {row} | {' | '.join(str(counts[row][column]) for column in columns)} |")
+    print(f"{len(specs)} specs\n")
+    print(table("Edit", (*KINDS, "all"), ("edits", *OUTCOMES, "harmful", "line named"), counts))
     return any(counts["all"][outcome] for outcome in WRONG)
 
 

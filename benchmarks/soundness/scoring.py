@@ -1,0 +1,31 @@
+"""The checker's verdicts against the oracle's, and tables of the outcomes."""
+
+from unittest.mock import patch
+
+from eqc.check import trial
+
+RIGHT, WRONG = ("passed", "caught"), ("missed", "false alarm")
+OUTCOMES = (*RIGHT, *WRONG, "undecided")
+
+
+def check_by_certificate(model):
+    """The check as a model too wide to simulate would get it."""
+    with patch.multiple(trial, QUICK=0, END_TO_END=0, AFFORDABLE=0):
+        return model.check()
+
+
+def score(truth, report):
+    """A spec is right only if each of its symmetries is."""
+    pairs = {(holds, report.symmetries[name].holds) for name, holds in truth.items()}
+    if (False, True) in pairs or (True, False) in pairs:
+        return "missed" if (False, True) in pairs else "false alarm"
+    if any(verdict is None for _, verdict in pairs):
+        return "undecided"
+    return "caught" if (False, False) in pairs else "passed"
+
+
+def table(corner, rows, columns, counts):
+    """In Markdown, from `counts[row][column]`."""
+    lines = [(corner, *columns), ["---"] * (1 + len(columns))]
+    lines += [(row, *(str(counts[row][column]) for column in columns)) for row in rows]
+    return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
