@@ -104,7 +104,7 @@ def _array(given, marks, leading, rng):
 
 def _values(given, marks, shape, rng):
     if given.quantity in SPATIAL:
-        return rng.normal(size=(*shape, 3)) * rng.choice([0.3, 1, 1, 2], (*shape, 1))
+        return rng.normal(size=(*shape, 3)) * rng.choice([0, 0.3, 0.5, 1, 1, 1, 2], (*shape, 1))
     special = rng.choice(marks, shape) * rng.choice([1, 1, 1, -1], shape)
     if given.values:
         elements = np.array(given.values.elements)

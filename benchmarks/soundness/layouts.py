@@ -75,6 +75,10 @@ class Layout:
     """Numbers at a site that flips or rotations do change."""
     signed: str = ""
     """The input that a flip negates."""
+    start: list = field(default_factory=list)
+    """The statements that make an invariant state."""
+    registers: list = field(default_factory=list)
+    """Besides `q` and `hub`."""
     group: str = ""
     sites = "site"
 
@@ -109,6 +113,7 @@ class Layout:
         flip = {"inputs": {"x": "-x"}}
         if self.width != "pooled":
             flip["qubits"] = "x q[i] for i in site"
+            self.start = ["h q[i] for i in site"]
         self.spec["symmetry"]["flip"] = {"generators": [flip]}
         self.turns = ("rx({}) q[@]", f"ry(({{}}) * {x}) q[@]", f"rz(({{}}) * {x}) q[@]", "rx({}) q[@]")
         self.couplings, self.observables = ("rzz", "rxx", "ryy"), ("X(q[@])", f"tanh({x}) * Z(q[@])")
@@ -120,12 +125,17 @@ class Layout:
         invariant = self.rng.choice([f"norm({b})", f"dot({b}, axis)", f"norm({b} - axis)"])
         self.values, self.skewed = [Value(invariant, VECTOR), self.plain("y")], (f"{b}[2]", f"abs({b}[0])")
         self.spec["symmetry"]["turn"] = "SO(3)"
-        if self.width != "pooled" and self.rng.random() < 0.6:
-            self.spec["symmetry"]["turn"] += " as spin(q)"
-            self.turns = (f"rv(({{}}) * {b}) q[@]", f"rv(({{}}) * cross({b}, axis)) q[@]", "rv(({}) * axis) q[@]")
+        if self.width == "entangled" and self.size <= 4:
+            self.spec["symmetry"]["turn"] += " as spin(q, partner)"
+            self.start, self.registers = ["singlet q[i], partner[i] for i in site"], ["partner[site]"]
+            self.turns = (
+                f"rv(({{}}) * {b}) q[@]",
+                f"rv(({{}}) * cross({b}, axis)) q[@]",
+                "rv(({}) * axis) q[@]",
+            )
             along = " + ".join(f"{b}[{k}] * {pauli}(q[@])" for k, pauli in enumerate("XYZ"))
             self.couplings, self.exchanges = (), ("heisenberg",)
-            self.observables, self.correlators = (f"({along}) / norm({b})",), self.correlators[2:]
+            self.observables, self.correlators = (f"({along})",), self.correlators[2:]
         self.group += ", SO(3)"
 
 
@@ -203,11 +213,13 @@ class Molecule(Layout):
 
 def layout(rng, kind):
     """One in which a part of this kind can stand."""
-    shapes = [Molecule] if kind in ("degree", "size") else [Ring, Ring, Ring, Complete, Board, Molecule, Molecule]
+    shapes = (
+        [Molecule] if kind in ("degree", "size") else [Ring, Ring, Ring, Complete, Board, Molecule, Molecule]
+    )
     shape = rng.choice(shapes)
     widths = ["wide", "wide", "entangled"] if kind == "readout" else ["entangled"] * 4 + ["wide", "pooled"]
     made = shape(rng, rng.choice(widths))
     made.begin()
     flips = [] if shape is Molecule else [made.with_flips] * (6 if kind == "symmetric" else 1)
-    rng.choice([made.with_nothing] * 5 + [made.with_rotations] + flips)()
+    rng.choice([made.with_nothing] * 5 + [made.with_rotations] * 2 + flips)()
     return made

@@ -90,7 +90,9 @@ class Comparison:
         self.rows = scope.sample.size
         self.elements = [g for factor in symmetry.factors for g in generators(factor, scope, rng)]
         batch = _stacked([scope.inputs, *(g.inputs(scope, simulator, rng) for g in self.elements)])
-        self.whole = Scope(scope.program, scope.params, batch, Axis("sample", self.rows * (1 + len(self.elements))))
+        self.whole = Scope(
+            scope.program, scope.params, batch, Axis("sample", self.rows * (1 + len(self.elements)))
+        )
 
     def residuals(self):
         """One for each part that docs/checking.md defines, and each row."""
@@ -120,6 +122,10 @@ class Comparison:
         measured = replace(self.whole, measurement=self.simulator.measurement(states, axis), defined={})
         actual = {name: value.spread((axis,)) for name, value in evaluate_outputs(measured).items()}
         given = {name: value[: self.rows] for name, value in actual.items()}
-        for name, expected in _stacked([given, *(g.outputs(given, self.scope) for g in self.elements)]).items():
-            apart, size = (np.abs(a).reshape(axis.size, -1).max(axis=1) for a in (expected - actual[name], expected))
+        for name, expected in _stacked(
+            [given, *(g.outputs(given, self.scope) for g in self.elements)]
+        ).items():
+            apart, size = (
+                np.abs(a).reshape(axis.size, -1).max(axis=1) for a in (expected - actual[name], expected)
+            )
             yield apart / np.maximum(1, size)

@@ -12,7 +12,18 @@ from ruamel.yaml import YAML
 
 from benchmarks.soundness.layouts import VECTOR, Molecule, Ring, layout
 
-KINDS = ("ordering", "comparison", "extremum", "symmetric", "product", "value", "index", "degree", "size", "readout")
+KINDS = (
+    "ordering",
+    "comparison",
+    "extremum",
+    "symmetric",
+    "product",
+    "value",
+    "index",
+    "degree",
+    "size",
+    "readout",
+)
 FLAWED = 0.56
 """A little over half, since some flaws are harmless."""
 WEIGHTS = 6
@@ -114,7 +125,10 @@ class Draft:
         if self.layout.width == "entangled":
             places += [self.on_bonds, self.on_bonds, self.in_hamiltonian]
         if condition and self.rng.random() < 0.4:
-            angle, condition = self.pick(f"({angle}) * ({condition})", f"(({angle}) if {condition} else 0)"), ""
+            angle, condition = (
+                self.pick(f"({angle}) * ({condition})", f"(({angle}) if {condition} else 0)"),
+                "",
+            )
         self.pick(*places)(angle, condition)
 
     def on_sites(self, angle, condition, turn=None):
@@ -141,7 +155,11 @@ class Draft:
         self.layers.append([at(f"evolve(sum({terms}) / 2)", "i")])
 
     def expectation(self):
-        return "expval(Z(hub))" if self.layout.width == "pooled" else f"expval({self.pick(*self.layout.observables)})"
+        return (
+            "expval(Z(hub))"
+            if self.layout.width == "pooled"
+            else f"expval({self.pick(*self.layout.observables)})"
+        )
 
     def output(self, text, axes=""):
         self.outputs[f"out{len(self.outputs)}{axes}"] = at(text, "i")
@@ -168,7 +186,10 @@ class Draft:
         return None
 
     def _ordered_bonds(self, flawed):
-        value, form = self.some_value().text, self.pick("{} + {}", "maximum({}, {})", "abs({} - {})", "own", "own")
+        value, form = (
+            self.some_value().text,
+            self.pick("{} + {}", "maximum({}, {})", "abs({} - {})", "own", "own"),
+        )
 
         def key(bonds):
             if form == "own" and (bonds.values or bonds.oriented):
@@ -238,7 +259,12 @@ class Draft:
             factors = [self.test(value) for value in layout.values]
         if value.domain.marks == (1,) or self.rng.random() < 0.3:
             # A bit is its own test, and a ramp another way to write one.
-            factors = [re.sub(r"(?<!abs\()(\w+\[[^][]*\]|[\w@.]+) == 1\b", r"\1", f) if value.domain.marks == (1,) else f for f in factors]
+            factors = [
+                re.sub(r"(?<!abs\()(\w+\[[^][]*\]|[\w@.]+) == 1\b", r"\1", f)
+                if value.domain.marks == (1,)
+                else f
+                for f in factors
+            ]
             angle = self.angle()
             angle, condition = self.spoiled(angle, "") if flawed else (angle, "")
             return self.place(" * ".join(f"({factor})" for factor in (angle, *factors)), condition)
@@ -285,11 +311,16 @@ class Draft:
         factor, condition = factor + (f" ** {power}" if power > 1 else ""), ""
         if flawed:
             site = self.pick(self.some_site(), layout.size - 1)
-            factor, condition = self.pick((factor, f"@ != {site}"), (f"{factor} ** 1".replace(" ** 1", "") + f" * (1 + (@ == {site}) * {m})", ""))
+            factor, condition = self.pick(
+                (factor, f"@ != {site}"),
+                (f"{factor} ** 1".replace(" ** 1", "") + f" * (1 + (@ == {site}) * {m})", ""),
+            )
         product = f"prod({factor} {self.each}{only_if(condition)})"
         if layout.width == "wide" and layout.observables[0].startswith("Z") and self.rng.random() < 0.2:
             product = f"expval(prod({self.pick('Z', 'X')}(q[@]) {self.each}{only_if(condition)}))"
-        self.output(self.pick(f"{self.weight()} + {product}", f"1 - {product}", f"cos(1 + {product})", product))
+        self.output(
+            self.pick(f"{self.weight()} + {product}", f"1 - {product}", f"cos(1 + {product})", product)
+        )
 
     # The whole.
 
@@ -302,21 +333,27 @@ class Draft:
         if not self.outputs or rng.random() < 0.3:
             self.output(f"mean({self.expectation()} {self.each})")
         rng.shuffle(self.layers)
-        body = {"encodings": {}, "state": [], "circuit": []}
+        body = {"encodings": {}, "state": list(layout.start), "circuit": []}
         for number, layer in enumerate(self.layers):
             if not number and rng.random() < 0.25:
-                body["state"] = layer
+                body["state"] += layer
             elif rng.random() < 0.2:
                 body["encodings"][f"load{number}"] = layer
                 body["circuit"].append(f"load{number}()")
             else:
                 body["circuit"] += layer
-        registers = [] if layout.width == "pooled" else [f"q[{layout.sites}]"]
+        registers = [] if layout.width == "pooled" else [f"q[{layout.sites}]", *layout.registers]
         if layout.width == "pooled" or "hub" in str(body):
             registers.append("hub")
             self.output("expval(Z(hub))")
         body["outputs"] = self.outputs
-        spec = {"eqc": 1, **layout.spec, "qubits": ", ".join(registers), "params": {f"w[{WEIGHTS}]": 0.5}, **body}
+        spec = {
+            "eqc": 1,
+            **layout.spec,
+            "qubits": ", ".join(registers),
+            "params": {f"w[{WEIGHTS}]": 0.5},
+            **body,
+        }
         self._drop_unused(spec, str(body))
         yaml, text = YAML(), io.StringIO()
         yaml.width = 10_000

@@ -138,7 +138,12 @@ class Simulator:
     def measurement(self, states, sample):
         def answer(request):
             operator = request.operator.masked(request.mask)
-            tensors = [operator.coefficients, operator.wires, operator.letters, *filter(None, [request.outcome])]
+            tensors = [
+                operator.coefficients,
+                operator.wires,
+                operator.letters,
+                *filter(None, [request.outcome]),
+            ]
             axes = joint_axes(Tensor(np.zeros(sample.size), (sample,)), *tensors)
             arrays = [np.moveaxis(tensor.spread(axes), axes.index(sample), 0) for tensor in tensors]
             loops = tuple(axis for axis in axes if axis is not sample)
@@ -193,7 +198,9 @@ class StateVectors(Simulator):
 
     def _pauli(self, states, x, z):
         columns, signs = self._entries(x, z)
-        return signs * (states[:, columns[0]] if len(columns) == 1 else np.take_along_axis(states, columns, 1))
+        return signs * (
+            states[:, columns[0]] if len(columns) == 1 else np.take_along_axis(states, columns, 1)
+        )
 
     def _evolved(self, states, hamiltonian):
         x, z = hamiltonian.x, hamiltonian.z
