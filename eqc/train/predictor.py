@@ -14,7 +14,6 @@ from eqc.check.nonfinite import require_finite
 from eqc.data.dataset import Dataset
 from eqc.diagnostics import EqcError
 from eqc.engine.apply import Apply
-from eqc.engine.scaled import allow_precision, make_scaled_apply
 from eqc.ir.program import SPATIAL, Input, Program
 from eqc.ir.samples import SAMPLES, Batch, Sample, select, stack
 from eqc.ir.tensor import Array
@@ -26,10 +25,7 @@ from eqc.train.progress import bar
 class Predictor:
     """`apply` is the model's `forward`. A result that is not finite is an error."""
 
-    def __init__(self, program: Program, apply: Apply | str, params: Mapping[str, Array]) -> None:
-        if isinstance(apply, str):
-            allow_precision("float64")
-            apply = make_scaled_apply(program, apply, "float64")
+    def __init__(self, program: Program, apply: Apply, params: Mapping[str, Array]) -> None:
         self._program, self._params = program, checked_weights(program, params)
         self._forward = partial(outputs_and_forces, program, apply, self._params)
         self._compiled = jax.jit(self._forward, static_argnames="energy")

@@ -13,7 +13,6 @@ from eqc.data.audit import audit
 from eqc.data.dataset import Dataset
 from eqc.diagnostics import Diagnostic, EqcError, Span, did_you_mean
 from eqc.engine.apply import Apply
-from eqc.engine.scaled import allow_precision, make_scaled_apply
 from eqc.engine.shots import with_shots
 from eqc.frontend.load import Spec
 from eqc.ir.expressions import Expr
@@ -41,10 +40,7 @@ class Problem:
     `apply` is the model's `forward`.
     """
 
-    def __init__(self, spec: Spec, dataset: Dataset, apply: Apply | str) -> None:
-        if isinstance(apply, str):
-            allow_precision("float64")
-            apply = make_scaled_apply(spec.program, apply, "float64")
+    def __init__(self, spec: Spec, dataset: Dataset, apply: Apply) -> None:
         self.spec, self.dataset, self._apply = spec, dataset, apply
         self.parts = assign_parts(spec, dataset)
         self.rows = {part: np.flatnonzero(self.parts == part) for part in PARTS if part in self.parts}
