@@ -20,7 +20,8 @@ _LARGE, _CHANCE_IF_LARGE = 10, 1e-2
 _STEP_MARGIN, _SURE_OF_SIGN = 1.2, 3.0
 """How far from one the slope of sound data may be, through the error of the estimate itself."""
 _CORRELATION, _UNEXPLAINED = 0.7, 0.3
-_MOST_ELEMENTS, _MOST_PAIRS = 10, 30_000
+_MOST_ELEMENTS, _MOST_ATOMS, _MOST_PAIRS = 10, 2_500, 100_000
+"""In all the structures that the potential is fitted to."""
 
 
 class Structure(NamedTuple):
@@ -149,8 +150,9 @@ def _short_steps(stack: _Stack, aligned: bool) -> Array:
 
 def _fitted_steps(stacks: Sequence[_Stack]) -> tuple[list[Array], float]:
     """For structures that are far apart: by a potential that is fitted to the forces alone."""
-    share = _MOST_PAIRS / max(1, sum(len(s.energies) * len(s.numbers) ** 2 / 2 for s in stacks))
-    stacks = [_Stack(s.numbers, *(part[: int(share * len(part))] for part in s[1:])) for s in stacks]
+    sizes = np.array([len(stack.numbers) for stack in stacks for _ in stack.energies])
+    share = min(_MOST_ATOMS / max(1, sizes.sum()), _MOST_PAIRS / max(1, sizes @ sizes / 2))
+    stacks = [_Stack(s.numbers, *(part[: round(share * len(part))] for part in s[1:])) for s in stacks]
     stacks = [stack for stack in stacks if len(stack.energies) > 1]
     elements = {int(number) for stack in stacks for number in stack.numbers}
     if sum(len(stack.energies) - 1 for stack in stacks) < _FEWEST_FOR_A_FIT or len(elements) > _MOST_ELEMENTS:

@@ -15,7 +15,7 @@ from eqc.ir.tensor import Array
 Terms = dict[tuple[int, ...], tuple[Array, Array]]
 """For two or three elements: values as frames × terms, and gradients as frames × atoms × 3 × terms."""
 
-_CENTRES, _SPACING = np.linspace(-0.3, 1.5, 16, retstep=True)
+_CENTRES, _SPACING = np.linspace(-0.3, 2.1, 21, retstep=True)
 _BONDED, _UNBONDED = 1.2, 1.45
 """A bond fades out between these multiples of its usual length."""
 
