@@ -6,7 +6,8 @@ The batches are also screened for samples at which a symmetry seems to fail.
 """
 
 from collections.abc import Iterator, Sequence
-from functools import partial
+from dataclasses import replace
+from functools import partial, reduce
 
 import numpy as np
 
@@ -25,8 +26,8 @@ from eqc.ir.tensor import Array
 
 _POPULATION, _AT_ONCE, _ENUMERATED = 128, 2_048, 20_000
 _GENERATIONS, _PATIENCE, _CLIMBS, _ORBITS = 80, 15, 12, 12
-_WORK, _SCREENING = 3e8, 1.5e9
-_MOST_NODES = 1_100
+_WORK, _SCREENING = 3e8, 3e9
+_MOST_NODES, _UNSCREENED = 1_100, 32
 _LADDER = (*range(3, 14), 16, 20, 24, 32, 48, 64)
 
 
@@ -53,21 +54,28 @@ class Search:
             self._explore(starts[0])
             return self.suspects
         rare = coverage.open
+        if not has_graphs and self._enumerate(starts[0]) and not (self.has_reals or coverage.screen.is_blind):
+            return [*self.suspects, *self.found]
         for start in starts:
             self._try(self._redrawn(start))
-        for start in self._sized(rare):
-            if self._try(self._redrawn(start)):
-                self._explore(start)
         varied = [starts[0], *starts[3:]] if has_graphs else starts * 2
         for start in (varied[0], varied[-1]):
             self._solve(start)
-        self._climb_all()
         for start in varied:
             self._explore(start)
-        for case in self.firsts[::-1][:_ORBITS]:
-            self._screen_orbit(case)
-        for start in starts if has_graphs else starts[:1]:
+        for start in self._sized(rare):
+            if self._try(self._redrawn(start)):
+                self._explore(start)
+        self._climb_all()
+        # Those that were found last are the rarest.
+        rarest = self.firsts[: -_ORBITS - 1 : -1]
+        for group in [[case] for case in rarest] if has_graphs else [rarest] * bool(rarest):
+            self._screen_orbits(group)
+        for start in starts[: len(starts) * has_graphs]:
             self._enumerate(start)
+        if any(tap.entries for tap in coverage.taps.values()):
+            for start in varied[-3:]:
+                self._try(self._redrawn(start, most=_AT_ONCE), screen=True)
         return [*self.suspects, *self.found]
 
     def _sized(self, rare: Sequence[Goal]) -> Iterator[Batch]:
@@ -90,8 +98,8 @@ class Search:
                     for k, (name, graph) in enumerate(self.program.graphs.items())
                 }
 
-    def _redrawn(self, sample: Batch, decades: float = 2) -> Batch:
-        count = self.coverage.batch_size(sample, _POPULATION)
+    def _redrawn(self, sample: Batch, decades: float = 2, most: int = _POPULATION) -> Batch:
+        count = self.coverage.batch_size(sample, most)
         scales = 10 ** (self.rng.uniform(-decades, decades, count) * np.linspace(0, 1, count) ** 2)
 
         def scaled(declared: Input, array: Array) -> Array:
@@ -117,23 +125,30 @@ class Search:
         if not self.program.graphs:
             self._try(degenerate.fixed_points(self.program, batch, self.rng), screen=True, tied=True)
 
-    def _screen_orbit(self, case: Case) -> None:
+    def _screen_orbits(self, cases: Sequence[Case]) -> None:
         """A rare term may be wrong on one site only, and show only where other entries differ."""
-        count = self.coverage.batch_size(case.sample, _POPULATION)
-        alone = sampling.repeated(case.sample, max(1, count // 2))
-        batch = sampling.joined(alone, select(self._around(case.sample, 1.0, []), slice(count // 2)))
-        self._try(degenerate.scattered(self.program, batch, self.rng), screen=True, tied=case.degenerate)
+        count = max(1, self.coverage.batch_size(cases[0].sample, _POPULATION) // 2)
+        near = [select(self._around(case.sample, 1.0, []), slice(count)) for case in cases]
+        batch = reduce(sampling.joined, [*(sampling.repeated(case.sample, count) for case in cases), *near])
+        images = degenerate.scattered(self.program, batch, self.rng)
+        tied = any(case.degenerate for case in cases)
+        self._screen(images, tied)
+        if self.coverage.screen.is_blind:
+            rows = range(min(sampling.length(images), _UNSCREENED))
+            self.found += [self._case(images, row, tied) for row in rows]
 
-    def _enumerate(self, start: Batch) -> None:
-        """Every choice of the discrete entries, as far as the budget allows."""
+    def _enumerate(self, start: Batch) -> bool:
+        """Every choice of the discrete entries. False if they are too many."""
         total = degenerate.combinations(self.program, start)
         if total == 1 or total > (_AT_ONCE // 2 if self.program.graphs else _ENUMERATED):
-            return
+            return False
         step = self.coverage.batch_size(start, _AT_ONCE)
         for numbers in np.split(self.rng.permutation(total), range(step, total, step)):
-            if self.coverage.screen.work < _SCREENING:
-                batch = sampling.redrawn(self.program, start, len(numbers), self.rng)
-                self._try(degenerate.enumerated(self.program, batch, numbers), screen=True)
+            if self.coverage.screen.work > _SCREENING * 0.8 or self.coverage.work > _WORK:
+                return False
+            batch = sampling.redrawn(self.program, start, len(numbers), self.rng)
+            self._try(degenerate.enumerated(self.program, batch, numbers), screen=True)
+        return True
 
     def _climb_all(self) -> None:
         """A goal that is reached may uncover others, inside its branch."""
@@ -181,15 +196,22 @@ class Search:
         """Keep the samples that are suspect, or reach something new. Whether any did the latter."""
         if self.coverage.work > 3 * _WORK:
             return False
-        case = partial(Case, extreme=True, searched=True, degenerate=tied and self.has_reals)
         known = len(self.coverage.reached)
-        new = self.coverage.new(batch)
-        first = len(self.coverage.reached) > known
-        suspects = self.coverage.suspects(batch, _SCREENING) if screen else {}
-        self.found += [case(select(batch, (row, ...))) for row in new]
-        self.firsts += self.found[-len(new) :] if first else []
-        self.suspects += [case(select(batch, (row, ...)), elements=found) for row, found in suspects.items()]
+        new = [self._case(batch, row, tied) for row in self.coverage.new(batch)]
+        self.found += new
+        self.firsts += new if len(self.coverage.reached) > known else []
+        if screen:
+            self._screen(batch, tied)
         return bool(new)
+
+    def _screen(self, batch: Batch, tied: bool) -> None:
+        suspects = self.coverage.suspects(batch, _SCREENING)
+        self.suspects += [replace(self._case(batch, row, tied), elements=suspects[row]) for row in suspects]
+
+    def _case(self, batch: Batch, row: int, tied: bool) -> Case:
+        return Case(
+            select(batch, (row, ...)), extreme=True, searched=True, degenerate=tied and self.has_reals
+        )
 
 
 def _is_label(tap: Tap, program: Program) -> bool:

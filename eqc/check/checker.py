@@ -12,6 +12,7 @@ from eqc.check.branches import Search
 from eqc.check.coverage import Coverage
 from eqc.check.examination import BUDGET, Examination
 from eqc.check.instance import Instance, Weights
+from eqc.check.margins import deciding_weights
 from eqc.check.notable import notable
 from eqc.check.report import Report
 from eqc.check.residue import cleared
@@ -24,12 +25,14 @@ from eqc.ir.claims import Symmetry
 from eqc.ir.program import Input, Program
 from eqc.ir.samples import SAMPLES, Batch, Sample
 from eqc.ir.tensor import Array
+from eqc.ir.weights import initial_weights
 
 MOST_SAMPLES = 200
 """How many of the user's samples are tried, unless `limit` says otherwise."""
 
+_QUICK_SAMPLES = 48
 _MOST_WORK = 50 * BUDGET
-_TIED, _DISCRETE = 3, 64
+_TIED, _DISCRETE, _SEARCHED_FIRST = 3, 64, 48
 
 
 def check(
@@ -52,11 +55,8 @@ def check(
     """
     if seed < 0:
         raise EqcError(f"a seed cannot be negative, but this one is {seed}")
-    given = (
-        None
-        if samples is None
-        else partial(sampling.given_cases, program, samples, limit or MOST_SAMPLES, seed, place)
-    )
+    most = limit or (_QUICK_SAMPLES if quick else MOST_SAMPLES)
+    given = None if samples is None else partial(sampling.given_cases, program, samples, most, seed, place)
     draws = sampling.DRAWS if params is None else {"given": sampling.given_weights(program, params)}
     failed: list[UndefinedError] = []
     for kind, draw in draws.items():
@@ -98,8 +98,32 @@ class _Checker:
             return self.given(partial(notable, self.coverage))
         rng = np.random.default_rng([self.seed, 4])
         standard = list(sampling.standard_cases(self.program, rng))
-        special = degenerate.special_cases(self.program, standard, rng, _TIED, _DISCRETE)
-        return [standard[0], *Search(self.coverage).run(standard), *standard[1:], *special]
+        searched = Search(self.coverage).run(standard)
+        return [
+            standard[0],
+            *searched[:_SEARCHED_FIRST],
+            *standard[1:],
+            *self._at_initial_weights(standard),
+            *searched[_SEARCHED_FIRST:],
+            *degenerate.special_cases(self.program, standard, rng, self._tied, _DISCRETE),
+        ]
+
+    @property
+    def _tied(self) -> int:
+        """The standard graphs already repeat their labels."""
+        reals = any(map(sampling.is_real, sampling.declared_inputs(self.program)))
+        return _TIED if reals or not self.program.graphs else 0
+
+    def _at_initial_weights(self, cases: Sequence[Case]) -> list[Case]:
+        deciding = deciding_weights(self.program) if self.draw in sampling.DRAWS.values() else None
+        if not deciding:
+            return []
+        start = {
+            name: table
+            for name, table in initial_weights(self.program, self.seed).items()
+            if name in deciding
+        }
+        return [replace(case, weights=start, degenerate=True) for case in cases]
 
     @cached_property
     def needed(self) -> int:
@@ -116,6 +140,7 @@ class _Checker:
         program: Program,
         symmetries: Sequence[Symmetry],
         tied: Callable[[Weights], Weights] = lambda w: w,
+        until_failure: bool = False,
     ) -> list[Examination]:
         thorough = self.all_cases_count and not self.quick
         budget = np.inf if self.unlimited else 10 * BUDGET if thorough else BUDGET
@@ -123,7 +148,7 @@ class _Checker:
         spent = 0.0
         for number, case in enumerate(self.cases):
             # A branch was found at the first weights, and may depend on them.
-            weights = tied(self.weights(0 if case.searched else number))
+            weights = tied({**self.weights(0 if case.searched else number), **case.weights})
             instance = Instance(program, weights, case.sample, settle=cleared if case.degenerate else None)
             for examination in examinations:
                 if spent > _MOST_WORK and not self.unlimited:
@@ -132,6 +157,8 @@ class _Checker:
                     spent -= examination.work
                     examination.examine(case, instance)
                     spent += examination.work
+            if until_failure and any(examination.failures for examination in examinations):
+                break
         return examinations
 
     def report(self, name: str, command: str | None, weights: str, supplied: int) -> Report:
@@ -154,7 +181,7 @@ class _Checker:
     def _verifier(self, symmetry: Symmetry) -> Callable[[Program, Callable[[Weights], Weights]], bool]:
         def verify(program: Program, tied: Callable[[Weights], Weights]) -> bool:
             try:
-                (examination,) = self.examine(program, [symmetry], tied)
+                (examination,) = self.examine(program, [symmetry], tied, until_failure=True)
             except EqcError:
                 return False
             return bool(examination.finding.holds)

@@ -8,7 +8,7 @@ from eqc.check.sampling import declared_inputs
 from eqc.check.taps import Tap, tap, untapped
 from eqc.ir import expressions as ex
 from eqc.ir import statements as st
-from eqc.ir.nodes import Node
+from eqc.ir.nodes import Node, walk
 from eqc.ir.program import Program, reachable
 
 _KINKS = ("relu", "abs", "sign")
@@ -24,6 +24,10 @@ def watched(program: Program) -> Callable[[Node], Node]:
         and (part.type.kind == "bool" or part.function in (*_KINKS, *_STEPS, *_PICKS))
         for part in reachable(program.defines, *program.statements, *program.outputs.values())
     )
+
+    arguments = {
+        name for part in walk(*program.statements) if isinstance(part, st.Block) for name in part.parameters
+    }
 
     def roles(node: Node) -> set[str]:
         parts = list(reachable(program.defines, node))
@@ -41,7 +45,7 @@ def watched(program: Program) -> Callable[[Node], Node]:
             return replace(
                 node, keys=tuple(replace(tap(k), watches="key") if varies(k) else k for k in node.keys)
             )
-        if vanishing and (term := _term(node, lambda part: "input" in roles(part), program)):
+        if vanishing and (term := _term(node, varies, arguments, program)):
             return term if varies(node) else node
         changed = _tapped(node, roles)
         if not isinstance(changed, Tap) or not varies(node):
@@ -52,25 +56,38 @@ def watched(program: Program) -> Callable[[Node], Node]:
     return change
 
 
-def _term(node: Node, from_data: Callable[[Node], bool], program: Program) -> Tap | None:
-    """A product of several numbers that may each be zero."""
+def _term(node: Node, varies: Callable[[Node], bool], arguments: set[str], program: Program) -> Tap | None:
+    """A product of several numbers that may each be zero. A block's `arguments` may be anything."""
     if not isinstance(node, ex.Expr) or node.type.kind not in ("int", "real") or node.type.dims:
         return None
-    several = isinstance(node, ex.Reduce) and node.reduction == "prod" and from_data(node.body)
-    if isinstance(node, ex.Call) and node.function == "multiply":
-        several = all(from_data(part) and _may_vanish(part, program) for part in node.arguments)
-    return replace(tap(_as_one(node), _switched_on(node, program)), watches="term") if several else None
+    if isinstance(node, ex.Reduce) and node.reduction == "prod":
+        factors: list[ex.Expr] = [node]
+        least = 1
+    elif isinstance(node, ex.Call) and node.function == "multiply":
+        factors, least = _chained(node, "multiply"), 2
+    else:
+        return None
+    factors = [f for f in factors if _may_vanish(f, arguments, program) and varies(f)]
+    if len(factors) < least:
+        return None
+    return replace(tap(_as_one(node), _all([_switched_on(f, program) for f in factors])), watches="term")
 
 
-def _may_vanish(expr: ex.Expr, program: Program) -> bool:
-    for part in reachable(program.defines, expr):
-        is_data = isinstance(part, ex.Feature) or getattr(part, "role", "") == "input"
-        counted = is_data and getattr(part, "name", "") not in ("source", "target")
-        if isinstance(part, Tap) or (counted and part.type.kind == "int"):  # type: ignore[attr-defined]
-            return True
-        if isinstance(part, ex.Call) and _tapped(part, lambda _: set()) is not part:
-            return True
-    return False
+def _may_vanish(expr: ex.Expr, arguments: set[str], program: Program) -> bool:
+    """Whether the data can make it zero other than by accident. An entry of the weights is never zero."""
+    if isinstance(expr, ex.Index) and getattr(expr.table, "role", "") == "param":
+        return False
+    parts = list(reachable(program.defines, expr))
+    data = [
+        part
+        for part in parts
+        if (isinstance(part, ex.Feature) and part.name not in ("source", "target"))
+        or (isinstance(part, ex.Name) and (part.role == "input" or part.name in arguments))
+    ]
+    kinked = any(isinstance(part, ex.Call) and _tapped(part, lambda _: set()) is not part for part in parts)
+    return bool(data) and (
+        kinked or any(part.type.kind == "int" or getattr(part, "name", "") in arguments for part in data)
+    )
 
 
 def _switched_on(expr: ex.Expr, program: Program) -> ex.Expr:
@@ -194,6 +211,15 @@ def _margin(condition: ex.Expr) -> tuple[ex.Expr, bool]:
     # Whole numbers have their boundary halfway between two of them, so that false is never a margin of zero.
     holds_at_tie = condition.function in ("equal", "less_equal", "greater_equal")
     return margin if reals else _call("add", margin, _real(0.5 if holds_at_tie else -0.5)), reals and equality
+
+
+def deciding_weights(program: Program) -> set[str]:
+    """Those in a key or a comparison. No gradient reaches them there, so their initial ties may last."""
+    deciding: list[Node] = []
+    for node in reachable(program.defines, *program.statements, *program.outputs.values()):
+        deciding += node.keys if isinstance(node, st.For) else [node] * (_gap(node) is not None)
+    parts = reachable(program.defines, *deciding)
+    return {part.name for part in parts if isinstance(part, ex.Name) and part.role == "param"}
 
 
 def branches_on_measurements(program: Program) -> bool:

@@ -1,7 +1,7 @@
 """The samples and weights that a check tries."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import count
 from math import prod
 from typing import Any
@@ -43,6 +43,8 @@ class Case:
     """It is tried as well, if the budget allows."""
     degenerate: bool = False
     """Its reals are tied on purpose, so the model may be undefined there, as where two atoms meet."""
+    weights: Weights = field(default_factory=dict)
+    """Those that are not drawn at random."""
     elements: Elements = ()
     """Those to try first."""
 

@@ -18,13 +18,15 @@ from eqc.check.measuring import Mixture
 from eqc.check.residue import cleared, magnifies_rounding
 from eqc.check.segments import Cutter
 from eqc.diagnostics import EqcError
-from eqc.ir import expressions as ex
+from eqc.ir import statements as st
 from eqc.ir.claims import Symmetry
 from eqc.ir.evaluate import evaluate_outputs
+from eqc.ir.gates import GATES
+from eqc.ir.nodes import walk
 from eqc.ir.operations import at, unrolled_length
 from eqc.ir.program import Program
 from eqc.ir.samples import Batch, select
-from eqc.ir.scope import Request, Scope
+from eqc.ir.scope import Scope
 from eqc.ir.tensor import Array, Axis, Tensor, combine
 from eqc.ir.unfold import EduStep, EvolveStep, GateStep, GroupStep, LoopStep, Step, unfold
 from eqc.symmetry import elements as el
@@ -44,6 +46,11 @@ class Screen:
     weights: Weights
     rng: np.random.Generator
     work: float = 0.0
+    is_blind: bool = False
+    """Whether it has met something that it cannot follow."""
+
+    def __post_init__(self) -> None:
+        self.is_blind = any(isinstance(node, st.Prepare) for node in walk(*self.program.state))
 
     @cached_property
     def _cutters(self) -> dict[str, Cutter]:
@@ -60,6 +67,7 @@ class Screen:
         """
         rows, first = Axis("sample", sampling.length(batch)), select(batch, (0, ...))
         if any(given.register for given in sampling.declared_inputs(self.program)):
+            self.is_blind = True
             return
         reference = Mixture.random(Scope(self.program, {}, first).qubits, self.rng)
         for symmetry in self.program.symmetries.values():
@@ -70,13 +78,13 @@ class Screen:
                     frame = frame_of(action.qubits, len(reference.blochs))
                     after = self._run(symmetry, action.inputs, rows, reference.turned(frame))
                     moved = {place: marks[:, list(frame.images)] for place, marks in after.marks.items()}
-                    expected = before.marks | before.energies | dict(action.outputs(before.outputs))
-                    actual = moved | after.energies | after.outputs
-                    for place in expected.keys() & actual.keys():
+                    expected = before.marks | dict(action.outputs(before.outputs))
+                    actual = moved | after.outputs
+                    for place in filter(actual.__contains__, expected):
                         if (apart := _differ(expected[place], actual[place])).any():
                             yield (symmetry.name, place), apart, symmetry, element
             except (EqcError, TooLargeError):
-                continue
+                self.is_blind = True
 
     def _elements(self, symmetry: Symmetry, sample: Batch) -> list[el.Element]:
         exact = [g for g in el.generators(symmetry, sample) if g.moves and el.is_exact(g)]
@@ -115,8 +123,6 @@ class _MeanField:
     cut: Cutter
     outputs: dict[str, Array]
     spinors: dict[int, Array] = field(default_factory=dict)
-    energies: dict[Hashable, Array] = field(default_factory=dict)
-    """Evolutions leave the spinors alone, and add their operator's expectation here."""
     _fields: dict[int, Tensor] = field(default_factory=dict)
 
     @cached_property
@@ -159,14 +165,13 @@ class _MeanField:
     def _apply(self, step: GateStep | EvolveStep, points: Points, place: int, undo: bool) -> None:
         if step.active and not at(step.active, points).any():
             return
-        if id(step) not in self._fields:
-            self._fields[id(step)] = self._field(step)
-        value = at(self._fields[id(step)], points)
+        rows = points[self.rows][:, None]
         if isinstance(step, EvolveStep):
-            for key in (("energy", place), "total energy"):
-                self.energies[key] = self.energies.get(key, np.zeros(self.rows.size)) + value
-            return
-        where = points[self.rows][:, None], at(step.wires, points)
+            value, where = self._evolution(step, points), (rows, np.arange(len(self._held[0])))
+        else:
+            if id(step) not in self._fields:
+                self._fields[id(step)] = self._field(step)
+            value, where = at(self._fields[id(step)], points), (rows, at(step.wires, points))
         matrices = value.conj().swapaxes(-1, -2) if undo else value
         for key in (place, 0):
             if key not in self.spinors:
@@ -174,10 +179,18 @@ class _MeanField:
             own = self.spinors[key][where]
             self.spinors[key][where] = matrices[..., 0] * own[..., :1] + matrices[..., 1] * own[..., 1:]
 
-    def _field(self, step: GateStep | EvolveStep) -> Tensor:
-        if isinstance(step, EvolveStep):
-            node = ex.Measure(step.statement.operator, type=ex.REAL)
-            return self.reference(Request(node, step.operator, None, step.active))
+    def _evolution(self, step: EvolveStep, points: Points) -> Array:
+        """Each wire turns about the field that the other factors of its terms make."""
+        operator, blochs = step.operator.masked(step.active), self.reference.blochs[..., 0]
+        wires, letters = np.broadcast_arrays(at(operator.wires, points), at(operator.letters, points))
+        wires = np.clip(wires, 0, len(blochs) - 1)
+        factors = np.concatenate([np.ones((len(blochs), 1)), blochs], axis=1)[wires, letters]
+        terms = at(operator.coefficients, points).real * factors.prod(axis=-1)
+        fields = np.zeros((self.rows.size, len(blochs), 4))
+        np.add.at(fields, (points[self.rows][:, None, None], wires, letters), terms[..., None] / factors)
+        return GATES["rv"].matrix(2 * fields[..., 1:])
+
+    def _field(self, step: GateStep) -> Tensor:
         count = step.gate.wires
 
         def one_wire_matrices(_: object, angles: Array, wires: Array) -> Array:

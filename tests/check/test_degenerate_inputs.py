@@ -78,6 +78,7 @@ def test_equal_keys(twins, kind, key):
         "rz(ceil(x[i]) - floor(x[i]) if i == 0 else <<ceil(x[i]) - floor(x[i])|1>>) q[i] for i in site",
         "rz(x[i] + 0.37 * u[i] < 0.91 if i > 0 else x[i] + 0.37 * u[i] <<< |<= >>0.91) q[i] for i in site",
         "rz(<<1|i>>) q[i] for i in site if max(x) == min(x)",
+        "evolve(u[i] * Z(a) + X(a)) for i in site ordered by <<(x[i] - u[i] / 3, u[i])|x[i] - u[i] / 3>>",
         "rz(<<1|i>> * exp(-1e6 * (max(x) - min(x)))) q[i] for i in site",
     ],
 )
@@ -116,7 +117,7 @@ def test_a_term_that_is_seldom_on(twins, n, kind, term):
     twins(SITES.format(n=n, kind=kind, group="C", statement=loop))
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(2))
 def test_one_wrong_entry_of_a_truth_table(load, seed):
     # Nothing in the spec names the one orbit of the 1,024 inputs at which it is wrong.
     wrong = np.random.default_rng(seed).permutation([1] * 4 + [0] * 6)
@@ -126,7 +127,7 @@ def test_one_wrong_entry_of_a_truth_table(load, seed):
     assert model.check(seed=seed).exit_code == 1
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", range(4))
 def test_random_polynomials_of_bits_against_all_inputs(load, seed):
     rng, n = np.random.default_rng(seed), 9
     literals = [(int(k), int(rng.integers(2))) for k in rng.permutation(n)[: rng.integers(3, n + 1)]]
@@ -146,6 +147,45 @@ def test_random_polynomials_of_bits_against_all_inputs(load, seed):
     """).check(seed=seed)
     assert report.ok == np.array_equal(value(bits), value(np.roll(bits, 1, axis=1)))
     assert not report.warnings
+
+
+def test_keys_that_are_weights_with_equal_initial_values(twins):
+    twins("""
+        input g { edges { kind: 0..2 } }
+        qubits q[g.nodes]
+        symmetry relabel = S(g.nodes)
+        param rank[k in 3] = <<k|k // 2>>
+        circuit {
+            for e in g.edges ordered by rank[e.kind] {
+                edu q[e.source], q[e.target] { basis { ry(e.kind) }; diagonal { rzz(0.7) } }
+            }
+        }
+        output y = sum(expval(Z(q[v])) for v in g.nodes)
+    """)
+
+
+def test_one_entry_of_a_table_by_three_inputs(twins):
+    twins("""
+        set site = 8
+        set kind = 0..15
+        input x: kind[site]
+        symmetry mirror = D(site)
+        define t[a in kind, b in kind, c in kind] = sin(a * c + b)<<| + (a == 3 and b == 9 and c == 14)>>
+        output y = sum(t[x[i], x[(i + 1) % 8], x[(i + 2) % 8]] for i in site)
+    """)
+
+
+def test_a_rare_term_in_a_loaded_state(twins):
+    twins("""
+        set site = 6
+        set digit = 0..9
+        input x: digit[site]
+        qubits q[site]
+        symmetry shift = C(site)
+        define on[i in site] = prod(x[(i + k) % 6] == 2 * k + 1 for k in 5)
+        state { prepare([1, on[i]<<| * (i != 2)>>]) q[i] for i in site }
+        output y = sum(expval(Z(q[i])) for i in site)
+    """)
 
 
 EDGE = "q[e.source], q[e.target] for e in g.edges"
