@@ -2,7 +2,7 @@
 
 import difflib
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 _WIDEST_EXCERPT = 160
@@ -74,6 +74,9 @@ class EqcError(Exception):
     ) -> None:
         super().__init__(title, span, label, help, notes)
         self.diagnostic = Diagnostic(title, span, label, help, notes)
+
+    def add(self, note: str) -> None:
+        self.diagnostic = replace(self.diagnostic, notes=(*self.diagnostic.notes, note))
 
     def __str__(self) -> str:
         return str(self.diagnostic)

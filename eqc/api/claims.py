@@ -38,11 +38,10 @@ def require_claims(model: Model, checks: Iterable[Check], done: str, unchecked: 
     try:
         report = combined(checks)
     except EqcError as error:
-        cause = error.diagnostic
         if not unchecked:
-            error.diagnostic = replace(cause, notes=(*cause.notes, f"nothing was {done}; {_go_on(done)}"))
+            error.add(f"nothing was {done}; {_go_on(done)}")
             raise
-        verdicts = {name: _unmeasured(name, None, cause) for name in model.program.symmetries}
+        verdicts = {name: _unmeasured(name, None, error.diagnostic) for name in model.program.symmetries}
         return Report(model.name, 0, verdicts)
     if not (report.ok or unchecked):
         raise UnprovenError(report, done)

@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from math import isfinite
 from pathlib import Path
 from typing import Any
@@ -126,7 +126,7 @@ def _steps(integration: Iterator[object], times: Array) -> Iterator[int]:
             yield step
             step += 1
     except NotFinite as error:
-        error.diagnostic = replace(error.diagnostic, notes=(f"this is step {step}, at {times[step]:g} ps",))
+        error.add(f"this is step {step}, at {times[step]:g} ps")
         raise
 
 

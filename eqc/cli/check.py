@@ -44,7 +44,8 @@ def command(
     """
     if junit and junit.suffix.lower() != ".xml":
         raise EqcError(f"--junit takes the name of an .xml file to write, not {junit}")
-    destination = Destination(junit, force) if junit else None
+    inputs = {Path(name): "the input" for name in (*specs, data) if name}
+    destination = Destination(junit, force, inputs) if junit else None
     results: dict[str, Report | Diagnostic] = {}
     for target in targets(specs, specs_only):
         try:

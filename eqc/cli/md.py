@@ -57,6 +57,7 @@ def command(
     from eqc.api.runs import load_run
     from eqc.api.sources import inputs_of
     from eqc.api.starts import starting_structure
+    from eqc.check.nonfinite import NotFinite
     from eqc.files import refuse_inputs
     from eqc.train.progress import tell
 
@@ -68,7 +69,12 @@ def command(
     if output:
         refuse_inputs(output, inputs_of(run.spec, start))
     atoms = starting_structure(calculator, start, frame)
-    trajectory = simulate(calculator, atoms, output, progress=not quiet, **settings)
+    try:
+        trajectory = simulate(calculator, atoms, output, progress=not quiet, **settings)
+    except NotFinite as error:
+        origin = f"{start}, at --frame {frame}" if start else "the training structure of lowest energy"
+        error.add(f"dynamics began from {origin}")
+        raise
     click.echo(_summary(trajectory, conserved=not settings["friction"]))
     if output:
         click.echo(f"wrote {output}")

@@ -34,7 +34,7 @@ def run(untrained, tmp_path_factory):
     ("command", "sample"),
     [
         ("predict", "finite for two.xyz:6, frame 2"),
-        ("md", "this structure"),
+        ("md", "from two.xyz"),
         ("md --relax", "this structure"),
     ],
 )
