@@ -2,21 +2,25 @@
 
 import json
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 
+from eqc.check.executions import Execution
 from eqc.check.instance import Weights
 from eqc.check.prepared import check_prepared
 from eqc.check.report import Report
 from eqc.diagnostics import EqcError
 from eqc.frontend.load import parse_spec
 from eqc.ir.samples import Sample
-from eqc.ir.tensor import Array
+from eqc.ir.simulate import zeros
 
-_NOT_UNITARY = "the circuit measures or resets a qubit before its end, so it prepares no one state"
+Shape = int | Sequence[int]
 
 
 def check_circuit(
@@ -27,125 +31,159 @@ def check_circuit(
     inputs: Mapping[str, Any] | None = None,
     sets: Mapping[str, Any] | None = None,
     constants: Mapping[str, float] | None = None,
-    params: Mapping[str, int | Sequence[int]] | None = None,
+    params: Mapping[str, Shape] | Shape | None = None,
     wires: Sequence[Any] | None = None,
     samples: Sequence[Sample] | None = None,
+    layer: bool | None = None,
     seed: int = 0,
 ) -> Report:
-    """Check that the state a circuit prepares from zeros has ψ(g·x) = U(g) ψ(x), up to a phase.
+    """Check that a circuit's state has ψ(g·x) = U(g) ψ(x), and that its measurements transform with it.
 
-    `symmetry`, `qubits`, `inputs`, `sets` and `constants` are those sections of a spec. `params` has the
-    shape of each table of weights. The call is `fn(params, **inputs)` at random weights, or `fn(**inputs)` if
-    there are none. `fn` gives a Qiskit, Cirq or PennyLane circuit, or is a QNode or a quantum function.
-    `wires` lists Cirq's qubits or PennyLane's wires in the order of `qubits`, if they are not 0, 1, ...
+    `symmetry`, `qubits`, `inputs`, `sets` and `constants` are those sections of a spec. `params` is the shape
+    of the weights, or a dict of shapes. The call is `fn(params, **inputs)` at random weights, or without
+    any, `fn(**inputs)`. `fn` gives a Qiskit, Cirq or PennyLane circuit, or is a QNode or a quantum function.
+    `wires` lists the SDK's qubits in the order of `qubits`, if they are not 0, 1, ...
+    A `layer` is judged on every state. By default, that is a circuit that leaves the state of zeros as it is.
     """
-    shapes = {name: ", ".join(map(str, np.ravel(shape))) for name, shape in (params or {}).items()}
+    _require_sound(fn, symmetry, wires, samples, layer, seed)
+    shapes = params if isinstance(params, Mapping) else {} if params is None else {"": params}
+    names = {name: f"weights_{k}" for k, name in enumerate(shapes)}
     sections = {
         "eqc": 1,
         "constants": constants,
         "sets": sets,
         "inputs": inputs,
-        "qubits": f"q[{qubits}]" if isinstance(qubits, int) else qubits,
+        "qubits": f"q[{qubits}]" if isinstance(qubits, Integral) else qubits,
         "symmetry": symmetry,
-        "params": {f"{name}[{shape}]" if shape else name: 0 for name, shape in shapes.items()},
+        "params": {names[name] + _dimensions(name, shape): 0 for name, shape in shapes.items()},
         "outputs": {"unused": 0},
     }
-    text = json.dumps({key: value for key, value in sections.items() if value}, indent=2, ensure_ascii=False)
-    program = parse_spec(text, "<check_circuit>").program
-    kinds: set[type] = set()
+    program = parse_spec(_spec(sections), "<check_circuit>").program
+    if not program.registers:
+        raise EqcError("'qubits' must be a number, or registers such as 'q[site]'")
+    gave: set[str] = set()
 
-    def prepare(weights: Weights, sample: Mapping[str, Any], count: int) -> Array:
+    def prepare(weights: Weights, sample: Mapping[str, Any], count: int) -> Execution:
+        if wires is not None and len(wires) != count:
+            raise EqcError(f"'wires' lists {len(wires)} wires, but 'qubits' declares {count}")
         # Copies, because the function may change its arguments in place.
         given = {
             name: np.copy(value) if isinstance(value, np.ndarray) else value for name, value in sample.items()
         }
-        arguments = [{name: np.copy(table)[()] for name, table in weights.items()}] if params else []
-        circuit = _built(fn, arguments, given, may_be_empty=bool(kinds))
-        kinds.add(type(circuit))
-        return _amplitudes(circuit, count, wires)
+        tables = {name: np.copy(weights[own])[()] for name, own in names.items()}
+        arguments = [tables if isinstance(params, Mapping) else tables[""]] if tables else []
+        call = f"fn({', '.join(['params'] * len(arguments) + [f'{name}=...' for name in given])})"
+        with _reported(call):
+            circuit = _built(partial(fn, *arguments, **given))
+            gave.add(_sdk_of(circuit))
+            execution = _execution(circuit, count, None if wires is None else list(wires))
+            execution.state()
+        return execution
 
     name = getattr(fn, "__name__", "circuit")
-    return check_prepared(replace(program, name=name, outputs={}), prepare, seed, samples)
+    report = check_prepared(replace(program, name=name, outputs={}), prepare, int(seed), samples, layer)
+    # A quantum function may have no gates at some inputs. Any other has lost its `return`.
+    if "" in gave and "pennylane" not in gave:
+        raise _no_circuit(None)
+    return report
 
 
-def _built(
-    fn: Callable[..., Any], arguments: Sequence[Any], inputs: Mapping[str, Any], may_be_empty: bool
-) -> Any:
-    """A function that gives nothing and queues nothing has lost its `return`, unless it once did better."""
-    # An SDK that the caller has not imported cannot have made the circuit.
-    qml = sys.modules.get("pennylane")
-    if qml is None:
-        return fn(*arguments, **inputs)
-    if isinstance(fn, qml.QNode):
-        return qml.workflow.construct_tape(fn, level="top")(*arguments, **inputs)
-    with qml.queuing.AnnotatedQueue() as queue:
-        result = fn(*arguments, **inputs)
-    queued = bool(queue) or (result is None and may_be_empty)
-    is_tape = isinstance(result, qml.tape.QuantumScript)
-    return qml.tape.QuantumScript.from_queue(queue) if queued and not is_tape else result
+def _require_sound(fn: Any, symmetry: Any, wires: Any, samples: Any, layer: Any, seed: Any) -> None:
+    if not callable(fn):
+        help = "wrap a fixed circuit, as in 'lambda: circuit'"
+        raise EqcError(f"expected a function that builds a circuit, not {type(fn).__name__}", help=help)
+    if not isinstance(symmetry, Mapping) or not symmetry:
+        raise EqcError("'symmetry' must be a dict with at least one claim, such as {'relabel': 'S(site)'}")
+    if wires is not None and not (hasattr(wires, "__len__") and len(set(map(repr, wires))) == len(wires)):
+        raise EqcError(f"'wires' must list each wire once, but it is {wires!r}")
+    if samples is not None and not (isinstance(samples, Sequence) and not isinstance(samples, str)):
+        raise EqcError(f"'samples' must be a list with a dict for each sample, not {type(samples).__name__}")
+    if layer is not None and not isinstance(layer, bool):
+        raise EqcError(f"'layer' must be True, False or None, not {layer!r}")
+    if not isinstance(seed, Integral) or int(seed) < 0:
+        raise EqcError(f"a seed is a whole number that is not negative, but this one is {seed!r}")
 
 
-def _amplitudes(circuit: Any, count: int, wires: Sequence[Any] | None) -> Array:
-    """With the first wire most significant."""
-    if wires is not None and len(wires) != count:
-        raise EqcError(f"'wires' lists {len(wires)} wires, but 'qubits' declares {count}")
-    readers = {"qiskit": _from_qiskit, "cirq": _from_cirq, "pennylane": _from_pennylane}
-    for kind in type(circuit).__mro__:
-        if (reader := readers.get(kind.__module__.partition(".")[0])) and not isinstance(circuit, np.ndarray):
-            return np.asarray(reader(circuit, count, wires), complex)
-    raise EqcError(
-        f"expected a PennyLane, Qiskit or Cirq circuit, but the function gave {type(circuit).__name__}"
-    )
+def _dimensions(name: str, shape: Any) -> str:
+    lengths = list(shape) if isinstance(shape, tuple | list) else [shape]
+    # A name stands for a set or a constant.
+    if not all(isinstance(n, str) or (isinstance(n, Integral) and int(n) > 0) for n in lengths):
+        subject = f"params[{name!r}]" if name else "'params'"
+        help = "the weights are drawn at random, so give a shape such as 24, (2, 3) or weights.shape"
+        raise EqcError(f"{subject} is not a shape", help=help)
+    return f"[{', '.join(map(str, lengths))}]" if lengths else ""
 
 
-def _from_qiskit(circuit: Any, count: int, wires: Sequence[Any] | None) -> Array:
-    from qiskit.quantum_info import Statevector
-
-    if circuit.num_qubits != count:
-        raise EqcError(f"the circuit has {circuit.num_qubits} qubits, but 'qubits' declares {count}")
-    if circuit.parameters:
-        raise EqcError("the circuit has unbound parameters", help="declare them in 'params', and bind them")
-    circuit = circuit.remove_final_measurements(inplace=False)
-    if {"measure", "reset", "if_else", "while_loop"} & set(circuit.count_ops()):
-        raise EqcError(_NOT_UNITARY)
-    # Qiskit's qubit 0 is the least significant.
-    return (
-        Statevector(circuit).data.reshape((2,) * count).transpose().transpose(wires or range(count)).ravel()
-    )
-
-
-def _from_cirq(circuit: Any, count: int, wires: Sequence[Any] | None) -> Array:
-    import cirq
-
-    used = sorted(circuit.all_qubits())
-    on_line = set(used) <= set(cirq.LineQubit.range(count))
-    order = list(wires or (cirq.LineQubit.range(count) if on_line else used))
-    _require_wires(used, order, count)
-    if cirq.is_parameterized(circuit):
-        raise EqcError("the circuit has unbound symbols", help="declare them in 'params', and resolve them")
-    if not cirq.has_unitary(circuit):
-        raise EqcError(_NOT_UNITARY)
-    return circuit.final_state_vector(
-        qubit_order=order, dtype=np.complex128, ignore_terminal_measurements=True
-    )
-
-
-def _from_pennylane(tape: Any, count: int, wires: Sequence[Any] | None) -> Array:
-    import pennylane as qml
-
-    order = list(wires or range(count))
-    _require_wires(list(tape.wires), order, count)
-    if not all(
-        op.has_matrix or op.has_decomposition or op.name in ("Barrier", "Snapshot") for op in tape.operations
-    ):
-        raise EqcError(_NOT_UNITARY)
-    state = qml.tape.QuantumScript(tape.operations, [qml.state()])
-    return qml.execute([state], qml.device("default.qubit", wires=order), diff_method=None)[0]
-
-
-def _require_wires(used: Sequence[Any], order: Sequence[Any], count: int) -> None:
-    if len(order) != count or not set(used) <= set(order):
-        help = "list them, in the order of 'qubits', as wires=[...]"
-        raise EqcError(
-            f"the circuit's wires {list(used)} are not the {count} that 'qubits' declares", help=help
+def _spec(sections: Mapping[str, Any]) -> str:
+    def plain(value: Any) -> Any:
+        return (
+            list(value)
+            if isinstance(value, range)
+            else dict(value)
+            if isinstance(value, Mapping)
+            else value.tolist()
         )
+
+    written = {
+        key: value
+        for key, value in sections.items()
+        if value is not None and not (isinstance(value, Mapping) and not value)
+    }
+    try:
+        return json.dumps(written, indent=2, ensure_ascii=False, default=plain)
+    except (TypeError, AttributeError) as error:
+        help = "write them as in a spec, as in inputs={'x': 'real[site]'}"
+        raise EqcError("the claims may hold only text, numbers, lists and dicts", help=help) from error
+
+
+@contextmanager
+def _reported(call: str) -> Iterator[None]:
+    try:
+        yield
+    except EqcError:
+        raise
+    except Exception as error:
+        raise EqcError(f"the circuit {call} failed with {type(error).__name__}: {error}") from error
+
+
+def _built(call: "partial[Any]") -> Any:
+    # An SDK that the caller has not imported cannot have made the circuit.
+    if "pennylane" not in sys.modules:
+        return call()
+    from eqc.api.reading_pennylane import recorded
+
+    return recorded(call)
+
+
+def _sdk_of(circuit: Any) -> str:
+    """By the class, or for PennyLane by the workflow that was recorded. It is '' for None."""
+    for sdk, module, kind in (
+        ("qiskit", "qiskit", "QuantumCircuit"),
+        ("cirq", "cirq", "AbstractCircuit"),
+        ("pennylane", "eqc.api.reading_pennylane", "Workflow"),
+    ):
+        if isinstance(circuit, getattr(sys.modules.get(module), kind, ())):
+            return sdk
+    if circuit is None:
+        return ""
+    raise _no_circuit(circuit)
+
+
+def _execution(circuit: Any, count: int, wires: list[Any] | None) -> Execution:
+    match _sdk_of(circuit):
+        case "qiskit":
+            from eqc.api.reading_qiskit import execution
+        case "cirq":
+            from eqc.api.reading_cirq import execution
+        case "pennylane":
+            from eqc.api.reading_pennylane import execution
+        case _:
+            return Execution(count, (), [lambda start, _: zeros(count) if start is None else start])
+    return execution(circuit, count, wires)
+
+
+def _no_circuit(result: Any) -> EqcError:
+    return EqcError(
+        f"expected a PennyLane, Qiskit or Cirq circuit, but the function gave {type(result).__name__}",
+        help="return the circuit; or pass a QNode itself, not a function that calls it",
+    )

@@ -10,7 +10,7 @@ from eqc.check.segments import statements_in
 from eqc.check.trial import Trial
 from eqc.ir import statements as st
 from eqc.ir.program import Program
-from eqc.ir.weights import SCALE
+from eqc.ir.scaling import SCALE
 
 
 @dataclass

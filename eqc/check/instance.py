@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import islice
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -139,10 +139,10 @@ class Instance:
                 raise undefined(self.program, self.weights, self.sample, span, measurement)
         return values
 
-    def at(self, sample: Encoded) -> "Instance":
+    def at(self, sample: Encoded) -> Self:
         return self if same(sample, self.sample) else replace(self, sample=sample)
 
-    def jittered(self, jitter: Jitter) -> "Instance":
+    def jittered(self, jitter: Jitter) -> Self:
         return replace(self, weights=_each_real(jitter, self.weights), sample=_each_real(jitter, self.sample))
 
 

@@ -7,6 +7,7 @@ from math import prod
 
 import numpy as np
 
+from eqc.backends.runtime.precision import eigenvalue_tolerance
 from eqc.check import states
 from eqc.check.frames import SIGMA, Frame, TooLargeError
 from eqc.check.pieces import Weights, components
@@ -15,7 +16,6 @@ from eqc.ir.operations import at
 from eqc.ir.operators import Operator, collected, written_terms
 from eqc.ir.program import Program
 from eqc.ir.scope import Measurement, Request, Scope
-from eqc.ir.simulate import SAME_EIGENVALUE
 from eqc.ir.tensor import Array, Axis, Tensor, combine, joint_axes, sizes
 from eqc.symmetry.elements import Encoded
 
@@ -84,12 +84,17 @@ def _probabilities(
     for index in np.ndindex(sizes(operator.axes)):
         point = dict(zip(operator.axes, index, strict=True))
         terms = collected(written_terms(operator.map(lambda tensor: Tensor(at(tensor, point)))))  # noqa: B023
-        eigenvalues, shares = distribution({string: weight.real for string, weight in terms.items()})
-        wanted = np.asarray(at(asked, point))
-        found = [shares[np.abs(eigenvalues - value) < SAME_EIGENVALUE].sum(axis=0) for value in wanted.flat]
+        weights = {string: weight.real for string, weight in terms.items()}
+        eigenvalues, shares = distribution(weights)
+        wanted, tolerance = np.asarray(at(asked, point)), _tolerance(weights)
+        found = [shares[np.abs(eigenvalues - value) <= tolerance].sum(axis=0) for value in wanted.flat]
         values[index] = np.reshape(found, wanted.shape + sizes(each))
     unsorted = Tensor(values, (*operator.axes, *outcomes, *each))
     return Tensor(unsorted.over(joint_axes(unsorted)), joint_axes(unsorted))
+
+
+def _tolerance(weights: Weights) -> float:
+    return float(eigenvalue_tolerance(np.array(list(weights.values()))))
 
 
 def _distribution(state: Array, weights: Weights) -> tuple[Array, Array]:
@@ -175,12 +180,13 @@ class Products:
 
     def _distribution(self, weights: Weights) -> tuple[Array, Array]:
         strings, values, shares = list(weights), np.zeros(1), np.ones((1, self.axis.size))
+        tolerance = _tolerance(weights)
         for members in components([[wire for wire, _ in string] for string in strings]):
             energies, own = self._of_part({strings[k]: weights[strings[k]] for k in members})
             if len(values) * len(energies) > _MOST_OUTCOMES:
                 raise TooLargeError
             joint = (shares[:, None] * own).reshape(-1, self.axis.size)
-            values, shares = _gathered(np.add.outer(values, energies).ravel(), joint)
+            values, shares = _gathered(np.add.outer(values, energies).ravel(), joint, tolerance)
         return values, shares
 
     def _of_part(self, weights: Weights) -> tuple[Array, Array]:
@@ -193,14 +199,16 @@ class Products:
         if len(wires) > states.WIDEST_SPECTRUM:
             raise TooLargeError
         energies, basis = states.spectrum(weights, wires)
-        return _gathered(energies, np.abs(basis.conj().T @ self.vectors(wires).T) ** 2)
+        return _gathered(energies, np.abs(basis.conj().T @ self.vectors(wires).T) ** 2, _tolerance(weights))
 
 
-def _gathered(eigenvalues: Array, shares: Array) -> tuple[Array, Array]:
-    distinct, position = np.unique(eigenvalues.round(10), return_inverse=True)
-    totals = np.zeros((len(distinct), shares.shape[1]))
+def _gathered(eigenvalues: Array, shares: Array, tolerance: float) -> tuple[Array, Array]:
+    _, first, position = np.unique(
+        (100 * eigenvalues / tolerance).round(), return_index=True, return_inverse=True
+    )
+    totals = np.zeros((len(first), shares.shape[1]))
     np.add.at(totals, position, shares)
-    return distinct, totals
+    return eigenvalues[first], totals
 
 
 def _on_products(blochs: Array, wires: Array, letters: Array) -> Array:

@@ -1,95 +1,100 @@
-"""Checking a state that something other than a spec prepares: ψ(g·x) = U(g) ψ(x), up to a phase."""
+"""Checking a circuit that something other than a spec builds, case by case."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from eqc.check import sampling
-from eqc.check.examination import Examination
-from eqc.check.findings import short
-from eqc.check.instance import Instance, Weights
+from eqc.check.degenerate import blind_cases
+from eqc.check.examination import Examination, Failure
+from eqc.check.findings import UNDECIDED, in_order, short
+from eqc.check.prepared_trial import MOST_WORK, Function, Prepare, PreparedTrial
 from eqc.check.report import Report, Verdict
-from eqc.check.states import MOST_QUBITS
-from eqc.check.undefined import UndefinedError
-from eqc.check.vacuity import acts_on_nothing
+from eqc.check.vacuity import acts_on_nothing, warning
 from eqc.diagnostics import Diagnostic, EqcError
-from eqc.ir import statements as st
-from eqc.ir.decode import decode
-from eqc.ir.expressions import integer
-from eqc.ir.operations import Operation, PrepareOperation
 from eqc.ir.program import Program
 from eqc.ir.samples import Sample
-from eqc.ir.tensor import Array
 
-Prepare = Callable[[Weights, Mapping[str, Any], int], Array]
-"""From weights, a sample as a user writes it, and the number of qubits, to the amplitudes."""
-
-_MOST_SAMPLES = 50
+_MOST_SAMPLES = 200
 
 
-@dataclass(frozen=True, eq=False)
-class _Prepared(Instance):
-    prepare: Prepare
-
-    @cached_property
-    def operations(self) -> tuple[list[Operation], list[Operation]]:
-        if self.qubits > MOST_QUBITS:
-            raise EqcError(f"the limit for a circuit from an SDK is {MOST_QUBITS} qubits, not {self.qubits}")
-        amplitudes = self.prepare(self.weights, decode(self.program, self.sample), self.qubits)
-        if not np.isfinite(amplitudes).all():
-            help = "narrow the input's type, as in 'positive real' or 'real(-1, 1)'"
-            error = UndefinedError(
-                "the circuit's state is not finite for some of the declared inputs", help=help
-            )
-            error.overflow = False
-            raise error
-        (statement,) = self.program.state
-        assert isinstance(statement, st.Prepare)
-        return [PrepareOperation(statement, (), tuple(range(self.qubits)), amplitudes)], []
-
-
-def check_prepared(program: Program, prepare: Prepare, seed: int, samples: Sequence[Sample] | None) -> Report:
+def check_prepared(
+    program: Program, prepare: Prepare, seed: int, samples: Sequence[Sample] | None, layer: bool | None
+) -> Report:
     """`program` declares the inputs, qubits, weights and symmetries, and has no statements."""
     if any(symmetry.outputs_only for symmetry in program.symmetries.values()):
         raise EqcError("a circuit has no outputs, so a claim cannot be 'on outputs'")
-    program = replace(program, state=(st.Prepare(integer(0), ()),))
-    rng = np.random.default_rng(seed)
     if samples is None:
-        cases = list(sampling.standard_cases(program, rng))
+        cases = blind_cases(program, np.random.default_rng(seed))
     else:
         cases = sampling.given_cases(program, samples, _MOST_SAMPLES, seed)
-    examinations = [Examination(program, symmetry, seed) for symmetry in program.symmetries.values()]
-    for number, case in enumerate(cases):
-        instance = _Prepared(program, sampling.any_weights(program, rng, number), case.sample, prepare)
-        for examination in examinations:
-            if examination.wants_more and not examination.failures:
-                examination.examine(case, instance)
-            if examination.error:
-                raise examination.error
+    function = Function(program, prepare, cases, seed, layer)
+    examinations = [
+        Examination(program, s, seed, MOST_WORK, kind=PreparedTrial) for s in program.symmetries.values()
+    ]
+    with threadpool_limits(1, "blas"), np.errstate(all="ignore"):
+        for number, case in enumerate(cases):
+            instance = function.at(number)
+            for examination in examinations:
+                if examination.wants_more and not examination.failures:
+                    examination.examine(case, instance)
+                if examination.error:
+                    raise examination.error
+        verdicts = {examination.symmetry.name: _verdict(examination) for examination in examinations}
+        conditions = (
+            "as a layer, on every state" if function.is_layer else "from zeros",
+            *("random weights",) * bool(program.params),
+            "given samples" if samples else "random inputs",
+        )
     warnings = [found for e in examinations for found in (*e.warnings, *acts_on_nothing(e))]
-    conditions = ("random weights",) * bool(program.params) + (
-        "given samples" if samples else "random inputs",
-    )
-    verdicts = {examination.symmetry.name: _verdict(examination) for examination in examinations}
+    warnings += [
+        warning(f"symmetry '{name}' holds for the measured bits, but not for the state's phases")
+        for name, verdict in verdicts.items()
+        if verdict.holds and name in function.phases_differ
+    ]
     return Report(program.name, seed, verdicts, tuple(warnings), conditions)
 
 
 def _verdict(examination: Examination) -> Verdict:
-    name, finding, failure = examination.symmetry.name, examination.finding, examination.failures.get("state")
-    parts = {part: found for part, found in examination.found.items() if part in ("action", "state")}
-    verdict = Verdict(name, finding, parts, examination.samples, examination.trials)
+    name = examination.symmetry.name
+    verdict = Verdict(
+        name, examination.finding, in_order(examination.found), examination.samples, examination.trials
+    )
     if examination.inconsistent:
         return replace(verdict, diagnostics=(examination.inconsistent,))
-    if failure:
-        element, found = str(failure.trial.action.element), failure.finding
-        label = f"{element} changes the state by {found.residual:.2g} (tolerance {short(found.tolerance)})"
-        diagnostic = Diagnostic(f"the circuit breaks symmetry '{name}'", None, label)
-        return replace(verdict, diagnostics=(diagnostic,), element=element)
+    if failures := list(in_order(examination.failures).values()):
+        element = str(failures[0].trial.action.element)
+        return replace(verdict, diagnostics=tuple(map(_diagnostic, failures)), element=element)
+    if examination.trials and not examination.found:
+        label = "of several circuits, only the combined results can be compared, and no input moves"
+        return replace(
+            verdict,
+            finding=UNDECIDED,
+            diagnostics=(Diagnostic(f"symmetry '{name}' is undecided", None, label),),
+        )
     return (
         verdict
-        if finding.holds
+        if verdict.holds
         else replace(verdict, diagnostics=(Diagnostic(f"symmetry '{name}' is undecided"),))
     )
+
+
+def _diagnostic(failure: Failure) -> Diagnostic:
+    trial, found = failure.trial, failure.finding
+    assert isinstance(trial, PreparedTrial)
+    subject, changed, help = "the circuit", "the state", None
+    if failure.part == "state" and trial.as_layer().holds:
+        help = "if it is a layer, which acts on other states than zeros, pass layer=True"
+    elif failure.part == "circuit" and not trial.before.function.layer:
+        changed = "a random state"
+        help = "it leaves zeros as they are, so it is judged as a layer; layer=False judges only its state"
+    elif failure.part == "observables":
+        subject, changed = "the measurement", "its results"
+        help = "measure something invariant, or all that the group maps it to; or leave the measurement out"
+    elif failure.part == "outputs":
+        changed = "the results"
+    size = f"{found.residual:.2g} (tolerance {short(found.tolerance)})"
+    label = f"{trial.action.element} changes {changed} by {size}"
+    return Diagnostic(f"{subject} breaks symmetry '{trial.symmetry.name}'", None, label, help)

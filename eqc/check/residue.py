@@ -10,6 +10,7 @@ import numpy as np
 
 from eqc.ir import expressions as ex
 from eqc.ir.functions import FUNCTIONS
+from eqc.ir.integers import Whole
 from eqc.ir.nodes import Node
 from eqc.ir.program import Program, reachable
 from eqc.ir.statements import For
@@ -36,7 +37,8 @@ def _magnified(node: Node) -> Sequence[ex.Expr]:
 
 def cleared(function: str, arguments: Sequence[Tensor], value: Tensor) -> Tensor:
     """For `Scope.settle`. The argument of a `sum` is the sum of its terms' sizes."""
-    if function not in _RULES or not any(argument.data.dtype.kind == "f" for argument in arguments):
+    reals = any(argument.data.dtype.kind == "f" and not isinstance(argument, Whole) for argument in arguments)
+    if function not in _RULES or isinstance(value, Whole) or not reals:
         return value
     rule = partial(_RULES[function], partial(FUNCTIONS.get(function, FUNCTIONS["add"]).evaluate, np))
     if function in FUNCTIONS and FUNCTIONS[function].signature:

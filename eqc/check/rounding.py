@@ -1,20 +1,27 @@
 """How much of a difference rounding explains. It is measured, by disturbing the numbers' last digits."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from functools import cache
+from typing import TypeVar
 
 import numpy as np
 
 from eqc.check.findings import TOLERANCE
 from eqc.check.instance import Instance, Jitter, numbers_in
 from eqc.check.measuring import outputs_of
+from eqc.check.residue import cleared, magnifies_rounding
 from eqc.check.taps import Tap, tap, untapped
 from eqc.ir import expressions as ex
 from eqc.ir.nodes import Node
 from eqc.ir.program import rewritten
 from eqc.ir.scope import Measurement, Request
 from eqc.ir.tensor import Array, Tensor, combine
+
+_Model = TypeVar("_Model", bound=Instance)
+
+LOOSEST = 1e-4
+"""The tolerance past which a pass says too little."""
 
 _LAST_DIGITS = 2e-15
 _MARGIN = 20
@@ -34,12 +41,29 @@ def _jitter(phase: int) -> Jitter:
     return jitter
 
 
+def jittered(instance: _Model, count: int = _REPEATS) -> Iterator[_Model]:
+    """Copies whose weights and inputs differ in their last digits."""
+    return (instance.jittered(_jitter(phase)) for phase in range(count))
+
+
+def _steadied(instance: Instance) -> Instance:
+    """Noise that tips a tie, or that a steep function magnifies, would excuse real faults."""
+    return (
+        replace(instance, settle=cleared)
+        if not instance.settle and magnifies_rounding(instance.program)
+        else instance
+    )
+
+
 def angle_noise(instance: Instance) -> float:
     """The total change of the angles, which bounds that of the state."""
+    instance = _steadied(instance)
     exact, moved = (
-        numbers_in(i.operations[0] + i.operations[1]) for i in (instance, instance.jittered(_jitter(0)))
+        numbers_in(i.operations[0] + i.operations[1]) for i in (instance, next(jittered(instance)))
     )
-    return float(np.abs(exact - moved).sum()) if exact.shape == moved.shape else 0.0
+    # Round inputs are not jittered, but the angles made of them are rounded all the same.
+    change = np.abs(exact - moved) if exact.shape == moved.shape else 0.0
+    return float(np.maximum(change, _LAST_DIGITS / 2 * np.abs(exact)).sum())
 
 
 def circuit_tolerance(*instances: Instance) -> float:
@@ -48,12 +72,14 @@ def circuit_tolerance(*instances: Instance) -> float:
 
 def output_noise(instance: Instance, measurement: Measurement, state_noise: float = 0.0) -> dict[str, Array]:
     """For each entry of each output, a difference that rounding stays below."""
+    instance = _steadied(instance)
     exact = instance.outputs(measurement)
     noise = {name: np.zeros(value.shape) for name, value in exact.items()}
     program = rewritten(instance.program, _with_terms_tapped)
-    for phase in range(_REPEATS):
-        moved, error = instance.jittered(_jitter(phase)), _LAST_DIGITS + state_noise
-        noisy = _disturbed(measurement, np.random.default_rng(phase).standard_normal, error)
+    for phase, moved in enumerate(jittered(instance)):
+        noisy = _disturbed(
+            measurement, np.random.default_rng(phase).standard_normal, _LAST_DIGITS + state_noise
+        )
         for name, value in outputs_of(program, moved.weights, moved.sample, noisy, instance.settle).items():
             noise[name] = np.fmax(noise[name], _MARGIN * np.abs(value - exact[name]))
     return noise

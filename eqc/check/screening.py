@@ -140,7 +140,7 @@ class _MeanField:
 
     def run(self, steps: Sequence[Step], points: Points, place: int = 0, undo: bool = False) -> None:
         for step in reversed(steps) if undo else steps:
-            whole = isinstance(step, GateStep | EvolveStep) or id(step.statement) in self.cut._whole
+            whole = isinstance(step, GateStep | EvolveStep) or id(step.statement) in self.cut.whole
             here = place or id(step.statement) * whole
             match step:
                 case LoopStep(axis=axis):

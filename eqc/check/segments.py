@@ -34,7 +34,7 @@ class Cutter:
         statements = list(statements_in(program.statements))
         moved = permuted_sets(symmetry)
         self._rank = {id(statement): rank for rank, statement in enumerate(statements)}
-        self._whole = {id(statement) for statement in statements if _stays_whole(statement, moved)}
+        self.whole = {id(statement) for statement in statements if _stays_whole(statement, moved)}
 
     def __call__(self, before: Sequence[Piece], after: Sequence[Piece]) -> list[Segment]:
         found: dict[Key, Segment] = {}
@@ -49,7 +49,7 @@ class Cutter:
     def _place(self, piece: Piece) -> tuple[Key, st.Statement]:
         key: list[tuple[int, int]] = []
         for statement, number in piece.source.trail:
-            if id(statement) in self._whole:
+            if id(statement) in self.whole:
                 return (*key, (self._rank[id(statement)], 0)), statement
             key.append((self._rank[id(statement)], number))
         return (*key, (self._rank[id(piece.source.statement)], 0)), piece.source.statement

@@ -17,7 +17,7 @@ from eqc.check.instance import MOST_GATES, Circuit, Instance
 from eqc.check.measuring import Mixture, of_state
 from eqc.check.pieces import Load, Piece, wires_of
 from eqc.check.residue import cleared, magnifies_rounding
-from eqc.check.rounding import angle_noise, circuit_tolerance, output_noise, relative_differences
+from eqc.check.rounding import LOOSEST, angle_noise, circuit_tolerance, output_noise, relative_differences
 from eqc.check.segments import Cutter
 from eqc.check.state_search import StateSearch
 from eqc.check.undefined import UndefinedError
@@ -36,7 +36,6 @@ END_TO_END = 3e7
 """The cost up to which outputs are simulated, when the other parts already imply them."""
 _GENERIC_QUBITS = 12
 _GATE_WORK = 8_000
-_LOOSEST = 1e-4
 
 
 @dataclass(eq=False)
@@ -127,7 +126,7 @@ class Trial:
         if finding.holds is not True and self._rounding > self.tolerance:
             self.tolerance = self._rounding
             finding = self._compare(before, after, from_zeros)
-        return replace(finding, holds=None) if finding.holds and self.tolerance > _LOOSEST else finding
+        return replace(finding, holds=None) if finding.holds and self.tolerance > LOOSEST else finding
 
     @cached_property
     def _rounding(self) -> float:

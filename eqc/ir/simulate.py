@@ -17,9 +17,6 @@ from eqc.ir.program import Program
 from eqc.ir.scope import Measurement, Request, Scope
 from eqc.ir.tensor import Array, Tensor, constant, joint_axes, sizes
 
-SAME_EIGENVALUE = 1e-8
-"""How close an eigenvalue must be to an outcome for `probability` to count it."""
-
 
 def zeros(qubits: int) -> Array:
     state = np.zeros((2,) * qubits, complex)

@@ -163,9 +163,35 @@ STEEP = """
     ),
 )
 def test_a_steep_function_neither_magnifies_rounding_nor_hides_a_small_fault(load, seed, steep):
+    data = [{"b": b} for b in np.random.default_rng(seed).normal(size=(2, 3, 3))]
     right, wrong = (
-        load(STEEP.format(steep, fault)).check(seed=seed).symmetries["rotation"]
+        load(STEEP.format(steep, fault)).check(data=data).symmetries["rotation"]
         for fault in ("", " + 1e-8 * b[h][0]")
     )
     assert (right.holds, right.finding.tolerance) == (True, 1e-9)
     assert (wrong.holds, wrong.parts["circuit"].tolerance, wrong.line) == (False, 1e-9, 8)
+
+
+def test_keys_that_differ_only_by_rounding_are_tied(load):
+    model = load("""
+        set H = 3
+        input b: vector[H]
+        qubits q[1]
+        symmetry rotation = SO(3)
+        circuit { for h in H ordered by norm(b[h]) { rx(h + 1) q[0]; ry(1) q[0] } }
+        output y = expval(Z(q[0]))
+    """)
+    assert model.check(data=[{"b": 0.7 * np.eye(3)}] * 3).ok
+
+
+def test_a_tie_that_rounding_could_tip_excuses_no_fault(load):
+    model = load("""
+        set site = 4
+        input x: real[site]
+        input u: real[site]
+        symmetry mirror { generator { sets { site[i] = 3 - i } } }
+        define lean = sum(x[i] * (i - 1.5) for i in site)
+        output y = u[0] if lean > 0 else u[3]
+    """)
+    assert model.check(data=[{"x": [0.1, 0.7, 0.2, 0.3], "u": [1, 2, 3, 4]}]).ok
+    assert model.check(data=[{"x": [np.pi, np.e, np.e, np.pi], "u": [1, 2, 3, 4]}]).exit_code == 1

@@ -36,7 +36,6 @@ def in_qiskit(params, oxygen, hydrogen):
     for t, bond in zip(couplings, BONDS, strict=True):
         for gate in (circuit.rxx, circuit.ryy, circuit.rzz):
             gate(2 * t, *bond)
-    circuit.measure_all()
     return circuit
 
 
@@ -62,7 +61,7 @@ def in_pennylane(params, oxygen, hydrogen):
     for t, bond in zip(couplings, BONDS, strict=True):
         for gate in (qml.IsingXX, qml.IsingYY, qml.IsingZZ):
             gate(2 * t, wires=bond)
-    return qml.expval(qml.Z(0) @ qml.Z(1))
+    return qml.expval(qml.sum(*(pauli(0) @ pauli(1) for pauli in (qml.X, qml.Y, qml.Z))))
 
 
 FORMS = {
@@ -130,7 +129,6 @@ def collapsing():
     [
         (unbound, "unbound"),
         (collapsing, "measures or resets"),
-        (lambda: cirq.Circuit(cirq.reset(cirq.LineQubit(0))), "measures or resets"),
         (lambda: QuantumCircuit(2), "has 2 qubits"),
         (lambda: qml.X("a"), "wires="),
         (lambda: 3, "gave int"),
