@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 from typing import Any, Literal
 
-from eqc.data.names import is_one_version, key, loose_key, mentions, split_unit
+from eqc.data.names import is_one_version, key, loose_key, loosest_key, mentions, split_unit
 from eqc.data.numbers import NumberReader
 from eqc.data.records import POSITIONS, Records, is_blank, quoted
 from eqc.data.units import ratio, size_of, spelt_out
@@ -24,6 +24,8 @@ class Columns:
         """The spec's names that a column was looked for."""
         self.notes: list[Diagnostic] = []
         self.units = dict(spec.data.units)
+        self.implied_units: dict[str, str] = {}
+        """For columns whose file states none."""
         self.stated_forces = ""
         """The file's own unit of force, if the model takes its unit of energy from the file too."""
 
@@ -44,7 +46,7 @@ class Columns:
             return None
         (column, *rivals), *others = tiers
         exact = _is_spelling(column, wanted)
-        if not exact and is_one_version(column):
+        if not exact and is_one_version(column) and not self.spec.data.loose_columns:
             rivals += [other for other in self.mentioning(loose_key(column)) if other != column]
         if rivals:
             listed = ", ".join(map(quoted, dict.fromkeys([column, *rivals])))
@@ -63,13 +65,14 @@ class Columns:
         return column.casefold() == "smiles" or (arrays and column in ("R", "E", "F", "D"))
 
     def _matches(self, name: str, synonyms: Sequence[str]) -> list[list[str]]:
-        unit = self.units.get(name)
+        unit, loose = self.units.get(name), self.spec.data.loose_columns
+        bare = loosest_key if loose else loose_key
         tests: list[Callable[[str], bool]] = [
             lambda column: column == name,
             lambda column: key(column) == key(name),
-            lambda column: key(name) in (loose_key(column), key(split_unit(column)[0])),
+            lambda column: key(name) in (bare(column), key(split_unit(column)[0])),
             lambda column: bool(unit) and key(column) == key(f"{name} {unit}"),
-            *(lambda column, s=s: s in (key(column), loose_key(column)) for s in synonyms),
+            *(lambda column, s=s: s in (key(column), bare(column)) for s in synonyms),
         ]
         # A column that bears another of the spec's names is that one's.
         inputs = () if name == POSITIONS else self.spec.program.inputs
@@ -79,7 +82,9 @@ class Columns:
             tier = next((k for k, test in enumerate(tests) if test(column)), None)
             # The signs in `-logP` and `|dipole|` are no mere punctuation.
             free = (
-                column not in self.taken and column not in reserved and not column.startswith(tuple("-−|∆"))
+                column not in self.taken
+                and column not in reserved
+                and (loose or not column.startswith(tuple("-−|∆")))
             )
             if tier == 0 or (tier and free):
                 tiers.setdefault(tier, []).append(column)
@@ -147,7 +152,7 @@ class Columns:
                 if len(stated) > 1:
                     raise EqcError(f"{self.records.name}: {quoted(other)} mixes {' and '.join(stated[:2])}")
                 return stated[0] if stated else ""
-        return split_unit(column)[1]
+        return split_unit(column)[1] or self.implied_units.get(column, "")
 
     def adopt_unit(self, output: str, stated: str) -> None:
         """Give the output the unit that the file states, unless the spec insists on another."""
@@ -177,7 +182,9 @@ class Columns:
 
 def _is_spelling(column: str, name: str) -> bool:
     """The same but for case, what separates its words, and a unit."""
-    spellings = [re.sub(r"[\s_.-]", "", text).casefold() for text in (name, column, split_unit(column)[0])]
+    spellings = [
+        re.sub(r"[\s_.]|(?<=\w)-", "", text).casefold() for text in (name, column, split_unit(column)[0])
+    ]
     return spellings[0] in spellings[1:]
 
 

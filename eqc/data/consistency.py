@@ -109,7 +109,7 @@ def _slope(work: Array, rise: Array) -> Slope | None:
     chance = _CHANCE_IF_LARGE if factor > _LARGE else _CHANCE
     if not (abs(correlation) > _CORRELATION and error * stdtrit(count - 1, 1 - chance) < 1):
         return None
-    reach = np.exp(2.5 * error) / abs(correlation)
+    reach = np.exp(stdtrit(count - 1, 0.995) * error) / abs(correlation)
     return Slope(float(factor * np.sign(correlation)), float(factor / reach), float(factor * reach))
 
 

@@ -59,9 +59,12 @@ def find_forces(inputs: Inputs, stated_energy: str | None) -> Getter | None:
         return None
     if output is None:
         raise _unusable(columns, field)
-    sign = -1 if means(field.name, "gradient") else 1
-    scale = sign * spec.data.force_scale * _conversion(columns, inputs.frames, field, output, stated_energy)
+    scale = force_factor(spec, field) * _conversion(columns, inputs.frames, field, output, stated_energy)
     return _laid_out(spec.program, lambda reading, n: _vectors(field, reading, n) * scale)
+
+
+def force_factor(spec: Spec, field: Field) -> float:
+    return spec.data.force_scale * (-1 if means(field.name, "gradient") else 1)
 
 
 def _could_have_forces(columns: Columns) -> bool:

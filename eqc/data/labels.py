@@ -10,7 +10,7 @@ import numpy as np
 
 from eqc.data.columns import Columns, choose, ignore
 from eqc.data.fields import Field, axes_of, field_of, find_field, finite, label_position, reshaped
-from eqc.data.forces import find_forces, force_output, is_scalar
+from eqc.data.forces import FORCES, find_forces, force_factor, force_output, is_scalar
 from eqc.data.inputs import Getter, Inputs, Reading
 from eqc.data.molecules import is_molecule
 from eqc.data.names import SYNONYMS, key, loose_key
@@ -124,6 +124,8 @@ class FileLabels:
         on_graph = next((dim for dim in output.dims if isinstance(dim, GraphSet)), None)
         synonyms = SYNONYMS.get(name.lower(), ()) if self._inputs.frames else ()
         synonyms += _general_names(self._columns, output) if len(self._spec.program.outputs) == 1 else ()
+        forces = name == FORCES
+        synonyms += ("gradient", *SYNONYMS["gradient"]) if forces else ()
         axes = () if on_graph else axes_of(output.dims, output.quantity in SPATIAL)
         field = find_field(self._columns, name, axes, synonyms)
         if field is None:
@@ -133,6 +135,7 @@ class FileLabels:
             self._add_classes(name, field, axes[0])
         else:
             scale, read = self._conversion(name, field), self._from_column(output, field)
+            scale *= force_factor(self._spec, field) if forces else 1
             self._targets[name] = lambda reading: read(reading) * scale
 
     def _from_column(self, output: Output, field: Field) -> Getter:

@@ -38,10 +38,12 @@ def load_dataset(
     labels: bool = True,
     skip_invalid: bool = False,
     simulate: bool = True,
+    format_length: bool = False,
 ) -> Dataset:
     """Read a file, samples from Python or, by default, the spec's `data.file`.
 
     Without `labels`, only inputs are read. Without `simulate`, samples that are too large to simulate load.
+    With `format_length`, the ångströms of XYZ, SDF and ASE are converted to the spec's unit of length.
     A model with no input and no data has one empty sample.
     """
     _check_settings(spec)
@@ -56,8 +58,11 @@ def load_dataset(
     columns = Columns(spec, _records(spec, path, source), training=labels)
     if shipped:
         columns.units = {**spec.example_units, **columns.units}
+    laid_down = format_units(path, source)
+    if format_length and "length" in laid_down:
+        columns.implied_units[POSITIONS] = laid_down["length"]
     inputs = Inputs(columns)
-    found = FileLabels(inputs, format_units(path, source)) if labels else None
+    found = FileLabels(inputs, laid_down) if labels else None
     rows, batch, labelled, faults = _read(
         columns, inputs, found, Stacker(spec.program, simulate), skip_invalid
     )

@@ -26,6 +26,7 @@ SYNONYMS = {
 _MARKS = frozenset(("ref", "true", "target", "label"))
 # These name one version of a quantity, which will do only where the file has no other.
 _VERSIONS = frozenset(("reference", "measured", "total", "dft", "qm"))
+_DOUBTFUL = frozenset(("potential", "homo", "lumo", "canonical", "isomeric", "rdkit", "string"))
 # These leave only one name as it is: `rdkit_smiles` is a SMILES, but `rdkit_logp` is an estimate.
 _FULL_NAMES = re.compile(
     r"potential_(energy|energies)|homo_lumo_(gap)|(gap)_homo_lumo"
@@ -66,6 +67,13 @@ def loose_key(name: str) -> str:
     bare = "_".join(word for word in words_of(name) if word not in _MARKS and word not in _VERSIONS)
     full = _FULL_NAMES.fullmatch(bare)
     return full[full.lastindex or 0] if full else bare
+
+
+def loosest_key(name: str) -> str:
+    """Under `data.loose_columns`: also without any brackets, and words that may well change the meaning."""
+    bracketed = _UNIT_SUFFIX.fullmatch(name)
+    words = words_of(bracketed[1] if bracketed else name)
+    return "_".join(word for word in words if word not in _MARKS | _VERSIONS | _DOUBTFUL)
 
 
 def words_of(name: str) -> list[str]:

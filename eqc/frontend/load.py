@@ -1,6 +1,7 @@
 """From a path, an example's name or text to a Spec."""
 
 import io
+import re
 from collections.abc import Mapping as AnyMapping
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
@@ -153,7 +154,7 @@ def build_spec(source: Source, overrides: AnyMapping[str, Any] | None = None) ->
 
 @lru_cache(maxsize=16)
 def _names_shipped_file(source: Source) -> bool:
-    if source.name == OVERRIDES or SHIPPED not in source.text:
+    if source.name == OVERRIDES or not re.search(rf"{SHIPPED}\S", source.text):
         return False
     settings = {key.text: plain(value) for key, value in entries(read_tree(source).get("data"))}
     return str(settings.get("file")).startswith(SHIPPED)

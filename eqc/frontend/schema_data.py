@@ -21,6 +21,10 @@ class DataSection(Section):
         default={},
         description="The file's name for an input, an output, `forces` or `split`; false ignores it",
     )
+    loose_columns: bool = Field(
+        default=False,
+        description="Match columns as runs of format 1 did, past any brackets and words such as `homo`",
+    )
     units: dict[str, str] = Field(
         default={}, description="The unit of `length`, of `forces` and of each output"
     )

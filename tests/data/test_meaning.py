@@ -138,3 +138,23 @@ def test_a_stated_unit_is_understood_or_refused(refusal):
     assert "data.units.length" in refusal(water, [frame | {"r_unit": "lattice"}])
     forces = {"F": np.ones((3, 3)), "f_unit": "kcal/mol/angstrom"}
     assert "data.units.energy=kcal/mol" in refusal(water, [frame | forces])
+
+
+def test_a_formats_length_is_converted_to_a_trained_models(variant):
+    in_bohr = variant("water", units={"length": "bohr"})
+    batch = load_dataset(in_bohr, FRAMES, labels=False, format_length=True).batch
+    np.testing.assert_allclose(batch["oxygen"][0], FRAMES[0].positions[0] / units.Bohr)
+
+
+@pytest.mark.parametrize("heading", ["homo_x", "x (scaled)", "-x", "measured_x"])
+def test_loose_columns_are_matched_and_named(spec, heading):
+    table = {heading: [3.0], "x_error": [0.1]}
+    dataset = load_dataset(spec(ENERGY + "data: {loose_columns: true}"), table, labels=False)
+    assert dataset.batch["x"].tolist() == [3]
+    assert f"is read from '{heading}'" in dataset.notes[0].title
+
+
+def test_an_output_of_forces_takes_gradients_with_their_sign_changed(spec):
+    model = spec("inputs: {r: 'position[H]'}\nsets: {H: 2}\noutputs: {'forces[h in H]': 'vector = r[h]'}")
+    frame = {"Z": [1, 1], "R": np.eye(3)[:2], "gradient": np.ones((2, 3))}
+    np.testing.assert_array_equal(load_dataset(model, [frame]).targets["forces"], -np.ones((1, 2, 3)))
