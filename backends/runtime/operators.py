@@ -47,7 +47,7 @@ class PauliSum:
         return PauliSum(term for part in parts for term in part.terms)
 
     def __add__(self, other: Any) -> "PauliSum":
-        return PauliSum(self.terms + (other.terms if isinstance(other, PauliSum) else [(other, 0, ())]))
+        return PauliSum(self.terms + (other.terms if isinstance(other, PauliSum) else [(1.0 * other, 0, ())]))
 
     def __mul__(self, other: Any) -> "PauliSum":
         if not isinstance(other, PauliSum):
@@ -72,7 +72,7 @@ class PauliSum:
         return self.__mul__(1 / divisor)
 
     def __pow__(self, exponent: int) -> "PauliSum":
-        return reduce(PauliSum.__mul__, [self] * exponent, PauliSum([(1, 0, ())]))
+        return reduce(PauliSum.__mul__, [self] * exponent, PauliSum([(1.0, 0, ())]))
 
     def masked(self, keep: Array) -> "PauliSum":
         return PauliSum((xp.where(keep, weight, 0.0), power, string) for weight, power, string in self.terms)
@@ -92,7 +92,8 @@ class PauliSum:
 def paulis(weights: Mapping[str, float], *wires: int) -> PauliSum:
     """A weighted sum of Pauli words on the same wires."""
     return PauliSum(
-        (weight, *string_product(zip(map(int, wires), word, strict=True))) for word, weight in weights.items()
+        (1.0 * weight, *string_product(zip(map(int, wires), word, strict=True)))
+        for word, weight in weights.items()
     )
 
 

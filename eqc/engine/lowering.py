@@ -9,6 +9,7 @@ from eqc.engine.gates import gate_stages
 from eqc.engine.grouping import has_uniform_basis
 from eqc.engine.hamiltonians import evolution_stages
 from eqc.engine.plan import Loop, Stage, inverse, is_diagonal
+from eqc.ir.integers import sort_keys
 from eqc.ir.scope import Scope
 from eqc.ir.tensor import Axis, Tensor, combine, take
 from eqc.ir.unfold import EduStep, EvolveStep, GateStep, GroupStep, LoopStep, Step
@@ -46,7 +47,8 @@ class Lowering:
     def _loop(self, loop: LoopStep) -> tuple[Stage, ...]:
         body = self.stages(loop.body)
         if loop.keys and not is_diagonal(body):
-            keys = [self._ordered(key).pack([loop.axis]) for key in reversed(loop.keys)]
+            parts = [part for key in loop.keys for part in sort_keys(key)]
+            keys = [self._ordered(key).pack([loop.axis]) for key in reversed(parts)]
             order = combine(lambda xp, *keys: xp.lexsort(xp.broadcast_arrays(*keys)), *keys)
             inside = replace(self, orders=(*self.orders, (loop.axis, order.unpack(loop.axis))))
             body = inside.stages(loop.body)

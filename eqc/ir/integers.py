@@ -84,6 +84,19 @@ def call(function: Function, arguments: Sequence[Tensor], mask: Tensor | None) -
     return _joined(*parts)
 
 
+def sort_keys(value: Tensor) -> list[Tensor]:
+    """Keys that sort as the value does: itself, and then any digits that rounding took from it."""
+    if not isinstance(value, Whole):
+        return [value]
+
+    def rest(xp: Namespace, rounded: Array, wrapped: Array, checked: Array) -> Array:
+        return xp.where(xp.isnan(checked), 0, wrapped - rounded.astype(np.int64))
+
+    with _in_64_bits(value):
+        digits = combine(rest, *_parts(value))
+    return [value, _real(digits)]
+
+
 def _refuse_inexact(function: Function, lost: Tensor, mask: Tensor | None) -> None:
     counted = both(lost, mask)
     if counted and counted.is_static and counted.data.any():

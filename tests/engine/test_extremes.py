@@ -107,6 +107,20 @@ def test_a_division_that_needs_lost_digits_is_refused(text, way):
         outputs_on(way, model, {"n": 999})
 
 
+@pytest.mark.parametrize("way", ["plain", "32 bits", "qiskit"])
+def test_large_whole_numbers_in_statements(way):
+    circuit = [
+        "turn(v[0] * v[1], k) for k in 2 ordered by v[0] * v[1] - k",
+        "ry(0.7) q[minimum(v[0] * v[1] * v[2], 1)]",
+    ]
+    blocks = "blocks:\n  turn(a, k): ['rx(a * a / 1e37) q[0] if k == 0', 'h q[0] if k == 1']"
+    outputs = {"x": "expval(X(q[0]))", "y": "expval(Y(q[0]))", "z": "expval((v[0] * Z(q[1])) ** 3) / 1e28"}
+    model = spec('{v: "big[3]"}', outputs, circuit, f"sets: {{big: [1, {BIG}]}}\n{blocks}")
+    expected = {"x": 1, "y": 0, "z": math.cos(0.7) * BIG**3 / 1e28}
+    found = outputs_on(way, model, {"v": [BIG] * 3})
+    assert {name: float(value) for name, value in found.items()} == pytest.approx(expected, abs=1e-5)
+
+
 def test_an_input_past_32_bits_is_refused_in_that_mode():
     with pytest.raises(eqc.EqcError, match="32-bit"):
         outputs_on("32 bits", spec("{n: 5000000000..5000000001}", {"y": "n"}), {"n": 5 * 10**9})
