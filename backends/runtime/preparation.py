@@ -21,7 +21,7 @@ def prepare(qc: Recorder, amplitudes: Array, *registers: Any) -> None:
     """Load normalised amplitudes onto untouched wires, the first most significant."""
     wires = [wire for register in registers for wire in np.ravel(register)]
     flat = xp.ravel(amplitudes)
-    flat = flat / xp.max(xp.abs(xp.real(flat)) + xp.abs(xp.imag(flat)))  # or the squares may overflow
+    flat = flat / xp.max(xp.abs(flat))  # or the squares may overflow
     state = flat / xp.sqrt(xp.sum(xp.real(flat * xp.conj(flat))))
     if qc.loads_states or namespace(state) is not np or not np.isfinite(state).all():
         qc.add("state", wires, state)

@@ -314,8 +314,8 @@ def _reduce(expr: ex.Reduce, scope: Scope) -> Value:
     if isinstance(body, Operator):
         if expr.reduction == "prod":
             return body.multiplied(axes, keep)
-        total = body.masked(keep).summed(axes)
-        return total.scaled(share) if expr.reduction == "mean" else total
+        summed = body.masked(keep).summed(axes)
+        return summed.scaled(share) if expr.reduction == "mean" else summed
     if expr.reduction in ("max", "min"):
         if not prod(axis.size for axis in axes):
             return constant(np.zeros(body.shape, body.data.dtype))

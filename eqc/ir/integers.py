@@ -85,16 +85,14 @@ def call(function: Function, arguments: Sequence[Tensor], mask: Tensor | None) -
 
 
 def sort_keys(value: Tensor) -> list[Tensor]:
-    """Keys that sort as the value does: itself, and then any digits that rounding took from it."""
+    """Keys that sort as the value does: itself, and then its bits, in pieces that a float32 holds."""
     if not isinstance(value, Whole):
         return [value]
 
-    def rest(xp: Namespace, rounded: Array, wrapped: Array, checked: Array) -> Array:
-        return xp.where(xp.isnan(checked), 0, wrapped - rounded.astype(np.int64))
-
     with _in_64_bits(value):
-        digits = combine(rest, *_parts(value))
-    return [value, _real(digits)]
+        bits = combine(lambda xp, w, c: xp.where(xp.isnan(c), 0, w), value.wrapped, value.checked)
+        pieces = [bits.data >> 42, bits.data >> 21 & (2**21 - 1), bits.data & (2**21 - 1)]
+    return [value, *(_real(Tensor(piece, bits.axes)) for piece in pieces)]
 
 
 def _refuse_inexact(function: Function, lost: Tensor, mask: Tensor | None) -> None:
@@ -154,4 +152,5 @@ def _in_64_bits(*values: Tensor) -> AbstractContextManager[object]:
         return nullcontext()
     import jax
 
-    return jax.enable_x64(True)
+    context: AbstractContextManager[object] = jax.enable_x64(True)
+    return context

@@ -60,8 +60,8 @@ class Magnitudes:
             case ex.Number(int() as value):
                 return float(abs(value))
             case ex.Name(name, "constant"):
-                value = self.program.constants[name]
-                return float(abs(value)) if isinstance(value, int) or abs(value) >= EXACT_IN_FLOAT else nan
+                size = abs(self.program.constants[name])
+                return float(size) if isinstance(size, int) or size >= EXACT_IN_FLOAT else nan
             case ex.Name(name, "define"):
                 if name not in self.defines:
                     self.defines[name] = self.of(self.program.defines[name])

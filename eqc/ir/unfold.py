@@ -84,9 +84,9 @@ def _step(statement: st.Statement, scope: Scope) -> Step:
             return _edu(statement, scope)
         case st.For(binder, keys, body):
             inner, (axis,), _ = enter([binder], scope)
-            values = [evaluate(key, inner) for key in keys]
-            values = [inner.settle("key", [v], v) for v in values] if inner.settle else values
-            return LoopStep(statement, axis, tuple(values), unfold(body, inner))
+            ranks = [evaluate(key, inner) for key in keys]
+            ranks = [inner.settle("key", [rank], rank) for rank in ranks] if inner.settle else ranks
+            return LoopStep(statement, axis, tuple(ranks), unfold(body, inner))
         case st.If(condition, body, otherwise):
             holds = evaluate(condition, scope)
             fails = combine(lambda _, c: ~c, holds)
@@ -115,7 +115,7 @@ def _edu(statement: st.Edu, scope: Scope) -> EduStep:
 
 def _normalised(amplitudes: Tensor) -> Tensor:
     # The squares of huge or tiny amplitudes would overflow or vanish.
-    scaled = combine(lambda xp, a: a / xp.max(abs(a.real) + abs(a.imag), axis=-1, keepdims=True), amplitudes)
+    scaled = combine(lambda xp, a: a / xp.max(abs(a), axis=-1, keepdims=True), amplitudes)
     return combine(lambda xp, a: a / xp.sqrt(xp.sum((a * xp.conj(a)).real, axis=-1, keepdims=True)), scaled)
 
 

@@ -140,6 +140,7 @@ def test_autograd_by_the_weights(name, case):
 
 
 @pytest.mark.parametrize("name", ["expressions", "graphs"])
+@pytest.mark.jitted_qnode
 def test_every_construct_can_be_traced(name, case):
     given = case(name)
     module = given.module("pennylane")
