@@ -28,7 +28,7 @@ def probability(state: Tensor, operator: Operator, outcome: Tensor, span: Span |
         return _by_projector(state, weights, x, z, outcome, tolerance, span)
     amplitudes, size = state.data, state.shape[0]
     for wire in range(size.bit_length() - 1 if letters - {3} else 0):
-        amplitudes = _TO_Z[min(letters)] @ amplitudes.reshape(-1, 2, 1 << wire)
+        amplitudes = _TO_Z[min(letters)].astype(amplitudes.dtype) @ amplitudes.reshape(-1, 2, 1 << wire)
     amplitudes = amplitudes.reshape(state.data.shape)
 
     def eigenvalues(_: object, weights: Array, x: Array, z: Array) -> Array:

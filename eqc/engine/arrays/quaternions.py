@@ -11,7 +11,8 @@ from eqc.engine import plan
 from eqc.ir.gates import PAULI, half_turn
 from eqc.ir.tensor import Array, Axis, Namespace, Tensor, both, combine, constant, where
 
-IDENTITY = constant([1.0, 0.0, 0.0, 0.0])
+# JAX remembers how it narrowed a float64 array in 32-bit mode, and then fails on it in 64-bit mode.
+IDENTITY = constant(np.array([1, 0, 0, 0], np.float32))
 
 _UNITS = np.array([PAULI["I"], *(-1j * PAULI[letter] for letter in "XYZ")])
 _PRODUCTS = np.einsum("aij,bjk,cik->abc", _UNITS, _UNITS, _UNITS.conj()).real.reshape(16, 4) / 2
