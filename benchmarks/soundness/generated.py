@@ -17,7 +17,15 @@ from threadpoolctl import threadpool_limits
 import eqc
 from benchmarks.soundness.oracle import truth
 from benchmarks.soundness.parts import KINDS, generate
-from benchmarks.soundness.scoring import OUTCOMES, RIGHT, WRONG, check_by_certificate, score, table
+from benchmarks.soundness.scoring import (
+    OUTCOMES,
+    RIGHT,
+    WRONG,
+    check_by_certificate,
+    score,
+    table,
+    verdicts_only,
+)
 
 CHECKS = {"as it is": eqc.Model.check, "certificate alone": check_by_certificate}
 THOROUGH = 12
@@ -36,7 +44,7 @@ class Result:
 def examine(seed):
     spec = generate(seed)
     model = eqc.loads(spec.text, f"seed{seed}.yaml")
-    with threadpool_limits(1):
+    with threadpool_limits(1), verdicts_only():
         reports = {name: check(model) for name, check in CHECKS.items()}
         suspect = spec.flawed or not all(report.ok for report in reports.values())
         holds = truth(model.program, seed, THOROUGH if suspect else 1)

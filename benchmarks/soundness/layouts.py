@@ -211,7 +211,7 @@ class Molecule(Layout):
         return "d.target", "for d in g.arcs if d.source == @"
 
 
-def layout(rng, kind):
+def choose_layout(rng, kind):
     """One in which a part of this kind can stand."""
     shapes = (
         [Molecule] if kind in ("degree", "size") else [Ring, Ring, Ring, Complete, Board, Molecule, Molecule]

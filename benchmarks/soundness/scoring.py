@@ -1,11 +1,26 @@
 """The checker's verdicts against the oracle's, and tables of the outcomes."""
 
+from contextlib import contextmanager
 from unittest.mock import patch
 
-from eqc.check import trial
+from eqc.check import checker, examination, trial, verdicts
 
 RIGHT, WRONG = ("passed", "caught"), ("missed", "false alarm")
 OUTCOMES = (*RIGHT, *WRONG, "undecided")
+
+
+@contextmanager
+def verdicts_only():
+    """Checks end at the first violation, with no diagnosis or warning. No verdict depends on those."""
+    wants_more = examination.Examination.wants_more.fget
+    with (
+        patch.object(
+            examination.Examination, "wants_more", property(lambda e: not e.failures and wants_more(e))
+        ),
+        patch.object(verdicts, "_diagnosed", lambda verdict, *_: verdict),
+        patch.object(checker._Checker, "_warnings", lambda *_: ()),
+    ):
+        yield
 
 
 def check_by_certificate(model):
