@@ -78,7 +78,12 @@ class Draft:
     def guarded(self, condition, flawed):
         """A term that counts only under the condition, so that its flaw shows nowhere else."""
         term = self.angle(), condition
-        self.place(*(self.spoiled(*term) if flawed else term))
+        if not flawed and self.layout.width != "pooled" and self.rng.random() < 0.15:
+            # Faults that cancel are no violation.
+            turn, (angle, where) = self.pick(*self.layout.turns[:-1]), self.spoiled(*term)
+            terms = (angle, where), term, (f"-({angle})", where)
+            return self.layers.append([self.loop(turn.format(angle), where) for angle, where in terms])
+        return self.place(*(self.spoiled(*term) if flawed else term))
 
     # Where a term can stand.
 
@@ -181,6 +186,11 @@ class Draft:
         """An unused input would only multiply the samples."""
         words = set(re.findall(r"\w+", body)) | {"g"} | ({"x"} if self.layout.skewed else set())
         spec["inputs"] = {name: given for name, given in spec["inputs"].items() if name in words}
+        for part in ("nodes", "edges") if "g" in spec["inputs"] else ():
+            features = {
+                name: domain for name, domain in spec["inputs"]["g"].pop(part).items() if name in words
+            }
+            spec["inputs"]["g"] |= {part: features} if features or part == "nodes" else {}
         words |= set(re.findall(r"\w+", str(spec["inputs"]))) | {"site"}
         for section in ("sets", "define"):
             spec[section] = {name: v for name, v in spec[section].items() if name.partition("[")[0] in words}

@@ -28,8 +28,11 @@ from benchmarks.soundness.scoring import (
 )
 
 CHECKS = {"as it is": eqc.Model.check, "certificate alone": check_by_certificate}
-THOROUGH = 12
-"""The oracle's rounds where a flaw was planted or the checker sees one. A violation ends them early."""
+PLANTED, ALARMED = 12, 100
+"""The oracle's rounds, if more than one: where a flaw was planted, and where the checker sees one.
+
+A violation ends them early. Only the effort depends on either, never the verdict.
+"""
 MOST_UNDECIDED = 0.01
 
 
@@ -46,8 +49,8 @@ def examine(seed):
     model = eqc.loads(spec.text, f"seed{seed}.yaml")
     with threadpool_limits(1), verdicts_only():
         reports = {name: check(model) for name, check in CHECKS.items()}
-        suspect = spec.flawed or not all(report.ok for report in reports.values())
-        holds = truth(model.program, seed, THOROUGH if suspect else 1)
+        alarmed = any(v.holds is False for report in reports.values() for v in report.symmetries.values())
+        holds = truth(model.program, seed, ALARMED if alarmed else PLANTED if spec.flawed else 1)
     return Result(seed, spec.kind, {name: score(holds, report) for name, report in reports.items() if holds})
 
 

@@ -66,15 +66,24 @@ def _graphs(declared, marks, rows, nodes, rng):
     favoured = np.stack([hub, hub, cycle, 0 * hub, 0 * hub])[rng.integers(5, size=rows)]
     chosen = pairs[np.argsort(rng.random(favoured.shape) - favoured)[:, :most]]
     names = rng.permuted(np.tile(np.arange(nodes), (rows, 1)), axis=1)
+    # The hub's index and the number of edges are often at a threshold.
+    names = (names - names[:, :1] + _counts(marks, nodes - 1, rows, rng)) % nodes
     ends = rng.permuted(names[np.arange(rows)[:, None, None], chosen], axis=2)
     edges = {
-        PRESENT: np.arange(most) < rng.integers(most + 1, size=(rows, 1)),
+        PRESENT: np.arange(most) < _counts(marks, most, rows, rng),
         "source": ends[..., 0],
         "target": ends[..., 1],
         **{given.name: _array(given, marks, (rows, most), rng) for given in declared.edges},
     }
     features = {given.name: _array(given, marks, (rows, nodes), rng) for given in declared.nodes}
     return {"nodes": {PRESENT: np.ones((rows, nodes), bool), **features}, "edges": shuffled(edges, rng)}
+
+
+def _counts(marks, most, rows, rng):
+    special = [n for mark in (*marks, most) for n in (mark, mark + 1) if n in range(most + 1)]
+    return np.where(
+        rng.random(rows) < 0.5, rng.choice(special, rows), rng.integers(most + 1, size=rows)
+    ).astype(int)[:, None]
 
 
 def shuffled(edges, rng):

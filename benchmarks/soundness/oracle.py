@@ -19,7 +19,7 @@ from eqc.ir.tensor import Axis
 
 HOLDS_BELOW, BROKEN_ABOVE = 1e-11, 1e-8
 """The oracle calls nothing in between, where two honest simulations could fall on either side."""
-AMPLITUDES, FEWEST_ROWS, MOST_ROWS = 2**12, 3, 128
+AMPLITUDES, FEWEST_ROWS, MOST_ROWS = 2**12, 4, 128
 """How large a batch of degenerate samples is."""
 EXHAUSTIVE = 8
 """All samples are tried if they fill no more batches than this."""
