@@ -9,7 +9,6 @@ from eqc.diagnostics import EqcError
 from eqc.ir.evaluate import evaluate
 from eqc.ir.expressions import Expr, Table
 from eqc.ir.program import Param, Program, shape_of
-from eqc.ir.scaling import SCALE as SCALE
 from eqc.ir.scaling import offsets_among
 from eqc.ir.scope import Scope
 from eqc.ir.tensor import Array, is_static
