@@ -63,6 +63,18 @@ class Run:
             *unchecked_warnings(name, self.info),
         ]
 
+    def read(self, data: "Source", skip_invalid: bool = False) -> "Dataset":
+        """The inputs of new samples, in the units of the training data."""
+        from eqc.data.load import load_dataset
+        from eqc.train.progress import tell_how_it_was_read
+
+        format_length = bool(self.info.get("format_length"))
+        dataset = load_dataset(
+            self.spec, data, labels=False, skip_invalid=skip_invalid, format_length=format_length
+        )
+        tell_how_it_was_read(dataset)
+        return replace(dataset, force_output=self.info.get("force_output") or dataset.force_output)
+
     def training_data(self) -> "Dataset":
         """The inputs in the file that it was trained on."""
         from eqc.data.load import load_dataset
@@ -95,18 +107,15 @@ class Run:
         """
         from eqc.api.sources import inputs_of
         from eqc.data.coverage import Coverage
-        from eqc.data.load import load_dataset
         from eqc.data.units import declared_size
         from eqc.data.write import check_format, wants_forces, write_predictions
-        from eqc.train.progress import tell, tell_how_it_was_read
+        from eqc.train.progress import tell
 
         if data is None and self.model.program.inputs:
             raise EqcError(f"'{self.model.name}' has inputs, so it needs samples to predict")
         destination = Destination(Path(output), force, inputs_of(self.spec, data)) if output else None
         tell(self.warnings())
-        dataset = load_dataset(self.spec, data, labels=False, skip_invalid=skip_invalid)
-        dataset = replace(dataset, force_output=self.info.get("force_output") or dataset.force_output)
-        tell_how_it_was_read(dataset)
+        dataset = self.read(data, skip_invalid)
         if described := self.info.get("coverage"):
             tell(Coverage(described, declared_size(self.spec, "length", "length")).warnings(dataset))
         if output:

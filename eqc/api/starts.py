@@ -8,10 +8,8 @@ from ase import Atoms
 from ase.constraints import FixCartesian
 
 from eqc.api.calculator import Calculator
-from eqc.data.load import load_dataset
 from eqc.diagnostics import EqcError
 from eqc.ir.program import Program
-from eqc.train.progress import tell_how_it_was_read
 
 
 def starting_structure(calculator: Calculator, file: str | Path | None = None, frame: int = -1) -> Atoms:
@@ -22,8 +20,7 @@ def starting_structure(calculator: Calculator, file: str | Path | None = None, f
         if not lowest:
             raise EqcError("this run keeps no structure to start from", help="name a file that holds one")
         return _atoms(lowest["numbers"], np.multiply(lowest["positions"], calculator.length_unit))
-    dataset = load_dataset(run.spec, file, labels=False)
-    tell_how_it_was_read(dataset)
+    dataset = run.read(file)
     if not dataset.inputs.frames:
         raise EqcError(f"{file} holds no structures", help="give them as extxyz, or as arrays 'R' and 'Z'")
     if not -len(dataset) <= frame < len(dataset):

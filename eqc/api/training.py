@@ -3,6 +3,7 @@
 import json
 import platform
 import time
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from importlib.metadata import version
@@ -18,6 +19,7 @@ from eqc.check.nonfinite import NotFinite
 from eqc.data.coverage import describe_coverage
 from eqc.data.dataset import Dataset
 from eqc.data.load import Source, load_dataset
+from eqc.data.units import format_units
 from eqc.diagnostics import Diagnostic, EqcError
 from eqc.frontend.compose import overridden
 from eqc.frontend.load import Spec, load_spec
@@ -68,6 +70,7 @@ def train(
         earlier = None  # It was killed as it began, and holds nothing yet.
     if folder and earlier:
         return _resume(model, data, folder, earlier, skip_invalid, progress)
+    data = list(data) if isinstance(data, Iterator | tuple) else data
     inputs = inputs_of(model.spec, data)
     if folder:
         folder.refuse_to_overwrite(force or resume, inputs)
@@ -80,7 +83,7 @@ def train(
         ]
         report = require_claims(model, checks, "trained", unchecked)
     model = replace(model, spec=_self_contained(problem.dataset.spec, problem.dataset, data))
-    info = _describe(model, problem) | {"unchecked": unchecked, "symmetries": verdicts_of(report)}
+    info = _describe(model, problem, data) | {"unchecked": unchecked, "symmetries": verdicts_of(report)}
     tell(unchecked_warnings(output or model.name, info))
     state = first_state(problem)
     if not folder:
@@ -174,8 +177,10 @@ def _self_contained(spec: Spec, dataset: Dataset, given: Source) -> Spec:
     return replace(spec, tree=overridden(spec.tree, written), data=spec.data.model_copy(update=changed))
 
 
-def _describe(model: Model, problem: Problem) -> dict[str, Any]:
-    dataset = problem.dataset
+def _describe(model: Model, problem: Problem, given: Source) -> dict[str, Any]:
+    dataset, frames = problem.dataset, problem.dataset.inputs.frames
+    # Whoever declares that their XYZ file is in bohr has more files like it.
+    overruled = "length" in format_units(dataset.path, given) and not (frames and frames.stated_unit)
     return {
         "format": FORMAT,
         "status": "unfinished",
@@ -184,6 +189,7 @@ def _describe(model: Model, problem: Problem) -> dict[str, Any]:
         "data": {"file": model.spec.data.file, "sha256": dataset.digest, "samples": len(dataset)},
         "skipped": [str(skipped) for skipped in dataset.skipped],
         "units": dict(dataset.units),
+        "format_length": not overruled,
         "force_output": dataset.force_output,
         "coverage": describe_coverage(dataset, problem.rows["train"]),
         "executor": model.executor,

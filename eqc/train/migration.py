@@ -12,7 +12,7 @@ FORMAT = 2
 FORMATS = (1, FORMAT)
 
 # What format 1 did without being told, as the `data` settings that say so now.
-_DATA_OF_FORMAT_1 = {"atom_order": "file"}
+_DATA_OF_FORMAT_1 = {"atom_order": "file", "loose_columns": True}
 _IN_ANGSTROM = {".xyz", ".extxyz", ".traj", ".sdf"}
 
 

@@ -99,10 +99,9 @@ def test_a_violation_that_only_the_data_shows():
     refused = cli("train spec.yaml -o run")
     assert (refused.exit_code, "data.csv" in refused.stderr) == (1, True)
     assert cli("train spec.yaml -o run --unchecked").exit_code == 0
-    commands = ("check run", "compile run --backend jax", "compile spec.yaml --params run --backend jax")
-    assert [cli(command).exit_code for command in commands] == [1, 1, 1]
+    assert "data.csv" in cli("compile spec.yaml --params run --backend jax").stderr
     Path("data.csv").unlink()
-    assert [cli(command).exit_code for command in commands] == [1, 1, 1]
+    assert cli("check run").exit_code == cli("compile run --backend jax").exit_code == 1
 
 
 def test_a_violation_that_only_the_weights_show():

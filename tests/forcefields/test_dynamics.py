@@ -108,3 +108,14 @@ def test_nothing_is_overwritten_unasked(atomic_spring, tmp_path):
     assert md(atomic_spring.path, *short, "-o", path, "--force").exit_code == 0
     assert "is the input" in md(atomic_spring.path, path, *short, "-o", path, "--force").stderr
     assert "frames are 0 to 1" in md(atomic_spring.path, path, "--frame", 2).stderr
+
+
+def test_an_xyz_file_is_in_angstroms_unless_the_training_file_was_declared_otherwise(
+    atomic_spring, untrained, spring, tmp_path
+):
+    path = tmp_path / "hf.xyz"
+    path.write_text("".join(f"2\nenergy={r}\nF 0 0 0\nH 0 0 {r}\n" for r in (0.9, 0.95, 1)))
+    assert atomic_spring.predict(path)["energy"][-1] == pytest.approx((1 / units.Bohr - 1.8) ** 2 / 4)
+    assert starting_structure(atomic_spring.calculator(), path).get_distance(0, 1) == pytest.approx(1)
+    declared = untrained(spring + "data: {units: {length: bohr}}", path)
+    assert declared.predict(path)["energy"][-1] == pytest.approx((1 - 1.8) ** 2 / 4)
