@@ -148,8 +148,10 @@ def test_the_derivative_by_a_huge_angle(executor):
 @pytest.mark.parametrize("gate", ["rv([t, t, 0]) q[0]", "evolve(t * X(q[0]) + t * Z(q[0]) * Z(q[1]))"])
 def test_phases_that_rounding_has_taken_give_no_number(gate):
     model = spec("{t: real}", {"y": "expval(Z(q[0]))"}, [gate])
-    for way in ("plain", "native", "arrays"):
-        assert np.isnan(outputs_on(way, model, {"t": 1e17})["y"])
+    assert np.isnan(outputs_on("plain", model, {"t": 1e17})["y"])
+    for way in ("native", "arrays"):
+        with pytest.raises(eqc.EqcError, match="not finite for sample 0"):
+            outputs_on(way, model, {"t": 1e17})
     with pytest.raises(ValueError, match="phases are lost"):
         outputs_on("qiskit", model, {"t": 1e17})
 
@@ -240,8 +242,8 @@ def test_a_squared_length_has_its_curvature_at_zero(way):
 def test_the_fourth_power_of_a_length_and_the_root_of_a_negative_number():
     model = spec("{x: real}", {"y": "norm([x, 0]) ** 4", "root": "sqrt(x) ** 2"})
     batch = model.batch([{"x": -1.0}])
-    assert np.isnan(model.apply({}, batch)["root"][0])
+    assert np.isnan(jax.jit(model.apply)({}, batch)["root"][0])
     derivative = lambda x: model.apply({}, batch | {"x": x[None]})["y"][0]  # noqa: E731
     for _ in range(4):
         derivative = jax.jacfwd(derivative)
-    assert derivative(np.zeros(())) == 24
+    assert jax.jit(derivative)(np.zeros(())) == 24
