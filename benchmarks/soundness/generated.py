@@ -49,8 +49,11 @@ def examine(seed):
     model = eqc.loads(spec.text, f"seed{seed}.yaml")
     with threadpool_limits(1), verdicts_only():
         reports = {name: check(model) for name, check in CHECKS.items()}
-        alarmed = any(v.holds is False for report in reports.values() for v in report.symmetries.values())
-        holds = truth(model.program, seed, ALARMED if alarmed else PLANTED if spec.flawed else 1)
+        alarms = {
+            name: ALARMED for r in reports.values() for name, v in r.symmetries.items() if v.holds is False
+        }
+        planted = dict.fromkeys(model.program.symmetries, PLANTED if spec.flawed else 1)
+        holds = truth(model.program, seed, alarms or planted)
     return Result(seed, spec.kind, {name: score(holds, report) for name, report in reports.items() if holds})
 
 

@@ -27,10 +27,16 @@ ALWAYS_DENSE, LARGEST_DENSE_GRAPH = 6, 11
 """In qubits."""
 
 
-def truth(program, seed, rounds=1):
-    """Whether each symmetry holds, or None if one cannot be called. Each round draws new samples."""
+def truth(program, seed, rounds=None):
+    """Whether each symmetry holds, or None if one cannot be called.
+
+    `rounds` says, by name, how often to draw new samples and weights for a symmetry, if more than once.
+    """
+    rounds = dict.fromkeys(program.symmetries, 1) | (rounds or {})
     with np.errstate(all="ignore"):
-        found = {name: largest_residual(program, s, seed, rounds) for name, s in program.symmetries.items()}
+        found = {
+            name: largest_residual(program, s, seed, rounds[name]) for name, s in program.symmetries.items()
+        }
     if all(residual < HOLDS_BELOW or residual > BROKEN_ABOVE for residual in found.values()):
         return {name: bool(residual < HOLDS_BELOW) for name, residual in found.items()}
     return None
