@@ -9,7 +9,7 @@ from eqc.ir.gates import GATES
 from eqc.ir.nodes import walk
 from eqc.ir.program import reachable
 
-KINDS = ("index", "gate", "wire", "ordering", "offset", "statement", "rewrite")
+KINDS = ("index", "gate", "wire", "ordering", "key", "offset", "statement", "rewrite")
 
 
 @dataclass(frozen=True, order=True)
@@ -100,8 +100,8 @@ def _evolutions(node):
 def _loops(node):
     end, name = node.binder.span.end, re.search(r"\w+", node.binder.span.text)[0]
     if node.keys:
-        yield Edit("ordering", end, node.keys[-1].span.end, "")
-        yield _replace("ordering", node.keys[0], name)
+        yield Edit("key", end, node.keys[-1].span.end, "")
+        yield _replace("key", node.keys[0], name)
     else:
         yield from (Edit("ordering", end, end, f" ordered by {key}") for key in (f"-{name}", f"{name} % 2"))
         yield Edit("index", end, end, f" if {name} != 1")
