@@ -1,7 +1,10 @@
 """From a failed trial to a diagnostic: where, under which element, and by how much."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from textwrap import shorten
+
+import numpy as np
 
 from eqc.check.blame import Culprit, Scene
 from eqc.check.causes import causes
@@ -11,8 +14,11 @@ from eqc.check.frames import TooLargeError
 from eqc.check.trial import Trial
 from eqc.diagnostics import Diagnostic, Span
 from eqc.ir import statements as st
+from eqc.ir.decode import decode
 from eqc.ir.expressions import Expr, Table
+from eqc.ir.samples import PRESENT
 
+_LONGEST_VALUE = 160
 _SUBJECTS = {
     "state": "the state",
     "circuit": "the circuit",
@@ -32,7 +38,7 @@ def diagnose(failure: Failure) -> Diagnosis:
     subject = _SUBJECTS.get(part) or f"encoding '{part.removeprefix(ENCODING)}'"
     title = f"{subject} breaks symmetry '{trial.symmetry.name}'"
     size = f"by {failure.finding.residual:.2g} (tolerance {short(failure.finding.tolerance)})"
-    where = (f"this is at {failure.case.place}",) if failure.case.place else ()
+    where = _where(failure)
     behind, finding = _part_behind(trial) if part == "outputs" else (part, failure.finding)
     if behind in ("observables", "outputs"):
         name, span, notes = _in_outputs(trial, behind)
@@ -49,6 +55,32 @@ def diagnose(failure: Failure) -> Diagnosis:
         return Diagnosis(Diagnostic(title, span, label, help, where))
     span, notes = _in_statement(scene, culprit)
     return Diagnosis(Diagnostic(title, span, label, notes=notes + where), culprit)
+
+
+def _where(failure: Failure) -> tuple[str, ...]:
+    """The user's sample by its place, and one that had to be searched for by its values."""
+    case = failure.case
+    if case.place:
+        return (f"this is at {case.place}",)
+    if case.weights:
+        return (f"this is at the initial values of {', '.join(case.weights)}",)
+    if not (case.searched or case.special):
+        return ()
+    program = failure.trial.before.program
+    values = [f"{name} = {_written(value)}" for name, value in decode(program, case.sample).items()]
+    for k, name in enumerate(program.inputs):
+        if len(values[k]) > _LONGEST_VALUE and name in program.graphs:
+            nodes, edges = (len(case.sample[name][part][PRESENT]) for part in ("nodes", "edges"))
+            values[k] = f"{name} with {nodes} nodes and {edges} edges"
+    return (f"this is at {'; '.join(shorten(text, _LONGEST_VALUE, placeholder=' ...') for text in values)}",)
+
+
+def _written(value: object) -> str:
+    if isinstance(value, Mapping):
+        return f"{{{', '.join(f'{key}: {_written(item)}' for key, item in value.items())}}}"
+    if isinstance(value, list) or np.ndim(value):  # type: ignore[arg-type]
+        return f"[{', '.join(map(_written, value))}]"  # type: ignore[call-overload]
+    return f"{value + 0.0:.4g}" if isinstance(value, float | complex) else str(value)
 
 
 def _only_in_state(trial: Trial, part: str) -> bool:
@@ -106,6 +138,8 @@ def _in_statement(scene: Scene, culprit: Culprit) -> tuple[Span | None, tuple[st
     )
     if culprit.out_of_order:
         notes += ("these gates do not commute, so their order matters, and the symmetry changes it",)
+        if getattr(statement, "keys", ()):
+            notes += ("iterations with equal keys run in the order of their set",)
     elif scene.is_small:
 
         def holds(variant: Trial) -> bool:

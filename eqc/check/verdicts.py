@@ -75,6 +75,7 @@ def _undecided(examination: Examination) -> Diagnostic:
             f"check a smaller instance, with --set: up to {MOST_QUBITS} qubits are simulated, "
             f"and up to {MOST_GATES:,} gates are compared one by one"
         )
+        help += "; a readout may also be too small to show a fault" * (parts[0] == "observables")
     return Diagnostic(
         f"symmetry '{examination.symmetry.name}' is undecided", examination.symmetry.span, label, help
     )
