@@ -64,7 +64,7 @@ class Search:
         for start in varied:
             self._explore(start)
         for start in self._sized(rare):
-            if self._try(self._redrawn(start)):
+            if self._try(self._redrawn(start, most=_POPULATION // 4)):
                 self._explore(start)
         self._climb_all()
         # Those that were found last are the rarest.
@@ -82,14 +82,15 @@ class Search:
         """Graphs of each size that a condition mentions or falls short of, then of ever larger ones."""
         coverage = self.coverage
         mentioned = {abs(int(c)) for key, _ in rare for c in literals_in(coverage.taps[key], self.program)}
+        edges, budget = sorted(mentioned), coverage.work + _WORK
         for margin, sample in (coverage.nearest[goal] for goal in coverage.open):
             parts = (part for name in self.program.graphs for part in sample[name].values())
             mentioned |= {len(part[PRESENT]) + int(np.clip(-margin, 0, _MOST_NODES)) for part in parts}
         named = sorted({n + k for n in mentioned for k in (0, 1, 2)} & {*range(4, _MOST_NODES)})
         for size in dict.fromkeys([*named, *_LADDER]) if self.program.graphs else ():
-            for shape in graphs.sized(size, self.rng):
+            for shape in graphs.sized(size, edges, self.rng):
                 wanted = [*coverage.open, *(goal for goal in rare if coverage.reached[goal] < WITNESSES)]
-                if not wanted or coverage.work > _WORK:
+                if not wanted or coverage.work > budget:
                     return
                 shapes = [shape, graphs.path(int(self.rng.integers(1, 5))), shape]
                 start = self.rng.integers(3) if len(self.program.graphs) > 1 else 0
@@ -112,7 +113,7 @@ class Search:
 
     def _solve(self, start: Batch) -> None:
         jumps = any(tap.watches in ("tie", "key") for tap in self.coverage.taps.values())
-        if jumps and self.has_reals and self.coverage.work < 2 * _WORK:
+        if jumps and self.has_reals and self.coverage.work < _WORK:
             batch = solved(self.coverage, self._redrawn(start, decades=0), self.rng)
             if batch is not None:
                 self._try(batch, screen=True, tied=True)
@@ -153,16 +154,17 @@ class Search:
     def _climb_all(self) -> None:
         """A goal that is reached may uncover others, inside its branch."""
         tried: list[Goal] = []
+        budget = self.coverage.work + _WORK
         for _ in range(_CLIMBS):
             if left := [goal for goal in (*self.coverage.open, *self.coverage.nearest) if goal not in tried]:
                 tried.append(left[0])
-                self._climb(left[0])
+                self._climb(left[0], budget)
 
-    def _climb(self, goal: Goal) -> None:
+    def _climb(self, goal: Goal, budget: float) -> None:
         tap, coverage, stalled = self.coverage.taps[goal[0]], self.coverage, 0
         exact = [0.0, *literals_in(tap, self.program)] if tap.exact or goal[1] == TIE else []
         for _ in range(_GENERATIONS):
-            if stalled == (_PATIENCE // 3 if goal[1] == TIE else _PATIENCE) or coverage.work > 2 * _WORK:
+            if stalled == (_PATIENCE // 3 if goal[1] == TIE else _PATIENCE) or coverage.work > budget:
                 return
             margin, best = coverage.nearest[goal]
             batch = self._around(best, min(max(abs(margin), 1e-9), 1e6), exact)
@@ -194,7 +196,7 @@ class Search:
 
     def _try(self, batch: Batch, screen: bool = False, tied: bool = False) -> bool:
         """Keep the samples that are suspect, or reach something new. Whether any did the latter."""
-        if self.coverage.work > 3 * _WORK:
+        if self.coverage.work > 4 * _WORK:
             return False
         known = len(self.coverage.reached)
         new = [self._case(batch, row, tied) for row in self.coverage.new(batch)]

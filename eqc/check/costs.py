@@ -5,8 +5,9 @@ from math import prod
 
 from eqc.ir import expressions as ex
 from eqc.ir.nodes import Node, children
-from eqc.ir.program import Program
+from eqc.ir.program import Program, reachable
 from eqc.ir.samples import PRESENT
+from eqc.ir.sets import GraphSet, Pairs, Set
 from eqc.symmetry.elements import Encoded
 
 _NODE = 1_500
@@ -15,23 +16,30 @@ _NODE = 1_500
 
 def value_sizes(program: Program, sample: Encoded) -> list[int]:
     """For each node, roughly how many entries its value has at this sample."""
-    parts = (part for name in program.graphs for part in sample[name].values())
-    varying = max([4, *(len(part[PRESENT]) for part in parts)])
+    counts = {
+        (name, part): len(arrays[PRESENT]) for name in program.graphs for part, arrays in sample[name].items()
+    }
+    counts |= {(name, "arcs"): 2 * counts[name, "edges"] for name in program.graphs}
+
+    def size(items: Set) -> int:
+        if isinstance(items, GraphSet):
+            return max(1, counts[items.graph, items.part])
+        return items.size or (
+            size(items.base) ** 2 // 2 + 1 if isinstance(items, Pairs) else max([4, *counts.values()])
+        )
 
     def sizes(node: Node, loops: int) -> Iterator[int]:
         inner = [part for part in children(node) if not isinstance(part, ex.Binder)]
-        loops *= prod(part.set.size or varying for part in children(node) if isinstance(part, ex.Binder))
-        own = prod(dim.size or varying for dim in node.type.dims) if isinstance(node, ex.Call) else 1
+        loops *= prod(size(part.set) for part in children(node) if isinstance(part, ex.Binder))
+        own = prod(map(size, node.type.dims)) if isinstance(node, ex.Call) else 1
         yield loops * own
         for part in inner:
             yield from sizes(part, loops)
 
-    roots = [
-        *program.statements,
-        *(output.value for output in program.outputs.values()),
-        *program.defines.values(),
-    ]
-    return [size for root in roots for size in sizes(root, 1)]
+    roots: list[Node] = [*program.statements, *(output.value for output in program.outputs.values())]
+    used = {node.name for node in reachable(program.defines, *roots) if isinstance(node, ex.Name)}
+    roots += [value for name, value in program.defines.items() if name in used]
+    return [entries for root in roots for entries in sizes(root, 1)]
 
 
 def evaluation_cost(sizes: list[int], samples: int = 1) -> float:

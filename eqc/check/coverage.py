@@ -101,8 +101,9 @@ class Coverage:
         def note(request: Request, value: Tensor) -> None:
             assert isinstance(request.node, Tap)
             # A node's index is the same in every sample, but a larger graph has others.
-            in_graph = not self._graph_loops.isdisjoint(axis.name for axis in value.axes)
-            if rows in value.axes or (in_graph and request.mask and rows in request.mask.axes):
+            axes = (*value.axes, *request.operator.coefficients.axes)
+            in_graph = not self._graph_loops.isdisjoint(axis.name for axis in axes)
+            if rows in axes or (in_graph and request.mask and rows in request.mask.axes):
                 watcher(request.node, request, value, rows)
 
         with np.errstate(all="ignore"):

@@ -16,7 +16,7 @@ Shape = tuple[int, list[tuple[int, int]]]
 _CANDIDATES = 6
 _MOST_COVERING = 60
 _FEW_VALUES = 12
-_COMPLETE, _DENSE = 24, 300
+_SMALL, _COMPLETE, _DENSE = 8, 24, 300
 
 
 def path(nodes: int) -> Shape:
@@ -40,13 +40,19 @@ def with_edges(nodes: int, edges: int, rng: np.random.Generator) -> Shape:
     return nodes, [every[k] for k in rng.permutation(len(every))[:edges]]
 
 
-def sized(size: int, rng: np.random.Generator) -> Iterator[Shape]:
-    """Graphs that have about this many nodes, edges or neighbours, the least regular first."""
+def sized(size: int, edges: Sequence[int], rng: np.random.Generator) -> Iterator[Shape]:
+    """Graphs that have about this many nodes, edges or neighbours, the least regular first.
+
+    Some have this many nodes and one of these numbers of `edges`.
+    """
     if size < _DENSE:
         yield with_edges(size, size + size // 2, rng)
         yield with_edges(isqrt(2 * size) + 2, size, rng)
+        yield from (with_edges(size, m, rng) for m in edges if size < m <= size * (size - 1) // 2)
     yield size, [*star(size)[1], *path(size)[1][1::3]]
     yield from (star(size), cycle(size), (size, []))
+    if size > 3:
+        yield size, [*cycle(size)[1], *((k, k + size // 2) for k in range(size // 2))]
     if size <= _COMPLETE:
         yield complete(size)
 
@@ -87,7 +93,10 @@ def standard_shapes(largest: int, rng: np.random.Generator) -> list[Shape]:
 def instantiated(declared: Graph, shape: Shape, rng: np.random.Generator) -> Batch:
     """With random features, and in shuffled order. A directed graph has some of its edges both ways."""
     nodes, edges = shape
-    ends = rng.permuted(np.array(edges, int).reshape(-1, 2), axis=1)
+    ends = np.array(edges, int).reshape(-1, 2)
+    # A large hub is also needed with all its edges pointing out, or in.
+    aligned = declared.directed and nodes > _SMALL and rng.random() < 0.6
+    ends = ends[:, :: rng.choice([-1, 1])] if aligned else rng.permuted(ends, axis=1)
     if declared.directed:
         ends = np.concatenate([ends, ends[1::3, ::-1]])
     return random_graph(declared, rng, nodes, rng.permutation(nodes)[rng.permutation(ends)].tolist())

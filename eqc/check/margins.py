@@ -46,31 +46,46 @@ def watched(program: Program) -> Callable[[Node], Node]:
                 node, keys=tuple(replace(tap(k), watches="key") if varies(k) else k for k in node.keys)
             )
         if vanishing and (term := _term(node, varies, arguments, program)):
-            return term if varies(node) else node
+            return term
         changed = _tapped(node, roles)
         if not isinstance(changed, Tap) or not varies(node):
             return node
         gap = _gap(node)
-        return changed if gap is None else replace(changed, outcome=replace(tap(node, gap), watches="tie"))
+        if gap is None or changed.outcome is None:
+            return changed
+        return replace(changed, outcome=replace(tap(changed.outcome, gap), watches="tie"))
 
     return change
 
 
-def _term(node: Node, varies: Callable[[Node], bool], arguments: set[str], program: Program) -> Tap | None:
-    """A product of several numbers that may each be zero. A block's `arguments` may be anything."""
-    if not isinstance(node, ex.Expr) or node.type.kind not in ("int", "real") or node.type.dims:
-        return None
-    if isinstance(node, ex.Reduce) and node.reduction == "prod":
-        factors: list[ex.Expr] = [node]
-        least = 1
-    elif isinstance(node, ex.Call) and node.function == "multiply":
-        factors, least = _chained(node, "multiply"), 2
+def _term(node: Node, varies: Callable[[Node], bool], arguments: set[str], program: Program) -> Node | None:
+    """A product or an extreme of numbers that may each be zero. A block's `arguments` may be anything."""
+    factors: list[ex.Expr]
+    if (
+        isinstance(node, ex.Reduce)
+        and node.reduction in ("prod", "min", "max")
+        and node.type.kind != "operator"
+    ):
+        factors, least = [node], 1
+    elif isinstance(node, ex.Call) and node.function in ("multiply", "minimum"):
+        factors, least = [f for f in _chained(node, node.function) if f.type.kind != "operator"], 2
     else:
         return None
     factors = [f for f in factors if _may_vanish(f, arguments, program) and varies(f)]
     if len(factors) < least:
         return None
-    return replace(tap(_as_one(node), _all([_switched_on(f, program) for f in factors])), watches="term")
+    if isinstance(node, ex.Reduce) and node.reduction == "max":
+        count = replace(node, reduction="sum", body=_call("abs", _call("sign", node.body)), type=ex.REAL)
+        return tap(node, _call("subtract", untapped(count), _real(0.5)))
+    margin = _all([_switched_on(factor, program) for factor in factors])
+    exact = any(isinstance(part, Tap) and part.exact for part in walk(*factors))
+    if node.type.kind == "operator":
+        # Only numbers can be tapped, so the operator gets a factor of 1.
+        one = replace(tap(_real(1), margin), watches="term", exact=exact, span=node.span)
+        return ex.Call("multiply", (node, one), type=node.type, span=node.span)
+    inner = _tapped(node, lambda _: set()) if getattr(node, "function", "") == "minimum" else _as_one(node)
+    assert isinstance(inner, ex.Expr)
+    return replace(tap(inner, margin), watches="term", exact=exact)
 
 
 def _may_vanish(expr: ex.Expr, arguments: set[str], program: Program) -> bool:
@@ -94,21 +109,22 @@ def _switched_on(expr: ex.Expr, program: Program) -> ex.Expr:
     """A number that grows with each factor that stops being zero, and is positive once none is."""
     expr = untapped(expr)
     match expr:
-        case ex.Name(name, "define") if not expr.type.dims:
+        case ex.Name(name, "define"):
             return _switched_on(program.defines[name], program)
-        case ex.Call("multiply") if not expr.type.dims:
-            return _all([_switched_on(factor, program) for factor in _chained(expr, "multiply")])
+        case ex.Call("multiply" | "minimum" as function):
+            return _all([_switched_on(factor, program) for factor in _chained(expr, function)])
         case ex.Call("number", (inner,)):
             return _switched_on(inner, program)
         case ex.Call("relu", (inner,)):
             return inner
-        case ex.Reduce("prod") if not expr.body.type.dims:
+        case ex.Reduce("prod" | "min"):
             each = _switched_on(expr.body, program)
             short = replace(expr, reduction="sum", body=_call("minimum", each, _real(0)), type=ex.REAL)
             least = replace(expr, reduction="min", body=each, type=ex.REAL)
             return _call("add", short, _call("relu", least))
     if expr.type.kind == "bool":
-        return _margin(expr)[0]
+        # Reals that are equal have a margin of zero.
+        return _call("add", _margin(expr)[0], _call("number", expr))
     return _call("subtract", _call("abs", _call("sign", expr)), _real(0.5))
 
 
@@ -174,7 +190,8 @@ def _tapped(node: Node, roles: Callable[[Node], set[str]]) -> Node:
         value, low, high = map(untapped, node.arguments)
         return tap(tap(node, _call("subtract", value, low)), _call("subtract", value, high))
     if node.function == "remainder":
-        return tap(node, _call("subtract", _call("abs", untapped(node)), ex.Number(0.5, type=ex.REAL)))
+        wraps = _call("subtract", *(_call("abs", untapped(argument)) for argument in node.arguments))
+        return tap(tap(node, wraps), _call("subtract", _call("abs", untapped(node)), _real(0.5)))
     return node
 
 

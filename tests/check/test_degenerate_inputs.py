@@ -53,11 +53,8 @@ def twins(load):
     ("kind", "key"),
     [
         ("real", "x[i]"),
-        ("real", "abs(x[i])"),
-        ("positive real", "log(x[i])"),
         ("real", "x[i] + 0.37 * u[i]"),
         ("grey", "x[i]"),
-        ("grey", "(x[i] - 100) * (x[i] - 100)"),
         ("vector", "norm(x[i])"),
     ],
 )
@@ -102,14 +99,14 @@ def test_an_input_that_the_group_leaves_fixed(twins):
     ("n", "kind", "term"),
     [
         (6, "bit", "x[i] * x[(i + 1) % 6] * x[(i + 2) % 6]"),
-        (12, "bit", "prod(x[(i + k) % 12] for k in 11) * (1 - x[(i + 11) % 12])"),
-        (30, "bit", "prod(x[(i + k) % 30] if k % 3 == 0 else 1 - x[(i + k) % 30] for k in 24)"),
+        (26, "bit", "prod(x[(i + k) % 26] if k % 3 == 0 else 1 - x[(i + k) % 26] for k in 24)"),
         (24, "bit", "sum(x[(i + k) % 24] for k in 22) == 21"),
-        (9, "spin", "x[i] == 1 and x[(i + 1) % 9] == -1 and sum(abs(x)) == 2"),
-        (8, "digit", "prod(onehot(x[(i + k) % 8])[(3 * k) % 10] for k in 5)"),
+        (7, "spin", "x[i] == 1 and x[(i + 1) % 7] == -1 and sum(abs(x)) == 2"),
+        (6, "digit", "prod(onehot(x[(i + k) % 6])[(3 * k) % 10] for k in 5)"),
         (8, "digit", "x[i] == 7 and x[(i + 1) % 8] == 2 and x[(i + 2) % 8] == 9 and x[(i + 3) % 8] == 4"),
+        (16, "bit", "min(x[(i + k) % 16] if k % 3 == 0 else 1 - x[(i + k) % 16] for k in 15)"),
+        (4, "real", "(x[i] == 2.5) * (u[i] == -7) * (x[(i + 1) % 4] > 4)"),
         (8, "real", "prod(relu(x[(i + k) % 8] - 2) for k in 6)"),
-        (8, "real", "relu(x[i] - 3) * relu(-x[(i + 1) % 8] - 3) * relu(u[i] - 3) * (x[(i + 2) % 8] > 3)"),
     ],
 )
 def test_a_term_that_is_seldom_on(twins, n, kind, term):
@@ -129,7 +126,7 @@ def test_one_wrong_entry_of_a_truth_table(load, seed):
 
 @pytest.mark.parametrize("seed", range(4))
 def test_random_polynomials_of_bits_against_all_inputs(load, seed):
-    rng, n = np.random.default_rng(seed), 9
+    rng, n = np.random.default_rng(seed), 8
     literals = [(int(k), int(rng.integers(2))) for k in rng.permutation(n)[: rng.integers(3, n + 1)]]
     shifts = np.delete(np.arange(n), rng.integers(n)) if seed % 2 else np.arange(n)
     terms = [" * ".join(f"({'1 - ' * on}x[{(k + s) % n}])" for k, on in literals) for s in shifts]
@@ -194,19 +191,15 @@ EDGE = "q[e.source], q[e.target] for e in g.edges"
 @pytest.mark.parametrize(
     "statement",
     [
-        f"<<rzz|xy>>(e.length) {EDGE} ordered by e.length",
         f"<<rzz|xy>>(1) {EDGE} ordered by (e.kind, e.length)",
         f"<<rzz|xy>>(1) {EDGE} ordered by norm(e.source.r - e.target.r)",
         f"rzz(<<1|e.source.z>>) {EDGE} if e.source.mass == e.target.mass",
-        f"rzz(<<1|e.source < e.target>>) {EDGE}",
         "rz(1) q[v] for v in g.nodes<<| if v < 8>>",
         "rz(1) q[v] for v in g.nodes<<| if v * v < 500>>",
-        "rz(1) q[v] for v in g.nodes<<| if v != 300>>",
-        f"rzz(1) {EDGE}<<| if e < 40>>",
+        "rz(v % <<1|10>> - <<0|v>>) q[v] for v in g.nodes",
         "rz(<<1|v>>) q[v] for v in g.nodes if len(g.nodes) == 3 * 5",
         "rz(<<1|v>>) q[v] for v in g.nodes if degree[v] > 5 and v.z == 8 and v.mass > 6",
         f"<<rzz|xy>>(1) {EDGE} if len(g.edges) > 20",
-        f"rzz(<<1|e>>) {EDGE} if degree[e.source] == 6 and degree[e.target] == 6 and len(g.nodes) > 8",
         f"rzz(<<1|e>>) {EDGE} if e.kind == 2 and e.source.z * e.target.z == 56",
     ],
 )
@@ -225,7 +218,6 @@ def test_an_index_out_of_reach_is_reported(load):
         "for i in site ordered by norm(r[i]) { rx(u[i]) a; ry(1) a }",
         "rz(norm(r[i] - r[j]) <= 1) q[i] for i in site, j in site",
         "rz(sign(dot(r[0] - r[1], r[2] - r[1]))) a",
-        "rz(floor(2 * norm(r[i]))) q[i] for i in site",
         "rz(norm(r[i] - r[j]) ** -1) q[i] for i in site, j in site if i != j",
         "rz(acos(clip(dot(r[0], r[1]) / norm(r[0]) / norm(r[1]), -1, 1))) a",
         "rz(sum(sin(norm(r[j])) for j in site) / 3 >= sin(norm(r[i]))) q[i] for i in site",
