@@ -162,7 +162,8 @@ class Search:
 
     def _climb(self, goal: Goal, budget: float) -> None:
         tap, coverage, stalled = self.coverage.taps[goal[0]], self.coverage, 0
-        exact = [0.0, *literals_in(tap, self.program)] if tap.exact or goal[1] == TIE else []
+        literals = [sign * value for value in literals_in(tap, self.program) for sign in (1, -1)]
+        exact = [0.0, *dict.fromkeys(literals)] if tap.exact or goal[1] == TIE else []
         for _ in range(_GENERATIONS):
             if stalled == (_PATIENCE // 3 if goal[1] == TIE else _PATIENCE) or coverage.work > budget:
                 return

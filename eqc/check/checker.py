@@ -181,7 +181,9 @@ class _Checker:
     def _verifier(self, symmetry: Symmetry) -> Callable[[Program, Callable[[Weights], Weights]], bool]:
         def verify(program: Program, tied: Callable[[Weights], Weights]) -> bool:
             try:
-                (examination,) = self.examine(program, [symmetry], tied, until_failure=True)
+                # Another key has other ties, which only its own search finds.
+                checker = self if program is self.program else replace(self, program=program)
+                (examination,) = checker.examine(program, [symmetry], tied, until_failure=True)
             except EqcError:
                 return False
             return bool(examination.finding.holds)
@@ -196,7 +198,8 @@ class _Checker:
         for examination in examinations:
             yield from examination.warnings
             yield from _about(examination, self.needed if self.all_cases_count and self.given is None else 0)
-        for span, outcome in self.coverage.unreached() if self.given is None else ():
+        unreached = list(self.coverage.unreached()) if self.given is None else []
+        for span, outcome in unreached:
             label = f"no sample made this {outcome}"
             yield warning(
                 "a branch was never checked", span, label, "if your data takes it, pass that with --data"
@@ -204,7 +207,7 @@ class _Checker:
         # The effect of a weight is a property of the spec, not of one run.
         checker = replace(self, draw=sampling.any_weights) if weights == "given" else self
         influence = Influence(self.program, self.cases, checker.weights, self.seed)
-        yield from influence.warnings()
+        yield from influence.warnings(simulate=not unreached)
         yield from influence.chirality(
             [e.symmetry for e in examinations if e.finding.holds and not e.breaking]
         )

@@ -94,7 +94,8 @@ class Influence:
             elif not k:
                 return
 
-    def warnings(self) -> Iterator[Diagnostic]:
+    def warnings(self, simulate: bool) -> Iterator[Diagnostic]:
+        """Without `simulate`, only what nothing uses is named."""
         program = self.program
         used = {
             node.name
@@ -104,7 +105,7 @@ class Influence:
         fixed = [given for given in program.inputs.values() if isinstance(given, Input)]
         features = [f for graph in program.graphs.values() for f in (*graph.nodes, *graph.edges)]
         declared: list[Param | Input] = [*program.params.values(), *fixed, *features]
-        simulated = bool(program.outputs) and any(self._each_baseline())
+        simulated = simulate and bool(program.outputs) and any(self._each_baseline())
         idle = [
             given for given in declared if given.name not in used or (simulated and not self._matters(given))
         ]

@@ -207,6 +207,22 @@ def test_graphs(twins, statement):
     twins(GRAPH.format(statement=statement))
 
 
+def test_a_key_that_can_tie_is_proposed_only_if_its_ties_are_harmless(load):
+    text = """
+        input g {{ nodes {{ a: real; b: real }}; edges {{ length: real }} }}
+        qubits q[g.nodes]
+        symmetry relabel = S(g.nodes)
+        circuit {{ for e in g.edges {{ {} }} }}
+        output y = sum(expval(Z(q[v])) for v in g.nodes)
+    """
+    edu = "edu q[e.source], q[e.target] { basis { ry(e.length) }; diagonal { rzz(1) } }"
+    assert load(text.format(edu)).check().symmetries["relabel"].repair.json["ordered_by"] == "e.length"
+    assert (
+        load(text.format("xy(e.length) q[e.source], q[e.target]")).check().symmetries["relabel"].repair
+        is None
+    )
+
+
 def test_an_index_out_of_reach_is_reported(load):
     report = load(GRAPH.format(statement="rz(1) q[v] for v in g.nodes if v < 3000")).check()
     assert "a branch was never checked" in [warning.title for warning in report.warnings]
