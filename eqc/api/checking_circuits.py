@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
+from importlib import import_module
 from numbers import Integral
 from typing import Any
 
@@ -170,16 +171,10 @@ def _sdk_of(circuit: Any) -> str:
 
 
 def _execution(circuit: Any, count: int, wires: list[Any] | None) -> Execution:
-    match _sdk_of(circuit):
-        case "qiskit":
-            from eqc.api.reading_qiskit import execution
-        case "cirq":
-            from eqc.api.reading_cirq import execution
-        case "pennylane":
-            from eqc.api.reading_pennylane import execution
-        case _:
-            return Execution(count, (), [lambda start, _: zeros(count) if start is None else start])
-    return execution(circuit, count, wires)
+    if circuit is None:
+        return Execution(count, (), [lambda start, _: zeros(count) if start is None else start])
+    found: Execution = import_module(f"eqc.api.reading_{_sdk_of(circuit)}").execution(circuit, count, wires)
+    return found
 
 
 def _no_circuit(result: Any) -> EqcError:

@@ -62,7 +62,7 @@ def execution(circuit: Any, count: int, wires: list[Any] | None) -> Execution:
 
 
 def _key(op: Any) -> Hashable:
-    return type(op.gate), op.qubits
+    return type(op.gate).__name__, op.qubits
 
 
 def _evolved(

@@ -72,7 +72,7 @@ def _places(circuit: Any, count: int, wires: list[Any] | None) -> tuple[list[int
     if len(first) != count:
         raise EqcError(f"the circuit has {len(first)} qubits, but 'qubits' declares {count}")
     index = layout.input_qubit_mapping if layout else {qubit: k for k, qubit in enumerate(circuit.qubits)}
-    order = [index.get(wire) if isinstance(wire, Qubit) else wire for wire in wires or range(count)]
+    order = [index.get(wire, -1) if isinstance(wire, Qubit) else wire for wire in wires or range(count)]
     if set(order) != set(range(count)):
         raise EqcError(f"'wires' must list the circuit's qubits, or the numbers 0 to {count - 1}")
     return [first[wire] for wire in order], [last[wire] for wire in order]
@@ -121,8 +121,8 @@ def _evolved(
         # Qiskit's qubit 0 is the least significant, so the last of them is the first axis.
         circuit.append(step.operation, [len(used) - 1 - used.index(wire) for wire in step.wires], copy=False)
     count, ancillas = len(first), len(used) - len(first)
-    state = np.zeros((2,) * len(used), complex)
-    declared = np.moveaxis(state, [used.index(wire) for wire in first], range(count))
+    state: Array = np.zeros((2,) * len(used), complex)
+    declared: Array = np.moveaxis(state, [used.index(wire) for wire in first], range(count))
     declared[(0,) * len(used) if start is None else (..., *(0,) * ancillas)] = 1 if start is None else start
     order = [used.index(wire) for wire in (*last, *(wire for wire in used if wire not in last))]
     if channel:

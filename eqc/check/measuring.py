@@ -149,7 +149,7 @@ class Mixture:
 
 @dataclass(frozen=True, eq=False)
 class Products:
-    """Pure product states, with true probabilities for operators that are sums of small, separate parts."""
+    """Product states, with true probabilities for operators that are sums of small, separate parts."""
 
     blochs: Array
     """Of shape (wires, 3, states)."""
@@ -160,7 +160,7 @@ class Products:
         return Products(frame.rotations @ self.blochs[np.argsort(frame.images)], self.axis)
 
     def vectors(self, wires: Sequence[int]) -> Array:
-        """Each state's amplitudes on some wires, the first of them most significant."""
+        """The nearest pure states' amplitudes on some wires, the first of them most significant."""
         spinors = np.linalg.eigh(np.einsum("wak,aij->wkij", self.blochs[list(wires)], SIGMA))[1][..., 1]
         vectors = np.ones((self.axis.size, 1))
         for spinor in spinors:
@@ -196,10 +196,15 @@ class Products:
             mean = prod((self.blochs[w, "XYZ".index(p)] for w, p in string), start=np.ones(self.axis.size))
             return np.array([weight, -weight]), np.array([1 + mean, 1 - mean]) / 2
         wires = sorted({wire for string in weights for wire, _ in string})
-        if len(wires) > states.WIDEST_SPECTRUM:
+        if len(wires) > states.WIDEST_SPECTRUM or 4 ** len(wires) * self.axis.size > 4 * _AT_ONCE:
             raise TooLargeError
         energies, basis = states.spectrum(weights, wires)
-        return _gathered(energies, np.abs(basis.conj().T @ self.vectors(wires).T) ** 2, _tolerance(weights))
+        images = basis[None]
+        for k, wire in enumerate(wires):
+            density = (np.eye(2) + np.einsum("ak,aij->kij", self.blochs[wire], SIGMA)) / 2
+            images = density[:, None] @ images.reshape(len(images), 2**k, 2, -1)
+        shares = np.einsum("ie,kie->ek", basis.conj(), images.reshape(-1, *basis.shape)).real
+        return _gathered(energies, shares, _tolerance(weights))
 
 
 def _gathered(eigenvalues: Array, shares: Array, tolerance: float) -> tuple[Array, Array]:

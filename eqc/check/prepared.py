@@ -84,7 +84,7 @@ def _verdict(examination: Examination) -> Verdict:
 def _diagnostic(failure: Failure) -> Diagnostic:
     trial, found = failure.trial, failure.finding
     assert isinstance(trial, PreparedTrial)
-    subject, changed, help = "the circuit", "the state", None
+    subject, changed, help = "the circuit", "the state", ""
     if failure.part == "state" and trial.as_layer().holds:
         help = "if it is a layer, which acts on other states than zeros, pass layer=True"
     elif failure.part == "circuit" and not trial.before.function.layer:

@@ -1,6 +1,6 @@
 """Looking for the states on which a readout shows a fault, where a random state would hide it."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -27,8 +27,12 @@ _FEWEST, _MOST = 12, 192
 _BATCH_WORK = 1e7
 _CLIMBS, _CLIMB_WORK = 4, 3e8
 _SUSPECTS, _EDGES, _ZOOMS = 3, 2, 3
-_STEADY = 7.0
-"""A size whose logarithm varies by less than this is as large on a random state as on any."""
+_FAINT, _LOST = 3.0, 7.0
+"""The excess of a size near 1e-5, for which a better state is sought, and near 1e-7, which is too small."""
+_STEADY, _ROUNDING = 7.0, 22.0
+"""The spread of an excess that owes little to the state, and the excess of what may be only rounding."""
+_THOROUGH = 4
+"""The trials in which a state is also sought for functions that are flat, and may be so on every state."""
 
 
 @dataclass(eq=False)
@@ -56,15 +60,26 @@ class StateSearch:
         proved = agreed and (not excess[~steps].any() or self._agrees_amplified(given, after))
         if proved and not branches and not amplified.are("step", "contest").any():
             return _HOLDS
+        best = np.where(np.isfinite(excess) & ~steps & (not proved), np.inf, 0.0)
+        if agreed and not proved:
+            self._outputs(self.before, plain := Gauging(before))
+            best = np.fmin(best, plain.excess[0])
         for dense in (True,) if self.frame.rest else (False, True):
             self._dense = dense
             try:
-                return self._searched(
-                    np.isfinite(excess) & ~steps & (not proved), amplified.are("size"), steps
-                )
+                return self._searched(best, amplified.are("size"), steps)
             except TooLargeError:
                 continue
         return _HOLDS if proved else UNDECIDED
+
+    def hides_difference(self, before: Measurement, after: Measurement) -> bool:
+        """Whether outputs that agree on these states would not, if a value lost in them were amplified."""
+        if self._gauged is None:
+            return False
+        amplified = Gauging(before, amplify=True)
+        given = self._outputs(self.before, amplified)
+        lost = amplified.excess[0, amplified.are("size")]
+        return bool((np.isfinite(lost) & (lost > _LOST)).any()) and not self._agrees_amplified(given, after)
 
     @cached_property
     def _gauged(self) -> Program | None:
@@ -96,8 +111,8 @@ class StateSearch:
             return self.before.evaluation_cost / 100
         return self.before.evaluation_cost + 50 * 2.0 ** min(self.frame.qubits, 100)
 
-    def _searched(self, wanted: Array, sizes: Array, steps: Array) -> Finding:
-        """A violation; or a pass, if every wanted value has shown on some state."""
+    def _searched(self, best: Array, sizes: Array, steps: Array) -> Finding:
+        """A violation, or a pass if every size has shown. `best` has the least excess of each so far."""
         if self._dense and self.frame.qubits > states.MOST_QUBITS:
             raise TooLargeError
         blochs = _varied(
@@ -106,16 +121,17 @@ class StateSearch:
         finding, excess = self._tried(blochs)
         for step in self._rng.permutation(np.flatnonzero(steps))[:_EDGES]:
             finding = self._at_edge(blochs, excess[:, step], step) if finding.holds else finding
-        with np.errstate(invalid="ignore"):
-            steady = sizes & (np.median(excess, axis=0) - excess.min(axis=0) < _STEADY)
-        hidden = wanted & ~steady & (excess.min(axis=0) > 0)
-        for target in self._rng.permutation(np.flatnonzero(hidden))[:_CLIMBS]:
-            if finding.holds and hidden[target]:
+        least = excess.min(axis=0)
+        # What a small input or weight keeps small, no state would show better.
+        steady = sizes & (least < _ROUNDING) & (np.median(excess, axis=0) < least + _STEADY)
+        best = np.minimum(best, np.where(steps | steady, 0, least))
+        enough = np.where(sizes, _FAINT, 0 if self.number < _THOROUGH else np.inf)
+        for target in self._rng.permutation(np.flatnonzero(best > enough))[:_CLIMBS]:
+            if finding.holds and best[target] > enough[target]:
                 start = blochs[..., excess[:, target].argmin()]
                 finding, reached = self._tried(_around(self._climbed(start, target), self._rng))
-                hidden &= reached.min(axis=0) > 0
-        # A function may well be flat wherever a state can take it.
-        return UNDECIDED if finding.holds and (hidden & sizes).any() else finding
+                best = np.minimum(best, np.where(steps, 0, reached.min(axis=0)))
+        return UNDECIDED if finding.holds and (best[sizes] > _LOST).any() else finding
 
     def _tried(self, blochs: Array) -> tuple[Finding, Array]:
         """The finding on some product states, and the excess of each gauged value on each."""
@@ -144,7 +160,7 @@ class StateSearch:
                 break
             edge = self._rng.choice(edges)
             between = (1 - shares) * blochs[:, None, :, edge] + shares * blochs[:, None, :, edge + 1]
-            blochs = _tilted(between, 0, self._rng).transpose(0, 2, 1)
+            blochs = between.transpose(0, 2, 1)
             finding, excess = self._tried(blochs)
             levels = excess[:, step]
         return finding
@@ -199,15 +215,17 @@ def _around(blochs: Array, rng: np.random.Generator) -> Array:
 
 
 def _tilted(directions: Array, tilt: Array, rng: np.random.Generator) -> Array:
+    """A little mixed, too, since readouts that differ can agree on all pure product states."""
     moved = directions + tilt * rng.normal(size=directions.shape)
-    return moved / np.linalg.norm(moved, axis=-1, keepdims=True)
+    lengths = 1 - np.minimum(tilt, 0.7) ** 2 * rng.random((*directions.shape[:-1], 1))
+    return lengths * moved / np.linalg.norm(moved, axis=-1, keepdims=True)
 
 
 def _row(outputs: dict[str, Array], state: int) -> dict[str, Array]:
     return {name: values[state] for name, values in outputs.items()}
 
 
-def _gap(expected: dict[str, Array], actual: dict[str, Array]) -> float:
+def _gap(expected: Mapping[str, Array], actual: Mapping[str, Array]) -> float:
     """The largest difference before any allowance for rounding, or NaN where the readout is undefined."""
     apart = relative_differences(expected, actual, lambda: {n: np.zeros(v.shape) for n, v in actual.items()})
     return float(np.max([0.0, *apart.values()]))

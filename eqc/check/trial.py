@@ -95,9 +95,13 @@ class Trial:
         return found | {"outputs": implied if direct.holds is None else direct}
 
     def _outputs_alone(self) -> Finding:
-        if self.circuits[0].cost > END_TO_END and all(f.holds for f in self.structure().values()):
+        first, second = self.circuits
+        if first.cost > END_TO_END and all(f.holds for f in self.structure().values()):
             return Finding(True, None, "certificate")
-        return self.outputs(4 * AFFORDABLE)
+        finding = self.outputs(4 * AFFORDABLE)
+        if finding.holds and self._search().hides_difference(first.measurement, second.measurement):
+            return finding if all(f.holds for f in self.structure().values()) else UNDECIDED
+        return finding
 
     def structure(self) -> dict[str, Finding]:
         """The parts whose equivariance implies that of the outputs."""
@@ -193,10 +197,13 @@ class Trial:
         finding = self._first_decided(self._on_generic_state, self._on_mixture, self._near_final_state)
         if finding.holds is False or self._read is None:
             return finding
-        search = StateSearch(self.before, self.after, self.action, self.frame, self.number, self._observed)
+        search = self._search()
         further = search.finding(*self._read, agreed=bool(finding.holds))
         self.work += search.work
         return finding if finding.holds and further.holds else further
+
+    def _search(self) -> StateSearch:
+        return StateSearch(self.before, self.after, self.action, self.frame, self.number, self._observed)
 
     def _observed(self, before: Measurement, after: Measurement) -> Finding:
         finding = self._readout("observables", before, after, lambda: 0.0)

@@ -11,12 +11,11 @@ from eqc.ir.tensor import Axis, constant
 RING = """
     const n = 8
     set site = n
-    input x: real[site]
     qubits q[site]
     symmetry shift = C(site)
     param w = 1
     define z = [expval(Z(q[i])) for i in site]
-    circuit {{ ry(x[i]) q[i] for i in site }}
+    circuit {{ ry(w) q[i] for i in site }}
     output y = {}  # breaks shift
 """
 SOME = "for i in <<n|n - 1>>"
@@ -38,6 +37,8 @@ READOUTS = [
     f"1 if mean(z[i] {SOME}) > 0.8 else 0",
     "w + prod(z[i] for i in site) * (1<<| + 1e-6 * z[0]>>)",
     "w + prod(z[i] for i in n - 1) * z[n - <<1|2>>]",
+    # This is 1 on every pure product state.
+    f"w + prod(expval(X(q[i])) ** 2 + expval(Y(q[i])) ** 2 + z[i] ** 2 {SOME})",
     # Only one pattern of the wires, which is neither uniform nor alternating, makes this large.
     "w + sum(prod(expval(1 + (1 if i * i % 7 < 2 else -1) * Z(q[(i + k) % n])) / 2 for i in site)"
     " for k in <<n|1>>)",
@@ -52,6 +53,37 @@ def test_a_fault_shows_and_its_repair_holds(both_ways, readout, n):
 def test_a_product_too_small_to_show_on_any_state_is_undecided_unless_it_is_right(load):
     right, wrong = (RING.format(f"w + prod(z[i] / 2 for i in {wires})") for wires in ("n", "n - 1"))
     assert (load(right, n=60).check().exit_code, load(wrong, n=60).check().exit_code) == (0, 3)
+
+
+def test_correlations_that_no_product_state_has_are_undecided(load):
+    readout = "w + prod(expval(Z(q[i]) * Z(q[(i + 1) % n])) - z[i] * z[(i + 1) % n] for i in {})"
+    assert [load(RING.format(readout.format(wires)), n=40).check().exit_code for wires in ("n", "n - 1")] == [
+        0,
+        3,
+    ]
+
+
+def test_a_product_that_the_circuit_keeps_tiny_is_no_evidence_end_to_end(load):
+    text = """
+        set site = 8
+        input x: real[site]
+        qubits q[site]
+        symmetry shift = C(site) on outputs
+        circuit {{ ry(1.55 + sin(x[i]) / 100) q[i] for i in site }}
+        output y = 1 + prod(expval(Z(q[i])) for i in {})
+    """
+    assert [load(text.format(wires)).check().exit_code for wires in (8, 7)] == [0, 3]
+
+
+def test_squares_that_an_input_keeps_small_leave_no_doubt(load):
+    model = load("""
+        input x: real
+        qubits q[2]
+        symmetry rotation = SO(3) as spin(q)
+        state { singlet q[0], q[1] }
+        output y = 1 + (x * expval(X(q[0]))) ** 2 + (x * expval(Y(q[0]))) ** 2 + (x * expval(Z(q[0]))) ** 2
+    """)
+    assert model.check(data=[{"x": 1e-5}]).ok
 
 
 def test_an_action_that_entangles(both_ways):

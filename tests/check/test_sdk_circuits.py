@@ -76,8 +76,10 @@ FORMS = {
 @pytest.mark.parametrize("form", FORMS)
 @pytest.mark.parametrize("columns", [1, 2])
 def test_the_tied_water_passes_and_the_untied_is_caught(form, columns):
+    shapes = {"alpha": (2, columns), "within": 2, "across": columns}
+    bent = [{"oxygen": [0.1, 0.2, -0.3], "hydrogen": [[0.9, 0.1, 0.2], [-0.4, 0.8, 0.1]]}]
     report = eqc.check_circuit(
-        FORMS[form], params={"alpha": (2, columns), "within": 2, "across": columns}, **WATER
+        FORMS[form], params=shapes, samples=None if form == "qiskit" else bent, **WATER
     )
     verdicts = {name: verdict.holds for name, verdict in report.symmetries.items()}
     assert verdicts == {"translation": True, "rotation": True, "exchange": columns == 1}
