@@ -1,21 +1,23 @@
-"""A slice of the study of generated specs: a flawed and a sound one of every kind."""
+"""A slice of the study of generated specs: a short faulty one and a short sound one of every kind."""
 
 from collections import Counter
 
 import pytest
 
-from benchmarks.soundness.generated import examine, meets_target
+import eqc
+from benchmarks.soundness.generated import CHECKS, examine, meets_target
+from benchmarks.soundness.oracle import truth
 from benchmarks.soundness.parts import KINDS, generate
 
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_nothing_is_missed_and_no_alarm_is_false(kind):
     specs = [generate(seed) for seed in range(KINDS.index(kind), 10 * len(KINDS), len(KINDS))]
-    for flawed, outcome in ((True, "caught"), (False, "passed")):
-        shortest = min((spec for spec in specs if spec.flawed == flawed), key=lambda spec: len(spec.text))
-        assert examine(shortest.seed).outcomes == {"as it is": outcome, "certificate alone": outcome}, (
-            shortest.text
-        )
+    specs.sort(key=lambda spec: len(spec.text))
+    for holds, outcome in ((False, "caught"), (True, "passed")):
+        meant = (spec for spec in specs if spec.flawed != holds)
+        spec = next(s for s in meant if all(truth(eqc.loads(s.text).program, s.seed).values()) == holds)
+        assert examine(spec.seed).outcomes == dict.fromkeys(CHECKS, outcome), spec.text
 
 
 def test_a_seed_gives_one_spec_and_seeds_differ():
