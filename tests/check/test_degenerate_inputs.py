@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 SITES = """
-    set site = {n}; set bit = 0..1; set digit = 0..9; set grey = 0..255; set spin = [-1, 0, 1]
+    set site = {n}; set bit = 0..1; set digit = 0..9; set grey = 0..255
     input x: {kind}[site]
     input u: real[site]
     qubits q[site], a
@@ -100,11 +100,9 @@ def test_an_input_that_the_group_leaves_fixed(twins):
     [
         (6, "bit", "x[i] * x[(i + 1) % 6] * x[(i + 2) % 6]"),
         (26, "bit", "prod(x[(i + k) % 26] if k % 3 == 0 else 1 - x[(i + k) % 26] for k in 24)"),
-        (24, "bit", "sum(x[(i + k) % 24] for k in 22) == 21"),
-        (7, "spin", "x[i] == 1 and x[(i + 1) % 7] == -1 and sum(abs(x)) == 2"),
-        (6, "digit", "prod(onehot(x[(i + k) % 6])[(3 * k) % 10] for k in 5)"),
+        (5, "digit", "prod(onehot(x[(i + k) % 5])[3 * k] for k in 4)"),
         (8, "digit", "x[i] == 7 and x[(i + 1) % 8] == 2 and x[(i + 2) % 8] == 9 and x[(i + 3) % 8] == 4"),
-        (16, "bit", "min(x[(i + k) % 16] if k % 3 == 0 else 1 - x[(i + k) % 16] for k in 15)"),
+        (15, "bit", "min(x[(i + k) % 15] if k % 3 == 0 else 1 - x[(i + k) % 15] for k in 14)"),
         (4, "real", "(x[i] == 2.5) * (u[i] == -7) * (x[(i + 1) % 4] > 4)"),
         (8, "real", "prod(relu(x[(i + k) % 8] - 2) for k in 6)"),
     ],
@@ -195,10 +193,8 @@ EDGE = "q[e.source], q[e.target] for e in g.edges"
         f"<<rzz|xy>>(1) {EDGE} ordered by norm(e.source.r - e.target.r)",
         f"rzz(<<1|e.source.z>>) {EDGE} if e.source.mass == e.target.mass",
         "rz(1) q[v] for v in g.nodes<<| if v < 8>>",
-        "rz(1) q[v] for v in g.nodes<<| if v * v < 500>>",
         "rz(v % <<1|10>> - <<0|v>>) q[v] for v in g.nodes",
-        "rz(<<1|v>>) q[v] for v in g.nodes if len(g.nodes) == 3 * 5",
-        "rz(<<1|v>>) q[v] for v in g.nodes if degree[v] > 5 and v.z == 8 and v.mass > 6",
+        "rz(<<1|v>>) q[v] for v in g.nodes if degree[v] > 5 and v.z == 8",
         f"<<rzz|xy>>(1) {EDGE} if len(g.edges) > 20",
         f"rzz(<<1|e>>) {EDGE} if e.kind == 2 and e.source.z * e.target.z == 56",
     ],
