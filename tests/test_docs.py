@@ -18,7 +18,7 @@ from eqc.cli.main import main
 
 ROOT = Path(__file__).parents[1]
 PAGES = {path.stem: path for path in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]}
-FOLLOWED = os.environ.get("EQC_DOCS", "tutorial checking authoring backends").split()
+FOLLOWED = os.environ.get("EQC_DOCS", "tutorial checking circuits authoring backends").split()
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```", re.DOTALL | re.MULTILINE)
 
 
