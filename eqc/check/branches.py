@@ -7,7 +7,7 @@ The batches are also screened for samples at which a symmetry seems to fail.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import partial, reduce
+from functools import cached_property, partial, reduce
 
 import numpy as np
 
@@ -78,6 +78,13 @@ class Search:
                 self._try(self._redrawn(start, most=_AT_ONCE), screen=True)
         return [*self.suspects, *self.found]
 
+    @cached_property
+    def _literals(self) -> list[float]:
+        """The numbers that the watched expressions name."""
+        return sorted(
+            {0.0, *(c for tap in self.coverage.taps.values() for c in literals_in(tap, self.program))}
+        )
+
     def _sized(self, rare: Sequence[Goal]) -> Iterator[Batch]:
         """Graphs of each size that a condition mentions or falls short of, then of ever larger ones."""
         coverage = self.coverage
@@ -120,9 +127,8 @@ class Search:
 
     def _explore(self, start: Batch) -> None:
         """Samples of this size with repeated values, and fixed points."""
-        literals = sorted({c for tap in self.coverage.taps.values() for c in literals_in(tap, self.program)})
         batch = self._redrawn(start, decades=0)
-        self._try(degenerate.coarsened(self.program, batch, self.rng, literals), screen=True, tied=True)
+        self._try(degenerate.coarsened(self.program, batch, self.rng, self._literals), screen=True, tied=True)
         if not self.program.graphs:
             self._try(degenerate.fixed_points(self.program, batch, self.rng), screen=True, tied=True)
 
@@ -185,7 +191,17 @@ class Search:
         share = np.where(rng.random(each) < 0.5, rng.random(each) ** 3, 0) + 1 / max(2, array[0].size)
         changed = rng.random(array.shape) < share
         if declared.values:
-            moved = sampling.fresh(declared, array, rng)
+            # Among many values, a random one is seldom the one that is named, or a near one.
+            near = array + rng.choice([-1, 1], array.shape) * (2 ** rng.uniform(0, 4, array.shape)).astype(
+                int
+            )
+            aimed = np.where(
+                rng.random(each) < 0.5,
+                rng.choice(self._literals, array.shape).clip(-1e15, 1e15).astype(int),
+                near,
+            )
+            usable = sampling.allowed(declared, aimed) & (rng.random(each) < 0.6)
+            moved = np.where(usable, aimed, sampling.fresh(declared, array, rng))
         else:
             steps = np.where(rng.random(each) < 0.6, stride, 1.0) * 10 ** rng.uniform(-1.5, 1, each)
             moved = array + steps * rng.normal(size=array.shape)

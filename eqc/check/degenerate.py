@@ -101,7 +101,9 @@ def coarsened(
         rng.choice(pool, (rows, _PALETTE)),
         rng.integers(-16, 17, (rows, _PALETTE)) / 8,
     )
-    lattice = rng.random((rows, 1)) < 0.25
+    named = rng.random((rows, 1)) < 0.2 * bool(literals)
+    palette = np.where(named, rng.choice([*literals, 0.0], palette.shape), palette)
+    lattice = (rng.random((rows, 1)) < 0.25) & ~named
     palette = np.where(lattice, rng.choice([0.5, 1.0, 1.0], (rows, 1)) * np.array([1, 0, -1, 2]), palette)
 
     def coarse(declared: Input, array: Array) -> Array:
@@ -110,7 +112,9 @@ def coarsened(
         flat = array.reshape(rows, -1)
         colours = np.where(lattice, rng.integers(2, _PALETTE + 1), rng.integers(1, _PALETTE, (rows, 1)))
         uneven = rng.random(flat.shape) ** np.where(lattice, 1, rng.choice([1, 1, 2, 5], (rows, 1)))
-        values = np.take_along_axis(_inside(declared, palette, rng), (uneven * colours).astype(int), axis=1)
+        values = np.take_along_axis(
+            _inside(declared, palette, named, rng), (uneven * colours).astype(int), axis=1
+        )
         if declared.quantity in SPATIAL:
             values = np.where(rng.random((rows, 1)) < 0.3, _equally_long(palette, flat.shape[1], rng), values)
         signed = np.where(rng.random(flat.shape) < 0.5 * (rng.random((rows, 1)) < 0.3), -values, values)
@@ -122,15 +126,15 @@ def coarsened(
     return sampling.each_input(program, batch, coarse)
 
 
-def _inside(declared: Input, palette: Array, rng: np.random.Generator) -> Array:
-    """The palette, with other values in place of those that the input cannot take."""
+def _inside(declared: Input, palette: Array, named: Array, rng: np.random.Generator) -> Array:
+    """The palette, with other values where the input cannot take its own. Rows that are `named` keep most."""
     if declared.values:
         elements = np.sort(declared.values.elements)
         ends = rng.choice(elements[[0, -1]], palette.shape)
         other = np.where(rng.random(palette.shape) < 0.3, ends, rng.choice(elements, palette.shape))
         # A palette that repeats itself would give constant inputs far too often.
         other[:, 1] = np.where(other[:, 1] == other[:, 0], rng.choice(elements, len(other)), other[:, 1])
-        kept = sampling.allowed(declared, palette) & (rng.random((len(palette), 1)) < 0.4)
+        kept = sampling.allowed(declared, palette) & (named | (rng.random((len(palette), 1)) < 0.3))
         return np.where(kept, palette, other).astype(int)
     low, high = declared.bounds
     if np.isfinite(high - low):

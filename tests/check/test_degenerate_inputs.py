@@ -103,6 +103,7 @@ def test_an_input_that_the_group_leaves_fixed(twins):
         (5, "digit", "prod(onehot(x[(i + k) % 5])[3 * k] for k in 4)"),
         (8, "digit", "x[i] == 7 and x[(i + 1) % 8] == 2 and x[(i + 2) % 8] == 9 and x[(i + 3) % 8] == 4"),
         (15, "bit", "min(x[(i + k) % 15] if k % 3 == 0 else 1 - x[(i + k) % 15] for k in 14)"),
+        (4, "grey", "prod(x[k] == 128 for k in site) == 1"),
         (4, "real", "(x[i] == 2.5) * (u[i] == -7) * (x[(i + 1) % 4] > 4)"),
         (8, "real", "prod(relu(x[(i + k) % 8] - 2) for k in 6)"),
     ],
