@@ -30,7 +30,7 @@ def thresholds(program):
 
 def graph_sizes(marks):
     """Small graphs, and those where an index, a degree or a size reaches or passes a threshold."""
-    near = {int(mark) + step for mark in marks if mark % 1 == 0 for step in (0, 2)}
+    near = {int(mark) + step for mark in marks if mark % 1 == 0 for step in (0, 1, 2)}
     return [*SMALL_GRAPHS, *sorted(size for size in near if max(SMALL_GRAPHS) < size <= LARGEST_GRAPH)]
 
 
@@ -59,18 +59,18 @@ def degenerate(program, marks, rows, nodes, rng):
 
 
 def _graphs(declared, marks, rows, nodes, rng):
-    """From no edge to many, some around a hub and some along a cycle, in any order and direction."""
+    """From no edge to many, some around hubs and some along a cycle, in any order and direction."""
     pairs = np.stack(np.triu_indices(nodes, 1), axis=1)
-    most = min(len(pairs), nodes + 5)
+    most = min(len(pairs), 2 * nodes + 7)
     hub, cycle = (pairs == 0).any(axis=1), np.isin(pairs[:, 1] - pairs[:, 0], (1, nodes - 1))
-    favoured = np.stack([hub, hub, cycle, 0 * hub, 0 * hub])[rng.integers(5, size=rows)]
+    favoured = np.stack([hub, hub, pairs[:, 0] < 2, cycle, 0 * hub, 0 * hub])[rng.integers(6, size=rows)]
     chosen = pairs[np.argsort(rng.random(favoured.shape) - favoured)[:, :most]]
     names = rng.permuted(np.tile(np.arange(nodes), (rows, 1)), axis=1)
     # The hub's index and the number of edges are often at a threshold.
     names = (names - names[:, :1] + _counts(marks, nodes - 1, rows, rng)) % nodes
     ends = rng.permuted(names[np.arange(rows)[:, None, None], chosen], axis=2)
     edges = {
-        PRESENT: np.arange(most) < _counts(marks, most, rows, rng),
+        PRESENT: np.arange(most) < _counts([*marks, 2 * nodes - 4], most, rows, rng),
         "source": ends[..., 0],
         "target": ends[..., 1],
         **{given.name: _array(given, marks, (rows, most), rng) for given in declared.edges},
