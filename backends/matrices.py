@@ -2,11 +2,10 @@
 
 from collections.abc import Iterable
 
-from eqc.backends.runtime.evolution import WIDEST_MATRIX, clusters
-from eqc.backends.runtime.operators import support
+from eqc.circuit.operations import EvolveOperation, Operation
 from eqc.diagnostics import EqcError
-from eqc.ir.operations import EvolveOperation, Operation
-from eqc.ir.operators import collected
+from eqc.portable.evolution import WIDEST_MATRIX, clusters
+from eqc.portable.paulis import collected, support
 
 
 def refuse_matrices(circuit: Iterable[Operation], destination: str | None = None) -> None:

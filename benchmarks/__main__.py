@@ -10,8 +10,8 @@ from pathlib import Path
 import click
 
 from benchmarks import processes, scaling, steps
-from eqc.engine.native.lanes import WIDTH
-from eqc.engine.native.launch import thread_count
+from eqc.engine.statevector.native.lanes import WIDTH
+from eqc.engine.statevector.native.launch import thread_count
 
 ROWS = {
     "qm9": steps.qm9_native,

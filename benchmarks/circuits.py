@@ -11,11 +11,11 @@ from qiskit.circuit import Parameter
 from qiskit.transpiler import CouplingMap
 
 import eqc
-from eqc.backends.emit import load_module, model_source
+from eqc.backends.codegen.emit import load_module, model_source
 from eqc.data.load import load_dataset
-from eqc.ir.decode import decode
-from eqc.ir.domains import random_weights
-from eqc.ir.samples import select
+from eqc.samples.decode import decode
+from eqc.samples.draw import random_weights
+from eqc.samples.encode import select
 
 MOLECULES = 60
 COUPLINGS = {"all-to-all": None, "heavy-hex": CouplingMap.from_heavy_hex(5)}

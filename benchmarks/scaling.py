@@ -11,10 +11,10 @@ import eqc
 from benchmarks.processes import seconds_of
 from benchmarks.steps import qm9_step, step_of
 from benchmarks.timing import Result, duration, median_seconds
-from eqc.engine.native.lanes import WIDTH, fma
-from eqc.engine.native.launch import thread_count
-from eqc.engine.native.machine import ALIGNMENT, aligned_pointers
-from eqc.engine.native.vectors import zero_of_order
+from eqc.engine.statevector.native.lanes import WIDTH, fma
+from eqc.engine.statevector.native.launch import thread_count
+from eqc.engine.statevector.native.machine import ALIGNMENT, aligned_pointers
+from eqc.engine.statevector.native.vectors import zero_of_order
 
 STATE_BYTES = 128 * 16 * 2**9
 

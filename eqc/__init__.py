@@ -10,8 +10,8 @@ if TYPE_CHECKING:
     from eqc.api.model import loads as loads
     from eqc.api.runs import Run as Run
     from eqc.api.runs import load_run as load_run
-    from eqc.api.sweep import sweep as sweep
     from eqc.diagnostics import EqcError as EqcError
+    from eqc.train.sweep import sweep as sweep
 
 # Each name is imported on first use, so that a command loads only what it needs.
 _HOMES = {
@@ -19,7 +19,7 @@ _HOMES = {
     "Model": "eqc.api.model",
     "Run": "eqc.api.runs",
     "load_run": "eqc.api.runs",
-    "sweep": "eqc.api.sweep",
+    "sweep": "eqc.train.sweep",
     "check_circuit": "eqc.api.checking_circuits",
     "load": "eqc.api.model",
     "loads": "eqc.api.model",

@@ -11,7 +11,7 @@ from qm9_paper import BY_AROMATICITY, TABLES
 import eqc
 from eqc.api.runs import Run
 from eqc.data.dataset import Dataset
-from eqc.ir.samples import PRESENT
+from eqc.samples.encode import PRESENT
 
 MSE_UNIT, MAE_UNIT = 1e-4, 1e-2
 

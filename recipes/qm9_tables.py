@@ -15,13 +15,13 @@ from qm9_plots import MAE_UNIT, MSE_UNIT, plot_curves, plot_encodings, plot_erro
 
 import eqc
 from eqc.api.runs import Run
-from eqc.api.sweep import sweep
 from eqc.cli.options import set_option
 from eqc.data.dataset import Dataset
 from eqc.data.load import load_dataset
 from eqc.data.locate import data_path
 from eqc.diagnostics import EqcError
 from eqc.train.folder import METRICS
+from eqc.train.sweep import sweep
 
 UNITS = {"mse": MSE_UNIT, "rmse": MAE_UNIT, "mae": MAE_UNIT}
 NOT_KNOWN = "–"

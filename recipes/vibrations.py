@@ -19,7 +19,7 @@ from pyscf.hessian.thermo import harmonic_analysis
 
 import eqc
 from eqc.api.dynamics import relax
-from eqc.api.starts import starting_structure
+from eqc.dynamics.start import starting_structure
 
 DISPLACEMENT = 0.005
 

@@ -7,11 +7,11 @@ import cirq
 import numpy as np
 import sympy
 
-from eqc.backends.runtime.arrays import Array
-from eqc.backends.runtime.observables import WIDEST_DENSITY_MATRIX, Observable, exact_values, refuse_too_wide
-from eqc.backends.runtime.plan import Definition, Plan, Template, example_plan, with_names
-from eqc.backends.runtime.shots import averages, measuring, refuse_seed, settings_for, shot_count
-from eqc.backends.runtime.tape import Gate
+from eqc.portable.arrays import Array
+from eqc.portable.observables import WIDEST_DENSITY_MATRIX, Observable, exact_values, refuse_too_wide
+from eqc.portable.plan import BoundModel, Definition, Template, example_plan, with_names
+from eqc.portable.shots import averages, measuring, refuse_seed, settings_for, shot_count
+from eqc.portable.tape import Instruction
 
 # The emitted module defines it.
 MODEL = cast(Definition, None)
@@ -19,7 +19,7 @@ MODEL = cast(Definition, None)
 
 def circuit(params: Mapping[str, Any], *, prune: bool = True, **inputs: Any) -> cirq.Circuit:
     """The optimised circuit. Wire k is LineQubit(k). With prune=False, it keeps gates no output can see."""
-    plan = Plan(MODEL, params, inputs, prune)
+    plan = BoundModel(MODEL, params, inputs, prune)
     return to_cirq(plan.gates, plan.qubits)
 
 
@@ -49,7 +49,7 @@ def predict(
 
     A transformer fits each circuit, measurements included, to the sampler's qubits and gates.
     """
-    plan = Plan(MODEL, params, inputs)
+    plan = BoundModel(MODEL, params, inputs)
     return plan.outputs(measure(plan, sampler, transformer, shots, seed) if plan.observables else [])
 
 
@@ -77,7 +77,7 @@ CIRQ_GATES: dict[str, Callable[..., cirq.Gate]] = {
 }
 
 
-def to_cirq(gates: Sequence[Gate], qubits: int) -> cirq.Circuit:
+def to_cirq(gates: Sequence[Instruction], qubits: int) -> cirq.Circuit:
     line = cirq.LineQubit.range(qubits)
     # Cirq would drop a wire that has no gate.
     idle = sorted(set(range(qubits)).difference(*(gate.wires for gate in gates)))
@@ -94,7 +94,7 @@ def to_pauli_sum(observable: Observable) -> cirq.PauliSum:
     )
 
 
-def measure(plan: Plan, sampler: Any, transformer: Any, shots: int | None, seed: Any) -> Array:
+def measure(plan: BoundModel, sampler: Any, transformer: Any, shots: int | None, seed: Any) -> Array:
     if sampler is not None:
         refuse_seed(seed, "sampler")
     if shots is None and transformer is None:
@@ -108,7 +108,7 @@ def measure(plan: Plan, sampler: Any, transformer: Any, shots: int | None, seed:
     return averages(plan.observables, settings, bits)
 
 
-def simulated_means(plan: Plan, simulator: Any) -> Array:
+def simulated_means(plan: BoundModel, simulator: Any) -> Array:
     built, line = to_cirq(plan.gates, plan.qubits), cirq.LineQubit.range(plan.qubits)
     observables, places = list(map(to_pauli_sum, plan.observables)), {qubit: qubit.x for qubit in line}
     noise = getattr(simulator, "noise", None) or cirq.NO_NOISE
@@ -132,12 +132,12 @@ def simulated_means(plan: Plan, simulator: Any) -> Array:
 
 
 class Simulation:
-    def __init__(self, gates: Sequence[Gate], qubits: int) -> None:
+    def __init__(self, gates: Sequence[Instruction], qubits: int) -> None:
         refuse_too_wide(qubits)
         self.line = cirq.LineQubit.range(qubits)
         self.state = self.run(gates, 0)
 
-    def run(self, gates: Sequence[Gate], start: Array) -> Array:
+    def run(self, gates: Sequence[Instruction], start: Array) -> Array:
         built, simulator = to_cirq(gates, len(self.line)), cirq.Simulator(dtype=np.complex128)
         return simulator.simulate(built, qubit_order=self.line, initial_state=start).final_state_vector
 
@@ -151,7 +151,7 @@ class Simulation:
 
 
 def sample(
-    jobs: Sequence[tuple[Sequence[Gate], Sequence[int]]],
+    jobs: Sequence[tuple[Sequence[Instruction], Sequence[int]]],
     qubits: int,
     shots: int,
     seed: Any,

@@ -8,14 +8,14 @@ from typing import Any, cast
 import numpy as np
 import pennylane as qml
 
-from eqc.backends.runtime.arrays import Array, array, namespace, xp
-from eqc.backends.runtime.euler import as_one, merged, quaternion
-from eqc.backends.runtime.observables import Observable, refuse_too_wide
-from eqc.backends.runtime.operators import dense
-from eqc.backends.runtime.plan import Definition, Plan, Template, example_plan, with_names
-from eqc.backends.runtime.shots import refuse_seed, shot_count
-from eqc.backends.runtime.simplify import paired
-from eqc.backends.runtime.tape import Gate
+from eqc.portable.arrays import Array, array, namespace, xp
+from eqc.portable.euler import as_one, merged, quaternion
+from eqc.portable.observables import Observable, refuse_too_wide
+from eqc.portable.paulis import dense_matrix
+from eqc.portable.plan import BoundModel, Definition, Template, example_plan, with_names
+from eqc.portable.shots import refuse_seed, shot_count
+from eqc.portable.simplify import paired
+from eqc.portable.tape import Instruction
 
 # The emitted module defines it.
 MODEL = cast(Definition, None)
@@ -23,7 +23,7 @@ MODEL = cast(Definition, None)
 
 def circuit(params: Mapping[str, Any], *, prune: bool = True, **inputs: Any) -> qml.tape.QuantumScript:
     """The optimised circuit and its measurements. With prune=False, it keeps gates no output can see."""
-    plan = Plan(MODEL, params, inputs, prune)
+    plan = BoundModel(MODEL, params, inputs, prune)
     return to_tape(plan.gates, plan.qubits, plan.observables)
 
 
@@ -57,7 +57,7 @@ def predict(
 
     Autograd and JAX can differentiate them by the weights and the real inputs, and JAX can jit them.
     """
-    plan = Plan(MODEL, params, inputs)
+    plan = BoundModel(MODEL, params, inputs)
     return plan.outputs(measure(plan, device, diff_method, shots, seed) if plan.observables else [])
 
 
@@ -83,7 +83,7 @@ PENNYLANE_GATES = {
 }
 
 
-def to_pennylane(gates: Sequence[Gate]) -> list[qml.operation.Operator]:
+def to_pennylane(gates: Sequence[Instruction]) -> list[qml.operation.Operator]:
     operations = []
     # Devices load only a first state directly, and every state is on wires that nothing has touched.
     if states := [gate for gate in gates if gate.name == "state"]:
@@ -114,7 +114,9 @@ def reading(observable: Observable) -> tuple[Observable, bool]:
     return (observable.basis if is_shared else observable), is_shared
 
 
-def to_tape(gates: Sequence[Gate], qubits: int, observables: Sequence[Observable]) -> qml.tape.QuantumScript:
+def to_tape(
+    gates: Sequence[Instruction], qubits: int, observables: Sequence[Observable]
+) -> qml.tape.QuantumScript:
     # PennyLane would drop a wire that has no gate.
     idle = sorted(set(range(qubits)).difference(*(gate.wires for gate in gates)))
     wanted = dict.fromkeys(map(reading, observables))
@@ -123,7 +125,7 @@ def to_tape(gates: Sequence[Gate], qubits: int, observables: Sequence[Observable
         return qml.tape.QuantumScript([*to_pennylane(gates), *map(qml.Identity, idle)], measurements)
 
 
-def quantum_function(gates: Sequence[Gate]) -> Callable[[Mapping[str, Array]], None]:
+def quantum_function(gates: Sequence[Instruction]) -> Callable[[Mapping[str, Array]], None]:
     named = with_names(gates)[0]
 
     def apply(angles: Mapping[str, Array]) -> None:
@@ -137,7 +139,7 @@ def quantum_function(gates: Sequence[Gate]) -> Callable[[Mapping[str, Array]], N
     return apply
 
 
-def for_simulator(plan: Plan, backpropagates: bool) -> list[Gate]:
+def for_simulator(plan: BoundModel, backpropagates: bool) -> list[Instruction]:
     """The gates without the passes that only hardware gains from, which would slow tracing."""
     gates = plan.written(loads_states=True)
     if namespace([gate.angles for gate in gates]) is np:
@@ -147,7 +149,7 @@ def for_simulator(plan: Plan, backpropagates: bool) -> list[Gate]:
     return [part for gate in gates for part in as_one([gate], smooth=True)]
 
 
-def as_matrices(gates: list[Gate]) -> list[Gate]:
+def as_matrices(gates: list[Instruction]) -> list[Instruction]:
     """Each kind of turn as matrices computed all at once, which leaves a tracer far less to record."""
     alike: dict[str, list[int]] = defaultdict(list)
     for k, gate in enumerate(gates):
@@ -156,7 +158,7 @@ def as_matrices(gates: list[Gate]) -> list[Gate]:
     for name, places in alike.items():
         angles = array([[1.0 * angle for angle in gates[k].angles] for k in places])
         if name == "rv":
-            parts = quaternion(Gate(name, (), (xp.transpose(angles[:, 0]),)))
+            parts = quaternion(Instruction(name, (), (xp.transpose(angles[:, 0]),)))
             matrices = weighted(parts, [1, -1j, -1j, -1j], "IXYZ")
         else:
             halves = zip(name.split("+"), xp.transpose(angles / 2), strict=True)
@@ -165,19 +167,22 @@ def as_matrices(gates: list[Gate]) -> list[Gate]:
             ]
             matrices = reduce(xp.matmul, turns)
         for row, k in enumerate(places):
-            gates[k] = Gate("unitary", gates[k].wires, (matrices[row],))
+            gates[k] = Instruction("unitary", gates[k].wires, (matrices[row],))
     return gates
 
 
 def weighted(columns: Sequence[Array], phases: Sequence[complex], words: Sequence[str]) -> Array:
     """For each row, the sum of its entry in each column times that phase and Pauli word."""
     basis = [
-        dense([(phase, tuple(enumerate(w)))], range(len(w))) for phase, w in zip(phases, words, strict=True)
+        dense_matrix([(phase, tuple(enumerate(w)))], range(len(w)))
+        for phase, w in zip(phases, words, strict=True)
     ]
     return xp.tensordot(xp.transpose(array(columns)) + 0j, np.array(basis), 1)
 
 
-def measure(plan: Plan, device: Any, diff_method: str | None, shots: int | None, seed: Any) -> list[Array]:
+def measure(
+    plan: BoundModel, device: Any, diff_method: str | None, shots: int | None, seed: Any
+) -> list[Array]:
     is_default = device is None
     if is_default:
         refuse_too_wide(plan.qubits)
@@ -196,7 +201,9 @@ def measure(plan: Plan, device: Any, diff_method: str | None, shots: int | None,
     return execute(to_tape(gates, plan.qubits, plan.observables), plan, device, diff_method, shots)
 
 
-def execute(tape: Any, plan: Plan, device: Any, diff_method: str | None, shots: int | None) -> list[Array]:
+def execute(
+    tape: Any, plan: BoundModel, device: Any, diff_method: str | None, shots: int | None
+) -> list[Array]:
     qubits, observables = plan.qubits, plan.observables
     if device.wires is not None:
         if len(device.wires) < qubits:
@@ -218,14 +225,14 @@ def execute(tape: Any, plan: Plan, device: Any, diff_method: str | None, shots: 
 
 
 class Simulation:
-    def __init__(self, gates: Sequence[Gate], qubits: int) -> None:
+    def __init__(self, gates: Sequence[Instruction], qubits: int) -> None:
         refuse_too_wide(qubits)
         self.device = qml.device("default.qubit", wires=qubits)
         self.state = self.device.execute(
             to_tape(gates, qubits, []).copy(measurements=[qml.measurements.StateMP(self.device.wires)])
         )
 
-    def run(self, gates: Sequence[Gate], measurement: Any) -> Array:
+    def run(self, gates: Sequence[Instruction], measurement: Any) -> Array:
         operations = [qml.StatePrep(self.state, self.device.wires), *to_pennylane(gates)]
         return self.device.execute(qml.tape.QuantumScript(operations, [measurement]))
 

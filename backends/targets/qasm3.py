@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from typing import Any, cast
 
-from eqc.backends.runtime.euler import one_name_each
-from eqc.backends.runtime.observables import Observable
-from eqc.backends.runtime.operators import PauliString
-from eqc.backends.runtime.plan import Definition, Plan, Template, example_plan, with_names
+from eqc.portable.euler import one_name_each
+from eqc.portable.observables import Observable
+from eqc.portable.paulis import PauliString
+from eqc.portable.plan import BoundModel, Definition, Template, example_plan, with_names
 
 # The emitted module defines it.
 MODEL = cast(Definition, None)
@@ -14,7 +14,7 @@ MODEL = cast(Definition, None)
 
 def circuit(params: Mapping[str, Any], *, prune: bool = True, **inputs: Any) -> str:
     """The optimised circuit. Wire k is q[k]. With prune=False, it keeps gates that no output can see."""
-    return to_qasm(Plan(MODEL, params, inputs, prune), bound=True)
+    return to_qasm(BoundModel(MODEL, params, inputs, prune), bound=True)
 
 
 def symbolic(**inputs: Any) -> "Template":
@@ -37,7 +37,7 @@ QASM_DEFINITIONS = {
 }
 
 
-def to_qasm(plan: Plan, bound: bool) -> str:
+def to_qasm(plan: BoundModel, bound: bool) -> str:
     gates, values = with_names(plan.gates)
     lines = ["OPENQASM 3.0;", 'include "stdgates.inc";']
     lines += [text for name, text in QASM_DEFINITIONS.items() if any(gate.name == name for gate in gates)]

@@ -10,12 +10,12 @@ from qiskit.circuit import Parameter
 from qiskit.primitives import BackendSamplerV2, StatevectorSampler
 from qiskit.quantum_info import SparsePauliOp, Statevector
 
-from eqc.backends.runtime.arrays import Array
-from eqc.backends.runtime.euler import one_name_each
-from eqc.backends.runtime.observables import WIDEST_DENSITY_MATRIX, Observable, exact_values, refuse_too_wide
-from eqc.backends.runtime.plan import Definition, Plan, Template, example_plan, with_names
-from eqc.backends.runtime.shots import averages, measuring, refuse_seed, settings_for, shot_count
-from eqc.backends.runtime.tape import Gate
+from eqc.portable.arrays import Array
+from eqc.portable.euler import one_name_each
+from eqc.portable.observables import WIDEST_DENSITY_MATRIX, Observable, exact_values, refuse_too_wide
+from eqc.portable.plan import BoundModel, Definition, Template, example_plan, with_names
+from eqc.portable.shots import averages, measuring, refuse_seed, settings_for, shot_count
+from eqc.portable.tape import Instruction
 
 # The emitted module defines it.
 MODEL = cast(Definition, None)
@@ -23,7 +23,7 @@ MODEL = cast(Definition, None)
 
 def circuit(params: Mapping[str, Any], *, prune: bool = True, **inputs: Any) -> QuantumCircuit:
     """The optimised circuit. Wire k is qubit k. With prune=False, it keeps gates that no output can see."""
-    plan = Plan(MODEL, params, inputs, prune)
+    plan = BoundModel(MODEL, params, inputs, prune)
     return to_qiskit(plan.gates, plan.qubits)
 
 
@@ -55,11 +55,11 @@ def predict(
 
     With a backend, given here or held by the primitive, each distinct circuit is transpiled for it once.
     """
-    plan = Plan(MODEL, params, inputs)
+    plan = BoundModel(MODEL, params, inputs)
     return plan.outputs(measure(plan, estimator, sampler, backend, shots, seed) if plan.observables else [])
 
 
-def to_qiskit(gates: Sequence[Gate], qubits: int) -> QuantumCircuit:
+def to_qiskit(gates: Sequence[Instruction], qubits: int) -> QuantumCircuit:
     built = QuantumCircuit(qubits)
     for gate in one_name_each(gates):
         angles = [Parameter(angle) if isinstance(angle, str) else angle for angle in gate.angles]
@@ -77,7 +77,9 @@ def to_sparse_pauli(observable: Observable, qubits: int) -> SparsePauliOp:
     return SparsePauliOp.from_sparse_list(terms, qubits)
 
 
-def measure(plan: Plan, estimator: Any, sampler: Any, backend: Any, shots: int | None, seed: Any) -> Array:
+def measure(
+    plan: BoundModel, estimator: Any, sampler: Any, backend: Any, shots: int | None, seed: Any
+) -> Array:
     if estimator is not None and sampler is not None:
         raise ValueError("give an estimator or a sampler, not both")
     if (primitive := estimator or sampler) is not None:
@@ -131,7 +133,7 @@ def averaging(estimator: Any, built: QuantumCircuit, shots: int | None) -> Any:
 
 
 class Simulation:
-    def __init__(self, gates: Sequence[Gate], qubits: int) -> None:
+    def __init__(self, gates: Sequence[Instruction], qubits: int) -> None:
         refuse_too_wide(qubits)
         self.state, self.qubits = Statevector(to_qiskit(gates, qubits)), qubits
 
@@ -143,7 +145,7 @@ class Simulation:
         return turned.probabilities(measured.wires[::-1])
 
 
-def estimate(plan: Plan, estimator: Any, backend: Any, shots: int | None) -> Array:
+def estimate(plan: BoundModel, estimator: Any, backend: Any, shots: int | None) -> Array:
     built, angles = runnable(plan.gates, plan.qubits, (), backend)
     observables = [to_sparse_pauli(o, plan.qubits).apply_layout(built.layout) for o in plan.observables]
     precision = None if shots is None else shot_count(shots) ** -0.5
@@ -152,7 +154,7 @@ def estimate(plan: Plan, estimator: Any, backend: Any, shots: int | None) -> Arr
 
 
 def sample(
-    jobs: Sequence[tuple[Sequence[Gate], Sequence[int]]],
+    jobs: Sequence[tuple[Sequence[Instruction], Sequence[int]]],
     qubits: int,
     shots: int | None,
     seed: Any,
@@ -171,7 +173,9 @@ def sample(
     return [result.data.bits.to_bool_array("little") for result in results]
 
 
-def runnable(gates: Sequence[Gate], qubits: int, read: tuple[int, ...], backend: Any) -> tuple[Any, Any]:
+def runnable(
+    gates: Sequence[Instruction], qubits: int, read: tuple[int, ...], backend: Any
+) -> tuple[Any, Any]:
     """A circuit and the values to bind to it."""
     if backend is None:
         return with_readout(to_qiskit(gates, qubits), read), None
@@ -181,7 +185,9 @@ def runnable(gates: Sequence[Gate], qubits: int, read: tuple[int, ...], backend:
 
 
 @lru_cache(maxsize=256)
-def transpiled(gates: tuple[Gate, ...], qubits: int, read: tuple[int, ...], backend: Any) -> QuantumCircuit:
+def transpiled(
+    gates: tuple[Instruction, ...], qubits: int, read: tuple[int, ...], backend: Any
+) -> QuantumCircuit:
     return transpile(
         with_readout(to_qiskit(gates, qubits), read), backend, optimization_level=3, seed_transpiler=0
     )

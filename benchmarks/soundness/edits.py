@@ -7,7 +7,6 @@ from eqc.ir import expressions as ex
 from eqc.ir import statements as st
 from eqc.ir.gates import GATES
 from eqc.ir.nodes import walk
-from eqc.ir.program import reachable
 
 KINDS = ("index", "gate", "wire", "ordering", "key", "offset", "statement", "rewrite")
 
@@ -29,7 +28,7 @@ class Edit:
 
 
 def edits_of(program, text):
-    nodes = [n for n in reachable(program.defines, *program.statements, *program.outputs.values()) if n.span]
+    nodes = [n for n in program.nodes() if n.span]
     makers = {ex.Index: _indices, ex.NamedOperator: _operators, ex.Measure: _readouts, st.Apply: _gates}
     makers |= {st.For: _loops, st.Evolve: _evolutions}
     found = {edit for node in nodes for edit in makers.get(type(node), lambda _: ())(node)}
@@ -76,7 +75,7 @@ def _readouts(node):
 
 
 def _gates(node):
-    gate, start = GATES[node.gate], node.span.start
+    gate, start = node.gate, node.span.start
     alike = (g for g in GATES.values() if (g.parameters, g.wires) == (gate.parameters, gate.wires))
     yield from (
         Edit("gate", start, start + len(gate.name), other.name) for other in alike if other is not gate
@@ -111,7 +110,9 @@ def _lines(program, text):
     """Whole statements: dropped, doubled, exchanged, added, split, or wrapped in a pair of gates."""
     register = next(iter(program.registers.values()), None)
     first = register and f"{register.name}[{', '.join('0' * len(register.dims))}]"
-    spans = {n.span for n in walk(*program.statements) if isinstance(n, st.Apply | st.Evolve | st.CallBlock)}
+    spans = {
+        n.span for n in walk(*program.main.statements) if isinstance(n, st.Apply | st.Evolve | st.CallBlock)
+    }
     for span in spans:
         start, end = text.rfind("\n", 0, span.start) + 1, text.index("\n", span.end) + 1
         line, lead = text[start:end], text[start : span.start]

@@ -7,11 +7,11 @@ from scipy.spatial.transform import Rotation
 
 from benchmarks.soundness.inputs import shuffled
 from benchmarks.soundness.simulator import Operation, PauliSum, operations
+from eqc.interpret.evaluate import evaluate, evaluate_operator
 from eqc.ir import claims
-from eqc.ir.evaluate import evaluate, evaluate_operator
-from eqc.ir.gates import PAULI
 from eqc.ir.program import SPATIAL, Graph
 from eqc.ir.sets import GraphSet
+from eqc.portable.paulis import PAULI_MATRICES
 
 
 @dataclass
@@ -102,7 +102,11 @@ def _permutations(group, scope):
 def _rotations(group, scope, rng):
     rotation, rows = Rotation.from_quat(rng.normal(size=4)), scope.sample.size
     x, y, z, w = rotation.as_quat()
-    spinors = np.tile(w * PAULI["I"] - 1j * (x * PAULI["X"] + y * PAULI["Y"] + z * PAULI["Z"]), (rows, 1, 1))
+    spinors = np.tile(
+        w * PAULI_MATRICES["I"]
+        - 1j * (x * PAULI_MATRICES["X"] + y * PAULI_MATRICES["Y"] + z * PAULI_MATRICES["Z"]),
+        (rows, 1, 1),
+    )
     wires = [wire for wires in group.spin for wire in np.unique(evaluate(wires, scope).data)]
     gates = [Operation(spinors, np.full((rows, 1), wire), np.ones(rows, bool)) for wire in wires]
     inversion = Element(matrix=-np.eye(3), gates=operations(group.inversion, scope))

@@ -11,8 +11,8 @@ import numpy as np
 
 from eqc.ir import expressions as ex
 from eqc.ir.nodes import walk
-from eqc.ir.program import SPATIAL, Graph, reachable
-from eqc.ir.samples import PRESENT
+from eqc.ir.program import SPATIAL, Graph
+from eqc.samples.encode import PRESENT
 
 GRAIN = 2.0**-12
 PALETTE_SIZES = (1, 2, 2, 2, 3, 3, 4, 0, 0)
@@ -23,7 +23,7 @@ SMALL_GRAPHS, LARGEST_GRAPH = (4, 3, 5, 2), 32
 
 def thresholds(program):
     """The numbers that stand in a comparison or a kink."""
-    nodes = reachable(program.defines, *program.statements, *program.outputs.values())
+    nodes = program.nodes()
     tests = [n for n in nodes if isinstance(n, ex.Call) and (n.type.kind == "bool" or n.function in KINKS)]
     return sorted({0, *(n.value for n in walk(*tests) if isinstance(n, ex.Number))})
 

@@ -9,13 +9,12 @@ import numpy as np
 from benchmarks.soundness import inputs
 from benchmarks.soundness.elements import generators
 from benchmarks.soundness.simulator import ProductStates, StateVectors, operations
+from eqc.interpret.evaluate import evaluate_outputs
+from eqc.interpret.scope import Scope
+from eqc.interpret.tensor import Axis
 from eqc.ir import expressions as ex
 from eqc.ir import statements as st
-from eqc.ir.evaluate import evaluate_outputs
-from eqc.ir.gates import GATES
 from eqc.ir.program import reachable
-from eqc.ir.scope import Scope
-from eqc.ir.tensor import Axis
 
 HOLDS_BELOW, BROKEN_ABOVE = 1e-11, 1e-8
 """The oracle calls nothing in between, where two honest simulations could fall on either side."""
@@ -71,10 +70,10 @@ def _batches(program, rounds, rng):
 
 def _is_separable(program):
     """Whether product states are enough to run the model and its groups."""
-    roots = (*program.statements, *program.outputs.values(), *program.symmetries.values())
+    roots = (*program.main.statements, *program.outputs.values(), *program.symmetries.values())
     return not any(
         isinstance(node, st.Evolve | st.Prepare)
-        or (isinstance(node, st.Apply) and GATES[node.gate].wires > 1)
+        or (isinstance(node, st.Apply) and node.gate.wires > 1)
         or (isinstance(node, ex.Measure) and node.outcome)
         or getattr(node, "register", None)
         or getattr(node, "algebra", None)
@@ -103,7 +102,7 @@ class Comparison:
     def residuals(self):
         """One for each part that docs/checking.md defines, and each row."""
         simulator, program = self.simulator, self.scope.program
-        state, circuit = self.unrolled(program.state), self.unrolled(program.circuit)
+        state, circuit = self.unrolled(program.main.state), self.unrolled(program.main.body)
         prepared = simulator.run(simulator.zeros(self.whole.sample.size), state)
         if not self.symmetry.outputs_only and simulator.qubits:
             generic = self.with_images(simulator.generic(self.rows, self.rng))

@@ -3,7 +3,8 @@
 from contextlib import contextmanager
 from unittest.mock import patch
 
-from eqc.check import checker, examination, trial, verdicts
+from eqc.check import checker, symmetry_check, trial
+from eqc.check.explain import verdicts
 
 RIGHT, WRONG = ("passed", "caught"), ("missed", "false alarm")
 OUTCOMES = (*RIGHT, *WRONG, "undecided")
@@ -12,10 +13,10 @@ OUTCOMES = (*RIGHT, *WRONG, "undecided")
 @contextmanager
 def verdicts_only():
     """Checks end at the first violation, with no diagnosis or warning. No verdict depends on those."""
-    wants_more = examination.Examination.wants_more.fget
+    wants_more = symmetry_check.SymmetryCheck.wants_more.fget
     with (
         patch.object(
-            examination.Examination, "wants_more", property(lambda e: not e.failures and wants_more(e))
+            symmetry_check.SymmetryCheck, "wants_more", property(lambda e: not e.failures and wants_more(e))
         ),
         patch.object(verdicts, "_diagnosed", lambda verdict, *_: verdict),
         patch.object(checker._Checker, "_warnings", lambda *_: ()),

@@ -7,10 +7,11 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import expm_multiply
 
-from eqc.ir import simulate, unfold
+from eqc.circuit import reference
+from eqc.interpret import unfold
+from eqc.interpret.operators import LETTERS
+from eqc.interpret.tensor import Tensor, joint_axes, sizes
 from eqc.ir import statements as st
-from eqc.ir.operators import LETTERS
-from eqc.ir.tensor import Tensor, joint_axes, sizes
 
 
 @dataclass(frozen=True)
@@ -233,7 +234,7 @@ class StateVectors(Simulator):
 
         rows = zip(states, operator.weights, operator.x, operator.z, outcomes, strict=True)
         return [
-            simulate.probability(state.reshape((2,) * self.qubits).T, list(map(term, *terms)), outcome)
+            reference.probability(state.reshape((2,) * self.qubits).T, list(map(term, *terms)), outcome)
             for state, *terms, outcome in rows
         ]
 

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from fractions import Fraction
 from math import pi
 
-from eqc.ir.gates import GATES, Gate, Turn
-from eqc.ir.operators import OPERATORS
+from eqc.interpret.operators import OPERATORS
+from eqc.ir.gates import GATES, Gate, PauliRotation
 
 _WIRES = ("q0", "q1", "q2")
 _PAGE = """\
@@ -53,10 +53,10 @@ def _statement(gate: Gate) -> str:
 
 def _definition(gate: Gate) -> str:
     angles = [name for p in gate.parameters for name in ([f"v[{k}]" for k in range(3)] if p == "v" else [p])]
-    return " ".join(f"`{_rotation(turn, angles)}`" for turn in gate.turns)
+    return " ".join(f"`{_rotation(turn, angles)}`" for turn in gate.rotations)
 
 
-def _rotation(turn: Turn, angles: list[str]) -> str:
+def _rotation(turn: PauliRotation, angles: list[str]) -> str:
     if len(turn.words) > 1:
         terms = (f"{angles[slot]} {word}" for slot, word in zip(turn.slots, turn.words, strict=True))
         return f"exp(-i {_times(turn.scale / 2, '(' + ' + '.join(terms) + ')')})"

@@ -7,14 +7,15 @@ from itertools import product
 
 import numpy as np
 
+from eqc import limits
+from eqc.circuit.operations import Operation, operations
 from eqc.diagnostics import EqcError
-from eqc.ir import limits, sets
-from eqc.ir.domains import random_sample
-from eqc.ir.operations import Operation, operations
+from eqc.interpret.scope import Scope
+from eqc.interpret.tensor import Array
+from eqc.ir import sets
 from eqc.ir.program import Program
-from eqc.ir.samples import PRESENT, Batch, select
-from eqc.ir.scope import Scope
-from eqc.ir.tensor import Array
+from eqc.samples.draw import random_sample
+from eqc.samples.encode import PRESENT, Batch, select
 
 NODES = 5
 """The size of the random graph that stands in for a sample."""
@@ -32,7 +33,7 @@ class Instance:
     def operations(self, params: Mapping[str, Array]) -> list[Operation]:
         if len(self.wires) > limits.QUBITS:
             raise EqcError(f"this sample needs {len(self.wires):,} qubits; the limit is {limits.QUBITS:,}")
-        return operations(self.program.statements, self.scope(params))
+        return operations(self.program.main.statements, self.scope(params))
 
     @cached_property
     def wires(self) -> list[tuple[str, tuple[sets.Element, ...]]]:

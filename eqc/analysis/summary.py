@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from eqc.analysis.dynamics import algebra_dimension
 from eqc.analysis.instance import Instance
-from eqc.ir.domains import random_weights
-from eqc.ir.operations import EvolveOperation, GateOperation, Operation
-from eqc.ir.operators import collected
-from eqc.ir.weights import frozen_entries
+from eqc.analysis.lie.generators import algebra_dimension
+from eqc.circuit.operations import EvolveOperation, GateOperation, Operation
+from eqc.portable.paulis import collected
+from eqc.samples.draw import random_weights
+from eqc.samples.weights import frozen_entries
 
 
 @dataclass(frozen=True, repr=False)

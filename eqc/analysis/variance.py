@@ -7,20 +7,20 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from eqc.analysis.dynamics import circuit_weights
 from eqc.analysis.instance import Instance
-from eqc.check.nonfinite import not_finite
+from eqc.analysis.lie.generators import circuit_weights
+from eqc.check.explain.nonfinite import not_finite
 from eqc.diagnostics import EqcError
-from eqc.ir.domains import random_sample
-from eqc.ir.evaluate import members
+from eqc.interpret.evaluate import members
+from eqc.interpret.scope import Scope
+from eqc.interpret.tensor import Array
 from eqc.ir.program import Graph, Input, Program
-from eqc.ir.samples import SAMPLES, Batch, select
-from eqc.ir.scope import Scope
-from eqc.ir.tensor import Array
-from eqc.ir.weights import initial_weights
+from eqc.samples.draw import random_sample
+from eqc.samples.encode import SAMPLES, Batch, select
+from eqc.samples.weights import initial_weights
 
 if TYPE_CHECKING:
-    from eqc.engine.apply import Apply
+    from eqc.engine.apply import ApplyFunction
 
 DRAWS = 200
 
@@ -84,7 +84,7 @@ def _distribution(declared: Input) -> str:
 
 
 def gradient_variance(
-    apply: "Apply", inputs: Inputs, output: str | None = None, draws: int = DRAWS, seed: int = 0
+    apply: "ApplyFunction", inputs: Inputs, output: str | None = None, draws: int = DRAWS, seed: int = 0
 ) -> Variance:
     """Each draw has one of the inputs, and weights uniform on (-π, π). Those outside the circuit stay.
 

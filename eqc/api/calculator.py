@@ -13,17 +13,17 @@ from ase import Atoms
 from ase.calculators import calculator as ase_calculator
 
 from eqc.api.runs import Run, load_run
-from eqc.check.nonfinite import require_finite
-from eqc.data.boxes import without_cell
-from eqc.data.coverage import Coverage, Excursion
+from eqc.check.explain.nonfinite import require_finite
+from eqc.chem.boxes import without_cell
+from eqc.chem.coverage import Coverage, Excursion
+from eqc.chem.structures import AtomLayout
+from eqc.chem.units import declared_size, to_ase
 from eqc.data.load import load_dataset
 from eqc.data.names import is_spatial, means
 from eqc.data.records import Invalid
-from eqc.data.structures import AtomLayout
-from eqc.data.units import declared_size, to_ase
 from eqc.diagnostics import EqcError, did_you_mean
-from eqc.ir.samples import Batch, Sample
-from eqc.ir.tensor import Array
+from eqc.interpret.tensor import Array
+from eqc.samples.encode import Batch, Sample
 
 
 class OutOfRangeWarning(UserWarning):

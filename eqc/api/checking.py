@@ -7,17 +7,17 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from eqc import limits
 from eqc.api.model import Model, Params
 from eqc.api.runs import is_run
 from eqc.check.checker import check
 from eqc.check.report import Report
 from eqc.diagnostics import Diagnostic, EqcError
 from eqc.frontend.load import SUFFIXES, examples
-from eqc.ir import limits
 
 if TYPE_CHECKING:
     from eqc.data.dataset import Dataset
-    from eqc.data.load import Source
+    from eqc.data.load import DataSource
 
 _FORMAT_VERSION = re.compile(
     rb"""(^|^\xef\xbb\xbf|[{,])[ \t]*["']?eqc["']?[ \t]*:[ \t]*["']?\d""", re.MULTILINE
@@ -28,7 +28,7 @@ def check_model(
     model: Model,
     *,
     seed: int = 0,
-    data: "Source | Dataset" = None,
+    data: "DataSource | Dataset" = None,
     params: Params | None = None,
     samples: int | None = None,
     target: str | None = None,

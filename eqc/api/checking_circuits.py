@@ -12,14 +12,14 @@ from typing import Any
 
 import numpy as np
 
-from eqc.check.executions import Execution
 from eqc.check.instance import Weights
-from eqc.check.prepared import check_prepared
 from eqc.check.report import Report
+from eqc.check.sdk.driver import check_prepared
+from eqc.check.sdk.executions import Execution
+from eqc.circuit.reference import zeros
 from eqc.diagnostics import EqcError
 from eqc.frontend.load import parse_spec
-from eqc.ir.samples import Sample
-from eqc.ir.simulate import zeros
+from eqc.samples.encode import Sample
 
 Shape = int | Sequence[int]
 
@@ -151,7 +151,7 @@ def _built(call: "partial[Any]") -> Any:
     # An SDK that the caller has not imported cannot have made the circuit.
     if "pennylane" not in sys.modules:
         return call()
-    from eqc.api.reading_pennylane import recorded
+    from eqc.backends.importers.pennylane import recorded
 
     return recorded(call)
 
@@ -161,7 +161,7 @@ def _sdk_of(circuit: Any) -> str:
     for sdk, module, kind in (
         ("qiskit", "qiskit", "QuantumCircuit"),
         ("cirq", "cirq", "AbstractCircuit"),
-        ("pennylane", "eqc.api.reading_pennylane", "Workflow"),
+        ("pennylane", "eqc.backends.importers.pennylane", "Workflow"),
     ):
         if isinstance(circuit, getattr(sys.modules.get(module), kind, ())):
             return sdk

@@ -13,11 +13,11 @@ from ase import Atoms, units
 
 from eqc.api.calculator import Calculator, OutOfRangeWarning
 from eqc.api.sources import inputs_of
-from eqc.check.nonfinite import NotFinite
-from eqc.data.coverage import Excursion
+from eqc.check.explain.nonfinite import NotFinite
+from eqc.chem.coverage import Excursion
 from eqc.diagnostics import Diagnostic, EqcError
 from eqc.files import Destination
-from eqc.ir.tensor import Array
+from eqc.interpret.tensor import Array
 from eqc.train.progress import bar, tell
 
 ROOM_TEMPERATURE = 300.0

@@ -10,23 +10,23 @@ import numpy as np
 
 from eqc.diagnostics import EqcError
 from eqc.frontend.load import Spec, load_spec, parse_spec
+from eqc.interpret.tensor import Array
 from eqc.ir.program import Program
-from eqc.ir.samples import SAMPLES, Batch, Sample, select, stack
-from eqc.ir.tensor import Array
-from eqc.ir.validate import check_lookups, has_data_lookups
-from eqc.ir.weights import checked_weights, initial_weights
+from eqc.samples.encode import SAMPLES, Batch, Sample, select, stack
+from eqc.samples.lookups import check_lookups, has_data_lookups
+from eqc.samples.weights import checked_weights, initial_weights
 
 if TYPE_CHECKING:
-    from eqc.analysis.diagram import Diagram
-    from eqc.analysis.suggest import Suggestions
+    from eqc.analysis.draw.diagram import Diagram
+    from eqc.analysis.suggest.operators import Suggestions
     from eqc.analysis.summary import Info
     from eqc.analysis.variance import Variance
-    from eqc.api.compile import Build
-    from eqc.api.hardware_symmetry import NoiseReport
     from eqc.api.runs import Run
+    from eqc.backends.build import Build
+    from eqc.backends.execution.noise_report import NoiseReport
     from eqc.check.report import Report
-    from eqc.data.load import Source
-    from eqc.engine.apply import Apply
+    from eqc.data.load import DataSource
+    from eqc.engine.apply import ApplyFunction
 
 Params = Mapping[str, Array]
 Executor = Literal["auto", "native", "arrays"]
@@ -91,7 +91,7 @@ class Model:
         return outputs
 
     @property
-    def forward(self) -> "Apply":
+    def forward(self) -> "ApplyFunction":
         """`apply` without its checks of values, for code that compiles it and judges the results itself."""
         from eqc.engine.scaled import allow_precision
 
@@ -104,13 +104,13 @@ class Model:
 
         The options are `params`, `sample` (for qasm3), `force` and `unchecked`.
         """
-        from eqc.api.compile import compile_model
+        from eqc.backends.build import compile_model
 
         return compile_model(self, backend, output, **options)
 
     def noise_report(self, noise: Any, params: Params | None = None, **options: Any) -> "NoiseReport":
         """How far routing and noise break each symmetry. The options are `samples` and `seed`."""
-        from eqc.api.hardware_symmetry import noise_report
+        from eqc.backends.execution.noise_report import noise_report
 
         return noise_report(self, noise, params, **options)
 
@@ -118,7 +118,7 @@ class Model:
         self,
         *,
         seed: int = 0,
-        data: "Source" = None,
+        data: "DataSource" = None,
         params: Params | None = None,
         samples: int | None = None,
     ) -> "Report":
@@ -130,7 +130,7 @@ class Model:
 
         return check_model(self, seed=seed, data=data, params=params, samples=samples)
 
-    def train(self, data: "Source" = None, output: str | Path | None = None, **options: bool) -> "Run":
+    def train(self, data: "DataSource" = None, output: str | Path | None = None, **options: bool) -> "Run":
         """Fit the weights to a file or to samples, and write the run to the folder `output` if one is given.
 
         The options are `resume`, `force`, `unchecked`, `skip_invalid` and `progress`.
@@ -141,14 +141,14 @@ class Model:
 
     def suggest(self, qubits: int = 2, symmetries: Sequence[str] = ()) -> "Suggestions":
         """A basis of the allowed operators on up to that many qubits at a time, and invariant states."""
-        from eqc.analysis.suggest import suggest
+        from eqc.analysis.suggest.operators import suggest
 
         return suggest(self.spec, qubits, symmetries)
 
     def info(self, sample: Any = None, *, nodes: int | None = None, lie: bool = False) -> "Info":
         """Qubits, weights, gates and depth for a sample, and with `lie`, the Lie algebra's dimension."""
+        from eqc.analysis.inspection import instance_of
         from eqc.analysis.summary import summarise
-        from eqc.api.inspection import instance_of
 
         return summarise(instance_of(self.spec, sample, nodes=nodes), lie=lie)
 
@@ -159,24 +159,24 @@ class Model:
 
         The options are `output`, `draws` and `seed`.
         """
+        from eqc.analysis.inspection import inputs_for
         from eqc.analysis.variance import gradient_variance
-        from eqc.api.inspection import inputs_for
 
         return gradient_variance(self.forward, inputs_for(self.spec, sample, nodes=nodes), **options)
 
     def draw(self, sample: Any = None, params: Params | None = None, **options: Any) -> "Diagram":
         """The circuit for a sample. The options are `nodes`, `angles`, `output` (a file) and `force`."""
-        from eqc.api.inspection import draw
+        from eqc.analysis.inspection import draw
 
         return draw(self.spec, sample, params, **options)
 
     def _repr_html_(self) -> str:
-        from eqc.analysis.display import model_html
+        from eqc.analysis.draw.display import model_html
 
         return model_html(self.spec)
 
     @cached_property
-    def _apply(self) -> "Apply":
+    def _apply(self) -> "ApplyFunction":
         from eqc.engine.scaled import make_scaled_apply
 
         return make_scaled_apply(self.program, self.executor, self.dtype)
@@ -230,6 +230,6 @@ def _require_finite(program: Program, params: Params, batch: Batch, outputs: Map
 
     concrete = {name: x for name, x in outputs.items() if not isinstance(x, jax.core.Tracer)}
     if not all(np.isfinite(np.asarray(x)).all() for x in concrete.values()):
-        from eqc.check.nonfinite import require_finite
+        from eqc.check.explain.nonfinite import require_finite
 
         require_finite(program, params, jax.device_get(batch), concrete)

@@ -12,9 +12,9 @@ from eqc.api.model import Executor, Model
 from eqc.diagnostics import Diagnostic, EqcError
 from eqc.files import Destination
 from eqc.frontend.load import Spec, load_spec
-from eqc.ir.samples import Batch, Sample
-from eqc.ir.tensor import Array
-from eqc.ir.weights import checked_weights
+from eqc.interpret.tensor import Array
+from eqc.samples.encode import Batch, Sample
+from eqc.samples.weights import checked_weights
 from eqc.train.folder import INFO, PARAMS, SPEC, RunFolder
 from eqc.train.migration import migrated, migrated_info
 from eqc.train.state import Record
@@ -22,7 +22,7 @@ from eqc.train.state import Record
 if TYPE_CHECKING:
     from eqc.api.calculator import Calculator
     from eqc.data.dataset import Dataset
-    from eqc.data.load import Source
+    from eqc.data.load import DataSource
     from eqc.train.predictor import Predictor
 
 _READING_SETTINGS = ("data.columns", "data.decimal", "data.elements", "data.ignore_cell")
@@ -63,7 +63,7 @@ class Run:
             *unchecked_warnings(name, self.info),
         ]
 
-    def read(self, data: "Source", skip_invalid: bool = False) -> "Dataset":
+    def read(self, data: "DataSource", skip_invalid: bool = False) -> "Dataset":
         """The inputs of new samples, in the units of the training data."""
         from eqc.data.load import load_dataset
         from eqc.train.progress import tell_how_it_was_read
@@ -87,7 +87,7 @@ class Run:
 
     def predict(
         self,
-        data: "Source" = None,
+        data: "DataSource" = None,
         output: str | Path | None = None,
         *,
         forces: bool = False,
@@ -106,8 +106,8 @@ class Run:
         `noise`, an SDK runs the emitted circuit, and `shots` add each NAME's standard error as NAME_stderr.
         """
         from eqc.api.sources import inputs_of
-        from eqc.data.coverage import Coverage
-        from eqc.data.units import declared_size
+        from eqc.chem.coverage import Coverage
+        from eqc.chem.units import declared_size
         from eqc.data.write import check_format, wants_forces, write_predictions
         from eqc.train.progress import tell
 
@@ -126,8 +126,8 @@ class Run:
             outputs, gradients = self._predictor.of_dataset(dataset, energy, progress)
             spec, trees = self.spec, {"forces": gradients}
         else:
-            from eqc.api.hardware import Execution
-            from eqc.check.nonfinite import require_finite
+            from eqc.backends.execution.predict import Execution
+            from eqc.check.explain.nonfinite import require_finite
 
             execution = Execution(backend, shots, noise, seed)
             outputs, trees = execution.of_dataset(self.model, self.params, dataset, energy, progress)
@@ -152,7 +152,7 @@ class Run:
     @property
     def energy_output(self) -> str:
         """The output whose negative gradient the forces are."""
-        from eqc.data.forces import force_output
+        from eqc.chem.forces import force_output
 
         outputs = self.model.program.outputs
         scalars = [name for name, output in outputs.items() if not output.value.type.dims]

@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from eqc.data.locate import data_path, find_data
-from eqc.data.read import source_files
+from eqc.data.readers.formats import source_files
 from eqc.diagnostics import EqcError
 from eqc.frontend.load import Spec
 from eqc.frontend.tree import Mapping, Sequence, Tree

@@ -15,16 +15,16 @@ from eqc.api.claims import Check, require_claims, verdicts_of
 from eqc.api.model import Model
 from eqc.api.runs import Run, load_run, unchecked_warnings
 from eqc.api.sources import inputs_of
-from eqc.check.nonfinite import NotFinite
-from eqc.data.coverage import describe_coverage
+from eqc.check.explain.nonfinite import NotFinite
+from eqc.chem.coverage import describe_coverage
+from eqc.chem.units import format_units
 from eqc.data.dataset import Dataset
-from eqc.data.load import Source, load_dataset
-from eqc.data.units import format_units
+from eqc.data.load import DataSource, load_dataset
 from eqc.diagnostics import Diagnostic, EqcError
 from eqc.frontend.compose import overridden
 from eqc.frontend.load import Spec, load_spec
 from eqc.frontend.schema_data import SHIPPED
-from eqc.ir.weights import checked_weights
+from eqc.samples.weights import checked_weights
 from eqc.train import folder as files
 from eqc.train.budget import budget_of
 from eqc.train.fit import first_state, fit
@@ -38,7 +38,7 @@ from eqc.train.targets import FORCES
 _PACKAGES = ("eqc", "numpy", "scipy", "jax", "optax", "numba", "rdkit", "ase")
 
 
-def prepare(model: Model, data: Source = None, skip_invalid: bool = False) -> Problem:
+def prepare(model: Model, data: DataSource = None, skip_invalid: bool = False) -> Problem:
     """Read the data and split it, saying what was left out and what looks wrong."""
     dataset = load_dataset(model.spec, data, skip_invalid=skip_invalid)
     tell_how_it_was_read(dataset)
@@ -49,7 +49,7 @@ def prepare(model: Model, data: Source = None, skip_invalid: bool = False) -> Pr
 
 def train(
     model: Model,
-    data: Source = None,
+    data: DataSource = None,
     output: str | Path | None = None,
     *,
     resume: bool = False,
@@ -95,7 +95,12 @@ def train(
 
 
 def _resume(
-    model: Model, data: Source, folder: RunFolder, info: dict[str, Any], skip_invalid: bool, progress: bool
+    model: Model,
+    data: DataSource,
+    folder: RunFolder,
+    info: dict[str, Any],
+    skip_invalid: bool,
+    progress: bool,
 ) -> Run:
     """The run's claims were checked when it began, on this same spec and data."""
     refuse_another_spec(folder, model.spec, help=f"`eqc train {folder.path} --resume` uses its own")
@@ -163,7 +168,7 @@ def _divergence(run: Run, fault: Diagnostic | None = None) -> Diagnostic:
     )
 
 
-def _self_contained(spec: Spec, dataset: Dataset, given: Source) -> Spec:
+def _self_contained(spec: Spec, dataset: Dataset, given: DataSource) -> Spec:
     """The spec with the units that the data stated, and with its file named so that any folder finds it."""
     named = str(spec.data.file if given is None else given if isinstance(given, str) else "")
     file = named if named.startswith(SHIPPED) else dataset.path and str(dataset.path.resolve())
@@ -177,7 +182,7 @@ def _self_contained(spec: Spec, dataset: Dataset, given: Source) -> Spec:
     return replace(spec, tree=overridden(spec.tree, written), data=spec.data.model_copy(update=changed))
 
 
-def _describe(model: Model, problem: Problem, given: Source) -> dict[str, Any]:
+def _describe(model: Model, problem: Problem, given: DataSource) -> dict[str, Any]:
     dataset, frames = problem.dataset, problem.dataset.inputs.frames
     # Whoever declares that their XYZ file is in bohr has more files like it.
     overruled = "length" in format_units(dataset.path, given) and not (frames and frames.stated_unit)

@@ -2,15 +2,15 @@
 
 from dataclasses import dataclass, field
 
-from eqc.check import states
-from eqc.check.exact import AFFORDABLE
-from eqc.check.frames import TooLargeError
+from eqc.check.equivalence.remainders import AFFORDABLE
+from eqc.check.equivalence.segments import statements_in
+from eqc.check.equivalence.symmetry_unitary import TooLargeError
 from eqc.check.rounding import largest
-from eqc.check.segments import statements_in
 from eqc.check.trial import Trial
+from eqc.circuit import statevector
 from eqc.ir import statements as st
 from eqc.ir.program import Program
-from eqc.ir.scaling import SCALE
+from eqc.samples.scaling import SCALE
 
 
 @dataclass
@@ -61,13 +61,15 @@ class Break:
             apart = largest((actual[name] - expected[name]) * trial.before.weights.get(SCALE + name, 1.0))
             self.outputs[name] = max(self.outputs.get(name, 0.0), apart)
         if not trial.symmetry.outputs_only:
-            self.state = max(self.state or 0.0, states.distance(trial.frame.apply(first.final), second.final))
+            self.state = max(
+                self.state or 0.0, statevector.distance(trial.frame.apply(first.final), second.final)
+            )
 
 
 def declared_break(program: Program, symmetry: str) -> Break | None:
     found: dict[object, st.Breaks | st.Evolve] = {
         statement.span: statement
-        for statement in statements_in(program.statements)
+        for statement in statements_in(program.main.statements)
         if (isinstance(statement, st.Breaks) and symmetry in statement.symmetries)
         or (isinstance(statement, st.Evolve) and statement.steps)
     }

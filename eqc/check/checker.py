@@ -7,25 +7,25 @@ from functools import cached_property, partial
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from eqc.check import degenerate, sampling
-from eqc.check.branches import Search
-from eqc.check.coverage import Coverage
-from eqc.check.examination import BUDGET, Examination
+from eqc.check.explain.undefined import UndefinedError
+from eqc.check.explain.verdicts import verdict
+from eqc.check.inputs import degenerate, sampling
+from eqc.check.inputs.branch_distances import deciding_weights
+from eqc.check.inputs.branches import Search
+from eqc.check.inputs.coverage import Coverage
+from eqc.check.inputs.notable import notable
+from eqc.check.inputs.sampling import Case, Draw
 from eqc.check.instance import Instance, Weights
-from eqc.check.margins import deciding_weights
-from eqc.check.notable import notable
 from eqc.check.report import Report
 from eqc.check.residue import cleared
-from eqc.check.sampling import Case, Draw
-from eqc.check.undefined import UndefinedError
+from eqc.check.symmetry_check import BUDGET, SymmetryCheck
 from eqc.check.vacuity import Influence, acts_on_nothing, warning
-from eqc.check.verdicts import verdict
 from eqc.diagnostics import Diagnostic, EqcError
+from eqc.interpret.tensor import Array
 from eqc.ir.claims import Symmetry
 from eqc.ir.program import Input, Program
-from eqc.ir.samples import SAMPLES, Batch, Sample
-from eqc.ir.tensor import Array
-from eqc.ir.weights import initial_weights
+from eqc.samples.encode import SAMPLES, Batch, Sample
+from eqc.samples.weights import initial_weights
 
 MOST_SAMPLES = 200
 """How many of the user's samples are tried, unless `limit` says otherwise."""
@@ -141,10 +141,10 @@ class _Checker:
         symmetries: Sequence[Symmetry],
         tied: Callable[[Weights], Weights] = lambda w: w,
         until_failure: bool = False,
-    ) -> list[Examination]:
+    ) -> list[SymmetryCheck]:
         thorough = self.all_cases_count and not self.quick
         budget = np.inf if self.unlimited else 10 * BUDGET if thorough else BUDGET
-        examinations = [Examination(program, symmetry, self.seed, budget) for symmetry in symmetries]
+        examinations = [SymmetryCheck(program, symmetry, self.seed, budget) for symmetry in symmetries]
         spent = 0.0
         for number, case in enumerate(self.cases):
             # A branch was found at the first weights, and may depend on them.
@@ -190,7 +190,7 @@ class _Checker:
 
         return verify
 
-    def _warnings(self, examinations: Sequence[Examination], weights: str) -> Iterator[Diagnostic]:
+    def _warnings(self, examinations: Sequence[SymmetryCheck], weights: str) -> Iterator[Diagnostic]:
         if not examinations:
             yield warning("the spec claims no symmetry, so there is nothing to check")
         if weights not in ("", "given"):
@@ -213,7 +213,7 @@ class _Checker:
         )
 
 
-def _about(examination: Examination, wanted: int) -> Iterator[Diagnostic]:
+def _about(examination: SymmetryCheck, wanted: int) -> Iterator[Diagnostic]:
     name, span, holds = examination.symmetry.name, examination.symmetry.span, examination.finding.holds
     yield from acts_on_nothing(examination)
     if holds and examination.samples < wanted:

@@ -6,8 +6,8 @@ from math import prod
 from eqc.ir import expressions as ex
 from eqc.ir.nodes import Node, children
 from eqc.ir.program import Program, reachable
-from eqc.ir.samples import PRESENT
 from eqc.ir.sets import GraphSet, Pairs, Set
+from eqc.samples.encode import PRESENT
 from eqc.symmetry.elements import Encoded
 
 _NODE = 1_500
@@ -36,7 +36,7 @@ def value_sizes(program: Program, sample: Encoded) -> list[int]:
         for part in inner:
             yield from sizes(part, loops)
 
-    roots: list[Node] = [*program.statements, *(output.value for output in program.outputs.values())]
+    roots: list[Node] = [*program.main.statements, *(output.value for output in program.outputs.values())]
     used = {node.name for node in reachable(program.defines, *roots) if isinstance(node, ex.Name)}
     roots += [value for name, value in program.defines.items() if name in used]
     return [entries for root in roots for entries in sizes(root, 1)]

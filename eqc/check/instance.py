@@ -8,19 +8,19 @@ from typing import Any, Self
 
 import numpy as np
 
-from eqc.check import states
 from eqc.check.costs import evaluation_cost, value_sizes
-from eqc.check.frames import TooLargeError
-from eqc.check.measuring import of_state, outputs_of
-from eqc.check.pieces import Piece, fused, pieces_of, same_edu
-from eqc.check.undefined import undefined
+from eqc.check.equivalence.symmetry_unitary import TooLargeError
+from eqc.check.explain.undefined import undefined
+from eqc.check.readouts.measuring import of_state, outputs_of
+from eqc.circuit import statevector
+from eqc.circuit.operations import EvolveOperation, GateOperation, Operation, flatten
+from eqc.circuit.ops import Op, fused, ops_of, same_edu
+from eqc.circuit.reference import zeros
+from eqc.interpret.scope import Measurement, Scope
+from eqc.interpret.tensor import Array, Tensor
+from eqc.interpret.unfold import EvolveStep, GroupStep, LoopStep, Step, unfold
 from eqc.ir import statements as st
-from eqc.ir.operations import EvolveOperation, GateOperation, Operation, flatten
 from eqc.ir.program import Program
-from eqc.ir.scope import Measurement, Scope
-from eqc.ir.simulate import zeros
-from eqc.ir.tensor import Array, Tensor
-from eqc.ir.unfold import EvolveStep, GroupStep, LoopStep, Step, unfold
 from eqc.symmetry.elements import Encoded
 
 MOST_GATES = 200_000
@@ -31,18 +31,18 @@ Jitter = Callable[[Array], Array]
 
 
 @dataclass(frozen=True, eq=False)
-class Circuit:
-    state: list[Piece]
-    rest: list[Piece]
+class FlatCircuit:
+    state: list[Op]
+    rest: list[Op]
     qubits: int
 
     @cached_property
     def cost(self) -> float:
-        return states.cost(self.state + self.rest, self.qubits)
+        return statevector.cost(self.state + self.rest, self.qubits)
 
     @cached_property
     def final(self) -> Array:
-        return states.run(zeros(self.qubits), self.state + self.rest)
+        return statevector.run(zeros(self.qubits), self.state + self.rest)
 
     @cached_property
     def measurement(self) -> Measurement:
@@ -56,13 +56,13 @@ class Instance:
     sample: Encoded
     settle: Callable[[str, Sequence[Tensor], Tensor], Tensor] | None = field(default=None, kw_only=True)
     """See `Scope.settle`."""
-    _circuits: dict[str | None, Circuit] = field(default_factory=dict, init=False, repr=False)
+    _circuits: dict[str | None, FlatCircuit] = field(default_factory=dict, init=False, repr=False)
     _outputs: dict[Measurement, dict[str, Array]] = field(default_factory=dict, init=False, repr=False)
 
     @cached_property
     def generic(self) -> Measurement:
         """On a state that owes nothing to the circuit."""
-        return of_state(states.generic_state(self.qubits))
+        return of_state(statevector.generic_state(self.qubits))
 
     @cached_property
     def qubits(self) -> int:
@@ -71,7 +71,7 @@ class Instance:
     @cached_property
     def _unrolled(self) -> tuple[list[Operation], list[Operation]] | None:
         scope = Scope(self.program, self.weights, self.sample, settle=self.settle)
-        steps = unfold(self.program.state, scope), unfold(self.program.circuit, scope)
+        steps = unfold(self.program.main.state, scope), unfold(self.program.main.body, scope)
         if sum(map(_certain_length, steps[0] + steps[1])) > MOST_GATES:
             return None
         state, circuit = (list(islice(flatten(part, {}), MOST_GATES + 1)) for part in steps)
@@ -107,21 +107,21 @@ class Instance:
         evolutions = (op for part in self.operations for op in part if isinstance(op, EvolveOperation))
         return sum(len(op.terms) * (op.statement.steps or 0) * op.statement.order for op in evolutions)
 
-    def pieces(self, symmetry: str | None) -> tuple[list[Piece], list[Piece]]:
+    def pieces(self, symmetry: str | None) -> tuple[list[Op], list[Op]]:
         """Exact, and without what breaks the symmetry on purpose; for None, as the model runs."""
         if symmetry is None and self.product_formulas > MOST_GATES / 10:
             raise TooLargeError
         state, rest = self.operations
         if symmetry in self.broken:
             state, rest = ([op for op in part if symmetry not in broken_by(op)] for part in (state, rest))
-        return pieces_of(state, as_run=symmetry is None), pieces_of(rest, as_run=symmetry is None)
+        return ops_of(state, as_run=symmetry is None), ops_of(rest, as_run=symmetry is None)
 
-    def circuit(self, symmetry: str | None) -> Circuit:
+    def circuit(self, symmetry: str | None) -> FlatCircuit:
         """The same pieces, with each EDU as one."""
         key = symmetry if symmetry in self.broken or (symmetry is None and self.product_formulas) else ""
         if key not in self._circuits:
             state, rest = (fused(part, same_edu) for part in self.pieces(key))
-            self._circuits[key] = Circuit(state, rest, self.qubits)
+            self._circuits[key] = FlatCircuit(state, rest, self.qubits)
         return self._circuits[key]
 
     def outputs(self, measurement: Measurement) -> dict[str, Array]:

@@ -5,8 +5,8 @@ from html import escape
 from typing import Any
 
 from eqc.check.breaking import Break
+from eqc.check.explain.repairs import Repair
 from eqc.check.findings import TOLERANCE, Finding, in_order, short
-from eqc.check.repairs import Repair
 from eqc.diagnostics import Diagnostic, Span, printable
 
 FINE, VIOLATED, BAD_INPUT, UNDECIDED = range(4)

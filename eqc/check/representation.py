@@ -6,19 +6,19 @@ from itertools import islice
 
 import numpy as np
 
-from eqc.check import states
-from eqc.check.exact import exactly
+from eqc.check.equivalence.matching import CircuitPair, simplify
+from eqc.check.equivalence.remainders import exactly
+from eqc.check.equivalence.symmetry_unitary import symmetry_unitary
 from eqc.check.findings import TOLERANCE
-from eqc.check.frames import frame_of
-from eqc.check.matching import Pair, reduced
+from eqc.circuit import statevector
 from eqc.diagnostics import Diagnostic, EqcError
+from eqc.interpret.scope import Scope
+from eqc.interpret.tensor import Array
 from eqc.ir import claims
-from eqc.ir.decode import decode
 from eqc.ir.expressions import Name
 from eqc.ir.program import Input, Program, reachable
-from eqc.ir.samples import SampleError, encode
-from eqc.ir.scope import Scope
-from eqc.ir.tensor import Array
+from eqc.samples.decode import decode
+from eqc.samples.encode import SampleError, encode
 from eqc.symmetry import elements as el
 from eqc.symmetry.actions import Action, RunawayFlowError, act
 from eqc.symmetry.qubits import QubitStep
@@ -34,7 +34,7 @@ class InconsistentError(Exception):
         self.diagnostic = diagnostic
 
 
-def action_within_domains(element: el.Element, program: Program, sample: el.Encoded) -> Action | None:
+def action_within_domains(element: el.GroupElement, program: Program, sample: el.Encoded) -> Action | None:
     """The element at the sample. A flow is followed for less time if it must be; None if no time will do."""
     flows = [move for move in element.moves if isinstance(move, el.Follow) and move.flow.inputs]
     maps = [move for move in element.moves if isinstance(move, el.Substitute) and move.generator.inputs]
@@ -50,11 +50,11 @@ def action_within_domains(element: el.Element, program: Program, sample: el.Enco
                 title = "this generator takes an input outside its declared domain"
                 raise InconsistentError(Diagnostic(title, maps[0].generator.inputs[0].span, label)) from None
         moves = (replace(m, time=m.time / 2) if isinstance(m, el.Follow) else m for m in element.moves)
-        element = el.Element(tuple(moves), element.text.removesuffix(" (cut short)") + " (cut short)")
+        element = el.GroupElement(tuple(moves), element.text.removesuffix(" (cut short)") + " (cut short)")
     return None
 
 
-def doubts(symmetry: claims.Symmetry, program: Program, sample: el.Encoded) -> Iterator[Diagnostic]:
+def action_warnings(symmetry: claims.Symmetry, program: Program, sample: el.Encoded) -> Iterator[Diagnostic]:
     """Warnings about the declared action. Raises InconsistentError if it is no representation."""
     for factor in symmetry.factors:
         if isinstance(factor, claims.Rotations) and factor.inversion:
@@ -70,13 +70,13 @@ def doubts(symmetry: claims.Symmetry, program: Program, sample: el.Encoded) -> I
 
 def _is_identity(steps: Sequence[QubitStep], qubits: int) -> bool | None:
     """Up to a phase."""
-    frame = frame_of(steps, qubits)
-    if qubits <= _SIMULATED and states.cost(frame.gates, qubits) < 1e8:
-        start = states.generic_state(qubits)
-        return states.distance(start, frame.apply(start)) <= TOLERANCE
+    frame = symmetry_unitary(steps, qubits)
+    if qubits <= _SIMULATED and statevector.cost(frame.gates, qubits) < 1e8:
+        start = statevector.generic_state(qubits)
+        return statevector.distance(start, frame.apply(start)) <= TOLERANCE
     if frame.rewires:
         return None if frame.rest else False
-    return exactly(reduced(Pair(frame.gates), TOLERANCE), TOLERANCE).holds
+    return exactly(simplify(CircuitPair(frame.gates), TOLERANCE), TOLERANCE).holds
 
 
 def _check_inversion(group: claims.Rotations, program: Program, sample: el.Encoded) -> None:
@@ -91,7 +91,7 @@ def _check_inversion(group: claims.Rotations, program: Program, sample: el.Encod
         for name, axis in zip("xyz", np.eye(3), strict=True)
     }
     for fault, moves in relations.items():
-        if _is_identity(act(el.Element(moves, ""), program, sample).qubits, qubits) is False:
+        if _is_identity(act(el.GroupElement(moves, ""), program, sample).qubits, qubits) is False:
             title = "this does not represent the inversion of O(3)"
             raise InconsistentError(Diagnostic(title, group.inversion[0].span, fault))
 
@@ -112,11 +112,11 @@ def _close(first: Array, second: Array) -> bool:
 
 
 def _check_invertible(
-    generator: claims.Generator, element: el.Element, program: Program, sample: el.Encoded
+    generator: claims.Generator, element: el.GroupElement, program: Program, sample: el.Encoded
 ) -> None:
     names = [mapped.name for mapped in generator.inputs]
     declared = [given for name in names if isinstance(given := program.inputs[name], Input)]
-    substitution = el.Element(element.moves[1:], "")
+    substitution = el.GroupElement(element.moves[1:], "")
 
     def image(changes: el.Encoded) -> Array:
         return _flat(act(substitution, program, {**sample, **changes}).inputs, names)
@@ -153,7 +153,7 @@ def _small_steps(declared: Input, array: Array) -> Iterator[Array]:
 
 
 def _check_order(
-    generator: claims.Generator, element: el.Element, program: Program, sample: el.Encoded
+    generator: claims.Generator, element: el.GroupElement, program: Program, sample: el.Encoded
 ) -> Iterator[Diagnostic]:
     """When the powers of a generator bring the data back, they should bring the qubits back too."""
     names = [mapped.name for mapped in generator.inputs]

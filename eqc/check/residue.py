@@ -8,13 +8,13 @@ from functools import partial
 
 import numpy as np
 
+from eqc.interpret.integers import Whole
+from eqc.interpret.tensor import Array, Tensor, combine
 from eqc.ir import expressions as ex
 from eqc.ir.functions import FUNCTIONS
-from eqc.ir.integers import Whole
 from eqc.ir.nodes import Node
-from eqc.ir.program import Program, reachable
+from eqc.ir.program import Program
 from eqc.ir.statements import For
-from eqc.ir.tensor import Array, Tensor, combine
 
 _RESIDUE = 1e-13
 """Of the terms that went into a number, the share that a few hundred roundings can leave."""
@@ -25,7 +25,7 @@ STEPS = ("floor", "ceil", "round", "sign", *_COMPARISONS)
 
 def magnifies_rounding(program: Program) -> bool:
     """Whether a real number goes into a function with a jump, a pole or an infinite slope, or is sorted."""
-    nodes = reachable(program.defines, *program.statements, *program.outputs.values())
+    nodes = program.nodes()
     return any(argument.type.kind == "real" for node in nodes for argument in _magnified(node))
 
 

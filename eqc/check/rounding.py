@@ -8,15 +8,15 @@ from typing import TypeVar
 import numpy as np
 
 from eqc.check.findings import TOLERANCE
+from eqc.check.inputs.watchpoints import Tap, tap, untapped
 from eqc.check.instance import Instance, Jitter, numbers_in
-from eqc.check.measuring import outputs_of
+from eqc.check.readouts.measuring import outputs_of
 from eqc.check.residue import cleared, magnifies_rounding
-from eqc.check.taps import Tap, tap, untapped
+from eqc.interpret.scope import Measurement, Request
+from eqc.interpret.tensor import Array, Tensor, combine
 from eqc.ir import expressions as ex
 from eqc.ir.nodes import Node
 from eqc.ir.program import rewritten
-from eqc.ir.scope import Measurement, Request
-from eqc.ir.tensor import Array, Tensor, combine
 
 _Model = TypeVar("_Model", bound=Instance)
 

@@ -8,25 +8,25 @@ from itertools import groupby
 
 import numpy as np
 
-from eqc.check import states
-from eqc.check.certificate import certify, certify_state
-from eqc.check.exact import AFFORDABLE
+from eqc.check.equivalence.certificate import certify, certify_state
+from eqc.check.equivalence.remainders import AFFORDABLE
+from eqc.check.equivalence.segments import Cutter
+from eqc.check.equivalence.symmetry_unitary import SymmetryUnitary, TooLargeError, symmetry_unitary
+from eqc.check.explain.undefined import UndefinedError
 from eqc.check.findings import ENCODING, EXACT, TOLERANCE, UNDECIDED, Finding, measured
-from eqc.check.frames import Frame, TooLargeError, frame_of
-from eqc.check.instance import MOST_GATES, Circuit, Instance
-from eqc.check.measuring import Mixture, of_state
-from eqc.check.pieces import Load, Piece, wires_of
+from eqc.check.instance import MOST_GATES, FlatCircuit, Instance
+from eqc.check.readouts.measuring import Mixture, of_state
+from eqc.check.readouts.state_search import StateSearch
 from eqc.check.residue import cleared, magnifies_rounding
 from eqc.check.rounding import LOOSEST, angle_noise, circuit_tolerance, output_noise, relative_differences
-from eqc.check.segments import Cutter
-from eqc.check.state_search import StateSearch
-from eqc.check.undefined import UndefinedError
+from eqc.circuit import statevector
+from eqc.circuit.ops import Op, StatePrep, wires_of
+from eqc.circuit.reference import zeros
+from eqc.interpret.scope import Measurement
 from eqc.ir import statements as st
 from eqc.ir.claims import Symmetry
 from eqc.ir.expressions import Measure
 from eqc.ir.program import reachable
-from eqc.ir.scope import Measurement
-from eqc.ir.simulate import zeros
 from eqc.symmetry.actions import Action
 
 QUICK = 4e6
@@ -47,7 +47,7 @@ class Trial:
     number: int = 0
     tolerance: float = TOLERANCE
     work: float = 0.0
-    """What it has cost so far, in the units of `states.cost`."""
+    """What it has cost so far, in the units of `statevector.cost`."""
     differences: dict[str, dict[str, float]] = field(default_factory=dict, init=False)
     """For the observables and the outputs, each output's residual."""
     moves_outputs: bool = field(default=False, init=False)
@@ -59,11 +59,11 @@ class Trial:
         return self.before.at(self.action.inputs)
 
     @cached_property
-    def frame(self) -> Frame:
-        return frame_of(self.action.qubits, self.before.qubits)
+    def frame(self) -> SymmetryUnitary:
+        return symmetry_unitary(self.action.qubits, self.before.qubits)
 
     @cached_property
-    def circuits(self) -> tuple[Circuit, Circuit]:
+    def circuits(self) -> tuple[FlatCircuit, FlatCircuit]:
         self.work += _GATE_WORK * (self.before.size + self.after.size)
         return self.before.circuit(self.symmetry.name), self.after.circuit(self.symmetry.name)
 
@@ -124,7 +124,7 @@ class Trial:
             self.symmetry, cut, instance, replace(self.action, program=instance.program), self.number
         )
 
-    def compare(self, before: Sequence[Piece], after: Sequence[Piece], from_zeros: bool = False) -> Finding:
+    def compare(self, before: Sequence[Op], after: Sequence[Op], from_zeros: bool = False) -> Finding:
         """Whether U · before = after · U, as circuits or as the states they prepare."""
         finding = self._compare(before, after, from_zeros)
         if finding.holds is not True and self._rounding > self.tolerance:
@@ -136,10 +136,10 @@ class Trial:
     def _rounding(self) -> float:
         return circuit_tolerance(self.after)
 
-    def cost(self, before: Sequence[Piece], after: Sequence[Piece]) -> float:
-        return states.cost([*before, *after, *self.frame.gates, *self.frame.gates], self.frame.qubits)
+    def cost(self, before: Sequence[Op], after: Sequence[Op]) -> float:
+        return statevector.cost([*before, *after, *self.frame.gates, *self.frame.gates], self.frame.qubits)
 
-    def _compare(self, before: Sequence[Piece], after: Sequence[Piece], from_zeros: bool) -> Finding:
+    def _compare(self, before: Sequence[Op], after: Sequence[Op], from_zeros: bool) -> Finding:
         cost, frame, finding = self.cost(before, after), self.frame, UNDECIDED
         if cost > QUICK or frame.qubits > _GENERIC_QUBITS:
             segments = self.cut(before, after)
@@ -150,20 +150,20 @@ class Trial:
             if finding.holds or cost > (AFFORDABLE if finding.holds is None else END_TO_END):
                 return finding
         self.work += cost
-        start = zeros(frame.qubits) if from_zeros else states.generic_state(frame.qubits)
-        moved = states.run(start if from_zeros else frame.apply(start), after)
-        apart = states.distance(frame.apply(states.run(start, before)), moved)
+        start = zeros(frame.qubits) if from_zeros else statevector.generic_state(frame.qubits)
+        moved = statevector.run(start if from_zeros else frame.apply(start), after)
+        apart = statevector.distance(frame.apply(statevector.run(start, before)), moved)
         return replace(measured(apart, "simulation", self.tolerance), opens=finding.opens)
 
     def encoding(self, name: str) -> Finding:
         finding = EXACT
         for before, after, in_state in self.uses_of(name):
-            loads = any(isinstance(piece, Load) for piece in before + after)
+            loads = any(isinstance(piece, StatePrep) for piece in before + after)
             own = UNDECIDED if loads else self.compare(before, after)
             finding &= self._prepared_so_far(before, after) if in_state and not own.holds else own
         return finding
 
-    def uses_of(self, name: str) -> Iterator[tuple[list[Piece], list[Piece], bool]]:
+    def uses_of(self, name: str) -> Iterator[tuple[list[Op], list[Op], bool]]:
         """An encoding's pieces at x and g·x, for each unbroken run of calls, and whether it is in `state`."""
         first, second = self.circuits
         for in_state, sides in ((True, (first.state, second.state)), (False, (first.rest, second.rest))):
@@ -176,7 +176,7 @@ class Trial:
                 if used:
                     yield [p for s in run for p in s.before], [p for s in run for p in s.after], in_state
 
-    def _prepared_so_far(self, before: Sequence[Piece], after: Sequence[Piece]) -> Finding:
+    def _prepared_so_far(self, before: Sequence[Op], after: Sequence[Op]) -> Finding:
         """In `state`, an encoding need only leave an equivariant state."""
         first, second = (
             circuit.state[: circuit.state.index(own[-1]) + 1] if own else []
@@ -184,7 +184,7 @@ class Trial:
         )
         return self.compare_unfinished(first, second)
 
-    def compare_unfinished(self, before: Sequence[Piece], after: Sequence[Piece]) -> Finding:
+    def compare_unfinished(self, before: Sequence[Op], after: Sequence[Op]) -> Finding:
         """As states, on the wires they touch: the others may be prepared later."""
         touched, narrowed = wires_of([*after, *self.frame.rest]), copy(self)
         narrowed.frame = replace(
@@ -224,9 +224,11 @@ class Trial:
 
     def _on_generic_state(self) -> Finding:
         qubits = self.frame.qubits
-        if qubits > (states.MOST_QUBITS if self.frame.rest or self._has_probability else _GENERIC_QUBITS):
+        if qubits > (
+            statevector.MOST_QUBITS if self.frame.rest or self._has_probability else _GENERIC_QUBITS
+        ):
             return UNDECIDED
-        return self._on_state(states.generic_state(qubits), self.before.generic)
+        return self._on_state(statevector.generic_state(qubits), self.before.generic)
 
     def _on_mixture(self) -> Finding:
         mixture = Mixture.random(self.frame.qubits, np.random.default_rng(0))
@@ -242,12 +244,12 @@ class Trial:
         if self.circuits[0].cost > AFFORDABLE:
             return UNDECIDED
         self.before.outputs(self.circuits[0].measurement)
-        state = self.circuits[0].final + 1e-3 * states.generic_state(self.frame.qubits)
+        state = self.circuits[0].final + 1e-3 * statevector.generic_state(self.frame.qubits)
         state /= np.linalg.norm(state)
         return self._on_state(state, of_state(state))
 
     def _on_state(self, state: np.ndarray, before: Measurement) -> Finding:
-        cost = states.cost(self.frame.gates, self.frame.qubits) + 20 * state.size
+        cost = statevector.cost(self.frame.gates, self.frame.qubits) + 20 * state.size
         if cost > AFFORDABLE:
             return UNDECIDED
         self.work += cost
@@ -287,20 +289,20 @@ class Trial:
         return measured(np.max([0.0, *apart.values()]), "simulation")
 
 
-def _encodings_of(piece: Piece) -> list[str]:
+def _encodings_of(piece: Op) -> list[str]:
     calls = (around for around, _ in piece.source.trail if isinstance(around, st.CallBlock))
     return [call.block.name for call in calls if call.block.is_encoding]
 
 
-def encodings_in(*circuits: Circuit) -> list[str]:
+def encodings_in(*circuits: FlatCircuit) -> list[str]:
     return list(
         dict.fromkeys(name for c in circuits for piece in c.state + c.rest for name in _encodings_of(piece))
     )
 
 
-def inside(pieces: Sequence[Piece], encoding: str) -> list[Piece]:
+def inside(pieces: Sequence[Op], encoding: str) -> list[Op]:
     return [piece for piece in pieces if encoding in _encodings_of(piece)]
 
 
-def outside(pieces: list[Piece], encodings: set[str]) -> list[Piece]:
+def outside(pieces: list[Op], encodings: set[str]) -> list[Op]:
     return [piece for piece in pieces if encodings.isdisjoint(_encodings_of(piece))] if encodings else pieces

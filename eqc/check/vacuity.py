@@ -6,19 +6,19 @@ from functools import cached_property
 
 import numpy as np
 
-from eqc.check import sampling
-from eqc.check.examination import Examination
-from eqc.check.frames import TooLargeError
+from eqc.check.equivalence.symmetry_unitary import TooLargeError
+from eqc.check.inputs import sampling
+from eqc.check.inputs.sampling import Case
 from eqc.check.instance import Instance, Weights
 from eqc.check.rounding import largest, output_noise
-from eqc.check.sampling import Case
-from eqc.check.states import MOST_QUBITS
+from eqc.check.symmetry_check import SymmetryCheck
 from eqc.check.trial import QUICK
+from eqc.circuit.statevector import MOST_QUBITS
 from eqc.diagnostics import Diagnostic, EqcError, Span
+from eqc.interpret.tensor import Array
 from eqc.ir import claims
 from eqc.ir import expressions as ex
-from eqc.ir.program import Input, Param, Program, reachable
-from eqc.ir.tensor import Array
+from eqc.ir.program import Input, Param, Program
 from eqc.symmetry.actions import act
 from eqc.symmetry.elements import inversion
 
@@ -29,7 +29,7 @@ def warning(title: str, span: Span | None = None, label: str = "", help: str = "
     return Diagnostic(title, span, label, help, severity="warning")
 
 
-def acts_on_nothing(examination: Examination) -> Iterator[Diagnostic]:
+def acts_on_nothing(examination: SymmetryCheck) -> Iterator[Diagnostic]:
     symmetry = examination.symmetry
     if examination.finding.holds and not examination.moves_anything:
         yield warning(
@@ -99,7 +99,7 @@ class Influence:
         program = self.program
         used = {
             node.name
-            for node in reachable(program.defines, *program.statements, *program.outputs.values())
+            for node in program.nodes()
             if isinstance(node, ex.Feature) or (isinstance(node, ex.Name) and node.role in ("param", "input"))
         }
         fixed = [given for given in program.inputs.values() if isinstance(given, Input)]

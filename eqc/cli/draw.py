@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from eqc.api.inspection import draw
+from eqc.analysis.inspection import draw
 from eqc.cli.options import force_option, set_option
 from eqc.cli.sample_options import chosen, sample_options
 from eqc.frontend.load import load_spec

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import click
 
-from eqc.api.examples import copy_example, summaries
 from eqc.cli.options import force_option
+from eqc.frontend.examples import copy_example, summaries
 
 
 @click.command()

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import click
 
-from eqc.api.editing import convert, convert_file
 from eqc.cli.options import force_option
-from eqc.frontend.format import Spelling, spelling_of
+from eqc.frontend.format.convert import Spelling, spelling_of
+from eqc.frontend.format.rewrite import convert, convert_file
 
 
 @click.command()

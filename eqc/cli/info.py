@@ -7,9 +7,9 @@ from typing import Any
 import click
 from click.core import ParameterSource
 
+from eqc.analysis.inspection import instance_of, variance_by_size
 from eqc.analysis.summary import summarise
 from eqc.analysis.variance import DRAWS
-from eqc.api.inspection import instance_of, variance_by_size
 from eqc.cli.options import set_option
 from eqc.cli.sample_options import chosen, sample_options
 from eqc.diagnostics import printable

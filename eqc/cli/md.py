@@ -56,8 +56,8 @@ def command(
     from eqc.api.dynamics import simulate
     from eqc.api.runs import load_run
     from eqc.api.sources import inputs_of
-    from eqc.api.starts import starting_structure
-    from eqc.check.nonfinite import NotFinite
+    from eqc.check.explain.nonfinite import NotFinite
+    from eqc.dynamics.start import starting_structure
     from eqc.files import refuse_inputs
     from eqc.train.progress import tell
 

@@ -30,8 +30,8 @@ def command(
     overrides: dict[str, str],
 ) -> None:
     """Report how far routing and noise break each symmetry of SPEC, which may be a run folder."""
-    from eqc.api.compile_inputs import model_and_weights, read_sample
-    from eqc.api.hardware_symmetry import noise_report
+    from eqc.backends.execution.noise_report import noise_report
+    from eqc.cli.inputs import model_and_weights, read_sample
 
     model, weights, _ = model_and_weights(spec, params, overrides)
     report = noise_report(

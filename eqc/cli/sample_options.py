@@ -6,8 +6,8 @@ from typing import Any, TypeVar
 
 import click
 
+from eqc.analysis.inspection import parse_sample
 from eqc.analysis.instance import NODES
-from eqc.api.inspection import parse_sample
 
 F = TypeVar("F", bound=Callable[..., Any])
 

@@ -4,7 +4,7 @@ import json
 
 import click
 
-from eqc.analysis.suggest import suggest
+from eqc.analysis.suggest.operators import suggest
 from eqc.cli.options import set_option
 from eqc.frontend.load import load_spec
 

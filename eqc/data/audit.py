@@ -5,17 +5,17 @@ from typing import Any
 
 import numpy as np
 
-from eqc.data.consistency import Structure, contradiction
+from eqc.chem.consistency import Structure, contradiction
+from eqc.chem.molecules import canonical, is_molecule
+from eqc.chem.units import mistakes_between
 from eqc.data.dataset import Dataset
-from eqc.data.molecules import canonical, is_molecule
 from eqc.data.names import position_features, position_inputs
-from eqc.data.units import mistakes_between
 from eqc.diagnostics import Diagnostic, EqcError
 from eqc.frontend.load import Spec
+from eqc.interpret.tensor import Array
 from eqc.ir.claims import Rotations, Translations
 from eqc.ir.program import Program
-from eqc.ir.samples import PRESENT, SAMPLES
-from eqc.ir.tensor import Array
+from eqc.samples.encode import PRESENT, SAMPLES
 
 _IMBALANCE = 0.005
 """Of a typical force. Rounding and the integration grids of DFT stay below it."""

@@ -4,10 +4,10 @@ import re
 from collections.abc import Callable, Sequence
 from typing import Any, Literal
 
+from eqc.chem.units import ratio, size_of, spelt_out
 from eqc.data.names import is_one_version, key, loose_key, loosest_key, mentions, split_unit
 from eqc.data.numbers import NumberReader
 from eqc.data.records import POSITIONS, Records, is_blank, quoted
-from eqc.data.units import ratio, size_of, spelt_out
 from eqc.diagnostics import Diagnostic, EqcError, did_you_mean
 from eqc.frontend.load import Spec
 

@@ -10,8 +10,8 @@ import numpy as np
 from eqc.data.inputs import Inputs
 from eqc.diagnostics import Diagnostic, EqcError
 from eqc.frontend.load import Spec
-from eqc.ir.samples import Batch, select
-from eqc.ir.tensor import Array
+from eqc.interpret.tensor import Array
+from eqc.samples.encode import Batch, select
 
 
 @dataclass(frozen=True)

@@ -9,17 +9,17 @@ from typing import Any
 
 import numpy as np
 
+from eqc.chem.elements import element_feature
+from eqc.chem.frames import NO_ATOMS, FrameGraphs, Frames, Structure, find_frames
+from eqc.chem.molecules import MoleculeGraphs, is_molecule
 from eqc.data.columns import Columns
-from eqc.data.elements import element_feature
 from eqc.data.fields import Field, axes_of, find_field, label_position, reshaped
-from eqc.data.frames import NO_ATOMS, Frame, FrameGraphs, Frames, find_frames
 from eqc.data.graphs import node_link
-from eqc.data.molecules import MoleculeGraphs, is_molecule
 from eqc.data.names import SYNONYMS, key, position_features, position_inputs
 from eqc.data.records import POSITIONS
+from eqc.interpret.tensor import Array
 from eqc.ir.program import SPATIAL, Graph, Input
 from eqc.ir.sets import Labels
-from eqc.ir.tensor import Array
 
 _GRAPH_NAMES = ("smiles", *SYNONYMS["smiles"], "graph", "adjacency")
 
@@ -30,7 +30,7 @@ class Reading:
 
     row: int
     sample: dict[str, Any]
-    frame: Frame
+    frame: Structure
     order: Array
 
 

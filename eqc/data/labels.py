@@ -8,18 +8,18 @@ from typing import Any
 
 import numpy as np
 
+from eqc.chem.forces import FORCES, find_forces, force_factor, force_output, is_scalar
+from eqc.chem.molecules import is_molecule
+from eqc.chem.units import size_of, spelt_out
 from eqc.data.columns import Columns, choose, ignore
 from eqc.data.fields import Field, axes_of, field_of, find_field, finite, label_position, reshaped
-from eqc.data.forces import FORCES, find_forces, force_factor, force_output, is_scalar
 from eqc.data.inputs import Getter, Inputs, Reading
-from eqc.data.molecules import is_molecule
 from eqc.data.names import SYNONYMS, key, loose_key
 from eqc.data.records import Invalid, is_blank, quoted
-from eqc.data.units import size_of, spelt_out
 from eqc.diagnostics import EqcError
+from eqc.interpret.tensor import Array
 from eqc.ir.program import SPATIAL, Output
 from eqc.ir.sets import GraphSet, Labels, Set
-from eqc.ir.tensor import Array
 
 PARTS = {
     **dict.fromkeys(("train", "training"), "train"),

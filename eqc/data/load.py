@@ -7,25 +7,25 @@ from typing import Any
 
 import numpy as np
 
+from eqc.chem.forces import force_output
+from eqc.chem.units import declared_size, format_units
 from eqc.data.assemble import Stacker, concatenated, graph_bytes, joined, stacked
 from eqc.data.audit import refuse_contradicting_forces
 from eqc.data.columns import Columns
 from eqc.data.dataset import Dataset, Skipped
-from eqc.data.forces import force_output
 from eqc.data.inputs import Inputs, Reading
 from eqc.data.labels import FileLabels
 from eqc.data.locate import data_path, find_data, is_own_data, is_shipped
 from eqc.data.names import Expected, position_inputs
-from eqc.data.read import read_records
-from eqc.data.read_objects import read_samples
+from eqc.data.readers.formats import read_records
+from eqc.data.readers.objects import read_samples
 from eqc.data.records import POSITIONS, Invalid, Records
-from eqc.data.units import declared_size, format_units
 from eqc.diagnostics import EqcError, did_you_mean
 from eqc.engine.memory import usable_bytes
 from eqc.frontend.load import Spec
-from eqc.ir.samples import Batch
+from eqc.samples.encode import Batch
 
-Source = str | Path | Iterable[Any] | Mapping[str, Any] | None
+DataSource = str | Path | Iterable[Any] | Mapping[str, Any] | None
 
 _ROWS_AT_ONCE = 1024
 _FAULTS_SHOWN = 5
@@ -33,7 +33,7 @@ _FAULTS_SHOWN = 5
 
 def load_dataset(
     spec: Spec,
-    source: Source = None,
+    source: DataSource = None,
     *,
     labels: bool = True,
     skip_invalid: bool = False,

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from functools import lru_cache
 from unicodedata import normalize
 
+from eqc.chem.units import size_of
 from eqc.data.records import POSITIONS
-from eqc.data.units import size_of
 from eqc.frontend.load import Spec
 from eqc.ir.program import Graph, Input, Program
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from eqc.diagnostics import EqcError
-from eqc.ir.tensor import Array
+from eqc.interpret.tensor import Array
 
 POSITIONS = "positions"
 

@@ -10,22 +10,22 @@ from typing import Any, TextIO
 
 import numpy as np
 
+from eqc.chem.elements import symbols
+from eqc.chem.frames import NO_ATOMS, Structure
+from eqc.chem.molecules import MolBlock
+from eqc.chem.units import gradient_unit, ratio
 from eqc.data.dataset import Dataset
-from eqc.data.elements import symbols
 from eqc.data.fields import axes_of, entry_names
-from eqc.data.files import COMPRESSIONS, format_suffix
-from eqc.data.frames import NO_ATOMS, Frame
 from eqc.data.labels import is_on_nodes, label_keys
-from eqc.data.molecules import MolBlock
 from eqc.data.names import key, loose_key
+from eqc.data.readers.text import COMPRESSIONS, format_suffix
 from eqc.data.records import Invalid
-from eqc.data.units import gradient_unit, ratio
 from eqc.diagnostics import EqcError
 from eqc.frontend.load import Spec
+from eqc.interpret.tensor import Array
 from eqc.ir.program import SPATIAL, Output
-from eqc.ir.samples import PRESENT, Batch, select
 from eqc.ir.sets import GraphSet
-from eqc.ir.tensor import Array
+from eqc.samples.encode import PRESENT, Batch, select
 
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
 _XYZ = (".extxyz", ".xyz")
@@ -39,7 +39,7 @@ class _Prediction:
     carried: dict[str, Any]
     values: dict[str, Array] = field(default_factory=dict)
     per_atom: dict[str, Array] = field(default_factory=dict)
-    frame: Frame | None = None
+    frame: Structure | None = None
     skipped: str = ""
 
 
@@ -146,7 +146,7 @@ def _is_per_atom(dataset: Dataset, output: Output) -> bool:
     return frames is not None and (is_on_nodes(output) or frames.layout.slots_over(output.dims) is not None)
 
 
-def _atom_forces(spec: Spec, dataset: Dataset, frame: Frame, forces: Batch) -> Array:
+def _atom_forces(spec: Spec, dataset: Dataset, frame: Structure, forces: Batch) -> Array:
     frames, output = dataset.inputs.frames, dataset.force_output
     assert frames is not None and output is not None
     own = gradient_unit(spec.data.units, output)

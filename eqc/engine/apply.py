@@ -13,22 +13,22 @@ from eqc.diagnostics import EqcError, did_you_mean
 from eqc.engine.arguments import checked_batch, checked_params
 from eqc.engine.devices import following_samples
 from eqc.engine.memory import MAX_WIRES, Footprint, TooLarge, qubit_counts, samples_at_once, usable_bytes
-from eqc.engine.planning import make_plan
-from eqc.engine.pooling import measurements, pooled
+from eqc.engine.plan.build import make_plan
+from eqc.engine.plan.pooling import measurements, pooled
 from eqc.engine.shots import SHOTS, sampled
-from eqc.ir.evaluate import evaluate_outputs
+from eqc.interpret.evaluate import evaluate_outputs
+from eqc.interpret.scope import Scope
+from eqc.interpret.tensor import Array, Axis
 from eqc.ir.program import Graph, Program
-from eqc.ir.samples import SAMPLES, Batch, select
-from eqc.ir.scope import Scope
 from eqc.ir.squares import smoothed
-from eqc.ir.tensor import Array, Axis
+from eqc.samples.encode import SAMPLES, Batch, select
 
-Apply = Callable[[Mapping[str, Array], Batch], dict[str, Array]]
+ApplyFunction = Callable[[Mapping[str, Array], Batch], dict[str, Array]]
 
 EXECUTORS = ("auto", "native", "arrays")
 
 
-def make_apply(program: Program, executor: str = "auto", dtype: Any = "float64") -> Apply:
+def make_apply(program: Program, executor: str = "auto", dtype: Any = "float64") -> ApplyFunction:
     """`apply(params, batch)`, which gives each output with a leading sample axis.
 
     It is compiled for each shape of batch, and composes with every JAX transformation. `auto` is the

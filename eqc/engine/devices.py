@@ -8,7 +8,7 @@ import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from eqc.diagnostics import EqcError
-from eqc.ir.samples import SAMPLES, Batch
+from eqc.samples.encode import SAMPLES, Batch
 
 
 def shard(batch: Batch, devices: Sequence[Any] | None = None) -> Batch:

@@ -8,12 +8,12 @@ from math import prod
 import jax.numpy as jnp
 import numpy as np
 
-from eqc.engine.outcomes import probability
-from eqc.engine.plan import Results
-from eqc.engine.pooling import has_no_derivative
+from eqc.engine.plan.pooling import has_no_derivative
+from eqc.engine.plan.stages import Results
+from eqc.engine.statevector.outcomes import probability
+from eqc.interpret.scope import Measurement, Request
+from eqc.interpret.tensor import Array, Axis, Tensor, combine, concatenate, constant, joint_axes, sizes
 from eqc.ir.expressions import Expr
-from eqc.ir.scope import Measurement, Request
-from eqc.ir.tensor import Array, Axis, Tensor, combine, concatenate, constant, joint_axes, sizes
 
 
 @dataclass

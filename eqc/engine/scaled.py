@@ -7,11 +7,11 @@ from typing import Any
 import jax
 import numpy as np
 
-from eqc.engine.apply import Apply, make_apply
+from eqc.engine.apply import ApplyFunction, make_apply
+from eqc.interpret.tensor import Array
 from eqc.ir.program import Program
-from eqc.ir.samples import Batch
-from eqc.ir.scaling import DERIVED, OFFSET, SCALE, SHIFT, as_weight, deriving, in_data_units
-from eqc.ir.tensor import Array
+from eqc.samples.encode import Batch
+from eqc.samples.scaling import DERIVED, OFFSET, SCALE, SHIFT, as_weight, deriving, in_data_units
 
 
 def allow_precision(dtype: Any) -> None:
@@ -20,11 +20,11 @@ def allow_precision(dtype: Any) -> None:
         jax.config.update("jax_enable_x64", True)
 
 
-def make_scaled_apply(program: Program, executor: str, dtype: Any) -> Apply:
+def make_scaled_apply(program: Program, executor: str, dtype: Any) -> ApplyFunction:
     plain, rescale = make_apply(program, executor, dtype), jax.jit(partial(in_data_units, program))
 
     @cache
-    def with_derived(keys: tuple[str, ...]) -> Apply:
+    def with_derived(keys: tuple[str, ...]) -> ApplyFunction:
         return make_apply(deriving(program, keys), executor, dtype)
 
     def apply(params: Mapping[str, Array], batch: Batch) -> dict[str, Array]:

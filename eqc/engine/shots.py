@@ -9,11 +9,11 @@ from math import prod
 import jax
 import jax.numpy as jnp
 
-from eqc.engine.plan import Loop, Plan, Results, Stage, Turn, is_on
+from eqc.engine.plan.stages import Loop, Plan, Results, Stage, Turn, is_on
 from eqc.engine.readout import Readout
-from eqc.ir.samples import SAMPLES, Batch
-from eqc.ir.scope import Measurement, Request
-from eqc.ir.tensor import Array, Axis, Tensor, combine
+from eqc.interpret.scope import Measurement, Request
+from eqc.interpret.tensor import Array, Axis, Tensor, combine
+from eqc.samples.encode import SAMPLES, Batch
 
 SHOTS = "_shots"
 """The reserved entry of a batch that asks for noise."""

@@ -9,9 +9,9 @@ from eqc.frontend import expressions, index_sets, twirl
 from eqc.frontend import typecheck as tc
 from eqc.frontend.names import Context, Declaration
 from eqc.frontend.syntax import Syntax, parse
+from eqc.interpret.operators import OPERATORS
 from eqc.ir import expressions as ex
 from eqc.ir.functions import FUNCTIONS
-from eqc.ir.operators import OPERATORS
 
 _NAMED_FUNCTIONS = {name: function for name, function in FUNCTIONS.items() if not function.symbol}
 DISTRIBUTIONS = {"normal": "normal(mean, deviation)", "uniform": "uniform(low, high)"}

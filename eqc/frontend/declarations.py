@@ -5,6 +5,7 @@ from dataclasses import replace
 from math import inf, prod
 from typing import Any
 
+from eqc import limits
 from eqc.diagnostics import EqcError, Span, did_you_mean
 from eqc.frontend import index_sets
 from eqc.frontend import typecheck as tc
@@ -14,7 +15,7 @@ from eqc.frontend.names import Context, Declaration
 from eqc.frontend.syntax import Syntax, parse
 from eqc.frontend.tree import Mapping, Scalar, Tree, entries
 from eqc.ir import expressions as ex
-from eqc.ir import limits, sets
+from eqc.ir import sets
 from eqc.ir.program import SPATIAL, Graph, Input, Output, Param, Register
 
 _QUANTITIES = ("real", "amplitude", *SPATIAL, "state")

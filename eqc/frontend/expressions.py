@@ -23,7 +23,7 @@ _BUILT_IN: dict[str, ex.Expr] = {
     "false": ex.integer(0),
     "True": ex.integer(1),
     "False": ex.integer(0),
-    "I": ex.PauliSum(((1.0, "", ()),), type=ex.OPERATOR),
+    "I": ex.OperatorLiteral(((1.0, "", ()),), type=ex.OPERATOR),
 }
 _LONGEST_CHAIN = 16
 

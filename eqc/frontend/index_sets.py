@@ -6,13 +6,14 @@ from functools import reduce
 
 import numpy as np
 
+from eqc import limits
 from eqc.diagnostics import EqcError, Span, did_you_mean
 from eqc.frontend import expressions
 from eqc.frontend import typecheck as tc
 from eqc.frontend.names import Context
 from eqc.frontend.syntax import Syntax, parse
 from eqc.ir import expressions as ex
-from eqc.ir import limits, sets
+from eqc.ir import sets
 from eqc.ir.program import Graph
 from eqc.symmetry.permutations import orbit, permuted_sets
 

@@ -11,9 +11,10 @@ from typing import Any
 
 from ruamel.yaml import YAML
 
+from eqc import limits
 from eqc.diagnostics import EqcError, Source, Span, did_you_mean
 from eqc.frontend.compose import OVERRIDES, extended, overridden
-from eqc.frontend.probe import probe
+from eqc.frontend.dry_run import dry_run
 from eqc.frontend.read_eqc import read_eqc
 from eqc.frontend.read_yaml import read_yaml
 from eqc.frontend.resolve import resolve_expression, resolve_program
@@ -23,7 +24,6 @@ from eqc.frontend.schema_train import TrainSection
 from eqc.frontend.section import validate
 from eqc.frontend.tree import Mapping, Scalar, entries, follow, plain
 from eqc.frontend.twirl_bases import with_twirls
-from eqc.ir import limits
 from eqc.ir.expressions import Expr
 from eqc.ir.program import Program
 
@@ -146,7 +146,7 @@ def build_spec(source: Source, overrides: AnyMapping[str, Any] | None = None) ->
     document = validate(Document, tree)
     with limits.metered():
         program = with_twirls(resolve_program(tree, document.name or _name_from_file(source.name)))
-        probe(program)
+        dry_run(program)
     data, train = document.data or DataSection(), document.train or TrainSection()
     spec = Spec(program, data, train, tree, source, dict(overrides or {}))
     return spec if (data.file or "").startswith(SHIPPED) else spec.for_other_data()

@@ -7,17 +7,17 @@ from typing import Any
 
 import numpy as np
 
+from eqc import limits
 from eqc.diagnostics import EqcError, Span, did_you_mean
 from eqc.frontend.syntax import Syntax
 from eqc.frontend.tree import Tree
+from eqc.interpret.evaluate import evaluate
+from eqc.interpret.scope import Scope
+from eqc.interpret.tensor import Array
 from eqc.ir import expressions as ex
-from eqc.ir import limits
-from eqc.ir.evaluate import evaluate
 from eqc.ir.nodes import Node, walk
-from eqc.ir.program import Program, reachable
-from eqc.ir.scope import Scope
+from eqc.ir.program import Circuit, Program, reachable
 from eqc.ir.sets import GraphSet, Set, SetArgument
-from eqc.ir.tensor import Array
 
 VALUES = ("constant", "set", "input", "register", "param", "define", "function")
 """The kinds of declaration that share one namespace. Symmetries, blocks and outputs each have their own."""
@@ -102,7 +102,19 @@ class Declarations:
             name: done["register"][name] for name in self.names("register") if name in done["register"]
         }
         return Scope(
-            Program("", done["constant"], {}, {}, registers, {}, {}, done["define"], (), (), {}), {}, {}
+            Program(
+                "",
+                done["constant"],
+                {},
+                {},
+                {},
+                {},
+                done["define"],
+                {ex.MAIN: Circuit(ex.MAIN, (*registers.values(),))},
+                {},
+            ),
+            {},
+            {},
         )
 
 

@@ -9,9 +9,9 @@ from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.nodes import MappingNode, ScalarNode
 from ruamel.yaml.reader import ReaderError
 
+from eqc import limits
 from eqc.diagnostics import EqcError, Source, Span
 from eqc.frontend.tree import Scalar, Sequence, Tree, mapping
-from eqc.ir import limits
 
 _CORE = "tag:yaml.org,2002:"
 _TYPED = {_CORE + name for name in ("int", "float", "bool", "null")}

@@ -5,6 +5,7 @@ from collections.abc import Mapping as AnyMapping
 from contextlib import contextmanager
 from dataclasses import replace
 
+from eqc import limits
 from eqc.diagnostics import EqcError
 from eqc.frontend import claims, declarations, statements
 from eqc.frontend import typecheck as tc
@@ -13,9 +14,8 @@ from eqc.frontend.index_sets import labels_in
 from eqc.frontend.names import Context, Declaration, Declarations
 from eqc.frontend.syntax import Syntax, parse
 from eqc.frontend.tree import Mapping, Tree, entries, items
-from eqc.ir import limits
-from eqc.ir.expressions import Expr
-from eqc.ir.program import Program
+from eqc.ir.expressions import MAIN, Expr
+from eqc.ir.program import Circuit, Program
 
 _SECTIONS = {
     "constants": "constant",
@@ -44,17 +44,17 @@ def resolve_program(tree: Mapping, name: str) -> Program:
     with _bounded_depth(tree):
         declared = _declare(tree)
         found = {kind: declared.all(kind) for kind in _RESOLVERS}
+        state = statements.body(tree.get("state"), Context(declared, in_state=True))
+        body = statements.body(tree.get("circuit"), Context(declared))
         return Program(
             name=name,
             constants=found["constant"],
             sets=found["set"],
             inputs=found["input"],
-            registers=found["register"],
             symmetries=found["symmetry"],
             params=found["param"],
             defines=declared.resolved["define"],
-            state=statements.body(tree.get("state"), Context(declared, in_state=True)),
-            circuit=statements.body(tree.get("circuit"), Context(declared)),
+            circuits={MAIN: Circuit(MAIN, (*found["register"].values(),), state, body)},
             outputs=found["output"],
         )
 

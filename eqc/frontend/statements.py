@@ -144,7 +144,7 @@ def _simple(syntax: Syntax, context: Context, implied: Sequence[ex.Expr]) -> st.
         raise EqcError("which end is this gate on?", span, help="name the ends, as in 'diagonal(a, b):'")
     wires = wires or list(implied)
     require_count(name, len(wires), gate.wires, "wire")
-    return st.Apply(gate.name, _angles(gate, name, values), tuple(map(tc.wire, wires)), span=span)
+    return st.Apply(gate, _angles(gate, name, values), tuple(map(tc.wire, wires)), span=span)
 
 
 def _angles(gate: Gate, name: Syntax, values: Sequence[ex.Expr]) -> tuple[ex.Expr, ...]:

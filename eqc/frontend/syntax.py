@@ -10,9 +10,9 @@ from typing import Any
 import lark
 from lark.lark import PostLex
 
+from eqc import limits
 from eqc.diagnostics import EqcError, Span
 from eqc.frontend.tree import Mapping, Scalar, Tree
-from eqc.ir import limits
 
 _STARTS = [
     "expression",

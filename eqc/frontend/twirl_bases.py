@@ -10,21 +10,22 @@ from itertools import count
 import numpy as np
 
 from eqc.diagnostics import EqcError
-from eqc.frontend.probe import check_hermitian, probe
+from eqc.frontend.dry_run import check_hermitian, dry_run
+from eqc.interpret.evaluate import evaluate_outputs, value_of
+from eqc.interpret.operators import written_terms
+from eqc.interpret.projection import unit_terms
+from eqc.interpret.scope import Request, Scope
+from eqc.interpret.tensor import Axis, Tensor, constant, joint_axes
+from eqc.interpret.unfold import unfold
 from eqc.ir import expressions as ex
 from eqc.ir import sets
 from eqc.ir import statements as st
-from eqc.ir.domains import random_sample, random_weights
-from eqc.ir.evaluate import evaluate_outputs, value_of
 from eqc.ir.nodes import Node, walk
-from eqc.ir.operators import written_terms
 from eqc.ir.program import Program, reachable, rewritten
-from eqc.ir.projection import unit_terms
-from eqc.ir.samples import select
-from eqc.ir.scope import Request, Scope
-from eqc.ir.tensor import Axis, Tensor, constant, joint_axes
-from eqc.ir.unfold import unfold
-from eqc.symmetry.paulis import Paulis, Word, paulis_of, terms_of, word_of
+from eqc.pauli.sentences import PauliSentence, sentence_of, terms_of
+from eqc.portable.paulis import PauliWord, word_of
+from eqc.samples.draw import random_sample, random_weights
+from eqc.samples.encode import select
 from eqc.symmetry.relations import relations
 from eqc.symmetry.twirl import invariants, projected
 
@@ -40,17 +41,17 @@ def with_twirls(program: Program) -> Program:
     for node in reachable(program.defines, *program.symmetries.values()):
         if isinstance(node, ex.Projection):
             raise EqcError("a symmetry's own action cannot use 'twirl'", node.span)
-    roots = (*program.defines.values(), *program.statements, *program.outputs.values())
+    roots = (*program.defines.values(), *program.main.statements, *program.outputs.values())
     twirls = [node for node in walk(*roots) if isinstance(node, ex.Projection)]
     if not twirls:
         return program
 
     @cache
-    def solve(symmetries: tuple[str, ...], words: frozenset[Word]) -> list[Paulis]:
+    def solve(symmetries: tuple[str, ...], words: frozenset[PauliWord]) -> list[PauliSentence]:
         return invariants(relations(program, symmetries), sorted(words))
 
-    bases: dict[int, list[Paulis]] = defaultdict(list)
-    probe(_each_twirl(program, lambda _, node: replace(node, basis=())))
+    bases: dict[int, list[PauliSentence]] = defaultdict(list)
+    dry_run(_each_twirl(program, lambda _, node: replace(node, basis=())))
     # A twirl of a twirl sees its words only once the inner one has its basis.
     while True:
         seen, before = _dry_run(program, bases), dict(bases)
@@ -63,7 +64,7 @@ def with_twirls(program: Program) -> Program:
     def finish(number: int, node: ex.Projection) -> ex.Expr:
         reached = [request for request in seen[number][1] if request.mask is None or request.mask.data.any()]
         if reached and _is_closed(node.operator, program):
-            return _literal(projected(paulis_of(written_terms(reached[0].operator)), bases[number]), node)
+            return _literal(projected(sentence_of(written_terms(reached[0].operator)), bases[number]), node)
         return _with_basis(node, bases[number])
 
     return _each_twirl(program, finish)
@@ -86,20 +87,20 @@ def _each_twirl(program: Program, change: Callable[[int, ex.Projection], ex.Expr
     return rewritten(program, lambda n: change(next(numbers), n) if isinstance(n, ex.Projection) else n)
 
 
-def _with_basis(node: ex.Projection, basis: list[Paulis]) -> ex.Projection:
+def _with_basis(node: ex.Projection, basis: list[PauliSentence]) -> ex.Projection:
     return replace(node, basis=tuple(_literal(element, node) for element in basis))
 
 
-def _literal(operator: Paulis, node: ex.Projection) -> ex.PauliSum:
+def _literal(operator: PauliSentence, node: ex.Projection) -> ex.OperatorLiteral:
     terms = tuple(
         (c.real, "".join(letter for _, letter in string), tuple(wire for wire, _ in string))
         for c, string in terms_of(operator)
     )
-    return ex.PauliSum(terms or ((0.0, "", ()),), type=ex.OPERATOR, span=node.span)
+    return ex.OperatorLiteral(terms or ((0.0, "", ()),), type=ex.OPERATOR, span=node.span)
 
 
 def _dry_run(
-    program: Program, bases: Mapping[int, list[Paulis]]
+    program: Program, bases: Mapping[int, list[PauliSentence]]
 ) -> dict[int, tuple[ex.Projection, list[Request]]]:
     """What each twirl is given, in every iteration. It is overheard by measuring it."""
     seen: dict[int, tuple[ex.Projection, list[Request]]] = {}
@@ -124,7 +125,7 @@ def _dry_run(
     batch = select(random_sample(program, rng), np.newaxis)
     given = {_OPEN: Tensor(np.ones(1, bool), (Axis(_OPEN, 1),))}
     scope = Scope(listening, random_weights(program, rng), batch, sample, overhear, given)
-    unfold(listening.statements, scope)
+    unfold(listening.main.statements, scope)
     evaluate_outputs(scope)
     for name, value in listening.defines.items():
         value_of(ex.Name(name, "define", type=value.type), scope)
@@ -139,7 +140,7 @@ def _taking_both_branches(node: Node) -> Node:
     return replace(node, condition=ex.Call("logical_and", (node.condition, true_along_an_axis), type=ex.BOOL))
 
 
-def _words(requests: list[Request]) -> Iterator[Word]:
+def _words(requests: list[Request]) -> Iterator[PauliWord]:
     for request in requests:
         for terms in unit_terms(request.operator):
             yield from (word_of(string) for phase, string in terms if phase.real)

@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 from math import prod
 
+from eqc import limits
 from eqc.diagnostics import EqcError, Span, did_you_mean
 from eqc.frontend.names import Context
 from eqc.ir import expressions as ex
-from eqc.ir import limits, sets
+from eqc.ir import sets
 from eqc.ir.functions import FUNCTIONS, Function
 
 _HIGHEST_OPERATOR_POWER = 64

@@ -37,7 +37,7 @@ class Dependencies:
 
 
 class DependencyAnalysis:
-    """Call it on nodes for their `Dependencies`, through defines and called blocks. Each node is visited once.
+    """Call it on nodes for their `Dependencies`, through defines and blocks. It visits each node once.
 
     >>> weight = ex.Name("w", "param", type=ex.REAL)
     >>> dependencies = DependencyAnalysis({"angle": ex.Call("sin", (weight,), type=ex.REAL)})

@@ -9,6 +9,9 @@ from eqc.ir.sets import GraphSet, Range, Set
 Kind = Literal["bool", "int", "real", "complex", "wire", "operator"]
 Role = Literal["constant", "param", "input", "register", "define", "variable", "output"]
 
+MAIN = "circuit"
+"""The name of a spec's main circuit."""
+
 
 @dataclass(frozen=True)
 class Type:
@@ -140,7 +143,7 @@ class NamedOperator(Expr):
 
 
 @dataclass(frozen=True)
-class PauliSum(Expr):
+class OperatorLiteral(Expr):
     """A literal operator, as `twirl` leaves it: terms of (coefficient, Pauli word, wires)."""
 
     terms: tuple[tuple[float, str, tuple[int, ...]], ...]
@@ -155,7 +158,7 @@ class Projection(Expr):
 
     operator: Expr
     symmetries: tuple[str, ...]
-    basis: tuple[PauliSum, ...] | None
+    basis: tuple[OperatorLiteral, ...] | None
 
 
 @dataclass(frozen=True)
@@ -164,6 +167,8 @@ class Measure(Expr):
 
     operator: Expr
     outcome: Expr | None = None
+    circuit: str = field(default=MAIN, kw_only=True)
+    """The name of the circuit whose final state is measured."""
 
 
 def integer(value: int) -> Number:

@@ -7,7 +7,7 @@ from typing import Literal
 
 import numpy as np
 
-from eqc.ir.tensor import Array, Namespace, is_static
+from eqc.interpret.tensor import Array, Namespace, is_static
 
 _MOST_EXPONENTS = 16
 
@@ -20,7 +20,7 @@ class Function:
     python: str
     """The same for one sample in emitted code: a format string over the arguments and `np`.
 
-    Without a `symbol` it is one call, of NumPy or of a helper in `backends/runtime/arrays.py`.
+    Without a `symbol` it is one call, of NumPy or of a helper in `eqc/portable/arrays.py`.
     """
     arity: int = 1
     signature: str | None = None

@@ -1,29 +1,17 @@
 """One record per gate. Its matrix, the engine's kernels and each backend's fallback all derive from it."""
 
 from dataclasses import dataclass
-from functools import cache, reduce
+from functools import reduce
 from math import pi
 
 import numpy as np
 
-from eqc.backends.runtime.precision import LARGEST_NORM
-from eqc.ir.tensor import Array, namespace
-
-PAULI = {
-    "I": np.eye(2, dtype=complex),
-    "X": np.array([[0, 1], [1, 0]], complex),
-    "Y": np.array([[0, -1j], [1j, 0]]),
-    "Z": np.array([[1, 0], [0, -1]], complex),
-}
+from eqc.interpret.tensor import Array, namespace
+from eqc.portable.paulis import letters_matrix
+from eqc.portable.precision import LARGEST_NORM
 
 
-@cache
-def word_matrix(word: str) -> Array:
-    """The matrix of a Pauli word, its first letter on the most significant qubit."""
-    return reduce(np.kron, (PAULI[letter] for letter in word), np.ones((1, 1), complex))
-
-
-def half_turn(square: Array) -> tuple[Array, Array]:
+def half_angle(square: Array) -> tuple[Array, Array]:
     """cos(r/2) and sin(r/2)/r for r² = `square`, with every derivative finite at zero. NaN if r is huge."""
     xp = namespace(square)
     small = square < 1e-3
@@ -35,7 +23,7 @@ def half_turn(square: Array) -> tuple[Array, Array]:
 
 
 @dataclass(frozen=True)
-class Turn:
+class PauliRotation:
     """exp(-i/2 · scale · Σ angles[slots[k]] · words[k]), or by the fixed angle `scale` if it has no slots.
 
     Several words must anticommute. A word of identities is a global phase.
@@ -49,10 +37,10 @@ class Turn:
         xp, identity = namespace(angles), np.eye(2 ** len(self.words[0]))
         if len(self.words) == 1:
             half = self.scale / 2 * (angles[..., self.slots[0], None, None] if self.slots else 1.0)
-            return xp.cos(half) * identity - 1j * xp.sin(half) * word_matrix(self.words[0])
+            return xp.cos(half) * identity - 1j * xp.sin(half) * letters_matrix(self.words[0])
         parts = [self.scale * angles[..., slot, None, None] for slot in self.slots]
-        cosine, sine = half_turn(sum(part * part for part in parts))
-        axis = sum(part * word_matrix(word) for part, word in zip(parts, self.words, strict=True))
+        cosine, sine = half_angle(sum(part * part for part in parts))
+        axis = sum(part * letters_matrix(word) for part, word in zip(parts, self.words, strict=True))
         return cosine * identity - 1j * sine * axis
 
 
@@ -61,7 +49,7 @@ class Gate:
     name: str
     parameters: tuple[str, ...]
     """Each takes one angle, except `v`, which takes a vector of three."""
-    turns: tuple[Turn, ...]
+    rotations: tuple[PauliRotation, ...]
     """In the order they are applied."""
     help: str
     prepares: bool = False
@@ -69,7 +57,7 @@ class Gate:
 
     @property
     def wires(self) -> int:
-        return len(self.turns[0].words[0])
+        return len(self.rotations[0].words[0])
 
     @property
     def angles(self) -> int:
@@ -77,19 +65,19 @@ class Gate:
 
     @property
     def is_diagonal(self) -> bool:
-        return all(set(word) <= set("IZ") for turn in self.turns for word in turn.words)
+        return all(set(word) <= set("IZ") for turn in self.rotations for word in turn.words)
 
     def matrix(self, angles: Array) -> Array:
         """The unitary for angles of shape (..., self.angles), its first wire most significant."""
-        return reduce(lambda done, step: step @ done, (turn.matrix(angles) for turn in self.turns))
+        return reduce(lambda done, step: step @ done, (turn.matrix(angles) for turn in self.rotations))
 
 
-def _by(slot: int = 0, **scales: float) -> tuple[Turn, ...]:
-    return tuple(Turn((word,), scale, (slot,)) for word, scale in scales.items())
+def _by(slot: int = 0, **scales: float) -> tuple[PauliRotation, ...]:
+    return tuple(PauliRotation((word,), scale, (slot,)) for word, scale in scales.items())
 
 
-def _fixed(**multiples_of_pi: float) -> tuple[Turn, ...]:
-    return tuple(Turn((word,), multiple * pi) for word, multiple in multiples_of_pi.items())
+def _fixed(**multiples_of_pi: float) -> tuple[PauliRotation, ...]:
+    return tuple(PauliRotation((word,), multiple * pi) for word, multiple in multiples_of_pi.items())
 
 
 _T = ("t",)
@@ -98,7 +86,7 @@ _RECORDS = (
     Gate("ry", _T, _by(Y=1), "exp(-i t Y / 2)"),
     Gate("rz", _T, _by(Z=1), "exp(-i t Z / 2)"),
     Gate("rot", ("a", "b", "c"), _by(0, Z=1) + _by(1, Y=1) + _by(2, Z=1), "rz(a), then ry(b), then rz(c)"),
-    Gate("rv", ("v",), (Turn(("X", "Y", "Z"), 1, (0, 1, 2)),), "exp(-i v·σ / 2), smooth at v = 0"),
+    Gate("rv", ("v",), (PauliRotation(("X", "Y", "Z"), 1, (0, 1, 2)),), "exp(-i v·σ / 2), smooth at v = 0"),
     Gate("p", _T, _by(Z=1, I=-1), "The phase exp(i t) on |1⟩"),
     Gate("h", (), _fixed(Z=1, Y=0.5, I=-1), "Hadamard"),
     Gate("x", (), _fixed(X=1, I=-1), "Pauli X"),

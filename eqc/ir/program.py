@@ -2,14 +2,16 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from math import inf, prod
 from typing import Literal
 
 from eqc.ir.claims import Symmetry
-from eqc.ir.expressions import Binder, Expr, Name
+from eqc.ir.expressions import MAIN, Binder, Expr, Name
+from eqc.ir.gates import Gate
 from eqc.ir.nodes import Node, rewrite, walk
 from eqc.ir.sets import Set
-from eqc.ir.statements import Body
+from eqc.ir.statements import Apply, Body
 
 Quantity = Literal["real", "amplitude", "element", "position", "vector", "pseudovector", "state"]
 SPATIAL = ("position", "vector", "pseudovector")
@@ -27,6 +29,23 @@ def shape_of(dims: tuple[Set, ...]) -> tuple[int, ...]:
 class Register(Node):
     name: str
     dims: tuple[Set, ...]
+
+
+@dataclass(frozen=True)
+class Circuit(Node):
+    """Registers that start as zeros, the statements that prepare their state, and those that follow.
+
+    Each circuit numbers its own wires from 0. A `Measure` names the circuit whose final state it reads.
+    """
+
+    name: str
+    registers: tuple[Register, ...] = ()
+    state: Body = ()
+    body: Body = ()
+
+    @property
+    def statements(self) -> Body:
+        return self.state + self.body
 
 
 @dataclass(frozen=True)
@@ -101,17 +120,33 @@ class Program:
     constants: Mapping[str, int | float]
     sets: Mapping[str, Set]
     inputs: Mapping[str, Input | Graph]
-    registers: Mapping[str, Register]
     symmetries: Mapping[str, Symmetry]
     params: Mapping[str, Param]
     defines: Mapping[str, Expr]
-    state: Body
-    circuit: Body
+    circuits: Mapping[str, Circuit]
     outputs: Mapping[str, Output]
 
     @property
-    def statements(self) -> Body:
-        return self.state + self.circuit
+    def main(self) -> Circuit:
+        """The circuit of the sections `qubits`, `state` and `circuit`. It may be empty."""
+        return self.circuits[MAIN]
+
+    @cached_property
+    def registers(self) -> dict[str, Register]:
+        """Those of all circuits. Their names are unique in a spec."""
+        return {r.name: r for circuit in self.circuits.values() for r in circuit.registers}
+
+    @property
+    def gates(self) -> dict[str, Gate]:
+        """The records of the gates that the circuits apply."""
+        return {
+            node.gate.name: node.gate for node in walk(*self.circuits.values()) if isinstance(node, Apply)
+        }
+
+    def nodes(self) -> Iterator[Node]:
+        """Every node of what the model computes: its statements, its outputs and the defines they use."""
+        statements = (statement for circuit in self.circuits.values() for statement in circuit.statements)
+        return reachable(self.defines, *statements, *self.outputs.values())
 
     @property
     def graphs(self) -> dict[str, Graph]:
@@ -134,8 +169,10 @@ def rewritten(program: Program, change: Callable[[Node], Node]) -> Program:
     return replace(
         program,
         defines={name: rewrite(value, change) for name, value in program.defines.items()},
-        state=rewrite(program.state, change),
-        circuit=rewrite(program.circuit, change),
+        circuits={
+            name: replace(circuit, state=rewrite(circuit.state, change), body=rewrite(circuit.body, change))
+            for name, circuit in program.circuits.items()
+        },
         outputs={
             name: replace(out, value=rewrite(out.value, change)) for name, out in program.outputs.items()
         },

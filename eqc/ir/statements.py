@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from eqc.ir.expressions import Binder, Expr
+from eqc.ir.gates import Gate
 from eqc.ir.nodes import Node
 from eqc.ir.sets import Set
 
@@ -17,9 +18,9 @@ Body = tuple[Statement, ...]
 
 @dataclass(frozen=True)
 class Apply(Statement):
-    """A record of `gates.GATES`. Flattened, the arguments are the gate's angles."""
+    """A gate on some wires. Flattened, the arguments are its angles."""
 
-    gate: str
+    gate: Gate
     arguments: tuple[Expr, ...]
     wires: tuple[Expr, ...]
 

@@ -10,9 +10,9 @@ from math import ceil, cos, sin
 
 import numpy as np
 
-from eqc.backends.runtime.arrays import Array
-from eqc.backends.runtime.paulis import PauliWord, dense_matrix, pauli_terms, string_of
 from eqc.pauli.sentences import PauliSentence, combination, commutator, moved, sentence_of, total
+from eqc.portable.arrays import Array
+from eqc.portable.paulis import PauliWord, dense_matrix, pauli_terms, string_of
 
 _TAYLOR_TERMS = 26
 """Enough for double precision on a slice of norm 2."""

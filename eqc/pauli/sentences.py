@@ -3,7 +3,9 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
-from eqc.backends.runtime.paulis import (
+from eqc import limits
+from eqc.diagnostics import EqcError
+from eqc.portable.paulis import (
     PauliTerm,
     PauliWord,
     anticommute,
@@ -14,8 +16,6 @@ from eqc.backends.runtime.paulis import (
     word_of,
     word_product,
 )
-from eqc.diagnostics import EqcError
-from eqc.ir import limits
 
 PauliSentence = dict[PauliWord, float]
 """The coefficient of each word. The name is PennyLane's."""
@@ -87,7 +87,7 @@ def commutator(first: PauliSentence, second: PauliSentence) -> PauliSentence:
 
 
 def on_zeros(operator: PauliSentence) -> dict[int, complex]:
-    """The operator applied to |0...0⟩: an amplitude for each basis state, whose bit `1 << wire` is that wire."""
+    """The operator applied to |0...0⟩: an amplitude for each basis state, given as a mask of wires."""
     amplitudes: dict[int, complex] = defaultdict(complex)
     for word, coefficient in operator.items():
         amplitudes[word[0]] += coefficient * row_entries(word, word[0])

@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 
 from eqc.diagnostics import EqcError
+from eqc.interpret.evaluate import evaluate
+from eqc.interpret.scope import Scope
+from eqc.interpret.tensor import Array, Axis, Tensor
 from eqc.ir import claims
-from eqc.ir.evaluate import evaluate
 from eqc.ir.expressions import axis_of
 from eqc.ir.program import SPATIAL, Graph, Input, Program
-from eqc.ir.samples import PRESENT, Batch, select
-from eqc.ir.scope import Scope
 from eqc.ir.sets import GraphSet, Set
-from eqc.ir.tensor import Array, Axis, Tensor
+from eqc.samples.encode import PRESENT, Batch, select
 from eqc.symmetry import elements as el
 from eqc.symmetry.axes import moved_array, moved_values
 from eqc.symmetry.flows import integrate
@@ -32,7 +32,7 @@ class Action:
     """An element at one sample x. `samples` holds x, and then what each move makes of it."""
 
     program: Program
-    element: el.Element
+    element: el.GroupElement
     samples: tuple[el.Encoded, ...]
     qubits: tuple[QubitStep, ...]
     """U(g), in the order the steps apply."""
@@ -51,7 +51,7 @@ class Action:
         return values
 
 
-def act(element: el.Element, program: Program, sample: el.Encoded, rows: Axis | None = None) -> Action:
+def act(element: el.GroupElement, program: Program, sample: el.Encoded, rows: Axis | None = None) -> Action:
     """With `rows`, on an unpadded batch without states, and for no flow. U(g) is its first sample's."""
     samples, steps = [sample], []
     for move in element.moves:

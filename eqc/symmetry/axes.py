@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from eqc.diagnostics import EqcError, Span
+from eqc.interpret.tensor import Array
 from eqc.ir.sets import GraphSet, Listed, Pairs, Set
-from eqc.ir.tensor import Array
 from eqc.symmetry.elements import Relabel
 
 

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from eqc.interpret.tensor import Array
 from eqc.ir import claims
 from eqc.ir.program import Program
-from eqc.ir.samples import PRESENT
 from eqc.ir.sets import GraphSet, Labels, Set
-from eqc.ir.tensor import Array
+from eqc.samples.encode import PRESENT
 from eqc.symmetry.permutations import family_generators
 
 Encoded = Mapping[str, Any]
@@ -65,7 +65,7 @@ Move = Relabel | Translate | Rotate | Invert | Substitute | Follow
 
 
 @dataclass(frozen=True, eq=False)
-class Element:
+class GroupElement:
     """Moves in the order they apply. `text` reads as the subject of a sentence: "swapping H[0] and H[1]"."""
 
     moves: tuple[Move, ...]
@@ -75,14 +75,14 @@ class Element:
         return self.text
 
 
-def product(*elements: Element) -> Element:
+def product(*elements: GroupElement) -> GroupElement:
     """The elements one after another."""
     texts = [element.text for element in elements if element.moves]
     moves = tuple(move for element in elements for move in element.moves)
-    return Element(moves, ", then ".join(texts) or "the identity")
+    return GroupElement(moves, ", then ".join(texts) or "the identity")
 
 
-def generators(group: claims.Symmetry | claims.Group, sample: Encoded) -> list[Element]:
+def generators(group: claims.Symmetry | claims.Group, sample: Encoded) -> list[GroupElement]:
     """Elements that generate a dense subgroup. The encoded sample gives the size of each graph."""
     match group:
         case claims.Symmetry(factors=factors):
@@ -112,7 +112,7 @@ def random_element(
     rng: np.random.Generator,
     improper: bool = False,
     exact: bool = False,
-) -> Element:
+) -> GroupElement:
     """Uniform or Haar-random, in the component of O(3) that `improper` names; a random word if declared.
 
     An `exact` one does not round the inputs: a whole step, a turn of a cube, and no flow that moves them.
@@ -137,7 +137,7 @@ def random_element(
         case claims.Wreath(inner, outer):
             rows = np.array([_random_images(inner, rng) for _ in outer.set.elements])
             text = f"permuting {inner.set} within each {outer.set}"
-            each = Element((Relabel({inner.set: rows}, within=outer.set),), text)
+            each = GroupElement((Relabel({inner.set: rows}, within=outer.set),), text)
             return product(each, random_element(outer, program, sample, rng))
         case claims.Generated(discrete, algebra):
             letters = [int(rng.integers(len(discrete))) for _ in range(rng.integers(2, 6)) if discrete]
@@ -147,7 +147,7 @@ def random_element(
     raise TypeError(f"no elements for {group!r}")
 
 
-def is_exact(element: Element) -> bool:
+def is_exact(element: GroupElement) -> bool:
     """Whether a generator can be applied to round inputs without rounding them."""
     return not any(
         isinstance(move, Rotate) or (isinstance(move, Follow) and (move.flow.inputs or move.flow.outputs))
@@ -162,17 +162,19 @@ def _cube_turn(rng: np.random.Generator) -> Array:
     return axis * np.pi * (rng.choice([0.5, 1]), 1, 2 / 3)[parts - 1]
 
 
-def inversion(group: claims.Rotations) -> Element:
-    return Element((Invert(group),), "inverting space")
+def inversion(group: claims.Rotations) -> GroupElement:
+    return GroupElement((Invert(group),), "inverting space")
 
 
-def _translation(by: Array) -> Element:
-    return Element((Translate(by),), f"translating by {_triple(by)}")
+def _translation(by: Array) -> GroupElement:
+    return GroupElement((Translate(by),), f"translating by {_triple(by)}")
 
 
-def _rotation(group: claims.Rotations, vector: Array) -> Element:
+def _rotation(group: claims.Rotations, vector: Array) -> GroupElement:
     angle = np.linalg.norm(vector)
-    return Element((Rotate(group, vector),), f"rotating by {angle:.3g} rad about {_triple(vector / angle)}")
+    return GroupElement(
+        (Rotate(group, vector),), f"rotating by {angle:.3g} rad about {_triple(vector / angle)}"
+    )
 
 
 def _triple(vector: Array) -> str:
@@ -190,20 +192,20 @@ def _extent(program: Program, sample: Encoded) -> float:
     return max((float(np.abs(array).max(initial=0)) for array in arrays), default=0.0)
 
 
-def _declared(generator: claims.Generator, number: int) -> Element:
+def _declared(generator: claims.Generator, number: int) -> GroupElement:
     images = {moved.set: np.array(moved.images, int) for moved in generator.sets}
-    return Element((Relabel(images), Substitute(generator)), f"applying generator {number + 1}")
+    return GroupElement((Relabel(images), Substitute(generator)), f"applying generator {number + 1}")
 
 
-def _flow(group: claims.Generated, number: int, time: float) -> Element:
+def _flow(group: claims.Generated, number: int, time: float) -> GroupElement:
     name = f"flow {number + 1}" if group.algebra[1:] else "the flow"
-    return Element((Follow(group.algebra[number], time),), f"following {name} for t = {time:.3g}")
+    return GroupElement((Follow(group.algebra[number], time),), f"following {name} for t = {time:.3g}")
 
 
-def _permutation(items: Set, images: Array) -> Element:
+def _permutation(items: Set, images: Array) -> GroupElement:
     if np.array_equal(images, np.arange(len(images))):
         return product()
-    return Element((Relabel({items: images}),), _permutation_text(items, images))
+    return GroupElement((Relabel({items: images}),), _permutation_text(items, images))
 
 
 def _permutation_text(items: Set, images: Array) -> str:
@@ -231,7 +233,7 @@ def _random_images(group: claims.Permutations, rng: np.random.Generator) -> Arra
     return (sign * np.arange(size) + rng.integers(size)) % size
 
 
-def _inner_generators(inner: claims.Permutations, outer: claims.Permutations) -> Iterator[Element]:
+def _inner_generators(inner: claims.Permutations, outer: claims.Permutations) -> Iterator[GroupElement]:
     size, copies = len(inner.set.elements), len(outer.set.elements)
     # One copy for each orbit of the outer group is enough, and only a grid has several orbits.
     for copy in range(copies if outer.family == "D4" else min(copies, 1)):
@@ -239,28 +241,28 @@ def _inner_generators(inner: claims.Permutations, outer: claims.Permutations) ->
             rows = np.tile(np.arange(size), (copies, 1))
             rows[copy] = images
             text = f"{_permutation_text(inner.set, rows[copy])} in {outer.set}[{copy}]"
-            yield Element((Relabel({inner.set: rows}, within=outer.set),), text)
+            yield GroupElement((Relabel({inner.set: rows}, within=outer.set),), text)
 
 
 def _graph_sizes(nodes: GraphSet, sample: Encoded) -> tuple[int, int]:
     return len(sample[nodes.graph]["nodes"][PRESENT]), len(sample[nodes.graph]["edges"][PRESENT])
 
 
-def _graph_generators(nodes: GraphSet, sample: Encoded) -> Iterator[Element]:
+def _graph_generators(nodes: GraphSet, sample: Encoded) -> Iterator[GroupElement]:
     (size, count), edges = _graph_sizes(nodes, sample), GraphSet(nodes.graph, "edges")
     if count > 1:
         # A reversal changes the order of every two edges at once.
-        yield Element((Relabel({edges: np.arange(count)[::-1]}),), f"listing {edges} in reverse")
+        yield GroupElement((Relabel({edges: np.arange(count)[::-1]}),), f"listing {edges} in reverse")
     if count:
         flips = {nodes.graph: np.ones(count, bool)}
-        yield Element((Relabel({}, flips),), f"exchanging the ends of each of {edges}")
+        yield GroupElement((Relabel({}, flips),), f"exchanging the ends of each of {edges}")
     yield from (_permutation(nodes, np.array(images)) for images in family_generators("S", size))
 
 
 def _random_relabelling(
     nodes: GraphSet, sample: Encoded, directed: bool, rng: np.random.Generator
-) -> Element:
+) -> GroupElement:
     (size, count), edges = _graph_sizes(nodes, sample), GraphSet(nodes.graph, "edges")
     images: dict[Set, Array] = {nodes: rng.permutation(size), edges: rng.permutation(count)}
     move = Relabel(images, {} if directed else {nodes.graph: rng.random(count) < 0.5})
-    return Element((move,), f"{_permutation_text(nodes, images[nodes])} and shuffling the edges")
+    return GroupElement((move,), f"{_permutation_text(nodes, images[nodes])} and shuffling the edges")

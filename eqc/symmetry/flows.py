@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from eqc.ir.tensor import Array
+from eqc.interpret.tensor import Array
 
 Rate = Callable[[Array], Array]
 

@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 from math import isqrt
 
+from eqc import limits
 from eqc.diagnostics import EqcError, Span
-from eqc.ir import claims, limits
+from eqc.ir import claims
 from eqc.ir.sets import Set
 
 Permutation = tuple[int, ...]

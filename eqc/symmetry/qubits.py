@@ -5,16 +5,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from eqc.circuit import reference
+from eqc.circuit.operations import EvolveOperation, GateOperation, Operation, operations
 from eqc.diagnostics import EqcError
-from eqc.ir import claims, simulate
+from eqc.interpret.evaluate import evaluate, evaluate_operator
+from eqc.interpret.operators import written_terms
+from eqc.interpret.scope import Scope
+from eqc.interpret.tensor import Array
+from eqc.ir import claims
 from eqc.ir import statements as st
-from eqc.ir.evaluate import evaluate, evaluate_operator
 from eqc.ir.gates import GATES
-from eqc.ir.operations import EvolveOperation, GateOperation, Operation, operations
-from eqc.ir.operators import Term, collected, written_terms
 from eqc.ir.program import Register
-from eqc.ir.scope import Scope
-from eqc.ir.tensor import Array
+from eqc.portable.paulis import PauliTerm, collected
 from eqc.symmetry.axes import moved_array
 from eqc.symmetry.elements import Follow, Invert, Move, Relabel, Rotate, Substitute
 
@@ -38,8 +40,8 @@ def qubit_steps(move: Move, scope: Scope) -> list[QubitStep]:
             images = _wire_images(move, scope)
             return [] if images == tuple(range(len(images))) else [Rewire(images)]
         case Rotate(group, vector):
-            written = st.Apply("rv", (), (), span=group.span)
-            return [GateOperation(written, (), (w,), GATES["rv"], vector) for w in spin_wires(group, scope)]
+            written = st.Apply(GATES["rv"], (), (), span=group.span)
+            return [GateOperation(written, (), (w,), written.gate, vector) for w in spin_wires(group, scope)]
         case Invert(group):
             return list(operations(group.inversion, scope))
         case Substitute(generator):
@@ -57,7 +59,7 @@ def spin_wires(group: claims.Rotations, scope: Scope) -> list[int]:
     return wires
 
 
-def charge(flow: claims.Flow, scope: Scope) -> list[Term]:
+def charge(flow: claims.Flow, scope: Scope) -> list[PauliTerm]:
     """The H of a flow's exp(-i t H)."""
     if flow.qubits is None:
         return []
@@ -68,12 +70,12 @@ def charge(flow: claims.Flow, scope: Scope) -> list[Term]:
 
 
 def apply_steps(state: Array, steps: Iterable[QubitStep]) -> Array:
-    """U times a state, laid out as in `eqc.ir.simulate`."""
+    """U times a state, laid out as in `eqc.circuit.reference`."""
     for step in steps:
         if isinstance(step, Rewire):
             state = np.moveaxis(state, range(len(step.images)), step.images)
         else:
-            state = simulate.run(state, [step])
+            state = reference.run(state, [step])
     return state
 
 

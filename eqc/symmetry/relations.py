@@ -5,25 +5,18 @@ from functools import partial
 
 import numpy as np
 
+from eqc.circuit.exponents import exponents
 from eqc.diagnostics import EqcError
+from eqc.interpret.scope import Scope
 from eqc.ir import claims
-from eqc.ir.domains import random_sample
 from eqc.ir.expressions import Feature, Name
 from eqc.ir.nodes import Node, walk
 from eqc.ir.program import Program, reachable
-from eqc.ir.scope import Scope
-from eqc.symmetry.elements import Element, Encoded, Follow, Rotate, generators
-from eqc.symmetry.paulis import (
-    Paulis,
-    Word,
-    commutator,
-    conjugated,
-    exponents,
-    moved,
-    paulis_of,
-    total,
-    word_of,
-)
+from eqc.pauli.propagation import conjugated
+from eqc.pauli.sentences import PauliSentence, commutator, moved, sentence_of, total
+from eqc.portable.paulis import PauliWord, word_of
+from eqc.samples.draw import random_sample
+from eqc.symmetry.elements import Encoded, Follow, GroupElement, Rotate, generators
 from eqc.symmetry.qubits import Rewire, charge, qubit_steps, spin_wires
 from eqc.symmetry.twirl import Relation
 
@@ -34,7 +27,7 @@ def relations(program: Program, names: Iterable[str], sample: Encoded | None = N
     return [relation for element in elements(scope, names) if (relation := _relation(element, scope))]
 
 
-def elements(scope: Scope, names: Iterable[str]) -> Iterator[Element]:
+def elements(scope: Scope, names: Iterable[str]) -> Iterator[GroupElement]:
     for name in names:
         symmetry = scope.program.symmetries[name]
         for node in reachable(scope.program.defines, *_on_qubits(symmetry)):
@@ -55,25 +48,25 @@ def _on_qubits(symmetry: claims.Symmetry) -> Iterator[Node]:
                 yield part
 
 
-def _relation(element: Element, scope: Scope) -> Relation | None:
+def _relation(element: GroupElement, scope: Scope) -> Relation | None:
     match element.moves:
         case [Rotate(group, vector)]:
             axis = [(letter, part) for letter, part in zip("XYZ", vector.tolist(), strict=True)]
             spins = spin_wires(group, scope)
             return _lie(total((word_of([(wire, letter)]), part) for wire in spins for letter, part in axis))
         case [Follow(flow)]:
-            return _lie(paulis_of(charge(flow, scope)))
+            return _lie(sentence_of(charge(flow, scope)))
     steps = [step for move in element.moves for step in qubit_steps(move, scope)]
     parts = [step if isinstance(step, Rewire) else exponents(step) for step in steps]
     return partial(_discrete, parts) if parts else None
 
 
-def _lie(generator: Paulis) -> Relation | None:
+def _lie(generator: PauliSentence) -> Relation | None:
     scale = max(map(abs, generator.values()), default=0)
     return (lambda word: commutator(generator, {word: 0.5 / scale})) if generator else None
 
 
-def _discrete(steps: list[Rewire | list[Paulis]], word: Word) -> Paulis:
+def _discrete(steps: list[Rewire | list[PauliSentence]], word: PauliWord) -> PauliSentence:
     image = {word: 1.0}
     for step in steps:
         if isinstance(step, Rewire):

@@ -12,21 +12,24 @@ from math import inf
 
 import numpy as np
 
+from eqc import limits
 from eqc.diagnostics import EqcError
-from eqc.ir import limits
-from eqc.ir.tensor import Array
-from eqc.symmetry.paulis import Paulis, Word, combination, dot, weight
+from eqc.interpret.tensor import Array
+from eqc.pauli.sentences import PauliSentence, combination, dot, weight
+from eqc.portable.paulis import PauliWord
 
-Relation = Callable[[Word], Paulis]
+Relation = Callable[[PauliWord], PauliSentence]
 """For one generator: from a word to an operator that every invariant is orthogonal to."""
 
-_ZERO: Word = (-1, -1)
+_ZERO: PauliWord = (-1, -1)
 """Stands for a coefficient that is 0."""
 _NEGLIGIBLE = 1e-9
 _DIGITS = 14
 
 
-def invariants(relations: Sequence[Relation], words: Iterable[Word], widest: float = inf) -> list[Paulis]:
+def invariants(
+    relations: Sequence[Relation], words: Iterable[PauliWord], widest: float = inf
+) -> list[PauliSentence]:
     """An orthogonal basis for the twirls of the words, each with a largest coefficient of 1.
 
     With `widest`, only invariants whose every term acts on at most that many wires count.
@@ -39,8 +42,8 @@ def invariants(relations: Sequence[Relation], words: Iterable[Word], widest: flo
     for row in rows:
         for first, second in pairwise(row):
             linked.join(first, second, None)
-    rows_of: dict[Word, list[Paulis]] = defaultdict(list)
-    seeds_of: dict[Word, dict[Word, None]] = defaultdict(dict)
+    rows_of: dict[PauliWord, list[PauliSentence]] = defaultdict(list)
+    seeds_of: dict[PauliWord, dict[PauliWord, None]] = defaultdict(dict)
     for row in rows:
         rows_of[linked.find(min(row))[0]].append(row)
     for root in (ties.find(seed)[0] for seed in seeds):
@@ -54,17 +57,17 @@ def invariants(relations: Sequence[Relation], words: Iterable[Word], widest: flo
     ]
 
 
-def projected(operator: Paulis, basis: Iterable[Paulis]) -> Paulis:
+def projected(operator: PauliSentence, basis: Iterable[PauliSentence]) -> PauliSentence:
     return combination((dot(operator, element) / dot(element, element), element) for element in basis)
 
 
 class _Ties:
     """Classes of words whose coefficients agree up to a sign: a union-find."""
 
-    def __init__(self, words: Iterable[Word]) -> None:
+    def __init__(self, words: Iterable[PauliWord]) -> None:
         self.parents = {word: (word, 1) for word in (_ZERO, *words)}
 
-    def find(self, word: Word) -> tuple[Word, int]:
+    def find(self, word: PauliWord) -> tuple[PauliWord, int]:
         """The root of a word's class, and the word's coefficient where the root's is 1."""
         sign = 1
         while (above := self.parents[word])[0] != word:
@@ -73,7 +76,7 @@ class _Ties:
             word, sign = grandparent, sign * above[1] * step
         return word, sign
 
-    def join(self, first: Word, second: Word, ratio: int | None) -> None:
+    def join(self, first: PauliWord, second: PauliWord, ratio: int | None) -> None:
         """Say that the first coefficient is `ratio` times the second, or with None, just that they belong."""
         (low, a), (high, b) = sorted((self.find(first), self.find(second)))
         if low != high:
@@ -81,23 +84,25 @@ class _Ties:
         elif ratio and a != ratio * b:
             self.parents[low] = _ZERO, 1
 
-    def classes(self) -> dict[Word, Paulis]:
-        found: dict[Word, Paulis] = defaultdict(dict)
+    def classes(self) -> dict[PauliWord, PauliSentence]:
+        found: dict[PauliWord, PauliSentence] = defaultdict(dict)
         for word in self.parents:
             root, sign = self.find(word)
             found[root][word] = sign
         del found[_ZERO]
         return found
 
-    def in_classes(self, relation: Paulis) -> Paulis:
-        found: Paulis = defaultdict(float)
+    def in_classes(self, relation: PauliSentence) -> PauliSentence:
+        found: PauliSentence = defaultdict(float)
         for word, coefficient in relation.items():
             root, sign = self.find(word)
             found[root] += sign * coefficient
         return {root: value for root, value in found.items() if root != _ZERO and abs(value) > 1e-12}
 
 
-def _tie(relations: Sequence[Relation], seeds: list[Word], widest: float) -> tuple[_Ties, list[Paulis]]:
+def _tie(
+    relations: Sequence[Relation], seeds: list[PauliWord], widest: float
+) -> tuple[_Ties, list[PauliSentence]]:
     """Reach every word that the seeds are related to. Returns their ties, and the other relations."""
     ties, others, pending, entries = _Ties(seeds), [], list(seeds), 0
     while pending:
@@ -125,7 +130,9 @@ def _tie(relations: Sequence[Relation], seeds: list[Word], widest: float) -> tup
     return ties, others
 
 
-def _solve(classes: dict[Word, Paulis], rows: list[Paulis], wanted: Iterable[Word]) -> Iterator[Paulis]:
+def _solve(
+    classes: dict[PauliWord, PauliSentence], rows: list[PauliSentence], wanted: Iterable[PauliWord]
+) -> Iterator[PauliSentence]:
     """The twirls of some of the classes, made orthogonal, where the rows relate all of them."""
     if not rows:
         yield from classes.values()

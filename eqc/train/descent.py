@@ -8,8 +8,8 @@ import jax
 import numpy as np
 import optax
 
-from eqc.ir.samples import Batch, select
-from eqc.ir.tensor import Array
+from eqc.interpret.tensor import Array
+from eqc.samples.encode import Batch, select
 from eqc.train.budget import Budget
 from eqc.train.problem import Problem
 from eqc.train.state import State

@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
+from eqc.interpret.evaluate import evaluate
+from eqc.interpret.scope import Scope
 from eqc.ir import expressions as ex
-from eqc.ir.evaluate import evaluate
 from eqc.ir.nodes import Node, walk
 from eqc.ir.program import Program, reachable
-from eqc.ir.scope import Scope
 from eqc.ir.sets import GraphSet, Pairs, Set
 
 _PRODUCTS = ("multiply", "inner", "dot", "matvec", "vecmat", "matmul")

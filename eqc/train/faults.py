@@ -3,11 +3,11 @@
 import jax
 import numpy as np
 
-from eqc.check.nonfinite import NotFinite, not_finite
+from eqc.check.explain.nonfinite import NotFinite, not_finite
 from eqc.diagnostics import Diagnostic
+from eqc.interpret.tensor import Array
 from eqc.ir.expressions import Role
-from eqc.ir.samples import Batch, select
-from eqc.ir.tensor import Array
+from eqc.samples.encode import Batch, select
 from eqc.train.problem import Problem
 
 _SAMPLES_AT_ONCE = 32

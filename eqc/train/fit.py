@@ -7,7 +7,7 @@ from dataclasses import replace
 from math import isfinite
 from typing import Any
 
-from eqc.check.nonfinite import NotFinite
+from eqc.check.explain.nonfinite import NotFinite
 from eqc.diagnostics import EqcError
 from eqc.train.budget import Budget
 from eqc.train.descent import descend

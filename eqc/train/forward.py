@@ -7,10 +7,10 @@ from typing import Any
 import jax
 import numpy as np
 
-from eqc.engine.apply import Apply
+from eqc.engine.apply import ApplyFunction
+from eqc.interpret.tensor import Array
 from eqc.ir.program import Graph, Program
-from eqc.ir.samples import Batch, select
-from eqc.ir.tensor import Array
+from eqc.samples.encode import Batch, select
 
 LARGEST_CHUNK = 1024
 
@@ -25,7 +25,7 @@ def wide() -> AbstractContextManager[Any]:
 
 
 def outputs_and_forces(
-    program: Program, apply: Apply, params: Mapping[str, Array], batch: Batch, energy: str | None
+    program: Program, apply: ApplyFunction, params: Mapping[str, Array], batch: Batch, energy: str | None
 ) -> tuple[dict[str, Array], Batch]:
     """Forces are minus the gradient of the output `energy`, if given, laid out like the batch's positions."""
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from eqc.diagnostics import EqcError
-from eqc.ir.tensor import Array
+from eqc.interpret.tensor import Array
 from eqc.train.budget import Budget, budget_of
 from eqc.train.descent import minibatches
 from eqc.train.fit import fit

@@ -9,11 +9,11 @@ import numpy as np
 
 from eqc.diagnostics import EqcError, did_you_mean
 from eqc.frontend.load import Spec
+from eqc.interpret.evaluate import evaluate
+from eqc.interpret.scope import Scope
+from eqc.interpret.tensor import Array, Tensor
 from eqc.ir import expressions as ex
-from eqc.ir.evaluate import evaluate
 from eqc.ir.program import reachable
-from eqc.ir.scope import Scope
-from eqc.ir.tensor import Array, Tensor
 from eqc.train.targets import Target
 
 

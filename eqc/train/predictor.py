@@ -10,14 +10,14 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from eqc.check.nonfinite import require_finite
+from eqc.check.explain.nonfinite import require_finite
 from eqc.data.dataset import Dataset
 from eqc.diagnostics import EqcError
-from eqc.engine.apply import Apply
+from eqc.engine.apply import ApplyFunction
+from eqc.interpret.tensor import Array
 from eqc.ir.program import SPATIAL, Input, Program
-from eqc.ir.samples import SAMPLES, Batch, Sample, select, stack
-from eqc.ir.tensor import Array
-from eqc.ir.weights import checked_weights
+from eqc.samples.encode import SAMPLES, Batch, Sample, select, stack
+from eqc.samples.weights import checked_weights
 from eqc.train.forward import LARGEST_CHUNK, in_chunks, outputs_and_forces, wide
 from eqc.train.progress import bar
 
@@ -25,7 +25,7 @@ from eqc.train.progress import bar
 class Predictor:
     """`apply` is the model's `forward`. A result that is not finite is an error."""
 
-    def __init__(self, program: Program, apply: Apply, params: Mapping[str, Array]) -> None:
+    def __init__(self, program: Program, apply: ApplyFunction, params: Mapping[str, Array]) -> None:
         self._program, self._params = program, checked_weights(program, params)
         self._forward = partial(outputs_and_forces, program, apply, self._params)
         self._compiled = jax.jit(self._forward, static_argnames="energy")

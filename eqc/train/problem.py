@@ -8,18 +8,18 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from eqc.check.nonfinite import NotFinite, first_not_finite, require_finite
+from eqc.check.explain.nonfinite import NotFinite, first_not_finite, require_finite
 from eqc.data.audit import audit
 from eqc.data.dataset import Dataset
 from eqc.diagnostics import Diagnostic, EqcError, Span, did_you_mean
-from eqc.engine.apply import Apply
+from eqc.engine.apply import ApplyFunction
 from eqc.engine.shots import with_shots
 from eqc.frontend.load import Spec
+from eqc.interpret.scope import Scope
+from eqc.interpret.tensor import Array, Axis, Tensor
 from eqc.ir.expressions import Expr
-from eqc.ir.samples import SAMPLES, Batch, select
-from eqc.ir.scaling import OFFSET
-from eqc.ir.scope import Scope
-from eqc.ir.tensor import Array, Axis, Tensor
+from eqc.samples.encode import SAMPLES, Batch, select
+from eqc.samples.scaling import OFFSET
 from eqc.train.forward import even_chunk, in_chunks, outputs_and_forces
 from eqc.train.losses import Term, loss_terms, minimised, per_sample, relative
 from eqc.train.metrics import scores
@@ -40,7 +40,7 @@ class Problem:
     `apply` is the model's `forward`.
     """
 
-    def __init__(self, spec: Spec, dataset: Dataset, apply: Apply) -> None:
+    def __init__(self, spec: Spec, dataset: Dataset, apply: ApplyFunction) -> None:
         self.spec, self.dataset, self._apply = spec, dataset, apply
         self.parts = assign_parts(spec, dataset)
         self.rows = {part: np.flatnonzero(self.parts == part) for part in PARTS if part in self.parts}

@@ -12,8 +12,8 @@ import numpy as np
 from scipy.optimize import least_squares, minimize
 from threadpoolctl import threadpool_limits
 
-from eqc.ir.samples import Batch
-from eqc.ir.tensor import Array
+from eqc.interpret.tensor import Array
+from eqc.samples.encode import Batch
 from eqc.train.budget import Budget
 from eqc.train.forward import even_chunk, in_chunks
 from eqc.train.problem import Problem

@@ -9,11 +9,11 @@ import jax.numpy as jnp
 import numpy as np
 
 from eqc.data.dataset import Dataset
-from eqc.ir.evaluate import members
+from eqc.interpret.evaluate import members
+from eqc.interpret.scope import Scope
+from eqc.interpret.tensor import Array, Axis
 from eqc.ir.program import Program
-from eqc.ir.samples import PRESENT, Batch
-from eqc.ir.scope import Scope
-from eqc.ir.tensor import Array, Axis
+from eqc.samples.encode import PRESENT, Batch
 
 FORCES = "forces"
 

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from eqc.interpret.tensor import Array, namespace
 from eqc.ir.program import Program
-from eqc.ir.tensor import Array, namespace
-from eqc.ir.weights import frozen_entries, initial_weights
+from eqc.samples.weights import frozen_entries, initial_weights
 
 
 class FreeWeights:

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import eqc
-from eqc.backends.emit import load_module, model_source
+from eqc.backends.codegen.emit import load_module, model_source
 
 MODEL = eqc.loads("""
 eqc: 1

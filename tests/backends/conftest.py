@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 import eqc
-from eqc.backends.emit import load_module, model_source
-from eqc.backends.trial import trial
-from eqc.ir import simulate
-from eqc.ir.decode import decode
+from eqc.backends.codegen.emit import load_module, model_source
+from eqc.backends.smoke_case import smoke_case
+from eqc.circuit import reference
+from eqc.samples.decode import decode
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Case:
             )
 
     def unitary(self):
-        return simulate.unitary(self.trial.circuit, range(self.trial.qubits))
+        return reference.unitary(self.trial.circuit, range(self.trial.qubits))
 
 
 @cache
@@ -44,8 +44,8 @@ def _case(spec, seed=0, **constants):
         model = eqc.loads(spec, **constants)
     else:
         model = eqc.load(local if local.exists() else spec, **constants)
-    found = trial(model.program, seed)
-    expected = simulate.simulate(model.program, found.params, found.encoded)
+    found = smoke_case(model.program, seed)
+    expected = reference.simulate(model.program, found.params, found.encoded)
     return Case(model, found.params, decode(model.program, found.encoded), expected, found)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import eqc
-from eqc.backends.emit import model_source
+from eqc.backends.codegen.emit import model_source
 
 ANSWERS = sorted((Path(__file__).parents[1] / "answers").glob("*.answers.json"))
 

@@ -10,7 +10,7 @@ from click.testing import CliRunner
 from qiskit.quantum_info import Operator
 
 import eqc
-from eqc.api import compile as compiling
+from eqc.backends import build as compiling
 from eqc.cli.main import main
 from eqc.train.folder import FORMAT, PARAMS, RunFolder
 

@@ -8,7 +8,7 @@ import qiskit.qasm3
 from qiskit.quantum_info import Operator
 
 from eqc.ir import gates
-from eqc.ir.gates import GATES, Gate, Turn
+from eqc.ir.gates import GATES, Gate, PauliRotation
 
 TARGETS = ["pennylane", "cirq", "qiskit", "qasm3"]
 
@@ -65,10 +65,10 @@ def test_gate_is_undone_in_an_edu(gate, case, same_up_to_phase):
 @pytest.mark.parametrize("target", TARGETS)
 def test_a_new_gate_needs_only_its_record(target, case, same_up_to_phase, monkeypatch):
     turns = (
-        Turn(("XZY",), 0.7, (0,)),
-        Turn(("IYZ",), np.pi / 2),
-        Turn(("IZI", "IXI"), 2, (1, 0)),
-        Turn(("III",), 1),
+        PauliRotation(("XZY",), 0.7, (0,)),
+        PauliRotation(("IYZ",), np.pi / 2),
+        PauliRotation(("IZI", "IXI"), 2, (1, 0)),
+        PauliRotation(("III",), 1),
     )
     gate = Gate("novel", ("a", "b"), turns, "Made up")
     monkeypatch.setitem(gates.GATES, gate.name, gate)

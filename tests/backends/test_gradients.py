@@ -5,8 +5,8 @@ import numpy as np
 import pennylane as qml
 import pytest
 
-from eqc.ir.samples import encode
-from eqc.ir.simulate import simulate
+from eqc.circuit.reference import simulate
+from eqc.samples.encode import encode
 
 jax.config.update("jax_enable_x64", True)
 

@@ -14,7 +14,7 @@ from qiskit.transpiler import CouplingMap
 from qiskit_aer.primitives import EstimatorV2, SamplerV2
 
 import eqc
-from eqc.backends.emit import load_module, model_source
+from eqc.backends.codegen.emit import load_module, model_source
 from eqc.backends.matrices import refuse_matrices
 from eqc.diagnostics import EqcError
 from eqc.frontend.load import examples

@@ -7,9 +7,9 @@ import sys
 import numpy as np
 import pytest
 
-from eqc.backends.emit import TARGETS, model_source
-from eqc.backends.layout import wrapped
-from eqc.ir.weights import initial_weights
+from eqc.backends.codegen.emit import TARGETS, model_source
+from eqc.backends.codegen.layout import wrapped
+from eqc.samples.weights import initial_weights
 
 SDKS = ["pennylane", "cirq", "qiskit"]
 SINKS = ["expressions", "graphs", "statements", "clashes"]

@@ -8,8 +8,8 @@ from qiskit import transpile
 from qiskit.quantum_info import Operator
 
 from eqc.data.load import load_dataset
-from eqc.ir.decode import decode
-from eqc.ir.samples import select
+from eqc.samples.decode import decode
+from eqc.samples.encode import select
 
 
 def in_cx(circuit):

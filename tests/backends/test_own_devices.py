@@ -10,7 +10,7 @@ from qiskit_aer.noise import NoiseModel, depolarizing_error
 from qiskit_aer.primitives import EstimatorV2, SamplerV2
 
 import eqc
-from eqc.backends.emit import load_module, model_source
+from eqc.backends.codegen.emit import load_module, model_source
 
 
 def flipped(sdk, qubits=1):

@@ -6,13 +6,13 @@ import pytest
 from click.testing import CliRunner
 
 import eqc
-from eqc.api.hardware import Execution
 from eqc.api.runs import Run
-from eqc.backends.runtime.observables import Observable
-from eqc.backends.runtime.shots import settings_for
+from eqc.backends.execution.predict import Execution
+from eqc.circuit.reference import simulate
 from eqc.cli.main import main
-from eqc.ir.samples import encode
-from eqc.ir.simulate import simulate
+from eqc.portable.observables import Observable
+from eqc.portable.shots import settings_for
+from eqc.samples.encode import encode
 from eqc.train.folder import FORMAT, PARAMS, RunFolder
 
 # Two outputs are not linear in what is measured, and the terms of one are strongly correlated.

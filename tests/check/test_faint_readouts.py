@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 
-from eqc.check.measuring import Products, of_state
-from eqc.ir.operators import from_words
-from eqc.ir.scope import Request
-from eqc.ir.tensor import Axis, constant
+from eqc.check.readouts.measuring import Products, of_state
+from eqc.interpret.operators import from_words
+from eqc.interpret.scope import Request
+from eqc.interpret.tensor import Axis, constant
 
 RING = """
     const n = 8

@@ -9,10 +9,10 @@ import eqc
 from benchmarks.soundness import inputs
 from benchmarks.soundness.oracle import truth
 from benchmarks.soundness.simulator import ProductStates, StateVectors, operations
-from eqc.ir.evaluate import evaluate_outputs
-from eqc.ir.scope import Scope
-from eqc.ir.simulate import simulate
-from eqc.ir.tensor import Axis
+from eqc.circuit.reference import simulate
+from eqc.interpret.evaluate import evaluate_outputs
+from eqc.interpret.scope import Scope
+from eqc.interpret.tensor import Axis
 
 RING = """eqc 1
 const n = {n}
@@ -116,7 +116,7 @@ def test_its_simulators_agree_with_the_reference(simulator, more):
     text += f"circuit {{ rot(i, x[i], 1) q[i] for i in site; rx(1) q[0] if x[1] > 0; {more} }}"
     program, simulator, axis = eqc.loads(text, "case.eqc").program, simulator(3), Axis("sample", 6)
     scope = Scope(program, {}, inputs.degenerate(program, [0], 6, None, np.random.default_rng(0)), axis)
-    states = simulator.run(simulator.zeros(6), operations(program.circuit, scope))
+    states = simulator.run(simulator.zeros(6), operations(program.main.body, scope))
     found = evaluate_outputs(replace(scope, measurement=simulator.measurement(states, axis)))
     for row, x in enumerate(scope.inputs["x"]):
         for name, expected in simulate(program, {}, {"x": x}).items():

@@ -3,7 +3,7 @@
 import pytest
 
 import eqc
-from eqc.check import states
+from eqc.circuit import statevector
 
 RING = """
     const n = 24
@@ -31,13 +31,13 @@ def ring(state="h q[i] for i in site", circuit="", output="sum(expval(X(q[i])) f
 
 @pytest.fixture(autouse=True)
 def no_large_state(monkeypatch):
-    run = states.run
+    run = statevector.run
 
     def guarded(state, pieces):
-        assert state.ndim <= states.MOST_QUBITS
+        assert state.ndim <= statevector.MOST_QUBITS
         return run(state, pieces)
 
-    monkeypatch.setattr(states, "run", guarded)
+    monkeypatch.setattr(statevector, "run", guarded)
 
 
 @pytest.mark.parametrize(

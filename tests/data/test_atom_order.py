@@ -9,8 +9,8 @@ from ase.build import molecule
 from ase.data.s22 import create_s22_system
 from scipy.spatial.transform import Rotation
 
+from eqc.chem.structures import AtomLayout
 from eqc.data.load import load_dataset
-from eqc.data.structures import AtomLayout
 
 ROLES = """
 sets: {Hm: 3, Hc: 2}

@@ -9,7 +9,7 @@ from rdkit.Chem import AllChem
 
 from eqc.data.load import load_dataset
 from eqc.data.locate import find_data
-from eqc.ir.samples import select, stack
+from eqc.samples.encode import select, stack
 
 RICH = """
 inputs:

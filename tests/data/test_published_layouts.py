@@ -11,7 +11,7 @@ from rdkit import Chem
 
 from eqc.data.load import load_dataset
 from eqc.data.names import Expected
-from eqc.data.read import read_records, source_files
+from eqc.data.readers.formats import read_records, source_files
 
 QM9 = """3
 gdb 1\t800.0\t440.0\t280.0\t1.85\t6.3\t-0.29\t0.07\t0.36\t19.0\t2.1*^-2\t-76.40\t-76.41\t-76.42\t-76.43\t6.0\t

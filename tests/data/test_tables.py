@@ -8,7 +8,6 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from eqc.data import files
 from eqc.data.load import load_dataset
 from eqc.data.numbers import NumberReader
 from eqc.data.records import Records
@@ -88,7 +87,7 @@ def test_unreadable_files_are_named(qm9, file, refusal, tmp_path, monkeypatch):
     assert "cannot tell the format" in refusal(qm9, file("data.pkl", ""))
     assert "there is no data file" in refusal(qm9, tmp_path / "absent.csv")
     assert "--data" in refusal(qm9)
-    monkeypatch.setattr(files, "MOST_BYTES", 1000)
+    monkeypatch.setattr("eqc.data.readers.text.MOST_BYTES", 1000)
     assert "limit" in refusal(qm9, file("large.csv.gz", gzip.compress(CLEAN.encode() * 100)))
 
 

@@ -11,10 +11,10 @@ import numpy as np
 import pytest
 
 import eqc
+from eqc.circuit.reference import simulate
 from eqc.ir.program import Graph
-from eqc.ir.samples import encode
 from eqc.ir.sets import Labels
-from eqc.ir.simulate import simulate
+from eqc.samples.encode import encode
 
 HERE = Path(__file__).parent
 

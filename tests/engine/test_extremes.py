@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 
 import eqc
-from eqc.backends.emit import load_module, model_source
-from eqc.ir.operators import from_words
-from eqc.ir.samples import encode
-from eqc.ir.simulate import simulate
+from eqc.backends.codegen.emit import load_module, model_source
+from eqc.circuit.reference import simulate
+from eqc.interpret.operators import from_words
+from eqc.samples.encode import encode
 
 SDKS = ("cirq", "qiskit", "pennylane")
 

@@ -11,7 +11,7 @@ import pytest
 
 import eqc
 from eqc.engine.memory import cgroup_limits
-from eqc.engine.native import driver
+from eqc.engine.statevector.native import driver
 
 SPEC = """
 eqc: 1

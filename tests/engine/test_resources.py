@@ -11,7 +11,7 @@ import pytest
 
 from eqc.diagnostics import EqcError
 from eqc.engine.memory import LIMIT_VARIABLE
-from eqc.engine.native import driver, launch
+from eqc.engine.statevector.native import driver, launch
 
 # Past one tile of the native executor, with gates within tiles and across them.
 LARGE = """
@@ -117,7 +117,7 @@ def test_the_array_executor_shards_a_batch_over_devices():
 
 def test_a_second_process_finds_the_kernels_compiled():
     driver.compiled(0)
-    command = [sys.executable, "-c", "from eqc.engine.native.driver import compiled; compiled(0)"]
+    command = [sys.executable, "-c", "from eqc.engine.statevector.native.driver import compiled; compiled(0)"]
     log = subprocess.check_output(command, env=os.environ | {"NUMBA_DEBUG_CACHE": "1"}, text=True)
     assert "data loaded from" in log and "data saved to" not in log
 

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import eqc
-from eqc.ir.samples import encode
-from eqc.ir.simulate import simulate
+from eqc.circuit.reference import simulate
+from eqc.samples.encode import encode
 
 HEAD = """eqc 1
 set purine = [A, G]

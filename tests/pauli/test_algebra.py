@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 from scipy.linalg import expm
 from scipy.stats import unitary_group
 
-from eqc.backends.runtime import paulis
 from eqc.pauli.propagation import conjugated, conjugated_by_matrix
 from eqc.pauli.sentences import commutator, dot, on_zeros, sentence_of, terms_of
+from eqc.portable import paulis
 
 SIGMA = {"I": [[1, 0], [0, 1]], "X": [[0, 1], [1, 0]], "Y": [[0, -1j], [1j, 0]], "Z": [[1, 0], [0, -1]]}
 # Past 32 and 64 bits, and not in order.

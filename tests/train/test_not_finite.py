@@ -5,7 +5,7 @@ import pytest
 
 import eqc
 from eqc.api.training import Diverged
-from eqc.backends.emit import load_module, model_source
+from eqc.backends.codegen.emit import load_module, model_source
 
 ANGLE = """
 eqc: 1

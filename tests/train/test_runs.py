@@ -15,7 +15,7 @@ import numpy as np
 import pytest
 
 import eqc
-from eqc.backends.harness import harness_source
+from eqc.backends.codegen.train_script import harness_source
 from eqc.train import fit, plots
 from eqc.train.state import State
 

@@ -7,7 +7,7 @@ import pytest
 
 import eqc
 from eqc.api.training import prepare
-from eqc.backends.emit import load_module, model_source
+from eqc.backends.codegen.emit import load_module, model_source
 
 ATOM = {"H": -13.6, "C": -1029.0, "O": -2042.5}
 GRAPH = """

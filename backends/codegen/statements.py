@@ -1,0 +1,155 @@
+"""Statements as Python: blocks become functions, and loops stay loops."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import count
+
+from eqc.backends.codegen.expressions import Level, elements, iterable, listed, python, target
+from eqc.backends.codegen.scope import PrintScope, Variable, tuple_of
+from eqc.ir import expressions as ex
+from eqc.ir import sets
+from eqc.ir import statements as st
+from eqc.ir.gates import Gate
+from eqc.ir.nodes import Node, children
+
+Lines = list[str]
+
+
+def indented(lines: Iterable[str]) -> Lines:
+    return [line and f"    {line}" for line in lines]
+
+
+def function(header: str, body: Lines) -> Lines:
+    return [f"def {header}:", *indented(body or ["pass"])]
+
+
+@dataclass
+class Blocks:
+    """Writes statements, and collects a function for each distinct text of a block that they call."""
+
+    name_of: Callable[[str, int], str]
+    functions: dict[tuple[str, ...], tuple[str, Lines]] = field(default_factory=dict)
+
+    def body(self, statements: st.Body, scope: PrintScope, keys: Sequence[ex.Expr] = ()) -> Lines:
+        """`keys` are those that the loops around it are ordered by."""
+        return [line for statement in statements for line in self._statement(statement, scope, keys)]
+
+    def _suite(self, header: str, body: st.Body, scope: PrintScope, keys: Sequence[ex.Expr]) -> Lines:
+        return [f"{header}:", *indented(self.body(body, scope, keys) or ["pass"])]
+
+    def _statement(self, statement: st.Statement, scope: PrintScope, keys: Sequence[ex.Expr]) -> Lines:
+        match statement:
+            case st.Apply(Gate(gate), arguments, wires):
+                return [f"qc.{gate}({listed(arguments + wires, scope)})"]
+            case st.Evolve(operator, None):
+                return [f"evolve(qc, {python(operator, scope)})"]
+            case st.Evolve(operator, steps, order):
+                return [f"product_formula(qc, {python(operator, scope)}, steps={steps}, order={order})"]
+            case st.Prepare(amplitudes, wires):
+                return [f"prepare(qc, {listed((amplitudes, *wires), scope)})"]
+            case st.Edu():
+                return self._edu(statement, scope, keys)
+            case st.For(binder, own_keys, body):
+                header = f"for {target(binder, scope)} in {_ordered(statement, scope)}"
+                return self._suite(header, body, scope.entering(binder), (*keys, *own_keys))
+            case st.If():
+                return self._condition(statement, scope, keys)
+            case st.CallBlock():
+                return [self._call(statement, scope)]
+            case st.Breaks(symmetries, _, body):
+                inside = self.body(body, scope, keys)
+                return [f"# This breaks {' and '.join(symmetries)} on purpose.", *inside] if inside else []
+        raise TypeError(f"cannot print {statement!r}")
+
+    def _condition(self, statement: st.If, scope: PrintScope, keys: Sequence[ex.Expr]) -> Lines:
+        condition, inner = python(statement.condition, scope), scope.under(statement.condition)
+        if scope.is_traced(statement.condition):
+            # Under jax.jit the condition is not known, so both branches are recorded.
+            lines = self._suite(f"for _ in when(qc, {condition})", statement.body, inner, keys)
+            header = f"for _ in when(qc, xp.logical_not({condition}))"
+        else:
+            lines, header = self._suite(f"if {condition}", statement.body, inner, keys), "else"
+        return lines + (self._suite(header, statement.otherwise, inner, keys) if statement.otherwise else [])
+
+    def _edu(self, edu: st.Edu, scope: PrintScope, keys: Sequence[ex.Expr]) -> Lines:
+        is_item = all(scope.form(end) == "item" for end in edu.ends)
+        end = Variable(
+            scope.sources(edu.ends[0]) | scope.sources(edu.ends[1]),
+            "item" if is_item else "value",
+            max(map(scope.magnitude, edu.ends)),
+        )
+        lines = []
+        parts = ("basis", (edu.basis_name,), edu.basis), ("diagonal", edu.diagonal_names, edu.diagonal)
+        for part, names, body in parts:
+            header = f"def {part}({', '.join(scope.mention(name, 'variable') for name in names)})"
+            lines += ["", *self._suite(header, body, scope.binding(dict.fromkeys(names, end)), keys)]
+        shared = list(dict.fromkeys(text for s in edu.basis for text in _dependencies(s, scope, keys)))
+        depends = f", basis_depends_on={tuple_of(shared)}" if shared else ""
+        return [*lines, "", f"edu(qc, ({listed(edu.ends, scope)}), basis, diagonal{depends})"]
+
+    def _call(self, call: st.CallBlock, scope: PrintScope) -> str:
+        block = call.block
+        given = zip(block.parameters, call.arguments, strict=True)
+        variables = {name: Variable(scope.sources(a), magnitude=scope.magnitude(a)) for name, a in given}
+        inner = replace(scope, variables=variables, used={})
+        body = self.body(block.body, inner)
+        scope.used.update({name: role for name, role in inner.used.items() if role != "variable"})
+        context = ["qc", *shared_arguments(inner)]
+        own = [scope.mention(name, "variable") for name in block.parameters]
+        key = (block.name, *context, *own, *body)
+        if key not in self.functions:
+            taken = {name for name, _ in self.functions.values()}
+            name = next(name for k in count(1) if (name := self.name_of(block.name, k)) not in taken)
+            self.functions[key] = name, function(f"{name}({', '.join(context + own)})", body)
+        values = [elements(a, scope) if isinstance(a, sets.Set) else python(a, scope) for a in call.arguments]
+        return f"{self.functions[key][0]}({', '.join(context + values)})"
+
+
+def shared_arguments(scope: PrintScope) -> Lines:
+    """The weights, inputs, registers and defines that a function has mentioned, in order of declaration."""
+    program, roles = scope.program, ("input", "register", "define")
+    declared = [*program.inputs, *program.registers, *program.defines]
+    names = [scope.namer(name, "function") for name in declared if scope.used.get(name) in roles]
+    return ["params"] * ("param" in scope.used.values()) + names
+
+
+def with_defines(body: Lines, scope: PrintScope) -> Lines:
+    """The body, after the defines that it has mentioned and those that they need."""
+    lines = []
+    for name, value in reversed(list(scope.program.defines.items())):
+        if scope.used.get(name) == "define":
+            lines.append(f"{scope.namer(name, 'function')} = {python(value, scope)}")
+    return lines[::-1] + body
+
+
+def _ordered(loop: st.For, scope: PrintScope) -> str:
+    items, inner = iterable(loop.binder.set, scope), scope.entering(loop.binder)
+    if not loop.keys:
+        return items
+    key = listed(loop.keys, inner) if len(loop.keys) > 1 else python(loop.keys[0], inner, Level.CONDITIONAL)
+    function = f"lambda {target(loop.binder, scope)}: {f'({key})' if len(loop.keys) > 1 else key}"
+    return f"sorted({items}, key={f'unpacking({function})' if loop.binder.names[1:] else function})"
+
+
+def _dependencies(node: Node, scope: PrintScope, keys: Sequence[ex.Expr]) -> Iterator[str]:
+    """Values that settle what the node means, as coarse as can be: `e.bond` rather than the edge `e`."""
+    if isinstance(node, ex.Expr | sets.SetArgument):
+        free = scope.free_variables(node)
+        if not free & set(scope.variables):
+            return
+        if isinstance(node, sets.SetArgument) or (isinstance(node, ex.Name) and scope.form(node) == "tuple"):
+            yield scope.mention(min(free), "variable")
+            return
+        is_settled = isinstance(node, ex.Name) or node in keys or _is_feature_of_variable(node)
+        if is_settled and free <= set(scope.variables):
+            yield python(node, scope)
+            return
+    # A block sees only its arguments.
+    for child in node.arguments if isinstance(node, st.CallBlock) else children(node):
+        yield from _dependencies(child, scope, keys)
+
+
+def _is_feature_of_variable(expr: ex.Expr) -> bool:
+    return isinstance(expr, ex.Feature) and (
+        isinstance(expr.item, ex.Name) or _is_feature_of_variable(expr.item)
+    )

@@ -1,0 +1,1 @@
+"""Running circuits in an SDK: exactly, with shots, or under noise."""

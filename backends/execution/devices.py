@@ -1,0 +1,177 @@
+"""Noisy devices, as Qiskit Aer simulates them. Importing this needs Qiskit and Aer."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+from qiskit import QuantumCircuit
+from qiskit.providers import BackendV2
+from qiskit.providers.fake_provider import GenericBackendV2
+from qiskit.transpiler import CouplingMap
+from qiskit.transpiler.exceptions import TranspilerError
+from qiskit_aer import AerSimulator
+from qiskit_aer.noise import NoiseModel, ReadoutError, depolarizing_error
+
+from eqc.backends.execution.estimates import Outcomes, drawn
+from eqc.diagnostics import EqcError, did_you_mean
+from eqc.interpret.tensor import Array
+from eqc.portable.observables import WIDEST_DENSITY_MATRIX
+from eqc.portable.tape import Instruction
+
+_BASIS = ["rz", "sx", "x", "cx"]
+
+
+@dataclass(frozen=True)
+class Device:
+    """Circuits are transpiled for `backend`, and run under `noise`."""
+
+    backend: Any
+    noise: NoiseModel
+    is_routed: bool
+
+    def without_noise(self) -> "Device":
+        return replace(self, noise=NoiseModel())
+
+    def without_routing(self) -> "Device":
+        """All qubits coupled, and each with this device's median error rates."""
+        target = self.backend.target
+
+        def median(names: Sequence[str]) -> float:
+            listed = [p for name in names if name in target for p in target[name].values()]
+            return float(np.median([p.error for p in listed if p and p.error is not None] or [0.0]))
+
+        pairs = [name for name in target if any(len(qubits or ()) == 2 for qubits in target[name])]
+        return _uniform(median(["sx"]), median(pairs), median(["measure"]))
+
+    def outcomes(
+        self,
+        module: ModuleType,
+        jobs: Iterable[tuple[list[Instruction], list[int]]],
+        qubits: int,
+        shots: int | None,
+        seed: int,
+    ) -> list[Outcomes]:
+        """What each job's gates leave on its wires: from shots or, without them, from the density matrix."""
+        circuits = [self._bound(module, gates, qubits, tuple(wires)) for gates, wires in jobs]
+        if shots:
+            result = self._run(circuits, shots=shots, seed_simulator=seed)
+            return [_from_counts(result.get_counts(k), shots) for k in range(len(circuits))]
+        read = [_take_measurements(circuit) for circuit in circuits]
+        for circuit, physical in zip(circuits, read, strict=True):
+            circuit.save_probabilities(physical[::-1])
+        result = self._exactly(circuits)
+        return [self._misread(result.data(k)["probabilities"], physical) for k, physical in enumerate(read)]
+
+    def states(
+        self, module: ModuleType, circuits: Sequence[Sequence[Instruction]], qubits: int
+    ) -> list[Array]:
+        """Each circuit's density matrix on the model's wires, wire 0 most significant."""
+        # With measurements, the transpiler would drop the diagonal gates before them.
+        bound = [self._bound(module, gates, qubits, ()) for gates in circuits]
+        for circuit in bound:
+            physical = circuit.layout.final_index_layout() if circuit.layout else list(range(qubits))
+            circuit.save_density_matrix(physical[::-1])
+        result = self._exactly(bound)
+        return [np.asarray(result.data(k)["density_matrix"]) for k in range(len(bound))]
+
+    def _bound(
+        self, module: ModuleType, gates: Sequence[Instruction], qubits: int, read: tuple[int, ...]
+    ) -> Any:
+        try:
+            circuit, values = module.runnable(gates, qubits, read, self.backend)
+        except TranspilerError as error:
+            raise EqcError(f"the circuit does not fit the device: {error.message}") from None
+        return circuit.assign_parameters(values or [])
+
+    def _exactly(self, circuits: Sequence[QuantumCircuit]) -> Any:
+        widest = max(len({qubit for step in circuit.data for qubit in step.qubits}) for circuit in circuits)
+        if widest > WIDEST_DENSITY_MATRIX:
+            raise EqcError(
+                f"a density matrix of {widest} qubits is too large; the limit is {WIDEST_DENSITY_MATRIX}",
+                help="`eqc predict --shots N` samples the noise instead",
+            )
+        return self._run(circuits, shots=1, method="density_matrix")
+
+    def _run(self, circuits: Sequence[QuantumCircuit], **options: Any) -> Any:
+        result = AerSimulator(noise_model=self.noise).run(circuits, **options).result()
+        if not result.success:
+            raise EqcError(f"Aer could not run the circuit: {result.status}")
+        return result
+
+    def _misread(self, probabilities: Array, physical: Sequence[int]) -> Outcomes:
+        """Aer applies readout errors only to shots, so apply its matrices to the probabilities."""
+        errors = [entry for entry in self.noise.to_dict()["errors"] if entry["type"] == "roerror"]
+        confusion = {tuple(on): e["probabilities"] for e in errors for on in e.get("gate_qubits", [()])}
+        if any(len(on) > 1 for on in confusion):
+            raise EqcError("a readout error on several qubits needs shots")
+        shares = np.reshape(probabilities, (2,) * len(physical))
+        for qubit in physical:
+            shares = np.tensordot(shares, confusion.get((qubit,), confusion.get((), np.eye(2))), ([0], [0]))
+        return drawn(shares.ravel(), None)
+
+
+def _take_measurements(circuit: QuantumCircuit) -> list[int]:
+    """Remove the measurements, and give the physical qubit that each bit was to come from."""
+    measures = [step for step in circuit.data if step.name == "measure"]
+    circuit.data = [step for step in circuit.data if step.name != "measure"]
+    source = {circuit.find_bit(m.clbits[0]).index: circuit.find_bit(m.qubits[0]).index for m in measures}
+    return [source[bit] for bit in sorted(source)]
+
+
+def _from_counts(counts: dict[str, int], shots: int) -> Outcomes:
+    bits = np.array([[int(bit) for bit in reversed(key)] for key in counts])
+    return Outcomes(bits, np.array(list(counts.values())) / shots, shots)
+
+
+def find_device(noise: Any) -> Device:
+    """From a NoiseModel, a Qiskit backend, a two-qubit error rate, `heavy_hex` or a fake backend's name."""
+    if isinstance(noise, str):
+        try:
+            noise = float(noise)
+        except ValueError:
+            noise = _named_backend(noise)
+    if isinstance(noise, AerSimulator):
+        return Device(noise, noise.options.noise_model or NoiseModel(), noise.coupling_map is not None)
+    if isinstance(noise, BackendV2):
+        return Device(noise, NoiseModel.from_backend(noise), noise.coupling_map is not None)
+    if isinstance(noise, NoiseModel):
+        return Device(AerSimulator(noise_model=noise), noise, is_routed=False)
+    if not (isinstance(noise, int | float) and 0 <= noise <= 0.5):
+        raise EqcError(f"the noise {noise!r} is neither a device nor an error rate from 0 to 0.5")
+    return _uniform(noise / 10, noise, 0.0)
+
+
+def _uniform(one: float, two: float, readout: float) -> Device:
+    """Depolarising noise with these average gate errors."""
+    model = NoiseModel(basis_gates=_BASIS)
+    model.add_all_qubit_quantum_error(depolarizing_error(2 * one, 1), ["sx", "x"])
+    model.add_all_qubit_quantum_error(depolarizing_error(4 / 3 * two, 2), ["cx"])
+    model.add_all_qubit_readout_error(ReadoutError([[1 - readout, readout], [readout, 1 - readout]]))
+    return Device(AerSimulator(basis_gates=_BASIS), model, is_routed=False)
+
+
+def _named_backend(name: str) -> Any:
+    if name == "heavy_hex":
+        coupling = CouplingMap.from_heavy_hex(3)
+        return GenericBackendV2(coupling.size(), _BASIS, coupling_map=coupling, seed=0)
+    kinds = "an error rate such as 0.01, heavy_hex, or a fake IBM backend such as fake_manila"
+    if not name.lower().startswith("fake"):
+        raise EqcError(f"unknown noise '{name}'", help=f"give {kinds}")
+    try:
+        from qiskit_ibm_runtime import fake_provider
+    except ImportError:
+        raise EqcError(f"'{name}' needs qiskit-ibm-runtime", help="pip install 'eqc[ibm]'") from None
+    # These are snapshots on disk: nothing contacts IBM.
+    fakes = {
+        kind.backend_name: kind
+        for kind in vars(fake_provider).values()
+        if getattr(kind, "backend_name", None)
+    }
+    fakes |= {kind.__name__: kind for kind in fakes.values()}
+    if name not in fakes:
+        raise EqcError(
+            f"there is no fake backend '{name}'", help=did_you_mean(name, fakes) or f"give {kinds}"
+        )
+    return fakes[name]()

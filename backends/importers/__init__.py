@@ -1,0 +1,1 @@
+"""Reading circuits that were written in an SDK."""

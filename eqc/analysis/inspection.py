@@ -1,0 +1,121 @@
+"""Looking at a model: which sample to look at, and the files and sweeps that the commands offer."""
+
+import json
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from eqc.analysis.draw.diagram import Diagram, diagram
+from eqc.analysis.draw.picture import figure
+from eqc.analysis.instance import NODES, Instance, from_batch, random_instance
+from eqc.analysis.variance import Inputs, Variance, as_batch, gradient_variance, random_inputs
+from eqc.api.model import Model
+from eqc.api.sources import inputs_of
+from eqc.diagnostics import EqcError
+from eqc.files import Destination
+from eqc.frontend.load import Spec, load_spec
+from eqc.interpret.tensor import Array
+from eqc.samples.weights import checked_weights, initial_weights
+
+if TYPE_CHECKING:
+    from eqc.data.dataset import Dataset
+
+IMAGES = (".png", ".svg", ".pdf")
+
+
+def instance_of(
+    spec: Spec, sample: Any = None, *, nodes: int | None = None, row: int | None = None
+) -> Instance:
+    """`sample` is one sample, or the Path of a data file. Without one, a random sample stands in."""
+    if dataset := _dataset(spec, sample, nodes, row):
+        return from_batch(spec.program, dataset.batch, row or 0)
+    return random_instance(spec.program, NODES if nodes is None else nodes)
+
+
+def inputs_for(spec: Spec, sample: Any = None, *, nodes: int | None = None, row: int | None = None) -> Inputs:
+    """As `instance_of`, but a file without a `row` gives all its samples, and random ones are many."""
+    if not (dataset := _dataset(spec, sample, nodes, row)):
+        return random_inputs(instance_of(spec, nodes=nodes))
+    if row is None and len(dataset) > 1:
+        return Inputs(spec.program, dataset.batch, f"the {len(dataset):,} samples of {sample}", dataset.place)
+    where = dataset.place(row or 0) if isinstance(sample, Path) else "the sample given"
+    return Inputs(
+        spec.program, as_batch(from_batch(spec.program, dataset.batch, row or 0)), where, lambda _: where
+    )
+
+
+def _dataset(spec: Spec, sample: Any, nodes: int | None, row: int | None) -> "Dataset | None":
+    if nodes is not None and (sample is not None or not spec.program.graphs):
+        raise EqcError("a number of nodes is for a model with a graph input, when no sample is given")
+    if sample is None:
+        return None
+    from eqc.data.load import load_dataset
+
+    dataset = load_dataset(
+        spec, sample if isinstance(sample, Path) else [sample], labels=False, simulate=False
+    )
+    if not 0 <= (row or 0) < len(dataset):
+        raise EqcError(f"there is no row {row}", help=f"the rows are 0 to {len(dataset) - 1}")
+    return dataset
+
+
+def parse_sample(text: str) -> Any:
+    """A sample as it is typed on the command line: a JSON object, or else a SMILES string."""
+    try:
+        return json.loads(text) if text.lstrip().startswith("{") else text
+    except (ValueError, RecursionError) as error:
+        raise EqcError(f"the sample is not valid JSON: {error}") from None
+
+
+def draw(
+    spec: Spec,
+    sample: Any = None,
+    params: Mapping[str, Array] | None = None,
+    *,
+    angles: bool = True,
+    output: str | Path | None = None,
+    force: bool = False,
+    width: int | None = None,
+    **which: Any,
+) -> Diagram:
+    """At the initial weights, unless others are given. `output` gets an image or text, as its suffix says."""
+    path = Path(output or "")
+    if output and path.suffix.lower() not in (*IMAGES, ".txt"):
+        raise EqcError(f"{path} does not end in {', '.join(IMAGES)} or .txt")
+    if width and path.suffix.lower() in IMAGES:
+        raise EqcError("a width is for text, and an image is not folded")
+    data = sample if isinstance(sample, Path) else None
+    destination = Destination(path, force, inputs_of(spec, data)) if output else None
+    weights = initial_weights(spec.program) if params is None else checked_weights(spec.program, params)
+    drawn = diagram(instance_of(spec, sample, **which), weights, angles=angles)
+    if destination:
+        with destination.draft() as draft:
+            if path.suffix.lower() in IMAGES:
+                figure(drawn).savefig(draft, format=path.suffix[1:].lower())
+            else:
+                draft.write_text((drawn.text(width) if width else drawn.text()) + "\n", encoding="utf-8")
+    return drawn
+
+
+def variance_by_size(
+    spec: str | Path,
+    name: str,
+    sizes: Sequence[int],
+    overrides: Mapping[str, Any],
+    which: Mapping[str, Any],
+    **options: Any,
+) -> dict[int, Variance]:
+    """The gradient variance for each value of a constant, or of `nodes`, the size of a random graph.
+
+    `which` has the keywords of `inputs_for`.
+    """
+    given, by_size = load_spec(spec, overrides), {}
+    for size in sizes:
+        if name == "nodes" and given.program.graphs and name not in given.program.constants:
+            sized, inputs = given, inputs_for(given, **{**which, "nodes": size})
+        else:
+            inputs = inputs_for(sized := load_spec(spec, {**overrides, name: size}), **which)
+        by_size[size] = Model(sized), inputs
+    return {
+        size: gradient_variance(model.forward, inputs, **options) for size, (model, inputs) in by_size.items()
+    }

@@ -1,0 +1,1 @@
+"""The dynamical Lie algebra of a circuit."""

@@ -1,0 +1,1 @@
+"""The operators and states that a spec's symmetries allow."""

@@ -1,0 +1,211 @@
+"""A basis of the operators that a spec's symmetries allow, and invariant states, as text for the spec."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import asdict, dataclass, replace
+from itertools import combinations, count, product, starmap
+from math import comb
+from typing import Any
+
+from eqc import limits
+from eqc.analysis.instance import Instance, random_instance, varying_sets
+from eqc.analysis.suggest.printing import Monomial, Speller, names_in, value_of
+from eqc.analysis.suggest.states import invariant_states
+from eqc.diagnostics import EqcError, did_you_mean
+from eqc.frontend.format.convert import Spelling, spelling_of
+from eqc.frontend.format.text import is_plain, quoted
+from eqc.frontend.load import Spec
+from eqc.ir import claims
+from eqc.ir.program import Program
+from eqc.ir.sets import GraphSet
+from eqc.pauli.sentences import PauliSentence, combination, dot
+from eqc.portable.paulis import PauliWord, word_of
+from eqc.symmetry.qubits import spin_wires
+from eqc.symmetry.relations import relations
+from eqc.symmetry.twirl import Relation, invariants
+
+_MOST_QUBITS, _MOST_OPERATORS = 256, 5_000
+
+
+@dataclass(frozen=True, repr=False)
+class Suggestions:
+    symmetries: list[str]
+    qubits: int
+    """Each term of an operator acts on at most this many."""
+    nodes: int | None
+    """The size of graph on which the operators are a basis. They are allowed at every size."""
+    operators: dict[str, str]
+    """A basis, by names that the spec does not use. The first is the identity."""
+    over_edges: dict[str, str]
+    """The operators on two nodes again, summed over the edges alone."""
+    states: list[list[str]]
+    """Alternatives, each a list of statements."""
+    spelling: Spelling
+
+    @property
+    def dimension(self) -> int:
+        return len(self.operators)
+
+    def to_json(self) -> dict[str, Any]:
+        return {"dimension": self.dimension} | {k: v for k, v in asdict(self).items() if k != "spelling"}
+
+    def __repr__(self) -> str:
+        return "\n".join(self._yaml() if self.spelling == "yaml" else self._eqc())
+
+    def _heading(self) -> list[str]:
+        size = f", on graphs of {self.nodes} nodes or more" if self.nodes else ""
+        allowed = f"allowed by {', '.join(self.symmetries)}" if self.symmetries else "with no symmetry"
+        last = list(self.operators)[-1]
+        return [
+            f"# Operators on up to {self.qubits} qubit{'s' * (self.qubits > 1)} at a time, {allowed}{size}.",
+            f"# Dimension {self.dimension}, with the identity. "
+            f"Use each as in evolve(w * {last}) or expval({last}).",
+        ]
+
+    def _defines(self, write: Callable[[str, str], str]) -> Iterator[str]:
+        yield from starmap(write, self.operators.items())
+        yield from ["# Over the edges alone:"] if self.over_edges else []
+        yield from starmap(write, self.over_edges.items())
+
+    def _yaml(self) -> list[str]:
+        states = [
+            ["state:", *(f"  - {_yaml(line)}" for line in lines)] if lines else ["state: []"]
+            for lines in self.states
+        ]
+        defines = (f"  {line}" for line in self._defines(lambda name, text: f"{name}: {_yaml(text)}"))
+        return [*self._heading(), "define:", *defines, *_alternatives(states)]
+
+    def _eqc(self) -> list[str]:
+        states = [["state {", *(f"    {line}" for line in lines), "}"] for lines in self.states]
+        return [*self._heading(), *self._defines("define {} = {}".format), *_alternatives(states)]
+
+
+def _yaml(text: str) -> str:
+    return text if is_plain(text) else quoted(text)
+
+
+def _alternatives(states: list[list[str]]) -> list[str]:
+    if not states:
+        return ["", "# No invariant state was found."]
+    others = [line for state in states[1:] for line in ("# or", *(f"# {row}" for row in state))]
+    return ["", "# An invariant state:", *states[0], *others]
+
+
+def suggest(spec: Spec, qubits: int = 2, symmetries: Sequence[str] = ()) -> Suggestions:
+    """By default, for every symmetry that is claimed for the qubits."""
+    program, names = spec.program, _chosen(spec.program, symmetries)
+    size = max(qubits, 2)
+    instance = random_instance(program, min(size, _MOST_QUBITS + 1))
+    wires = len(instance.wires)
+    if qubits < 1 or not 0 < wires <= _MOST_QUBITS:
+        raise EqcError(f"suggestions are for 1 to {_MOST_QUBITS} qubits, in the model and in each term")
+    qubits = min(qubits, wires)
+    related = relations(program, names, instance.sample) + _relabelling(instance)
+    basis = invariants(related, _words(wires, qubits), widest=qubits)
+    if len(basis) > _MOST_OPERATORS:
+        title = f"the basis has {len(basis):,} operators; at most {_MOST_OPERATORS:,} are listed"
+        raise EqcError(title, help="lower --qubits, or ask about a smaller instance with --set")
+    speller, fresh = Speller(spec, instance, names, related), _fresh_names(program)
+    found = [speller.spell(*pair) for pair in _independent(_monomials(instance, names, qubits), basis)]
+    return Suggestions(
+        symmetries=names,
+        qubits=qubits,
+        nodes=size if varying_sets(program) else None,
+        operators={next(fresh): text for text, _ in found},
+        over_edges={next(fresh): text for _, texts in found for text in texts},
+        states=invariant_states(spec, names, related, instance),
+        spelling=spelling_of(spec.source.name),
+    )
+
+
+def _chosen(program: Program, names: Sequence[str]) -> list[str]:
+    for name in names:
+        if name not in program.symmetries:
+            help = did_you_mean(name, program.symmetries) or f"there are: {', '.join(program.symmetries)}"
+            raise EqcError(f"there is no symmetry '{name}'", help=help)
+    return list(names) or [name for name, claim in program.symmetries.items() if not claim.outputs_only]
+
+
+def _relabelling(instance: Instance) -> list[Relation]:
+    """Claimed or not, an operator for graphs of every size can single out no node."""
+    found = varying_sets(instance.program)
+    if not all(isinstance(items, GraphSet) and items.part == "nodes" for items in found):
+        raise EqcError("suggestions are for qubits on a graph's nodes, and not on its edges")
+    claim = claims.Symmetry("", tuple(claims.Permutations("S", items) for items in found))
+    return relations(replace(instance.program, symmetries={"": claim}), [""], instance.sample)
+
+
+def _fresh_names(program: Program) -> Iterator[str]:
+    taken = names_in(program)
+    return (name for k in count() if (name := f"allowed_{k}") not in taken)
+
+
+def _supports(wires: int, widest: int) -> Iterator[tuple[int, ...]]:
+    return (on for size in range(widest + 1) for on in combinations(range(wires), size))
+
+
+def _words(wires: int, widest: int) -> Iterator[PauliWord]:
+    total = sum(comb(wires, size) * 3**size for size in range(widest + 1))
+    if total > limits.TWIRL_WORDS:
+        title = f"there are {total:,} Pauli words on up to {widest} of {wires} qubits"
+        help = "lower --qubits, or ask about a smaller instance with --set"
+        raise EqcError(f"{title}; the limit is {limits.TWIRL_WORDS:,}", help=help)
+    for on in _supports(wires, widest):
+        yield from (word_of(zip(on, letters, strict=True)) for letters in product("XYZ", repeat=len(on)))
+
+
+def _monomials(instance: Instance, names: Sequence[str], widest: int) -> Iterator[Monomial]:
+    """Products whose twirls span everything, simplest first. On spins, the rotation invariants lead."""
+    factors = [factor for name in names for factor in instance.program.symmetries[name].factors]
+    spins = [set(spin_wires(f, instance.scope({}))) for f in factors if isinstance(f, claims.Rotations)]
+    for on in _supports(len(instance.wires), widest):
+        for turned in spins:
+            rest = [wire for wire in on if wire not in turned]
+            for couplings in _couplings(tuple(wire for wire in on if wire in turned)):
+                yield from (couplings + word for word in _products(rest))
+        yield from _products(on)
+
+
+def _products(wires: Sequence[int]) -> Iterator[Monomial]:
+    return product(*([(letter, (wire,)) for letter in "XYZ"] for wire in wires))
+
+
+def _couplings(wires: tuple[int, ...]) -> Iterator[Monomial]:
+    """The ways to join spins in pairs, with one triple if their number is odd."""
+    if not wires:
+        yield ()
+    name = "CHI" if len(wires) % 2 else "SS"
+    groups = combinations(wires, 3) if len(wires) % 2 else ((wires[0], other) for other in wires[1:])
+    for group in groups:
+        yield from (((name, group), *rest) for rest in _couplings(tuple(w for w in wires if w not in group)))
+
+
+def _independent(
+    monomials: Iterable[Monomial], basis: list[PauliSentence]
+) -> Iterator[tuple[Monomial, PauliSentence]]:
+    """Each monomial whose projection adds to the span of those before it, with that projection."""
+    holders = defaultdict(list)
+    for k, element in enumerate(basis):
+        for word in element:
+            holders[word].append(k)
+    norms = [dot(element, element) for element in basis]
+    echelon: dict[int, dict[int, float]] = {}
+    for monomial in monomials:
+        operator = value_of(monomial)
+        near = sorted({k for word in operator for k in holders.get(word, ())})
+        parts = {k: overlap / norms[k] for k in near if abs(overlap := dot(operator, basis[k])) > 1e-9}
+        if _extends(echelon, {k: part * norms[k] for k, part in parts.items()}):
+            yield monomial, combination((part, basis[k]) for k, part in parts.items())
+        if len(echelon) == len(basis):
+            return
+
+
+def _extends(echelon: dict[int, dict[int, float]], row: dict[int, float]) -> bool:
+    """Gaussian elimination on sparse rows: add the row, unless the others span it."""
+    while row and (lead := min(row)) in echelon:
+        pivot = echelon[lead]
+        reduced = {k: row.get(k, 0) - row[lead] / pivot[lead] * pivot.get(k, 0) for k in {*row, *pivot}}
+        row = {k: value for k, value in reduced.items() if abs(value) > 1e-7}
+    if row:
+        echelon[min(row)] = row
+    return bool(row)

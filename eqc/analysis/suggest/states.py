@@ -1,0 +1,144 @@
+"""Invariant states: those among a few that are simple to prepare, or else the amplitudes of one."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import combinations, islice, product
+
+import numpy as np
+
+from eqc.analysis.instance import Instance, indexed, varying_sets
+from eqc.analysis.suggest.loops import set_text, variable_names
+from eqc.analysis.suggest.printing import names_in
+from eqc.circuit.exponents import exponents
+from eqc.circuit.operations import operations
+from eqc.diagnostics import EqcError, Source
+from eqc.frontend.load import Spec
+from eqc.frontend.read_eqc import read_eqc
+from eqc.frontend.resolve import resolve_program
+from eqc.frontend.tree import Mapping
+from eqc.interpret.tensor import Array
+from eqc.ir import sets
+from eqc.ir.program import Program, Register
+from eqc.pauli.propagation import conjugated
+from eqc.pauli.sentences import PauliSentence, combination
+from eqc.symmetry.qubits import apply_steps, qubit_steps
+from eqc.symmetry.relations import elements
+from eqc.symmetry.twirl import Relation
+
+_MOST_TRIED, _MOST_LISTED, _WIDEST_DENSE = 100, 4, 8
+_ON_EACH_WIRE: tuple[list[str], ...] = (["h {0}"], [], ["x {0}"], ["h {0}", "z {0}"], ["h {0}", "s {0}"])
+_ON_EACH_PAIR = (["singlet {0}, {1}"], ["h {0}", "cx {0}, {1}"])
+_ROUNDING = 1e-9
+
+
+def invariant_states(
+    spec: Spec, symmetries: Sequence[str], relations: Sequence[Relation], instance: Instance
+) -> list[list[str]]:
+    """Lists of statements. Each state is invariant up to a phase."""
+    tried = islice(_candidates(spec.program), _MOST_TRIED)
+    found = list(
+        islice((lines for lines in tried if _is_invariant(lines, spec, relations, instance)), _MOST_LISTED)
+    )
+    if found or varying_sets(spec.program) or len(instance.wires) > _WIDEST_DENSE:
+        return found
+    loaded = ", ".join(spec.program.registers)
+    states = islice(_dense_states(instance, symmetries), 1)
+    return [[f"prepare([{', '.join(f'{a:.13g}' for a in state)}]) {loaded}"] for state in states]
+
+
+def _candidates(program: Program) -> Iterator[list[str]]:
+    registers, taken = list(program.registers.values()), names_in(program)
+    own = [list(_patterns(register, taken)) for register in registers]
+    # The same pattern on every register comes first.
+    alike = [choice for choice in zip(*own, strict=False) if len(own) > 1]
+    yield from ([line for lines in choice for line in lines] for choice in alike)
+    for first, second in combinations(registers, 2):
+        if first.dims == second.dims:
+            indices, binders = _binders(first, taken)
+            ends = [indexed(register.name, indices) for register in (first, second)]
+            yield from (_looped(pattern, ends, binders) for pattern in _ON_EACH_PAIR)
+    yield from ([line for lines in c for line in lines] for c in product(*own) if c not in alike)
+
+
+def _patterns(register: Register, taken: set[str]) -> Iterator[list[str]]:
+    indices, binders = _binders(register, taken)
+    yield from (_looped(pattern, [indexed(register.name, indices)], binders) for pattern in _ON_EACH_WIRE)
+    for axis, items in reversed(list(enumerate(register.dims))):
+        if not items.size or items.size % 2:
+            continue
+        name, k = set_text(items), indices[axis]
+        picks = ["0", "1"] if items.size == 2 else [f"2 * {k}", f"2 * {k} + 1"]
+        if not (isinstance(items, sets.Range) and items.elements[0] == 0):
+            picks = [f"({name})[{pick}]" if not items.name else f"{name}[{pick}]" for pick in picks]
+        ends = [indexed(register.name, [*indices[:axis], pick, *indices[axis + 1 :]]) for pick in picks]
+        halved = [] if items.size == 2 else [f"{k} in 0..len({name}) // 2 - 1"]
+        yield from (_looped(p, ends, binders[:axis] + halved + binders[axis + 1 :]) for p in _ON_EACH_PAIR)
+    if len(register.dims) == 1 and (register.dims[0].size or 0) > 2:
+        name = set_text(register.dims[0])
+        first, each = (indexed(register.name, [index]) for index in (f"{name}[0]", indices[0]))
+        yield [f"h {first}", f"cx {first}, {each} for {binders[0]} if {indices[0]} != {name}[0]"]
+
+
+def _binders(register: Register, taken: set[str]) -> tuple[list[str], list[str]]:
+    names = list(islice(variable_names(taken), len(register.dims)))
+    return names, [f"{name} in {set_text(items)}" for name, items in zip(names, register.dims, strict=True)]
+
+
+def _looped(pattern: list[str], wires: list[str], binders: list[str]) -> list[str]:
+    return [line.format(*wires) + (f" for {', '.join(binders)}" if binders else "") for line in pattern]
+
+
+def _is_invariant(lines: list[str], spec: Spec, relations: Sequence[Relation], instance: Instance) -> bool:
+    """The state is the one that n Pauli words fix. It is invariant if their relations all annihilate it."""
+    try:
+        written = read_eqc(Source("suggestion", "state {\n" + "\n".join(lines) + "\n}"))
+        assert isinstance(written, Mapping)
+        kept = tuple(entry for entry in spec.tree.entries if entry[0].text not in ("state", "circuit"))
+        program = resolve_program(replace(spec.tree, entries=kept + written.entries), "")
+        steps = [h for op in operations(program.main.state, instance.scope({})) for h in exponents(op)]
+    except EqcError:
+        return False
+    undone = [combination([(-1, step)]) for step in reversed(steps)]
+    fixing = (conjugated({(0, 1 << wire): 1.0}, steps) for wire in range(len(instance.wires)))
+    return all(
+        _annihilates_zeros(conjugated(combination((c, relate(word)) for word, c in fixed.items()), undone))
+        for fixed in fixing
+        for relate in relations
+    )
+
+
+def _annihilates_zeros(operator: PauliSentence) -> bool:
+    amplitudes: dict[int, complex] = defaultdict(complex)
+    for (x, z), coefficient in operator.items():
+        amplitudes[x] += coefficient * 1j ** (x & z).bit_count()
+    return all(abs(amplitude) < _ROUNDING for amplitude in amplitudes.values())
+
+
+def _dense_states(instance: Instance, symmetries: Sequence[str]) -> Iterator[Array]:
+    """Real vectors that are an eigenvector of every generator, with a first amplitude of 1."""
+    scope, size = instance.scope({}), 2 ** len(instance.wires)
+    spaces = [np.eye(size, dtype=complex)]
+    for element in elements(scope, symmetries):
+        steps = [step for move in element.moves for step in qubit_steps(move, scope)]
+        unitary = apply_steps(np.eye(size).reshape(*[2] * len(instance.wires), size), steps).reshape(
+            size, size
+        )
+        spaces = [inner for space in spaces for inner in _eigenspaces(unitary, space)]
+    for space in spaces:
+        lead = np.argmax(np.linalg.norm(space, axis=1) > _ROUNDING**0.5)
+        state = space @ space[lead].conj()
+        if np.abs((state := state / state[lead]).imag).max() < _ROUNDING:
+            yield np.round(state.real, 13) + 0.0
+
+
+def _eigenspaces(unitary: Array, space: Array) -> Iterator[Array]:
+    """The parts of the span of orthonormal columns that the unitary only multiplies by a phase."""
+    values = np.linalg.eigvals(space.conj().T @ unitary @ space)
+    phases = {
+        complex(np.round(v, 6)): v for v in sorted(values, key=lambda v: -v.real) if abs(v) > 1 - _ROUNDING
+    }
+    for phase in phases.values():
+        _, sizes, directions = np.linalg.svd(unitary @ space - phase * space, full_matrices=False)
+        if sizes[-1] < _ROUNDING:
+            yield space @ directions[sizes < _ROUNDING].conj().T

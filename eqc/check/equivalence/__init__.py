@@ -1,0 +1,1 @@
+"""Deciding whether two circuits are equal, at any width."""

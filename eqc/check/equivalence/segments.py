@@ -1,0 +1,80 @@
+"""Cutting two unrollings of one circuit at the same places: after each statement that could close."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from eqc.circuit.ops import Op
+from eqc.ir import claims
+from eqc.ir import statements as st
+from eqc.ir.expressions import Expr, Name
+from eqc.ir.nodes import Node, children, walk
+from eqc.ir.program import Program
+from eqc.ir.sets import GraphSet, Set
+from eqc.symmetry.axes import follows
+from eqc.symmetry.permutations import permuted_sets
+
+Key = tuple[tuple[int, int], ...]
+
+
+@dataclass(frozen=True)
+class Segment:
+    """One statement, in one iteration of the layer loops around it, at x and at g·x."""
+
+    statement: st.Statement
+    before: list[Op]
+    after: list[Op]
+    key: Key = ()
+    """Its place in the order of the circuit."""
+
+
+class Cutter:
+    """A loop over layers is cut at each iteration. A loop over wires or over what moves stays whole."""
+
+    def __init__(self, program: Program, symmetry: claims.Symmetry) -> None:
+        statements = list(statements_in(program.main.statements))
+        moved = permuted_sets(symmetry)
+        self._rank = {id(statement): rank for rank, statement in enumerate(statements)}
+        self.whole = {id(statement) for statement in statements if _stays_whole(statement, moved)}
+
+    def __call__(self, before: Sequence[Op], after: Sequence[Op]) -> list[Segment]:
+        found: dict[Key, Segment] = {}
+        for side, pieces in enumerate((before, after)):
+            for piece in pieces:
+                key, statement = self._place(piece)
+                if key not in found:
+                    found[key] = Segment(statement, [], [], key)
+                (found[key].after if side else found[key].before).append(piece)
+        return [found[key] for key in sorted(found)]
+
+    def _place(self, piece: Op) -> tuple[Key, st.Statement]:
+        key: list[tuple[int, int]] = []
+        for statement, number in piece.source.trail:
+            if id(statement) in self.whole:
+                return (*key, (self._rank[id(statement)], 0)), statement
+            key.append((self._rank[id(statement)], number))
+        return (*key, (self._rank[id(piece.source.statement)], 0)), piece.source.statement
+
+
+def statements_in(roots: Sequence[Node]) -> Iterator[st.Statement]:
+    """Every statement under the roots, in the order written, blocks included."""
+    for root in roots:
+        if isinstance(root, st.Statement):
+            yield root
+        yield from statements_in(
+            [part for part in children(root) if isinstance(part, st.Statement | st.Block)]
+        )
+
+
+def _stays_whole(statement: st.Statement, moved: Sequence[Set]) -> bool:
+    if not isinstance(statement, st.For):
+        return isinstance(statement, st.Edu)
+    items = statement.binder.set
+    if statement.keys or any(isinstance(part, GraphSet) for part in walk(items)):
+        return True
+    if any(follows(items, other) for other in moved):
+        return True
+    inside = list(statements_in(statement.body))
+    if any(isinstance(s, st.For) and s.span != statement.span for s in inside):
+        return False
+    wires = [node for node in walk(*statement.body) if isinstance(node, Expr) and node.type.kind == "wire"]
+    return any(isinstance(node, Name) and node.name in statement.binder.names for node in walk(*wires))

@@ -1,0 +1,1 @@
+"""From a violation to its line, its cause and a repair."""

@@ -1,0 +1,181 @@
+"""From a failed trial to a diagnostic: where, under which element, and by how much."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from textwrap import shorten
+
+import numpy as np
+
+from eqc.check.equivalence.symmetry_unitary import TooLargeError
+from eqc.check.explain.blame import Fault, FaultLocaliser
+from eqc.check.explain.causes import causes
+from eqc.check.findings import ENCODING, TOLERANCE, UNDECIDED, Finding, short
+from eqc.check.symmetry_check import Failure
+from eqc.check.trial import Trial
+from eqc.diagnostics import Diagnostic, Span
+from eqc.ir import statements as st
+from eqc.ir.expressions import Expr, Table
+from eqc.samples.decode import decode
+from eqc.samples.encode import PRESENT
+
+_LONGEST_VALUE = 160
+_SUBJECTS = {
+    "state": "the state",
+    "circuit": "the circuit",
+    "observables": "an observable",
+    "outputs": "an output",
+}
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    diagnostic: Diagnostic
+    culprit: Fault | None = None
+
+
+def diagnose(failure: Failure) -> Diagnosis:
+    trial, part = failure.trial, failure.part
+    subject = _SUBJECTS.get(part) or f"encoding '{part.removeprefix(ENCODING)}'"
+    title = f"{subject} breaks symmetry '{trial.symmetry.name}'"
+    size = f"by {failure.finding.residual:.2g} (tolerance {short(failure.finding.tolerance)})"
+    where = _where(failure)
+    behind, finding = _part_behind(trial) if part == "outputs" else (part, failure.finding)
+    if behind in ("observables", "outputs"):
+        name, span, notes = _in_outputs(trial, behind)
+        label = f"{trial.action.element} puts '{name}' off {size}"
+        return Diagnosis(Diagnostic(title, span, label, notes=notes + where))
+    changed = "the outputs" if part == "outputs" else "the state"
+    label = f"{trial.action.element} changes {changed} {size}"
+    scene = FaultLocaliser(trial, behind, behind == "state" or _only_in_state(trial, behind), finding.opens)
+    culprit = scene.culprit()
+    if culprit is None:
+        state = trial.before.program.main.state
+        help = "|0⟩ is not invariant here: prepare every wire that the symmetry turns, under 'state'"
+        span = state[-1].span if state else trial.symmetry.span
+        return Diagnosis(Diagnostic(title, span, label, help, where))
+    span, notes = _in_statement(scene, culprit)
+    return Diagnosis(Diagnostic(title, span, label, notes=notes + where), culprit)
+
+
+def _where(failure: Failure) -> tuple[str, ...]:
+    """The user's sample by its place, and one that had to be searched for by its values."""
+    case = failure.case
+    if case.place:
+        return (f"this is at {case.place}",)
+    if case.weights:
+        return (f"this is at the initial values of {', '.join(case.weights)}",)
+    if not (case.searched or case.special):
+        return ()
+    program = failure.trial.before.program
+    values = [f"{name} = {_written(value)}" for name, value in decode(program, case.sample).items()]
+    for k, name in enumerate(program.inputs):
+        if len(values[k]) > _LONGEST_VALUE and name in program.graphs:
+            nodes, edges = (len(case.sample[name][part][PRESENT]) for part in ("nodes", "edges"))
+            values[k] = f"{name} with {nodes} nodes and {edges} edges"
+    return (f"this is at {'; '.join(shorten(text, _LONGEST_VALUE, placeholder=' ...') for text in values)}",)
+
+
+def _written(value: object) -> str:
+    if isinstance(value, Mapping):
+        return f"{{{', '.join(f'{key}: {_written(item)}' for key, item in value.items())}}}"
+    if isinstance(value, list) or np.ndim(value):  # type: ignore[arg-type]
+        return f"[{', '.join(map(_written, value))}]"  # type: ignore[call-overload]
+    return f"{value + 0.0:.4g}" if isinstance(value, float | complex) else str(value)
+
+
+def _only_in_state(trial: Trial, part: str) -> bool:
+    uses = trial.uses_of(part.removeprefix(ENCODING)) if part.startswith(ENCODING) else ()
+    return bool(uses) and all(
+        in_state or trial.compare(before, after).holds for before, after, in_state in uses
+    )
+
+
+def _part_behind(trial: Trial) -> tuple[str, Finding]:
+    """For a claim on the outputs alone: the part that explains it, if it says how the qubits move."""
+    try:
+        failed = {part: finding for part, finding in trial.structure().items() if finding.holds is False}
+    except TooLargeError:
+        return "outputs", UNDECIDED
+    turns_space_only = trial.frame.is_trivial and any(
+        hasattr(move, "group") for move in trial.action.element.moves
+    )
+    if "observables" in failed and (len(failed) == 1 or trial.frame.is_trivial):
+        return "observables", UNDECIDED
+    return ("outputs", UNDECIDED) if turns_space_only or not failed else next(iter(failed.items()))
+
+
+def _in_outputs(trial: Trial, part: str) -> tuple[str, Span | None, tuple[str, ...]]:
+    outputs = trial.before.program.outputs
+    failing = [name for name, apart in trial.differences[part].items() if not apart <= TOLERANCE]
+    # An output that uses a faulty one is not itself at fault.
+    name = min(failing, key=lambda name: len(repr(outputs[name].value)))
+    value = outputs[name].value
+
+    def holds(variant: Trial) -> bool:
+        variant.observables()
+        return any(found[name] <= TOLERANCE for found in variant.differences.values())
+
+    searchable = (part == "observables" or not trial.before.qubits) and trial.before.size < 50_000
+    found = causes(trial, [value], holds) if searchable else []
+    body = value.body if isinstance(value, Table) else value
+    own = body.span if body.span and _same_entry(body.span, outputs[name].span) else outputs[name].span
+    return name, *_narrowed(own, found)
+
+
+def _same_entry(value: Span, header: Span | None) -> bool:
+    between = (
+        value.source.text[header.end : value.start] if header and header.source == value.source else "\n\n"
+    )
+    return header is not None and header.end <= value.start and "\n" not in between
+
+
+def _in_statement(scene: FaultLocaliser, culprit: Fault) -> tuple[Span | None, tuple[str, ...]]:
+    statement, found = culprit.statement, []
+    notes = tuple(f"in {_named(outer)} at {outer.span}" for outer in reversed(culprit.around))
+    places = [str(span) for span in dict.fromkeys(culprit.partners) if span != statement.span]
+    notes += tuple(
+        f"{place} is not equivariant alone either, and may be meant to pair with it" for place in places[:3]
+    )
+    if culprit.out_of_order:
+        notes += ("these gates do not commute, so their order matters, and the symmetry changes it",)
+        if getattr(statement, "keys", ()):
+            notes += ("iterations with equal keys run in the order of their set",)
+    elif scene.is_small:
+
+        def holds(variant: Trial) -> bool:
+            return replace(scene, trial=variant).closes_at(culprit.segment)
+
+        found = causes(scene.trial, _values_in(statement), holds)
+    span, elsewhere = _narrowed(statement.span, found)
+    return span, elsewhere + notes
+
+
+def _named(statement: st.Statement) -> str:
+    if isinstance(statement, st.CallBlock):
+        return f"the call of '{statement.block.name}'"
+    return (
+        "the loop"
+        if isinstance(statement, st.For)
+        else "the EDU"
+        if isinstance(statement, st.Edu)
+        else "the branch"
+    )
+
+
+def _values_in(statement: st.Statement) -> tuple[Expr, ...]:
+    match statement:
+        case st.Apply(arguments=arguments):
+            return arguments
+        case st.Evolve(value) | st.Prepare(value):
+            return (value,)
+    return ()
+
+
+def _narrowed(whole: Span | None, found: Sequence[Expr]) -> tuple[Span | None, tuple[str, ...]]:
+    """The innermost cause that is written there, and a note on the innermost of all if that is elsewhere."""
+    spans = [cause.span for cause in found if cause.span]
+    if whole is None or not spans:
+        return whole, ()
+    here = [s for s in spans if s.source == whole.source and whole.start <= s.start and s.end <= whole.end]
+    note = f"the cause is `{' '.join(spans[-1].text.split())}` at {spans[-1]}"
+    return [whole, *here][-1], () if spans[-1] in here else (note,)

@@ -1,0 +1,96 @@
+"""From what an examination found to a verdict, with its diagnostics and a repair."""
+
+from dataclasses import replace
+
+from eqc.check.explain.diagnosis import Diagnosis, diagnose
+from eqc.check.explain.repairs import Verify, repair
+from eqc.check.findings import UNDECIDED, Finding, in_order
+from eqc.check.instance import MOST_GATES
+from eqc.check.report import Verdict
+from eqc.check.symmetry_check import SymmetryCheck
+from eqc.circuit.statevector import MOST_QUBITS
+from eqc.diagnostics import Diagnostic
+
+
+def verdict(examination: SymmetryCheck, verify: Verify, command: str | None, bounded: bool) -> Verdict:
+    """`bounded` says whether the weights are the ones that the bound of a `breaks` is meant for."""
+    found = Verdict(
+        examination.symmetry.name,
+        examination.finding,
+        in_order(examination.found),
+        examination.samples,
+        examination.trials,
+        breaking=examination.breaking,
+    )
+    if examination.inconsistent:
+        found = replace(found, diagnostics=(examination.inconsistent,))
+    elif examination.failures:
+        found = _diagnosed(found, examination, verify)
+    elif found.holds is None:
+        found = replace(
+            found,
+            diagnostics=(examination.error.diagnostic if examination.error else _undecided(examination),),
+        )
+    elif bounded:
+        found = _against_bound(found)
+    if found.holds is False and command:
+        first = found.diagnostics[0]
+        first = replace(first, notes=(*first.notes, f"reproduce with `{command}`"))
+        found = replace(found, diagnostics=(first, *found.diagnostics[1:]))
+    return found
+
+
+def _diagnosed(found: Verdict, examination: SymmetryCheck, verify: Verify) -> Verdict:
+    failures = list(in_order(examination.failures).values())
+    # Wrong outputs follow from any other fault, and a wrong state from a wrong encoding in it.
+    causes = [failure for failure in failures if failure.part != "outputs"] or failures
+    diagnoses = [diagnose(failure) for failure in causes]
+    proposed = repair(failures, diagnoses[0].culprit, verify)
+    if not proposed and causes[0].part == "circuit" and _blames_order(diagnoses[0]):
+        # A wrong gate also spoils the order of its loop. If no sorting helps, an element that shows it wins.
+        retried = ((failure, diagnose(failure)) for failure in examination.later)
+        plainer = (pair for pair in retried if not _blames_order(pair[1]))
+        causes[0], diagnoses[0] = next(plainer, (causes[0], diagnoses[0]))
+    by_place = {diagnosis.diagnostic.span: diagnosis.diagnostic for diagnosis in diagnoses}
+    first, *others = by_place.values()
+    diagnostics = (replace(first, help=proposed.text) if proposed else first, *others)
+    return replace(
+        found, diagnostics=diagnostics, element=str(causes[0].trial.action.element), repair=proposed
+    )
+
+
+def _blames_order(diagnosis: Diagnosis) -> bool:
+    return diagnosis.culprit is not None and diagnosis.culprit.out_of_order
+
+
+def _undecided(examination: SymmetryCheck) -> Diagnostic:
+    parts = [part for part, finding in in_order(examination.found).items() if finding.holds is None]
+    if parts[0] == "action":
+        label, help = "its flow leaves the inputs' domains at once", "widen the inputs' types"
+    elif examination.found[parts[0]].tolerance > UNDECIDED.tolerance:
+        label, help = "the angles are so large that rounding hides any fault", "scale the angles down"
+    else:
+        label = f"there is no proof and no counterexample for the {parts[0]}"
+        help = (
+            f"check a smaller instance, with --set: up to {MOST_QUBITS} qubits are simulated, "
+            f"and up to {MOST_GATES:,} gates are compared one by one"
+        )
+        help += "; a readout may also be too small to show a fault" * (parts[0] == "observables")
+    return Diagnostic(
+        f"symmetry '{examination.symmetry.name}' is undecided", examination.symmetry.span, label, help
+    )
+
+
+def _against_bound(found: Verdict) -> Verdict:
+    breaking = found.breaking
+    if breaking is None or breaking.tightest is None or breaking.bound is None:
+        return found
+    size, bound, span = breaking.size, breaking.bound, breaking.tightest.span
+    if size is None:
+        title = f"the break of '{found.name}' is too large to measure against its bound"
+        return replace(found, finding=UNDECIDED, diagnostics=(Diagnostic(title, span),))
+    if size <= max(bound, found.finding.tolerance):
+        return found
+    title = f"the deliberate break of symmetry '{found.name}' exceeds its bound"
+    exceeded = Diagnostic(title, span, f"it comes to {size:.2g} (bound {bound:g})")
+    return replace(found, finding=Finding(False, size, "simulation", bound), diagnostics=(exceeded,))

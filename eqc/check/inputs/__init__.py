@@ -1,0 +1,1 @@
+"""Choosing the samples and weights that a check tries."""

@@ -1,0 +1,53 @@
+"""The samples of a data set that a check should not leave to chance."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from eqc.check.inputs import sampling
+from eqc.check.inputs.coverage import Coverage
+from eqc.check.inputs.sampling import Case, Elements
+from eqc.interpret.tensor import Array
+from eqc.samples.encode import PRESENT, SAMPLES, Batch, select
+
+_AT_ONCE, _WORK, _SCREENING = 2_048, 6e8, 4e8
+
+
+def notable(coverage: Coverage, data: Batch) -> dict[int, Case]:
+    """By their rows: those that the screen suspects, then those with a rare branch, term or tie."""
+    suspects: dict[int, Elements] = {}
+    rare: dict[int, Elements] = {}
+    for rows, batch in _batches(coverage, data) if coverage.has_goals else ():
+        if coverage.work > _WORK:
+            break
+        rare |= {int(rows[row]): () for row in coverage.new(batch)}
+        if not (coverage.taps or coverage.is_discrete):
+            break
+        suspects |= {int(rows[row]): found for row, found in coverage.suspects(batch, _SCREENING).items()}
+    return {
+        row: Case(
+            sampling.unpadded(coverage.program, data, row), searched=True, elements=suspects.get(row, ())
+        )
+        for row in suspects | rare
+    }
+
+
+def _batches(coverage: Coverage, data: Batch) -> Iterator[tuple[Array, Batch]]:
+    """Rows whose graphs have one size, and their samples without padding. The commonest sizes come first."""
+    program = coverage.program
+    sizes = {
+        (name, part): np.asarray(data[name][part][PRESENT]).sum(axis=1)
+        for name in program.graphs
+        for part in ("nodes", "edges")
+    }
+    table = np.stack([np.zeros(len(data[SAMPLES]), int), *sizes.values()], axis=1)
+    _, group, counts = np.unique(table, axis=0, return_inverse=True, return_counts=True)
+    inputs = {name: data[name] for name in program.inputs}
+    for k in np.argsort(-counts, kind="stable"):
+        members = np.flatnonzero(group.ravel() == k)
+        step = coverage.batch_size(sampling.unpadded(program, data, members[0]), _AT_ONCE)
+        for rows in np.split(members, range(step, len(members), step)):
+            batch = sampling.each_input(program, select(inputs, rows), lambda _, array: np.asarray(array))
+            for (name, part), size in sizes.items():
+                batch[name][part] = select(batch[name][part], (slice(None), slice(size[rows[0]])))
+            yield rows, batch

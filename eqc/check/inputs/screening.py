@@ -1,0 +1,213 @@
+"""Picking, from thousands of samples at once, those at which a symmetry may fail. It decides nothing.
+
+Each gate is replaced by its mean field: what it does to each of its wires while the others are held in a
+fixed product state. That circuit costs one spinor per wire. It keeps the order of the gates, and it is
+equivariant where the real one is so gate by gate. A sample at which it is not gets a real trial.
+"""
+
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property, reduce
+
+import numpy as np
+
+from eqc.check.equivalence.segments import Cutter
+from eqc.check.equivalence.symmetry_unitary import SIGMA, TooLargeError, symmetry_unitary
+from eqc.check.inputs import sampling
+from eqc.check.instance import Weights
+from eqc.check.readouts.measuring import Mixture
+from eqc.check.residue import cleared, magnifies_rounding
+from eqc.circuit.operations import at, unrolled_length
+from eqc.diagnostics import EqcError
+from eqc.interpret.evaluate import evaluate_outputs
+from eqc.interpret.scope import Scope
+from eqc.interpret.tensor import Array, Axis, Tensor, combine
+from eqc.interpret.unfold import EduStep, EvolveStep, GateStep, GroupStep, LoopStep, Step, unfold
+from eqc.ir import statements as st
+from eqc.ir.claims import Symmetry
+from eqc.ir.gates import GATES
+from eqc.ir.nodes import walk
+from eqc.ir.program import Program
+from eqc.samples.encode import Batch, select
+from eqc.symmetry import elements as el
+from eqc.symmetry.actions import act
+
+_MOST_GATES, _MOST_GENERATORS = 2_000, 6
+_GATE_WORK, _SAMPLE_WORK = 4e4, 400
+_NOTICED = 1e-9
+
+Points = dict[Axis, Array]
+"""For each sample, its number and the iteration that it is in."""
+
+
+@dataclass(eq=False)
+class Screen:
+    program: Program
+    weights: Weights
+    rng: np.random.Generator
+    work: float = 0.0
+    is_blind: bool = False
+    """Whether it has met something that it cannot follow."""
+
+    def __post_init__(self) -> None:
+        self.is_blind = any(isinstance(node, st.Prepare) for node in walk(*self.program.main.state))
+
+    @cached_property
+    def _cutters(self) -> dict[str, Cutter]:
+        return {name: Cutter(self.program, symmetry) for name, symmetry in self.program.symmetries.items()}
+
+    @cached_property
+    def _settle(self) -> Callable[..., Tensor] | None:
+        return cleared if magnifies_rounding(self.program) else None
+
+    def suspects(self, batch: Batch) -> Iterator[tuple[Hashable, Array, Symmetry, el.GroupElement]]:
+        """A place in the spec, the samples at which it seems to break a symmetry, and under which element.
+
+        The batch's graphs are not padded.
+        """
+        rows, first = Axis("sample", sampling.length(batch)), select(batch, (0, ...))
+        if any(given.register for given in sampling.declared_inputs(self.program)):
+            self.is_blind = True
+            return
+        reference = Mixture.random(Scope(self.program, {}, first).qubits, self.rng)
+        for symmetry in self.program.symmetries.values():
+            try:
+                before = self._run(symmetry, batch, rows, reference)
+                for element in self._elements(symmetry, first):
+                    action = act(element, self.program, batch, rows)
+                    frame = symmetry_unitary(action.qubits, len(reference.blochs))
+                    after = self._run(symmetry, action.inputs, rows, reference.turned(frame))
+                    moved = {place: marks[:, list(frame.images)] for place, marks in after.marks.items()}
+                    expected = before.marks | dict(action.outputs(before.outputs))
+                    actual = moved | after.outputs
+                    for place in filter(actual.__contains__, expected):
+                        if (apart := _differ(expected[place], actual[place])).any():
+                            yield (symmetry.name, place), apart, symmetry, element
+            except (EqcError, TooLargeError):
+                self.is_blind = True
+
+    def _elements(self, symmetry: Symmetry, sample: Batch) -> list[el.GroupElement]:
+        exact = [g for g in el.generators(symmetry, sample) if g.moves and el.is_exact(g)]
+        chosen = [exact[k] for k in self.rng.permutation(len(exact))[:_MOST_GENERATORS]]
+        drawn = el.random_element(symmetry, self.program, sample, self.rng, self.rng.random() < 0.5, True)
+        if self.program.graphs:
+            # One shuffle does for the nodes; only the edges have generators that it may miss.
+            chosen = [g for g in exact[:2] if isinstance(g.moves[0], el.Relabel)]
+        return [*chosen, *[drawn] * bool(drawn.moves)]
+
+    def _run(self, symmetry: Symmetry, batch: el.Encoded, rows: Axis, reference: Mixture) -> "_MeanField":
+        scope = Scope(self.program, self.weights, batch, rows, reference, settle=self._settle)
+        steps = unfold(self.program.main.statements, scope)
+        gates = sum(map(unrolled_length, steps))
+        if gates > _MOST_GATES:
+            raise TooLargeError
+        self.work += (gates + 20) * (_GATE_WORK + _SAMPLE_WORK * rows.size)
+        outputs = {name: value.spread([rows]) for name, value in evaluate_outputs(scope).items()}
+        circuit = _MeanField(reference, rows, symmetry.name, self._cutters[symmetry.name], outputs)
+        circuit.run(steps, {rows: np.arange(rows.size)})
+        return circuit
+
+
+def _differ(expected: Array, actual: Array) -> Array:
+    apart = np.abs(expected - actual) > _NOTICED * np.maximum(1, np.abs(expected))
+    return apart.reshape(len(apart), -1).any(axis=1)
+
+
+@dataclass(eq=False)
+class _MeanField:
+    """A place is a statement, by its identity, or 0 for the whole circuit."""
+
+    reference: Mixture
+    rows: Axis
+    symmetry: str
+    cut: Cutter
+    outputs: dict[str, Array]
+    spinors: dict[int, Array] = field(default_factory=dict)
+    _fields: dict[int, Tensor] = field(default_factory=dict)
+
+    @cached_property
+    def _held(self) -> Array:
+        """Of shape (3, wires, 2): the state that the gates see, the one they act on, and the one read."""
+        return np.linalg.eigh(np.einsum("wak,aij->kwij", self.reference.blochs, SIGMA))[1][..., 1]
+
+    @cached_property
+    def marks(self) -> dict[Hashable, Array]:
+        """For each place, a number for each sample and wire that no phase or length of the spinor changes."""
+        return {
+            place: np.abs((own * self._held[2].conj()).sum(axis=-1)) ** 2 / (np.abs(own) ** 2).sum(axis=-1)
+            for place, own in self.spinors.items()
+        }
+
+    def run(self, steps: Sequence[Step], points: Points, place: int = 0, undo: bool = False) -> None:
+        for step in reversed(steps) if undo else steps:
+            whole = isinstance(step, GateStep | EvolveStep) or id(step.statement) in self.cut.whole
+            here = place or id(step.statement) * whole
+            match step:
+                case LoopStep(axis=axis):
+                    for positions in self._order(step, points)[:: -1 if undo else 1]:
+                        self.run(step.body, {**points, axis: positions}, here, undo)
+                case GroupStep() if self.symmetry not in getattr(step.statement, "symmetries", ()):
+                    self.run(step.body, points, here, undo)
+                case EduStep():
+                    self.run(step.basis, points, here)
+                    self.run(step.diagonal, points, here, undo)
+                    self.run(step.basis, points, here, undo=True)
+                case GateStep() | EvolveStep():
+                    self._apply(step, points, here, undo)
+
+    def _order(self, loop: LoopStep, points: Points) -> Array:
+        if not loop.keys:
+            return np.arange(loop.axis.size)
+        shape = self.rows.size, loop.axis.size
+        keys = [np.broadcast_to(at(key.pack([loop.axis]), points), shape) for key in reversed(loop.keys)]
+        return np.lexsort(keys).T
+
+    def _apply(self, step: GateStep | EvolveStep, points: Points, place: int, undo: bool) -> None:
+        if step.active and not at(step.active, points).any():
+            return
+        rows = points[self.rows][:, None]
+        if isinstance(step, EvolveStep):
+            value, where = self._evolution(step, points), (rows, np.arange(len(self._held[0])))
+        else:
+            if id(step) not in self._fields:
+                self._fields[id(step)] = self._field(step)
+            value, where = at(self._fields[id(step)], points), (rows, at(step.wires, points))
+        matrices = value.conj().swapaxes(-1, -2) if undo else value
+        for key in (place, 0):
+            if key not in self.spinors:
+                self.spinors[key] = np.repeat(self._held[1][None], self.rows.size, axis=0)
+            own = self.spinors[key][where]
+            self.spinors[key][where] = matrices[..., 0] * own[..., :1] + matrices[..., 1] * own[..., 1:]
+
+    def _evolution(self, step: EvolveStep, points: Points) -> Array:
+        """Each wire turns about the field that the other factors of its terms make."""
+        operator, blochs = step.operator.masked(step.active), self.reference.blochs[..., 0]
+        wires, letters = np.broadcast_arrays(at(operator.wires, points), at(operator.letters, points))
+        wires = np.clip(wires, 0, len(blochs) - 1)
+        factors = np.concatenate([np.ones((len(blochs), 1)), blochs], axis=1)[wires, letters]
+        terms = at(operator.coefficients, points).real * factors.prod(axis=-1)
+        fields = np.zeros((self.rows.size, len(blochs), 4))
+        np.add.at(fields, (points[self.rows][:, None, None], wires, letters), terms[..., None] / factors)
+        return GATES["rv"].matrix(2 * fields[..., 1:])
+
+    def _field(self, step: GateStep) -> Tensor:
+        count = step.gate.wires
+
+        def one_wire_matrices(_: object, angles: Array, wires: Array) -> Array:
+            matrix, held = step.gate.matrix(angles), self._held[0][np.clip(wires, 0, len(self._held[0]) - 1)]
+            found = []
+            for k in range(count):
+                factors = (np.eye(2) if j == k else held[..., j, :, None] for j in range(count))
+                basis = reduce(_kron, factors)
+                found.append(basis.conj().swapaxes(-1, -2) @ matrix @ basis if count > 1 else matrix)
+            return np.stack(np.broadcast_arrays(*found), axis=-3) * np.ones((*wires.shape, 1, 1))
+
+        matrices = combine(one_wire_matrices, step.angles, step.wires)
+        if step.active is None:
+            return matrices
+        return combine(lambda _, active, m: np.where(active, m, np.eye(2)), step.active, matrices)
+
+
+def _kron(first: Array, second: Array) -> Array:
+    joint = first[..., :, None, :, None] * second[..., None, :, None, :]
+    return joint.reshape(*joint.shape[:-4], joint.shape[-4] * joint.shape[-3], -1)

@@ -1,0 +1,1 @@
+"""Comparing outputs on chosen states."""

@@ -1,0 +1,1 @@
+"""Checking a circuit that was written in an SDK."""

@@ -1,0 +1,147 @@
+"""What an SDK runs for one sample, and how two such runs are compared."""
+
+from collections.abc import Callable, Hashable, Sequence, Set
+from dataclasses import dataclass
+from functools import cached_property, lru_cache, reduce
+
+import numpy as np
+
+from eqc.check.equivalence.symmetry_unitary import SymmetryUnitary
+from eqc.check.findings import TOLERANCE
+from eqc.check.rounding import largest, relative_differences
+from eqc.circuit import statevector
+from eqc.circuit.reference import zeros
+from eqc.diagnostics import EqcError
+from eqc.interpret.tensor import Array
+
+Evolve = Callable[[Array | None, Set[Hashable]], Array]
+"""From a state, or None for zeros, and gates to leave out, to the final state.
+
+That has an axis for each wire, or two if it is a density matrix.
+"""
+
+MOST_MIXED_QUBITS = statevector.MOST_QUBITS // 2
+_GATE, _CALL = 1e5, 1e6
+"""What an SDK spends on a gate and on a circuit however small, in the units of `statevector.cost`."""
+_NOISE = 1e-13
+
+
+@dataclass(frozen=True, eq=False)
+class Execution:
+    qubits: int
+    gates: Sequence[Hashable]
+    """Each by its name and wires."""
+    circuits: Sequence[Evolve]
+    """More than one where a transform runs different gates and combines the results."""
+    measure: Callable[[Array], Array] | None = None
+    """The numbers that the measurements give on a state."""
+    measurements: Hashable = None
+    """Equal for two executions that measure alike. None if that cannot be told."""
+    results: Callable[[Array | None], Array] | None = None
+    """The same numbers end to end, from a state or from zeros."""
+    bits: Sequence[int] = ()
+    """The wires that are read out as bits, which leaves no trace of their phases."""
+
+    def state(self, start: Array | None = None, without: Set[Hashable] = frozenset()) -> Array:
+        return self._finals[0] if start is None and not without else self.circuits[0](start, without)
+
+    @cached_property
+    def _finals(self) -> list[Array]:
+        return [evolve(None, frozenset()) for evolve in self.circuits]
+
+    @cached_property
+    def leaves_zeros(self) -> bool:
+        return all(apart(zeros(self.qubits), final) <= TOLERANCE for final in self._finals)
+
+    @cached_property
+    def cost(self) -> float:
+        return float(_CALL * len(self.circuits) + (1 + len(self.gates)) * (_GATE + 3 * self.state().size))
+
+
+def require_room_for_noise(qubits: int, cause: str) -> None:
+    if qubits > MOST_MIXED_QUBITS:
+        raise EqcError(
+            f"{cause} needs a density matrix, whose limit is {MOST_MIXED_QUBITS} qubits, not {qubits}"
+        )
+
+
+def moved(state: Array, frame: SymmetryUnitary) -> Array:
+    """U ψ, or U ρ U†."""
+    if state.ndim == frame.qubits:
+        return frame.apply(state)
+    rows, columns = range(frame.qubits), range(frame.qubits, state.ndim)
+    return frame.apply(frame.apply(state).conj().transpose(*columns, *rows))
+
+
+def density(state: Array) -> Array:
+    return np.multiply.outer(state, state.conj())
+
+
+def apart(first: Array, second: Array, bits: Sequence[int] = ()) -> float:
+    """The distance of two states, pure or mixed. Pure ones get a phase for each outcome of `bits`."""
+    if first.ndim != second.ndim:
+        first, second = (density(s) if s.ndim < max(first.ndim, second.ndim) else s for s in (first, second))
+    elif bits:
+        first, second = (
+            np.moveaxis(s, bits, range(len(bits))).reshape(2 ** len(bits), -1) for s in (first, second)
+        )
+        phases = np.exp(1j * np.angle((first.conj() * second).sum(axis=1, keepdims=True)))
+        return float(np.linalg.norm(phases * first - second))
+    return statevector.distance(first, second)
+
+
+def probabilities(state: Array, wires: Sequence[int]) -> Array:
+    return (np.abs(state) ** 2).sum(axis=tuple(set(range(state.ndim)) - set(wires))).ravel()
+
+
+@lru_cache(maxsize=2)
+def probes(qubits: int) -> tuple[Array, Array]:
+    """A random state, and a random product state, on which products of expectations are not tiny."""
+    rng = np.random.default_rng(qubits)
+    return statevector.generic_state(qubits), reduce(
+        np.multiply.outer, [statevector.random_state(1, rng) for _ in range(qubits)]
+    )
+
+
+def results_apart(given: Array, results: Callable[[SymmetryUnitary], Array], frame: SymmetryUnitary) -> float:
+    """How far measured numbers are from transforming as their wires do.
+
+    `given` has a row of them for each of some states, and `results` gives the rows at g·x on those states
+    moved by a frame. Permuting the wires must permute the numbers. Turning the wires may also turn them, as
+    the components of a vector; so a single number must be invariant.
+    """
+    actual = results(frame)
+    if actual.shape != given.shape:
+        return 1.0
+    permuted = numbers_apart(np.sort(given), np.sort(actual))
+    if permuted <= TOLERANCE or given.shape[1] == 1 or (frame.rewires and not frame.gates):
+        return permuted
+    size = largest(np.linalg.norm(given, axis=1)) or 1.0
+    turned = numbers_apart(given @ given.T / size, actual @ actual.T / size)
+    if frame.rewires and not frame.rest:
+        turned = max(
+            turned, numbers_apart(np.sort(given), np.sort(results(SymmetryUnitary(frame.images, {}))))
+        )
+    return min(permuted, turned)
+
+
+def numbers_apart(first: Array, second: Array) -> float:
+    if first.shape != second.shape:
+        return 1.0
+    noise = np.full(first.shape, _NOISE * max(1.0, largest(first)))
+    return relative_differences({"": first}, {"": second}, lambda: {"": noise})[""]
+
+
+def require_wires(used: Sequence[object], order: Sequence[object], count: int) -> None:
+    if len(order) != count or not set(used) <= set(order):
+        help = "list them, in the order of 'qubits', as wires=[...]"
+        raise EqcError(
+            f"the circuit's wires {list(used)} are not the {count} that 'qubits' declares", help=help
+        )
+
+
+def mid_circuit(name: str) -> EqcError:
+    return EqcError(
+        f"the circuit measures or resets a qubit before its end, or branches on a result ({name})",
+        help="that cannot be checked; defer the measurement, with controlled gates in place of the branches",
+    )

@@ -1,0 +1,194 @@
+"""One group element on a circuit from an SDK: its state or its gates, and what it measures."""
+
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence, Set
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from eqc.check.equivalence.symmetry_unitary import SymmetryUnitary
+from eqc.check.explain.undefined import UndefinedError
+from eqc.check.findings import TOLERANCE, Finding, measured
+from eqc.check.inputs import sampling
+from eqc.check.inputs.sampling import Case
+from eqc.check.instance import Instance, Weights
+from eqc.check.rounding import LOOSEST, jittered
+from eqc.check.sdk.executions import Execution, apart, moved, probes, results_apart
+from eqc.check.symmetry_check import BUDGET
+from eqc.check.trial import Trial
+from eqc.circuit.statevector import MOST_QUBITS, generic_state
+from eqc.diagnostics import EqcError
+from eqc.interpret.tensor import Array
+from eqc.ir.program import Program
+from eqc.samples.decode import decode
+
+Prepare = Callable[[Weights, Mapping[str, Any], int], Execution]
+"""From weights, a sample as a user writes it, and the number of qubits, to what the SDK would run."""
+
+MOST_WORK = 10 * BUDGET
+_JITTERS = 8
+_PLAIN = 1e-3
+"""A distance that is not put down to rounding, which could tip a tie and so excuse any fault."""
+
+
+@dataclass(eq=False)
+class Function:
+    """The function under test, with what holds of it over all the cases."""
+
+    program: Program
+    prepare: Prepare
+    cases: Sequence[Case]
+    seed: int
+    layer: bool | None
+    phases_differ: set[str] = field(default_factory=set)
+    """The symmetries that hold at best up to phases, which a measurement of bits cannot see."""
+
+    def at(self, number: int) -> "Prepared":
+        weights = sampling.any_weights(self.program, np.random.default_rng([self.seed, 1, number]), number)
+        return Prepared(self.program, weights, self.cases[number].sample, self, number)
+
+    def _moving(self) -> Iterator[Execution]:
+        """The executions that move the state of zeros."""
+        work = 0.0
+        for number in range(len(self.cases)):
+            try:
+                execution = self.at(number).execution
+            except EqcError:
+                continue  # The examination reports it, where it counts.
+            if not execution.leaves_zeros:
+                yield execution
+            if (work := work + execution.cost) > MOST_WORK:
+                return
+
+    @cached_property
+    def is_layer(self) -> bool:
+        return next(self._moving(), None) is None if self.layer is None else self.layer
+
+    @cached_property
+    def working(self) -> set[Hashable]:
+        """The gates without which the state would be another, at some input that moves zeros."""
+        found: set[Hashable] = set()
+        for execution in self._moving():
+            idle = set(execution.gates) - found
+            if idle and apart(execution.state(), execution.state(without=idle)) > TOLERANCE:
+                found |= {
+                    g for g in idle if apart(execution.state(), execution.state(without={g})) > TOLERANCE
+                }
+        return found
+
+    @cached_property
+    def first_measurements(self) -> Hashable:
+        return self.at(0).execution.measurements
+
+
+@dataclass(frozen=True, eq=False)
+class Prepared(Instance):
+    function: Function
+    number: int
+
+    @cached_property
+    def execution(self) -> Execution:
+        if self.qubits > MOST_QUBITS:
+            raise EqcError(f"the limit for a circuit from an SDK is {MOST_QUBITS} qubits, not {self.qubits}")
+        execution = self.function.prepare(self.weights, decode(self.program, self.sample), self.qubits)
+        _require_finite(execution.state(), "state")
+        return execution
+
+
+def _require_finite(values: Array, what: str) -> Array:
+    if not np.isfinite(values).all():
+        help = "narrow the input's type, as in 'positive real' or 'real(-1, 1)'"
+        error = UndefinedError(
+            f"the circuit's {what} is not finite for some of the declared inputs", help=help
+        )
+        error.overflow = False
+        raise error
+    return values
+
+
+@dataclass(eq=False)
+class PreparedTrial(Trial):
+    before: Prepared
+
+    @cached_property
+    def after(self) -> Prepared:
+        return self.before.at(self.action.inputs)
+
+    @cached_property
+    def executions(self) -> tuple[Execution, Execution]:
+        return self.before.execution, self.after.execution
+
+    def findings(self) -> dict[str, Finding]:
+        (first, second), function = self.executions, self.before.function
+        self.work += 2 * second.cost
+        if len(first.circuits) > 1 or len(second.circuits) > 1:
+            return self._end_to_end()
+        found = {"circuit": self.as_layer()} if function.is_layer else self._as_state()
+        # The first sample has tried every generator on its measurements.
+        known = (
+            first.measurements and first.measurements == second.measurements == function.first_measurements
+        )
+        if (first.measure or second.measure) and not (known and self.before.number):
+            found["observables"] = self._observables()
+        return found
+
+    def _as_state(self) -> dict[str, Finding]:
+        (first, second), function = self.executions, self.before.function
+        found = {"state": self._compared(None)}
+        if found["state"].holds is False and second.bits and second.state().ndim == second.qubits:
+            # Compilers drop the diagonal gates that stand just before a measurement.
+            found["state"] = self._compared(None, bits=second.bits)
+            function.phases_differ.add(self.symmetry.name)
+        by_chance = function.layer is False or function.cases[self.before.number].degenerate
+        if not by_chance and first.leaves_zeros and second.leaves_zeros:
+            # A gate that helps to prepare the state at another input need not be equivariant by itself.
+            layer = self.as_layer()
+            found["circuit"] = layer if layer.holds else self.as_layer(function.working)
+        return found
+
+    def as_layer(self, without: Set[Hashable] = frozenset()) -> Finding:
+        return self._compared(generic_state(self.frame.qubits), without)
+
+    def _compared(
+        self, start: Array | None, without: Set[Hashable] = frozenset(), bits: Sequence[int] = ()
+    ) -> Finding:
+        first, second = self.executions
+        image = None if start is None else self.frame.apply(start)
+        given, actual = first.state(start, without), second.state(image, without)
+        distance = apart(moved(given, self.frame), actual, bits)
+        if self.tolerance < distance < _PLAIN:
+            noise = (
+                apart(state, other.execution.state(origin, without), bits)
+                for instance, origin, state in ((self.before, start, given), (self.after, image, actual))
+                for other in jittered(instance, _JITTERS)
+            )
+            self.tolerance = max(self.tolerance, 10 * max(noise))
+        finding = measured(distance, "simulation", self.tolerance)
+        return replace(finding, holds=None) if finding.holds and self.tolerance > LOOSEST else finding
+
+    def _observables(self) -> Finding:
+        first, second = (execution.measure for execution in self.executions)
+        if not first or not second:
+            return measured(1.0, "simulation")
+        return self._results(first, second, probes(self.frame.qubits))
+
+    def _end_to_end(self) -> dict[str, Finding]:
+        first, second = (execution.results for execution in self.executions)
+        assert first is not None
+        assert second is not None
+        if self.before.function.is_layer:
+            return {"outputs": self._results(first, second, probes(self.frame.qubits))}
+        # The results at one and the same input cannot differ, so they are no evidence.
+        return {} if self.after is self.before else {"outputs": self._results(first, second, [None])}
+
+    def _results(
+        self, first: Callable[[Any], Array], second: Callable[[Any], Array], starts: Sequence[Array]
+    ) -> Finding:
+        def results(frame: SymmetryUnitary) -> Array:
+            rows = [second(None if start is None else frame.apply(start)) for start in starts]
+            return _require_finite(np.array(rows), "result")
+
+        self.work += 2 * self.executions[1].cost
+        given = _require_finite(np.array([first(start) for start in starts]), "result")
+        return measured(results_apart(given, results, self.frame), "simulation")

@@ -1,0 +1,1 @@
+"""One sample's flat circuit, its commutation graph, and simulators in NumPy."""

@@ -1,0 +1,147 @@
+"""The unrolled, unfused circuit of one concrete sample, with each operation traceable to its source."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from math import prod
+
+import numpy as np
+
+from eqc import limits
+from eqc.diagnostics import EqcError
+from eqc.interpret.operators import written_terms
+from eqc.interpret.scope import Scope
+from eqc.interpret.tensor import Array, Axis, Tensor
+from eqc.interpret.unfold import EduStep, EvolveStep, GateStep, GroupStep, LoopStep, PrepareStep, Step, unfold
+from eqc.ir import statements as st
+from eqc.ir.gates import Gate
+from eqc.portable.paulis import PauliTerm, moved_terms
+
+Trail = tuple[tuple[st.Statement, int], ...]
+"""The statements around an operation, outermost first, each with a number: for a loop, the position of the
+element in its set; for an EDU, 0, 1 or 2 for its basis, diagonal or inverse basis; otherwise 0."""
+Point = Mapping[Axis, int]
+
+
+@dataclass(frozen=True, eq=False)
+class GateOperation:
+    statement: st.Apply
+    trail: Trail
+    wires: tuple[int, ...]
+    gate: Gate
+    angles: Array
+    inverted: bool = False
+
+    def matrix(self) -> Array:
+        matrix = self.gate.matrix(self.angles)
+        return matrix.conj().T if self.inverted else matrix
+
+    def moved(self, images: Mapping[int, int]) -> "GateOperation":
+        return replace(self, wires=tuple(images[wire] for wire in self.wires))
+
+    def inverse(self) -> "GateOperation":
+        return replace(self, inverted=not self.inverted)
+
+
+@dataclass(frozen=True, eq=False)
+class EvolveOperation:
+    statement: st.Evolve
+    trail: Trail
+    terms: tuple[PauliTerm, ...]
+    """As written, neither merged nor reordered."""
+
+    @property
+    def wires(self) -> tuple[int, ...]:
+        return tuple(sorted({wire for _, string in self.terms for wire, _ in string}))
+
+    def moved(self, images: Mapping[int, int]) -> "EvolveOperation":
+        return replace(self, terms=tuple(moved_terms(self.terms, images)))
+
+    def inverse(self) -> "EvolveOperation":
+        return replace(self, terms=tuple((-weight, string) for weight, string in reversed(self.terms)))
+
+
+@dataclass(frozen=True, eq=False)
+class PrepareOperation:
+    statement: st.Prepare
+    trail: Trail
+    wires: tuple[int, ...]
+    amplitudes: Array
+
+    def moved(self, images: Mapping[int, int]) -> "PrepareOperation":
+        return replace(self, wires=tuple(images[wire] for wire in self.wires))
+
+    def inverse(self) -> "PrepareOperation":
+        raise EqcError("'prepare' cannot be undone, so it cannot stand here", self.statement.span)
+
+
+Operation = GateOperation | EvolveOperation | PrepareOperation
+
+
+def operations(body: st.Body, scope: Scope) -> list[Operation]:
+    """Unroll statements in a scope of NumPy weights and one encoded sample."""
+    steps = unfold(body, scope)
+    refuse_too_many_gates(steps)
+    return list(flatten(steps, {}))
+
+
+def refuse_too_many_gates(steps: Iterable[Step]) -> None:
+    total = 0
+    for step in steps:
+        total += unrolled_length(step)
+        if total > limits.GATES:
+            raise EqcError(f"the circuit unrolls to more than {limits.GATES:,} gates", step.statement.span)
+
+
+def unrolled_length(step: Step) -> int:
+    """An upper bound, which counts iterations that a condition skips."""
+    match step:
+        case LoopStep():
+            return step.axis.size * max(1, sum(map(unrolled_length, step.body)))
+        case GroupStep():
+            return sum(map(unrolled_length, step.body))
+        case EduStep():
+            return 2 * sum(map(unrolled_length, step.basis)) + sum(map(unrolled_length, step.diagonal))
+        case EvolveStep(statement=st.Evolve(steps=slices, order=order)):
+            return prod((step.operator.letters.shape[0], slices or 1, order))
+    return 1
+
+
+def at(tensor: Tensor, point: Point) -> Array:
+    """A tensor's value in one iteration."""
+    return tensor.data[tuple(point[axis] for axis in tensor.axes)]
+
+
+def loop_order(loop: LoopStep, point: Point) -> list[int]:
+    """The positions of a loop's elements, in the order they run."""
+    if not loop.keys:
+        return list(range(loop.axis.size))
+    columns = [at(key.pack([loop.axis]), point) for key in reversed(loop.keys)]
+    return [int(position) for position in np.lexsort(columns)]
+
+
+def flatten(steps: Iterable[Step], point: Point, trail: Trail = ()) -> Iterator[Operation]:
+    """The operations of the steps, in the iteration `point` of the loops (and sample) around them."""
+    for step in steps:
+        match step:
+            case LoopStep(statement, axis):
+                for k in loop_order(step, point):
+                    yield from flatten(step.body, {**point, axis: k}, (*trail, (statement, k)))
+            case GroupStep(statement, body):
+                yield from flatten(body, point, (*trail, (statement, 0)))
+            case EduStep(statement, basis, diagonal):
+                yield from flatten(basis, point, (*trail, (statement, 0)))
+                yield from flatten(diagonal, point, (*trail, (statement, 1)))
+                undone = list(flatten(basis, point, (*trail, (statement, 2))))
+                yield from (operation.inverse() for operation in reversed(undone))
+            case _ if step.active is None or at(step.active, point):
+                yield _operation(step, point, trail)
+
+
+def _operation(step: GateStep | EvolveStep | PrepareStep, point: Point, trail: Trail) -> Operation:
+    if isinstance(step, EvolveStep):
+        operator = step.operator.map(lambda tensor: Tensor(at(tensor, point)))
+        return EvolveOperation(step.statement, trail, tuple(written_terms(operator)))
+    wires = tuple(at(step.wires, point).tolist())
+    if isinstance(step, PrepareStep):
+        return PrepareOperation(step.statement, trail, wires, at(step.amplitudes, point))
+    return GateOperation(step.statement, trail, wires, step.gate, at(step.angles, point))

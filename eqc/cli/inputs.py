@@ -1,0 +1,49 @@
+"""Reading what the command line names: a spec or a run, weights, and a sample."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from eqc.api.model import Model, Params, load
+from eqc.api.runs import Run, is_run, load_run
+from eqc.diagnostics import EqcError
+from eqc.samples.decode import decode
+from eqc.samples.encode import Sample, select
+from eqc.samples.weights import checked_weights
+from eqc.train.folder import PARAMS, RunFolder
+from eqc.train.progress import tell
+
+
+def model_and_weights(
+    spec: str, params: str | None, overrides: Mapping[str, Any]
+) -> tuple[Model, Params | None, Run | None]:
+    """The weights are those named, or else those of the run that stands for the spec. Their run comes too."""
+    weights: Params | None = None
+    run = None
+    if is_run(spec):
+        if overrides:
+            raise EqcError(f"{spec} is a trained run, so its constants cannot be set")
+        run = load_run(spec)
+        model, weights = run.model, run.params
+    else:
+        model = load(spec, **overrides)
+    if params is not None:
+        file = Path(params) / PARAMS if Path(params).is_dir() else Path(params)
+        weights = checked_weights(model.program, RunFolder(file.parent).read_arrays(file.name), file)
+        run = load_run(file.parent) if file.name == PARAMS and is_run(file.parent) else run
+    tell(run.warnings() if run else ())
+    return model, weights, run
+
+
+def read_sample(model: Model, given: str) -> Sample:
+    """JSON text, or the first sample of a data file."""
+    if given.lstrip().startswith("{"):
+        try:
+            return dict(json.loads(given))
+        except ValueError as error:
+            raise EqcError(f"the sample is not valid JSON: {error}") from None
+    from eqc.data.load import load_dataset
+
+    dataset = load_dataset(model.spec, given, labels=False, simulate=False)
+    return decode(model.program, select(dataset.batch, 0))

@@ -1,0 +1,115 @@
+"""Structure-data files: molecules with named properties, or with a table of labels beside them.
+
+The entries are cut here, because RDKit's supplier gives neither the line nor the name of a bad one.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from eqc.chem.molecules import MolBlock, geometry
+from eqc.data.names import Expected, key
+from eqc.data.readers.table import read_table
+from eqc.data.readers.text import COMPRESSIONS, read_lines
+from eqc.data.records import POSITIONS, Invalid, Records, gather, is_blank, quoted
+
+_END_OF_RECORD, _END_OF_MOLECULE = "$$$$", "M  END"
+_ID = re.compile(r"(?:\w+_)?(?:id|cid|name|title)")
+_PROPERTY = re.compile(r"^>[^<\n]*<(.+)>.*\n((?:.+\n)*)", re.MULTILINE)
+
+
+def read_sdf(path: Path, expected: Expected) -> Records:
+    entries = list(_entries(read_lines(path)))
+    items = (_record(lines, expected) for _, lines in entries)
+    records = gather(str(path), items, noun="molecule", lines=[number for number, _ in entries])
+    if table := label_table(path):
+        titles = [lines[0].strip() for _, lines in entries]
+        labels = read_table(table, replace(expected, graph=False))
+        labels.columns.pop(expected.bare, None)
+        _add_labels(records, titles, labels)
+    return records
+
+
+def label_table(path: Path) -> Path | None:
+    """NAME.sdf.csv, as MoleculeNet ships it. Either file may be compressed."""
+    name = path.stem if path.suffix.lower() in COMPRESSIONS else path.name
+    tables = (path.with_name(f"{name}.csv{ending}") for ending in ("", *COMPRESSIONS))
+    return next(filter(Path.is_file, tables), None)
+
+
+def _add_labels(records: Records, titles: list[str], table: Records) -> None:
+    rows = _rows(records, titles, table)
+    records.delimiter = table.delimiter
+    records.unusable |= table.unusable
+    if isinstance(rows, str):
+        records.unusable |= {name: rows for name in table.columns if name not in records.columns}
+        return
+    for molecule, row in enumerate(rows):
+        if row in table.faults:
+            records.faults[molecule] = Invalid(f"{table.place(row)}: {table.faults[row].cause}")
+    for name, cells in table.columns.items():
+        own = records.columns.get(name, [None] * records.count)
+        found = [None if row is None else cells[row] for row in rows]
+        if any(not is_blank(a) and not is_blank(b) and a != b for a, b in zip(own, found, strict=True)):
+            del records.columns[name]
+            records.unusable[name] = f"has other values in {table.name}"
+        else:
+            records.columns[name] = [b if is_blank(a) else a for a, b in zip(own, found, strict=True)]
+
+
+def _rows(records: Records, titles: list[str], table: Records) -> Sequence[int | None] | str:
+    """Each molecule's row, by its title or id if the table lists those, or why there is no telling."""
+    unmatched = ""
+    for column, cells in table.columns.items():
+        is_id = bool(_ID.fullmatch(key(column)))
+        listed = set(cells) - {""}
+        for names in (titles, records.columns.get(column, ()) if is_id else ()):
+            # A label may equal a title by chance, if that is a number.
+            if not any(is_id or re.search("[A-Za-z]", name) for name in listed.intersection(names)):
+                continue
+            if list(names) == cells:
+                return range(table.count)
+            [(commonest, count)] = Counter(filter(None, cells)).most_common(1)
+            if count == 1:
+                places = {cell: row for row, cell in enumerate(cells) if cell}
+                return [places.get(name) for name in names]
+            unmatched = f"{quoted(commonest)} is in its column {quoted(column)} {count} times"
+        if key(column) == "mol_id" and any(titles) and not unmatched:
+            unmatched = (
+                f"its {quoted(column)} holds none of the molecules' titles, such as {quoted(max(titles))}"
+            )
+    if not unmatched and table.count != records.count:
+        unmatched = f"it has {table.count} rows for {records.count} molecules, and no column of their titles"
+    return f"is in {table.name}, but {unmatched}" if unmatched else range(table.count)
+
+
+def _entries(lines: Sequence[str]) -> Iterator[tuple[int, Sequence[str]]]:
+    ends = [k for k, line in enumerate(lines) if line.startswith(_END_OF_RECORD)]
+    for before, end in zip([-1, *ends], [*ends, len(lines)], strict=True):
+        entry = lines[before + 1 : end]
+        # A title may be blank, so only the line of counts, the fourth, shows where an entry starts.
+        counts = next((k for k, line in enumerate(entry) if line.rstrip().endswith(("V2000", "V3000"))), 3)
+        spare = max(0, counts - 3)
+        if any(line.strip() for line in entry):
+            yield before + 2 + spare, [""] * (3 - counts) + list(entry[spare:])
+
+
+def _record(lines: Sequence[str], expected: Expected) -> dict[str, Any] | Invalid:
+    block, end, rest = "\n".join(line.rstrip() for line in lines).partition(_END_OF_MOLECULE)
+    if not end:
+        return Invalid(f"the molecule is cut short: it has no '{_END_OF_MOLECULE}'")
+    if f"\n{_END_OF_MOLECULE}" in rest:
+        return Invalid(f"two molecules run together: the first has no '{_END_OF_RECORD}'")
+    record: dict[str, Any] = {"name": lines[0].strip()} if lines[0].strip() else {}
+    record |= {name: value.strip() for name, value in _PROPERTY.findall(rest + "\n")}
+    record[expected.bare] = molecule = MolBlock(block + end + "\n")
+    if expected.spatial:
+        try:
+            record["numbers"], record[POSITIONS] = geometry(molecule)
+        except Invalid as fault:
+            return fault
+        del record[expected.bare]
+    return record

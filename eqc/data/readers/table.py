@@ -1,0 +1,144 @@
+"""Delimited tables, and lists of SMILES."""
+
+import csv
+import re
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from pathlib import Path
+
+from eqc.data.names import Expected, key, means
+from eqc.data.readers.text import read_lines
+from eqc.data.records import Invalid, Records
+from eqc.diagnostics import EqcError
+
+_DELIMITERS = (",", ";", "\t", "|", " ")
+_SUMMARIES = ("total", "totals", "grand_total", "subtotal", "sum", "average", "mean")
+_NUMBERS = re.compile(r"\[?-?\d[-\d.,;\s\[\]]*")
+_CXSMILES = re.compile(r'(?<!\S)[^\s"|]+ \|[^\s"|][^"|]*\|(?!\S)')
+"""One cell, despite its space: `CC |^1:0|`."""
+_HEADER_WITHIN = 100
+"""Lines from the top of the file."""
+
+Row = tuple[int, list[str]]
+
+
+def read_table(path: Path, expected: Expected) -> Records:
+    return _table(path, read_lines(path), expected)
+
+
+def read_smi(path: Path, expected: Expected) -> Records:
+    """A SMILES and then a name on each line, or whatever else a header says."""
+    lines = read_lines(path)
+    filled = [(number, line.strip()) for number, line in enumerate(lines, 1) if line.strip()]
+    start = next((k for k, (_, line) in enumerate(filled[:10]) if means(_first_word(line), "smiles")), None)
+    if start is not None and re.search(r"[,;\t]", filled[start][1]):
+        return _table(path, lines, expected)
+    header = ["smiles", "name"] if start is None else filled[start][1].lstrip("#").split()
+    body = filled if start is None else filled[start + 1 :]
+    rows = [(number, _words(line, max(2, len(header)))) for number, line in body if line[0] != "#"]
+    return _records(path, header[: max((len(cells) for _, cells in rows), default=1)], rows, " ")
+
+
+def _words(line: str, most: int) -> list[str]:
+    if extended := _CXSMILES.match(line):
+        return [extended[0], *line[extended.end() :].split(maxsplit=most - 2)]
+    return line.split(maxsplit=most - 1)
+
+
+def _first_word(line: str) -> str:
+    return re.split(r"[\s,;]", line[:200].lstrip("# "))[0]
+
+
+def _table(path: Path, lines: Sequence[str], expected: Expected) -> Records:
+    delimiter, start = _find_header(path, lines, expected)
+    (_, header), *rows = _rows(path, lines, start, delimiter)
+    if expected.graph and len(header) == 1 and not expected.count_in(header):
+        # A bare list. If its first line is a heading after all, that is reported as an invalid SMILES.
+        return _records(path, ["smiles"], list(_rows(path, lines, 0, delimiter)), delimiter)
+    return _records(path, header, rows, delimiter)
+
+
+def _find_header(path: Path, lines: Sequence[str], expected: Expected) -> tuple[str, int]:
+    """The delimiter and line that name most of the spec's columns and best fit the lines below."""
+    filled = list(islice((k for k, line in enumerate(lines) if line.strip("# \t")), _HEADER_WITHIN))
+    if not filled:
+        raise EqcError(f"{path} is empty")
+    scores = {}
+    for delimiter in _DELIMITERS:
+        cells = [_split(lines[k], delimiter) for k in filled]
+        for index, header in enumerate(cells):
+            below = cells[index + 1 :] or [header]
+            fits = 2 * sum(len(row) == len(header) for row in below) > len(below)
+            named = 0 if index and _is_a_row(header, cells[index - 1]) else expected.count_in(header)
+            # Prose splits at spaces too, and a title may mention every column.
+            if delimiter != " " or fits:
+                scores[delimiter, filled[index]] = (named, fits, len(header) > 1, -index)
+    return max(scores, key=scores.__getitem__)
+
+
+def _is_a_row(cells: list[str], above: list[str]) -> bool:
+    """Numbers under a full line are data, even beside a class label that is also the name of an output."""
+    return len(cells) == len(above) and all(above[1:]) and any(map(_NUMBERS.fullmatch, cells))
+
+
+def _split(line: str, delimiter: str) -> list[str]:
+    try:
+        return next(csv.reader([_trimmed(line, delimiter)], delimiter=delimiter, skipinitialspace=True), [])
+    except csv.Error:
+        return []
+
+
+def _trimmed(line: str, delimiter: str) -> str:
+    if "|" in line and '"' not in line and (delimiter == " " or _CXSMILES.fullmatch(line)):
+        line = _CXSMILES.sub(r'"\g<0>"', line)
+    return line.lstrip("#").strip() if delimiter == " " and line.startswith("# ") else line.strip(" ")
+
+
+def _rows(path: Path, lines: Sequence[str], start: int, delimiter: str) -> Iterator[Row]:
+    text = (_trimmed(line, delimiter) + "\n" for line in islice(lines, start, None))
+    reader = csv.reader(text, delimiter=delimiter, skipinitialspace=True, strict=True)
+    number = start + 1
+    try:
+        for cells in reader:
+            if cells:
+                yield number, [cell.strip() for cell in cells]
+            number = start + reader.line_num + 1
+    except csv.Error as error:
+        help = 'a quoted cell ends at a delimiter, and a quote inside it is written ""'
+        raise EqcError(f"{path}:{number}: this row cannot be read: {error}", help=help) from None
+
+
+def _records(path: Path, header: list[str], rows: list[Row], delimiter: str) -> Records:
+    width = max((k + 1 for k, name in enumerate(header) if name), default=1)
+    rows = [(number, cells) for number, cells in rows if _holds_a_record(cells, header, width)]
+    records = Records(str(path), len(rows), {}, lines=[number for number, _ in rows], delimiter=delimiter)
+    for row, (_, cells) in enumerate(rows):
+        if any(cells[width:]):
+            help = "quote any cell that holds the delimiter, such as a number with a decimal comma"
+            records.faults[row] = Invalid(f"it has {len(cells)} cells, but the header has {width}", help)
+    for row in _summary_rows([cells for _, cells in rows]):
+        records.faults[row] = Invalid("it sums up the rows above, and is not a sample", "delete it")
+    for k, name in enumerate(header[:width]):
+        column = [cells[k] if k < len(cells) else "" for _, cells in rows]
+        if name in records.unusable or records.columns.setdefault(name, column) != column:
+            records.columns.pop(name, None)
+            records.unusable[name] = "is in the header twice"
+    return records
+
+
+def _summary_rows(rows: list[list[str]]) -> Iterator[int]:
+    """Totals at the foot of a table. A word that also occurs higher up is a value like any other."""
+    body = len(rows)
+    while body and key(next(filter(None, rows[body - 1]), "")) in _SUMMARIES:
+        body -= 1
+    if body < len(rows) and body and not any(key(cells[0]) in _SUMMARIES for cells in rows[:body]):
+        yield from range(body, len(rows))
+
+
+def _holds_a_record(cells: list[str], header: list[str], width: int) -> bool:
+    if cells == header:
+        return False  # Tables that were joined end to end.
+    if cells[0].startswith("#") and (len(cells) < width or not any(cells[1:])):
+        return False
+    # In a list, "" is a missing value. In a wider table it is a blank row.
+    return any(cells) or (width == 1 and len(cells) == 1)

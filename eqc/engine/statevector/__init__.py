@@ -1,0 +1,1 @@
+"""The state-vector method, and its two executors."""

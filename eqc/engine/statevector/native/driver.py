@@ -1,0 +1,114 @@
+"""The kernel's entry point: what one thread does with a job, block after block."""
+
+import contextlib
+import hashlib
+import threading
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any, cast
+
+import numba
+from numba import types
+
+from eqc.engine.statevector.native.blocks import Circuit, run_block
+from eqc.engine.statevector.native.lanes import WIDTH
+from eqc.engine.statevector.native.machine import (
+    aligned_pointers,
+    fetch_add,
+    give_way,
+    pointer,
+    pointers,
+    shifted,
+)
+from eqc.engine.statevector.native.passes import Team
+from eqc.engine.statevector.native.records import Item, Job, Op, Row, Tables, Work
+from eqc.engine.statevector.native.schedule import Lists, schedule
+from eqc.engine.statevector.native.transfer import Block, load_angles
+from eqc.engine.statevector.native.vectors import join, zero_of_order
+from eqc.portable.precision import LARGE_ANGLE, LARGEST_NORM
+
+# Numba's cache watches only this file, so the entry point's name carries a digest of all that it may use.
+_SOURCES = sorted([*Path(__file__).parent.glob("*.py"), Path(__file__).parents[1] / "series.py"])
+_LIMITS = repr((LARGE_ANGLE, LARGEST_NORM)).encode()
+_DIGEST = hashlib.sha256(b"".join(path.read_bytes() for path in _SOURCES) + _LIMITS).hexdigest()[:16]
+
+_JOB, _ROW, _ITEM, _OP = Job(), Row(0, 0, 0, 0, 0, 0), Item(0, 0, 0, 0, 0), Op(0, 0, 0, 0)
+
+
+def _entry_point() -> Callable[..., None]:
+    def work_through(
+        fixed: Any, words: Any, inputs: Any, others: Any, numbers: Any, lists: Any, waits: bool
+    ) -> None:
+        """Claim blocks until none is left, and if this thread `waits`, return only when all are done.
+
+        eqc.engine.statevector.native.launch says what each array is for.
+        """
+        job, tape, roles = pointer(fixed[0], _JOB)[0], pointer(fixed[1], _ROW), pointer(fixed[2], 0)
+        tables, zero = Tables(*pointers(others, 0.0)), zero_of_order(inputs)
+        angles, cosines, sines, field, totals = aligned_pointers(numbers[:5], zero)
+        state, adjoint, spare = aligned_pointers(numbers[5:], join(zero, zero))
+        ops, (items, waiting) = pointer(lists[0], _OP), pointers(lists[1:3], _ITEM)
+        below, tops, own, common = pointers(lists[3:], 0)
+        work = Work(job.lane_bits, items, angles, cosines, sines, field, state, adjoint, spare)
+        tickets = common if job.shared else shifted(own, 2)
+        team = Team(tickets, shifted(tickets, 1), own, shifted(own, 1))
+        team.ticket[0] = fetch_add(team.issued, 1)
+        begun, finished = shifted(common, 2), shifted(common, 3)
+        size, length = 1 if job.lane_bits else WIDTH, 0
+        first = 0 if job.shared else fetch_add(begun, size)
+        while first < job.samples:
+            block = Block(first, min(size, job.samples - first), 1 << (len(inputs) - 1), job.lane_bits)
+            if job.own_words or not length:
+                own_words = shifted(pointer(words, numba.int32(0)), 2 * first * job.own_words)
+                length = schedule(Lists(ops, items, waiting, below, tops), tape, own_words, job)
+            load_angles(work, job, pointers(inputs, 0.0), roles, tables.weights, block)
+            run_block(work, job, team, Circuit(ops, length, totals), block, pointers(inputs, 0.0), tables)
+            fetch_add(finished, size)
+            first = first + 1 if job.shared else fetch_add(begun, size)
+        while waits and fetch_add(finished, 0) < job.samples:
+            give_way()
+
+    return work_through
+
+
+def _signature(order: int) -> Any:
+    def array(kind: Any) -> Any:
+        return types.Array(kind, 1, "C", readonly=True)
+
+    integers, numbers = array(types.int64), array(types.float64)
+    return types.none(
+        types.UniTuple(integers, 3),
+        array(types.int32),
+        types.UniTuple(numbers, order + 1),
+        types.UniTuple(numbers, 4),
+        types.UniTuple(numbers, 8),
+        types.UniTuple(integers, 7),
+        types.boolean,
+    )
+
+
+@cache
+def _compile(order: int) -> Callable[..., None]:
+    function = _entry_point()
+    function.__qualname__ = f"order{order}_{_DIGEST}"
+    dispatcher = numba.njit(function, nogil=True, error_model="numpy", no_cfunc_wrapper=True)
+    # Without any writable folder there is no cache, and each process compiles anew.
+    with contextlib.suppress(RuntimeError):
+        dispatcher.enable_caching()
+    try:
+        dispatcher.compile(_signature(order))
+    except Exception:
+        # A full disk fails only after compiling. A damaged cache fails in any way, and this empties it.
+        if not dispatcher.overloads:
+            dispatcher.recompile()
+    return cast(Callable[..., None], dispatcher.compile(_signature(order)))
+
+
+_compiling = threading.Lock()
+
+
+def compiled(order: int) -> Callable[..., None]:
+    """The entry point for `order` directions of differentiation, from the disk's cache if it is there."""
+    with _compiling:
+        return _compile(order)

@@ -1,0 +1,97 @@
+"""Commuting turns about P, PD and perhaps D, for a diagonal D, in one pass: such as XX, YY and ZZ.
+
+Where D is ±1, they are one turn about P by the sum or difference of two angles, and a phase. The kernel
+works on rows and goes backward as those of eqc.engine.statevector.native.turns do.
+"""
+
+from eqc.engine.statevector.native.lanes import Lanes, fma
+from eqc.engine.statevector.native.machine import Pointer, bit_count, highest_bit, inlined, kernel
+from eqc.engine.statevector.native.records import Op, Work
+from eqc.engine.statevector.native.sums import Word, times_minus_i, word_of
+from eqc.engine.statevector.native.turns import LANES, ROWS, first_of, partners
+from eqc.engine.statevector.native.vectors import conj, imag, join, real, signed, zero_like
+
+
+@inlined
+def _tabulate_exchange(work: Work, op: Op, word: Word, d_lane: int, negated: int, backward: bool) -> None:
+    """For each sign of D: what a row keeps of itself, and what it takes of its partner, either way."""
+    first, second, last = work.items[op.first], work.items[op.first + 1], work.items[op.stop - 1]
+    c1, s1 = work.cosines[first.slot], signed(work.sines[first.slot], 0, backward)
+    for parity in range(2):
+        c2, s2 = (
+            work.cosines[second.slot],
+            signed(work.sines[second.slot], d_lane, parity + negated + backward),
+        )
+        phase = join(
+            work.cosines[last.slot],
+            signed(work.sines[last.slot], d_lane, parity + last.negations + 1 - backward),
+        )
+        if last.x:
+            phase = zero_like(phase) + 1.0
+        keep = phase * (c1 * c2 - s1 * s2)
+        take = signed(phase * (s1 * c2 + c1 * s2), word.z_lane, word.quarters >> 1)
+        take = times_minus_i(take) if word.quarters & 1 else take
+        for k, value in enumerate((keep, take, -take)):
+            work.field[6 * parity + 2 * k], work.field[6 * parity + 2 * k + 1] = real(value), imag(value)
+
+
+@inlined
+def _entry(table: Pointer, index: int) -> Lanes:
+    return join(table[2 * index], table[2 * index + 1])
+
+
+@inlined
+def _exchange_pairs(
+    work: Work, word: Word, d_row: int, low: int, high: int, reach: int, backward: bool
+) -> tuple[Lanes, Lanes, Lanes]:
+    """Going backward, the overlaps for P, PD and D, but for the factors that all rows share."""
+    state, adjoint, partner = work.state, work.adjoint, max(word.x_row, 1)
+    pivot = 1 << highest_bit(partner)
+    by_p = by_pd = by_d = zero_like(state[0])
+    for pair in range(low >> 1, high >> 1):
+        i = first_of(pair, pivot)
+        j = i ^ partner
+        odd_i, odd_j = bit_count(i & word.z_row) & 1, bit_count(j & word.z_row) & 1
+        d_i = bit_count(i & d_row) & 1
+        d_j = d_i if reach == ROWS else bit_count(j & d_row) & 1
+        keep_i, take_i = _entry(work.field, 3 * d_i), _entry(work.field, 3 * d_i + 1 + odd_i)
+        keep_j, take_j = _entry(work.field, 3 * d_j), _entry(work.field, 3 * d_j + 1 + odd_j)
+        a, b, (p, q) = state[i], state[j], partners(state, i, j, word, reach, False)
+        state[i], state[j] = fma(take_i, p, keep_i * a), fma(take_j, q, keep_j * b)
+        if backward:
+            c, d = adjoint[i], adjoint[j]
+            upper, lower = signed(conj(c) * p, 0, odd_i), signed(conj(d) * q, 0, odd_j)
+            by_p += upper + lower
+            by_pd += signed(upper, 0, d_i) + signed(lower, 0, d_j)
+            by_d += signed(conj(c) * a, 0, d_i) + signed(conj(d) * b, 0, d_j)
+            p, q = partners(adjoint, i, j, word, reach, False)
+            adjoint[i], adjoint[j] = fma(take_i, p, keep_i * c), fma(take_j, q, keep_j * d)
+    return by_p, by_pd, imag(by_d)
+
+
+@kernel
+def exchange(work: Work, op: Op, backward: bool, totals: Pointer, low: int, high: int) -> None:
+    """The op's items are P, PD and D, in that order."""
+    first, second, last = work.items[op.first], work.items[op.first + 1], work.items[op.stop - 1]
+    word, other = word_of(first, work.lane_bits, 1), word_of(second, work.lane_bits, 1)
+    d_row, d_lane = word.z_row ^ other.z_row, word.z_lane ^ other.z_lane
+    negated = (other.quarters >> 1) + (word.quarters >> 1)
+    _tabulate_exchange(work, op, word, d_lane, negated, backward)
+    if not backward:
+        if word.x_lane:
+            _exchange_pairs(work, word, d_row, low, high, LANES, False)
+        else:
+            _exchange_pairs(work, word, d_row, low, high, ROWS, False)
+        return
+    if word.x_lane:
+        by_p, by_pd, by_d = _exchange_pairs(work, word, d_row, low, high, LANES, True)
+    else:
+        by_p, by_pd, by_d = _exchange_pairs(work, word, d_row, low, high, ROWS, True)
+    totals[first.slot] += signed(
+        imag(by_p) if word.quarters & 1 else real(by_p), word.z_lane, word.quarters >> 1
+    )
+    totals[second.slot] += signed(
+        imag(by_pd) if word.quarters & 1 else real(by_pd), other.z_lane, other.quarters >> 1
+    )
+    if not last.x:
+        totals[last.slot] += signed(by_d, d_lane, last.negations)

@@ -1,0 +1,133 @@
+"""Give the kernel its memory and its threads."""
+
+import contextlib
+import os
+import threading
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cache
+from itertools import accumulate
+from math import isqrt
+
+import numba
+import numpy as np
+
+from eqc.engine.memory import AMPLITUDE_BYTES, TooLarge, usable_bytes
+from eqc.engine.statevector.native.driver import compiled
+from eqc.engine.statevector.native.evolution import SPARE_STATES
+from eqc.engine.statevector.native.lanes import LANE_BITS, WIDTH
+from eqc.engine.statevector.native.machine import ALIGNMENT
+from eqc.engine.statevector.native.passes import TILE_ROWS, strips_of
+from eqc.engine.statevector.native.records import EVOLVE, TABLE_REGISTERS, Item, Job, Op, Tables
+from eqc.engine.statevector.native.schedule import STACKS
+from eqc.interpret.tensor import Array
+
+# Waking a thread takes about as long as this many passes over a register.
+_WORTH_A_THREAD = 40_000
+_SMALL_STATE_WIRES = 6
+_LARGEST_KEPT = 40 << 20
+_PRIVATE_ARRAYS = 4  # threads that share a state share all the others
+
+
+def thread_count() -> int:
+    """The cores this process may use, or fewer if NUMBA_NUM_THREADS says so."""
+    return int(numba.config.NUMBA_NUM_THREADS)
+
+
+@cache
+def _pool(process: int) -> ThreadPoolExecutor:
+    """One pool for each process, because a fork leaves the threads behind."""
+    return ThreadPoolExecutor(max(1, thread_count() - 1), thread_name_prefix="eqc")
+
+
+class _Arena(threading.local):
+    """A thread's working memory. Fresh pages cost more than several gates, so it is kept unless huge."""
+
+    kept = np.empty(0)
+
+    def arrays(self, sizes: list[int]) -> tuple[Array, ...]:
+        ends = list(accumulate(sizes))
+        memory = self.kept if len(self.kept) >= ends[-1] else np.empty(ends[-1])
+        if memory.nbytes <= _LARGEST_KEPT:
+            self.kept = memory
+        return tuple(memory[end - size : end] for size, end in zip(sizes, ends, strict=True))
+
+
+_arena = _Arena()
+
+
+def state_rows(wires: int, lane_bits: int) -> int:
+    return max(2, 1 << wires >> lane_bits)
+
+
+def choose_lane_bits(job: Job) -> int:
+    """Small states of one shared circuit go side by side, a sample to a lane; others fill the lanes alone."""
+    return 0 if not job.own_words and job.wires <= _SMALL_STATE_WIRES and job.samples > 1 else LANE_BITS
+
+
+def _strips(job: Job) -> int:
+    return int(strips_of.py_func(state_rows(job.wires, job.lane_bits)))  # type: ignore[attr-defined]
+
+
+def _register_counts(job: Job, evolves: bool) -> list[int]:
+    """For the angles, cosines, sines and field; then the totals, state, adjoint state and spare states."""
+    rows, slots = state_rows(job.wires, job.lane_bits), job.angles + job.reads
+    states = [2 * rows * count for count in (1, job.backward, SPARE_STATES * evolves)]
+    return [slots, slots, slots, max(TABLE_REGISTERS, min(rows, TILE_ROWS)), _strips(job) * slots, *states]
+
+
+def _teamwork(job: Job, effort: int, bytes_each: int, evolves: bool) -> tuple[int, bool]:
+    """How many threads to use, and whether they share each state instead of dividing the samples."""
+    rows, blocks = state_rows(job.wires, job.lane_bits), -(-job.samples // (1 if job.lane_bits else WIDTH))
+    # Threads are woken one after another, so the best number grows as the root of the work.
+    threads = max(1, min(thread_count(), isqrt(blocks * (rows + 16) * effort // _WORTH_A_THREAD)))
+    apart = min(threads, blocks, max(1, usable_bytes() // (2 * bytes_each)))
+    together = min(threads, _strips(job))
+    # Threads that share a state wait for each other, and leave an evolution to one of them.
+    gain = 1.1 if evolves else 0.8 * together
+    return (together, True) if together > 1 and gain > blocks / -(-blocks // apart) else (apart, False)
+
+
+class Launch:
+    """A job made ready to run any number of times, from any number of threads."""
+
+    def __init__(self, job: Job, tape: Array, roles: Array, order: int) -> None:
+        evolves, length, item = EVOLVE in tape[:, 0], len(tape) + 2, len(Item._fields)
+        self._numbers = [(count * WIDTH << order) + ALIGNMENT for count in _register_counts(job, evolves)]
+        # Ops, items, waiting items, their links and the stacks' tops.
+        self._lists = [length * len(Op._fields), length * item, length * item, length, STACKS]
+
+        # Each further derivative doubles the states, which the estimate for a gradient did not count.
+        states = 8 * sum(self._numbers[-3:]) // (AMPLITUDE_BYTES << job.wires)
+        if order and states * AMPLITUDE_BYTES << job.wires > usable_bytes():
+            raise TooLarge(job.wires, states, usable_bytes())
+        effort = length * (1 + 2 * job.backward) * 3**order * (40 if evolves else 1)
+        self._threads, self._shared = _teamwork(job, effort, 8 * sum(self._numbers), evolves)
+        self._fixed = np.array(job._replace(shared=self._shared), np.int64), tape.ravel(), roles
+        self._kernel = compiled(order)
+
+    def __call__(self, words: Array, inputs: tuple[Array, ...], tables: Tables) -> None:
+        """All the arrays are flat and contiguous."""
+        counters = np.zeros(4, np.int64)
+        first = _arena.arrays(self._numbers)
+
+        def work(numbers: tuple[Array, ...], waits: bool) -> None:
+            lists = (*(np.empty(size, np.int64) for size in self._lists), np.zeros(4, np.int64), counters)
+            self._kernel(self._fixed, words, inputs, tuple(tables), numbers, lists, waits)
+
+        def assist() -> None:
+            common = first[_PRIVATE_ARRAYS:] if self._shared else ()
+            work((*_arena.arrays(self._numbers[: len(first) - len(common)]), *common), False)
+
+        helpers: list[Future[None]] = []
+        # Once the main thread has ended, pools take no work, and this thread does it all.
+        with contextlib.suppress(RuntimeError):
+            helpers.extend(_pool(os.getpid()).submit(assist) for _ in range(self._threads - 1))
+        failed = True
+        try:
+            # Waiting in the kernel is far quicker than sleeping. A late helper touches no table.
+            work(first, not self._shared)
+            failed = False
+        finally:
+            for helper in helpers:
+                if not helper.cancel() and (failed or self._shared):
+                    helper.result()

@@ -1,0 +1,124 @@
+"""Run a block's scheduled ops forward and back, tile by tile, alone or with other threads.
+
+A state larger than the cache is cut into tiles. Ops that stay within a tile run together on it, as
+one stage. The tiles of a stage are grouped in strips, which threads claim by ticket. Each strip has
+its own totals, so the results are the same to the last bit for any number of threads.
+"""
+
+from typing import NamedTuple
+
+from eqc.engine.statevector.native.chains import chain
+from eqc.engine.statevector.native.evolution import evolve
+from eqc.engine.statevector.native.exchanges import exchange
+from eqc.engine.statevector.native.lanes import WIDTH
+from eqc.engine.statevector.native.machine import (
+    Pointer,
+    fetch_add,
+    give_way,
+    inlined,
+    kernel,
+    pasted,
+    shifted,
+)
+from eqc.engine.statevector.native.records import CHAIN, EVOLVE, EXCHANGE, MEASURE, PHASE, TURN, Op, Work
+from eqc.engine.statevector.native.sums import add_overlaps, add_sum, phase
+from eqc.engine.statevector.native.turns import turn
+
+TILE_ROWS = 8192 // WIDTH  # the state and the adjoint state of one tile fill 256 KiB
+MAX_STRIPS = 64
+
+
+class Team(NamedTuple):
+    """Counters that the threads working on one state share, and this thread's place among them."""
+
+    issued: Pointer
+    done: Pointer
+    ticket: Pointer
+    first_of_stage: Pointer
+
+
+@kernel
+def claim(team: Team, tasks: int) -> int:
+    """The next task of this stage, once earlier stages are done, or -1 to go on to the next stage.
+
+    A thread waits only for tasks that another has already begun, so none can wait for ever.
+    """
+    task = team.ticket[0] - team.first_of_stage[0]
+    if task >= tasks:
+        team.first_of_stage[0] += tasks
+        return -1
+    while fetch_add(team.done, 0) < team.first_of_stage[0]:
+        give_way()
+    return int(task)
+
+
+@kernel
+def complete(team: Team) -> None:
+    """Report the claimed task as done, and draw the next ticket."""
+    fetch_add(team.done, 1)
+    team.ticket[0] = fetch_add(team.issued, 1)
+
+
+@inlined
+def strips_of(rows: int) -> int:
+    """Into how many strips a state is cut."""
+    return max(1, min(rows // TILE_ROWS, MAX_STRIPS))
+
+
+@kernel
+def _stays_in_tile(work: Work, op: Op) -> bool:
+    if op.kind in (TURN, CHAIN, EXCHANGE):
+        item = work.items[op.first]
+        return bool((item.x | item.z if op.kind == CHAIN else item.x) >> work.lane_bits < TILE_ROWS)
+    return op.kind == PHASE
+
+
+@pasted
+def _run_op(work: Work, op: Op, backward: bool, totals: Pointer, low: int, high: int) -> None:
+    if op.kind == TURN:
+        turn(work, op, backward, totals, low, high)
+    elif op.kind == CHAIN:
+        chain(work, op, backward, totals, low, high)
+    elif op.kind == EXCHANGE:
+        exchange(work, op, backward, totals, low, high)
+    elif op.kind == PHASE:
+        phase(work, op, backward, totals, low, high)
+    elif op.kind == EVOLVE:
+        evolve(work, op, backward, totals, TILE_ROWS)
+    elif op.kind == MEASURE and backward:
+        add_sum(work, op, 0, 2.0, work.state, work.adjoint, low, high)
+    elif op.kind == MEASURE:
+        add_overlaps(work, op, 0, 1.0, work.state, work.state, totals, low, high)
+
+
+@kernel
+def sweep(
+    work: Work, team: Team, ops: Pointer, count: int, backward: bool, totals: Pointer, slots: int
+) -> None:
+    """Run every op after BEGIN, or every one back to it."""
+    rows, step = ops[0].rows, -1 if backward else 1
+    tile, strips = min(rows, TILE_ROWS), strips_of(rows)
+    first = count - 1 if backward else 1
+    while 0 < first < count:
+        stop = first + step
+        if strips == 1:
+            stop = 0 if backward else count
+        elif _stays_in_tile(work, ops[first]):
+            while 0 < stop < count and _stays_in_tile(work, ops[stop]):
+                stop += step
+        tasks = 1 if ops[first].kind == EVOLVE else strips
+        tiles = rows // strips // tile if tasks > 1 else 1
+        strip = claim(team, tasks)
+        while strip >= 0:
+            for number in range(strip * tiles, (strip + 1) * tiles):
+                low, index = number * tile, first
+                while index != stop:
+                    op = ops[index]
+                    if low < op.rows:
+                        _run_op(
+                            work, op, backward, shifted(totals, strip * slots), low, min(low + tile, op.rows)
+                        )
+                    index += step
+            complete(team)
+            strip = claim(team, tasks)
+        first = stop

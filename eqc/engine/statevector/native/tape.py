@@ -1,0 +1,100 @@
+"""A plan unrolled into the tables that the kernel reads.
+
+The tape is data, not code, so neither JAX nor Numba compiles more for a deeper circuit. Its rows are
+the same for every sample, and point into the sample's own rows of angles and of words.
+"""
+
+from dataclasses import dataclass, field
+from itertools import groupby
+from math import prod
+
+import jax.numpy as jnp
+import numpy as np
+
+from eqc.engine.plan import stages
+from eqc.engine.statevector.native import records
+from eqc.engine.statevector.native.records import Row
+from eqc.interpret.tensor import Array, Axis, Tensor, concatenate, constant, flat, joint_axes, sizes
+
+
+@dataclass
+class _Table:
+    """Tensors laid side by side in a row for each sample, each stored once and never broadcast."""
+
+    sample: Axis
+    width: int = 0
+    columns: list[Tensor] = field(default_factory=list)
+    _places: dict[tuple[Tensor, ...], Tensor] = field(default_factory=dict)
+
+    def places(self, *parts: Tensor) -> Tensor:
+        """Where each entry of a tensor is. The entries of several parts are interleaved."""
+        if parts not in self._places:
+            axes = tuple(axis for axis in joint_axes(*parts) if axis is not self.sample)
+            shape = sizes(axes) + parts[0].shape
+            columns = [part.pack(axes).reshape(prod(shape), 1) for part in parts]
+            self.columns.append(concatenate(columns, 1).reshape(prod(shape) * len(parts)))
+            self._places[parts] = Tensor(self.width + np.arange(prod(shape)).reshape(shape), axes)
+            self.width += prod(shape)
+        return self._places[parts]
+
+    def origin(self, tensor: Tensor) -> tuple[bool, bool]:
+        return self.sample in tensor.axes, tensor.is_static
+
+    def joined(self, dtype: type, *more: Array) -> Array:
+        """Neighbours that the samples share are joined first, so that their gradient is one sum, not many."""
+        runs = [concatenate(list(run)).spread([self.sample]) for _, run in groupby(self.columns, self.origin)]
+        columns = [np.zeros((self.sample.size, 0)), *runs, *more]
+        return jnp.concatenate([jnp.asarray(column, dtype) for column in columns], axis=1)
+
+
+class Tape:
+    def __init__(self, source: stages.Plan) -> None:
+        self.angles, self.words = _Table(source.sample), _Table(source.sample)
+        self._roles: list[tuple[Tensor, int]] = []
+        for angles in sorted((leaf.angles for leaf in stages.leaves(source.stages)), key=self.angles.origin):
+            self.angles.places(angles)
+        parts = [self._unrolled(source.stages, ())]
+        next_slot = self.angles.width
+        for x, z in source.reads:
+            parts.append(
+                self._rows(records.READ, x, z, constant(next_slot + np.arange(x.shape[0])), False, ())
+            )
+            next_slot += x.shape[0]
+        self.rows = np.concatenate(parts)
+        self.roles = np.full(self.angles.width, records.PLAIN_SLOT, np.int64)
+        for slots, role in self._roles:
+            self.roles[slots.data] = role
+
+    def _unrolled(self, stages: tuple[stages.Stage, ...], loops: tuple[Axis, ...]) -> Array:
+        """The rows for each iteration of the loops around the stages."""
+        none = np.zeros((*sizes(loops), 0, len(Row._fields)), np.int64)
+        return np.concatenate([none, *(self._stage(stage, loops) for stage in stages)], axis=-2)
+
+    def _stage(self, stage: stages.Stage, loops: tuple[Axis, ...]) -> Array:
+        if isinstance(stage, stages.Loop):
+            rows = self._unrolled(stage.body, (*loops, stage.axis))
+            return (rows[..., ::-1, :, :] if stage.backward else rows).reshape(
+                *sizes(loops), -1, rows.shape[-1]
+            )
+        slots = self.angles.places(stage.angles)
+        if isinstance(stage, stages.Evolve):
+            terms = self._rows(records.TERM, stage.x, stage.z, slots, stage.negated, loops)
+            end = np.broadcast_to(Row(records.EVOLVE, 0, 0, -1, 0, 0), (*sizes(loops), 1, terms.shape[-1]))
+            return np.concatenate([terms, end], axis=-2)
+        if isinstance(stage, stages.Spin):
+            kind, role, z, column = records.SPIN, records.SPIN_SLOT, constant(0), 0
+        else:
+            kind, role, z, column = records.TURN, records.TURN_SLOT, stage.z, stage.column
+        slot = Tensor(slots.data[..., column], slots.axes)
+        self._roles.append((slot, role))
+        return self._rows(kind, stage.x, z, slot, stage.negated, loops)
+
+    def _rows(
+        self, kind: int, x: Tensor, z: Tensor, slots: Tensor, negated: bool, loops: tuple[Axis, ...]
+    ) -> Array:
+        own = constant(-1)
+        if not (x.is_static and z.is_static):
+            x, z, own = constant(0), constant(0), self.words.places(x, z)
+        shape = (*sizes(loops), prod(slots.shape))
+        columns = constant(kind), x, z, own, slots, constant(int(negated))
+        return np.stack([np.broadcast_to(flat([c]).over(loops), shape) for c in columns], axis=-1)

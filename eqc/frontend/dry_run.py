@@ -1,0 +1,191 @@
+"""The mistakes that only numbers show: a dry run on one sample, without a state vector."""
+
+from collections.abc import Iterable, Iterator
+from itertools import groupby
+from math import prod
+
+import numpy as np
+
+from eqc import limits
+from eqc.circuit import reference
+from eqc.circuit.operations import (
+    GateOperation,
+    Operation,
+    PrepareOperation,
+    at,
+    flatten,
+    refuse_too_many_gates,
+)
+from eqc.diagnostics import EqcError, Span
+from eqc.interpret.evaluate import evaluate_outputs, value_of
+from eqc.interpret.operators import Operator, written_terms
+from eqc.interpret.scope import Request, Scope
+from eqc.interpret.tensor import Tensor, combine, constant
+from eqc.interpret.unfold import EduStep, EvolveStep, GateStep, GroupStep, LoopStep, Step, unfold
+from eqc.ir import statements as st
+from eqc.ir.expressions import Name
+from eqc.ir.nodes import Node, children
+from eqc.ir.program import Program
+from eqc.portable.paulis import collected
+from eqc.samples.draw import random_sample, random_weights
+from eqc.samples.weights import per_entry
+
+_NODES = 8
+_WIDEST_DIAGONAL = 10
+_ROUNDING = 1e-12
+
+
+def dry_run(program: Program) -> None:
+    _refuse_too_deep(program)
+    _check_weights(program)
+    rng = np.random.default_rng(0)
+    scope = Scope(
+        program, random_weights(program, rng), random_sample(program, rng, _NODES), None, _no_result
+    )
+    if scope.qubits > limits.QUBITS:
+        raise EqcError(f"the limit is {limits.QUBITS:,} qubits", list(program.registers.values())[-1].span)
+    state, circuit = unfold(program.main.state, scope), unfold(program.main.body, scope)
+    refuse_too_many_gates(state + circuit)
+    if any(_prepares(step) for step in _all_steps(state)):
+        _check_untouched(flatten(state, {}))
+    for step in _all_steps(state + circuit):
+        if isinstance(step, EvolveStep):
+            check_hermitian(step.operator.masked(step.active), step.statement.operator.span)
+    if any(
+        isinstance(s, EduStep) and not all(map(_is_diagonal, _all_steps(s.diagonal)))
+        for s in _all_steps(state + circuit)
+    ):
+        _check_diagonals(flatten(state + circuit, {}))
+    for name, value in program.defines.items():
+        value_of(Name(name, "define", type=value.type, span=value.span), scope)
+    evaluate_outputs(scope)
+
+
+def _refuse_too_deep(program: Program) -> None:
+    """Later stages recurse, and must have room to."""
+    depths: dict[str, int] = {}
+
+    def depth(root: Node) -> int:
+        deepest, pending = 0, [(root, 1)]
+        while pending:
+            node, level = pending.pop()
+            level += depths[node.name] if isinstance(node, Name) and node.role == "define" else 0
+            if level > limits.NESTING:
+                raise EqcError(f"this nests deeper than {limits.NESTING} levels", node.span or root.span)
+            deepest = max(deepest, level)
+            pending += [(child, level + 1) for child in children(node)]
+        return deepest
+
+    for name, value in program.defines.items():
+        depths[name] = depth(value)
+    for root in (
+        *program.main.statements,
+        *program.outputs.values(),
+        *program.symmetries.values(),
+        *program.params.values(),
+    ):
+        depth(root)
+
+
+def _check_weights(program: Program) -> None:
+    total = 0
+    for param in program.params.values():
+        total += prod(param.shape)
+        if total > limits.WEIGHTS:
+            raise EqcError(f"the limit is {limits.WEIGHTS:,} weights", param.span)
+        values = [per_entry(program, param, argument) for argument in param.arguments]
+        if not np.all(np.abs(values) < 1e300):
+            raise EqcError("the initial value is not a finite number", param.arguments[0].span)
+        if param.distribution == "normal" and np.any(values[1] < 0):
+            raise EqcError("a deviation cannot be negative", param.arguments[1].span)
+        if param.distribution == "uniform" and np.any(values[1] < values[0]):
+            raise EqcError("the upper bound is below the lower", param.arguments[1].span)
+        if param.frozen:
+            per_entry(program, param, param.frozen)
+
+
+def _all_steps(steps: Iterable[Step]) -> Iterator[Step]:
+    for step in steps:
+        yield step
+        if isinstance(step, EduStep):
+            yield from _all_steps(step.basis + step.diagonal)
+        elif isinstance(step, LoopStep | GroupStep):
+            yield from _all_steps(step.body)
+
+
+def _prepares(step: Step) -> bool:
+    return isinstance(step.statement, st.Prepare) or (isinstance(step, GateStep) and step.gate.prepares)
+
+
+def _is_diagonal(step: Step) -> bool:
+    if isinstance(step, EvolveStep):
+        return bool(np.isin(step.operator.letters.data, (0, 3)).all())
+    return not isinstance(step, GateStep) or step.gate.is_diagonal
+
+
+def _check_untouched(circuit: Iterable[Operation]) -> None:
+    touched: dict[int, Operation] = {}
+    for operation in circuit:
+        prepares = isinstance(operation, PrepareOperation) or (
+            isinstance(operation, GateOperation) and operation.gate.prepares
+        )
+        for wire in operation.wires:
+            earlier = touched.setdefault(wire, operation).statement.span
+            if prepares and touched[wire] is not operation:
+                label = f"wire {wire} is already used on line {earlier and earlier.line}"
+                raise EqcError(
+                    "a state can only be prepared on untouched wires", operation.statement.span, label
+                )
+
+
+def _no_result(request: Request) -> Tensor:
+    check_hermitian(request.operator.masked(request.mask), request.node.operator.span)
+    return constant(0.5)
+
+
+def check_hermitian(operator: Operator, span: Span | None) -> None:
+    # Coefficients are real, so only two Paulis on one wire can make a term anti-Hermitian.
+    def shares_a_wire(xp: object, wires: np.ndarray, letters: np.ndarray) -> np.ndarray:
+        used = np.sort(np.where(letters > 0, wires, -1 - np.arange(letters.shape[-1])))
+        return np.asarray((np.diff(used) == 0).any(axis=(-1, -2)))
+
+    suspect = combine(shares_a_wire, operator.wires, operator.letters).spread(operator.axes)
+    for index in np.argwhere(suspect):
+        point = dict(zip(operator.axes, index, strict=True))
+        terms = written_terms(operator.map(lambda tensor: Tensor(at(tensor, point))))  # noqa: B023
+        scale = max((abs(weight) for weight, _ in terms), default=0)
+        if any(abs(weight.imag) > _ROUNDING * scale for weight in collected(terms).values()):
+            help = "a product of operators that do not commute needs its reverse too: A * B + B * A"
+            raise EqcError("this operator is not Hermitian", span, help=help)
+
+
+def _check_diagonals(circuit: Iterable[Operation]) -> None:
+    def diagonal_of(operation: Operation) -> tuple[tuple[int, int], ...]:
+        ends = [
+            k for k, (around, part) in enumerate(operation.trail) if isinstance(around, st.Edu) and part == 1
+        ]
+        return tuple((id(around), part) for around, part in operation.trail[: ends[0] + 1]) if ends else ()
+
+    for place, group in groupby(circuit, diagonal_of):
+        inside = list(group)
+        wires = sorted({wire for operation in inside for wire in operation.wires})
+        if not place or not wires:
+            continue
+        span = next(
+            (
+                op.statement.span
+                for op in inside
+                if not (isinstance(op, GateOperation) and op.gate.is_diagonal)
+            ),
+            None,
+        )
+        if span is None:
+            continue
+        if len(wires) > _WIDEST_DIAGONAL:
+            raise EqcError(
+                f"on more than {_WIDEST_DIAGONAL} wires, each gate of a diagonal must be diagonal", span
+            )
+        matrix = reference.unitary(inside, wires)
+        if np.abs(matrix - np.diag(np.diag(matrix))).max() > _ROUNDING:
+            help = "use gates such as rz, rzz, cz and cp, and put the change of basis under 'basis'"
+            raise EqcError("the 'diagonal' of this EDU is not diagonal", span, help=help)

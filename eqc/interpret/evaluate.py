@@ -1,0 +1,344 @@
+"""The one evaluator of expressions. It serves NumPy and JAX, for one sample or a padded batch."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial, reduce
+from math import prod
+
+import numpy as np
+
+from eqc import limits
+from eqc.diagnostics import EqcError, Span
+from eqc.interpret import integers, operators
+from eqc.interpret.integers import carried
+from eqc.interpret.lookup import locate, present_members, refuse_outside
+from eqc.interpret.operators import Operator
+from eqc.interpret.projection import project
+from eqc.interpret.scope import Members, Request, Scope, Value
+from eqc.interpret.tensor import (
+    Array,
+    Axis,
+    Namespace,
+    Tensor,
+    anywhere,
+    both,
+    combine,
+    concatenate,
+    constant,
+    joint_axes,
+    sizes,
+    stack,
+    take,
+    where,
+)
+from eqc.ir import expressions as ex
+from eqc.ir import sets
+from eqc.ir.functions import FUNCTIONS
+from eqc.ir.program import shape_of
+from eqc.samples.encode import PRESENT
+
+_IN_EVERY_DOMAIN = 0.5
+_REVERSED = {"source": "target", "target": "source"}
+
+
+def evaluate(expr: ex.Expr, scope: Scope) -> Tensor:
+    """The value of a classical expression."""
+    value = value_of(expr, scope)
+    assert isinstance(value, Tensor)
+    return value
+
+
+def evaluate_operator(expr: ex.Expr, scope: Scope) -> Operator:
+    """The value of an operator expression, where a number is that multiple of the identity."""
+    value = value_of(expr, scope)
+    return value if isinstance(value, Operator) else operators.identity().scaled(value)
+
+
+def evaluate_outputs(scope: Scope) -> dict[str, Tensor]:
+    """Every output, with zeros where a graph is padded. The scope needs a measurement if they use one."""
+    values = {name: evaluate(output.value, scope) for name, output in scope.program.outputs.items()}
+    return {name: combine(lambda _, x: 1.0 * x, value) for name, value in values.items()}
+
+
+def value_of(expr: ex.Expr, scope: Scope) -> Value:
+    try:
+        value = _dispatch(expr, scope)
+        return value if scope.observer is None else scope.observer(expr, value, scope)
+    except EqcError as error:
+        if error.diagnostic.span is None:
+            error.diagnostic = replace(error.diagnostic, span=expr.span)
+        raise
+
+
+def _dispatch(expr: ex.Expr, scope: Scope) -> Value:
+    match expr:
+        case ex.Number(value):
+            return constant(value)
+        case ex.Name():
+            return _named(expr, scope)
+        case ex.Position():
+            return _position(expr, scope)[0]
+        case ex.Index():
+            return _index(expr, scope)
+        case ex.Elements(items):
+            return members(items, scope).elements
+        case ex.Size(items):
+            return combine(lambda _, p: p.sum(axis=-1), present_members(members(items, scope)))
+        case ex.Feature(items, name, item):
+            return take(_feature_table(items, name, scope), [evaluate(item, scope)])
+        case ex.Call():
+            return _operator_call(expr, scope) if expr.type.kind == "operator" else _call(expr, scope)
+        case ex.Conditional():
+            return _conditional(expr, scope)
+        case ex.ArrayOf(items):
+            return carried(lambda *each: stack(each), *(evaluate(item, scope) for item in items))
+        case ex.Table():
+            return _table(expr, scope)
+        case ex.Reduce():
+            return _reduce(expr, scope)
+        case ex.NamedOperator(name, wires):
+            return operators.named(name, [evaluate(wire, scope) for wire in wires])
+        case ex.OperatorLiteral(terms):
+            return operators.from_words(terms)
+        case ex.Projection(operator, _, basis):
+            if basis is None:
+                raise EqcError("'twirl' cannot stand here", help="give it a name under 'define'")
+            return project(evaluate_operator(operator, scope), basis)
+        case ex.Measure(operator, outcome):
+            assert scope.measurement is not None
+            eigenvalue = evaluate(outcome, scope) if outcome else None
+            return scope.measurement(
+                Request(expr, evaluate_operator(operator, scope), eigenvalue, scope.mask)
+            )
+    raise TypeError(f"cannot evaluate {expr!r}")
+
+
+def members(items: sets.Set, scope: Scope) -> Members:
+    match items:
+        case sets.SetArgument(parameter):
+            given = scope.variables[parameter]
+            assert isinstance(given, Members)
+            return given
+        case sets.GraphSet():
+            present = _feature_table(items, PRESENT, scope)
+            unpadded = scope.sample is None and present.is_static and present.data.all()
+            return Members(constant(np.arange(present.shape[0])), None if unpadded else present)
+        case sets.Pairs(base):
+            return _pairs(members(base, scope), items.span)
+        case sets.Range(fixed=None):
+            return _varying_range(items, scope)
+        case sets.Range(fixed=range() as fixed):
+            return Members(constant(np.arange(fixed.start, fixed.stop)))
+    return Members(constant(items.elements))
+
+
+def enter(binders: Sequence[ex.Binder], scope: Scope) -> tuple[Scope, tuple[Axis, ...], Tensor | None]:
+    """The scope inside loops over the binders, their axes, and which iterations are not padding."""
+    depth, present = len(scope.loops), None
+    for binder in binders:
+        items = members(binder.set, scope)
+        axis = Axis("_".join(binder.names), items.size)
+        _refuse_too_large(prod(a.size for a in scope.loops) * axis.size, binder.span)
+        if len(scope.loops) >= limits.RANK:
+            raise EqcError(f"loops nest deeper than {limits.RANK} levels", binder.span)
+        element = items.elements.unpack(axis)
+        parts = (
+            [take(element, [constant(k)]) for k in range(len(binder.names))]
+            if binder.names[1:]
+            else [element]
+        )
+        # Nothing counts inside an empty loop, not even what does not depend on its variable.
+        here = present_members(items).unpack(axis) if items.present or not items.size else None
+        scope = replace(scope, loops=(*scope.loops, axis)).bind(dict(zip(binder.names, parts, strict=False)))
+        scope, present = scope.within(here), both(present, here)
+    return scope, scope.loops[depth:], present
+
+
+def _refuse_too_large(entries: int, span: Span | None) -> None:
+    if entries > limits.ARRAY_ENTRIES:
+        raise EqcError(f"this unrolls to {entries:,} values; the limit is {limits.ARRAY_ENTRIES:,}", span)
+
+
+def _pairs(base: Members, span: Span | None) -> Members:
+    _refuse_too_large(base.size * (base.size - 1) // 2, span)
+    chosen = np.stack(np.triu_indices(base.size, 1), axis=-1)
+    present = base.present and combine(lambda _, p: p[..., chosen].all(axis=-1), base.present)
+    return Members(combine(lambda _, e: e[..., chosen], base.elements), present)
+
+
+def _varying_range(items: sets.Range, scope: Scope) -> Members:
+    start, stop = evaluate(items.start, scope), evaluate(items.stop, scope)
+    length = combine(lambda _, a, b: b - a, start, stop)
+    for bound in (start, stop):
+        if not np.all(np.abs(bound.data) < 2**53) or np.any(bound.data % 1):
+            raise EqcError("the bounds of a set must be whole numbers", items.span)
+    _refuse_too_large(int(length.data.max(initial=0)) * length.data.size, items.span)
+    offsets = constant(np.arange(int(length.data.max(initial=0))))
+    elements = combine(lambda _, a, k: (a + k).astype(int), start, offsets)
+    return Members(elements, combine(lambda _, k, n: k < n, offsets, length))
+
+
+def _feature_table(items: sets.GraphSet, name: str, scope: Scope) -> Tensor:
+    table = scope.graph_entry(items, name)
+    if items.part != "arcs":
+        return table
+    return concatenate([table, scope.graph_entry(items, _REVERSED.get(name, name))])
+
+
+def _named(expr: ex.Name, scope: Scope) -> Value:
+    name = expr.name
+    match expr.role:
+        case "constant":
+            return integers.number(scope.program.constants[name])
+        case "param":
+            return Tensor(scope.params[name])
+        case "input":
+            return scope.given(scope.inputs[name])
+        case "register":
+            return Tensor(scope.registers()[name])
+        case "output":
+            return scope.outputs[name]
+        case "define":
+            if name not in scope.defined:
+                scope.defined[name] = value_of(scope.program.defines[name], scope.outermost())
+            return scope.defined[name]
+    value = scope.variables[name]
+    assert not isinstance(value, Members)
+    return value
+
+
+def _position(expr: ex.Position, scope: Scope) -> tuple[Tensor, Tensor | None]:
+    """A position that is safe to take, and where it is out of range if only running will tell."""
+    element = [evaluate(part, scope) for part in expr.element]
+    if len(element) < expr.set.arity:
+        element = [take(element[0], [constant(k)]) for k in range(expr.set.arity)]
+    known = len(expr.element) == 1 and expr.element[0].type.member_of == expr.set
+    position, found = locate(expr.set, element, lambda items: members(items, scope), known)
+    return position, None if found is None else refuse_outside(expr, element, found, scope.mask)
+
+
+def _index(expr: ex.Index, scope: Scope) -> Value:
+    table = value_of(expr.table, scope)
+    located = [_position(position, scope) for position in expr.positions]
+    positions = [position for position, _ in located]
+    if isinstance(table, Operator):
+        return table.at(positions)
+    entry = carried(partial(take, positions=positions), table)
+    for _, outside in located:
+        # Traced code cannot raise, and JAX would silently clamp the index.
+        if outside and expr.type.kind == "real":
+            entry = where(outside, constant(np.nan), entry)
+    return entry
+
+
+def _call(expr: ex.Call, scope: Scope) -> Tensor:
+    function = FUNCTIONS[expr.function]
+    arguments = [evaluate(argument, scope) for argument in expr.arguments]
+    for k in function.partial:
+        # A NaN in a masked iteration would vanish from the value but poison the gradient.
+        if scope.mask and not arguments[k].is_static:
+            safe = constant(1 if integers.is_whole(arguments[k]) else _IN_EVERY_DOMAIN)
+            counted = anywhere(scope.mask, arguments[k].axes)
+            arguments[k] = carried(partial(where, counted), arguments[k], safe)
+    if function.name in integers.DIVISIONS and all(map(integers.is_whole, arguments)):
+        _refuse_zero_divisor(arguments[-1], scope)
+    if function.signature:
+        limits.spend(sizes(joint_axes(*arguments)) + shape_of(expr.type.dims))
+    value = integers.call(function, arguments, scope.mask)
+    return scope.settle(expr.function, arguments, value) if scope.settle else value
+
+
+def _refuse_zero_divisor(divisor: Tensor, scope: Scope) -> None:
+    zero = both(combine(lambda _, d: d == 0, divisor), scope.mask) if divisor.is_static else None
+    if zero and zero.is_static and zero.data.any():
+        raise EqcError("division by zero")
+
+
+def _operator_call(expr: ex.Call, scope: Scope) -> Operator:
+    first, last = expr.arguments[0], expr.arguments[-1]
+    if expr.function == "multiply" and first.type.kind != "operator":
+        first, last = last, first
+    operator = evaluate_operator(first, scope)
+    match expr.function:
+        case "negative":
+            return operator.scaled(constant(-1.0))
+        case "add":
+            return operator + evaluate_operator(last, scope)
+        case "subtract":
+            return operator + evaluate_operator(last, scope).scaled(constant(-1.0))
+        case "divide":
+            return operator.scaled(evaluate(ex.Call("divide", (ex.integer(1), last), type=ex.REAL), scope))
+        case "power":
+            return reduce(
+                Operator.__mul__, [operator] * int(evaluate(last, scope).data), operators.identity()
+            )
+    factor = value_of(last, scope)
+    return operator * factor if isinstance(factor, Operator) else operator.scaled(factor)
+
+
+def _conditional(expr: ex.Conditional, scope: Scope) -> Value:
+    condition = evaluate(expr.condition, scope)
+    if condition.is_static and not condition.axes:
+        chosen = expr.then if condition.data else expr.otherwise
+        if (chosen.type.kind, len(chosen.type.dims)) == (expr.type.kind, len(expr.type.dims)):
+            return value_of(chosen, scope)
+    opposite = combine(lambda _, c: ~c, condition)
+    if expr.type.kind == "operator":
+        then = evaluate_operator(expr.then, scope.within(condition)).masked(condition)
+        return then + evaluate_operator(expr.otherwise, scope.within(opposite)).masked(opposite)
+    return carried(
+        partial(where, condition),
+        evaluate(expr.then, scope.within(condition)),
+        evaluate(expr.otherwise, scope.within(opposite)),
+    )
+
+
+def _table(expr: ex.Table, scope: Scope) -> Value:
+    inner, axes, present = enter(expr.binders, scope)
+    body = value_of(expr.body, inner)
+    if isinstance(body, Operator):
+        return body.map(lambda tensor: tensor.pack(axes))
+
+    def packed(entries: Tensor) -> Tensor:
+        zero = constant(np.zeros((), entries.data.dtype))
+        return (where(present, entries, zero) if present else entries).pack(axes)
+
+    return carried(packed, body)
+
+
+def _reduce(expr: ex.Reduce, scope: Scope) -> Value:
+    inner, axes, keep = enter(expr.binders, scope)
+    if expr.condition:
+        condition = evaluate(expr.condition, inner)
+        inner, keep = inner.within(condition), both(keep, condition)
+    body = value_of(expr.body, inner)
+    count = _along("sum", combine(lambda _, k: 1 * k, keep or constant(True)), axes)
+    share = combine(lambda xp, n: 1 / xp.maximum(n, 1), count)
+    if isinstance(body, Operator):
+        if expr.reduction == "prod":
+            return body.multiplied(axes, keep)
+        summed = body.masked(keep).summed(axes)
+        return summed.scaled(share) if expr.reduction == "mean" else summed
+    if expr.reduction in ("max", "min"):
+        if not prod(axis.size for axis in axes):
+            return constant(np.zeros(body.shape, body.data.dtype))
+        extreme = carried(lambda terms: _along(expr.reduction, terms, axes, keep), body)
+        return carried(partial(where, combine(lambda _, n: n > 0, count)), extreme, constant(0))
+    if expr.reduction == "prod":
+        factors = prod(axis.size for axis in axes)
+        return carried(lambda terms: _along("prod", terms, axes, keep), body, degree=factors)
+    total = carried(lambda terms: _along("sum", terms, axes, keep), body, degree=1)
+    if scope.settle:
+        sizes_of_terms = _along("sum", combine(lambda xp, b: xp.abs(b), body), axes, keep)
+        total = scope.settle("sum", [sizes_of_terms], total)
+    return combine(lambda _, t, s: t * s, total, share) if expr.reduction == "mean" else total
+
+
+def _along(reduction: str, body: Tensor, axes: Sequence[Axis], keep: Tensor | None = None) -> Tensor:
+    def neutral_unless(xp: Namespace, kept: Array, terms: Array) -> Array:
+        far = np.iinfo(xp.result_type(int)).max if terms.dtype.kind == "i" else np.inf
+        return xp.where(kept, terms, {"sum": 0, "prod": 1, "min": far, "max": -far}[reduction])
+
+    packed = (combine(neutral_unless, keep, body) if keep else body).pack(axes)
+    dimensions = tuple(range(len(packed.axes), len(packed.axes) + len(axes)))
+    return combine(lambda xp, values: getattr(xp, reduction)(values, axis=dimensions), packed)

@@ -1,0 +1,181 @@
+"""Operators as sums of products of Paulis, vectorised like any other value."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import reduce
+from math import prod
+
+import numpy as np
+
+from eqc import limits
+from eqc.diagnostics import EqcError
+from eqc.interpret.tensor import (
+    Array,
+    Axis,
+    Namespace,
+    Tensor,
+    combine,
+    concatenate,
+    constant,
+    joint_axes,
+    stack,
+    take,
+    where,
+)
+from eqc.portable.paulis import PauliTerm, string_product
+
+LETTERS = "IXYZ"
+_HIGHEST_MASKED_WIRE = 62  # of a signed 64-bit integer
+
+OPERATORS: dict[str, dict[str, float]] = {
+    "X": {"X": 1},
+    "Y": {"Y": 1},
+    "Z": {"Z": 1},
+    "N": {"I": 0.5, "Z": -0.5},
+    "SS": {"XX": 1, "YY": 1, "ZZ": 1},
+    "SWAP": {"II": 0.5, "XX": 0.5, "YY": 0.5, "ZZ": 0.5},
+    "CHI": {"XYZ": 1, "YZX": 1, "ZXY": 1, "XZY": -1, "YXZ": -1, "ZYX": -1},
+}
+"""Named operators by their Pauli words. N counts ones; CHI is the spin chirality σa · (σb × σc)."""
+
+
+@dataclass(frozen=True, eq=False)
+class Operator:
+    """Σ_t coefficients[t] · Π_k LETTERS[letters[t, k]](wires[t, k]). A wire may repeat within a term.
+
+    The values have shapes (T,), (T, K) and (T, K), after the dimensions of a table of operators.
+    """
+
+    coefficients: Tensor
+    wires: Tensor
+    letters: Tensor
+
+    @property
+    def axes(self) -> tuple[Axis, ...]:
+        return joint_axes(self.coefficients, self.wires, self.letters)
+
+    def map(self, change: Callable[[Tensor], Tensor]) -> "Operator":
+        return Operator(change(self.coefficients), change(self.wires), change(self.letters))
+
+    def scaled(self, factor: Tensor) -> "Operator":
+        return Operator(combine(lambda _, c, f: c * f, self.coefficients, factor), self.wires, self.letters)
+
+    def masked(self, keep: Tensor | None) -> "Operator":
+        if keep is None:
+            return self
+        return Operator(where(keep, self.coefficients, constant(0.0)), self.wires, self.letters)
+
+    def __add__(self, other: "Operator") -> "Operator":
+        width = max(self.letters.shape[1], other.letters.shape[1])
+        return Operator(
+            concatenate([self.coefficients, other.coefficients]),
+            concatenate([_widened(self.wires, width), _widened(other.wires, width)]),
+            concatenate([_widened(self.letters, width), _widened(other.letters, width)]),
+        )
+
+    def __mul__(self, other: "Operator") -> "Operator":
+        left, right = Axis("left", self.letters.shape[0]), Axis("right", other.letters.shape[0])
+        _refuse_too_many(left.size * right.size, self.letters.shape[1] + other.letters.shape[1])
+        a, b = self.map(lambda t: t.unpack(left)), other.map(lambda t: t.unpack(right))
+        term = Operator(
+            combine(lambda _, x, y: x * y, a.coefficients, b.coefficients).reshape(1),
+            concatenate([a.wires, b.wires]).reshape(1, a.wires.shape[0] + b.wires.shape[0]),
+            concatenate([a.letters, b.letters]).reshape(1, a.letters.shape[0] + b.letters.shape[0]),
+        )
+        return term.summed((left, right))
+
+    def summed(self, axes: Sequence[Axis]) -> "Operator":
+        terms = prod(axis.size for axis in axes) * self.letters.shape[0]
+        _refuse_too_many(terms, self.letters.shape[1])
+        return self.map(lambda t: t.pack(axes).reshape(terms, *t.shape[1:]))
+
+    def multiplied(self, axes: Sequence[Axis], keep: Tensor | None) -> "Operator":
+        """The ordered product along the axes, of the factors that `keep` selects."""
+        count, (terms, width) = prod(axis.size for axis in axes), self.letters.shape
+        factor = self
+        if keep is not None:
+            one = constant(np.arange(terms) == 0)
+            factor = Operator(
+                where(keep, self.coefficients, one), self.wires, where(keep, self.letters, constant(0))
+            )
+        factors = factor.map(lambda t: t.pack(axes).reshape(count, *t.shape))
+        if terms == 1:
+            coefficient = combine(lambda xp, c: xp.prod(c, axis=-2), factors.coefficients)
+            return Operator(
+                coefficient, *(t.reshape(1, count * width) for t in (factors.wires, factors.letters))
+            )
+        return reduce(Operator.__mul__, (factors.at([constant(k)]) for k in range(count)), identity())
+
+    def at(self, positions: Sequence[Tensor]) -> "Operator":
+        return self.map(lambda table: take(table, positions))
+
+    def bit_strings(self) -> tuple[Tensor, Tensor, Tensor]:
+        """Each term as a real weight and a Hermitian Pauli string: (weights, x, z), each of shape (T,).
+
+        Bit `1 << wire` is set in x for X and Y, and in z for Z and Y.
+        Anti-Hermitian terms cancel in a Hermitian sum, and get weight 0.
+        """
+        if self.wires.is_static and (highest := self.wires.data.max(initial=0)) > _HIGHEST_MASKED_WIRE:
+            raise EqcError(
+                f"this operator is on wire {highest}, but masks end at wire {_HIGHEST_MASKED_WIRE}"
+            )
+        packed = combine(_multiply_bits, self.wires, self.letters)
+        sign, x, z = (Tensor(packed.data[..., k], packed.axes) for k in range(3))
+        return combine(lambda _, c, s: c * s, self.coefficients, sign), x, z
+
+
+def identity() -> Operator:
+    return from_words([(1.0, "", ())])
+
+
+def from_words(terms: Sequence[tuple[float, str, Sequence[int]]]) -> Operator:
+    width = max((len(word) for _, word, _ in terms), default=0)
+    wires, letters = np.zeros((2, len(terms), width), int)
+    for row, (_, word, on) in enumerate(terms):
+        wires[row, : len(word)], letters[row, : len(word)] = on, [LETTERS.index(c) for c in word]
+    return Operator(constant([float(term[0]) for term in terms]), constant(wires), constant(letters))
+
+
+def named(name: str, wires: Sequence[Tensor]) -> Operator:
+    words = from_words([(weight, word, range(len(word))) for word, weight in OPERATORS[name].items()])
+    return Operator(words.coefficients, stack([stack(wires)] * len(OPERATORS[name])), words.letters)
+
+
+def written_terms(operator: Operator) -> list[PauliTerm]:
+    """The nonzero terms of one concrete operator, in the order written."""
+    rows = zip(
+        *(t.data.tolist() for t in (operator.coefficients, operator.wires, operator.letters)), strict=True
+    )
+    products = (
+        (coefficient, *string_product(zip(wires, map(LETTERS.__getitem__, letters), strict=True)))
+        for coefficient, wires, letters in rows
+        if coefficient != 0
+    )
+    return [
+        (coefficient * 1j**power if power else coefficient, string) for coefficient, power, string in products
+    ]
+
+
+def _multiply_bits(xp: Namespace, wires: Array, letters: Array) -> Array:
+    # The product so far is i^quarters · X^x · Z^z, and Y is i·X·Z.
+    x = z = quarters = xp.zeros(xp.broadcast_shapes(wires.shape, letters.shape)[:-1], int)
+    for k in range(letters.shape[-1]):
+        letter, wire = letters[..., k], wires[..., k]
+        flips, signs = 1 * ((letter == 1) | (letter == 2)), 1 * (letter >= 2)
+        quarters = quarters + flips * signs + 2 * flips * (z >> wire & 1)
+        x, z = x ^ flips << wire, z ^ signs << wire
+    quarters = (quarters - xp.bitwise_count(x & z)) % 4
+    return xp.stack([(1 - quarters) * (1 - quarters % 2), x, z], axis=-1)
+
+
+def _widened(factors: Tensor, width: int) -> Tensor:
+    terms, present = factors.shape
+    return concatenate([factors, constant(np.zeros((terms, width - present), int))], dimension=1)
+
+
+def _refuse_too_many(terms: int, width: int) -> None:
+    if terms > limits.OPERATOR_TERMS or terms * width > limits.ARRAY_ENTRIES:
+        raise EqcError(
+            f"this operator has {terms:,} terms of {width:,} factors",
+            help=f"the limits are {limits.OPERATOR_TERMS:,} terms and {limits.ARRAY_ENTRIES:,} factors",
+        )

@@ -1,0 +1,108 @@
+"""What an expression can see: weights, inputs, variables, and the mask of iterations that count."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from eqc.interpret.operators import Operator
+from eqc.interpret.tensor import Array, Axis, Tensor, both
+from eqc.ir.expressions import Expr, Measure
+from eqc.ir.program import Program, shape_of
+from eqc.ir.sets import GraphSet, Set
+from eqc.samples.encode import PRESENT
+
+Value = Tensor | Operator
+
+
+@dataclass(frozen=True)
+class Members:
+    """A set's elements along the first dimension of a value, and which of them are not padding."""
+
+    elements: Tensor
+    present: Tensor | None = None
+
+    @property
+    def size(self) -> int:
+        return self.elements.shape[0]
+
+
+@dataclass(frozen=True)
+class Request:
+    """A measurement of the final state, for every iteration of the loops around it."""
+
+    node: Measure
+    operator: Operator
+    outcome: Tensor | None
+    mask: Tensor | None
+
+
+Measurement = Callable[[Request], Tensor]
+"""Gives expectations or probabilities over the axes of the request and the sample.
+
+The operators' Pauli strings never depend on earlier results, so a first pass that answers zero
+can collect them all.
+"""
+
+Observer = Callable[[Expr, Value, "Scope"], Value]
+"""Sees each expression with its value and its scope, innermost first. It returns the value to use."""
+
+
+@dataclass(frozen=True)
+class Scope:
+    """`inputs` is one encoded sample, or a batch whose arrays all lead with the `sample` axis."""
+
+    program: Program
+    params: Mapping[str, Array]
+    inputs: Mapping[str, Any]
+    sample: Axis | None = None
+    measurement: Measurement | None = None
+    outputs: Mapping[str, Tensor] = field(default_factory=dict)
+    variables: Mapping[str, Value | Members] = field(default_factory=dict)
+    loops: tuple[Axis, ...] = ()
+    mask: Tensor | None = None
+    defined: dict[str, Value] = field(default_factory=dict)
+    """The defines evaluated so far, shared by every scope derived from this one."""
+    observer: Observer | None = None
+    settle: Callable[[str, Sequence[Tensor], Tensor], Tensor] | None = None
+    """From a function's name, arguments and value to the value without rounding residue. For the checker."""
+
+    def bind(self, values: Mapping[str, Value | Members]) -> "Scope":
+        return replace(self, variables={**self.variables, **values})
+
+    def within(self, condition: Tensor | None) -> "Scope":
+        return self if condition is None else replace(self, mask=both(self.mask, condition))
+
+    def outermost(self) -> "Scope":
+        return replace(self, variables={}, loops=(), mask=None)
+
+    def given(self, array: Array) -> Tensor:
+        """An entry of `inputs` as a tensor."""
+        return Tensor(array, (self.sample,) if self.sample else ())
+
+    def graph_entry(self, items: GraphSet, name: str) -> Tensor:
+        """A feature, an end or the PRESENT mask of every node or edge."""
+        return self.given(self.inputs[items.graph]["nodes" if items.part == "nodes" else "edges"][name])
+
+    def padded_size(self, items: Set) -> int:
+        """The length of a register's or an output's axis."""
+        return (
+            self.graph_entry(items, PRESENT).shape[0]
+            if isinstance(items, GraphSet)
+            else shape_of((items,))[0]
+        )
+
+    def registers(self) -> dict[str, Array]:
+        """The wire numbers of each register. In a padded batch, padding has wires of its own."""
+        wires, first = {}, 0
+        for register in self.program.registers.values():
+            shape = [self.padded_size(dim) for dim in register.dims]
+            wires[register.name] = np.arange(first, first + prod(shape)).reshape(shape)
+            first += prod(shape)
+        return wires
+
+    @property
+    def qubits(self) -> int:
+        return sum(prod(map(self.padded_size, r.dims)) for r in self.program.registers.values())

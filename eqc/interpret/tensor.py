@@ -1,0 +1,193 @@
+"""Arrays with named leading axes, so that a loop is evaluated once for all its iterations.
+
+Data is NumPy while it depends on nothing traced, and a value lacks the axes it does not vary along.
+That is how later stages learn what is static, shared by a batch, or the same in every iteration.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from itertools import count
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from eqc.limits import spend
+
+Array = Any
+"""A NumPy or JAX array."""
+Namespace = Any
+"""`numpy` or `jax.numpy`."""
+
+_births = count()
+
+
+@dataclass(frozen=True, eq=False)
+class Axis:
+    name: str
+    size: int
+    age: int = field(default_factory=lambda: next(_births), repr=False)
+
+
+@dataclass(frozen=True, eq=False)
+class Tensor:
+    """`data` has one leading dimension per axis, oldest (outermost) first, and then the value's own shape."""
+
+    data: Array
+    axes: tuple[Axis, ...] = ()
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(self.data.shape[len(self.axes) :])
+
+    @property
+    def is_static(self) -> bool:
+        return is_static(self.data)
+
+    def reshape(self, *shape: int) -> "Tensor":
+        return Tensor(self.data.reshape(sizes(self.axes) + shape), self.axes)
+
+    def over(self, axes: Sequence[Axis]) -> Array:
+        """The data laid out along `axes`, which include its own, with length 1 along those it lacks."""
+        order = [self.axes.index(axis) for axis in axes if axis in self.axes]
+        data = self.data
+        if order != sorted(order):
+            data = data.transpose(*order, *range(len(order), data.ndim))
+        shape = tuple(axis.size if axis in self.axes else 1 for axis in axes) + self.shape
+        return data if data.shape == shape else data.reshape(shape)
+
+    def spread(self, axes: Sequence[Axis]) -> Array:
+        """Like `over`, but repeated to full length along the axes it lacks."""
+        data, shape = self.over(axes), sizes(axes) + self.shape
+        spend(shape)
+        return data if data.shape == shape else namespace(data).broadcast_to(data, shape)
+
+    def pack(self, axes: Sequence[Axis]) -> "Tensor":
+        """Turn named axes into the first dimensions of the value."""
+        outer = tuple(axis for axis in self.axes if axis not in axes)
+        return Tensor(self.spread((*outer, *axes)), outer)
+
+    def unpack(self, *axes: Axis) -> "Tensor":
+        """Name the first dimensions of the value."""
+        unsorted = Tensor(self.data, (*self.axes, *axes))
+        ordered = joint_axes(unsorted)
+        return Tensor(unsorted.over(ordered), ordered)
+
+
+def constant(value: Any) -> Tensor:
+    return Tensor(np.asarray(value))
+
+
+def sizes(axes: Sequence[Axis]) -> tuple[int, ...]:
+    return tuple(axis.size for axis in axes)
+
+
+def is_static(array: Array) -> bool:
+    return isinstance(array, np.ndarray | np.generic | int | float | complex)
+
+
+def namespace(*arrays: Array) -> Namespace:
+    """JAX if any of the arrays needs it, and NumPy otherwise."""
+    return next((array.__array_namespace__() for array in arrays if not is_static(array)), np)
+
+
+def exceeds_32_bits(array: Array) -> bool:
+    """Whether these are known integers that JAX would wrap, without a word, in its 32-bit mode."""
+    return bool(is_static(array) and array.dtype.kind == "i" and abs(array).max(initial=0) >= 2**31)
+
+
+def _fitted(xp: Namespace, arrays: list[Array]) -> list[Array]:
+    """The arrays, with reals in place of integers that are too large for the namespace."""
+    if xp is np or xp.result_type(int) == np.int64:
+        return arrays
+    return [array.astype(float) if exceeds_32_bits(array) else array for array in arrays]
+
+
+def joint_axes(*tensors: Tensor) -> tuple[Axis, ...]:
+    return tuple(sorted({axis for tensor in tensors for axis in tensor.axes}, key=lambda axis: axis.age))
+
+
+def combine(function: Callable[..., Array], *tensors: Tensor, rank: int | None = None) -> Tensor:
+    """`function(xp, *arrays)` on aligned data. Values broadcast against each other, or up to `rank`."""
+    axes = joint_axes(*tensors)
+    rank = max(len(tensor.shape) for tensor in tensors) if rank is None else rank
+    arrays = [_with_rank(tensor, rank).over(axes) for tensor in tensors]
+    xp = namespace(*arrays)
+    spend(sizes(axes) + max((tensor.shape for tensor in tensors), key=prod))
+    with np.errstate(all="ignore"):
+        return Tensor(xp.asarray(function(xp, *_fitted(xp, arrays))), axes)
+
+
+def _with_rank(tensor: Tensor, rank: int) -> Tensor:
+    missing = rank - len(tensor.shape)
+    return tensor.reshape(*(1,) * missing, *tensor.shape) if missing > 0 else tensor
+
+
+def where(condition: Tensor, then: Tensor, otherwise: Tensor) -> Tensor:
+    return combine(lambda xp, *arrays: xp.where(*arrays), condition, then, otherwise)
+
+
+def both(first: Tensor | None, second: Tensor | None) -> Tensor | None:
+    """The conjunction of two masks, where None means everywhere."""
+    if first is None or second is None:
+        return second if first is None else first
+    return combine(lambda xp, a, b: xp.logical_and(a, b), first, second)
+
+
+def anywhere(mask: Tensor, keep: Sequence[Axis]) -> Tensor:
+    """Whether the mask is set anywhere along the axes not in `keep`."""
+    dropped = tuple(k for k, axis in enumerate(mask.axes) if axis not in keep)
+    return Tensor(mask.data.any(axis=dropped), tuple(axis for axis in mask.axes if axis in keep))
+
+
+def concatenate(tensors: Sequence[Tensor], dimension: int = 0) -> Tensor:
+    axes = joint_axes(*tensors)
+    arrays = [tensor.spread(axes) for tensor in tensors]
+    if len(arrays) == 1:
+        return Tensor(arrays[0], axes)
+    xp = namespace(*arrays)
+    return Tensor(xp.concatenate(_fitted(xp, arrays), axis=len(axes) + dimension), axes)
+
+
+def stack(tensors: Sequence[Tensor]) -> Tensor:
+    return concatenate([tensor.reshape(1, *tensor.shape) for tensor in tensors])
+
+
+def flat(tensors: Sequence[Tensor]) -> Tensor:
+    """All entries of the values, in order, as one vector."""
+    if not tensors:
+        return constant(np.zeros(0))
+    return concatenate([tensor.reshape(prod(tensor.shape)) for tensor in tensors])
+
+
+def take(table: Tensor, positions: Sequence[Tensor]) -> Tensor:
+    """Index the first dimensions of a value by scalar positions, which must be in range."""
+    if len(positions) > 1 and sum(len(p.axes) for p in positions) > len(joint_axes(*positions)):
+        # Positions that share an axis would make a large intermediate if taken one at a time.
+        lengths, rest = table.shape[: len(positions)], table.shape[len(positions) :]
+        strides = [prod(lengths[k + 1 :]) for k in range(len(lengths))]
+        linear = combine(lambda _, *at: sum(p * s for p, s in zip(at, strides, strict=True)), *positions)
+        return _take_one(table.reshape(prod(lengths), *rest), linear)
+    for position in positions:
+        table = _take_one(table, position)
+    return table
+
+
+def _take_one(table: Tensor, position: Tensor) -> Tensor:
+    depth, xp = len(table.axes), namespace(table.data, position.data)
+    spend(sizes(joint_axes(table, position)) + table.shape[1:])
+    if table.shape[0] == 0:
+        # Only a masked look-up can reach an empty table.
+        return constant(np.zeros(table.shape[1:], table.data.dtype))
+    if position.is_static and not position.axes:
+        return Tensor(table.data[(slice(None),) * depth + (int(position.data), ...)], table.axes)
+    table = Tensor(_fitted(xp, [table.data])[0], table.axes)
+    if set(table.axes) & set(position.axes):
+        axes = joint_axes(table, position)
+        at = position.reshape(*(1,) * len(table.shape)).over(axes)
+        taken = xp.take_along_axis(table.over(axes), at, axis=len(axes))
+        return Tensor(taken.squeeze(len(axes)), axes)
+    if position.is_static and np.array_equal(position.data, np.arange(table.shape[0])):
+        return table.unpack(*position.axes)
+    taken = xp.take(xp.asarray(table.data), position.data, axis=depth, mode="clip")
+    return Tensor(taken, table.axes).unpack(*position.axes)

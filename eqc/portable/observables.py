@@ -1,0 +1,154 @@
+"""Measurements"""
+
+from collections.abc import Iterable, Mapping
+from functools import cache, lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from eqc.portable.arrays import Array, namespace
+from eqc.portable.evolution import WIDEST_MATRIX
+from eqc.portable.operators import PauliSum
+from eqc.portable.paulis import PauliString, PauliTerm, dense_matrix, pauli_terms, support
+from eqc.portable.precision import eigenvalue_tolerance
+from eqc.portable.preparation import walsh
+from eqc.portable.synthesis import onto_z
+from eqc.portable.tape import Instruction
+
+WIDEST_STATE = 28
+WIDEST_DENSITY_MATRIX = 12
+
+
+class Observable(NamedTuple):
+    """A Pauli string or, with an `outcome`, the chance that measuring `operator` gives that eigenvalue.
+
+    The string then has the operator's letter on each wire, or all * if its eigenstates may be entangled.
+    """
+
+    string: PauliString
+    operator: tuple[PauliTerm, ...] = ()
+    outcome: float | None = None
+
+    @property
+    def wires(self) -> list[int]:
+        return [wire for wire, _ in self.string]
+
+    @property
+    def is_chance(self) -> bool:
+        return self.outcome is not None
+
+    @property
+    def is_entangled(self) -> bool:
+        return any(letter == "*" for _, letter in self.string)
+
+    @property
+    def basis(self) -> "Observable":
+        """What is measured, which other observables may share."""
+        return Observable(self.string, self.operator if self.is_entangled else ())
+
+    def rotation(self) -> list[Instruction]:
+        """The gates after which the wires' bits say what was found."""
+        if self.is_entangled:
+            return [Instruction("unitary", tuple(self.wires), (spectrum(self.operator, True)[1].conj().T,))]
+        return onto_z(self.string)
+
+    def accepts(self, eigenvalues: Array) -> Array:
+        tolerance = eigenvalue_tolerance(np.array([weight for weight, _ in self.operator]))
+        return 1.0 * (np.abs(eigenvalues - self.outcome) <= tolerance)
+
+    def indicator(self) -> Array:
+        """1 or 0 for each string of bits, the first wire most significant."""
+        return self.accepts(spectrum(self.operator, self.is_entangled)[0])
+
+    def projector(self) -> Array:
+        states = spectrum(self.operator, True)[1]
+        return (states * self.indicator()) @ states.conj().T
+
+    def terms(self) -> list[PauliTerm]:
+        """The same as a sum of Pauli strings."""
+        if not self.is_chance:
+            return [(1.0, self.string)]
+        if self.is_entangled:
+            return [(weight.real, string) for weight, string in pauli_terms(self.projector(), self.wires)]
+        weights, last = walsh(self.indicator()) / 2 ** len(self.string), len(self.string) - 1
+        return [
+            (weights[k], tuple(factor for place, factor in enumerate(self.string) if k >> last - place & 1))
+            for k in np.flatnonzero(weights)
+        ]
+
+
+@lru_cache(maxsize=16)
+def spectrum(terms: tuple[PauliTerm, ...], is_entangled: bool) -> tuple[Array, Array]:
+    """The eigenvalue that each string of bits stands for and, if they are entangled, the eigenstates."""
+    wires, limit = support(terms), WIDEST_MATRIX if is_entangled else WIDEST_STATE
+    if len(wires) > limit:
+        raise ValueError(f"this 'probability' is on {len(wires)} wires; the limit is {limit}")
+    if is_entangled:
+        return np.linalg.eigh(dense_matrix(terms, wires))
+    weights = np.zeros(2 ** len(wires))
+    for weight, string in terms:
+        weights[sum(1 << wires[::-1].index(wire) for wire, _ in string)] = weight
+    return walsh(weights), None
+
+
+class FinalState:
+    """Answers the outputs from measured values. Before there are any, it notes what must be measured."""
+
+    def __init__(self, values: Mapping[Observable, Array] | None = None) -> None:
+        self.values = values
+        self.asked: dict[Observable, None] = {}
+
+    def value(self, observable: Observable) -> Array:
+        if not observable.string:
+            return np.float64(1)
+        self.asked[observable] = None
+        return np.float64(0.5) if self.values is None else self.values[observable]
+
+    def expval(self, operator: PauliSum) -> Array:
+        return sum((w * self.value(Observable(string)) for w, string in operator.collected()), np.float64(0))
+
+
+def probability(final: FinalState, operator: PauliSum, outcome: float) -> Array:
+    """The chance that measuring the operator gives that eigenvalue."""
+    if namespace(outcome, [weight for weight, _ in operator.collected()]) is not np:
+        raise ValueError("the operator and the outcome of a 'probability' cannot depend on a traced input")
+    terms = tuple((float(weight), string) for weight, string in operator.collected() if weight != 0)
+    factors, wires = sorted({factor for _, string in terms for factor in string}), support(terms)
+    letters = factors if len(factors) == len(wires) else [(wire, "*") for wire in wires]
+    event = Observable(tuple(letters), terms, float(outcome))
+    # Estimators refuse an observable that is zero.
+    if len(wires) <= 16 and not event.indicator().any():
+        return np.float64(0)
+    if event.is_entangled and len(wires) <= 4:
+        # A small projector has few Pauli terms, which any device can measure.
+        return final.expval(PauliSum((weight, 0, string) for weight, string in event.terms()))
+    return final.value(event)
+
+
+def measured_axes(observables: Iterable[Observable]) -> dict[int, str]:
+    """The letter that is read on each wire, or * for several."""
+    axes: dict[int, str] = {}
+    for observable in observables:
+        axes |= {
+            wire: letter if axes.get(wire, letter) == letter else "*" for wire, letter in observable.string
+        }
+    return axes
+
+
+def exact_values(simulation: Any, observables: Iterable[Observable]) -> Array:
+    """From a target's Simulation. The chances of several outcomes share one distribution."""
+    distribution = cache(simulation.distribution)
+    return np.array(
+        [
+            distribution(o.basis) @ o.indicator() if o.is_chance else simulation.expectation(o)
+            for o in observables
+        ]
+    )
+
+
+def refuse_too_wide(qubits: int) -> None:
+    if qubits > WIDEST_STATE:
+        raise ValueError(
+            f"{qubits} qubits are too many for a state vector (the limit is {WIDEST_STATE}): "
+            "run the circuit on another simulator or on a device"
+        )

@@ -1,0 +1,77 @@
+"""Removing gates"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+
+from eqc.portable.tape import STANDARD_GATES, Instruction
+
+
+def simplified(gates: Iterable[Instruction]) -> list[Instruction]:
+    # Cancelling comes first, because a merged gate no longer knows its origin.
+    return combined(combined(gates, merge=False), merge=True)
+
+
+def combined(gates: Iterable[Instruction], merge: bool) -> list[Instruction]:
+    """Move each gate back past those it commutes with, to cancel or merge with one of its own kind."""
+    kept: dict[int, Instruction] = {}
+    on_wire: dict[int, list[int]] = defaultdict(list)
+
+    def within_reach(wire: int, axis: str) -> Iterator[int]:
+        for k in reversed(on_wire[wire]):
+            yield k
+            if axis == "*" or kept[k].axes[kept[k].wires.index(wire)] != axis:
+                return
+
+    for number, gate in enumerate(gates):
+        first, *others = map(within_reach, gate.wires, gate.axes)
+        k = next((k for k in first if kept[k][:2] == gate[:2]), None)
+        if k is not None and all(k in reach for reach in others):
+            if undoes(gate, kept[k]):
+                del kept[k]
+                for wire in gate.wires:
+                    on_wire[wire].remove(k)
+                continue
+            if merge and (gate.is_turn or gate.name in STANDARD_GATES):
+                kept[k] = Instruction(gate.name, gate.wires, (kept[k].angles[0] + gate.angles[0],))
+                continue
+        kept[number] = gate
+        for wire in gate.wires:
+            on_wire[wire].append(number)
+    return list(kept.values())
+
+
+def undoes(gate: Instruction, earlier: Instruction) -> bool:
+    if gate.origin and earlier.origin:
+        return not gate.angles or gate.origin == (earlier.origin[0], -earlier.origin[1])
+    return not gate.angles
+
+
+def pruned(gates: Sequence[Instruction], measured: Mapping[int, str]) -> list[Instruction]:
+    """Drop each gate that commutes with all that follows it. `measured` has the axis on each wire read."""
+    later, kept = dict(measured), []
+    for gate in reversed(gates):
+        axes = dict(zip(gate.wires, gate.axes, strict=True))
+        if any(wire in later and (axis == "*" or later[wire] != axis) for wire, axis in axes.items()):
+            kept.append(gate)
+            later |= {wire: axis if later.get(wire, axis) == axis else "*" for wire, axis in axes.items()}
+    return kept[::-1]
+
+
+def paired(gates: Iterable[Instruction]) -> list[Instruction]:
+    """Join commuting turns in a row on the same two wires into one gate, such as XX+YY+ZZ."""
+    kept: list[Instruction] = []
+    last: dict[int, int] = {}
+    for gate in gates:
+        k = last.get(gate.wires[0], -1)
+        if gate.is_turn and len(gate.wires) == 2 and last.get(gate.wires[1]) == k:
+            before = kept[k]
+            if before.name.isupper() and before.wires == gate.wires:
+                turns = dict(zip(before.name.split("+"), before.angles, strict=True))
+                if all((word[0] == gate.name[0]) == (word[1] == gate.name[1]) for word in turns):
+                    (angle,) = gate.angles
+                    turns[gate.name] = turns[gate.name] + angle if gate.name in turns else angle
+                    kept[k] = Instruction("+".join(turns), gate.wires, tuple(turns.values()))
+                    continue
+        last |= dict.fromkeys(gate.wires, len(kept))
+        kept.append(gate)
+    return kept

@@ -1,0 +1,1 @@
+"""Samples and weights: validating, padding, unpadding and drawing them."""

@@ -1,0 +1,35 @@
+"""From an encoded sample back to the form that users write."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from eqc.interpret.tensor import Array
+from eqc.ir.program import Graph, Input, Program
+from eqc.ir.sets import Labels
+from eqc.samples.encode import PRESENT
+
+
+def decode(program: Program, encoded: Mapping[str, Any]) -> dict[str, Any]:
+    """Labels become text and padding goes. Arrays of numbers stay arrays."""
+    return {
+        name: _graph(given, encoded[name]) if isinstance(given, Graph) else _value(given, encoded[name])
+        for name, given in program.inputs.items()
+    }
+
+
+def _value(declared: Input, encoded: Array) -> Any:
+    if isinstance(declared.values, Labels):
+        return np.asarray(np.array(declared.values.labels, object)[encoded]).tolist()
+    array = np.asarray(encoded)
+    return array if array.ndim else array.item()
+
+
+def _graph(declared: Graph, encoded: Mapping[str, Any]) -> dict[str, Any]:
+    def records(part: str, features: tuple[Input, ...]) -> list[dict[str, Any]]:
+        present = np.flatnonzero(encoded[part][PRESENT])
+        return [{f.name: _value(f, encoded[part][f.name][k]) for f in features} for k in present]
+
+    ends = Input("source", "element"), Input("target", "element")
+    return {"nodes": records("nodes", declared.nodes), "edges": records("edges", ends + declared.edges)}

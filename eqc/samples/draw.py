@@ -1,0 +1,69 @@
+"""Random encoded values inside the domains that a spec declares."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from eqc.interpret.tensor import Array
+from eqc.ir.program import Graph, Input, Program
+from eqc.limits import spend
+from eqc.samples.encode import PRESENT, Batch
+
+
+def random_values(declared: Input, rng: np.random.Generator, count: int) -> Array:
+    """`count` values along a leading axis. Elements of a set repeat only once all have appeared."""
+    shape, (low, high) = (count, *declared.shape), declared.bounds
+    spend(shape)
+    if declared.values:
+        elements = rng.permutation(np.array(declared.values.elements))
+        values = rng.permutation(np.resize(elements, int(np.prod(shape)))).reshape(shape)
+    elif declared.register:
+        values = rng.normal(size=shape) + 1j * rng.normal(size=shape)
+        values /= np.linalg.norm(values, axis=-1, keepdims=True)
+    elif np.isfinite(high - low):
+        values = rng.uniform(low, high, shape)
+    elif np.isfinite(low) or np.isfinite(high):
+        values = low + rng.exponential(size=shape) if np.isfinite(low) else high - rng.exponential(size=shape)
+    else:
+        values = rng.normal(size=shape)
+    if declared.symmetric:
+        rows, columns = np.triu_indices(shape[1], 1)
+        values[:, columns, rows] = values[:, rows, columns]
+    return values
+
+
+def random_graph(
+    declared: Graph, rng: np.random.Generator, nodes: int, edges: Sequence[tuple[int, int]]
+) -> Batch:
+    """An encoded graph with the given edges and random features."""
+    ends = np.array(edges, int).reshape(-1, 2)
+    return {
+        "nodes": {
+            PRESENT: np.ones(nodes, bool),
+            **{f.name: random_values(f, rng, nodes) for f in declared.nodes},
+        },
+        "edges": {
+            PRESENT: np.ones(len(ends), bool),
+            "source": ends[:, 0],
+            "target": ends[:, 1],
+            **{f.name: random_values(f, rng, len(ends)) for f in declared.edges},
+        },
+    }
+
+
+def random_sample(program: Program, rng: np.random.Generator, nodes: int = 5) -> Batch:
+    """An encoded sample. Its graphs are connected, with a few cycles, in shuffled order and direction."""
+    sample: Batch = {}
+    for name, declared in program.inputs.items():
+        if isinstance(declared, Graph):
+            pairs = {(int(rng.integers(k)), k) for k in range(1, nodes) for _ in range(1 + k % 2)}
+            shuffled = rng.permuted(rng.permutation(np.array(sorted(pairs), int).reshape(-1, 2)), axis=1)
+            sample[name] = random_graph(declared, rng, nodes, rng.permutation(nodes)[shuffled].tolist())
+        else:
+            sample[name] = random_values(declared, rng, 1)[0, ...]
+    return sample
+
+
+def random_weights(program: Program, rng: np.random.Generator) -> dict[str, Array]:
+    """Weights that owe nothing to the initial values."""
+    return {name: rng.normal(size=param.shape) for name, param in program.params.items()}

@@ -1,0 +1,57 @@
+"""Valid weights, initial weights, and which of them are frozen."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from eqc.diagnostics import EqcError
+from eqc.interpret.evaluate import evaluate
+from eqc.interpret.scope import Scope
+from eqc.interpret.tensor import Array, is_static
+from eqc.ir.expressions import Expr, Table
+from eqc.ir.program import Param, Program, shape_of
+from eqc.portable.inputs import finite, refuse_stray_scaling, valid_weights
+from eqc.samples.scaling import offsets_among
+
+
+def checked_weights(program: Program, params: Mapping[str, Array], source: object = "") -> dict[str, Array]:
+    """The weights and their scaling in float64, unless traced. `source` is the file that they came from.
+
+    Missing, unknown, misshapen, non-real and non-finite ones are refused, as an emitted module refuses them.
+    """
+    try:
+        weights = valid_weights(params, {name: param.shape for name, param in program.params.items()})
+        refuse_stray_scaling(weights, program.outputs)
+        for offset in offsets_among(program, weights):
+            finite(offset.key, weights[offset.key], shape_of(offset.dims(program)))
+    except ValueError as error:
+        help = f"the weights of '{program.name}' are: {', '.join(program.params) or 'none'}"
+        raise EqcError(f"{source}: {error}" if source else str(error), help=help) from None
+    return {name: np.asarray(value) if is_static(value) else value for name, value in weights.items()}
+
+
+def initial_weights(program: Program, seed: int = 0) -> dict[str, Array]:
+    """One draw per random table, in order of declaration, from NumPy's default generator."""
+    rng = np.random.default_rng(seed)
+    weights = {}
+    for param in program.params.values():
+        arguments = [1.0 * per_entry(program, param, argument) for argument in param.arguments]
+        drawn = (
+            arguments[0] if param.distribution == "constant" else getattr(rng, param.distribution)(*arguments)
+        )
+        weights[param.name] = np.array(drawn, float)
+    return weights
+
+
+def frozen_entries(program: Program) -> dict[str, Array]:
+    """A mask per table, true where training must leave the entry alone."""
+    return {
+        param.name: per_entry(program, param, param.frozen) if param.frozen else np.zeros(param.shape, bool)
+        for param in program.params.values()
+    }
+
+
+def per_entry(program: Program, param: Param, expr: Expr) -> Array:
+    """An initial value, or a condition, spread over the whole table."""
+    whole = expr if expr.type.dims else Table(param.binders, expr, type=expr.type)
+    return np.broadcast_to(evaluate(whole, Scope(program, {}, {})).data, param.shape)

@@ -1,0 +1,83 @@
+import re
+
+import numpy as np
+import pytest
+
+import eqc
+from eqc.samples.encode import SampleError, encode, stack
+from eqc.samples.weights import frozen_entries, initial_weights
+
+PROGRAM = eqc.loads(
+    """eqc 1
+    qubits q[1]
+    input d: symmetric positive real[2, 2]
+    input t: real(0, 1)
+    input a: amplitude[2]
+    input psi: state[q]
+    input g { nodes { n: 1..3 }; edges { bond: [single, double] } }""",
+    "spec.eqc",
+).program
+NODES, EDGE = [{"n": 1}, {"n": 3}], {"source": 0, "target": 1, "bond": "double"}
+GOOD = {
+    "d": [[1, 2], [2, 1]],
+    "t": 1,
+    "a": [0, 2],
+    "psi": [0.6, 0.8j],
+    "g": {"nodes": NODES, "edges": [EDGE]},
+}
+
+
+def graph(nodes=NODES, edges=(EDGE,)):
+    return {"g": {"nodes": nodes, "edges": edges}}
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"d": [[1, 2], [3, 1]]}, "'d' is not symmetric"),
+        ({"d": [[1, 0], [0, 1]]}, "'d' is 0, but must be positive"),
+        ({"d": [1, 2]}, "'d' has shape (2,), but the spec declares (2, 2)"),
+        ({"t": 1.5}, "'t' is 1.5, outside its range 0 to 1"),
+        ({"t": float("nan")}, "'t' is nan, which is not a finite number"),
+        ({"t": "0.5"}, "'t' must be real numbers"),
+        ({"t": 0.5j}, "'t' must be real numbers"),
+        ({"t": None}, "'t' must be real numbers"),
+        ({"a": [0, 0]}, "'a' has only zero amplitudes"),
+        ({"psi": [1, 1]}, "'psi' is not a normalised state"),
+        (graph([], []), "has no nodes"),
+        (graph([{"n": 1}, {"n": 4}]), "'n' is 4, which is not in 1..3"),
+        (graph([{"n": 1}, {"n": 1.5}]), "'n' is 1.5, which is not in 1..3"),
+        (graph([{"n": 1}, {"N": 1}]), "the node feature 'n' is missing"),
+        (graph(edges=[EDGE | {"bond": "triple"}]), "'bond' is 'triple', which is not one of single, double"),
+        (graph(edges=[EDGE | {"target": -1}]), "ends at a node that is not in the graph"),
+        (graph(edges=[EDGE | {"target": 0}]), "joins a node to itself"),
+        (graph(edges=[EDGE, EDGE | {"source": 1, "target": 0}]), "is listed twice"),
+    ],
+)
+def test_a_bad_sample_is_named_with_its_cause(change, cause):
+    with pytest.raises(SampleError, match=f"sample 1: .*{re.escape(cause)}"):
+        stack(PROGRAM, [GOOD, GOOD | change, GOOD])
+
+
+def test_edges_may_name_nodes_by_id():
+    nodes = [{"id": "b", "n": 1}, {"id": "a", "n": 2}]
+    edges = encode(PROGRAM, GOOD | graph(nodes, [EDGE | {"source": "a", "target": "b"}]))["g"]["edges"]
+    assert (edges["source"].tolist(), edges["target"].tolist(), edges["bond"].tolist()) == ([1], [0], [1])
+
+
+def test_initial_values_and_frozen_entries():
+    program = eqc.loads(
+        """eqc 1
+        param a[i in 1..3, 2] = [i, -i] frozen if i == 2
+        param b[4000] = normal(3, 0.5) frozen
+        param c[4000] = uniform(-2, -1)""",
+        "spec.eqc",
+    ).program
+    weights, frozen = initial_weights(program, seed=4), frozen_entries(program)
+    assert weights["a"].tolist() == [[1, -1], [2, -2], [3, -3]]
+    np.testing.assert_allclose(
+        [weights["b"].mean(), weights["b"].std(), weights["c"].mean()], [3, 0.5, -1.5], atol=0.03
+    )
+    assert frozen["a"].tolist() == [[False] * 2, [True] * 2, [False] * 2]
+    assert frozen["b"].all() and not frozen["c"].any()
+    assert not np.array_equal(weights["b"], initial_weights(program, seed=5)["b"])
