@@ -13,10 +13,10 @@ from eqc.circuit.reference import simulate
 from eqc.diagnostics import EqcError
 from eqc.interpret.tensor import Array
 from eqc.ir.program import Program
+from eqc.limits import TOLERANCE
 from eqc.samples.decode import decode
 
 _MOST_QUBITS, _MOST_GATES = 16, 20_000
-_TOLERANCE = 1e-9
 # What runs a backend's output, where that is not the package of the same name.
 _RUNNERS = {"qasm3": "qiskit_qasm3_import"}
 
@@ -47,7 +47,7 @@ def verify(program: Program, backend: str, module: Path, case: SmokeCase) -> Agr
         else emitted["predict"](case.params, **sample)
     )
     difference = _largest_difference(found, expected)
-    if not difference <= _TOLERANCE:
+    if not difference <= TOLERANCE:
         raise EqcError(
             f"{module} differs from eqc's own result by {difference:.1e}: do not use it",
             help="this is a fault in eqc, or in this version of the SDK; please report it with the spec",

@@ -1,4 +1,4 @@
-"""Sizes past which a spec is refused. Each is far above real use."""
+"""The one table of limits, tolerances and budgets."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -6,6 +6,8 @@ from contextvars import ContextVar
 from math import prod
 
 from eqc.diagnostics import EqcError
+
+# Sizes past which a spec is refused. Each is far above real use.
 
 SPEC_BYTES = 1_000_000
 NESTING = 100
@@ -31,6 +33,55 @@ TWIRL_ENTRIES = 300_000
 """Entries of the equations of a twirl, other than those that only make two coefficients equal."""
 TWIRL_UNKNOWNS = 2_000
 """Coefficients in one linear system of a twirl, after those that must be equal are merged."""
+
+# Tolerances, for numbers near 1. Those that emitted modules apply too are in eqc.portable.precision.
+
+ROUNDING = 1e-14
+"""What a few dozen roundings can change."""
+LONG_ROUNDING = 1e-13
+"""What a few hundred can."""
+NEGLIGIBLE = 1e-12
+"""A coefficient, an amplitude or a commutator below this counts as zero."""
+TOLERANCE = 1e-9
+"""Two results that differ by more than this are different. It is the checker's threshold."""
+LOOSEST_TOLERANCE = 1e-4
+"""If rounding forces the checker's threshold above this, the verdict is undecided."""
+
+# The checker's budgets. Work is counted, not timed, so that a seed gives one report on every machine.
+# The unit is one amplitude touched by one gate, and 3e8 of them take about a second.
+
+QUICK_SIMULATION = 4e6
+"""Up to this cost, a simulation is simpler than a certificate, and no slower."""
+END_TO_END_BUDGET = 3e7
+"""Simulating the outputs, when the other parts already imply them."""
+SIMULATION_BUDGET = 3e8
+"""One simulation that settles what a certificate leaves open."""
+MEASUREMENT_BUDGET = 2e8
+"""One measurement on a state vector."""
+SAMPLING_BUDGET = 3e8
+"""Further samples for one symmetry, where any sample is as good as another."""
+GENERATORS_BUDGET = 25 * SAMPLING_BUDGET
+"""The generators of one symmetry. If some are left untried, the verdict is undecided."""
+SDK_BUDGET = 10 * SAMPLING_BUDGET
+"""Simulations in an SDK, for one symmetry."""
+CHECK_BUDGET = 50 * SAMPLING_BUDGET
+"""All trials of one check."""
+BRANCH_SEARCH_BUDGET = 3e8
+"""Searching for inputs that take rare branches or meet ties."""
+SCREENING_BUDGET = 3e9
+"""Screening made-up inputs for those at which a symmetry may fail."""
+DATA_SEARCH_BUDGET = 6e8
+"""Finding the user's samples that take rare branches or meet ties."""
+DATA_SCREENING_BUDGET = 4e8
+"""Screening the user's samples."""
+STATE_SEARCH_BUDGET = 3e8
+"""Searching for states on which a faint readout shows."""
+STATE_BATCH_BUDGET = 1e7
+"""One batch of that search."""
+REPAIR_BUDGET = 6e8
+"""Trying candidate repairs."""
+INFLUENCE_BUDGET = 3e8
+"""Finding weights and inputs that have no effect."""
 
 _spent: ContextVar[int | None] = ContextVar("spent", default=None)
 

@@ -81,7 +81,7 @@ def library(target: str) -> Library:
 
 def _add_module(found: Library, source: str) -> None:
     tree, lines = ast.parse(source), source.splitlines()
-    section, start = ast.get_docstring(tree) or "", 0
+    section, start = (ast.get_docstring(tree) or "").partition("\n")[0], 0
     for node, following in zip(tree.body, [*tree.body[1:], None], strict=True):
         # A definition takes along the comments above it and the docstring below it.
         is_documented = isinstance(following, ast.Expr)

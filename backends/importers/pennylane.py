@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import pennylane as qml
 
-from eqc.check.findings import TOLERANCE
 from eqc.check.sdk.executions import (
     Execution,
     mid_circuit,
@@ -19,6 +18,7 @@ from eqc.check.sdk.executions import (
 )
 from eqc.diagnostics import EqcError
 from eqc.interpret.tensor import Array
+from eqc.limits import TOLERANCE
 
 Postprocess = Callable[[Sequence[Any]], Any]
 

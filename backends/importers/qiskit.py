@@ -14,11 +14,10 @@ from eqc.check.sdk.executions import Execution, mid_circuit, probabilities, requ
 from eqc.circuit.statevector import MOST_QUBITS
 from eqc.diagnostics import EqcError
 from eqc.interpret.tensor import Array
+from eqc.limits import NEGLIGIBLE
 
 _CHANNELS = ("reset", "initialize", "kraus", "quantum_channel")
 _IDLE = ("barrier", "delay", "save_state", "save_statevector", "save_density_matrix", "save_unitary")
-_CLEAN = 1e-12
-"""The amplitude below which an ancilla counts as returned to 0."""
 
 
 @dataclass(frozen=True)
@@ -139,7 +138,7 @@ def _evolved(
         .transpose(order)
         .reshape(2**count, -1)
     )
-    if not np.linalg.norm(final[:, 1:]) > _CLEAN:
+    if not np.linalg.norm(final[:, 1:]) > NEGLIGIBLE:
         return final[:, 0].reshape((2,) * count)
     require_room_for_noise(count, "an ancilla that does not return to 0")
     return (final @ final.conj().T).reshape((2,) * 2 * count)

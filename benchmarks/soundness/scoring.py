@@ -26,7 +26,7 @@ def verdicts_only():
 
 def check_by_certificate(model):
     """The check as a model too wide to simulate would get it."""
-    with patch.multiple(trial, QUICK=0, END_TO_END=0, AFFORDABLE=0):
+    with patch.multiple(trial, QUICK_SIMULATION=0, END_TO_END_BUDGET=0, SIMULATION_BUDGET=0):
         return model.check()
 
 

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, field
 
-from eqc.check.equivalence.remainders import AFFORDABLE
 from eqc.check.equivalence.segments import statements_in
 from eqc.check.equivalence.symmetry_unitary import TooLargeError
 from eqc.check.rounding import largest
@@ -10,6 +9,7 @@ from eqc.check.trial import Trial
 from eqc.circuit import statevector
 from eqc.ir import statements as st
 from eqc.ir.program import Program
+from eqc.limits import SIMULATION_BUDGET
 from eqc.samples.scaling import SCALE
 
 
@@ -49,7 +49,7 @@ class Break:
     def measure(self, trial: Trial) -> None:
         try:
             first, second = trial.before.circuit(None), trial.after.circuit(None)
-            if first.cost > AFFORDABLE:
+            if first.cost > SIMULATION_BUDGET:
                 return
             trial.work += 3 * (first.cost + second.cost)
             expected = trial.action.outputs(trial.before.outputs(first.measurement))

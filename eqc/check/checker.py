@@ -18,12 +18,13 @@ from eqc.check.inputs.sampling import Case, Draw
 from eqc.check.instance import Instance, Weights
 from eqc.check.report import Report
 from eqc.check.residue import cleared
-from eqc.check.symmetry_check import BUDGET, SymmetryCheck
+from eqc.check.symmetry_check import SymmetryCheck
 from eqc.check.vacuity import Influence, acts_on_nothing, warning
 from eqc.diagnostics import Diagnostic, EqcError
 from eqc.interpret.tensor import Array
 from eqc.ir.claims import Symmetry
 from eqc.ir.program import Input, Program
+from eqc.limits import CHECK_BUDGET, SAMPLING_BUDGET
 from eqc.samples.encode import SAMPLES, Batch, Sample
 from eqc.samples.weights import initial_weights
 
@@ -31,7 +32,6 @@ MOST_SAMPLES = 200
 """How many of the user's samples are tried, unless `limit` says otherwise."""
 
 _QUICK_SAMPLES = 48
-_MOST_WORK = 50 * BUDGET
 _TIED, _DISCRETE, _SEARCHED_FIRST = 3, 64, 48
 
 
@@ -143,7 +143,7 @@ class _Checker:
         until_failure: bool = False,
     ) -> list[SymmetryCheck]:
         thorough = self.all_cases_count and not self.quick
-        budget = np.inf if self.unlimited else 10 * BUDGET if thorough else BUDGET
+        budget = np.inf if self.unlimited else 10 * SAMPLING_BUDGET if thorough else SAMPLING_BUDGET
         examinations = [SymmetryCheck(program, symmetry, self.seed, budget) for symmetry in symmetries]
         spent = 0.0
         for number, case in enumerate(self.cases):
@@ -151,9 +151,9 @@ class _Checker:
             weights = tied({**self.weights(0 if case.searched else number), **case.weights})
             instance = Instance(program, weights, case.sample, settle=cleared if case.degenerate else None)
             for examination in examinations:
-                if spent > _MOST_WORK and not self.unlimited:
+                if spent > CHECK_BUDGET and not self.unlimited:
                     examination.give_up()
-                elif examination.wants_more and not (case.special and examination.work > BUDGET):
+                elif examination.wants_more and not (case.special and examination.work > SAMPLING_BUDGET):
                     spent -= examination.work
                     examination.examine(case, instance)
                     spent += examination.work

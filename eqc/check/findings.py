@@ -4,9 +4,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Literal, TypeVar
 
+from eqc.limits import TOLERANCE
+
 T = TypeVar("T")
 
-TOLERANCE = 1e-9
 ENCODING = "encoding "
 """With an encoding's name after it, the name of that part of a model."""
 _PARTS = ("action", "state", ENCODING, "circuit", "observables", "outputs")

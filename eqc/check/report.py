@@ -6,8 +6,9 @@ from typing import Any
 
 from eqc.check.breaking import Break
 from eqc.check.explain.repairs import Repair
-from eqc.check.findings import TOLERANCE, Finding, in_order, short
+from eqc.check.findings import Finding, in_order, short
 from eqc.diagnostics import Diagnostic, Span, printable
+from eqc.limits import TOLERANCE
 
 FINE, VIOLATED, BAD_INPUT, UNDECIDED = range(4)
 

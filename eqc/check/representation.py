@@ -9,7 +9,6 @@ import numpy as np
 from eqc.check.equivalence.matching import CircuitPair, simplify
 from eqc.check.equivalence.remainders import exactly
 from eqc.check.equivalence.symmetry_unitary import symmetry_unitary
-from eqc.check.findings import TOLERANCE
 from eqc.circuit import statevector
 from eqc.diagnostics import Diagnostic, EqcError
 from eqc.interpret.scope import Scope
@@ -17,6 +16,7 @@ from eqc.interpret.tensor import Array
 from eqc.ir import claims
 from eqc.ir.expressions import Name
 from eqc.ir.program import Input, Program, reachable
+from eqc.limits import TOLERANCE
 from eqc.samples.decode import decode
 from eqc.samples.encode import SampleError, encode
 from eqc.symmetry import elements as el

@@ -15,9 +15,8 @@ from eqc.ir.functions import FUNCTIONS
 from eqc.ir.nodes import Node
 from eqc.ir.program import Program
 from eqc.ir.statements import For
+from eqc.limits import LONG_ROUNDING
 
-_RESIDUE = 1e-13
-"""Of the terms that went into a number, the share that a few hundred roundings can leave."""
 _COMPARISONS = ("equal", "not_equal", "less", "less_equal", "greater", "greater_equal")
 _ARCS = ("acos", "asin", "arccos", "arcsin")
 STEPS = ("floor", "ceil", "round", "sign", *_COMPARISONS)
@@ -48,7 +47,7 @@ def cleared(function: str, arguments: Sequence[Tensor], value: Tensor) -> Tensor
 
 
 def _zeroed(value: Array, size: Array) -> Array:
-    return np.where(np.abs(value) < _RESIDUE * size, 0.0, value)
+    return np.where(np.abs(value) < LONG_ROUNDING * size, 0.0, value)
 
 
 def _length(vectors: Array) -> Array:
@@ -59,11 +58,11 @@ def _whole_vectors(value: Tensor, terms: Sequence[Tensor]) -> Tensor:
     """A rotation spreads the rounding of a vector's large components over its small ones."""
     if not value.shape:
         return value
-    return combine(lambda _, v, t: np.where(_length(v) < _RESIDUE * _length(t), 0.0, v), value, terms[0])
+    return combine(lambda _, v, t: np.where(_length(v) < LONG_ROUNDING * _length(t), 0.0, v), value, terms[0])
 
 
 def _snapped(value: Array, to: Array) -> Array:
-    return np.where(np.abs(value - to) < _RESIDUE * np.abs(to), to, value)
+    return np.where(np.abs(value - to) < LONG_ROUNDING * np.abs(to), to, value)
 
 
 _RULES: Mapping[str, Callable[..., Array]] = {

@@ -7,7 +7,6 @@ from typing import TypeVar
 
 import numpy as np
 
-from eqc.check.findings import TOLERANCE
 from eqc.check.inputs.watchpoints import Tap, tap, untapped
 from eqc.check.instance import Instance, Jitter, numbers_in
 from eqc.check.readouts.measuring import outputs_of
@@ -17,17 +16,14 @@ from eqc.interpret.tensor import Array, Tensor, combine
 from eqc.ir import expressions as ex
 from eqc.ir.nodes import Node
 from eqc.ir.program import rewritten
+from eqc.limits import ROUNDING, TOLERANCE
 
 _Model = TypeVar("_Model", bound=Instance)
 
-LOOSEST = 1e-4
-"""The tolerance past which a pass says too little."""
 
 _LAST_DIGITS = 2e-15
 _MARGIN = 20
 _REPEATS = 3
-_RESOLUTION = 1e-14
-"""Of a number, the share that a few dozen roundings can change."""
 _SUMS = ("add", "subtract", "dot", "inner", "matvec", "vecmat", "matmul")
 _STEPS = ("floor", "ceil", "round", "floor_divide", "remainder")
 
@@ -134,7 +130,7 @@ def relative_differences(
 
     def residual(name: str) -> float:
         sizes = np.maximum(np.abs(expected[name]), np.abs(actual[name]))
-        scales = np.maximum(min(largest(sizes), 1.0) or 1.0, sizes * (_RESOLUTION / TOLERANCE))
+        scales = np.maximum(min(largest(sizes), 1.0) or 1.0, sizes * (ROUNDING / TOLERANCE))
         apart = np.abs(actual[name] - expected[name])
         if (suspects := ~(apart <= TOLERANCE * scales)).any():
             # Rounding in other entries shows that a tiny output is nothing but rounding, and no more.

@@ -11,7 +11,7 @@ import numpy as np
 from eqc.check.breaking import declared_break
 from eqc.check.equivalence.segments import Cutter
 from eqc.check.explain.undefined import UndefinedError
-from eqc.check.findings import EXACT, TOLERANCE, UNDECIDED, Finding
+from eqc.check.findings import EXACT, UNDECIDED, Finding
 from eqc.check.inputs.sampling import Case
 from eqc.check.instance import Instance
 from eqc.check.representation import InconsistentError, action_warnings, action_within_domains
@@ -19,12 +19,9 @@ from eqc.check.trial import Trial
 from eqc.diagnostics import Diagnostic, EqcError
 from eqc.ir.claims import Symmetry
 from eqc.ir.program import Program
+from eqc.limits import GENERATORS_BUDGET, SAMPLING_BUDGET, TOLERANCE
 from eqc.symmetry import elements as el
 
-BUDGET = 3e8
-"""Work after which no further sample is tried, if any sample is as good as another."""
-
-_MOST_WORK = 25 * BUDGET
 _GENERATORS_AGAIN = 6
 _CHECKED_ACTIONS = 3
 _LATER_FAILURES = 12
@@ -43,7 +40,7 @@ class SymmetryCheck:
     program: Program
     symmetry: Symmetry
     seed: int
-    budget: float = BUDGET
+    budget: float = SAMPLING_BUDGET
     kind: Callable[..., Trial] = Trial
     found: dict[str, Finding] = field(default_factory=dict)
     failures: dict[str, Failure] = field(default_factory=dict)
@@ -70,7 +67,7 @@ class SymmetryCheck:
 
     @property
     def wants_more(self) -> bool:
-        return not self.inconsistent and self.work <= (BUDGET / 5 if self.failures else self.budget)
+        return not self.inconsistent and self.work <= (SAMPLING_BUDGET / 5 if self.failures else self.budget)
 
     def examine(self, case: Case, instance: Instance) -> None:
         try:
@@ -113,7 +110,7 @@ class SymmetryCheck:
         for generator in generators:
             if self.failures and not self.wants_more:
                 return
-            if self.work > _MOST_WORK:
+            if self.work > GENERATORS_BUDGET:
                 self._note("circuit", UNDECIDED)
                 return
             yield generator

@@ -9,16 +9,15 @@ from itertools import groupby
 import numpy as np
 
 from eqc.check.equivalence.certificate import certify, certify_state
-from eqc.check.equivalence.remainders import AFFORDABLE
 from eqc.check.equivalence.segments import Cutter
 from eqc.check.equivalence.symmetry_unitary import SymmetryUnitary, TooLargeError, symmetry_unitary
 from eqc.check.explain.undefined import UndefinedError
-from eqc.check.findings import ENCODING, EXACT, TOLERANCE, UNDECIDED, Finding, measured
+from eqc.check.findings import ENCODING, EXACT, UNDECIDED, Finding, measured
 from eqc.check.instance import MOST_GATES, FlatCircuit, Instance
 from eqc.check.readouts.measuring import Mixture, of_state
 from eqc.check.readouts.state_search import StateSearch
 from eqc.check.residue import cleared, magnifies_rounding
-from eqc.check.rounding import LOOSEST, angle_noise, circuit_tolerance, output_noise, relative_differences
+from eqc.check.rounding import angle_noise, circuit_tolerance, output_noise, relative_differences
 from eqc.circuit import statevector
 from eqc.circuit.ops import Op, StatePrep, wires_of
 from eqc.circuit.reference import zeros
@@ -27,13 +26,9 @@ from eqc.ir import statements as st
 from eqc.ir.claims import Symmetry
 from eqc.ir.expressions import Measure
 from eqc.ir.program import reachable
+from eqc.limits import END_TO_END_BUDGET, LOOSEST_TOLERANCE, QUICK_SIMULATION, SIMULATION_BUDGET, TOLERANCE
 from eqc.symmetry.actions import Action
 
-QUICK = 4e6
-"""The cost up to which a simulation is simpler than a certificate, and no slower."""
-
-END_TO_END = 3e7
-"""The cost up to which outputs are simulated, when the other parts already imply them."""
 _GENERIC_QUBITS = 12
 _GATE_WORK = 8_000
 
@@ -91,14 +86,14 @@ class Trial:
             self.work += _GATE_WORK * MOST_GATES
             return {"circuit": UNDECIDED}
         implied = Finding(True, None, "certificate") if all(f.holds for f in found.values()) else UNDECIDED
-        direct = self.outputs(END_TO_END if self.before.qubits else np.inf)
+        direct = self.outputs(END_TO_END_BUDGET if self.before.qubits else np.inf)
         return found | {"outputs": implied if direct.holds is None else direct}
 
     def _outputs_alone(self) -> Finding:
         first, second = self.circuits
-        if first.cost > END_TO_END and all(f.holds for f in self.structure().values()):
+        if first.cost > END_TO_END_BUDGET and all(f.holds for f in self.structure().values()):
             return Finding(True, None, "certificate")
-        finding = self.outputs(4 * AFFORDABLE)
+        finding = self.outputs(4 * SIMULATION_BUDGET)
         if finding.holds and self._search().hides_difference(first.measurement, second.measurement):
             return finding if all(f.holds for f in self.structure().values()) else UNDECIDED
         return finding
@@ -130,7 +125,9 @@ class Trial:
         if finding.holds is not True and self._rounding > self.tolerance:
             self.tolerance = self._rounding
             finding = self._compare(before, after, from_zeros)
-        return replace(finding, holds=None) if finding.holds and self.tolerance > LOOSEST else finding
+        return (
+            replace(finding, holds=None) if finding.holds and self.tolerance > LOOSEST_TOLERANCE else finding
+        )
 
     @cached_property
     def _rounding(self) -> float:
@@ -141,13 +138,13 @@ class Trial:
 
     def _compare(self, before: Sequence[Op], after: Sequence[Op], from_zeros: bool) -> Finding:
         cost, frame, finding = self.cost(before, after), self.frame, UNDECIDED
-        if cost > QUICK or frame.qubits > _GENERIC_QUBITS:
+        if cost > QUICK_SIMULATION or frame.qubits > _GENERIC_QUBITS:
             segments = self.cut(before, after)
             try:
                 finding = (certify_state if from_zeros else certify)(segments, frame, self.tolerance)
             except TooLargeError:
                 finding = UNDECIDED
-            if finding.holds or cost > (AFFORDABLE if finding.holds is None else END_TO_END):
+            if finding.holds or cost > (SIMULATION_BUDGET if finding.holds is None else END_TO_END_BUDGET):
                 return finding
         self.work += cost
         start = zeros(frame.qubits) if from_zeros else statevector.generic_state(frame.qubits)
@@ -241,7 +238,7 @@ class Trial:
 
     def _near_final_state(self) -> Finding:
         """For a readout that is undefined on most states, such as the logarithm of an expectation."""
-        if self.circuits[0].cost > AFFORDABLE:
+        if self.circuits[0].cost > SIMULATION_BUDGET:
             return UNDECIDED
         self.before.outputs(self.circuits[0].measurement)
         state = self.circuits[0].final + 1e-3 * statevector.generic_state(self.frame.qubits)
@@ -250,7 +247,7 @@ class Trial:
 
     def _on_state(self, state: np.ndarray, before: Measurement) -> Finding:
         cost = statevector.cost(self.frame.gates, self.frame.qubits) + 20 * state.size
-        if cost > AFFORDABLE:
+        if cost > SIMULATION_BUDGET:
             return UNDECIDED
         self.work += cost
         return self._observed(before, of_state(self.frame.apply(state)))

@@ -12,17 +12,15 @@ from eqc.check.inputs.sampling import Case
 from eqc.check.instance import Instance, Weights
 from eqc.check.rounding import largest, output_noise
 from eqc.check.symmetry_check import SymmetryCheck
-from eqc.check.trial import QUICK
 from eqc.circuit.statevector import MOST_QUBITS
 from eqc.diagnostics import Diagnostic, EqcError, Span
 from eqc.interpret.tensor import Array
 from eqc.ir import claims
 from eqc.ir import expressions as ex
 from eqc.ir.program import Input, Param, Program
+from eqc.limits import INFLUENCE_BUDGET, QUICK_SIMULATION
 from eqc.symmetry.actions import act
 from eqc.symmetry.elements import inversion
-
-_WORK = 3e8
 
 
 def warning(title: str, span: Span | None = None, label: str = "", help: str = "") -> Diagnostic:
@@ -63,7 +61,11 @@ class _Baseline:
 
 
 def _outputs(instance: Instance) -> dict[str, Array]:
-    if instance.qubits > MOST_QUBITS or instance.size > 5_000 or instance.circuit(None).cost > 5 * QUICK:
+    if (
+        instance.qubits > MOST_QUBITS
+        or instance.size > 5_000
+        or instance.circuit(None).cost > 5 * QUICK_SIMULATION
+    ):
         raise TooLargeError
     return instance.outputs(instance.circuit(None).measurement)
 
@@ -123,7 +125,7 @@ class Influence:
         for k, baseline in enumerate(self._each_baseline()):
             instance = baseline.instance
             self._work += 2 * instance.evaluation_cost + 3 * instance.circuit(None).cost
-            if self._work > _WORK:
+            if self._work > INFLUENCE_BUDGET:
                 return True
             if isinstance(given, Param):
                 other = self.draw(len(self.cases) + k)[given.name]
@@ -149,7 +151,7 @@ class Influence:
             if not blind or k == len(self.cases) - 1 or not self.program.inputs:
                 break
             work += 2 * baseline.instance.evaluation_cost + 3 * baseline.instance.circuit(None).cost
-            if work > 10 * _WORK:
+            if work > 10 * INFLUENCE_BUDGET:
                 return
             blind -= baseline.changed(sample=self.cases[k + 1].sample)
         for name, output in self.program.outputs.items():

@@ -13,8 +13,8 @@ from eqc.circuit.ops import DenseGate, Direction, Op, PauliEvolution, StatePrep,
 from eqc.circuit.reference import commute as strings_commute
 from eqc.circuit.reference import zeros
 from eqc.interpret.tensor import Array
+from eqc.limits import NEGLIGIBLE
 
-EXACT = 1e-12
 _LETTERS = {"X": (1.0, 0.0, 0.0), "Y": (0.0, 1.0, 0.0), "Z": (0.0, 0.0, 1.0)}
 _FORWARD = np.array([0.31, 0.57, 0.76])
 _WIDEST_PAIR = 8
@@ -43,7 +43,7 @@ def _directions_on(wire: int, matrices: Array) -> list[Direction | None]:
     length = np.copysign(np.linalg.norm(longest, axis=1), longest @ _FORWARD)
     n = longest / np.where(length == 0, 1, length)[:, None]
     off = np.abs(vectors - n[:, :, None] * (n[:, None, :] @ vectors)).max(axis=(1, 2))
-    aligned = ((off < EXACT) & (length != 0)).tolist()
+    aligned = ((off < NEGLIGIBLE) & (length != 0)).tolist()
     return [tuple(row) if ok else None for row, ok in zip(n.round(11).tolist(), aligned, strict=True)]
 
 
@@ -69,7 +69,7 @@ def commute(first: Op, second: Op) -> bool:
         return False
     qubits = len({*first.wires, *second.wires})
     if qubits <= _WIDEST_PAIR:
-        return local_distance([first, second], [second, first]) < EXACT
+        return local_distance([first, second], [second, first]) < NEGLIGIBLE
     ours, theirs = (list(statevector.strings_in(piece)) for piece in (first, second))
     small = len(ours) * len(theirs) <= _MOST_STRING_PAIRS
     return small and all(strings_commute(a, b) for a in ours for b in theirs)
@@ -154,12 +154,12 @@ def _is_last(group: list[DenseGate], last_on: dict[int, object]) -> bool:
 
 def is_identity(piece: Op) -> bool:
     if isinstance(piece, PauliEvolution):
-        return len(piece.weights) == 1 and abs(np.sin(sum(piece.weights.values()))) < EXACT
-    if isinstance(piece, StatePrep) or abs(abs(piece.matrix.item(0)) - 1) > EXACT:
+        return len(piece.weights) == 1 and abs(np.sin(sum(piece.weights.values()))) < NEGLIGIBLE
+    if isinstance(piece, StatePrep) or abs(abs(piece.matrix.item(0)) - 1) > NEGLIGIBLE:
         return False
-    if abs(piece.matrix.item(0) - piece.matrix.item(1, 1)) > EXACT:
+    if abs(piece.matrix.item(0) - piece.matrix.item(1, 1)) > NEGLIGIBLE:
         return False
-    return bool(np.abs(piece.matrix - piece.matrix[0, 0] * np.eye(len(piece.matrix))).max() < EXACT)
+    return bool(np.abs(piece.matrix - piece.matrix[0, 0] * np.eye(len(piece.matrix))).max() < NEGLIGIBLE)
 
 
 def with_front_split(pieces: Sequence[Op]) -> list[Op]:
@@ -182,7 +182,7 @@ def _phases(piece: Op, on_wires: Sequence[Direction | None]) -> Iterator[Op]:
         halves = np.moveaxis(phases, axis, 0)
         halves[1] /= halves[0]
     for chosen in list(np.ndindex(phases.shape))[1:]:
-        if abs(phases[chosen] - 1) > EXACT:
+        if abs(phases[chosen] - 1) > NEGLIGIBLE:
             ones = _eigenbasis(tuple(n for n, bit in zip(along, chosen, strict=True) if bit))[:, -1]
             wires = tuple(wire for wire, bit in zip(piece.wires, chosen, strict=True) if bit)
             matrix = np.eye(len(ones)) + (phases[chosen] - 1) * np.outer(ones, ones.conj())

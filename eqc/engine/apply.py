@@ -104,7 +104,7 @@ class _Forward:
         sample = Axis("sample", len(batch[SAMPLES]))
         scope = Scope(self.program, params, batch, sample)
         if measurements(self.program):
-            backend = importlib.import_module(f"eqc.engine.{self.executor}.executor")
+            backend = importlib.import_module(f"eqc.engine.statevector.{self.executor}.executor")
             usable = usable_bytes((jax.local_devices()[0].memory_stats() or {}).get("bytes_limit"))
             if scope.qubits > MAX_WIRES:
                 raise TooLarge(scope.qubits, 2, usable)

@@ -26,13 +26,13 @@ from eqc.ir import statements as st
 from eqc.ir.expressions import Name
 from eqc.ir.nodes import Node, children
 from eqc.ir.program import Program
+from eqc.limits import NEGLIGIBLE
 from eqc.portable.paulis import collected
 from eqc.samples.draw import random_sample, random_weights
 from eqc.samples.weights import per_entry
 
 _NODES = 8
 _WIDEST_DIAGONAL = 10
-_ROUNDING = 1e-12
 
 
 def dry_run(program: Program) -> None:
@@ -154,7 +154,7 @@ def check_hermitian(operator: Operator, span: Span | None) -> None:
         point = dict(zip(operator.axes, index, strict=True))
         terms = written_terms(operator.map(lambda tensor: Tensor(at(tensor, point))))  # noqa: B023
         scale = max((abs(weight) for weight, _ in terms), default=0)
-        if any(abs(weight.imag) > _ROUNDING * scale for weight in collected(terms).values()):
+        if any(abs(weight.imag) > NEGLIGIBLE * scale for weight in collected(terms).values()):
             help = "a product of operators that do not commute needs its reverse too: A * B + B * A"
             raise EqcError("this operator is not Hermitian", span, help=help)
 
@@ -186,6 +186,6 @@ def _check_diagonals(circuit: Iterable[Operation]) -> None:
                 f"on more than {_WIDEST_DIAGONAL} wires, each gate of a diagonal must be diagonal", span
             )
         matrix = reference.unitary(inside, wires)
-        if np.abs(matrix - np.diag(np.diag(matrix))).max() > _ROUNDING:
+        if np.abs(matrix - np.diag(np.diag(matrix))).max() > NEGLIGIBLE:
             help = "use gates such as rz, rzz, cz and cp, and put the change of basis under 'basis'"
             raise EqcError("the 'diagonal' of this EDU is not diagonal", span, help=help)

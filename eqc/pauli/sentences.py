@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from eqc import limits
 from eqc.diagnostics import EqcError
+from eqc.limits import NEGLIGIBLE
 from eqc.portable.paulis import (
     PauliTerm,
     PauliWord,
@@ -21,7 +22,6 @@ PauliSentence = dict[PauliWord, float]
 """The coefficient of each word. The name is PennyLane's."""
 
 IDENTITY: PauliWord = (0, 0)
-_CANCELLED = 1e-12
 
 
 def sentence_of(terms: Iterable[PauliTerm]) -> PauliSentence:
@@ -49,7 +49,7 @@ def total(terms: Iterable[tuple[PauliWord, float]]) -> PauliSentence:
         largest = max(largest, abs(coefficient))
     if len(found) > limits.OPERATOR_TERMS:
         raise EqcError(f"this needs an operator of more than {limits.OPERATOR_TERMS:,} terms")
-    return {word: value for word, value in found.items() if abs(value) > _CANCELLED * largest}
+    return {word: value for word, value in found.items() if abs(value) > NEGLIGIBLE * largest}
 
 
 def combination(parts: Iterable[tuple[float, PauliSentence]]) -> PauliSentence:

@@ -16,11 +16,10 @@ from eqc.ir import claims
 from eqc.ir import statements as st
 from eqc.ir.gates import GATES
 from eqc.ir.program import Register
+from eqc.limits import NEGLIGIBLE
 from eqc.portable.paulis import PauliTerm, collected
 from eqc.symmetry.axes import moved_array
 from eqc.symmetry.elements import Follow, Invert, Move, Relabel, Rotate, Substitute
-
-_ROUNDING = 1e-12
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +63,7 @@ def charge(flow: claims.Flow, scope: Scope) -> list[PauliTerm]:
     if flow.qubits is None:
         return []
     weights = collected(written_terms(evaluate_operator(flow.qubits, scope)))
-    if any(abs(w.imag) > _ROUNDING * max(map(abs, weights.values())) for w in weights.values()):
+    if any(abs(w.imag) > NEGLIGIBLE * max(map(abs, weights.values())) for w in weights.values()):
         raise EqcError("this operator is not Hermitian, so its flow is not unitary", flow.qubits.span)
     return [(weight.real, string) for string, weight in weights.items() if weight.real]
 

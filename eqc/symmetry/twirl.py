@@ -15,6 +15,7 @@ import numpy as np
 from eqc import limits
 from eqc.diagnostics import EqcError
 from eqc.interpret.tensor import Array
+from eqc.limits import TOLERANCE
 from eqc.pauli.sentences import PauliSentence, combination, dot, weight
 from eqc.portable.paulis import PauliWord
 
@@ -23,7 +24,6 @@ Relation = Callable[[PauliWord], PauliSentence]
 
 _ZERO: PauliWord = (-1, -1)
 """Stands for a coefficient that is 0."""
-_NEGLIGIBLE = 1e-9
 _DIGITS = 14
 
 
@@ -147,7 +147,7 @@ def _solve(
         entries = np.array(list(row.values())) / lengths[at]
         gram[np.ix_(at, at)] += np.outer(entries, entries) / (entries @ entries)
     values, vectors = np.linalg.eigh(gram)
-    null = vectors[:, values < _NEGLIGIBLE]
+    null = vectors[:, values < TOLERANCE]
     for direction in _orthogonal(null[[position[root] for root in wanted]]):
         coefficients = null @ direction / lengths
         coefficients = np.round(coefficients / np.abs(coefficients).max(), _DIGITS)

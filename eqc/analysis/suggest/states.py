@@ -20,6 +20,7 @@ from eqc.frontend.tree import Mapping
 from eqc.interpret.tensor import Array
 from eqc.ir import sets
 from eqc.ir.program import Program, Register
+from eqc.limits import TOLERANCE
 from eqc.pauli.propagation import conjugated
 from eqc.pauli.sentences import PauliSentence, combination
 from eqc.symmetry.qubits import apply_steps, qubit_steps
@@ -29,7 +30,6 @@ from eqc.symmetry.twirl import Relation
 _MOST_TRIED, _MOST_LISTED, _WIDEST_DENSE = 100, 4, 8
 _ON_EACH_WIRE: tuple[list[str], ...] = (["h {0}"], [], ["x {0}"], ["h {0}", "z {0}"], ["h {0}", "s {0}"])
 _ON_EACH_PAIR = (["singlet {0}, {1}"], ["h {0}", "cx {0}, {1}"])
-_ROUNDING = 1e-9
 
 
 def invariant_states(
@@ -112,7 +112,7 @@ def _annihilates_zeros(operator: PauliSentence) -> bool:
     amplitudes: dict[int, complex] = defaultdict(complex)
     for (x, z), coefficient in operator.items():
         amplitudes[x] += coefficient * 1j ** (x & z).bit_count()
-    return all(abs(amplitude) < _ROUNDING for amplitude in amplitudes.values())
+    return all(abs(amplitude) < TOLERANCE for amplitude in amplitudes.values())
 
 
 def _dense_states(instance: Instance, symmetries: Sequence[str]) -> Iterator[Array]:
@@ -126,9 +126,9 @@ def _dense_states(instance: Instance, symmetries: Sequence[str]) -> Iterator[Arr
         )
         spaces = [inner for space in spaces for inner in _eigenspaces(unitary, space)]
     for space in spaces:
-        lead = np.argmax(np.linalg.norm(space, axis=1) > _ROUNDING**0.5)
+        lead = np.argmax(np.linalg.norm(space, axis=1) > TOLERANCE**0.5)
         state = space @ space[lead].conj()
-        if np.abs((state := state / state[lead]).imag).max() < _ROUNDING:
+        if np.abs((state := state / state[lead]).imag).max() < TOLERANCE:
             yield np.round(state.real, 13) + 0.0
 
 
@@ -136,9 +136,9 @@ def _eigenspaces(unitary: Array, space: Array) -> Iterator[Array]:
     """The parts of the span of orthonormal columns that the unitary only multiplies by a phase."""
     values = np.linalg.eigvals(space.conj().T @ unitary @ space)
     phases = {
-        complex(np.round(v, 6)): v for v in sorted(values, key=lambda v: -v.real) if abs(v) > 1 - _ROUNDING
+        complex(np.round(v, 6)): v for v in sorted(values, key=lambda v: -v.real) if abs(v) > 1 - TOLERANCE
     }
     for phase in phases.values():
         _, sizes, directions = np.linalg.svd(unitary @ space - phase * space, full_matrices=False)
-        if sizes[-1] < _ROUNDING:
-            yield space @ directions[sizes < _ROUNDING].conj().T
+        if sizes[-1] < TOLERANCE:
+            yield space @ directions[sizes < TOLERANCE].conj().T

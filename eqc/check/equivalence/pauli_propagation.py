@@ -11,10 +11,11 @@ from itertools import product
 import numpy as np
 
 from eqc.check.equivalence.matching import CircuitPair
-from eqc.check.equivalence.symmetry_unitary import ROUNDING, TooLargeError
+from eqc.check.equivalence.symmetry_unitary import TooLargeError
 from eqc.check.findings import UNDECIDED, Finding, measured
 from eqc.circuit.ops import DenseGate, Op, inverted, wires_of
 from eqc.interpret.tensor import Array
+from eqc.limits import ROUNDING
 from eqc.portable.paulis import letters_matrix
 
 Sum = dict[int, float]

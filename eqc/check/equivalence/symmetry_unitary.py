@@ -14,11 +14,11 @@ from eqc.circuit import statevector
 from eqc.circuit.ops import Coefficients, DenseGate, Op, PauliEvolution, exponentials, ops_of, rewired
 from eqc.interpret.tensor import Array
 from eqc.ir.gates import GATES
+from eqc.limits import ROUNDING
 from eqc.portable.paulis import PAULI_MATRICES, PauliString
 from eqc.symmetry.qubits import QubitStep, Rewire
 
 SIGMA = np.array([PAULI_MATRICES[letter] for letter in "XYZ"])
-ROUNDING = 1e-14
 
 _SWAP = GATES["swap"].matrix(np.zeros(0))
 

@@ -9,13 +9,14 @@ from eqc.check.equivalence.matching import CircuitPair, difference, in_bundles
 from eqc.check.equivalence.segments import Key, Segment
 from eqc.check.equivalence.symmetry_unitary import TooLargeError
 from eqc.check.findings import ENCODING
-from eqc.check.trial import QUICK, Trial, encodings_in, inside, outside
+from eqc.check.trial import Trial, encodings_in, inside, outside
 from eqc.circuit import statevector
 from eqc.circuit.ops import Op, StatePrep, fused, same_edu
 from eqc.diagnostics import Span
 from eqc.ir import statements as st
 from eqc.ir.nodes import walk
 from eqc.ir.sets import GraphSet
+from eqc.limits import QUICK_SIMULATION
 
 _SUSPECTS, _CANDIDATES, _PREFIXES = 12, 64, 60
 _SMALL = 3_000
@@ -63,7 +64,7 @@ class FaultLocaliser:
     @property
     def is_small(self) -> bool:
         # A certificate that fails takes about ten times as long as a simulation of as many gates.
-        simulated = self.trial.circuits[0].cost <= QUICK
+        simulated = self.trial.circuits[0].cost <= QUICK_SIMULATION
         return self.trial.before.size <= (_SMALL if simulated else _SMALL / 10)
 
     def closes(self, segments: Sequence[Segment], keep: Callable[[Op], bool] = lambda _: True) -> bool:
@@ -114,7 +115,7 @@ class FaultLocaliser:
         ]
         if (
             self.trial.cost([p for s in whole for p in s.before], [p for s in whole for p in s.after])
-            > 10 * QUICK
+            > 10 * QUICK_SIMULATION
         ):
             return next((k for k, segment in enumerate(segments) if segment.key == self.opens), 0)
         before, apart = statevector.generic_state(frame.qubits), []

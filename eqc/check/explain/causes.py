@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from eqc.check.equivalence.symmetry_unitary import TooLargeError
-from eqc.check.findings import TOLERANCE
 from eqc.check.trial import Trial
 from eqc.diagnostics import EqcError
 from eqc.ir import expressions as ex
 from eqc.ir.nodes import Node, children
 from eqc.ir.program import Output, reachable, rewritten
+from eqc.limits import TOLERANCE
 
 _MOST_TRIED, _MOST_DEFINES = 24, 16
 

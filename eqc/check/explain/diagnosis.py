@@ -9,12 +9,13 @@ import numpy as np
 from eqc.check.equivalence.symmetry_unitary import TooLargeError
 from eqc.check.explain.blame import Fault, FaultLocaliser
 from eqc.check.explain.causes import causes
-from eqc.check.findings import ENCODING, TOLERANCE, UNDECIDED, Finding, short
+from eqc.check.findings import ENCODING, UNDECIDED, Finding, short
 from eqc.check.symmetry_check import Failure
 from eqc.check.trial import Trial
 from eqc.diagnostics import Diagnostic, Span
 from eqc.ir import statements as st
 from eqc.ir.expressions import Expr, Table
+from eqc.limits import TOLERANCE
 from eqc.samples.decode import decode
 from eqc.samples.encode import PRESENT
 

@@ -14,11 +14,11 @@ from eqc.ir import statements as st
 from eqc.ir.nodes import Node, walk
 from eqc.ir.program import Input, Program, rewritten
 from eqc.ir.sets import GraphSet
+from eqc.limits import REPAIR_BUDGET
 
 Verify = Callable[[Program, Callable[[Weights], Weights]], bool]
 """Whether the symmetry holds for a program, with its random weights passed through a function."""
 
-_WORK = 6e8
 _MOST_TIES = 60
 
 
@@ -103,7 +103,7 @@ class _Tying:
         self.failures, self.verify = failures, verify
         self.trial = failures[0].trial
         self.program = self.trial.before.program
-        self.attempts = max(2, int(_WORK / sum(f.trial.work + 1e6 for f in failures)))
+        self.attempts = max(2, int(REPAIR_BUDGET / sum(f.trial.work + 1e6 for f in failures)))
 
     def repair(self) -> Repair | None:
         orbits = list(orbit_ties(self.program, self.trial.symmetry))

@@ -21,12 +21,12 @@ from eqc.check.inputs.watchpoints import Tap
 from eqc.interpret.tensor import Array
 from eqc.ir import expressions as ex
 from eqc.ir.program import Input, Program
+from eqc.limits import BRANCH_SEARCH_BUDGET, SCREENING_BUDGET
 from eqc.samples.draw import random_sample
 from eqc.samples.encode import PRESENT, Batch, select
 
 _POPULATION, _AT_ONCE, _ENUMERATED = 128, 2_048, 20_000
 _GENERATIONS, _PATIENCE, _CLIMBS, _ORBITS = 80, 15, 12, 12
-_WORK, _SCREENING = 3e8, 3e9
 _MOST_NODES, _UNSCREENED = 1_100, 32
 _LADDER = (*range(3, 14), 16, 20, 24, 32, 48, 64)
 
@@ -89,7 +89,7 @@ class Search:
         """Graphs of each size that a condition mentions or falls short of, then of ever larger ones."""
         coverage = self.coverage
         mentioned = {abs(int(c)) for key, _ in rare for c in literals_in(coverage.taps[key], self.program)}
-        edges, budget = sorted(mentioned), coverage.work + _WORK
+        edges, budget = sorted(mentioned), coverage.work + BRANCH_SEARCH_BUDGET
         for margin, sample in (coverage.nearest[goal] for goal in coverage.open):
             parts = (part for name in self.program.graphs for part in sample[name].values())
             mentioned |= {len(part[PRESENT]) + int(np.clip(-margin, 0, _MOST_NODES)) for part in parts}
@@ -120,7 +120,7 @@ class Search:
 
     def _solve(self, start: Batch) -> None:
         jumps = any(tap.watches in ("tie", "key") for tap in self.coverage.taps.values())
-        if jumps and self.has_reals and self.coverage.work < _WORK:
+        if jumps and self.has_reals and self.coverage.work < BRANCH_SEARCH_BUDGET:
             batch = solved(self.coverage, self._redrawn(start, decades=0), self.rng)
             if batch is not None:
                 self._try(batch, screen=True, tied=True)
@@ -151,7 +151,10 @@ class Search:
             return False
         step = self.coverage.batch_size(start, _AT_ONCE)
         for numbers in np.split(self.rng.permutation(total), range(step, total, step)):
-            if self.coverage.screen.work > _SCREENING * 0.8 or self.coverage.work > _WORK:
+            if (
+                self.coverage.screen.work > SCREENING_BUDGET * 0.8
+                or self.coverage.work > BRANCH_SEARCH_BUDGET
+            ):
                 return False
             batch = sampling.redrawn(self.program, start, len(numbers), self.rng)
             self._try(degenerate.enumerated(self.program, batch, numbers), screen=True)
@@ -160,7 +163,7 @@ class Search:
     def _climb_all(self) -> None:
         """A goal that is reached may uncover others, inside its branch."""
         tried: list[Goal] = []
-        budget = self.coverage.work + _WORK
+        budget = self.coverage.work + BRANCH_SEARCH_BUDGET
         for _ in range(_CLIMBS):
             if left := [goal for goal in (*self.coverage.open, *self.coverage.nearest) if goal not in tried]:
                 tried.append(left[0])
@@ -213,7 +216,7 @@ class Search:
 
     def _try(self, batch: Batch, screen: bool = False, tied: bool = False) -> bool:
         """Keep the samples that are suspect, or reach something new. Whether any did the latter."""
-        if self.coverage.work > 4 * _WORK:
+        if self.coverage.work > 4 * BRANCH_SEARCH_BUDGET:
             return False
         known = len(self.coverage.reached)
         new = [self._case(batch, row, tied) for row in self.coverage.new(batch)]
@@ -224,7 +227,7 @@ class Search:
         return bool(new)
 
     def _screen(self, batch: Batch, tied: bool) -> None:
-        suspects = self.coverage.suspects(batch, _SCREENING)
+        suspects = self.coverage.suspects(batch, SCREENING_BUDGET)
         self.suspects += [replace(self._case(batch, row, tied), elements=suspects[row]) for row in suspects]
 
     def _case(self, batch: Batch, row: int, tied: bool) -> Case:

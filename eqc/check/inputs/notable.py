@@ -8,9 +8,10 @@ from eqc.check.inputs import sampling
 from eqc.check.inputs.coverage import Coverage
 from eqc.check.inputs.sampling import Case, Elements
 from eqc.interpret.tensor import Array
+from eqc.limits import DATA_SCREENING_BUDGET, DATA_SEARCH_BUDGET
 from eqc.samples.encode import PRESENT, SAMPLES, Batch, select
 
-_AT_ONCE, _WORK, _SCREENING = 2_048, 6e8, 4e8
+_AT_ONCE = 2_048
 
 
 def notable(coverage: Coverage, data: Batch) -> dict[int, Case]:
@@ -18,12 +19,14 @@ def notable(coverage: Coverage, data: Batch) -> dict[int, Case]:
     suspects: dict[int, Elements] = {}
     rare: dict[int, Elements] = {}
     for rows, batch in _batches(coverage, data) if coverage.has_goals else ():
-        if coverage.work > _WORK:
+        if coverage.work > DATA_SEARCH_BUDGET:
             break
         rare |= {int(rows[row]): () for row in coverage.new(batch)}
         if not (coverage.taps or coverage.is_discrete):
             break
-        suspects |= {int(rows[row]): found for row, found in coverage.suspects(batch, _SCREENING).items()}
+        suspects |= {
+            int(rows[row]): found for row, found in coverage.suspects(batch, DATA_SCREENING_BUDGET).items()
+        }
     return {
         row: Case(
             sampling.unpadded(coverage.program, data, row), searched=True, elements=suspects.get(row, ())

@@ -28,13 +28,13 @@ from eqc.ir.claims import Symmetry
 from eqc.ir.gates import GATES
 from eqc.ir.nodes import walk
 from eqc.ir.program import Program
+from eqc.limits import TOLERANCE
 from eqc.samples.encode import Batch, select
 from eqc.symmetry import elements as el
 from eqc.symmetry.actions import act
 
 _MOST_GATES, _MOST_GENERATORS = 2_000, 6
 _GATE_WORK, _SAMPLE_WORK = 4e4, 400
-_NOTICED = 1e-9
 
 Points = dict[Axis, Array]
 """For each sample, its number and the iteration that it is in."""
@@ -109,7 +109,7 @@ class Screen:
 
 
 def _differ(expected: Array, actual: Array) -> Array:
-    apart = np.abs(expected - actual) > _NOTICED * np.maximum(1, np.abs(expected))
+    apart = np.abs(expected - actual) > TOLERANCE * np.maximum(1, np.abs(expected))
     return apart.reshape(len(apart), -1).any(axis=1)
 
 

@@ -16,6 +16,7 @@ from eqc.interpret.operators import Operator, written_terms
 from eqc.interpret.scope import Measurement, Request, Scope
 from eqc.interpret.tensor import Array, Axis, Tensor, combine, joint_axes, sizes
 from eqc.ir.program import Program
+from eqc.limits import MEASUREMENT_BUDGET
 from eqc.portable.paulis import collected
 from eqc.portable.precision import eigenvalue_tolerance
 from eqc.symmetry.elements import Encoded
@@ -25,7 +26,6 @@ Distribution = Callable[[Coefficients], tuple[Array, Array]]
 Settle = Callable[[str, Sequence[Tensor], Tensor], Tensor]
 
 _AT_ONCE = 2**22
-_MOST_WORK = 2e8
 _MIXED = 3
 _MOST_OUTCOMES = 20_000
 _LONG_STRING = 6
@@ -63,7 +63,7 @@ def _expectations(amplitudes: Array, flips: Array, signs: Array) -> Array:
     """Of Pauli strings given as bit masks, where wire w is bit w of an amplitude's index."""
     packed = flips * len(amplitudes) + signs
     strings, position = np.unique(packed, return_inverse=True)
-    if len(strings) * len(amplitudes) > _MOST_WORK:
+    if len(strings) * len(amplitudes) > MEASUREMENT_BUDGET:
         raise TooLargeError
     rows, values = np.arange(len(amplitudes)), np.zeros(len(strings))
     step = max(1, _AT_ONCE // len(rows))
@@ -77,7 +77,7 @@ def _expectations(amplitudes: Array, flips: Array, signs: Array) -> Array:
 def _probabilities(
     distribution: Distribution, cost: int, operator: Operator, outcome: Tensor, *each: Axis
 ) -> Tensor:
-    if prod(sizes(operator.axes)) * (2_000 + cost) * operator.letters.shape[0] > _MOST_WORK:
+    if prod(sizes(operator.axes)) * (2_000 + cost) * operator.letters.shape[0] > MEASUREMENT_BUDGET:
         raise TooLargeError
     outcomes = [axis for axis in outcome.axes if axis not in operator.axes]
     asked = outcome.pack(outcomes)

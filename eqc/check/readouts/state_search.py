@@ -8,7 +8,7 @@ import numpy as np
 
 from eqc.check.equivalence.symmetry_unitary import SymmetryUnitary, TooLargeError
 from eqc.check.explain.undefined import UndefinedError
-from eqc.check.findings import TOLERANCE, UNDECIDED, Finding
+from eqc.check.findings import UNDECIDED, Finding
 from eqc.check.inputs.branch_distances import branches_on_measurements
 from eqc.check.instance import Instance
 from eqc.check.readouts.gauges import Gauging, gauged
@@ -18,14 +18,14 @@ from eqc.circuit import statevector
 from eqc.interpret.scope import Measurement, Request
 from eqc.interpret.tensor import Array, Axis, Tensor, stack
 from eqc.ir.program import Program
+from eqc.limits import STATE_BATCH_BUDGET, STATE_SEARCH_BUDGET, TOLERANCE
 from eqc.symmetry.actions import Action
 
 _HOLDS = Finding(True, None, "certificate")
 _POLES = np.vstack([np.eye(3), -np.eye(3)])
 _FEWEST, _MOST = 12, 192
 """Product states that are tried at once."""
-_BATCH_WORK = 1e7
-_CLIMBS, _CLIMB_WORK = 4, 3e8
+_CLIMBS = 4
 _SUSPECTS, _EDGES, _ZOOMS = 3, 2, 3
 _FAINT, _LOST = 3.0, 7.0
 """The excess of a size near 1e-5, for which a better state is sought, and near 1e-7, which is too small."""
@@ -116,7 +116,7 @@ class StateSearch:
         if self._dense and self.frame.qubits > statevector.MOST_QUBITS:
             raise TooLargeError
         blochs = _varied(
-            self.frame.qubits, int(np.clip(_BATCH_WORK / self._state_cost, _FEWEST, _MOST)), self._rng
+            self.frame.qubits, int(np.clip(STATE_BATCH_BUDGET / self._state_cost, _FEWEST, _MOST)), self._rng
         )
         finding, excess = self._tried(blochs)
         for step in self._rng.permutation(np.flatnonzero(steps))[:_EDGES]:
@@ -168,7 +168,7 @@ class StateSearch:
     def _climbed(self, start: Array, target: int) -> Array:
         """Turn one wire after another to the pole at which a gauged value shows best."""
         # The wires yet to come are half mixed, so that they bind less than those that are settled.
-        best, most = start if self._dense else start / 2, self.work + _CLIMB_WORK
+        best, most = start if self._dense else start / 2, self.work + STATE_SEARCH_BUDGET
         for wire in range(len(start)):
             if self.work > most:
                 return np.vstack([best[:wire], start[wire:]])

@@ -10,11 +10,12 @@ from eqc.check.findings import UNDECIDED, in_order, short
 from eqc.check.inputs import sampling
 from eqc.check.inputs.degenerate import blind_cases
 from eqc.check.report import Report, Verdict
-from eqc.check.sdk.trial import MOST_WORK, Function, Prepare, PreparedTrial
+from eqc.check.sdk.trial import Function, Prepare, PreparedTrial
 from eqc.check.symmetry_check import Failure, SymmetryCheck
 from eqc.check.vacuity import acts_on_nothing, warning
 from eqc.diagnostics import Diagnostic, EqcError
 from eqc.ir.program import Program
+from eqc.limits import SDK_BUDGET
 from eqc.samples.encode import Sample
 
 _MOST_SAMPLES = 200
@@ -32,7 +33,7 @@ def check_prepared(
         cases = sampling.given_cases(program, samples, _MOST_SAMPLES, seed)
     function = Function(program, prepare, cases, seed, layer)
     examinations = [
-        SymmetryCheck(program, s, seed, MOST_WORK, kind=PreparedTrial) for s in program.symmetries.values()
+        SymmetryCheck(program, s, seed, SDK_BUDGET, kind=PreparedTrial) for s in program.symmetries.values()
     ]
     with threadpool_limits(1, "blas"), np.errstate(all="ignore"):
         for number, case in enumerate(cases):

@@ -7,12 +7,12 @@ from functools import cached_property, lru_cache, reduce
 import numpy as np
 
 from eqc.check.equivalence.symmetry_unitary import SymmetryUnitary
-from eqc.check.findings import TOLERANCE
 from eqc.check.rounding import largest, relative_differences
 from eqc.circuit import statevector
 from eqc.circuit.reference import zeros
 from eqc.diagnostics import EqcError
 from eqc.interpret.tensor import Array
+from eqc.limits import LONG_ROUNDING, TOLERANCE
 
 Evolve = Callable[[Array | None, Set[Hashable]], Array]
 """From a state, or None for zeros, and gates to leave out, to the final state.
@@ -23,7 +23,6 @@ That has an axis for each wire, or two if it is a density matrix.
 MOST_MIXED_QUBITS = statevector.MOST_QUBITS // 2
 _GATE, _CALL = 1e5, 1e6
 """What an SDK spends on a gate and on a circuit however small, in the units of `statevector.cost`."""
-_NOISE = 1e-13
 
 
 @dataclass(frozen=True, eq=False)
@@ -128,7 +127,7 @@ def results_apart(given: Array, results: Callable[[SymmetryUnitary], Array], fra
 def numbers_apart(first: Array, second: Array) -> float:
     if first.shape != second.shape:
         return 1.0
-    noise = np.full(first.shape, _NOISE * max(1.0, largest(first)))
+    noise = np.full(first.shape, LONG_ROUNDING * max(1.0, largest(first)))
     return relative_differences({"": first}, {"": second}, lambda: {"": noise})[""]
 
 

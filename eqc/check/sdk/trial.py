@@ -9,24 +9,23 @@ import numpy as np
 
 from eqc.check.equivalence.symmetry_unitary import SymmetryUnitary
 from eqc.check.explain.undefined import UndefinedError
-from eqc.check.findings import TOLERANCE, Finding, measured
+from eqc.check.findings import Finding, measured
 from eqc.check.inputs import sampling
 from eqc.check.inputs.sampling import Case
 from eqc.check.instance import Instance, Weights
-from eqc.check.rounding import LOOSEST, jittered
+from eqc.check.rounding import jittered
 from eqc.check.sdk.executions import Execution, apart, moved, probes, results_apart
-from eqc.check.symmetry_check import BUDGET
 from eqc.check.trial import Trial
 from eqc.circuit.statevector import MOST_QUBITS, generic_state
 from eqc.diagnostics import EqcError
 from eqc.interpret.tensor import Array
 from eqc.ir.program import Program
+from eqc.limits import LOOSEST_TOLERANCE, SDK_BUDGET, TOLERANCE
 from eqc.samples.decode import decode
 
 Prepare = Callable[[Weights, Mapping[str, Any], int], Execution]
 """From weights, a sample as a user writes it, and the number of qubits, to what the SDK would run."""
 
-MOST_WORK = 10 * BUDGET
 _JITTERS = 8
 _PLAIN = 1e-3
 """A distance that is not put down to rounding, which could tip a tie and so excuse any fault."""
@@ -58,7 +57,7 @@ class Function:
                 continue  # The examination reports it, where it counts.
             if not execution.leaves_zeros:
                 yield execution
-            if (work := work + execution.cost) > MOST_WORK:
+            if (work := work + execution.cost) > SDK_BUDGET:
                 return
 
     @cached_property
@@ -165,7 +164,9 @@ class PreparedTrial(Trial):
             )
             self.tolerance = max(self.tolerance, 10 * max(noise))
         finding = measured(distance, "simulation", self.tolerance)
-        return replace(finding, holds=None) if finding.holds and self.tolerance > LOOSEST else finding
+        return (
+            replace(finding, holds=None) if finding.holds and self.tolerance > LOOSEST_TOLERANCE else finding
+        )
 
     def _observables(self) -> Finding:
         first, second = (execution.measure for execution in self.executions)
