@@ -13,18 +13,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from eqc.diagnostics import EqcError
-
-RUN_MARKER = "run.json"
-RUN_FILES = (
-    "checkpoint.npz",
-    "params.npz",
-    "metrics.json",
-    "history.csv",
-    "loss.png",
-    "parity.png",
-    "spec.yaml",
-    RUN_MARKER,
-)
+from eqc.run_files import RUN_FILES, is_run
 
 Inputs = Mapping[Path, str]
 """The files that a command relies on, each with what it is, such as "the training data"."""
@@ -47,7 +36,7 @@ class Destination:
     def require_free(self) -> None:
         path, target = self.path, Path(os.path.realpath(self.path))
         refuse_inputs(path, self.inputs)
-        if target.name.lower() in RUN_FILES and (target.parent / RUN_MARKER).exists():
+        if target.name.lower() in RUN_FILES and is_run(target.parent):
             raise EqcError(f"{path} is part of a run, which eqc never overwrites", help=_ANOTHER_NAME)
         if path.exists() and not path.is_file():
             raise EqcError(f"{path} is {'a folder' if path.is_dir() else 'not a file'}", help=_ANOTHER_NAME)
@@ -79,7 +68,7 @@ class OutputFolder:
     def require_free(self, names: Collection[str], wanted: Mapping[str, bytes] | None = None) -> None:
         """Refuse if writing these files would lose anything. One that is as `wanted` loses nothing."""
         require_folder(self.path)
-        if (self.path / RUN_MARKER).exists():
+        if is_run(self.path):
             raise EqcError(f"{self.path} holds a training run", help="choose another folder with -o")
         changing = [name for name in names if not self._holds(name, (wanted or {}).get(name))]
         for path in (self.path / name for name in changing):

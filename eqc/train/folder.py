@@ -14,10 +14,11 @@ from typing import Any
 import numpy as np
 
 from eqc.diagnostics import EqcError
-from eqc.files import RUN_FILES, Inputs, atomic_path, discard_drafts, refuse_inputs, require_folder
+from eqc.files import Inputs, atomic_path, discard_drafts, refuse_inputs, require_folder
 from eqc.frontend.load import Spec, load_spec
 from eqc.frontend.tree import plain
 from eqc.interpret.tensor import Array
+from eqc.run_files import RUN_FILES
 from eqc.train.migration import FORMAT, FORMATS
 from eqc.train.state import Record, State
 

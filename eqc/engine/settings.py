@@ -1,0 +1,37 @@
+"""How a model is simulated. This one value travels with a spec, so that no workflow can drop a setting."""
+
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from eqc.diagnostics import EqcError
+from eqc.ir.program import Program
+
+if TYPE_CHECKING:
+    from eqc.engine.apply import ApplyFunction
+
+
+@dataclass(frozen=True)
+class EngineSettings:
+    """Each field is a keyword of `Model.using`, and an entry of a run's run.json."""
+
+    executor: str = "auto"
+    dtype: str = "float64"
+
+    def using(self, **changes: Any) -> "EngineSettings":
+        """A copy with other settings. One given as None stays as it is."""
+        changes = {name: value for name, value in changes.items() if value}
+        if dtype := changes.get("dtype"):
+            if str(getattr(dtype, "__name__", dtype)) not in ("float64", "float32"):
+                raise EqcError(f"dtype must be float64 or float32, not {dtype}")
+            changes["dtype"] = np.dtype(dtype).name
+        return replace(self, **changes)
+
+    def apply_function(self, program: Program) -> "ApplyFunction":
+        """`apply(params, batch)` in the data's units, with no checks of values."""
+        from eqc.engine.scaled import allow_precision, make_scaled_apply
+
+        apply = make_scaled_apply(program, self.executor, self.dtype)
+        allow_precision(self.dtype)
+        return apply

@@ -1,0 +1,20 @@
+"""Progress bars and messages, on standard error."""
+
+import sys
+from collections.abc import Iterable
+from typing import Any
+
+_SECONDS_BETWEEN_LOGGED_UPDATES = 20
+
+
+def bar(description: str, total: int, done: int, unit: str, shown: bool) -> Any:
+    from tqdm import tqdm
+
+    interval = 0.2 if sys.stderr.isatty() else _SECONDS_BETWEEN_LOGGED_UPDATES
+    hidden = not shown or done >= total
+    return tqdm(desc=description, total=total, initial=done, unit=unit, mininterval=interval, disable=hidden)
+
+
+def tell(messages: Iterable[object]) -> None:
+    for message in messages:
+        print(message, file=sys.stderr)
