@@ -10,13 +10,47 @@ from eqc.ir.statements import Body
 
 
 @dataclass(frozen=True)
+class PermutedSet:
+    """A set that a group permutes, and how."""
+
+    set: Set
+    family: str
+    """The name of a permutation group, such as "S". Empty for a declared generator, which has `images`."""
+    images: tuple[int, ...] = ()
+    copies: int = 1
+    """How many copies of the set are permuted independently: more than one inside a wreath product."""
+
+
+@dataclass(frozen=True)
 class Group(Node):
-    pass
+    """One factor of a claim. Its properties say what it moves, which by default is nothing."""
+
+    @property
+    def translates(self) -> bool:
+        return False
+
+    @property
+    def rotates(self) -> bool:
+        return False
+
+    @property
+    def reflects(self) -> bool:
+        return False
+
+    @property
+    def permutations(self) -> tuple[PermutedSet, ...]:
+        return ()
+
+    @property
+    def output_maps(self) -> tuple["ValueMap", ...]:
+        return ()
 
 
 @dataclass(frozen=True)
 class Translations(Group):
     """T(3): shifts every `position`."""
+
+    translates = True
 
 
 @dataclass(frozen=True)
@@ -31,6 +65,12 @@ class Rotations(Group):
     spin: tuple[Expr, ...] = ()
     inversion: Body = ()
 
+    rotates = True
+
+    @property
+    def reflects(self) -> bool:
+        return self.family == "O(3)"
+
 
 @dataclass(frozen=True)
 class Permutations(Group):
@@ -39,6 +79,10 @@ class Permutations(Group):
     family: Literal["S", "C", "D", "D4"]
     set: Set
 
+    @property
+    def permutations(self) -> tuple[PermutedSet, ...]:
+        return (PermutedSet(self.set, self.family),)
+
 
 @dataclass(frozen=True)
 class Wreath(Group):
@@ -46,6 +90,11 @@ class Wreath(Group):
 
     inner: Permutations
     outer: Permutations
+
+    @property
+    def permutations(self) -> tuple[PermutedSet, ...]:
+        inner = PermutedSet(self.inner.set, self.inner.family, copies=len(self.outer.set.elements))
+        return (inner, *self.outer.permutations)
 
 
 @dataclass(frozen=True)
@@ -90,6 +139,17 @@ class Generated(Group):
     generators: tuple[Generator, ...] = ()
     algebra: tuple[Flow, ...] = ()
 
+    @property
+    def permutations(self) -> tuple[PermutedSet, ...]:
+        return tuple(
+            PermutedSet(m.set, "", m.images) for generator in self.generators for m in generator.sets
+        )
+
+    @property
+    def output_maps(self) -> tuple[ValueMap, ...]:
+        actions: list[Generator | Flow] = [*self.generators, *self.algebra]
+        return tuple(mapped for action in actions for mapped in action.outputs)
+
 
 @dataclass(frozen=True)
 class Symmetry(Node):
@@ -98,3 +158,27 @@ class Symmetry(Node):
     name: str
     factors: tuple[Group, ...]
     outputs_only: bool = False
+
+    @property
+    def translates(self) -> bool:
+        return any(factor.translates for factor in self.factors)
+
+    @property
+    def rotates(self) -> bool:
+        return any(factor.rotates for factor in self.factors)
+
+    @property
+    def reflects(self) -> bool:
+        return any(factor.reflects for factor in self.factors)
+
+    @property
+    def permutations(self) -> list[PermutedSet]:
+        return [permuted for factor in self.factors for permuted in factor.permutations]
+
+    @property
+    def permuted_sets(self) -> list[Set]:
+        return list(dict.fromkeys(permuted.set for permuted in self.permutations))
+
+    @property
+    def output_maps(self) -> list[ValueMap]:
+        return [mapped for factor in self.factors for mapped in factor.output_maps]

@@ -75,6 +75,10 @@ class GroupElement:
         return self.text
 
 
+MIRROR = GroupElement((Invert(claims.Rotations("O(3)")),), "inverting space")
+"""The inversion of space, with no action on the qubits."""
+
+
 def product(*elements: GroupElement) -> GroupElement:
     """The elements one after another."""
     texts = [element.text for element in elements if element.moves]
