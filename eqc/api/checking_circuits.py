@@ -173,7 +173,9 @@ def _sdk_of(circuit: Any) -> str:
 def _execution(circuit: Any, count: int, wires: list[Any] | None) -> Execution:
     if circuit is None:
         return Execution(count, (), [lambda start, _: zeros(count) if start is None else start])
-    found: Execution = import_module(f"eqc.backends.importers.{_sdk_of(circuit)}").execution(circuit, count, wires)
+    found: Execution = import_module(f"eqc.backends.importers.{_sdk_of(circuit)}").execution(
+        circuit, count, wires
+    )
     return found
 
 
