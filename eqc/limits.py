@@ -1,12 +1,5 @@
 """The one table of limits, tolerances and budgets."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from contextvars import ContextVar
-from math import prod
-
-from eqc.diagnostics import EqcError
-
 # Sizes past which a spec is refused. Each is far above real use.
 
 SPEC_BYTES = 1_000_000
@@ -82,23 +75,3 @@ REPAIR_BUDGET = 6e8
 """Trying candidate repairs."""
 INFLUENCE_BUDGET = 3e8
 """Finding weights and inputs that have no effect."""
-
-_spent: ContextVar[int | None] = ContextVar("spent", default=None)
-
-
-@contextmanager
-def metered() -> Iterator[None]:
-    """Hold all evaluation inside to COMPUTED_ENTRIES, which bounds its time and memory whatever the spec."""
-    token = _spent.set(0)
-    try:
-        yield
-    finally:
-        _spent.reset(token)
-
-
-def spend(shape: tuple[int, ...]) -> None:
-    """Account for an array that is about to be made."""
-    if (spent := _spent.get()) is not None:
-        _spent.set(spent + prod(shape))
-        if spent + prod(shape) > COMPUTED_ENTRIES:
-            raise EqcError(f"the spec computes more than {COMPUTED_ENTRIES:,} values for one sample")

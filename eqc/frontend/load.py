@@ -24,6 +24,7 @@ from eqc.frontend.schema_train import TrainSection
 from eqc.frontend.section import validate
 from eqc.frontend.tree import Mapping, Scalar, entries, follow, plain
 from eqc.frontend.twirl_bases import with_twirls
+from eqc.interpret.metering import metered
 from eqc.ir.expressions import Expr
 from eqc.ir.program import Program
 
@@ -144,7 +145,7 @@ def parse_spec(text: str, name: str = "spec.yaml", overrides: AnyMapping[str, An
 def build_spec(source: Source, overrides: AnyMapping[str, Any] | None = None) -> Spec:
     tree = overridden(_with_bases(source, ()), overrides or {})
     document = validate(Document, tree)
-    with limits.metered():
+    with metered():
         program = with_twirls(resolve_program(tree, document.name or _name_from_file(source.name)))
         dry_run(program)
     data, train = document.data or DataSection(), document.train or TrainSection()

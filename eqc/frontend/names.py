@@ -13,11 +13,12 @@ from eqc.frontend.syntax import Syntax
 from eqc.frontend.tree import Tree
 from eqc.interpret.evaluate import evaluate
 from eqc.interpret.scope import Scope
-from eqc.interpret.tensor import Array
 from eqc.ir import expressions as ex
+from eqc.ir.gates import GATES
 from eqc.ir.nodes import Node, walk
 from eqc.ir.program import Circuit, Program, reachable
 from eqc.ir.sets import GraphSet, Set, SetArgument
+from eqc.portable.arrays import Array
 
 VALUES = ("constant", "set", "input", "register", "param", "define", "function")
 """The kinds of declaration that share one namespace. Symmetries, blocks and outputs each have their own."""
@@ -37,6 +38,8 @@ class Declarations:
     """Sections may refer to each other in any order, so each entry is resolved when first needed."""
 
     def __init__(self, resolvers: Mapping[str, Callable[[Declaration, "Context"], Any]]) -> None:
+        self.gates = dict(GATES)
+        """The gates that this spec may apply, by name."""
         self._resolvers = resolvers
         self._declared: dict[tuple[str, str], Declaration] = {}
         self._pending: list[Declaration] = []

@@ -14,7 +14,7 @@ from eqc.frontend.syntax import Syntax, parse
 from eqc.frontend.tree import Mapping, Scalar, Tree, is_null, items
 from eqc.ir import expressions as ex
 from eqc.ir import statements as st
-from eqc.ir.gates import GATES, Gate
+from eqc.ir.gates import Gate
 from eqc.ir.nodes import Node, rewrite
 from eqc.ir.sets import Set, SetArgument
 
@@ -114,11 +114,11 @@ def _before_measuring(expr: ex.Expr, context: Context) -> ex.Expr:
 
 
 def _simple(syntax: Syntax, context: Context, implied: Sequence[ex.Expr]) -> st.Statement:
-    name, span = syntax[0], syntax.span
+    name, span, gates = syntax[0], syntax.span, context.declared.gates
     given = syntax[1].parts if syntax.parts[1] else ()
     wires = [expression(wire, context) for wire in syntax[2].parts] if syntax.parts[2] else []
     block = context.declared.find(name.text, "block")
-    is_block = block is not None and not (wires and name.text in (*GATES, "prepare"))
+    is_block = block is not None and not (wires and name.text in (*gates, "prepare"))
     if name.text == "evolve" and not is_block:
         return _evolve(syntax, given, context)
     for part in given:
@@ -130,16 +130,16 @@ def _simple(syntax: Syntax, context: Context, implied: Sequence[ex.Expr]) -> st.
                 "a block takes its wires as arguments", syntax[2].span, help=f"write {name.text}(...)"
             )
         return _call_block(block, syntax, given, context)
-    if name.text not in GATES and name.text != "prepare":
-        known = [*GATES, "evolve", "prepare", "edu", *context.declared.names("block", "encoding")]
+    if name.text not in gates and name.text != "prepare":
+        known = [*gates, "evolve", "prepare", "edu", *context.declared.names("block", "encoding")]
         help = did_you_mean(_OTHER_NAMES.get(name.text.lower(), name.text), known)
         raise EqcError(f"unknown gate or block '{name.text}'", name.span, help=help)
     values = [_before_measuring(expression(part, context), context) for part in given]
-    if not context.in_state and (name.text == "prepare" or GATES[name.text].prepares):
+    if not context.in_state and (name.text == "prepare" or gates[name.text].prepares):
         raise EqcError(f"'{name.text}' prepares a state, so it belongs in 'state'", span)
     if name.text == "prepare":
         return _prepare(syntax, values, wires)
-    gate = GATES[name.text]
+    gate = gates[name.text]
     if not wires and implied and gate.wires == 1 < len(implied):
         raise EqcError("which end is this gate on?", span, help="name the ends, as in 'diagonal(a, b):'")
     wires = wires or list(implied)
@@ -150,10 +150,11 @@ def _simple(syntax: Syntax, context: Context, implied: Sequence[ex.Expr]) -> st.
 def _angles(gate: Gate, name: Syntax, values: Sequence[ex.Expr]) -> tuple[ex.Expr, ...]:
     require_count(name, len(values), len(gate.parameters))
     for parameter, value in zip(gate.parameters, values, strict=True):
-        if parameter == "v" and tc.sizes(value.type) != (3,):
+        if parameter in gate.vectors and tc.sizes(value.type) != (3,):
             raise tc.mismatch(value, "a vector of 3 numbers")
     return tuple(
-        (tc.numeric if p == "v" else tc.scalar)(v) for p, v in zip(gate.parameters, values, strict=True)
+        (tc.numeric if p in gate.vectors else tc.scalar)(v)
+        for p, v in zip(gate.parameters, values, strict=True)
     )
 
 

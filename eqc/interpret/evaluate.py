@@ -12,11 +12,11 @@ from eqc.diagnostics import EqcError, Span
 from eqc.interpret import integers, operators
 from eqc.interpret.integers import carried
 from eqc.interpret.lookup import locate, present_members, refuse_outside
+from eqc.interpret.metering import spend
 from eqc.interpret.operators import Operator
 from eqc.interpret.projection import project
 from eqc.interpret.scope import Members, Request, Scope, Value
 from eqc.interpret.tensor import (
-    Array,
     Axis,
     Namespace,
     Tensor,
@@ -34,8 +34,8 @@ from eqc.interpret.tensor import (
 from eqc.ir import expressions as ex
 from eqc.ir import sets
 from eqc.ir.functions import FUNCTIONS
-from eqc.ir.program import shape_of
-from eqc.samples.encode import PRESENT
+from eqc.ir.program import PRESENT, shape_of
+from eqc.portable.arrays import Array
 
 _IN_EVERY_DOMAIN = 0.5
 _REVERSED = {"source": "target", "target": "source"}
@@ -195,7 +195,7 @@ def _named(expr: ex.Name, scope: Scope) -> Value:
         case "input":
             return scope.given(scope.inputs[name])
         case "register":
-            return Tensor(scope.registers()[name])
+            return Tensor(scope.wires(name))
         case "output":
             return scope.outputs[name]
         case "define":
@@ -243,7 +243,7 @@ def _call(expr: ex.Call, scope: Scope) -> Tensor:
     if function.name in integers.DIVISIONS and all(map(integers.is_whole, arguments)):
         _refuse_zero_divisor(arguments[-1], scope)
     if function.signature:
-        limits.spend(sizes(joint_axes(*arguments)) + shape_of(expr.type.dims))
+        spend(sizes(joint_axes(*arguments)) + shape_of(expr.type.dims))
     value = integers.call(function, arguments, scope.mask)
     return scope.settle(expr.function, arguments, value) if scope.settle else value
 

@@ -8,8 +8,9 @@ from math import log2
 import numpy as np
 
 from eqc.diagnostics import EqcError
-from eqc.interpret.tensor import Array, Namespace, Tensor, both, combine, constant, exceeds_32_bits, namespace
+from eqc.interpret.tensor import Namespace, Tensor, both, combine, constant, exceeds_32_bits
 from eqc.ir.functions import Function
+from eqc.portable.arrays import Array, namespace
 
 EXACT_IN_FLOAT = 2**53
 DIVISIONS = ("remainder", "floor_divide")

@@ -6,9 +6,10 @@ import numpy as np
 
 from eqc.diagnostics import EqcError
 from eqc.interpret.scope import Members
-from eqc.interpret.tensor import Array, Namespace, Tensor, anywhere, both, combine, constant, take
+from eqc.interpret.tensor import Namespace, Tensor, anywhere, both, combine, constant, take
 from eqc.ir import sets
 from eqc.ir.expressions import Position
+from eqc.portable.arrays import Array
 
 
 def present_members(items: Members) -> Tensor:

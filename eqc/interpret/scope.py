@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from eqc.interpret.operators import Operator
-from eqc.interpret.tensor import Array, Axis, Tensor, both
-from eqc.ir.expressions import Expr, Measure
-from eqc.ir.program import Program, shape_of
+from eqc.interpret.tensor import Axis, Tensor, both
+from eqc.ir.expressions import MAIN, Expr, Measure
+from eqc.ir.program import PRESENT, Program, shape_of
 from eqc.ir.sets import GraphSet, Set
-from eqc.samples.encode import PRESENT
+from eqc.portable.arrays import Array
 
 Value = Tensor | Operator
 
@@ -37,6 +37,11 @@ class Request:
     operator: Operator
     outcome: Tensor | None
     mask: Tensor | None
+
+    @property
+    def circuit(self) -> str:
+        """The name of the circuit whose final state is measured."""
+        return self.node.circuit
 
 
 Measurement = Callable[[Request], Tensor]
@@ -66,6 +71,8 @@ class Scope:
     defined: dict[str, Value] = field(default_factory=dict)
     """The defines evaluated so far, shared by every scope derived from this one."""
     observer: Observer | None = None
+    circuit: str = MAIN
+    """The circuit that `registers` and `qubits` describe."""
     settle: Callable[[str, Sequence[Tensor], Tensor], Tensor] | None = None
     """From a function's name, arguments and value to the value without rounding residue. For the checker."""
 
@@ -95,14 +102,21 @@ class Scope:
         )
 
     def registers(self) -> dict[str, Array]:
-        """The wire numbers of each register. In a padded batch, padding has wires of its own."""
+        """The wire numbers of the circuit's registers. In a padded batch, padding has wires of its own."""
         wires, first = {}, 0
-        for register in self.program.registers.values():
+        for register in self.program.circuits[self.circuit].registers:
             shape = [self.padded_size(dim) for dim in register.dims]
             wires[register.name] = np.arange(first, first + prod(shape)).reshape(shape)
             first += prod(shape)
         return wires
 
+    def wires(self, register: str) -> Array:
+        """The wire numbers of a register, within whichever circuit it belongs to."""
+        circuits = self.program.circuits.values()
+        owner = next(c.name for c in circuits if any(r.name == register for r in c.registers))
+        return (self if owner == self.circuit else replace(self, circuit=owner)).registers()[register]
+
     @property
     def qubits(self) -> int:
-        return sum(prod(map(self.padded_size, r.dims)) for r in self.program.registers.values())
+        registers = self.program.circuits[self.circuit].registers
+        return sum(prod(map(self.padded_size, register.dims)) for register in registers)

@@ -12,10 +12,10 @@ from typing import Any
 
 import numpy as np
 
-from eqc.limits import spend
+from eqc.interpret.metering import spend
+from eqc.portable.arrays import Array as Array
+from eqc.portable.arrays import namespace as namespace
 
-Array = Any
-"""A NumPy or JAX array."""
 Namespace = Any
 """`numpy` or `jax.numpy`."""
 
@@ -84,11 +84,6 @@ def sizes(axes: Sequence[Axis]) -> tuple[int, ...]:
 
 def is_static(array: Array) -> bool:
     return isinstance(array, np.ndarray | np.generic | int | float | complex)
-
-
-def namespace(*arrays: Array) -> Namespace:
-    """JAX if any of the arrays needs it, and NumPy otherwise."""
-    return next((array.__array_namespace__() for array in arrays if not is_static(array)), np)
 
 
 def exceeds_32_bits(array: Array) -> bool:

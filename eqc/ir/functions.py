@@ -7,7 +7,8 @@ from typing import Literal
 
 import numpy as np
 
-from eqc.interpret.tensor import Array, Namespace, is_static
+from eqc.interpret.tensor import Namespace, is_static
+from eqc.portable.arrays import Array
 
 _MOST_EXPONENTS = 16
 

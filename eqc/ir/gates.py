@@ -6,7 +6,7 @@ from math import pi
 
 import numpy as np
 
-from eqc.interpret.tensor import Array, namespace
+from eqc.portable.arrays import Array, namespace
 from eqc.portable.paulis import letters_matrix
 from eqc.portable.precision import LARGEST_NORM
 
@@ -48,28 +48,41 @@ class PauliRotation:
 class Gate:
     name: str
     parameters: tuple[str, ...]
-    """Each takes one angle, except `v`, which takes a vector of three."""
     rotations: tuple[PauliRotation, ...]
     """In the order they are applied."""
     help: str
     prepares: bool = False
     """It stands for the state it makes from zeros, so it is allowed only in `state`, on untouched wires."""
+    controls: int = 0
+    """How many of its first wires must be 1 for it to act on the others."""
+    vectors: tuple[str, ...] = ()
+    """The parameters that take three angles as a vector. The others take one."""
 
     @property
     def wires(self) -> int:
         return len(self.rotations[0].words[0])
 
     @property
+    def angle_names(self) -> list[str]:
+        """One for each slot, as in `t` or `v[0]`."""
+        names = []
+        for parameter in self.parameters:
+            names += [f"{parameter}[{k}]" for k in range(3)] if parameter in self.vectors else [parameter]
+        return names
+
+    @property
     def angles(self) -> int:
-        return sum(3 if parameter == "v" else 1 for parameter in self.parameters)
+        return len(self.angle_names)
 
     @property
     def is_diagonal(self) -> bool:
-        return all(set(word) <= set("IZ") for turn in self.rotations for word in turn.words)
+        return all(set(word) <= set("IZ") for rotation in self.rotations for word in rotation.words)
 
     def matrix(self, angles: Array) -> Array:
         """The unitary for angles of shape (..., self.angles), its first wire most significant."""
-        return reduce(lambda done, step: step @ done, (turn.matrix(angles) for turn in self.rotations))
+        return reduce(
+            lambda done, step: step @ done, (rotation.matrix(angles) for rotation in self.rotations)
+        )
 
 
 def _by(slot: int = 0, **scales: float) -> tuple[PauliRotation, ...]:
@@ -86,7 +99,13 @@ _RECORDS = (
     Gate("ry", _T, _by(Y=1), "exp(-i t Y / 2)"),
     Gate("rz", _T, _by(Z=1), "exp(-i t Z / 2)"),
     Gate("rot", ("a", "b", "c"), _by(0, Z=1) + _by(1, Y=1) + _by(2, Z=1), "rz(a), then ry(b), then rz(c)"),
-    Gate("rv", ("v",), (PauliRotation(("X", "Y", "Z"), 1, (0, 1, 2)),), "exp(-i v·σ / 2), smooth at v = 0"),
+    Gate(
+        "rv",
+        ("v",),
+        (PauliRotation(("X", "Y", "Z"), 1, (0, 1, 2)),),
+        "exp(-i v·σ / 2), smooth at v = 0",
+        vectors=("v",),
+    ),
     Gate("p", _T, _by(Z=1, I=-1), "The phase exp(i t) on |1⟩"),
     Gate("h", (), _fixed(Z=1, Y=0.5, I=-1), "Hadamard"),
     Gate("x", (), _fixed(X=1, I=-1), "Pauli X"),
@@ -97,12 +116,18 @@ _RECORDS = (
     Gate("rxx", _T, _by(XX=1), "exp(-i t XX / 2)"),
     Gate("ryy", _T, _by(YY=1), "exp(-i t YY / 2)"),
     Gate("rzz", _T, _by(ZZ=1), "exp(-i t ZZ / 2)"),
-    Gate("crx", _T, _by(IX=0.5, ZX=-0.5), "rx(t) on the second wire if the first is 1"),
-    Gate("cry", _T, _by(IY=0.5, ZY=-0.5), "ry(t) on the second wire if the first is 1"),
-    Gate("crz", _T, _by(IZ=0.5, ZZ=-0.5), "rz(t) on the second wire if the first is 1"),
-    Gate("cp", _T, _by(ZI=0.5, IZ=0.5, ZZ=-0.5, II=-0.5), "The phase exp(i t) on |11⟩"),
-    Gate("cx", (), _fixed(ZI=0.5, IX=0.5, ZX=-0.5, II=-0.5), "X on the second wire if the first is 1"),
-    Gate("cz", (), _fixed(ZI=0.5, IZ=0.5, ZZ=-0.5, II=-0.5), "The phase -1 on |11⟩"),
+    Gate("crx", _T, _by(IX=0.5, ZX=-0.5), "rx(t) on the second wire if the first is 1", controls=1),
+    Gate("cry", _T, _by(IY=0.5, ZY=-0.5), "ry(t) on the second wire if the first is 1", controls=1),
+    Gate("crz", _T, _by(IZ=0.5, ZZ=-0.5), "rz(t) on the second wire if the first is 1", controls=1),
+    Gate("cp", _T, _by(ZI=0.5, IZ=0.5, ZZ=-0.5, II=-0.5), "The phase exp(i t) on |11⟩", controls=1),
+    Gate(
+        "cx",
+        (),
+        _fixed(ZI=0.5, IX=0.5, ZX=-0.5, II=-0.5),
+        "X on the second wire if the first is 1",
+        controls=1,
+    ),
+    Gate("cz", (), _fixed(ZI=0.5, IZ=0.5, ZZ=-0.5, II=-0.5), "The phase -1 on |11⟩", controls=1),
     Gate("swap", (), _fixed(XX=0.5, YY=0.5, ZZ=0.5, II=-0.5), "Exchanges two wires"),
     Gate("heisenberg", _T, _by(XX=2, YY=2, ZZ=2), "exp(-i t (XX + YY + ZZ))"),
     Gate("xy", _T, _by(XX=0.5, YY=0.5), "exp(-i t (XX + YY) / 4), which keeps the Hamming weight"),

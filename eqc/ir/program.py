@@ -16,6 +16,9 @@ from eqc.ir.statements import Apply, Body
 Quantity = Literal["real", "amplitude", "element", "position", "vector", "pseudovector", "state"]
 SPATIAL = ("position", "vector", "pseudovector")
 
+PRESENT = "_present"
+"""The entry beside the features of an encoded graph's nodes, and of its edges, that is false for padding."""
+
 
 def shape_of(dims: tuple[Set, ...]) -> tuple[int, ...]:
     """The shape of an array whose sets are all fixed."""

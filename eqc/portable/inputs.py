@@ -11,7 +11,11 @@ from eqc.portable.arrays import Array, array, namespace
 
 Params = Mapping[str, Array]
 
-SCALING = ("_scale_", "_shift_", "_offset_", "_derived_")
+SCALE = "_scale_"
+SHIFT = "_shift_"
+OFFSET = "_offset_"
+DERIVED = "_derived_"
+SCALING = (SCALE, SHIFT, OFFSET, DERIVED)
 """With an output's name after them, the entries that training may add to the weights."""
 
 
@@ -57,9 +61,7 @@ def valid_weights(params: Params, shapes: Mapping[str, tuple[int, ...]]) -> dict
         faults.append(f"the model declares no weights {', '.join(map(repr, unknown))}")
     if faults:
         raise ValueError(", and ".join(faults))
-    scaling = {
-        name: None if name.startswith("_offset_") else () for name in others if name.startswith(SCALING)
-    }
+    scaling = {name: None if name.startswith(OFFSET) else () for name in others if name.startswith(SCALING)}
     return {name: finite(name, params[name], shape) for name, shape in {**shapes, **scaling}.items()}
 
 

@@ -1,14 +1,23 @@
-"""From an encoded sample back to the form that users write."""
+"""From a batch back to one encoded sample, and from that to the form that users write."""
 
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from eqc.interpret.tensor import Array
-from eqc.ir.program import Graph, Input, Program
+from eqc.ir.program import PRESENT, Graph, Input, Program
 from eqc.ir.sets import Labels
-from eqc.samples.encode import PRESENT
+from eqc.portable.arrays import Array
+from eqc.samples.encode import Batch, select
+from eqc.samples.trees import tree_map
+
+
+def unpadded(program: Program, batch: Mapping[str, Any], row: int) -> Batch:
+    """One row of a batch as an encoded sample: NumPy arrays, with no sample axis and no padding."""
+    sample = tree_map(lambda array: np.asarray(array[row]), {name: batch[name] for name in program.inputs})
+    for name in program.graphs:
+        sample[name] = {part: select(arrays, arrays[PRESENT]) for part, arrays in sample[name].items()}
+    return sample
 
 
 def decode(program: Program, encoded: Mapping[str, Any]) -> dict[str, Any]:

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from eqc.interpret.tensor import Array
-from eqc.ir.program import Graph, Input, Program
-from eqc.limits import spend
-from eqc.samples.encode import PRESENT, Batch
+from eqc.interpret.metering import spend
+from eqc.ir.program import PRESENT, Graph, Input, Program
+from eqc.portable.arrays import Array
+from eqc.samples.encode import Batch
 
 
 def random_values(declared: Input, rng: np.random.Generator, count: int) -> Array:

@@ -11,12 +11,12 @@ from typing import Any
 import numpy as np
 
 from eqc.diagnostics import EqcError, did_you_mean
-from eqc.interpret.tensor import Array
-from eqc.ir.program import Graph, Input, Program
+from eqc.ir.program import PRESENT, Graph, Input, Program
 from eqc.ir.sets import Labels
+from eqc.portable.arrays import Array
+from eqc.samples.trees import tree_map
 
 SAMPLES = "_samples"
-PRESENT = "_present"
 
 Sample = Mapping[str, Any]
 Batch = dict[str, Any]
@@ -45,9 +45,12 @@ def stack(program: Program, samples: Sequence[Sample]) -> Batch:
 
 def select(batch: Mapping[str, Any], rows: Any) -> Batch:
     """Index every array of a batch along its sample axis."""
-    return {
-        key: select(item, rows) if isinstance(item, Mapping) else item[rows] for key, item in batch.items()
-    }
+    return tree_map(lambda array: array[rows], batch)
+
+
+def as_batch(sample: Mapping[str, Any]) -> Batch:
+    """A batch of one encoded sample."""
+    return select(sample, np.newaxis) | {SAMPLES: np.zeros(1)}
 
 
 def _encode(program: Program, samples: Sequence[Sample], least: int) -> Batch:

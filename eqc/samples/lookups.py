@@ -1,19 +1,17 @@
 """Faults that depend on a sample, which traced code could not report."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from eqc.diagnostics import EqcError
-from eqc.interpret.evaluate import evaluate_outputs
 from eqc.interpret.integers import DIVISIONS
 from eqc.interpret.scope import Scope
-from eqc.interpret.tensor import Axis, constant
-from eqc.interpret.unfold import unfold
+from eqc.interpret.tensor import Axis
 from eqc.ir.expressions import Call, Position
 from eqc.ir.program import Graph, Program
+from eqc.samples.dry_run import dry_run
 from eqc.samples.encode import SAMPLES, SampleError, select
 
 _ROWS_AT_ONCE = 512
@@ -44,10 +42,8 @@ def check_lookups(program: Program, batch: Mapping[str, Any]) -> None:
 
 def _fault(program: Program, batch: Mapping[str, Any]) -> EqcError | None:
     weights = {name: np.ones(param.shape) for name, param in program.params.items()}
-    scope = Scope(program, weights, batch, Axis("sample", len(batch[SAMPLES])))
     try:
-        unfold(program.main.statements, scope)
-        evaluate_outputs(replace(scope, measurement=lambda _: constant(0.5)))
+        dry_run(Scope(program, weights, batch, Axis("sample", len(batch[SAMPLES]))))
     except EqcError as error:
         return error
     return None

@@ -15,15 +15,15 @@ from typing import NamedTuple
 from eqc.diagnostics import EqcError
 from eqc.interpret.evaluate import evaluate
 from eqc.interpret.scope import Scope
-from eqc.interpret.tensor import Array, Axis, Tensor, namespace
+from eqc.interpret.tensor import Axis, Tensor
 from eqc.ir import expressions as ex
 from eqc.ir.nodes import Node, rewrite
 from eqc.ir.program import Input, Param, Program
 from eqc.ir.sets import GraphSet, Set
 from eqc.ir.uses import with_named_uses
+from eqc.portable.arrays import Array, namespace
+from eqc.portable.inputs import DERIVED, OFFSET, SCALE, SHIFT
 from eqc.samples.encode import SAMPLES, Batch
-
-SCALE, SHIFT, OFFSET, DERIVED = "_scale_", "_shift_", "_offset_", "_derived_"
 
 
 class Offset(NamedTuple):

@@ -7,11 +7,14 @@ import numpy as np
 from eqc.diagnostics import EqcError
 from eqc.interpret.evaluate import evaluate
 from eqc.interpret.scope import Scope
-from eqc.interpret.tensor import Array, is_static
+from eqc.interpret.tensor import is_static
 from eqc.ir.expressions import Expr, Table
 from eqc.ir.program import Param, Program, shape_of
+from eqc.portable.arrays import Array
 from eqc.portable.inputs import finite, refuse_stray_scaling, valid_weights
 from eqc.samples.scaling import offsets_among
+
+Weights = Mapping[str, Array]
 
 
 def checked_weights(program: Program, params: Mapping[str, Array], source: object = "") -> dict[str, Array]:

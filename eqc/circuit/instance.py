@@ -1,0 +1,71 @@
+"""A program at one sample and one set of weights: a concrete circuit."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from eqc.circuit.operations import EvolveOperation, GateOperation, Operation, flatten, refuse_too_many_gates
+from eqc.interpret.scope import Observer, Scope
+from eqc.interpret.unfold import Step, unfold
+from eqc.ir.program import PRESENT, Program
+from eqc.portable.arrays import Array
+from eqc.samples.encode import Batch
+from eqc.samples.weights import Weights
+
+
+@dataclass(frozen=True, eq=False)
+class Instance:
+    """Each part is computed when first asked for. `dataclasses.replace` gives another sample or weights."""
+
+    program: Program
+    weights: Weights
+    sample: Batch
+    """Encoded, with no sample axis and no padding."""
+    observer: Observer | None = field(default=None, kw_only=True)
+
+    @property
+    def scope(self) -> Scope:
+        """A new one each time, since a scope remembers defines, and those may depend on its measurement."""
+        return Scope(self.program, self.weights, self.sample, observer=self.observer)
+
+    @cached_property
+    def qubits(self) -> int:
+        return self.scope.qubits
+
+    @property
+    def graph_sizes(self) -> dict[str, tuple[int, int]]:
+        """Each graph's numbers of nodes and edges."""
+        graphs = {name: self.sample[name] for name in self.program.graphs}
+        return {name: (len(g["nodes"][PRESENT]), len(g["edges"][PRESENT])) for name, g in graphs.items()}
+
+    @cached_property
+    def steps(self) -> tuple[tuple[Step, ...], tuple[Step, ...]]:
+        """Those that prepare the state, and those that follow, with their loops not yet unrolled."""
+        scope, circuit = self.scope, self.program.main
+        return unfold(circuit.state, scope), unfold(circuit.body, scope)
+
+    @cached_property
+    def parts(self) -> tuple[list[Operation], list[Operation]]:
+        """The operations that prepare the state, and those that follow."""
+        state, body = self.steps
+        refuse_too_many_gates(state + body)
+        return list(flatten(state, {})), list(flatten(body, {}))
+
+    @cached_property
+    def operations(self) -> list[Operation]:
+        """The flat circuit."""
+        state, body = self.parts
+        return state + body
+
+
+def numbers_in(operations: Sequence[Operation]) -> Array:
+    """Every angle, coefficient of a term and amplitude, as one vector."""
+    return np.concatenate([[], *map(_numbers, operations)])
+
+
+def _numbers(operation: Operation) -> Array:
+    if isinstance(operation, EvolveOperation):
+        return [coefficient.real for coefficient, _ in operation.terms]
+    return operation.angles if isinstance(operation, GateOperation) else operation.amplitudes
