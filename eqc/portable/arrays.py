@@ -1,4 +1,7 @@
-"""Classical helpers"""
+"""Classical functions, for NumPy arrays and for the tracers of JAX and Autograd.
+
+Emitted models call these for the language's built-in functions, look-ups and reductions.
+"""
 
 import sys
 from collections.abc import Callable, Iterable, Sequence
@@ -8,27 +11,31 @@ from typing import Any
 import numpy as np
 
 Array = Any
+"""A number, a NumPy array, or an array of JAX or Autograd."""
+UNTRACED = (np.ndarray, np.generic, int, float, complex)
 
 
 def namespace(*values: Any) -> Any:
     """NumPy, or its counterpart in JAX or Autograd if they are tracing any of the values."""
     for value in values:
+        if isinstance(value, UNTRACED):
+            continue
         if isinstance(value, list | tuple):
             if (found := namespace(*value)) is not np:
                 return found
-        elif hasattr(value, "__array_namespace__") and not isinstance(value, np.ndarray | np.generic):
+        elif hasattr(value, "__array_namespace__"):
             return value.__array_namespace__()
     return np
 
 
-class Differentiable:
+class AnyNumPy:
     """NumPy's functions, each taken from the library that its arguments need."""
 
     def __getattr__(self, name: str) -> Callable[..., Array]:
         return lambda *arguments: getattr(namespace(*arguments), name)(*arguments)
 
 
-xp = Differentiable()
+xp = AnyNumPy()
 
 
 def array(items: Any) -> Array:
@@ -52,12 +59,17 @@ def onehot(element: int, among: Sequence[int]) -> Array:
     return 1 * (np.array(among) == element)
 
 
+def pair_index(i: Array, j: Array, size: int) -> Array:
+    """Where the pair i < j stands in `combinations(range(size), 2)`."""
+    return i * (2 * size - i - 1) // 2 + j - i - 1
+
+
 def pair_position(among: Sequence[Any], first: Any, second: Any) -> int:
     """Where two elements, in either order, stand among the pairs of a set."""
     i, j = sorted((position(among, first), position(among, second)))
     if i == j:
         raise IndexError(f"index out of range: ({first}, {second}) is not a pair")
-    return i * (2 * len(among) - i - 1) // 2 + j - i - 1
+    return int(pair_index(i, j, len(among)))
 
 
 def mean(terms: Iterable[Any], empty: Any = 0.0) -> Any:
@@ -79,13 +91,14 @@ def smallest(terms: Iterable[Array], empty: Array = 0) -> Array:
 
 
 def norm(vector: Array) -> Array:
-    """The length. Its derivative at zero is zero, where that of the plain square root is NaN."""
-    square = xp.sum(1.0 * vector * vector)
-    return xp.sqrt(square + 1.0 * (square == 0)) * (1.0 * (square != 0))
+    """The length along the last axis. Its derivative at zero is zero, where a plain square root's is NaN."""
+    library = namespace(vector)
+    square = library.sum(1.0 * vector * vector, axis=-1)
+    return library.sqrt(square + (square == 0)) * (square != 0)
 
 
 def sigmoid(x: Array) -> Array:
-    return (1 + xp.tanh(x / 2)) / 2
+    return (1 + namespace(x).tanh(x / 2)) / 2
 
 
 def silu(x: Array) -> Array:
@@ -93,8 +106,9 @@ def silu(x: Array) -> Array:
 
 
 def softmax(vector: Array) -> Array:
-    weights = xp.exp(vector - xp.max(vector))
-    return weights / xp.sum(weights)
+    library = namespace(vector)
+    weights = library.exp(vector - library.max(vector, axis=-1, keepdims=True))
+    return weights / library.sum(weights, axis=-1, keepdims=True)
 
 
 def either(condition: Array, then: Any, otherwise: Any) -> Any:
@@ -120,4 +134,5 @@ def choose(condition: Array, then: Callable[[], Any], otherwise: Callable[[], An
 
 
 def unpacking(function: Callable[..., Any]) -> Callable[[Any], Any]:
+    """A function of several arguments, as a function of one tuple."""
     return lambda items: function(*items)
