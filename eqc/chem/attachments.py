@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from eqc.data.records import Invalid
-from eqc.interpret.tensor import Array
+from eqc.portable.arrays import Array
 
 FREE = -1
 _MOST_STEPS = 20_000

@@ -7,7 +7,7 @@ import numpy as np
 
 from eqc.data.records import Invalid
 from eqc.frontend.load import Spec
-from eqc.interpret.tensor import Array
+from eqc.portable.arrays import Array
 
 _CLEARANCE = 1.2
 """How much farther a molecule must be from its copies than its own parts are from each other."""

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from eqc.chem.potential import terms_of
-from eqc.interpret.tensor import Array
+from eqc.portable.arrays import Array
 
 _STEP = 0.25
 """Of the shortest distance between atoms: the farthest that one may move for the trapezoid rule to hold."""

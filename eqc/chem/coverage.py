@@ -15,7 +15,7 @@ from eqc.chem.elements import symbols
 from eqc.chem.structures import AtomLayout
 from eqc.data.dataset import Dataset
 from eqc.diagnostics import Diagnostic
-from eqc.interpret.tensor import Array
+from eqc.portable.arrays import Array
 
 _RANKS = ("nearest", "second nearest", "third nearest", "fourth nearest")
 _ANGLES = ("the angle at {} between its two nearest atoms", "the angle at {} out of its neighbours' plane")

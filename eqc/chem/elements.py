@@ -11,9 +11,9 @@ from eqc.data.names import key
 from eqc.data.records import Invalid, quoted
 from eqc.diagnostics import EqcError, did_you_mean
 from eqc.frontend.load import Spec
-from eqc.interpret.tensor import Array
 from eqc.ir.program import Input
 from eqc.ir.sets import Labels
+from eqc.portable.arrays import Array
 
 ANY = "any"
 _LAST_OF_SECOND_ROW = 10

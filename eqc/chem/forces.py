@@ -16,8 +16,8 @@ from eqc.data.names import SYNONYMS, is_spatial, key, means, position_features, 
 from eqc.data.records import quoted
 from eqc.diagnostics import EqcError, did_you_mean
 from eqc.frontend.load import Spec
-from eqc.interpret.tensor import Array
 from eqc.ir.program import SPATIAL, Output, Program
+from eqc.portable.arrays import Array
 
 FORCES = "forces"
 _LIKE_FORCES = re.compile(r"force|frc|(^|_)grad(ient)?s?(_|$)|^extra$|^f_?[xyz]$|^de_?d[rx]$")

@@ -16,10 +16,10 @@ from eqc.data.names import SYNONYMS, key, position_features
 from eqc.data.records import POSITIONS, Invalid
 from eqc.diagnostics import EqcError
 from eqc.frontend.load import Spec
-from eqc.interpret.tensor import Array
 from eqc.ir.claims import Permutations
 from eqc.ir.program import Graph
 from eqc.ir.sets import GraphSet
+from eqc.portable.arrays import Array
 
 
 @dataclass(frozen=True)

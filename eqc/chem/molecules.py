@@ -9,10 +9,10 @@ from eqc.data.names import key
 from eqc.data.records import Invalid, quoted
 from eqc.diagnostics import EqcError, did_you_mean
 from eqc.frontend.load import Spec
-from eqc.interpret.tensor import Array
 from eqc.ir.claims import Permutations
 from eqc.ir.program import Graph, Input
 from eqc.ir.sets import GraphSet, Labels
+from eqc.portable.arrays import Array
 
 Getter = Callable[[Any], Any]
 

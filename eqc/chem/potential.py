@@ -10,7 +10,7 @@ from itertools import product
 
 import numpy as np
 
-from eqc.interpret.tensor import Array
+from eqc.portable.arrays import Array
 
 Terms = dict[tuple[int, ...], tuple[Array, Array]]
 """For two or three elements: values as frames × terms, and gradients as frames × atoms × 3 × terms."""

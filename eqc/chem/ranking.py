@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from eqc.interpret.tensor import Array
+from eqc.portable.arrays import Array
 
 _STEPS_PER_UNIT = 1e6
 """Distances are counted in whole steps, so that rounding errors decide no tie."""

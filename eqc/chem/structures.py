@@ -14,10 +14,10 @@ from eqc.data.names import position_features, position_inputs
 from eqc.data.records import Invalid
 from eqc.diagnostics import EqcError, did_you_mean
 from eqc.frontend.load import Spec
-from eqc.interpret.tensor import Array
 from eqc.ir.claims import Permutations, Wreath
 from eqc.ir.program import Input, shape_of
 from eqc.ir.sets import Labels, Set
+from eqc.portable.arrays import Array
 
 Claimed = Literal["any order", "ring", "nothing"]
 """What the spec's permutation claims say of a group of like slots."""

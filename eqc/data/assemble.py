@@ -7,9 +7,9 @@ import numpy as np
 
 from eqc.data.records import Invalid
 from eqc.engine.memory import Footprint, TooLarge, qubit_counts, samples_at_once, usable_bytes
-from eqc.interpret.tensor import Array
-from eqc.ir.program import Program
-from eqc.samples.encode import PRESENT, SAMPLES, Batch, Sample, SampleError, stack, typical_value
+from eqc.ir.program import PRESENT, Program
+from eqc.portable.arrays import Array
+from eqc.samples.encode import SAMPLES, Batch, Sample, SampleError, stack, typical_value
 from eqc.samples.lookups import check_lookups, has_data_lookups
 
 _STATE_AND_ADJOINT = Footprint(fixed=2, per_sample=0)

@@ -12,10 +12,10 @@ from eqc.data.dataset import Dataset
 from eqc.data.names import position_features, position_inputs
 from eqc.diagnostics import Diagnostic, EqcError
 from eqc.frontend.load import Spec
-from eqc.interpret.tensor import Array
 from eqc.ir.claims import Rotations, Translations
-from eqc.ir.program import Program
-from eqc.samples.encode import PRESENT, SAMPLES
+from eqc.ir.program import PRESENT, Program
+from eqc.portable.arrays import Array
+from eqc.samples.encode import SAMPLES
 
 _IMBALANCE = 0.005
 """Of a typical force. Rounding and the integration grids of DFT stay below it."""

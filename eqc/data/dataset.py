@@ -10,7 +10,7 @@ import numpy as np
 from eqc.data.inputs import Inputs
 from eqc.diagnostics import Diagnostic, EqcError
 from eqc.frontend.load import Spec
-from eqc.interpret.tensor import Array
+from eqc.portable.arrays import Array
 from eqc.samples.encode import Batch, select
 
 

@@ -17,8 +17,8 @@ from eqc.data.names import key
 from eqc.data.numbers import NumberReader
 from eqc.data.records import Invalid, is_blank, quoted
 from eqc.diagnostics import EqcError
-from eqc.interpret.tensor import Array
 from eqc.ir.sets import Labels, Set
+from eqc.portable.arrays import Array
 
 Axes = Sequence[Sequence[str]]
 """For each axis of an array, what its entries are called."""

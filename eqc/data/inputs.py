@@ -17,9 +17,9 @@ from eqc.data.fields import Field, axes_of, find_field, label_position, reshaped
 from eqc.data.graphs import node_link
 from eqc.data.names import SYNONYMS, key, position_features, position_inputs
 from eqc.data.records import POSITIONS
-from eqc.interpret.tensor import Array
 from eqc.ir.program import SPATIAL, Graph, Input
 from eqc.ir.sets import Labels
+from eqc.portable.arrays import Array
 
 _GRAPH_NAMES = ("smiles", *SYNONYMS["smiles"], "graph", "adjacency")
 

@@ -17,9 +17,9 @@ from eqc.data.inputs import Getter, Inputs, Reading
 from eqc.data.names import SYNONYMS, key, loose_key
 from eqc.data.records import Invalid, is_blank, quoted
 from eqc.diagnostics import EqcError
-from eqc.interpret.tensor import Array
 from eqc.ir.program import SPATIAL, Output
 from eqc.ir.sets import GraphSet, Labels, Set
+from eqc.portable.arrays import Array
 
 PARTS = {
     **dict.fromkeys(("train", "training"), "train"),

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from eqc.diagnostics import EqcError
-from eqc.interpret.tensor import Array
+from eqc.portable.arrays import Array
 
 POSITIONS = "positions"
 

@@ -22,10 +22,10 @@ from eqc.data.readers.text import COMPRESSIONS, format_suffix
 from eqc.data.records import Invalid
 from eqc.diagnostics import EqcError
 from eqc.frontend.load import Spec
-from eqc.interpret.tensor import Array
-from eqc.ir.program import SPATIAL, Output
+from eqc.ir.program import PRESENT, SPATIAL, Output
 from eqc.ir.sets import GraphSet
-from eqc.samples.encode import PRESENT, Batch, select
+from eqc.portable.arrays import Array
+from eqc.samples.encode import Batch, select
 
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
 _XYZ = (".extxyz", ".xyz")

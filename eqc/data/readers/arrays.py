@@ -15,7 +15,7 @@ from eqc.data.names import SYNONYMS, Expected, key, means
 from eqc.data.readers.text import check_size, read_bytes
 from eqc.data.records import POSITIONS, Records
 from eqc.diagnostics import EqcError
-from eqc.interpret.tensor import Array
+from eqc.portable.arrays import Array
 
 _DAMAGE = (
     ValueError,
