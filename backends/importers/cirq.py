@@ -1,19 +1,20 @@
 """What a Cirq circuit runs: its gates and channels, and its final measurements."""
 
-from collections.abc import Hashable, Sequence, Set
+from collections.abc import Hashable, Sequence
 from functools import partial
 from typing import Any
 
 import cirq
 import numpy as np
 
-from eqc.check.sdk.executions import (
-    Execution,
+from eqc.backends.importers.common import (
+    evolution,
     mid_circuit,
     probabilities,
     require_room_for_noise,
     require_wires,
 )
+from eqc.check.sdk.executions import Execution
 from eqc.diagnostics import EqcError
 from eqc.interpret.tensor import Array
 
@@ -29,6 +30,26 @@ def execution(circuit: Any, count: int, wires: list[Any] | None) -> Execution:
         raise EqcError("the circuit has qudits, and only qubits can be checked")
     if cirq.is_parameterized(circuit):
         raise EqcError("the circuit has unbound symbols", help="declare them in 'params', and resolve them")
+    gates, read, paulis = _split(circuit)
+    bits = sorted(map(order.index, read))
+
+    def measure(state: Array) -> Array:
+        places = {qubit: k for k, qubit in enumerate(order)}
+        means = [p.expectation_from_state_vector(state.ravel(), places).real for p in paulis]
+        return np.concatenate([probabilities(state, bits) if bits else [], means])
+
+    return Execution(
+        count,
+        list(map(_key, gates)),
+        [evolution(gates, _key, partial(_simulate, order))],
+        measure if bits or paulis else None,
+        (count, *bits, *paulis),
+        bits=bits,
+    )
+
+
+def _split(circuit: Any) -> tuple[list[Any], set[Any], list[Any]]:
+    """The gates, the qubits that are read as bits, and the Pauli strings that are measured."""
     gates: list[Any] = []
     read: set[Any] = set()
     paulis: list[Any] = []
@@ -50,33 +71,16 @@ def execution(circuit: Any, count: int, wires: list[Any] | None) -> Execution:
             raise mid_circuit(f"a measurement, and {op}")
         else:
             gates.append(op)
-    bits = sorted(map(order.index, read))
-
-    def measure(state: Array) -> Array:
-        places = {qubit: k for k, qubit in enumerate(order)}
-        means = [p.expectation_from_state_vector(state.ravel(), places).real for p in paulis]
-        return np.concatenate([probabilities(state, bits) if bits else [], means])
-
-    return Execution(
-        count,
-        list(map(_key, gates)),
-        [partial(_evolved, gates, order)],
-        measure if bits or paulis else None,
-        (count, *bits, *paulis),
-        bits=bits,
-    )
+    return gates, read, paulis
 
 
 def _key(op: Any) -> Hashable:
     return type(op.gate).__name__, op.qubits
 
 
-def _evolved(
-    gates: Sequence[Any], order: Sequence[Any], start: Array | None, without: Set[Hashable]
-) -> Array:
-    kept = [op for op in gates if _key(op) not in without]
-    circuit, state = cirq.Circuit(kept), 0 if start is None else start.ravel()
-    channel = next((op for op in kept if not cirq.has_unitary(op)), None)
+def _simulate(order: Sequence[Any], gates: list[Any], start: Array | None) -> Array:
+    circuit, state = cirq.Circuit(gates), 0 if start is None else start.ravel()
+    channel = next((op for op in gates if not cirq.has_unitary(op)), None)
     if channel is None:
         final = circuit.final_state_vector(initial_state=state, qubit_order=order, dtype=np.complex128)
         return final.reshape((2,) * len(order))

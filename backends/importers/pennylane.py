@@ -1,6 +1,6 @@
 """What PennyLane runs for a QNode, a quantum function or a tape, with its transforms and its device."""
 
-from collections.abc import Callable, Hashable, Sequence, Set
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -8,21 +8,15 @@ from typing import Any
 import numpy as np
 import pennylane as qml
 
-from eqc.check.sdk.executions import (
-    Execution,
-    mid_circuit,
-    numbers_apart,
-    probes,
-    require_room_for_noise,
-    require_wires,
-)
+from eqc.backends.importers.common import evolution, mid_circuit, require_room_for_noise, require_wires
+from eqc.check.sdk.executions import Execution, numbers_distance, random_states
 from eqc.diagnostics import EqcError
 from eqc.interpret.tensor import Array
 from eqc.limits import TOLERANCE
 
 Postprocess = Callable[[Sequence[Any]], Any]
 
-_EXACT = (
+_SIMULATORS = (
     "default.qubit",
     "default.mixed",
     "default.clifford",
@@ -34,6 +28,8 @@ _EXACT = (
 
 @dataclass(frozen=True)
 class Workflow:
+    """Tapes, and the function that combines their results."""
+
     tapes: Sequence[Any]
     postprocess: Postprocess = tuple
     qnode: Any = None
@@ -90,7 +86,7 @@ def _transformed(written: Workflow) -> Workflow:
 def _require_simulator(device: Any) -> None:
     """Its `execute` is never called, so it must be one that adds nothing to what the tapes say."""
     maker = next(kind for kind in type(device).__mro__ if "execute" in vars(kind))
-    if not (device.name.startswith(_EXACT) and maker.__module__.startswith("pennylane")):
+    if not (device.name.startswith(_SIMULATORS) and maker.__module__.startswith("pennylane")):
         help = "check the QNode's function, qnode.func, or the same QNode on default.qubit or default.mixed"
         raise EqcError(f"what the device {type(device).__name__} ({device.name}) does is unknown", help=help)
     if getattr(device, "readout_err", None):
@@ -148,11 +144,9 @@ def _only_passes_on(run: Workflow, written: Workflow) -> bool:
     tape = run.tapes[0]
     if not tape.measurements:
         return True
-    raw = (
-        _executed(tape.copy(operations=[]), list(tape.wires), probes(len(tape.wires))[1])
-        if tape.wires
-        else ()
-    )
+    raw = ()
+    if tape.wires:
+        raw = _executed(tape.copy(operations=[]), list(tape.wires), random_states(len(tape.wires))[1])
     return bool(np.array_equal(_numbers(run.postprocess((raw,))), _numbers(raw)))
 
 
@@ -165,8 +159,8 @@ def _same_results(run: Workflow, written: Workflow, order: Sequence[Any]) -> boo
     if any(map(_collapses, tape.operations)) or tape.batch_size or not set(tape.wires) <= set(order):
         return False
     return all(
-        numbers_apart(_results(run, order, start), _results(written, order, start)) <= TOLERANCE
-        for start in (None, probes(len(order))[0])
+        numbers_distance(_results(run, order, start), _results(written, order, start)) <= TOLERANCE
+        for start in (None, random_states(len(order))[0])
     )
 
 
@@ -183,7 +177,10 @@ def _execution(run: Workflow, order: Sequence[Any]) -> Execution:
     return Execution(
         len(order),
         [_key(op) for tape in run.tapes for op in tape.operations],
-        [partial(_evolved, tape.operations, order) for tape in ([first] if same else run.tapes)],
+        [
+            evolution(tape.operations, _key, partial(_simulate, order))
+            for tape in ([first] if same else run.tapes)
+        ],
         partial(_results, bare, order) if first.measurements else None,
         (len(order), _measurements(first)),
         partial(_results, run, order),
@@ -194,11 +191,8 @@ def _key(op: Any) -> Hashable:
     return op.name, tuple(op.wires)
 
 
-def _evolved(
-    operations: Sequence[Any], order: Sequence[Any], start: Array | None, without: Set[Hashable]
-) -> Array:
-    tape = qml.tape.QuantumScript([op for op in operations if _key(op) not in without], [qml.state()])
-    state = np.asarray(_executed(tape, order, start), complex)
+def _simulate(order: Sequence[Any], gates: list[Any], start: Array | None) -> Array:
+    state = np.asarray(_executed(qml.tape.QuantumScript(gates, [qml.state()]), order, start), complex)
     return state.reshape((2,) * len(order) * state.ndim)
 
 

@@ -1,6 +1,6 @@
 """What a Qiskit circuit does to the qubits it was written on, wherever a transpiler has put them."""
 
-from collections.abc import Hashable, Iterator, Sequence, Set
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -10,7 +10,8 @@ from qiskit import QuantumCircuit
 from qiskit.circuit import ControlFlowOp, Gate, Qubit
 from qiskit.quantum_info import DensityMatrix, Statevector
 
-from eqc.check.sdk.executions import Execution, mid_circuit, probabilities, require_room_for_noise
+from eqc.backends.importers.common import evolution, mid_circuit, probabilities, require_room_for_noise
+from eqc.check.sdk.executions import Execution
 from eqc.circuit.statevector import MOST_QUBITS
 from eqc.diagnostics import EqcError
 from eqc.interpret.tensor import Array
@@ -56,7 +57,7 @@ def execution(circuit: Any, count: int, wires: list[Any] | None) -> Execution:
     return Execution(
         count,
         [step.key for step in gates],
-        [partial(_evolved, gates, used, first, last)],
+        [evolution(gates, lambda step: step.key, partial(_simulate, used, first, last))],
         partial(probabilities, wires=bits) if bits else None,
         (count, *bits),
         bits=bits,
@@ -101,17 +102,13 @@ def _steps(circuit: Any, qubits: Sequence[int], clbits: Sequence[int]) -> Iterat
             yield from _steps(operation.definition, wires, bits)
 
 
-def _evolved(
-    gates: Sequence[_Step],
-    used: list[int],
-    first: list[int],
-    last: list[int],
-    start: Array | None,
-    without: Set[Hashable],
+def _simulate(
+    used: list[int], first: list[int], last: list[int], gates: list[_Step], start: Array | None
 ) -> Array:
+    """The state of the declared qubits, which start on the wires `first` and end on `last`."""
     circuit, channel = QuantumCircuit(len(used)), None
     touched = set() if start is None else set(first)
-    for step in (step for step in gates if step.key not in without):
+    for step in gates:
         name = step.operation.name
         # Qubits that are still 0 are reset without collapsing anything.
         if name in _CHANNELS and not (name in ("reset", "initialize") and touched.isdisjoint(step.wires)):
@@ -127,17 +124,11 @@ def _evolved(
     if channel:
         require_room_for_noise(len(used), f"'{channel}'")
         matrix = DensityMatrix(state.ravel()).evolve(circuit).data.reshape(state.shape * 2)
-        blocks = matrix.transpose(*order, *(len(used) + k for k in order)).reshape(
-            (2**count, 2**ancillas) * 2
-        )
+        matrix = matrix.transpose(*order, *(len(used) + k for k in order))
+        blocks = matrix.reshape((2**count, 2**ancillas) * 2)
         return np.einsum("iaja->ij", blocks).reshape((2,) * 2 * count)
-    final = (
-        Statevector(state.ravel())
-        .evolve(circuit)
-        .data.reshape(state.shape)
-        .transpose(order)
-        .reshape(2**count, -1)
-    )
+    final = Statevector(state.ravel()).evolve(circuit).data.reshape(state.shape)
+    final = final.transpose(order).reshape(2**count, -1)
     if not np.linalg.norm(final[:, 1:]) > NEGLIGIBLE:
         return final[:, 0].reshape((2,) * count)
     require_room_for_noise(count, "an ancilla that does not return to 0")

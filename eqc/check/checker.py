@@ -1,12 +1,12 @@
-"""`check`: every claim of a program, on random or given samples and weights."""
+"""`check`: a verdict on every claim of a program. It chooses the cases and weights, and runs the driver."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
+from eqc.check.driver import MOST_SAMPLES, Driver, numerical_settings, plain_verdict
 from eqc.check.explain.undefined import UndefinedError
 from eqc.check.explain.verdicts import verdict
 from eqc.check.inputs import degenerate, sampling
@@ -16,23 +16,25 @@ from eqc.check.inputs.coverage import Coverage
 from eqc.check.inputs.notable import notable
 from eqc.check.inputs.sampling import Case, Draw
 from eqc.check.instance import Instance, Weights
-from eqc.check.report import Report
+from eqc.check.report import Report, Verdict
 from eqc.check.residue import cleared
-from eqc.check.symmetry_check import SymmetryCheck
+from eqc.check.symmetry_check import Budgets, SymmetryCheck
+from eqc.check.trial import Trial
 from eqc.check.vacuity import Influence, acts_on_nothing, warning
 from eqc.diagnostics import Diagnostic, EqcError
 from eqc.interpret.tensor import Array
 from eqc.ir.claims import Symmetry
 from eqc.ir.program import Input, Program
-from eqc.limits import CHECK_BUDGET, SAMPLING_BUDGET
+from eqc.limits import SAMPLING_BUDGET
 from eqc.samples.encode import SAMPLES, Batch, Sample
 from eqc.samples.weights import initial_weights
 
-MOST_SAMPLES = 200
-"""How many of the user's samples are tried, unless `limit` says otherwise."""
-
 _QUICK_SAMPLES = 48
-_TIED, _DISCRETE, _SEARCHED_FIRST = 3, 64, 48
+_TIED_CASES = 3
+_MOST_ENUMERATED = 64
+"""If the discrete inputs have at most this many combinations, all are tried."""
+_SEARCHED_FIRST = 48
+"""How many of the cases that the branch search found come before the standard ones."""
 
 
 def check(
@@ -46,176 +48,188 @@ def check(
     name: str | None = None,
     command: str | None = None,
     quick: bool = False,
+    explain: bool = True,
+    simulate: bool = True,
 ) -> Report:
-    """One verdict per symmetry. Raises EqcError if the spec is undefined somewhere in its domains.
+    r"""One verdict per symmetry. Raises EqcError if the spec is undefined somewhere in its domains.
 
-    `samples` (dicts, or a batch) and `params` replace the random ones. For messages, `place` names a
-    sample by its position, and `command` reproduces the check. A `quick` one tries fewer samples,
-    the most telling first, and gives no warnings.
+    `samples` (dicts, or a batch) and `params` replace the random ones, and `limit` is how many samples to
+    try. For messages, `place` names a sample by its position, and `command` reproduces the check.
+    A `quick` check tries fewer samples, the most telling first, and gives no warnings.
+    Without `explain`, a symmetry's check ends at its first violation, with no diagnosis or warning.
+    Without `simulate`, the model is checked as if it were too wide to simulate.
+
+    >>> from eqc.frontend.load import parse_spec
+    >>> spec = "eqc: 1\nsets: {s: 2}\ninputs: {x: 'real[s]'}\nsymmetry: {swap: S(s)}\noutputs: {y: 'x[0]'}"
+    >>> check(parse_spec(spec, "first.yaml").program).symmetries["swap"].holds
+    False
     """
     if seed < 0:
         raise EqcError(f"a seed cannot be negative, but this one is {seed}")
-    most = limit or (_QUICK_SAMPLES if quick else MOST_SAMPLES)
-    given = None if samples is None else partial(sampling.given_cases, program, samples, most, seed, place)
+    options = _Options(seed, samples, limit, place, command, quick, explain, simulate)
     draws = sampling.DRAWS if params is None else {"given": sampling.given_weights(program, params)}
     failed: list[UndefinedError] = []
-    for kind, draw in draws.items():
-        checker = _Checker(program, seed, draw, given, unlimited=limit is not None, quick=quick)
+    # Where the spec is undefined at some weights, narrower distributions are tried in turn.
+    for distribution, draw in draws.items():
         try:
-            # Threads only get in each other's way on matrices this small.
-            with threadpool_limits(1, "blas"):
-                return checker.report(name or program.name, command, kind, _sample_count(samples))
+            with numerical_settings():
+                return _Checker(program, options, distribution, draw).report(name or program.name)
         except UndefinedError as error:
-            failed.append(error)
             if not error.involves_weights:
-                break
-    raise failed[0 if failed[-1].involves_weights else -1]
+                raise
+            failed.append(error)
+    raise failed[0]
 
 
-def _sample_count(samples: Sequence[Sample] | Batch | None) -> int:
-    return len(samples[SAMPLES] if isinstance(samples, Mapping) else samples or ())
+@dataclass(frozen=True)
+class _Options:
+    """The arguments of `check`."""
+
+    seed: int
+    samples: Sequence[Sample] | Batch | None
+    limit: int | None
+    place: sampling.Place
+    command: str | None
+    quick: bool
+    explain: bool
+    simulate: bool
 
 
 @dataclass(eq=False)
 class _Checker:
     program: Program
-    seed: int
+    options: _Options
+    distribution: str
+    """Of the weights, in words: empty for the usual one, and "given" for the user's."""
     draw: Draw
-    given: Callable[[Callable[[Batch], Mapping[int, Case]]], list[Case]] | None
-    unlimited: bool
-    quick: bool
 
     def weights(self, number: int) -> Weights:
-        return self.draw(self.program, np.random.default_rng([self.seed, 1, number]), number)
+        return self.draw(self.program, np.random.default_rng([self.options.seed, 1, number]), number)
 
     @cached_property
     def coverage(self) -> Coverage:
-        return Coverage(self.program, self.weights(0), np.random.default_rng([self.seed, 2]))
+        return Coverage(self.program, self.weights(0), np.random.default_rng([self.options.seed, 2]))
 
     @cached_property
     def cases(self) -> list[Case]:
-        if self.given is not None:
-            return self.given(partial(notable, self.coverage))
-        rng = np.random.default_rng([self.seed, 4])
-        standard = list(sampling.standard_cases(self.program, rng))
+        """The most telling come first, since the budget may run out."""
+        program, options = self.program, self.options
+        if options.samples is not None:
+            most = options.limit or (_QUICK_SAMPLES if options.quick else MOST_SAMPLES)
+            find = partial(notable, self.coverage)
+            return sampling.given_cases(program, options.samples, most, options.seed, options.place, find)
+        rng = np.random.default_rng([options.seed, 4])
+        standard = list(sampling.standard_cases(program, rng))
         searched = Search(self.coverage).run(standard)
+        # The standard graphs already repeat their labels, so only real inputs need more ties.
+        has_reals = any(map(sampling.is_real, sampling.declared_inputs(program)))
+        tied = _TIED_CASES if has_reals or not program.graphs else 0
         return [
             standard[0],
             *searched[:_SEARCHED_FIRST],
             *standard[1:],
             *self._at_initial_weights(standard),
             *searched[_SEARCHED_FIRST:],
-            *degenerate.special_cases(self.program, standard, rng, self._tied, _DISCRETE),
+            *degenerate.special_cases(program, standard, rng, tied, _MOST_ENUMERATED),
         ]
 
-    @property
-    def _tied(self) -> int:
-        """The standard graphs already repeat their labels."""
-        reals = any(map(sampling.is_real, sampling.declared_inputs(self.program)))
-        return _TIED if reals or not self.program.graphs else 0
-
     def _at_initial_weights(self, cases: Sequence[Case]) -> list[Case]:
-        deciding = deciding_weights(self.program) if self.draw in sampling.DRAWS.values() else None
-        if not deciding:
+        """Weights that decide a branch may start out tied, which random ones never are."""
+        if self.distribution == "given" or not (deciding := deciding_weights(self.program)):
             return []
-        start = {
-            name: table
-            for name, table in initial_weights(self.program, self.seed).items()
-            if name in deciding
-        }
+        initial = initial_weights(self.program, self.options.seed)
+        start = {name: table for name, table in initial.items() if name in deciding}
         return [replace(case, weights=start, degenerate=True) for case in cases]
 
     @cached_property
-    def needed(self) -> int:
+    def regular_cases(self) -> int:
         return sum(not case.special for case in self.cases)
 
     @cached_property
-    def all_cases_count(self) -> bool:
+    def cases_differ(self) -> bool:
         """Whether the cases differ in kind, so that one may show what the others cannot."""
         discrete = any(not isinstance(given, Input) or given.values for given in self.program.inputs.values())
-        return discrete or self.given is not None or self.needed > len(sampling.SCALES)
+        return discrete or self.options.samples is not None or self.regular_cases > len(sampling.SCALES)
 
-    def examine(
-        self,
-        program: Program,
-        symmetries: Sequence[Symmetry],
-        tied: Callable[[Weights], Weights] = lambda w: w,
-        until_failure: bool = False,
-    ) -> list[SymmetryCheck]:
-        thorough = self.all_cases_count and not self.quick
-        budget = np.inf if self.unlimited else 10 * SAMPLING_BUDGET if thorough else SAMPLING_BUDGET
-        examinations = [SymmetryCheck(program, symmetry, self.seed, budget) for symmetry in symmetries]
-        spent = 0.0
-        for number, case in enumerate(self.cases):
+    @cached_property
+    def budgets(self) -> Budgets:
+        budgets = Budgets() if self.options.explain else Budgets(after_failure=0)
+        if self.options.limit is not None:
+            return replace(budgets, per_symmetry=np.inf, total=np.inf)
+        if self.cases_differ and not self.options.quick:
+            return replace(budgets, per_symmetry=10 * SAMPLING_BUDGET)
+        return budgets
+
+    def driver(self, tie: Callable[[Weights], Weights] = lambda weights: weights) -> Driver:
+        def make_instance(number: int) -> Instance:
+            case = self.cases[number]
             # A branch was found at the first weights, and may depend on them.
-            weights = tied({**self.weights(0 if case.searched else number), **case.weights})
-            instance = Instance(program, weights, case.sample, settle=cleared if case.degenerate else None)
-            for examination in examinations:
-                if spent > CHECK_BUDGET and not self.unlimited:
-                    examination.give_up()
-                elif examination.wants_more and not (case.special and examination.work > SAMPLING_BUDGET):
-                    spent -= examination.work
-                    examination.examine(case, instance)
-                    spent += examination.work
-            if until_failure and any(examination.failures for examination in examinations):
-                break
-        return examinations
+            weights = tie({**self.weights(0 if case.searched else number), **case.weights})
+            return Instance(self.program, weights, case.sample, settle=cleared if case.degenerate else None)
 
-    def report(self, name: str, command: str | None, weights: str, supplied: int) -> Report:
-        with np.errstate(all="ignore"):
-            examinations = self.examine(self.program, list(self.program.symmetries.values()))
-            if not any(examination.failures or examination.inconsistent for examination in examinations):
-                for error in filter(None, (examination.error for examination in examinations)):
-                    raise error
-            bounded = weights == "given" or not self.program.params
-            verdicts = {
-                e.symmetry.name: verdict(e, self._verifier(e.symmetry), command, bounded)
-                for e in examinations
-            }
-            warnings = () if self.quick else tuple(self._warnings(examinations, weights))
-        tried = max((examination.samples for examination in examinations), default=0)
-        samples = f"{tried:,} of {supplied:,} given samples" if supplied else "random inputs"
-        conditions = "given weights" if weights == "given" else "random weights", samples
-        return Report(name, self.seed, verdicts, warnings, conditions[: 2 if self.program.inputs else 1])
+        make_trial = Trial if self.options.simulate else partial(Trial, simulate=False)
+        return Driver(self.program, self.cases, make_instance, make_trial, self.budgets, self.options.seed)
 
-    def _verifier(self, symmetry: Symmetry) -> Callable[[Program, Callable[[Weights], Weights]], bool]:
-        def verify(program: Program, tied: Callable[[Weights], Weights]) -> bool:
-            try:
-                # Another key has other ties, which only its own search finds.
-                checker = self if program is self.program else replace(self, program=program)
-                (examination,) = checker.examine(program, [symmetry], tied, until_failure=True)
-            except EqcError:
-                return False
-            return bool(examination.finding.holds)
+    def report(self, name: str) -> Report:
+        checks = self.driver().run(list(self.program.symmetries.values()))
+        errors = [check.error for check in checks if check.error]
+        if errors and not any(check.failures or check.inconsistent for check in checks):
+            raise errors[0]
+        verdicts = {check.symmetry.name: self._verdict(check) for check in checks}
+        warnings = tuple(self._warnings(checks)) if self.options.explain and not self.options.quick else ()
+        return Report(name, self.options.seed, verdicts, warnings, tuple(self._conditions(checks)))
 
-        return verify
+    def _conditions(self, checks: Sequence[SymmetryCheck]) -> Iterator[str]:
+        yield "given weights" if self.distribution == "given" else "random weights"
+        if not self.program.inputs:
+            return
+        if (samples := self.options.samples) is None:
+            yield "random inputs"
+        else:
+            tried = max((check.samples for check in checks), default=0)
+            given = len(samples[SAMPLES] if isinstance(samples, Mapping) else samples)
+            yield f"{tried:,} of {given:,} given samples"
 
-    def _warnings(self, examinations: Sequence[SymmetryCheck], weights: str) -> Iterator[Diagnostic]:
-        if not examinations:
+    def _verdict(self, check: SymmetryCheck) -> Verdict:
+        if check.failures and not self.options.explain:
+            return plain_verdict(check)
+        bounded = self.distribution == "given" or not self.program.params
+        return verdict(check, partial(self._holds, check.symmetry), self.options.command, bounded)
+
+    def _holds(self, symmetry: Symmetry, program: Program, tie: Callable[[Weights], Weights]) -> bool:
+        """Whether a repair works: an edited program, or weights tied to each other."""
+        # An edited program has other branches and ties, so it needs cases of its own.
+        checker = self if program is self.program else replace(self, program=program)
+        try:
+            (check,) = checker.driver(tie).run([symmetry], fail_fast=True)
+        except EqcError:
+            return False
+        return bool(check.finding.holds)
+
+    def _warnings(self, checks: Sequence[SymmetryCheck]) -> Iterator[Diagnostic]:
+        if not checks:
             yield warning("the spec claims no symmetry, so there is nothing to check")
-        if weights not in ("", "given"):
-            yield warning(f"the spec is undefined for some weights, so it was checked with weights {weights}")
-        for examination in examinations:
-            yield from examination.warnings
-            yield from _about(examination, self.needed if self.all_cases_count and self.given is None else 0)
-        unreached = list(self.coverage.unreached()) if self.given is None else []
-        for span, outcome in unreached:
-            label = f"no sample made this {outcome}"
+        if self.distribution not in ("", "given"):
             yield warning(
-                "a branch was never checked", span, label, "if your data takes it, pass that with --data"
+                f"the spec is undefined for some weights, so it was checked with weights {self.distribution}"
             )
+        for check in checks:
+            yield from check.warnings
+            yield from acts_on_nothing(check)
+            yield from self._too_few_cases(check)
+        unreached = list(self.coverage.unreached()) if self.options.samples is None else []
+        for span, outcome in unreached:
+            help = "if your data takes it, pass that with --data"
+            yield warning("a branch was never checked", span, f"no sample made this {outcome}", help)
         # The effect of a weight is a property of the spec, not of one run.
-        checker = replace(self, draw=sampling.any_weights) if weights == "given" else self
-        influence = Influence(self.program, self.cases, checker.weights, self.seed)
+        checker = replace(self, draw=sampling.any_weights) if self.distribution == "given" else self
+        influence = Influence(self.program, self.cases, checker.weights, self.options.seed)
         yield from influence.warnings(simulate=not unreached)
-        yield from influence.chirality(
-            [e.symmetry for e in examinations if e.finding.holds and not e.breaking]
-        )
+        yield from influence.chirality([c.symmetry for c in checks if c.finding.holds and not c.breaking])
 
-
-def _about(examination: SymmetryCheck, wanted: int) -> Iterator[Diagnostic]:
-    name, span, holds = examination.symmetry.name, examination.symmetry.span, examination.finding.holds
-    yield from acts_on_nothing(examination)
-    if holds and examination.samples < wanted:
-        label = f"the model is so large that {examination.samples} of the {wanted} kinds of sample were tried"
-        yield warning(f"symmetry '{name}' was checked on fewer samples than usual", span, label)
+    def _too_few_cases(self, check: SymmetryCheck) -> Iterator[Diagnostic]:
+        symmetry, tried, wanted = check.symmetry, check.samples, self.regular_cases
+        if check.finding.holds and self.options.samples is None and self.cases_differ and tried < wanted:
+            title = f"symmetry '{symmetry.name}' was checked on fewer samples than usual"
+            label = f"the model is so large that {tried} of the {wanted} kinds of sample were tried"
+            yield warning(title, symmetry.span, label)

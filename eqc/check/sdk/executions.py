@@ -10,7 +10,6 @@ from eqc.check.equivalence.symmetry_unitary import SymmetryUnitary
 from eqc.check.rounding import largest, relative_differences
 from eqc.circuit import statevector
 from eqc.circuit.reference import zeros
-from eqc.diagnostics import EqcError
 from eqc.interpret.tensor import Array
 from eqc.limits import LONG_ROUNDING, TOLERANCE
 
@@ -20,13 +19,14 @@ Evolve = Callable[[Array | None, Set[Hashable]], Array]
 That has an axis for each wire, or two if it is a density matrix.
 """
 
-MOST_MIXED_QUBITS = statevector.MOST_QUBITS // 2
-_GATE, _CALL = 1e5, 1e6
+_GATE_COST, _CALL_COST = 1e5, 1e6
 """What an SDK spends on a gate and on a circuit however small, in the units of `statevector.cost`."""
 
 
 @dataclass(frozen=True, eq=False)
 class Execution:
+    """One sample's circuit as the SDK would run it, behind functions that call the SDK's own simulator."""
+
     qubits: int
     gates: Sequence[Hashable]
     """Each by its name and wires."""
@@ -50,33 +50,28 @@ class Execution:
 
     @cached_property
     def leaves_zeros(self) -> bool:
-        return all(apart(zeros(self.qubits), final) <= TOLERANCE for final in self._finals)
+        return all(state_distance(zeros(self.qubits), final) <= TOLERANCE for final in self._finals)
 
     @cached_property
     def cost(self) -> float:
-        return float(_CALL * len(self.circuits) + (1 + len(self.gates)) * (_GATE + 3 * self.state().size))
-
-
-def require_room_for_noise(qubits: int, cause: str) -> None:
-    if qubits > MOST_MIXED_QUBITS:
-        raise EqcError(
-            f"{cause} needs a density matrix, whose limit is {MOST_MIXED_QUBITS} qubits, not {qubits}"
+        return float(
+            _CALL_COST * len(self.circuits) + (1 + len(self.gates)) * (_GATE_COST + 3 * self.state().size)
         )
 
 
-def moved(state: Array, frame: SymmetryUnitary) -> Array:
+def transformed(state: Array, unitary: SymmetryUnitary) -> Array:
     """U ψ, or U ρ U†."""
-    if state.ndim == frame.qubits:
-        return frame.apply(state)
-    rows, columns = range(frame.qubits), range(frame.qubits, state.ndim)
-    return frame.apply(frame.apply(state).conj().transpose(*columns, *rows))
+    if state.ndim == unitary.qubits:
+        return unitary.apply(state)
+    rows, columns = range(unitary.qubits), range(unitary.qubits, state.ndim)
+    return unitary.apply(unitary.apply(state).conj().transpose(*columns, *rows))
 
 
 def density(state: Array) -> Array:
     return np.multiply.outer(state, state.conj())
 
 
-def apart(first: Array, second: Array, bits: Sequence[int] = ()) -> float:
+def state_distance(first: Array, second: Array, bits: Sequence[int] = ()) -> float:
     """The distance of two states, pure or mixed. Pure ones get a phase for each outcome of `bits`."""
     if first.ndim != second.ndim:
         first, second = (density(s) if s.ndim < max(first.ndim, second.ndim) else s for s in (first, second))
@@ -89,58 +84,41 @@ def apart(first: Array, second: Array, bits: Sequence[int] = ()) -> float:
     return statevector.distance(first, second)
 
 
-def probabilities(state: Array, wires: Sequence[int]) -> Array:
-    return (np.abs(state) ** 2).sum(axis=tuple(set(range(state.ndim)) - set(wires))).ravel()
-
-
 @lru_cache(maxsize=2)
-def probes(qubits: int) -> tuple[Array, Array]:
+def random_states(qubits: int) -> tuple[Array, Array]:
     """A random state, and a random product state, on which products of expectations are not tiny."""
     rng = np.random.default_rng(qubits)
-    return statevector.generic_state(qubits), reduce(
-        np.multiply.outer, [statevector.random_state(1, rng) for _ in range(qubits)]
-    )
+    product = reduce(np.multiply.outer, [statevector.random_state(1, rng) for _ in range(qubits)])
+    return statevector.generic_state(qubits), product
 
 
-def results_apart(given: Array, results: Callable[[SymmetryUnitary], Array], frame: SymmetryUnitary) -> float:
+def results_distance(
+    given: Array, results: Callable[[SymmetryUnitary], Array], unitary: SymmetryUnitary
+) -> float:
     """How far measured numbers are from transforming as their wires do.
 
     `given` has a row of them for each of some states, and `results` gives the rows at g·x on those states
-    moved by a frame. Permuting the wires must permute the numbers. Turning the wires may also turn them, as
+    moved by U. Permuting the wires must permute the numbers. Rotating the spins may also rotate them, as
     the components of a vector; so a single number must be invariant.
     """
-    actual = results(frame)
+    actual = results(unitary)
     if actual.shape != given.shape:
         return 1.0
-    permuted = numbers_apart(np.sort(given), np.sort(actual))
-    if permuted <= TOLERANCE or given.shape[1] == 1 or (frame.rewires and not frame.gates):
+    permuted = numbers_distance(np.sort(given), np.sort(actual))
+    if permuted <= TOLERANCE or given.shape[1] == 1 or (unitary.rewires and not unitary.gates):
         return permuted
+    # A rotation of the numbers keeps the inner products of the rows.
     size = largest(np.linalg.norm(given, axis=1)) or 1.0
-    turned = numbers_apart(given @ given.T / size, actual @ actual.T / size)
-    if frame.rewires and not frame.rest:
-        turned = max(
-            turned, numbers_apart(np.sort(given), np.sort(results(SymmetryUnitary(frame.images, {}))))
+    rotated = numbers_distance(given @ given.T / size, actual @ actual.T / size)
+    if unitary.rewires and not unitary.rest:
+        rotated = max(
+            rotated, numbers_distance(np.sort(given), np.sort(results(SymmetryUnitary(unitary.images, {}))))
         )
-    return min(permuted, turned)
+    return min(permuted, rotated)
 
 
-def numbers_apart(first: Array, second: Array) -> float:
+def numbers_distance(first: Array, second: Array) -> float:
     if first.shape != second.shape:
         return 1.0
     noise = np.full(first.shape, LONG_ROUNDING * max(1.0, largest(first)))
     return relative_differences({"": first}, {"": second}, lambda: {"": noise})[""]
-
-
-def require_wires(used: Sequence[object], order: Sequence[object], count: int) -> None:
-    if len(order) != count or not set(used) <= set(order):
-        help = "list them, in the order of 'qubits', as wires=[...]"
-        raise EqcError(
-            f"the circuit's wires {list(used)} are not the {count} that 'qubits' declares", help=help
-        )
-
-
-def mid_circuit(name: str) -> EqcError:
-    return EqcError(
-        f"the circuit measures or resets a qubit before its end, or branches on a result ({name})",
-        help="that cannot be checked; defer the measurement, with controlled gates in place of the branches",
-    )

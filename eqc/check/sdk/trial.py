@@ -14,7 +14,7 @@ from eqc.check.inputs import sampling
 from eqc.check.inputs.sampling import Case
 from eqc.check.instance import Instance, Weights
 from eqc.check.rounding import jittered
-from eqc.check.sdk.executions import Execution, apart, moved, probes, results_apart
+from eqc.check.sdk.executions import Execution, random_states, results_distance, state_distance, transformed
 from eqc.check.trial import Trial
 from eqc.circuit.statevector import MOST_QUBITS, generic_state
 from eqc.diagnostics import EqcError
@@ -23,38 +23,39 @@ from eqc.ir.program import Program
 from eqc.limits import LOOSEST_TOLERANCE, SDK_BUDGET, TOLERANCE
 from eqc.samples.decode import decode
 
-Prepare = Callable[[Weights, Mapping[str, Any], int], Execution]
+Build = Callable[[Weights, Mapping[str, Any], int], Execution]
 """From weights, a sample as a user writes it, and the number of qubits, to what the SDK would run."""
 
 _JITTERS = 8
-_PLAIN = 1e-3
-"""A distance that is not put down to rounding, which could tip a tie and so excuse any fault."""
+_CLEAR_DISTANCE = 1e-3
+"""A distance above this is never put down to rounding: jitter that breaks a tie could excuse any fault."""
 
 
 @dataclass(eq=False)
-class Function:
-    """The function under test, with what holds of it over all the cases."""
+class CircuitFamily:
+    """The circuits that the user's function builds, one for each case, and what holds of them all."""
 
     program: Program
-    prepare: Prepare
+    build: Build
     cases: Sequence[Case]
     seed: int
     layer: bool | None
+    """Whether the user calls it a layer, to be judged on every state. None leaves that to `is_layer`."""
     phases_differ: set[str] = field(default_factory=set)
     """The symmetries that hold at best up to phases, which a measurement of bits cannot see."""
 
-    def at(self, number: int) -> "Prepared":
+    def instance(self, number: int) -> "SdkInstance":
         weights = sampling.any_weights(self.program, np.random.default_rng([self.seed, 1, number]), number)
-        return Prepared(self.program, weights, self.cases[number].sample, self, number)
+        return SdkInstance(self.program, weights, self.cases[number].sample, self, number)
 
     def _moving(self) -> Iterator[Execution]:
         """The executions that move the state of zeros."""
         work = 0.0
         for number in range(len(self.cases)):
             try:
-                execution = self.at(number).execution
+                execution = self.instance(number).execution
             except EqcError:
-                continue  # The examination reports it, where it counts.
+                continue  # The driver reports it when it gets to that case.
             if not execution.leaves_zeros:
                 yield execution
             if (work := work + execution.cost) > SDK_BUDGET:
@@ -65,32 +66,34 @@ class Function:
         return next(self._moving(), None) is None if self.layer is None else self.layer
 
     @cached_property
-    def working(self) -> set[Hashable]:
+    def preparing_gates(self) -> set[Hashable]:
         """The gates without which the state would be another, at some input that moves zeros."""
         found: set[Hashable] = set()
         for execution in self._moving():
             idle = set(execution.gates) - found
-            if idle and apart(execution.state(), execution.state(without=idle)) > TOLERANCE:
+            if idle and state_distance(execution.state(), execution.state(without=idle)) > TOLERANCE:
                 found |= {
-                    g for g in idle if apart(execution.state(), execution.state(without={g})) > TOLERANCE
+                    g
+                    for g in idle
+                    if state_distance(execution.state(), execution.state(without={g})) > TOLERANCE
                 }
         return found
 
     @cached_property
     def first_measurements(self) -> Hashable:
-        return self.at(0).execution.measurements
+        return self.instance(0).execution.measurements
 
 
 @dataclass(frozen=True, eq=False)
-class Prepared(Instance):
-    function: Function
+class SdkInstance(Instance):
+    family: CircuitFamily
     number: int
 
     @cached_property
     def execution(self) -> Execution:
         if self.qubits > MOST_QUBITS:
             raise EqcError(f"the limit for a circuit from an SDK is {MOST_QUBITS} qubits, not {self.qubits}")
-        execution = self.function.prepare(self.weights, decode(self.program, self.sample), self.qubits)
+        execution = self.family.build(self.weights, decode(self.program, self.sample), self.qubits)
         _require_finite(execution.state(), "state")
         return execution
 
@@ -107,11 +110,11 @@ def _require_finite(values: Array, what: str) -> Array:
 
 
 @dataclass(eq=False)
-class PreparedTrial(Trial):
-    before: Prepared
+class SdkTrial(Trial):
+    before: SdkInstance
 
     @cached_property
-    def after(self) -> Prepared:
+    def after(self) -> SdkInstance:
         return self.before.at(self.action.inputs)
 
     @cached_property
@@ -119,34 +122,33 @@ class PreparedTrial(Trial):
         return self.before.execution, self.after.execution
 
     def findings(self) -> dict[str, Finding]:
-        (first, second), function = self.executions, self.before.function
+        (first, second), family = self.executions, self.before.family
         self.work += 2 * second.cost
         if len(first.circuits) > 1 or len(second.circuits) > 1:
             return self._end_to_end()
-        found = {"circuit": self.as_layer()} if function.is_layer else self._as_state()
+        found = {"circuit": self.as_layer()} if family.is_layer else self._as_state()
         # The first sample has tried every generator on its measurements.
-        known = (
-            first.measurements and first.measurements == second.measurements == function.first_measurements
-        )
+        known = first.measurements and first.measurements == second.measurements == family.first_measurements
         if (first.measure or second.measure) and not (known and self.before.number):
             found["observables"] = self._observables()
         return found
 
     def _as_state(self) -> dict[str, Finding]:
-        (first, second), function = self.executions, self.before.function
+        (first, second), family = self.executions, self.before.family
         found = {"state": self._compared(None)}
         if found["state"].holds is False and second.bits and second.state().ndim == second.qubits:
             # Compilers drop the diagonal gates that stand just before a measurement.
             found["state"] = self._compared(None, bits=second.bits)
-            function.phases_differ.add(self.symmetry.name)
-        by_chance = function.layer is False or function.cases[self.before.number].degenerate
+            family.phases_differ.add(self.symmetry.name)
+        by_chance = family.layer is False or family.cases[self.before.number].degenerate
         if not by_chance and first.leaves_zeros and second.leaves_zeros:
             # A gate that helps to prepare the state at another input need not be equivariant by itself.
             layer = self.as_layer()
-            found["circuit"] = layer if layer.holds else self.as_layer(function.working)
+            found["circuit"] = layer if layer.holds else self.as_layer(family.preparing_gates)
         return found
 
     def as_layer(self, without: Set[Hashable] = frozenset()) -> Finding:
+        """Whether U · (gates at x) = (gates at g·x) · U. One random state decides that, almost surely."""
         return self._compared(generic_state(self.frame.qubits), without)
 
     def _compared(
@@ -155,31 +157,31 @@ class PreparedTrial(Trial):
         first, second = self.executions
         image = None if start is None else self.frame.apply(start)
         given, actual = first.state(start, without), second.state(image, without)
-        distance = apart(moved(given, self.frame), actual, bits)
-        if self.tolerance < distance < _PLAIN:
+        distance = state_distance(transformed(given, self.frame), actual, bits)
+        if self.tolerance < distance < _CLEAR_DISTANCE:
             noise = (
-                apart(state, other.execution.state(origin, without), bits)
+                state_distance(state, other.execution.state(origin, without), bits)
                 for instance, origin, state in ((self.before, start, given), (self.after, image, actual))
                 for other in jittered(instance, _JITTERS)
             )
             self.tolerance = max(self.tolerance, 10 * max(noise))
         finding = measured(distance, "simulation", self.tolerance)
-        return (
-            replace(finding, holds=None) if finding.holds and self.tolerance > LOOSEST_TOLERANCE else finding
-        )
+        if finding.holds and self.tolerance > LOOSEST_TOLERANCE:
+            return replace(finding, holds=None)
+        return finding
 
     def _observables(self) -> Finding:
         first, second = (execution.measure for execution in self.executions)
         if not first or not second:
             return measured(1.0, "simulation")
-        return self._results(first, second, probes(self.frame.qubits))
+        return self._results(first, second, random_states(self.frame.qubits))
 
     def _end_to_end(self) -> dict[str, Finding]:
         first, second = (execution.results for execution in self.executions)
         assert first is not None
         assert second is not None
-        if self.before.function.is_layer:
-            return {"outputs": self._results(first, second, probes(self.frame.qubits))}
+        if self.before.family.is_layer:
+            return {"outputs": self._results(first, second, random_states(self.frame.qubits))}
         # The results at one and the same input cannot differ, so they are no evidence.
         return {} if self.after is self.before else {"outputs": self._results(first, second, [None])}
 
@@ -192,4 +194,4 @@ class PreparedTrial(Trial):
 
         self.work += 2 * self.executions[1].cost
         given = _require_finite(np.array([first(start) for start in starts]), "result")
-        return measured(results_apart(given, results, self.frame), "simulation")
+        return measured(results_distance(given, results, self.frame), "simulation")
