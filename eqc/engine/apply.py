@@ -12,15 +12,17 @@ import numpy as np
 from eqc.diagnostics import EqcError, did_you_mean
 from eqc.engine.arguments import checked_batch, checked_params
 from eqc.engine.devices import following_samples
+from eqc.engine.dispatch import candidates
 from eqc.engine.memory import MAX_WIRES, Footprint, TooLarge, qubit_counts, samples_at_once, usable_bytes
 from eqc.engine.plan.build import make_plan
 from eqc.engine.plan.pooling import measurements, pooled
 from eqc.engine.shots import SHOTS, sampled
 from eqc.interpret.evaluate import evaluate_outputs
 from eqc.interpret.scope import Scope
-from eqc.interpret.tensor import Array, Axis
+from eqc.interpret.tensor import Axis
 from eqc.ir.program import Graph, Program
 from eqc.ir.squares import smoothed
+from eqc.portable.arrays import Array
 from eqc.samples.encode import SAMPLES, Batch, select
 
 ApplyFunction = Callable[[Mapping[str, Array], Batch], dict[str, Array]]
@@ -28,12 +30,15 @@ ApplyFunction = Callable[[Mapping[str, Array], Batch], dict[str, Array]]
 EXECUTORS = ("auto", "native", "arrays")
 
 
-def make_apply(program: Program, executor: str = "auto", dtype: Any = "float64") -> ApplyFunction:
+def make_apply(
+    program: Program, executor: str = "auto", dtype: Any = "float64", method: str = "auto"
+) -> ApplyFunction:
     """`apply(params, batch)`, which gives each output with a leading sample axis.
 
     It is compiled for each shape of batch, and composes with every JAX transformation. `auto` is the
     native executor on a CPU, unless Numba is switched off, and otherwise the array executor.
     """
+    candidates(method)
     if executor not in EXECUTORS:
         raise EqcError(
             f"there is no executor '{executor}'",

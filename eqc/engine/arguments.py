@@ -9,9 +9,9 @@ import numpy as np
 
 from eqc.diagnostics import EqcError
 from eqc.engine.shots import SHOTS
-from eqc.interpret.tensor import Array
-from eqc.ir.program import Graph, Input, Program
-from eqc.samples.encode import PRESENT, SAMPLES, Batch
+from eqc.ir.program import PRESENT, Graph, Input, Program
+from eqc.portable.arrays import Array
+from eqc.samples.encode import SAMPLES, Batch
 from eqc.samples.weights import checked_weights
 
 _FROM_MODEL = "make it with model.batch(samples)"

@@ -15,7 +15,7 @@ from jax.extend.core import Primitive
 from jax.interpreters import ad, batching, mlir
 
 from eqc.diagnostics import EqcError
-from eqc.interpret.tensor import Array
+from eqc.portable.arrays import Array
 
 Group = Sequence[Array]
 Shape: TypeAlias = jax.ShapeDtypeStruct

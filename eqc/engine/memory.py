@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from eqc.diagnostics import EqcError
-from eqc.interpret.tensor import Array
-from eqc.ir.program import Program
+from eqc.ir.program import PRESENT, Program
 from eqc.ir.sets import GraphSet
-from eqc.samples.encode import PRESENT, SAMPLES
+from eqc.portable.arrays import Array
+from eqc.samples.encode import SAMPLES
 
 MAX_WIRES = 30
 """A word's masks are 32-bit integers."""

@@ -12,8 +12,9 @@ from eqc.engine.plan.pooling import has_no_derivative
 from eqc.engine.plan.stages import Results
 from eqc.engine.statevector.outcomes import probability
 from eqc.interpret.scope import Measurement, Request
-from eqc.interpret.tensor import Array, Axis, Tensor, combine, concatenate, constant, joint_axes, sizes
+from eqc.interpret.tensor import Axis, Tensor, combine, concatenate, constant, joint_axes, sizes
 from eqc.ir.expressions import Expr
+from eqc.portable.arrays import Array
 
 
 @dataclass

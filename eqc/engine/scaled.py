@@ -8,10 +8,11 @@ import jax
 import numpy as np
 
 from eqc.engine.apply import ApplyFunction, make_apply
-from eqc.interpret.tensor import Array
 from eqc.ir.program import Program
+from eqc.portable.arrays import Array
+from eqc.portable.scaling import DERIVED, OFFSET, SCALE, SHIFT
 from eqc.samples.encode import Batch
-from eqc.samples.scaling import DERIVED, OFFSET, SCALE, SHIFT, as_weight, deriving, in_data_units
+from eqc.samples.scaling import as_weight, deriving, in_data_units
 
 
 def allow_precision(dtype: Any) -> None:
@@ -20,12 +21,12 @@ def allow_precision(dtype: Any) -> None:
         jax.config.update("jax_enable_x64", True)
 
 
-def make_scaled_apply(program: Program, executor: str, dtype: Any) -> ApplyFunction:
-    plain, rescale = make_apply(program, executor, dtype), jax.jit(partial(in_data_units, program))
+def make_scaled_apply(program: Program, executor: str, dtype: Any, method: str = "auto") -> ApplyFunction:
+    plain, rescale = make_apply(program, executor, dtype, method), jax.jit(partial(in_data_units, program))
 
     @cache
     def with_derived(keys: tuple[str, ...]) -> ApplyFunction:
-        return make_apply(deriving(program, keys), executor, dtype)
+        return make_apply(deriving(program, keys), executor, dtype, method)
 
     def apply(params: Mapping[str, Array], batch: Batch) -> dict[str, Array]:
         scaling = {key: value for key, value in params.items() if key.startswith((SCALE, SHIFT, OFFSET))}

@@ -18,6 +18,7 @@ class EngineSettings:
 
     executor: str = "auto"
     dtype: str = "float64"
+    method: str = "auto"
 
     def using(self, **changes: Any) -> "EngineSettings":
         """A copy with other settings. One given as None stays as it is."""
@@ -32,6 +33,6 @@ class EngineSettings:
         """`apply(params, batch)` in the data's units, with no checks of values."""
         from eqc.engine.scaled import allow_precision, make_scaled_apply
 
-        apply = make_scaled_apply(program, self.executor, self.dtype)
+        apply = make_scaled_apply(program, self.executor, self.dtype, self.method)
         allow_precision(self.dtype)
         return apply

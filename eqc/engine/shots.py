@@ -12,7 +12,8 @@ import jax.numpy as jnp
 from eqc.engine.plan.stages import Loop, Plan, Results, Stage, Turn, is_on
 from eqc.engine.readout import Readout
 from eqc.interpret.scope import Measurement, Request
-from eqc.interpret.tensor import Array, Axis, Tensor, combine
+from eqc.interpret.tensor import Axis, Tensor, combine
+from eqc.portable.arrays import Array
 from eqc.samples.encode import SAMPLES, Batch
 
 SHOTS = "_shots"

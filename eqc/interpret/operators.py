@@ -10,7 +10,6 @@ import numpy as np
 from eqc import limits
 from eqc.diagnostics import EqcError
 from eqc.interpret.tensor import (
-    Array,
     Axis,
     Namespace,
     Tensor,
@@ -22,7 +21,8 @@ from eqc.interpret.tensor import (
     take,
     where,
 )
-from eqc.portable.paulis import PauliTerm, string_product
+from eqc.portable.arrays import Array, namespace
+from eqc.portable.paulis import PauliTerm, PauliWord, string_product, word_product
 
 LETTERS = "IXYZ"
 _HIGHEST_MASKED_WIRE = 62  # of a signed 64-bit integer
@@ -109,6 +109,24 @@ class Operator:
     def at(self, positions: Sequence[Tensor]) -> "Operator":
         return self.map(lambda table: take(table, positions))
 
+    def normal_form(self) -> "Operator":
+        """The Hermitian part, term for term, with at most one letter other than I on each wire of a term.
+
+        Factors on one wire are multiplied out. A term whose phase is then ±i gets the coefficient 0, since
+        such terms cancel in a Hermitian sum. Shapes stay the same, and the wires may be traced.
+
+        >>> product = from_words([(2.0, "XZYYX", [70, 3, 70, 3, 9])]).normal_form()
+        >>> written_terms(product)
+        [(2.0, ((3, 'X'), (9, 'X'), (70, 'Z')))]
+        """
+        if self.letters.is_static and is_one_qubit(self.letters):
+            return self
+        axes = joint_axes(self.wires, self.letters)
+        power, wires, letters = _multiply_out(self.wires.spread(axes), self.letters.spread(axes))
+        sign = Tensor((1 - power) * (1 - power % 2), axes)  # the real part of i^power
+        coefficients = combine(lambda _, c, s: c * s, self.coefficients, sign)
+        return Operator(coefficients, Tensor(wires, axes), Tensor(letters, axes))
+
     def bit_strings(self) -> tuple[Tensor, Tensor, Tensor]:
         """Each term as a real weight and a Hermitian Pauli string: (weights, x, z), each of shape (T,).
 
@@ -154,6 +172,44 @@ def written_terms(operator: Operator) -> list[PauliTerm]:
     return [
         (coefficient * 1j**power if power else coefficient, string) for coefficient, power, string in products
     ]
+
+
+def letter_bits(letters: Array) -> PauliWord:
+    """Each letter as a word on one wire: x is 1 for X and Y, and z is 1 for Y and Z.
+
+    >>> [bits.tolist() for bits in letter_bits(np.arange(4))]
+    [[0, 1, 1, 0], [0, 0, 1, 1]]
+    """
+    return (letters ^ letters >> 1) & 1, letters >> 1
+
+
+def is_one_qubit(letters: Tensor) -> bool:
+    """Whether no string of these static letters has two that are not I."""
+    return bool((np.count_nonzero(letters.data, axis=-1) <= 1).all())
+
+
+def _multiply_out(wires: Array, letters: Array) -> tuple[Array, Array, Array]:
+    """(k, wires, letters) such that each product is i^k times the new one, which repeats no wire.
+
+    Each factor is multiplied by the product of those before it on its wire, and only the last is kept.
+    Apart from its phase, a product of letters is the XOR of their numbers.
+    """
+    xp, keys = namespace(wires, letters), wires
+    if xp is np:
+        # Sorting brings a wire's factors together, so that the search below can stop early.
+        keys = np.where(letters > 0, wires, -1 - np.arange(letters.shape[-1]))
+        order = np.argsort(keys, axis=-1, kind="stable")
+        keys, wires, letters = (np.take_along_axis(a, order, axis=-1) for a in (keys, wires, letters))
+    earlier, superseded = np.zeros(letters.shape, int), np.zeros(letters.shape, bool)
+    leading = [(0, 0)] * (letters.ndim - 1)
+    for gap in range(1, letters.shape[-1]):
+        same = keys[..., gap:] == keys[..., :-gap]
+        if xp is np and not same.any():
+            break
+        earlier = earlier ^ xp.pad(same * letters[..., :-gap], [*leading, (gap, 0)])
+        superseded = superseded | xp.pad(same, [*leading, (0, gap)])
+    powers, _ = word_product(letter_bits(earlier), letter_bits(letters))
+    return powers.sum(axis=-1) % 4, wires, xp.where(superseded, 0, earlier ^ letters)
 
 
 def _multiply_bits(xp: Namespace, wires: Array, letters: Array) -> Array:

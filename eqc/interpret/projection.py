@@ -9,8 +9,9 @@ import numpy as np
 from eqc import limits
 from eqc.diagnostics import EqcError
 from eqc.interpret.operators import LETTERS, Operator, written_terms
-from eqc.interpret.tensor import Array, Tensor, combine, constant, joint_axes, sizes
+from eqc.interpret.tensor import Tensor, combine, constant, joint_axes, sizes
 from eqc.ir.expressions import OperatorLiteral
+from eqc.portable.arrays import Array
 from eqc.portable.paulis import PauliString, PauliTerm
 
 

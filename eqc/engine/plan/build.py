@@ -12,8 +12,9 @@ from eqc.engine.plan.stages import Plan
 from eqc.engine.readout import Readout
 from eqc.interpret.evaluate import evaluate_outputs
 from eqc.interpret.scope import Scope
-from eqc.interpret.tensor import Array, Axis, Tensor, combine, constant, where
+from eqc.interpret.tensor import Axis, Tensor, combine, constant, where
 from eqc.interpret.unfold import GroupStep, LoopStep, PrepareStep, Step, unfold
+from eqc.portable.arrays import Array
 
 
 def make_plan(scope: Scope, word_by_word: bool) -> tuple[Plan, Readout]:

@@ -12,8 +12,8 @@ from eqc.interpret.scope import Scope
 from eqc.interpret.tensor import Tensor, combine, constant, stack, take, where
 from eqc.interpret.unfold import GateStep
 from eqc.ir.gates import PauliRotation as GateTurn
+from eqc.ir.program import PRESENT
 from eqc.ir.sets import GraphSet
-from eqc.samples.encode import PRESENT
 
 
 def gate_stages(step: GateStep, scope: Scope, ordered: Callable[[Tensor], Tensor]) -> list[Stage]:

@@ -7,7 +7,8 @@ empty word stands where a condition or padding switches a gate off. Global phase
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from eqc.interpret.tensor import Array, Axis, Tensor, combine
+from eqc.interpret.tensor import Axis, Tensor, combine
+from eqc.portable.arrays import Array
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,7 +11,8 @@ from eqc.engine.plan.hamiltonians import letters_in
 from eqc.engine.statevector.arrays.sums import diagonal_sum
 from eqc.engine.statevector.words import parities, word_phase
 from eqc.interpret.operators import Operator
-from eqc.interpret.tensor import Array, Tensor, combine, joint_axes
+from eqc.interpret.tensor import Tensor, combine, joint_axes
+from eqc.portable.arrays import Array
 from eqc.portable.precision import eigenvalue_tolerance
 
 _MOST_DENSE_WIRES = 11

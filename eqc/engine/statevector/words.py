@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from eqc.interpret.tensor import Array, namespace
+from eqc.portable.arrays import Array, namespace
 
 
 def parities(mask: Array, index: Array) -> Array:

@@ -10,7 +10,7 @@ import numpy as np
 from eqc.engine.statevector.arrays.kernels import Pair
 from eqc.engine.statevector.arrays.sums import apply_sum, overlaps
 from eqc.engine.statevector.series import chebyshev
-from eqc.interpret.tensor import Array
+from eqc.portable.arrays import Array
 from eqc.portable.precision import LARGEST_NORM
 
 _RADIUS = 12.0

@@ -15,7 +15,8 @@ from eqc.engine.plan.stages import Plan, Results
 from eqc.engine.statevector.arrays.fusion import Fused, Repeat, fuse
 from eqc.engine.statevector.arrays.kernels import Kernel, Scan, Sequence, summed_if_shared
 from eqc.engine.statevector.arrays.sums import apply_sum, diagonal_overlaps, diagonal_sum, overlaps
-from eqc.interpret.tensor import Array, Axis, Tensor, concatenate, constant, stack
+from eqc.interpret.tensor import Axis, Tensor, concatenate, constant, stack
+from eqc.portable.arrays import Array
 
 
 def footprint(plan: Plan) -> Footprint:

@@ -19,7 +19,8 @@ from eqc.engine.statevector.arrays.quaternions import (
     then,
     wires_by_iteration,
 )
-from eqc.interpret.tensor import Array, Axis, Namespace, Tensor, combine, concatenate, constant, take, where
+from eqc.interpret.tensor import Axis, Namespace, Tensor, combine, concatenate, constant, take, where
+from eqc.portable.arrays import Array
 from eqc.portable.precision import LARGE_ANGLE
 
 

@@ -11,7 +11,7 @@ import jax
 import jax.numpy as jnp
 
 from eqc.engine.statevector.arrays.sums import cos_sin, diagonal_overlaps, diagonal_sum, image, inner
-from eqc.interpret.tensor import Array
+from eqc.portable.arrays import Array
 
 Pair = tuple[Array, Array]
 """The state and the adjoint state."""

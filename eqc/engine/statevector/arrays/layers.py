@@ -9,7 +9,7 @@ import numpy as np
 
 from eqc.engine.statevector.arrays import quaternions
 from eqc.engine.statevector.arrays.kernels import Pair
-from eqc.interpret.tensor import Array
+from eqc.portable.arrays import Array
 from eqc.portable.paulis import letters_matrix
 
 _WIRES_AT_ONCE = 3

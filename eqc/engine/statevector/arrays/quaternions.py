@@ -8,8 +8,9 @@ import jax.numpy as jnp
 import numpy as np
 
 from eqc.engine.plan import stages as plan
-from eqc.interpret.tensor import Array, Axis, Namespace, Tensor, both, combine, constant, where
+from eqc.interpret.tensor import Axis, Namespace, Tensor, both, combine, constant, where
 from eqc.ir.gates import half_angle
+from eqc.portable.arrays import Array
 from eqc.portable.paulis import PAULI_MATRICES
 
 # JAX remembers how it narrowed a float64 array in 32-bit mode, and then fails on it in 64-bit mode.

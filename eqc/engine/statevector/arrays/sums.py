@@ -13,7 +13,7 @@ import numpy as np
 
 from eqc.engine.statevector.series import COSINE_TAIL, REST_OF_PI, SINE_TAIL
 from eqc.engine.statevector.words import parities
-from eqc.interpret.tensor import Array
+from eqc.portable.arrays import Array
 
 
 def image(state: Array, x: Array, z: Array, quarter: int = 0) -> Array:

@@ -18,7 +18,7 @@ from eqc.engine.statevector.native.lanes import WIDTH
 from eqc.engine.statevector.native.launch import Launch, choose_lane_bits, state_rows
 from eqc.engine.statevector.native.records import Job, Tables
 from eqc.engine.statevector.native.tape import Tape
-from eqc.interpret.tensor import Array
+from eqc.portable.arrays import Array
 
 _LARGEST_MEMO = 1 << 28
 _COPIES_IN_JAX = 4

@@ -19,7 +19,7 @@ from eqc.engine.statevector.native.machine import ALIGNMENT
 from eqc.engine.statevector.native.passes import TILE_ROWS, strips_of
 from eqc.engine.statevector.native.records import EVOLVE, TABLE_REGISTERS, Item, Job, Op, Tables
 from eqc.engine.statevector.native.schedule import STACKS
-from eqc.interpret.tensor import Array
+from eqc.portable.arrays import Array
 
 # Waking a thread takes about as long as this many passes over a register.
 _WORTH_A_THREAD = 40_000

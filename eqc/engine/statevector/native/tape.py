@@ -14,7 +14,8 @@ import numpy as np
 from eqc.engine.plan import stages
 from eqc.engine.statevector.native import records
 from eqc.engine.statevector.native.records import Row
-from eqc.interpret.tensor import Array, Axis, Tensor, concatenate, constant, flat, joint_axes, sizes
+from eqc.interpret.tensor import Axis, Tensor, concatenate, constant, flat, joint_axes, sizes
+from eqc.portable.arrays import Array
 
 
 @dataclass
