@@ -11,8 +11,7 @@ import numpy as np
 
 from eqc.ir import expressions as ex
 from eqc.ir.nodes import walk
-from eqc.ir.program import SPATIAL, Graph
-from eqc.samples.encode import PRESENT
+from eqc.ir.program import PRESENT, SPATIAL, Graph
 
 GRAIN = 2.0**-12
 PALETTE_SIZES = (1, 2, 2, 2, 3, 3, 4, 0, 0)

@@ -5,9 +5,8 @@ from math import prod
 
 from eqc.ir import expressions as ex
 from eqc.ir.nodes import Node, children
-from eqc.ir.program import Program, reachable
+from eqc.ir.program import PRESENT, Program, reachable
 from eqc.ir.sets import GraphSet, Pairs, Set
-from eqc.samples.encode import PRESENT
 from eqc.symmetry.elements import Encoded
 
 _NODE = 1_500

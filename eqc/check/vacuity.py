@@ -9,16 +9,17 @@ import numpy as np
 from eqc.check.equivalence.symmetry_unitary import TooLargeError
 from eqc.check.inputs import sampling
 from eqc.check.inputs.sampling import Case
-from eqc.check.instance import Instance, Weights
+from eqc.check.instance import Instance
 from eqc.check.rounding import largest, output_noise
 from eqc.check.symmetry_check import SymmetryCheck
 from eqc.circuit.statevector import MOST_QUBITS
 from eqc.diagnostics import Diagnostic, EqcError, Span
-from eqc.interpret.tensor import Array
 from eqc.ir import claims
 from eqc.ir import expressions as ex
 from eqc.ir.program import Input, Param, Program
 from eqc.limits import INFLUENCE_BUDGET, QUICK_SIMULATION
+from eqc.portable.arrays import Array
+from eqc.samples.weights import Weights
 from eqc.symmetry.actions import act
 from eqc.symmetry.elements import inversion
 

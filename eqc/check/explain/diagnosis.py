@@ -15,9 +15,9 @@ from eqc.check.trial import Trial
 from eqc.diagnostics import Diagnostic, Span
 from eqc.ir import statements as st
 from eqc.ir.expressions import Expr, Table
+from eqc.ir.program import PRESENT
 from eqc.limits import TOLERANCE
 from eqc.samples.decode import decode
-from eqc.samples.encode import PRESENT
 
 _LONGEST_VALUE = 160
 _SUBJECTS = {

@@ -13,12 +13,13 @@ from eqc.circuit.operations import PrepareOperation, operations
 from eqc.circuit.reference import measure, run, zeros
 from eqc.diagnostics import EqcError, Span
 from eqc.interpret.scope import Measurement, Request, Scope
-from eqc.interpret.tensor import Array, Tensor, both, combine, constant
+from eqc.interpret.tensor import Tensor, both, combine, constant
 from eqc.ir import expressions as ex
 from eqc.ir.functions import FUNCTIONS
 from eqc.ir.nodes import Node
-from eqc.ir.program import Program, reachable, rewritten
-from eqc.samples.encode import PRESENT, Batch, select
+from eqc.ir.program import PRESENT, Program, reachable, rewritten
+from eqc.portable.arrays import Array
+from eqc.samples.encode import Batch, select
 from eqc.samples.scaling import as_weight, deriving
 
 # Past this, the plain simulator would keep the user waiting, and a stand-in answers the measurements.

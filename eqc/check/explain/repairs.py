@@ -6,7 +6,7 @@ from typing import Any
 
 from eqc.check.explain.blame import Fault
 from eqc.check.explain.ties import Tie, orbit_ties, other_ties, tied
-from eqc.check.instance import Instance, Weights
+from eqc.check.instance import Instance
 from eqc.check.symmetry_check import Failure
 from eqc.diagnostics import EqcError, Span
 from eqc.ir import expressions as ex
@@ -15,6 +15,7 @@ from eqc.ir.nodes import Node, walk
 from eqc.ir.program import Input, Program, rewritten
 from eqc.ir.sets import GraphSet
 from eqc.limits import REPAIR_BUDGET
+from eqc.samples.weights import Weights
 
 Verify = Callable[[Program, Callable[[Weights], Weights]], bool]
 """Whether the symmetry holds for a program, with its random weights passed through a function."""

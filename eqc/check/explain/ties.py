@@ -6,13 +6,13 @@ from itertools import combinations
 
 import numpy as np
 
-from eqc.check.instance import Weights
 from eqc.circuit.ops import components
-from eqc.interpret.tensor import Array
 from eqc.ir import claims
 from eqc.ir import expressions as ex
 from eqc.ir.program import Param, Program
 from eqc.ir.sets import Labels, Set
+from eqc.portable.arrays import Array
+from eqc.samples.weights import Weights
 from eqc.symmetry import elements as el
 from eqc.symmetry.axes import follows, images_of
 from eqc.symmetry.permutations import permuted_sets

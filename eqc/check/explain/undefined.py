@@ -7,10 +7,11 @@ import numpy as np
 from eqc.check.inputs.watchpoints import tap, watch
 from eqc.diagnostics import EqcError, Span
 from eqc.interpret.scope import Measurement, Request
-from eqc.interpret.tensor import Array, Tensor, both, combine, constant
+from eqc.interpret.tensor import Tensor, both, combine, constant
 from eqc.ir import expressions as ex
 from eqc.ir.nodes import Node
 from eqc.ir.program import Program, reachable, rewritten
+from eqc.portable.arrays import Array
 from eqc.symmetry.elements import Encoded
 
 _RESTRICTED = ("sqrt", "log", "log2", "log10", "log1p", "arcsin", "arccos", "asin", "acos", "power")

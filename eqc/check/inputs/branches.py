@@ -18,12 +18,12 @@ from eqc.check.inputs.goals import TIE, Goal
 from eqc.check.inputs.sampling import Case
 from eqc.check.inputs.solving import solved
 from eqc.check.inputs.watchpoints import Tap
-from eqc.interpret.tensor import Array
 from eqc.ir import expressions as ex
-from eqc.ir.program import Input, Program
+from eqc.ir.program import PRESENT, Input, Program
 from eqc.limits import BRANCH_SEARCH_BUDGET, SCREENING_BUDGET
+from eqc.portable.arrays import Array
 from eqc.samples.draw import random_sample
-from eqc.samples.encode import PRESENT, Batch, select
+from eqc.samples.encode import Batch, select
 
 _POPULATION, _AT_ONCE, _ENUMERATED = 128, 2_048, 20_000
 _GENERATIONS, _PATIENCE, _CLIMBS, _ORBITS = 80, 15, 12, 12

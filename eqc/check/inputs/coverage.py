@@ -16,14 +16,15 @@ from eqc.check.inputs.goals import TIE, Goal, by_sample, progress
 from eqc.check.inputs.sampling import Elements
 from eqc.check.inputs.screening import Screen
 from eqc.check.inputs.watchpoints import Tap, watch
-from eqc.check.instance import Weights
 from eqc.diagnostics import EqcError, Span
 from eqc.interpret.scope import Request
-from eqc.interpret.tensor import Array, Axis, Tensor
+from eqc.interpret.tensor import Axis, Tensor
 from eqc.ir import expressions as ex
 from eqc.ir.nodes import Node, walk
-from eqc.ir.program import Input, Program, rewritten
-from eqc.samples.encode import PRESENT, Batch, select
+from eqc.ir.program import PRESENT, Input, Program, rewritten
+from eqc.portable.arrays import Array
+from eqc.samples.encode import Batch, select
+from eqc.samples.weights import Weights
 
 WITNESSES = 3
 """Samples kept for each goal, since one may hide a fault by chance."""

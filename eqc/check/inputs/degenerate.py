@@ -9,9 +9,10 @@ import numpy as np
 from eqc.check.inputs import graphs, sampling
 from eqc.check.inputs.sampling import Case
 from eqc.diagnostics import EqcError
-from eqc.interpret.tensor import Array, Axis
+from eqc.interpret.tensor import Axis
 from eqc.ir.claims import Symmetry
 from eqc.ir.program import SPATIAL, Input, Program
+from eqc.portable.arrays import Array
 from eqc.samples.encode import Batch, select
 from eqc.symmetry import elements as el
 from eqc.symmetry.actions import act

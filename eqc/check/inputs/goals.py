@@ -8,7 +8,8 @@ import numpy as np
 
 from eqc.check.inputs.watchpoints import Tap
 from eqc.interpret.scope import Request
-from eqc.interpret.tensor import Array, Axis, Tensor, combine, constant
+from eqc.interpret.tensor import Axis, Tensor, combine, constant
+from eqc.portable.arrays import Array
 
 TIE = "tie"
 _MOST_ENTRIES, _ALL_PAIRS = 400, 16

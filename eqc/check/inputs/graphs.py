@@ -6,9 +6,9 @@ from math import isqrt
 
 import numpy as np
 
-from eqc.ir.program import Graph, Input
+from eqc.ir.program import PRESENT, Graph, Input
 from eqc.samples.draw import random_graph
-from eqc.samples.encode import PRESENT, Batch
+from eqc.samples.encode import Batch
 
 Shape = tuple[int, list[tuple[int, int]]]
 """A number of nodes, and edges."""

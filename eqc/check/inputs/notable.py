@@ -7,9 +7,11 @@ import numpy as np
 from eqc.check.inputs import sampling
 from eqc.check.inputs.coverage import Coverage
 from eqc.check.inputs.sampling import Case, Elements
-from eqc.interpret.tensor import Array
+from eqc.ir.program import PRESENT
 from eqc.limits import DATA_SCREENING_BUDGET, DATA_SEARCH_BUDGET
-from eqc.samples.encode import PRESENT, SAMPLES, Batch, select
+from eqc.portable.arrays import Array
+from eqc.samples.decode import unpadded
+from eqc.samples.encode import SAMPLES, Batch, select
 
 _AT_ONCE = 2_048
 
@@ -28,9 +30,7 @@ def notable(coverage: Coverage, data: Batch) -> dict[int, Case]:
             int(rows[row]): found for row, found in coverage.suspects(batch, DATA_SCREENING_BUDGET).items()
         }
     return {
-        row: Case(
-            sampling.unpadded(coverage.program, data, row), searched=True, elements=suspects.get(row, ())
-        )
+        row: Case(unpadded(coverage.program, data, row), searched=True, elements=suspects.get(row, ()))
         for row in suspects | rare
     }
 
@@ -48,7 +48,7 @@ def _batches(coverage: Coverage, data: Batch) -> Iterator[tuple[Array, Batch]]:
     inputs = {name: data[name] for name in program.inputs}
     for k in np.argsort(-counts, kind="stable"):
         members = np.flatnonzero(group.ravel() == k)
-        step = coverage.batch_size(sampling.unpadded(program, data, members[0]), _AT_ONCE)
+        step = coverage.batch_size(unpadded(program, data, members[0]), _AT_ONCE)
         for rows in np.split(members, range(step, len(members), step)):
             batch = sampling.each_input(program, select(inputs, rows), lambda _, array: np.asarray(array))
             for (name, part), size in sizes.items():

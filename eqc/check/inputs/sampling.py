@@ -9,14 +9,13 @@ from typing import Any
 import numpy as np
 
 from eqc.check.inputs import graphs
-from eqc.check.instance import Weights
 from eqc.diagnostics import EqcError
-from eqc.interpret.tensor import Array
-from eqc.ir.program import Graph, Input, Program
+from eqc.ir.program import PRESENT, Graph, Input, Program
 from eqc.ir.sets import GraphSet
+from eqc.portable.arrays import Array
 from eqc.samples.draw import random_values
-from eqc.samples.encode import PRESENT, SAMPLES, Batch, Sample, select, stack
-from eqc.samples.weights import checked_weights, initial_weights
+from eqc.samples.encode import SAMPLES, Batch, Sample, select, stack
+from eqc.samples.weights import Weights, checked_weights, initial_weights
 from eqc.symmetry.elements import GroupElement
 
 Place = Callable[[int], str]

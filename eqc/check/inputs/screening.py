@@ -14,14 +14,13 @@ import numpy as np
 from eqc.check.equivalence.segments import Cutter
 from eqc.check.equivalence.symmetry_unitary import SIGMA, TooLargeError, symmetry_unitary
 from eqc.check.inputs import sampling
-from eqc.check.instance import Weights
 from eqc.check.readouts.measuring import Mixture
 from eqc.check.residue import cleared, magnifies_rounding
 from eqc.circuit.operations import at, unrolled_length
 from eqc.diagnostics import EqcError
 from eqc.interpret.evaluate import evaluate_outputs
 from eqc.interpret.scope import Scope
-from eqc.interpret.tensor import Array, Axis, Tensor, combine
+from eqc.interpret.tensor import Axis, Tensor, combine
 from eqc.interpret.unfold import EduStep, EvolveStep, GateStep, GroupStep, LoopStep, Step, unfold
 from eqc.ir import statements as st
 from eqc.ir.claims import Symmetry
@@ -29,7 +28,9 @@ from eqc.ir.gates import GATES
 from eqc.ir.nodes import walk
 from eqc.ir.program import Program
 from eqc.limits import TOLERANCE
+from eqc.portable.arrays import Array
 from eqc.samples.encode import Batch, select
+from eqc.samples.weights import Weights
 from eqc.symmetry import elements as el
 from eqc.symmetry.actions import act
 

@@ -10,8 +10,9 @@ from eqc.check.inputs.coverage import Coverage
 from eqc.check.inputs.goals import gaps
 from eqc.check.inputs.watchpoints import Tap
 from eqc.interpret.scope import Request
-from eqc.interpret.tensor import Array, Axis, Tensor
+from eqc.interpret.tensor import Axis, Tensor
 from eqc.ir.program import Input
+from eqc.portable.arrays import Array
 from eqc.samples.encode import Batch, select
 
 _STEPS = 12

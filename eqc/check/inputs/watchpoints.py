@@ -6,11 +6,12 @@ from typing import Literal
 
 from eqc.interpret.evaluate import evaluate_outputs
 from eqc.interpret.scope import Measurement, Request, Scope
-from eqc.interpret.tensor import Array, Axis, Tensor, constant
+from eqc.interpret.tensor import Axis, Tensor, constant
 from eqc.interpret.unfold import unfold
 from eqc.ir import expressions as ex
 from eqc.ir.nodes import rewrite
 from eqc.ir.program import Program
+from eqc.portable.arrays import Array
 from eqc.symmetry.elements import Encoded
 
 
