@@ -82,11 +82,21 @@ class EqcError(Exception):
         return str(self.diagnostic)
 
 
-def did_you_mean(name: str, candidates: Iterable[str]) -> str:
-    """A help line naming the likeliest candidate, or "" if none is close."""
+def closest(name: str, candidates: Iterable[str]) -> str | None:
+    """The candidate that `name` most likely misspells, in any letter case, if one is close.
+
+    >>> closest("Enrgy", ["energy", "forces"])
+    'energy'
+    """
     by_lower = {candidate.lower(): candidate for candidate in sorted(candidates)}
     close = difflib.get_close_matches(name.lower(), by_lower, n=1)
-    return f"did you mean '{by_lower[close[0]]}'?" if close else ""
+    return by_lower[close[0]] if close else None
+
+
+def did_you_mean(name: str, candidates: Iterable[str]) -> str:
+    """A help line naming the `closest` candidate, or "" if there is none."""
+    found = closest(name, candidates)
+    return "" if found is None else f"did you mean '{found}'?"
 
 
 def _excerpt(span: Span, label: str) -> list[str]:

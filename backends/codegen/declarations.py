@@ -73,7 +73,7 @@ def _input_type(given: Input | Graph, scope: PrintScope) -> str:
             ", ".join(f"{quoted(feature.name)}: {_input_type(feature, scope)}" for feature in features)
             for features in (given.nodes, given.edges)
         )
-        return f"Graph(nodes={{{nodes}}}, edges={{{edges}}}{', directed=True' * given.directed})"
+        return f"NodeLinkGraph(nodes={{{nodes}}}, edges={{{edges}}}{', directed=True' * given.directed})"
     own = [ex.axis_of(size) for size in given.shape[len(given.dims) :]]
     arguments = [shape([*given.dims, *own], scope)] if given.shape else []
     if given.values:

@@ -27,6 +27,7 @@ from eqc.frontend.twirl_bases import with_twirls
 from eqc.interpret.metering import metered
 from eqc.ir.expressions import Expr
 from eqc.ir.program import Program
+from eqc.run_files import SPEC, is_run
 
 SUFFIXES = (".yaml", ".yml", ".eqc")
 _START = "a spec starts with 'eqc: 1' ('eqc 1' in .eqc)"
@@ -131,9 +132,9 @@ def read_tree(source: Source) -> Mapping:
 
 
 def load_spec(given: str | Path, overrides: AnyMapping[str, Any] | None = None) -> Spec:
-    if Path(given, "run.json").is_file():
+    if is_run(given):
         # Commands that take a run would read this folder, so the others must not read an example instead.
-        raise EqcError(f"{given} is a run, not a spec", help=f"its spec is {Path(given, 'spec.yaml')}")
+        raise EqcError(f"{given} is a run, not a spec", help=f"its spec is {Path(given, SPEC)}")
     return build_spec(read_source(find_spec(given)), overrides)
 
 

@@ -9,7 +9,7 @@ from eqc.interpret.scope import Members
 from eqc.interpret.tensor import Namespace, Tensor, anywhere, both, combine, constant, take
 from eqc.ir import sets
 from eqc.ir.expressions import Position
-from eqc.portable.arrays import Array
+from eqc.portable.arrays import Array, pair_index
 
 
 def present_members(items: Members) -> Tensor:
@@ -63,8 +63,7 @@ def _locate_pair(
     size = members(items.base).size
 
     def position(xp: Namespace, a: Array, b: Array) -> Array:
-        i, j = xp.minimum(a, b), xp.maximum(a, b)
-        return _whole(xp, i * (2 * size - i - 1) // 2 + j - i - 1, size * (size - 1) // 2)
+        return _whole(xp, pair_index(xp.minimum(a, b), xp.maximum(a, b), size), size * (size - 1) // 2)
 
     return combine(position, a, b), both(both(a_found, b_found), combine(lambda _, a, b: a != b, a, b))
 

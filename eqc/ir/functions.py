@@ -3,12 +3,11 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from math import prod
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
-from eqc.interpret.tensor import Namespace, is_static
-from eqc.portable.arrays import Array
+from eqc.portable.arrays import Array, namespace, norm, sigmoid, silu, softmax
 
 _MOST_EXPONENTS = 16
 
@@ -44,27 +43,16 @@ def _plain(name: str, library_name: str = "", *, arity: int = 1, partial: bool =
 def _infix(
     name: str, symbol: str, result: Literal["real", "bool", "same"], partial: tuple[int, ...] = ()
 ) -> Function:
-    return Function(
-        name,
-        lambda xp, a, b: getattr(xp, name)(a, b),
-        f"{{0}} {symbol} {{1}}",
-        2,
-        None,
-        result,
-        partial,
-        symbol,
-    )
+    def evaluate(xp: Any, a: Array, b: Array) -> Array:
+        return getattr(xp, name)(a, b)
+
+    return Function(name, evaluate, f"{{0}} {symbol} {{1}}", 2, None, result, partial, symbol)
 
 
-def _norm(xp: Namespace, v: Array) -> Array:
-    # The derivative at zero is taken to be zero, where the plain square root gives NaN.
-    square = xp.sum(v * v, axis=-1)
-    return xp.where(square == 0, 0.0, xp.sqrt(xp.where(square == 0, 1.0, square)))
-
-
-def _power(xp: Namespace, base: Array, exponent: Array) -> Array:
+def _power(xp: Any, base: Array, exponent: Array) -> Array:
     # JAX's higher derivatives at zero are NaN, unless the exponent is a plain integer.
-    base, known = base * 1.0, np.unique(exponent).tolist() if xp is not np and is_static(exponent) else []
+    base = base * 1.0
+    known = np.unique(exponent).tolist() if xp is not np and namespace(exponent) is np else []
     if not 0 < len(known) <= _MOST_EXPONENTS or not all(k % 1 == 0 and 0 <= k < 2**31 for k in known):
         return xp.power(base, exponent)
     if exponent.size == 1:
@@ -72,13 +60,9 @@ def _power(xp: Namespace, base: Array, exponent: Array) -> Array:
     return prod(xp.where(exponent == k, base, 1.0) ** int(k) for k in known)
 
 
-def _softmax(xp: Namespace, v: Array) -> Array:
-    weights = xp.exp(v - xp.max(v, axis=-1, keepdims=True))
-    return weights / xp.sum(weights, axis=-1, keepdims=True)
-
-
-def _sigmoid(xp: Namespace, x: Array) -> Array:
-    return (1 + xp.tanh(x / 2)) / 2
+def _concat(xp: Any, a: Array, b: Array) -> Array:
+    leading = xp.broadcast_shapes(a.shape[:-1], b.shape[:-1])
+    return xp.concatenate([xp.broadcast_to(x, (*leading, x.shape[-1])) for x in (a, b)], axis=-1)
 
 
 _RECORDS = (
@@ -130,22 +114,17 @@ _RECORDS = (
     Function("minimum", lambda xp, a, b: xp.minimum(a, b), "{np}.minimum({0}, {1})", 2, result="same"),
     Function("maximum", lambda xp, a, b: xp.maximum(a, b), "{np}.maximum({0}, {1})", 2, result="same"),
     Function("relu", lambda xp, x: xp.maximum(x, 0.0), "{np}.maximum({0}, 0.0)"),
-    Function("sigmoid", _sigmoid, "sigmoid({0})"),
-    Function("silu", lambda xp, x: x * _sigmoid(xp, x), "silu({0})"),
+    Function("sigmoid", lambda xp, x: sigmoid(x), "sigmoid({0})"),
+    Function("silu", lambda xp, x: silu(x), "silu({0})"),
     Function("softplus", lambda xp, x: xp.logaddexp(x, 0.0), "{np}.logaddexp({0}, 0.0)"),
-    Function("softmax", _softmax, "softmax({0})", signature="n->n"),
+    Function("softmax", lambda xp, v: softmax(v), "softmax({0})", signature="n->n"),
     Function("dot", lambda xp, a, b: xp.sum(a * b, axis=-1), "{np}.dot({0}, {1})", 2, "n,n->"),
     Function("cross", lambda xp, a, b: xp.cross(a, b), "{np}.cross({0}, {1})", 2, "3,3->3"),
-    Function("norm", _norm, "norm({0})", signature="n->"),
+    Function("norm", lambda xp, v: norm(v), "norm({0})", signature="n->"),
     Function(
         "outer", lambda xp, a, b: a[..., :, None] * b[..., None, :], "{np}.outer({0}, {1})", 2, "m,n->mn"
     ),
     Function("transpose", lambda xp, m: xp.swapaxes(m, -1, -2), "{np}.transpose({0})", signature="mn->nm"),
-    Function("concat", lambda xp, a, b: _concat(xp, a, b), "{np}.concatenate([{0}, {1}])", 2, "m,n->+"),
+    Function("concat", _concat, "{np}.concatenate([{0}, {1}])", 2, "m,n->+"),
 )
 FUNCTIONS = {function.name: function for function in _RECORDS}
-
-
-def _concat(xp: Namespace, a: Array, b: Array) -> Array:
-    leading = xp.broadcast_shapes(a.shape[:-1], b.shape[:-1])
-    return xp.concatenate([xp.broadcast_to(x, (*leading, x.shape[-1])) for x in (a, b)], axis=-1)

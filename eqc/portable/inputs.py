@@ -1,6 +1,6 @@
-"""Reading weights and inputs"""
+"""The rules for weights and inputs, which eqc and emitted modules both apply"""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from keyword import iskeyword
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
@@ -8,15 +8,9 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from eqc.portable.arrays import Array, array, namespace
+from eqc.portable.scaling import OFFSET, SCALING
 
 Params = Mapping[str, Array]
-
-SCALE = "_scale_"
-SHIFT = "_shift_"
-OFFSET = "_offset_"
-DERIVED = "_derived_"
-SCALING = (SCALE, SHIFT, OFFSET, DERIVED)
-"""With an output's name after them, the entries that training may add to the weights."""
 
 
 def finite(name: str, value: Any, shape: tuple[int, ...] | None, kind: type = float) -> Array:
@@ -31,9 +25,14 @@ def finite(name: str, value: Any, shape: tuple[int, ...] | None, kind: type = fl
         raise ValueError(f"'{name}' has shape {read.shape}, but the model declares {shape}")
     if namespace(read) is not np:
         return read
-    if not np.isfinite(read).all():
-        raise ValueError(f"'{name}' is not finite")
+    refuse_entries(name, read, ~np.isfinite(read), "is not finite: it holds {}")
     return read[()]
+
+
+def refuse_entries(name: str, read: Array, bad: Array, fault: str) -> None:
+    """Raise ValueError if any entry is bad. The first of them fills the braces in `fault`."""
+    if bad.any():
+        raise ValueError(f"'{name}' {fault.format(np.asarray(read)[bad][0])}")
 
 
 def in_double_precision(name: str, read: Array) -> Array:
@@ -47,7 +46,7 @@ def numbers(name: str, value: Any, shape: tuple[int, ...], kind: type = float) -
 
 
 def valid_weights(params: Params, shapes: Mapping[str, tuple[int, ...]]) -> dict[str, Array]:
-    """The declared weights and their scaling, by the rule that eqc itself uses.
+    """The declared weights and their scaling.
 
     Other entries that start with an underscore are the caller's own, and are left out.
     """
@@ -63,12 +62,6 @@ def valid_weights(params: Params, shapes: Mapping[str, tuple[int, ...]]) -> dict
         raise ValueError(", and ".join(faults))
     scaling = {name: None if name.startswith(OFFSET) else () for name in others if name.startswith(SCALING)}
     return {name: finite(name, params[name], shape) for name, shape in {**shapes, **scaling}.items()}
-
-
-def refuse_stray_scaling(params: Params, outputs: Iterable[str]) -> None:
-    for name in params:
-        if name.startswith(SCALING) and name.split("_", 2)[2].partition(".")[0] not in outputs:
-            raise ValueError(f"the weights have '{name}', but the model has no such output")
 
 
 def read_weights(params: Params, shapes: Mapping[str, tuple[int, ...]]) -> dict[str, Array]:
@@ -95,17 +88,18 @@ class Reals(NamedTuple):
     symmetric: bool = False
     amplitudes: bool = False
 
-    def read(self, name: str, value: Any) -> Array:
-        read = numbers(name, value, self.shape)
+    def read(self, name: str, value: Any, leading: tuple[int, ...] = ()) -> Array:
+        """One value or, with `leading` axes, many at once."""
+        read, axis = numbers(name, value, leading + self.shape), len(leading)
         if namespace(read) is not np:
             return read
-        if np.any(read < self.low) or np.any(read > self.high):
-            raise ValueError(f"'{name}' is outside its range {self.low:g} to {self.high:g}")
-        if self.positive and np.any(read <= 0):
-            raise ValueError(f"'{name}' must be positive")
-        if self.symmetric and not np.allclose(read, read.swapaxes(0, 1), rtol=1e-9, atol=1e-12):
+        outside = (read < self.low) | (read > self.high)
+        refuse_entries(name, read, outside, f"is {{:g}}, outside its range {self.low:g} to {self.high:g}")
+        if self.positive:
+            refuse_entries(name, read, read <= 0, "is {:g}, but must be positive")
+        if self.symmetric and not np.allclose(read, read.swapaxes(axis, axis + 1), rtol=1e-9, atol=1e-12):
             raise ValueError(f"'{name}' is not symmetric")
-        if self.amplitudes and not read.any():
+        if self.amplitudes and not np.any(read, axis=tuple(range(axis, read.ndim))).all():
             raise ValueError(f"'{name}' has only zero amplitudes")
         return read
 
@@ -118,8 +112,8 @@ class Reals(NamedTuple):
 class QuantumState(NamedTuple):
     shape: tuple[int, ...]
 
-    def read(self, name: str, value: Any) -> Array:
-        read = numbers(name, value, self.shape, complex)
+    def read(self, name: str, value: Any, leading: tuple[int, ...] = ()) -> Array:
+        read = numbers(name, value, leading + self.shape, complex)
         if namespace(read) is np and np.any(np.abs(np.linalg.norm(read, axis=-1) - 1) > 1e-6):
             raise ValueError(f"'{name}' is not a normalised state")
         return read
@@ -134,18 +128,32 @@ class OneOf(NamedTuple):
     among: Sequence[Any]
     shape: tuple[int, ...] = ()
 
-    def read(self, name: str, value: Any) -> Array:
-        written = np.array(value, object)
-        if written.shape != self.shape:
-            raise ValueError(f"'{name}' has shape {written.shape}, but the model declares {self.shape}")
-        for entry in written.flat:
-            if entry not in self.among:
-                raise ValueError(f"'{name}' is {entry!r}, which is not in {self.among}")
-        read = [self.among.index(entry) if isinstance(entry, str) else int(entry) for entry in written.flat]
-        return np.array(read, int).reshape(self.shape) if self.shape else read[0]
+    def read(self, name: str, value: Any, leading: tuple[int, ...] = ()) -> Array:
+        shape = leading + self.shape
+        if isinstance(self.among[0], str):
+            read = self._positions(name, np.array(value, object), shape)
+        else:
+            read = np.asarray(finite(name, value, shape))
+            if (outside := ~np.isin(read, self.among)).any():
+                raise self._outside(name, f"{read[outside][0]:g}")
+        return read.astype(int) if shape else int(read)
+
+    def _positions(self, name: str, labels: Array, shape: tuple[int, ...]) -> Array:
+        if labels.shape != shape:
+            raise ValueError(f"'{name}' has shape {labels.shape}, but the model declares {shape}")
+        positions = {label: k for k, label in enumerate(self.among)}
+        read = np.array([positions.get(x, -1) if isinstance(x, str) else -1 for x in labels.flat], int)
+        if (read < 0).any():
+            raise self._outside(name, repr(labels.flat[read.argmin()]))
+        return read.reshape(shape)
+
+    def _outside(self, name: str, written: str) -> ValueError:
+        among = self.among
+        text = f"{among[0]}..{among[-1]}" if isinstance(among, range) else f"[{', '.join(map(str, among))}]"
+        return ValueError(f"'{name}' is {written}, which is not in {text}")
 
     def example(self, name: str) -> Array:
-        return np.full(self.shape, self.among[0], object)
+        return np.full(self.shape, self.among[0])
 
 
 def attribute(feature: str) -> str:
@@ -169,7 +177,7 @@ class GraphItems(NamedTuple):
     """Each edge, then each edge reversed."""
 
 
-class Graph(NamedTuple):
+class NodeLinkGraph(NamedTuple):
     """A graph of any size in node-link form, with the types of its features."""
 
     nodes: Mapping[str, InputType]
@@ -177,42 +185,73 @@ class Graph(NamedTuple):
     directed: bool = False
 
     def read(self, name: str, value: Any) -> GraphItems:
-        records, links = (list(field(value, part, name)) for part in ("nodes", "edges"))
-        nodes = {
-            record.get("id", k) if isinstance(record, Mapping) else k: GraphItem(
-                k, read_features(self.nodes, record, f"{name}.nodes[{k}]")
-            )
+        records, links, ends = graph_structure(name, value, self.directed)
+        nodes = [
+            GraphItem(k, read_features(self.nodes, record, f"{name}.nodes[{k}]", "the node feature"))
             for k, record in enumerate(records)
-        }
-        if not records or len(nodes) < len(records):
-            raise ValueError(f"'{name}' needs at least one node, and no id twice")
-        forward, backward, seen = [], [], set()
-        for k, link in enumerate(links):
-            where = f"{name}.edges[{k}]"
-            a, b = (nodes.get(field(link, end, where)) for end in ("source", "target"))
-            if a is None or b is None:
-                raise ValueError(f"'{where}' ends at a node that is not in the graph")
-            if a == b or (a, b) in seen:
-                raise ValueError(f"'{where}' {'joins a node to itself' if a == b else 'is listed twice'}")
-            seen |= {(a, b)} if self.directed else {(a, b), (b, a)}
-            features = read_features(self.edges, link, where)
-            forward.append(GraphItem(k, {**features, "source": a, "target": b}))
-            backward.append(GraphItem(k + len(links), {**features, "source": b, "target": a}))
-        return GraphItems(tuple(nodes.values()), tuple(forward), (*forward, *backward))
+        ]
+        forward, backward = [], []
+        for k, (link, (a, b)) in enumerate(zip(links, ends, strict=True)):
+            features = read_features(self.edges, link, f"{name}.edges[{k}]", "the edge feature")
+            forward.append(GraphItem(k, {**features, "source": nodes[a], "target": nodes[b]}))
+            backward.append(GraphItem(k + len(links), {**features, "source": nodes[b], "target": nodes[a]}))
+        return GraphItems(tuple(nodes), tuple(forward), (*forward, *backward))
 
     def example(self, name: str) -> Any:
         raise ValueError(f"the circuit depends on the graph '{name}', so it must be given")
 
 
-def field(record: Any, key: str, where: str) -> Any:
-    if not isinstance(record, Mapping) or key not in record:
-        raise ValueError(f"'{where}' must be a dict with the entry '{key}'")
+class MissingEntryError(ValueError):
+    """`key` is not in `record`."""
+
+    key: str
+    record: Mapping[Any, Any]
+
+
+def is_record(value: Any) -> bool:
+    # The abstract check alone takes a fifth of the time of reading molecules.
+    return type(value) is dict or isinstance(value, Mapping)
+
+
+def required_entry(record: Any, key: str, what: str) -> Any:
+    if not is_record(record):
+        raise ValueError(f"expected a dict with {what} '{key}', not {type(record).__name__}")
+    if key not in record:
+        error = MissingEntryError(f"{what} '{key}' is missing")
+        error.key, error.record = key, record
+        raise error
     return record[key]
 
 
-def read_features(declared: Mapping[str, InputType], record: Any, where: str) -> dict[str, Any]:
+def graph_structure(name: str, graph: Any, directed: bool) -> tuple[list[Any], list[Any], list[Any]]:
+    """The records of a graph's nodes and edges, and for each edge the positions of its two nodes."""
+    try:
+        nodes, edges = (list(required_entry(graph, part, "the list")) for part in ("nodes", "edges"))
+        # NetworkX's node-link form names nodes by `id`; without one, a node is its position.
+        positions = {node.get("id", k) if is_record(node) else k: k for k, node in enumerate(nodes)}
+    except TypeError:
+        raise ValueError(f"'{name}' needs lists of nodes and edges, with numbers or text as ids") from None
+    if not nodes:
+        raise ValueError(f"the graph '{name}' has no nodes")
+    if len(positions) < len(nodes):
+        raise ValueError("two nodes have the same id")
+    ends: dict[tuple[int, int], tuple[int, int]] = {}
+    for edge in edges:
+        ids = required_entry(edge, "source", "the end"), required_entry(edge, "target", "the end")
+        try:
+            a, b = positions[ids[0]], positions[ids[1]]
+        except (KeyError, TypeError):
+            raise ValueError(f"the edge {ids} ends at a node that is not in the graph") from None
+        key = (a, b) if directed or a < b else (b, a)
+        if a == b or key in ends:
+            raise ValueError(f"the edge {ids} {'joins a node to itself' if a == b else 'is listed twice'}")
+        ends[key] = a, b
+    return nodes, edges, list(ends.values())
+
+
+def read_features(declared: Mapping[str, InputType], record: Any, where: str, what: str) -> dict[str, Any]:
     return {
-        attribute(key): kind.read(f"{where}.{key}", field(record, key, where))
+        attribute(key): kind.read(f"{where}.{key}", required_entry(record, key, what))
         for key, kind in declared.items()
     }
 

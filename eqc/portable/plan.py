@@ -9,16 +9,9 @@ import numpy as np
 
 from eqc.portable.arrays import Array, array, namespace
 from eqc.portable.euler import merged
-from eqc.portable.inputs import (
-    InputType,
-    Params,
-    attribute,
-    by_declared_name,
-    read_inputs,
-    read_weights,
-    refuse_stray_scaling,
-)
+from eqc.portable.inputs import InputType, Params, attribute, by_declared_name, read_inputs, read_weights
 from eqc.portable.observables import FinalState, measured_axes
+from eqc.portable.scaling import refuse_stray_scaling
 from eqc.portable.schedule import scheduled
 from eqc.portable.simplify import paired, pruned, simplified
 from eqc.portable.synthesis import synthesised

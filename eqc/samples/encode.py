@@ -3,25 +3,27 @@
 An encoded sample maps each input to an array, with labels as positions. A graph is
 `{"nodes": {feature: array}, "edges": {"source": ..., "target": ..., feature: array}}`, each part with a
 PRESENT mask. A batch is the same with a leading sample axis, graphs padded, and the entry SAMPLES.
+What makes a value valid is stated in `eqc.portable.inputs`.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
-from eqc.diagnostics import EqcError, did_you_mean
+from eqc.diagnostics import EqcError, closest
 from eqc.ir.program import PRESENT, Graph, Input, Program
-from eqc.ir.sets import Labels
-from eqc.portable.arrays import Array
+from eqc.ir.sets import Labels, Range, Set
+from eqc.portable.arrays import Array, namespace
+from eqc.portable.inputs import MissingEntryError, OneOf, QuantumState, Reals, graph_structure, required_entry
 from eqc.samples.trees import tree_map
 
 SAMPLES = "_samples"
 
 Sample = Mapping[str, Any]
 Batch = dict[str, Any]
-
-_ROUNDING = 1e-6
 
 
 class SampleError(EqcError):
@@ -39,7 +41,13 @@ def encode(program: Program, sample: Sample) -> Batch:
 
 
 def stack(program: Program, samples: Sequence[Sample]) -> Batch:
-    """A batch. Graphs are padded to the largest, with features in their domains."""
+    """A batch. Graphs are padded to the largest, with features in their domains.
+
+    >>> import eqc
+    >>> program = eqc.loads("{eqc: 1, inputs: {bond: [single, double]}}").program
+    >>> stack(program, [{"bond": "double"}, {"bond": "single"}])["bond"]
+    array([1, 0])
+    """
     return {**_encode(program, samples, least=1), SAMPLES: np.zeros(len(samples))}
 
 
@@ -54,9 +62,10 @@ def as_batch(sample: Mapping[str, Any]) -> Batch:
 
 
 def _encode(program: Program, samples: Sequence[Sample], least: int) -> Batch:
+    """Graphs are padded to at least `least` nodes and edges."""
     batch: Batch = {}
     for name, declared in program.inputs.items():
-        values = [_entry(sample, name, row, "the input") for row, sample in enumerate(samples)]
+        values = _by_row(partial(required_entry, key=name, what="the input"), samples)
         if isinstance(declared, Graph):
             batch[name] = _graphs(declared, values, least)
         else:
@@ -64,64 +73,37 @@ def _encode(program: Program, samples: Sequence[Sample], least: int) -> Batch:
     return batch
 
 
-def _is_record(value: Any) -> bool:
-    # The abstract check alone takes a fifth of the time of reading molecules.
-    return type(value) is dict or isinstance(value, Mapping)
+def _by_row(read: Callable[[Any], Any], samples: Sequence[Any]) -> list[Any]:
+    results: list[Any] = []
+    try:
+        for sample in samples:
+            results.append(read(sample))
+    except MissingEntryError as error:
+        near = closest(error.key, map(str, error.record))
+        raise SampleError(len(results), str(error), f"is it spelt '{near}'?" if near else "") from None
+    except ValueError as error:
+        raise SampleError(len(results), str(error)) from None
+    return results
 
 
-def _entry(record: Any, key: str, row: int, what: str) -> Any:
-    if not _is_record(record):
-        raise SampleError(row, f"expected a dict with {what} '{key}', not {type(record).__name__}")
-    if key not in record:
-        near = did_you_mean(key, map(str, record)).replace("did you mean", "is it spelt")
-        raise SampleError(row, f"{what} '{key}' is missing", near)
-    return record[key]
-
-
-def _graphs(declared: Graph, graphs: Sequence[Any], least: int) -> Batch:
-    nodes = [list(_entry(graph, "nodes", row, "the list")) for row, graph in enumerate(graphs)]
-    edges = [list(_entry(graph, "edges", row, "the list")) for row, graph in enumerate(graphs)]
-    encoded = {
-        "nodes": _features(declared.nodes, nodes, least, "the node feature"),
-        "edges": _features(declared.edges, edges, least, "the edge feature"),
-    }
-    ends = [end for row in range(len(graphs)) for end in _ends(declared, nodes[row], edges[row], row)]
-    for key, column in zip(("source", "target"), np.array(ends, int).reshape(-1, 2).T, strict=True):
-        encoded["edges"][key] = _padded(column, encoded["edges"][PRESENT], 0)
-    return encoded
-
-
-def _ends(declared: Graph, nodes: list[Any], edges: list[Any], row: int) -> list[tuple[int, int]]:
-    if not nodes:
-        raise SampleError(row, f"the graph '{declared.name}' has no nodes")
-    # NetworkX's node-link form names nodes by `id`; without one, a node is its position.
-    position = {node.get("id", k) if _is_record(node) else k: k for k, node in enumerate(nodes)}
-    if len(position) < len(nodes):
-        raise SampleError(row, "two nodes have the same id")
-    ends: dict[tuple[int, int], tuple[int, int]] = {}
-    for edge in edges:
-        named = _entry(edge, "source", row, "the end"), _entry(edge, "target", row, "the end")
-        try:
-            a, b = position[named[0]], position[named[1]]
-        except (KeyError, TypeError):
-            raise SampleError(row, f"the edge {named} ends at a node that is not in the graph") from None
-        key = (a, b) if declared.directed or a < b else (b, a)
-        if a == b or key in ends:
-            raise SampleError(
-                row, f"the edge {named} {'joins a node to itself' if a == b else 'is listed twice'}"
-            )
-        ends[key] = a, b
-    return list(ends.values())
+def _graphs(declared: Graph, values: Sequence[Any], least: int) -> Batch:
+    graphs = _by_row(partial(graph_structure, declared.name, directed=declared.directed), values)
+    nodes = _features(declared.nodes, [nodes for nodes, _, _ in graphs], least, "the node feature")
+    edges = _features(declared.edges, [edges for _, edges, _ in graphs], least, "the edge feature")
+    sources, targets = np.array([pair for _, _, ends in graphs for pair in ends], int).reshape(-1, 2).T
+    edges["source"], edges["target"] = (_padded(ends, edges[PRESENT], 0) for ends in (sources, targets))
+    return {"nodes": nodes, "edges": edges}
 
 
 def _features(declared: Sequence[Input], records: Sequence[list[Any]], least: int, what: str) -> Batch:
+    def values_of(name: str, items: list[Any]) -> list[Any]:
+        return [required_entry(item, name, what) for item in items]
+
     counts = np.array([len(items) for items in records], int)
     present = np.arange(counts.max(initial=least)) < counts[:, None]
     encoded = {PRESENT: present}
     for feature in declared:
-        values = [
-            _entry(item, feature.name, row, what) for row, items in enumerate(records) for item in items
-        ]
+        values = list(chain.from_iterable(_by_row(partial(values_of, feature.name), records)))
         column = _column(feature, values, np.nonzero(present)[0])
         encoded[feature.name] = _padded(column, present, typical_value(feature))
     return encoded
@@ -141,63 +123,42 @@ def typical_value(declared: Input) -> Any:
     return (low + high) / 2 if np.isfinite(high - low) else np.clip(1.0, low, high)
 
 
-def _column(declared: Input, values: Sequence[Any], rows: Any) -> Array:
+def _rules(declared: Input) -> OneOf | QuantumState | Reals:
+    match declared.values:
+        case Labels(labels=among) | Range(fixed=range() as among):
+            return OneOf(among, declared.shape)
+        case Set(elements=elements):
+            return OneOf(elements, declared.shape)
+    if declared.register:
+        return QuantumState(declared.shape)
+    is_amplitude = declared.quantity == "amplitude"
+    return Reals(declared.shape, *declared.bounds, declared.positive, declared.symmetric, is_amplitude)
+
+
+def _column(declared: Input, values: list[Any], rows: Any) -> Array:
     """The values as one checked array. `rows` has the sample that each came from."""
+    rules, name = _rules(declared), declared.name
+
+    def read(value: Any, *leading: int) -> Array:
+        array = rules.read(name, value, leading)
+        if namespace(array) is not np:
+            raise ValueError(f"'{name}' must be real numbers that are known, not traced")
+        return array
+
     try:
-        column = _array(declared, values)
-    except (ValueError, TypeError, OverflowError):
-        for row, value in zip(rows, values, strict=True):
+        return read(values or np.zeros((0, *declared.shape)), len(values))
+    except ValueError:
+        # Bisection finds the first bad value in about the time of reading all.
+        low, high = 0, len(values)
+        while high - low > 1:
+            middle = (low + high) // 2
             try:
-                _array(declared, [value])
-            except (ValueError, TypeError, OverflowError) as error:
-                raise SampleError(int(row), f"'{declared.name}' {error}") from None
-        raise
-    for fault, bad in _faults(declared, column):
-        if bad.any():
-            first = np.argwhere(bad)[0]
-            value = column[tuple(first)] if bad.shape == column.shape else None
-            raise SampleError(int(rows[first[0]]), f"'{declared.name}' {fault.format(value)}")
-    return column.astype(int) if declared.values else column
-
-
-def _array(declared: Input, values: Sequence[Any]) -> Array:
-    shape = (len(values), *declared.shape)
-    if isinstance(declared.values, Labels):
-        positions = {label: k for k, label in enumerate(declared.values.labels)}
-        written = np.array(values, object)
-        unknown = next((label for label in written.flat if label not in positions), positions)
-        if unknown is not positions:
-            raise ValueError(f"is {unknown!r}, which is not one of {', '.join(positions)}")
-        column = np.array([positions[label] for label in written.flat], int).reshape(written.shape)
-    else:
+                read(values[low:middle], middle - low)
+                low = middle
+            except ValueError:
+                high = middle
         try:
-            column = np.array(values).astype(complex if declared.register else float, casting="same_kind")
-        except (ValueError, TypeError):
-            raise ValueError(
-                f"must be {'complex' if declared.register else 'real'} numbers of shape {shape[1:]}"
-            ) from None
-    if len(values) and column.shape != shape:
-        raise ValueError(f"has shape {column.shape[1:]}, but the spec declares {shape[1:]}")
-    return column.reshape(shape)
-
-
-def _faults(declared: Input, column: Array) -> list[tuple[str, Array]]:
-    faults = [("is {}, which is not a finite number", ~np.isfinite(column))]
-    if faults[0][1].any():
-        return faults
-    if declared.values:
-        faults.append(
-            (f"is {{:g}}, which is not in {declared.values}", ~np.isin(column, declared.values.elements))
-        )
-    elif declared.register:
-        faults.append(("is not a normalised state", np.abs(np.linalg.norm(column, axis=-1) - 1) > _ROUNDING))
-    else:
-        low, high = declared.bounds
-        faults.append((f"is {{:g}}, outside its range {low:g} to {high:g}", (column < low) | (column > high)))
-    if declared.positive:
-        faults.append(("is {:g}, but must be positive", column <= 0))
-    if declared.quantity == "amplitude":
-        faults.append(("has only zero amplitudes", ~column.any(axis=tuple(range(1, column.ndim)))))
-    if declared.symmetric:
-        faults.append(("is not symmetric", ~np.isclose(column, column.swapaxes(1, 2), rtol=1e-9, atol=1e-12)))
-    return faults
+            read(values[low])
+        except ValueError as error:
+            raise SampleError(int(rows[low]), str(error)) from None
+        raise

@@ -1,12 +1,4 @@
-"""What the scaling entries among the weights mean. `eqc/portable/plan.py` reads them in the same way.
-
-    _scale_Y, _shift_Y         multiply the output Y, and are added to it
-    _offset_Y.GRAPH.FEATURE    is added for each node, by the node's value of the feature
-    _offset_Y.GRAPH            is added for each node alike
-    _derived_Y                 Y is computed from other outputs once those are in the data's units
-
-An output that is indexed by the nodes gets each node's own offset, and any other gets their sum.
-"""
+"""Applying the scaling entries among the weights to a batch. `eqc.portable.scaling` defines them."""
 
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
@@ -22,7 +14,7 @@ from eqc.ir.program import Input, Param, Program
 from eqc.ir.sets import GraphSet, Set
 from eqc.ir.uses import with_named_uses
 from eqc.portable.arrays import Array, namespace
-from eqc.portable.inputs import DERIVED, OFFSET, SCALE, SHIFT
+from eqc.portable.scaling import DERIVED, OFFSET, SCALE, SHIFT
 from eqc.samples.encode import SAMPLES, Batch
 
 

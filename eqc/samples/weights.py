@@ -11,7 +11,8 @@ from eqc.interpret.tensor import is_static
 from eqc.ir.expressions import Expr, Table
 from eqc.ir.program import Param, Program, shape_of
 from eqc.portable.arrays import Array
-from eqc.portable.inputs import finite, refuse_stray_scaling, valid_weights
+from eqc.portable.inputs import finite, valid_weights
+from eqc.portable.scaling import refuse_stray_scaling
 from eqc.samples.scaling import offsets_among
 
 Weights = Mapping[str, Array]

@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-from eqc.api.sources import inputs_of
 from eqc.diagnostics import EqcError, Source
 from eqc.files import Destination
 from eqc.frontend.format.convert import Spelling, formatted, require_same, spelling_of
 from eqc.frontend.load import SUFFIXES, build_spec, find_spec, read_source, read_tree
+from eqc.frontend.sources import spec_files
 from eqc.frontend.tree import Scalar
 
 
@@ -23,7 +23,7 @@ def convert_file(spec: str | Path, destination: str | Path, *, force: bool = Fal
         raise EqcError(f"{target} does not end in {', '.join(SUFFIXES)}")
     _refuse_hiding_its_base(source, target)
     original = build_spec(source)
-    output = Destination(target, force, inputs_of(original))
+    output = Destination(target, force, spec_files(original))
     text = formatted(source, spelling_of(target))
     require_same(original, Source(str(target), text))
     output.write(text.encode())
