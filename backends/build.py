@@ -7,26 +7,26 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from eqc.api.claims import checks_of, require_claims
-from eqc.api.model import Model, Params
-from eqc.api.runs import Run
-from eqc.api.sources import inputs_of
+from eqc.api.model import Model, Run
 from eqc.backends.codegen.emit import TARGETS, load_module, model_source
 from eqc.backends.codegen.jax_model import jax_source
 from eqc.backends.codegen.train_script import harness_source
 from eqc.backends.matrices import refuse_matrices
 from eqc.backends.smoke_case import smoke_case
 from eqc.backends.verify import Agreement, verify
+from eqc.check.gate import require_claims
+from eqc.data.sources import inputs_of
 from eqc.diagnostics import EqcError, did_you_mean
 from eqc.files import Inputs, OutputFolder, is_input
 from eqc.frontend.compose import overridden
 from eqc.frontend.load import Spec
 from eqc.frontend.schema_data import SHIPPED
 from eqc.ir.program import Program
+from eqc.run_files import PARAMS, SPEC, npz_bytes
 from eqc.samples.decode import decode
 from eqc.samples.encode import Sample, encode
-from eqc.samples.weights import checked_weights
-from eqc.train.folder import PARAMS, SPEC, npz_bytes
+from eqc.samples.weights import Weights, checked_weights
+from eqc.train.claims import checks_of
 
 if TYPE_CHECKING:
     from eqc.check.report import Report
@@ -65,7 +65,7 @@ def compile_model(
     backend: str,
     output: str | Path | None = None,
     *,
-    params: Params | None = None,
+    params: Weights | None = None,
     run: Run | None = None,
     sample: Sample | None = None,
     force: bool = False,
@@ -84,7 +84,7 @@ def compile_model(
         raise EqcError(f"there is no backend '{backend}'", help=help)
     if sample is not None and backend != "qasm3":
         raise EqcError("a sample is only for qasm3", help="the other backends' modules serve every sample")
-    target = str(run.path) if run and run.path and model is run.model and params is run.params else None
+    checks = checks_of(model.spec, params, run)
     params = None if params is None else checked_weights(program, params)
     path = Path("build", f"{model.name}-{backend}") if output is None else Path(output)
     folder = OutputFolder(path, force, {**inputs_of(model.spec), **(inputs or {})})
@@ -99,7 +99,7 @@ def compile_model(
     files = {name: content for name, content in files.items() if name not in kept}
     folder.require_free([*files, _REPORT, _REPORT_JSON, *[_QASM] * (backend == "qasm3")], files)
 
-    report = require_claims(model, checks_of(model, params, run, target=target), "compiled", unchecked)
+    report = require_claims(program, checks, "compiled", unchecked)
     case = smoke_case(program)
     if backend != "jax":
         refuse_matrices(case.circuit, "OpenQASM" if backend == "qasm3" else None)
@@ -129,7 +129,7 @@ def runtime_faults(where: str = "") -> Iterator[None]:
         raise EqcError(f"{where}{': ' * bool(where)}{error}") from None
 
 
-def _qasm(program: Program, source: str, params: Params | None, sample: Sample | None) -> str:
+def _qasm(program: Program, source: str, params: Weights | None, sample: Sample | None) -> str:
     module = load_module(source)
     if sample is None and program.graphs:
         raise EqcError(

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from eqc.api.checking_circuits import check_circuit as check_circuit
     from eqc.api.model import Model as Model
+    from eqc.api.model import Run as Run
     from eqc.api.model import load as load
+    from eqc.api.model import load_run as load_run
     from eqc.api.model import loads as loads
-    from eqc.api.runs import Run as Run
-    from eqc.api.runs import load_run as load_run
     from eqc.diagnostics import EqcError as EqcError
     from eqc.train.sweep import sweep as sweep
 
@@ -17,8 +17,8 @@ if TYPE_CHECKING:
 _HOMES = {
     "EqcError": "eqc.diagnostics",
     "Model": "eqc.api.model",
-    "Run": "eqc.api.runs",
-    "load_run": "eqc.api.runs",
+    "Run": "eqc.api.model",
+    "load_run": "eqc.api.model",
     "sweep": "eqc.train.sweep",
     "check_circuit": "eqc.api.checking_circuits",
     "load": "eqc.api.model",

@@ -9,9 +9,9 @@ from matplotlib.figure import Figure
 from qm9_paper import BY_AROMATICITY, TABLES
 
 import eqc
-from eqc.api.runs import Run
+from eqc.api.model import Run
 from eqc.data.dataset import Dataset
-from eqc.samples.encode import PRESENT
+from eqc.ir.program import PRESENT
 
 MSE_UNIT, MAE_UNIT = 1e-4, 1e-2
 

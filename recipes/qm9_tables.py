@@ -14,13 +14,13 @@ from qm9_paper import BY_AROMATICITY, CLASSICAL, EXPERIMENTS, TABLES
 from qm9_plots import MAE_UNIT, MSE_UNIT, plot_curves, plot_encodings, plot_errors
 
 import eqc
-from eqc.api.runs import Run
+from eqc.api.model import Run
 from eqc.cli.options import set_option
 from eqc.data.dataset import Dataset
 from eqc.data.load import load_dataset
 from eqc.data.locate import data_path
 from eqc.diagnostics import EqcError
-from eqc.train.folder import METRICS
+from eqc.run_files import METRICS
 from eqc.train.sweep import sweep
 
 UNITS = {"mse": MSE_UNIT, "rmse": MAE_UNIT, "mae": MAE_UNIT}

@@ -18,7 +18,7 @@ from molecules import MP2, pyscf_molecule
 from pyscf.hessian.thermo import harmonic_analysis
 
 import eqc
-from eqc.api.dynamics import relax
+from eqc.dynamics.integration import relax
 from eqc.dynamics.start import starting_structure
 
 DISPLACEMENT = 0.005

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from eqc.api.model import Model, Params
+from eqc.api.model import Model
 from eqc.backends.build import runtime_faults
 from eqc.backends.execution.estimates import Estimate
 from eqc.backends.execution.predict import noisy_device, reader, sdk_module
@@ -17,6 +17,7 @@ from eqc.ir.program import Program
 from eqc.samples.decode import decode
 from eqc.samples.encode import Batch, Sample, encode
 from eqc.samples.scaling import SCALE
+from eqc.samples.weights import Weights
 from eqc.symmetry.actions import Action, act
 from eqc.symmetry.elements import generators, random_element
 from eqc.symmetry.qubits import apply_steps
@@ -47,7 +48,7 @@ class NoiseReport:
 def noise_report(
     model: Model,
     noise: Any,
-    params: Params | None = None,
+    params: Weights | None = None,
     samples: Sequence[Sample] | None = None,
     seed: int = 0,
 ) -> NoiseReport:
@@ -103,7 +104,7 @@ def _actions(program: Program, name: str, sample: Batch, rng: np.random.Generato
 class _Bench:
     """A model on one device, which runs each sample once."""
 
-    def __init__(self, program: Program, module: ModuleType, device: "Device", params: Params) -> None:
+    def __init__(self, program: Program, module: ModuleType, device: "Device", params: Weights) -> None:
         self._program, self._module, self._device = program, module, device
         # A symmetry acts on the model's own outputs, before any shift into the data's units.
         self._params = {name: params[name] for name in program.params if name in params}

@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from eqc.api.model import Model, Params
 from eqc.backends.build import runtime_faults
 from eqc.backends.codegen.emit import load_module, model_source
 from eqc.backends.execution.estimates import (
@@ -35,9 +34,10 @@ from eqc.ir.sets import GraphSet
 from eqc.portable.observables import exact_values
 from eqc.portable.plan import BoundModel
 from eqc.portable.shots import Setting, measuring
+from eqc.progress import bar
 from eqc.samples.decode import decode
 from eqc.samples.encode import PRESENT, SAMPLES, Batch, select
-from eqc.train.progress import bar
+from eqc.samples.weights import Weights
 
 if TYPE_CHECKING:
     from eqc.backends.execution.devices import Device
@@ -95,10 +95,10 @@ class Execution:
     seed: int = 0
 
     def of_dataset(
-        self, model: Model, params: Params, dataset: Dataset, energy: str | None, progress: bool = False
+        self, spec: Spec, params: Weights, dataset: Dataset, energy: str | None, progress: bool = False
     ) -> tuple[dict[str, Array], dict[str, Batch]]:
         """The outputs, and the `forces` of the output `energy` if one is named. Shots add their errors."""
-        program, module = model.program, self._module(model.program)
+        program, module = spec.program, self._module(spec.program)
         device = None if self.noise is None else noisy_device(program, self.noise)
         read = reader(module, self.shots, device, np.random.default_rng(self.seed))
         suffixes = ["", ERROR] if self.shots else [""]
@@ -155,7 +155,7 @@ def _blank(program: Program, output: str, batch: Batch) -> Array:
 def _blank_forces(program: Program, batch: Batch) -> Batch:
     from jax.tree import map as tree_map
 
-    from eqc.train.forward import positions_in
+    from eqc.samples.positions import positions_in
 
     if not (positions := positions_in(program, batch)):
         raise EqcError(f"'{program.name}' has no position input, so it has no forces")

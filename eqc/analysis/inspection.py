@@ -10,7 +10,7 @@ from eqc.analysis.draw.picture import figure
 from eqc.analysis.instance import NODES, Instance, from_batch, random_instance
 from eqc.analysis.variance import Inputs, Variance, as_batch, gradient_variance, random_inputs
 from eqc.api.model import Model
-from eqc.api.sources import inputs_of
+from eqc.data.sources import inputs_of
 from eqc.diagnostics import EqcError
 from eqc.files import Destination
 from eqc.frontend.load import Spec, load_spec

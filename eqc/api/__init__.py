@@ -1,1 +1,5 @@
-"""The facade that users hold."""
+"""The public surface. The work is done in the packages below it.
+
+Start at `model`, which has Model, Run and the loaders. `checking_circuits` checks circuits written in an SDK,
+`training` serves loops of your own, and `calculator` and `dynamics` give a force field to ASE.
+"""

@@ -1,29 +1,13 @@
 """A trained force field as an ASE calculator."""
 
 import warnings
-from collections.abc import Callable, Mapping, Sequence
-from copy import deepcopy
-from dataclasses import replace
-from functools import cached_property, partial
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
-import numpy as np
 from ase import Atoms
-from ase.calculators import calculator as ase_calculator
 
-from eqc.api.runs import Run, load_run
-from eqc.check.explain.nonfinite import require_finite
-from eqc.chem.boxes import without_cell
-from eqc.chem.coverage import Coverage, Excursion
-from eqc.chem.structures import AtomLayout
-from eqc.chem.units import declared_size, to_ase
-from eqc.data.load import load_dataset
-from eqc.data.names import is_spatial, means
-from eqc.data.records import Invalid
-from eqc.diagnostics import EqcError, did_you_mean
-from eqc.interpret.tensor import Array
-from eqc.samples.encode import Batch, Sample
+from eqc.dynamics.force_field import ForceField
+from eqc.train.trained import TrainedModel
 
 
 class OutOfRangeWarning(UserWarning):
@@ -34,135 +18,20 @@ class RunWarning(UserWarning):
     """The run did not finish, or lacks a symmetry that its spec claims."""
 
 
-class Calculator(ase_calculator.Calculator):  # type: ignore[misc]
-    """Energy, forces and, if the model has one, the dipole, in ASE's units whatever the data's were.
+class Calculator(ForceField):
+    """The force field of a run, or of its folder, in eV and Å. It reports doubts as Python warnings.
 
     `units` names those of the training data, where nothing else did: `{"energy": "kcal/mol"}`.
-    `excursion` says how the last structure left the trained range, or is None.
     """
 
-    def __init__(self, run: Run | str | Path, *, units: Mapping[str, str] | None = None) -> None:
-        super().__init__()
-        self.run = _with_units(run if isinstance(run, Run) else load_run(run), units or {})
-        spec, program = self.run.spec, self.run.model.program
-        if not is_spatial(program):
-            raise EqcError(f"'{program.name}' is not a force field: it has no position input")
-        self._require_units({self.run.energy_output: "eV", "length": "angstrom"})
-        self.energy_unit, self.length_unit = to_ase(spec, self.run.energy_output)
-        self._layout = AtomLayout(spec)
-        self._only_positions = self._layout.slots.keys() == program.inputs.keys()
-        vectors = (name for name, out in program.outputs.items() if out.quantity == "vector" and not out.dims)
-        self._dipole = next((name for name in vectors if means(name, "dipole")), None)
-        self.implemented_properties = ["energy", "free_energy", "forces"] + ["dipole"] * bool(self._dipole)
-        described = self.run.info.get("coverage")
-        self._coverage = Coverage(described, self.length_unit) if described else None
-        self.results: dict[str, Any] = {}
-        self.excursion: Excursion | None = None
+    def __init__(self, run: TrainedModel | str | Path, *, units: Mapping[str, str] | None = None) -> None:
+        super().__init__(run if isinstance(run, TrainedModel) else TrainedModel.load(run), units or {})
         self._warned: set[str] = set()
         for warning in self.run.warnings():
             warnings.warn(warning.title, RunWarning, stacklevel=2)
 
-    def _require_units(self, examples: Mapping[str, str]) -> None:
-        """A wrong guess would scale every force, so there is none."""
-        stated = {*self.run.spec.data.units, *self.run.info.get("units", ())}
-        if missing := {name: unit for name, unit in examples.items() if name not in stated}:
-            options = " ".join(f"--unit {name}={unit}" for name, unit in missing.items())
-            raise EqcError(
-                f"the training data stated no unit for {' or '.join(map(repr, missing))}",
-                help=f"say what it was in, as in `eqc md {options}` or `run.calculator(units={missing})`",
-                notes=("the spec's data.units says it once for every run",),
-            )
-
-    def _get_name(self) -> str:
-        return "eqc"
-
-    def check_state(self, atoms: Atoms, tol: float = 0.0) -> list[str]:
-        """What the model reads is compared exactly: ASE's own comparison costs more than a small circuit."""
-        if self.atoms is None:
-            return list(ase_calculator.all_changes)
-        now, before = self._read_from(atoms), self._read_from(self.atoms)
-        changed = [name for name in now.keys() & before.keys() if not np.array_equal(now[name], before[name])]
-        return [*changed, *(now.keys() ^ before.keys())]
-
-    def _read_from(self, atoms: Atoms) -> dict[str, Any]:
-        box = {"pbc": atoms.pbc} | ({"cell": atoms.cell.array} if atoms.pbc.any() else {})
-        if self._only_positions:
-            return {"positions": atoms.positions, "numbers": atoms.numbers, **box}
-        arrays = {name: values for name, values in atoms.arrays.items() if name != "momenta"}
-        return {**atoms.info, **arrays, **box}
-
-    def calculate(
-        self,
-        atoms: Atoms | None = None,
-        properties: Sequence[str] = ("energy",),
-        system_changes: Sequence[str] = tuple(ase_calculator.all_changes),
-    ) -> None:
-        if atoms is not None:
-            self.atoms = atoms.copy()
-            self.atoms.info = deepcopy(atoms.info)
-        molecule = self._unboxed(self.atoms)
-        sample, order = self._sample(molecule)
-        if system_changes or "energy" not in self.results:
-            energy, forces = self.run.energy_and_forces(sample)
-            self._check_range(molecule)
-            self.results = dict.fromkeys(("energy", "free_energy"), energy * self.energy_unit)
-            per_atom = self._layout.per_atom(forces, order)
-            self.results["forces"] = per_atom * (self.energy_unit / self.length_unit)
-        if self._dipole and "dipole" in properties:
-            self._require_units({self._dipole: "debye"})
-            self.results["dipole"] = self._output(self._dipole, sample) * declared_size(
-                self.run.spec, self._dipole, "dipole"
-            )
-
-    def _output(self, name: str, sample: Sample) -> Array:
-        model, batch = self.run.model, self.run.model.batch([sample])
-        values = np.asarray(self._outputs(batch)[name])
-        require_finite(
-            model.program, self.run.params, batch, {name: values}, place=lambda _: "this structure"
-        )
-        return values[0]
-
-    @cached_property
-    def _outputs(self) -> Callable[[Batch], Mapping[str, Array]]:
-        import jax
-
-        return jax.jit(partial(self.run.model.apply, dict(self.run.params)))
-
-    def _unboxed(self, atoms: Atoms) -> Atoms:
-        if not np.isfinite(atoms.positions).all():
-            raise EqcError("the positions of these atoms are not all finite")
-        if not atoms.pbc.any():
-            return atoms
-        molecule = atoms.copy()
-        molecule.positions = without_cell(self.run.spec, atoms.positions, atoms.cell.array, atoms.pbc)
-        molecule.pbc = False
-        return molecule
-
-    def _sample(self, atoms: Atoms) -> tuple[Sample, Array]:
-        """The model's inputs in the data's units, and the atom in each of its slots or nodes."""
-        if not self._only_positions:
-            # Atoms are always in Å, whatever their `info` says.
-            record = self._read_from(atoms) | {"length_unit": "Å"}
-            reading = load_dataset(self.run.spec, [record], labels=False).inputs.read(0)
-            return reading.sample, reading.order
-        try:
-            order = self._layout.order(atoms.numbers, atoms.positions)
-        except Invalid as fault:
-            raise EqcError(f"this structure does not fit: {fault.cause}", help=fault.help) from None
-        return self._layout.inputs(atoms.positions[order] / self.length_unit), order
-
     def _check_range(self, atoms: Atoms) -> None:
-        self.excursion = self._coverage.excursion(atoms.numbers, atoms.positions) if self._coverage else None
+        super()._check_range(atoms)
         if self.excursion and self.excursion.measure not in self._warned:
             self._warned.add(self.excursion.measure)
             warnings.warn(f"outside the trained range: {self.excursion}", OutOfRangeWarning, stacklevel=2)
-
-
-def _with_units(run: Run, units: Mapping[str, str]) -> Run:
-    if not units:
-        return run
-    known = ["length", *run.model.program.outputs]
-    for name in units.keys() - known:
-        raise EqcError(f"there is no '{name}' to give a unit", help=did_you_mean(name, known))
-    data = run.spec.data.model_copy(update={"units": run.spec.data.units | dict(units)})
-    return replace(run, model=replace(run.model, spec=replace(run.spec, data=data)))

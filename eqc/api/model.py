@@ -1,42 +1,51 @@
-"""Model: a loaded spec, and everything that can be done with it."""
+"""Model, a loaded spec, and Run, a trained one. Their methods are entry points into the packages below.
+
+Those packages are imported on first use, so that `eqc check` loads no JAX, data reader or SDK.
+"""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from eqc.diagnostics import EqcError
+from eqc.engine.settings import EngineSettings
 from eqc.frontend.load import Spec, load_spec, parse_spec
-from eqc.interpret.tensor import Array
 from eqc.ir.program import Program
+from eqc.portable.arrays import Array
 from eqc.samples.encode import SAMPLES, Batch, Sample, select, stack
 from eqc.samples.lookups import check_lookups, has_data_lookups
-from eqc.samples.weights import checked_weights, initial_weights
+from eqc.samples.trees import tree_map
+from eqc.samples.weights import Weights, checked_weights, initial_weights
+from eqc.train.trained import TrainedModel
 
 if TYPE_CHECKING:
     from eqc.analysis.draw.diagram import Diagram
     from eqc.analysis.suggest.operators import Suggestions
     from eqc.analysis.summary import Info
     from eqc.analysis.variance import Variance
-    from eqc.api.runs import Run
+    from eqc.api.calculator import Calculator
     from eqc.backends.build import Build
     from eqc.backends.execution.noise_report import NoiseReport
     from eqc.check.report import Report
     from eqc.data.load import DataSource
     from eqc.engine.apply import ApplyFunction
 
-Params = Mapping[str, Array]
-Executor = Literal["auto", "native", "arrays"]
-
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Model:
+    """Pure functions: `init` gives weights, `batch` stacks samples, and `apply` maps both to outputs.
+
+    >>> model = loads("{eqc: 1, inputs: {x: real}, params: {w: 2}, outputs: {y: w * x}}")
+    >>> model.apply(model.init(), model.batch([{"x": 1}, {"x": 3}]))["y"].tolist()
+    [2.0, 6.0]
+    """
+
     spec: Spec
-    executor: Executor = "auto"
-    dtype: str = "float64"
+    settings: EngineSettings = field(default_factory=EngineSettings)
 
     @property
     def program(self) -> Program:
@@ -51,53 +60,53 @@ class Model:
 
     def __reduce__(self) -> tuple[Any, ...]:
         # What has been compiled cannot be sent to another process.
-        return Model, (self.spec, self.executor, self.dtype)
+        return Model, (self.spec, self.settings)
 
-    def using(self, *, executor: Executor | None = None, dtype: str | None = None) -> "Model":
-        """The same model on another executor, or in "float32"."""
-        if dtype and str(getattr(dtype, "__name__", dtype)) not in ("float64", "float32"):
-            raise EqcError(f"dtype must be float64 or float32, not {dtype}")
-        dtype = dtype and np.dtype(dtype).name
-        return replace(self, executor=executor or self.executor, dtype=dtype or self.dtype)
+    def using(self, *, executor: str | None = None, dtype: str | None = None) -> "Model":
+        """The same model on another executor ("native" or "arrays"), or in "float32"."""
+        return replace(self, settings=self.settings.using(executor=executor, dtype=dtype))
 
     def init(self, seed: int | Array = 0) -> dict[str, Array]:
         """The initial weights, shaped as declared. `seed` is a whole number, or a JAX random key."""
-        params: dict[str, Array] = _on_device(initial_weights(self.program, _as_seed(seed)), self.dtype)
-        return params
+        from eqc.engine.jax_values import as_seed, on_device
+
+        return on_device(initial_weights(self.program, as_seed(seed)), self.settings.dtype)
 
     def batch(self, samples: Iterable[Sample]) -> Batch:
         """The samples as a dict of arrays with a leading sample axis. Graphs are padded to the largest."""
+        from eqc.engine.jax_values import on_device
+
         if isinstance(samples, Mapping):
-            raise EqcError(
-                "a batch is made from a list of samples", help="for one, write model.batch([sample])"
-            )
+            help = "for one, write model.batch([sample])"
+            raise EqcError("a batch is made from a list of samples", help=help)
         batch = stack(self.program, list(samples))
         if self._has_data_lookups:
             check_lookups(self.program, batch)
-        on_device: Batch = _on_device(batch, self.dtype)
-        return on_device
+        return on_device(batch, self.settings.dtype)
 
-    def apply(self, params: Params, batch: Batch) -> dict[str, Array]:
+    def apply(self, params: Weights, batch: Batch) -> dict[str, Array]:
         """Every output for every sample. It works under jit, vmap, jvp and grad of grad.
 
         Weights and results that are not finite are refused, unless JAX is tracing them.
         """
+        from eqc.engine.jax_values import untraced
+
         if getattr(batch.get(SAMPLES), "ndim", None) == 0:
             # vmap has taken the sample axis.
             return select(self.apply(params, select(batch, None)), 0)
         checked_weights(self.program, params)
-        outputs = self._apply(params, batch)
-        _require_finite(self.program, params, batch, outputs)
+        outputs = self.forward(params, batch)
+        known = untraced(outputs)
+        if not all(np.isfinite(x).all() for x in known.values()):
+            from eqc.check.explain.nonfinite import require_finite
+
+            require_finite(self.program, params, tree_map(np.asarray, batch), known)
         return outputs
 
-    @property
+    @cached_property
     def forward(self) -> "ApplyFunction":
         """`apply` without its checks of values, for code that compiles it and judges the results itself."""
-        from eqc.engine.scaled import allow_precision
-
-        apply = self._apply
-        allow_precision(self.dtype)
-        return apply
+        return self.settings.apply_function(self.program)
 
     def compile(self, backend: str, output: str | Path | None = None, **options: Any) -> "Build":
         """Check the model and write it for a backend, by default into build/NAME-BACKEND.
@@ -108,7 +117,7 @@ class Model:
 
         return compile_model(self, backend, output, **options)
 
-    def noise_report(self, noise: Any, params: Params | None = None, **options: Any) -> "NoiseReport":
+    def noise_report(self, noise: Any, params: Weights | None = None, **options: Any) -> "NoiseReport":
         """How far routing and noise break each symmetry. The options are `samples` and `seed`."""
         from eqc.backends.execution.noise_report import noise_report
 
@@ -119,25 +128,32 @@ class Model:
         *,
         seed: int = 0,
         data: "DataSource" = None,
-        params: Params | None = None,
+        params: Weights | None = None,
         samples: int | None = None,
     ) -> "Report":
         """A verdict on each symmetry: at random weights and inputs, or at `params` and on `data`.
 
         `data` is a file or a list of samples, of which `samples` are tried (by default up to 200).
+
+        >>> load("water").check().symmetries["exchange"].holds
+        True
         """
-        from eqc.api.checking import check_model
+        from eqc.train.claims import check_spec
 
-        return check_model(self, seed=seed, data=data, params=params, samples=samples)
+        return check_spec(self.spec, seed=seed, data=data, params=params, samples=samples)
 
-    def train(self, data: "DataSource" = None, output: str | Path | None = None, **options: bool) -> "Run":
+    def train(self, data: "DataSource" = None, output: str | Path | None = None, **options: Any) -> "Run":
         """Fit the weights to a file or to samples, and write the run to the folder `output` if one is given.
 
         The options are `resume`, `force`, `unchecked`, `skip_invalid` and `progress`.
         """
-        from eqc.api.training import train
+        from eqc.train.training import Diverged, train
 
-        return train(self, data, output, **options)
+        try:
+            return _as_run(train(self.spec, self.settings, data, output, **options))
+        except Diverged as error:
+            error.run = _as_run(error.run)
+            raise
 
     def suggest(self, qubits: int = 2, symmetries: Sequence[str] = ()) -> "Suggestions":
         """A basis of the allowed operators on up to that many qubits at a time, and invariant states."""
@@ -164,7 +180,7 @@ class Model:
 
         return gradient_variance(self.forward, inputs_for(self.spec, sample, nodes=nodes), **options)
 
-    def draw(self, sample: Any = None, params: Params | None = None, **options: Any) -> "Diagram":
+    def draw(self, sample: Any = None, params: Weights | None = None, **options: Any) -> "Diagram":
         """The circuit for a sample. The options are `nodes`, `angles`, `output` (a file) and `force`."""
         from eqc.analysis.inspection import draw
 
@@ -176,18 +192,36 @@ class Model:
         return model_html(self.spec)
 
     @cached_property
-    def _apply(self) -> "ApplyFunction":
-        from eqc.engine.scaled import make_scaled_apply
-
-        return make_scaled_apply(self.program, self.executor, self.dtype)
-
-    @cached_property
     def _has_data_lookups(self) -> bool:
         return has_data_lookups(self.program)
 
 
+class Run(TrainedModel):
+    """A model with its trained `params`, `metrics` and `history`. `predict` answers in the data's units."""
+
+    def __repr__(self) -> str:
+        return f"<eqc.Run of {self.model.name}{f' in {self.path}' if self.path else ''}>"
+
+    @cached_property
+    def model(self) -> Model:
+        return Model(self.spec, self.settings)
+
+    def using(self, *, executor: str | None = None) -> "Run":
+        return replace(self, settings=self.settings.using(executor=executor))
+
+    def calculator(self, *, units: Mapping[str, str] | None = None) -> "Calculator":
+        """This force field for ASE, in eV and Å. `units` names any that the training data left unsaid."""
+        from eqc.api.calculator import Calculator
+
+        return Calculator(self, units=units)
+
+
 def load(spec: str | Path, /, **overrides: Any) -> Model:
-    """Load a spec file or a shipped example. Keywords override constants, or with dotted names, settings."""
+    """Load a spec file or a shipped example. Keywords override constants, or with dotted names, settings.
+
+    >>> load("water", depth=2, **{"train.epochs": 5}).spec.train.epochs
+    5
+    """
     return Model(load_spec(spec, overrides))
 
 
@@ -196,40 +230,13 @@ def loads(text: str, name: str = "spec.yaml", /, **overrides: Any) -> Model:
     return Model(parse_spec(text, name, overrides))
 
 
-def _on_device(arrays: Any, dtype: str) -> Any:
-    import jax
+def load_run(path: str | Path, /, **overrides: Any) -> Run:
+    """Load a run folder, from wherever it now is. An unfinished run gives its best weights so far.
 
-    from eqc.engine.scaled import allow_precision
-
-    allow_precision(dtype)
-    if np.dtype(dtype) == np.float32:
-        single = {"f": np.float32, "c": np.complex64}
-        arrays = jax.tree.map(lambda x: x.astype(single.get(x.dtype.kind, x.dtype)), arrays)
-    return jax.device_put(arrays)
+    Keywords such as "data.columns.mol" say how to read a file that is laid out unlike the training data.
+    """
+    return Run.load(path, overrides)
 
 
-def _as_seed(seed: int | Array) -> int:
-    """A key stands for the number in its bits, so jax.random.key(n) gives what n gives."""
-    import jax
-
-    if isinstance(seed, jax.core.Tracer):
-        help = "call init() outside jit and vmap; for an ensemble, stack the weights of several seeds"
-        raise EqcError("NumPy draws the initial weights, so the seed cannot be traced", help=help)
-    if isinstance(seed, jax.Array) and jax.numpy.issubdtype(seed.dtype, jax.dtypes.prng_key):
-        seed = jax.random.key_data(seed)
-    given = np.asarray(seed)
-    if given.dtype == np.uint32 and given.ndim == 1:
-        return int.from_bytes(given.astype(">u4").tobytes(), "big")
-    if not (isinstance(seed, int) or (given.dtype.kind in "iu" and not given.ndim)) or seed < 0:
-        raise EqcError(f"the seed must be a whole number from 0, or one JAX random key, not {seed!r}")
-    return int(seed)
-
-
-def _require_finite(program: Program, params: Params, batch: Batch, outputs: Mapping[str, Array]) -> None:
-    import jax
-
-    concrete = {name: x for name, x in outputs.items() if not isinstance(x, jax.core.Tracer)}
-    if not all(np.isfinite(np.asarray(x)).all() for x in concrete.values()):
-        from eqc.check.explain.nonfinite import require_finite
-
-        require_finite(program, params, jax.device_get(batch), concrete)
+def _as_run(trained: TrainedModel) -> Run:
+    return Run(**{entry.name: getattr(trained, entry.name) for entry in fields(trained)})

@@ -2,16 +2,18 @@
 
 import json
 from pathlib import Path
+from typing import Any
 
 import click
 
-from eqc.api.checking import targets
-from eqc.api.claims import check_target
 from eqc.check import formats
+from eqc.check.gate import combined
 from eqc.check.report import Report
 from eqc.cli.options import force_option, set_option
+from eqc.cli.targets import model_and_run, targets
 from eqc.diagnostics import Diagnostic, EqcError
 from eqc.files import Destination
+from eqc.train.claims import check_spec, checks_of
 
 
 @click.command()
@@ -49,7 +51,7 @@ def command(
     results: dict[str, Report | Diagnostic] = {}
     for target in targets(specs, specs_only):
         try:
-            results[target] = check_target(target, overrides, seed=seed, data=data, samples=samples)
+            results[target] = _check(target, overrides, data, seed=seed, samples=samples)
         except EqcError as error:
             results[target] = error.diagnostic
         _show(target, results[target], as_json, github)
@@ -64,6 +66,14 @@ def command(
     if destination:
         destination.write(formats.as_junit(results))
     raise click.exceptions.Exit(formats.exit_code(results))
+
+
+def _check(target: str, overrides: dict[str, str], data: str | None, **options: Any) -> Report:
+    """A spec or a run, as `compile` checks it. `data` replaces all other inputs."""
+    model, run = model_and_run(target, overrides)
+    if run and data is None:
+        return combined(checks_of(model.spec, run.params, run, target=target, **options))
+    return check_spec(model.spec, data=data, params=run.params if run else None, target=target, **options)
 
 
 def _show(target: str, result: Report | Diagnostic, as_json: bool, github: bool) -> None:

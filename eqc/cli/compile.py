@@ -32,9 +32,9 @@ def command(
     overrides: dict[str, str],
 ) -> None:
     """Check SPEC, and write it as code for a backend. SPEC may be a run folder, to take its weights along."""
-    from eqc.api.sources import inputs_of
     from eqc.backends.build import compile_model
     from eqc.cli.inputs import model_and_weights, read_sample
+    from eqc.data.sources import inputs_of
 
     model, weights, run = model_and_weights(spec, params, overrides)
     given = None if sample is None else read_sample(model, sample)

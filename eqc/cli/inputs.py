@@ -5,21 +5,21 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from eqc.api.model import Model, Params, load
-from eqc.api.runs import Run, is_run, load_run
+from eqc.api.model import Model, Run, load, load_run
 from eqc.diagnostics import EqcError
+from eqc.progress import tell
+from eqc.run_files import PARAMS, is_run
 from eqc.samples.decode import decode
 from eqc.samples.encode import Sample, select
-from eqc.samples.weights import checked_weights
-from eqc.train.folder import PARAMS, RunFolder
-from eqc.train.progress import tell
+from eqc.samples.weights import Weights, checked_weights
+from eqc.train.folder import RunFolder
 
 
 def model_and_weights(
     spec: str, params: str | None, overrides: Mapping[str, Any]
-) -> tuple[Model, Params | None, Run | None]:
+) -> tuple[Model, Weights | None, Run | None]:
     """The weights are those named, or else those of the run that stands for the spec. Their run comes too."""
-    weights: Params | None = None
+    weights: Weights | None = None
     run = None
     if is_run(spec):
         if overrides:

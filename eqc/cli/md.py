@@ -1,6 +1,5 @@
 """`eqc md`."""
 
-import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -10,7 +9,7 @@ from eqc.cli.options import force_option, named_values, set_option
 from eqc.cli.tables import table
 
 if TYPE_CHECKING:
-    from eqc.api.dynamics import Trajectory
+    from eqc.dynamics.integration import Trajectory
 
 
 @click.command(context_settings={"show_default": True})
@@ -45,6 +44,7 @@ def command(
     frame: int,
     units: dict[str, str],
     overrides: dict[str, str],
+    force: bool,
     quiet: bool,
     **settings: Any,
 ) -> None:
@@ -52,25 +52,23 @@ def command(
 
     Without START, it begins at the training structure of lowest energy.
     """
-    from eqc.api.calculator import Calculator, RunWarning
-    from eqc.api.dynamics import simulate
-    from eqc.api.runs import load_run
-    from eqc.api.sources import inputs_of
+    from eqc.api.model import load_run
     from eqc.check.explain.nonfinite import NotFinite
+    from eqc.data.sources import inputs_of
+    from eqc.dynamics.force_field import ForceField
+    from eqc.dynamics.integration import Conditions, integrate
     from eqc.dynamics.start import starting_structure
     from eqc.files import refuse_inputs
-    from eqc.train.progress import tell
+    from eqc.progress import tell
 
     run = load_run(folder, **overrides)
     tell(run.warnings())
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", RunWarning)
-        calculator = Calculator(run, units=units)
+    field = ForceField(run, units)
     if output:
         refuse_inputs(output, inputs_of(run.spec, start))
-    atoms = starting_structure(calculator, start, frame)
+    atoms = starting_structure(field, start, frame)
     try:
-        trajectory = simulate(calculator, atoms, output, progress=not quiet, **settings)
+        trajectory = integrate(field, atoms, Conditions(**settings), output, force, progress=not quiet)
     except NotFinite as error:
         origin = f"{start}, at --frame {frame}" if start else "the training structure of lowest energy"
         error.add(f"dynamics began from {origin}")

@@ -33,7 +33,7 @@ def command(
     **options: Any,
 ) -> None:
     """Write RUN's outputs for each sample of FILE, in its order and in the data's units."""
-    from eqc.api.runs import load_run
+    from eqc.api.model import load_run
 
     run = load_run(folder, **overrides).using(executor=executor)
     run.predict(file, output, skip_invalid=skip_invalid, progress=True, **options)

@@ -48,7 +48,8 @@ def command(
 
     Run the same command again to go on after an interruption, or to retry the runs that failed.
     """
-    from eqc.train.sweep import RUNS, SUMMARY, column_of, sweep
+    from eqc.train.sweep import sweep
+    from eqc.train.sweep_tables import RUNS, SUMMARY, column_of
 
     values = {name: _split(text) for name, text in settings.items()}
     result = sweep(

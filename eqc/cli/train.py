@@ -40,8 +40,8 @@ def command(
 ) -> None:
     """Fit SPEC to its data, and write the best weights, metrics and plots to a run folder."""
     from eqc.api.model import load
-    from eqc.api.runs import is_run
-    from eqc.train.folder import SPEC, default_folder
+    from eqc.run_files import SPEC, is_run
+    from eqc.train.folder import default_folder
 
     if is_run(spec):
         if not resume or output not in (None, Path(spec)):

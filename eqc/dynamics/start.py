@@ -7,19 +7,19 @@ import numpy as np
 from ase import Atoms
 from ase.constraints import FixCartesian
 
-from eqc.api.calculator import Calculator
 from eqc.diagnostics import EqcError
+from eqc.dynamics.force_field import ForceField
 from eqc.ir.program import Program
 
 
-def starting_structure(calculator: Calculator, file: str | Path | None = None, frame: int = -1) -> Atoms:
+def starting_structure(field: ForceField, file: str | Path | None = None, frame: int = -1) -> Atoms:
     """A frame of a file, read as `eqc predict` reads it, or else the training structure of lowest energy."""
-    run = calculator.run
+    run = field.run
     if file is None:
         lowest = (run.info.get("coverage") or {}).get("lowest")
         if not lowest:
             raise EqcError("this run keeps no structure to start from", help="name a file that holds one")
-        return _atoms(lowest["numbers"], np.multiply(lowest["positions"], calculator.length_unit))
+        return _atoms(lowest["numbers"], np.multiply(lowest["positions"], field.length_unit))
     dataset = run.read(file)
     if not dataset.inputs.frames:
         raise EqcError(f"{file} holds no structures", help="give them as extxyz, or as arrays 'R' and 'Z'")
@@ -27,8 +27,8 @@ def starting_structure(calculator: Calculator, file: str | Path | None = None, f
         raise EqcError(f"{file} has no frame {frame}", help=f"its frames are 0 to {len(dataset) - 1}")
     row, columns = int(dataset.rows[frame]), dataset.inputs.columns.records.columns
     found = dataset.inputs.frames.read(row)
-    atoms = _atoms(found.numbers, found.positions * calculator.length_unit)
-    inputs = [run.spec.data.columns.get(name) or name for name in _input_names(run.model.program)]
+    atoms = _atoms(found.numbers, found.positions * field.length_unit)
+    inputs = [run.spec.data.columns.get(name) or name for name in _input_names(run.spec.program)]
     for name in {"masses", "momenta", "move_mask", *inputs} & columns.keys() - {"positions", "numbers"}:
         if columns[name][row] is not None:
             _carry(atoms, name, columns[name][row])

@@ -8,7 +8,7 @@ import jax
 import numpy as np
 import optax
 
-from eqc.interpret.tensor import Array
+from eqc.portable.arrays import Array
 from eqc.samples.encode import Batch, select
 from eqc.train.budget import Budget
 from eqc.train.problem import Problem

@@ -5,8 +5,8 @@ import numpy as np
 
 from eqc.check.explain.nonfinite import NotFinite, not_finite
 from eqc.diagnostics import Diagnostic
-from eqc.interpret.tensor import Array
 from eqc.ir.expressions import Role
+from eqc.portable.arrays import Array
 from eqc.samples.encode import Batch, select
 from eqc.train.problem import Problem
 

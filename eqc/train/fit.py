@@ -9,13 +9,13 @@ from typing import Any
 
 from eqc.check.explain.nonfinite import NotFinite
 from eqc.diagnostics import EqcError
+from eqc.progress import bar
 from eqc.train.budget import Budget
 from eqc.train.descent import descend
 from eqc.train.faults import fault_at
 from eqc.train.forward import wide
 from eqc.train.interrupts import Interrupted, deferred_interrupt
 from eqc.train.problem import Problem
-from eqc.train.progress import bar
 from eqc.train.state import State
 
 _SECONDS_BETWEEN_CHECKPOINTS = 2.0

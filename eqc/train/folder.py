@@ -17,13 +17,13 @@ from eqc.diagnostics import EqcError
 from eqc.files import Inputs, atomic_path, discard_drafts, refuse_inputs, require_folder
 from eqc.frontend.load import Spec, load_spec
 from eqc.frontend.tree import plain
-from eqc.interpret.tensor import Array
-from eqc.run_files import RUN_FILES
-from eqc.train.migration import FORMAT, FORMATS
+from eqc.ir.program import Program
+from eqc.portable.arrays import Array
+from eqc.run_files import CHECKPOINT, HISTORY, INFO, METRICS, PARAMS, RUN_FILES, SPEC, npz_bytes
+from eqc.samples.weights import Weights, checked_weights
+from eqc.train.migration import FORMAT, FORMATS, migrated_info
 from eqc.train.state import Record, State
 
-# INFO marks the folder as a run, so it is written first and removed last.
-FILES = CHECKPOINT, PARAMS, METRICS, HISTORY, LOSS_PLOT, PARITY_PLOT, SPEC, INFO = RUN_FILES
 _LOCK = ".lock"
 _COUNTERS = ("best_loss", "best_step", "epochs", "refined", "converged")
 
@@ -39,16 +39,6 @@ def default_folder(first: Path, latest: bool) -> Path:
     return path
 
 
-def npz_bytes(arrays: Mapping[str, Array]) -> bytes:
-    # np.savez takes names as keywords, and so cannot store a table called `file`.
-    buffer = io.BytesIO()
-    with zipfile.ZipFile(buffer, "w") as archive:
-        for key, array in arrays.items():
-            with archive.open(f"{key}.npy", "w") as entry:
-                np.lib.format.write_array(entry, np.asarray(array), allow_pickle=False)
-    return buffer.getvalue()
-
-
 @dataclass(frozen=True)
 class RunFolder:
     path: Path
@@ -56,17 +46,20 @@ class RunFolder:
     def has(self, name: str) -> bool:
         return (self.path / name).exists()
 
+    def has_begun(self) -> bool:
+        """Whether there is a run to resume. One that was killed as it began has only its run.json."""
+        return self.has(INFO) and bool(self.read_info()) and (self.has(SPEC) or self.has(PARAMS))
+
     def refuse_to_overwrite(self, replace_run: bool, inputs: Inputs) -> None:
         """Refuse to begin here if that would lose an input, a file of the user's or, unasked, a run."""
         require_folder(self.path)
         if self.has(INFO) and not replace_run:
             help = "go on with --resume, replace it with --force, or choose another folder with -o"
             raise EqcError(f"{self.path} already holds a run", help=help)
-        for name in filter(self.has, () if self.has(INFO) else FILES):
-            raise EqcError(
-                f"{self.path} is not a run, but has a {name}", help="choose another folder with -o"
-            )
-        for name in FILES:
+        if not self.has(INFO) and (name := next(filter(self.has, RUN_FILES), None)):
+            help = "choose another folder with -o"
+            raise EqcError(f"{self.path} is not a run, but has a {name}", help=help)
+        for name in RUN_FILES:
             refuse_inputs(self.path / name, inputs)
 
     @contextmanager
@@ -89,7 +82,7 @@ class RunFolder:
                     (self.path / _LOCK).unlink()
 
     def begin(self, info: Mapping[str, Any], spec_text: str) -> None:
-        for name in FILES:
+        for name in RUN_FILES:
             (self.path / name).unlink(missing_ok=True)
         self.write_json(INFO, info)
         self.write(SPEC, spec_text.encode())
@@ -97,7 +90,7 @@ class RunFolder:
     def end(self, info: Mapping[str, Any]) -> None:
         """Record the outcome, then drop the checkpoint and whatever a kill left half written."""
         self.write_json(INFO, info)
-        for name in FILES:
+        for name in RUN_FILES:
             discard_drafts(self.path / name)
         (self.path / CHECKPOINT).unlink(missing_ok=True)
 
@@ -132,7 +125,7 @@ class RunFolder:
             if info["format"] not in FORMATS:
                 title = f"{self.path} has run format {info['format']}, but this eqc reads up to {FORMAT}"
                 raise EqcError(title, help="upgrade eqc")
-            return info
+            return migrated_info(info)
 
     def read_metrics(self) -> dict[str, Any]:
         with self._reading(METRICS) as path:
@@ -141,6 +134,9 @@ class RunFolder:
     def read_arrays(self, name: str) -> dict[str, Array]:
         with self._reading(name) as path, np.load(path, allow_pickle=False) as archive:
             return dict(archive)
+
+    def read_params(self, program: Program) -> Weights:
+        return checked_weights(program, self.read_arrays(PARAMS), self.path / PARAMS)
 
     def read_history(self) -> list[Record]:
         with self._reading(HISTORY) as path:

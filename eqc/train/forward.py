@@ -8,9 +8,10 @@ import jax
 import numpy as np
 
 from eqc.engine.apply import ApplyFunction
-from eqc.interpret.tensor import Array
-from eqc.ir.program import Graph, Program
+from eqc.ir.program import Program
+from eqc.portable.arrays import Array
 from eqc.samples.encode import Batch, select
+from eqc.samples.positions import positions_in
 
 LARGEST_CHUNK = 1024
 
@@ -37,17 +38,6 @@ def outputs_and_forces(
         return total({})[1], {}
     forces, outputs = jax.grad(total, has_aux=True)(positions_in(program, batch))
     return outputs, forces
-
-
-def positions_in(program: Program, batch: Batch) -> Batch:
-    found: Batch = {}
-    for name, declared in program.inputs.items():
-        if isinstance(declared, Graph):
-            nodes = {f.name: batch[name]["nodes"][f.name] for f in declared.nodes if f.quantity == "position"}
-            found |= {name: {"nodes": nodes}} if nodes else {}
-        elif declared.quantity == "position":
-            found[name] = batch[name]
-    return found
 
 
 def _replaced(batch: Batch, part: Batch) -> Batch:

@@ -8,11 +8,12 @@ from pathlib import Path
 import numpy as np
 
 from eqc.diagnostics import EqcError
-from eqc.interpret.tensor import Array
+from eqc.portable.arrays import Array
+from eqc.run_files import npz_bytes
 from eqc.train.budget import Budget, budget_of
 from eqc.train.descent import minibatches
 from eqc.train.fit import fit
-from eqc.train.folder import RunFolder, npz_bytes
+from eqc.train.folder import RunFolder
 from eqc.train.problem import Problem
 from eqc.train.state import State
 

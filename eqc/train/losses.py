@@ -11,9 +11,10 @@ from eqc.diagnostics import EqcError, did_you_mean
 from eqc.frontend.load import Spec
 from eqc.interpret.evaluate import evaluate
 from eqc.interpret.scope import Scope
-from eqc.interpret.tensor import Array, Tensor
+from eqc.interpret.tensor import Tensor
 from eqc.ir import expressions as ex
 from eqc.ir.program import reachable
+from eqc.portable.arrays import Array
 from eqc.train.targets import Target
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from eqc.interpret.tensor import Array
+from eqc.portable.arrays import Array
 from eqc.train.losses import Term
 
 

@@ -25,8 +25,9 @@ def migrated(spec: Spec, info: Mapping[str, Any]) -> Spec:
 
 
 def migrated_info(info: dict[str, Any]) -> dict[str, Any]:
-    """Format 1 did not record a unit of length that follows from the data's file format."""
+    """Format 1 was always float64, and did not record a unit of length that the file's format implies."""
+    info = {"dtype": "float64", "units": {}} | info
     suffixes = PurePath(str(info.get("data", {}).get("file")).lower()).suffixes
     if info["format"] == FORMAT or _IN_ANGSTROM.isdisjoint(suffixes):
         return info
-    return info | {"units": {"length": "angstrom"} | info.get("units", {})}
+    return info | {"units": {"length": "angstrom"} | info["units"]}

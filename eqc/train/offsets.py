@@ -5,13 +5,14 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from eqc.chem.elements import element_feature, symbols
-from eqc.interpret.tensor import Array
 from eqc.ir.claims import Permutations, SetMap
 from eqc.ir.nodes import walk
-from eqc.ir.program import Input, Program
+from eqc.ir.program import PRESENT, Input, Program
 from eqc.ir.sets import Labels
-from eqc.samples.encode import PRESENT, Batch
-from eqc.samples.scaling import SHIFT, Offset, possible_offsets
+from eqc.portable.arrays import Array
+from eqc.portable.scaling import SHIFT
+from eqc.samples.encode import Batch
+from eqc.samples.scaling import Offset, possible_offsets
 
 
 def chosen_offset(program: Program, output: str, graph: str, batch: Batch) -> Offset | None:

@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from eqc.interpret.tensor import Array
+from eqc.portable.arrays import Array
 from eqc.train.losses import Term
 from eqc.train.metrics import classes, is_classifier, scores
 from eqc.train.problem import Problem

@@ -14,12 +14,12 @@ from eqc.check.explain.nonfinite import require_finite
 from eqc.data.dataset import Dataset
 from eqc.diagnostics import EqcError
 from eqc.engine.apply import ApplyFunction
-from eqc.interpret.tensor import Array
 from eqc.ir.program import SPATIAL, Input, Program
+from eqc.portable.arrays import Array
+from eqc.progress import bar
 from eqc.samples.encode import SAMPLES, Batch, Sample, select, stack
 from eqc.samples.weights import checked_weights
 from eqc.train.forward import LARGEST_CHUNK, in_chunks, outputs_and_forces, wide
-from eqc.train.progress import bar
 
 
 class Predictor:
@@ -48,13 +48,21 @@ class Predictor:
             return partial(self._checked, energy)
         return self._packed(energy, inputs)
 
+    def output(self, name: str, sample: Sample) -> Array:
+        """One output of one sample."""
+        return self._evaluate(name, sample, None)[0]
+
     def _checked(self, energy: str, sample: Sample) -> tuple[float, Batch]:
+        value, forces = self._evaluate(energy, sample, energy)
+        return float(value), forces
+
+    def _evaluate(self, name: str, sample: Sample, energy: str | None) -> tuple[Array, Batch]:
         batch = stack(self._program, [sample])
         with wide():
             outputs, forces = jax.device_get(self._compiled(batch, energy=energy))
-        energies = {energy: outputs[energy]}
-        require_finite(self._program, self._params, batch, energies, forces, lambda _: "this structure")
-        return float(outputs[energy][0]), select(forces, 0)
+        wanted = {name: outputs[name]}
+        require_finite(self._program, self._params, batch, wanted, forces, lambda _: "this structure")
+        return outputs[name][0], select(forces, 0)
 
     def _packed(self, energy: str, inputs: list[Input]) -> Callable[[Sample], tuple[float, Batch]]:
         """One array goes in and one comes out: passing one costs about as much as a small circuit."""

@@ -16,10 +16,11 @@ from eqc.engine.apply import ApplyFunction
 from eqc.engine.shots import with_shots
 from eqc.frontend.load import Spec
 from eqc.interpret.scope import Scope
-from eqc.interpret.tensor import Array, Axis, Tensor
+from eqc.interpret.tensor import Axis, Tensor
 from eqc.ir.expressions import Expr
+from eqc.portable.arrays import Array
+from eqc.portable.scaling import OFFSET
 from eqc.samples.encode import SAMPLES, Batch, select
-from eqc.samples.scaling import OFFSET
 from eqc.train.forward import even_chunk, in_chunks, outputs_and_forces
 from eqc.train.losses import Term, loss_terms, minimised, per_sample, relative
 from eqc.train.metrics import scores

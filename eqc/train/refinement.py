@@ -12,7 +12,7 @@ import numpy as np
 from scipy.optimize import least_squares, minimize
 from threadpoolctl import threadpool_limits
 
-from eqc.interpret.tensor import Array
+from eqc.portable.arrays import Array
 from eqc.samples.encode import Batch
 from eqc.train.budget import Budget
 from eqc.train.forward import even_chunk, in_chunks

@@ -9,15 +9,17 @@ import numpy as np
 
 from eqc.interpret.evaluate import evaluate
 from eqc.interpret.scope import Scope
-from eqc.interpret.tensor import Array, Tensor
+from eqc.interpret.tensor import Tensor
 from eqc.ir.claims import Flow, Generator, Permutations, SetMap, ValueMap, Wreath
 from eqc.ir.expressions import Measure, Name
 from eqc.ir.nodes import walk
 from eqc.ir.program import Program, reachable
 from eqc.ir.sets import GraphSet
 from eqc.ir.uses import used_outputs, with_named_uses
+from eqc.portable.arrays import Array
+from eqc.portable.scaling import DERIVED, SCALE, SHIFT
 from eqc.samples.encode import Batch, select
-from eqc.samples.scaling import DERIVED, SCALE, SHIFT, Offset, in_data_units, offsets_among
+from eqc.samples.scaling import Offset, in_data_units, offsets_among
 from eqc.train.extensive import Part, parts_of, summed_graphs
 from eqc.train.offsets import chosen_offset, fit_offsets
 

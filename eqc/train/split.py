@@ -6,7 +6,7 @@ from eqc.data.audit import fingerprints
 from eqc.data.dataset import Dataset
 from eqc.diagnostics import EqcError
 from eqc.frontend.load import Spec
-from eqc.interpret.tensor import Array
+from eqc.portable.arrays import Array
 
 PARTS = ("train", "validation", "test")
 _UNUSED = "unused"

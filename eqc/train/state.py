@@ -5,7 +5,7 @@ from math import inf
 from typing import NamedTuple
 
 from eqc.diagnostics import Diagnostic
-from eqc.interpret.tensor import Array
+from eqc.portable.arrays import Array
 
 
 class Record(NamedTuple):

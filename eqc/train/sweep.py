@@ -1,37 +1,31 @@
-"""Sweeps: a run for each spec, combination of settings and seed, and the tables of their results."""
+"""Sweeps: a run for each spec, combination of settings and seed."""
 
-import csv
 import hashlib
-import io
 import json
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from itertools import product
+from math import prod
 from pathlib import Path
-from statistics import fmean, stdev
 from typing import Any
 
-from eqc.api.runs import unchecked_warnings
-from eqc.api.sources import inputs_of
 from eqc.check.formats import worst
 from eqc.data.load import load_dataset
 from eqc.data.locate import data_path, find_data
-from eqc.data.write import as_cell
+from eqc.data.sources import inputs_of
 from eqc.diagnostics import EqcError
 from eqc.files import OutputFolder
-from eqc.frontend.load import Spec, load_spec, parse_spec
+from eqc.frontend.load import Spec, load_spec
 from eqc.frontend.schema_data import SHIPPED
+from eqc.progress import bar
 from eqc.train.folder import RunFolder, refuse_another_spec, refuse_other_data
 from eqc.train.migration import migrated
-from eqc.train.progress import bar, tell
-from eqc.train.sweep_workers import Failure, Job, on_cluster, on_this_machine
+from eqc.train.sweep_tables import RUNS, SUMMARY, Row, as_csv, column_of, row_of, summarise
+from eqc.train.sweep_workers import Failure, Job, run_jobs
 
-Row = dict[str, Any]
-
-RUNS, SUMMARY = "runs.csv", "summary.csv"
-_OWN_COLUMNS = ("spec", "seed", "run", "runs", "status", "error", "failed", "weights", "seconds")
 _MOST_RUNS = 10_000
+_ANOTHER_FOLDER = "give this sweep another folder with -o"
 _PLAIN_NAME = re.compile(r"[\w.=,+-]{1,100}", re.ASCII)
 
 
@@ -70,21 +64,46 @@ def sweep(
     """
     given = [specs] if isinstance(specs, str | Path) else specs
     path = Path(output or Path("sweeps") / "+".join(Path(spec).stem for spec in given)[:100])
-    planned, inputs = _plan(given, settings or {}, seeds, data, path, skip_invalid, unchecked)
-    folder = OutputFolder(path, force, inputs)
+    plan = _plan(given, settings or {}, seeds, data, path)
+    folder = OutputFolder(path, force, plan.inputs)
+    todo = []
+    digests: dict[str, str] = {}
+    for job in plan.jobs:
+        job = replace(job, skip_invalid=skip_invalid, unchecked=unchecked)
+        if job.is_finished():
+            _refuse_changed_data(job, digests)
+        else:
+            todo.append(job)
     folder.require_free((RUNS, SUMMARY))
-    todo = [job for _, job in planned if not job.failure and job.status() != "finished"]
-    failures = {job.folder: job.failure for _, job in planned}
-    finishing = on_cluster(todo, scheduler) if scheduler else on_this_machine(todo, jobs)
-    with bar("sweep", len(planned), len(planned) - len(todo), "run", progress) as line:
-        for job, failure in finishing:
-            failures[job.folder] = failure
+
+    failures = {run: Failure(error.diagnostic.title) for run, error in plan.errors.items()}
+    with bar("sweep", len(plan.keys), len(plan.keys) - len(todo), "run", progress) as line:
+        for job, failure in run_jobs(todo, jobs, scheduler):
+            if failure:
+                failures[job.folder] = failure
             line.update()
-    rows = [_row(key, job, failures[job.folder]) for key, job in planned]
-    code = worst(failure.exit_code for failure in failures.values() if failure)
-    result = Sweep(rows, _summarise(rows, [key for key in planned[0][0] if key != "seed"]), path, code)
-    folder.write({RUNS: _table(result.runs), SUMMARY: _table(result.summary)})
-    return result
+    causes = {run: failure.cause for run, failure in failures.items()}
+    rows = [row_of(key, RunFolder(run), causes.get(run)) for run, key in plan.keys.items()]
+    summary = summarise(rows, ["spec", *map(column_of, settings or {})])
+    folder.write({RUNS: as_csv(rows), SUMMARY: as_csv(summary)})
+    return Sweep(rows, summary, path, worst(failure.exit_code for failure in failures.values()))
+
+
+@dataclass
+class _Plan:
+    """By the folder of each run: its settings, and its job or else why its spec does not load."""
+
+    keys: dict[Path, Row] = field(default_factory=dict)
+    jobs: list[Job] = field(default_factory=list)
+    errors: dict[Path, EqcError] = field(default_factory=dict)
+    inputs: dict[Path, str] = field(default_factory=dict)
+
+    def add(self, key: Row, path: Path) -> Path:
+        folder = path / _folder_name(key)
+        if folder in self.keys:
+            raise EqcError(f"the run {folder.name} is asked for twice", help="give each spec and value once")
+        self.keys[folder] = key
+        return folder
 
 
 def _plan(
@@ -93,59 +112,42 @@ def _plan(
     seeds: int,
     data: str | Path | None,
     path: Path,
-    skip_invalid: bool,
-    unchecked: bool,
-) -> tuple[list[tuple[Row, Job]], dict[Path, str]]:
-    """The jobs and the files that they read. Specs are loaded first, so a shared mistake shows at once."""
-    count = len(specs) * seeds
-    for values in settings.values():
-        count *= len(values)
+) -> _Plan:
+    """Every spec is loaded first, so that a mistake that all runs share shows at once."""
+    count = len(specs) * seeds * prod(map(len, settings.values()))
     if not 0 < count <= _MOST_RUNS:
         raise EqcError(f"this sweep has {count:,} runs; it needs from 1 to {_MOST_RUNS:,}")
     if seeds > 1 and "train.seed" in settings:
         raise EqcError("give either several seeds or values for train.seed, not both")
-    planned: dict[Path, tuple[Row, Job]] = {}
-    failures = []
-    digests: dict[str, str] = {}
-    inputs: dict[Path, str] = {}
+    plan = _Plan()
     for given, values, repeat in product(specs, product(*settings.values()), range(seeds)):
         chosen = dict(zip(map(column_of, settings), values, strict=True))
         key = {"spec": Path(given).stem, **chosen, "seed": repeat}
         try:
             spec = _seeded(given, chosen, repeat)
             key["seed"], file = spec.train.seed, _own_data(spec, data)
-        except EqcError as failure:
-            failures.append(failure)
-            job = Job(
-                path / _folder_name(key), "", None, skip_invalid, unchecked, Failure(failure.diagnostic.title)
-            )
-        else:
-            own = spec.for_other_data().data.units
-            units = {f"data.units.{name}": json.dumps(unit) for name, unit in own.items()}
-            job = Job(path / _folder_name(key), spec.to_yaml(), file, skip_invalid, unchecked, units=units)
-            _refuse_another_run(job, spec, digests)
-            inputs |= inputs_of(spec, data)
-        if job.folder in planned:
-            raise EqcError(
-                f"the run {job.folder.name} is asked for twice", help="give each spec and value once"
-            )
-        planned[job.folder] = key, job
-    if len(failures) == count:
-        raise failures[0]
-    return list(planned.values()), inputs
+        except EqcError as error:
+            plan.errors[plan.add(key, path)] = error
+            continue
+        folder = plan.add(key, path)
+        refuse_another_spec(RunFolder(folder), spec, _ANOTHER_FOLDER)
+        units = {f"data.units.{name}": json.dumps(x) for name, x in spec.for_other_data().data.units.items()}
+        plan.jobs.append(Job(folder, spec.to_yaml(), file, units=units))
+        plan.inputs |= inputs_of(spec, data)
+    if not plan.jobs:
+        raise next(iter(plan.errors.values()))
+    return plan
 
 
-def _refuse_another_run(job: Job, spec: Spec, digests: dict[str, str]) -> None:
+def _refuse_changed_data(job: Job, digests: dict[str, str]) -> None:
     """`digests` remembers the data's hash for each way of reading it."""
-    folder, help = RunFolder(job.folder), "give this sweep another folder with -o"
-    refuse_another_spec(folder, spec, help)
-    if job.status() == "finished":
-        spec = migrated(parse_spec(job.spec, overrides=job.units), folder.read_info())
-        outputs = [(output.name, output.dims) for output in spec.program.outputs.values()]
-        reading = repr((job.data, spec.data, spec.program.inputs, outputs))
-        if reading not in digests:
-            digests[reading] = load_dataset(spec, job.data, skip_invalid=job.skip_invalid).digest
-        refuse_other_data(folder, digests[reading], help)
+    folder = RunFolder(job.folder)
+    spec = migrated(job.spec(), folder.read_info())
+    outputs = [(output.name, output.dims) for output in spec.program.outputs.values()]
+    reading = repr((job.data, spec.data, spec.program.inputs, outputs))
+    if reading not in digests:
+        digests[reading] = load_dataset(spec, job.data, skip_invalid=job.skip_invalid).digest
+    refuse_other_data(folder, digests[reading], _ANOTHER_FOLDER)
 
 
 def _own_data(spec: Spec, given: str | Path | None) -> Path | None:
@@ -163,66 +165,5 @@ def _folder_name(key: Row) -> str:
     name = ",".join(str(value) if what == "spec" else f"{what}={value}" for what, value in key.items())
     if _PLAIN_NAME.fullmatch(name):
         return name
-    return (
-        re.sub(r"[^\w=,+-]+", "_", name, flags=re.ASCII)[:80]
-        + "-"
-        + hashlib.sha256(name.encode()).hexdigest()[:8]
-    )
-
-
-def _row(key: Row, job: Job, failure: Failure | None) -> Row:
-    if failure:
-        return key | {"run": job.folder.name, "status": "failed", "error": failure.cause}
-    folder = RunFolder(job.folder)
-    metrics, info = folder.read_metrics(), folder.read_info()
-    tell(unchecked_warnings(job.folder, info))
-    row = key | {"run": job.folder.name, "status": "finished", "error": ""}
-    row |= {"weights": metrics["weights"], "seconds": info["seconds"]}
-    # train.loss and train.samples are both settings and results.
-    return row | {f"measured.{name}" if name in key else name: x for name, x in _flat(metrics).items()}
-
-
-def column_of(setting: str) -> str:
-    """A constant with the name of a table's own column goes by its full name."""
-    return f"constants.{setting}" if setting in _OWN_COLUMNS else setting
-
-
-def _flat(metrics: Mapping[str, Any], prefix: str = "") -> Row:
-    """The measured numbers, under names such as test.gap.mse."""
-    row: Row = {}
-    for name, value in metrics.items():
-        if isinstance(value, dict):
-            row |= _flat(value, f"{prefix}{name}.")
-        elif prefix and not isinstance(value, str):
-            row[prefix + name] = value
-    return row
-
-
-def _summarise(rows: Sequence[Row], keys: Sequence[str]) -> list[Row]:
-    groups: dict[str, list[Row]] = {}
-    for row in rows:
-        groups.setdefault(json.dumps([row[key] for key in keys], default=str), []).append(row)
-    summary = []
-    for group in groups.values():
-        finished = [row for row in group if not row["error"]]
-        line = {key: group[0][key] for key in keys} | {
-            "runs": len(finished),
-            "failed": len(group) - len(finished),
-        }
-        for name, first in (finished[0] if finished else {}).items():
-            if name == "weights" or name.endswith(".samples"):
-                line.setdefault(name, first)
-            elif "." in name and name not in keys:
-                values = [row[name] for row in finished if row[name] is not None]
-                line[f"{name}.mean"] = fmean(values) if values else None
-                line[f"{name}.std"] = stdev(values) if values[1:] else None
-        summary.append(line)
-    return summary
-
-
-def _table(rows: Sequence[Row]) -> bytes:
-    columns, text = list({column: None for row in rows for column in row}), io.StringIO()
-    cells: list[list[Any]] = [columns, *([row.get(column) for column in columns] for row in rows)]
-    writer = csv.writer(text, lineterminator="\n")
-    writer.writerows([as_cell(cell) if isinstance(cell, str) else cell for cell in row] for row in cells)
-    return text.getvalue().encode()
+    readable = re.sub(r"[^\w=,+-]+", "_", name, flags=re.ASCII)[:80]
+    return f"{readable}-{hashlib.sha256(name.encode()).hexdigest()[:8]}"

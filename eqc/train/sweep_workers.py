@@ -1,22 +1,29 @@
-"""Where a sweep's runs happen. Each is an `eqc train` process, so that even a crash costs only that run."""
+"""Where a sweep's runs happen: a `concurrent.futures` executor, of local threads or of Dask workers.
 
-import json
+Each task starts a new Python process for its run, so that even a crash costs only that run. (A process pool
+would lose every run in it, and would import the caller's script again.)
+"""
+
 import os
+import pickle
 import subprocess
 import sys
-from collections.abc import Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, as_completed
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from threading import Event
 from typing import NamedTuple
 
-from eqc.check.report import BAD_INPUT, UNDECIDED, VIOLATED
 from eqc.data.readers.formats import source_files
-from eqc.diagnostics import EqcError
-from eqc.train.folder import CHECKPOINT, FILES, INFO, SPEC, RunFolder
+from eqc.diagnostics import EqcError, printable
+from eqc.engine.settings import EngineSettings
+from eqc.frontend.load import Spec, parse_spec
+from eqc.progress import tell
+from eqc.run_files import CHECKPOINT, RUN_FILES
+from eqc.train.folder import RunFolder
 
 LOG = "train.log"
 
@@ -24,82 +31,77 @@ Files = Mapping[str, bytes]
 
 _THREAD_LIMITS = ("NUMBA_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS")
 _SECONDS_TO_CONNECT = 15
+_CHILD = f"import sys; from {__name__} import train_in_child; train_in_child(sys.argv[1])"
+_JOB, _FAILURE = "job.pickle", "failure.pickle"
 
 
 class Failure(NamedTuple):
     cause: str
-    exit_code: int = BAD_INPUT
+    exit_code: int = EqcError.exit_code
+
+
+Outcome = tuple[Failure | None, Files]
+"""What went wrong, if anything, and the run's files if they were made on another machine."""
+Submit = Callable[["Job"], Future[Outcome]]
 
 
 @dataclass(frozen=True)
 class Job:
-    """`spec` is the text of a resolved spec. `failure` says why the job cannot even start."""
+    """One run to train or resume. `text` is its resolved spec."""
 
     folder: Path
-    spec: str
-    data: Path | None
-    skip_invalid: bool
-    unchecked: bool
-    failure: Failure | None = None
+    text: str
+    data: Path | None = None
+    skip_invalid: bool = False
+    unchecked: bool = False
     units: Mapping[str, str] = field(default_factory=dict)
     """The user's own, as `--set` names them. In the spec's text, they could pass for an example's."""
+    copy_of: Path | None = None
+    """On a worker, where the user has the data."""
 
-    def status(self) -> str:
+    def spec(self) -> Spec:
+        return parse_spec(self.text, f"{self.folder.name}.yaml", self.units)
+
+    def is_finished(self) -> bool:
         with suppress(EqcError):
-            return str(RunFolder(self.folder).read_info().get("status"))
-        return "missing"
-
-    def run(self, threads: int, stop: Event | None = None) -> Failure | None:
-        """Train or resume, and give what went wrong, if anything."""
-        self.folder.mkdir(parents=True, exist_ok=True)
-        with (
-            TemporaryDirectory() as scratch,
-            (self.folder / LOG).open("a+", encoding="utf-8", errors="replace") as log,
-        ):
-            start = log.tell()
-            (spec := Path(scratch) / SPEC).write_text(self.spec, encoding="utf-8")
-            command = [sys.executable, "-P", "-m", "eqc", "train", str(spec), f"--output={self.folder}"]
-            command += [
-                "--resume",
-                "--quiet",
-                *["--skip-invalid"] * self.skip_invalid,
-                *["--unchecked"] * self.unchecked,
-            ]
-            command += [f"--data={self.data}"] if self.data else []
-            command += [f"--set={name}={unit}" for name, unit in self.units.items()]
-            environment = {**dict.fromkeys(_THREAD_LIMITS, str(threads)), **os.environ}
-            with subprocess.Popen(command, stdout=log, stderr=log, env=environment) as process:
-                while stop and process.poll() is None:
-                    if stop.wait(0.05):
-                        process.terminate()
-                        break
-            log.seek(start)
-            errors = [line.removeprefix("error: ").strip() for line in log if line.startswith("error: ")]
-        if not (code := process.returncode):
-            return None
-        if not errors:
-            return Failure(f"it stopped with exit code {code}")
-        return Failure(errors[-1], code if code in (VIOLATED, UNDECIDED) else BAD_INPUT)
+            return RunFolder(self.folder).read_info().get("status") == "finished"
+        return False
 
 
-def on_this_machine(jobs: Sequence[Job], at_once: int | None) -> Iterator[tuple[Job, Failure | None]]:
-    """Each job with its failure, as it finishes. By default, as many run at once as there are cores."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    at_once, stop = max(1, min(at_once or cores, len(jobs))), Event()
-    pool = ThreadPoolExecutor(at_once)
-    try:
-        futures = {pool.submit(job.run, max(1, cores // at_once), stop): job for job in jobs}
+def run_jobs(
+    jobs: Sequence[Job], at_once: int | None, scheduler: str | None
+) -> Iterator[tuple[Job, Failure | None]]:
+    """Each job with its failure, as it finishes."""
+    with _cluster(jobs, scheduler) if scheduler else _this_machine(len(jobs), at_once) as submit:
+        futures = {submit(job): job for job in jobs}
         for future in as_completed(futures):
-            crash = future.exception()
-            yield futures[future], Failure(str(crash)) if crash else future.result()
-    finally:
-        pool.shutdown(wait=False, cancel_futures=True)
-        stop.set()
-        pool.shutdown()
+            job = futures.pop(future)
+            try:
+                failure, files = future.result()
+                _write(job.folder, files)
+                if not failure:
+                    (job.folder / CHECKPOINT).unlink(missing_ok=True)
+            except Exception as error:  # Whatever a worker raised, or the news that it died.
+                failure = _failure_of(error)
+            yield job, failure
 
 
-def on_cluster(jobs: Sequence[Job], scheduler: str) -> Iterator[tuple[Job, Failure | None]]:
-    """The same on Dask workers. They need eqc but no shared disk: data goes out, and runs come back."""
+@contextmanager
+def _this_machine(jobs: int, at_once: int | None) -> Iterator[Submit]:
+    """By default, as many run at once as there are cores."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    at_once, stop = max(1, min(at_once or cores, jobs)), Event()
+    with ThreadPoolExecutor(at_once) as executor:
+        try:
+            yield lambda job: executor.submit(lambda: (_in_child(job, max(1, cores // at_once), stop), {}))
+        finally:
+            executor.shutdown(wait=False, cancel_futures=True)
+            stop.set()
+
+
+@contextmanager
+def _cluster(jobs: Sequence[Job], scheduler: str) -> Iterator[Submit]:
+    """Workers need eqc but no shared disk: the data goes out, and the runs come back."""
     try:
         import distributed
     except ImportError:
@@ -110,46 +112,78 @@ def on_cluster(jobs: Sequence[Job], scheduler: str) -> Iterator[tuple[Job, Failu
         raise EqcError(f"cannot reach the Dask scheduler at {scheduler}", label=str(cause)) from None
     with client:
         # A task that returns the data is sent once, and is run again if its worker is lost.
-        sent = {path: client.submit(dict, _data_files(path)) for path in {job.data for job in jobs}}
-        futures = {
-            client.submit(_on_worker, job, sent[job.data], _files_in(job.folder), pure=False): job
-            for job in jobs
-        }
-        for future in distributed.as_completed(futures, loop=client.loop):
-            job = futures.pop(future)
-            try:
-                error, files = future.result()
-                for name in (LOG, *FILES):
-                    if name in files:
-                        RunFolder(job.folder).write(name, files[name])
-                if not error:
-                    (job.folder / CHECKPOINT).unlink(missing_ok=True)
-            except Exception as failure:  # whatever a worker raised, or the news that it died
-                error = Failure(f"{type(failure).__name__}: {failure}")
-            yield job, error
+        data = {path: client.submit(dict, _data_files(path)) for path in {job.data for job in jobs}}
+        executor = client.get_executor(pure=False)
+        yield lambda job: executor.submit(_on_worker, job, data[job.data], _run_files(job.folder))
 
 
-def _on_worker(job: Job, data: Files, earlier: Files) -> tuple[Failure | None, Files]:
+def _on_worker(job: Job, data: Files, earlier: Files) -> Outcome:
     with TemporaryDirectory() as scratch:
-        folder, data_folder = Path(scratch, "run"), Path(scratch, "data")
-        for place, files in ((folder, earlier), (data_folder, data)):
-            for name, content in files.items():
-                RunFolder(place).write(name, content)
-        path = job.data and (data_folder / job.data.name if job.data.name in data else data_folder)
-        error = replace(job, folder=folder, data=path).run(threads=1)
-        files = dict(_files_in(folder))
-        if path:  # the run should name the data where the user has it; a JSON string is YAML too
-            here, there = str(path.resolve()), json.dumps(str(job.data))
-            for name, written in ((SPEC, here), (INFO, json.dumps(here))):
-                files |= (
-                    {name: files[name].replace(written.encode(), there.encode())} if name in files else {}
-                )
-        return error, files
+        folder, copies = Path(scratch, "runs", job.folder.name), Path(scratch, "data")
+        _write(folder, earlier)
+        _write(copies, data)
+        copy = job.data and (copies / job.data.name if job.data.name in data else copies)
+        failure = _in_child(replace(job, folder=folder, data=copy, copy_of=job.data), 1, Event())
+        return failure, _run_files(folder)
+
+
+def _in_child(job: Job, threads: int, stop: Event) -> Failure | None:
+    """The job and its failure pass through a private folder. What the process prints goes to the log."""
+    job.folder.mkdir(parents=True, exist_ok=True)
+    environment = {**dict.fromkeys(_THREAD_LIMITS, str(threads)), **os.environ, "PYTHONIOENCODING": "utf-8"}
+    with TemporaryDirectory() as scratch, (job.folder / LOG).open("ab") as log:
+        Path(scratch, _JOB).write_bytes(pickle.dumps(job))
+        command = [sys.executable, "-P", "-c", _CHILD, scratch]
+        with subprocess.Popen(command, stdout=log, stderr=log, env=environment) as process:
+            while process.poll() is None:
+                if stop.wait(0.05):
+                    process.terminate()
+                    break
+        if Path(scratch, _FAILURE).exists():
+            return Failure(*pickle.loads(Path(scratch, _FAILURE).read_bytes()))
+    return Failure(f"it stopped with exit code {process.returncode}") if process.returncode else None
+
+
+def train_in_child(scratch: str) -> None:
+    from eqc.train.training import train
+
+    job: Job = pickle.loads(Path(scratch, _JOB).read_bytes())
+    try:
+        run = train(
+            job.spec(),
+            EngineSettings(),
+            job.data,
+            job.folder,
+            resume=True,
+            unchecked=job.unchecked,
+            skip_invalid=job.skip_invalid,
+            progress=False,
+            copy_of=job.copy_of,
+        )
+    except Exception as error:
+        Path(scratch, _FAILURE).write_bytes(pickle.dumps(_failure_of(error)))
+        if not isinstance(error, EqcError):
+            raise  # The log gets the traceback.
+        tell([error])
+    else:
+        tell([f"finished: {run.metrics['weights']} weights, from step {run.metrics['best_step']}"])
+
+
+def _failure_of(error: Exception) -> Failure:
+    if isinstance(error, EqcError):
+        return Failure(printable(error.diagnostic.title), error.exit_code)
+    return Failure(f"{type(error).__name__}: {error}")
 
 
 def _data_files(path: Path | None) -> Files:
     return {file.name: file.read_bytes() for file in source_files(path)} if path else {}
 
 
-def _files_in(folder: Path) -> Files:
-    return {name: (folder / name).read_bytes() for name in (LOG, *FILES) if (folder / name).is_file()}
+def _run_files(folder: Path) -> Files:
+    """run.json comes last, so that a run is not called finished before all of it is written."""
+    return {name: (folder / name).read_bytes() for name in (LOG, *RUN_FILES) if (folder / name).is_file()}
+
+
+def _write(folder: Path, files: Files) -> None:
+    for name, content in files.items():
+        RunFolder(folder).write(name, content)

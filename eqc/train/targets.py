@@ -11,9 +11,10 @@ import numpy as np
 from eqc.data.dataset import Dataset
 from eqc.interpret.evaluate import members
 from eqc.interpret.scope import Scope
-from eqc.interpret.tensor import Array, Axis
-from eqc.ir.program import Program
-from eqc.samples.encode import PRESENT, Batch
+from eqc.interpret.tensor import Axis
+from eqc.ir.program import PRESENT, Program
+from eqc.portable.arrays import Array
+from eqc.samples.encode import Batch
 
 FORCES = "forces"
 

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from eqc.interpret.tensor import Array, namespace
 from eqc.ir.program import Program
+from eqc.portable.arrays import Array, namespace
 from eqc.samples.weights import frozen_entries, initial_weights
 
 

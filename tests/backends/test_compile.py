@@ -12,7 +12,9 @@ from qiskit.quantum_info import Operator
 import eqc
 from eqc.backends import build as compiling
 from eqc.cli.main import main
-from eqc.train.folder import FORMAT, PARAMS, RunFolder
+from eqc.run_files import PARAMS
+from eqc.train.folder import RunFolder
+from eqc.train.migration import FORMAT
 
 TINY = """eqc: 1
 constants: {n: 2}

@@ -8,7 +8,7 @@ from qiskit.transpiler import CouplingMap
 from qiskit_aer.noise import NoiseModel, ReadoutError, amplitude_damping_error
 
 import eqc
-from eqc.api.runs import Run
+from eqc.api.model import Run
 from eqc.backends.execution.devices import find_device
 from eqc.backends.execution.predict import sdk_module
 from eqc.cli.main import main
@@ -25,7 +25,7 @@ outputs:
 
 
 def predict(model, params, samples, **options):
-    return Run(model, params, {}, [], {}).predict(samples, **options)
+    return Run(model.spec, model.settings, params, {}, [], {}).predict(samples, **options)
 
 
 def test_depolarising_noise_shrinks_a_correlation_as_theory_says():

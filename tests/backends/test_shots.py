@@ -6,14 +6,16 @@ import pytest
 from click.testing import CliRunner
 
 import eqc
-from eqc.api.runs import Run
+from eqc.api.model import Run
 from eqc.backends.execution.predict import Execution
 from eqc.circuit.reference import simulate
 from eqc.cli.main import main
 from eqc.portable.observables import Observable
 from eqc.portable.shots import settings_for
+from eqc.run_files import PARAMS
 from eqc.samples.encode import encode
-from eqc.train.folder import FORMAT, PARAMS, RunFolder
+from eqc.train.folder import RunFolder
+from eqc.train.migration import FORMAT
 
 # Two outputs are not linear in what is measured, and the terms of one are strongly correlated.
 READOUT = """
@@ -44,7 +46,7 @@ ON_Z = {"oxygen": [0.0, 0, 0], "hydrogen": [0, 0, 0.9]}
 
 
 def run_of(model, params):
-    return Run(model, params, {}, [], {})
+    return Run(model.spec, model.settings, params, {}, [], {})
 
 
 def forces_by_differences(program, params, sample):

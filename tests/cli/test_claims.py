@@ -8,12 +8,11 @@ import pytest
 from click.testing import CliRunner
 
 import eqc
-from eqc.api import checking
 from eqc.api.calculator import RunWarning
 from eqc.check import report
 from eqc.check.findings import UNDECIDED
 from eqc.cli.main import main
-from eqc.train import plots
+from eqc.train import claims, plots
 
 SPEC = """eqc: 1
 sets: {site: 2}
@@ -64,7 +63,7 @@ def undecided(program, **_):
 def test_the_commands_agree_and_unchecked_is_recorded(angle, code, recorded, monkeypatch):
     write(angle)
     if code == 3:
-        monkeypatch.setattr(checking, "check", undecided)
+        monkeypatch.setattr(claims, "check", undecided)
     assert cli("check spec.yaml").exit_code == code
     for command in ("compile spec.yaml --backend jax -o out", "train spec.yaml -o run"):
         refused = cli(command)

@@ -10,7 +10,7 @@ from scipy.spatial.transform import Rotation
 
 import eqc
 from eqc.api.calculator import Calculator, OutOfRangeWarning
-from eqc.api.dynamics import relax
+from eqc.dynamics.integration import relax
 
 pytestmark = pytest.mark.filterwarnings("error::eqc.api.calculator.OutOfRangeWarning")
 

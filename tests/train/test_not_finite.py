@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import eqc
-from eqc.api.training import Diverged
 from eqc.backends.codegen.emit import load_module, model_source
+from eqc.train.training import Diverged
 
 ANGLE = """
 eqc: 1

@@ -1,26 +1,32 @@
-"""Run: a trained model, in memory or from its folder."""
+"""A trained model, in memory or from its run folder, and its predictions for new data.
+
+`eqc check RUN` loads this module, so JAX and the data readers are imported only when they are needed.
+"""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from eqc.api.model import Executor, Model
+from eqc.check.gate import unproven_text
 from eqc.diagnostics import Diagnostic, EqcError
+from eqc.engine.settings import EngineSettings
 from eqc.files import Destination
 from eqc.frontend.load import Spec, load_spec
-from eqc.interpret.tensor import Array
+from eqc.portable.arrays import Array
+from eqc.progress import tell
+from eqc.run_files import PARAMS, SPEC
 from eqc.samples.encode import Batch, Sample
-from eqc.samples.weights import checked_weights
-from eqc.train.folder import INFO, PARAMS, SPEC, RunFolder
-from eqc.train.migration import migrated, migrated_info
+from eqc.samples.trees import tree_map
+from eqc.samples.weights import Weights
+from eqc.train.folder import RunFolder
+from eqc.train.migration import migrated
 from eqc.train.state import Record
 
 if TYPE_CHECKING:
-    from eqc.api.calculator import Calculator
     from eqc.data.dataset import Dataset
     from eqc.data.load import DataSource
     from eqc.train.predictor import Predictor
@@ -29,25 +35,32 @@ _READING_SETTINGS = ("data.columns", "data.decimal", "data.elements", "data.igno
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Run:
+class TrainedModel:
     """`params` are the best weights with their target scaling, and `info` is what run.json records."""
 
-    model: Model
-    params: Mapping[str, Array]
+    spec: Spec
+    settings: EngineSettings
+    params: Weights
     metrics: Mapping[str, Any]
     history: list[Record]
     info: Mapping[str, Any]
     path: Path | None = None
 
-    @property
-    def spec(self) -> Spec:
-        return self.model.spec
-
-    def __repr__(self) -> str:
-        return f"<eqc.Run of {self.model.name}{f' in {self.path}' if self.path else ''}>"
-
-    def using(self, *, executor: Executor) -> "Run":
-        return replace(self, model=self.model.using(executor=executor))
+    @classmethod
+    def load(cls, path: str | Path, overrides: Mapping[str, Any] | None = None) -> Self:
+        """`overrides` may only say how data files are read."""
+        for name in overrides or ():
+            if ".".join(name.split(".")[:2]) not in _READING_SETTINGS:
+                help = f"only {', '.join(_READING_SETTINGS)} can be set after training"
+                raise EqcError(f"the weights were trained with the run's own '{name}'", help=help)
+        folder = RunFolder(Path(path))
+        info = folder.read_info()
+        if not folder.has(PARAMS):
+            help = f"finish it with `eqc train {path} --resume`" if info.get("status") == "unfinished" else ""
+            raise EqcError(f"{path} has no {PARAMS}", help=help)
+        spec = migrated(load_spec(folder.path / SPEC, overrides), info)
+        settings, params = EngineSettings(dtype=info["dtype"]), folder.read_params(spec.program)
+        return cls(spec, settings, params, folder.read_metrics(), folder.read_history(), info, folder.path)
 
     @property
     def unproven(self) -> dict[str, bool | None]:
@@ -56,17 +69,15 @@ class Run:
 
     def warnings(self) -> list[Diagnostic]:
         """What whoever uses this run's results should know."""
-        name, status = self.path or "this run", self.info.get("status", "finished")
-        titles = [f"{name} did not finish; these are its best weights so far"] * (status != "finished")
-        return [
-            *(Diagnostic(title, severity="warning") for title in titles),
-            *unchecked_warnings(name, self.info),
-        ]
+        name, found = self.path or "this run", []
+        if self.info.get("status", "finished") != "finished":
+            title = f"{name} did not finish; these are its best weights so far"
+            found.append(Diagnostic(title, severity="warning"))
+        return [*found, *unchecked_warnings(name, self.info)]
 
     def read(self, data: "DataSource", skip_invalid: bool = False) -> "Dataset":
         """The inputs of new samples, in the units of the training data."""
         from eqc.data.load import load_dataset
-        from eqc.train.progress import tell_how_it_was_read
 
         format_length = bool(self.info.get("format_length"))
         dataset = load_dataset(
@@ -105,14 +116,13 @@ class Run:
         `output` is a CSV or extxyz file to write as well, which only `force` replaces. With a `backend` or
         `noise`, an SDK runs the emitted circuit, and `shots` add each NAME's standard error as NAME_stderr.
         """
-        from eqc.api.sources import inputs_of
         from eqc.chem.coverage import Coverage
         from eqc.chem.units import declared_size
+        from eqc.data.sources import inputs_of
         from eqc.data.write import check_format, wants_forces, write_predictions
-        from eqc.train.progress import tell
 
-        if data is None and self.model.program.inputs:
-            raise EqcError(f"'{self.model.name}' has inputs, so it needs samples to predict")
+        if data is None and self.spec.program.inputs:
+            raise EqcError(f"'{self.spec.program.name}' has inputs, so it needs samples to predict")
         destination = Destination(Path(output), force, inputs_of(self.spec, data)) if output else None
         tell(self.warnings())
         dataset = self.read(data, skip_invalid)
@@ -123,15 +133,15 @@ class Run:
         written = bool(output) and wants_forces(dataset, Path(output or ""))
         energy = self.energy_output if forces or written else None
         if backend is None and shots is None and noise is None:
-            outputs, gradients = self._predictor.of_dataset(dataset, energy, progress)
+            outputs, gradients = self.predictor.of_dataset(dataset, energy, progress)
             spec, trees = self.spec, {"forces": gradients}
         else:
             from eqc.backends.execution.predict import Execution
             from eqc.check.explain.nonfinite import require_finite
 
             execution = Execution(backend, shots, noise, seed)
-            outputs, trees = execution.of_dataset(self.model, self.params, dataset, energy, progress)
-            require_finite(self.model.program, self.params, dataset.batch, outputs, trees, dataset.place)
+            outputs, trees = execution.of_dataset(self.spec, self.params, dataset, energy, progress)
+            require_finite(self.spec.program, self.params, dataset.batch, outputs, trees, dataset.place)
             spec = execution.with_errors(self.spec)
         if destination:
             with destination.draft() as draft:
@@ -141,63 +151,28 @@ class Run:
     @cached_property
     def energy_and_forces(self) -> Callable[[Sample], tuple[float, Batch]]:
         """Of one sample, quickly enough for dynamics. The forces are laid out like its positions."""
-        return self._predictor.of_one_sample(self.energy_output)
-
-    def calculator(self, *, units: Mapping[str, str] | None = None) -> "Calculator":
-        """This force field for ASE, in eV and Å. `units` names any that the training data left unsaid."""
-        from eqc.api.calculator import Calculator
-
-        return Calculator(self, units=units)
+        return self.predictor.of_one_sample(self.energy_output)
 
     @property
     def energy_output(self) -> str:
         """The output whose negative gradient the forces are."""
         from eqc.chem.forces import force_output
 
-        outputs = self.model.program.outputs
+        outputs = self.spec.program.outputs
         scalars = [name for name, output in outputs.items() if not output.value.type.dims]
         if name := self.info.get("force_output") or force_output(self.spec):
             return str(name)
         if len(scalars) == 1:
             return scalars[0]
-        raise EqcError(f"'{self.model.name}' has no output that is an energy", help="name it in data.forces")
+        raise EqcError(
+            f"'{self.spec.program.name}' has no output that is an energy", help="name it in data.forces"
+        )
 
     @cached_property
-    def _predictor(self) -> "Predictor":
+    def predictor(self) -> "Predictor":
         from eqc.train.predictor import Predictor
 
-        return Predictor(self.model.program, self.model.forward, self.params)
-
-
-def is_run(path: str | Path) -> bool:
-    return RunFolder(Path(path)).has(INFO)
-
-
-def load_run(path: str | Path, /, **overrides: Any) -> Run:
-    """Load a run folder, from wherever it now is. An unfinished run gives its best weights so far.
-
-    Keywords such as "data.columns.mol" say how to read a file that is laid out unlike the training data.
-    """
-    for name in (name for name in overrides if ".".join(name.split(".")[:2]) not in _READING_SETTINGS):
-        help = f"only {', '.join(_READING_SETTINGS)} can be set after training"
-        raise EqcError(f"the weights were trained with the run's own '{name}'", help=help)
-    folder = RunFolder(Path(path))
-    info = migrated_info(folder.read_info())
-    if not folder.has(PARAMS):
-        help = f"finish it with `eqc train {path} --resume`" if info.get("status") == "unfinished" else ""
-        raise EqcError(f"{path} has no {PARAMS}", help=help)
-    model = Model(
-        migrated(load_spec(folder.path / SPEC, overrides), info), dtype=info.get("dtype", "float64")
-    )
-    params = checked_weights(model.program, folder.read_arrays(PARAMS), folder.path / PARAMS)
-    return Run(model, params, folder.read_metrics(), folder.read_history(), info, folder.path)
-
-
-def unproven_text(verdicts: Mapping[str, bool | None]) -> str:
-    words = {False: "violated", None: "undecided"}
-    return " and ".join(
-        f"symmetry '{name}' is {words[holds]}" for name, holds in verdicts.items() if not holds
-    )
+        return Predictor(self.spec.program, self.settings.apply_function(self.spec.program), self.params)
 
 
 def unchecked_warnings(run: object, info: Mapping[str, Any]) -> list[Diagnostic]:
@@ -209,12 +184,17 @@ def unchecked_warnings(run: object, info: Mapping[str, Any]) -> list[Diagnostic]
     ]
 
 
+def tell_how_it_was_read(dataset: "Dataset") -> None:
+    tell(dataset.notes)
+    tell(Diagnostic(f"left out {skipped}", severity="warning") for skipped in dataset.skipped)
+
+
 def _with_gaps(arrays: Batch, rows: Array, skipped: int) -> Batch:
+    """The results in the file's rows, with NaN in those that were skipped."""
+
     def spread(array: Array) -> Array:
         whole = np.full((len(rows) + skipped, *array.shape[1:]), np.nan)
         whole[rows] = array
         return whole
 
-    if not skipped:
-        return arrays
-    return {k: _with_gaps(v, rows, skipped) if isinstance(v, dict) else spread(v) for k, v in arrays.items()}
+    return dict(tree_map(spread, arrays)) if skipped else arrays

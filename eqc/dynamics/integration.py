@@ -1,0 +1,214 @@
+"""Molecular dynamics with a trained force field, on ASE's integrators."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from math import isfinite
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from ase import Atoms, units
+
+from eqc.check.explain.nonfinite import NotFinite
+from eqc.chem.coverage import Excursion
+from eqc.data.sources import inputs_of
+from eqc.diagnostics import Diagnostic, EqcError
+from eqc.dynamics.force_field import ForceField
+from eqc.files import Destination
+from eqc.portable.arrays import Array
+from eqc.progress import bar, tell
+
+ROOM_TEMPERATURE = 300.0
+_PICOSECOND = 1000 * units.fs
+_MOST_STEPS = 100_000_000
+_RELAXED_FORCE, _MOST_RELAXING_STEPS, _LONGEST_RELAXING_STEP = 1e-4, 1000, 0.05
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Trajectory:
+    """Arrays with an entry for each step, in ps and eV, and the atoms as they were left."""
+
+    atoms: Atoms
+    time: Array
+    potential: Array
+    kinetic: Array
+    outside: Array
+    """Whether the structure was outside the trained range."""
+    degrees_of_freedom: int
+
+    @property
+    def total(self) -> Array:
+        return self.potential + self.kinetic
+
+    @property
+    def drift(self) -> float:
+        """The slope of the straight line that best fits the total energy, in eV/ps."""
+        return float(np.polyfit(self.time, self.total - self.total[0], 1)[0])
+
+    @property
+    def temperature(self) -> float:
+        """The mean, in K."""
+        return float(2 * self.kinetic.mean() / (self.degrees_of_freedom * units.kB))
+
+
+def relax(atoms: Atoms) -> None:
+    """Move the atoms to the nearest minimum of their calculator's energy."""
+    from ase.optimize import BFGS
+
+    optimiser = BFGS(atoms, logfile=None, maxstep=_LONGEST_RELAXING_STEP)
+    if not optimiser.run(fmax=_RELAXED_FORCE, steps=_MOST_RELAXING_STEPS):
+        raise EqcError(f"no minimum was found in {_MOST_RELAXING_STEPS:,} steps")
+
+
+@dataclass(frozen=True)
+class Conditions:
+    """Run for `time` ps in steps of `timestep` fs: at constant energy or, with `friction` (1/ps), in a bath.
+
+    Velocities are drawn at `temperature` (K). Without one, atoms that have velocities keep them, and others
+    get room temperature. `relaxed` optimises the geometry first. A frame is written `every` so many steps.
+    """
+
+    time: float
+    timestep: float
+    temperature: float | None
+    friction: float
+    relaxed: bool
+    every: int
+    seed: int
+
+    def count_steps(self) -> int:
+        for name, value in {"time": self.time, "timestep": self.timestep, "every": self.every}.items():
+            if not (isfinite(value) and value > 0):
+                raise EqcError(f"{name} must be a number above 0, not {value}")
+        for name, value in {"temperature": self.temperature or 0.0, "friction": self.friction}.items():
+            if not (isfinite(value) and value >= 0):
+                raise EqcError(f"{name} must be a number that is 0 or more, not {value}")
+        if not 0.5 < (steps := 1000 * self.time / self.timestep) <= _MOST_STEPS:
+            title = f"{self.time:g} ps in steps of {self.timestep:g} fs is {steps:.3g} steps"
+            raise EqcError(title, help=f"it must be from 1 to {_MOST_STEPS:,}")
+        return round(steps)
+
+
+def integrate(
+    field: ForceField,
+    start: Atoms,
+    conditions: Conditions,
+    output: str | Path | None,
+    force: bool,
+    progress: bool,
+) -> Trajectory:
+    """The frames go to `output`, an .extxyz or .traj file that only `force` replaces."""
+    steps = conditions.count_steps()
+    if output and Path(output).suffix.lower() not in (".extxyz", ".xyz", ".traj"):
+        raise EqcError(f"cannot write a trajectory as {output}", help="end the name in .extxyz or .traj")
+    destination = Destination(Path(output), force, inputs_of(field.run.spec)) if output else None
+    atoms = start.copy()
+    atoms.calc = field
+    integrator, degrees_of_freedom = _set_in_motion(atoms, conditions)
+    times = np.arange(steps + 1) * conditions.timestep / 1000
+    potential, kinetic, outside = np.zeros(steps + 1), np.zeros(steps + 1), np.zeros(steps + 1, bool)
+    has_left = False
+    with _writer(destination) as write, bar("md", steps + 1, 0, "step", progress) as line:
+        for step in _steps(integrator.irun(steps), times):
+            potential[step], kinetic[step] = field.results["energy"], atoms.get_kinetic_energy()
+            if not isfinite(potential[step] + kinetic[step]):
+                raise EqcError(f"the energy is not finite at {times[step]:g} ps")
+            outside[step] = field.excursion is not None
+            if field.excursion and not has_left:
+                has_left = True
+                tell([_leaving(field.excursion, times[step])])
+            if step % conditions.every == 0 or step == steps:
+                write(_snapshot(atoms, times[step], outside[step]))
+            line.update()
+    return Trajectory(atoms, times, potential, kinetic, outside, max(1, degrees_of_freedom))
+
+
+def _set_in_motion(atoms: Atoms, conditions: Conditions) -> tuple[Any, int]:
+    """Relax the atoms and draw velocities, as asked. Gives ASE's integrator and the degrees of freedom."""
+    from ase.md.langevin import Langevin
+    from ase.md.verlet import VelocityVerlet
+
+    rng, step = np.random.default_rng(conditions.seed), conditions.timestep * units.fs
+    kelvin = ROOM_TEMPERATURE if conditions.temperature is None else conditions.temperature
+    atoms.get_forces()  # A structure that the model cannot take is refused here.
+    if conditions.relaxed:
+        relax(atoms)
+    motions = _free_motions(atoms)
+    count = atoms.get_number_of_degrees_of_freedom() if atoms.constraints else motions.shape[1]
+    if conditions.temperature is not None or not atoms.get_momenta().any():
+        _draw_momenta(atoms, motions, count * units.kB * kelvin / 2, rng)
+    if not conditions.friction:
+        return VelocityVerlet(atoms, step), count
+    friction = conditions.friction / _PICOSECOND
+    bath = Langevin(atoms, step, temperature_K=kelvin, friction=friction, fixcm=False, rng=rng)
+    return bath, atoms.get_number_of_degrees_of_freedom()  # A bath also moves and rotates the whole.
+
+
+def _steps(integration: Iterator[object], times: Array) -> Iterator[int]:
+    """The number of each step that has been taken. An error says when it happened."""
+    step = 0
+    try:
+        for _ in integration:
+            yield step
+            step += 1
+    except NotFinite as error:
+        error.add(f"this is step {step}, at {times[step]:g} ps")
+        raise
+
+
+def _free_motions(atoms: Atoms) -> Array:
+    """An orthonormal basis of the mass-weighted motions that neither translate nor rotate the whole."""
+    from scipy.linalg import null_space
+
+    if atoms.constraints:
+        return np.eye(3 * len(atoms))
+    arms, roots = atoms.positions - atoms.get_center_of_mass(), np.sqrt(atoms.get_masses())[:, None]
+    rigid = [(roots * move).ravel() for axis in np.eye(3) for move in (axis, np.cross(axis, arms))]
+    return np.asarray(null_space(np.array(rigid), rcond=1e-6))
+
+
+def _draw_momenta(atoms: Atoms, motions: Array, kinetic: float, rng: np.random.Generator) -> None:
+    """Rescaled to exactly this kinetic energy: a small molecule's own draw would be far from its mean."""
+    drawn = (motions @ rng.standard_normal(motions.shape[1])).reshape(-1, 3)
+    atoms.set_momenta(drawn * np.sqrt(atoms.get_masses())[:, None])
+    if energy := atoms.get_kinetic_energy():
+        atoms.set_momenta(atoms.get_momenta() * np.sqrt(kinetic / energy))
+
+
+def _leaving(excursion: Excursion, time: float) -> Diagnostic:
+    return Diagnostic(
+        f"at {time:g} ps the structure is outside the trained range: {excursion}",
+        help="the model is guessing there; lower the temperature, or train on such structures",
+        severity="warning",
+    )
+
+
+def _snapshot(atoms: Atoms, time: float, outside: bool) -> Atoms:
+    from ase.calculators.singlepoint import SinglePointCalculator
+
+    frame, results = atoms.copy(), atoms.calc.results
+    frame.info |= {"time": round(float(time), 12), "outside_range": bool(outside)}
+    frame.info |= {"length_unit": "angstrom", "energy_unit": "eV"}
+    frame.calc = SinglePointCalculator(frame, energy=results["energy"], forces=results["forces"])
+    return frame
+
+
+@contextmanager
+def _writer(destination: Destination | None) -> Iterator[Callable[[Atoms], object]]:
+    """Frames are written as they come, so that an interrupted run keeps them."""
+    from ase.io.extxyz import write_extxyz
+    from ase.io.trajectory import TrajectoryWriter
+
+    if not destination:
+        yield lambda frame: None
+        return
+    destination.require_free()
+    path = destination.path
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if path.suffix.lower() == ".traj":
+        with TrajectoryWriter(str(path)) as trajectory:
+            yield trajectory.write
+    else:
+        with path.open("w", encoding="utf-8", buffering=1) as file:
+            yield lambda frame: write_extxyz(file, frame)

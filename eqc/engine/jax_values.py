@@ -1,0 +1,39 @@
+"""Between JAX's values and NumPy's: device arrays, random keys and tracers."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import jax
+import numpy as np
+
+from eqc.diagnostics import EqcError
+from eqc.engine.scaled import allow_precision
+from eqc.portable.arrays import Array
+
+
+def on_device(arrays: dict[str, Any], dtype: str) -> dict[str, Any]:
+    allow_precision(dtype)
+    if np.dtype(dtype) == np.float32:
+        single = {"f": np.float32, "c": np.complex64}
+        arrays = jax.tree.map(lambda x: x.astype(single.get(x.dtype.kind, x.dtype)), arrays)
+    return dict(jax.device_put(arrays))
+
+
+def as_seed(seed: int | Array) -> int:
+    """A key stands for the number in its bits, so jax.random.key(n) gives what n gives."""
+    if isinstance(seed, jax.core.Tracer):
+        help = "call init() outside jit and vmap; for an ensemble, stack the weights of several seeds"
+        raise EqcError("NumPy draws the initial weights, so the seed cannot be traced", help=help)
+    if isinstance(seed, jax.Array) and jax.numpy.issubdtype(seed.dtype, jax.dtypes.prng_key):
+        seed = jax.random.key_data(seed)
+    given = np.asarray(seed)
+    if given.dtype == np.uint32 and given.ndim == 1:
+        return int.from_bytes(given.astype(">u4").tobytes(), "big")
+    if not (isinstance(seed, int) or (given.dtype.kind in "iu" and not given.ndim)) or seed < 0:
+        raise EqcError(f"the seed must be a whole number from 0, or one JAX random key, not {seed!r}")
+    return int(seed)
+
+
+def untraced(arrays: Mapping[str, Array]) -> dict[str, Array]:
+    """Those whose values are known, as NumPy arrays."""
+    return {name: np.asarray(x) for name, x in arrays.items() if not isinstance(x, jax.core.Tracer)}

@@ -1,0 +1,231 @@
+"""From a spec and its data to a trained model: the check, the run folder and the results around `fit`."""
+
+import json
+import platform
+import time
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, replace
+from functools import partial
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from eqc import run_files
+from eqc.check.explain.nonfinite import NotFinite
+from eqc.check.gate import require_claims, verdicts_of
+from eqc.chem.coverage import describe_coverage
+from eqc.chem.units import format_units
+from eqc.data.dataset import Dataset
+from eqc.data.load import DataSource, load_dataset
+from eqc.data.sources import inputs_of
+from eqc.diagnostics import Diagnostic, EqcError
+from eqc.engine.settings import EngineSettings
+from eqc.frontend.compose import overridden
+from eqc.frontend.load import Spec, load_spec
+from eqc.frontend.schema_data import SHIPPED
+from eqc.progress import tell
+from eqc.train.budget import budget_of
+from eqc.train.claims import check_spec
+from eqc.train.fit import first_state, fit
+from eqc.train.folder import RunFolder, refuse_another_spec, refuse_other_data
+from eqc.train.migration import FORMAT, migrated
+from eqc.train.problem import Problem
+from eqc.train.state import State
+from eqc.train.targets import FORCES
+from eqc.train.trained import TrainedModel, tell_how_it_was_read, unchecked_warnings
+
+_PACKAGES = ("eqc", "numpy", "scipy", "jax", "optax", "numba", "rdkit", "ase")
+
+
+class Diverged(EqcError):
+    """Training met a number that is not finite. `run` has the best weights."""
+
+    def __init__(self, run: TrainedModel, cause: Diagnostic) -> None:
+        place = run.path or "this error's `run`"
+        kept = f"the best weights, from step {run.metrics['best_step']}, are kept in {place}"
+        super().__init__(cause.title, cause.span, cause.label, cause.help, (kept,))
+        self.run = run
+
+
+def read_problem(spec: Spec, settings: EngineSettings, data: DataSource, skip_invalid: bool) -> Problem:
+    """Read the data and split it, saying what was left out and what looks wrong."""
+    dataset = load_dataset(spec, data, skip_invalid=skip_invalid)
+    tell_how_it_was_read(dataset)
+    problem = Problem(spec, dataset, settings.apply_function(spec.program))
+    tell(problem.warnings())
+    return problem
+
+
+def train(
+    spec: Spec,
+    settings: EngineSettings,
+    data: DataSource = None,
+    output: str | Path | None = None,
+    *,
+    resume: bool = False,
+    force: bool = False,
+    unchecked: bool = False,
+    skip_invalid: bool = False,
+    progress: bool = True,
+    copy_of: Path | None = None,
+) -> TrainedModel:
+    """Fit the weights and keep those that validate best. Nothing is written without `output`, a folder.
+
+    The claims must hold on random inputs and on the data, unless `unchecked`, which the run records.
+    If `data` is only a copy, as on a cluster, the run names the file that it is a `copy_of`.
+    """
+    folder = None if output is None else RunFolder(Path(output))
+    if resume and (force or not folder):
+        raise EqcError("to resume, name the run's folder, and do not force a new start")
+    if resume and folder and folder.has_begun():
+        return _resume(spec, settings, data, folder, skip_invalid, progress)
+    data = list(data) if isinstance(data, Iterator | tuple) else data
+    inputs = inputs_of(spec, data)
+    if folder:
+        folder.refuse_to_overwrite(force or resume, inputs)
+
+    program = spec.program
+    report = anywhere = require_claims(program, [partial(check_spec, spec)], "trained", unchecked)
+    problem = read_problem(spec, settings, data, skip_invalid)
+    if program.symmetries and program.inputs:
+        on_data = partial(check_spec, spec, data=problem.dataset, quick=True)
+        report = require_claims(program, [lambda: anywhere, on_data], "trained", unchecked)
+
+    spec = _self_contained(problem.dataset, data, copy_of)
+    info = _describe(spec, problem, data) | asdict(settings)
+    info |= {"unchecked": unchecked, "symmetries": verdicts_of(report)}
+    tell(unchecked_warnings(output or program.name, info))
+    training = _Training(spec, settings, problem, first_state(problem), folder)
+    if not folder:
+        return training.finish(info, progress)
+    with folder.locked():
+        folder.refuse_to_overwrite(force or resume, inputs)  # Another process may have come first.
+        folder.begin(info, spec.to_yaml())
+        return training.finish(info, progress)
+
+
+def _resume(
+    spec: Spec,
+    settings: EngineSettings,
+    data: DataSource,
+    folder: RunFolder,
+    skip_invalid: bool,
+    progress: bool,
+) -> TrainedModel:
+    """The run's claims were checked when it began, on this same spec and data."""
+    info = folder.read_info()
+    refuse_another_spec(folder, spec, help=f"`eqc train {folder.path} --resume` uses its own")
+    tell(unchecked_warnings(folder.path, info))
+    settings = settings.using(dtype=info["dtype"])
+    problem = read_problem(migrated(spec, info), settings, data, skip_invalid or bool(info.get("skipped")))
+    stored = migrated(load_spec(folder.path / run_files.SPEC), info)
+    with folder.locked():
+        refuse_other_data(folder, problem.dataset.digest)
+        info = folder.read_info()  # Another process may have finished it.
+        if info.get("status") in ("finished", "diverged"):
+            run = replace(TrainedModel.load(folder.path), settings=settings)
+            if info["status"] == "diverged":
+                raise Diverged(run, _divergence(run))
+            return run
+        if folder.has(run_files.PARAMS):  # It keeps the scaling that it began with.
+            problem.rescale(folder.read_params(stored.program))
+        state = folder.read_state() if folder.has(run_files.CHECKPOINT) else first_state(problem)
+        return _Training(stored, settings, problem, state, folder).finish(info, progress)
+
+
+@dataclass(frozen=True)
+class _Training:
+    """A run in progress. `spec` is the one that it stores."""
+
+    spec: Spec
+    settings: EngineSettings
+    problem: Problem
+    state: State
+    folder: RunFolder | None
+
+    def finish(self, info: dict[str, Any], progress: bool) -> TrainedModel:
+        self._save(self.state)
+        started = time.monotonic()
+        finite = fit(self.problem, budget_of(self.problem), self.state, self._save, progress)
+        seconds = round(time.monotonic() - started, 1)
+        run = self._measure(info | {"status": "finished" if finite else "diverged", "seconds": seconds})
+        if not finite:
+            raise Diverged(run, _divergence(run, self.state.fault))
+        return run
+
+    def _save(self, state: State) -> None:
+        if self.folder:
+            self.folder.write_state(state)
+            self._write_best(self.folder)
+
+    def _write_best(self, folder: RunFolder) -> None:
+        folder.write_arrays(run_files.PARAMS, self.problem.weights.params(self.state.best))
+        folder.write_history(self.state.history)
+
+    def _measure(self, info: dict[str, Any]) -> TrainedModel:
+        """Evaluate the best weights on every part, and write the rest of the folder."""
+        problem, state, folder = self.problem, self.state, self.folder
+        params = problem.weights.params(state.best)
+        metrics = {"weights": len(problem.weights), "best_step": state.best_step, "units": info["units"]}
+        path = folder.path if folder else None
+        run = TrainedModel(self.spec, self.settings, params, metrics, state.history, info, path)
+        if folder:
+            self._write_best(folder)
+        try:
+            results = {part: problem.evaluate(params, part) for part in problem.rows}
+        except NotFinite as error:
+            raise Diverged(replace(run, info=info | {"status": "unfinished"}), error.diagnostic) from None
+        metrics = metrics | {part: problem.metrics(part, result) for part, result in results.items()}
+        if folder:
+            from eqc.train.plots import loss_plot, parity_plot  # Matplotlib is slow to import.
+
+            folder.write_json(run_files.METRICS, metrics)
+            folder.write(
+                run_files.LOSS_PLOT, loss_plot(state.history, state.best_step, problem.choosing_part)
+            )
+            if problem.terms:
+                folder.write(run_files.PARITY_PLOT, parity_plot(problem, results))
+            folder.end(info)
+        return replace(run, metrics=metrics)
+
+
+def _divergence(run: TrainedModel, fault: Diagnostic | None = None) -> Diagnostic:
+    title = f"the loss became NaN or infinite at {run.history[-1].stage} step {run.history[-1].step}"
+    help = "lower train.learning_rate, or look for a root, logarithm or division that is undefined"
+    if fault:
+        return replace(fault, title=f"{title}: {fault.title}", help=help)
+    return Diagnostic(title, help=help)
+
+
+def _self_contained(dataset: Dataset, given: DataSource, copy_of: Path | None) -> Spec:
+    """The spec with the units that the data stated, and with its file named so that any folder finds it."""
+    spec, path = dataset.spec, copy_of or dataset.path
+    named = str(spec.data.file if given is None else given if isinstance(given, str) else "")
+    file = named if named.startswith(SHIPPED) else path and str(copy_of or path.resolve())
+    units = spec.data.units | {name: unit for name, unit in dataset.units.items() if name != FORCES}
+    if forces := dataset.inputs.columns.stated_forces:
+        units[FORCES] = forces
+    changed = {
+        k: value for k, value in {"file": file, "units": units}.items() if value != getattr(spec.data, k)
+    }
+    written = {f"data.{key}": json.dumps(value, ensure_ascii=False) for key, value in changed.items()}
+    return replace(spec, tree=overridden(spec.tree, written), data=spec.data.model_copy(update=changed))
+
+
+def _describe(spec: Spec, problem: Problem, given: DataSource) -> dict[str, Any]:
+    dataset, frames = problem.dataset, problem.dataset.inputs.frames
+    # Whoever declares that their XYZ file is in bohr has more files like it.
+    overruled = "length" in format_units(dataset.path, given) and not (frames and frames.stated_unit)
+    return {
+        "format": FORMAT,
+        "status": "unfinished",
+        "model": spec.program.name,
+        "seed": spec.train.seed,
+        "data": {"file": spec.data.file, "sha256": dataset.digest, "samples": len(dataset)},
+        "skipped": [str(skipped) for skipped in dataset.skipped],
+        "units": dict(dataset.units),
+        "format_length": not overruled,
+        "force_output": dataset.force_output,
+        "coverage": describe_coverage(dataset, problem.rows["train"]),
+        "versions": {"python": platform.python_version()} | {name: version(name) for name in _PACKAGES},
+    }
