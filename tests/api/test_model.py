@@ -27,7 +27,7 @@ def test_a_copy_leaves_what_was_compiled_behind():
     MODEL.apply(MODEL.init(), MODEL.batch(SAMPLES))
     copied = copy.deepcopy(MODEL)
     assert copied.program == MODEL.program
-    assert "_apply" in vars(MODEL) and "_apply" not in vars(copied)
+    assert "forward" in vars(MODEL) and "forward" not in vars(copied)
 
 
 def test_one_sample_in_place_of_a_list():
