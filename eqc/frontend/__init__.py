@@ -1,1 +1,10 @@
-"""From YAML or .eqc text to a Program."""
+"""From the text of a spec to a `Program`. Start at `load.build_spec`, which runs these stages in order:
+
+1. `read_yaml` or `read_eqc` gives a `tree`, over which `compose` lays `extends` and `--set`.
+2. `schema` validates its structure, and `syntax` parses the text in it.
+3. `resolve` builds the typed IR, through `declarations`, `claims`, `statements`, `expressions`, `calls`
+   and `index_sets`. `names` holds what is in scope, and `typecheck` the typing rules.
+4. `twirl_bases` solves each twirl, and `numeric_checks` finds the mistakes that only numbers show.
+
+`format` writes a tree out again in either spelling.
+"""

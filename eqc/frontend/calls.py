@@ -5,13 +5,14 @@ from dataclasses import replace
 from functools import reduce
 
 from eqc.diagnostics import EqcError, did_you_mean
-from eqc.frontend import expressions, index_sets, twirl
+from eqc.frontend import expressions, index_sets
 from eqc.frontend import typecheck as tc
 from eqc.frontend.names import Context, Declaration
 from eqc.frontend.syntax import Syntax, parse
 from eqc.interpret.operators import OPERATORS
 from eqc.ir import expressions as ex
 from eqc.ir.functions import FUNCTIONS
+from eqc.ir.program import reachable
 
 _NAMED_FUNCTIONS = {name: function for name, function in FUNCTIONS.items() if not function.symbol}
 DISTRIBUTIONS = {"normal": "normal(mean, deviation)", "uniform": "uniform(low, high)"}
@@ -45,24 +46,16 @@ def call(syntax: Syntax, context: Context) -> ex.Expr:
         raise EqcError(f"'{name}' is not a function", syntax[0].span, help="index with square brackets")
     if name in DISTRIBUTIONS:
         raise EqcError(f"{DISTRIBUTIONS[name]} stands alone, as the initial value of weights", syntax.span)
-    known = [
-        *context.declared.names("function"),
-        *_REDUCTIONS,
-        *_SPECIAL_FORMS,
-        *OPERATORS,
-        *_NAMED_FUNCTIONS,
-    ]
-    help = _SPELT_OTHERWISE.get(name) or did_you_mean(
-        name, [*known, *index_sets.CONSTRUCTORS, *DISTRIBUTIONS]
-    )
+    built_in = [*_REDUCTIONS, *_SPECIAL_FORMS, *OPERATORS, *_NAMED_FUNCTIONS]
+    known = [*context.declared.names("function"), *built_in, *index_sets.CONSTRUCTORS, *DISTRIBUTIONS]
+    help = _SPELT_OTHERWISE.get(name) or did_you_mean(name, known)
     raise EqcError(f"unknown function '{name}'", syntax[0].span, help=help)
 
 
 def require_count(name: Syntax, given: int, expected: int, noun: str = "argument") -> None:
     if given != expected:
-        raise EqcError(
-            f"'{name.text}' takes {expected} {noun}{'s' * (expected != 1)}, not {given}", name.span
-        )
+        nouns = noun if expected == 1 else f"{noun}s"
+        raise EqcError(f"'{name.text}' takes {expected} {nouns}, not {given}", name.span)
 
 
 def _values(syntax: Syntax, context: Context, expected: int) -> list[ex.Expr]:
@@ -141,8 +134,32 @@ def _measure(syntax: Syntax, context: Context) -> ex.Expr:
     operator, *outcome = _values(syntax, context, 1 if syntax.head == "expval" else 2)
     if outcome:
         for part in (operator, *outcome):
-            context.refuse(part, "a probability's operator or outcome", "param", "measurement")
+            context.refuse(part, "a probability's operator or outcome", "weight", "measurement")
     return ex.Measure(tc.operator(operator), *map(tc.scalar, outcome), type=ex.REAL, span=syntax.span)
+
+
+def _twirl(syntax: Syntax, context: Context) -> ex.Expr:
+    """A projection, whose basis `twirl_bases` finds once the program is whole."""
+    groups, written = syntax.parts[1:-1], syntax[-1]
+    if not groups or any(group.kind != "name" for group in groups):
+        help = "name one or more entries of 'symmetry', and then the operator"
+        raise EqcError("expected twirl(GROUP, ..., operator)", syntax.span, help=help)
+    declared = context.declared
+    names = tuple(declared.require("symmetry", group).name for group in groups)
+    for register in declared.all("register").values():
+        if None in (dim.size for dim in register.dims):
+            help = "write the average out, as in mean(Z(q[v]) for v in g.nodes)"
+            raise EqcError(
+                f"'twirl' cannot act on '{register.name}', which varies in size", syntax.span, help=help
+            )
+    operator = tc.operator(expressions.expression(written, context))
+    for node in reachable(declared.resolved["define"], operator):
+        match node:
+            case ex.NamedOperator():
+                context.refuse(node, "a twirled wire", "input")
+            case ex.Reduce("prod", condition=ex.Expr() as choice, type=ex.OPERATOR):
+                context.refuse(choice, "the factors of a twirled product", "input", "weight", "measurement")
+    return ex.Projection(operator, names, None, type=ex.OPERATOR, span=syntax.span)
 
 
 _SPECIAL_FORMS: dict[str, Callable[[Syntax, Context], ex.Expr]] = {
@@ -150,5 +167,5 @@ _SPECIAL_FORMS: dict[str, Callable[[Syntax, Context], ex.Expr]] = {
     "onehot": _onehot,
     "expval": _measure,
     "probability": _measure,
-    "twirl": lambda syntax, context: twirl.projection(syntax, context),
+    "twirl": _twirl,
 }

@@ -66,7 +66,9 @@ def _factor(
         raise EqcError("O(3) must say what inversion does to the qubits", representation.span, help=help)
     inverts = inversion and name == "O" and inversion[0].span.text != "identity"
     gates = (
-        (statements.statement(statements.Line(inversion[0], None), context),) if inversion and inverts else ()
+        (statements.statement(statements.ParsedLine(inversion[0], None), context),)
+        if inversion and inverts
+        else ()
     )
     for gate in gates:
         _unchanging(gate, context)
@@ -100,7 +102,7 @@ def _permutations(group: Syntax, context: Context) -> claims.Permutations:
 
 
 def _unchanging(node: N, context: Context) -> N:
-    context.refuse(node, "a group's action", "param", "measurement")
+    context.refuse(node, "a group's action", "weight", "measurement")
     return node
 
 

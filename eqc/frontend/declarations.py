@@ -189,7 +189,7 @@ def param(declaration: Declaration, context: Context) -> Param:
     arguments = tuple(tc.scalar(_entry(value, binders, unnamed, inner, 0)) for value in given)
     condition = frozen and tc.truth(expression(frozen[0], inner) if frozen.parts[0] else ex.integer(1))
     for part in filter(None, (*arguments, condition)):
-        inner.refuse(part, "an initial value", "input", "param", "measurement")
+        inner.refuse(part, "an initial value", "input", "weight", "measurement")
     distribution: Any = initial.head if is_random else "constant"
     return Param(
         declaration.name, tuple(binders), distribution, arguments, condition, span=declaration.header.span

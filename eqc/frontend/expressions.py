@@ -1,8 +1,7 @@
-"""Syntax to typed expressions."""
+"""Resolving parsed expressions to typed nodes of the IR."""
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import reduce
 from math import isfinite, pi
 
 from eqc.diagnostics import EqcError, Span, did_you_mean
@@ -204,7 +203,7 @@ def _comparison(syntax: Syntax, context: Context) -> ex.Expr:
             if isinstance(one, ex.Number) and isinstance(labels, sets.Labels):
                 tc.relabel(one, labels)
         tests.append(tc.apply(_INFIX[symbol.text], operands, syntax.span))
-    return reduce(lambda a, b: tc.apply("logical_and", [a, b], syntax.span), tests)
+    return tc.conjunction(tests, syntax.span)
 
 
 def _candidates(syntax: Syntax, context: Context, span: Span) -> tuple[Context, ex.Binder, ex.Expr]:
@@ -225,14 +224,13 @@ def _membership(syntax: Syntax, context: Context) -> ex.Expr:
     if value.type.dims:
         at = [[ex.integer(k)] for k in range(value.type.dims[0].size or 0)]
         pairs = [(tc.index(value, k, inner, span), tc.index(candidate, k, inner, span)) for k in at]
-    tests = [tc.apply("equal", pair, span) for pair in pairs]
-    same = reduce(lambda a, b: tc.apply("logical_and", [a, b], span), tests)
+    same = tc.conjunction([tc.apply("equal", pair, span) for pair in pairs], span)
     return tc.truth(ex.Reduce("sum", (binder,), same, ex.integer(1), type=ex.INT, span=span))
 
 
 def _conditional(syntax: Syntax, context: Context) -> ex.Expr:
     then, condition, otherwise = (expression(part, context) for part in syntax.parts)
-    if tc.sizes(then.type) != tc.sizes(otherwise.type) and not context.sources(condition):
+    if tc.sizes(then.type) != tc.sizes(otherwise.type) and context.is_fixed(condition):
         # Constants may choose between shapes, so that one spec can hold variants of a network.
         return then if context.fixed(tc.truth(condition), "a condition") else otherwise
     if "operator" in (then.type.kind, otherwise.type.kind):
@@ -241,7 +239,7 @@ def _conditional(syntax: Syntax, context: Context) -> ex.Expr:
     else:
         options, kind = _choice([then, otherwise], context)
     if kind.kind == "wire":
-        context.refuse(condition, "the choice of a wire", "param", "measurement")
+        context.refuse(condition, "the choice of a wire", "weight", "measurement")
     return ex.Conditional(tc.truth(condition), options[0], options[1], type=kind, span=syntax.span)
 
 

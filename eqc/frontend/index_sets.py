@@ -1,8 +1,7 @@
-"""Syntax to sets, and the clauses that loop over them."""
+"""Resolving index sets, and the clauses that loop over them."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
 
 import numpy as np
 
@@ -15,7 +14,7 @@ from eqc.frontend.syntax import Syntax, parse
 from eqc.ir import expressions as ex
 from eqc.ir import sets
 from eqc.ir.program import Graph
-from eqc.symmetry.permutations import orbit, permuted_sets
+from eqc.symmetry.permutations import orbit
 
 CONSTRUCTORS = {"grid": "grid(rows, columns)", "pairs": "pairs(S)", "orbit": "orbit(GROUP, element, ...)"}
 
@@ -69,12 +68,9 @@ def _index_set(syntax: Syntax, context: Context) -> sets.Set:
             return _graph_set(syntax, context)
         case "interval":
             first, last = (tc.scalar(expressions.expression(part, context)) for part in syntax.parts)
-            stop = (
-                ex.Number(last.value + 1, type=last.type, span=last.span)
-                if isinstance(last, ex.Number)
-                else None
-            )
-            return _range(first, stop or tc.apply("add", [last, ex.integer(1)], last.span), context, span)
+            if isinstance(last, ex.Number):
+                return _range(first, replace(last, value=last.value + 1), context, span)
+            return _range(first, tc.apply("add", [last, ex.integer(1)], last.span), context, span)
     given = syntax.parts[1:]
     if syntax.head == "grid" and len(given) == 2:
         return _grid(given, context, span)
@@ -137,8 +133,8 @@ def _listed(syntax: Syntax, context: Context) -> sets.Set:
 
 def _range(start: ex.Expr, stop: ex.Expr, context: Context, span: Span) -> sets.Range:
     for bound in (start, stop):
-        context.refuse(bound, "the size of a set", "input", "param", "measurement")
-    if "variable" in context.sources(start, stop):
+        context.refuse(bound, "the size of a set", "input", "weight", "measurement")
+    if context.depends_on(start, "variable") or context.depends_on(stop, "variable"):
         return sets.Range(start, stop, None, span=span)
     first, end = context.whole(start, "a set's bound"), context.whole(stop, "a set's size")
     if end < first:
@@ -178,7 +174,7 @@ def _orbit(group: Syntax, given: Sequence[Syntax], context: Context, span: Span)
     symmetry = context.declared.resolve(context.declared.require("symmetry", group))
     parts = given[0].parts if len(given) == 1 and given[0].kind == "tuple" else given
     element = [expressions.expression(part, context) for part in parts]
-    moved = [items for items in permuted_sets(symmetry) if items.size is not None]
+    moved = [items for items in symmetry.permuted_sets if items.size is not None]
     base = next((items for items in moved if items == element[0].type.member_of), None)
     if base is None and len(moved) != 1:
         help = f"say which set, as in {moved[0]}[0]" if moved else "it must permute a set of fixed size"
@@ -200,11 +196,11 @@ def bind(
         raise EqcError(f"each element of {items} has {items.arity} entries, not {len(names)}", span)
     if len(set(names) - {"_"}) < len([name for name in names if name != "_"]):
         raise EqcError("the same variable is named twice", span)
-    kind, sources, variables = tc.element_type(items, context), context.sources(items), []
+    kind, origins, variables = tc.element_type(items, context), context.origins(items), []
     if len(names) < items.arity:
         kind = replace(kind, dims=(ex.axis_of(items.arity),))
     for name in names:
-        context, variable = context.variable(name, kind, sources)
+        context, variable = context.variable(name, kind, origins)
         variables.append(variable)
     return context, ex.Binder(tuple(v.name for v in variables), items, span=span), variables[0]
 
@@ -220,9 +216,7 @@ def clauses(syntax: Syntax, context: Context) -> Clauses:
         else:
             for key in part[0].parts if part[0].kind == "tuple" else [part[0]]:
                 keys.append(tc.scalar(expressions.expression(key, context), labels=True))
-    condition = (
-        reduce(lambda a, b: tc.apply("logical_and", [a, b], b.span), conditions) if conditions else None
-    )
+    condition = tc.conjunction(conditions, conditions[-1].span) if conditions else None
     return Clauses(context, tuple(binders), condition, tuple(keys))
 
 

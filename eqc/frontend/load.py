@@ -14,7 +14,7 @@ from ruamel.yaml import YAML
 from eqc import limits
 from eqc.diagnostics import EqcError, Source, Span, did_you_mean
 from eqc.frontend.compose import OVERRIDES, extended, overridden
-from eqc.frontend.dry_run import dry_run
+from eqc.frontend.numeric_checks import check_numerically
 from eqc.frontend.read_eqc import read_eqc
 from eqc.frontend.read_yaml import read_yaml
 from eqc.frontend.resolve import resolve_expression, resolve_program
@@ -132,6 +132,7 @@ def read_tree(source: Source) -> Mapping:
 
 
 def load_spec(given: str | Path, overrides: AnyMapping[str, Any] | None = None) -> Spec:
+    """A spec from a file, or the shipped example of that name."""
     if is_run(given):
         # Commands that take a run would read this folder, so the others must not read an example instead.
         raise EqcError(f"{given} is a run, not a spec", help=f"its spec is {Path(given, SPEC)}")
@@ -139,7 +140,11 @@ def load_spec(given: str | Path, overrides: AnyMapping[str, Any] | None = None) 
 
 
 def parse_spec(text: str, name: str = "spec.yaml", overrides: AnyMapping[str, Any] | None = None) -> Spec:
-    """A spec from text: YAML, unless `name` ends in .eqc."""
+    """A spec from text: YAML, unless `name` ends in .eqc.
+
+    >>> parse_spec("{eqc: 1, constants: {n: 2}}", overrides={"n": 5}).program.constants
+    {'n': 5}
+    """
     return build_spec(Source(name, text), overrides)
 
 
@@ -148,7 +153,7 @@ def build_spec(source: Source, overrides: AnyMapping[str, Any] | None = None) ->
     document = validate(Document, tree)
     with metered():
         program = with_twirls(resolve_program(tree, document.name or _name_from_file(source.name)))
-        dry_run(program)
+        check_numerically(program)
     data, train = document.data or DataSection(), document.train or TrainSection()
     spec = Spec(program, data, train, tree, source, dict(overrides or {}))
     return spec if (data.file or "").startswith(SHIPPED) else spec.for_other_data()
@@ -167,14 +172,14 @@ def _name_from_file(name: str) -> str:
 
 
 def _with_bases(source: Source, children: tuple[Path, ...]) -> Mapping:
+    """The tree laid over all that it extends. `children` are the files already on that chain."""
     tree, here = read_tree(source), Path(source.name)
     base = tree.get("extends")
     if not isinstance(base, Scalar):
         return tree
     try:
-        beside = [
-            name for suffix in SUFFIXES if _is_other_file(here.parent / (name := base.text + suffix), here)
-        ]
+        names = [base.text + suffix for suffix in SUFFIXES]
+        beside = [name for name in names if _is_other_file(here.parent / name, here)]
         path = find_spec(beside[0] if beside else base.text, here.parent)
     except EqcError as error:
         raise EqcError(error.diagnostic.title, base.span, help=error.diagnostic.help) from None

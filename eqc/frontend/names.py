@@ -1,9 +1,9 @@
 """Names: the spec's declarations, resolved on first use, and the variables around an expression."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import count
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -14,14 +14,25 @@ from eqc.frontend.tree import Tree
 from eqc.interpret.evaluate import evaluate
 from eqc.interpret.scope import Scope
 from eqc.ir import expressions as ex
+from eqc.ir.dependencies import INPUTS, DependencyAnalysis, Origin
 from eqc.ir.gates import GATES
-from eqc.ir.nodes import Node, walk
-from eqc.ir.program import Circuit, Program, reachable
-from eqc.ir.sets import GraphSet, Set, SetArgument
+from eqc.ir.nodes import Node
+from eqc.ir.program import Circuit, Program
+from eqc.ir.sets import Set, SetArgument
 from eqc.portable.arrays import Array
 
 VALUES = ("constant", "set", "input", "register", "param", "define", "function")
 """The kinds of declaration that share one namespace. Symmetries, blocks and outputs each have their own."""
+
+Cause = Literal["input", "measurement", "weight", "wire", "variable"]
+"""What a rule of the language may forbid a value to depend on."""
+_CAUSES: dict[Cause, tuple[str, frozenset[Origin]]] = {
+    "input": ("an input", INPUTS | {"output"}),
+    "measurement": ("a measurement", frozenset({"measurement"})),
+    "weight": ("a weight", frozenset({"weight"})),
+    "wire": ("a wire", frozenset({"wire"})),
+    "variable": ("a loop variable or an argument", frozenset()),
+}
 
 
 @dataclass(frozen=True)
@@ -46,6 +57,7 @@ class Declarations:
         self._size = 0
         self.resolved: dict[str, dict[str, Any]] = {kind: {} for kind in resolvers}
         self.labels: set[str] = set()
+        self.dependencies = DependencyAnalysis(self.resolved["define"])
 
     def add(self, declaration: Declaration) -> None:
         name, span = declaration.name, declaration.header.span
@@ -94,6 +106,7 @@ class Declarations:
         return {declaration.name: self.resolve(declaration) for declaration in self.of_kind(kind)}
 
     def charge(self, nodes: int, span: Span) -> None:
+        """Count nodes against the limit, since inlined calls can make a short spec huge."""
         self._size += nodes
         if self._size > limits.TREE_NODES:
             raise EqcError(f"the spec expands to more than {limits.TREE_NODES:,} expression nodes", span)
@@ -101,24 +114,9 @@ class Declarations:
     def static_scope(self) -> Scope:
         """Enough to evaluate what depends on constants, defines and the registers resolved so far."""
         done = self.resolved
-        registers = {
-            name: done["register"][name] for name in self.names("register") if name in done["register"]
-        }
-        return Scope(
-            Program(
-                "",
-                done["constant"],
-                {},
-                {},
-                {},
-                {},
-                done["define"],
-                {ex.MAIN: Circuit(ex.MAIN, (*registers.values(),))},
-                {},
-            ),
-            {},
-            {},
-        )
+        registers = [done["register"][name] for name in self.names("register") if name in done["register"]]
+        circuits = {ex.MAIN: Circuit(ex.MAIN, tuple(registers))}
+        return Scope(Program("", circuits, constants=done["constant"], defines=done["define"]), {}, {})
 
 
 def _namespace(kind: str) -> str:
@@ -131,24 +129,24 @@ class Context:
 
     declared: Declarations
     locals: Mapping[str, ex.Expr | Set] = field(default_factory=dict)
-    origins: Mapping[str, frozenset[str]] = field(default_factory=dict)
-    """Each variable in scope, by its name in the IR, with the `sources` of its value."""
+    variables: Mapping[str, frozenset[Origin]] = field(default_factory=dict)
+    """Each variable in scope, by its name in the IR, with the `origins` of its value."""
     given_sets: Mapping[str, Set] = field(default_factory=dict)
     """The set behind each SetArgument."""
     callers: tuple[str, ...] = ()
     in_state: bool = False
 
-    def variable(self, name: str, kind: ex.Type, sources: Iterable[str]) -> tuple["Context", ex.Name]:
+    def variable(self, name: str, kind: ex.Type, origins: frozenset[Origin]) -> tuple["Context", ex.Name]:
         """Bring in a variable, under a name in the IR that shadows nothing."""
         unique = self.fresh(name)
         variable = ex.Name(unique, "variable", type=kind)
-        origins = {**self.origins, unique: frozenset(sources)}
-        return replace(self, locals={**self.locals, name: variable}, origins=origins), variable
+        variables = {**self.variables, unique: origins}
+        return replace(self, locals={**self.locals, name: variable}, variables=variables), variable
 
     def fresh(self, name: str) -> str:
         stem = name.strip("<>")
         options = (stem if k == 1 else f"{stem}_{k}" for k in count(1))
-        return next(new for new in options if new not in self.origins and not self.declared.find(new))
+        return next(new for new in options if new not in self.variables and not self.declared.find(new))
 
     def calling(self, name: str, span: Span) -> "Context":
         if name in self.callers:
@@ -156,38 +154,34 @@ class Context:
         return replace(self, locals={}, callers=(*self.callers, name))
 
     def actual(self, items: Set) -> Set:
+        """The set that a block was given, if this is its argument."""
         return self.given_sets[items.parameter] if isinstance(items, SetArgument) else items
 
-    def sources(self, *nodes: Node) -> frozenset[str]:
-        """Which of "input", "param", "measurement", "variable" and "register" a value depends on."""
-        bound = {name for node in walk(*nodes) if isinstance(node, ex.Binder) for name in node.names}
-        return frozenset(
-            source
-            for node in reachable(self.declared.resolved["define"], *nodes)
-            for source in self._sources(node, bound)
-        )
+    def origins(self, *nodes: Node) -> frozenset[Origin]:
+        """What the values depend on, also through the variables in them."""
+        found = self.declared.dependencies(*nodes)
+        return found.origins.union(*(self.variables.get(name, ()) for name in found.variables))
 
-    def _sources(self, node: Node, bound: set[str]) -> Iterator[str]:
-        match node:
-            case ex.Name(name, "variable") | SetArgument(name) if name in self.origins and name not in bound:
-                yield from ("variable", *self.origins[name])
-            case ex.Name(role="input" | "param" | "register" as role):
-                yield role
-            case GraphSet() | ex.Name(role="output"):
-                yield "input"
-            case ex.Measure():
-                yield "measurement"
+    def depends_on(self, node: Node, *causes: Cause) -> bool:
+        """Whether a value depends on any of the causes."""
+        if "variable" in causes and not self.declared.dependencies(node).variables.isdisjoint(self.variables):
+            return True
+        origins = self.origins(node)
+        return any(origins & _CAUSES[cause][1] for cause in causes)
 
-    def refuse(self, expr: Node, what: str, *sources: str) -> None:
-        """Insist that a value depends on none of the sources."""
-        words = {"input": "an input", "param": "a weight", "measurement": "a measurement"}
-        words |= {"variable": "a loop variable or an argument", "register": "a wire"}
-        for source in sorted(self.sources(expr) & set(sources)):
-            raise EqcError(f"{what} cannot depend on {words[source]}", expr.span)
+    def refuse(self, node: Node, what: str, *causes: Cause) -> None:
+        """Insist that a value depends on none of the causes."""
+        for cause, (words, _) in _CAUSES.items():
+            if cause in causes and self.depends_on(node, cause):
+                raise EqcError(f"{what} cannot depend on {words}", node.span)
+
+    def is_fixed(self, expr: ex.Expr) -> bool:
+        """Whether a value is known at compile time."""
+        return not self.depends_on(expr, *_CAUSES)
 
     def fixed(self, expr: ex.Expr, what: str) -> Array:
         """The value of an expression that must be known at compile time."""
-        self.refuse(expr, what, "input", "param", "measurement", "variable", "register")
+        self.refuse(expr, what, *_CAUSES)
         if expr.type.kind == "operator":
             raise EqcError(f"{what} must be a number, not an operator", expr.span)
         value = evaluate(expr, self.declared.static_scope()).data

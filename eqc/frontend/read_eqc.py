@@ -30,14 +30,14 @@ _GENERATORS = {"generator": "generators", "algebra": "algebra"}
 class _Entry:
     """A line, or a line and the entries in its braces."""
 
-    pieces: tuple[Syntax, ...]
+    tokens: tuple[Syntax, ...]
     body: tuple["_Entry", ...] | None
     span: Span
 
     def after_keyword(self) -> "_Entry":
-        if len(self.pieces) < 2:
-            raise EqcError(f"something must follow '{self.pieces[0].text}'", self.pieces[0].span)
-        return _Entry(self.pieces[1:], self.body, self.span)
+        if len(self.tokens) < 2:
+            raise EqcError(f"something must follow '{self.tokens[0].text}'", self.tokens[0].span)
+        return _Entry(self.tokens[1:], self.body, self.span)
 
 
 def read_eqc(source: Source) -> Tree:
@@ -45,17 +45,17 @@ def read_eqc(source: Source) -> Tree:
     found: list[tuple[Scalar, Tree]] = []
     grouped: dict[str, list[_Entry]] = defaultdict(list)
     for entry in _entries(outline):
-        keyword = entry.pieces[0]
+        keyword = entry.tokens[0]
         if keyword.text in HEADERS:
             found.append((_word(HEADERS[keyword.text], keyword.span), _setting(_line(entry.after_keyword()))))
         elif keyword.text in (*DECLARATIONS, *_SECTIONS) and entry.span.text.split()[1:] == ["null"]:
             section = DECLARATIONS.get(keyword.text, keyword.text)
-            found.append((_word(section, keyword.span), _text(entry.pieces[1:])))
+            found.append((_word(section, keyword.span), _text(entry.tokens[1:])))
         elif keyword.text in DECLARATIONS or keyword.text == "qubits":
             grouped[keyword.text].append(entry.after_keyword())
         elif keyword.text in _SECTIONS:
             read = _settings if keyword.text in ("data", "train") else _statements
-            found.append((_text(entry.pieces), read(_braced(entry))))
+            found.append((_text(entry.tokens), read(_braced(entry))))
         else:
             known = [*HEADERS, *DECLARATIONS, *_SECTIONS]
             help = did_you_mean(keyword.text, known) or f"a line starts with one of: {', '.join(known)}"
@@ -88,12 +88,12 @@ def _assignment(
 ) -> tuple[Scalar, Tree]:
     """`key = value`, `key: value` or `key { ... }`."""
     if entry.body is not None and read_body:
-        return _text(entry.pieces), read_body(entry)
-    pieces = _line(entry)
-    split = next((k for k, piece in enumerate(pieces) if piece.kind == "SEPARATOR"), 0)
-    if not 0 < split < len(pieces) - 1:
+        return _text(entry.tokens), read_body(entry)
+    tokens = _line(entry)
+    split = next((k for k, token in enumerate(tokens) if token.kind == "SEPARATOR"), 0)
+    if not 0 < split < len(tokens) - 1:
         raise EqcError("expected 'name = value'", entry.span)
-    return _text(pieces[:split]), read_value(pieces[split + 1 :])
+    return _text(tokens[:split]), read_value(tokens[split + 1 :])
 
 
 def _declarations(entry: _Entry) -> Tree:
@@ -108,8 +108,8 @@ def _generated(entry: _Entry) -> Tree:
     found: list[tuple[Scalar, Tree]] = []
     listed: dict[str, list[Tree]] = defaultdict(list)
     for item in entry.body or ():
-        if item.pieces[0].text in _GENERATORS:
-            listed[_GENERATORS[item.pieces[0].text]].append(_generator(_braced(item)))
+        if item.tokens[0].text in _GENERATORS:
+            listed[_GENERATORS[item.tokens[0].text]].append(_generator(_braced(item)))
         else:
             found.append(_assignment(item, _text, _declarations))
     found += [
@@ -120,7 +120,7 @@ def _generated(entry: _Entry) -> Tree:
 
 def _generator(entry: _Entry) -> Tree:
     parts = (
-        _assignment(item, _text, _statements if item.pieces[0].text == "qubits" else _declarations)
+        _assignment(item, _text, _statements if item.tokens[0].text == "qubits" else _declarations)
         for item in entry.body or ()
     )
     return mapping(parts, entry.span)
@@ -128,9 +128,9 @@ def _generator(entry: _Entry) -> Tree:
 
 def _statements(entry: _Entry) -> Tree:
     items = (
-        _text(item.pieces)
+        _text(item.tokens)
         if item.body is None
-        else Mapping(((_text(item.pieces), _statements(item)),), item.span)
+        else Mapping(((_text(item.tokens), _statements(item)),), item.span)
         for item in entry.body or ()
     )
     return Sequence(tuple(items), entry.span)
@@ -139,12 +139,12 @@ def _statements(entry: _Entry) -> Tree:
 def _line(entry: _Entry) -> tuple[Syntax, ...]:
     if entry.body is not None:
         raise EqcError("this takes no braces", entry.span)
-    return entry.pieces
+    return entry.tokens
 
 
 def _braced(entry: _Entry) -> _Entry:
-    if entry.body is None or len(entry.pieces) > 1:
-        raise EqcError(f"expected '{entry.pieces[0].text} {{ ... }}'", entry.span)
+    if entry.body is None or len(entry.tokens) > 1:
+        raise EqcError(f"expected '{entry.tokens[0].text} {{ ... }}'", entry.span)
     return entry
 
 
@@ -152,10 +152,10 @@ def _word(text: str, span: Span) -> Scalar:
     return Scalar(text, text, span)
 
 
-def _text(pieces: tuple[Syntax, ...]) -> Scalar:
-    span = Span(pieces[0].span.source, pieces[0].span.start, pieces[-1].span.end)
+def _text(tokens: tuple[Syntax, ...]) -> Scalar:
+    span = Span(tokens[0].span.source, tokens[0].span.start, tokens[-1].span.end)
     return Scalar(span.text, {"true": True, "false": False, "null": None}.get(span.text, span.text), span)
 
 
-def _setting(pieces: tuple[Syntax, ...]) -> Tree:
-    return read_yaml(pieces[0].span.source, pieces[0].span.start, pieces[-1].span.end)
+def _setting(tokens: tuple[Syntax, ...]) -> Tree:
+    return read_yaml(tokens[0].span.source, tokens[0].span.start, tokens[-1].span.end)

@@ -1,4 +1,4 @@
-"""A validated tree to a Program."""
+"""Resolving a validated tree to a Program: declaring every name, then resolving each declaration."""
 
 from collections.abc import Iterator
 from collections.abc import Mapping as AnyMapping
@@ -54,7 +54,7 @@ def resolve_program(tree: Mapping, name: str) -> Program:
             symmetries=found["symmetry"],
             params=found["param"],
             defines=declared.resolved["define"],
-            circuits={MAIN: Circuit(MAIN, (*found["register"].values(),), state, body)},
+            circuits={MAIN: Circuit(MAIN, tuple(found["register"].values()), state, body)},
             outputs=found["output"],
         )
 

@@ -1,4 +1,4 @@
-"""Syntax to statements."""
+"""Resolving statements: gates, evolutions, loops, conditions, EDUs and calls of blocks."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -11,9 +11,10 @@ from eqc.frontend.calls import require_count
 from eqc.frontend.expressions import argument, expression
 from eqc.frontend.names import Context, Declaration
 from eqc.frontend.syntax import Syntax, parse
-from eqc.frontend.tree import Mapping, Scalar, Tree, is_null, items
+from eqc.frontend.tree import Tree, is_null, statement_entries
 from eqc.ir import expressions as ex
 from eqc.ir import statements as st
+from eqc.ir.dependencies import Origin
 from eqc.ir.gates import Gate
 from eqc.ir.nodes import Node, rewrite
 from eqc.ir.sets import Set, SetArgument
@@ -30,22 +31,16 @@ _OTHER_NAMES = {
 
 
 @dataclass(frozen=True)
-class Line:
+class ParsedLine:
     """A parsed statement, and the body that stands under it."""
 
     syntax: Syntax
     body: Tree | None
 
 
-def lines(tree: Tree | None) -> Iterator[Line]:
-    for item in items(tree):
-        if isinstance(item, Scalar):
-            yield Line(parse(item, "statement"), None)
-        elif isinstance(item, Mapping):
-            for header, under in item.entries:
-                yield Line(parse(header, "statement"), None if is_null(under) else under)
-        else:
-            yield from lines(item)
+def lines(tree: Tree | None) -> Iterator[ParsedLine]:
+    for header, under in statement_entries(tree):
+        yield ParsedLine(parse(header, "statement"), None if is_null(under) else under)
 
 
 def body(tree: Tree | None, context: Context, implied: Sequence[ex.Expr] = ()) -> st.Body:
@@ -55,12 +50,10 @@ def body(tree: Tree | None, context: Context, implied: Sequence[ex.Expr] = ()) -
         syntax = line.syntax
         context.declared.charge(_NODES_PER_STATEMENT, syntax.span)
         if (syntax.kind == "simple") != (line.body is None):
-            help = (
-                "remove the ':'"
-                if line.body
-                else "end the line in ':' (or open a brace) and put statements under it"
-            )
-            raise EqcError(f"this {'takes no' if line.body else 'needs a'} body", syntax.span, help=help)
+            if line.body:
+                raise EqcError("this takes no body", syntax.span, help="remove the ':'")
+            help = "end the line in ':' (or open a brace) and put statements under it"
+            raise EqcError("this needs a body", syntax.span, help=help)
         if syntax.kind != "otherwise":
             found.append(statement(line, context, implied))
         elif found and isinstance(last := found[-1], st.If) and not last.otherwise:
@@ -70,7 +63,7 @@ def body(tree: Tree | None, context: Context, implied: Sequence[ex.Expr] = ()) -
     return tuple(found)
 
 
-def statement(line: Line, context: Context, implied: Sequence[ex.Expr] = ()) -> st.Statement:
+def statement(line: ParsedLine, context: Context, implied: Sequence[ex.Expr] = ()) -> st.Statement:
     syntax = line.syntax
     match syntax.kind:
         case "loop":
@@ -193,11 +186,11 @@ def _call_block(
 ) -> st.Statement:
     require_count(syntax[0], len(given), len(block.parameters))
     arguments = tuple(argument(part, context) for part in given)
-    inside, names = replace(context.calling(block.name, syntax.span), origins={}, given_sets={}), []
+    inside, names = replace(context.calling(block.name, syntax.span), variables={}, given_sets={}), []
     for parameter, value in zip(block.parameters, arguments, strict=True):
         context.refuse(value, "a statement", "measurement")
         kind = ex.INT if isinstance(value, Set) else value.type
-        inside, variable = inside.variable(parameter, kind, context.sources(value))
+        inside, variable = inside.variable(parameter, kind, context.origins(value))
         names.append(variable.name)
         if isinstance(value, Set):
             inside = replace(
@@ -219,7 +212,7 @@ def _without_arguments(given: Set, context: Context) -> Set:
     return rewrite(given, actual)
 
 
-def _edu(line: Line, context: Context) -> st.Statement:
+def _edu(line: ParsedLine, context: Context) -> st.Statement:
     first, second = (expression(end, context) for end in line.syntax.parts[:2])
     if (first.type.kind, tc.sizes(first.type)) != (second.type.kind, tc.sizes(second.type)):
         raise tc.mismatch(second, f"{tc.describe(first.type)}, like the first end")
@@ -231,7 +224,7 @@ def _edu(line: Line, context: Context) -> st.Statement:
             help = did_you_mean(name, ("basis", "diagonal")) if name not in parts else ""
             raise EqcError("an EDU has one 'basis' and one 'diagonal'", part.syntax.span, help=help)
         parts[name] = _edu_part(
-            part, 1 if name == "basis" else 2, kind, context.sources(first, second), context
+            part, 1 if name == "basis" else 2, kind, context.origins(first, second), context
         )
     if "diagonal" not in parts:
         raise EqcError("this EDU has no 'diagonal'", line.syntax.span)
@@ -241,7 +234,7 @@ def _edu(line: Line, context: Context) -> st.Statement:
 
 
 def _edu_part(
-    part: Line, count: int, kind: ex.Type, sources: frozenset[str], context: Context
+    part: ParsedLine, count: int, kind: ex.Type, origins: frozenset[Origin], context: Context
 ) -> tuple[tuple[str, ...], st.Body]:
     written = part.syntax[1].parts if part.syntax.parts[1] else ()
     names = [name.head if name.kind == "name" else "" for name in written] or ["<a>", "<b>"][:count]
@@ -249,7 +242,7 @@ def _edu_part(
         raise EqcError("expected 'basis(a)' or 'diagonal(a, b)'", part.syntax.span)
     ends = []
     for name in names:
-        context, end = context.variable(name, kind, sources)
+        context, end = context.variable(name, kind, origins)
         ends.append(replace(end, span=part.syntax.span))
     inside = replace(context, in_state=False)
     return tuple(end.name for end in ends), body(part.body, inside, () if written else ends)

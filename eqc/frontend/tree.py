@@ -1,6 +1,6 @@
 """The tree that YAML and .eqc both become: mappings, sequences and scalars that know where they stand."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -73,6 +73,15 @@ def items(tree: Tree | None) -> tuple[Tree, ...]:
     if tree is None or is_null(tree):
         return ()
     return tree.items if isinstance(tree, Sequence) else (tree,)
+
+
+def statement_entries(tree: Tree | None) -> Iterator[tuple[Scalar, Tree | None]]:
+    """Each statement of a list, with the body that stands under it, if it opens one."""
+    for item in items(tree):
+        if isinstance(item, Scalar):
+            yield item, None
+        else:
+            yield from item.entries if isinstance(item, Mapping) else statement_entries(item)
 
 
 def plain(tree: Tree) -> Any:

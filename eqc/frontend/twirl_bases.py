@@ -1,4 +1,8 @@
-"""The basis of each twirl, from the Pauli words that it is given in a dry run."""
+"""Solving each twirl: the projection of an operator onto those that its symmetries leave unchanged.
+
+A dry run shows which Pauli words a twirl is given. The invariant operators that overlap those words are its
+basis, onto which the evaluator then projects, whatever the coefficients are.
+"""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
@@ -6,34 +10,38 @@ from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache
 from itertools import count
+from typing import NamedTuple
 
 import numpy as np
 
 from eqc.diagnostics import EqcError
-from eqc.frontend.dry_run import check_hermitian, dry_run
-from eqc.interpret.evaluate import evaluate_outputs, value_of
-from eqc.interpret.operators import written_terms
+from eqc.frontend.numeric_checks import check_hermitian, check_numerically, evaluate_defines
+from eqc.interpret.evaluate import evaluate_operator
+from eqc.interpret.operators import Operator, written_terms
 from eqc.interpret.projection import unit_terms
-from eqc.interpret.scope import Request, Scope
-from eqc.interpret.tensor import Axis, Tensor, constant, joint_axes
-from eqc.interpret.unfold import unfold
+from eqc.interpret.scope import Scope, Value
+from eqc.interpret.tensor import Axis, Tensor, joint_axes
 from eqc.ir import expressions as ex
-from eqc.ir import sets
 from eqc.ir import statements as st
+from eqc.ir.dependencies import DependencyAnalysis
 from eqc.ir.nodes import Node, walk
 from eqc.ir.program import Program, reachable, rewritten
 from eqc.pauli.sentences import PauliSentence, sentence_of, terms_of
 from eqc.portable.paulis import PauliWord, word_of
 from eqc.samples.draw import random_sample, random_weights
-from eqc.samples.encode import select
+from eqc.samples.dry_run import dry_run, stand_in
+from eqc.samples.encode import as_batch
 from eqc.symmetry.relations import relations
 from eqc.symmetry.twirl import invariants, projected
 
 _OPEN = "_open"
 
 
-class _Listener(ex.Measure):
-    """The dry run's own measurement of a twirl's operator. Its outcome is the twirl's number."""
+class _Use(NamedTuple):
+    """The operator that a twirl was given, over all iterations of the loops around it."""
+
+    operator: Operator
+    mask: Tensor | None
 
 
 def with_twirls(program: Program) -> Program:
@@ -42,8 +50,7 @@ def with_twirls(program: Program) -> Program:
         if isinstance(node, ex.Projection):
             raise EqcError("a symmetry's own action cannot use 'twirl'", node.span)
     roots = (*program.defines.values(), *program.main.statements, *program.outputs.values())
-    twirls = [node for node in walk(*roots) if isinstance(node, ex.Projection)]
-    if not twirls:
+    if not any(isinstance(node, ex.Projection) for node in walk(*roots)):
         return program
 
     @cache
@@ -51,19 +58,19 @@ def with_twirls(program: Program) -> Program:
         return invariants(relations(program, symmetries), sorted(words))
 
     bases: dict[int, list[PauliSentence]] = defaultdict(list)
-    dry_run(_each_twirl(program, lambda _, node: replace(node, basis=())))
+    check_numerically(_each_twirl(program, lambda _, node: replace(node, basis=())))
     # A twirl of a twirl sees its words only once the inner one has its basis.
     while True:
-        seen, before = _dry_run(program, bases), dict(bases)
-        for number, (node, requests) in seen.items():
+        seen, before = _observe(program, bases), dict(bases)
+        for number, (node, uses) in seen.items():
             with _blaming(node):
-                bases[number] = solve(node.symmetries, frozenset(_words(requests)))
+                bases[number] = solve(node.symmetries, frozenset(_words(uses)))
         if bases == before:
             break
 
     def finish(number: int, node: ex.Projection) -> ex.Expr:
-        reached = [request for request in seen[number][1] if request.mask is None or request.mask.data.any()]
-        if reached and _is_closed(node.operator, program):
+        reached = [use for use in seen[number][1] if use.mask is None or use.mask.data.any()]
+        if reached and _is_constant(node.operator, program):
             return _literal(projected(sentence_of(written_terms(reached[0].operator)), bases[number]), node)
         return _with_basis(node, bases[number])
 
@@ -99,58 +106,51 @@ def _literal(operator: PauliSentence, node: ex.Projection) -> ex.OperatorLiteral
     return ex.OperatorLiteral(terms or ((0.0, "", ()),), type=ex.OPERATOR, span=node.span)
 
 
-def _dry_run(
+def _observe(
     program: Program, bases: Mapping[int, list[PauliSentence]]
-) -> dict[int, tuple[ex.Projection, list[Request]]]:
-    """What each twirl is given, in every iteration. It is overheard by measuring it."""
-    seen: dict[int, tuple[ex.Projection, list[Request]]] = {}
+) -> dict[int, tuple[ex.Projection, list[_Use]]]:
+    """Each twirl by its number, with its uses in a dry run with these bases."""
+    twirls: dict[int, ex.Projection] = {}
+    uses: dict[int, list[_Use]] = defaultdict(list)
     sample = Axis("sample", 1)
 
-    def listen(number: int, node: ex.Projection) -> ex.Expr:
-        seen[number] = node, []
-        listener = _Listener(node.operator, ex.integer(number), type=ex.REAL)
-        return ex.Call("multiply", (_with_basis(node, bases[number]), listener), type=ex.OPERATOR)
+    def numbered(number: int, node: ex.Projection) -> ex.Expr:
+        twirls[number] = _with_basis(node, bases[number])
+        return twirls[number]
 
-    def overhear(request: Request) -> Tensor:
-        if isinstance(request.node, _Listener) and request.outcome:
-            node, requests = seen[int(request.outcome.data)]
-            if sample in joint_axes(request.operator.wires, request.operator.letters):
+    def observer(node: ex.Expr, value: Value, scope: Scope) -> Value:
+        if isinstance(node, ex.Projection):
+            operator = evaluate_operator(node.operator, scope)
+            if sample in joint_axes(operator.wires, operator.letters):
                 raise EqcError("a twirled wire cannot depend on an input", node.span)
-            check_hermitian(request.operator.masked(request.mask), node.operator.span)
-            requests.append(request)
-        return constant(1.0)
+            check_hermitian(operator.masked(scope.mask), node.operator.span)
+            uses[id(node)].append(_Use(operator, scope.mask))
+        return value
 
-    listening = rewritten(_each_twirl(program, listen), _taking_both_branches)
+    observed = _each_twirl(rewritten(program, _taking_both_branches), numbered)
     rng = np.random.default_rng(0)
-    batch = select(random_sample(program, rng), np.newaxis)
+    batch, weights = as_batch(random_sample(program, rng)), random_weights(program, rng)
     given = {_OPEN: Tensor(np.ones(1, bool), (Axis(_OPEN, 1),))}
-    scope = Scope(listening, random_weights(program, rng), batch, sample, overhear, given)
-    unfold(listening.main.statements, scope)
-    evaluate_outputs(scope)
-    for name, value in listening.defines.items():
-        value_of(ex.Name(name, "define", type=value.type), scope)
-    return seen
+    scope = Scope(observed, weights, batch, sample, stand_in, given, observer=observer)
+    dry_run(scope)
+    evaluate_defines(scope)
+    return {number: (node, uses[id(node)]) for number, node in twirls.items()}
 
 
 def _taking_both_branches(node: Node) -> Node:
-    """Unfolding drops a branch that one value of a weight rules out, unless its condition has an axis."""
+    """Give a condition an axis, so that `unfold` keeps both branches, whatever the weights choose."""
     if not isinstance(node, st.If):
         return node
     true_along_an_axis = ex.Name(_OPEN, "output", type=ex.BOOL)
     return replace(node, condition=ex.Call("logical_and", (node.condition, true_along_an_axis), type=ex.BOOL))
 
 
-def _words(requests: list[Request]) -> Iterator[PauliWord]:
-    for request in requests:
-        for terms in unit_terms(request.operator):
+def _words(uses: list[_Use]) -> Iterator[PauliWord]:
+    for use in uses:
+        for terms in unit_terms(use.operator):
             yield from (word_of(string) for phase, string in terms if phase.real)
 
 
-def _is_closed(operator: ex.Expr, program: Program) -> bool:
-    bound = {name for node in walk(operator) if isinstance(node, ex.Binder) for name in node.names}
-    used = {node.name for node in walk(operator) if isinstance(node, ex.Name) and node.role == "variable"}
-    return used <= bound and not any(
-        isinstance(node, ex.Measure | sets.GraphSet | sets.SetArgument)
-        or (isinstance(node, ex.Name) and node.role in ("param", "input", "output"))
-        for node in reachable(program.defines, operator)
-    )
+def _is_constant(operator: ex.Expr, program: Program) -> bool:
+    found = DependencyAnalysis(program.defines)(operator)
+    return not found.variables and found.origins <= {"wire"}

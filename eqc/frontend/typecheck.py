@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import reduce
 from math import prod
 
 from eqc import limits
@@ -12,13 +13,11 @@ from eqc.ir import sets
 from eqc.ir.functions import FUNCTIONS, Function
 
 _HIGHEST_OPERATOR_POWER = 64
+_NOUNS = {"wire": "wire", "operator": "operator", "complex": "complex number"}
 
 
 def describe(kind: ex.Type) -> str:
-    noun = "label" if isinstance(kind.member_of, sets.Labels) else None
-    noun = noun or {"wire": "wire", "operator": "operator", "complex": "complex number"}.get(
-        kind.kind, "number"
-    )
+    noun = "label" if isinstance(kind.member_of, sets.Labels) else _NOUNS.get(kind.kind, "number")
     if kind.dims:
         lengths = " × ".join(str(dim if dim.size is None else dim.size) for dim in kind.dims)
         return f"an array of {lengths} {noun}s"
@@ -99,8 +98,14 @@ def apply(name: str, arguments: Sequence[ex.Expr], span: Span | None) -> ex.Expr
 def matrix_product(left: ex.Expr, right: ex.Expr, span: Span) -> ex.Expr:
     if left.type.kind == right.type.kind == "operator":
         return apply("multiply", (left, right), span)
-    ranks = len(numeric(left).type.dims) > 1, len(numeric(right).type.dims) > 1
-    return apply([["inner", "vecmat"], ["matvec", "matmul"]][ranks[0]][ranks[1]], (left, right), span)
+    left_is_matrix, right_is_matrix = (len(numeric(side).type.dims) > 1 for side in (left, right))
+    if left_is_matrix:
+        return apply("matmul" if right_is_matrix else "matvec", (left, right), span)
+    return apply("vecmat" if right_is_matrix else "inner", (left, right), span)
+
+
+def conjunction(tests: Sequence[ex.Expr], span: Span | None) -> ex.Expr:
+    return reduce(lambda a, b: apply("logical_and", [a, b], span), tests)
 
 
 def joint_kind(exprs: Sequence[ex.Expr]) -> ex.Kind:
@@ -192,11 +197,9 @@ def element_type(items: sets.Set, context: Context) -> ex.Type:
     """The type of one element, or of each entry of a tuple."""
     items = context.actual(items)
     if isinstance(items, sets.Pairs | sets.Listed):
-        return (
-            element_type(items.base, context)
-            if items.base
-            else ex.Type("int", (), items if items.arity == 1 else None)
-        )
+        if items.base:
+            return element_type(items.base, context)
+        return ex.Type("int", (), items if items.arity == 1 else None)
     return ex.INT if isinstance(items, sets.Range) and items.fixed is None else ex.Type("int", (), items)
 
 
@@ -206,12 +209,12 @@ def position(items: sets.Set, element: Sequence[ex.Expr], context: Context) -> e
     whole_tuple = len(element) < items.arity
     parts = []
     for part in element:
-        context.refuse(part, "an index", "param", "measurement")
+        context.refuse(part, "an index", "weight", "measurement")
         if isinstance(expected, sets.Labels):
             part = relabel(part, expected)
         parts.append((numeric if whole_tuple else scalar)(part, labels=isinstance(expected, sets.Labels)))
     known = len(parts) == 1 and parts[0].type.member_of == items
-    from_data = not known and "input" in context.sources(items, *parts)
+    from_data = not known and any(context.depends_on(node, "input") for node in (items, *parts))
     first, last = element[0].span, element[-1].span
     span = (
         Span(first.source, first.start, last.end) if first and last and first.source is last.source else first

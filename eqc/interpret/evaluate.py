@@ -8,22 +8,22 @@ from math import prod
 import numpy as np
 
 from eqc import limits
-from eqc.diagnostics import EqcError, Span
+from eqc.diagnostics import EqcError
 from eqc.interpret import integers, operators
 from eqc.interpret.integers import carried
-from eqc.interpret.lookup import locate, present_members, refuse_outside
+from eqc.interpret.lookup import locate, refuse_outside
+from eqc.interpret.members import feature_table, pairs_of, present_members, refuse_too_large, varying_range
 from eqc.interpret.metering import spend
 from eqc.interpret.operators import Operator
 from eqc.interpret.projection import project
+from eqc.interpret.reductions import reduced
 from eqc.interpret.scope import Members, Request, Scope, Value
 from eqc.interpret.tensor import (
     Axis,
-    Namespace,
     Tensor,
     anywhere,
     both,
     combine,
-    concatenate,
     constant,
     joint_axes,
     sizes,
@@ -35,14 +35,19 @@ from eqc.ir import expressions as ex
 from eqc.ir import sets
 from eqc.ir.functions import FUNCTIONS
 from eqc.ir.program import PRESENT, shape_of
-from eqc.portable.arrays import Array
 
 _IN_EVERY_DOMAIN = 0.5
-_REVERSED = {"source": "target", "target": "source"}
+"""Stands in for an argument in iterations that are masked out."""
 
 
 def evaluate(expr: ex.Expr, scope: Scope) -> Tensor:
-    """The value of a classical expression."""
+    """The value of a classical expression.
+
+    >>> import eqc
+    >>> program = eqc.loads("{eqc: 1, outputs: {y: sum(k * k for k in 4)}}").program
+    >>> int(evaluate(program.outputs["y"].value, Scope(program, {}, {})).data)
+    14
+    """
     value = value_of(expr, scope)
     assert isinstance(value, Tensor)
     return value
@@ -61,6 +66,7 @@ def evaluate_outputs(scope: Scope) -> dict[str, Tensor]:
 
 
 def value_of(expr: ex.Expr, scope: Scope) -> Value:
+    """The value of any expression. The scope's observer sees it, and an error gets its span."""
     try:
         value = _dispatch(expr, scope)
         return value if scope.observer is None else scope.observer(expr, value, scope)
@@ -85,7 +91,7 @@ def _dispatch(expr: ex.Expr, scope: Scope) -> Value:
         case ex.Size(items):
             return combine(lambda _, p: p.sum(axis=-1), present_members(members(items, scope)))
         case ex.Feature(items, name, item):
-            return take(_feature_table(items, name, scope), [evaluate(item, scope)])
+            return take(feature_table(items, name, scope), [evaluate(item, scope)])
         case ex.Call():
             return _operator_call(expr, scope) if expr.type.kind == "operator" else _call(expr, scope)
         case ex.Conditional():
@@ -114,19 +120,20 @@ def _dispatch(expr: ex.Expr, scope: Scope) -> Value:
 
 
 def members(items: sets.Set, scope: Scope) -> Members:
+    """The elements of a set, padded to one length if that varies."""
     match items:
         case sets.SetArgument(parameter):
             given = scope.variables[parameter]
             assert isinstance(given, Members)
             return given
         case sets.GraphSet():
-            present = _feature_table(items, PRESENT, scope)
+            present = feature_table(items, PRESENT, scope)
             unpadded = scope.sample is None and present.is_static and present.data.all()
             return Members(constant(np.arange(present.shape[0])), None if unpadded else present)
         case sets.Pairs(base):
-            return _pairs(members(base, scope), items.span)
+            return pairs_of(members(base, scope), items.span)
         case sets.Range(fixed=None):
-            return _varying_range(items, scope)
+            return varying_range(evaluate(items.start, scope), evaluate(items.stop, scope), items.span)
         case sets.Range(fixed=range() as fixed):
             return Members(constant(np.arange(fixed.start, fixed.stop)))
     return Members(constant(items.elements))
@@ -138,7 +145,7 @@ def enter(binders: Sequence[ex.Binder], scope: Scope) -> tuple[Scope, tuple[Axis
     for binder in binders:
         items = members(binder.set, scope)
         axis = Axis("_".join(binder.names), items.size)
-        _refuse_too_large(prod(a.size for a in scope.loops) * axis.size, binder.span)
+        refuse_too_large(prod(a.size for a in scope.loops) * axis.size, binder.span)
         if len(scope.loops) >= limits.RANK:
             raise EqcError(f"loops nest deeper than {limits.RANK} levels", binder.span)
         element = items.elements.unpack(axis)
@@ -152,37 +159,6 @@ def enter(binders: Sequence[ex.Binder], scope: Scope) -> tuple[Scope, tuple[Axis
         scope = replace(scope, loops=(*scope.loops, axis)).bind(dict(zip(binder.names, parts, strict=False)))
         scope, present = scope.within(here), both(present, here)
     return scope, scope.loops[depth:], present
-
-
-def _refuse_too_large(entries: int, span: Span | None) -> None:
-    if entries > limits.ARRAY_ENTRIES:
-        raise EqcError(f"this unrolls to {entries:,} values; the limit is {limits.ARRAY_ENTRIES:,}", span)
-
-
-def _pairs(base: Members, span: Span | None) -> Members:
-    _refuse_too_large(base.size * (base.size - 1) // 2, span)
-    chosen = np.stack(np.triu_indices(base.size, 1), axis=-1)
-    present = base.present and combine(lambda _, p: p[..., chosen].all(axis=-1), base.present)
-    return Members(combine(lambda _, e: e[..., chosen], base.elements), present)
-
-
-def _varying_range(items: sets.Range, scope: Scope) -> Members:
-    start, stop = evaluate(items.start, scope), evaluate(items.stop, scope)
-    length = combine(lambda _, a, b: b - a, start, stop)
-    for bound in (start, stop):
-        if not np.all(np.abs(bound.data) < 2**53) or np.any(bound.data % 1):
-            raise EqcError("the bounds of a set must be whole numbers", items.span)
-    _refuse_too_large(int(length.data.max(initial=0)) * length.data.size, items.span)
-    offsets = constant(np.arange(int(length.data.max(initial=0))))
-    elements = combine(lambda _, a, k: (a + k).astype(int), start, offsets)
-    return Members(elements, combine(lambda _, k, n: k < n, offsets, length))
-
-
-def _feature_table(items: sets.GraphSet, name: str, scope: Scope) -> Tensor:
-    table = scope.graph_entry(items, name)
-    if items.part != "arcs":
-        return table
-    return concatenate([table, scope.graph_entry(items, _REVERSED.get(name, name))])
 
 
 def _named(expr: ex.Name, scope: Scope) -> Value:
@@ -312,33 +288,9 @@ def _reduce(expr: ex.Reduce, scope: Scope) -> Value:
         condition = evaluate(expr.condition, inner)
         inner, keep = inner.within(condition), both(keep, condition)
     body = value_of(expr.body, inner)
-    count = _along("sum", combine(lambda _, k: 1 * k, keep or constant(True)), axes)
-    share = combine(lambda xp, n: 1 / xp.maximum(n, 1), count)
-    if isinstance(body, Operator):
-        if expr.reduction == "prod":
-            return body.multiplied(axes, keep)
-        summed = body.masked(keep).summed(axes)
-        return summed.scaled(share) if expr.reduction == "mean" else summed
-    if expr.reduction in ("max", "min"):
-        if not prod(axis.size for axis in axes):
-            return constant(np.zeros(body.shape, body.data.dtype))
-        extreme = carried(lambda terms: _along(expr.reduction, terms, axes, keep), body)
-        return carried(partial(where, combine(lambda _, n: n > 0, count)), extreme, constant(0))
-    if expr.reduction == "prod":
-        factors = prod(axis.size for axis in axes)
-        return carried(lambda terms: _along("prod", terms, axes, keep), body, degree=factors)
-    total = carried(lambda terms: _along("sum", terms, axes, keep), body, degree=1)
-    if scope.settle:
-        sizes_of_terms = _along("sum", combine(lambda xp, b: xp.abs(b), body), axes, keep)
-        total = scope.settle("sum", [sizes_of_terms], total)
-    return combine(lambda _, t, s: t * s, total, share) if expr.reduction == "mean" else total
-
-
-def _along(reduction: str, body: Tensor, axes: Sequence[Axis], keep: Tensor | None = None) -> Tensor:
-    def neutral_unless(xp: Namespace, kept: Array, terms: Array) -> Array:
-        far = np.iinfo(xp.result_type(int)).max if terms.dtype.kind == "i" else np.inf
-        return xp.where(kept, terms, {"sum": 0, "prod": 1, "min": far, "max": -far}[reduction])
-
-    packed = (combine(neutral_unless, keep, body) if keep else body).pack(axes)
-    dimensions = tuple(range(len(packed.axes), len(packed.axes) + len(axes)))
-    return combine(lambda xp, values: getattr(xp, reduction)(values, axis=dimensions), packed)
+    value = reduced(expr.reduction, body, axes, keep)
+    if scope.settle and expr.reduction in ("sum", "mean") and isinstance(body, Tensor):
+        sizes_of_terms = reduced(expr.reduction, combine(lambda xp, b: xp.abs(b), body), axes, keep)
+        assert isinstance(sizes_of_terms, Tensor) and isinstance(value, Tensor)
+        return scope.settle("sum", [sizes_of_terms], value)
+    return value

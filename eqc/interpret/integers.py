@@ -1,4 +1,8 @@
-"""Whole numbers that never wrap: exact while they fit 64 bits, and rounded like reals beyond."""
+"""Whole numbers that never wrap: exact while they fit 64 bits, and rounded like reals beyond.
+
+Traced code cannot test for overflow and then branch. So a result that might overflow is computed both in
+int64 and in floating point, and the floating-point one says, entry by entry, whether the other holds.
+"""
 
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
@@ -28,6 +32,7 @@ class Whole(Tensor):
     """
 
     wrapped: Tensor = field(kw_only=True)
+    """The values in int64, where they may have wrapped around."""
     checked: Tensor = field(kw_only=True)
     """The values as doubles, but NaN where `wrapped` does not hold them."""
 
@@ -40,7 +45,10 @@ def number(value: int | float) -> Tensor:
 
 
 def carried(function: Callable[..., Tensor], *operands: Tensor, degree: int = 0) -> Tensor:
-    """`function` of any operands. It picks among their entries, or sums products of `degree` of them."""
+    """`function(*operands)`, safe from overflow if they are whole numbers.
+
+    `degree` is how many entries it multiplies together: 1 for a sum, and 0 if it only selects entries.
+    """
     plain = function(*operands)
     if not all(map(is_whole, operands)):
         return plain
@@ -86,14 +94,14 @@ def call(function: Function, arguments: Sequence[Tensor], mask: Tensor | None) -
 
 
 def sort_keys(value: Tensor) -> list[Tensor]:
-    """Keys that sort as the value does: itself, and then its bits, in pieces that a float32 holds."""
+    """Keys that sort as the value does: itself, and then its bits, in three groups that a float32 holds."""
     if not isinstance(value, Whole):
         return [value]
 
     with _in_64_bits(value):
         bits = combine(lambda xp, w, c: xp.where(xp.isnan(c), 0, w), value.wrapped, value.checked)
-        pieces = [bits.data >> 42, bits.data >> 21 & (2**21 - 1), bits.data & (2**21 - 1)]
-    return [value, *(_real(Tensor(piece, bits.axes)) for piece in pieces)]
+        digits = [bits.data >> 42, bits.data >> 21 & (2**21 - 1), bits.data & (2**21 - 1)]
+    return [value, *(_real(Tensor(piece, bits.axes)) for piece in digits)]
 
 
 def _refuse_inexact(function: Function, lost: Tensor, mask: Tensor | None) -> None:

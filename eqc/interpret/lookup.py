@@ -12,10 +12,6 @@ from eqc.ir.expressions import Position
 from eqc.portable.arrays import Array, pair_index
 
 
-def present_members(items: Members) -> Tensor:
-    return items.present or constant(np.ones(items.size, bool))
-
-
 def locate(
     items: sets.Set, element: Sequence[Tensor], members: Callable[[sets.Set], Members], known: bool
 ) -> tuple[Tensor, Tensor | None]:

@@ -1,7 +1,7 @@
 """Declarations, and the Program that holds them."""
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from math import inf, prod
 from typing import Literal
@@ -120,14 +120,14 @@ class Program:
     """A resolved spec. Each define comes after those it uses; defines with arguments are inlined."""
 
     name: str
-    constants: Mapping[str, int | float]
-    sets: Mapping[str, Set]
-    inputs: Mapping[str, Input | Graph]
-    symmetries: Mapping[str, Symmetry]
-    params: Mapping[str, Param]
-    defines: Mapping[str, Expr]
     circuits: Mapping[str, Circuit]
-    outputs: Mapping[str, Output]
+    constants: Mapping[str, int | float] = field(default_factory=dict)
+    sets: Mapping[str, Set] = field(default_factory=dict)
+    inputs: Mapping[str, Input | Graph] = field(default_factory=dict)
+    symmetries: Mapping[str, Symmetry] = field(default_factory=dict)
+    params: Mapping[str, Param] = field(default_factory=dict)
+    defines: Mapping[str, Expr] = field(default_factory=dict)
+    outputs: Mapping[str, Output] = field(default_factory=dict)
 
     @property
     def main(self) -> Circuit:

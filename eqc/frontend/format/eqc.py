@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from eqc.frontend.format.lines import Line, render, spanning, start_of
 from eqc.frontend.format.text import code, is_table, setting
 from eqc.frontend.read_eqc import DECLARATIONS, HEADERS
-from eqc.frontend.tree import Mapping, Scalar, Sequence, Tree, entries, is_null, items
+from eqc.frontend.tree import Mapping, Scalar, Tree, entries, is_null, items, statement_entries
 
 _KEYWORDS = {section: keyword for keyword, section in (DECLARATIONS | HEADERS).items()}
 _ACTIONS = {"generators": "generator", "algebra": "algebra"}
@@ -68,15 +68,11 @@ def _generators(group: Mapping) -> Iterator[Line]:
 
 
 def _statements(tree: Tree) -> Iterator[Line]:
-    for item in items(tree):
-        if isinstance(item, Scalar):
-            yield _line("", item, item)
-        elif isinstance(item, Sequence):
-            yield from _statements(item)
+    for header, body in statement_entries(tree):
+        if body is None:
+            yield _line("", header, header)
         else:
-            yield from (
-                _braces(code(header).text, header, _statements(body)) for header, body in item.entries
-            )
+            yield _braces(code(header).text, header, _statements(body))
 
 
 def _settings(tree: Tree) -> Iterator[Line]:

@@ -7,7 +7,7 @@ from eqc.diagnostics import EqcError
 from eqc.frontend.format.lines import Line, is_written, render, spanning, start_of
 from eqc.frontend.format.text import as_yaml, code, is_plain, is_table, quoted, setting
 from eqc.frontend.read_eqc import HEADERS
-from eqc.frontend.tree import Mapping, Scalar, Sequence, Tree, entries, is_null, items
+from eqc.frontend.tree import Mapping, Scalar, Sequence, Tree, entries, is_null, items, statement_entries
 
 Entry = Callable[[Scalar, Tree], Line]
 
@@ -68,14 +68,9 @@ def _body(key: Scalar, value: Tree) -> Line:
 
 
 def _statements(tree: Tree) -> Iterator[Line]:
-    for item in items(tree):
-        if isinstance(item, Scalar):
-            yield _line("- ", item, item)
-        elif isinstance(item, Sequence):
-            yield from _statements(item)
-        else:
-            for entry in item.entries:
-                yield from _item(Mapping((entry,), item.span), _body)
+    for header, body in statement_entries(tree):
+        line = _line("", header, header) if body is None else _body(header, body)
+        yield replace(line, text=f"- {line.text}")
 
 
 def _setting(key: Scalar, value: Tree) -> Line:

@@ -17,11 +17,11 @@ from eqc.circuit.operations import (
     refuse_too_many_gates,
 )
 from eqc.diagnostics import EqcError, Span
-from eqc.interpret.evaluate import evaluate_outputs, value_of
+from eqc.interpret.evaluate import value_of
 from eqc.interpret.operators import Operator, written_terms
 from eqc.interpret.scope import Request, Scope
-from eqc.interpret.tensor import Tensor, combine, constant
-from eqc.interpret.unfold import EduStep, EvolveStep, GateStep, GroupStep, LoopStep, Step, unfold
+from eqc.interpret.tensor import Tensor, combine
+from eqc.interpret.unfold import EduStep, EvolveStep, GateStep, GroupStep, LoopStep, Step
 from eqc.ir import statements as st
 from eqc.ir.expressions import Name
 from eqc.ir.nodes import Node, children
@@ -29,36 +29,39 @@ from eqc.ir.program import Program
 from eqc.limits import NEGLIGIBLE
 from eqc.portable.paulis import collected
 from eqc.samples.draw import random_sample, random_weights
+from eqc.samples.dry_run import dry_run, stand_in
 from eqc.samples.weights import per_entry
 
 _NODES = 8
 _WIDEST_DIAGONAL = 10
 
 
-def dry_run(program: Program) -> None:
+def check_numerically(program: Program) -> None:
     _refuse_too_deep(program)
     _check_weights(program)
     rng = np.random.default_rng(0)
-    scope = Scope(
-        program, random_weights(program, rng), random_sample(program, rng, _NODES), None, _no_result
-    )
+    weights, sample = random_weights(program, rng), random_sample(program, rng, _NODES)
+    scope = Scope(program, weights, sample, measurement=_checked_stand_in)
     if scope.qubits > limits.QUBITS:
-        raise EqcError(f"the limit is {limits.QUBITS:,} qubits", list(program.registers.values())[-1].span)
-    state, circuit = unfold(program.main.state, scope), unfold(program.main.body, scope)
-    refuse_too_many_gates(state + circuit)
-    if any(_prepares(step) for step in _all_steps(state)):
+        raise EqcError(f"the limit is {limits.QUBITS:,} qubits", program.main.registers[-1].span)
+    state, body, _ = dry_run(scope)
+    evaluate_defines(scope)
+    refuse_too_many_gates(state + body)
+    if any(map(_prepares, _all_steps(state))):
         _check_untouched(flatten(state, {}))
-    for step in _all_steps(state + circuit):
+    steps = list(_all_steps(state + body))
+    for step in steps:
         if isinstance(step, EvolveStep):
             check_hermitian(step.operator.masked(step.active), step.statement.operator.span)
-    if any(
-        isinstance(s, EduStep) and not all(map(_is_diagonal, _all_steps(s.diagonal)))
-        for s in _all_steps(state + circuit)
-    ):
-        _check_diagonals(flatten(state + circuit, {}))
-    for name, value in program.defines.items():
+    diagonals = [part for step in steps if isinstance(step, EduStep) for part in _all_steps(step.diagonal)]
+    if not all(map(_is_diagonal, diagonals)):
+        _check_diagonals(flatten(state + body, {}))
+
+
+def evaluate_defines(scope: Scope) -> None:
+    """Also those that nothing uses, so that their mistakes show."""
+    for name, value in scope.program.defines.items():
         value_of(Name(name, "define", type=value.type, span=value.span), scope)
-    evaluate_outputs(scope)
 
 
 def _refuse_too_deep(program: Program) -> None:
@@ -78,12 +81,8 @@ def _refuse_too_deep(program: Program) -> None:
 
     for name, value in program.defines.items():
         depths[name] = depth(value)
-    for root in (
-        *program.main.statements,
-        *program.outputs.values(),
-        *program.symmetries.values(),
-        *program.params.values(),
-    ):
+    declarations = (*program.outputs.values(), *program.symmetries.values(), *program.params.values())
+    for root in (*program.main.statements, *declarations):
         depth(root)
 
 
@@ -138,9 +137,9 @@ def _check_untouched(circuit: Iterable[Operation]) -> None:
                 )
 
 
-def _no_result(request: Request) -> Tensor:
+def _checked_stand_in(request: Request) -> Tensor:
     check_hermitian(request.operator.masked(request.mask), request.node.operator.span)
-    return constant(0.5)
+    return stand_in(request)
 
 
 def check_hermitian(operator: Operator, span: Span | None) -> None:
@@ -160,32 +159,24 @@ def check_hermitian(operator: Operator, span: Span | None) -> None:
 
 
 def _check_diagonals(circuit: Iterable[Operation]) -> None:
-    def diagonal_of(operation: Operation) -> tuple[tuple[int, int], ...]:
-        ends = [
-            k for k, (around, part) in enumerate(operation.trail) if isinstance(around, st.Edu) and part == 1
-        ]
-        return tuple((id(around), part) for around, part in operation.trail[: ends[0] + 1]) if ends else ()
-
-    for place, group in groupby(circuit, diagonal_of):
+    """Gates that are not diagonal may still multiply to a matrix that is."""
+    for place, group in groupby(circuit, _enclosing_diagonal):
         inside = list(group)
         wires = sorted({wire for operation in inside for wire in operation.wires})
-        if not place or not wires:
+        suspects = [op for op in inside if not (isinstance(op, GateOperation) and op.gate.is_diagonal)]
+        if not (place and wires and suspects):
             continue
-        span = next(
-            (
-                op.statement.span
-                for op in inside
-                if not (isinstance(op, GateOperation) and op.gate.is_diagonal)
-            ),
-            None,
-        )
-        if span is None:
-            continue
+        span = suspects[0].statement.span
         if len(wires) > _WIDEST_DIAGONAL:
-            raise EqcError(
-                f"on more than {_WIDEST_DIAGONAL} wires, each gate of a diagonal must be diagonal", span
-            )
+            title = f"on more than {_WIDEST_DIAGONAL} wires, each gate of a diagonal must be diagonal"
+            raise EqcError(title, span)
         matrix = reference.unitary(inside, wires)
         if np.abs(matrix - np.diag(np.diag(matrix))).max() > NEGLIGIBLE:
             help = "use gates such as rz, rzz, cz and cp, and put the change of basis under 'basis'"
             raise EqcError("the 'diagonal' of this EDU is not diagonal", span, help=help)
+
+
+def _enclosing_diagonal(operation: Operation) -> tuple[tuple[int, int], ...]:
+    """Tells which EDU's diagonal, in which iteration, an operation stands in. Empty for none."""
+    ends = [k for k, (around, part) in enumerate(operation.trail) if isinstance(around, st.Edu) and part == 1]
+    return tuple((id(around), part) for around, part in operation.trail[: ends[0] + 1]) if ends else ()
