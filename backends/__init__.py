@@ -1,1 +1,8 @@
-"""One shared lowering, and one small emitter per target."""
+"""From a program to code for other frameworks, and back.
+
+build.py      `eqc compile`: writes a folder, which verify.py then runs against eqc's own result
+codegen/      prints the model as Python, and links it with `eqc.portable` into one file
+targets/      one module per SDK: the place to add a backend
+execution/    predictions from shots or under noise, and `eqc noise`
+importers/    reads an SDK's circuit, for the checker
+"""

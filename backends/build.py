@@ -1,20 +1,18 @@
-"""From a model to a folder of code for one backend."""
+"""`eqc compile`: from a spec to a folder of code for one backend."""
 
 import json
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from eqc.api.model import Model, Run
-from eqc.backends.codegen.emit import TARGETS, load_module, model_source
+from eqc.backends.codegen.emit import model_definition, model_source
 from eqc.backends.codegen.jax_model import jax_source
 from eqc.backends.codegen.train_script import harness_source
-from eqc.backends.matrices import refuse_matrices
+from eqc.backends.refusals import portable_errors, refuse_matrices
 from eqc.backends.smoke_case import smoke_case
+from eqc.backends.targets import BACKENDS, qasm3
 from eqc.backends.verify import Agreement, verify
-from eqc.check.gate import require_claims
 from eqc.data.sources import inputs_of
 from eqc.diagnostics import EqcError, did_you_mean
 from eqc.files import Inputs, OutputFolder, is_input
@@ -22,23 +20,17 @@ from eqc.frontend.compose import overridden
 from eqc.frontend.load import Spec
 from eqc.frontend.schema_data import SHIPPED
 from eqc.ir.program import Program
+from eqc.portable.model import BoundModel
 from eqc.run_files import PARAMS, SPEC, npz_bytes
 from eqc.samples.decode import decode
 from eqc.samples.encode import Sample, encode
 from eqc.samples.weights import Weights, checked_weights
-from eqc.train.claims import checks_of
 
 if TYPE_CHECKING:
     from eqc.check.report import Report
 
-BACKENDS = (*TARGETS, "jax")
-_MODEL, _HARNESS, _QASM, _REPORT, _REPORT_JSON = (
-    "model.py",
-    "train.py",
-    "model.qasm",
-    "check.txt",
-    "check.json",
-)
+_MODEL, _HARNESS, _QASM = "model.py", "train.py", "model.qasm"
+_REPORT, _REPORT_JSON = "check.txt", "check.json"
 
 
 @dataclass(frozen=True)
@@ -55,92 +47,94 @@ class Build:
 
     def __str__(self) -> str:
         written = ", ".join(name for name in self.files if name not in self.kept)
-        kept = [f"kept your {name}" for name in self.kept]
-        stale = [f"warning: {self.path / PARAMS} is from before the spec changed"] * self.stale_weights
-        return "\n".join([f"wrote {self.path}: {written}", *kept, *stale, self.agreement.text])
+        lines = [f"wrote {self.path}: {written}", *(f"kept your {name}" for name in self.kept)]
+        if self.stale_weights:
+            lines.append(f"warning: {self.path / PARAMS} is from before the spec changed")
+        return "\n".join([*lines, self.agreement.text])
 
 
-def compile_model(
-    model: Model,
+def build(
+    spec: Spec,
     backend: str,
     output: str | Path | None = None,
     *,
+    check: Callable[[], "Report"],
     params: Weights | None = None,
-    run: Run | None = None,
     sample: Sample | None = None,
     force: bool = False,
-    unchecked: bool = False,
     inputs: Inputs | None = None,
 ) -> Build:
-    """Check the model, write it for the backend, and run what was written if its SDK is installed.
+    """Write the spec for the backend, and run what was written if its SDK is installed.
 
-    `params` are stored beside the code, and the check is repeated at them, on the data of `run` if one is
-    given. With a `sample`, model.qasm has numbers in place of angle inputs. `inputs` are the files that
-    those came from.
+    `check` gives the report to store, or raises to refuse the model. It is slow, so it is called only once
+    the folder is known to be free. `params` are stored beside the code. With a `sample`, model.qasm has
+    numbers in place of angle inputs. `inputs` are the files that those came from, which are never replaced.
     """
-    program = model.program
+    program = spec.program
     if backend not in BACKENDS:
         help = did_you_mean(backend, BACKENDS) or f"the backends are {', '.join(BACKENDS)}"
         raise EqcError(f"there is no backend '{backend}'", help=help)
-    if sample is not None and backend != "qasm3":
+    is_qasm = backend == "qasm3"
+    if sample is not None and not is_qasm:
         raise EqcError("a sample is only for qasm3", help="the other backends' modules serve every sample")
-    checks = checks_of(model.spec, params, run)
     params = None if params is None else checked_weights(program, params)
-    path = Path("build", f"{model.name}-{backend}") if output is None else Path(output)
-    folder = OutputFolder(path, force, {**inputs_of(model.spec), **(inputs or {})})
-    texts = {_MODEL: jax_source(program, SPEC) if backend == "jax" else model_source(program, backend)}
-    texts |= {_HARNESS: harness_source(model.spec), **_spec_file(model.spec, path / SPEC)}
-    files = {name: text.encode() for name, text in texts.items()}
-    if params is not None and not is_input(path / PARAMS, folder.inputs):
-        files[PARAMS] = npz_bytes(params)
-    # The harness is meant to be edited: it stays, unless eqc now has a different text for it.
-    edited = (path / _HARNESS).is_file() and folder.is_edited(_HARNESS)
-    kept = (_HARNESS,) if edited and not force and folder.last_wrote(_HARNESS, files[_HARNESS]) else ()
+    path = Path("build", f"{program.name}-{backend}") if output is None else Path(output)
+    folder = OutputFolder(path, force, {**inputs_of(spec), **(inputs or {})})
+    files = _sources(spec, backend, params, folder)
+    kept = _kept(folder, files)
     files = {name: content for name, content in files.items() if name not in kept}
-    folder.require_free([*files, _REPORT, _REPORT_JSON, *[_QASM] * (backend == "qasm3")], files)
+    to_come = [_REPORT, _REPORT_JSON, _QASM] if is_qasm else [_REPORT, _REPORT_JSON]
+    folder.require_free([*files, *to_come], files)
 
-    report = require_claims(program, checks, "compiled", unchecked)
-    case = smoke_case(program)
+    report, case = check(), smoke_case(program)
     if backend != "jax":
-        refuse_matrices(case.circuit, "OpenQASM" if backend == "qasm3" else None)
-    if backend == "qasm3":
-        files[_QASM] = _qasm(program, texts[_MODEL], params, sample).encode()
+        refuse_matrices(case.operations, "OpenQASM" if is_qasm else None)
+    if is_qasm:
+        files[_QASM] = _qasm(program, params, sample).encode()
     files[_REPORT] = f"{report}\n".encode()
     files[_REPORT_JSON] = (json.dumps(report.to_json(), indent=2) + "\n").encode()
     stale = params is None and (path / PARAMS).exists() and _differs(path / SPEC, files.get(SPEC))
     folder.write(files)
-    if _QASM not in files:
+    if not is_qasm:
         folder.discard(_QASM)  # One from an earlier build would no longer match the spec.
-    with runtime_faults():
-        agreement = verify(program, backend, path / _MODEL, case)
+    with portable_errors():
+        agreement = verify(path / _MODEL, backend, case)
     return Build(path, (*files, *kept), kept, report, agreement, stale)
+
+
+def _sources(spec: Spec, backend: str, params: Weights | None, folder: OutputFolder) -> dict[str, bytes]:
+    """The files that are known before the check."""
+    model = jax_source(spec.program) if backend == "jax" else model_source(spec.program, backend)
+    texts = {_MODEL: model, _HARNESS: harness_source(spec), **_spec_file(spec, folder.path / SPEC)}
+    files = {name: text.encode() for name, text in texts.items()}
+    if params is not None and not is_input(folder.path / PARAMS, folder.inputs):
+        files[PARAMS] = npz_bytes(params)
+    return files
+
+
+def _kept(folder: OutputFolder, files: dict[str, bytes]) -> tuple[str, ...]:
+    """train.py is meant to be edited: the user's stays, unless eqc now has a different text for it."""
+    edited = (folder.path / _HARNESS).is_file() and folder.is_edited(_HARNESS)
+    return (_HARNESS,) if edited and not folder.force and folder.last_wrote(_HARNESS, files[_HARNESS]) else ()
 
 
 def _differs(path: Path, content: bytes | None) -> bool:
     return content is not None and path.is_file() and path.read_bytes().splitlines() != content.splitlines()
 
 
-@contextmanager
-def runtime_faults(where: str = "") -> Iterator[None]:
-    """An emitted module cannot raise EqcError, so it reports bad input with Python's own errors."""
-    try:
-        yield
-    except (ValueError, IndexError, ZeroDivisionError) as error:
-        raise EqcError(f"{where}{': ' * bool(where)}{error}") from None
-
-
-def _qasm(program: Program, source: str, params: Weights | None, sample: Sample | None) -> str:
-    module = load_module(source)
+def _qasm(program: Program, params: Weights | None, sample: Sample | None) -> str:
     if sample is None and program.graphs:
         raise EqcError(
             f"an OpenQASM file holds one circuit, and this one varies with '{next(iter(program.graphs))}'",
             help="give a sample with --sample; the model.py beside it then serves any other graph",
         )
-    with runtime_faults():
+    model = model_definition(program)
+    with portable_errors():
         if sample is None:
-            return str(module.symbolic().circuit)
-        weights = module.init_params() if params is None else params
-        return str(module.circuit(weights, **decode(program, encode(program, sample))))
+            return str(qasm3.symbolic(model).circuit)
+        weights = model.init_params() if params is None else params
+        inputs = decode(program, encode(program, sample))
+        return qasm3.to_qasm(BoundModel(model, weights, inputs), numeric=True)
 
 
 def _spec_file(spec: Spec, path: Path) -> dict[str, str]:

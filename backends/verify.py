@@ -11,9 +11,8 @@ import numpy as np
 from eqc.backends.smoke_case import SmokeCase
 from eqc.circuit.reference import simulate
 from eqc.diagnostics import EqcError
-from eqc.interpret.tensor import Array
-from eqc.ir.program import Program
 from eqc.limits import TOLERANCE
+from eqc.portable.arrays import Array
 from eqc.samples.decode import decode
 
 _MOST_QUBITS, _MOST_GATES = 16, 20_000
@@ -28,23 +27,24 @@ class Agreement(NamedTuple):
     text: str
 
 
-def verify(program: Program, backend: str, module: Path, case: SmokeCase) -> Agreement:
+def verify(module: Path, backend: str, case: SmokeCase) -> Agreement:
+    """Run a written model.py on the case. It is an error if the reference simulator disagrees."""
     package = _RUNNERS.get(backend, backend)
     try:
         sdk = import_module(package)
     except ImportError:
         return Agreement(None, f"not run: {package} is not installed (pip install 'eqc[{backend}]')")
-    emitted, sample = runpy.run_path(str(module)), decode(program, case.encoded)
+    emitted, sample = runpy.run_path(str(module)), decode(case.program, case.sample)
     if not case.is_defined:
         return Agreement(None, "not compared with eqc: the model is undefined at each random input tried")
-    if case.qubits > _MOST_QUBITS or len(case.circuit) > _MOST_GATES:
-        size = f"{case.qubits} qubits and {len(case.circuit):,} gates"
+    if case.qubits > _MOST_QUBITS or len(case.operations) > _MOST_GATES:
+        size = f"{case.qubits} qubits and {len(case.operations):,} gates"
         return Agreement(None, f"loaded in {package}, but not compared with eqc: {size} would take too long")
-    expected = simulate(program, case.params, case.encoded)
+    expected = simulate(case.program, case.weights, case.sample)
     found = (
-        _imported(sdk, emitted, case.params, sample)
+        _from_qasm(sdk, emitted, case.weights, sample)
         if backend == "qasm3"
-        else emitted["predict"](case.params, **sample)
+        else emitted["predict"](case.weights, **sample)
     )
     difference = _largest_difference(found, expected)
     if not difference <= TOLERANCE:
@@ -69,14 +69,14 @@ def _largest_difference(found: Mapping[str, Array], expected: Mapping[str, Array
     return float(np.max(gaps))
 
 
-def _imported(importer: Any, emitted: Mapping[str, Any], params: Any, sample: Mapping[str, Any]) -> Any:
-    from qiskit.quantum_info import SparsePauliOp, Statevector
+def _from_qasm(importer: Any, emitted: Mapping[str, Any], params: Any, sample: Mapping[str, Any]) -> Any:
+    """The outputs, from the module's OpenQASM text as Qiskit reads it."""
+    from qiskit.quantum_info import Statevector
 
-    plan = emitted["BoundModel"](emitted["MODEL"], params, sample)
+    from eqc.backends.targets.qiskit import to_sparse_pauli
+
+    bound = emitted["BoundModel"](emitted["MODEL"], params, sample)
     state = Statevector(importer.parse(emitted["circuit"](params, **sample)))
-
-    def expectation(observable: Any) -> float:
-        terms = [("".join(dict(s).values()), list(dict(s)), weight) for weight, s in observable.terms()]
-        return float(state.expectation_value(SparsePauliOp.from_sparse_list(terms, plan.qubits)).real)
-
-    return plan.outputs([expectation(observable) for observable in plan.observables])
+    return bound.outputs(
+        [state.expectation_value(to_sparse_pauli(o, bound.qubits)).real for o in bound.observables]
+    )

@@ -11,7 +11,8 @@ from qiskit.circuit import Parameter
 from qiskit.transpiler import CouplingMap
 
 import eqc
-from eqc.backends.codegen.emit import load_module, model_source
+from eqc.backends.codegen.emit import model_definition
+from eqc.backends.targets import qiskit as target
 from eqc.data.load import load_dataset
 from eqc.samples.decode import decode
 from eqc.samples.draw import random_weights
@@ -79,13 +80,13 @@ def main():
     molecules = [decode(qm9.program, select(batch, k))["mol"] for k in range(MOLECULES)]
     # At zero or equal weights, a transpiler would drop gates that training needs.
     params = random_weights(qm9.program, np.random.default_rng(0))
-    module, started = load_module(model_source(qm9.program, "qiskit")), time.perf_counter()
-    emitted = [module.circuit(params, mol=mol) for mol in molecules]
+    model, started = model_definition(qm9.program), time.perf_counter()
+    emitted = [target.circuit(model, params, mol=mol) for mol in molecules]
     seconds = (time.perf_counter() - started) / MOLECULES
 
     print("| Model | Coupling | Circuit | Qiskit level | CX | CX depth |\n|---|---|---|---|---|---|")
     report("qm9_edu", [plain_qm9(params, mol) for mol in molecules], emitted)
-    symbolic = load_module(model_source(water.program, "qiskit")).symbolic().circuit
+    symbolic = target.symbolic(model_definition(water.program)).circuit
     report("water", [plain_water(water.program.constants["depth"])], [symbolic])
     print(f"\ncircuit() takes {1000 * seconds:.0f} ms per molecule.")
 

@@ -18,6 +18,8 @@ ARRAY_ENTRIES = 10_000_000
 RANK = 16
 """Axes of an array, and loops around one expression. NumPy allows 64 together."""
 OPERATOR_TERMS = 200_000
+SHOTS = 100_000_000
+"""Shots for each group of commuting terms, in an SDK."""
 COMPUTED_ENTRIES = 100_000_000
 """Entries in all intermediate values together, for one sample."""
 TWIRL_WORDS = 100_000

@@ -4,18 +4,20 @@ from collections.abc import Callable
 from dataclasses import replace
 from math import inf
 
-from eqc.backends.codegen.expressions import python, shape, spelt_out, written
-from eqc.backends.codegen.scope import PrintScope, quoted, tuple_of
-from eqc.backends.codegen.statements import Blocks, Lines, function, indented, with_defines
+from eqc.backends.codegen.scope import PrintScope, python
+from eqc.backends.codegen.sets import shape, spelt_out, written
+from eqc.backends.codegen.statements import StatementPrinter, with_defines
+from eqc.backends.codegen.syntax import Lines, dict_lines, dict_of, function, indented, quoted, tuple_of
 from eqc.ir import expressions as ex
-from eqc.ir.nodes import Node
-from eqc.ir.program import Graph, Input, Param, rewritten
+from eqc.ir.dependencies import DependencyAnalysis
+from eqc.ir.program import Graph, Input, Param
 from eqc.ir.uses import with_named_uses
+from eqc.portable.scaling import SCALED_OUTPUTS
 
 
 def model_part(scope: PrintScope, block_name: Callable[[str, int], str]) -> list[Lines]:
     """The top-level definitions, in the order they are read."""
-    program, blocks = scope.program, Blocks(block_name)
+    program, blocks = scope.program, StatementPrinter(block_name)
     inputs = [scope.namer(name, "function") for name in program.inputs]
     arguments = ", ".join(["params", *inputs, *(scope.namer(name, "function") for name in program.registers)])
 
@@ -35,12 +37,6 @@ def model_part(scope: PrintScope, block_name: Callable[[str, int], str]) -> list
     ]
 
 
-def _table(opening: str, entries: dict[str, str]) -> Lines:
-    if not entries:
-        return [f"{opening}{{}}"]
-    return [f"{opening}{{", *indented(f"{quoted(name)}: {value}," for name, value in entries.items()), "}"]
-
-
 def _constants(scope: PrintScope) -> Lines:
     program = scope.program
     lines = [f"{scope.namer(name, 'module')} = {value!r}" for name, value in program.constants.items()]
@@ -58,11 +54,12 @@ def _constants(scope: PrintScope) -> Lines:
     for name in program.sets:
         define(name)
     shapes = {name: shape(param.dims, scope) for name, param in program.params.items()}
-    return lines + [""] * bool(lines) + _table("WEIGHTS = ", shapes)
+    weights = dict_lines("WEIGHTS = ", shapes)
+    return [*lines, "", *weights] if lines else weights
 
 
 def _inputs(scope: PrintScope) -> Lines:
-    return _table(
+    return dict_lines(
         "return ", {name: _input_type(given, scope) for name, given in scope.program.inputs.items()}
     )
 
@@ -70,10 +67,10 @@ def _inputs(scope: PrintScope) -> Lines:
 def _input_type(given: Input | Graph, scope: PrintScope) -> str:
     if isinstance(given, Graph):
         nodes, edges = (
-            ", ".join(f"{quoted(feature.name)}: {_input_type(feature, scope)}" for feature in features)
+            dict_of({feature.name: _input_type(feature, scope) for feature in features})
             for features in (given.nodes, given.edges)
         )
-        return f"NodeLinkGraph(nodes={{{nodes}}}, edges={{{edges}}}{', directed=True' * given.directed})"
+        return f"NodeLinkGraph(nodes={nodes}, edges={edges}{', directed=True' if given.directed else ''})"
     own = [ex.axis_of(size) for size in given.shape[len(given.dims) :]]
     arguments = [shape([*given.dims, *own], scope)] if given.shape else []
     if given.values:
@@ -91,14 +88,14 @@ def _input_type(given: Input | Graph, scope: PrintScope) -> str:
 
 def _registers(scope: PrintScope) -> Lines:
     shapes = {name: shape(register.dims, scope) for name, register in scope.program.registers.items()}
-    return _table("return ", shapes)
+    return dict_lines("return ", shapes)
 
 
 def _initial_weights(scope: PrintScope) -> Lines:
     params = scope.program.params
     draws = any(param.distribution != "constant" for param in params.values())
-    table = _table("return ", {name: _initial_value(param, scope) for name, param in params.items()})
-    return ["rng = np.random.default_rng(seed)"] * draws + table
+    table = dict_lines("return ", {name: _initial_value(param, scope) for name, param in params.items()})
+    return ["rng = np.random.default_rng(seed)", *table] if draws else table
 
 
 def _initial_value(param: Param, scope: PrintScope) -> str:
@@ -116,7 +113,7 @@ def _initial_value(param: Param, scope: PrintScope) -> str:
 def _outputs(scope: PrintScope) -> Lines:
     own = replace(scope, used={})
     values = {name: python(output.value, own) for name, output in scope.program.outputs.items()}
-    return with_defines(_table("return ", values), own)
+    return with_defines(dict_lines("return ", values), own)
 
 
 def _derived(scope: PrintScope) -> Lines:
@@ -124,12 +121,6 @@ def _derived(scope: PrintScope) -> Lines:
     named = with_named_uses(scope.program)
     if not named.outputs:
         return []
-
-    def given(node: Node) -> Node:
-        if isinstance(node, ex.Name) and node.role == "output":
-            return replace(node, name=f"_output_{node.name}", role="param")
-        return node
-
-    body = _outputs(replace(scope, program=rewritten(named, given)))
+    body = _outputs(replace(scope, program=named, dependencies=DependencyAnalysis(named.defines)))
     comment = "# After target scaling, these are computed again from the other outputs in the data's units."
-    return ['if "_outputs" in params:', *indented([comment, *body])]
+    return [f"if {quoted(SCALED_OUTPUTS)} in params:", *indented([comment, *body])]

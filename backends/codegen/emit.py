@@ -1,39 +1,25 @@
-"""The text of model.py: the model, its interface, and then what they need of the shared lowering."""
+"""A program as Python: a standalone model.py, or a `ModelDefinition` for use inside eqc."""
 
 import ast
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
-from types import ModuleType
+from collections.abc import Iterable
+from importlib import import_module
+from typing import Any, NamedTuple
 
 from eqc.backends.codegen.declarations import model_part
+from eqc.backends.codegen.expressions import print_expression
 from eqc.backends.codegen.layout import wrapped
-from eqc.backends.codegen.link import globals_of, library
-from eqc.backends.codegen.naming import Names, Survey
-from eqc.backends.codegen.records import vocabulary
+from eqc.backends.codegen.link import Library, globals_of, library
+from eqc.backends.codegen.naming import NameSurvey, PythonNames
+from eqc.backends.codegen.records import operator_functions, tape_class
 from eqc.backends.codegen.scope import PrintScope
-from eqc.backends.codegen.statements import Lines
+from eqc.backends.codegen.syntax import Lines
+from eqc.backends.targets import TARGETS
 from eqc.diagnostics import EqcError
+from eqc.ir.dependencies import DependencyAnalysis
 from eqc.ir.program import Program
 from eqc.ir.squares import smoothed
-from eqc.portable.inputs import attribute
-
-
-@dataclass(frozen=True)
-class Target:
-    """An emitter: the module of the same name in `targets`."""
-
-    title: str
-    traced: bool = False
-    """Whether autodiff libraries trace it."""
-
-
-TARGETS = {
-    "pennylane": Target("PennyLane", traced=True),
-    "cirq": Target("Cirq"),
-    "qiskit": Target("Qiskit"),
-    "qasm3": Target("OpenQASM 3"),
-}
+from eqc.portable.model import ModelDefinition
 
 _INTERFACE = ("circuit", "predict", "symbolic")
 _HEADER = '''"""{name} for {title}, written by eqc.
@@ -46,52 +32,88 @@ _LOAD = '''def load_params(path):
     return read_weights(read_npz(path), WEIGHTS)'''
 _RULE = "# " + "-" * 108
 _DIVIDER = f"""{_RULE}
-# The rest is eqc's shared lowering: it reads inputs, then optimises and measures the circuit.
+# The rest is copied from eqc: it reads inputs, then optimises and measures the circuit.
 {_RULE}"""
-_MODEL = "MODEL = Definition(WEIGHTS, init_params, declared_inputs(), registers, gates, outputs, Tape)"
+_MODEL = "MODEL = ModelDefinition(WEIGHTS, init_params, declared_inputs(), registers, gates, outputs, Tape)"
 
 
-def model_source(program: Program, target: str, also: Sequence[str] = ()) -> str:
-    """A standalone module for the target, with any further definitions of the runtime named in `also`."""
+class _ModelText(NamedTuple):
+    opening: str
+    """The spec's declarations, blocks, circuit and outputs, which need nothing until they are called."""
+    ending: str
+    """Its gates, its operators and MODEL, which must come after the library."""
+    needed: set[str]
+    """Every global name that the module reaches."""
+
+
+def model_source(program: Program, target: str) -> str:
+    """The text of a module that needs only NumPy and the target's SDK."""
     shared = library(target)
-    program = smoothed(program) if TARGETS[target].traced else program
-    interface = [name for name in _INTERFACE if name in shared.definitions]
-    own = [_LOAD, *(_apart_from_inputs(shared.definitions[name].text, program) for name in interface)]
-    ending = [*map(_text, vocabulary(program)), _MODEL]
-
-    def draft(names: Survey | Names) -> str:
-        scope = PrintScope(program, names.value, attribute, TARGETS[target].traced)
-        return "\n\n\n".join(map(_text, model_part(scope, names.block)))
-
-    try:
-        local = _all_names(first := draft(survey := Survey()))
-        needed = shared.reached([*globals_of("\n".join([first, *own, *ending])), *also])
-        model = draft(Names(survey, local, needed))
-        compile(model, "model.py", "exec")
-    except (SyntaxError, RecursionError, MemoryError):
-        raise EqcError(
-            "this spec nests too deeply for Python, which allows 20 levels of loops",
-            help="move the inner loops into a block, or a long expression's parts into 'define'",
-        ) from None
+    interface = [name for name in _INTERFACE if name in shared.snippets]
+    own = [_LOAD, *(_public_function(shared.snippets[name].text, program) for name in interface)]
+    opening, ending, needed = _model_text(program, TARGETS[target].traced, shared, own)
     header = _HEADER.format(
         name=program.name,
         title=TARGETS[target].title,
         interface=f"{', '.join(interface[:-1])} and {interface[-1]}",
         inputs=", ".join(program.inputs) or "there are none",
     )
-    top = "\n\n".join([header, "\n".join(shared.import_lines(needed)), model])
-    return "\n\n\n".join([top, *own, _DIVIDER, *shared.sections(needed - set(interface)), *ending]) + "\n"
+    top = "\n\n".join([header, "\n".join(shared.import_lines(needed)), opening])
+    return "\n\n\n".join([top, *own, _DIVIDER, *shared.sections(needed - set(interface)), ending]) + "\n"
 
 
-def load_module(source: str, name: str = "model") -> ModuleType:
-    """Run text that `model_source` gave."""
-    module = ModuleType(name)
-    exec(compile(source, f"{name}.py", "exec"), vars(module))
-    return module
+def model_definition(program: Program, traced: bool = False) -> ModelDefinition:
+    """What a model.py calls MODEL, for the functions of any target. `traced` lets JAX or Autograd trace it.
+
+    Only the printed model is executed. All that it calls is `eqc.portable` itself.
+
+    >>> import eqc
+    >>> from eqc.backends.targets import qasm3
+    >>> program = eqc.loads("{eqc: 1, qubits: 'q[1]', circuit: ['h q[0]']}").program
+    >>> qasm3.circuit(model_definition(program), {}).splitlines()[-1]
+    'h q[0];'
+    """
+    shared = library()
+    opening, ending, needed = _model_text(program, traced, shared)
+    names: dict[str, Any] = {
+        name: getattr(import_module(snippet.module), name)
+        for name, snippet in shared.snippets.items()
+        if name in needed
+    }
+    exec(compile("\n".join([*shared.import_lines(needed), opening, ending]), "model.py", "exec"), names)
+    definition: ModelDefinition = names["MODEL"]
+    return definition
 
 
-def _text(lines: Lines) -> str:
-    return "\n".join(piece for line in lines for piece in wrapped(line))
+def _model_text(program: Program, traced: bool, shared: Library, beside: Iterable[str] = ()) -> _ModelText:
+    """`beside` is further code in the module, whose names the spec's must also avoid."""
+    program = smoothed(program) if traced else program
+    dependencies = DependencyAnalysis(program.defines)
+
+    def printed(names: NameSurvey | PythonNames) -> str:
+        scope = PrintScope(program, names.value, print_expression, dependencies, traced)
+        return _joined(model_part(scope, names.block))
+
+    try:
+        survey = NameSurvey()
+        draft = printed(survey)
+        local = _all_names(draft)
+        ending = _joined([tape_class(program, "when" in local), *operator_functions(program), [_MODEL]])
+        needed = shared.reached(globals_of("\n".join([draft, *beside, ending])))
+        opening = printed(PythonNames(survey, local, needed))
+        compile(opening, "model.py", "exec")
+    except (SyntaxError, RecursionError, MemoryError):
+        raise EqcError(
+            "this spec nests too deeply for Python, which allows 20 levels of loops",
+            help="move the inner loops into a block, or a long expression's parts into 'define'",
+        ) from None
+    return _ModelText(opening, ending, needed)
+
+
+def _joined(definitions: Iterable[Lines]) -> str:
+    return "\n\n\n".join(
+        "\n".join(short for line in lines for short in wrapped(line)) for lines in definitions
+    )
 
 
 def _all_names(source: str) -> set[str]:
@@ -103,13 +125,14 @@ def _all_names(source: str) -> set[str]:
     return names
 
 
-def _apart_from_inputs(function: str, program: Program) -> str:
-    """Inputs keep their names, so an option with the name of one gains an underscore."""
-    (definition,) = ast.parse(function).body
+def _public_function(text: str, program: Program) -> str:
+    """A target's function, for this module's MODEL. An option named like an input gains an underscore."""
+    text = re.sub(r"model: ModelDefinition,\s+/,\s+", "", text).replace("(model,", "(MODEL,")
+    (definition,) = ast.parse(text).body
     assert isinstance(definition, ast.FunctionDef)
     for option in (argument.arg for argument in definition.args.args + definition.args.kwonlyargs):
         renamed = option
         while renamed in program.inputs:
             renamed += "_"
-        function = re.sub(rf"\b{option}\b", renamed, function)
-    return function
+        text = re.sub(rf"\b{option}\b", renamed, text)
+    return text

@@ -1,6 +1,7 @@
 """The text of model.py for JAX, where eqc's engine is the simulator."""
 
 from eqc.ir.program import Program
+from eqc.run_files import SPEC
 
 _SOURCE = '''"""{name} for JAX, written by eqc. The model is {spec}, beside this file, on eqc's engine."""
 
@@ -39,7 +40,5 @@ def predict(params, /, **inputs):
 '''
 
 
-def jax_source(program: Program, spec_file: str) -> str:
-    return _SOURCE.format(
-        name=program.name, spec=spec_file, inputs=", ".join(program.inputs) or "there are none"
-    )
+def jax_source(program: Program) -> str:
+    return _SOURCE.format(name=program.name, spec=SPEC, inputs=", ".join(program.inputs) or "there are none")

@@ -21,7 +21,7 @@ def wrapped(line: str, breaks: Sequence[tuple[str, ...]] = ()) -> list[str]:
             token.end() if token[0] == ", " else token.start() for token in tokens if token[0] in marks
         ]:
             parts = [text[a:b].strip() for a, b in zip([0, *cuts], [*cuts, None], strict=True)]
-            return [piece for part in _filled(parts, margin) for piece in wrapped(part, breaks[k + 1 :])]
+            return [short for part in _filled(parts, margin) for short in wrapped(part, breaks[k + 1 :])]
     edges = [token.start() for token in tokens if token[0] in "[](){}"]
     spans = zip(edges[::2], edges[1::2], strict=True)
     opening, closing = max(spans, key=lambda span: span[1] - span[0], default=(0, 0))

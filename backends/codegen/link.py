@@ -1,58 +1,49 @@
-"""Copying, from the runtime and one target, just the definitions that a model reaches."""
+"""The linker: it copies, from `eqc.portable` and one target, just the definitions that a model reaches."""
 
 import ast
 import symtable
 import sys
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from importlib.resources import files
+from typing import NamedTuple
 
-# In the order they are embedded: what one needs as it is loaded comes before it.
-RUNTIME = (
-    "arrays",
-    "precision",
-    "inputs",
-    "paulis",
-    "operators",
-    "tape",
-    "conditions",
-    "evolution",
-    "preparation",
-    "simplify",
-    "schedule",
-    "synthesis",
-    "euler",
-    "observables",
-    "shots",
-    "plan",
-)
-_MODEL_IMPORTS = "from itertools import combinations"
+_PORTABLE = "eqc.portable."
+# What printed models call, besides what these modules import.
+_ROOTS = ("eqc.portable.model", "eqc.portable.conditions")
 
 
-@dataclass(frozen=True)
-class Definition:
-    section: str
+class Snippet(NamedTuple):
+    """One top-level definition."""
+
+    module: str
     text: str
     mentions: frozenset[str]
 
 
-@dataclass(frozen=True)
+@dataclass
 class Library:
-    definitions: dict[str, Definition]
-    imports: dict[str, tuple[str, str]]
-    """Each imported name's module, which is empty for a plain `import`, and its text in the statement."""
+    snippets: dict[str, Snippet] = field(default_factory=dict)
+    """By name. Those of a module come after those of the modules that it imports."""
+    imports: dict[str, tuple[str, str]] = field(default_factory=dict)
+    """For each name from outside eqc, its module (empty for a plain `import`) and its text there."""
+    headings: dict[str, str] = field(default_factory=dict)
+    """The first line of each module's docstring."""
 
     def reached(self, roots: Iterable[str]) -> set[str]:
         """The roots and every name that their definitions mention, at any depth."""
         found, pending = set[str](), set(roots)
         while pending:
-            found.add(name := pending.pop())
-            pending |= self.definitions[name].mentions - found if name in self.definitions else set()
+            name = pending.pop()
+            found.add(name)
+            if name in self.snippets:
+                pending |= self.snippets[name].mentions - found
         return found
 
     def import_lines(self, names: set[str]) -> list[str]:
+        """Imports of those names that come from outside eqc, the standard library first."""
         by_module = defaultdict(list)
         for module, text in sorted(entry for name, entry in self.imports.items() if name in names):
             by_module[module].append(text)
@@ -62,39 +53,62 @@ class Library:
         return [*standard, "", *(line for line in lines if line not in standard)]
 
     def sections(self, names: set[str]) -> Iterator[str]:
-        """The definitions of those names, each section under its heading."""
-        section = ""
-        for definition in (d for name, d in self.definitions.items() if name in names):
-            heading = f"# {definition.section}\n\n\n" if definition.section != section else ""
-            section = definition.section
-            yield heading + definition.text
+        """The definitions of those names, each module's under its heading."""
+        module = ""
+        for snippet in (snippet for name, snippet in self.snippets.items() if name in names):
+            heading = f"# {self.headings[snippet.module]}\n\n" if snippet.module != module else ""
+            module = snippet.module
+            yield heading + snippet.text
+
+    def add(self, module: str) -> None:
+        """Read a module of eqc, and those that it imports. It is read as text, so no SDK is needed."""
+        package, _, stem = module.rpartition(".")
+        source = (files(package) / f"{stem}.py").read_text("utf-8")
+        tree, lines, start = ast.parse(source), source.splitlines(), 0
+        self.headings[module] = (ast.get_docstring(tree) or "").partition("\n")[0]
+        for node, following in zip(tree.body, [*tree.body[1:], None], strict=True):
+            # A definition takes along the comments above it and the docstring below it.
+            end = (following if isinstance(following, ast.Expr) else node).end_lineno or 0
+            if isinstance(node, ast.Import | ast.ImportFrom):
+                self._add_import(node)
+            elif name := _defined_name(node):
+                assert name not in self.snippets, f"{module} defines {name} again"
+                text = "\n".join(lines[start:end]).strip("\n")
+                text = _with_short_docstrings(text) if module.startswith(_PORTABLE) else text
+                self.snippets[name] = Snippet(module, text, globals_of(text))
+            start = end
+
+    def _add_import(self, node: ast.Import | ast.ImportFrom) -> None:
+        module = node.module or "" if isinstance(node, ast.ImportFrom) else ""
+        if not module.startswith(_PORTABLE):
+            self.imports |= {alias.asname or alias.name: (module, ast.unparse(alias)) for alias in node.names}
+        elif module not in self.headings:
+            self.add(module)
 
 
 @cache
-def library(target: str) -> Library:
-    found = Library({}, {})
-    paths = [*(f"portable/{name}.py" for name in RUNTIME), f"backends/targets/{target}.py"]
-    for source in (_MODEL_IMPORTS, *(files("eqc").joinpath(p).read_text("utf-8") for p in paths)):
-        _add_module(found, source)
+def library(target: str | None = None) -> Library:
+    """All that a model can reach in `eqc.portable`, and in a target if one is named."""
+    found = Library(imports={"combinations": ("itertools", "combinations")})
+    for module in _ROOTS:
+        found.add(module)
+    if target:
+        found.add(f"eqc.backends.targets.{target}")
     return found
 
 
-def _add_module(found: Library, source: str) -> None:
-    tree, lines = ast.parse(source), source.splitlines()
-    section, start = (ast.get_docstring(tree) or "").partition("\n")[0], 0
-    for node, following in zip(tree.body, [*tree.body[1:], None], strict=True):
-        # A definition takes along the comments above it and the docstring below it.
-        is_documented = isinstance(following, ast.Expr)
-        end = (following if following and is_documented else node).end_lineno or 0
-        if isinstance(node, ast.Import | ast.ImportFrom):
-            module = node.module or "" if isinstance(node, ast.ImportFrom) else ""
-            if not module.startswith("eqc"):
-                found.imports.update({a.asname or a.name: (module, ast.unparse(a)) for a in node.names})
-        elif (name := _defined_name(node)) not in (None, "MODEL"):
-            assert name and name not in found.definitions, f"the runtime defines {name} twice"
-            text = "\n".join(lines[start:end]).strip("\n")
-            found.definitions[name] = Definition(section, text, globals_of(text))
-        start = end
+def _with_short_docstrings(text: str) -> str:
+    """Each docstring cut to its first paragraph, which leaves out the examples."""
+    lines = text.splitlines()
+    strings = (
+        n for n in ast.walk(ast.parse(text)) if isinstance(n, ast.Expr) and isinstance(n.value, ast.Constant)
+    )
+    for string in sorted(strings, key=lambda node: -node.lineno):
+        first, end = string.lineno - 1, string.end_lineno or 0
+        if "" in lines[first:end]:
+            blank = lines.index("", first)
+            lines[blank - 1 : end] = [lines[blank - 1] + '"""']
+    return "\n".join(lines)
 
 
 def _defined_name(node: ast.stmt) -> str | None:
@@ -107,8 +121,12 @@ def _defined_name(node: ast.stmt) -> str | None:
 
 
 def globals_of(text: str) -> frozenset[str]:
-    """The module-level names that some code binds or reads: a local of the same name does not count."""
-    names, pending = set(), [symtable.symtable(text, "runtime", "exec")]
+    """The module-level names that some code binds or reads: a local of the same name does not count.
+
+    >>> sorted(globals_of("def f(x): return norm(x)"))
+    ['f', 'norm']
+    """
+    names, pending = set(), [symtable.symtable(text, "model.py", "exec")]
     while pending:
         table = pending.pop()
         names |= {symbol.get_name() for symbol in table.get_symbols() if symbol.is_global()}

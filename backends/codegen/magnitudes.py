@@ -1,4 +1,7 @@
-"""How large a whole number can get, whatever the sample. Emitted code turns to reals before it would wrap."""
+"""Upper bounds on whole numbers, whatever the sample.
+
+NumPy's integers wrap at 2⁶³, so the printer switches to floating point wherever a bound reaches that.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace

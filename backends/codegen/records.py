@@ -1,24 +1,31 @@
 """Python for the gates and named operators that a model uses, derived from their records."""
 
-from collections.abc import Iterator
 from math import pi
 
-from eqc.backends.codegen.scope import quoted
-from eqc.backends.codegen.statements import Lines, function, indented
+from eqc.backends.codegen.syntax import Lines, dict_lines, dict_of, function, indented, quoted
 from eqc.interpret.operators import OPERATORS
 from eqc.ir import expressions as ex
-from eqc.ir.gates import Gate, PauliRotation
+from eqc.ir.gates import GATES, Gate, PauliRotation
 from eqc.ir.program import Program
 from eqc.portable.tape import STANDARD_GATES
 
 
-def vocabulary(program: Program) -> list[Lines]:
-    """The class that records the model's gates, and a function for each of its named operators."""
-    nodes = list(program.nodes())
-    operators = {node.name for node in nodes if isinstance(node, ex.NamedOperator)}
-    methods = [line for _, gate in sorted(program.gates.items()) for line in ("", *_method(gate))]
-    tape = ["class Tape(Recorder):", *indented(['"""The gates that this model uses."""', *methods])]
-    return [tape, *(_operator(name) for name in OPERATORS if name in operators)]
+def tape_class(program: Program, has_traced_conditions: bool) -> Lines:
+    """The `Recorder` with a method for each gate that the model uses."""
+    lines = ['"""The gates that this model uses."""']
+    if has_traced_conditions:
+        fixed = (GATES[name] for name in STANDARD_GATES if not GATES[name].parameters)
+        table = {gate.name: dict_of({r.words[0]: r.scale / pi for r in gate.rotations}) for gate in fixed}
+        lines += ["", *dict_lines("as_rotations = ", table)]
+    for _, gate in sorted(program.gates.items()):
+        lines += ["", *_method(gate)]
+    return ["class Tape(Recorder):", *indented(lines)]
+
+
+def operator_functions(program: Program) -> list[Lines]:
+    """A function for each named operator that the model uses, such as SS."""
+    used = {node.name for node in program.nodes() if isinstance(node, ex.NamedOperator)}
+    return [_operator(name) for name in OPERATORS if name in used]
 
 
 def _wires(count: int) -> list[str]:
@@ -27,36 +34,30 @@ def _wires(count: int) -> list[str]:
 
 def _operator(name: str) -> Lines:
     wires = ", ".join(_wires(len(next(iter(OPERATORS[name])))))
-    weights = ", ".join(f"{quoted(word)}: {weight!r}" for word, weight in OPERATORS[name].items())
-    return function(f"{name}({wires})", [f"return paulis({{{weights}}}, {wires})"])
+    return function(f"{name}({wires})", [f"return paulis({dict_of(OPERATORS[name])}, {wires})"])
 
 
 def _method(gate: Gate) -> Lines:
     wires = _wires(gate.wires)
-    if gate.name in STANDARD_GATES or gate.name == "rv":
+    if gate.name in (*STANDARD_GATES, "rv"):  # These are instructions as they stand.
         body = [f"self.add({', '.join([quoted(gate.name), _list(wires), *gate.parameters])})"]
     else:
-        angles = [f"v[{k}]" if p == "v" else p for p in gate.parameters for k in range(3 if p == "v" else 1)]
-        body = [line for turn in gate.rotations for line in _turn(turn, angles, wires)]
-    return function(
-        f"{gate.name}({', '.join(['self', *gate.parameters, *wires])})", [f'"""{gate.help}"""', *body]
-    )
+        acting = (rotation for rotation in gate.rotations if rotation.words[0].strip("I"))
+        body = [_rotation(rotation, gate.angle_names, wires) for rotation in acting]
+    header = f"{gate.name}({', '.join(['self', *gate.parameters, *wires])})"
+    return function(header, [f'"""{gate.help}"""', *body])
 
 
-def _turn(turn: PauliRotation, angles: list[str], wires: list[str]) -> Iterator[str]:
-    if len(turn.words) > 1:
-        weights = (
-            f"{quoted(w)}: {turn.scale / 2!r} * {angles[k]}"
-            for w, k in zip(turn.words, turn.slots, strict=True)
-        )
-        yield f"evolve(self, paulis({{{', '.join(weights)}}}, {', '.join(wires)}))"
-    elif word := turn.words[0].replace("I", ""):
-        on = [wire for wire, letter in zip(wires, turn.words[0], strict=True) if letter != "I"]
-        if turn.slots:
-            angle = {1.0: "", -1.0: "-"}.get(turn.scale, f"{turn.scale!r} * ") + angles[turn.slots[0]]
-        else:
-            angle = f"Fixed({turn.scale / pi!r} * np.pi)"
-        yield f"self.turn({quoted(word)}, {_list(on)}, {angle})"
+def _rotation(rotation: PauliRotation, angles: list[str], wires: list[str]) -> str:
+    words, scale, slots = rotation.words, rotation.scale, rotation.slots
+    if len(words) > 1:
+        weights = {word: f"{scale / 2!r} * {angles[k]}" for word, k in zip(words, slots, strict=True)}
+        return f"evolve(self, paulis({dict_of(weights)}, {', '.join(wires)}))"
+    if slots:
+        angle = {1.0: "", -1.0: "-"}.get(scale, f"{scale!r} * ") + angles[slots[0]]
+    else:
+        angle = f"Fixed({scale / pi!r} * np.pi)"
+    return f"self.rotate({quoted(words[0])}, {_list(wires)}, {angle})"
 
 
 def _list(items: list[str]) -> str:

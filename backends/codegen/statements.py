@@ -1,30 +1,21 @@
 """Statements as Python: blocks become functions, and loops stay loops."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import count
 
-from eqc.backends.codegen.expressions import Level, elements, iterable, listed, python, target
-from eqc.backends.codegen.scope import PrintScope, Variable, tuple_of
+from eqc.backends.codegen.scope import PrintScope, Variable, listed, python
+from eqc.backends.codegen.sets import elements, iterable, loop_target
+from eqc.backends.codegen.syntax import Lines, function, indented, tuple_of
 from eqc.ir import expressions as ex
 from eqc.ir import sets
 from eqc.ir import statements as st
 from eqc.ir.gates import Gate
 from eqc.ir.nodes import Node, children
 
-Lines = list[str]
-
-
-def indented(lines: Iterable[str]) -> Lines:
-    return [line and f"    {line}" for line in lines]
-
-
-def function(header: str, body: Lines) -> Lines:
-    return [f"def {header}:", *indented(body or ["pass"])]
-
 
 @dataclass
-class Blocks:
+class StatementPrinter:
     """Writes statements, and collects a function for each distinct text of a block that they call."""
 
     name_of: Callable[[str, int], str]
@@ -50,7 +41,7 @@ class Blocks:
             case st.Edu():
                 return self._edu(statement, scope, keys)
             case st.For(binder, own_keys, body):
-                header = f"for {target(binder, scope)} in {_ordered(statement, scope)}"
+                header = f"for {loop_target(binder, scope)} in {_ordered(statement, scope)}"
                 return self._suite(header, body, scope.entering(binder), (*keys, *own_keys))
             case st.If():
                 return self._condition(statement, scope, keys)
@@ -74,7 +65,7 @@ class Blocks:
     def _edu(self, edu: st.Edu, scope: PrintScope, keys: Sequence[ex.Expr]) -> Lines:
         is_item = all(scope.form(end) == "item" for end in edu.ends)
         end = Variable(
-            scope.sources(edu.ends[0]) | scope.sources(edu.ends[1]),
+            scope.origins(edu.ends[0]) | scope.origins(edu.ends[1]),
             "item" if is_item else "value",
             max(map(scope.magnitude, edu.ends)),
         )
@@ -83,14 +74,14 @@ class Blocks:
         for part, names, body in parts:
             header = f"def {part}({', '.join(scope.mention(name, 'variable') for name in names)})"
             lines += ["", *self._suite(header, body, scope.binding(dict.fromkeys(names, end)), keys)]
-        shared = list(dict.fromkeys(text for s in edu.basis for text in _dependencies(s, scope, keys)))
+        shared = list(dict.fromkeys(text for s in edu.basis for text in _deciding_values(s, scope, keys)))
         depends = f", basis_depends_on={tuple_of(shared)}" if shared else ""
         return [*lines, "", f"edu(qc, ({listed(edu.ends, scope)}), basis, diagonal{depends})"]
 
     def _call(self, call: st.CallBlock, scope: PrintScope) -> str:
         block = call.block
         given = zip(block.parameters, call.arguments, strict=True)
-        variables = {name: Variable(scope.sources(a), magnitude=scope.magnitude(a)) for name, a in given}
+        variables = {name: Variable(scope.origins(a), magnitude=scope.magnitude(a)) for name, a in given}
         inner = replace(scope, variables=variables, used={})
         body = self.body(block.body, inner)
         scope.used.update({name: role for name, role in inner.used.items() if role != "variable"})
@@ -110,7 +101,7 @@ def shared_arguments(scope: PrintScope) -> Lines:
     program, roles = scope.program, ("input", "register", "define")
     declared = [*program.inputs, *program.registers, *program.defines]
     names = [scope.namer(name, "function") for name in declared if scope.used.get(name) in roles]
-    return ["params"] * ("param" in scope.used.values()) + names
+    return ["params", *names] if "param" in scope.used.values() else names
 
 
 def with_defines(body: Lines, scope: PrintScope) -> Lines:
@@ -126,13 +117,13 @@ def _ordered(loop: st.For, scope: PrintScope) -> str:
     items, inner = iterable(loop.binder.set, scope), scope.entering(loop.binder)
     if not loop.keys:
         return items
-    key = listed(loop.keys, inner) if len(loop.keys) > 1 else python(loop.keys[0], inner, Level.CONDITIONAL)
-    function = f"lambda {target(loop.binder, scope)}: {f'({key})' if len(loop.keys) > 1 else key}"
-    return f"sorted({items}, key={f'unpacking({function})' if loop.binder.names[1:] else function})"
+    value = f"({listed(loop.keys, inner)})" if len(loop.keys) > 1 else python(loop.keys[0], inner)
+    key = f"lambda {loop_target(loop.binder, scope)}: {value}"
+    return f"sorted({items}, key={f'unpacking({key})' if len(loop.binder.names) > 1 else key})"
 
 
-def _dependencies(node: Node, scope: PrintScope, keys: Sequence[ex.Expr]) -> Iterator[str]:
-    """Values that settle what the node means, as coarse as can be: `e.bond` rather than the edge `e`."""
+def _deciding_values(node: Node, scope: PrintScope, keys: Sequence[ex.Expr]) -> Iterator[str]:
+    """The loop values that decide the node's gates, as coarse as can be: `e.bond`, not the edge `e`."""
     if isinstance(node, ex.Expr | sets.SetArgument):
         free = scope.free_variables(node)
         if not free & set(scope.variables):
@@ -146,7 +137,7 @@ def _dependencies(node: Node, scope: PrintScope, keys: Sequence[ex.Expr]) -> Ite
             return
     # A block sees only its arguments.
     for child in node.arguments if isinstance(node, st.CallBlock) else children(node):
-        yield from _dependencies(child, scope, keys)
+        yield from _deciding_values(child, scope, keys)
 
 
 def _is_feature_of_variable(expr: ex.Expr) -> bool:

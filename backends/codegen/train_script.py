@@ -3,6 +3,7 @@
 from string import Template
 
 from eqc.frontend.load import Spec
+from eqc.run_files import SPEC
 
 # Only numbers and eqc's own words are filled in, so nothing from a spec can become code.
 _HARNESS = Template('''\
@@ -44,24 +45,33 @@ def train(data=None, epochs=EPOCHS, refine=REFINE, skip_invalid=False):
 
     @jax.jit
     def step(weights, moments, batch, shares, key):
-        gradient = jax.grad(loss)(weights, batch, shares, key)
+        value, gradient = jax.value_and_grad(loss)(weights, batch, shares, key)
         updates, moments = optimiser.update(gradient, moments, weights)
-        return optax.apply_updates(weights, updates), moments
+        moved = optax.apply_updates(weights, updates)
+        return moved, moments, jax.numpy.isfinite(value) & jax.numpy.isfinite(moved).all()
 
     best = weights = problem.weights.start
     lowest, moments = problem.validation_loss(weights), optimiser.init(weights)
     for epoch in range(1, budget.epochs + 1):
         for rows, shares, key in harness.minibatches(problem, budget, epoch - 1):
-            weights, moments = step(weights, moments, problem.batch(rows), shares, key)
+            moved, moments, is_finite = step(weights, moments, problem.batch(rows), shares, key)
+            if not is_finite:
+                return stopped(problem, weights, best)
+            weights = moved
         if epoch % budget.validate_every == 0 or epoch == budget.epochs:
             held_out = problem.validation_loss(weights)
             print(f"epoch {epoch}: {problem.choosing_part} loss {held_out:.6g}")
             if held_out < lowest:
                 best, lowest = weights, held_out
             if not math.isfinite(held_out):
-                print("stopped: the loss is not finite; the best weights so far are kept")
-                break
+                return stopped(problem, weights, best)
     return problem, problem.weights.params(harness.refined(problem, budget, best))
+
+
+def stopped(problem, weights, best):
+    harness.report_fault(problem, weights)
+    print("stopped: the loss is not finite; the best weights so far are kept")
+    return problem, problem.weights.params(best)
 
 
 def main():
@@ -83,20 +93,19 @@ if __name__ == "__main__":
 ''')
 
 
-def harness_source(spec: Spec, spec_file: str = "spec.yaml") -> str:
-    """The harness for a folder that holds the resolved spec as `spec_file`, a name that eqc chooses."""
+def harness_source(spec: Spec) -> str:
+    """The script for a folder that also holds the resolved spec."""
     settings, rate = spec.train, "LEARNING_RATE"
     if settings.schedule == "cosine":
         rate = f"optax.cosine_decay_schedule({rate}, budget.steps)"
     decay = f", weight_decay={settings.weight_decay!r}" if settings.optimiser == "adamw" else ""
-    open_ = "None  # chosen to suit the data"
+    automatic = "None  # chosen to suit the data"
+    refine = f"{settings.refine}  # second-order steps after the epochs"
     return _HARNESS.substitute(
-        spec_file=spec_file,
-        epochs=open_ if settings.epochs is None else settings.epochs,
+        spec_file=SPEC,
+        epochs=automatic if settings.epochs is None else settings.epochs,
         batch_size=settings.batch_size,
         learning_rate=repr(settings.learning_rate),
-        refine=open_
-        if settings.refine is None
-        else f"{settings.refine}  # second-order steps after the epochs",
+        refine=automatic if settings.refine is None else refine,
         optimiser=f"optax.{settings.optimiser}({rate}{decay})",
     )

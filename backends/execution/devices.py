@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -14,27 +13,29 @@ from qiskit.transpiler.exceptions import TranspilerError
 from qiskit_aer import AerSimulator
 from qiskit_aer.noise import NoiseModel, ReadoutError, depolarizing_error
 
-from eqc.backends.execution.estimates import Outcomes, drawn
+from eqc.backends.execution.estimates import Circuits, Measurer, Outcomes, drawn, grouped
+from eqc.backends.targets.qiskit import runnable, transpiled
 from eqc.diagnostics import EqcError, did_you_mean
-from eqc.interpret.tensor import Array
+from eqc.portable.arrays import Array
 from eqc.portable.observables import WIDEST_DENSITY_MATRIX
+from eqc.portable.shots import MeasurementSetting, measurement_circuits
 from eqc.portable.tape import Instruction
 
 _BASIS = ["rz", "sx", "x", "cx"]
 
 
 @dataclass(frozen=True)
-class Device:
+class NoisyDevice:
     """Circuits are transpiled for `backend`, and run under `noise`."""
 
     backend: Any
     noise: NoiseModel
     is_routed: bool
 
-    def without_noise(self) -> "Device":
+    def without_noise(self) -> "NoisyDevice":
         return replace(self, noise=NoiseModel())
 
-    def without_routing(self) -> "Device":
+    def without_routing(self) -> "NoisyDevice":
         """All qubits coupled, and each with this device's median error rates."""
         target = self.backend.target
 
@@ -45,16 +46,23 @@ class Device:
         pairs = [name for name in target if any(len(qubits or ()) == 2 for qubits in target[name])]
         return _uniform(median(["sx"]), median(pairs), median(["measure"]))
 
-    def outcomes(
+    def measurer(self, shots: int | None, rng: np.random.Generator) -> Measurer:
+        def run(circuits: Circuits, settings: list[MeasurementSetting], qubits: int) -> list[Outcomes]:
+            experiments = (each for gates in circuits for each in measurement_circuits(gates, settings))
+            # A new seed for each call keeps the errors of different samples independent.
+            return self._outcomes(experiments, qubits, shots, int(rng.integers(2**31)))
+
+        return grouped(run)
+
+    def _outcomes(
         self,
-        module: ModuleType,
-        jobs: Iterable[tuple[list[Instruction], list[int]]],
+        experiments: Iterable[tuple[list[Instruction], list[int]]],
         qubits: int,
         shots: int | None,
         seed: int,
     ) -> list[Outcomes]:
-        """What each job's gates leave on its wires: from shots or, without them, from the density matrix."""
-        circuits = [self._bound(module, gates, qubits, tuple(wires)) for gates, wires in jobs]
+        """For each circuit and the wires to read, the bits: from shots, or else from the density matrix."""
+        circuits = [self._transpiled(gates, qubits, tuple(wires)) for gates, wires in experiments]
         if shots:
             result = self._run(circuits, shots=shots, seed_simulator=seed)
             return [_from_counts(result.get_counts(k), shots) for k in range(len(circuits))]
@@ -64,23 +72,19 @@ class Device:
         result = self._exactly(circuits)
         return [self._misread(result.data(k)["probabilities"], physical) for k, physical in enumerate(read)]
 
-    def states(
-        self, module: ModuleType, circuits: Sequence[Sequence[Instruction]], qubits: int
-    ) -> list[Array]:
+    def states(self, circuits: Circuits, qubits: int) -> list[Array]:
         """Each circuit's density matrix on the model's wires, wire 0 most significant."""
         # With measurements, the transpiler would drop the diagonal gates before them.
-        bound = [self._bound(module, gates, qubits, ()) for gates in circuits]
+        bound = [self._transpiled(gates, qubits, ()) for gates in circuits]
         for circuit in bound:
             physical = circuit.layout.final_index_layout() if circuit.layout else list(range(qubits))
             circuit.save_density_matrix(physical[::-1])
         result = self._exactly(bound)
         return [np.asarray(result.data(k)["density_matrix"]) for k in range(len(bound))]
 
-    def _bound(
-        self, module: ModuleType, gates: Sequence[Instruction], qubits: int, read: tuple[int, ...]
-    ) -> Any:
+    def _transpiled(self, gates: Sequence[Instruction], qubits: int, read: tuple[int, ...]) -> Any:
         try:
-            circuit, values = module.runnable(gates, qubits, read, self.backend)
+            circuit, values = runnable(gates, qubits, read, self.backend)
         except TranspilerError as error:
             raise EqcError(f"the circuit does not fit the device: {error.message}") from None
         return circuit.assign_parameters(values or [])
@@ -125,31 +129,32 @@ def _from_counts(counts: dict[str, int], shots: int) -> Outcomes:
     return Outcomes(bits, np.array(list(counts.values())) / shots, shots)
 
 
-def find_device(noise: Any) -> Device:
+def find_device(noise: Any) -> NoisyDevice:
     """From a NoiseModel, a Qiskit backend, a two-qubit error rate, `heavy_hex` or a fake backend's name."""
+    transpiled.cache_clear()  # The caller may have changed a backend since it was last used.
     if isinstance(noise, str):
         try:
             noise = float(noise)
         except ValueError:
             noise = _named_backend(noise)
     if isinstance(noise, AerSimulator):
-        return Device(noise, noise.options.noise_model or NoiseModel(), noise.coupling_map is not None)
+        return NoisyDevice(noise, noise.options.noise_model or NoiseModel(), noise.coupling_map is not None)
     if isinstance(noise, BackendV2):
-        return Device(noise, NoiseModel.from_backend(noise), noise.coupling_map is not None)
+        return NoisyDevice(noise, NoiseModel.from_backend(noise), noise.coupling_map is not None)
     if isinstance(noise, NoiseModel):
-        return Device(AerSimulator(noise_model=noise), noise, is_routed=False)
+        return NoisyDevice(AerSimulator(noise_model=noise), noise, is_routed=False)
     if not (isinstance(noise, int | float) and 0 <= noise <= 0.5):
         raise EqcError(f"the noise {noise!r} is neither a device nor an error rate from 0 to 0.5")
     return _uniform(noise / 10, noise, 0.0)
 
 
-def _uniform(one: float, two: float, readout: float) -> Device:
-    """Depolarising noise with these average gate errors."""
+def _uniform(one: float, two: float, readout: float) -> NoisyDevice:
+    """Depolarising noise with these average gate errors: r on n qubits depolarises by r 2ⁿ / (2ⁿ - 1)."""
     model = NoiseModel(basis_gates=_BASIS)
     model.add_all_qubit_quantum_error(depolarizing_error(2 * one, 1), ["sx", "x"])
     model.add_all_qubit_quantum_error(depolarizing_error(4 / 3 * two, 2), ["cx"])
     model.add_all_qubit_readout_error(ReadoutError([[1 - readout, readout], [readout, 1 - readout]]))
-    return Device(AerSimulator(basis_gates=_BASIS), model, is_routed=False)
+    return NoisyDevice(AerSimulator(basis_gates=_BASIS), model, is_routed=False)
 
 
 def _named_backend(name: str) -> Any:

@@ -1,29 +1,30 @@
 """How far routing and noise break each declared symmetry."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from eqc.api.model import Model
-from eqc.backends.build import runtime_faults
+from eqc.backends.codegen.emit import model_definition
 from eqc.backends.execution.estimates import Estimate
-from eqc.backends.execution.predict import noisy_device, reader, sdk_module
+from eqc.backends.execution.predict import noisy_device
+from eqc.backends.refusals import portable_errors
 from eqc.backends.smoke_case import smoke_case
-from eqc.interpret.tensor import Array
+from eqc.diagnostics import EqcError
 from eqc.ir.program import Program
+from eqc.portable.arrays import Array
+from eqc.portable.model import BoundModel, ModelDefinition
+from eqc.portable.scaling import SCALE
 from eqc.samples.decode import decode
 from eqc.samples.encode import Batch, Sample, encode
-from eqc.samples.scaling import SCALE
-from eqc.samples.weights import Weights
+from eqc.samples.weights import Weights, checked_weights
 from eqc.symmetry.actions import Action, act
 from eqc.symmetry.elements import generators, random_element
 from eqc.symmetry.qubits import apply_steps
 
 if TYPE_CHECKING:
-    from eqc.backends.execution.devices import Device
+    from eqc.backends.execution.devices import NoisyDevice
 
 _GENERATORS_TRIED = 2
 
@@ -46,7 +47,7 @@ class NoiseReport:
 
 
 def noise_report(
-    model: Model,
+    program: Program,
     noise: Any,
     params: Weights | None = None,
     samples: Sequence[Sample] | None = None,
@@ -56,31 +57,41 @@ def noise_report(
 
     Weights and a sample that are not given are drawn at random.
     """
-    program, rng, case = model.program, np.random.default_rng(seed), smoke_case(model.program, seed)
-    device, module = noisy_device(program, noise), sdk_module(program, "qiskit")
-    weights = case.params if params is None else params
-    points = [encode(program, sample) for sample in samples] if samples else [case.encoded]
+    rng, case = np.random.default_rng(seed), smoke_case(program, seed)
+    device, model = noisy_device(case, noise), model_definition(program)
+    weights = case.weights if params is None else checked_weights(program, params)
+    points = [encode(program, sample) for sample in samples] if samples else [case.sample]
     actions = {
         name: [a for x in points for a in _actions(program, name, x, rng)] for name in program.symmetries
     }
     outputs: dict[str, dict[str, float]] = {name: {} for name in actions}
     states: dict[str, dict[str, float]] = {n: {} for n, s in program.symmetries.items() if not s.outputs_only}
-    benches = {name: _Bench(program, module, d, weights) for name, d in _conditions(device).items()}
-    with runtime_faults():
-        for condition, bench in benches.items():
+    on_devices = {name: _OnDevice(program, model, d, weights) for name, d in _conditions(device).items()}
+    with portable_errors():
+        for condition, on_device in on_devices.items():
             for name, tried in actions.items():
-                outputs[name][condition] = float(np.max([bench.output_error(action) for action in tried]))
+                outputs[name][condition] = _largest(map(on_device.output_error, tried))
                 if name in states:
-                    states[name][condition] = float(np.max([bench.state_error(action) for action in tried]))
-        ideal = benches["ideal"]
+                    states[name][condition] = _largest(map(on_device.state_error, tried))
+        ideal = on_devices["ideal"]
         drift = {
-            c: float(np.max([b.gap(b.outputs(x), ideal.outputs(x)) for x in points]))
-            for c, b in benches.items()
+            condition: _largest(ideal.gap(on_device.outputs(x), ideal.outputs(x)) for x in points)
+            for condition, on_device in on_devices.items()
         }
     return NoiseReport(outputs, states, drift)
 
 
-def _conditions(device: "Device") -> dict[str, "Device"]:
+def _largest(errors: Iterable[float]) -> float:
+    with np.errstate(all="ignore"):
+        largest = float(np.max(list(errors)))
+    if not np.isfinite(largest):
+        raise EqcError(
+            "the outputs overflow, so their errors are not finite", help="try other weights or samples"
+        )
+    return largest
+
+
+def _conditions(device: "NoisyDevice") -> dict[str, "NoisyDevice"]:
     if not device.is_routed:
         return {"ideal": device.without_noise(), "noise": device}
     unrouted = device.without_routing()
@@ -101,33 +112,31 @@ def _actions(program: Program, name: str, sample: Batch, rng: np.random.Generato
     return [act(element, program, sample) for element in elements]
 
 
-class _Bench:
+class _OnDevice:
     """A model on one device, which runs each sample once."""
 
-    def __init__(self, program: Program, module: ModuleType, device: "Device", params: Weights) -> None:
-        self._program, self._module, self._device = program, module, device
+    def __init__(
+        self, program: Program, model: ModelDefinition, device: "NoisyDevice", params: Weights
+    ) -> None:
+        self._program, self._model, self._device = program, model, device
         # A symmetry acts on the model's own outputs, before any shift into the data's units.
-        self._params = {name: params[name] for name in program.params if name in params}
+        self._params = {name: params[name] for name in program.params}
         self._scales = {name: np.abs(params.get(SCALE + name, 1.0)) for name in program.outputs}
-        self._reader = reader(module, None, device, np.random.default_rng(0))
+        self._measurer = device.measurer(None, np.random.default_rng(0))
         self._outputs: dict[int, dict[str, Array]] = {}
         self._states: dict[int, Array] = {}
 
-    def _plan(self, sample: Mapping[str, Any], prune: bool) -> Any:
-        return self._module.BoundModel(self._module.MODEL, self._params, decode(self._program, sample), prune)
+    def _bound(self, sample: Mapping[str, Any], prune: bool) -> BoundModel:
+        return BoundModel(self._model, self._params, decode(self._program, sample), prune)
 
     def outputs(self, sample: Mapping[str, Any]) -> dict[str, Array]:
         if id(sample) not in self._outputs:
-            self._outputs[id(sample)] = Estimate(self._plan(sample, prune=True), self._reader).values
+            self._outputs[id(sample)] = Estimate(self._bound(sample, prune=True), self._measurer).values
         return self._outputs[id(sample)]
 
     def _state(self, sample: Mapping[str, Any]) -> Array:
-        plan = self._plan(sample, prune=False)
-        return (
-            self._device.states(self._module, [plan.gates], plan.qubits)[0]
-            if plan.qubits
-            else np.ones((1, 1))
-        )
+        bound = self._bound(sample, prune=False)
+        return self._device.states([bound.gates], bound.qubits)[0] if bound.qubits else np.ones((1, 1))
 
     def gap(self, first: Mapping[str, Array], second: Mapping[str, Array]) -> float:
         gaps = [np.max(np.abs(first[n] - second[n]) * scale, initial=0) for n, scale in self._scales.items()]
@@ -137,10 +146,11 @@ class _Bench:
         return self.gap(self.outputs(action.inputs), action.outputs(self.outputs(action.samples[0])))
 
     def state_error(self, action: Action) -> float:
+        """The trace distance between ρ(g·x) and U(g) ρ(x) U(g)†."""
         if id(start := action.samples[0]) not in self._states:
             self._states[id(start)] = self._state(start)
         moved = self._states[id(start)]
         wires = (2,) * (len(moved).bit_length() - 1)
-        for _ in range(2):
+        for _ in range(2):  # U from the left, and then, through the adjoint, U† from the right.
             moved = apply_steps(moved.reshape(*wires, -1), action.qubits).reshape(moved.shape).conj().T
         return float(np.abs(np.linalg.eigvalsh(self._state(action.inputs) - moved)).sum() / 2)

@@ -1,29 +1,29 @@
-"""Cirq"""
+"""Circuits and predictions in Cirq."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, cast
+from typing import Any
 
 import cirq
 import numpy as np
 import sympy
 
 from eqc.portable.arrays import Array
-from eqc.portable.observables import WIDEST_DENSITY_MATRIX, Observable, exact_values, refuse_too_wide
-from eqc.portable.plan import BoundModel, Definition, Template, example_plan, with_names
-from eqc.portable.shots import averages, measuring, refuse_seed, settings_for, shot_count
+from eqc.portable.model import BoundModel, ModelDefinition
+from eqc.portable.observables import WIDEST_DENSITY_MATRIX, Observable, exact_values, refuse_wide_state
+from eqc.portable.shots import measurement_circuits, measurement_settings, refuse_seed, shot_count, shot_means
 from eqc.portable.tape import Instruction
-
-# The emitted module defines it.
-MODEL = cast(Definition, None)
+from eqc.portable.template import Template, bound_example, with_named_angles
 
 
-def circuit(params: Mapping[str, Any], *, prune: bool = True, **inputs: Any) -> cirq.Circuit:
+def circuit(
+    model: ModelDefinition, /, params: Mapping[str, Any], *, prune: bool = True, **inputs: Any
+) -> cirq.Circuit:
     """The optimised circuit. Wire k is LineQubit(k). With prune=False, it keeps gates no output can see."""
-    plan = BoundModel(MODEL, params, inputs, prune)
-    return to_cirq(plan.gates, plan.qubits)
+    bound = BoundModel(model, params, inputs, prune)
+    return to_cirq(bound.gates, bound.qubits)
 
 
-def symbolic(**inputs: Any) -> "Template":
+def symbolic(model: ModelDefinition, /, **inputs: Any) -> "Template":
     """The circuit with a symbol for each angle. Give the inputs that shape it, such as a graph.
 
     template = symbolic()
@@ -31,12 +31,14 @@ def symbolic(**inputs: Any) -> "Template":
     values = simulator.simulate_expectation_values_sweep(template.circuit, template.observables, sweep)
     template.outputs(params, values[0], **samples[0])
     """
-    plan = example_plan(MODEL, inputs)
-    observables = [to_pauli_sum(observable) for observable in plan.observables]
-    return Template(plan, to_cirq(with_names(plan.gates)[0], plan.qubits), observables)
+    bound = bound_example(model, inputs)
+    observables = [to_pauli_sum(observable) for observable in bound.observables]
+    return Template(bound, to_cirq(with_named_angles(bound.gates)[0], bound.qubits), observables)
 
 
 def predict(
+    model: ModelDefinition,
+    /,
     params: Mapping[str, Any],
     *,
     sampler: Any = None,
@@ -49,8 +51,8 @@ def predict(
 
     A transformer fits each circuit, measurements included, to the sampler's qubits and gates.
     """
-    plan = BoundModel(MODEL, params, inputs)
-    return plan.outputs(measure(plan, sampler, transformer, shots, seed) if plan.observables else [])
+    bound = BoundModel(model, params, inputs)
+    return bound.outputs(measure(bound, sampler, transformer, shots, seed) if bound.observables else [])
 
 
 CIRQ_GATES: dict[str, Callable[..., cirq.Gate]] = {
@@ -94,27 +96,27 @@ def to_pauli_sum(observable: Observable) -> cirq.PauliSum:
     )
 
 
-def measure(plan: BoundModel, sampler: Any, transformer: Any, shots: int | None, seed: Any) -> Array:
+def measure(bound: BoundModel, sampler: Any, transformer: Any, shots: int | None, seed: Any) -> Array:
     if sampler is not None:
         refuse_seed(seed, "sampler")
     if shots is None and transformer is None:
         if sampler is None:
-            return exact_values(Simulation(plan.gates, plan.qubits), plan.observables)
+            return exact_values(ExactState(bound.gates, bound.qubits), bound.observables)
         if isinstance(sampler, cirq.SimulatesExpectationValues):
-            return simulated_means(plan, sampler)
-    settings = settings_for(plan.observables)
-    jobs = measuring(plan.gates, settings)
-    bits = sample(jobs, plan.qubits, 1024 if shots is None else shots, seed, sampler, transformer)
-    return averages(plan.observables, settings, bits)
+            return simulated_means(bound, sampler)
+    settings = measurement_settings(bound.observables)
+    experiments = measurement_circuits(bound.gates, settings)
+    bits = sample(experiments, bound.qubits, 1024 if shots is None else shots, seed, sampler, transformer)
+    return shot_means(bound.observables, settings, bits)
 
 
-def simulated_means(plan: BoundModel, simulator: Any) -> Array:
-    built, line = to_cirq(plan.gates, plan.qubits), cirq.LineQubit.range(plan.qubits)
-    observables, places = list(map(to_pauli_sum, plan.observables)), {qubit: qubit.x for qubit in line}
+def simulated_means(bound: BoundModel, simulator: Any) -> Array:
+    built, line = to_cirq(bound.gates, bound.qubits), cirq.LineQubit.range(bound.qubits)
+    observables, places = list(map(to_pauli_sum, bound.observables)), {qubit: qubit.x for qubit in line}
     noise = getattr(simulator, "noise", None) or cirq.NO_NOISE
     if noise != cirq.NO_NOISE and not isinstance(simulator, cirq.DensityMatrixSimulator):
         # A state vector would follow one random trajectory through the noise.
-        if plan.qubits > WIDEST_DENSITY_MATRIX:
+        if bound.qubits > WIDEST_DENSITY_MATRIX:
             raise ValueError(
                 f"the exact mean under noise is limited to {WIDEST_DENSITY_MATRIX} qubits: give 'shots'"
             )
@@ -131,9 +133,9 @@ def simulated_means(plan: BoundModel, simulator: Any) -> Array:
     return np.real([mean(each, state, places, check_preconditions=False) for each in observables])
 
 
-class Simulation:
+class ExactState:
     def __init__(self, gates: Sequence[Instruction], qubits: int) -> None:
-        refuse_too_wide(qubits)
+        refuse_wide_state(qubits)
         self.line = cirq.LineQubit.range(qubits)
         self.state = self.run(gates, 0)
 
@@ -146,25 +148,25 @@ class Simulation:
         return float(to_pauli_sum(observable).expectation_from_state_vector(self.state, places).real)
 
     def distribution(self, measured: Observable) -> Array:
-        turned = self.run(measured.rotation(), self.state).reshape((2,) * len(self.line))
-        return (np.abs(turned) ** 2).sum(axis=tuple(set(range(turned.ndim)) - set(measured.wires))).ravel()
+        rotated = self.run(measured.rotation(), self.state).reshape((2,) * len(self.line))
+        return (np.abs(rotated) ** 2).sum(axis=tuple(set(range(rotated.ndim)) - set(measured.wires))).ravel()
 
 
 def sample(
-    jobs: Sequence[tuple[Sequence[Instruction], Sequence[int]]],
+    experiments: Sequence[tuple[Sequence[Instruction], Sequence[int]]],
     qubits: int,
     shots: int,
     seed: Any,
     sampler: Any = None,
     transformer: Any = None,
 ) -> list[Array]:
-    """For each job's gates, the bits read on its wires, with a row per shot."""
+    """For each experiment, which is gates and the wires to read, the bits read, with a row per shot."""
     if sampler is None:
-        refuse_too_wide(qubits)
+        refuse_wide_state(qubits)
         sampler = cirq.Simulator(dtype=np.complex128, seed=seed)
     circuits = [
         to_cirq(gates, qubits) + cirq.Moment(cirq.measure(*map(cirq.LineQubit, wires), key="bits"))
-        for gates, wires in jobs
+        for gates, wires in experiments
     ]
     results = sampler.run_batch(
         list(map(transformer or cirq.Circuit, circuits)), repetitions=shot_count(shots)

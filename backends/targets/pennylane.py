@@ -1,33 +1,33 @@
-"""PennyLane"""
+"""Circuits and predictions in PennyLane, differentiable by Autograd and JAX."""
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from functools import reduce
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 import pennylane as qml
 
 from eqc.portable.arrays import Array, array, namespace, xp
-from eqc.portable.euler import as_one, merged, quaternion
-from eqc.portable.observables import Observable, refuse_too_wide
-from eqc.portable.paulis import dense_matrix
-from eqc.portable.plan import BoundModel, Definition, Template, example_plan, with_names
+from eqc.portable.euler import fused, fused_run, quaternion
+from eqc.portable.model import BoundModel, ModelDefinition
+from eqc.portable.observables import Observable, refuse_wide_state
+from eqc.portable.paulis import letters_matrix
 from eqc.portable.shots import refuse_seed, shot_count
 from eqc.portable.simplify import paired
 from eqc.portable.tape import Instruction
-
-# The emitted module defines it.
-MODEL = cast(Definition, None)
+from eqc.portable.template import Template, bound_example, with_named_angles
 
 
-def circuit(params: Mapping[str, Any], *, prune: bool = True, **inputs: Any) -> qml.tape.QuantumScript:
+def circuit(
+    model: ModelDefinition, /, params: Mapping[str, Any], *, prune: bool = True, **inputs: Any
+) -> qml.tape.QuantumScript:
     """The optimised circuit and its measurements. With prune=False, it keeps gates no output can see."""
-    plan = BoundModel(MODEL, params, inputs, prune)
-    return to_tape(plan.gates, plan.qubits, plan.observables)
+    bound = BoundModel(model, params, inputs, prune)
+    return to_tape(bound.gates, bound.qubits, bound.observables)
 
 
-def symbolic(**inputs: Any) -> "Template":
+def symbolic(model: ModelDefinition, /, **inputs: Any) -> "Template":
     """The circuit as a quantum function of named angles. Give the inputs that shape it, such as a graph.
 
     template = symbolic()
@@ -39,12 +39,14 @@ def symbolic(**inputs: Any) -> "Template":
 
     template.outputs(params, run(template.angles(params, **sample)), **sample)
     """
-    plan = example_plan(MODEL, inputs, smooth=True)
+    bound = bound_example(model, inputs, smooth=True)
     with qml.QueuingManager.stop_recording():
-        return Template(plan, quantum_function(plan.gates), [to_operator(o) for o in plan.observables])
+        return Template(bound, quantum_function(bound.gates), [to_operator(o) for o in bound.observables])
 
 
 def predict(
+    model: ModelDefinition,
+    /,
     params: Mapping[str, Any],
     *,
     device: Any = None,
@@ -57,8 +59,8 @@ def predict(
 
     Autograd and JAX can differentiate them by the weights and the real inputs, and JAX can jit them.
     """
-    plan = BoundModel(MODEL, params, inputs)
-    return plan.outputs(measure(plan, device, diff_method, shots, seed) if plan.observables else [])
+    bound = BoundModel(model, params, inputs)
+    return bound.outputs(measure(bound, device, diff_method, shots, seed) if bound.observables else [])
 
 
 PENNYLANE_GATES = {
@@ -102,15 +104,15 @@ def to_pennylane(gates: Sequence[Instruction]) -> list[qml.operation.Operator]:
 def to_operator(observable: Observable) -> qml.operation.Operator:
     if observable.is_entangled:
         return qml.Hermitian(observable.projector(), observable.wires)
-    if not observable.is_chance:
+    if not observable.is_probability:
         return qml.pauli.PauliWord(dict(observable.string)).operation()
     words = {qml.pauli.PauliWord(dict(string)): weight for weight, string in observable.terms()}
     return qml.pauli.PauliSentence(words).operation(wire_order=observable.wires)
 
 
-def reading(observable: Observable) -> tuple[Observable, bool]:
+def measurement_for(observable: Observable) -> tuple[Observable, bool]:
     """What to measure for it, and whether as a whole distribution, which many observables can share."""
-    is_shared = observable.is_chance and not observable.is_entangled
+    is_shared = observable.is_probability and not observable.is_entangled
     return (observable.basis if is_shared else observable), is_shared
 
 
@@ -119,38 +121,36 @@ def to_tape(
 ) -> qml.tape.QuantumScript:
     # PennyLane would drop a wire that has no gate.
     idle = sorted(set(range(qubits)).difference(*(gate.wires for gate in gates)))
-    wanted = dict.fromkeys(map(reading, observables))
+    wanted = dict.fromkeys(map(measurement_for, observables))
     with qml.QueuingManager.stop_recording():
         measurements = [(qml.probs if whole else qml.expval)(op=to_operator(o)) for o, whole in wanted]
         return qml.tape.QuantumScript([*to_pennylane(gates), *map(qml.Identity, idle)], measurements)
 
 
 def quantum_function(gates: Sequence[Instruction]) -> Callable[[Mapping[str, Array]], None]:
-    named = with_names(gates)[0]
+    named = with_named_angles(gates)[0]
 
     def apply(angles: Mapping[str, Array]) -> None:
-        to_pennylane(
-            [
-                g._replace(angles=tuple(angles[a] if isinstance(a, str) else a for a in g.angles))
-                for g in named
-            ]
-        )
+        for gate in named:
+            to_pennylane(
+                [gate._replace(angles=tuple(angles[a] if isinstance(a, str) else a for a in gate.angles))]
+            )
 
     return apply
 
 
-def for_simulator(plan: BoundModel, backpropagates: bool) -> list[Instruction]:
+def for_simulator(bound: BoundModel, backpropagates: bool) -> list[Instruction]:
     """The gates without the passes that only hardware gains from, which would slow tracing."""
-    gates = plan.written(loads_states=True)
+    gates = bound.reduced_gates(loads_states=True)
     if namespace([gate.angles for gate in gates]) is np:
-        return list(merged(gates, smooth=False))
+        return list(fused(gates, smooth=False))
     if backpropagates:
         return as_matrices(paired(gates))
-    return [part for gate in gates for part in as_one([gate], smooth=True)]
+    return [part for gate in gates for part in fused_run([gate], smooth=True)]
 
 
 def as_matrices(gates: list[Instruction]) -> list[Instruction]:
-    """Each kind of turn as matrices computed all at once, which leaves a tracer far less to record."""
+    """Each kind of rotation as matrices computed all at once, which leaves a tracer far less to record."""
     alike: dict[str, list[int]] = defaultdict(list)
     for k, gate in enumerate(gates):
         if gate.name == "rv" or (gate.name.isupper() and len(gate.wires) <= 2):
@@ -162,10 +162,10 @@ def as_matrices(gates: list[Instruction]) -> list[Instruction]:
             matrices = weighted(parts, [1, -1j, -1j, -1j], "IXYZ")
         else:
             halves = zip(name.split("+"), xp.transpose(angles / 2), strict=True)
-            turns = [
+            factors = [
                 weighted([xp.cos(t), xp.sin(t)], [1, -1j], ["I" * len(word), word]) for word, t in halves
             ]
-            matrices = reduce(xp.matmul, turns)
+            matrices = reduce(xp.matmul, factors)
         for row, k in enumerate(places):
             gates[k] = Instruction("unitary", gates[k].wires, (matrices[row],))
     return gates
@@ -173,38 +173,35 @@ def as_matrices(gates: list[Instruction]) -> list[Instruction]:
 
 def weighted(columns: Sequence[Array], phases: Sequence[complex], words: Sequence[str]) -> Array:
     """For each row, the sum of its entry in each column times that phase and Pauli word."""
-    basis = [
-        dense_matrix([(phase, tuple(enumerate(w)))], range(len(w)))
-        for phase, w in zip(phases, words, strict=True)
-    ]
+    basis = [phase * letters_matrix(word) for phase, word in zip(phases, words, strict=True)]
     return xp.tensordot(xp.transpose(array(columns)) + 0j, np.array(basis), 1)
 
 
 def measure(
-    plan: BoundModel, device: Any, diff_method: str | None, shots: int | None, seed: Any
+    bound: BoundModel, device: Any, diff_method: str | None, shots: int | None, seed: Any
 ) -> list[Array]:
     is_default = device is None
     if is_default:
-        refuse_too_wide(plan.qubits)
+        refuse_wide_state(bound.qubits)
         device = qml.device("default.qubit", seed=seed)
     else:
         refuse_seed(seed, "device")
     is_exact = device.name in ("default.qubit", "default.mixed") and shots is None and not device.shots
     backpropagates = is_exact and diff_method in ("best", "backprop")
-    gates = for_simulator(plan, backpropagates) if is_default else plan.gates
+    gates = for_simulator(bound, backpropagates) if is_default else bound.gates
     traced = any(gate.name in ("unitary", "state") and namespace(gate.angles) is not np for gate in gates)
     if traced and diff_method and not backpropagates:
         raise ValueError(
             "only backpropagation differentiates 'prepare', or an exact 'evolve' of terms that do not "
             "commute: for 'evolve', ask for a product formula in the spec, as in evolve(H, steps=4)"
         )
-    return execute(to_tape(gates, plan.qubits, plan.observables), plan, device, diff_method, shots)
+    return execute(to_tape(gates, bound.qubits, bound.observables), bound, device, diff_method, shots)
 
 
 def execute(
-    tape: Any, plan: BoundModel, device: Any, diff_method: str | None, shots: int | None
+    tape: Any, bound: BoundModel, device: Any, diff_method: str | None, shots: int | None
 ) -> list[Array]:
-    qubits, observables = plan.qubits, plan.observables
+    qubits, observables = bound.qubits, bound.observables
     if device.wires is not None:
         if len(device.wires) < qubits:
             raise ValueError(f"the circuit needs {qubits} wires, and the device has {len(device.wires)}")
@@ -217,16 +214,17 @@ def execute(
 
     node = qml.QNode(quantum, device, diff_method=diff_method)
     results = (node if shots is None else qml.set_shots(node, shots=shot_count(shots)))()
-    found = dict(zip(dict.fromkeys(wanted := list(map(reading, observables))), results, strict=True))
+    wanted = list(map(measurement_for, observables))
+    found = dict(zip(dict.fromkeys(wanted), results, strict=True))
     return [
-        xp.dot(found[r], o.indicator()) if r[1] else found[r]
-        for o, r in zip(observables, wanted, strict=True)
+        xp.dot(found[measured, whole], observable.indicator()) if whole else found[measured, whole]
+        for observable, (measured, whole) in zip(observables, wanted, strict=True)
     ]
 
 
-class Simulation:
+class ExactState:
     def __init__(self, gates: Sequence[Instruction], qubits: int) -> None:
-        refuse_too_wide(qubits)
+        refuse_wide_state(qubits)
         self.device = qml.device("default.qubit", wires=qubits)
         self.state = self.device.execute(
             to_tape(gates, qubits, []).copy(measurements=[qml.measurements.StateMP(self.device.wires)])

@@ -1,23 +1,23 @@
-"""OpenQASM 3"""
+"""Circuits as OpenQASM 3 text."""
 
 from collections.abc import Mapping
-from typing import Any, cast
+from typing import Any
 
-from eqc.portable.euler import one_name_each
+from eqc.portable.euler import split_symbolic_rot
+from eqc.portable.model import BoundModel, ModelDefinition
 from eqc.portable.observables import Observable
 from eqc.portable.paulis import PauliString
-from eqc.portable.plan import BoundModel, Definition, Template, example_plan, with_names
-
-# The emitted module defines it.
-MODEL = cast(Definition, None)
+from eqc.portable.template import Template, bound_example, with_named_angles
 
 
-def circuit(params: Mapping[str, Any], *, prune: bool = True, **inputs: Any) -> str:
+def circuit(
+    model: ModelDefinition, /, params: Mapping[str, Any], *, prune: bool = True, **inputs: Any
+) -> str:
     """The optimised circuit. Wire k is q[k]. With prune=False, it keeps gates that no output can see."""
-    return to_qasm(BoundModel(MODEL, params, inputs, prune), bound=True)
+    return to_qasm(BoundModel(model, params, inputs, prune), numeric=True)
 
 
-def symbolic(**inputs: Any) -> "Template":
+def symbolic(model: ModelDefinition, /, **inputs: Any) -> "Template":
     """The circuit with an `input` for each angle. Give the inputs that shape it, such as a graph.
 
     template = symbolic()
@@ -25,8 +25,10 @@ def symbolic(**inputs: Any) -> "Template":
     # Run template.circuit with them, and estimate each of template.observables: (weight, string) terms.
     template.outputs(params, expectations, **sample)
     """
-    plan = example_plan(MODEL, inputs)
-    return Template(plan, to_qasm(plan, bound=False), [observable.terms() for observable in plan.observables])
+    bound = bound_example(model, inputs)
+    return Template(
+        bound, to_qasm(bound, numeric=False), [observable.terms() for observable in bound.observables]
+    )
 
 
 # stdgates.inc lacks these.
@@ -37,21 +39,21 @@ QASM_DEFINITIONS = {
 }
 
 
-def to_qasm(plan: BoundModel, bound: bool) -> str:
-    gates, values = with_names(plan.gates)
+def to_qasm(bound: BoundModel, numeric: bool) -> str:
+    gates, values = with_named_angles(bound.gates)
     lines = ["OPENQASM 3.0;", 'include "stdgates.inc";']
     lines += [text for name, text in QASM_DEFINITIONS.items() if any(gate.name == name for gate in gates)]
-    lines += [] if bound else [f"input float[64] {name};" for name in values]
-    lines += [f"qubit[{plan.qubits}] q;"] if plan.qubits else []
-    for gate in gates if bound else one_name_each(gates):
+    lines += [] if numeric else [f"input float[64] {name};" for name in values]
+    lines += [f"qubit[{bound.qubits}] q;"] if bound.qubits else []
+    for gate in gates if numeric else split_symbolic_rot(gates):
         # Every number is written as a float: an importer may divide integers as integers.
-        angles = [str(values.get(angle, angle) if bound else angle) for angle in gate.angles]
-        name = f"r{gate.name.lower()}" if gate.is_turn else gate.name
+        angles = [str(values.get(angle, angle) if numeric else angle) for angle in gate.angles]
+        name = f"r{gate.name.lower()}" if gate.is_rotation else gate.name
         if name == "rot":
             name, angles = "U", [angles[1], angles[2], angles[0]]
         arguments = f"({', '.join(angles)})" if angles else ""
         lines.append(f"{name}{arguments} {', '.join(f'q[{wire}]' for wire in gate.wires)};")
-    lines += [f"// observable {k}: {described(observable)}" for k, observable in enumerate(plan.observables)]
+    lines += [f"// observable {k}: {described(observable)}" for k, observable in enumerate(bound.observables)]
     return "\n".join(lines) + "\n"
 
 
@@ -59,7 +61,7 @@ def described(observable: Observable) -> str:
     def word(string: PauliString) -> str:
         return " ".join(f"{letter}(q[{wire}])" for wire, letter in string) or "I"
 
-    if not observable.is_chance:
+    if not observable.is_probability:
         return word(observable.string)
     operator = " + ".join(f"{weight!r} {word(string)}" for weight, string in observable.operator)
-    return f"the chance that {operator} is {observable.outcome}"
+    return f"the probability that {operator} is {observable.outcome}"

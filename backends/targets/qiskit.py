@@ -1,8 +1,8 @@
-"""Qiskit"""
+"""Circuits and predictions in Qiskit."""
 
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 from qiskit import ClassicalRegister, QuantumCircuit, transpile
@@ -11,23 +11,23 @@ from qiskit.primitives import BackendSamplerV2, StatevectorSampler
 from qiskit.quantum_info import SparsePauliOp, Statevector
 
 from eqc.portable.arrays import Array
-from eqc.portable.euler import one_name_each
-from eqc.portable.observables import WIDEST_DENSITY_MATRIX, Observable, exact_values, refuse_too_wide
-from eqc.portable.plan import BoundModel, Definition, Template, example_plan, with_names
-from eqc.portable.shots import averages, measuring, refuse_seed, settings_for, shot_count
+from eqc.portable.euler import split_symbolic_rot
+from eqc.portable.model import BoundModel, ModelDefinition
+from eqc.portable.observables import WIDEST_DENSITY_MATRIX, Observable, exact_values, refuse_wide_state
+from eqc.portable.shots import measurement_circuits, measurement_settings, refuse_seed, shot_count, shot_means
 from eqc.portable.tape import Instruction
-
-# The emitted module defines it.
-MODEL = cast(Definition, None)
+from eqc.portable.template import Template, bound_example, with_named_angles
 
 
-def circuit(params: Mapping[str, Any], *, prune: bool = True, **inputs: Any) -> QuantumCircuit:
+def circuit(
+    model: ModelDefinition, /, params: Mapping[str, Any], *, prune: bool = True, **inputs: Any
+) -> QuantumCircuit:
     """The optimised circuit. Wire k is qubit k. With prune=False, it keeps gates that no output can see."""
-    plan = BoundModel(MODEL, params, inputs, prune)
-    return to_qiskit(plan.gates, plan.qubits)
+    bound = BoundModel(model, params, inputs, prune)
+    return to_qiskit(bound.gates, bound.qubits)
 
 
-def symbolic(**inputs: Any) -> "Template":
+def symbolic(model: ModelDefinition, /, **inputs: Any) -> "Template":
     """The circuit with a Parameter for each angle. Give the inputs that shape it, such as a graph.
 
     template = symbolic()
@@ -36,12 +36,14 @@ def symbolic(**inputs: Any) -> "Template":
     job = estimator.run([(isa, observables, template.angles(params, **sample))])
     template.outputs(params, job.result()[0].data.evs, **sample)
     """
-    plan = example_plan(MODEL, inputs)
-    observables = [to_sparse_pauli(observable, plan.qubits) for observable in plan.observables]
-    return Template(plan, to_qiskit(with_names(plan.gates)[0], plan.qubits), observables)
+    bound = bound_example(model, inputs)
+    observables = [to_sparse_pauli(observable, bound.qubits) for observable in bound.observables]
+    return Template(bound, to_qiskit(with_named_angles(bound.gates)[0], bound.qubits), observables)
 
 
 def predict(
+    model: ModelDefinition,
+    /,
     params: Mapping[str, Any],
     *,
     estimator: Any = None,
@@ -55,20 +57,22 @@ def predict(
 
     With a backend, given here or held by the primitive, each distinct circuit is transpiled for it once.
     """
-    plan = BoundModel(MODEL, params, inputs)
-    return plan.outputs(measure(plan, estimator, sampler, backend, shots, seed) if plan.observables else [])
+    bound = BoundModel(model, params, inputs)
+    return bound.outputs(
+        measure(bound, estimator, sampler, backend, shots, seed) if bound.observables else []
+    )
 
 
 def to_qiskit(gates: Sequence[Instruction], qubits: int) -> QuantumCircuit:
     built = QuantumCircuit(qubits)
-    for gate in one_name_each(gates):
+    for gate in split_symbolic_rot(gates):
         angles = [Parameter(angle) if isinstance(angle, str) else angle for angle in gate.angles]
         if gate.name == "unitary":
             built.unitary(angles[0], gate.wires[::-1])  # Qiskit's first qubit is the least significant.
         elif gate.name == "rot":
             built.u(angles[1], angles[2], angles[0], *gate.wires)
         else:
-            getattr(built, f"r{gate.name.lower()}" if gate.is_turn else gate.name)(*angles, *gate.wires)
+            getattr(built, f"r{gate.name.lower()}" if gate.is_rotation else gate.name)(*angles, *gate.wires)
     return built
 
 
@@ -78,7 +82,7 @@ def to_sparse_pauli(observable: Observable, qubits: int) -> SparsePauliOp:
 
 
 def measure(
-    plan: BoundModel, estimator: Any, sampler: Any, backend: Any, shots: int | None, seed: Any
+    bound: BoundModel, estimator: Any, sampler: Any, backend: Any, shots: int | None, seed: Any
 ) -> Array:
     if estimator is not None and sampler is not None:
         raise ValueError("give an estimator or a sampler, not both")
@@ -88,12 +92,12 @@ def measure(
     elif backend is not None and not hasattr(backend.options, "seed_simulator"):
         refuse_seed(seed, "backend")
     if estimator is not None:
-        return estimate(plan, estimator, backend, shots)
+        return estimate(bound, estimator, backend, shots)
     if sampler is None and backend is None and shots is None:
-        return exact_values(Simulation(plan.gates, plan.qubits), plan.observables)
-    settings = settings_for(plan.observables)
-    bits = sample(measuring(plan.gates, settings), plan.qubits, shots, seed, sampler, backend)
-    return averages(plan.observables, settings, bits)
+        return exact_values(ExactState(bound.gates, bound.qubits), bound.observables)
+    settings = measurement_settings(bound.observables)
+    bits = sample(measurement_circuits(bound.gates, settings), bound.qubits, shots, seed, sampler, backend)
+    return shot_means(bound.observables, settings, bits)
 
 
 def backend_of(primitive: Any) -> Any:
@@ -132,43 +136,43 @@ def averaging(estimator: Any, built: QuantumCircuit, shots: int | None) -> Any:
     return estimator.from_backend(simulator, options=vars(estimator.options) | {"run_options": settings})
 
 
-class Simulation:
+class ExactState:
     def __init__(self, gates: Sequence[Instruction], qubits: int) -> None:
-        refuse_too_wide(qubits)
+        refuse_wide_state(qubits)
         self.state, self.qubits = Statevector(to_qiskit(gates, qubits)), qubits
 
     def expectation(self, observable: Observable) -> float:
         return float(self.state.expectation_value(to_sparse_pauli(observable, self.qubits)).real)
 
     def distribution(self, measured: Observable) -> Array:
-        turned = self.state.evolve(to_qiskit(measured.rotation(), self.qubits))
-        return turned.probabilities(measured.wires[::-1])
+        rotated = self.state.evolve(to_qiskit(measured.rotation(), self.qubits))
+        return rotated.probabilities(measured.wires[::-1])
 
 
-def estimate(plan: BoundModel, estimator: Any, backend: Any, shots: int | None) -> Array:
-    built, angles = runnable(plan.gates, plan.qubits, (), backend)
-    observables = [to_sparse_pauli(o, plan.qubits).apply_layout(built.layout) for o in plan.observables]
+def estimate(bound: BoundModel, estimator: Any, backend: Any, shots: int | None) -> Array:
+    built, angles = runnable(bound.gates, bound.qubits, (), backend)
+    observables = [to_sparse_pauli(o, bound.qubits).apply_layout(built.layout) for o in bound.observables]
     precision = None if shots is None else shot_count(shots) ** -0.5
     job = averaging(estimator, built, shots).run([(built, observables, angles)], precision=precision)
     return job.result()[0].data.evs
 
 
 def sample(
-    jobs: Sequence[tuple[Sequence[Instruction], Sequence[int]]],
+    experiments: Sequence[tuple[Sequence[Instruction], Sequence[int]]],
     qubits: int,
     shots: int | None,
     seed: Any,
     sampler: Any = None,
     backend: Any = None,
 ) -> list[Array]:
-    """For each job's gates, the bits read on its wires, with a row per shot."""
+    """For each experiment, which is gates and the wires to read, the bits read, with a row per shot."""
     if sampler is None and backend is None:
-        refuse_too_wide(qubits)
+        refuse_wide_state(qubits)
         # Given a number, the sampler would start every circuit from the same random state.
         sampler = StatevectorSampler(seed=np.random.default_rng(seed))
     elif sampler is None:
         sampler = BackendSamplerV2(backend=backend, options={} if seed is None else {"seed_simulator": seed})
-    pubs = [runnable(gates, qubits, tuple(wires), backend) for gates, wires in jobs]
+    pubs = [runnable(gates, qubits, tuple(wires), backend) for gates, wires in experiments]
     results = sampler.run(pubs, shots=None if shots is None else shot_count(shots)).result()
     return [result.data.bits.to_bool_array("little") for result in results]
 
@@ -179,7 +183,7 @@ def runnable(
     """A circuit and the values to bind to it."""
     if backend is None:
         return with_readout(to_qiskit(gates, qubits), read), None
-    named, angles = with_names(gates)
+    named, angles = with_named_angles(gates)
     built = transpiled(named, qubits, read, backend)
     return built, [angles[parameter.name] for parameter in built.parameters] or None
 

@@ -5,7 +5,7 @@ Those packages are imported on first use, so that `eqc check` loads no JAX, data
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -108,20 +108,35 @@ class Model:
         """`apply` without its checks of values, for code that compiles it and judges the results itself."""
         return self.settings.apply_function(self.program)
 
-    def compile(self, backend: str, output: str | Path | None = None, **options: Any) -> "Build":
+    def compile(
+        self,
+        backend: str,
+        output: str | Path | None = None,
+        *,
+        params: Weights | None = None,
+        run: "Run | None" = None,
+        unchecked: bool = False,
+        **options: Any,
+    ) -> "Build":
         """Check the model and write it for a backend, by default into build/NAME-BACKEND.
 
-        The options are `params`, `sample` (for qasm3), `force` and `unchecked`.
+        `params` are stored beside the code, and the check is repeated at them, on the data of `run` if one is
+        given. The other options are `sample` (for qasm3) and `force`.
         """
-        from eqc.backends.build import compile_model
+        from eqc.backends.build import build
+        from eqc.check.gate import require_claims
+        from eqc.train.claims import checks_of
 
-        return compile_model(self, backend, output, **options)
+        check = partial(
+            require_claims, self.program, checks_of(self.spec, params, run), "compiled", unchecked
+        )
+        return build(self.spec, backend, output, check=check, params=params, **options)
 
     def noise_report(self, noise: Any, params: Weights | None = None, **options: Any) -> "NoiseReport":
         """How far routing and noise break each symmetry. The options are `samples` and `seed`."""
         from eqc.backends.execution.noise_report import noise_report
 
-        return noise_report(self, noise, params, **options)
+        return noise_report(self.program, noise, params, **options)
 
     def check(
         self,

@@ -1,16 +1,16 @@
 """`eqc compile`."""
 
 from pathlib import Path
-from typing import Any
 
 import click
 
+from eqc.backends.targets import BACKENDS
 from eqc.cli.options import set_option, unchecked_option
 
 
 @click.command()
 @click.argument("spec")
-@click.option("--backend", required=True, metavar="NAME", help="pennylane, cirq, qiskit, qasm3 or jax.")
+@click.option("--backend", required=True, metavar="NAME", help=f"One of {', '.join(BACKENDS)}.")
 @click.option("-o", "--output", type=click.Path(path_type=Path), help="[default: build/NAME-BACKEND]")
 @click.option("--params", metavar="FILE", help="Trained weights: a params.npz, or a run folder.")
 @click.option(
@@ -32,16 +32,20 @@ def command(
     overrides: dict[str, str],
 ) -> None:
     """Check SPEC, and write it as code for a backend. SPEC may be a run folder, to take its weights along."""
-    from eqc.backends.build import compile_model
     from eqc.cli.inputs import model_and_weights, read_sample
     from eqc.data.sources import inputs_of
 
     model, weights, run = model_and_weights(spec, params, overrides)
     given = None if sample is None else read_sample(model, sample)
-    options: dict[str, Any] = {
-        "force": force,
-        "unchecked": unchecked,
-        "inputs": inputs_of(model.spec, params, sample),
-    }
-    build = compile_model(model, backend, output, params=weights, run=run, sample=given, **options)
+    inputs = inputs_of(model.spec, params, sample)
+    build = model.compile(
+        backend,
+        output,
+        params=weights,
+        run=run,
+        sample=given,
+        force=force,
+        unchecked=unchecked,
+        inputs=inputs,
+    )
     click.echo(f"{build.report}\n{build}")

@@ -5,7 +5,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from eqc.api.model import Model, Run, load, load_run
+from eqc.api.model import Model, Run, load_run
+from eqc.cli.targets import model_and_run
 from eqc.diagnostics import EqcError
 from eqc.progress import tell
 from eqc.run_files import PARAMS, is_run
@@ -19,15 +20,8 @@ def model_and_weights(
     spec: str, params: str | None, overrides: Mapping[str, Any]
 ) -> tuple[Model, Weights | None, Run | None]:
     """The weights are those named, or else those of the run that stands for the spec. Their run comes too."""
-    weights: Weights | None = None
-    run = None
-    if is_run(spec):
-        if overrides:
-            raise EqcError(f"{spec} is a trained run, so its constants cannot be set")
-        run = load_run(spec)
-        model, weights = run.model, run.params
-    else:
-        model = load(spec, **overrides)
+    model, run = model_and_run(spec, overrides)
+    weights = run.params if run else None
     if params is not None:
         file = Path(params) / PARAMS if Path(params).is_dir() else Path(params)
         weights = checked_weights(model.program, RunFolder(file.parent).read_arrays(file.name), file)

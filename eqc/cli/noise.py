@@ -30,13 +30,11 @@ def command(
     overrides: dict[str, str],
 ) -> None:
     """Report how far routing and noise break each symmetry of SPEC, which may be a run folder."""
-    from eqc.backends.execution.noise_report import noise_report
     from eqc.cli.inputs import model_and_weights, read_sample
 
     model, weights, _ = model_and_weights(spec, params, overrides)
-    report = noise_report(
-        model, noise, weights, None if sample is None else [read_sample(model, sample)], seed
-    )
+    samples = None if sample is None else [read_sample(model, sample)]
+    report = model.noise_report(noise, weights, samples=samples, seed=seed)
     if as_json:
         click.echo(json.dumps(report.to_json(), indent=2))
         return

@@ -1,4 +1,8 @@
-"""Conditions under jax.jit"""
+"""Conditions on traced values.
+
+Under jax.jit, a condition is not known while gates are recorded. So the gates of both branches are recorded,
+each with angles that are zero unless its branch is taken.
+"""
 
 from collections.abc import Iterator
 
@@ -7,20 +11,9 @@ import numpy as np
 from eqc.portable.arrays import Array, xp
 from eqc.portable.tape import Instruction, Recorder
 
-# The gates that have no angle, as turns in multiples of pi.
-AS_TURNS: dict[str, dict[str, float]] = {
-    "h": {"Z": 1, "Y": 0.5},
-    "x": {"X": 1},
-    "y": {"Y": 1},
-    "z": {"Z": 1},
-    "cx": {"ZI": 0.5, "IX": 0.5, "ZX": -0.5},
-    "cz": {"ZI": 0.5, "IZ": 0.5, "ZZ": -0.5},
-    "swap": {"XX": 0.5, "YY": 0.5, "ZZ": 0.5},
-}
-
 
 def when(qc: Recorder, condition: Array) -> Iterator[None]:
-    """Run a body if the condition holds. If that is not yet known, its gates turn by zero where it fails."""
+    """Run a body if the condition holds. If that is not yet known, its angles are zero where it fails."""
     try:
         holds = bool(condition)
     except TypeError:
@@ -30,7 +23,8 @@ def when(qc: Recorder, condition: Array) -> Iterator[None]:
         for gate in body:
             add_masked(qc, gate, condition)
     else:
-        yield from [None] * holds
+        if holds:
+            yield
 
 
 def add_masked(qc: Recorder, gate: Instruction, keep: Array) -> None:
@@ -40,6 +34,6 @@ def add_masked(qc: Recorder, gate: Instruction, keep: Array) -> None:
         qc.add(gate.name, gate.wires, xp.where(keep, gate.angles[0], idle))
     elif gate.angles:
         qc.add(gate.name, gate.wires, xp.where(keep, gate.angles[0], 0.0))
-    for word, multiple in AS_TURNS.get(gate.name, {}).items():
-        wires = [wire for wire, letter in zip(gate.wires, word, strict=True) if letter != "I"]
-        qc.turn(word.replace("I", ""), wires, xp.where(keep, multiple * np.pi, 0.0))
+    else:
+        for word, multiple in qc.as_rotations[gate.name].items():
+            qc.rotate(word, gate.wires, xp.where(keep, multiple * np.pi, 0.0))

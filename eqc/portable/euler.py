@@ -1,4 +1,8 @@
-"""One-qubit runs"""
+"""Fusing runs of one-qubit gates.
+
+A run is multiplied out as unit quaternions, and written as Euler angles: rz, ry, rz. All of it is arithmetic
+that JAX and Autograd can trace.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -18,7 +22,7 @@ def quaternion(gate: Instruction) -> Quaternion:
     if gate.name == "h":
         return 0.0, 0.5**0.5, 0.0, 0.5**0.5
     if gate.name == "rot":
-        return in_turn(
+        return composed(
             quaternion(Instruction(a, gate.wires, (t,))) for a, t in zip("ZYZ", gate.angles, strict=True)
         )
     if gate.name == "rv":
@@ -36,7 +40,9 @@ def quaternion(gate: Instruction) -> Quaternion:
     return library.cos(half), x, y, z
 
 
-def in_turn(rotations: Iterable[Quaternion]) -> Quaternion:
+def composed(rotations: Iterable[Quaternion]) -> Quaternion:
+    """The product, with the first rotation applied first."""
+
     def then(first: Quaternion, second: Quaternion) -> Quaternion:
         (a, b, c, d), (w, x, y, z) = first, second
         return (
@@ -49,24 +55,24 @@ def in_turn(rotations: Iterable[Quaternion]) -> Quaternion:
     return reduce(then, rotations)
 
 
-def euler_angles(turned: Quaternion) -> tuple[Array, Array, Array]:
-    """The angles of rz, ry and rz. Their derivatives are infinite where the z axis stays in line."""
-    library, (w, x, y, z) = namespace(turned), turned
+def euler_angles(rotation: Quaternion) -> tuple[Array, Array, Array]:
+    """The angles of rz, ry and rz. Their derivatives are infinite at gimbal lock, where ry is by 0 or π."""
+    library, (w, x, y, z) = namespace(rotation), rotation
     total, difference = library.arctan2(z, w), library.arctan2(x, y)
     tilt = 2 * library.arctan2(library.sqrt(x * x + y * y), library.sqrt(w * w + z * z))
     return total + difference, tilt, total - difference
 
 
-def smooth_gates(turned: Quaternion, wires: tuple[int, ...]) -> list[Instruction]:
-    """The rotation with finite derivatives everywhere: a quarter turn first moves the z axis if need be."""
-    library, (w, x, y, z) = namespace(turned), turned
+def smooth_gates(rotation: Quaternion, wires: tuple[int, ...]) -> list[Instruction]:
+    """The rotation with finite derivatives everywhere: near gimbal lock, ry(π/2) comes first."""
+    library, (w, x, y, z) = namespace(rotation), rotation
     detour = np.pi / 2 * (library.abs(w * w + z * z - x * x - y * y) > 0.7)
-    rest = in_turn([quaternion(Instruction("Y", wires, (-detour,))), turned])
+    rest = composed([quaternion(Instruction("Y", wires, (-detour,))), rotation])
     return [Instruction("Y", wires, (detour,)), Instruction("rot", wires, euler_angles(rest))]
 
 
-def one_name_each(gates: Iterable[Instruction]) -> Iterator[Instruction]:
-    """Spell each `rot` with named angles as three turns.
+def split_symbolic_rot(gates: Iterable[Instruction]) -> Iterator[Instruction]:
+    """Spell each `rot` with named angles as three rotations.
 
     As a U gate it would leave a symbolic global phase in a device's basis, and Qiskit takes cubic time to
     bind the sum of those.
@@ -80,28 +86,29 @@ def one_name_each(gates: Iterable[Instruction]) -> Iterator[Instruction]:
             yield gate
 
 
-def as_one(run: Sequence[Instruction], smooth: bool) -> list[Instruction]:
+def fused_run(run: Sequence[Instruction], smooth: bool) -> list[Instruction]:
     """A run of gates on one wire, as one gate. If it must be `smooth` in the angles, as two."""
     if len(run) < 2 and not any(gate.name == "rv" for gate in run):
         return list(run)
     wires, angles = run[0].wires, [angle for gate in run for angle in gate.angles]
-    if all(gate.is_turn and gate.name == run[0].name for gate in run):
+    if all(gate.is_rotation and gate.name == run[0].name for gate in run):
         return [Instruction(run[0].name, wires, (sum(angles[1:], angles[0]),))]
-    turned = in_turn(map(quaternion, run))
+    rotation = composed(map(quaternion, run))
     if all(isinstance(angle, Fixed) for angle in angles):
-        is_identity = max(map(abs, turned[1:])) < 1e-15
-        return [] if is_identity else [Instruction("rot", wires, tuple(map(Fixed, euler_angles(turned))))]
-    return smooth_gates(turned, wires) if smooth else [Instruction("rot", wires, euler_angles(turned))]
+        is_identity = max(map(abs, rotation[1:])) < 1e-15
+        return [] if is_identity else [Instruction("rot", wires, tuple(map(Fixed, euler_angles(rotation))))]
+    return smooth_gates(rotation, wires) if smooth else [Instruction("rot", wires, euler_angles(rotation))]
 
 
-def merged(gates: Iterable[Instruction], smooth: bool) -> Iterator[Instruction]:
+def fused(gates: Iterable[Instruction], smooth: bool) -> Iterator[Instruction]:
+    """The gates, with each run on one wire fused."""
     runs: dict[int, list[Instruction]] = defaultdict(list)
     for gate in gates:
         if len(gate.wires) == 1 and gate.name != "state":
             runs[gate.wires[0]].append(gate)
             continue
         for wire in gate.wires:
-            yield from as_one(runs.pop(wire, []), smooth)
+            yield from fused_run(runs.pop(wire, []), smooth)
         yield gate
     for wire in sorted(runs):
-        yield from as_one(runs[wire], smooth)
+        yield from fused_run(runs[wire], smooth)

@@ -1,4 +1,8 @@
-"""Measurements"""
+"""What a model measures.
+
+Its `outputs` function runs twice: on an empty `FinalState`, which notes the observables that it asks for, and
+on one that holds their measured values.
+"""
 
 from collections.abc import Iterable, Mapping
 from functools import cache, lru_cache
@@ -20,7 +24,7 @@ WIDEST_DENSITY_MATRIX = 12
 
 
 class Observable(NamedTuple):
-    """A Pauli string or, with an `outcome`, the chance that measuring `operator` gives that eigenvalue.
+    """A Pauli string or, with an `outcome`, the probability of that eigenvalue of `operator`.
 
     The string then has the operator's letter on each wire, or all * if its eigenstates may be entangled.
     """
@@ -34,7 +38,7 @@ class Observable(NamedTuple):
         return [wire for wire, _ in self.string]
 
     @property
-    def is_chance(self) -> bool:
+    def is_probability(self) -> bool:
         return self.outcome is not None
 
     @property
@@ -47,7 +51,7 @@ class Observable(NamedTuple):
         return Observable(self.string, self.operator if self.is_entangled else ())
 
     def rotation(self) -> list[Instruction]:
-        """The gates after which the wires' bits say what was found."""
+        """The change of basis that comes before measuring the wires."""
         if self.is_entangled:
             return [Instruction("unitary", tuple(self.wires), (spectrum(self.operator, True)[1].conj().T,))]
         return onto_z(self.string)
@@ -57,7 +61,7 @@ class Observable(NamedTuple):
         return 1.0 * (np.abs(eigenvalues - self.outcome) <= tolerance)
 
     def indicator(self) -> Array:
-        """1 or 0 for each string of bits, the first wire most significant."""
+        """For each string of bits, the first wire most significant, 1 if it means the outcome, else 0."""
         return self.accepts(spectrum(self.operator, self.is_entangled)[0])
 
     def projector(self) -> Array:
@@ -66,7 +70,7 @@ class Observable(NamedTuple):
 
     def terms(self) -> list[PauliTerm]:
         """The same as a sum of Pauli strings."""
-        if not self.is_chance:
+        if not self.is_probability:
             return [(1.0, self.string)]
         if self.is_entangled:
             return [(weight.real, string) for weight, string in pauli_terms(self.projector(), self.wires)]
@@ -109,7 +113,7 @@ class FinalState:
 
 
 def probability(final: FinalState, operator: PauliSum, outcome: float) -> Array:
-    """The chance that measuring the operator gives that eigenvalue."""
+    """The probability that measuring the operator gives that eigenvalue."""
     if namespace(outcome, [weight for weight, _ in operator.collected()]) is not np:
         raise ValueError("the operator and the outcome of a 'probability' cannot depend on a traced input")
     terms = tuple((float(weight), string) for weight, string in operator.collected() if weight != 0)
@@ -135,18 +139,18 @@ def measured_axes(observables: Iterable[Observable]) -> dict[int, str]:
     return axes
 
 
-def exact_values(simulation: Any, observables: Iterable[Observable]) -> Array:
-    """From a target's Simulation. The chances of several outcomes share one distribution."""
-    distribution = cache(simulation.distribution)
+def exact_values(state: Any, observables: Iterable[Observable]) -> Array:
+    """From a target's `ExactState`. The probabilities of several outcomes share one distribution."""
+    distribution = cache(state.distribution)
     return np.array(
         [
-            distribution(o.basis) @ o.indicator() if o.is_chance else simulation.expectation(o)
+            distribution(o.basis) @ o.indicator() if o.is_probability else state.expectation(o)
             for o in observables
         ]
     )
 
 
-def refuse_too_wide(qubits: int) -> None:
+def refuse_wide_state(qubits: int) -> None:
     if qubits > WIDEST_STATE:
         raise ValueError(
             f"{qubits} qubits are too many for a state vector (the limit is {WIDEST_STATE}): "

@@ -1,4 +1,8 @@
-"""Operators"""
+"""Operators as sums of Pauli strings.
+
+These are the values of a spec's operator expressions. Their coefficients may be traced, so no term is dropped
+for its value, and the terms keep the order that a product formula applies them in.
+"""
 
 from collections.abc import Iterable, Mapping
 from functools import reduce

@@ -1,4 +1,7 @@
-"""Numbers at the edge of precision"""
+"""Guards against the limits of floating point.
+
+The engine, the checker and emitted modules all apply these, so that they refuse and round alike.
+"""
 
 from typing import Any
 
@@ -7,28 +10,28 @@ import numpy as np
 from eqc.portable.arrays import Array, namespace, xp
 
 LARGE_ANGLE = 256.0
-"""Beyond this, an angle loses its whole turns first, or it would swamp the angles that are added to it."""
+"""Beyond this, an angle is reduced modulo 4π first, or it would swamp the angles that are added to it."""
 LARGEST_NORM = 1e6
 """Beyond this, rounding has taken the phases of exp(-iH), unless the terms of H commute."""
 
 
 def is_surely(condition: Array) -> bool:
-    """False also under jax.jit, where the condition is not yet known."""
+    """Whether the condition is known to hold. Under jax.jit, it is not yet known."""
     try:
         return bool(condition)
     except TypeError:
         return False
 
 
-def within_two_turns(angle: Array) -> Array:
-    """The same rotation, controlled or not. Sines and cosines reduce any angle exactly."""
+def reduced_angle(angle: Array) -> Array:
+    """A large angle modulo 4π, the period of a controlled rotation. Sines and cosines reduce it exactly."""
     if is_surely(abs(angle) <= LARGE_ANGLE):
         return angle
     return 2 * xp.arctan2(xp.sin(angle / 2), xp.cos(angle / 2))
 
 
-def within_reach(value: Array, size: Array) -> Array:
-    """The value, if the Hamiltonian behind it has a `size` that allows one. Under jax.jit, NaN if not."""
+def checked_by_norm(value: Array, size: Array) -> Array:
+    """The value, if `size`, its Hamiltonian's norm, is at most LARGEST_NORM. Under jax.jit, NaN if not."""
     if is_surely(size > LARGEST_NORM):
         raise ValueError(f"an 'evolve' or 'rv' is stronger than {LARGEST_NORM:g}, so its phases are lost")
     return value if namespace(size) is np else value * xp.where(size > LARGEST_NORM, np.nan, 1.0)

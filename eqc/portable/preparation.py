@@ -1,4 +1,8 @@
-"""State preparation"""
+"""State preparation from amplitudes.
+
+After Möttönen et al. (arXiv:quant-ph/0407010): each wire gets a Y and, for complex amplitudes, a Z rotation,
+by angles that the wires before it select.
+"""
 
 from collections.abc import Sequence
 from typing import Any
@@ -26,7 +30,7 @@ def prepare(qc: Recorder, amplitudes: Array, *registers: Any) -> None:
     if qc.loads_states or namespace(state) is not np or not np.isfinite(state).all():
         qc.add("state", wires, state)
         return
-    # After Möttönen et al.: each wire is turned by angles that the wires before it select.
+    # From the last wire to the first, each pair of amplitudes gives its angles and merges into one.
     sizes, phases = (np.abs(state), np.angle(state)) if np.iscomplexobj(state) else (state, None)
     levels = []
     for _ in wires:
@@ -36,14 +40,16 @@ def prepare(qc: Recorder, amplitudes: Array, *registers: Any) -> None:
             levels[-1]["Z"], phases = phases[1::2] - phases[::2], (phases[::2] + phases[1::2]) / 2
     for k, level in enumerate(reversed(levels)):
         for axis, angles in level.items():
-            selected_turn(qc, axis, angles, wires[:k], wires[k])
+            multiplexed_rotation(qc, axis, angles, wires[:k], wires[k])
 
 
-def selected_turn(qc: Recorder, axis: str, angles: Array, controls: Sequence[int], target: int) -> None:
-    """Turn the target by angles[k] where the controls spell k, with one CX per angle."""
+def multiplexed_rotation(
+    qc: Recorder, axis: str, angles: Array, controls: Sequence[int], target: int
+) -> None:
+    """Rotate the target by angles[k] where the controls are |k⟩, with one CX per angle, in Gray code."""
     shares = walsh(angles) / len(angles)
     gray = [k ^ k >> 1 for k in range(len(angles))]
     for code, following in zip(gray, gray[1:] + gray[:1], strict=True):
-        qc.turn(axis, [target], shares[code])
+        qc.rotate(axis, [target], shares[code])
         if controls:
             qc.add("cx", [controls[-(code ^ following).bit_length()], target])

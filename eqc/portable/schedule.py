@@ -1,4 +1,9 @@
-"""Ordering gates"""
+"""Ordering commuting gates for a low CX depth.
+
+This is list scheduling: at each moment, start a set of ready gates on distinct wires, the most urgent first.
+For two-qubit gates that set is a matching, which augmenting paths enlarge, so gates that all commute get an
+edge colouring of their graph. Ties are broken by a seeded generator, and the best of a few attempts is kept.
+"""
 
 import random
 from collections import defaultdict
@@ -7,14 +12,14 @@ from functools import lru_cache
 
 from eqc.portable.tape import Instruction
 
-Job = tuple[tuple[int, ...], str, int]
+GateSlot = tuple[tuple[int, ...], str, int]
 """A gate's wires, its axes, and its depth in CX."""
 
 
 def cx_depth(gate: Instruction) -> int:
     if len(gate.wires) == 1:
         return 0
-    if gate.is_turn:
+    if gate.is_rotation:
         return 2 * (len(gate.wires) - 1).bit_length()
     return 3 if gate.name == "swap" else max(len(gate.angles), 2) if gate.angles else 1
 
@@ -25,102 +30,102 @@ def scheduled(gates: Sequence[Instruction]) -> list[Instruction]:
 
 
 @lru_cache(maxsize=256)
-def shallow_order(jobs: tuple[Job, ...]) -> list[int]:
-    """The best of a few greedy timetables, and never deeper than the order given."""
-    timetable, rng = Timetable(jobs), random.Random(0)
-    best = list(range(len(jobs)))
-    for attempt in range(max(1, min(12, 6000 // (len(jobs) + 1)))):
-        if timetable.depth(best) <= timetable.floor:
+def shallow_order(slots: tuple[GateSlot, ...]) -> list[int]:
+    """The best of a few greedy schedules, and never deeper than the order given."""
+    scheduler, rng = Scheduler(slots), random.Random(0)
+    best = list(range(len(slots)))
+    for attempt in range(max(1, min(12, 6000 // (len(slots) + 1)))):
+        if scheduler.depth(best) <= scheduler.least_depth:
             break
-        best = min(best, timetable.greedy(rng, thorough=attempt % 2 == 0), key=timetable.depth)
+        best = min(best, scheduler.greedy(rng, thorough=attempt % 2 == 0), key=scheduler.depth)
     return best
 
 
-class Timetable:
+class Scheduler:
     """On each wire, gates with the same axis form a run, within which any order will do."""
 
-    def __init__(self, jobs: Sequence[Job]) -> None:
-        self.jobs = jobs
+    def __init__(self, slots: Sequence[GateSlot]) -> None:
+        self.slots = slots
         self.runs: dict[int, list[list[int]]] = defaultdict(list)
-        self.run_of: list[dict[int, int]] = [{} for _ in jobs]
+        self.run_of: list[dict[int, int]] = [{} for _ in slots]
         open_axis: dict[int, str] = {}
-        for k, (wires, axes, _) in enumerate(jobs):
+        for k, (wires, axes, _) in enumerate(slots):
             for wire, axis in zip(wires, axes, strict=True):
                 if axis == "*" or open_axis.get(wire) != axis:
                     self.runs[wire].append([])
                 self.runs[wire][-1].append(k)
                 open_axis[wire], self.run_of[k][wire] = axis, len(self.runs[wire]) - 1
         # A lower bound on the depth that must follow each gate.
-        self.tail = [0] * len(jobs)
+        self.tail = [0] * len(slots)
         needed = {(wire, len(runs)): 0 for wire, runs in self.runs.items()}
-        for k in reversed(range(len(jobs))):
+        for k in reversed(range(len(slots))):
             self.tail[k] = max(needed[wire, run + 1] for wire, run in self.run_of[k].items())
             for wire, run in self.run_of[k].items():
                 if self.runs[wire][run][0] == k:
                     needed[wire, run] = self.needs(self.runs[wire][run])
-        self.floor = max(needed.values(), default=0)
+        self.least_depth = max(needed.values(), default=0)
 
     def needs(self, run: Sequence[int]) -> int:
         """The least depth from the start of these gates, which share a wire, to the end of the circuit."""
         elapsed = least = 0
         for k in sorted(run, key=self.tail.__getitem__, reverse=True):
-            elapsed += self.jobs[k][2]
+            elapsed += self.slots[k][2]
             least = max(least, elapsed + self.tail[k])
         return least
 
     def depth(self, order: Sequence[int]) -> int:
         free: dict[int, int] = defaultdict(int)
-        for wires, _, cost in (self.jobs[k] for k in order):
+        for wires, _, cost in (self.slots[k] for k in order):
             free |= dict.fromkeys(wires, max(free[wire] for wire in wires) + cost)
         return max(free.values(), default=0)
 
-    def layer(
+    def matching(
         self, candidates: Sequence[int], load: Mapping[int, int], rng: random.Random, thorough: bool
     ) -> list[int]:
-        """Gates on distinct wires, serving first the wires with the most still to do."""
+        """Gates on distinct wires, serving first the wires with the most `load`, or depth to come."""
 
         def urgency(k: int) -> float:
-            loads = [load[wire] for wire in self.jobs[k][0]]
+            loads = [load[wire] for wire in self.slots[k][0]]
             return max(loads) + (min(loads) + self.tail[k]) / 2 + 2 * rng.random()
 
         chosen: dict[int, int] = {}
         links: dict[int, dict[int, int]] = defaultdict(dict)
         for k in sorted(candidates, key=urgency, reverse=True):
-            wires = self.jobs[k][0]
+            wires = self.slots[k][0]
             if not any(wire in chosen for wire in wires):
                 chosen |= dict.fromkeys(wires, k)
             for a, b in (wires, wires[::-1]) if len(wires) == 2 else ():
                 links[a].setdefault(b, k)
-        for wire in sorted(links, key=load.__getitem__, reverse=True) if thorough else ():
-            if wire not in chosen:
-                self.make_room(wire, chosen, links, load)
+        for wire in sorted(links, key=load.__getitem__, reverse=True):
+            if thorough and wire not in chosen:
+                self.augment(wire, chosen, links, load)
         return sorted(set(chosen.values()))
 
-    def make_room(
+    def augment(
         self,
         root: int,
         chosen: dict[int, int],
         links: Mapping[int, Mapping[int, int]],
         load: Mapping[int, int],
     ) -> None:
-        """Serve an idle wire by exchanging gates along a path that ends at an idle or a less loaded one."""
+        """Serve an idle wire by exchanging gates along an alternating path to an idle or less loaded one."""
         paths: list[tuple[int, list[int]]] = [(root, [])]
         seen = {root}
         for wire, path in paths:
             for other, k in links[wire].items():
-                displaced = [w for w in self.jobs[chosen[other]][0] if w != other] if other in chosen else []
+                displaced = [w for w in self.slots[chosen[other]][0] if w != other] if other in chosen else []
                 if other in seen or len(displaced) > 1:
                     continue
                 if all(load[w] < load[root] for w in displaced):
                     for w in displaced:
                         del chosen[w]
-                    chosen |= {w: job for job in [*path, k] for w in self.jobs[job][0]}
+                    chosen |= {w: gate for gate in [*path, k] for w in self.slots[gate][0]}
                     return
                 seen |= {other, *displaced}
                 paths.append((displaced[0], [*path, k]))
 
     def greedy(self, rng: random.Random, thorough: bool) -> list[int]:
-        """Colour the commuting gates one layer at a time, each starting as soon as its wires are free."""
+        """Take the gates one matching at a time, each starting as soon as its wires are free."""
         left = {wire: [list(run) for run in reversed(runs)] for wire, runs in self.runs.items()}
         waiting = [sum(run > 0 for run in runs.values()) for runs in self.run_of]
         ready = {k for k, count in enumerate(waiting) if not count}
@@ -130,22 +135,23 @@ class Timetable:
         def start(k: int) -> None:
             ready.remove(k)
             order.append(k)
-            for wire in self.jobs[k][0]:
-                free[wire] = max(free[wire], now + self.jobs[k][2])
+            for wire in self.slots[k][0]:
+                free[wire] = max(free[wire], now + self.slots[k][2])
                 left[wire][-1].remove(k)
                 if not left[wire][-1]:
                     left[wire].pop()
                     for following in left[wire][-1] if left[wire] else ():
                         waiting[following] -= 1
-                        ready.update([] if waiting[following] else [following])
+                        if not waiting[following]:
+                            ready.add(following)
 
         while ready:
-            while instant := sorted(k for k in ready if not self.jobs[k][2]):
+            while instant := sorted(k for k in ready if not self.slots[k][2]):
                 for k in instant:
                     start(k)
-            candidates = [k for k in sorted(ready) if all(free[wire] <= now for wire in self.jobs[k][0])]
-            load = {w: self.needs(left[w][-1]) for w in {w for k in candidates for w in self.jobs[k][0]}}
-            for k in self.layer(candidates, load, rng, thorough):
+            candidates = [k for k in sorted(ready) if all(free[wire] <= now for wire in self.slots[k][0])]
+            load = {w: self.needs(left[w][-1]) for w in {w for k in candidates for w in self.slots[k][0]}}
+            for k in self.matching(candidates, load, rng, thorough):
                 start(k)
             now = min((time for time in free.values() if time > now), default=now)
         return order

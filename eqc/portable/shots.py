@@ -1,4 +1,8 @@
-"""Shots"""
+"""Estimating observables from shots.
+
+Observables that have the same letter on each wire they share (qubit-wise commuting) are read from the same
+shots. The groups are found greedily, the widest observables first.
+"""
 
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
@@ -11,7 +15,7 @@ from eqc.portable.paulis import PauliString
 from eqc.portable.tape import Instruction
 
 
-class Setting(NamedTuple):
+class MeasurementSetting(NamedTuple):
     """A basis to measure in, and the positions of the observables that it serves."""
 
     letters: dict[int, str]
@@ -28,27 +32,27 @@ class Setting(NamedTuple):
         return self.entangled or Observable(tuple(sorted(self.letters.items())))
 
 
-def settings_for(observables: Sequence[Observable]) -> list[Setting]:
+def measurement_settings(observables: Sequence[Observable]) -> list[MeasurementSetting]:
     """Group the observables that commute wire by wire, the widest first."""
-    settings: list[Setting] = []
+    settings: list[MeasurementSetting] = []
     for k in sorted(range(len(observables)), key=lambda k: -len(observables[k].string)):
         observable = observables[k]
         if (setting := next((s for s in settings if s.admits(observable)), None)) is None:
-            setting = Setting({}, [], observable.basis if observable.is_entangled else None)
+            setting = MeasurementSetting({}, [], observable.basis if observable.is_entangled else None)
             settings.append(setting)
         setting.letters.update(observable.string)
         setting.serves.append(k)
     return settings
 
 
-def measuring(
-    gates: Sequence[Instruction], settings: Sequence[Setting]
+def measurement_circuits(
+    gates: Sequence[Instruction], settings: Sequence[MeasurementSetting]
 ) -> list[tuple[list[Instruction], list[int]]]:
     """For each setting, the gates to run and the wires to read."""
     return [([*gates, *s.measured.rotation()], s.measured.wires) for s in settings]
 
 
-def shot_values(observables: Sequence[Observable], setting: Setting, bits: Array) -> Array:
+def shot_values(observables: Sequence[Observable], setting: MeasurementSetting, bits: Array) -> Array:
     """Each served observable's value in each shot. `bits` has a column per wire of the setting, in order."""
     wires, columns, bits = sorted(setting.letters), [], np.asarray(bits, int)
 
@@ -58,14 +62,16 @@ def shot_values(observables: Sequence[Observable], setting: Setting, bits: Array
     for observable in (observables[k] for k in setting.serves):
         if observable.is_entangled:
             columns.append(observable.indicator()[bits @ 2 ** np.arange(len(wires))[::-1]])
-        elif observable.is_chance:
+        elif observable.is_probability:
             columns.append(observable.accepts(sum(w * parity(string) for w, string in observable.operator)))
         else:
             columns.append(parity(observable.string))
     return np.array(columns).T
 
 
-def averages(observables: Sequence[Observable], settings: Sequence[Setting], bits: Iterable[Any]) -> Array:
+def shot_means(
+    observables: Sequence[Observable], settings: Sequence[MeasurementSetting], bits: Iterable[Any]
+) -> Array:
     means = np.zeros(len(observables))
     for setting, shots in zip(settings, bits, strict=True):
         means[setting.serves] = shot_values(observables, setting, shots).mean(axis=0)

@@ -1,4 +1,8 @@
-"""Removing gates"""
+"""Cancelling, merging and dropping gates.
+
+Two gates commute if, on each wire that they share, both commute with the same Pauli (`Instruction.axes`).
+No pass looks at the value of an angle, so a circuit has the same gates throughout training.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -16,22 +20,23 @@ def combined(gates: Iterable[Instruction], merge: bool) -> list[Instruction]:
     kept: dict[int, Instruction] = {}
     on_wire: dict[int, list[int]] = defaultdict(list)
 
-    def within_reach(wire: int, axis: str) -> Iterator[int]:
+    def reachable(wire: int, axis: str) -> Iterator[int]:
+        """The kept gates on the wire, last first, up to one that does not commute with the axis."""
         for k in reversed(on_wire[wire]):
             yield k
             if axis == "*" or kept[k].axes[kept[k].wires.index(wire)] != axis:
                 return
 
     for number, gate in enumerate(gates):
-        first, *others = map(within_reach, gate.wires, gate.axes)
+        first, *others = map(reachable, gate.wires, gate.axes)
         k = next((k for k in first if kept[k][:2] == gate[:2]), None)
         if k is not None and all(k in reach for reach in others):
-            if undoes(gate, kept[k]):
+            if is_inverse(gate, kept[k]):
                 del kept[k]
                 for wire in gate.wires:
                     on_wire[wire].remove(k)
                 continue
-            if merge and (gate.is_turn or gate.name in STANDARD_GATES):
+            if merge and (gate.is_rotation or gate.name in STANDARD_GATES):
                 kept[k] = Instruction(gate.name, gate.wires, (kept[k].angles[0] + gate.angles[0],))
                 continue
         kept[number] = gate
@@ -40,13 +45,13 @@ def combined(gates: Iterable[Instruction], merge: bool) -> list[Instruction]:
     return list(kept.values())
 
 
-def undoes(gate: Instruction, earlier: Instruction) -> bool:
-    if gate.origin and earlier.origin:
-        return not gate.angles or gate.origin == (earlier.origin[0], -earlier.origin[1])
+def is_inverse(gate: Instruction, earlier: Instruction) -> bool:
+    if gate.angles and gate.origin and earlier.origin:
+        return gate.origin == (earlier.origin[0], -earlier.origin[1])
     return not gate.angles
 
 
-def pruned(gates: Sequence[Instruction], measured: Mapping[int, str]) -> list[Instruction]:
+def light_cone(gates: Sequence[Instruction], measured: Mapping[int, str]) -> list[Instruction]:
     """Drop each gate that commutes with all that follows it. `measured` has the axis on each wire read."""
     later, kept = dict(measured), []
     for gate in reversed(gates):
@@ -58,19 +63,19 @@ def pruned(gates: Sequence[Instruction], measured: Mapping[int, str]) -> list[In
 
 
 def paired(gates: Iterable[Instruction]) -> list[Instruction]:
-    """Join commuting turns in a row on the same two wires into one gate, such as XX+YY+ZZ."""
+    """Join commuting rotations in a row on the same two wires into one gate, such as XX+YY+ZZ."""
     kept: list[Instruction] = []
     last: dict[int, int] = {}
     for gate in gates:
         k = last.get(gate.wires[0], -1)
-        if gate.is_turn and len(gate.wires) == 2 and last.get(gate.wires[1]) == k:
+        if gate.is_rotation and len(gate.wires) == 2 and last.get(gate.wires[1]) == k:
             before = kept[k]
             if before.name.isupper() and before.wires == gate.wires:
-                turns = dict(zip(before.name.split("+"), before.angles, strict=True))
-                if all((word[0] == gate.name[0]) == (word[1] == gate.name[1]) for word in turns):
+                angles = dict(zip(before.name.split("+"), before.angles, strict=True))
+                if all((word[0] == gate.name[0]) == (word[1] == gate.name[1]) for word in angles):
                     (angle,) = gate.angles
-                    turns[gate.name] = turns[gate.name] + angle if gate.name in turns else angle
-                    kept[k] = Instruction("+".join(turns), gate.wires, tuple(turns.values()))
+                    angles[gate.name] = angles[gate.name] + angle if gate.name in angles else angle
+                    kept[k] = Instruction("+".join(angles), gate.wires, tuple(angles.values()))
                     continue
         last |= dict.fromkeys(gate.wires, len(kept))
         kept.append(gate)

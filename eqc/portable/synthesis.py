@@ -1,4 +1,8 @@
-"""Few CX gates"""
+"""Writing Pauli rotations with few CX gates.
+
+A rotation about a word on n wires takes 2(n - 1) CX. Two commuting rotations on a pair of wires take 2
+together, and three take 3 (Vatan and Williams, arXiv:quant-ph/0308006), whatever their angles are.
+"""
 
 from collections.abc import Iterable, Iterator
 
@@ -6,10 +10,10 @@ import numpy as np
 
 from eqc.portable.arrays import Array
 from eqc.portable.paulis import string_product
-from eqc.portable.tape import QUARTER, Fixed, Instruction, undone
+from eqc.portable.tape import HALF_PI, Fixed, Instruction, inverse_circuit
 
-# The axes of the quarter turns that take the first Pauli to ±X and the second to ±Z.
-FRAMES = {"XZ": "", "XY": "X", "YZ": "Z", "ZX": "Y", "ZY": "YX", "YX": "ZX"}
+# The axes of the π/2 rotations that take the first Pauli to ±X and the second to ±Z.
+ONTO_XZ = {"XZ": "", "XY": "X", "YZ": "Z", "ZX": "Y", "ZY": "YX", "YX": "ZX"}
 
 
 def rotation(axis: str, wire: int, angle: Array) -> Instruction:
@@ -18,26 +22,30 @@ def rotation(axis: str, wire: int, angle: Array) -> Instruction:
 
 def onto_z(letters: Iterable[tuple[int, str]]) -> list[Instruction]:
     """Gates after which Z on each wire stands for the given Pauli."""
-    turns = {"X": ("Y", -QUARTER), "Y": ("X", QUARTER)}
-    return [rotation(turns[p][0], wire, turns[p][1]) for wire, p in letters if p != "Z"]
+    return [
+        rotation("Y", wire, -HALF_PI) if letter == "X" else rotation("X", wire, HALF_PI)
+        for wire, letter in letters
+        if letter != "Z"
+    ]
 
 
 def synthesised(gates: Iterable[Instruction]) -> Iterator[Instruction]:
-    """Leave no turn on several wires but XX, YY and ZZ."""
+    """Leave no rotation on several wires but XX, YY and ZZ."""
     for gate in gates:
         if "+" in gate.name:
             yield from pair_circuit(gate)
         elif (
-            not gate.is_turn
+            not gate.is_rotation
             or len(gate.wires) == 1
-            or (gate.name in ("XX", "YY", "ZZ") and not is_quarter(gate.angles[0]))
+            or (gate.name in ("XX", "YY", "ZZ") and not is_clifford(gate.angles[0]))
         ):
             yield gate
         else:
             yield from word_circuit(gate)
 
 
-def is_quarter(angle: Array) -> bool:
+def is_clifford(angle: Array) -> bool:
+    """Whether the angle is fixed at ±π/2, where a ZZ rotation needs only one CZ."""
     return isinstance(angle, Fixed) and abs(angle) == np.pi / 2
 
 
@@ -48,45 +56,45 @@ def word_circuit(gate: Instruction) -> list[Instruction]:
         gather.append(Instruction("cx", (wires[0], wires[1])))
         wires = [*wires[2:], wires[1]]
     core = [Instruction("ZZ", tuple(wires), gate.angles)]
-    if is_quarter(gate.angles[0]):
+    if is_clifford(gate.angles[0]):
         core = [Instruction("cz", tuple(wires)), *(rotation("Z", wire, gate.angles[0]) for wire in wires)]
-    return gather + core + undone(gather)
+    return gather + core + inverse_circuit(gather)
 
 
 def pair_circuit(gate: Instruction) -> list[Instruction]:
-    """Two or three commuting turns on two wires, in as many CX."""
+    """Two or three commuting rotations on two wires, in as many CX."""
     (a, b), words = gate.wires, gate.name.split("+")
-    frames = [FRAMES[words[0][k] + words[1][k]] for k in (0, 1)]
+    changes = [ONTO_XZ[words[0][k] + words[1][k]] for k in (0, 1)]
     if sorted(words) == ["XX", "YY", "ZZ"]:
-        frames = ["", ""]
-    turns = {}
+        changes = ["", ""]
+    angles = {}
     for word, angle in zip(words, gate.angles, strict=True):
-        (sign_a, letter), (sign_b, _) = map(in_frame, word, frames)
-        turns[letter] = angle if sign_a == sign_b else -angle
-    if len(turns) == 2:
+        (sign_a, letter), (sign_b, _) = map(conjugated_letter, word, changes)
+        angles[letter] = angle if sign_a == sign_b else -angle
+    if len(angles) == 2:
         core = [
             Instruction("cx", (a, b)),
-            rotation("X", a, turns["X"]),
-            rotation("Z", b, turns["Z"]),
+            rotation("X", a, angles["X"]),
+            rotation("Z", b, angles["Z"]),
             Instruction("cx", (a, b)),
         ]
     else:
         core = [
-            rotation("Z", b, -QUARTER),
+            rotation("Z", b, -HALF_PI),
             Instruction("cx", (b, a)),
-            rotation("Z", a, -QUARTER + turns["Z"]),
-            rotation("Y", b, QUARTER + -turns["X"]),
+            rotation("Z", a, -HALF_PI + angles["Z"]),
+            rotation("Y", b, HALF_PI + -angles["X"]),
             Instruction("cx", (a, b)),
-            rotation("Y", b, -QUARTER + turns["Y"]),
+            rotation("Y", b, -HALF_PI + angles["Y"]),
             Instruction("cx", (b, a)),
-            rotation("Z", a, QUARTER),
+            rotation("Z", a, HALF_PI),
         ]
-    change = [rotation(axis, w, QUARTER) for w, axes in zip((a, b), frames, strict=True) for axis in axes]
-    return change + core + undone(change)
+    change = [rotation(axis, w, HALF_PI) for w, axes in zip((a, b), changes, strict=True) for axis in axes]
+    return change + core + inverse_circuit(change)
 
 
-def in_frame(letter: str, axes: str) -> tuple[int, str]:
-    """The signed Pauli that quarter turns about these axes make of a Pauli."""
+def conjugated_letter(letter: str, axes: str) -> tuple[int, str]:
+    """The signed Pauli that π/2 rotations about these axes make of a Pauli."""
     sign = 1
     for axis in axes:
         if axis != letter:

@@ -1,16 +1,19 @@
-"""Recording gates"""
+"""Recording a circuit as a list of instructions.
+
+A model's `gates` function calls a `Recorder`, to which the code generator adds a method for each gate used.
+"""
 
 from collections.abc import Callable, Hashable, Sequence
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
 from eqc.portable.arrays import Array, namespace, xp
-from eqc.portable.precision import within_reach, within_two_turns
+from eqc.portable.precision import checked_by_norm, reduced_angle
 
-# The gates that every target has, by the Pauli that each commutes with on each wire (* for none).
-# Each is undone by negating its angle. All other gates are recorded as turns, even cp, of which a few
-# dozen with symbolic angles stall Qiskit's transpiler.
+# The gates that every target has, with the Pauli that each commutes with on each wire (* for none).
+# Negating its angle, if any, inverts each. All other gates are recorded as Pauli rotations: even cp, of
+# which a few dozen with symbolic angles stall Qiskit's transpiler.
 STANDARD_GATES = {
     "h": "*",
     "x": "X",
@@ -35,41 +38,43 @@ class Fixed(float):
         return Fixed(float(self) + float(other)) if isinstance(other, Fixed) else float(self) + other
 
 
-QUARTER = Fixed(np.pi / 2)
+HALF_PI = Fixed(np.pi / 2)
 
 
 class Instruction(NamedTuple):
-    """A name in capitals is a Pauli word P, for the turn exp(-i angle P / 2).
-
-    Besides those and the standard gates, there are `rv` (a rotation vector), `rot` (rz, ry, rz),
-    `unitary` (a matrix) and `state` (amplitudes).
+    """A standard gate, `rv` (a rotation vector), `rot` (rz, ry, rz), `unitary` (a matrix), `state`
+    (amplitudes), or a Pauli word P in capitals, for the rotation exp(-i angle P / 2).
     """
 
     name: str
     wires: tuple[int, ...]
     angles: tuple[Array, ...] = ()
     origin: tuple[Hashable, int] | None = None
-    """Gates with the same origin but for its sign undo each other, whatever the weights are."""
+    """A key and a sign. Gates with one key and opposite signs are inverses, whatever the weights are."""
 
     @property
-    def is_turn(self) -> bool:
+    def is_rotation(self) -> bool:
         return self.name.isupper() and len(self.angles) == 1
 
     @property
     def axes(self) -> str:
-        return self.name if self.is_turn else STANDARD_GATES.get(self.name, "*" * len(self.wires))
+        """The Pauli that it commutes with on each wire, or * for none."""
+        return self.name if self.is_rotation else STANDARD_GATES.get(self.name, "*" * len(self.wires))
 
     def inverse(self) -> "Instruction":
         angles = tuple(xp.conj(a).T if self.name == "unitary" else -a for a in self.angles)
         return Instruction(self.name, self.wires, angles, self.origin and (self.origin[0], -self.origin[1]))
 
 
-def undone(gates: Sequence[Instruction]) -> list[Instruction]:
+def inverse_circuit(gates: Sequence[Instruction]) -> list[Instruction]:
     return [gate.inverse() for gate in reversed(gates)]
 
 
 class Recorder:
     """The gates of one sample, as written."""
+
+    as_rotations: ClassVar[dict[str, dict[str, float]]] = {}
+    """The standard gates without an angle, as rotations in multiples of π, for a model that uses `when`."""
 
     def __init__(self, loads_states: bool = False) -> None:
         self.gates: list[Instruction] = []
@@ -82,26 +87,26 @@ class Recorder:
         if namespace(angles) is np and not all(np.isfinite(angle).all() for angle in angles):
             raise ValueError(f"an angle on the wires {[int(wire) for wire in wires]} is not finite")
         if name == "rv":
-            angles = (within_reach(angles[0], xp.sum(angles[0] * angles[0]) ** 0.5 / 2),)
+            angles = (checked_by_norm(angles[0], xp.sum(angles[0] * angles[0]) ** 0.5 / 2),)
         elif name not in ("unitary", "state"):
-            angles = tuple(map(within_two_turns, angles))
+            angles = tuple(map(reduced_angle, angles))
         self.gates.append(Instruction(name, tuple(map(int, wires)), angles))
 
-    def turn(self, word: str, wires: Sequence[int], angle: Array) -> None:
-        """exp(-i angle word / 2)"""
-        ordered = sorted(zip(wires, word, strict=True))
-        self.add("".join(letter for _, letter in ordered), [wire for wire, _ in ordered], angle)
+    def rotate(self, word: str, wires: Sequence[int], angle: Array) -> None:
+        """exp(-i angle word / 2). A word of identities is a global phase, which is dropped."""
+        if factors := sorted(factor for factor in zip(wires, word, strict=True) if factor[1] != "I"):
+            self.add("".join(letter for _, letter in factors), [wire for wire, _ in factors], angle)
 
 
-class Same:
-    """Compares whole numbers by value, and anything else by identity: equal weights may part in training."""
+class IdentityKey:
+    """Compares whole numbers by value, and anything else by identity: equal weights may differ later."""
 
     def __init__(self, value: Any) -> None:
         whole = isinstance(value, int | np.integer | np.ndarray) and np.asarray(value).dtype.kind == "i"
         self.value, self.key = value, tuple(np.ravel(value).tolist()) if whole else id(value)
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Same) and self.key == other.key
+        return isinstance(other, IdentityKey) and self.key == other.key
 
     def __hash__(self) -> int:
         return hash(self.key)
@@ -114,12 +119,16 @@ def edu(
     diagonal: Callable[[Any, Any], None],
     basis_depends_on: Sequence[Any] = (),
 ) -> None:
-    """`basis` on each end, `diagonal`, and the inverse of `basis`, which the next EDU's basis may cancel."""
+    """`basis` on each end, `diagonal`, and the inverse of `basis`, which the next EDU's basis may cancel.
+
+    An EDU is an equivariantly diagonalisable unitary. Two uses of a basis have the same origin if they run
+    the same code on the same end, with the same values in `basis_depends_on`.
+    """
     first = len(qc.gates)
     for end in ends:
-        start, origin = len(qc.gates), (basis.__code__, *map(Same, (end, *basis_depends_on)))
+        start, origin = len(qc.gates), (basis.__code__, *map(IdentityKey, (end, *basis_depends_on)))
         basis(end)
         qc.gates[start:] = [gate._replace(origin=((origin, k), 1)) for k, gate in enumerate(qc.gates[start:])]
-    inverse = undone(qc.gates[first:])
+    inverse = inverse_circuit(qc.gates[first:])
     diagonal(*ends)
     qc.gates += inverse

@@ -17,7 +17,7 @@ from eqc.engine.settings import EngineSettings
 from eqc.files import Destination
 from eqc.frontend.load import Spec, load_spec
 from eqc.portable.arrays import Array
-from eqc.progress import tell
+from eqc.progress import bar, tell
 from eqc.run_files import PARAMS, SPEC
 from eqc.samples.encode import Batch, Sample
 from eqc.samples.trees import tree_map
@@ -140,7 +140,10 @@ class TrainedModel:
             from eqc.check.explain.nonfinite import require_finite
 
             execution = Execution(backend, shots, noise, seed)
-            outputs, trees = execution.of_dataset(self.spec, self.params, dataset, energy, progress)
+            with bar("predict", len(dataset), 0, "sample", progress and len(dataset) > 1) as line:
+                outputs, trees = execution.of_dataset(
+                    self.spec.program, self.params, dataset, energy, line.update
+                )
             require_finite(self.spec.program, self.params, dataset.batch, outputs, trees, dataset.place)
             spec = execution.with_errors(self.spec)
         if destination:

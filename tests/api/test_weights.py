@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import eqc
-from eqc.backends.codegen.emit import load_module, model_source
+from tests.emitted import emitted_module
 
 MODEL = eqc.loads("""
 eqc: 1
@@ -34,7 +34,7 @@ FAULTS = [
 
 @pytest.mark.parametrize("use", ["apply", "check", "compile", "draw", "emitted"])
 def test_every_use_refuses_the_same_weights(use, tmp_path):
-    module = load_module(model_source(MODEL.program, "qiskit"))
+    module = emitted_module(MODEL.program, "qiskit")
     call = {
         "apply": lambda params: MODEL.apply(params, MODEL.batch([SAMPLE])),
         "check": lambda params: MODEL.check(params=params),

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 import eqc
-from eqc.backends.codegen.emit import load_module, model_source
 from eqc.backends.smoke_case import smoke_case
 from eqc.circuit import reference
 from eqc.samples.decode import decode
+from tests.emitted import emitted_module
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class Case:
     trial: object
 
     def module(self, target):
-        return load_module(model_source(self.model.program, target))
+        return emitted_module(self.model.program, target)
 
     def agrees(self, outputs, tolerance=1e-10):
         assert list(outputs) == list(self.expected)
@@ -34,7 +34,7 @@ class Case:
             )
 
     def unitary(self):
-        return reference.unitary(self.trial.circuit, range(self.trial.qubits))
+        return reference.unitary(self.trial.operations, range(self.trial.qubits))
 
 
 @cache
@@ -45,8 +45,8 @@ def _case(spec, seed=0, **constants):
     else:
         model = eqc.load(local if local.exists() else spec, **constants)
     found = smoke_case(model.program, seed)
-    expected = reference.simulate(model.program, found.params, found.encoded)
-    return Case(model, found.params, decode(model.program, found.encoded), expected, found)
+    expected = reference.simulate(model.program, found.weights, found.sample)
+    return Case(model, found.weights, decode(model.program, found.sample), expected, found)
 
 
 @pytest.fixture

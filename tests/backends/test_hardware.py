@@ -14,16 +14,16 @@ from qiskit.transpiler import CouplingMap
 from qiskit_aer.primitives import EstimatorV2, SamplerV2
 
 import eqc
-from eqc.backends.codegen.emit import load_module, model_source
-from eqc.backends.matrices import refuse_matrices
+from eqc.backends.refusals import refuse_matrices
 from eqc.diagnostics import EqcError
 from eqc.frontend.load import examples
 from eqc.ir.gates import GATES
+from tests.emitted import emitted_module
 
 
 def needs_a_matrix(given):
     try:
-        refuse_matrices(given.trial.circuit, "a device")
+        refuse_matrices(given.trial.operations, "a device")
     except EqcError:
         return True
     return False
@@ -189,7 +189,7 @@ def test_a_distribution_on_sixty_wires_needs_only_a_sampler():
     text = "eqc: 1\nqubits: q[60]\ncircuit:\n  - x q[i] for i in 7\n  - h q[59]\noutputs:\n"
     program = eqc.loads(text + "  y[k in 7..9]: probability(sum(N(q[i]) for i in 60), k)").program
     sampler = SamplerV2(seed=0, options={"backend_options": {"method": "stabilizer"}})
-    found = load_module(model_source(program, "qiskit")).predict({}, sampler=sampler, shots=400)["y"]
+    found = emitted_module(program, "qiskit").predict({}, sampler=sampler, shots=400)["y"]
     assert found.sum() == 1 and found == pytest.approx([0.5, 0.5, 0], abs=0.1)
 
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import eqc
-from eqc.backends.codegen.emit import load_module, model_source
+from tests.emitted import emitted_module
 
 LOOKUP = """
 eqc: 1
@@ -34,8 +34,8 @@ def bond(a, b, kind="single"):
         ("expressions", {"at": 1.5}, "'at' is 1.5, which is not in"),
         ("statements", {"pixels": [0, 0]}, "only zero amplitudes"),
         ("su2_qcnn", None, "not a normalised state"),
-        ("qm9_edu", {"mol": {"nodes": [], "edges": []}}, "at least one node"),
-        ("qm9_edu", {"mol": {"nodes": [NODE]}}, "with the entry 'edges'"),
+        ("qm9_edu", {"mol": {"nodes": [], "edges": []}}, "has no nodes"),
+        ("qm9_edu", {"mol": {"nodes": [NODE]}}, "the list 'edges' is missing"),
         (
             "qm9_edu",
             {"mol": {"nodes": [NODE | {"hydrogens": -1}], "edges": []}},
@@ -73,7 +73,7 @@ def test_wrong_weights_and_misspelt_names_are_refused(case):
 
 @pytest.mark.parametrize("sample", [{"k": -1, "flag": 0}, {"k": 3, "flag": 0}, {"k": 0, "flag": 777}])
 def test_an_index_out_of_range_does_not_wrap(sample):
-    module = load_module(model_source(eqc.loads(LOOKUP).program, "qiskit"))
+    module = emitted_module(eqc.loads(LOOKUP).program, "qiskit")
     assert module.predict({"w": [1, 2, 3]}, k=2, flag=0) == {"y": 3}
     with pytest.raises(IndexError, match="out of range"):
         module.predict({"w": [1, 2, 3]}, **sample)

@@ -7,8 +7,9 @@ import sys
 import numpy as np
 import pytest
 
-from eqc.backends.codegen.emit import TARGETS, model_source
+from eqc.backends.codegen.emit import model_source
 from eqc.backends.codegen.layout import wrapped
+from eqc.backends.targets import TARGETS
 from eqc.samples.weights import initial_weights
 
 SDKS = ["pennylane", "cirq", "qiskit"]
@@ -40,7 +41,7 @@ def test_the_model_reads_like_its_spec(case):
     assert "    for d in range(depth):\n        for c in copy:\n" in top
     assert 'qc.rv(params["alpha"][d, c] * (hydrogen[h] - oxygen), q[c, h])' in top
     assert len(top.splitlines()) < 100
-    assert "class Graph" not in source and "def evolve" not in source
+    assert "class NodeLinkGraph" not in source and "def evolve" not in source
 
 
 def test_a_block_called_with_several_sets_is_one_function(case):

@@ -9,9 +9,10 @@ from qiskit_aer.noise import NoiseModel, ReadoutError, amplitude_damping_error
 
 import eqc
 from eqc.api.model import Run
+from eqc.backends.codegen.emit import model_definition
 from eqc.backends.execution.devices import find_device
-from eqc.backends.execution.predict import sdk_module
 from eqc.cli.main import main
+from eqc.portable.model import BoundModel
 
 BELL = """
 eqc: 1
@@ -54,10 +55,8 @@ def test_a_fake_device_gives_the_same_from_shots_and_from_its_density_matrix(cas
 
 def test_a_routed_density_matrix_is_on_the_models_wires(case):
     given = case("tsp", cities=4, depth=1)
-    module, device = sdk_module(given.model.program, "qiskit"), find_device("heavy_hex").without_noise()
-    (found,) = device.states(
-        module, [module.BoundModel(module.MODEL, given.params, given.sample, False).gates], 4
-    )
+    bound = BoundModel(model_definition(given.model.program), given.params, given.sample, prune=False)
+    (found,) = find_device("heavy_hex").without_noise().states([bound.gates], 4)
     state = given.unitary()[:, 0]
     np.testing.assert_allclose(found, np.outer(state, state.conj()), rtol=0, atol=1e-10)
 

@@ -10,14 +10,14 @@ from qiskit_aer.noise import NoiseModel, depolarizing_error
 from qiskit_aer.primitives import EstimatorV2, SamplerV2
 
 import eqc
-from eqc.backends.codegen.emit import load_module, model_source
+from tests.emitted import emitted_module
 
 
 def flipped(sdk, qubits=1):
     """A module whose output is -1 without noise."""
     text = f"eqc: 1\nqubits: q[{qubits}]\ncircuit:\n  - x q[i] for i in {qubits}\noutputs:\n"
     program = eqc.loads(text + f"  y: mean(expval(Z(q[i])) for i in {qubits})").program
-    return load_module(model_source(program, sdk))
+    return emitted_module(program, sdk)
 
 
 def one_trajectory():

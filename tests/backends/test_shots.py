@@ -11,7 +11,7 @@ from eqc.backends.execution.predict import Execution
 from eqc.circuit.reference import simulate
 from eqc.cli.main import main
 from eqc.portable.observables import Observable
-from eqc.portable.shots import settings_for
+from eqc.portable.shots import measurement_settings
 from eqc.run_files import PARAMS
 from eqc.samples.encode import encode
 from eqc.train.folder import RunFolder
@@ -71,7 +71,7 @@ def assert_calibrated(estimates, errors, exact):
 
 def test_commuting_terms_share_their_shots():
     ring = [Observable(tuple(sorted([(k, p), ((k + 1) % 6, p)]))) for k in range(6) for p in "XYZ"]
-    assert len(settings_for([*ring, Observable(((0, "Z"),))])) == 3
+    assert len(measurement_settings([*ring, Observable(((0, "Z"),))])) == 3
 
 
 @pytest.mark.parametrize("sdk", ["pennylane", "cirq", "qiskit"])

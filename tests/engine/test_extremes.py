@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 
 import eqc
-from eqc.backends.codegen.emit import load_module, model_source
 from eqc.circuit.reference import simulate
 from eqc.interpret.operators import from_words
 from eqc.samples.encode import encode
+from tests.emitted import emitted_module
 
 SDKS = ("cirq", "qiskit", "pennylane")
 
@@ -26,7 +26,7 @@ def outputs_on(way, model, sample):
     if way == "plain":
         return simulate(model.program, {}, encode(model.program, sample))
     if way in SDKS:
-        return load_module(model_source(model.program, way)).predict({}, **sample)
+        return emitted_module(model.program, way).predict({}, **sample)
     batch = model.batch([sample])
     if way == "32 bits":
         with jax.enable_x64(False):
@@ -224,7 +224,7 @@ blocks:
 def test_a_squared_length_has_its_curvature_at_zero(way):
     names = {f"y{k}": text for k, text in enumerate(SQUARES)}
     model = spec("{x: real}", names, ["outer(r)"], KINKS)
-    batch, module = model.batch([{"x": 1.0}]), load_module(model_source(model.program, "pennylane"))
+    batch, module = model.batch([{"x": 1.0}]), emitted_module(model.program, "pennylane")
 
     def outputs(w):
         if way == "pennylane":

@@ -226,7 +226,7 @@ outputs:
 
 
 def test_emitted_code_has_the_same_terms_in_the_same_order():
-    from eqc.backends.codegen.emit import load_module, model_source
+    from tests.emitted import emitted_module
 
     text = """
 eqc: 1
@@ -244,7 +244,7 @@ outputs:
   y: expval(Z(q[0]) * X(q[1]))
 """
     program, params = eqc.loads(text).program, {"w": np.array([0.9, -1.7])}
-    emitted = load_module(model_source(program, "cirq")).predict(params)
+    emitted = emitted_module(program, "cirq").predict(params)
     close(emitted["y"], reference.simulate(program, params, {})["y"])
 
 

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import eqc
-from eqc.backends.codegen.emit import load_module, model_source
 from eqc.train.training import Diverged
+from tests.emitted import emitted_module
 
 ANGLE = """
 eqc: 1
@@ -65,7 +65,7 @@ def test_an_eager_apply_and_an_emitted_module_refuse(output, expression):
     assert blamed(error)[0] == "'y' is not finite for sample 1"
     assert blamed(error)[1].rstrip(")") == expression.rstrip(")")
     with pytest.raises(ValueError, match="'y' is not finite"):
-        load_module(model_source(model.program, "qiskit")).predict({"w": 1.0}, x=-1)
+        emitted_module(model.program, "qiskit").predict({"w": 1.0}, x=-1)
 
 
 def test_a_test_sample_without_a_result_stops_training_before_it_starts():

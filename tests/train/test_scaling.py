@@ -7,7 +7,7 @@ import pytest
 
 import eqc
 from eqc.api.training import prepare
-from eqc.backends.codegen.emit import load_module, model_source
+from tests.emitted import emitted_module
 
 ATOM = {"H": -13.6, "C": -1029.0, "O": -2042.5}
 GRAPH = """
@@ -59,7 +59,7 @@ def scaled(text, samples):
 def answers(model, params, samples, backend="qiskit"):
     """From `apply`, after seeing that an emitted module gives the same."""
     found = {k: np.asarray(x) for k, x in model.apply(params, model.batch(samples)).items()}
-    module = load_module(model_source(model.program, backend))
+    module = emitted_module(model.program, backend)
     for row, sample in enumerate(samples):
         for name, value in module.predict(params, **{k: sample[k] for k in model.program.inputs}).items():
             own = found[name][(row, *map(slice, np.shape(value)))]

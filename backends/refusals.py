@@ -1,6 +1,7 @@
-"""Refusing, with its place in the spec, an exact `evolve` that would need a matrix the target cannot take."""
+"""Turning what a backend cannot do into diagnostics."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 from eqc.circuit.operations import EvolveOperation, Operation
 from eqc.diagnostics import EqcError
@@ -8,12 +9,24 @@ from eqc.portable.evolution import WIDEST_MATRIX, clusters
 from eqc.portable.paulis import collected, support
 
 
+@contextmanager
+def portable_errors(where: str = "") -> Iterator[None]:
+    """`eqc.portable` cannot raise EqcError, so it reports bad input with Python's own errors."""
+    try:
+        yield
+    except (ValueError, IndexError, ZeroDivisionError) as error:
+        raise EqcError(f"{where}: {error}" if where else str(error)) from None
+
+
 def refuse_matrices(circuit: Iterable[Operation], destination: str | None = None) -> None:
-    """`destination` names an output that takes gates alone. Simulators take matrices, up to a size."""
+    """Refuse an exact `evolve` that needs a matrix which the backend cannot take, at its place in the spec.
+
+    `destination` names an output that takes gates alone. Simulators take matrices, up to a size.
+    """
     for operation in circuit:
         if isinstance(operation, EvolveOperation) and operation.statement.steps is None:
             terms = [(weight, string) for string, weight in collected(operation.terms).items() if weight.real]
-            wires = max((len(support(cluster)) for cluster in clusters(terms) if cluster[1:]), default=0)
+            wires = max((len(support(cluster)) for cluster in clusters(terms) if len(cluster) > 1), default=0)
             if wires > (1 if destination else WIDEST_MATRIX):
                 limit = f"{destination} takes none" if destination else f"the limit is {WIDEST_MATRIX} wires"
                 raise EqcError(
