@@ -11,7 +11,7 @@ from eqc.frontend.declarations import tabulated
 from eqc.frontend.expressions import expression, input_type, table
 from eqc.frontend.names import Context, Declaration
 from eqc.frontend.syntax import Syntax, parse
-from eqc.frontend.tree import Mapping, Scalar, Tree, entries, items
+from eqc.frontend.tree import MapTree, Scalar, Tree, entries, items
 from eqc.ir import claims, sets
 from eqc.ir import expressions as ex
 from eqc.ir.nodes import Node
@@ -26,7 +26,7 @@ _KNOWN = "the groups are T(3), SO(3), O(3), SU(2), U(1), S(set), C(set), D(set),
 
 def symmetry(declaration: Declaration, context: Context) -> claims.Symmetry:
     tree, span = declaration.value, declaration.header.span
-    if isinstance(tree, Mapping):
+    if isinstance(tree, MapTree):
         return claims.Symmetry(
             declaration.name, (_generated(tree, context),), bool(tree.get("on")), span=span
         )
@@ -110,7 +110,7 @@ def _charge(syntax: Syntax, context: Context) -> ex.Expr:
     return _unchanging(tc.operator(expression(syntax, context)), context)
 
 
-def _generated(tree: Mapping, context: Context) -> claims.Group:
+def _generated(tree: MapTree, context: Context) -> claims.Group:
     generators, algebra = [], []
     for action, inner in _actions(tree.get("generators"), context):
         moved = tuple(_set_map(*entry, inner) for entry in entries(action.get("sets")))
@@ -127,9 +127,9 @@ def _generated(tree: Mapping, context: Context) -> claims.Group:
     return claims.Generated(tuple(generators), tuple(algebra), span=tree.span)
 
 
-def _actions(listed: Tree | None, context: Context) -> Iterator[tuple[Mapping, Context]]:
+def _actions(listed: Tree | None, context: Context) -> Iterator[tuple[MapTree, Context]]:
     """Each generator, and one with `for` once for each member of its family."""
-    for action in (item for item in items(listed) if isinstance(item, Mapping)):
+    for action in (item for item in items(listed) if isinstance(item, MapTree)):
         family = action.get("for")
         for inner in index_sets.unrolled(parse(family, "family").parts if family else (), context):
             yield action, inner
@@ -158,7 +158,7 @@ def _set_map(key: Scalar, tree: Tree, context: Context) -> claims.SetMap:
     return claims.SetMap(moved, images, span=key.span)
 
 
-def _value_maps(action: Mapping, kind: str, context: Context) -> tuple[claims.ValueMap, ...]:
+def _value_maps(action: MapTree, kind: str, context: Context) -> tuple[claims.ValueMap, ...]:
     maps, declared = [], context.declared
     written = entries(action.get(f"{kind}s"))
     if written and kind == "output":

@@ -2,14 +2,14 @@
 
 import json
 import re
-from collections.abc import Mapping as AnyMapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from eqc.diagnostics import EqcError, Source, Span, did_you_mean
 from eqc.frontend.read_yaml import read_yaml
-from eqc.frontend.tree import Mapping, Scalar, Tree, entries, is_null
+from eqc.frontend.tree import MapTree, Scalar, Tree, entries, is_null
 
 OVERRIDES = "--set"
 """The name of the source that an override is in."""
@@ -17,7 +17,7 @@ _SETTINGS = ("data", "train")
 _REPLACED = ("state", "circuit")
 
 
-def extended(base: Mapping, child: Mapping) -> Mapping:
+def extended(base: MapTree, child: MapTree) -> MapTree:
     """Sections merge entry by entry, and `data` and `train` at every depth; `null` removes an entry."""
     inherited = {key.text: (key, value) for key, value in base.entries if key.text != "name"}
     merged = {
@@ -27,11 +27,11 @@ def extended(base: Mapping, child: Mapping) -> Mapping:
         below = None if key.text in _REPLACED else base.get(key.text)
         merged[key.text] = key, _merged(below, value, deep=key.text in _SETTINGS)
     del merged["extends"]
-    return Mapping(tuple(merged.values()), child.span)
+    return MapTree(tuple(merged.values()), child.span)
 
 
 def _merged(base: Tree | None, over: Tree, deep: bool) -> Tree:
-    if not isinstance(base, Mapping) or not isinstance(over, Mapping):
+    if not isinstance(base, MapTree) or not isinstance(over, MapTree):
         return over
     identify = str if deep else _declared_name
     merged = {identify(key.text): (key, value) for key, value in base.entries}
@@ -45,14 +45,14 @@ def _merged(base: Tree | None, over: Tree, deep: bool) -> Tree:
             del merged[name]
         else:
             merged[name] = key, _merged(base.get(name), value, deep) if deep else value
-    return Mapping(tuple(merged.values()), over.span)
+    return MapTree(tuple(merged.values()), over.span)
 
 
 def _declared_name(header: str) -> str:
     return re.split(r"[\s(\[]", header, maxsplit=1)[0]
 
 
-def overridden(spec: Mapping, overrides: AnyMapping[str, Any]) -> Mapping:
+def overridden(spec: MapTree, overrides: Mapping[str, Any]) -> MapTree:
     """A plain name sets a constant, and a dotted path reaches into `data` or `train`."""
     constants = [key.text for key, _ in entries(spec.get("constants"))]
     for name, value in overrides.items():
@@ -66,8 +66,8 @@ def overridden(spec: Mapping, overrides: AnyMapping[str, Any]) -> Mapping:
             help = did_you_mean(name, constants) or f"{listed}; dotted paths reach 'data' and 'train'"
             raise EqcError(f"there is no constant '{name}' to set", help=help)
         patched = _merged(spec, _patch(path, name, value), deep=True)
-        assert isinstance(patched, Mapping)
-        spec = Mapping(patched.entries, spec.span)
+        assert isinstance(patched, MapTree)
+        spec = MapTree(patched.entries, spec.span)
     return spec
 
 
@@ -78,7 +78,7 @@ def _patch(path: list[str], name: str, value: Any) -> Tree:
     if is_null(tree) and path[0] == "constants":
         raise EqcError(f"'{name}' needs a value", span)
     for step in reversed(path):
-        tree = Mapping(((Scalar(step, step, span), tree),), span)
+        tree = MapTree(((Scalar(step, step, span), tree),), span)
     return tree
 
 

@@ -13,7 +13,7 @@ from eqc.frontend.calls import DISTRIBUTIONS
 from eqc.frontend.expressions import expression, table
 from eqc.frontend.names import Context, Declaration
 from eqc.frontend.syntax import Syntax, parse
-from eqc.frontend.tree import Mapping, Scalar, Tree, entries
+from eqc.frontend.tree import MapTree, Scalar, Tree, entries
 from eqc.ir import expressions as ex
 from eqc.ir import sets
 from eqc.ir.program import SPATIAL, Graph, Input, Output, Param, Register
@@ -52,7 +52,7 @@ def model_input(declaration: Declaration, context: Context) -> Input | Graph:
     tree, span = declaration.value, declaration.header.span
     if isinstance(tree, Scalar) and tree.text == "graph" and "graph" not in context.declared.names("set"):
         return Graph(declaration.name, (), (), span=span)
-    if not isinstance(tree, Mapping):
+    if not isinstance(tree, MapTree):
         return _typed(declaration.name, tree, span, context)
     nodes, edges = (
         tuple(_feature(*entry, context) for entry in entries(tree.get(p))) for p in ("nodes", "edges")

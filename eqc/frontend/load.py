@@ -2,7 +2,7 @@
 
 import io
 import re
-from collections.abc import Mapping as AnyMapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from importlib.resources import files
@@ -22,7 +22,7 @@ from eqc.frontend.schema import Document
 from eqc.frontend.schema_data import SHIPPED, SHIPPED_UNITS, DataSection
 from eqc.frontend.schema_train import TrainSection
 from eqc.frontend.section import validate
-from eqc.frontend.tree import Mapping, Scalar, entries, follow, plain
+from eqc.frontend.tree import MapTree, Scalar, entries, follow, plain
 from eqc.frontend.twirl_bases import with_twirls
 from eqc.interpret.metering import metered
 from eqc.ir.expressions import Expr
@@ -40,10 +40,10 @@ class Spec:
     program: Program
     data: DataSection
     train: TrainSection
-    tree: Mapping
+    tree: MapTree
     source: Source
-    overrides: AnyMapping[str, Any]
-    example_units: AnyMapping[str, str] = field(default_factory=dict)
+    overrides: Mapping[str, Any]
+    example_units: Mapping[str, str] = field(default_factory=dict)
     """Those that were taken out of `data.units` because they describe a shipped file that is not in use."""
 
     def locate(self, *path: str | int) -> Span:
@@ -54,7 +54,7 @@ class Spec:
         """What a relative path in a setting starts from: the folder of the file that gives it."""
         return Path(self.locate(*path).source.name).parent
 
-    def expression(self, *path: str | int, names: AnyMapping[str, Expr]) -> Expr:
+    def expression(self, *path: str | int, names: Mapping[str, Expr]) -> Expr:
         """A setting as a classical expression over the spec's names, which `names` add to and shadow."""
         return resolve_expression(self.tree, follow(self.tree, path)[1], names)
 
@@ -115,12 +115,12 @@ def read_source(path: Path) -> Source:
         raise EqcError(f"cannot read {path}: {error.strerror}") from None
 
 
-def read_tree(source: Source) -> Mapping:
+def read_tree(source: Source) -> MapTree:
     """One file's own tree, in the spelling that its name says."""
     if len(source.text) > limits.SPEC_BYTES:
         raise EqcError(f"{source.name} is larger than the limit of {limits.SPEC_BYTES:,} bytes for a spec")
     tree = read_eqc(source) if source.name.lower().endswith(".eqc") else read_yaml(source)
-    if not isinstance(tree, Mapping) or not tree.entries:
+    if not isinstance(tree, MapTree) or not tree.entries:
         raise EqcError("this is not an eqc spec", tree.span, help=_START)
     version = tree.get("eqc")
     if version is None:
@@ -131,7 +131,7 @@ def read_tree(source: Source) -> Mapping:
     return tree
 
 
-def load_spec(given: str | Path, overrides: AnyMapping[str, Any] | None = None) -> Spec:
+def load_spec(given: str | Path, overrides: Mapping[str, Any] | None = None) -> Spec:
     """A spec from a file, or the shipped example of that name."""
     if is_run(given):
         # Commands that take a run would read this folder, so the others must not read an example instead.
@@ -139,7 +139,7 @@ def load_spec(given: str | Path, overrides: AnyMapping[str, Any] | None = None) 
     return build_spec(read_source(find_spec(given)), overrides)
 
 
-def parse_spec(text: str, name: str = "spec.yaml", overrides: AnyMapping[str, Any] | None = None) -> Spec:
+def parse_spec(text: str, name: str = "spec.yaml", overrides: Mapping[str, Any] | None = None) -> Spec:
     """A spec from text: YAML, unless `name` ends in .eqc.
 
     >>> parse_spec("{eqc: 1, constants: {n: 2}}", overrides={"n": 5}).program.constants
@@ -148,7 +148,7 @@ def parse_spec(text: str, name: str = "spec.yaml", overrides: AnyMapping[str, An
     return build_spec(Source(name, text), overrides)
 
 
-def build_spec(source: Source, overrides: AnyMapping[str, Any] | None = None) -> Spec:
+def build_spec(source: Source, overrides: Mapping[str, Any] | None = None) -> Spec:
     tree = overridden(_with_bases(source, ()), overrides or {})
     document = validate(Document, tree)
     with metered():
@@ -171,7 +171,7 @@ def _name_from_file(name: str) -> str:
     return "".join(c if c.isascii() and c.isalnum() else "_" for c in Path(name).stem)[:100] or "model"
 
 
-def _with_bases(source: Source, children: tuple[Path, ...]) -> Mapping:
+def _with_bases(source: Source, children: tuple[Path, ...]) -> MapTree:
     """The tree laid over all that it extends. `children` are the files already on that chain."""
     tree, here = read_tree(source), Path(source.name)
     base = tree.get("extends")

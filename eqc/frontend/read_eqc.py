@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from eqc.diagnostics import EqcError, Source, Span, did_you_mean
 from eqc.frontend.read_yaml import read_yaml
 from eqc.frontend.syntax import Syntax, parse_text
-from eqc.frontend.tree import Mapping, Scalar, Sequence, Tree, mapping
+from eqc.frontend.tree import ListTree, MapTree, Scalar, Tree, mapping
 
 DECLARATIONS = {
     "const": "constants",
@@ -76,7 +76,7 @@ def _entries(outline: Syntax) -> tuple[_Entry, ...]:
 
 def _section(keyword: str, group: list[_Entry]) -> Tree:
     if keyword == "qubits":
-        return Sequence(tuple(_text(_line(entry)) for entry in group), group[0].span)
+        return ListTree(tuple(_text(_line(entry)) for entry in group), group[0].span)
     readers = {"input": _declarations, "symmetry": _generated, "block": _statements, "encoding": _statements}
     return mapping((_assignment(entry, _text, readers.get(keyword)) for entry in group), group[0].span)
 
@@ -113,7 +113,7 @@ def _generated(entry: _Entry) -> Tree:
         else:
             found.append(_assignment(item, _text, _declarations))
     found += [
-        (_word(key, items[0].span), Sequence(tuple(items), items[0].span)) for key, items in listed.items()
+        (_word(key, items[0].span), ListTree(tuple(items), items[0].span)) for key, items in listed.items()
     ]
     return mapping(found, entry.span)
 
@@ -130,10 +130,10 @@ def _statements(entry: _Entry) -> Tree:
     items = (
         _text(item.tokens)
         if item.body is None
-        else Mapping(((_text(item.tokens), _statements(item)),), item.span)
+        else MapTree(((_text(item.tokens), _statements(item)),), item.span)
         for item in entry.body or ()
     )
-    return Sequence(tuple(items), entry.span)
+    return ListTree(tuple(items), entry.span)
 
 
 def _line(entry: _Entry) -> tuple[Syntax, ...]:

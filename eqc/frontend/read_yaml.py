@@ -11,7 +11,7 @@ from ruamel.yaml.reader import ReaderError
 
 from eqc import limits
 from eqc.diagnostics import EqcError, Source, Span
-from eqc.frontend.tree import Scalar, Sequence, Tree, mapping
+from eqc.frontend.tree import ListTree, Scalar, Tree, mapping
 
 _CORE = "tag:yaml.org,2002:"
 _TYPED = {_CORE + name for name in ("int", "float", "bool", "null")}
@@ -72,7 +72,7 @@ class _Converter:
             return self._scalar(node, span, in_flow)
         flow = bool(node.flow_style)
         if not isinstance(node, MappingNode):
-            return Sequence(tuple(self.convert(item, depth + 1, flow) for item in node.value), span)
+            return ListTree(tuple(self.convert(item, depth + 1, flow) for item in node.value), span)
         found = []
         for key_node, value_node in node.value:
             key = self.convert(key_node, depth + 1, flow)

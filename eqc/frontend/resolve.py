@@ -1,7 +1,6 @@
 """Resolving a validated tree to a Program: declaring every name, then resolving each declaration."""
 
-from collections.abc import Iterator
-from collections.abc import Mapping as AnyMapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 
@@ -13,7 +12,7 @@ from eqc.frontend.expressions import expression
 from eqc.frontend.index_sets import labels_in
 from eqc.frontend.names import Context, Declaration, Declarations
 from eqc.frontend.syntax import Syntax, parse
-from eqc.frontend.tree import Mapping, Tree, entries, items
+from eqc.frontend.tree import MapTree, Tree, entries, items
 from eqc.ir.expressions import MAIN, Expr
 from eqc.ir.program import Circuit, Program
 
@@ -40,7 +39,7 @@ _RESOLVERS = {
 }
 
 
-def resolve_program(tree: Mapping, name: str) -> Program:
+def resolve_program(tree: MapTree, name: str) -> Program:
     with _bounded_depth(tree):
         declared = _declare(tree)
         found = {kind: declared.all(kind) for kind in _RESOLVERS}
@@ -59,7 +58,7 @@ def resolve_program(tree: Mapping, name: str) -> Program:
         )
 
 
-def resolve_expression(tree: Mapping, written: Tree, names: AnyMapping[str, Expr]) -> Expr:
+def resolve_expression(tree: MapTree, written: Tree, names: Mapping[str, Expr]) -> Expr:
     with _bounded_depth(written):
         return tc.numeric(expression(parse(written), Context(_declare(tree), locals=names)))
 
@@ -73,7 +72,7 @@ def _bounded_depth(tree: Tree) -> Iterator[None]:
         raise EqcError(title, tree.span) from None
 
 
-def _declare(tree: Mapping) -> Declarations:
+def _declare(tree: MapTree) -> Declarations:
     declared = Declarations(_RESOLVERS)
     for section, content in tree.entries:
         if section.text == "qubits":
@@ -106,7 +105,7 @@ def _type_syntax(declared: Declarations) -> Iterator[Syntax]:
         tree = declaration.value
         features = [value for _, part in entries(tree) for _, value in entries(part)]
         yield from (
-            parse(value, "input_type") for value in (features if isinstance(tree, Mapping) else [tree])
+            parse(value, "input_type") for value in (features if isinstance(tree, MapTree) else [tree])
         )
 
 

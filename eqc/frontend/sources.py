@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from eqc.frontend.load import Spec
-from eqc.frontend.tree import Mapping, Sequence, Tree
+from eqc.frontend.tree import ListTree, MapTree, Tree
 
 
 def spec_files(spec: Spec) -> dict[Path, str]:
@@ -15,10 +15,10 @@ def spec_files(spec: Spec) -> dict[Path, str]:
 
 def _source_names(tree: Tree) -> Iterator[str]:
     yield tree.span.source.name
-    if isinstance(tree, Mapping):
+    if isinstance(tree, MapTree):
         for key, value in tree.entries:
             yield key.span.source.name
             yield from _source_names(value)
-    elif isinstance(tree, Sequence):
+    elif isinstance(tree, ListTree):
         for item in tree.items:
             yield from _source_names(item)

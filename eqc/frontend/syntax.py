@@ -12,7 +12,7 @@ from lark.lark import PostLex
 
 from eqc import limits
 from eqc.diagnostics import EqcError, Span
-from eqc.frontend.tree import Mapping, Scalar, Tree
+from eqc.frontend.tree import MapTree, Scalar, Tree
 
 _STARTS = [
     "expression",
@@ -79,7 +79,7 @@ def _parser(grammar: str) -> lark.Lark:
 @lru_cache(maxsize=4096)
 def parse(tree: Tree, start: str = "expression") -> Syntax:
     """Parse a scalar. A YAML list reads as the list of its items."""
-    if isinstance(tree, Mapping):
+    if isinstance(tree, MapTree):
         raise EqcError(
             "expected an expression, not a mapping", tree.span, help="remove the ':' or add quotes"
         )

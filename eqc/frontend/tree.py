@@ -32,13 +32,13 @@ class Scalar:
 
 
 @dataclass(frozen=True)
-class Sequence:
+class ListTree:
     items: tuple["Tree", ...]
     span: Span
 
 
 @dataclass(frozen=True)
-class Mapping:
+class MapTree:
     entries: tuple[tuple[Scalar, "Tree"], ...]
     span: Span
 
@@ -47,17 +47,17 @@ class Mapping:
         return None if is_null(value) else value
 
 
-Tree = Scalar | Sequence | Mapping
+Tree = Scalar | ListTree | MapTree
 
 
-def mapping(given: Iterable[tuple[Scalar, Tree]], span: Span) -> Mapping:
+def mapping(given: Iterable[tuple[Scalar, Tree]], span: Span) -> MapTree:
     found: dict[str, tuple[Scalar, Tree]] = {}
     for key, value in given:
         if key.text in found:
             first = found[key.text][0].span.line
             raise EqcError(f"'{key.text}' is given twice", key.span, f"first given on line {first}")
         found[key.text] = key, value
-    return Mapping(tuple(found.values()), span)
+    return MapTree(tuple(found.values()), span)
 
 
 def is_null(tree: Tree | None) -> bool:
@@ -65,14 +65,14 @@ def is_null(tree: Tree | None) -> bool:
 
 
 def entries(tree: Tree | None) -> tuple[tuple[Scalar, Tree], ...]:
-    return tree.entries if isinstance(tree, Mapping) else ()
+    return tree.entries if isinstance(tree, MapTree) else ()
 
 
 def items(tree: Tree | None) -> tuple[Tree, ...]:
     """A sequence's items, where anything else counts as a sequence of one."""
     if tree is None or is_null(tree):
         return ()
-    return tree.items if isinstance(tree, Sequence) else (tree,)
+    return tree.items if isinstance(tree, ListTree) else (tree,)
 
 
 def statement_entries(tree: Tree | None) -> Iterator[tuple[Scalar, Tree | None]]:
@@ -81,21 +81,21 @@ def statement_entries(tree: Tree | None) -> Iterator[tuple[Scalar, Tree | None]]
         if isinstance(item, Scalar):
             yield item, None
         else:
-            yield from item.entries if isinstance(item, Mapping) else statement_entries(item)
+            yield from item.entries if isinstance(item, MapTree) else statement_entries(item)
 
 
 def plain(tree: Tree) -> Any:
     """The tree as dicts, lists and values."""
-    if isinstance(tree, Mapping):
+    if isinstance(tree, MapTree):
         return {key.text: plain(value) for key, value in tree.entries}
-    return [plain(item) for item in tree.items] if isinstance(tree, Sequence) else tree.value
+    return [plain(item) for item in tree.items] if isinstance(tree, ListTree) else tree.value
 
 
 def follow(tree: Tree, path: Iterable[str | int]) -> tuple[Scalar | None, Tree]:
     """The deepest entry along a path, and its key. Steps that name nothing are passed over."""
     key = None
     for step in path:
-        if isinstance(tree, Sequence) and isinstance(step, int):
+        if isinstance(tree, ListTree) and isinstance(step, int):
             key, tree = None, tree.items[step]
         else:
             key, tree = next((entry for entry in entries(tree) if entry[0].text == step), (key, tree))

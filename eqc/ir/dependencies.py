@@ -22,13 +22,18 @@ INPUTS = frozenset[Origin]({"real input", "discrete input", "graph"})
 class Dependencies:
     origins: frozenset[Origin] = frozenset()
     names: frozenset[str] = frozenset()
-    """The weights, inputs and outputs that are read. A feature is named as `graph.feature`."""
+    """The weights and inputs that are read. A feature is named as `graph.feature`."""
     variables: frozenset[str] = frozenset()
     """The loop variables and arguments that are bound outside."""
+    outputs: frozenset[str] = frozenset()
+    """The outputs that are read. They have a namespace of their own."""
 
     def __or__(self, other: "Dependencies") -> "Dependencies":
         return Dependencies(
-            self.origins | other.origins, self.names | other.names, self.variables | other.variables
+            self.origins | other.origins,
+            self.names | other.names,
+            self.variables | other.variables,
+            self.outputs | other.outputs,
         )
 
     def on(self, *origins: Origin) -> bool:
@@ -77,7 +82,7 @@ def _direct(node: Node) -> Dependencies:
         case ex.Feature(items, name) if name not in ("source", "target"):
             return on("discrete input" if node.type.kind == "int" else "real input", f"{items.graph}.{name}")
         case ex.Name(name, "output"):
-            return on("output", name)
+            return replace(on("output"), outputs=frozenset({name}))
         case ex.Name(role="register"):
             return on("wire")
         case GraphSet():

@@ -7,12 +7,27 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import reduce
+from itertools import islice
 
 from eqc.ir import expressions as ex
 from eqc.ir import statements as st
 from eqc.ir.functions import FUNCTIONS
-from eqc.ir.nodes import Node, rewrite
+from eqc.ir.nodes import Node, rewrite, walk
 from eqc.ir.program import Program, rewritten
+
+_EVEN = {"cos": (-1 / 2, 1 / 24), "cosh": (1 / 2, 1 / 24)}
+"""The coefficients a and b of f(x) = 1 + a x² + b x⁴ + ..."""
+_ODD = {
+    "sin": (-1 / 6, 1 / 120),
+    "sinh": (1 / 6, 1 / 120),
+    "tan": (1 / 3, 2 / 15),
+    "tanh": (-1 / 3, 2 / 15),
+    **dict.fromkeys(("asin", "arcsin"), (1 / 6, 3 / 40)),
+    **dict.fromkeys(("atan", "arctan"), (-1 / 3, 1 / 5)),
+}
+"""Those of f(x) / x."""
+_NEAR_ZERO = 1e-8
+_MOST_NODES = 2_000
 
 
 def smoothed(program: Program) -> Program:
@@ -52,12 +67,14 @@ class _Smoother:
                 return self._sum_of_squares(vector) or _call("dot", vector, vector)
             case ex.Call("abs", (inner,)):
                 return self._any_square(inner)
-            case ex.Call("sqrt", (inner,)):
+            case ex.Call("sqrt", (inner,)) | ex.Call("power", (inner, ex.Number(0.5))):
                 # A negative number still has no root: this divides 0 by 0.
                 defined = _call("number", _call("greater_equal", inner, ex.integer(0)))
                 return _call("multiply", inner, _call("divide", defined, defined))
             case ex.Call("negative", (inner,)):
                 return self.square(inner)
+            case ex.Call(function, (inner,)) if function in _ODD and (square := self._small_square(inner)):
+                return _call("multiply", square, _raised(_of_root(function, square), 2))
             case ex.Call("power", (base, ex.Number(int()) as exponent)) if square := self.square(base):
                 return replace(expr, arguments=(square, exponent))
             case ex.Call("multiply" | "divide", parts) if squares := self._squares(parts):
@@ -85,19 +102,36 @@ class _Smoother:
         ones = ex.Table((ex.Binder(("_entry",), dim),), _real(1), type=ex.Type("real", (dim,)))
         return square and _call("dot", square, ones)
 
+    def _small_square(self, expr: ex.Expr) -> ex.Expr | None:
+        """`_of_root` repeats its argument, so nested calls would grow exponentially without a bound."""
+        square = self.square(expr)
+        return None if square is None or any(islice(walk(square), _MOST_NODES, None)) else square
+
     def _even_function(self, call: ex.Call) -> ex.Expr | None:
         match call.function, call.arguments:
-            case "power", (base, exponent) if (half := self._half(exponent)) and (
-                square := self.square(base)
-            ):
-                return square if half == ex.integer(1) else replace(call, arguments=(square, half))
+            case "power", (base, exponent):
+                if (half := self._half(exponent)) and (square := self.square(base)):
+                    return square if half == ex.integer(1) else replace(call, arguments=(square, half))
             case "dot" | "inner", (first, second) if first == second:
                 return self._sum_of_squares(first)
-            case "cos" | "cosh", (angle,) if square := self.square(angle):
-                return _cosine(call.function, square)
+            case function, (angle,) if function in _EVEN and (square := self._small_square(angle)):
+                return _of_root(function, square)
             case "multiply", (first, second):
                 return self._paired(first, second)
         return None
+
+    def _factors(self, expr: ex.Expr) -> list[ex.Expr]:
+        """An odd function f(x) of a kink counts as the two factors x and f(x) / x, of which one is smooth."""
+        match expr:
+            case ex.Call("multiply", (first, second)):
+                return [*self._factors(first), *self._factors(second)]
+            case ex.Call("divide", (first, second)):
+                return [*self._factors(first), _call("divide", _real(1), second)]
+            case ex.Call("negative", (inner,)):
+                return [*self._factors(inner), _real(-1)]
+            case ex.Call(function, (inner,)) if function in _ODD and (square := self._small_square(inner)):
+                return [*self._factors(inner), _of_root(function, square)]
+        return [expr]
 
     def _half(self, exponent: ex.Expr) -> ex.Expr | None:
         """Half of an exponent that is sure to be even."""
@@ -112,7 +146,7 @@ class _Smoother:
 
     def _paired(self, first: ex.Expr, second: ex.Expr) -> ex.Expr | None:
         """The product, if both sides have the same kink among their factors."""
-        left, right = _factors(first), _factors(second)
+        left, right = self._factors(first), self._factors(second)
         for factor in right:
             if factor in left and (square := self.square(factor)):
                 left.remove(factor)
@@ -123,12 +157,8 @@ class _Smoother:
     def _with_squared_arguments(self, call: st.CallBlock) -> st.CallBlock:
         block, squares, added = call.block, dict(self.squares), {}
         for name, argument in zip(block.parameters, call.arguments, strict=True):
-            own = f"_{name}_squared"
-            if (
-                own not in block.parameters
-                and isinstance(argument, ex.Expr)
-                and (found := self.square(argument))
-            ):
+            own, found = f"_{name}_squared", self.square(argument) if isinstance(argument, ex.Expr) else None
+            if found and own not in block.parameters:
                 squares["variable", name], added[own] = ex.Name(own, "variable", type=found.type), found
         if not added:
             return call
@@ -141,25 +171,17 @@ class _Smoother:
         return replace(call, block=block, arguments=(*call.arguments, *added.values()))
 
 
-def _factors(expr: ex.Expr) -> list[ex.Expr]:
-    match expr:
-        case ex.Call("multiply", (first, second)):
-            return [*_factors(first), *_factors(second)]
-        case ex.Call("divide", (first, second)):
-            return [*_factors(first), _call("divide", _real(1), second)]
-        case ex.Call("negative", (inner,)):
-            return [*_factors(inner), _real(-1)]
-    return [expr]
-
-
-def _cosine(function: str, square: ex.Expr) -> ex.Expr:
-    """cos or cosh of the root, and at zero its series, which is exact in five derivatives."""
-    zero = _call("number", _call("equal", square, ex.integer(0)))
-    far = _call(function, _call("sqrt", _call("add", square, zero)))
-    near = _call("multiply", zero, square)
-    slope = _call("add", _real(-0.5 if function == "cos" else 0.5), _call("divide", near, _real(24)))
-    series = _call("add", zero, _call("multiply", near, slope))
-    return _call("add", series, _call("multiply", _call("subtract", _real(1), zero), far))
+def _of_root(function: str, square: ex.Expr) -> ex.Expr:
+    """f(√s) for an even f, or f(√s) / √s for an odd one. Near zero, where √s has a kink, it is the series."""
+    first, second = (_EVEN | _ODD)[function]
+    is_near = _call("number", _call("less", square, _real(_NEAR_ZERO)))
+    # Both forms are computed everywhere, so each gets a harmless argument where the other one counts.
+    root = _call("sqrt", _call("add", square, _call("divide", is_near, _real(4))))
+    far = _call(function, root) if function in _EVEN else _call("divide", _call(function, root), root)
+    near = _call("multiply", is_near, square)
+    slope = _call("add", _real(first), _call("multiply", near, _real(second)))
+    series = _call("add", is_near, _call("multiply", near, slope))
+    return _call("add", series, _call("multiply", _call("subtract", _real(1), is_near), far))
 
 
 def _raised(base: ex.Expr, exponent: int) -> ex.Expr:

@@ -1,4 +1,7 @@
-"""Which outputs are computed from others. The frontend writes each use out, so it is found by its shape."""
+"""Which outputs are computed from others.
+
+The frontend inlines each use of an output, so a use is found as a subtree that equals the output's value.
+"""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import fields, replace
@@ -6,8 +9,9 @@ from graphlib import TopologicalSorter
 from typing import Any
 
 from eqc.ir import expressions as ex
+from eqc.ir.dependencies import DependencyAnalysis
 from eqc.ir.nodes import Node, rewrite
-from eqc.ir.program import Output, Program, reachable
+from eqc.ir.program import Output, Program
 from eqc.ir.sets import Set
 
 
@@ -28,13 +32,13 @@ def with_named_uses(program: Program) -> Program:
 
 
 def used_outputs(defines: Mapping[str, ex.Expr], expr: ex.Expr) -> list[str]:
-    return [n.name for n in reachable(defines, expr) if isinstance(n, ex.Name) and n.role == "output"]
+    return sorted(DependencyAnalysis(defines)(expr).outputs)
 
 
 class _Finder:
     def __init__(self, program: Program) -> None:
         self._outputs = list(program.outputs.values())
-        # The circuit reads the defines as they are, so one that uses an output gets a twin.
+        # The circuit reads the defines as they are, so one that uses an output gets a copy.
         self.defines = dict(program.defines)
         for name, value in program.defines.items():
             if (named := self.named(value, {}, self._outputs)) is not value:

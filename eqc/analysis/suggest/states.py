@@ -16,7 +16,7 @@ from eqc.diagnostics import EqcError, Source
 from eqc.frontend.load import Spec
 from eqc.frontend.read_eqc import read_eqc
 from eqc.frontend.resolve import resolve_program
-from eqc.frontend.tree import Mapping
+from eqc.frontend.tree import MapTree
 from eqc.interpret.tensor import Array
 from eqc.ir import sets
 from eqc.ir.program import Program, Register
@@ -93,7 +93,7 @@ def _is_invariant(lines: list[str], spec: Spec, relations: Sequence[Relation], i
     """The state is the one that n Pauli words fix. It is invariant if their relations all annihilate it."""
     try:
         written = read_eqc(Source("suggestion", "state {\n" + "\n".join(lines) + "\n}"))
-        assert isinstance(written, Mapping)
+        assert isinstance(written, MapTree)
         kept = tuple(entry for entry in spec.tree.entries if entry[0].text not in ("state", "circuit"))
         program = resolve_program(replace(spec.tree, entries=kept + written.entries), "")
         steps = [h for op in operations(program.main.state, instance.scope({})) for h in exponents(op)]

@@ -6,14 +6,14 @@ from collections.abc import Iterable, Iterator
 from eqc.frontend.format.lines import Line, render, spanning, start_of
 from eqc.frontend.format.text import code, is_table, setting
 from eqc.frontend.read_eqc import DECLARATIONS, HEADERS
-from eqc.frontend.tree import Mapping, Scalar, Tree, entries, is_null, items, statement_entries
+from eqc.frontend.tree import MapTree, Scalar, Tree, entries, is_null, items, statement_entries
 
 _KEYWORDS = {section: keyword for keyword, section in (DECLARATIONS | HEADERS).items()}
 _ACTIONS = {"generators": "generator", "algebra": "algebra"}
 _TYPED_OUTPUT = re.compile(r"\w+ ?=[^=]")
 
 
-def to_eqc(tree: Mapping) -> str:
+def to_eqc(tree: MapTree) -> str:
     return render([line for entry in tree.entries for line in _section(*entry)], tree, "    ")
 
 
@@ -36,7 +36,7 @@ def _declaration(keyword: str, key: Scalar, value: Tree) -> Line:
     header = f"{keyword} {code(key).text}"
     if keyword in ("block", "encoding") and not is_null(value):
         return _braces(header, key, _statements(value))
-    if isinstance(value, Mapping):
+    if isinstance(value, MapTree):
         return _braces(header, key, _generators(value) if keyword == "symmetry" else _fields(value, ": "))
     is_type = keyword == "input" or (keyword == "output" and _TYPED_OUTPUT.match(code(value).text))
     return _line(header + (": " if is_type else " = "), key, value)
@@ -47,12 +47,12 @@ def _fields(tree: Tree, separator: str) -> Iterator[Line]:
 
 
 def _field(key: Scalar, value: Tree, separator: str) -> Line:
-    if isinstance(value, Mapping):
+    if isinstance(value, MapTree):
         return _braces(code(key).text, key, _fields(value, separator))
     return _line(code(key).text + separator, key, value)
 
 
-def _generators(group: Mapping) -> Iterator[Line]:
+def _generators(group: MapTree) -> Iterator[Line]:
     for key, value in group.entries:
         if key.text not in _ACTIONS:
             yield _field(key, value, " = ")
@@ -77,7 +77,7 @@ def _statements(tree: Tree) -> Iterator[Line]:
 
 def _settings(tree: Tree) -> Iterator[Line]:
     for key, value in entries(tree):
-        if isinstance(value, Mapping):
+        if isinstance(value, MapTree):
             yield Line(f"{key.text} {{", key.span, list(_settings(value)), "}")
         elif is_table(value):
             rows = [Line(f"{setting(item)},", item.span) for item in items(value)]

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from eqc.diagnostics import Span
-from eqc.frontend.tree import Mapping, Scalar, Sequence, Tree
+from eqc.frontend.tree import ListTree, MapTree, Scalar, Tree
 
 _COMMENT_OR_BLANK = re.compile(r"#.*|^[^\S\n]*\n", re.MULTILINE)
 _BLOCK_SCALAR_HEADER = re.compile(r"(?:[&!]\S+\s+)*[|>][-+0-9]*")
@@ -42,7 +42,7 @@ def is_written(key: Scalar, value: Tree) -> bool:
     return key.span != value.span
 
 
-def render(lines: list[Line], original: Mapping, indent: str) -> str:
+def render(lines: list[Line], original: MapTree, indent: str) -> str:
     footer = _attach_comments(sorted(_descendants(lines), key=lambda line: line.origin.start), original)
     text = "\n".join([*_rows(lines, "", indent), *footer])
     return re.sub(r"\n{3,}", "\n\n", text).strip("\n") + "\n"
@@ -54,7 +54,7 @@ def _descendants(lines: Iterable[Line]) -> Iterator[Line]:
         yield from _descendants(line.children)
 
 
-def _attach_comments(lines: list[Line], original: Mapping) -> list[str]:
+def _attach_comments(lines: list[Line], original: MapTree) -> list[str]:
     """Give each comment to the entry that it stands in, beside or above. Returns those after the last."""
     text, starts = original.span.source.text, [line.origin.start for line in lines]
     inner = [line.above for line in lines]
@@ -76,7 +76,7 @@ def _attach_comments(lines: list[Line], original: Mapping) -> list[str]:
     return footer
 
 
-def _without_scalars(tree: Mapping) -> str:
+def _without_scalars(tree: MapTree) -> str:
     """The source with its scalars blotted out, so that every # left starts a comment."""
     characters = list(tree.span.source.text)
     for scalar in _scalars(tree):
@@ -90,7 +90,7 @@ def _without_scalars(tree: Mapping) -> str:
 def _scalars(tree: Tree) -> Iterator[Scalar]:
     if isinstance(tree, Scalar):
         yield tree
-    elif isinstance(tree, Sequence):
+    elif isinstance(tree, ListTree):
         for item in tree.items:
             yield from _scalars(item)
     else:

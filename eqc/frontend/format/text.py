@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from eqc.diagnostics import EqcError, Source
 from eqc.frontend.read_yaml import read_yaml
 from eqc.frontend.syntax import parse
-from eqc.frontend.tree import Mapping, Scalar, Sequence, Tree
+from eqc.frontend.tree import ListTree, MapTree, Scalar, Tree
 
 _STRING_OR_GAP = re.compile(r""""[^"\n]*"|'[^'\n]*'|(?P<gap>(?:\s|\\\n|#.*)+)""")
 _WORD = re.compile(r"[\w./+-]+")
@@ -26,7 +26,7 @@ class Code:
 
 
 def code(tree: Tree) -> Code:
-    if isinstance(tree, Sequence):
+    if isinstance(tree, ListTree):
         parts = [_list_item(item) for item in tree.items]
         listed = f"[{', '.join(part.text for part in parts)}]"
         return Code((listed,), tuple(comment for part in parts for comment in part.comments))
@@ -48,7 +48,7 @@ def code(tree: Tree) -> Code:
 
 def _list_item(item: Tree) -> Code:
     """A label that is no name needs back the quotes that YAML took off."""
-    read = parse(Sequence((item,), item.span))[0]
+    read = parse(ListTree((item,), item.span))[0]
     if isinstance(item, Scalar) and read.kind == "string" and read[0].text[1:-1] == item.text:
         return Code((f"'{item.text}'" if '"' in item.text else f'"{item.text}"',))
     return code(item)
@@ -60,7 +60,7 @@ def as_yaml(text: str) -> Tree | None:
         tree = read_yaml(Source("", f"key: {text}"))
     except EqcError:
         return None
-    return tree.entries[0][1] if isinstance(tree, Mapping) and len(tree.entries) == 1 else None
+    return tree.entries[0][1] if isinstance(tree, MapTree) and len(tree.entries) == 1 else None
 
 
 def is_plain(text: str) -> bool:
@@ -76,9 +76,9 @@ def quoted(text: str) -> str:
 
 def setting(tree: Tree) -> str:
     """A setting on one line, as both YAML and .eqc read it."""
-    if isinstance(tree, Mapping):
+    if isinstance(tree, MapTree):
         return "{" + ", ".join(f"{_word(key.text)}: {setting(value)}" for key, value in tree.entries) + "}"
-    if isinstance(tree, Sequence):
+    if isinstance(tree, ListTree):
         return f"[{', '.join(map(setting, tree.items))}]"
     if isinstance(tree.value, str):
         return _word(tree.value)
@@ -91,4 +91,4 @@ def _word(text: str) -> str:
 
 def is_table(tree: Tree) -> bool:
     """Whether a setting is a list that takes a line for each item."""
-    return isinstance(tree, Sequence) and any(isinstance(item, Mapping) for item in tree.items)
+    return isinstance(tree, ListTree) and any(isinstance(item, MapTree) for item in tree.items)

@@ -7,12 +7,12 @@ from eqc.diagnostics import EqcError
 from eqc.frontend.format.lines import Line, is_written, render, spanning, start_of
 from eqc.frontend.format.text import as_yaml, code, is_plain, is_table, quoted, setting
 from eqc.frontend.read_eqc import HEADERS
-from eqc.frontend.tree import Mapping, Scalar, Sequence, Tree, entries, is_null, items, statement_entries
+from eqc.frontend.tree import ListTree, MapTree, Scalar, Tree, entries, is_null, items, statement_entries
 
 Entry = Callable[[Scalar, Tree], Line]
 
 
-def to_yaml(tree: Mapping) -> str:
+def to_yaml(tree: MapTree) -> str:
     return render([_section(*entry) for entry in tree.entries], tree, "  ")
 
 
@@ -30,7 +30,7 @@ def _section(key: Scalar, value: Tree) -> Line:
 
 
 def _entry(key: Scalar, value: Tree, inside: Entry | None = None) -> Line:
-    if isinstance(value, Mapping):
+    if isinstance(value, MapTree):
         return _opening(key, value, [(inside or _entry)(*entry) for entry in value.entries], "{}")
     return _line(f"{_string(code(key).text)}: ", key, value)
 
@@ -40,7 +40,7 @@ def _claim(key: Scalar, value: Tree) -> Line:
 
 
 def _actions(key: Scalar, value: Tree) -> Line:
-    if not isinstance(value, Sequence):
+    if not isinstance(value, ListTree):
         return _entry(key, value)
 
     def part(name: Scalar, given: Tree) -> Line:
@@ -79,7 +79,7 @@ def _setting(key: Scalar, value: Tree) -> Line:
         return Line(f"{name}:", key.span, [_setting(*entry) for entry in entries(value)])
     if is_table(value):
         rows = (
-            _item(item, _setting) if isinstance(item, Mapping) else [Line(f"- {setting(item)}", item.span)]
+            _item(item, _setting) if isinstance(item, MapTree) else [Line(f"- {setting(item)}", item.span)]
             for item in items(value)
         )
         return Line(f"{name}:", key.span, [line for row in rows for line in row])
@@ -121,4 +121,4 @@ def _reads_back(text: str) -> bool:
 
 
 def _has_mapping(tree: Tree) -> bool:
-    return any(map(_has_mapping, tree.items)) if isinstance(tree, Sequence) else isinstance(tree, Mapping)
+    return any(map(_has_mapping, tree.items)) if isinstance(tree, ListTree) else isinstance(tree, MapTree)

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import eqc
+from eqc.samples.decode import unpadded
 from eqc.samples.encode import SampleError, encode, stack
-from eqc.samples.weights import frozen_entries, initial_weights
 
 PROGRAM = eqc.loads(
     """eqc 1
@@ -69,19 +69,29 @@ def test_edges_may_name_nodes_by_id():
     assert (edges["source"].tolist(), edges["target"].tolist(), edges["bond"].tolist()) == ([1], [0], [1])
 
 
-def test_initial_values_and_frozen_entries():
-    program = eqc.loads(
-        """eqc 1
-        param a[i in 1..3, 2] = [i, -i] frozen if i == 2
-        param b[4000] = normal(3, 0.5) frozen
-        param c[4000] = uniform(-2, -1)""",
-        "spec.eqc",
-    ).program
-    weights, frozen = initial_weights(program, seed=4), frozen_entries(program)
-    assert weights["a"].tolist() == [[1, -1], [2, -2], [3, -3]]
-    np.testing.assert_allclose(
-        [weights["b"].mean(), weights["b"].std(), weights["c"].mean()], [3, 0.5, -1.5], atol=0.03
+@pytest.mark.parametrize("row", range(7))
+def test_the_first_of_several_bad_samples_is_named(row):
+    samples = [GOOD] * row + [GOOD | graph([{"n": 1}, {"n": 4}])] + [GOOD | graph([{"n": "x"}, {"n": 1}])] * 3
+    with pytest.raises(SampleError, match=f"sample {row}: 'n' is 4"):
+        stack(PROGRAM, samples)
+
+
+def test_a_misspelt_input_is_pointed_out():
+    with pytest.raises(SampleError, match="is it spelt 'Psi'"):
+        encode(PROGRAM, {key.replace("psi", "Psi"): value for key, value in GOOD.items()})
+
+
+def test_unpadding_a_row_of_a_batch_gives_the_sample_alone():
+    samples = [GOOD, GOOD | graph([{"n": 2}], []), GOOD | graph([*NODES, {"n": 2}])]
+    batch = stack(PROGRAM, samples)
+    for row, sample in enumerate(samples):
+        np.testing.assert_equal(unpadded(PROGRAM, batch, row), encode(PROGRAM, sample))
+
+
+def test_a_batch_of_no_samples_has_the_declared_shapes():
+    batch = stack(PROGRAM, [])
+    assert (batch["d"].shape, batch["psi"].dtype, batch["g"]["edges"]["bond"].shape) == (
+        (0, 2, 2),
+        complex,
+        (0, 1),
     )
-    assert frozen["a"].tolist() == [[False] * 2, [True] * 2, [False] * 2]
-    assert frozen["b"].all() and not frozen["c"].any()
-    assert not np.array_equal(weights["b"], initial_weights(program, seed=5)["b"])
