@@ -88,7 +88,7 @@ def one_molecule():
     """From positions in NumPy to energy and forces in NumPy, by the call behind `Run.energy_and_forces`."""
     model, atoms = eqc.load("water"), inputs.water_batch(1)[0][0]
     params = random_params(model)
-    ours = Predictor(model.program, model.forward, params).of_one_sample("energy")
+    ours = Predictor(model.program, model.settings, params).of_one_sample("energy")
 
     def peer(circuit):
         both = jax.jit(

@@ -62,9 +62,15 @@ class Model:
         # What has been compiled cannot be sent to another process.
         return Model, (self.spec, self.settings)
 
-    def using(self, *, executor: str | None = None, dtype: str | None = None) -> "Model":
-        """The same model on another executor ("native" or "arrays"), or in "float32"."""
-        return replace(self, settings=self.settings.using(executor=executor, dtype=dtype))
+    def using(
+        self, *, executor: str | None = None, dtype: str | None = None, method: str | None = None
+    ) -> "Model":
+        """The same model on another executor ("native" or "arrays"), in "float32", or by another method.
+
+        >>> load("water").using(dtype="float32").init()["alpha"].dtype.name
+        'float32'
+        """
+        return replace(self, settings=self.settings.using(executor=executor, dtype=dtype, method=method))
 
     def init(self, seed: int | Array = 0) -> dict[str, Array]:
         """The initial weights, shaped as declared. `seed` is a whole number, or a JAX random key."""
@@ -74,6 +80,7 @@ class Model:
 
     def batch(self, samples: Iterable[Sample]) -> Batch:
         """The samples as a dict of arrays with a leading sample axis. Graphs are padded to the largest."""
+        from eqc.engine.dispatch import with_structure
         from eqc.engine.jax_values import on_device
 
         if isinstance(samples, Mapping):
@@ -82,7 +89,7 @@ class Model:
         batch = stack(self.program, list(samples))
         if self._has_data_lookups:
             check_lookups(self.program, batch)
-        return on_device(batch, self.settings.dtype)
+        return on_device(with_structure(self.program, batch, self.settings.method), self.settings.dtype)
 
     def apply(self, params: Weights, batch: Batch) -> dict[str, Array]:
         """Every output for every sample. It works under jit, vmap, jvp and grad of grad.
@@ -221,8 +228,8 @@ class Run(TrainedModel):
     def model(self) -> Model:
         return Model(self.spec, self.settings)
 
-    def using(self, *, executor: str | None = None) -> "Run":
-        return replace(self, settings=self.settings.using(executor=executor))
+    def using(self, *, executor: str | None = None, method: str | None = None) -> "Run":
+        return replace(self, settings=self.settings.using(executor=executor, method=method))
 
     def calculator(self, *, units: Mapping[str, str] | None = None) -> "Calculator":
         """This force field for ASE, in eV and Å. `units` names any that the training data left unsaid."""

@@ -35,3 +35,8 @@ executor_option = click.option(
     default="auto",
     help="What simulates the circuit. [default: native on a CPU, arrays on a GPU]",
 )
+method_option = click.option(
+    "--method",
+    metavar="NAME",
+    help="The simulation method, such as statevector. [default: a run's own, or else the cheapest]",
+)

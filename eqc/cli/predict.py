@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from eqc.cli.noise import NOISE_HELP
-from eqc.cli.options import executor_option, force_option, set_option, skip_invalid_option
+from eqc.cli.options import executor_option, force_option, method_option, set_option, skip_invalid_option
 
 
 @click.command()
@@ -19,6 +19,7 @@ from eqc.cli.options import executor_option, force_option, set_option, skip_inva
 @set_option
 @skip_invalid_option
 @executor_option
+@method_option
 @click.option("--backend", metavar="SDK", help="Run the emitted circuit in pennylane, cirq or qiskit.")
 @click.option("--shots", type=int, help="Shots for each group of commuting terms. Adds standard errors.")
 @click.option("--noise", metavar="NAME", help=NOISE_HELP)
@@ -29,13 +30,14 @@ def command(
     output: Path,
     overrides: dict[str, str],
     skip_invalid: bool,
-    executor: Any,
+    executor: str,
+    method: str | None,
     **options: Any,
 ) -> None:
     """Write RUN's outputs for each sample of FILE, in its order and in the data's units."""
     from eqc.api.model import load_run
 
-    run = load_run(folder, **overrides).using(executor=executor)
+    run = load_run(folder, **overrides).using(executor=executor, method=method)
     run.predict(file, output, skip_invalid=skip_invalid, progress=True, **options)
     units = run.spec.data.units
     named = [f"{name} in {units[name]}" for name in run.model.program.outputs if name in units]

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from eqc.cli.options import executor_option, set_option, skip_invalid_option, unchecked_option
+from eqc.cli.options import executor_option, method_option, set_option, skip_invalid_option, unchecked_option
 from eqc.cli.tables import table
 from eqc.diagnostics import EqcError
 
@@ -24,6 +24,7 @@ from eqc.diagnostics import EqcError
 @unchecked_option
 @skip_invalid_option
 @executor_option
+@method_option
 @click.option("-q", "--quiet", is_flag=True, help="Show no progress bar.")
 def command(
     spec: str,
@@ -35,7 +36,8 @@ def command(
     force: bool,
     unchecked: bool,
     skip_invalid: bool,
-    executor: Any,
+    executor: str,
+    method: str | None,
     quiet: bool,
 ) -> None:
     """Fit SPEC to its data, and write the best weights, metrics and plots to a run folder."""
@@ -48,7 +50,9 @@ def command(
             help = f"go on with `eqc train {spec} --resume`, or start anew from {Path(spec) / SPEC}"
             raise EqcError(f"{spec} is a run, not a spec", help=help)
         spec, output = str(Path(spec) / SPEC), Path(spec)
-    model = load(spec, **overrides, **({} if seed is None else {"train.seed": seed})).using(executor=executor)
+    if seed is not None:
+        overrides["train.seed"] = seed
+    model = load(spec, **overrides).using(executor=executor, method=method)
     output = output or default_folder(Path("runs") / model.name, latest=resume or force)
     try:
         run = model.train(

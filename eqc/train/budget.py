@@ -36,7 +36,9 @@ def budget_of(problem: Problem, **changes: int | None) -> Budget:
             enough = min(samples, max(100, _FORCE_SAMPLES_PER_WEIGHT * len(problem.weights)))
             refine, refine_samples = _REFINE_STEPS_WITH_FORCES, settings.refine_samples or enough
         small = len(problem.weights) <= _MOST_REFINED_WEIGHTS and refine_samples <= _MOST_REFINED_SAMPLES
-        refine *= small and settings.epochs is None
-    refine *= not settings.shots  # second-order steps need exact values
+        if not small or settings.epochs is not None:
+            refine = 0
+    if settings.shots:
+        refine = 0  # Second-order steps need exact values.
     every = settings.validate_every or max(1, epochs // _VALIDATIONS)
     return Budget(epochs, batch_size, steps, every, refine, min(samples, refine_samples))

@@ -59,15 +59,16 @@ def descend(problem: Problem, budget: Budget, state: State, poll: Callable[[], N
 
     weights, examples = state.weights, jax.device_put(problem.examples)
     while state.epochs < budget.epochs:
-        total, before, at = 0.0, weights, weights
+        # The last step began at `current`, and the one before it at `previous`.
+        total, previous, current = 0.0, weights, weights
         for rows, shares, key in minibatches(problem, budget, state.epochs):
             poll()
-            before, at = at, weights
+            previous, current = current, weights
             weights, moments, value = step(weights, moments, examples, rows, shares, key)
             total += float(value) * np.count_nonzero(shares)
             if not isfinite(total):
                 break
         if not (isfinite(total) and np.isfinite(weights).all()):
-            total, weights = nan, at if np.isfinite(at).all() else before
+            total, weights = nan, current if np.isfinite(current).all() else previous
         state.weights, state.moments, state.epochs = np.asarray(weights), moments, state.epochs + 1
         yield float(total / len(problem.rows["train"]))

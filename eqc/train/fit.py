@@ -1,4 +1,4 @@
-"""The stages of training in turn, with validation and checkpoints between their steps."""
+"""The two stages of training, with validation and checkpoints between their steps."""
 
 import time
 from collections import deque
@@ -30,7 +30,7 @@ def first_state(problem: Problem) -> State:
         # A test sample that has no result is better found now than after hours of training.
         losses = {part: float(problem.evaluate(params, part)["losses"].mean()) for part in problem.rows}
     except NotFinite as error:
-        error.diagnostic = replace(error.diagnostic, notes=("this is at the initial weights",))
+        error.add("this is at the initial weights")
         raise
     state.record("start", losses["train"], losses[problem.choosing_part])
     return state
@@ -72,9 +72,8 @@ def _stages(
     stage = problem.spec.train.optimiser
     with bar(stage, budget.epochs, state.epochs, "epoch", shown) as line:
         for loss in descend(problem, budget, state, poll):
-            record(
-                stage, loss, state.epochs % budget.validate_every == 0 or state.epochs == budget.epochs, line
-            )
+            validate = state.epochs % budget.validate_every == 0 or state.epochs == budget.epochs
+            record(stage, loss, validate, line)
             line.update()
             yield loss
     if not budget.refine:

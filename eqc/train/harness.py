@@ -9,15 +9,18 @@ import numpy as np
 
 from eqc.diagnostics import EqcError
 from eqc.portable.arrays import Array
+from eqc.progress import tell
 from eqc.run_files import npz_bytes
 from eqc.train.budget import Budget, budget_of
 from eqc.train.descent import minibatches
+from eqc.train.faults import fault_at
 from eqc.train.fit import fit
 from eqc.train.folder import RunFolder
+from eqc.train.forward import wide
 from eqc.train.problem import Problem
 from eqc.train.state import State
 
-__all__ = ["budget_of", "minibatches", "refined", "run", "save_params"]
+__all__ = ["budget_of", "minibatches", "refined", "report_fault", "run", "save_params"]
 
 
 def refined(problem: Problem, budget: Budget, weights: Array) -> Array:
@@ -26,6 +29,13 @@ def refined(problem: Problem, budget: Budget, weights: Array) -> Array:
     state.record("start", None, problem.validation_loss(state.weights))
     fit(problem, budget, state, save=lambda _: None, progress=True)
     return state.best
+
+
+def report_fault(problem: Problem, weights: Array) -> None:
+    """Name the sample and the expression whose loss or gradient is not finite at these weights, if any."""
+    with wide():
+        if fault := fault_at(problem, np.asarray(weights)):
+            tell([fault])
 
 
 def save_params(path: Path, params: Mapping[str, Array]) -> None:

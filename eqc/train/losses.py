@@ -13,8 +13,9 @@ from eqc.interpret.evaluate import evaluate
 from eqc.interpret.scope import Scope
 from eqc.interpret.tensor import Tensor
 from eqc.ir import expressions as ex
-from eqc.ir.program import reachable
+from eqc.ir.dependencies import DependencyAnalysis
 from eqc.portable.arrays import Array
+from eqc.train.scaling.fitting import EXACT_FIT
 from eqc.train.targets import Target
 
 
@@ -35,7 +36,7 @@ _PREDICTION, _TARGET = "_prediction", "_target"
 
 
 @dataclass(frozen=True, eq=False)
-class Term:
+class LossTerm:
     """One target's share of the loss. `form` is a built-in loss's name, or an expression."""
 
     target: Target
@@ -54,12 +55,12 @@ class Term:
         return (jnp.sqrt(self.factor * _shares(counted)) * (predicted - labels)).reshape(len(labels), -1)
 
 
-def relative(term: Term, labels: Array, unexplained: Array) -> Term:
+def relative(term: LossTerm, labels: Array, unexplained: Array) -> LossTerm:
     """Divided by the spread of what the model must explain, so that targets in any units count alike."""
     if not isinstance(term.form, str) or term.target.kind == "classes":
         return term
     spread = float(np.std(unexplained))
-    tiny = spread <= 1e-11 * np.abs(labels).max()
+    tiny = spread <= EXACT_FIT * np.abs(labels).max()
     return replace(term, factor=term.factor / (1.0 if tiny else spread) ** _BUILT_IN[term.form][1])
 
 
@@ -74,7 +75,7 @@ def per_sample(expr: ex.Expr, scope: Scope) -> Array:
     return jnp.asarray(value.spread([scope.sample]), float).reshape(scope.sample.size, -1).mean(axis=1)
 
 
-def loss_terms(spec: Spec, targets: Sequence[Target]) -> list[Term]:
+def loss_terms(spec: Spec, targets: Sequence[Target]) -> list[LossTerm]:
     """A term for every target, also for one whose weight is 0."""
     settings, terms = spec.train, []
     for target in targets:
@@ -82,7 +83,7 @@ def loss_terms(spec: Spec, targets: Sequence[Target]) -> list[Term]:
         form = (chosen or ("cross_entropy" if target.kind == "classes" else "mse")).strip()
         factor = settings.loss_weights.get(target.name, 1.0)
         if form not in _BUILT_IN:
-            terms.append(Term(target, _loss_expression(spec, target, form), factor))
+            terms.append(LossTerm(target, _loss_expression(spec, target, form), factor))
             continue
         if form == "cross_entropy" and not _are_classes(target.labels):
             raise EqcError(
@@ -90,7 +91,7 @@ def loss_terms(spec: Spec, targets: Sequence[Target]) -> list[Term]:
                 spec.locate("train", "loss", target.name),
                 help="cross_entropy needs a class column, 0 or 1, -1 or 1, or probabilities that sum to 1",
             )
-        terms.append(Term(target, form, factor))
+        terms.append(LossTerm(target, form, factor))
     return terms
 
 
@@ -124,7 +125,7 @@ def _expression(spec: Spec, path: tuple[str, ...], names: Mapping[str, ex.Expr])
         for name, output in spec.program.outputs.items()
     }
     expr = spec.expression("train", *path, names={**outputs, **names})
-    if any(isinstance(node, ex.Measure) for node in reachable(spec.program.defines, expr)):
+    if DependencyAnalysis(spec.program.defines)(expr).on("measurement"):
         help = "declare the measurement as an output, and use its name here"
         raise EqcError("a loss cannot measure the state itself", spec.locate("train", *path), help=help)
     return expr

@@ -3,10 +3,10 @@
 import numpy as np
 
 from eqc.portable.arrays import Array
-from eqc.train.losses import Term
+from eqc.train.losses import LossTerm
 
 
-def scores(term: Term, predicted: Array, rows: Array) -> dict[str, float]:
+def scores(term: LossTerm, predicted: Array, rows: Array) -> dict[str, float]:
     """Errors are averaged over every entry: for forces, every component on every atom."""
     labels, counted = term.target.labels[rows], term.target.counted[rows]
     found = {}
@@ -21,11 +21,11 @@ def scores(term: Term, predicted: Array, rows: Array) -> dict[str, float]:
     return found
 
 
-def is_classifier(term: Term) -> bool:
+def is_classifier(term: LossTerm) -> bool:
     return term.target.kind == "classes" or term.form == "cross_entropy"
 
 
-def classes(term: Term, predicted: Array, rows: Array) -> tuple[Array, Array]:
+def classes(term: LossTerm, predicted: Array, rows: Array) -> tuple[Array, Array]:
     """The true and the predicted class of each sample, or of each of its nodes."""
     every, labels = term.target.labels, term.target.labels[rows]
     if labels.ndim > 1:

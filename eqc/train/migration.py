@@ -25,8 +25,8 @@ def migrated(spec: Spec, info: Mapping[str, Any]) -> Spec:
 
 
 def migrated_info(info: dict[str, Any]) -> dict[str, Any]:
-    """Format 1 was always float64, and did not record a unit of length that the file's format implies."""
-    info = {"dtype": "float64", "units": {}} | info
+    """Format 1 recorded no dtype, no method, and no unit of length that the file's format implies."""
+    info = {"dtype": "float64", "method": "auto", "units": {}} | info
     suffixes = PurePath(str(info.get("data", {}).get("file")).lower()).suffixes
     if info["format"] == FORMAT or _IN_ANGSTROM.isdisjoint(suffixes):
         return info

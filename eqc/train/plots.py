@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from eqc.portable.arrays import Array
-from eqc.train.losses import Term
+from eqc.train.losses import LossTerm
 from eqc.train.metrics import classes, is_classifier, scores
 from eqc.train.problem import Problem
 from eqc.train.state import Record
@@ -58,7 +58,7 @@ def parity_plot(problem: Problem, results: Mapping[str, Any]) -> bytes:
     return _png(figure)
 
 
-def _scatter(axes: Axes, problem: Problem, term: Term, predicted: Mapping[str, Array]) -> None:
+def _scatter(axes: Axes, problem: Problem, term: LossTerm, predicted: Mapping[str, Array]) -> None:
     target = term.target
     for part, values in predicted.items():
         counted = target.counted[problem.rows[part]]
@@ -75,7 +75,7 @@ def _scatter(axes: Axes, problem: Problem, term: Term, predicted: Mapping[str, A
     axes.legend(loc="upper left")
 
 
-def _confusion(axes: Axes, problem: Problem, term: Term, predicted: Mapping[str, Array]) -> None:
+def _confusion(axes: Axes, problem: Problem, term: LossTerm, predicted: Mapping[str, Array]) -> None:
     part, labels = [*predicted][-1], term.target.labels
     size = labels.shape[-1] if labels.ndim > 1 else 2
     counts = np.zeros((size, size), int)

@@ -1,6 +1,6 @@
 """A trained model's answers: for a whole data set in bounded memory, or for one sample quickly."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import partial
 from itertools import accumulate
 from math import isfinite, prod
@@ -13,21 +13,23 @@ import numpy as np
 from eqc.check.explain.nonfinite import require_finite
 from eqc.data.dataset import Dataset
 from eqc.diagnostics import EqcError
-from eqc.engine.apply import ApplyFunction
+from eqc.engine.dispatch import with_structure
+from eqc.engine.settings import EngineSettings
 from eqc.ir.program import SPATIAL, Input, Program
 from eqc.portable.arrays import Array
 from eqc.progress import bar
 from eqc.samples.encode import SAMPLES, Batch, Sample, select, stack
-from eqc.samples.weights import checked_weights
+from eqc.samples.weights import Weights, checked_weights
 from eqc.train.forward import LARGEST_CHUNK, in_chunks, outputs_and_forces, wide
 
 
 class Predictor:
-    """`apply` is the model's `forward`. A result that is not finite is an error."""
+    """A result that is not finite is an error."""
 
-    def __init__(self, program: Program, apply: ApplyFunction, params: Mapping[str, Array]) -> None:
+    def __init__(self, program: Program, settings: EngineSettings, params: Weights) -> None:
         self._program, self._params = program, checked_weights(program, params)
-        self._forward = partial(outputs_and_forces, program, apply, self._params)
+        self._forward = partial(outputs_and_forces, program, settings.apply_function(program), self._params)
+        self._with_structure = partial(with_structure, program, method=settings.method)
         self._compiled = jax.jit(self._forward, static_argnames="energy")
 
     def of_dataset(
@@ -38,7 +40,9 @@ class Predictor:
         size = min(LARGEST_CHUNK, 1 << (len(dataset) - 1).bit_length())
         with bar("predict", len(dataset), 0, "sample", progress and len(dataset) > size) as line:
             function, rows = partial(self._compiled, energy=energy), np.arange(len(dataset))
-            outputs, forces = in_chunks(function, dataset.batch, rows, size, line.update)
+            outputs, forces = in_chunks(
+                function, self._with_structure(dataset.batch), rows, size, line.update
+            )
         require_finite(self._program, self._params, dataset.batch, outputs, forces, dataset.place)
         return {name: outputs[name] for name in self._program.outputs}, forces
 
@@ -59,7 +63,7 @@ class Predictor:
     def _evaluate(self, name: str, sample: Sample, energy: str | None) -> tuple[Array, Batch]:
         batch = stack(self._program, [sample])
         with wide():
-            outputs, forces = jax.device_get(self._compiled(batch, energy=energy))
+            outputs, forces = jax.device_get(self._compiled(self._with_structure(batch), energy=energy))
         wanted = {name: outputs[name]}
         require_finite(self._program, self._params, batch, wanted, forces, lambda _: "this structure")
         return outputs[name][0], select(forces, 0)

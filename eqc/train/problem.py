@@ -12,7 +12,8 @@ from eqc.check.explain.nonfinite import NotFinite, first_not_finite, require_fin
 from eqc.data.audit import audit
 from eqc.data.dataset import Dataset
 from eqc.diagnostics import Diagnostic, EqcError, Span, did_you_mean
-from eqc.engine.apply import ApplyFunction
+from eqc.engine.dispatch import with_structure
+from eqc.engine.settings import EngineSettings
 from eqc.engine.shots import with_shots
 from eqc.frontend.load import Spec
 from eqc.interpret.scope import Scope
@@ -21,28 +22,24 @@ from eqc.ir.expressions import Expr
 from eqc.portable.arrays import Array
 from eqc.portable.scaling import OFFSET
 from eqc.samples.encode import SAMPLES, Batch, select
+from eqc.samples.weights import Weights
 from eqc.train.forward import even_chunk, in_chunks, outputs_and_forces
-from eqc.train.losses import Term, loss_terms, minimised, per_sample, relative
+from eqc.train.losses import LossTerm, loss_terms, minimised, per_sample, relative
 from eqc.train.metrics import scores
-from eqc.train.scaling import fit_scaling, without_offsets
+from eqc.train.scaling.fitting import fit_scaling, without_offsets
 from eqc.train.split import PARTS, assign_parts
 from eqc.train.targets import FORCES, Target, targets_of
 from eqc.train.weights import FreeWeights
-
-Params = Mapping[str, Array]
 
 _SMALLEST_CHUNK = 32
 _MINIMISED = "_minimised"
 
 
 class Problem:
-    """`examples` holds the inputs and labels of every sample, and `rows` says which are in each part.
+    """`examples` holds the inputs and labels of every sample, and `rows` says which are in each part."""
 
-    `apply` is the model's `forward`.
-    """
-
-    def __init__(self, spec: Spec, dataset: Dataset, apply: ApplyFunction) -> None:
-        self.spec, self.dataset, self._apply = spec, dataset, apply
+    def __init__(self, spec: Spec, dataset: Dataset, settings: EngineSettings) -> None:
+        self.spec, self.dataset, self._apply = spec, dataset, settings.apply_function(spec.program)
         self.parts = assign_parts(spec, dataset)
         self.rows = {part: np.flatnonzero(self.parts == part) for part in PARTS if part in self.parts}
         self.targets = targets_of(spec.program, dataset)
@@ -52,19 +49,19 @@ class Problem:
         self._as_written = self.terms
         self.rescale(self._fit_scaling())
         self.examples: Batch = {
-            "inputs": dataset.batch,
+            "inputs": with_structure(spec.program, dataset.batch, settings.method),
             "labels": {target.name: target.labels for target in self.targets},
             "counted": {target.name: target.counted for target in self.targets},
         }
 
-    def rescale(self, params: Params) -> None:
+    def rescale(self, params: Weights) -> None:
         """Use the target scaling among these weights. A resumed run keeps the one that it began with."""
         program, train = self.spec.program, self.rows["train"]
         self.scaling = {key: value for key, value in params.items() if key not in program.params}
         self.weights = FreeWeights(program, self.spec.train.seed, self.scaling)
         offsets = {key: value for key, value in self.scaling.items() if key.startswith(OFFSET)}
 
-        def in_proportion(term: Term) -> Term:
+        def in_proportion(term: LossTerm) -> LossTerm:
             target, counted = term.target, term.target.counted[train]
             rest = labels = target.labels[train]
             if offsets and target.kind == "values":
@@ -75,6 +72,11 @@ class Problem:
 
         if self.spec.train.scaling != "none":
             self.terms = list(map(in_proportion, self._as_written))
+
+    @property
+    def _trained(self) -> dict[str, LossTerm]:
+        """By target, the terms whose weight is not 0."""
+        return {term.target.name: term for term in self.terms if term.factor}
 
     @property
     def is_least_squares(self) -> bool:
@@ -92,23 +94,20 @@ class Problem:
     def batch(self, rows: Array) -> Batch:
         return select(self.examples, rows)
 
-    def losses(self, params: Params, batch: Batch, key: Array | None = None) -> Array:
+    def losses(self, params: Weights, batch: Batch, key: Array | None = None) -> Array:
         """Each sample's loss. With a random key, it has the shot noise that the spec asks for."""
         inputs, shots = batch["inputs"], self.spec.train.shots
         inputs = with_shots(inputs, shots, key) if shots and key is not None else inputs
         return self._compare(params, batch | {"inputs": inputs}, self.trains_on_forces)["losses"]
 
-    def residuals(self, params: Params, batch: Batch) -> Array:
+    def residuals(self, params: Weights, batch: Batch) -> Array:
         """In a least-squares problem, a row per sample whose squares add up to its loss."""
         predicted = self._compare(params, batch, self.trains_on_forces)["predicted"]
-        rows = [
-            term.residuals(predicted[name], batch["labels"][name], batch["counted"][name])
-            for term in self.terms
-            if term.factor and (name := term.target.name)
-        ]
+        labels, counted = batch["labels"], batch["counted"]
+        rows = [term.residuals(predicted[k], labels[k], counted[k]) for k, term in self._trained.items()]
         return jnp.concatenate(rows, axis=1)
 
-    def evaluate(self, params: Params, part: str) -> dict[str, Any]:
+    def evaluate(self, params: Weights, part: str) -> dict[str, Any]:
         """For each sample of a part, without noise: its `losses`, and by name, `predicted` and `outputs`."""
         results = self._results(params, part)
         reported = results if self._minimised else results | {"outputs": {}}
@@ -116,13 +115,13 @@ class Problem:
             raise self._fault(params, self.rows[part][position], select(results, [position]))
         return results
 
-    def _results(self, params: Params, part: str) -> dict[str, Any]:
+    def _results(self, params: Weights, part: str) -> dict[str, Any]:
         results: dict[str, Any] = in_chunks(
             partial(self._evaluate, params), self.examples, self.rows[part], self._chunk
         )
         return results
 
-    def _fault(self, params: Params, row: int, results: Mapping[str, Any]) -> NotFinite:
+    def _fault(self, params: Weights, row: int, results: Mapping[str, Any]) -> NotFinite:
         """The error for one sample, whose results as a batch of one are not all finite."""
         program, batch, place = self.spec.program, select(self.dataset.batch, [row]), self.place(row)
         forces = {t.name: results["predicted"][t.name] for t in self.targets if t.kind == "forces"}
@@ -136,10 +135,9 @@ class Problem:
 
     def loss_span(self, names: Collection[str] = ()) -> Span | None:
         """Where the spec writes an expression for the loss, or for these shares of it."""
-        forms = {term.target.name: term.form for term in self.terms if term.factor} | {
-            _MINIMISED: self._minimised
-        }
-        return next((form.span for k in names or forms if isinstance(form := forms[k], Expr)), None)
+        forms = {name: term.form for name, term in self._trained.items()}
+        chosen = [forms.get(name, self._minimised) for name in names or [*forms, _MINIMISED]]
+        return next((form.span for form in chosen if isinstance(form, Expr)), None)
 
     def place(self, row: int) -> str:
         return self.dataset.place(row) if self.spec.program.inputs else "these weights"
@@ -174,7 +172,7 @@ class Problem:
         chosen = len(self.rows[self.choosing_part])
         return even_chunk(max(chosen, min(_SMALLEST_CHUNK, len(self.rows["train"]))))
 
-    def _compare(self, params: Params, batch: Batch, forces: bool) -> dict[str, Any]:
+    def _compare(self, params: Weights, batch: Batch, forces: bool) -> dict[str, Any]:
         program, inputs = self.spec.program, batch["inputs"]
         energy = self.dataset.force_output if forces else None
         outputs, gradients = outputs_and_forces(program, self._apply, params, inputs, energy)
@@ -185,11 +183,8 @@ class Problem:
         named = {name: Tensor(value, (sample,)) for name, value in outputs.items()}
         scope = Scope(program, params, inputs, sample, outputs=named)
         shares = {_MINIMISED: per_sample(self._minimised, scope)} if self._minimised else {}
-        for term in self.terms:
-            if term.factor and (name := term.target.name):
-                shares[name] = term.loss(
-                    predicted[name], batch["labels"][name], batch["counted"][name], scope
-                )
+        for name, term in self._trained.items():
+            shares[name] = term.loss(predicted[name], batch["labels"][name], batch["counted"][name], scope)
         return {"losses": sum(shares.values()), "shares": shares, "predicted": predicted, "outputs": outputs}
 
     def _fit_scaling(self) -> dict[str, Array]:
@@ -206,14 +201,15 @@ class Problem:
         known = [target.name for target in self.targets]
         for key, given in (("loss", settings.loss), ("loss_weights", settings.loss_weights)):
             # Settings for forces may stand in a spec whose data turns out to have none.
-            for name in (name for name in given if isinstance(given, dict) and name not in (*known, FORCES)):
+            for name in given if isinstance(given, dict) else ():
+                if name in (*known, FORCES):
+                    continue
                 if name in outputs and not any(name in target.outputs for target in self.targets):
                     raise self.dataset.unlabelled(name)
                 help = did_you_mean(name, known) or f"the targets are: {', '.join(known) or 'none'}"
-                raise EqcError(
-                    f"there is no target '{name}'", self.spec.locate("train", key, name), help=help
-                )
-        if self._minimised or any(term.factor for term in self.terms):
+                span = self.spec.locate("train", key, name)
+                raise EqcError(f"there is no target '{name}'", span, help=help)
+        if self._minimised or self._trained:
             return
         if self.terms:
             raise EqcError("every target has the weight 0", self.spec.locate("train", "loss_weights"))

@@ -13,7 +13,7 @@ from scipy.optimize import least_squares, minimize
 from threadpoolctl import threadpool_limits
 
 from eqc.portable.arrays import Array
-from eqc.samples.encode import Batch
+from eqc.samples.encode import Batch, select
 from eqc.train.budget import Budget
 from eqc.train.forward import even_chunk, in_chunks
 from eqc.train.problem import Problem
@@ -65,7 +65,7 @@ def _least_squares(problem: Problem, rows: Array, per_sample: int, poll: Poll) -
         return problem.residuals(problem.weights.params(weights), batch) / len(rows) ** 0.5
 
     def of_one(weights: Array, example: Batch) -> Array:
-        return residuals(weights, jax.tree.map(lambda array: array[None], example))[0]
+        return residuals(weights, select(example, None))[0]
 
     # Samples do not interact, so reverse mode needs a pass for each residual of one sample, not of all.
     passes = min(per_sample, len(problem.weights))

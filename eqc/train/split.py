@@ -19,18 +19,16 @@ def assign_parts(spec: Spec, dataset: Dataset) -> Array:
         raise EqcError("the split leaves nothing to train on", spec.locate("train", "split"))
     order = np.random.default_rng(settings.seed).permutation(len(dataset))
     parts = np.full(len(dataset), "train", f"U{max(map(len, PARTS))}")
+    missing = ["test", "validation"]
     if dataset.split is not None:
         parts[:] = dataset.split
-    missing = (
-        ["test", "validation"] if dataset.split is None else ["validation"] * ("validation" not in parts)
-    )
+        missing = [] if "validation" in parts else ["validation"]
     if missing and len(dataset) > 1:
         first: dict[bytes, int] = {}
-        twins = np.array(
-            [first.setdefault(key, k) for k, key in enumerate(fingerprints(spec.program, dataset))]
-        )
+        keys = fingerprints(spec.program, dataset)
+        originals = np.array([first.setdefault(key, row) for row, key in enumerate(keys)])
         for part in missing:
-            _hold_out(parts, order, twins, part, getattr(settings, part))
+            _hold_out(parts, order, originals, part, getattr(settings, part))
     if "train" not in parts:
         raise EqcError(f"no sample of {dataset.path or 'the data'} is marked 'train'")
     if spec.train.samples:
@@ -38,8 +36,8 @@ def assign_parts(spec: Spec, dataset: Dataset) -> Array:
     return parts
 
 
-def _hold_out(parts: Array, order: Array, twins: Array, part: str, share: float) -> None:
-    """Samples with the same first twin move together, so that none is on both sides. One always stays."""
-    free = list(dict.fromkeys(twins[order[parts[order] == "train"]]))
-    chosen = free[:0:-1][: round(share * len(set(twins)))]
-    parts[np.isin(twins, chosen) & (parts == "train")] = part
+def _hold_out(parts: Array, order: Array, originals: Array, part: str, share: float) -> None:
+    """`originals` has each sample's first duplicate. Duplicates move together, and one group always stays."""
+    free = list(dict.fromkeys(originals[order[parts[order] == "train"]]))
+    chosen = free[:0:-1][: round(share * len(set(originals)))]
+    parts[np.isin(originals, chosen) & (parts == "train")] = part

@@ -15,6 +15,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from threading import Event
+from traceback import format_exc
 from typing import NamedTuple
 
 from eqc.data.readers.formats import source_files
@@ -31,7 +32,7 @@ Files = Mapping[str, bytes]
 
 _THREAD_LIMITS = ("NUMBA_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS")
 _SECONDS_TO_CONNECT = 15
-_CHILD = f"import sys; from {__name__} import train_in_child; train_in_child(sys.argv[1])"
+_CHILD = f"import sys; from {__name__} import child_main; child_main(sys.argv[1])"
 _JOB, _FAILURE = "job.pickle", "failure.pickle"
 
 
@@ -144,10 +145,14 @@ def _in_child(job: Job, threads: int, stop: Event) -> Failure | None:
     return Failure(f"it stopped with exit code {process.returncode}") if process.returncode else None
 
 
-def train_in_child(scratch: str) -> None:
+def child_main(scratch: str) -> None:
+    if failure := train_job(pickle.loads(Path(scratch, _JOB).read_bytes())):
+        Path(scratch, _FAILURE).write_bytes(pickle.dumps(failure))
+
+
+def train_job(job: Job) -> Failure | None:
     from eqc.train.training import train
 
-    job: Job = pickle.loads(Path(scratch, _JOB).read_bytes())
     try:
         run = train(
             job.spec(),
@@ -161,12 +166,10 @@ def train_in_child(scratch: str) -> None:
             copy_of=job.copy_of,
         )
     except Exception as error:
-        Path(scratch, _FAILURE).write_bytes(pickle.dumps(_failure_of(error)))
-        if not isinstance(error, EqcError):
-            raise  # The log gets the traceback.
-        tell([error])
-    else:
-        tell([f"finished: {run.metrics['weights']} weights, from step {run.metrics['best_step']}"])
+        tell([error if isinstance(error, EqcError) else format_exc()])
+        return _failure_of(error)
+    tell([f"finished: {run.metrics['weights']} weights, from step {run.metrics['best_step']}"])
+    return None
 
 
 def _failure_of(error: Exception) -> Failure:

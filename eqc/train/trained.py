@@ -59,7 +59,9 @@ class TrainedModel:
             help = f"finish it with `eqc train {path} --resume`" if info.get("status") == "unfinished" else ""
             raise EqcError(f"{path} has no {PARAMS}", help=help)
         spec = migrated(load_spec(folder.path / SPEC, overrides), info)
-        settings, params = EngineSettings(dtype=info["dtype"]), folder.read_params(spec.program)
+        # The executor suits the machine, so it is not the run's to keep.
+        settings = EngineSettings(dtype=info["dtype"], method=info["method"])
+        params = folder.read_params(spec.program)
         return cls(spec, settings, params, folder.read_metrics(), folder.read_history(), info, folder.path)
 
     @property
@@ -175,7 +177,7 @@ class TrainedModel:
     def predictor(self) -> "Predictor":
         from eqc.train.predictor import Predictor
 
-        return Predictor(self.spec.program, self.settings.apply_function(self.spec.program), self.params)
+        return Predictor(self.spec.program, self.settings, self.params)
 
 
 def unchecked_warnings(run: object, info: Mapping[str, Any]) -> list[Diagnostic]:

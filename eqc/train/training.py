@@ -51,7 +51,7 @@ def read_problem(spec: Spec, settings: EngineSettings, data: DataSource, skip_in
     """Read the data and split it, saying what was left out and what looks wrong."""
     dataset = load_dataset(spec, data, skip_invalid=skip_invalid)
     tell_how_it_was_read(dataset)
-    problem = Problem(spec, dataset, settings.apply_function(spec.program))
+    problem = Problem(spec, dataset, settings)
     tell(problem.warnings())
     return problem
 
@@ -116,7 +116,8 @@ def _resume(
     info = folder.read_info()
     refuse_another_spec(folder, spec, help=f"`eqc train {folder.path} --resume` uses its own")
     tell(unchecked_warnings(folder.path, info))
-    settings = settings.using(dtype=info["dtype"])
+    method = info["method"] if settings.method == "auto" else settings.method
+    settings = settings.using(dtype=info["dtype"], method=method)
     problem = read_problem(migrated(spec, info), settings, data, skip_invalid or bool(info.get("skipped")))
     stored = migrated(load_spec(folder.path / run_files.SPEC), info)
     with folder.locked():

@@ -27,7 +27,8 @@ class FreeWeights:
         """Every table as declared, and the scaling."""
         tables, first = {}, 0
         for name, free in self._free.items():
-            entries = vector[first : (first := first + int(free.sum()))]
+            last = first + int(free.sum())
+            entries, first = vector[first:last], last
             if free.all():
                 tables[name] = entries.reshape(free.shape)
             elif free.any():

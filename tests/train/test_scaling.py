@@ -93,6 +93,7 @@ def test_molecules_that_do_not_interact_have_no_binding_energy(energy):
         "mean(z[v] for v in g.nodes)",
         f"{SUM} / len(g.nodes)",
         "sum(z[v] / len(g.nodes) for v in g.nodes)",
+        f"{SUM} * len(g.nodes) ** -1",
         f"tanh({SUM})",
         f"{SUM} * {SUM}",
     ],

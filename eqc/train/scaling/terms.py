@@ -1,4 +1,7 @@
-"""An output as a linear combination: whether it sums over a graph, and which outputs are its terms."""
+"""An output as a linear combination: whether it sums over a graph, and which outputs are its terms.
+
+`r[0] + 2 * sum(z[v] for v in g.nodes)` has two terms: `r[0]`, and with the coefficient 2, a sum over `g`.
+"""
 
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
@@ -6,7 +9,8 @@ from typing import Literal, NamedTuple
 from eqc.interpret.evaluate import evaluate
 from eqc.interpret.scope import Scope
 from eqc.ir import expressions as ex
-from eqc.ir.nodes import Node, walk
+from eqc.ir.dependencies import DependencyAnalysis
+from eqc.ir.nodes import Node
 from eqc.ir.program import Program, reachable
 from eqc.ir.sets import GraphSet, Pairs, Set
 
@@ -16,7 +20,7 @@ Term = tuple[float | None, ex.Expr]
 """A coefficient, which is None unless the spec fixes it, and what it multiplies."""
 
 
-class Part(NamedTuple):
+class Summand(NamedTuple):
     """Another output as a term: itself, or its sum or mean over `items`."""
 
     output: str
@@ -30,35 +34,34 @@ def summed_graphs(program: Program, expr: ex.Expr) -> list[str | None]:
     return [_summed_graph(program, leaf) for _, leaf in _terms(program, expr)]
 
 
-def parts_of(program: Program, expr: ex.Expr) -> list[Part | None]:
+def output_summands(program: Program, expr: ex.Expr) -> list[Summand | None]:
     """For each term, the output that it is, if any. The program has its uses of outputs named."""
-    parts: list[Part | None] = []
+    summands: list[Summand | None] = []
     for coefficient, leaf in _terms(program, expr):
         match leaf:
             case ex.Name(name, "output") if coefficient:
-                parts.append(Part(name, coefficient, "itself"))
+                summands.append(Summand(name, coefficient, "itself"))
             case ex.Reduce("sum" | "mean" as how, (ex.Binder(_, GraphSet() as items),), None, body):
                 for share, entry in _terms(program, body, coefficient):
                     match entry:
                         case ex.Index(ex.Name(name, "output"), (ex.Position(_, (ex.Name(),)),)) if share:
-                            parts.append(Part(name, share, how, items))
+                            summands.append(Summand(name, share, how, items))
                         case _:
-                            parts.append(None)
+                            summands.append(None)
             case _:
-                parts.append(None)
-    return parts
+                summands.append(None)
+    return summands
 
 
 def _terms(program: Program, expr: ex.Expr, coefficient: float | None = 1.0) -> Iterator[Term]:
+    dependencies = DependencyAnalysis(program.defines)
+
     def times(factor: float | None, inner: ex.Expr) -> Iterator[Term]:
-        return _terms(program, inner, None if None in (factor, coefficient) else factor * coefficient)  # type: ignore[operator]
+        return _terms(program, inner, None if factor is None or coefficient is None else factor * coefficient)
 
     def fixed(*nodes: Node) -> bool:
-        return not any(
-            isinstance(node, GraphSet | ex.Measure)
-            or (isinstance(node, ex.Name) and node.role in ("output", "register"))
-            for node in reachable(program.defines, *nodes)
-        )
+        """Whether they can be a coefficient: the same for every graph and every state."""
+        return not dependencies(*nodes).on("graph", "measurement", "output", "wire")
 
     match expr:
         case ex.Number(0):
@@ -95,12 +98,8 @@ def _terms(program: Program, expr: ex.Expr, coefficient: float | None = 1.0) -> 
 
 def _number(program: Program, expr: ex.Expr) -> float | None:
     """The value, if it is one number that follows from constants alone."""
-    names = (node for node in reachable(program.defines, expr) if isinstance(node, ex.Name))
-    if (
-        expr.type.dims
-        or expr.type.kind == "operator"
-        or any(n.role not in ("constant", "define") for n in names)
-    ):
+    found = DependencyAnalysis(program.defines)(expr)
+    if expr.type.dims or expr.type.kind == "operator" or found.origins or found.variables:
         return None
     return float(evaluate(expr, Scope(program, {}, {})).data)
 
@@ -124,20 +123,20 @@ def _summed_graph(program: Program, leaf: ex.Expr) -> str | None:
 
 def _is_normalised(program: Program, expr: ex.Expr) -> bool:
     """Whether it divides by a total over a whole graph, which makes a sum of it an average."""
+    dependencies = DependencyAnalysis(program.defines)
+
+    def is_total(divisor: ex.Expr) -> bool:
+        return not dependencies(divisor).variables and any(summed_graphs(program, divisor))
+
     for node in reachable(program.defines, expr):
         match node:
             case ex.Call("softmax", (scores,)) if _graph_of(scores.type.dims[-1]):
                 return True
-            case ex.Call("divide", (_, divisor)) if _is_closed(divisor) and any(
-                summed_graphs(program, divisor)
-            ):
+            case ex.Call("divide", (_, divisor)) if is_total(divisor):
+                return True
+            case ex.Call("power", (base, exponent)) if is_total(base) and _number(program, exponent) == -1:
                 return True
     return False
-
-
-def _is_closed(expr: ex.Expr) -> bool:
-    bound = {name for node in walk(expr) if isinstance(node, ex.Binder) for name in node.names}
-    return all(n.name in bound for n in walk(expr) if isinstance(n, ex.Name) and n.role == "variable")
 
 
 def _graph_of(items: Set) -> str | None:

@@ -1,12 +1,10 @@
 """An offset for each element, by least squares: what a sum over atoms has in place of one shift."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
 from eqc.chem.elements import element_feature, symbols
-from eqc.ir.claims import Permutations, SetMap
-from eqc.ir.nodes import walk
 from eqc.ir.program import PRESENT, Input, Program
 from eqc.ir.sets import Labels
 from eqc.portable.arrays import Array
@@ -16,8 +14,8 @@ from eqc.samples.scaling import Offset, possible_offsets
 
 
 def chosen_offset(program: Program, output: str, graph: str, batch: Batch) -> Offset | None:
-    """By the feature that best tells the elements apart, or else one for every node."""
-    moved = [n.set for n in walk(*program.symmetries.values()) if isinstance(n, Permutations | SetMap)]
+    """By the feature that best tells the elements apart and that no symmetry permutes, or else by none."""
+    moved = [items for claim in program.symmetries.values() for items in claim.permuted_sets]
     options = [
         offset
         for offset in possible_offsets(program, output)
@@ -25,20 +23,20 @@ def chosen_offset(program: Program, output: str, graph: str, batch: Batch) -> Of
         and (not offset.feature or (_names_elements(offset.feature) and offset.feature.values not in moved))
     ]
     return max(
-        options, key=lambda o: (_kinds(o, batch).any(axis=(0, 1)).sum(), bool(o.feature)), default=None
+        options, key=lambda o: (_one_hot(o, batch).any(axis=(0, 1)).sum(), bool(o.feature)), default=None
     )
 
 
 def fit_offsets(
     program: Program, offsets: Sequence[Offset], labels: Array, batch: Batch, shifted: bool
-) -> Mapping[str, Array]:
+) -> dict[str, Array]:
     """The entries for one output. With `shifted` it also gets a shift, if the data can tell that apart."""
-    kinds = [_kinds(offset, batch) for offset in offsets]
+    kinds = [_one_hot(offset, batch) for offset in offsets]
     if offsets[0].is_per_node(program):
         present = kinds[0].any(axis=-1)
-        counts, labels = 1.0 * kinds[0][present], labels[present]
+        counts, labels = kinds[0][present].astype(float), labels[present]
     else:
-        counts = np.concatenate([1.0 * kind.sum(axis=1) for kind in kinds], axis=1)
+        counts = np.concatenate([kind.sum(axis=1, dtype=float) for kind in kinds], axis=1)
     with_ones = np.column_stack([counts, np.ones(len(counts))])
     shifted = shifted and np.linalg.matrix_rank(with_ones) > np.linalg.matrix_rank(counts)
     values, nodes = labels.reshape(len(labels), -1), counts.sum(axis=1)
@@ -58,7 +56,7 @@ def _names_elements(feature: Input) -> bool:
     return bool(element_feature(feature) or (labels and set(labels) <= set(symbols())))
 
 
-def _kinds(offset: Offset, batch: Batch) -> Array:
+def _one_hot(offset: Offset, batch: Batch) -> Array:
     """For each sample, node and row of the offset's table, whether the node takes that row."""
     nodes = batch[offset.graph]["nodes"]
     present = nodes[PRESENT][..., None]

@@ -1,0 +1,93 @@
+"""Fitting the scaling entries of `eqc.portable.scaling` to the training labels.
+
+The scaling never costs a symmetry, a sum over atoms stays one, and relations between outputs still hold.
+"""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from eqc.ir.program import Program
+from eqc.ir.sets import GraphSet
+from eqc.limits import NEGLIGIBLE
+from eqc.portable.arrays import Array
+from eqc.portable.scaling import DERIVED, SCALE, SHIFT
+from eqc.samples.encode import Batch, select
+from eqc.samples.scaling import in_data_units, offsets_among
+from eqc.train.scaling.offsets import chosen_offset, fit_offsets
+from eqc.train.scaling.relations import OutputRelations
+
+Entries = dict[str, Array]
+
+EXACT_FIT = 1e-11
+"""What least squares leaves of labels that it fits exactly, as a share of their size."""
+# Targets inside -1 to 1, as expectation values and probabilities are, need no scaling if they span this.
+_NARROWEST_UNSCALED = 0.1
+
+
+def fit_scaling(
+    program: Program, method: str, labels: Mapping[str, Array], counted: Mapping[str, Array], batch: Batch
+) -> Entries:
+    """The reserved entries, given the training samples, their labels, and which of those are not padding."""
+    if method == "none":
+        return {}
+    relations, entries = OutputRelations(program), Entries()
+
+    def scaled() -> set[str]:
+        return {name for name in program.outputs if SCALE + name in entries}
+
+    for group in relations.groups(labels, select(batch, 0)):
+        name = group[0]
+        values = np.concatenate([labels[k][counted[k]] for k in group if k in labels])
+        if not values.size or (method == "auto" and _fits_as_it_is(values)):
+            continue
+        if any(program.outputs[k].quantity == "position" for k in group):
+            continue  # A scaled position would not follow a translation.
+        if any(relations.inherits_units(k, {*labels, *scaled()} - {*group}) for k in group):
+            continue
+        graphs = relations.offset_graphs(name) if relations.takes_additions(name) else []
+        if offsets := [offset for graph in graphs if (offset := chosen_offset(program, name, graph, batch))]:
+            added = fit_offsets(program, offsets, labels[name], batch, shifted=relations.has_bias(name))
+            rest = without_offsets(program, added, name, labels[name], batch)[counted[name]]
+            scale = _scale_and_centre(rest, method, centred=False)[0]
+            scale = scale if scale > EXACT_FIT * np.abs(values).max() else 1.0
+        else:
+            centred = relations.takes_additions(name) and not relations.is_extensive(name)
+            scale, centre = _scale_and_centre(values, method, centred)
+            added = {SHIFT + name: np.array(centre)} if centred else {}
+        entries |= {SCALE + k: np.array(scale) for k in group} | added
+        entries |= _for_summands(relations, name, np.array(scale), added)
+    return entries | {DERIVED + name: np.array(1.0) for name in relations.derived(scaled())}
+
+
+def without_offsets(program: Program, scaling: Entries, name: str, labels: Array, batch: Batch) -> Array:
+    """What is left of an output's labels for the model to explain."""
+    return labels - in_data_units(program, scaling, batch, {name: np.zeros(labels.shape)})[name]
+
+
+def _for_summands(relations: OutputRelations, name: str, scale: Array, added: Entries) -> Entries:
+    """Entries for the outputs that add up to this one, so that they still do. One takes each addition."""
+    summands, entries, left = relations.summands(name)[0], Entries(), dict(added)
+    for output, summand in {summand.output: summand for summand in summands}.items():
+        coefficient, own = sum(s.coefficient for s in summands if s.output == output), Entries()
+        if coefficient and relations.carries_additions(name, summand):
+            for offset in offsets_among(relations.program, left):
+                if summand.items in (None, GraphSet(offset.graph, "nodes")):
+                    own[offset._replace(output=output).key] = left.pop(offset.key) / coefficient
+            if SHIFT + name in left and summand.how != "sum":
+                own[SHIFT + output] = left.pop(SHIFT + name) / coefficient
+        entries |= {SCALE + output: scale} | own | _for_summands(relations, output, scale, own)
+    return entries
+
+
+def _fits_as_it_is(values: Array) -> bool:
+    return bool(np.abs(values).max() <= 1 and np.ptp(values) >= _NARROWEST_UNSCALED)
+
+
+def _scale_and_centre(values: Array, method: str, centred: bool) -> tuple[float, float]:
+    """The scale is measured from the centre if `centred`, and otherwise from 0."""
+    centre = values.mean() if method == "standard" else (values.min() + values.max()) / 2
+    deviations = values - (centre if centred else 0.0)
+    scale = np.sqrt(np.mean(deviations**2)) if method == "standard" else np.abs(deviations).max()
+    # The mean of a constant column is off by its rounding.
+    return (scale if scale > NEGLIGIBLE * abs(centre) else 1.0), centre
