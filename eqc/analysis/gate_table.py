@@ -52,16 +52,19 @@ def _statement(gate: Gate) -> str:
 
 
 def _definition(gate: Gate) -> str:
-    angles = [name for p in gate.parameters for name in ([f"v[{k}]" for k in range(3)] if p == "v" else [p])]
-    return " ".join(f"`{_rotation(turn, angles)}`" for turn in gate.rotations)
+    return " ".join(f"`{_rotation(rotation, gate.angle_names)}`" for rotation in gate.rotations)
 
 
-def _rotation(turn: PauliRotation, angles: list[str]) -> str:
-    if len(turn.words) > 1:
-        terms = (f"{angles[slot]} {word}" for slot, word in zip(turn.slots, turn.words, strict=True))
-        return f"exp(-i {_times(turn.scale / 2, '(' + ' + '.join(terms) + ')')})"
-    angle = _times(turn.scale, angles[turn.slots[0]]) if turn.slots else _times(turn.scale / pi, "π")
-    return f"{turn.words[0]}({angle})"
+def _rotation(rotation: PauliRotation, angles: list[str]) -> str:
+    if len(rotation.words) > 1:
+        terms = (f"{angles[slot]} {word}" for slot, word in zip(rotation.slots, rotation.words, strict=True))
+        return f"exp(-i {_times(rotation.scale / 2, '(' + ' + '.join(terms) + ')')})"
+    angle = (
+        _times(rotation.scale, angles[rotation.slots[0]])
+        if rotation.slots
+        else _times(rotation.scale / pi, "π")
+    )
+    return f"{rotation.words[0]}({angle})"
 
 
 def _times(factor: float, symbol: str) -> str:

@@ -1,20 +1,21 @@
-"""Looking at a model: which sample to look at, and the files and sweeps that the commands offer."""
+"""The entry points of the analyses: each chooses a sample, from what the user gives, and looks at it."""
 
-import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from eqc.analysis.draw.diagram import Diagram, diagram
 from eqc.analysis.draw.picture import figure
-from eqc.analysis.instance import NODES, Instance, from_batch, random_instance
-from eqc.analysis.variance import Inputs, Variance, as_batch, gradient_variance, random_inputs
-from eqc.api.model import Model
+from eqc.analysis.instance import NODES, LabelledInstance, random_instance
+from eqc.analysis.variance import InputDistribution, Variance, gradient_variance, random_inputs
 from eqc.data.sources import inputs_of
 from eqc.diagnostics import EqcError
+from eqc.engine.settings import EngineSettings
 from eqc.files import Destination
 from eqc.frontend.load import Spec, load_spec
 from eqc.interpret.tensor import Array
+from eqc.samples.decode import unpadded
+from eqc.samples.encode import as_batch
 from eqc.samples.weights import checked_weights, initial_weights
 
 if TYPE_CHECKING:
@@ -25,23 +26,26 @@ IMAGES = (".png", ".svg", ".pdf")
 
 def instance_of(
     spec: Spec, sample: Any = None, *, nodes: int | None = None, row: int | None = None
-) -> Instance:
+) -> LabelledInstance:
     """`sample` is one sample, or the Path of a data file. Without one, a random sample stands in."""
     if dataset := _dataset(spec, sample, nodes, row):
-        return from_batch(spec.program, dataset.batch, row or 0)
+        return LabelledInstance(spec.program, {}, unpadded(spec.program, dataset.batch, row or 0))
     return random_instance(spec.program, NODES if nodes is None else nodes)
 
 
-def inputs_for(spec: Spec, sample: Any = None, *, nodes: int | None = None, row: int | None = None) -> Inputs:
+def inputs_for(
+    spec: Spec, sample: Any = None, *, nodes: int | None = None, row: int | None = None
+) -> InputDistribution:
     """As `instance_of`, but a file without a `row` gives all its samples, and random ones are many."""
     if not (dataset := _dataset(spec, sample, nodes, row)):
         return random_inputs(instance_of(spec, nodes=nodes))
     if row is None and len(dataset) > 1:
-        return Inputs(spec.program, dataset.batch, f"the {len(dataset):,} samples of {sample}", dataset.place)
+        return InputDistribution(
+            spec.program, dataset.batch, f"the {len(dataset):,} samples of {sample}", dataset.place
+        )
     where = dataset.place(row or 0) if isinstance(sample, Path) else "the sample given"
-    return Inputs(
-        spec.program, as_batch(from_batch(spec.program, dataset.batch, row or 0)), where, lambda _: where
-    )
+    batch = as_batch(unpadded(spec.program, dataset.batch, row or 0))
+    return InputDistribution(spec.program, batch, where, lambda _: where)
 
 
 def _dataset(spec: Spec, sample: Any, nodes: int | None, row: int | None) -> "Dataset | None":
@@ -57,14 +61,6 @@ def _dataset(spec: Spec, sample: Any, nodes: int | None, row: int | None) -> "Da
     if not 0 <= (row or 0) < len(dataset):
         raise EqcError(f"there is no row {row}", help=f"the rows are 0 to {len(dataset) - 1}")
     return dataset
-
-
-def parse_sample(text: str) -> Any:
-    """A sample as it is typed on the command line: a JSON object, or else a SMILES string."""
-    try:
-        return json.loads(text) if text.lstrip().startswith("{") else text
-    except (ValueError, RecursionError) as error:
-        raise EqcError(f"the sample is not valid JSON: {error}") from None
 
 
 def draw(
@@ -103,19 +99,19 @@ def variance_by_size(
     sizes: Sequence[int],
     overrides: Mapping[str, Any],
     which: Mapping[str, Any],
+    settings: EngineSettings,
     **options: Any,
 ) -> dict[int, Variance]:
     """The gradient variance for each value of a constant, or of `nodes`, the size of a random graph.
 
     `which` has the keywords of `inputs_for`.
     """
-    given, by_size = load_spec(spec, overrides), {}
-    for size in sizes:
-        if name == "nodes" and given.program.graphs and name not in given.program.constants:
-            sized, inputs = given, inputs_for(given, **{**which, "nodes": size})
-        else:
-            inputs = inputs_for(sized := load_spec(spec, {**overrides, name: size}), **which)
-        by_size[size] = Model(sized), inputs
+    given = load_spec(spec, overrides)
+    if name == "nodes" and given.program.graphs and name not in given.program.constants:
+        by_size = {size: inputs_for(given, **{**which, "nodes": size}) for size in sizes}
+    else:
+        by_size = {size: inputs_for(load_spec(spec, {**overrides, name: size}), **which) for size in sizes}
     return {
-        size: gradient_variance(model.forward, inputs, **options) for size, (model, inputs) in by_size.items()
+        size: gradient_variance(settings.apply_function(inputs.program), inputs, **options)
+        for size, inputs in by_size.items()
     }

@@ -1,44 +1,37 @@
-"""One concrete circuit of a model: that of one sample."""
+"""An instance whose wires have the names that the spec gives them, for text that people read."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
 
 import numpy as np
 
 from eqc import limits
-from eqc.circuit.operations import Operation, operations
+from eqc.circuit.instance import Instance
+from eqc.circuit.operations import Operation
 from eqc.diagnostics import EqcError
-from eqc.interpret.scope import Scope
-from eqc.interpret.tensor import Array
 from eqc.ir import sets
 from eqc.ir.program import Program
 from eqc.samples.draw import random_sample
-from eqc.samples.encode import PRESENT, Batch, select
+from eqc.samples.weights import Weights
 
 NODES = 5
 """The size of the random graph that stands in for a sample."""
 
 
 @dataclass(frozen=True, eq=False)
-class Instance:
-    program: Program
-    sample: Batch
-    """Encoded, with no padding."""
+class LabelledInstance(Instance):
+    """It has no weights of its own: each analysis brings those that it needs."""
 
-    def scope(self, params: Mapping[str, Array]) -> Scope:
-        return Scope(self.program, params, self.sample)
-
-    def operations(self, params: Mapping[str, Array]) -> list[Operation]:
-        if len(self.wires) > limits.QUBITS:
-            raise EqcError(f"this sample needs {len(self.wires):,} qubits; the limit is {limits.QUBITS:,}")
-        return operations(self.program.main.statements, self.scope(params))
+    def operations_at(self, weights: Weights) -> list[Operation]:
+        if self.qubits > limits.QUBITS:
+            raise EqcError(f"this sample needs {self.qubits:,} qubits; the limit is {limits.QUBITS:,}")
+        return replace(self, weights=weights).operations
 
     @cached_property
     def wires(self) -> list[tuple[str, tuple[sets.Element, ...]]]:
         """The register and the indices of each wire."""
-        scope = self.scope({})
+        scope = self.scope
         return [
             (register.name, indices)
             for register in self.program.registers.values()
@@ -54,12 +47,6 @@ class Instance:
             indexed(name, list(map(element_text, self.program.registers[name].dims, indices)))
             for name, indices in self.wires
         ]
-
-    @property
-    def graph_sizes(self) -> dict[str, tuple[int, int]]:
-        """The numbers of nodes and edges."""
-        parts = {name: self.sample[name] for name in self.program.graphs}
-        return {name: (len(g["nodes"][PRESENT]), len(g["edges"][PRESENT])) for name, g in parts.items()}
 
 
 def varying_sets(program: Program) -> list[sets.Set]:
@@ -82,14 +69,7 @@ def element_text(items: sets.Set, element: sets.Element) -> str:
     return str(element).strip("()")
 
 
-def random_instance(program: Program, nodes: int = NODES, seed: int = 0) -> Instance:
+def random_instance(program: Program, nodes: int = NODES, seed: int = 0) -> LabelledInstance:
     if not 1 <= nodes <= limits.QUBITS:
         raise EqcError(f"a graph here has from 1 to {limits.QUBITS:,} nodes, not {nodes:,}")
-    return Instance(program, random_sample(program, np.random.default_rng(seed), nodes))
-
-
-def from_batch(program: Program, batch: Batch, row: int) -> Instance:
-    sample = select({name: batch[name] for name in program.inputs}, row)
-    for name in program.graphs:
-        sample[name] = {key: select(part, part[PRESENT]) for key, part in sample[name].items()}
-    return Instance(program, sample)
+    return LabelledInstance(program, {}, random_sample(program, np.random.default_rng(seed), nodes))

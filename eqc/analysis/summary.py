@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from eqc.analysis.instance import Instance
+from eqc.analysis.instance import LabelledInstance
 from eqc.analysis.lie.generators import algebra_dimension
 from eqc.circuit.operations import EvolveOperation, GateOperation, Operation
 from eqc.portable.paulis import collected
@@ -41,8 +41,9 @@ class Info:
 
     def rows(self) -> dict[str, str]:
         tables = [name + (str(list(shape)) if shape else "") for name, shape in self.tables.items()]
-        terms = f" ({self.evolved_terms:,} Pauli terms)"
-        gates = [f"{count:,} {name}{terms * (name == 'evolve')}" for name, count in self.gates.items()]
+        gates = {name: f"{count:,} {name}" for name, count in self.gates.items()}
+        if "evolve" in gates:
+            gates["evolve"] += f" ({self.evolved_terms:,} Pauli terms)"
         frozen = f", {self.frozen:,} of them frozen" if self.frozen else ""
         graphs = [
             f"{name} has {nodes} nodes and {edges} edges" for name, (nodes, edges) in self.graphs.items()
@@ -52,7 +53,7 @@ class Info:
             **({"sample": ", ".join(graphs)} if graphs else {}),
             "qubits": f"{self.qubits:,}",
             "weights": _itemised(f"{self.weights:,}{frozen}", tables),
-            "gates": _itemised(f"{sum(self.gates.values()):,}", gates),
+            "gates": _itemised(f"{sum(self.gates.values()):,}", list(gates.values())),
             "entangling": f"{self.entangling_gates:,}",
             "depth": f"{self.depth:,}",
             "symmetries": ", ".join(self.symmetries) or "none",
@@ -67,14 +68,15 @@ def _itemised(total: str, parts: list[str]) -> str:
     return f"{total}: {', '.join(parts)}" if parts else total
 
 
-def summarise(instance: Instance, *, lie: bool = False) -> Info:
+def summarise(instance: LabelledInstance, *, lie: bool = False) -> Info:
+    """The counts, and with `lie` the dimension of the dynamical Lie algebra."""
     program = instance.program
     # At the initial weights, a term with a coefficient of 0 would go uncounted.
-    circuit = instance.operations(random_weights(program, np.random.default_rng(0)))
+    circuit = instance.operations_at(random_weights(program, np.random.default_rng(0)))
     return Info(
         name=program.name,
         graphs=instance.graph_sizes,
-        qubits=len(instance.wires),
+        qubits=instance.qubits,
         weights=sum(prod(param.shape) for param in program.params.values()),
         frozen=sum(int(mask.sum()) for mask in frozen_entries(program).values()),
         tables={name: param.shape for name, param in program.params.items()},

@@ -1,4 +1,8 @@
-"""The variance of the gradient over random weights, whose exponential fall with size is a barren plateau."""
+"""The variance of the gradient over random weights.
+
+If it falls exponentially with the number of qubits, the model has a barren plateau (McClean et al.,
+arXiv:1803.11173).
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -7,16 +11,16 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from eqc.analysis.instance import Instance
 from eqc.analysis.lie.generators import circuit_weights
 from eqc.check.explain.nonfinite import not_finite
+from eqc.circuit.instance import Instance
 from eqc.diagnostics import EqcError
 from eqc.interpret.evaluate import members
 from eqc.interpret.scope import Scope
 from eqc.interpret.tensor import Array
 from eqc.ir.program import Graph, Input, Program
 from eqc.samples.draw import random_sample
-from eqc.samples.encode import SAMPLES, Batch, select
+from eqc.samples.encode import SAMPLES, Batch, as_batch, select
 from eqc.samples.weights import initial_weights
 
 if TYPE_CHECKING:
@@ -39,7 +43,7 @@ class Variance:
 
 
 @dataclass(frozen=True)
-class Inputs:
+class InputDistribution:
     """A batch to draw samples from. With `vary`, all inputs but its graphs are drawn anew each time."""
 
     program: Program
@@ -49,24 +53,15 @@ class Inputs:
     vary: bool = False
 
 
-def as_batch(instance: Instance) -> Batch:
-    return select(instance.sample, np.newaxis) | {SAMPLES: np.zeros(1)}
-
-
-def random_inputs(instance: Instance) -> Inputs:
+def random_inputs(instance: Instance) -> InputDistribution:
     parts = [
         f"{name}: one random graph of {instance.graph_sizes[name][0]} nodes"
         if isinstance(declared, Graph)
         else f"{name}: {_distribution(declared)}"
         for name, declared in instance.program.inputs.items()
     ]
-    return Inputs(
-        instance.program,
-        as_batch(instance),
-        "; ".join(parts) or "none",
-        lambda _: "a random sample",
-        vary=True,
-    )
+    batch, description = as_batch(instance.sample), "; ".join(parts) or "none"
+    return InputDistribution(instance.program, batch, description, lambda _: "a random sample", vary=True)
 
 
 def _distribution(declared: Input) -> str:
@@ -84,10 +79,15 @@ def _distribution(declared: Input) -> str:
 
 
 def gradient_variance(
-    apply: "ApplyFunction", inputs: Inputs, output: str | None = None, draws: int = DRAWS, seed: int = 0
+    apply: "ApplyFunction",
+    inputs: InputDistribution,
+    output: str | None = None,
+    draws: int = DRAWS,
+    seed: int = 0,
 ) -> Variance:
-    """Each draw has one of the inputs, and weights uniform on (-π, π). Those outside the circuit stay.
+    """Each draw has one of the inputs, and the circuit's weights uniform on (-π, π).
 
+    Other weights keep their initial values.
     An output with axes counts by the mean over its entries of their variances.
     """
     import jax

@@ -1,1 +1,13 @@
-"""Verdicts on a Program's symmetry claims."""
+"""Verdicts on a program's symmetry claims. Start at `checker.check`.
+
+`driver` runs a `symmetry_check` for each claim on a list of cases. A `trial` is one group element at one
+`instance`, and gives a finding for each part of the model.
+
+inputs          choosing the cases
+equivalence     deciding whether two circuits are equal, without simulating them
+readouts        deciding whether the measurements transform as declared
+representation  whether the declared action is that of a group
+explain         finding the faulty line, and a repair
+sdk             the same check on a circuit from PennyLane, Qiskit or Cirq
+report          the verdicts as data; `formats` writes them for CI, and `gate` requires them before compiling
+"""

@@ -15,7 +15,7 @@ from eqc.check.inputs.branches import Search
 from eqc.check.inputs.coverage import Coverage
 from eqc.check.inputs.notable import notable
 from eqc.check.inputs.sampling import Case, Draw
-from eqc.check.instance import Instance, Weights
+from eqc.check.instance import CheckedInstance
 from eqc.check.report import Report, Verdict
 from eqc.check.residue import cleared
 from eqc.check.symmetry_check import Budgets, SymmetryCheck
@@ -27,7 +27,7 @@ from eqc.ir.claims import Symmetry
 from eqc.ir.program import Input, Program
 from eqc.limits import SAMPLING_BUDGET
 from eqc.samples.encode import SAMPLES, Batch, Sample
-from eqc.samples.weights import initial_weights
+from eqc.samples.weights import Weights, initial_weights
 
 _QUICK_SAMPLES = 48
 _TIED_CASES = 3
@@ -161,11 +161,13 @@ class _Checker:
         return budgets
 
     def driver(self, tie: Callable[[Weights], Weights] = lambda weights: weights) -> Driver:
-        def make_instance(number: int) -> Instance:
+        def make_instance(number: int) -> CheckedInstance:
             case = self.cases[number]
             # A branch was found at the first weights, and may depend on them.
             weights = tie({**self.weights(0 if case.searched else number), **case.weights})
-            return Instance(self.program, weights, case.sample, settle=cleared if case.degenerate else None)
+            return CheckedInstance(
+                self.program, weights, case.sample, settle=cleared if case.degenerate else None
+            )
 
         make_trial = Trial if self.options.simulate else partial(Trial, simulate=False)
         return Driver(self.program, self.cases, make_instance, make_trial, self.budgets, self.options.seed)

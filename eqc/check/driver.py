@@ -9,7 +9,7 @@ from threadpoolctl import threadpool_limits
 
 from eqc.check.findings import in_order
 from eqc.check.inputs.sampling import Case
-from eqc.check.instance import Instance
+from eqc.check.instance import CheckedInstance
 from eqc.check.report import Verdict
 from eqc.check.symmetry_check import Budgets, MakeTrial, SymmetryCheck
 from eqc.ir.claims import Symmetry
@@ -23,7 +23,7 @@ MOST_SAMPLES = 200
 class Driver:
     program: Program
     cases: Sequence[Case]
-    make_instance: Callable[[int], Instance]
+    make_instance: Callable[[int], CheckedInstance]
     """The model at the case of that number. All symmetries share it, and so what it has simulated."""
     make_trial: MakeTrial
     budgets: Budgets

@@ -1,6 +1,6 @@
-"""The model at one sample and one set of weights."""
+"""An instance as the checker needs it: bounded in size, finite, and remembering what it has simulated."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import islice
@@ -12,26 +12,30 @@ from eqc.check.costs import evaluation_cost, value_sizes
 from eqc.check.equivalence.symmetry_unitary import TooLargeError
 from eqc.check.explain.undefined import undefined
 from eqc.check.readouts.measuring import of_state, outputs_of
-from eqc.circuit import statevector
-from eqc.circuit.operations import EvolveOperation, GateOperation, Operation, flatten
+from eqc.circuit import instance, statevector
+from eqc.circuit.instance import numbers_in as numbers_in
+from eqc.circuit.operations import EvolveOperation, Operation, flatten
 from eqc.circuit.ops import Op, fused, ops_of, same_edu
 from eqc.circuit.reference import zeros
 from eqc.interpret.scope import Measurement, Scope
 from eqc.interpret.tensor import Array, Tensor
-from eqc.interpret.unfold import EvolveStep, GroupStep, LoopStep, Step, unfold
+from eqc.interpret.unfold import EvolveStep, GroupStep, LoopStep, Step
 from eqc.ir import statements as st
-from eqc.ir.program import Program
+from eqc.samples.encode import Batch
+from eqc.samples.trees import tree_leaves, tree_map
+from eqc.samples.weights import Weights as Weights
 from eqc.symmetry.elements import Encoded
 
 MOST_GATES = 200_000
 """Gates and terms in one sample's circuit."""
 
-Weights = Mapping[str, Array]
 Jitter = Callable[[Array], Array]
 
 
 @dataclass(frozen=True, eq=False)
 class FlatCircuit:
+    """The ops that prepare the state and those that follow, with their final state once it is asked for."""
+
     state: list[Op]
     rest: list[Op]
     qubits: int
@@ -50,10 +54,7 @@ class FlatCircuit:
 
 
 @dataclass(frozen=True, eq=False)
-class Instance:
-    program: Program
-    weights: Weights
-    sample: Encoded
+class CheckedInstance(instance.Instance):
     settle: Callable[[str, Sequence[Tensor], Tensor], Tensor] | None = field(default=None, kw_only=True)
     """See `Scope.settle`."""
     _circuits: dict[str | None, FlatCircuit] = field(default_factory=dict, init=False, repr=False)
@@ -61,36 +62,38 @@ class Instance:
 
     @cached_property
     def generic(self) -> Measurement:
-        """On a state that owes nothing to the circuit."""
+        """Measures a fixed random state, in place of the one that the circuit prepares."""
         return of_state(statevector.generic_state(self.qubits))
 
-    @cached_property
-    def qubits(self) -> int:
-        return Scope(self.program, self.weights, self.sample).qubits
+    @property
+    def scope(self) -> Scope:
+        return replace(super().scope, settle=self.settle)
 
     @cached_property
     def _unrolled(self) -> tuple[list[Operation], list[Operation]] | None:
-        scope = Scope(self.program, self.weights, self.sample, settle=self.settle)
-        steps = unfold(self.program.main.state, scope), unfold(self.program.main.body, scope)
-        if sum(map(_certain_length, steps[0] + steps[1])) > MOST_GATES:
+        """None if there are too many gates, which takes long enough to find out that it is remembered."""
+        if sum(_certain_length(step) for part in self.steps for step in part) > MOST_GATES:
             return None
-        state, circuit = (list(islice(flatten(part, {}), MOST_GATES + 1)) for part in steps)
-        return (state, circuit) if sum(map(_length, state + circuit)) <= MOST_GATES else None
+        state, body = (list(islice(flatten(part, {}), MOST_GATES + 1)) for part in self.steps)
+        return (state, body) if sum(map(_length, state + body)) <= MOST_GATES else None
 
     @cached_property
-    def operations(self) -> tuple[list[Operation], list[Operation]]:
-        """Those of `state`, and those of `circuit`."""
+    def parts(self) -> tuple[list[Operation], list[Operation]]:
         if self._unrolled is None:
             raise TooLargeError
-        state, circuit = self._unrolled
-        if not np.isfinite(numbers_in(state + circuit)).all():
-            first = next(op for op in state + circuit if not np.isfinite(numbers_in([op])).all())
+        state, body = self._unrolled
+        if not np.isfinite(numbers_in(state + body)).all():
+            first = next(op for op in state + body if not np.isfinite(numbers_in([op])).all())
             raise undefined(self.program, self.weights, self.sample, first.statement.span)
-        return state, circuit
+        return state, body
+
+    @property
+    def operations(self) -> Any:
+        return self.parts
 
     @cached_property
     def size(self) -> int:
-        return sum(map(_length, self.operations[0] + self.operations[1]))
+        return sum(map(_length, self.parts[0] + self.parts[1]))
 
     @cached_property
     def evaluation_cost(self) -> float:
@@ -99,25 +102,28 @@ class Instance:
     @cached_property
     def broken(self) -> set[str]:
         """The symmetries that some operation breaks on purpose."""
-        return {name for part in self.operations for op in part for name in broken_by(op)}
+        return {name for part in self.parts for op in part for name in broken_by(op)}
 
     @cached_property
     def product_formulas(self) -> int:
         """How many gates the evolutions with `steps` come to."""
-        evolutions = (op for part in self.operations for op in part if isinstance(op, EvolveOperation))
+        evolutions = (op for part in self.parts for op in part if isinstance(op, EvolveOperation))
         return sum(len(op.terms) * (op.statement.steps or 0) * op.statement.order for op in evolutions)
 
     def pieces(self, symmetry: str | None) -> tuple[list[Op], list[Op]]:
-        """Exact, and without what breaks the symmetry on purpose; for None, as the model runs."""
+        """The ops of both parts, with exact evolutions and without what breaks the symmetry on purpose.
+
+        For None, they are those that the model runs, product formulas included.
+        """
         if symmetry is None and self.product_formulas > MOST_GATES / 10:
             raise TooLargeError
-        state, rest = self.operations
+        state, rest = self.parts
         if symmetry in self.broken:
             state, rest = ([op for op in part if symmetry not in broken_by(op)] for part in (state, rest))
         return ops_of(state, as_run=symmetry is None), ops_of(rest, as_run=symmetry is None)
 
     def circuit(self, symmetry: str | None) -> FlatCircuit:
-        """The same pieces, with each EDU as one."""
+        """The same ops, with each EDU fused into one."""
         key = symmetry if symmetry in self.broken or (symmetry is None and self.product_formulas) else ""
         if key not in self._circuits:
             state, rest = (fused(part, same_edu) for part in self.pieces(key))
@@ -140,27 +146,18 @@ class Instance:
         return values
 
     def at(self, sample: Encoded) -> Self:
-        return self if same(sample, self.sample) else replace(self, sample=sample)
+        """At another sample. For an equal one it is this very instance, with all that it remembers."""
+        same = all(tree_leaves(tree_map(np.array_equal, sample, self.sample)))
+        return self if same else replace(self, sample=dict(sample))
 
     def jittered(self, jitter: Jitter) -> Self:
-        return replace(self, weights=_each_real(jitter, self.weights), sample=_each_real(jitter, self.sample))
+        return replace(self, weights=_on_reals(jitter, self.weights), sample=_on_reals(jitter, self.sample))
 
 
 def broken_by(operation: Operation) -> list[str]:
     return [
         name for around, _ in operation.trail if isinstance(around, st.Breaks) for name in around.symmetries
     ]
-
-
-def numbers_in(circuit: Sequence[Operation]) -> Array:
-    """Every angle, weight of a term and amplitude."""
-    return np.concatenate([[], *map(_numbers, circuit)])
-
-
-def _numbers(operation: Operation) -> Any:
-    if isinstance(operation, EvolveOperation):
-        return [weight.real for weight, _ in operation.terms]
-    return operation.angles if isinstance(operation, GateOperation) else operation.amplitudes
 
 
 def _length(operation: Operation) -> int:
@@ -176,17 +173,8 @@ def _certain_length(step: Step) -> int:
     return step.operator.letters.shape[0] if isinstance(step, EvolveStep) else 1
 
 
-def same(first: Encoded, second: Encoded) -> bool:
-    return all(
-        same(item, second[key]) if isinstance(item, Mapping) else np.array_equal(item, second[key])
-        for key, item in first.items()
-    )
+def _on_reals(change: Jitter, arrays: Encoded) -> Batch:
+    return tree_map(lambda array: change(array) if np.asarray(array).dtype.kind == "f" else array, arrays)
 
 
-def _each_real(change: Jitter, arrays: Encoded) -> dict[str, Any]:
-    def changed(item: Any) -> Any:
-        if isinstance(item, Mapping):
-            return _each_real(change, item)
-        return change(item) if np.asarray(item).dtype.kind == "f" else item
-
-    return {key: changed(item) for key, item in arrays.items()}
+Instance = CheckedInstance

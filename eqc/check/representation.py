@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
+from math import lcm
 
 import numpy as np
 
@@ -14,8 +15,8 @@ from eqc.diagnostics import Diagnostic, EqcError
 from eqc.interpret.scope import Scope
 from eqc.interpret.tensor import Array
 from eqc.ir import claims
-from eqc.ir.expressions import Name
-from eqc.ir.program import Input, Program, reachable
+from eqc.ir.dependencies import DependencyAnalysis
+from eqc.ir.program import Input, Program
 from eqc.limits import TOLERANCE
 from eqc.samples.decode import decode
 from eqc.samples.encode import SampleError, encode
@@ -26,7 +27,7 @@ from eqc.symmetry.qubits import QubitStep
 _LONGEST_CYCLE, _LONGEST_COVER = 24, 12
 _HALVINGS = 10
 _JACOBIAN_ENTRIES = 200
-_SIMULATED = 14
+_SIMULATED_QUBITS = 14
 
 
 class InconsistentError(Exception):
@@ -56,51 +57,48 @@ def action_within_domains(element: el.GroupElement, program: Program, sample: el
 
 def action_warnings(symmetry: claims.Symmetry, program: Program, sample: el.Encoded) -> Iterator[Diagnostic]:
     """Warnings about the declared action. Raises InconsistentError if it is no representation."""
-    for factor in symmetry.factors:
-        if isinstance(factor, claims.Rotations) and factor.inversion:
-            _check_inversion(factor, program, sample)
-        elif isinstance(factor, claims.Generated):
-            for flow in factor.algebra:
-                _check_charge(flow, program)
-            for generator, element in zip(factor.generators, el.generators(factor, sample), strict=False):
-                if generator.inputs and action_within_domains(element, program, sample):
+    elements = el.generators(symmetry, sample)
+    for move in (move for element in elements for move in element.moves):
+        if isinstance(move, el.Invert) and move.gates:
+            _check_inversion(move, program, sample)
+        elif isinstance(move, el.Follow):
+            _check_charge(move.flow, program)
+    for element in elements:
+        match element.moves:
+            case [_, el.Substitute(generator)] if generator.inputs:
+                if action_within_domains(element, program, sample):
                     _check_invertible(generator, element, program, sample)
-                yield from _check_order(generator, element, program, sample)
+                if generator.qubits:
+                    yield from _check_order(generator, element, program, sample)
 
 
 def _is_identity(steps: Sequence[QubitStep], qubits: int) -> bool | None:
     """Up to a phase."""
-    frame = symmetry_unitary(steps, qubits)
-    if qubits <= _SIMULATED and statevector.cost(frame.gates, qubits) < 1e8:
+    unitary = symmetry_unitary(steps, qubits)
+    if qubits <= _SIMULATED_QUBITS and statevector.cost(unitary.gates, qubits) < 1e8:
         start = statevector.generic_state(qubits)
-        return statevector.distance(start, frame.apply(start)) <= TOLERANCE
-    if frame.rewires:
-        return None if frame.rest else False
-    return exactly(simplify(CircuitPair(frame.gates), TOLERANCE), TOLERANCE).holds
+        return statevector.distance(start, unitary.apply(start)) <= TOLERANCE
+    if unitary.rewires:
+        return None if unitary.rest else False
+    return exactly(simplify(CircuitPair(unitary.gates), TOLERANCE), TOLERANCE).holds
 
 
-def _check_inversion(group: claims.Rotations, program: Program, sample: el.Encoded) -> None:
-    invert, qubits = el.Invert(group), Scope(program, {}, sample).qubits
-    relations = {"applied twice, it is not the identity": (invert, invert)} | {
-        f"it does not commute with rotations about {name}": (
-            invert,
-            el.Rotate(group, axis),
-            invert,
-            el.Rotate(group, -axis),
-        )
-        for name, axis in zip("xyz", np.eye(3), strict=True)
-    }
+def _check_inversion(invert: el.Invert, program: Program, sample: el.Encoded) -> None:
+    qubits = Scope(program, {}, sample).qubits
+    relations: dict[str, tuple[el.Move, ...]] = {"applied twice, it is not the identity": (invert, invert)}
+    for name, axis in zip("xyz", np.eye(3), strict=True):
+        there, back = el.Rotate(axis, invert.spin), el.Rotate(-axis, invert.spin)
+        relations[f"it does not commute with rotations about {name}"] = invert, there, invert, back
     for fault, moves in relations.items():
         if _is_identity(act(el.GroupElement(moves, ""), program, sample).qubits, qubits) is False:
             title = "this does not represent the inversion of O(3)"
-            raise InconsistentError(Diagnostic(title, group.inversion[0].span, fault))
+            raise InconsistentError(Diagnostic(title, invert.gates[0].span, fault))
 
 
 def _check_charge(flow: claims.Flow, program: Program) -> None:
     moved = {mapped.name for mapped in flow.inputs}
-    for node in reachable(program.defines, *filter(None, [flow.qubits])):
-        if isinstance(node, Name) and node.role == "input" and node.name in moved:
-            raise EqcError("a flow's operator cannot depend on an input that the flow moves", node.span)
+    if flow.qubits and moved & DependencyAnalysis(program.defines)(flow.qubits).names:
+        raise EqcError("a flow's operator cannot depend on an input that the flow moves", flow.qubits.span)
 
 
 def _flat(sample: el.Encoded, names: Sequence[str]) -> Array:
@@ -114,6 +112,7 @@ def _close(first: Array, second: Array) -> bool:
 def _check_invertible(
     generator: claims.Generator, element: el.GroupElement, program: Program, sample: el.Encoded
 ) -> None:
+    """Look for two samples with one image: among a few likely ones, and by the rank of the Jacobian."""
     names = [mapped.name for mapped in generator.inputs]
     declared = [given for name in names if isinstance(given := program.inputs[name], Input)]
     substitution = el.GroupElement(element.moves[1:], "")
@@ -157,34 +156,34 @@ def _check_order(
 ) -> Iterator[Diagnostic]:
     """When the powers of a generator bring the data back, they should bring the qubits back too."""
     names = [mapped.name for mapped in generator.inputs]
-    if not names or not generator.qubits:
-        return
-    powers, qubits = [act(element, program, sample)], Scope(program, {}, sample).qubits
-    while not _close(_flat(sample, names), _flat(powers[-1].inputs, names)) or not _restores(
-        generator, len(powers)
-    ):
+    start, qubits = _flat(sample, names), Scope(program, {}, sample).qubits
+    on_sets = lcm(*(_order(moved.images) for moved in generator.sets))
+    powers = [act(element, program, sample)]
+    while len(powers) % on_sets or not _close(start, _flat(powers[-1].inputs, names)):
         if len(powers) == _LONGEST_CYCLE:
             return
         powers.append(act(element, program, powers[-1].inputs))
-    order, steps = len(powers), [step for power in powers for step in power.qubits]
-    turns = next(
-        (k for k in range(1, _LONGEST_COVER + 1) if _is_identity(steps * k, qubits) is not False), None
-    )
+    if (order := len(powers)) == 1:
+        return
+    steps, span = [step for power in powers for step in power.qubits], generator.qubits[0].span
+    # The qubits may carry a cover of the group, as spins do for the rotations.
+    covers = (k for k in range(1, _LONGEST_COVER + 1) if _is_identity(steps * k, qubits) is not False)
+    cover = next(covers, None)
     label = f"applied {order} times, the generator restores the inputs but not the qubits"
-    if order > 1 and turns is None:
+    if cover is None:
         title = "this action on the qubits does not represent the action on the inputs"
-        raise InconsistentError(Diagnostic(title, generator.qubits[0].span, label))
-    if order > 1 and turns and turns > 1:
-        title = f"this generator has order {order * turns} on the qubits and {order} on the inputs"
-        help = f"the claim is checked for the group of order {order * turns}; is that the one you mean?"
-        yield Diagnostic(title, generator.qubits[0].span, label, help, severity="warning")
+        raise InconsistentError(Diagnostic(title, span, label))
+    if cover > 1:
+        title = f"this generator has order {order * cover} on the qubits and {order} on the inputs"
+        help = f"the claim is checked for the group of order {order * cover}; is that the one you mean?"
+        yield Diagnostic(title, span, label, help, severity="warning")
 
 
-def _restores(generator: claims.Generator, times: int) -> bool:
-    def power(images: Array) -> Array:
-        result = np.arange(len(images))
-        for _ in range(times):
-            result = images[result]
-        return result
-
-    return all((power(np.array(m.images, int)) == np.arange(len(m.images))).all() for m in generator.sets)
+def _order(images: Sequence[int]) -> int:
+    """Of a permutation. One past the longest cycle stands for any that is longer."""
+    power = permutation = np.array(images, int)
+    for order in range(1, _LONGEST_CYCLE + 1):
+        if np.array_equal(power, np.arange(len(images))):
+            return order
+        power = permutation[power]
+    return _LONGEST_CYCLE + 1

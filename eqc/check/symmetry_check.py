@@ -13,7 +13,7 @@ from eqc.check.equivalence.segments import Cutter
 from eqc.check.explain.undefined import UndefinedError
 from eqc.check.findings import EXACT, UNDECIDED, Finding
 from eqc.check.inputs.sampling import Case
-from eqc.check.instance import Instance
+from eqc.check.instance import CheckedInstance
 from eqc.check.representation import InconsistentError, action_warnings, action_within_domains
 from eqc.check.trial import Trial
 from eqc.diagnostics import Diagnostic, EqcError
@@ -95,7 +95,7 @@ class SymmetryCheck:
         budget = self.budgets.after_failure if self.failures else self.budgets.per_symmetry
         return not self.inconsistent and self.work < budget
 
-    def try_case(self, case: Case, instance: Instance) -> None:
+    def try_case(self, case: Case, instance: CheckedInstance) -> None:
         try:
             if self.samples < _CASES_FOR_ACTION and not case.extreme:
                 warnings = action_warnings(self.symmetry, self.program, case.sample)
@@ -147,7 +147,7 @@ class SymmetryCheck:
         start = _GENERATORS_PER_CASE * self.samples
         return [generators[(start + k) % len(generators)] for k in range(_GENERATORS_PER_CASE)]
 
-    def _try_element(self, element: el.GroupElement, case: Case, instance: Instance) -> None:
+    def _try_element(self, element: el.GroupElement, case: Case, instance: CheckedInstance) -> None:
         action = action_within_domains(element, self.program, case.sample)
         if action is None:
             if not self.trials:

@@ -9,10 +9,11 @@ from click.core import ParameterSource
 
 from eqc.analysis.inspection import instance_of, variance_by_size
 from eqc.analysis.summary import summarise
-from eqc.analysis.variance import DRAWS
+from eqc.analysis.variance import DRAWS, Variance
 from eqc.cli.options import set_option
 from eqc.cli.sample_options import chosen, sample_options
 from eqc.diagnostics import printable
+from eqc.engine.settings import EngineSettings
 from eqc.frontend.load import load_spec
 
 Sizes = tuple[str, list[int]]
@@ -66,15 +67,22 @@ def command(
         # The sample has to fit the sizes asked for, and may not fit the spec's own.
         counted = load_spec(spec, {variance[0]: variance[1][0], **overrides})
     info = summarise(instance_of(counted, **which), lie=lie)
-    found, show = info.to_json(), (lambda _: None) if as_json else click.echo
-    show(str(info))
+    found = info.to_json()
+    if not as_json:
+        click.echo(str(info))
     if variance:
-        by_size = variance_by_size(spec, *variance, overrides, which, output=output, draws=draws, seed=seed)
+        options: dict[str, Any] = {"output": output, "draws": draws, "seed": seed}
+        by_size = variance_by_size(spec, *variance, overrides, which, EngineSettings(), **options)
         found["variance"] = [{"size": size, **asdict(row)} for size, row in by_size.items()]
-        show(f"\n{variance[0]:>8}  qubits  gradient variance of {found['variance'][0]['output']}")
-        for size, row in by_size.items():
-            show(f"{size:8}  {row.qubits:6}  {row.variance:.3e} ± {row.error:.1e}")
-        for inputs in dict.fromkeys(row.inputs for row in by_size.values()):
-            show(f"inputs: {printable(inputs)}")
+        if not as_json:
+            _print_variances(variance[0], by_size)
     if as_json:
         click.echo(json.dumps(found, indent=2))
+
+
+def _print_variances(name: str, by_size: dict[int, Variance]) -> None:
+    click.echo(f"\n{name:>8}  qubits  gradient variance of {next(iter(by_size.values())).output}")
+    for size, row in by_size.items():
+        click.echo(f"{size:8}  {row.qubits:6}  {row.variance:.3e} ± {row.error:.1e}")
+    for inputs in dict.fromkeys(row.inputs for row in by_size.values()):
+        click.echo(f"inputs: {printable(inputs)}")

@@ -1,13 +1,14 @@
 """The options that choose one sample, for `eqc info` and `eqc draw`."""
 
+import json
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
 import click
 
-from eqc.analysis.inspection import parse_sample
 from eqc.analysis.instance import NODES
+from eqc.diagnostics import EqcError
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -32,3 +33,11 @@ def chosen(sample: str | None, data: Path | None, row: int | None, nodes: int | 
     if row is not None and not data:
         raise click.UsageError("--row needs --data")
     return {"sample": data if sample is None else parse_sample(sample), "nodes": nodes, "row": row}
+
+
+def parse_sample(text: str) -> Any:
+    """A sample as it is typed on the command line: a JSON object, or else a SMILES string."""
+    try:
+        return json.loads(text) if text.lstrip().startswith("{") else text
+    except (ValueError, RecursionError) as error:
+        raise EqcError(f"the sample is not valid JSON: {error}") from None

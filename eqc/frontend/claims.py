@@ -1,4 +1,4 @@
-"""Syntax to symmetry claims."""
+"""Resolving the `symmetry` section: from the spelling of each group to its record."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -16,12 +16,18 @@ from eqc.ir import claims, sets
 from eqc.ir import expressions as ex
 from eqc.ir.nodes import Node
 from eqc.ir.program import Graph
+from eqc.ir.statements import Body
+from eqc.symmetry import groups
+from eqc.symmetry.permutations import FAMILIES
 
 N = TypeVar("N", bound=Node)
 
 _CONTINUOUS = {"T": 3, "SO": 3, "O": 3, "SU": 2, "U": 1}
-_PERMUTATIONS = ("S", "C", "D", "D4")
-_KNOWN = "the groups are T(3), SO(3), O(3), SU(2), U(1), S(set), C(set), D(set), D4(grid), or give generators"
+_SPELLINGS = [
+    *(f"{name}({dimension})" for name, dimension in _CONTINUOUS.items()),
+    *(f"{name}({'grid' if family.on_square_grid else 'set'})" for name, family in FAMILIES.items()),
+]
+_KNOWN = f"the groups are {', '.join(_SPELLINGS)}, or give generators"
 
 
 def symmetry(declaration: Declaration, context: Context) -> claims.Symmetry:
@@ -30,16 +36,16 @@ def symmetry(declaration: Declaration, context: Context) -> claims.Symmetry:
         return claims.Symmetry(
             declaration.name, (_generated(tree, context),), bool(tree.get("on")), span=span
         )
-    *groups, representation, inversion, outputs_only = parse(tree, "claim").parts
-    represented = [group for group in groups if group.head in ("SO", "O", "SU", "U")]
+    *named, representation, inversion, outputs_only = parse(tree, "claim").parts
+    represented = [group for group in named if group.head in ("SO", "O", "SU", "U")]
     if representation and len(represented) != 1:
         help = "permutations move the registers that their set indexes"
         raise EqcError(
             "'as' goes with exactly one of SO(3), O(3), SU(2) and U(1)", representation.span, help=help
         )
-    if inversion and not any(group.head == "O" for group in groups):
+    if inversion and not any(group.head == "O" for group in named):
         raise EqcError("only O(3) has an inversion", inversion.span)
-    factors = tuple(_factor(group, representation, inversion, context) for group in groups)
+    factors = tuple(_factor(group, representation, inversion, context) for group in named)
     return claims.Symmetry(declaration.name, factors, outputs_only is not None, span=span)
 
 
@@ -51,28 +57,24 @@ def _factor(
         inner, outer = (_permutations(part, context) for part in group.parts)
         if inner.set == outer.set or None in (inner.set.size, outer.set.size):
             raise EqcError("a wreath product needs two different sets of fixed size", span)
-        return claims.Wreath(inner, outer, span=span)
+        return groups.Wreath(inner, outer, span=span)
     if name not in _CONTINUOUS:
         return _permutations(group, context)
     if group[1].span.text != str(_CONTINUOUS[name]):
         raise EqcError(f"unknown group '{span.text}'", span, help=_KNOWN)
     if name == "T":
-        return claims.Translations(span=span)
+        return groups.Translations(span=span)
     if name == "U":
         charge = _charge(representation[0], context) if representation else None
-        return claims.Generated((), (claims.Flow(qubits=charge, span=span),), span=span)
+        return groups.Generated((), (claims.Flow(qubits=charge, span=span),), span=span)
     if name == "O" and representation and not inversion:
         help = "add 'with inversion STATEMENT', or 'with inversion identity' if it does nothing to them"
         raise EqcError("O(3) must say what inversion does to the qubits", representation.span, help=help)
-    inverts = inversion and name == "O" and inversion[0].span.text != "identity"
-    gates = (
-        (statements.statement(statements.ParsedLine(inversion[0], None), context),)
-        if inversion and inverts
-        else ()
-    )
-    for gate in gates:
-        _unchanging(gate, context)
-    return claims.Rotations(f"{name}({_CONTINUOUS[name]})", _spin(representation, context), gates, span=span)  # type: ignore[arg-type]
+    gates: Body = ()
+    if name == "O" and inversion and inversion[0].span.text != "identity":
+        gate = statements.statement(statements.ParsedLine(inversion[0], None), context)
+        gates = (_without_weights(gate, context),)
+    return groups.Rotations(f"{name}({_CONTINUOUS[name]})", _spin(representation, context), gates, span=span)
 
 
 def _spin(representation: Syntax | None, context: Context) -> tuple[ex.Expr, ...]:
@@ -84,37 +86,38 @@ def _spin(representation: Syntax | None, context: Context) -> tuple[ex.Expr, ...
     return tuple(tc.wire(expression(part, context), several=True) for part in written.parts[1:])
 
 
-def _permutations(group: Syntax, context: Context) -> claims.Permutations:
+def _permutations(group: Syntax, context: Context) -> groups.Permutations:
     family = group.head
-    if family not in _PERMUTATIONS:
-        help = did_you_mean(family, [*_PERMUTATIONS, *_CONTINUOUS]) or _KNOWN
+    if family not in FAMILIES:
+        help = did_you_mean(family, [*FAMILIES, *_CONTINUOUS]) or _KNOWN
         raise EqcError(f"'{family}' is not a known permutation group", group[0].span, help=help)
     moved = index_sets.index_set(group[1], context)
     if isinstance(moved, sets.GraphSet):
         if family != "S" or moved.part != "nodes":
             raise EqcError(f"a graph is relabelled by S({moved.graph}.nodes)", group.span)
-    elif not moved.name or moved.size is None:
+        return groups.GraphRelabellings(family, moved, span=group.span)
+    if not moved.name or moved.size is None:
         raise EqcError("a group permutes a set by its name", group[1].span, help="declare it under 'sets'")
     grid = moved.grid if isinstance(moved, sets.Range) else None
-    if family == "D4" and (grid is None or grid[0] != grid[1]):
-        raise EqcError("D4 acts on a square grid(n, n)", group[1].span)
-    return claims.Permutations(family, moved, span=group.span)  # type: ignore[arg-type]
+    if FAMILIES[family].on_square_grid and (grid is None or grid[0] != grid[1]):
+        raise EqcError(f"{family} acts on a square grid(n, n)", group[1].span)
+    return groups.Permutations(family, moved, span=group.span)
 
 
-def _unchanging(node: N, context: Context) -> N:
+def _without_weights(node: N, context: Context) -> N:
     context.refuse(node, "a group's action", "weight", "measurement")
     return node
 
 
 def _charge(syntax: Syntax, context: Context) -> ex.Expr:
-    return _unchanging(tc.operator(expression(syntax, context)), context)
+    return _without_weights(tc.operator(expression(syntax, context)), context)
 
 
 def _generated(tree: MapTree, context: Context) -> claims.Group:
     generators, algebra = [], []
     for action, inner in _actions(tree.get("generators"), context):
         moved = tuple(_set_map(*entry, inner) for entry in entries(action.get("sets")))
-        gates = tuple(_unchanging(gate, inner) for gate in statements.body(action.get("qubits"), inner))
+        gates = tuple(_without_weights(gate, inner) for gate in statements.body(action.get("qubits"), inner))
         inputs, outputs = _value_maps(action, "input", inner), _value_maps(action, "output", inner)
         generators.append(claims.Generator(moved, inputs, gates, outputs, span=action.span))
     for action, inner in _actions(tree.get("algebra"), context):
@@ -124,7 +127,7 @@ def _generated(tree: MapTree, context: Context) -> claims.Group:
         algebra.append(claims.Flow(inputs, charge, outputs, span=action.span))
     if not generators and not algebra:
         raise EqcError("this group has no 'generators' and no 'algebra'", tree.span)
-    return claims.Generated(tuple(generators), tuple(algebra), span=tree.span)
+    return groups.Generated(tuple(generators), tuple(algebra), span=tree.span)
 
 
 def _actions(listed: Tree | None, context: Context) -> Iterator[tuple[MapTree, Context]]:
@@ -172,7 +175,7 @@ def _value_maps(action: MapTree, kind: str, context: Context) -> tuple[claims.Va
             help = "a graph moves with S(graph.nodes), and a state with its register"
             raise EqcError(f"'{target.name}' cannot be mapped by an expression", name.span, help=help)
         expected = input_type(target) if kind == "input" else target.value.type
-        value = _unchanging(tabulated(indices, parse(tree), context), context)
+        value = _without_weights(tabulated(indices, parse(tree), context), context)
         if value.type.kind not in ("int", "real") or tc.sizes(value.type) != tc.sizes(expected):
             raise tc.mismatch(value, f"{tc.describe(expected)}, like '{target.name}'")
         labels = expected.member_of

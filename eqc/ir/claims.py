@@ -1,7 +1,6 @@
-"""Symmetry claims as declared. `eqc.symmetry` turns them into group elements."""
+"""Symmetry claims as declared. The kinds of group are in `eqc.symmetry.groups`."""
 
 from dataclasses import dataclass
-from typing import Literal
 
 from eqc.ir.expressions import Expr
 from eqc.ir.nodes import Node
@@ -47,57 +46,6 @@ class Group(Node):
 
 
 @dataclass(frozen=True)
-class Translations(Group):
-    """T(3): shifts every `position`."""
-
-    translates = True
-
-
-@dataclass(frozen=True)
-class Rotations(Group):
-    """Turns every position, vector and pseudovector, and each wire in `spin` as a spin 1/2.
-
-    Each of `spin` is a wire or an array of wires. Inversion, in O(3), negates positions and vectors and
-    runs `inversion` on the qubits.
-    """
-
-    family: Literal["SO(3)", "O(3)", "SU(2)"]
-    spin: tuple[Expr, ...] = ()
-    inversion: Body = ()
-
-    rotates = True
-
-    @property
-    def reflects(self) -> bool:
-        return self.family == "O(3)"
-
-
-@dataclass(frozen=True)
-class Permutations(Group):
-    """Permutes a named set or a graph's nodes. D4 is the symmetry of a square `grid`."""
-
-    family: Literal["S", "C", "D", "D4"]
-    set: Set
-
-    @property
-    def permutations(self) -> tuple[PermutedSet, ...]:
-        return (PermutedSet(self.set, self.family),)
-
-
-@dataclass(frozen=True)
-class Wreath(Group):
-    """`inner wr outer`: its own element of `inner` for each element of the outer set, then `outer`."""
-
-    inner: Permutations
-    outer: Permutations
-
-    @property
-    def permutations(self) -> tuple[PermutedSet, ...]:
-        inner = PermutedSet(self.inner.set, self.inner.family, copies=len(self.outer.set.elements))
-        return (inner, *self.outer.permutations)
-
-
-@dataclass(frozen=True)
 class SetMap(Node):
     """The element at position k of `set` moves to position `images[k]`, and what it indexes moves along."""
 
@@ -130,25 +78,6 @@ class Flow(Node):
     inputs: tuple[ValueMap, ...] = ()
     qubits: Expr | None = None
     outputs: tuple[ValueMap, ...] = ()
-
-
-@dataclass(frozen=True)
-class Generated(Group):
-    """Any group, by its generators. `U(1) as H` is the one flow H."""
-
-    generators: tuple[Generator, ...] = ()
-    algebra: tuple[Flow, ...] = ()
-
-    @property
-    def permutations(self) -> tuple[PermutedSet, ...]:
-        return tuple(
-            PermutedSet(m.set, "", m.images) for generator in self.generators for m in generator.sets
-        )
-
-    @property
-    def output_maps(self) -> tuple[ValueMap, ...]:
-        actions: list[Generator | Flow] = [*self.generators, *self.algebra]
-        return tuple(mapped for action in actions for mapped in action.outputs)
 
 
 @dataclass(frozen=True)

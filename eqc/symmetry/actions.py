@@ -52,7 +52,11 @@ class Action:
 
 
 def act(element: el.GroupElement, program: Program, sample: el.Encoded, rows: Axis | None = None) -> Action:
-    """With `rows`, on an unpadded batch without states, and for no flow. U(g) is its first sample's."""
+    """The element's action at one encoded sample.
+
+    With `rows`, the sample is an unpadded batch along that axis, and U(g) is that of its first sample.
+    The batch may then hold no quantum states, and the element no flows.
+    """
     samples, steps = [sample], []
     for move in element.moves:
         scope = Scope(program, {}, samples[-1], rows)
@@ -63,10 +67,11 @@ def act(element: el.GroupElement, program: Program, sample: el.Encoded, rows: Ax
 
 
 def rotation_matrix(vector: Array) -> Array:
+    """By the angle |vector| about `vector` (Rodrigues' formula)."""
     angle = np.linalg.norm(vector)
     cross = np.cross(np.eye(3), vector / angle)
     matrix = np.eye(3) + np.sin(angle) * cross + 2 * np.sin(angle / 2) ** 2 * cross @ cross
-    # The turns of a cube only move and negate coordinates, so they keep every tie.
+    # A rotation of a cube only permutes and negates coordinates. Made exact, it keeps every tie.
     return matrix.round() if np.abs(matrix - matrix.round()).max() < 4e-15 else matrix
 
 
@@ -105,7 +110,7 @@ def _in_space(move: el.Move, quantity: str, array: Array) -> Array:
     match move:
         case el.Translate(by) if quantity == "position":
             return array + by
-        case el.Rotate(vector=vector) if quantity in SPATIAL:
+        case el.Rotate(vector) if quantity in SPATIAL:
             return array @ rotation_matrix(vector).T
         case el.Invert() if quantity in ("position", "vector"):
             return -array

@@ -1,48 +1,45 @@
-"""Following a declared flow to rounding error, by Gragg's midpoint rule with Richardson extrapolation."""
+"""Integrating the differential equation of a declared flow, to about the rounding error."""
 
 from collections.abc import Callable
+from itertools import count
 
 import numpy as np
 
-from eqc.interpret.tensor import Array
+from eqc.portable.arrays import Array
 
-Rate = Callable[[Array], Array]
-
-_ACCURACY = 2e-14
-_SUBSTEPS = (2, 4, 6, 8, 12, 16, 24)
-_MOST_STEPS = 40
+_ACCURACY = 2.5e-14
+"""Relative, for each step. SciPy accepts no less than 100 times the machine epsilon."""
+_MOST_EVALUATIONS = 10_000
 
 
-def integrate(rate: Rate, start: Array, time: float) -> Array | None:
-    """y(time) for dy/dt = rate(y), or None if the solution runs away or turns too fast to follow."""
-    values, left, step = start, time, time
-    for _ in range(_MOST_STEPS):
-        if not left:
-            return values
-        step = step if abs(step) < abs(left) else left
-        with np.errstate(all="ignore"):
-            ahead = _extrapolated(rate, values, step)
-        if ahead is None:
-            step /= 2
-        else:
-            values, left = ahead, left - step
-    return None
+class _OutOfWorkError(Exception):
+    pass
 
 
-def _extrapolated(rate: Rate, start: Array, step: float) -> Array | None:
-    slope = rate(start)
-    row: list[Array] = []
-    for k, count in enumerate(_SUBSTEPS):
-        above, row = row, [_midpoints(rate, start, slope, step, count)]
-        for j, coarser in enumerate(above):
-            row.append(row[j] + (row[j] - coarser) / ((count / _SUBSTEPS[k - 1 - j]) ** 2 - 1))
-        if k > 1 and np.abs(row[-1] - row[-2]).max(initial=0) <= _ACCURACY * np.abs(row[-1]).max(initial=0):
-            return row[-1] if np.isfinite(row[-1]).all() else None
-    return None
+def integrate(rate: Callable[[Array], Array], start: Array, time: float) -> Array | None:
+    """y(time) for dy/dt = rate(y), or None if the solution diverges or changes too fast to follow.
 
+    >>> integrate(lambda y: y, np.ones(1), 1.0).round(12).tolist()
+    [2.718281828459]
+    """
+    from scipy.integrate import solve_ivp
 
-def _midpoints(rate: Rate, start: Array, slope: Array, step: float, count: int) -> Array:
-    before, now = start, start + step / count * slope
-    for _ in range(count - 1):
-        before, now = now, before + 2 * step / count * rate(now)
-    return now
+    evaluations = count()
+
+    def counted_rate(_: float, y: Array) -> Array:
+        if next(evaluations) > _MOST_EVALUATIONS:
+            raise _OutOfWorkError
+        return rate(y)
+
+    end, scale = start, np.inf
+    # Small entries need only be accurate beside the largest. If that shrinks a lot, go again at its scale.
+    while (size := np.abs(end).max(initial=0) or min(scale, 1.0)) < scale / 100:
+        scale, accuracy = size, {"rtol": _ACCURACY, "atol": _ACCURACY * size / 10}
+        try:
+            with np.errstate(all="ignore"):
+                solution = solve_ivp(counted_rate, (0, time), start, "DOP853", [time], **accuracy)
+        except _OutOfWorkError:
+            return None
+        if not solution.success or not np.isfinite(end := solution.y[:, -1]).all():
+            return None
+    return end

@@ -1,6 +1,6 @@
 """U(g): what each move does to the qubits."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,6 +14,7 @@ from eqc.interpret.scope import Scope
 from eqc.interpret.tensor import Array
 from eqc.ir import claims
 from eqc.ir import statements as st
+from eqc.ir.expressions import Expr
 from eqc.ir.gates import GATES
 from eqc.ir.program import Register
 from eqc.limits import NEGLIGIBLE
@@ -38,11 +39,11 @@ def qubit_steps(move: Move, scope: Scope) -> list[QubitStep]:
         case Relabel():
             images = _wire_images(move, scope)
             return [] if images == tuple(range(len(images))) else [Rewire(images)]
-        case Rotate(group, vector):
-            written = st.Apply(GATES["rv"], (), (), span=group.span)
-            return [GateOperation(written, (), (w,), written.gate, vector) for w in spin_wires(group, scope)]
-        case Invert(group):
-            return list(operations(group.inversion, scope))
+        case Rotate(vector, spin, span):
+            written = st.Apply(GATES["rv"], (), (), span=span)
+            return [GateOperation(written, (), (w,), written.gate, vector) for w in spin_wires(spin, scope)]
+        case Invert(gates):
+            return list(operations(gates, scope))
         case Substitute(generator):
             return list(operations(generator.qubits, scope))
         case Follow(flow, time) if flow.qubits:
@@ -51,10 +52,10 @@ def qubit_steps(move: Move, scope: Scope) -> list[QubitStep]:
     return []
 
 
-def spin_wires(group: claims.Rotations, scope: Scope) -> list[int]:
-    wires = [int(wire) for given in group.spin for wire in evaluate(given, scope).data.flat]
+def spin_wires(spin: Sequence[Expr], scope: Scope) -> list[int]:
+    wires = [int(wire) for given in spin for wire in evaluate(given, scope).data.flat]
     if len(set(wires)) < len(wires):
-        raise EqcError("spin(...) names a wire twice", group.spin[-1].span)
+        raise EqcError("spin(...) names a wire twice", spin[-1].span)
     return wires
 
 

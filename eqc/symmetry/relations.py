@@ -1,6 +1,9 @@
-"""What each generator of some symmetries does to a Pauli word."""
+"""The linear equations that an invariant operator obeys: one for each generator and Pauli word P.
 
-from collections.abc import Iterable, Iterator
+A discrete generator U gives U P U† - P, and a Lie generator H gives [H, P]. See `eqc.symmetry.twirl`.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 
 import numpy as np
@@ -8,15 +11,14 @@ import numpy as np
 from eqc.circuit.exponents import exponents
 from eqc.diagnostics import EqcError
 from eqc.interpret.scope import Scope
-from eqc.ir import claims
-from eqc.ir.expressions import Feature, Name
-from eqc.ir.nodes import Node, walk
-from eqc.ir.program import Program, reachable
+from eqc.ir.dependencies import DependencyAnalysis
+from eqc.ir.nodes import Node
+from eqc.ir.program import Program
 from eqc.pauli.propagation import conjugated
 from eqc.pauli.sentences import PauliSentence, commutator, moved, sentence_of, total
 from eqc.portable.paulis import PauliWord, word_of
 from eqc.samples.draw import random_sample
-from eqc.symmetry.elements import Encoded, Follow, GroupElement, Rotate, generators
+from eqc.symmetry.elements import Encoded, Follow, GroupElement, Invert, Move, Rotate, Substitute, generators
 from eqc.symmetry.qubits import Rewire, charge, qubit_steps, spin_wires
 from eqc.symmetry.twirl import Relation
 
@@ -24,35 +26,40 @@ from eqc.symmetry.twirl import Relation
 def relations(program: Program, names: Iterable[str], sample: Encoded | None = None) -> list[Relation]:
     """One for each generator that acts on the qubits. The sample gives the size of each graph."""
     scope = Scope(program, {}, random_sample(program, np.random.default_rng(0)) if sample is None else sample)
-    return [relation for element in elements(scope, names) if (relation := _relation(element, scope))]
+    found = (_relation(element, scope) for element in fixed_generators(scope, names))
+    return [relation for relation in found if relation]
 
 
-def elements(scope: Scope, names: Iterable[str]) -> Iterator[GroupElement]:
+def fixed_generators(scope: Scope, names: Iterable[str]) -> Iterator[GroupElement]:
+    """The generators of those symmetries, whose action on the qubits must not depend on an input."""
+    dependencies = DependencyAnalysis(scope.program.defines)
     for name in names:
-        symmetry = scope.program.symmetries[name]
-        for node in reachable(scope.program.defines, *_on_qubits(symmetry)):
-            if isinstance(node, Feature) or (isinstance(node, Name) and node.role == "input"):
-                title = (
-                    f"what '{name}' does to the qubits depends on an input, so it allows no fixed operators"
-                )
-                raise EqcError(title, node.span)
-        yield from generators(symmetry, scope.inputs)
+        for element in generators(scope.program.symmetries[name], scope.inputs):
+            for node in (node for move in element.moves for node in _on_qubits(move)):
+                if dependencies(node).on("real input", "discrete input"):
+                    title = f"what '{name}' does to the qubits depends on an input"
+                    raise EqcError(f"{title}, so it allows no fixed operators", node.span)
+            yield element
 
 
-def _on_qubits(symmetry: claims.Symmetry) -> Iterator[Node]:
-    for node in walk(symmetry):
-        match node:
-            case claims.Generator(qubits=body):
-                yield from body
-            case claims.Flow(qubits=Node() as part) | (claims.Rotations() as part):
-                yield part
+def _on_qubits(move: Move) -> Sequence[Node]:
+    match move:
+        case Rotate(spin=spin):
+            return spin
+        case Invert(gates):
+            return gates
+        case Substitute(generator):
+            return generator.qubits
+        case Follow(flow) if flow.qubits:
+            return [flow.qubits]
+    return []
 
 
 def _relation(element: GroupElement, scope: Scope) -> Relation | None:
     match element.moves:
-        case [Rotate(group, vector)]:
-            axis = [(letter, part) for letter, part in zip("XYZ", vector.tolist(), strict=True)]
-            spins = spin_wires(group, scope)
+        case [Rotate(vector, spin)]:
+            axis = list(zip("XYZ", vector.tolist(), strict=True))
+            spins = spin_wires(spin, scope)
             return _lie(total((word_of([(wire, letter)]), part) for wire in spins for letter, part in axis))
         case [Follow(flow)]:
             return _lie(sentence_of(charge(flow, scope)))

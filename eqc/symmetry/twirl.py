@@ -14,10 +14,10 @@ import numpy as np
 
 from eqc import limits
 from eqc.diagnostics import EqcError
-from eqc.interpret.tensor import Array
-from eqc.limits import TOLERANCE
+from eqc.limits import NEGLIGIBLE, TOLERANCE
 from eqc.pauli.sentences import PauliSentence, combination, dot, weight
 from eqc.portable.paulis import PauliWord
+from eqc.symmetry.subspaces import gram_schmidt
 
 Relation = Callable[[PauliWord], PauliSentence]
 """For one generator: from a word to an operator that every invariant is orthogonal to."""
@@ -33,12 +33,17 @@ def invariants(
     """An orthogonal basis for the twirls of the words, each with a largest coefficient of 1.
 
     With `widest`, only invariants whose every term acts on at most that many wires count.
+
+    >>> from eqc.pauli.sentences import commutator
+    >>> x, z = (1, 0), (0, 1)
+    >>> invariants([lambda word: commutator({z: 0.5}, {word: 1.0})], [x, z])  # under rotations about z
+    [{(0, 1): 1}]
     """
     seeds = list(dict.fromkeys(words))
     ties, others = _tie(relations, seeds, widest)
     classes = ties.classes()
     distinct = {tuple(sorted(ties.in_classes(other).items())) for other in others} - {()}
-    rows, linked = [dict(row) for row in sorted(distinct)], _Ties(classes)
+    rows, linked = [dict(row) for row in sorted(distinct)], _SignedUnionFind(classes)
     for row in rows:
         for first, second in pairwise(row):
             linked.join(first, second, None)
@@ -61,8 +66,8 @@ def projected(operator: PauliSentence, basis: Iterable[PauliSentence]) -> PauliS
     return combination((dot(operator, element) / dot(element, element), element) for element in basis)
 
 
-class _Ties:
-    """Classes of words whose coefficients agree up to a sign: a union-find."""
+class _SignedUnionFind:
+    """Classes of words whose coefficients agree up to a sign."""
 
     def __init__(self, words: Iterable[PauliWord]) -> None:
         self.parents = {word: (word, 1) for word in (_ZERO, *words)}
@@ -77,7 +82,7 @@ class _Ties:
         return word, sign
 
     def join(self, first: PauliWord, second: PauliWord, ratio: int | None) -> None:
-        """Say that the first coefficient is `ratio` times the second, or with None, just that they belong."""
+        """Say that the first coefficient is `ratio` times the second, or with None, only link the two."""
         (low, a), (high, b) = sorted((self.find(first), self.find(second)))
         if low != high:
             self.parents[high] = low, a * b * (ratio or 1)
@@ -97,14 +102,14 @@ class _Ties:
         for word, coefficient in relation.items():
             root, sign = self.find(word)
             found[root] += sign * coefficient
-        return {root: value for root, value in found.items() if root != _ZERO and abs(value) > 1e-12}
+        return {root: value for root, value in found.items() if root != _ZERO and abs(value) > NEGLIGIBLE}
 
 
 def _tie(
     relations: Sequence[Relation], seeds: list[PauliWord], widest: float
-) -> tuple[_Ties, list[PauliSentence]]:
+) -> tuple[_SignedUnionFind, list[PauliSentence]]:
     """Reach every word that the seeds are related to. Returns their ties, and the other relations."""
-    ties, others, pending, entries = _Ties(seeds), [], list(seeds), 0
+    ties, others, pending, entries = _SignedUnionFind(seeds), [], list(seeds), 0
     while pending:
         word = pending.pop()
         is_inside = weight(word) <= widest
@@ -118,7 +123,7 @@ def _tie(
             match list(relation.items()):
                 case [(only, _)]:
                     ties.join(only, _ZERO, 1)
-                case [(first, a), (second, b)] if abs(abs(a / b) - 1) < 1e-12:
+                case [(first, a), (second, b)] if abs(abs(a / b) - 1) < NEGLIGIBLE:
                     ties.join(first, second, -1 if a * b > 0 else 1)
                 case [_, *_]:
                     others.append(relation)
@@ -148,17 +153,7 @@ def _solve(
         gram[np.ix_(at, at)] += np.outer(entries, entries) / (entries @ entries)
     values, vectors = np.linalg.eigh(gram)
     null = vectors[:, values < TOLERANCE]
-    for direction in _orthogonal(null[[position[root] for root in wanted]]):
+    for direction in gram_schmidt(null[[position[root] for root in wanted]]):
         coefficients = null @ direction / lengths
         coefficients = np.round(coefficients / np.abs(coefficients).max(), _DIGITS)
         yield combination(zip(coefficients.tolist(), classes.values(), strict=True))
-
-
-def _orthogonal(rows: Array) -> Iterator[Array]:
-    """Gram-Schmidt, which keeps the first directions as they are."""
-    for k in range(len(rows)):
-        length = np.linalg.norm(rows[k])
-        if length > 1e-6:
-            unit = rows[k] / length
-            rows = rows - np.outer(rows @ unit, unit)
-            yield unit

@@ -1,5 +1,6 @@
 """`eqc draw`, and the display of a model in a notebook."""
 
+from dataclasses import replace
 from html.parser import HTMLParser
 
 import numpy as np
@@ -8,6 +9,7 @@ from click.testing import CliRunner
 
 import eqc
 from eqc.cli.main import main
+from eqc.ir.gates import GATES
 
 SPEC = """
 eqc: 1
@@ -33,6 +35,15 @@ q["<b>$\\x$"] ────────┼──────┼──────
 
 def test_the_text_of_a_circuit():
     assert eqc.loads(SPEC).draw({"t": 3}).text() == DRAWN
+
+
+@pytest.mark.parametrize(
+    ("like", "labels"), [("rxx", ["coupler(0.30)", "coupler"]), ("crx", ["●", "coupler(0.30)"])]
+)
+def test_a_control_is_drawn_from_the_record_and_not_from_the_name(monkeypatch, like, labels):
+    monkeypatch.setitem(GATES, "coupler", replace(GATES[like], name="coupler"))
+    drawn = eqc.loads("eqc: 1\nqubits: q[2]\ncircuit:\n  - coupler(0.3) q[0], q[1]").draw()
+    assert list(drawn.columns[0][0].labels.values()) == labels
 
 
 def test_other_weights_and_no_angles():

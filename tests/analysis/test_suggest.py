@@ -38,7 +38,7 @@ FLIP = "{generators: [{qubits: 'x spins[i] for i in site'}]}"
 def test_the_whole_commutant_has_the_dimension_that_theory_gives(claim, n, dimension):
     found = eqc.loads(ring(claim, n)).suggest(n)
     program = eqc.loads(ring(claim, n) + str(found)).program
-    scope = random_instance(program).scope({})
+    scope = random_instance(program).scope
     terms = [written_terms(evaluate_operator(value, scope)) for value in program.defines.values()]
     matrices = np.array([reference.dense(each, range(n)).ravel() for each in terms])
     assert found.dimension == len(matrices) == np.linalg.matrix_rank(matrices, tol=1e-8) == dimension

@@ -10,6 +10,7 @@ from eqc.samples.draw import random_sample
 from eqc.symmetry.actions import act
 from eqc.symmetry.elements import generators, random_element
 from eqc.symmetry.flows import integrate
+from eqc.symmetry.permutations import FAMILIES, Family
 from eqc.symmetry.qubits import apply_steps
 
 
@@ -71,3 +72,26 @@ def test_flows_are_followed_to_rounding_or_not_at_all():
         1 / (1 + 4 / np.e**3), rel=1e-13
     )
     assert integrate(lambda y: y * y, np.array([1.0]), 2.0) is None
+    assert integrate(lambda y: np.sqrt(y - 2), np.array([1.0]), 1.0) is None
+    assert integrate(lambda y: 1e6 * np.array([-y[1], y[0]]), np.array([1.0, 0.0]), 1.0) is None
+
+
+@pytest.mark.parametrize("scale", [1e-20, 1.0, 1e20])
+@pytest.mark.parametrize(("growth", "speed"), [(0, 1), (0, 20), (-10, 1), (10, 1)])
+def test_a_spiral_is_as_accurate_at_any_scale(scale, growth, speed):
+    matrix = np.array([[growth, -speed], [speed, growth]])
+    x, y = integrate(lambda point: matrix @ point, np.array([scale, 0.0]), 2.0)
+    assert abs((x + 1j * y) / (scale * np.exp(2 * (growth + 1j * speed))) - 1) < 1e-12
+
+
+def test_a_new_permutation_group_needs_only_its_entry(load, monkeypatch):
+    def reversal(size):
+        return tuple(reversed(range(size)))
+
+    family = Family(
+        lambda n: [reversal(n)], lambda n, rng: np.arange(n)[:: rng.choice([1, -1])], transitive=False
+    )
+    monkeypatch.setitem(FAMILIES, "Mirror", family)
+    head = "set a = 4\ninput x: real[a]\nsymmetry g = Mirror(a)\n"
+    assert load(head + "output y = sum(x[i] for i in orbit(g, 1))").check().ok
+    assert load(head + "output y = x[0] + x[1]").check().symmetries["g"].holds is False

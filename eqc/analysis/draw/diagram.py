@@ -4,11 +4,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from html import escape
 
-from eqc.analysis.instance import Instance
+from eqc.analysis.instance import LabelledInstance
 from eqc.analysis.summary import name_of
 from eqc.circuit.operations import GateOperation, Operation, PrepareOperation
 from eqc.diagnostics import EqcError
 from eqc.interpret.tensor import Array
+from eqc.ir.gates import GATES
 
 CONTROL, CROSSING = "●", "×"
 _MOST_CELLS = 1_000_000
@@ -52,14 +53,15 @@ class Diagram:
         return f'<pre style="line-height: 1.1; overflow-x: auto">{escape(self.text())}</pre>'
 
 
-def diagram(instance: Instance, params: Mapping[str, Array], *, angles: bool = True) -> Diagram:
+def diagram(instance: LabelledInstance, params: Mapping[str, Array], *, angles: bool = True) -> Diagram:
     if not instance.wires:
         raise EqcError(f"{instance.program.name} has no qubits, so there is no circuit to draw")
     columns: list[Column] = []
-    free = [0] * len(instance.wires)
-    for symbol in (_symbol(op, angles) for op in instance.operations(params) if op.wires):
+    free = [0] * instance.qubits
+    for symbol in (_symbol(op, angles) for op in instance.operations_at(params) if op.wires):
         place = max(free[row] for row in symbol.rows)
-        columns += [[]] if place == len(columns) else []
+        if place == len(columns):
+            columns.append([])
         columns[place].append(symbol)
         free[symbol.rows.start : symbol.rows.stop] = [place + 1] * len(symbol.rows)
         if len(columns) * len(free) > _MOST_CELLS:
@@ -75,18 +77,15 @@ def _symbol(operation: Operation, angles: bool) -> Symbol:
     if not isinstance(operation, GateOperation):
         return Symbol(dict.fromkeys(wires, name), name)
     shown = [f"{round(angle, 2) + 0:.2f}" for angle in operation.angles.tolist()] if angles else []
-    suffix = "†" * operation.inverted + (f"({', '.join(shown)})" if shown else "")
+    suffix = ("†" if operation.inverted else "") + (f"({', '.join(shown)})" if shown else "")
     if name == "swap":
         labels = [CROSSING, CROSSING]
-    elif _is_controlled(operation):
-        labels = [CONTROL, name.removeprefix("c") + suffix]
     else:
-        labels = [name + suffix, *[name] * (len(wires) - 1)]
+        controls = operation.gate.controls
+        # The control's dot stands for the "c" of crx.
+        target = name[controls:] if name[:controls] == "c" * controls and name[controls:] in GATES else name
+        labels = [*[CONTROL] * controls, target + suffix, *[target] * (len(wires) - controls - 1)]
     return Symbol(dict(zip(wires, labels, strict=True)), name)
-
-
-def _is_controlled(operation: GateOperation) -> bool:
-    return len(operation.wires) == 2 and operation.gate.name.startswith("c")
 
 
 def widest(column: Column) -> int:
@@ -110,5 +109,5 @@ def _column_text(column: Column, width: int, wires: int) -> list[str]:
     for symbol in column:
         for row in symbol.rows:
             lines[2 * row] = f"{symbol.labels.get(row, '┼'):─^{width}}"
-            lines[2 * row + 1] = f"{'│' * (row < symbol.rows[-1]):^{width}}"
+            lines[2 * row + 1] = f"{'│' if row < symbol.rows[-1] else '':^{width}}"
     return lines

@@ -1,1 +1,1 @@
-"""The dynamical Lie algebra of a circuit."""
+"""The dynamical Lie algebra: `generators` reads its generators off a circuit, `closure` finds its size."""

@@ -1,4 +1,8 @@
-"""The dynamical Lie algebra of a circuit: what each weight generates, and their closure."""
+"""The generators of a circuit's dynamical Lie algebra.
+
+The circuit is a product of exponentials exp(-i H). Moving one weight changes some of the H, and what it adds
+to them is that weight's generator.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -7,47 +11,47 @@ from operator import or_
 
 import numpy as np
 
-from eqc.analysis.instance import Instance
+from eqc.analysis.instance import LabelledInstance
 from eqc.analysis.lie.closure import MOST_QUBITS, lie_dimension
 from eqc.circuit.exponents import exponents
 from eqc.circuit.operations import EvolveOperation, Operation, PrepareOperation
 from eqc.diagnostics import EqcError
 from eqc.interpret.tensor import Array
-from eqc.ir import expressions as ex
 from eqc.ir import statements as st
-from eqc.ir.program import Program, reachable
+from eqc.ir.dependencies import DependencyAnalysis
+from eqc.ir.program import Program
 from eqc.pauli.propagation import conjugated
 from eqc.pauli.sentences import PauliSentence, combination, commutator, sentence_of
 from eqc.samples.weights import frozen_entries, initial_weights
 
 _MOST_ROTATIONS, _MOST_TRIALS = 3_000, 1_000_000
 _STEP = 0.37
+"""How far a weight is past_constants. Any value will do that is no special angle."""
 
 
 def circuit_weights(program: Program) -> dict[str, Array]:
     """For each table that a statement uses, a mask of the entries that training moves."""
-    nodes = reachable(program.defines, *program.main.statements)
-    used = {node.name for node in nodes if isinstance(node, ex.Name) and node.role == "param"}
+    used = DependencyAnalysis(program.defines)(*program.main.statements).names
     return {name: ~frozen for name, frozen in frozen_entries(program).items() if name in used}
 
 
-def algebra_dimension(instance: Instance) -> int:
-    if len(instance.wires) > MOST_QUBITS:
-        raise EqcError(f"the Lie algebra is found on at most {MOST_QUBITS} qubits, not {len(instance.wires)}")
+def algebra_dimension(instance: LabelledInstance) -> int:
+    if instance.qubits > MOST_QUBITS:
+        raise EqcError(f"the Lie algebra is found on at most {MOST_QUBITS} qubits, not {instance.qubits}")
     return lie_dimension(list(generators(instance)))
 
 
-def generators(instance: Instance) -> Iterator[PauliSentence]:
+def generators(instance: LabelledInstance) -> Iterator[PauliSentence]:
     """Gates that share a weight and can be brought side by side have one generator: the sum of theirs.
 
-    Constant gates are moved to the end of the circuit, which conjugates the generators after them.
+    Constant gates are past_constants to the end of the circuit, which conjugates the generators after them.
     Gates that only load an input are left out.
     """
     program, rng = instance.program, np.random.default_rng(0)
     trainable, weights = circuit_weights(program), initial_weights(program)
     for name, mask in trainable.items():
         weights[name] = np.where(mask, rng.uniform(0.2, 1.2, mask.shape), weights[name])
-    circuit = instance.operations(weights)
+    circuit = instance.operations_at(weights)
     owners = [operation for operation in circuit for _ in _exponents(operation)]
     steps = _all_exponents(circuit)
     trials = len(steps) * sum(int(mask.sum()) for mask in trainable.values())
@@ -56,18 +60,19 @@ def generators(instance: Instance) -> Iterator[PauliSentence]:
         raise EqcError(f"{title}, and {_MOST_TRIALS:,} rotations times weights", help="lower the depth")
     changes = list(_changes(instance, weights, trainable, steps))
     varying = {k for change in changes for k in change}
-    constant = [k for k, op in enumerate(owners) if k not in varying and not _loads_input(op, program)]
+    dependencies = DependencyAnalysis(program.defines)
+    constant = [k for k, op in enumerate(owners) if k not in varying and not _loads_input(op, dependencies)]
     first, earlier = min(varying, default=0), _ancestors(steps)
 
-    def moved(operator: PauliSentence, k: int) -> PauliSentence:
+    def past_constants(operator: PauliSentence, k: int) -> PauliSentence:
         undone = (combination([(-1, steps[j])]) for j in reversed(constant) if first < j < k)
         return conjugated(operator, undone)
 
     for change in changes:
         for layer in _layers(list(change), earlier):
-            yield combination((1, moved(change[k], k)) for k in layer)
+            yield combination((1, past_constants(change[k], k)) for k in layer)
         # In exp(-i (w A + B)), B takes part too.
-        yield from (moved(steps[k], k) for k in change if commutator(steps[k], change[k]))
+        yield from (past_constants(steps[k], k) for k in change if commutator(steps[k], change[k]))
 
 
 def _exponents(operation: Operation) -> list[PauliSentence]:
@@ -81,7 +86,7 @@ def _all_exponents(circuit: Sequence[Operation]) -> list[PauliSentence]:
 
 
 def _changes(
-    instance: Instance,
+    instance: LabelledInstance,
     weights: Mapping[str, Array],
     trainable: Mapping[str, Array],
     steps: list[PauliSentence],
@@ -91,22 +96,17 @@ def _changes(
         for index in np.argwhere(mask):
             table = weights[name].copy()
             table[tuple(index)] += _STEP
-            after = _all_exponents(instance.operations({**weights, name: table}))
+            after = _all_exponents(instance.operations_at({**weights, name: table}))
             if len(after) != len(steps):
                 raise EqcError(f"the weight '{name}' decides which gates run, so there is no one Lie algebra")
             pairs = enumerate(zip(steps, after, strict=True))
             yield {k: combination([(1, new), (-1, old)]) for k, (old, new) in pairs if new != old}
 
 
-def _loads_input(operation: Operation, program: Program) -> bool:
-    passed = [
-        a for around, _ in operation.trail if isinstance(around, st.CallBlock) for a in around.arguments
-    ]
-    return any(
-        (isinstance(node, ex.Name) and node.role == "input")
-        or (isinstance(node, ex.Feature) and node.name not in ("source", "target"))
-        for node in reachable(program.defines, operation.statement, *passed)
-    )
+def _loads_input(operation: Operation, dependencies: DependencyAnalysis) -> bool:
+    calls = (around for around, _ in operation.trail if isinstance(around, st.CallBlock))
+    arguments = (argument for call in calls for argument in call.arguments)
+    return dependencies(operation.statement, *arguments).on("real input", "discrete input")
 
 
 def _ancestors(steps: Sequence[PauliSentence]) -> list[int]:

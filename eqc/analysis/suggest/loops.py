@@ -8,7 +8,6 @@ from math import comb, prod
 
 from eqc.ir import sets
 from eqc.ir.program import Program
-from eqc.symmetry.permutations import permuted_sets
 
 Slot = tuple[sets.Set, sets.Element]
 """An element, as an index of a register's axis over that set."""
@@ -37,6 +36,7 @@ def set_text(items: sets.Set) -> str:
 
 
 def loops(program: Program, symmetries: Sequence[str], variables: dict[Slot, str]) -> Iterator[Loop]:
+    """Candidates, simplest first. `variables` has a loop variable for each element."""
     by_set: dict[sets.Set, dict[Slot, str]] = defaultdict(dict)
     for slot, name in variables.items():
         by_set[slot[0]][slot] = name
@@ -54,37 +54,35 @@ def _over_one_set(
 ) -> Iterator[Loop]:
     name, names = set_text(items), list(variables.values())
     elements = tuple(element for _, element in variables)
-    each, together = (
-        tuple(f"{v} in {name}" for v in names),
-        f"({', '.join(names)})" if names[1:] else names[0],
-    )
+    several = len(names) > 1
+    each = tuple(f"{variable} in {name}" for variable in names)
+    together = f"({', '.join(names)})" if several else names[0]
     subsets = comb(items.size, len(names)) if items.size else 1
     if len(names) == 2 and items.arity == 1:
         yield Loop((f"{together} in pairs({name})",), variables, (), subsets)
     else:
         yield Loop(each, variables, tuple(f"{a} < {b}" for a, b in pairwise(names)), subsets)
-    if names[1:]:
+    if several:
         yield Loop(each, variables, tuple(f"{a} != {b}" for a, b in combinations(names, 2)), subsets)
     if (
-        names[1:]
+        several
         and isinstance(items, sets.Range)
         and items.size
         and items.elements == tuple(range(items.size))
     ):
-        ahead = {
-            slot: (items.elements.index(slot[1]) - items.elements.index(elements[0])) for slot in variables
-        }
+        position = items.elements.index
+        ahead = {slot: position(slot[1]) - position(elements[0]) for slot in variables}
         shifted = {s: f"({names[0]} + {k % items.size}) % len({name})" for s, k in ahead.items() if k}
         yield Loop(each[:1], variables | shifted)
     if items.size is None or items.arity > 1:
         return
     for declared in program.sets.values():
         is_orbit = isinstance(declared, sets.Listed) and declared.base == items
-        if is_orbit and (elements if names[1:] else elements[0]) in declared.elements:
+        if is_orbit and (elements if several else elements[0]) in declared.elements:
             yield Loop((f"{together} in {declared.name}",), variables)
     start = ", ".join(f"{name}[{items.elements.index(element)}]" for element in elements)
     for symmetry in symmetries:
-        if items in permuted_sets(program.symmetries[symmetry]):
+        if items in program.symmetries[symmetry].permuted_sets:
             yield Loop((f"{together} in orbit({symmetry}, {start})",), variables)
 
 

@@ -8,8 +8,8 @@ from math import comb
 from typing import Any
 
 from eqc import limits
-from eqc.analysis.instance import Instance, random_instance, varying_sets
-from eqc.analysis.suggest.printing import Monomial, Speller, names_in, value_of
+from eqc.analysis.instance import LabelledInstance, random_instance, varying_sets
+from eqc.analysis.suggest.printing import Monomial, OperatorPrinter, names_in, value_of
 from eqc.analysis.suggest.states import invariant_states
 from eqc.diagnostics import EqcError, did_you_mean
 from eqc.frontend.format.convert import Spelling, spelling_of
@@ -20,8 +20,11 @@ from eqc.ir.program import Program
 from eqc.ir.sets import GraphSet
 from eqc.pauli.sentences import PauliSentence, combination, dot
 from eqc.portable.paulis import PauliWord, word_of
+from eqc.symmetry.elements import Rotate
+from eqc.symmetry.groups import GraphRelabellings
 from eqc.symmetry.qubits import spin_wires
-from eqc.symmetry.relations import relations
+from eqc.symmetry.relations import fixed_generators, relations
+from eqc.symmetry.subspaces import SparseSpan
 from eqc.symmetry.twirl import Relation, invariants
 
 _MOST_QUBITS, _MOST_OPERATORS = 256, 5_000
@@ -55,16 +58,18 @@ class Suggestions:
     def _heading(self) -> list[str]:
         size = f", on graphs of {self.nodes} nodes or more" if self.nodes else ""
         allowed = f"allowed by {', '.join(self.symmetries)}" if self.symmetries else "with no symmetry"
+        plural = "s" if self.qubits > 1 else ""
         last = list(self.operators)[-1]
         return [
-            f"# Operators on up to {self.qubits} qubit{'s' * (self.qubits > 1)} at a time, {allowed}{size}.",
+            f"# Operators on up to {self.qubits} qubit{plural} at a time, {allowed}{size}.",
             f"# Dimension {self.dimension}, with the identity. "
             f"Use each as in evolve(w * {last}) or expval({last}).",
         ]
 
     def _defines(self, write: Callable[[str, str], str]) -> Iterator[str]:
         yield from starmap(write, self.operators.items())
-        yield from ["# Over the edges alone:"] if self.over_edges else []
+        if self.over_edges:
+            yield "# Over the edges alone:"
         yield from starmap(write, self.over_edges.items())
 
     def _yaml(self) -> list[str]:
@@ -92,11 +97,17 @@ def _alternatives(states: list[list[str]]) -> list[str]:
 
 
 def suggest(spec: Spec, qubits: int = 2, symmetries: Sequence[str] = ()) -> Suggestions:
-    """By default, for every symmetry that is claimed for the qubits."""
+    r"""Invariant operators with terms on at most `qubits` wires, by default for all claims on the qubits.
+
+    >>> from eqc.frontend.load import parse_spec
+    >>> spec = "eqc: 1\nsets: {s: 3}\nqubits: q[s]\nsymmetry: {g: S(s) * SU(2) as spin(q)}\noutputs: {y: 0}"
+    >>> list(suggest(parse_spec(spec, "spins.yaml")).operators.values())
+    ['I', 'sum(SS(q[i], q[j]) for (i, j) in pairs(s))']
+    """
     program, names = spec.program, _chosen(spec.program, symmetries)
     size = max(qubits, 2)
     instance = random_instance(program, min(size, _MOST_QUBITS + 1))
-    wires = len(instance.wires)
+    wires = instance.qubits
     if qubits < 1 or not 0 < wires <= _MOST_QUBITS:
         raise EqcError(f"suggestions are for 1 to {_MOST_QUBITS} qubits, in the model and in each term")
     qubits = min(qubits, wires)
@@ -105,8 +116,8 @@ def suggest(spec: Spec, qubits: int = 2, symmetries: Sequence[str] = ()) -> Sugg
     if len(basis) > _MOST_OPERATORS:
         title = f"the basis has {len(basis):,} operators; at most {_MOST_OPERATORS:,} are listed"
         raise EqcError(title, help="lower --qubits, or ask about a smaller instance with --set")
-    speller, fresh = Speller(spec, instance, names, related), _fresh_names(program)
-    found = [speller.spell(*pair) for pair in _independent(_monomials(instance, names, qubits), basis)]
+    printer, fresh = OperatorPrinter(spec, instance, names, related), _fresh_names(program)
+    found = [printer.text_of(*pair) for pair in _independent(_monomials(instance, names, qubits), basis)]
     return Suggestions(
         symmetries=names,
         qubits=qubits,
@@ -126,12 +137,13 @@ def _chosen(program: Program, names: Sequence[str]) -> list[str]:
     return list(names) or [name for name, claim in program.symmetries.items() if not claim.outputs_only]
 
 
-def _relabelling(instance: Instance) -> list[Relation]:
+def _relabelling(instance: LabelledInstance) -> list[Relation]:
     """Claimed or not, an operator for graphs of every size can single out no node."""
     found = varying_sets(instance.program)
-    if not all(isinstance(items, GraphSet) and items.part == "nodes" for items in found):
+    nodes = [items for items in found if isinstance(items, GraphSet) and items.part == "nodes"]
+    if nodes != found:
         raise EqcError("suggestions are for qubits on a graph's nodes, and not on its edges")
-    claim = claims.Symmetry("", tuple(claims.Permutations("S", items) for items in found))
+    claim = claims.Symmetry("", tuple(GraphRelabellings("S", items) for items in nodes))
     return relations(replace(instance.program, symmetries={"": claim}), [""], instance.sample)
 
 
@@ -154,14 +166,15 @@ def _words(wires: int, widest: int) -> Iterator[PauliWord]:
         yield from (word_of(zip(on, letters, strict=True)) for letters in product("XYZ", repeat=len(on)))
 
 
-def _monomials(instance: Instance, names: Sequence[str], widest: int) -> Iterator[Monomial]:
+def _monomials(instance: LabelledInstance, names: Sequence[str], widest: int) -> Iterator[Monomial]:
     """Products whose twirls span everything, simplest first. On spins, the rotation invariants lead."""
-    factors = [factor for name in names for factor in instance.program.symmetries[name].factors]
-    spins = [set(spin_wires(f, instance.scope({}))) for f in factors if isinstance(f, claims.Rotations)]
-    for on in _supports(len(instance.wires), widest):
-        for turned in spins:
-            rest = [wire for wire in on if wire not in turned]
-            for couplings in _couplings(tuple(wire for wire in on if wire in turned)):
+    moves = [move for element in fixed_generators(instance.scope, names) for move in element.moves]
+    rotated = dict.fromkeys(move.spin for move in moves if isinstance(move, Rotate))
+    spins = [set(spin_wires(spin, instance.scope)) for spin in rotated]
+    for on in _supports(instance.qubits, widest):
+        for wires in spins:
+            rest = [wire for wire in on if wire not in wires]
+            for couplings in _couplings(tuple(wire for wire in on if wire in wires)):
                 yield from (couplings + word for word in _products(rest))
         yield from _products(on)
 
@@ -189,23 +202,12 @@ def _independent(
         for word in element:
             holders[word].append(k)
     norms = [dot(element, element) for element in basis]
-    echelon: dict[int, dict[int, float]] = {}
+    span = SparseSpan()
     for monomial in monomials:
         operator = value_of(monomial)
         near = sorted({k for word in operator for k in holders.get(word, ())})
         parts = {k: overlap / norms[k] for k in near if abs(overlap := dot(operator, basis[k])) > 1e-9}
-        if _extends(echelon, {k: part * norms[k] for k, part in parts.items()}):
+        if span.add({k: part * norms[k] for k, part in parts.items()}):
             yield monomial, combination((part, basis[k]) for k, part in parts.items())
-        if len(echelon) == len(basis):
+        if len(span.rows) == len(basis):
             return
-
-
-def _extends(echelon: dict[int, dict[int, float]], row: dict[int, float]) -> bool:
-    """Gaussian elimination on sparse rows: add the row, unless the others span it."""
-    while row and (lead := min(row)) in echelon:
-        pivot = echelon[lead]
-        reduced = {k: row.get(k, 0) - row[lead] / pivot[lead] * pivot.get(k, 0) for k in {*row, *pivot}}
-        row = {k: value for k, value in reduced.items() if abs(value) > 1e-7}
-    if row:
-        echelon[min(row)] = row
-    return bool(row)

@@ -1,6 +1,6 @@
 """An allowed operator as a person would write it: a sum over the spec's own sets, wherever one fits.
 
-Likely spellings are tried in turn, and each is read back by the frontend before it is believed.
+Likely spellings are tried in turn, and each is read back by the frontend to confirm it.
 """
 
 from collections.abc import Callable, Iterable, Sequence
@@ -9,7 +9,7 @@ from functools import cached_property
 from itertools import product
 from math import prod
 
-from eqc.analysis.instance import Instance, element_text, indexed, varying_sets
+from eqc.analysis.instance import LabelledInstance, element_text, indexed, varying_sets
 from eqc.analysis.suggest.loops import Loop, Slot, loops, over_edges, variable_names
 from eqc.diagnostics import EqcError, Source, Span
 from eqc.frontend.load import Spec
@@ -23,7 +23,6 @@ from eqc.ir.sets import Set
 from eqc.pauli.sentences import PauliSentence, combination, dot, sentence_of, terms_of, total
 from eqc.portable.paulis import word_of
 from eqc.symmetry.axes import follows
-from eqc.symmetry.permutations import permuted_sets
 from eqc.symmetry.twirl import Relation, invariants, projected
 
 Monomial = tuple[tuple[str, tuple[int, ...]], ...]
@@ -34,14 +33,14 @@ _LONGEST_SUM, _DEEPEST_LOOP = 8, 3
 
 
 @dataclass(frozen=True)
-class Speller:
+class OperatorPrinter:
     spec: Spec
-    instance: Instance
+    instance: LabelledInstance
     symmetries: Sequence[str]
     relations: Sequence[Relation]
 
-    def spell(self, monomial: Monomial, allowed: PauliSentence) -> tuple[str, list[str]]:
-        """A multiple of `allowed`, which is the monomial's projection; and its like over a graph's edges."""
+    def text_of(self, monomial: Monomial, allowed: PauliSentence) -> tuple[str, list[str]]:
+        """Text for a multiple of `allowed`, the monomial's projection; and the same sum over edges alone."""
         if not monomial:
             return ("I" if "I" not in self.taken else f"Z({self.instance.wire_names[0]}) ** 0"), []
         wires = sorted(wire for _, on in monomial for wire in on)
@@ -80,7 +79,7 @@ class Speller:
 
     @cached_property
     def _moved(self) -> list[Set]:
-        return [s for name in self.symmetries for s in permuted_sets(self.spec.program.symmetries[name])]
+        return [s for name in self.symmetries for s in self.spec.program.symmetries[name].permuted_sets]
 
     def _moving_slots(self, wires: Iterable[int]) -> list[Slot]:
         slots = dict.fromkeys(slot for wire in wires for slot in self._slots(wire))
@@ -108,7 +107,8 @@ class Speller:
         def term(coefficient: float, monomial: Monomial) -> str:
             factors = [f"{name}({', '.join(map(wire, on))})" for name, on in monomial]
             size = f"{abs(coefficient):.13g}"
-            return ("- " if coefficient < 0 else "+ ") + " * ".join([size] * (size != "1") + factors or ["1"])
+            shown = factors if factors and size == "1" else [size, *factors]
+            return ("- " if coefficient < 0 else "+ ") + " * ".join(shown)
 
         return " ".join(term(*each) for each in polynomial).removeprefix("+ ")
 
@@ -118,7 +118,7 @@ class Speller:
         try:
             measured = resolve_expression(self.spec.tree, scalar, {})
             assert isinstance(measured, Measure)
-            return sentence_of(written_terms(evaluate_operator(measured.operator, self.instance.scope({}))))
+            return sentence_of(written_terms(evaluate_operator(measured.operator, self.instance.scope)))
         except EqcError:
             return {}
 

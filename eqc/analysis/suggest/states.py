@@ -1,13 +1,12 @@
 """Invariant states: those among a few that are simple to prepare, or else the amplitudes of one."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import combinations, islice, product
 
 import numpy as np
 
-from eqc.analysis.instance import Instance, indexed, varying_sets
+from eqc.analysis.instance import LabelledInstance, indexed, varying_sets
 from eqc.analysis.suggest.loops import set_text, variable_names
 from eqc.analysis.suggest.printing import names_in
 from eqc.circuit.exponents import exponents
@@ -22,9 +21,9 @@ from eqc.ir import sets
 from eqc.ir.program import Program, Register
 from eqc.limits import TOLERANCE
 from eqc.pauli.propagation import conjugated
-from eqc.pauli.sentences import PauliSentence, combination
+from eqc.pauli.sentences import PauliSentence, combination, on_zeros
 from eqc.symmetry.qubits import apply_steps, qubit_steps
-from eqc.symmetry.relations import elements
+from eqc.symmetry.relations import fixed_generators
 from eqc.symmetry.twirl import Relation
 
 _MOST_TRIED, _MOST_LISTED, _WIDEST_DENSE = 100, 4, 8
@@ -33,14 +32,14 @@ _ON_EACH_PAIR = (["singlet {0}, {1}"], ["h {0}", "cx {0}, {1}"])
 
 
 def invariant_states(
-    spec: Spec, symmetries: Sequence[str], relations: Sequence[Relation], instance: Instance
+    spec: Spec, symmetries: Sequence[str], relations: Sequence[Relation], instance: LabelledInstance
 ) -> list[list[str]]:
     """Lists of statements. Each state is invariant up to a phase."""
     tried = islice(_candidates(spec.program), _MOST_TRIED)
     found = list(
         islice((lines for lines in tried if _is_invariant(lines, spec, relations, instance)), _MOST_LISTED)
     )
-    if found or varying_sets(spec.program) or len(instance.wires) > _WIDEST_DENSE:
+    if found or varying_sets(spec.program) or instance.qubits > _WIDEST_DENSE:
         return found
     loaded = ", ".join(spec.program.registers)
     states = islice(_dense_states(instance, symmetries), 1)
@@ -89,46 +88,50 @@ def _looped(pattern: list[str], wires: list[str], binders: list[str]) -> list[st
     return [line.format(*wires) + (f" for {', '.join(binders)}" if binders else "") for line in pattern]
 
 
-def _is_invariant(lines: list[str], spec: Spec, relations: Sequence[Relation], instance: Instance) -> bool:
-    """The state is the one that n Pauli words fix. It is invariant if their relations all annihilate it."""
+def _is_invariant(
+    lines: list[str], spec: Spec, relations: Sequence[Relation], instance: LabelledInstance
+) -> bool:
+    """The state V|0⟩ is the one that the stabilisers S = V Z V†, one for each wire, all fix.
+
+    So it is invariant up to a phase if U S U† - S annihilates it for every generator U.
+    """
     try:
         written = read_eqc(Source("suggestion", "state {\n" + "\n".join(lines) + "\n}"))
         assert isinstance(written, MapTree)
         kept = tuple(entry for entry in spec.tree.entries if entry[0].text not in ("state", "circuit"))
         program = resolve_program(replace(spec.tree, entries=kept + written.entries), "")
-        steps = [h for op in operations(program.main.state, instance.scope({})) for h in exponents(op)]
+        steps = [h for op in operations(program.main.state, instance.scope) for h in exponents(op)]
     except EqcError:
         return False
     undone = [combination([(-1, step)]) for step in reversed(steps)]
-    fixing = (conjugated({(0, 1 << wire): 1.0}, steps) for wire in range(len(instance.wires)))
+    stabilisers = (conjugated({(0, 1 << wire): 1.0}, steps) for wire in range(instance.qubits))
     return all(
-        _annihilates_zeros(conjugated(combination((c, relate(word)) for word, c in fixed.items()), undone))
-        for fixed in fixing
+        _annihilates_zeros(
+            conjugated(combination((c, relate(word)) for word, c in stabiliser.items()), undone)
+        )
+        for stabiliser in stabilisers
         for relate in relations
     )
 
 
 def _annihilates_zeros(operator: PauliSentence) -> bool:
-    amplitudes: dict[int, complex] = defaultdict(complex)
-    for (x, z), coefficient in operator.items():
-        amplitudes[x] += coefficient * 1j ** (x & z).bit_count()
-    return all(abs(amplitude) < TOLERANCE for amplitude in amplitudes.values())
+    return all(abs(amplitude) < TOLERANCE for amplitude in on_zeros(operator).values())
 
 
-def _dense_states(instance: Instance, symmetries: Sequence[str]) -> Iterator[Array]:
+def _dense_states(instance: LabelledInstance, symmetries: Sequence[str]) -> Iterator[Array]:
     """Real vectors that are an eigenvector of every generator, with a first amplitude of 1."""
-    scope, size = instance.scope({}), 2 ** len(instance.wires)
+    scope, size = instance.scope, 2**instance.qubits
+    identity = np.eye(size).reshape((2,) * instance.qubits + (size,))
     spaces = [np.eye(size, dtype=complex)]
-    for element in elements(scope, symmetries):
+    for element in fixed_generators(scope, symmetries):
         steps = [step for move in element.moves for step in qubit_steps(move, scope)]
-        unitary = apply_steps(np.eye(size).reshape(*[2] * len(instance.wires), size), steps).reshape(
-            size, size
-        )
+        unitary = apply_steps(identity, steps).reshape(size, size)
         spaces = [inner for space in spaces for inner in _eigenspaces(unitary, space)]
     for space in spaces:
         lead = np.argmax(np.linalg.norm(space, axis=1) > TOLERANCE**0.5)
         state = space @ space[lead].conj()
-        if np.abs((state := state / state[lead]).imag).max() < TOLERANCE:
+        state /= state[lead]
+        if np.abs(state.imag).max() < TOLERANCE:
             yield np.round(state.real, 13) + 0.0
 
 

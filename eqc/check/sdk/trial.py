@@ -12,7 +12,7 @@ from eqc.check.explain.undefined import UndefinedError
 from eqc.check.findings import Finding, measured
 from eqc.check.inputs import sampling
 from eqc.check.inputs.sampling import Case
-from eqc.check.instance import Instance, Weights
+from eqc.check.instance import CheckedInstance
 from eqc.check.rounding import jittered
 from eqc.check.sdk.executions import Execution, random_states, results_distance, state_distance, transformed
 from eqc.check.trial import Trial
@@ -22,6 +22,7 @@ from eqc.interpret.tensor import Array
 from eqc.ir.program import Program
 from eqc.limits import LOOSEST_TOLERANCE, SDK_BUDGET, TOLERANCE
 from eqc.samples.decode import decode
+from eqc.samples.weights import Weights
 
 Build = Callable[[Weights, Mapping[str, Any], int], Execution]
 """From weights, a sample as a user writes it, and the number of qubits, to what the SDK would run."""
@@ -85,7 +86,7 @@ class CircuitFamily:
 
 
 @dataclass(frozen=True, eq=False)
-class SdkInstance(Instance):
+class SdkInstance(CheckedInstance):
     family: CircuitFamily
     number: int
 
