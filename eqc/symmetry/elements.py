@@ -150,3 +150,7 @@ def is_exact(element: GroupElement) -> bool:
         isinstance(move, Rotate) or (isinstance(move, Follow) and (move.flow.inputs or move.flow.outputs))
         for move in element.moves
     )
+
+
+def inversion(group: object) -> GroupElement:
+    return MIRROR

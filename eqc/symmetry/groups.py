@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from eqc.ir import claims
 from eqc.ir.claims import Flow, Generator, PermutedSet, ValueMap
 from eqc.ir.expressions import Expr
 from eqc.ir.program import PRESENT, Program
@@ -23,7 +24,7 @@ _LISTED_IMAGES = 12
 
 
 @dataclass(frozen=True)
-class Translations(GroupRecord):
+class Translations(GroupRecord, claims.Translations):
     """T(3): shifts every `position`."""
 
     translates = True
@@ -38,7 +39,7 @@ class Translations(GroupRecord):
 
 
 @dataclass(frozen=True)
-class Rotations(GroupRecord):
+class Rotations(GroupRecord, claims.Rotations):
     """SO(3), SU(2) or O(3): rotates every position, vector and pseudovector, and the `spin` wires as spins.
 
     The inversion of O(3) negates positions and vectors, and runs `inversion` on the qubits.
@@ -79,7 +80,7 @@ class Rotations(GroupRecord):
 
 
 @dataclass(frozen=True)
-class Permutations(GroupRecord):
+class Permutations(GroupRecord, claims.Permutations):
     """One of `permutations.FAMILIES`, on a named set."""
 
     family: str
@@ -126,7 +127,7 @@ class GraphRelabellings(Permutations):
 
 
 @dataclass(frozen=True)
-class Wreath(GroupRecord):
+class Wreath(GroupRecord, claims.Wreath):
     """`inner wr outer`: its own element of `inner` for each element of the outer set, then `outer`."""
 
     inner: Permutations
