@@ -5,6 +5,7 @@ from collections import Counter
 import numpy as np
 import pytest
 
+import eqc
 from eqc.portable.paulis import PAULI_MATRICES
 from eqc.samples.draw import random_sample
 from eqc.symmetry.actions import act
@@ -12,6 +13,10 @@ from eqc.symmetry.elements import generators, random_element
 from eqc.symmetry.flows import integrate
 from eqc.symmetry.permutations import FAMILIES, Family
 from eqc.symmetry.qubits import apply_steps
+
+
+def load(text):
+    return eqc.loads(f"eqc 1\n{text}\n", "spec.eqc")
 
 
 def images(program, count):
@@ -34,7 +39,7 @@ def images(program, count):
         ("set a = 2; set b = 3", "a, b", "S(a) * S(b)", 12),
     ],
 )
-def test_the_generators_span_the_group_and_random_elements_are_uniform_in_it(load, sets, axes, group, order):
+def test_the_generators_span_the_group_and_random_elements_are_uniform_in_it(sets, axes, group, order):
     program = load(f"{sets}\ninput x: real[{axes}]\nsymmetry g = {group}\noutput y = 0").program
     sample, actions = images(program, 40 * order)
     orbit, pending = set(), [sample]
@@ -47,7 +52,7 @@ def test_the_generators_span_the_group_and_random_elements_are_uniform_in_it(loa
     assert 20 < min(counts.values()) <= max(counts.values()) < 65
 
 
-def test_rotations_are_haar_random_on_both_components(load):
+def test_rotations_are_haar_random_on_both_components():
     program = load("input v: vector[3]\nsymmetry g = O(3)\noutput y = 0").program
     sample, actions = images(program, 2000)
     matrices = np.array([np.linalg.solve(sample["v"], action.inputs["v"]) for action in actions])
@@ -57,7 +62,7 @@ def test_rotations_are_haar_random_on_both_components(load):
     assert (traces.mean(), (traces**2).mean()) == pytest.approx((0, 1), abs=0.15)
 
 
-def test_a_spin_turns_with_the_vectors(load):
+def test_a_spin_turns_with_the_vectors():
     program = load("input v: vector\nqubits q[1]\nsymmetry g = SO(3) as spin(q)\noutput y = 0").program
     sample, actions = images(program, 5)
     sigma = np.array([PAULI_MATRICES[letter] for letter in "XYZ"])
@@ -84,7 +89,7 @@ def test_a_spiral_is_as_accurate_at_any_scale(scale, growth, speed):
     assert abs((x + 1j * y) / (scale * np.exp(2 * (growth + 1j * speed))) - 1) < 1e-12
 
 
-def test_a_new_permutation_group_needs_only_its_entry(load, monkeypatch):
+def test_a_new_permutation_group_needs_only_its_entry(monkeypatch):
     def reversal(size):
         return tuple(reversed(range(size)))
 
