@@ -7,7 +7,6 @@ from functools import cached_property, partial
 import numpy as np
 
 from eqc.check.driver import MOST_SAMPLES, Driver, numerical_settings, plain_verdict
-from eqc.check.explain.undefined import UndefinedError
 from eqc.check.explain.verdicts import verdict
 from eqc.check.inputs import degenerate, sampling
 from eqc.check.inputs.branch_distances import deciding_weights
@@ -27,6 +26,7 @@ from eqc.ir.claims import Symmetry
 from eqc.ir.program import Input, Program
 from eqc.limits import SAMPLING_BUDGET
 from eqc.samples.encode import SAMPLES, Batch, Sample
+from eqc.samples.retry import UndefinedError
 from eqc.samples.weights import Weights, initial_weights
 
 _QUICK_SAMPLES = 48

@@ -10,7 +10,7 @@ import numpy as np
 
 from eqc.check.costs import evaluation_cost, value_sizes
 from eqc.check.equivalence.symmetry_unitary import TooLargeError
-from eqc.check.explain.undefined import undefined
+from eqc.check.explain.nonfinite import undefined
 from eqc.check.readouts.measuring import of_state, outputs_of
 from eqc.circuit import instance, statevector
 from eqc.circuit.instance import numbers_in as numbers_in

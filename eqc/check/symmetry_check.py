@@ -10,7 +10,6 @@ import numpy as np
 
 from eqc.check.breaking import declared_break
 from eqc.check.equivalence.segments import Cutter
-from eqc.check.explain.undefined import UndefinedError
 from eqc.check.findings import EXACT, UNDECIDED, Finding
 from eqc.check.inputs.sampling import Case
 from eqc.check.instance import CheckedInstance
@@ -20,6 +19,7 @@ from eqc.diagnostics import Diagnostic, EqcError
 from eqc.ir.claims import Symmetry
 from eqc.ir.program import Program
 from eqc.limits import CHECK_BUDGET, GENERATORS_BUDGET, SAMPLING_BUDGET, TOLERANCE
+from eqc.samples.retry import UndefinedError
 from eqc.symmetry import elements as el
 
 MakeTrial = Callable[..., Trial]

@@ -42,12 +42,14 @@ class Rotate:
     vector: Array
     spin: tuple[Expr, ...] = ()
     span: Span | None = None
+    group = None
 
 
 @dataclass(frozen=True, eq=False)
 class Invert:
     """Space, while `gates` run on the qubits. They have to commute with the rotations of `spin`."""
 
+    group = None
     gates: Body = ()
     spin: tuple[Expr, ...] = ()
 

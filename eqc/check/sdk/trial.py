@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from eqc.check.equivalence.symmetry_unitary import SymmetryUnitary
-from eqc.check.explain.undefined import UndefinedError
 from eqc.check.findings import Finding, measured
 from eqc.check.inputs import sampling
 from eqc.check.inputs.sampling import Case
@@ -22,6 +21,7 @@ from eqc.interpret.tensor import Array
 from eqc.ir.program import Program
 from eqc.limits import LOOSEST_TOLERANCE, SDK_BUDGET, TOLERANCE
 from eqc.samples.decode import decode
+from eqc.samples.retry import UndefinedError
 from eqc.samples.weights import Weights
 
 Build = Callable[[Weights, Mapping[str, Any], int], Execution]
