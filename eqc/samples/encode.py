@@ -6,8 +6,7 @@ PRESENT mask. A batch is the same with a leading sample axis, graphs padded, and
 What makes a value valid is stated in `eqc.portable.inputs`.
 """
 
-from collections.abc import Callable, Mapping, Sequence
-from functools import partial
+from collections.abc import Mapping, Sequence
 from itertools import chain
 from typing import Any
 
@@ -64,47 +63,56 @@ def as_batch(sample: Mapping[str, Any]) -> Batch:
 def _encode(program: Program, samples: Sequence[Sample], least: int) -> Batch:
     """Graphs are padded to at least `least` nodes and edges."""
     batch: Batch = {}
+    rows = range(len(samples))
     for name, declared in program.inputs.items():
-        values = _by_row(partial(required_entry, key=name, what="the input"), samples)
+        values = _entries(samples, name, "the input", rows)
         if isinstance(declared, Graph):
             batch[name] = _graphs(declared, values, least)
         else:
-            batch[name] = _column(declared, values, range(len(values)))
+            batch[name] = _column(declared, values, rows)
     return batch
 
 
-def _by_row(read: Callable[[Any], Any], samples: Sequence[Any]) -> list[Any]:
-    results: list[Any] = []
+def _sample_error(row: int, error: ValueError) -> SampleError:
+    near = closest(error.key, map(str, error.record)) if isinstance(error, MissingEntryError) else None
+    return SampleError(int(row), str(error), f"is it spelt '{near}'?" if near else "")
+
+
+def _entries(records: Sequence[Any], key: str, what: str, rows: Any) -> list[Any]:
+    """One entry of each record. `rows` has the sample that each record came from."""
+    values: list[Any] = []
     try:
-        for sample in samples:
-            results.append(read(sample))
-    except MissingEntryError as error:
-        near = closest(error.key, map(str, error.record))
-        raise SampleError(len(results), str(error), f"is it spelt '{near}'?" if near else "") from None
+        for record in records:
+            values.append(required_entry(record, key, what))
     except ValueError as error:
-        raise SampleError(len(results), str(error)) from None
-    return results
+        raise _sample_error(rows[len(values)], error) from None
+    return values
 
 
-def _graphs(declared: Graph, values: Sequence[Any], least: int) -> Batch:
-    graphs = _by_row(partial(graph_structure, declared.name, directed=declared.directed), values)
-    nodes = _features(declared.nodes, [nodes for nodes, _, _ in graphs], least, "the node feature")
-    edges = _features(declared.edges, [edges for _, edges, _ in graphs], least, "the edge feature")
-    sources, targets = np.array([pair for _, _, ends in graphs for pair in ends], int).reshape(-1, 2).T
+def _graphs(declared: Graph, graphs: Sequence[Any], least: int) -> Batch:
+    node_lists, edge_lists, pairs = [], [], []
+    for row, graph in enumerate(graphs):
+        try:
+            own_nodes, own_edges, own_pairs = graph_structure(declared.name, graph, declared.directed)
+        except ValueError as error:
+            raise _sample_error(row, error) from None
+        node_lists.append(own_nodes)
+        edge_lists.append(own_edges)
+        pairs += own_pairs
+    nodes = _features(declared.nodes, node_lists, least, "the node feature")
+    edges = _features(declared.edges, edge_lists, least, "the edge feature")
+    sources, targets = np.array(pairs, int).reshape(-1, 2).T
     edges["source"], edges["target"] = (_padded(ends, edges[PRESENT], 0) for ends in (sources, targets))
     return {"nodes": nodes, "edges": edges}
 
 
 def _features(declared: Sequence[Input], records: Sequence[list[Any]], least: int, what: str) -> Batch:
-    def values_of(name: str, items: list[Any]) -> list[Any]:
-        return [required_entry(item, name, what) for item in items]
-
     counts = np.array([len(items) for items in records], int)
     present = np.arange(counts.max(initial=least)) < counts[:, None]
+    flat, rows = list(chain.from_iterable(records)), np.nonzero(present)[0]
     encoded = {PRESENT: present}
     for feature in declared:
-        values = list(chain.from_iterable(_by_row(partial(values_of, feature.name), records)))
-        column = _column(feature, values, np.nonzero(present)[0])
+        column = _column(feature, _entries(flat, feature.name, what, rows), rows)
         encoded[feature.name] = _padded(column, present, typical_value(feature))
     return encoded
 
@@ -160,5 +168,5 @@ def _column(declared: Input, values: list[Any], rows: Any) -> Array:
         try:
             read(values[low])
         except ValueError as error:
-            raise SampleError(int(rows[low]), str(error)) from None
+            raise _sample_error(rows[low], error) from None
         raise
