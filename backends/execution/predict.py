@@ -18,6 +18,7 @@ from eqc.backends.execution.parameter_shift import STEP
 from eqc.backends.refusals import portable_errors, refuse_matrices
 from eqc.backends.smoke_case import SmokeCase, smoke_case
 from eqc.backends.targets import SDKS, sdk_target
+from eqc.chem.forces import positions_in
 from eqc.data.dataset import Dataset
 from eqc.diagnostics import EqcError
 from eqc.frontend.load import Spec
@@ -29,7 +30,6 @@ from eqc.portable.observables import exact_values
 from eqc.portable.shots import MeasurementSetting
 from eqc.samples.decode import decode
 from eqc.samples.encode import SAMPLES, Batch, select
-from eqc.samples.positions import positions_in
 from eqc.samples.trees import tree_map
 from eqc.samples.weights import Weights
 

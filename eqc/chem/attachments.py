@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from eqc.data.records import Invalid
 from eqc.portable.arrays import Array
+from eqc.samples.invalid import Invalid
 
 FREE = -1
 _MOST_STEPS = 20_000

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from eqc.data.records import Invalid
 from eqc.frontend.load import Spec
 from eqc.portable.arrays import Array
+from eqc.samples.invalid import Invalid
 
 _CLEARANCE = 1.2
 """How much farther a molecule must be from its copies than its own parts are from each other."""

@@ -15,16 +15,20 @@ from eqc.portable.arrays import Array
 
 _STEP = 0.25
 """Of the shortest distance between atoms: the farthest that one may move for the trapezoid rule to hold."""
-_CHANCE, _FEWEST_STEPS, _FEWEST_FOR_A_FIT = 1e-5, 4, 6
-_LARGE, _CHANCE_IF_LARGE = 10, 1e-2
+_FEWEST_STEPS, _FEWEST_FOR_A_FIT = 4, 6
+_CHANCE, _CHANCE_IF_LARGE, _LARGE = 1e-5, 1e-2, 10
+"""The significance levels of the t-test of a slope, the second for a factor above the third."""
 _STEP_MARGIN, _SURE_OF_SIGN = 1.2, 3.0
 """How far from one the slope of sound data may be, through the error of the estimate itself."""
 _CORRELATION, _UNEXPLAINED = 0.7, 0.3
+"""The least correlation of work and energy, and the most variance that the potential may leave."""
 _MOST_ELEMENTS, _MOST_ATOMS, _MOST_PAIRS = 10, 2_500, 100_000
 """In all the structures that the potential is fitted to."""
 
 
-class Structure(NamedTuple):
+class Labelled(NamedTuple):
+    """A structure with its forces and energy."""
+
     numbers: Array
     positions: Array
     forces: Array
@@ -39,7 +43,7 @@ class Slope(NamedTuple):
     high: float
 
 
-def contradiction(groups: Sequence[Sequence[Structure]]) -> Slope | None:
+def contradiction(groups: Sequence[Sequence[Labelled]]) -> Slope | None:
     """In each group, structures differ only in their positions, and list the same elements in one order."""
     against: list[Slope] = []
     allowed: list[tuple[float, float]] = []
@@ -70,8 +74,8 @@ class _Stack(NamedTuple):
     energies: Array
 
 
-def _distinct(group: Sequence[Structure]) -> _Stack:
-    """Copies of a structure, however they are turned, are no further evidence."""
+def _distinct(group: Sequence[Labelled]) -> _Stack:
+    """Copies of a structure, however they are rotated, are no further evidence."""
     numbers, positions, forces, energies = map(np.array, zip(*group, strict=True))
     kept = np.sort(np.unique(energies, return_index=True)[1])
     return _Stack(numbers[0], positions[kept], forces[kept], energies[kept])
@@ -90,6 +94,7 @@ def _estimates(stacks: Sequence[_Stack]) -> Iterator[tuple[list[Array], float, b
 
 
 def _slope(work: Array, rise: Array) -> Slope | None:
+    """The geometric-mean regression of the work on the rise in energy, if it is significant."""
     from scipy.special import stdtrit
 
     usable = np.isfinite(work) & (work != 0)
@@ -118,8 +123,8 @@ def _distances(positions: Array) -> Array:
     return np.asarray(np.linalg.norm(positions[:, first] - positions[:, second], axis=-1))
 
 
-def _neighbours(points: Array) -> tuple[Array, Array]:
-    """Short steps that join all the points, and form no loop."""
+def _spanning_steps(points: Array) -> tuple[Array, Array]:
+    """The starts and ends of short steps that form a spanning tree of the points."""
     centred = (points - points.mean(axis=0)).reshape(len(points), -1)
     products = centred @ centred.T
     apart = np.diag(products)[:, None] + np.diag(products) - 2 * products
@@ -129,9 +134,9 @@ def _neighbours(points: Array) -> tuple[Array, Array]:
 
 
 def _short_steps(stack: _Stack, aligned: bool) -> Array:
-    """The trapezoid rule between near structures: as they lie, or with one turned onto the other."""
+    """The trapezoid rule between near structures: as they lie, or after Procrustes alignment."""
     distances = _distances(stack.positions)
-    start, end = _neighbours(distances if aligned else stack.positions)
+    start, end = _spanning_steps(distances if aligned else stack.positions)
     here, there, pull = stack.positions[start], stack.positions[end], stack.forces[end]
     if aligned:
         here, there = (points - points.mean(axis=1, keepdims=True) for points in (here, there))
@@ -173,7 +178,7 @@ def _fitted_steps(stacks: Sequence[_Stack]) -> tuple[list[Array], float]:
     # Fitted to half of the structures, it must predict the forces of the others, and give much the same work.
     half, (matrix, gradient) = fitted(*equations(slice(0, None, 2))), equations(slice(1, None, 2))
     whole = fitted(*equations(slice(None)))
-    pairs = [_neighbours(np.sort(_distances(stack.positions))) for stack in stacks]
+    pairs = [_spanning_steps(np.sort(_distances(stack.positions))) for stack in stacks]
     changes = np.concatenate([terms[b] - terms[a] for terms, (a, b) in zip(values, pairs, strict=True)])
     for estimate, wanted in ((matrix @ half, gradient), (changes @ half, changes @ whole)):
         if not np.sum((estimate - wanted) ** 2) < _UNEXPLAINED * np.sum(wanted**2):

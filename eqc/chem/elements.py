@@ -7,13 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from eqc.data.names import key
-from eqc.data.records import Invalid, quoted
 from eqc.diagnostics import EqcError, did_you_mean
 from eqc.frontend.load import Spec
 from eqc.ir.program import Input
 from eqc.ir.sets import Labels
 from eqc.portable.arrays import Array
+from eqc.samples.invalid import Invalid, quoted
 
 ANY = "any"
 _LAST_OF_SECOND_ROW = 10
@@ -100,7 +99,7 @@ _GROUPING = ("outer_electrons", "valence_electrons")
 
 def element_feature(feature: Input) -> Callable[[int], Any] | None:
     """How this feature follows from an atomic number, if it does."""
-    name = key(feature.name)
+    name = feature.name.lower()
     if name in _NAMING:
         return symbols().__getitem__ if isinstance(feature.values, Labels) else int
     return _outer_electrons if name in _GROUPING else _mass if name == "mass" else None
@@ -108,7 +107,7 @@ def element_feature(feature: Input) -> Callable[[int], Any] | None:
 
 def element_check(spec: Spec, name: str, features: Iterable[Input]) -> Callable[[Iterable[int]], None]:
     """Refuses elements that the spec does not list, or that its features would mistake for lighter ones."""
-    names = {key(feature.name) for feature in features}
+    names = {feature.name.lower() for feature in features}
     declared, reason = declared_elements(spec, name), "which the spec's data.elements does not list"
     if declared is None and not names.isdisjoint(_GROUPING) and names.isdisjoint((*_NAMING, "mass")):
         declared = list(range(1, _LAST_OF_SECOND_ROW + 1))

@@ -1,58 +1,31 @@
-"""Molecules as graphs, through RDKit. A feature is chosen by its name."""
+"""RDKit molecules from SMILES, with the same atoms and bonds however they were written."""
 
 import re
-from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from typing import Any
 
-from eqc.chem.elements import element_check, element_feature
-from eqc.data.names import key
-from eqc.data.records import Invalid, quoted
-from eqc.diagnostics import EqcError, did_you_mean
-from eqc.frontend.load import Spec
-from eqc.ir.claims import Permutations
-from eqc.ir.program import Graph, Input
-from eqc.ir.sets import GraphSet, Labels
 from eqc.portable.arrays import Array
-
-Getter = Callable[[Any], Any]
+from eqc.samples.invalid import Invalid, quoted
 
 MOST_ATOMS = 1000
 
-_HYBRIDS = {"S": 0, "SP": 1, "SP2": 2, "SP3": 3, "SP3D": 4, "SP3D2": 5}
-_ORDERS = {"SINGLE": 1, "AROMATIC": 1.5, "DOUBLE": 2, "TRIPLE": 3}
-_SHARED: dict[str, Getter] = {
-    "aromatic": lambda part: int(part.GetIsAromatic()),
-    "in_ring": lambda part: int(part.IsInRing()),
-}
-ATOM_FEATURES: dict[str, Getter] = _SHARED | {
-    "hydrogens": lambda atom: atom.GetTotalNumHs(True),
-    "hybridisation": lambda atom: atom.GetHybridization().name,
-    "degree": lambda atom: atom.GetDegree(),
-    "valence": lambda atom: atom.GetTotalValence(),
-    "charge": lambda atom: atom.GetFormalCharge(),
-    "radical_electrons": lambda atom: atom.GetNumRadicalElectrons(),
-}
-BOND_FEATURES: dict[str, Getter] = _SHARED | {
-    "bond": lambda bond: bond.GetBondType().name,
-    "conjugated": lambda bond: int(bond.GetIsConjugated()),
-}
-_AS_NUMBERS: dict[str, Any] = {"hybridisation": _HYBRIDS, "bond": _ORDERS}
-_ALSO_CALLED = {
-    "hybridisation": ("hybridization",),
-    "hydrogens": ("num_hydrogens", "n_hydrogens", "num_hs"),
-    "aromatic": ("aromaticity", "is_aromatic"),
-    "in_ring": ("ring",),
-    "charge": ("formal_charge",),
-    "bond": ("bond_type", "type", "order", "bond_order"),
-}
 
+@dataclass(frozen=True)
+class PackedMolecule:
+    """A molecule in RDKit's binary form, to save memory. It is empty if RDKit could not parse it."""
 
-class MolBlock(str):
-    """A molecule in the MDL format, where other text is SMILES."""
+    binary: bytes
+
+    @classmethod
+    def of(cls, molecule: Any) -> "PackedMolecule":
+        return cls(b"" if molecule is None else molecule.ToBinary())
 
 
 def is_molecule(value: Any) -> bool:
-    return hasattr(value, "GetNumAtoms") or (isinstance(value, str) and not value.lstrip().startswith("{"))
+    """Text counts as SMILES unless it is a graph in JSON."""
+    if isinstance(value, str):
+        return not value.lstrip().startswith("{")
+    return isinstance(value, PackedMolecule) or hasattr(value, "GetNumAtoms")
 
 
 def parse(value: Any, hydrogens: bool = False, by_map: bool = False) -> Any:
@@ -76,7 +49,7 @@ def parse(value: Any, hydrogens: bool = False, by_map: bool = False) -> Any:
             # The default removal keeps hydrogens that are isotopes or that fix a stereochemistry.
             return Chem.RemoveAllHs(molecule) if molecule.GetNumHeavyAtoms() < count else molecule
         except (ValueError, RuntimeError) as error:
-            raise Invalid(f"{_described(value)} is invalid: {' '.join(str(error).split())}") from None
+            raise Invalid(f"{described(value)} is invalid: {' '.join(str(error).split())}") from None
 
 
 def _in_map_order(molecule: Any, hydrogens: bool) -> Any:
@@ -105,30 +78,30 @@ def _in_map_order(molecule: Any, hydrogens: bool) -> Any:
 def _unsanitised(value: Any) -> Any:
     from rdkit import Chem
 
-    if not isinstance(value, str):
-        return Chem.Mol(value)
-    if isinstance(value, MolBlock):
-        molecule = Chem.MolFromMolBlock(str(value), sanitize=False, removeHs=False)
+    if isinstance(value, PackedMolecule):
+        molecule = Chem.Mol(value.binary) if value.binary else None
+    elif not isinstance(value, str):
+        molecule = Chem.Mol(value)
     # RDKit stops without complaint at a space or a letter that is not ASCII, and returns what came before.
     elif stray := re.search(r"[^!-~]", re.sub(r"\s+\|.*\|$", "", value.strip())):
-        raise Invalid(f"{_described(value)} is invalid: it contains {stray[0]!r}")
+        raise Invalid(f"{described(value)} is invalid: it contains {stray[0]!r}")
     else:
         molecule = Chem.MolFromSmiles(re.sub(r"\s+", " ", value.strip(), count=1), sanitize=False)
     if molecule is None:
-        raise Invalid(f"{_described(value)} is invalid: RDKit cannot parse it")
+        raise Invalid(f"{described(value)} is invalid: RDKit cannot parse it")
     return molecule
 
 
-def _described(value: Any) -> str:
-    return (
-        f"the SMILES {quoted(value)}"
-        if type(value) is not MolBlock and isinstance(value, str)
-        else "the molecule"
-    )
+def described(value: Any) -> str:
+    return f"the SMILES {quoted(value)}" if isinstance(value, str) else "the molecule"
 
 
 def canonical(value: Any, hydrogens: bool = False, maps: bool = False) -> str:
-    """The same text for the same atoms and bonds."""
+    """Canonical SMILES, without stereochemistry or isotopes, and without atom `maps` unless asked.
+
+    >>> canonical("OCC"), canonical("[CH3:1][CH2:2][OH:3]")
+    ('CCO', 'CCO')
+    """
     from rdkit import Chem
 
     molecule = parse(value)
@@ -144,12 +117,10 @@ def _hydrogen_count(molecule: Any) -> int:
     return sum(atom.GetTotalNumHs() + (atom.GetAtomicNum() == 1) for atom in molecule.GetAtoms())
 
 
-def geometry(block: MolBlock) -> tuple[list[int], Array]:
-    """The atomic numbers and positions of all atoms."""
-    from rdkit import rdBase
-
-    with rdBase.BlockLogs():
-        molecule = _unsanitised(block)
+def geometry(molecule: Any) -> tuple[list[int], Array]:
+    """The atomic numbers and positions of all atoms of an unsanitised molecule."""
+    if molecule is None:
+        raise Invalid("the molecule is invalid: RDKit cannot parse it")
     if not molecule.GetNumConformers() or not molecule.GetConformer().Is3D():
         raise Invalid("the molecule is a 2D drawing, and the model needs positions in space")
     molecule.UpdatePropertyCache(strict=False)
@@ -161,96 +132,3 @@ def geometry(block: MolBlock) -> tuple[list[int], Array]:
             "save it with all its hydrogens; RDKit adds them with AddHs(molecule, addCoords=True)",
         )
     return [atom.GetAtomicNum() for atom in molecule.GetAtoms()], molecule.GetConformer().GetPositions()
-
-
-class MoleculeGraphs:
-    """Turns molecules into values of one graph input."""
-
-    def __init__(self, spec: Spec, graph: Graph) -> None:
-        self._directed, self._hydrogens = graph.directed, spec.data.explicit_hydrogens
-        self._by_element = [(f.name, get) for f in graph.nodes if (get := element_feature(f))]
-        self._atoms = _getters([f for f in graph.nodes if not element_feature(f)], ATOM_FEATURES, "an atom")
-        self._bonds = _getters(graph.edges, BOND_FEATURES, "a bond")
-        self._check_elements = element_check(spec, graph.name, graph.nodes)
-        self._renumber = _depends_on_numbering(spec, graph)
-        self._as_listed = spec.data.atom_order == "file"
-        self._by_map = _has_outputs_on_graphs(spec) and not self._as_listed
-        self.disconnected = 0
-
-    def __call__(self, value: Any) -> dict[str, Any]:
-        from rdkit import Chem
-
-        spelt = canonical(value, self._hydrogens, self._as_listed) if self._renumber else value
-        molecule = parse(spelt, self._hydrogens, self._by_map)
-        # By index, which is several times as fast as RDKit's iterators.
-        atoms = list(map(molecule.GetAtomWithIdx, range(molecule.GetNumAtoms())))
-        bonds = list(map(molecule.GetBondWithIdx, range(molecule.GetNumBonds())))
-        if not atoms:
-            raise Invalid(f"{_described(value)} has no atoms other than hydrogen")
-        if type(value) is not str or "." in value:
-            self.disconnected += len(Chem.GetMolFrags(molecule)) > 1
-        return {"nodes": self._nodes(atoms), "edges": self._edges(bonds)}
-
-    def _nodes(self, atoms: list[Any]) -> list[dict[str, Any]]:
-        numbers = [atom.GetAtomicNum() for atom in atoms]
-        self._check_elements(numbers)
-        nodes: list[dict[str, Any]] = [{} for _ in atoms]
-        _fill(nodes, self._by_element, numbers)
-        _fill(nodes, self._atoms, atoms)
-        return nodes
-
-    def _edges(self, bonds: list[Any]) -> list[dict[str, Any]]:
-        edges = [{"source": bond.GetBeginAtomIdx(), "target": bond.GetEndAtomIdx()} for bond in bonds]
-        _fill(edges, self._bonds, bonds)
-        if self._directed:
-            edges += [edge | {"source": edge["target"], "target": edge["source"]} for edge in edges]
-        return edges
-
-
-def _fill(records: list[dict[str, Any]], getters: list[tuple[str, Getter]], parts: list[Any]) -> None:
-    for name, get in getters:
-        for record, part in zip(records, parts, strict=True):
-            record[name] = get(part)
-
-
-def _depends_on_numbering(spec: Spec, graph: Graph) -> bool:
-    """Then atoms go in canonical order, unless an output has to come back in the file's."""
-    program, nodes = spec.program, GraphSet(graph.name, "nodes")
-    factors = [factor for claim in program.symmetries.values() for factor in claim.factors]
-    invariant = any(isinstance(factor, Permutations) and factor.set == nodes for factor in factors)
-    return not invariant and not _has_outputs_on_graphs(spec)
-
-
-def _has_outputs_on_graphs(spec: Spec) -> bool:
-    return any(isinstance(dim, GraphSet) for output in spec.program.outputs.values() for dim in output.dims)
-
-
-def _getters(features: Iterable[Input], known: dict[str, Getter], part: str) -> list[tuple[str, Getter]]:
-    getters = []
-    for feature in features:
-        name = next((n for n in known if key(feature.name) in (n, *_ALSO_CALLED.get(n, ()))), None)
-        if name is None:
-            names = [*known, *(("element", "atomic_number", "outer_electrons") if "degree" in known else ())]
-            help = did_you_mean(feature.name, names) or f"the features are: {', '.join(sorted(names))}"
-            raise EqcError(
-                f"eqc cannot work out '{feature.name}' for {part} of a molecule", feature.span, help=help
-            )
-        getters.append(
-            (feature.name, _named(feature, name, known[name]) if name in _AS_NUMBERS else known[name])
-        )
-    return getters
-
-
-def _named(feature: Input, name: str, get: Getter) -> Getter:
-    """RDKit's name for a value as the feature's own label, or as a number."""
-    labels = feature.values.labels if isinstance(feature.values, Labels) else None
-    values = {label.upper(): label for label in labels} if labels else _AS_NUMBERS[name]
-
-    def value(part: Any) -> Any:
-        if (found := get(part)) not in values:
-            raise Invalid(
-                f"'{feature.name}' is {found.lower()}, which is not one of {', '.join(values).lower()}"
-            )
-        return values[found]
-
-    return value

@@ -1,14 +1,23 @@
-"""An order for a structure's atoms that its shape gives, however they are listed, turned or moved."""
+"""A canonical order for a structure's atoms, the same however they are listed, rotated or translated."""
 
 import numpy as np
 
+from eqc.ir.program import Graph, Program
+from eqc.ir.sets import GraphSet
 from eqc.portable.arrays import Array
 
 _STEPS_PER_UNIT = 1e6
 """Distances are counted in whole steps, so that rounding errors decide no tie."""
 
 
+def numbering_matters(program: Program, graph: Graph) -> bool:
+    """Whether the order of the nodes may change a prediction: no claim permutes them."""
+    nodes = GraphSet(graph.name, "nodes")
+    return not any(nodes in claim.permuted_sets for claim in program.symmetries.values())
+
+
 def distance_steps(positions: Array) -> Array:
+    """The matrix of distances, in whole steps."""
     steps: Array = np.rint(np.linalg.norm(positions[:, None] - positions, axis=-1) * _STEPS_PER_UNIT)
     return steps
 
@@ -16,8 +25,12 @@ def distance_steps(positions: Array) -> Array:
 def by_geometry(numbers: Array, positions: Array) -> Array:
     """The heaviest atoms first, and like atoms by their distances to the heaviest.
 
-    Mirror images are told apart by their handedness. Atoms that still tie are as a rule turned into each
-    other by a rotation, so it matters little which comes first, and their coordinates decide.
+    This is partition refinement: atoms of one rank are split by their distances to those of each rank, until
+    all ranks differ. Mirror images are split by their handedness. Atoms that still tie are as a rule related
+    by a rotation, so it matters little which comes first, and their coordinates decide.
+
+    >>> by_geometry(np.array([1, 1, 8]), np.array([[0, 1.1, 0], [0.9, 0, 0], [0, 0, 0]])).tolist()
+    [2, 1, 0]
     """
     listed = np.lexsort((*positions.T, numbers))
     positions = positions[listed]
@@ -37,7 +50,7 @@ def by_geometry(numbers: Array, positions: Array) -> Array:
 
 
 def round_the_ring(atoms: Array, distances: Array) -> list[int]:
-    """Places in `atoms`: from the lowest, each time on to the nearest that is left."""
+    """Indices into `atoms`, in the order of a walk from the lowest atom, always to the nearest unvisited."""
     left = np.argsort(atoms).tolist()
     walk = [left.pop(0)]
     while left:

@@ -4,17 +4,15 @@ from collections.abc import Mapping
 from functools import cache
 from itertools import product
 from math import log
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from eqc.data.readers.text import format_suffix
 from eqc.diagnostics import EqcError, did_you_mean
 from eqc.frontend.load import Spec
 
 Size = tuple[str, float]
 """What a unit measures, and how many of ASE's units (eV, Å, e·Å) it is."""
 
-_ASE = {"length": "Å", "energy": "eV", "dipole": "e*angstrom"}
+ASE_UNITS = {"length": "Å", "energy": "eV", "dipole": "e*angstrom"}
 _ATOMIC = {"energy": "hartree", "length": "bohr", "force": "hartree/bohr", "dipole": "e*bohr"}
 
 
@@ -55,28 +53,17 @@ def size_of(unit: str) -> Size | None:
 
 
 def spelt_out(unit: str, measure: str) -> str:
-    """`a.u.` is one unit for an energy and another for a length."""
+    """The unit that `a.u.` means for this kind of quantity. Other units stay as they are."""
     atomic = unit.casefold().replace(".", "").replace(" ", "") in ("au", "atomicunits")
     return _ATOMIC.get(measure, unit) if atomic else unit
 
 
-def format_units(path: Path | None, samples: Any) -> dict[str, str]:
-    """What a format itself lays down, for `length` and for columns by their exact names.
-
-    XYZ and MDL files are in ångströms. Extended XYZ gives its other keys no units, and is published in many.
-    """
-    if path is None:
-        listed = samples if isinstance(samples, list) else [samples]
-        return _ASE if all(hasattr(sample, "get_atomic_numbers") for sample in listed) else {}
-    suffixes = {format_suffix(file) for file in (path.iterdir() if path.is_dir() else [path])}
-    if suffixes == {".traj"}:
-        return _ASE
-    placed = ".npy" not in suffixes and suffixes & {".xyz", ".extxyz", ".sdf", ".sd", ".mol"}
-    return {"length": "Å"} if placed else {}
-
-
 def ratio(given: str, wanted: str) -> float | None:
-    """How many of `wanted` one `given` is, or None if they cannot be compared."""
+    """How many of `wanted` one `given` is, or None if they cannot be compared.
+
+    >>> round(ratio("Ha", "eV"), 4), ratio("eV", "bohr")
+    (27.2114, None)
+    """
     if given.casefold() == wanted.casefold():
         return 1.0
     a, b = size_of(given), size_of(wanted)

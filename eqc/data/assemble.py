@@ -1,16 +1,18 @@
 """Stacking samples a few at a time, so that a large file never exists as Python objects all at once."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from eqc.data.records import Invalid
 from eqc.engine.memory import Footprint, TooLarge, qubit_counts, samples_at_once, usable_bytes
 from eqc.ir.program import PRESENT, Program
 from eqc.portable.arrays import Array
 from eqc.samples.encode import SAMPLES, Batch, Sample, SampleError, stack, typical_value
+from eqc.samples.invalid import Invalid
 from eqc.samples.lookups import check_lookups, has_data_lookups
+from eqc.samples.trees import Nested, tree_map
 
 _STATE_AND_ADJOINT = Footprint(fixed=2, per_sample=0)
 
@@ -69,33 +71,34 @@ def graph_bytes(batch: Batch) -> Array:
 
 def joined(program: Program, batches: Sequence[Batch]) -> Batch:
     """One batch, with graphs padded as `stack` pads them."""
-    fillers = {
-        name: {part: {f.name: typical_value(f) for f in getattr(graph, part)} for part in ("nodes", "edges")}
-        for name, graph in program.graphs.items()
-    }
-    result: Batch = concatenated(batches, fillers)
-    return result
+    fillers = tree_map(lambda _: 0, batches[0])
+    for name, graph in program.graphs.items():
+        fillers[name]["nodes"] |= {feature.name: typical_value(feature) for feature in graph.nodes}
+        fillers[name]["edges"] |= {feature.name: typical_value(feature) for feature in graph.edges}
+    return tree_map(_concatenated, fillers, *batches)
 
 
-def concatenated(trees: Sequence[Any], fillers: Any = None) -> Any:
-    """Trees of arrays, joined along their first axis and padded along the others."""
-    if isinstance(trees[0], Mapping):
-        return {
-            key: concatenated([tree[key] for tree in trees], (fillers or {}).get(key)) for key in trees[0]
-        }
-    shape = np.max([array.shape for array in trees], axis=0)
-    shape[0] = sum(map(len, trees))
-    whole, start = np.full(shape, fillers or 0, np.result_type(*{array.dtype for array in trees})), 0
-    for array in trees:
+def concatenated(trees: Sequence[Nested]) -> dict[str, Any]:
+    """Trees of arrays, joined along their first axis and padded with zeros along the others."""
+    return tree_map(partial(_concatenated, 0), *trees)
+
+
+def stacked(trees: Sequence[Nested]) -> dict[str, Any]:
+    """One tree of arrays from one for each sample."""
+    return tree_map(_stacked, *trees)
+
+
+def _concatenated(filler: Any, *arrays: Array) -> Array:
+    shape = np.max([array.shape for array in arrays], axis=0)
+    shape[0] = sum(map(len, arrays))
+    whole, start = np.full(shape, filler, np.result_type(*{array.dtype for array in arrays})), 0
+    for array in arrays:
         whole[(slice(start, start + len(array)), *map(slice, array.shape[1:]))] = array
         start += len(array)
     return whole
 
 
-def stacked(trees: Sequence[Any]) -> Any:
-    """One tree of arrays from one for each sample."""
-    if isinstance(trees[0], Mapping):
-        return {key: stacked([tree[key] for tree in trees]) for key in trees[0]}
-    if not np.ndim(trees[0]) or len({array.shape for array in trees}) == 1:
-        return np.array(trees)
-    return concatenated([array[None] for array in trees])
+def _stacked(*values: Any) -> Array:
+    if not np.ndim(values[0]) or len({array.shape for array in values}) == 1:
+        return np.array(values)
+    return _concatenated(0, *(array[None] for array in values))

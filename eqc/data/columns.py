@@ -7,9 +7,10 @@ from typing import Any, Literal
 from eqc.chem.units import ratio, size_of, spelt_out
 from eqc.data.names import is_one_version, key, loose_key, loosest_key, mentions, split_unit
 from eqc.data.numbers import NumberReader
-from eqc.data.records import POSITIONS, Records, is_blank, quoted
-from eqc.diagnostics import Diagnostic, EqcError, did_you_mean
+from eqc.data.records import POSITIONS, Records, is_blank
+from eqc.diagnostics import Diagnostic, EqcError, closest
 from eqc.frontend.load import Spec
+from eqc.samples.invalid import quoted
 
 _MOST_LISTED = 20
 
@@ -131,7 +132,7 @@ class Columns:
         wanted = self.spec.data.columns.get(name) or name
         names = [column for column in self.records.names if column]
         holding = [column for column in names if mentions(column, wanted)]
-        near = holding[0] if holding else did_you_mean(wanted, names).removeprefix("did you mean '")[:-2]
+        near = holding[0] if holding else closest(wanted, names)
         listed = ", ".join(map(quoted, names[:_MOST_LISTED])) + (", ..." if names[_MOST_LISTED:] else "")
         return EqcError(
             f"{self.records.name} has no column for '{wanted}'",

@@ -1,4 +1,4 @@
-"""Dataset: the samples of one file, stacked, with their labels and where each came from."""
+"""The samples of one file, stacked, with their labels and where each came from."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from eqc.chem.forces import atom_vectors
+from eqc.chem.layout import AtomLayout
 from eqc.data.inputs import Inputs
 from eqc.diagnostics import Diagnostic, EqcError
 from eqc.frontend.load import Spec
@@ -65,9 +67,23 @@ class Dataset:
         """The spec as it applies to this data: an example's units are gone if the file is not its own."""
         return self.inputs.columns.spec
 
+    @property
+    def name(self) -> str:
+        """The file, for a message."""
+        return self.inputs.columns.records.name
+
     def place(self, sample: int) -> str:
         """Where a sample is in the file, for a message."""
         return self.inputs.columns.records.place(int(self.rows[sample]))
+
+    def structures(self) -> list[tuple[Array, Array]]:
+        """The atomic numbers and positions of each sample, or nothing if the samples have no atoms."""
+        if frames := self.inputs.frames:
+            return [(frame.numbers, frame.positions) for frame in map(frames.read, self.rows.tolist())]
+        layout = AtomLayout(self.spec)
+        if not layout.size:
+            return []
+        return [(layout.elements, positions) for positions in atom_vectors(self.spec.program, self.batch)]
 
     def unlabelled(self, name: str) -> EqcError:
         """The error to raise when labels are needed that the file does not have."""

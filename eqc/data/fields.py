@@ -15,10 +15,11 @@ import numpy as np
 from eqc.data.columns import Columns
 from eqc.data.names import key
 from eqc.data.numbers import NumberReader
-from eqc.data.records import Invalid, is_blank, quoted
+from eqc.data.records import is_blank
 from eqc.diagnostics import EqcError
 from eqc.ir.sets import Labels, Set
 from eqc.portable.arrays import Array
+from eqc.samples.invalid import Invalid, quoted
 
 Axes = Sequence[Sequence[str]]
 """For each axis of an array, what its entries are called."""

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from eqc.data.fields import finite
-from eqc.data.records import Invalid
 from eqc.ir.program import Graph
+from eqc.samples.invalid import Invalid
 
 
 def node_link(declared: Graph, value: Any) -> dict[str, Any]:

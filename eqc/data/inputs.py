@@ -10,12 +10,14 @@ from typing import Any
 import numpy as np
 
 from eqc.chem.elements import element_feature
-from eqc.chem.frames import NO_ATOMS, FrameGraphs, Frames, Structure, find_frames
-from eqc.chem.molecules import MoleculeGraphs, is_molecule
+from eqc.chem.features import MoleculeGraphs
+from eqc.chem.forces import position_features, position_inputs
+from eqc.chem.molecules import is_molecule
 from eqc.data.columns import Columns
 from eqc.data.fields import Field, axes_of, find_field, label_position, reshaped
+from eqc.data.frames import NO_ATOMS, FrameGraphs, Frames, Structure, find_frames
 from eqc.data.graphs import node_link
-from eqc.data.names import SYNONYMS, key, position_features, position_inputs
+from eqc.data.names import SYNONYMS, key
 from eqc.data.records import POSITIONS
 from eqc.ir.program import SPATIAL, Graph, Input
 from eqc.ir.sets import Labels
@@ -26,7 +28,7 @@ _GRAPH_NAMES = ("smiles", *SYNONYMS["smiles"], "graph", "adjacency")
 
 @dataclass
 class Reading:
-    """One record on its way to a sample. A structure also has its atoms, and the slot or node of each."""
+    """A record and its sample. For a structure, `order` has the atom in each slot or node of the model."""
 
     row: int
     sample: dict[str, Any]
@@ -51,8 +53,9 @@ class Inputs:
             for name, given in program.inputs.items()
             if name not in by_atom and (field := self._field(given))
         }
-        unfound = [name for name in (*positions, *program.graphs) if name not in self.fields]
-        self.frames = find_frames(columns) if unfound else None
+        graphs = [graph for name, graph in program.graphs.items() if name not in self.fields]
+        needs_atoms = graphs or any(name not in self.fields for name in positions)
+        self.frames = find_frames(columns, graphs) if needs_atoms else None
         if self.frames is None:
             self.fields |= {name: field for name in by_atom if (field := self._field(program.inputs[name]))}
         self.graphs: dict[str, ColumnGraphs] = {}
@@ -129,8 +132,8 @@ def _by_slot(values: Any, atoms: Array) -> Any:
 
 def _from_atoms(columns: Columns, frames: Frames, given: Input | Graph, field: Field | None) -> Getter | None:
     if isinstance(given, Graph):
-        graphs = None if field else FrameGraphs(columns, given)
-        return (lambda reading: graphs(reading.frame, reading.row)) if graphs else None
+        graphs = None if field else FrameGraphs(columns, frames, given)
+        return (lambda reading: graphs(reading.frame)) if graphs else None
     if given.quantity == "position":
         own = frames.layout.slots[given.name]
         return lambda reading: reading.frame.positions[reading.order[own]]
@@ -146,7 +149,7 @@ def _from_atoms(columns: Columns, frames: Frames, given: Input | Graph, field: F
         labels, shape = given.values.labels, given.shape
         return lambda reading: _by_slot(_labels(field, reading.row, labels, shape), reading.order[slots])
     each = given.shape[len(given.dims) :]
-    return lambda reading: reading.frame.values(field, reading.row, each)[reading.order[slots]]
+    return lambda reading: reading.frame.values(field, each)[reading.order[slots]]
 
 
 class ColumnGraphs:

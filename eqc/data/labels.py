@@ -1,27 +1,30 @@
 """From a record to its labels: targets, classes, forces and its part of the split."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import partial
 from math import prod
 from typing import Any
 
 import numpy as np
 
-from eqc.chem.forces import FORCES, find_forces, force_factor, force_output, is_scalar
+from eqc.chem.forces import FORCES
 from eqc.chem.molecules import is_molecule
 from eqc.chem.units import size_of, spelt_out
 from eqc.data.columns import Columns, choose, ignore
 from eqc.data.fields import Field, axes_of, field_of, find_field, finite, label_position, reshaped
+from eqc.data.forces import find_forces, force_factor, force_output, is_scalar
+from eqc.data.frames import Frames
 from eqc.data.inputs import Getter, Inputs, Reading
 from eqc.data.names import SYNONYMS, key, loose_key
-from eqc.data.records import Invalid, is_blank, quoted
+from eqc.data.records import is_blank
 from eqc.diagnostics import EqcError
 from eqc.ir.program import SPATIAL, Output
 from eqc.ir.sets import GraphSet, Labels, Set
 from eqc.portable.arrays import Array
+from eqc.samples.invalid import Invalid, quoted
 
-PARTS = {
+_PARTS = {
     **dict.fromkeys(("train", "training"), "train"),
     **dict.fromkeys(("validation", "valid", "val", "validate", "dev"), "validation"),
     **dict.fromkeys(("test", "testing"), "test"),
@@ -33,9 +36,7 @@ _FRACTION = re.compile(r"\s*[-+−]?\d*[.,]0*[1-9]\d*([eE][-+]?\d+)?\s*$")
 class FileLabels:
     """The labels that a file has for a spec. Each getter reads one of them from a record."""
 
-    def __init__(self, inputs: Inputs, format_units: Mapping[str, str]) -> None:
-        """`format_units` hold where neither the file nor the spec gives a unit."""
-        self._format_units = format_units
+    def __init__(self, inputs: Inputs) -> None:
         self._inputs, self._columns, self._spec = inputs, inputs.columns, inputs.columns.spec
         self.class_names: dict[str, tuple[str, ...]] = {}
         self.assumed_units: dict[str, str] = {}
@@ -64,8 +65,8 @@ class FileLabels:
     def _assume_unit(self, name: str, column: str) -> None:
         if name in self._spec.data.units:
             self.assumed_units[name] = self._spec.data.units[name]
-        elif column in self._format_units:
-            self._columns.units.setdefault(name, self._format_units[column])
+        elif unit := self._columns.records.default_units.get(column):
+            self._columns.units.setdefault(name, unit)
 
     def _refuse_overlooked_labels(self) -> None:
         """Training would go on with the other labels, and leave this output to chance."""
@@ -142,11 +143,11 @@ class FileLabels:
         frames = self._inputs.frames
         if frames and (slots := frames.layout.slots_over(output.dims)) is not None:
             each = (3,) if output.quantity in SPATIAL else ()
-            return lambda reading: reading.frame.values(field, reading.row, each)[reading.order[slots]]
-        if frames and is_on_nodes(output):
-            return lambda reading: reading.frame.values(field, reading.row, _shape(output, reading)[1:])
+            return lambda reading: reading.frame.values(field, each)[reading.order[slots]]
         if is_scalar(output):
             return lambda reading: field.number(reading.row)
+        if frames:
+            return partial(_on_structure, frames, output, field)
         if is_on_nodes(output):
             return partial(self._on_nodes, output, field)
         return lambda reading: field.array(reading.row, _shape(output, reading))
@@ -183,6 +184,16 @@ class FileLabels:
         elif not stated:
             self._assume_unit(name, field.name)
         return columns.conversion(field.name, stated, columns.units.get(name))
+
+
+def _on_structure(frames: Frames, output: Output, field: Field, reading: Reading) -> Array:
+    """The file's values, moved to where the model has their nodes and edges."""
+    frame, shape = reading.frame, _shape(output, reading)
+    values = frame.values(field, shape[1:]) if is_on_nodes(output) else field.array(reading.row, shape)
+    for axis, dim in enumerate(output.dims):
+        if (indices := frames.file_indices(frame, dim)) is not None:
+            values = values.take(indices, axis)
+    return values
 
 
 def _general_names(columns: Columns, output: Output) -> tuple[str, ...]:
@@ -238,10 +249,7 @@ def _shape(output: Output, reading: Reading) -> tuple[int, ...]:
 
 
 def _length(dim: Set, reading: Reading) -> int:
-    if not isinstance(dim, GraphSet):
-        return dim.size or 0
-    items = reading.sample[dim.graph]["nodes" if dim.part == "nodes" else "edges"]
-    return len(items) * (2 if dim.part == "arcs" else 1)
+    return len(reading.sample[dim.graph][dim.part]) if isinstance(dim, GraphSet) else dim.size or 0
 
 
 def _from_attributes(output: Output, part: GraphSet, reading: Reading) -> Array:
@@ -253,7 +261,7 @@ def _from_attributes(output: Output, part: GraphSet, reading: Reading) -> Array:
 
 def _part(field: Field, row: int) -> str:
     value = field.raw(row)
-    if (part := PARTS.get(key(str(value)))) is None:
+    if (part := _PARTS.get(key(str(value)))) is None:
         help = "to have eqc split the data itself, use --set data.columns.split=false"
         raise Invalid(f"'{field.name}' is {quoted(value)}, which is not train, validation or test", help)
     return part

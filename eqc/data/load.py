@@ -1,29 +1,31 @@
 """From a file, or samples in Python, to a Dataset."""
 
 import hashlib
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from eqc.chem.forces import force_output
-from eqc.chem.units import declared_size, format_units
+from eqc.chem.forces import FORCES, position_inputs
+from eqc.chem.units import declared_size
 from eqc.data.assemble import Stacker, concatenated, graph_bytes, joined, stacked
-from eqc.data.audit import refuse_contradicting_forces
 from eqc.data.columns import Columns
+from eqc.data.contradictions import refuse_contradicting_forces
 from eqc.data.dataset import Dataset, Skipped
+from eqc.data.forces import force_output
 from eqc.data.inputs import Inputs, Reading
 from eqc.data.labels import FileLabels
 from eqc.data.locate import data_path, find_data, is_own_data, is_shipped
-from eqc.data.names import Expected, position_inputs
+from eqc.data.names import Expected
 from eqc.data.readers.formats import read_records
 from eqc.data.readers.objects import read_samples
-from eqc.data.records import POSITIONS, Invalid, Records
+from eqc.data.records import POSITIONS, Records
 from eqc.diagnostics import EqcError, did_you_mean
 from eqc.engine.memory import usable_bytes
 from eqc.frontend.load import Spec
 from eqc.samples.encode import Batch
+from eqc.samples.invalid import Invalid
 
 DataSource = str | Path | Iterable[Any] | Mapping[str, Any] | None
 
@@ -45,29 +47,32 @@ def load_dataset(
     Without `labels`, only inputs are read. Without `simulate`, samples that are too large to simulate load.
     With `format_length`, the ångströms of XYZ, SDF and ASE are converted to the spec's unit of length.
     A model with no input and no data has one empty sample.
+
+    >>> from eqc.frontend.load import parse_spec
+    >>> spec = parse_spec("eqc: 1\\ninputs: {x: real}\\noutputs: {y: x}")
+    >>> load_dataset(spec, {"X": ["0,5", "2"], "y": [1.0, 4.0]}).batch["x"].tolist()
+    [0.5, 2.0]
     """
     _check_settings(spec)
     path = (
         data_path(spec) if source is None else find_data(source) if isinstance(source, str | Path) else None
     )
-    if isinstance(source, Iterator | tuple):
-        source = list(source)
     # In prediction, the units are those of the trained model, whatever the file.
     shipped = labels and is_shipped(path)
     spec = spec.for_other_data() if labels and not shipped else spec
     columns = Columns(spec, _records(spec, path, source), training=labels)
     if shipped:
         columns.units = {**spec.example_units, **columns.units}
-    laid_down = format_units(path, source)
-    if format_length and "length" in laid_down:
-        columns.implied_units[POSITIONS] = laid_down["length"]
+    if format_length and (length := columns.records.default_units.get("length")):
+        columns.implied_units[POSITIONS] = length
     inputs = Inputs(columns)
-    found = FileLabels(inputs, laid_down) if labels else None
-    rows, batch, labelled, faults = _read(
-        columns, inputs, found, Stacker(spec.program, simulate), skip_invalid
-    )
+    found = FileLabels(inputs) if labels else None
+    rows, batch, labelled, faults = _read(inputs, found, Stacker(spec.program, simulate), skip_invalid)
     columns.refuse_unused_settings()
-    _remark(inputs, found if spec.data.file and not (shipped or is_own_data(spec, path)) else None)
+    if count := sum(graphs.disconnected for graphs in inputs.graphs.values()):
+        columns.warn(f"{count:,} of the molecules are salts or mixtures: disconnected graphs")
+    if found and found.assumed_units and spec.data.file and not (shipped or is_own_data(spec, path)):
+        _note_assumed_units(columns, found.assumed_units)
     dataset = Dataset(
         batch=batch,
         rows=np.array(rows),
@@ -102,9 +107,10 @@ def _records(spec: Spec, path: Path | None, source: Any) -> Records:
 
 
 def _read(
-    columns: Columns, inputs: Inputs, labels: FileLabels | None, stack: Stacker, skip_invalid: bool
+    inputs: Inputs, labels: FileLabels | None, stack: Stacker, skip_invalid: bool
 ) -> tuple[list[int], Batch, dict[str, Any], dict[int, Invalid]]:
-    records = columns.records
+    """The valid rows, their inputs and their labels, and the fault of each other row."""
+    records, program = inputs.columns.records, inputs.columns.spec.program
     rows: list[int] = []
     batches: list[Batch] = []
     labelled: list[Any] = []
@@ -118,9 +124,8 @@ def _read(
                 reading = inputs.read(row)
                 read.append((reading, labels.read(reading) if labels else {}))
             except Invalid as fault:
-                faults[row] = Invalid(
-                    fault.cause, fault.help
-                )  # Without its traceback, which holds the sample.
+                # A copy, since the traceback would keep the sample alive.
+                faults[row] = Invalid(fault.cause, fault.help)
         stacks, refused = stack([reading.sample for reading, _ in read]) if read else ([], {})
         faults |= {read[k][0].row: fault for k, fault in refused.items()}
         if faults and not skip_invalid:
@@ -132,17 +137,14 @@ def _read(
     if not rows:
         raise _refusal(records, faults, skipping_helps=False)
     _check_padding(records, rows, batches)
-    return rows, joined(columns.spec.program, batches), concatenated(labelled), faults
+    return rows, joined(program, batches), concatenated(labelled), faults
 
 
-def _remark(inputs: Inputs, other_file: FileLabels | None) -> None:
-    """`other_file` has the labels, if they are not those that the spec's units were written for."""
-    if count := sum(graphs.disconnected for graphs in inputs.graphs.values()):
-        inputs.columns.warn(f"{count:,} of the molecules are salts or mixtures: disconnected graphs")
-    if other_file and (assumed := other_file.assumed_units):
-        listed = ", ".join(f"{name} in {unit}" for name, unit in assumed.items())
-        help = f"if the file's differ, say so, as with --set data.units.{next(iter(assumed))}=UNIT"
-        inputs.columns.warn(f"the units are taken from the spec: {listed}", help, severity="note")
+def _note_assumed_units(columns: Columns, units: Mapping[str, str]) -> None:
+    """The spec's units were written for another file than this one."""
+    listed = ", ".join(f"{name} in {unit}" for name, unit in units.items())
+    help = f"if the file's differ, say so, as with --set data.units.{next(iter(units))}=UNIT"
+    columns.warn(f"the units are taken from the spec: {listed}", help, severity="note")
 
 
 def _check_padding(records: Records, rows: Sequence[int], batches: Sequence[Batch]) -> None:
@@ -161,9 +163,8 @@ def _refusal(records: Records, faults: Mapping[int, Invalid], skipping_helps: bo
     first, *others = sorted(faults)
     notes = [f"also {records.place(row)}: {faults[row].cause}" for row in others[:_FAULTS_SHOWN]]
     notes += ["and more"] if others[_FAULTS_SHOWN:] else []
-    notes += [
-        f"--skip-invalid goes on without such {'rows' if records.noun == 'row' else 'samples'}"
-    ] * skipping_helps
+    if skipping_helps:
+        notes.append(f"--skip-invalid goes on without such {'rows' if records.noun == 'row' else 'samples'}")
     return EqcError(
         f"{records.place(first)}: {faults[first].cause}", help=faults[first].help, notes=tuple(notes)
     )
@@ -173,10 +174,10 @@ def _check_settings(spec: Spec) -> None:
     program, data = spec.program, spec.data
     positions = [given.name for given in position_inputs(program)]
     features = [feature.name for graph in program.graphs.values() for feature in graph.nodes]
-    special = ["forces", "split", POSITIONS, "numbers"]
+    special = [FORCES, "split", POSITIONS, "numbers"]
     allowed: dict[str, Sequence[str]] = {
         "columns": [*program.inputs, *features, *program.outputs, *data.classes, *special],
-        "units": [*program.outputs, "length", "forces"],
+        "units": [*program.outputs, "length", FORCES],
         "elements": [*positions, *program.graphs],
         "attached": positions,
     }
@@ -194,8 +195,8 @@ def _check_settings(spec: Spec) -> None:
         raise EqcError("data.force_scale cannot be zero", spec.locate("data", "force_scale"), help=help)
     if "length" in data.units:
         declared_size(spec, "length", "length")
-    if "forces" in data.units and (output := force_output(spec)):
-        declared_size(spec, "forces", "force")
+    if FORCES in data.units and (output := force_output(spec)):
+        declared_size(spec, FORCES, "force")
         declared_size(spec, output, "energy")
 
 

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from functools import lru_cache
 from unicodedata import normalize
 
+from eqc.chem.forces import is_spatial
 from eqc.chem.units import size_of
 from eqc.data.records import POSITIONS
 from eqc.frontend.load import Spec
-from eqc.ir.program import Graph, Input, Program
 
 SYNONYMS = {
     "energy": ("e", "energies"),
@@ -53,10 +53,10 @@ def split_unit(name: str) -> tuple[str, str]:
     if match := _BARE_ENERGY_UNIT.fullmatch(name):
         return match[1], re.sub(r"(?i)[_ /]?(per[_ ])?mol$", "/mol", match[2])
     match = _UNIT_SUFFIX.fullmatch(name)
-    return (match[1], match[2].strip()) if match and _is_unit(match[2].strip()) else (name, "")
+    return (match[1], match[2].strip()) if match and is_unit(match[2].strip()) else (name, "")
 
 
-def _is_unit(text: str) -> bool:
+def is_unit(text: str) -> bool:
     """Brackets also hold words that change the meaning: `energy (HOMO)`, `gap (predicted)`, `E (eV/atom)`."""
     words = re.split(r"(?:\^?-?[23]|\^?-1)?(?:[\s/*·:]+|$)", normalize("NFKC", text).replace("−", "-"))
     return bool(size_of(text)) or all(_UNIT_WORD.fullmatch(word) or size_of(word) for word in words if word)
@@ -91,19 +91,6 @@ def mentions(column: str, name: str) -> bool:
 
 def means(name: str, meaning: str) -> bool:
     return loose_key(name) in (meaning, *SYNONYMS[meaning])
-
-
-def position_features(graph: Graph) -> list[Input]:
-    return [feature for feature in graph.nodes if feature.quantity == "position" and not feature.dims]
-
-
-def position_inputs(program: Program) -> list[Input]:
-    inputs = program.inputs.values()
-    return [given for given in inputs if isinstance(given, Input) and given.quantity == "position"]
-
-
-def is_spatial(program: Program) -> bool:
-    return bool(position_inputs(program)) or any(map(position_features, program.graphs.values()))
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,19 @@
-"""Numbers as people and spreadsheets write them."""
+"""Numbers as people and spreadsheets write them, by one rule for every format.
+
+Most show their own decimal mark: `0,5` and `1,234.5`. For one that does not, such as `1,234`, `data.decimal`
+decides, or else the other numbers in use. Failing both, a point is decimal unless the file suggests
+otherwise, and a comma is refused.
+"""
 
 import re
 from collections.abc import Iterable
 from functools import cached_property
 from typing import Any
 
-from eqc.data.records import Invalid, Records, quoted
+import numpy as np
+
+from eqc.data.records import Records
+from eqc.samples.invalid import Invalid, quoted
 
 _SPELLINGS = str.maketrans({"−": "-", "’": "'", "\xa0": " ", "\u202f": " ", "\u2009": " "})
 _TRUTHS = {"true": 1.0, "false": 0.0}
@@ -24,7 +32,7 @@ def _written_with(mark: str, grouping: str) -> re.Pattern[str]:
 _NOTATIONS = {".": _written_with(".", ","), ",": _written_with(",", ".")}
 
 
-def to_float(text: str) -> float:
+def _to_float(text: str) -> float:
     """With a decimal point and no grouping. Raises ValueError."""
     if "_" in text:  # Python alone reads 1_0 as ten.
         raise ValueError(text)
@@ -35,7 +43,12 @@ def to_float(text: str) -> float:
 
 
 class NumberReader:
-    """Reads one column's text. Its cells, or else those of `others`, show which mark is decimal."""
+    """Reads the text of one column. `others` are the other columns in use.
+
+    >>> read = NumberReader(Records("table", 2, {"x": ["0,5", "1,234"]}), "x", declared=None)
+    >>> read("1,234"), read("1.234,5"), read("1.5D-3")
+    (1.234, 1234.5, 0.0015)
+    """
 
     def __init__(
         self, records: Records, column: str, declared: str | None, others: Iterable[str] = ()
@@ -53,8 +66,8 @@ class NumberReader:
             marks = [self._decimal_mark(text)]
         try:
             if not marks:
-                return to_float(text)
-            return to_float(re.sub(f"[^{marks[0]}\\w+-]", "", text).replace(",", "."))
+                return _to_float(text)
+            return _to_float(re.sub(f"[^{marks[0]}\\w+-]", "", text).replace(",", "."))
         except ValueError:
             raise Invalid(f"'{self._column}' is {quoted(text)}, which is not a number") from None
 
@@ -86,5 +99,12 @@ def _marks(text: str) -> list[str]:
 
 
 def _marks_shown(cells: Iterable[Any]) -> set[str]:
-    found = (_marks(cell.translate(_SPELLINGS)) for cell in cells if isinstance(cell, str) and cell[1:])
+    """The decimal marks of the numbers that can be read only one way."""
+    found = (_marks(text.translate(_SPELLINGS)) for cell in cells for text in _texts(cell) if text[1:])
     return {marks[0] for marks in found if len(marks) == 1}
+
+
+def _texts(cell: Any) -> list[str]:
+    if isinstance(cell, np.ndarray) and cell.dtype.kind == "U":
+        return list(cell.flat)
+    return [cell] if isinstance(cell, str) else []

@@ -5,19 +5,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from eqc.diagnostics import EqcError
 from eqc.portable.arrays import Array
+from eqc.samples.invalid import Invalid
 
 POSITIONS = "positions"
-
-
-class Invalid(EqcError):
-    """A fault in one record, which `--skip-invalid` can leave out."""
-
-    def __init__(self, cause: str, help: str = "") -> None:
-        super().__init__(cause, help=help)
-        self.args = (cause, help)
-        self.cause, self.help = cause, help
 
 
 @dataclass
@@ -36,7 +27,9 @@ class Records:
     """Columns that are only an error if they are needed, each with the reason."""
     delimiter: str = ""
     units: dict[str, str] = field(default_factory=dict)
-    """Of the columns whose unit the format fixes."""
+    """Of the columns whose unit the file states by its layout, as QM9's do."""
+    default_units: Mapping[str, str] = field(default_factory=dict)
+    """The format's convention, for `length` and for columns. It holds unless the file or the spec differs."""
     files: Sequence[Path] = ()
     """Each record's own, if they come from a folder."""
 
@@ -50,7 +43,7 @@ class Records:
 
 
 def gather(name: str, items: Iterable[Mapping[str, Any] | Invalid], **details: Any) -> Records:
-    """Records from a dict, or a fault, for each."""
+    """Records from one dict, or one fault, for each. `details` are further fields of `Records`."""
     found: dict[str, dict[int, Any]] = {}
     faults, count = {}, 0
     for item in items:
@@ -82,9 +75,3 @@ class _Sparse(Sequence[Any]):
 
 def is_blank(value: Any) -> bool:
     return value is None or (isinstance(value, str) and not value.strip())
-
-
-def quoted(value: Any) -> str:
-    """A value as a message shows it."""
-    text = str(value)
-    return f"'{text if len(text) <= 70 else text[:67] + '...'}'"

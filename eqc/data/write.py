@@ -5,30 +5,32 @@ import json
 import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any, TextIO
 
 import numpy as np
 
 from eqc.chem.elements import symbols
-from eqc.chem.frames import NO_ATOMS, Structure
-from eqc.chem.molecules import MolBlock
+from eqc.chem.forces import FORCES
 from eqc.chem.units import gradient_unit, ratio
 from eqc.data.dataset import Dataset
 from eqc.data.fields import axes_of, entry_names
+from eqc.data.frames import NO_ATOMS, Structure
+from eqc.data.graph_axes import in_file_order, without_padding
 from eqc.data.labels import is_on_nodes, label_keys
 from eqc.data.names import key, loose_key
 from eqc.data.readers.text import COMPRESSIONS, format_suffix
-from eqc.data.records import Invalid
+from eqc.data.readers.xyz import XYZ_SUFFIXES
 from eqc.diagnostics import EqcError
 from eqc.frontend.load import Spec
-from eqc.ir.program import PRESENT, SPATIAL, Output
+from eqc.ir.program import SPATIAL, Output
 from eqc.ir.sets import GraphSet
 from eqc.portable.arrays import Array
 from eqc.samples.encode import Batch, select
+from eqc.samples.invalid import Invalid
 
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
-_XYZ = (".extxyz", ".xyz")
 _SKIPPED = "skipped"
 
 
@@ -53,12 +55,12 @@ def check_format(dataset: Dataset, path: Path) -> None:
     """Refuse a kind of file that could not take the predictions."""
     if format_suffix(path) not in _WRITERS:
         raise EqcError(f"cannot write predictions as {path}", help=f"end the name in {', '.join(_WRITERS)}")
-    if format_suffix(path) in _XYZ and not dataset.inputs.frames:
+    if format_suffix(path) in XYZ_SUFFIXES and not dataset.inputs.frames:
         raise EqcError(f"the input holds no structures to write to {path}", help="end the name in .csv")
 
 
 def wants_forces(dataset: Dataset, path: str | Path) -> bool:
-    return dataset.force_output is not None and format_suffix(Path(path)) in (*_XYZ, ".jsonl")
+    return dataset.force_output is not None and format_suffix(Path(path)) in (*XYZ_SUFFIXES, ".jsonl")
 
 
 def write_predictions(
@@ -73,7 +75,8 @@ def write_predictions(
     path = Path(path)
     check_format(dataset, path)
     arrays = {name: np.asarray(outputs[name]) for name in spec.program.outputs}
-    trees = {"forces": forces, "forces_stderr": force_errors}
+    arrays = in_file_order(dataset, spec.program.outputs, arrays)
+    trees = {FORCES: forces, "forces_stderr": force_errors}
     predictions = _predictions(spec, dataset, arrays, {name: tree for name, tree in trees.items() if tree})
     opened = COMPRESSIONS.get(path.suffix.lower(), open)
     with opened(path, "wt", encoding="utf-8", errors="replace", newline="") as file:
@@ -97,9 +100,8 @@ def _predictions(
             found.frame = None
         if row in samples:
             for name, output in spec.program.outputs.items():
-                _add_output(
-                    found, dataset, output, _unpadded(output, outputs[name], dataset.batch, samples[row])
-                )
+                value = without_padding(output.dims, outputs[name], dataset.batch, samples[row])
+                _add_output(found, dataset, output, value)
             if forces and found.frame:
                 for name, tree in select(forces, samples[row]).items():
                     found.per_atom[name] = _atom_forces(spec, dataset, found.frame, tree)
@@ -110,23 +112,14 @@ def _carried_columns(spec: Spec, dataset: Dataset) -> list[str]:
     """Text and whole numbers that identify a record. Labels stay behind, lest they pass for predictions."""
     records = dataset.inputs.columns.records
     written = {key(name) for output in spec.program.outputs.values() for name in _headings(dataset, output)}
-    results = written | label_keys(dataset.inputs.columns) | {_SKIPPED, "forces", "pbc"}
+    results = written | label_keys(dataset.inputs.columns) | {_SKIPPED, FORCES, "pbc"}
 
     def identifies(name: str) -> bool:
         first = next((value for value in records.columns[name] if value is not None), None)
-        plain = isinstance(first, str | int | np.integer) and not isinstance(first, MolBlock)
+        plain = isinstance(first, str | int | np.integer)
         return plain and results.isdisjoint((key(name), loose_key(name))) and not key(name).endswith("_unit")
 
     return [name for name in records.columns if identifies(name)]
-
-
-def _unpadded(output: Output, values: Array, batch: Batch, sample: int) -> Array:
-    value = values[sample]
-    for axis, dim in enumerate(output.dims):
-        if isinstance(dim, GraphSet):
-            present = batch[dim.graph]["nodes" if dim.part == "nodes" else "edges"][PRESENT][sample]
-            value = np.compress(np.resize(present, value.shape[axis]), value, axis)
-    return value
 
 
 def _add_output(found: _Prediction, dataset: Dataset, output: Output, value: Array) -> None:
@@ -150,7 +143,7 @@ def _atom_forces(spec: Spec, dataset: Dataset, frame: Structure, forces: Batch) 
     frames, output = dataset.inputs.frames, dataset.force_output
     assert frames is not None and output is not None
     own = gradient_unit(spec.data.units, output)
-    scale = ratio(own, spec.data.units.get("forces", own)) or 1.0
+    scale = ratio(own, spec.data.units.get(FORCES, own)) or 1.0
     return frames.layout.per_atom(forces, frames.order(frame)) * scale
 
 
@@ -179,7 +172,7 @@ def _write_table(
                 cells.append(json.dumps(_plain(values[name])))
             else:
                 cells += values[name].ravel().tolist()
-        writer.writerow(cells + [as_cell(found.skipped)] * len(causes))
+        writer.writerow([*cells, as_cell(found.skipped)] if causes else cells)
 
 
 def _write_json_lines(file: TextIO, spec: Spec, dataset: Dataset, predictions: Iterator[_Prediction]) -> None:
@@ -194,33 +187,33 @@ def _plain(values: Array) -> Any:
 
 
 def _write_xyz(file: TextIO, spec: Spec, dataset: Dataset, predictions: Iterator[_Prediction]) -> None:
-    # Not through ASE, which rounds to eight decimals.
+    """ASE formats the values of the comment line, but not the atoms, which it rounds to eight decimals."""
+    from ase.io.extxyz import key_val_dict_to_str
+
     units = {f"{name}_unit": unit for name, unit in {**dataset.units, **spec.data.units}.items()}
     for found in predictions:
         frame = found.frame or NO_ATOMS
         count = len(frame.numbers)
         arrays = {"pos": frame.positions} | {name: v.reshape(count, -1) for name, v in found.per_atom.items()}
         layout = "".join(f":{name}:R:{values.shape[1]}" for name, values in arrays.items())
-        info = (
-            found.carried
-            | units
-            | {name: " ".join(map(repr, v.ravel().tolist())) for name, v in found.values.items()}
-        )
-        info |= {_SKIPPED: found.skipped or None, "pbc": "F F F"}
-        pairs = [f"{_word(name)}={_word(value)}" for name, value in info.items() if value not in (None, "")]
+        texts = found.carried | units | {_SKIPPED: found.skipped}
+        pairs = [f"{_word(name)}={_word(text)}" for name, text in texts.items() if text not in (None, "")]
+        results = {name: values.ravel() for name, values in found.values.items()}
+        pairs.append(key_val_dict_to_str(results | {"pbc": np.zeros(3, bool)}))
         file.write(f"{count}\nProperties=species:S:1{layout} {' '.join(pairs)}\n")
         for number, values in zip(frame.numbers, np.hstack(list(arrays.values())).tolist(), strict=True):
             file.write(f"{symbols()[number]:2}{''.join(f' {value!r:>23}' for value in values)}\n")
 
 
 def _word(value: Any) -> str:
+    """Text for the comment line. ASE would leave a SMILES's `=` unquoted and lose its backslashes."""
     text = re.sub(r'(["\\])', r"\\\1", " ".join(str(value).split()))
     return text if re.fullmatch(r"[\w.+/-]+", text) else f'"{text}"'
 
 
 _WRITERS: dict[str, Callable[[TextIO, Spec, Dataset, Iterator[_Prediction]], None]] = {
     ".csv": _write_table,
-    ".tsv": lambda file, spec, dataset, predictions: _write_table(file, spec, dataset, predictions, "\t"),
-    **dict.fromkeys(_XYZ, _write_xyz),
+    ".tsv": partial(_write_table, delimiter="\t"),
+    **dict.fromkeys(XYZ_SUFFIXES, _write_xyz),
     ".jsonl": _write_json_lines,
 }

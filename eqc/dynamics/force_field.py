@@ -10,15 +10,17 @@ from ase import Atoms
 from ase.calculators import calculator as ase_calculator
 
 from eqc.chem.boxes import without_cell
-from eqc.chem.coverage import Coverage, Excursion
-from eqc.chem.structures import AtomLayout
+from eqc.chem.forces import is_spatial
+from eqc.chem.layout import AtomLayout
+from eqc.chem.trained_range import Excursion
 from eqc.chem.units import declared_size, to_ase
+from eqc.data.coverage import trained_range
 from eqc.data.load import load_dataset
-from eqc.data.names import is_spatial, means
-from eqc.data.records import Invalid
+from eqc.data.names import means
 from eqc.diagnostics import EqcError, did_you_mean
 from eqc.portable.arrays import Array
 from eqc.samples.encode import Sample
+from eqc.samples.invalid import Invalid
 from eqc.train.trained import TrainedModel
 
 
@@ -45,7 +47,7 @@ class ForceField(ase_calculator.Calculator):  # type: ignore[misc]
         if self._dipole:
             self.implemented_properties.append("dipole")
         described = self.run.info.get("coverage")
-        self._coverage = Coverage(described, self.length_unit) if described else None
+        self._coverage = trained_range(described, self.length_unit) if described else None
         self.results: dict[str, Any] = {}
         self.excursion: Excursion | None = None
 

@@ -7,11 +7,11 @@ from typing import Any
 import jax
 import numpy as np
 
+from eqc.chem.forces import positions_in
 from eqc.engine.apply import ApplyFunction
 from eqc.ir.program import Program
 from eqc.portable.arrays import Array
 from eqc.samples.encode import Batch, select
-from eqc.samples.positions import positions_in
 
 LARGEST_CHUNK = 1024
 

@@ -9,6 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from eqc.check.explain.nonfinite import NotFinite, first_not_finite, require_finite
+from eqc.chem.forces import FORCES
 from eqc.data.audit import audit
 from eqc.data.dataset import Dataset
 from eqc.diagnostics import Diagnostic, EqcError, Span, did_you_mean
@@ -28,7 +29,7 @@ from eqc.train.losses import LossTerm, loss_terms, minimised, per_sample, relati
 from eqc.train.metrics import scores
 from eqc.train.scaling.fitting import fit_scaling, without_offsets
 from eqc.train.split import PARTS, assign_parts
-from eqc.train.targets import FORCES, Target, targets_of
+from eqc.train.targets import Target, targets_of
 from eqc.train.weights import FreeWeights
 
 _SMALLEST_CHUNK = 32

@@ -8,6 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from eqc.chem.forces import FORCES
 from eqc.data.dataset import Dataset
 from eqc.interpret.evaluate import members
 from eqc.interpret.scope import Scope
@@ -15,8 +16,6 @@ from eqc.interpret.tensor import Axis
 from eqc.ir.program import PRESENT, Program
 from eqc.portable.arrays import Array
 from eqc.samples.encode import Batch
-
-FORCES = "forces"
 
 
 @dataclass(frozen=True, eq=False)

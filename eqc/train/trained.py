@@ -118,8 +118,9 @@ class TrainedModel:
         `output` is a CSV or extxyz file to write as well, which only `force` replaces. With a `backend` or
         `noise`, an SDK runs the emitted circuit, and `shots` add each NAME's standard error as NAME_stderr.
         """
-        from eqc.chem.coverage import Coverage
         from eqc.chem.units import declared_size
+        from eqc.data.coverage import range_warnings
+        from eqc.data.graph_axes import in_file_order
         from eqc.data.sources import inputs_of
         from eqc.data.write import check_format, wants_forces, write_predictions
 
@@ -129,7 +130,7 @@ class TrainedModel:
         tell(self.warnings())
         dataset = self.read(data, skip_invalid)
         if described := self.info.get("coverage"):
-            tell(Coverage(described, declared_size(self.spec, "length", "length")).warnings(dataset))
+            tell(range_warnings(described, declared_size(self.spec, "length", "length"), dataset))
         if output:
             check_format(dataset, Path(output))
         written = bool(output) and wants_forces(dataset, Path(output or ""))
@@ -151,7 +152,8 @@ class TrainedModel:
         if destination:
             with destination.draft() as draft:
                 write_predictions(spec, dataset, draft, outputs, *(trees.values() if written else ()))
-        return _with_gaps(outputs | (trees if forces else {}), dataset.rows, len(dataset.skipped))
+        results = in_file_order(dataset, spec.program.outputs, outputs | (trees if forces else {}))
+        return _with_gaps(results, dataset.rows, len(dataset.skipped))
 
     @cached_property
     def energy_and_forces(self) -> Callable[[Sample], tuple[float, Batch]]:
@@ -161,7 +163,7 @@ class TrainedModel:
     @property
     def energy_output(self) -> str:
         """The output whose negative gradient the forces are."""
-        from eqc.chem.forces import force_output
+        from eqc.data.forces import force_output
 
         outputs = self.spec.program.outputs
         scalars = [name for name, output in outputs.items() if not output.value.type.dims]

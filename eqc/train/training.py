@@ -13,8 +13,8 @@ from typing import Any
 from eqc import run_files
 from eqc.check.explain.nonfinite import NotFinite
 from eqc.check.gate import require_claims, verdicts_of
-from eqc.chem.coverage import describe_coverage
-from eqc.chem.units import format_units
+from eqc.chem.forces import FORCES
+from eqc.data.coverage import describe_coverage
 from eqc.data.dataset import Dataset
 from eqc.data.load import DataSource, load_dataset
 from eqc.data.sources import inputs_of
@@ -31,7 +31,6 @@ from eqc.train.folder import RunFolder, refuse_another_spec, refuse_other_data
 from eqc.train.migration import FORMAT, migrated
 from eqc.train.problem import Problem
 from eqc.train.state import State
-from eqc.train.targets import FORCES
 from eqc.train.trained import TrainedModel, tell_how_it_was_read, unchecked_warnings
 
 _PACKAGES = ("eqc", "numpy", "scipy", "jax", "optax", "numba", "rdkit", "ase")
@@ -92,7 +91,7 @@ def train(
         report = require_claims(program, [lambda: anywhere, on_data], "trained", unchecked)
 
     spec = _self_contained(problem.dataset, data, copy_of)
-    info = _describe(spec, problem, data) | asdict(settings)
+    info = _describe(spec, problem) | asdict(settings)
     info |= {"unchecked": unchecked, "symmetries": verdicts_of(report)}
     tell(unchecked_warnings(output or program.name, info))
     training = _Training(spec, settings, problem, first_state(problem), folder)
@@ -213,10 +212,11 @@ def _self_contained(dataset: Dataset, given: DataSource, copy_of: Path | None) -
     return replace(spec, tree=overridden(spec.tree, written), data=spec.data.model_copy(update=changed))
 
 
-def _describe(spec: Spec, problem: Problem, given: DataSource) -> dict[str, Any]:
+def _describe(spec: Spec, problem: Problem) -> dict[str, Any]:
     dataset, frames = problem.dataset, problem.dataset.inputs.frames
     # Whoever declares that their XYZ file is in bohr has more files like it.
-    overruled = "length" in format_units(dataset.path, given) and not (frames and frames.stated_unit)
+    default_units = dataset.inputs.columns.records.default_units
+    overruled = "length" in default_units and not (frames and frames.stated_unit)
     return {
         "format": FORMAT,
         "status": "unfinished",

@@ -9,12 +9,14 @@ from typing import Any
 
 import numpy as np
 
+from eqc.chem.units import ASE_UNITS
 from eqc.data.names import Expected
 from eqc.data.readers.arrays import arrays_records
 from eqc.data.readers.text import read_lines
 from eqc.data.readers.xyz import atoms_record
-from eqc.data.records import POSITIONS, Invalid, Records, gather
+from eqc.data.records import POSITIONS, Records, gather
 from eqc.diagnostics import EqcError
+from eqc.samples.invalid import Invalid
 
 _GRAPH_KEYS = ("nodes", "edges", "links", "directed", "multigraph", "graph")
 
@@ -28,7 +30,7 @@ def read_json_lines(path: Path, expected: Expected) -> Records:
 
 
 def read_json(path: Path, expected: Expected) -> Records:
-    """A list of records, or one. Lines of records often have this suffix too."""
+    """A list of records, or one. pandas and others also give JSON Lines this suffix."""
     opening = [line.strip() for line in read_lines(path) if line.strip()][:2]
     if len(opening) == 2 and opening[0].endswith("}") and all(line[0] == "{" for line in opening):
         return read_json_lines(path, expected)
@@ -51,9 +53,10 @@ def read_samples(samples: Iterable[Any] | Mapping[str, Any], expected: Expected)
     if hasattr(samples, "keys"):
         columns = {str(name): _as_column(samples[name]) for name in samples.keys()}  # type: ignore[index]  # noqa: SIM118
         return arrays_records("the data", columns, expected)
-    if _is_atoms(samples) or _is_networkx(samples):
-        samples = [samples]
-    return gather("the data", (_record(item, expected) for item in samples), noun="sample", first=0)
+    items = [samples] if _is_atoms(samples) or _is_networkx(samples) else list(samples)
+    units = ASE_UNITS if all(map(_is_atoms, items)) else {}
+    records = (_record(item, expected) for item in items)
+    return gather("the data", records, noun="sample", first=0, default_units=units)
 
 
 def _as_column(values: Any) -> Any:

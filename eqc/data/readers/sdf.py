@@ -1,8 +1,10 @@
 """Structure-data files: molecules with named properties, or with a table of labels beside them.
 
-The entries are cut here, because RDKit's supplier gives neither the line nor the name of a bad one.
+RDKit's supplier parses one entry at a time. Given the whole file, it would name no line for a bad entry, and
+lose molecules after a stray blank line or a missing `$$$$`.
 """
 
+import io
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -10,34 +12,39 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from eqc.chem.molecules import MolBlock, geometry
+from eqc.chem.molecules import PackedMolecule, geometry
 from eqc.data.names import Expected, key
 from eqc.data.readers.table import read_table
 from eqc.data.readers.text import COMPRESSIONS, read_lines
-from eqc.data.records import POSITIONS, Invalid, Records, gather, is_blank, quoted
+from eqc.data.records import POSITIONS, Records, gather, is_blank
+from eqc.samples.invalid import Invalid, quoted
 
 _END_OF_RECORD, _END_OF_MOLECULE = "$$$$", "M  END"
 _ID = re.compile(r"(?:\w+_)?(?:id|cid|name|title)")
-_PROPERTY = re.compile(r"^>[^<\n]*<(.+)>.*\n((?:.+\n)*)", re.MULTILINE)
 
 
 def read_sdf(path: Path, expected: Expected) -> Records:
+    from rdkit import rdBase
+
     entries = list(_entries(read_lines(path)))
     items = (_record(lines, expected) for _, lines in entries)
-    records = gather(str(path), items, noun="molecule", lines=[number for number, _ in entries])
-    if table := label_table(path):
-        titles = [lines[0].strip() for _, lines in entries]
+    with rdBase.BlockLogs():
+        records = gather(str(path), items, noun="molecule", lines=[number for number, _ in entries])
+    records.default_units = {"length": "Å"}
+    for table in sdf_files(path)[1:]:
         labels = read_table(table, replace(expected, graph=False))
         labels.columns.pop(expected.bare, None)
-        _add_labels(records, titles, labels)
+        _add_labels(records, [lines[0].strip() for _, lines in entries], labels)
     return records
 
 
-def label_table(path: Path) -> Path | None:
-    """NAME.sdf.csv, as MoleculeNet ships it. Either file may be compressed."""
+def sdf_files(path: Path) -> list[Path]:
+    """The file and its NAME.sdf.csv, if it has one as in MoleculeNet. Either may be compressed."""
+    if path.is_dir():
+        return []
     name = path.stem if path.suffix.lower() in COMPRESSIONS else path.name
     tables = (path.with_name(f"{name}.csv{ending}") for ending in ("", *COMPRESSIONS))
-    return next(filter(Path.is_file, tables), None)
+    return [path, *filter(Path.is_file, tables)][:2]
 
 
 def _add_labels(records: Records, titles: list[str], table: Records) -> None:
@@ -61,7 +68,7 @@ def _add_labels(records: Records, titles: list[str], table: Records) -> None:
 
 
 def _rows(records: Records, titles: list[str], table: Records) -> Sequence[int | None] | str:
-    """Each molecule's row, by its title or id if the table lists those, or why there is no telling."""
+    """Each molecule's row, by its title or id if the table lists those, or else why none can be matched."""
     unmatched = ""
     for column, cells in table.columns.items():
         is_id = bool(_ID.fullmatch(key(column)))
@@ -87,6 +94,7 @@ def _rows(records: Records, titles: list[str], table: Records) -> Sequence[int |
 
 
 def _entries(lines: Sequence[str]) -> Iterator[tuple[int, Sequence[str]]]:
+    """The lines of each entry, and the number of its first."""
     ends = [k for k, line in enumerate(lines) if line.startswith(_END_OF_RECORD)]
     for before, end in zip([-1, *ends], [*ends, len(lines)], strict=True):
         entry = lines[before + 1 : end]
@@ -98,18 +106,22 @@ def _entries(lines: Sequence[str]) -> Iterator[tuple[int, Sequence[str]]]:
 
 
 def _record(lines: Sequence[str], expected: Expected) -> dict[str, Any] | Invalid:
-    block, end, rest = "\n".join(line.rstrip() for line in lines).partition(_END_OF_MOLECULE)
-    if not end:
+    from rdkit import Chem
+
+    text = "\n".join(line.rstrip() for line in lines)
+    if not (ends := text.count(f"\n{_END_OF_MOLECULE}")):
         return Invalid(f"the molecule is cut short: it has no '{_END_OF_MOLECULE}'")
-    if f"\n{_END_OF_MOLECULE}" in rest:
+    if ends > 1:
         return Invalid(f"two molecules run together: the first has no '{_END_OF_RECORD}'")
+    entry = io.BytesIO(f"{text}\n\n{_END_OF_RECORD}\n".encode())
+    molecule = next(Chem.ForwardSDMolSupplier(entry, sanitize=False, removeHs=False), None)
     record: dict[str, Any] = {"name": lines[0].strip()} if lines[0].strip() else {}
-    record |= {name: value.strip() for name, value in _PROPERTY.findall(rest + "\n")}
-    record[expected.bare] = molecule = MolBlock(block + end + "\n")
-    if expected.spatial:
-        try:
-            record["numbers"], record[POSITIONS] = geometry(molecule)
-        except Invalid as fault:
-            return fault
-        del record[expected.bare]
-    return record
+    if molecule is not None:
+        record |= {name: molecule.GetProp(name).strip() for name in molecule.GetPropNames()}
+    if not expected.spatial:
+        return record | {expected.bare: PackedMolecule.of(molecule)}
+    try:
+        numbers, positions = geometry(molecule)
+    except Invalid as fault:
+        return fault
+    return record | {"numbers": numbers, POSITIONS: positions}

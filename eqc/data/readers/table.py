@@ -1,4 +1,8 @@
-"""Delimited tables, and lists of SMILES."""
+"""Delimited tables, and lists of SMILES.
+
+`csv` parses the rows. The delimiter and the header are found by the spec's names, because `csv.Sniffer` is
+misled by titles, decimal commas and SMILES.
+"""
 
 import csv
 import re
@@ -6,13 +10,15 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 
-from eqc.data.names import Expected, key, means
+from eqc.data.names import Expected, is_unit, key, means
 from eqc.data.readers.text import read_lines
-from eqc.data.records import Invalid, Records
+from eqc.data.records import Records
 from eqc.diagnostics import EqcError
+from eqc.samples.invalid import Invalid
 
 _DELIMITERS = (",", ";", "\t", "|", " ")
 _SUMMARIES = ("total", "totals", "grand_total", "subtotal", "sum", "average", "mean")
+_FENCES = ("```", "~~~")
 _NUMBERS = re.compile(r"\[?-?\d[-\d.,;\s\[\]]*")
 _CXSMILES = re.compile(r'(?<!\S)[^\s"|]+ \|[^\s"|][^"|]*\|(?!\S)')
 """One cell, despite its space: `CC |^1:0|`."""
@@ -118,12 +124,25 @@ def _records(path: Path, header: list[str], rows: list[Row], delimiter: str) -> 
             records.faults[row] = Invalid(f"it has {len(cells)} cells, but the header has {width}", help)
     for row in _summary_rows([cells for _, cells in rows]):
         records.faults[row] = Invalid("it sums up the rows above, and is not a sample", "delete it")
+    for row, (_, cells) in enumerate(rows):
+        if cells[0].startswith(_FENCES):
+            records.faults[row] = Invalid("it is a Markdown code fence, not a sample", "delete the line")
+    if len(rows) > 1 and _gives_units(rows[0][1], rows[1][1]):
+        help = "delete it, and put each unit in its heading, as in 'gap (eV)'"
+        records.faults[0] = Invalid("it is a row of units, not a sample", help)
     for k, name in enumerate(header[:width]):
         column = [cells[k] if k < len(cells) else "" for _, cells in rows]
         if name in records.unusable or records.columns.setdefault(name, column) != column:
             records.columns.pop(name, None)
             records.unusable[name] = "is in the header twice"
     return records
+
+
+def _gives_units(cells: list[str], below: list[str]) -> bool:
+    """No number, and only units or dashes above the numbers of the next row."""
+    above = [cell for cell, under in zip(cells, below, strict=False) if cell and _NUMBERS.match(under)]
+    units = all(cell == "-" or is_unit(cell.strip("()[]")) for cell in above)
+    return bool(above) and units and not any(map(_NUMBERS.fullmatch, cells))
 
 
 def _summary_rows(rows: list[list[str]]) -> Iterator[int]:

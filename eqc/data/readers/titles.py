@@ -3,7 +3,8 @@
 import re
 from typing import Any
 
-from eqc.data.records import Invalid, Records
+from eqc.data.records import Records
+from eqc.samples.invalid import Invalid
 
 _NUMBER = r"[-+]?\d+\.\d*(?:[eE][-+]?\d+)?"
 _ENERGY_IN_HARTREE = [

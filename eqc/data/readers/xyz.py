@@ -1,18 +1,19 @@
 """Plain and extended XYZ, and ASE's own Atoms.
 
-ASE parses each comment line, but the frames are cut here: its reader ends silently at a blank line, and
-one bad frame would lose the rest.
+ASE parses each comment line and its table of properties. The frames are cut here, because `ase.io.read` ends
+silently at a blank line and gives no line for a bad frame.
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from eqc.chem.units import ASE_UNITS
 from eqc.data.names import Expected
-from eqc.data.numbers import to_float
 from eqc.data.readers.text import check_size, format_suffix, read_lines
 from eqc.data.readers.titles import (
     QM9_COLUMNS,
@@ -22,13 +23,15 @@ from eqc.data.readers.titles import (
     qm9_record,
     title_record,
 )
-from eqc.data.records import POSITIONS, Invalid, Records, gather, quoted
+from eqc.data.records import POSITIONS, Records, gather
 from eqc.diagnostics import EqcError
+from eqc.portable.arrays import Array
+from eqc.samples.invalid import Invalid, quoted
 
 XYZ_SUFFIXES = (".extxyz", ".xyz")
 
 _PLAIN = "species:S:1:pos:R:3"
-_RENAMED = {"pos": POSITIONS}
+_PROPERTIES = re.compile(r"(?:[^:]+:[RISL]:[1-9]\d{0,3}(?::|$))+", re.IGNORECASE)
 
 
 def read_xyz(path: Path, expected: Expected) -> Records:
@@ -51,6 +54,8 @@ def read_xyz(path: Path, expected: Expected) -> Records:
                     yield fault
 
     records = gather(str(path), items(), noun="frame", lines=starts, files=files, units=units)
+    # Extended XYZ has no convention for its other keys, and is published in many units.
+    records.default_units = {"length": "Å"}
     explain_bare_numbers(records)
     return records
 
@@ -66,7 +71,7 @@ def read_trajectory(path: Path, expected: Expected) -> Records:
 
     try:
         with Trajectory(str(path)) as frames:
-            return gather(str(path), map(atoms_record, frames), noun="frame")
+            return gather(str(path), map(atoms_record, frames), noun="frame", default_units=ASE_UNITS)
     except Exception as error:  # ASE has no one exception for a damaged file.
         raise EqcError(f"{path} is not an ASE trajectory: {error}") from None
 
@@ -79,6 +84,7 @@ def atoms_record(atoms: Any) -> dict[str, Any]:
 
 
 def _frames(path: Path, lines: Sequence[str]) -> Iterator[tuple[int, Sequence[str]]]:
+    """The lines of each frame, and the number of its first."""
     at = 0
     while at < len(lines):
         text = lines[at].strip()
@@ -122,24 +128,44 @@ def _atom_columns(atoms: list[list[str]], layout: str | None) -> dict[str, Any]:
     if not atoms:
         raise Invalid("the frame has no atoms")
     extra = len(atoms[0]) - 4
-    fields = (layout or _PLAIN + (f":extra:R:{extra}" if extra > 0 else "")).split(":")
-    if len(fields) % 3 or not all(width.isdecimal() for width in fields[2::3]):
-        raise Invalid(f"Properties={layout} is not a list of name:type:width")
-    widths = [int(width) for width in fields[2::3]]
+    properties = _properties(layout or _PLAIN + (f":extra:R:{extra}" if extra > 0 else ""))
+    width = properties[-1][1].stop
     for number, cells in enumerate(atoms, 1):
-        if len(cells) != sum(widths):
-            raise Invalid(f"atom {number} has {len(cells)} entries, but {sum(widths)} are expected")
-    columns, start = {}, 0
-    for name, kind, width in zip(fields[::3], fields[1::3], widths, strict=True):
-        rows = [cells[start : start + width] for cells in atoms]
-        block = np.array([[_number(name, cell) for cell in row] for row in rows] if kind in "RI" else rows)
-        columns[_RENAMED.get(name, name)] = block[:, 0] if width == 1 else block
-        start += width
+        if len(cells) != width:
+            raise Invalid(f"atom {number} has {len(cells)} entries, but {width} are expected")
+    columns = {}
+    for name, entries, convert in properties:
+        block = _converted([cell for cells in atoms for cell in cells[entries]], convert)
+        columns[name] = block if len(block) == len(atoms) else block.reshape(len(atoms), -1)
     return columns
 
 
-def _number(name: str, cell: str) -> float:
+@lru_cache(maxsize=64)
+def _properties(layout: str) -> list[tuple[str, slice, Callable[[str], Any]]]:
+    """For each per-atom array: its name, its entries in an atom's line, and ASE's converter for them."""
+    from ase.io.extxyz import parse_properties
+
+    if not _PROPERTIES.fullmatch(layout):
+        raise Invalid(f"Properties={layout} is not a list of name:type:width, with types R, I, S or L")
     try:
-        return to_float(cell.replace(",", "."))
+        widths, names, _, converters = parse_properties(
+            re.sub(r":[risl](?=:\d)", lambda m: m[0].upper(), layout)
+        )
+    except ValueError as error:
+        raise Invalid(f"Properties={layout} cannot be read: {error}") from None
+    properties, start = [], 0
+    for name in names:
+        end = start + widths[name][1]
+        properties.append((POSITIONS if name == "pos" else name, slice(start, end), converters[start]))
+        start = end
+    return properties
+
+
+def _converted(cells: list[str], convert: Callable[[str], Any]) -> Array:
+    """Cells such as `1.0D0` or `0,5` stay text, for the rule that reads the numbers of every format."""
+    try:
+        values = list(map(convert, cells))
     except ValueError:
-        raise Invalid(f"'{name}' holds {quoted(cell)}, which is not a number") from None
+        return np.array(cells)
+    # ASE gives None for an unknown truth value, and Python reads 1_0 as ten.
+    return np.array(cells if None in values or "_" in "".join(cells) else values)

@@ -9,7 +9,7 @@ from ase.build import molecule
 from ase.data.s22 import create_s22_system
 from scipy.spatial.transform import Rotation
 
-from eqc.chem.structures import AtomLayout
+from eqc.chem.layout import AtomLayout
 from eqc.data.load import load_dataset
 
 ROLES = """
@@ -146,18 +146,6 @@ def test_rows_of_one_element_are_molecules(spec):
     atoms = Atoms("H32", [(2.0 * m, 0.74 * h, 0.1 * m * m) for m in range(16) for h in range(2)])
     rows = load_dataset(model, shuffled(atoms), labels=False).batch["r"]
     np.testing.assert_allclose(np.linalg.norm(rows[:, :, 0] - rows[:, :, 1], axis=-1), 0.74)
-
-
-def test_a_graphs_edges_join_the_same_atoms_in_the_same_order(spec):
-    model = spec(
-        "inputs: {g: {nodes: {r: position}}}\noutputs: {y: sum(norm(e.source.r) for e in g.edges)}\n"
-        "data: {cutoff: 1.7}"
-    )
-    graph = load_dataset(model, shuffled(ETHANOL), labels=False).batch["g"]
-    ends = np.stack([graph["edges"]["source"], graph["edges"]["target"]], axis=-1)
-    bonds = np.array([positions[pairs] for positions, pairs in zip(graph["nodes"]["r"], ends, strict=True)])
-    assert bonds.shape == (12, 8, 2, 3)
-    assert (bonds == bonds[0]).all()
 
 
 def test_only_groups_that_no_claim_covers_are_reported(spec):

@@ -75,6 +75,10 @@ def test_the_digest_sees_a_changed_label(qm9, file):
         (CLEAN.partition("\n")[0], "has no samples"),
         (CLEAN.encode("utf-16"), "not UTF-8"),
         ("", "is empty"),
+        (f"```csv\n{CLEAN}```\n", "bad.csv:6, row 4: it is a Markdown code fence"),
+        (CLEAN.replace("\n1,", "\n,,eV,\n1,"), "bad.csv:2, row 1: it is a row of units"),
+        (CLEAN.replace("\n1,", "\n-,-,[kcal/mol],-\n1,"), "put each unit in its heading"),
+        (CLEAN.replace("0.2867", "-"), "row 1: 'gap' is '-', which is not a number"),
     ],
 )
 def test_a_fault_is_named(qm9, file, refusal, text, expected):

@@ -23,6 +23,7 @@ inputs:
   g: {nodes: {atomic_number: 1..118, r: position}}
 outputs:
   energy: sum(norm(e.source.r - e.target.r) for e in g.edges)
+symmetry: {atoms: S(g.nodes)}
 """
 KCAL = units.kcal / units.mol
 SHIPPED = ["lih", "water", "h2co", "water_dimer"]

@@ -9,20 +9,21 @@ import numpy as np
 
 from eqc.chem.attachments import FREE, Attachments
 from eqc.chem.elements import declared_elements, element_feature, element_in, formula, symbols
+from eqc.chem.forces import atom_vectors, position_inputs
 from eqc.chem.ranking import by_geometry, distance_steps, round_the_ring
-from eqc.data.names import position_features, position_inputs
-from eqc.data.records import Invalid
 from eqc.diagnostics import EqcError, did_you_mean
 from eqc.frontend.load import Spec
-from eqc.ir.claims import Permutations, Wreath
 from eqc.ir.program import Input, shape_of
 from eqc.ir.sets import Labels, Set
 from eqc.portable.arrays import Array
+from eqc.samples.invalid import Invalid
+from eqc.samples.trees import tree_map
 
 Claimed = Literal["any order", "ring", "nothing"]
 """What the spec's permutation claims say of a group of like slots."""
 
 _ALL_ORDERS_UP_TO = {"C": 2, "D": 3}
+"""On so few elements, the cyclic and dihedral groups are the symmetric group."""
 
 
 class AtomLayout:
@@ -70,13 +71,8 @@ class AtomLayout:
 
     def per_atom(self, vectors: Mapping[str, Any], order: Array) -> Array:
         """The inverse: one sample's vector for each slot or node, in the file's order of atoms."""
-        if not self.size:
-            graph = next(graph for graph in self.spec.program.graphs.values() if position_features(graph))
-            return np.asarray(vectors[graph.name]["nodes"][position_features(graph)[0].name])[: len(order)]
-        result = np.zeros((self.size, 3))
-        for name, slots in self.slots.items():
-            result[order[slots]] = vectors[name]
-        return result
+        batch = tree_map(lambda array: np.asarray(array, float)[None], vectors)
+        return atom_vectors(self.spec.program, batch)[0, order.argsort()]
 
     def slots_over(self, dims: tuple[Set, ...]) -> Array | None:
         """The slots that an array over these sets has an entry for, if it is one of atoms."""
@@ -93,18 +89,16 @@ class AtomLayout:
 
     def _claimed(self, group: Array) -> Claimed:
         """A claim only counts if it can move this group while all other atoms stay."""
-        factors = [factor for claim in self.spec.program.symmetries.values() for factor in claim.factors]
-        acting = [(factor, 1) for factor in factors if isinstance(factor, Permutations)]
-        for wreath in (factor for factor in factors if isinstance(factor, Wreath)):
-            acting += [(wreath.outer, 1), (wreath.inner, wreath.outer.set.size or 0)]
+        claims = self.spec.program.symmetries.values()
         name, *others = self._owners(group[:, 0])
         dims, entries = self.declared[name].dims, np.argwhere(np.isin(self.slots[name], group[:, 0]))
         along = [dim for dim, index in zip(dims, entries.T, strict=True) if len(set(index)) > 1]
         families = {
             moves.family
-            for moves, copies in acting
+            for claim in claims
+            for moves in claim.permutations
             if not others and along == [moves.set] and len(group) == moves.set.size
-            if group.size * copies
+            if group.size * moves.copies
             == sum(self.slots[other].size for other in self.slots if moves.set in self.declared[other].dims)
         }
         if "S" in families or any(len(group) <= _ALL_ORDERS_UP_TO.get(family, 0) for family in families):

@@ -1,5 +1,6 @@
 """The atoms of each record: their elements, their positions, and their values in other columns."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -7,43 +8,54 @@ import numpy as np
 
 from eqc.chem.boxes import without_cell
 from eqc.chem.elements import atomic_numbers, element_check, element_feature, symbols
+from eqc.chem.forces import position_features
+from eqc.chem.layout import AtomLayout
 from eqc.chem.molecules import MOST_ATOMS
-from eqc.chem.ranking import by_geometry
-from eqc.chem.structures import AtomLayout
+from eqc.chem.neighbours import neighbour_pairs, pair_distances
+from eqc.chem.ranking import by_geometry, numbering_matters
 from eqc.data.columns import Columns
 from eqc.data.fields import Field, field_of, find_field, finite, reshaped
-from eqc.data.names import SYNONYMS, key, position_features
-from eqc.data.records import POSITIONS, Invalid
+from eqc.data.names import SYNONYMS, key
+from eqc.data.records import POSITIONS
 from eqc.diagnostics import EqcError
-from eqc.frontend.load import Spec
-from eqc.ir.claims import Permutations
 from eqc.ir.program import Graph
-from eqc.ir.sets import GraphSet
+from eqc.ir.sets import GraphSet, Set
 from eqc.portable.arrays import Array
+from eqc.samples.invalid import Invalid
 
 
 @dataclass(frozen=True)
 class Structure:
+    """The atoms of record `row`, in the file's order."""
+
+    row: int
     numbers: Array
     """Zeros, if neither the file nor the spec names the elements."""
     positions: Array
     real: Array
     """Which of the file's entries are atoms rather than padding."""
+    nodes: Array
+    """For each node of a graph that is made of this structure, its atom."""
 
-    def values(self, field: Field, row: int, shape: tuple[int, ...]) -> Array:
+    def values(self, field: Field, shape: tuple[int, ...]) -> Array:
         """A column that has a value of this shape for each atom."""
-        return reshaped(field.name, field.numbers(row), (len(self.real), *shape))[self.real]
+        return reshaped(field.name, field.numbers(self.row), (len(self.real), *shape))[self.real]
 
 
-NO_ATOMS = Structure(np.zeros(0, int), np.zeros((0, 3)), np.zeros(0, bool))
+NO_ATOMS = Structure(0, np.zeros(0, int), np.zeros((0, 3)), np.zeros(0, bool), np.zeros(0, int))
 
 
 class Frames:
-    """A file of structures. `find_frames` says whether it is one."""
+    """A file of structures. `graphs` are the inputs that are made of its atoms."""
 
-    def __init__(self, columns: Columns, positions: Field) -> None:
+    def __init__(self, columns: Columns, positions: Field, graphs: Sequence[Graph]) -> None:
         self._positions = positions
         self._spec, self.layout = columns.spec, AtomLayout(columns.spec)
+        self._graphs = {graph.name: graph for graph in graphs}
+        self.ranks_nodes = self._spec.data.atom_order == "geometry" and any(
+            numbering_matters(self._spec.program, graph) for graph in graphs
+        )
+        """Whether nodes are in the canonical order of their geometry, rather than in the file's."""
         self._numbers = _elements_field(columns)
         self._pbc, self._cell = (_named(columns, *names) for names in (["pbc"], ["lattice", "cell", "cells"]))
         self.stated_unit = columns.stated_unit(positions.name, "r_unit", "length_unit", "length_units")
@@ -59,19 +71,44 @@ class Frames:
         positions = self._positions.numbers(row) * self._scale
         positions = reshaped(self._positions.name, positions, (max(1, positions.size // 3), 3))
         if self._numbers is None:
-            positions = self._unboxed(row, positions)
-            return Structure(self._assumed_elements(positions), positions, np.ones(len(positions), bool))
-        numbers = atomic_numbers(self._numbers.texts(row))
-        if len(numbers) != len(positions):
-            raise Invalid(f"it has {len(positions)} positions, but {len(numbers)} elements")
-        return Structure(numbers[numbers > 0], self._unboxed(row, positions[numbers > 0]), numbers > 0)
+            real, positions = np.ones(len(positions), bool), self._unboxed(row, positions)
+            numbers = self._assumed_elements(positions)
+        else:
+            numbers = atomic_numbers(self._numbers.texts(row))
+            if len(numbers) != len(positions):
+                raise Invalid(f"it has {len(positions)} positions, but {len(numbers)} elements")
+            real = numbers > 0
+            numbers, positions = numbers[real], self._unboxed(row, positions[real])
+        if self._graphs and len(numbers) > MOST_ATOMS:
+            raise Invalid(f"the structure has {len(numbers):,} atoms, and the limit is {MOST_ATOMS:,}")
+        ranked = self.ranks_nodes and len(numbers) > 1
+        nodes = by_geometry(numbers, positions) if ranked else np.arange(len(numbers))
+        return Structure(row, numbers, positions, real, nodes)
 
     def order(self, frame: Structure) -> Array:
         """For each of the model's slots or nodes, its atom."""
         assumed = self._spec.data.atom_order == "geometry" and frame.numbers.all()
         if self.layout.size and (self._numbers is not None or assumed):
             return self.layout.order(frame.numbers, frame.positions)
-        return np.arange(len(frame.numbers))
+        return np.arange(len(frame.numbers)) if self.layout.size else frame.nodes
+
+    def edges(self, frame: Structure, graph: Graph) -> Array:
+        """The two nodes of each edge."""
+        return neighbour_pairs(frame.positions[frame.nodes], self._spec.data.cutoff or np.inf, graph.directed)
+
+    def file_indices(self, frame: Structure, items: Set) -> Array | None:
+        """For each node or edge of the model, its index if atoms are numbered as in the file.
+
+        None if the two orders cannot differ.
+        """
+        if not (self.ranks_nodes and isinstance(items, GraphSet) and items.graph in self._graphs):
+            return None
+        if items.part == "nodes":
+            return frame.nodes
+        graph = self._graphs[items.graph]
+        atoms = frame.nodes[self.edges(frame, graph)]
+        listed = atoms if graph.directed else np.sort(atoms)
+        return np.lexsort(listed.T[::-1]).argsort()
 
     def _unboxed(self, row: int, positions: Array) -> Array:
         pbc, cell = (None if cells is None else cells[row] for cells in (self._pbc, self._cell))
@@ -87,6 +124,7 @@ class Frames:
         return without_cell(self._spec, positions, axes * self._scale, each_axis)
 
     def _assumed_elements(self, positions: Array) -> Array:
+        """Those of the inputs, in order. Only misplaced hydrogens show in a geometry of unknown unit."""
         if not self.layout.size:
             return np.zeros(len(positions), int)
         if len(positions) != self.layout.size:
@@ -102,9 +140,10 @@ class Frames:
         return self.layout.elements
 
 
-def find_frames(columns: Columns) -> Frames | None:
+def find_frames(columns: Columns, graphs: Sequence[Graph]) -> Frames | None:
+    """None unless the file has a column of positions."""
     positions = find_field(columns, POSITIONS, synonyms=SYNONYMS[POSITIONS])
-    return Frames(columns, positions) if positions else None
+    return Frames(columns, positions, graphs) if positions else None
 
 
 def _elements_field(columns: Columns) -> Field | None:
@@ -119,23 +158,12 @@ def _named(columns: Columns, *names: str) -> Any:
     return next((columns.values(column) for column in columns.records.columns if key(column) in names), None)
 
 
-def _edge_order_may_matter(spec: Spec, graph: Graph) -> bool:
-    """Gates on edges need not commute. Nodes keep the file's order, in which their results come back."""
-    program = spec.program
-    factors = [factor for claim in program.symmetries.values() for factor in claim.factors]
-    claimed = any(isinstance(f, Permutations) and f.set == GraphSet(graph.name, "nodes") for f in factors)
-    dims = [dim for output in program.outputs.values() for dim in output.dims]
-    per_edge = any(isinstance(dim, GraphSet) and dim.part != "nodes" for dim in dims)
-    return spec.data.atom_order == "geometry" and not claimed and not per_edge
-
-
 class FrameGraphs:
     """Turns structures into values of one graph input: a node for each atom, an edge for each near pair."""
 
-    def __init__(self, columns: Columns, graph: Graph) -> None:
-        self._graph, self._cutoff = graph, columns.spec.data.cutoff or np.inf
+    def __init__(self, columns: Columns, frames: Frames, graph: Graph) -> None:
+        self._frames, self._graph = frames, graph
         self._position = [feature.name for feature in position_features(graph)[:1]]
-        self._rank_edges = _edge_order_may_matter(columns.spec, graph)
         self._check_elements = element_check(columns.spec, graph.name, graph.nodes)
         self._by_element = {f.name: get for f in graph.nodes if (get := element_feature(f))}
         self._by_column: dict[str, tuple[Field, tuple[int, ...]]] = {}
@@ -147,38 +175,25 @@ class FrameGraphs:
         for feature in graph.edges:
             # A length that was worked out here would not follow the positions when forces are taken.
             if self._position or key(feature.name) not in ("distance", "length"):
-                help = (
-                    f"use norm(e.source.{self._position[0]} - e.target.{self._position[0]})"
-                    if self._position
-                    else ""
-                )
                 title = (
                     f"{columns.records.name} holds structures, which have no '{feature.name}' on their edges"
                 )
-                raise EqcError(title, feature.span, help=help or "bonds need SMILES or SDF")
+                helps = [f"use norm(e.source.{name} - e.target.{name})" for name in self._position]
+                raise EqcError(title, feature.span, help=helps[0] if helps else "bonds need SMILES or SDF")
 
-    def __call__(self, frame: Structure, row: int) -> dict[str, Any]:
+    def __call__(self, frame: Structure) -> dict[str, Any]:
         numbers = frame.numbers.tolist()
         if self._by_element:
             self._check_elements(numbers)
         features: dict[str, Any] = dict.fromkeys(self._position, frame.positions)
         features |= {name: list(map(get, numbers)) for name, get in self._by_element.items()}
-        features |= {
-            name: frame.values(field, row, shape) for name, (field, shape) in self._by_column.items()
-        }
-        nodes = [{name: values[k] for name, values in features.items()} for k in range(len(numbers))]
-        return {"nodes": nodes, "edges": self._edges(frame)}
-
-    def _edges(self, frame: Structure) -> list[dict[str, Any]]:
-        positions = frame.positions
-        if len(positions) > MOST_ATOMS:
-            raise Invalid(f"the structure has {len(positions):,} atoms, and the limit is {MOST_ATOMS:,}")
-        atoms = np.arange(len(positions))
-        if self._rank_edges and len(atoms) > 1:
-            atoms = by_geometry(frame.numbers, positions)
-        distances = np.linalg.norm(positions[:, None] - positions, axis=-1)
-        near = (distances[atoms][:, atoms] <= self._cutoff) & ~np.eye(len(positions), dtype=bool)
-        return [
-            {"source": a, "target": b} | {feature.name: distances[a, b] for feature in self._graph.edges}
-            for a, b in atoms[np.argwhere(near if self._graph.directed else np.triu(near))].tolist()
+        features |= {name: frame.values(field, shape) for name, (field, shape) in self._by_column.items()}
+        nodes = [{name: values[atom] for name, values in features.items()} for atom in frame.nodes.tolist()]
+        pairs = self._frames.edges(frame, self._graph)
+        lengths = pair_distances(frame.positions[frame.nodes], pairs).tolist()
+        names = [feature.name for feature in self._graph.edges]
+        edges = [
+            {"source": a, "target": b, **dict.fromkeys(names, length)}
+            for (a, b), length in zip(pairs.tolist(), lengths, strict=True)
         ]
+        return {"nodes": nodes, "edges": edges}

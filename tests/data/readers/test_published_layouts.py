@@ -33,6 +33,7 @@ ATOMS = "O 0 0 0.119\nH 0 0.763 -0.477\nH 0 -0.763 -0.477\n"
 SPAN = """
 inputs: {mol: {nodes: {element: [H, C, O, Cu], r: position}}}
 outputs: {y: sum(norm(v.r) for v in mol.nodes)}
+symmetry: {atoms: S(mol.nodes)}
 data: {ignore_cell: true}
 """
 
@@ -139,6 +140,14 @@ def test_labels_beside_an_sdf_stay_with_their_molecules(qm9, file, titles, table
 def test_labels_that_do_not_fit_the_sdf_are_refused(qm9, file, refusal, table, expected):
     file("a.sdf.csv", table)
     assert expected in refusal(qm9, file("a.sdf", sdf()))
+
+
+def test_an_sdf_entry_that_rdkit_cannot_parse_keeps_its_title_and_place(qm9, file):
+    text = sdf().replace("M  END\n", "M  END\n> <gap>\n0.5\n").replace("  2  1  0", "  9  1  0", 1)
+    dataset = load_dataset(qm9, file("a.sdf", text), skip_invalid=True)
+    assert gaps_by_size(dataset) == {1: 0.5, 3: 0.5}
+    assert "molecule 2: the molecule is invalid" in str(dataset.skipped[0])
+    assert dataset.inputs.columns.records.columns["name"][1] == "m1"
 
 
 def test_molecules_that_run_together_are_not_read_as_one(qm9, file, refusal):

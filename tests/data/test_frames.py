@@ -1,6 +1,7 @@
 """Structures from extxyz, ASE and NumPy. ASE's own reader is the reference."""
 
 import io
+import re
 
 import ase.io
 import numpy as np
@@ -74,6 +75,9 @@ SAVED = {
     "REF keys": TEXT.replace("energy", "REF_energy").replace("forces", "REF_forces"),
     "capitals": TEXT.replace("energy", "Energy").replace("forces", "Force").replace("\nO ", "\no "),
     "numbers": TEXT.replace("species:S", "Z:I").replace("\nO ", "\n8 ").replace("\nH ", "\n1 "),
+    "decimal commas": re.sub(r"(?<= )(-?\d+)\.", r"\1,", TEXT),
+    "Fortran": re.sub(r"(?<= )(-?\d+\.\d+)", r"\1D0", TEXT),
+    "lower-case types": TEXT.replace(":S:", ":s:").replace(":R:", ":r:"),
     "box": TEXT.replace("pbc", 'Lattice="9 0 0 0 9 0 0 0 9" pbc'),
     "mixed orders": extxyz(reordered([1, 0, 2])[:2] + reordered([1, 2, 0])[2:]),
 }
@@ -173,10 +177,12 @@ def second_frame(old, new):
         ('pbc="F F F"', 'Lattice="9 0 0 0 9 0 0 0 9"', "periodic cell"),
         ("F F F", "T T F", "periodic cell"),
         ("energy=", "energy=nan old=", "'energy' is nan"),
+        ("forces:R:3", "forces:R:999999999", "is not a list of name:type:width"),
+        (f"{F[1, 1, 2]:.8f}", "1_0", "which is not a number"),
         ("energy=", "other=", "'energy' is missing"),
         (f"{R[1, 0, 0]:.8f}", "nan", "'positions' holds nan"),
         (f"{F[1, 1, 2]:.8f}", "", "atom 2 has 6 entries, but 7 are expected"),
-        (f"{F[1, 1, 2]:.8f}", "*****", "'forces' holds '*****'"),
+        (f"{F[1, 1, 2]:.8f}", "*****", "'forces' is '*****', which is not a number"),
     ],
 )
 def test_a_bad_frame_is_named_or_skipped(water, file, refusal, old, new, expected):
@@ -193,6 +199,13 @@ def test_a_file_that_is_cut_short_or_miscounted(water, file, refusal):
         water, file("a.xyz", TEXT[: TEXT.rindex("H ")])
     )
     assert "a.xyz:5: expected the number of atoms" in refusal(water, file("a.xyz", "2" + TEXT[1:]))
+
+
+def test_decimal_marks_follow_the_rule_of_tables(water, file, refusal):
+    ambiguous = "3\n\nO 0 0 0\nH 1,234 0 0\nH 0 1 0\n"
+    assert "does not show whether that mark is decimal" in refusal(water, file("a.xyz", ambiguous))
+    settled = load_dataset(water, file("b.xyz", ambiguous + ambiguous.replace("1,234", "0,9")))
+    assert settled.batch["hydrogen"][:, 0, 0].tolist() == [1.234, 0.9]
 
 
 def test_doubtful_keys_are_pointed_out(water, file, refusal):
