@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Sequence
 from functools import partial
+from numbers import Integral
 from typing import Any
 
 import cirq
@@ -22,7 +23,7 @@ from eqc.interpret.tensor import Array
 def execution(circuit: Any, count: int, wires: list[Any] | None) -> Execution:
     used, line = sorted(circuit.all_qubits()), cirq.LineQubit.range(count)
     order = [
-        cirq.LineQubit(w) if isinstance(w, int) else w
+        cirq.LineQubit(int(w)) if isinstance(w, Integral) else w
         for w in wires or (line if set(used) <= set(line) else used)
     ]
     require_wires(used, order, count)

@@ -13,7 +13,7 @@ from eqc.check.inputs.branch_distances import deciding_weights
 from eqc.check.inputs.branches import Search
 from eqc.check.inputs.coverage import Coverage
 from eqc.check.inputs.notable import notable
-from eqc.check.inputs.sampling import Case, Draw
+from eqc.check.inputs.sampling import Case
 from eqc.check.instance import CheckedInstance
 from eqc.check.report import Report, Verdict
 from eqc.check.residue import cleared
@@ -26,7 +26,7 @@ from eqc.ir.claims import Symmetry
 from eqc.ir.program import Input, Program
 from eqc.limits import SAMPLING_BUDGET
 from eqc.samples.encode import SAMPLES, Batch, Sample
-from eqc.samples.retry import UndefinedError
+from eqc.samples.retry import DRAWS, Draw, any_weights, given_weights, until_defined
 from eqc.samples.weights import Weights, initial_weights
 
 _QUICK_SAMPLES = 48
@@ -66,19 +66,14 @@ def check(
     """
     if seed < 0:
         raise EqcError(f"a seed cannot be negative, but this one is {seed}")
+    if limit is not None and limit < 1:
+        raise EqcError(f"a check needs at least one sample, not {limit}")
     options = _Options(seed, samples, limit, place, command, quick, explain, simulate)
-    draws = sampling.DRAWS if params is None else {"given": sampling.given_weights(program, params)}
-    failed: list[UndefinedError] = []
-    # Where the spec is undefined at some weights, narrower distributions are tried in turn.
-    for distribution, draw in draws.items():
-        try:
-            with numerical_settings():
-                return _Checker(program, options, distribution, draw).report(name or program.name)
-        except UndefinedError as error:
-            if not error.involves_weights:
-                raise
-            failed.append(error)
-    raise failed[0]
+    draws = DRAWS if params is None else {"given": given_weights(program, params)}
+    with numerical_settings():
+        return until_defined(
+            lambda kind, draw: _Checker(program, options, kind, draw).report(name or program.name), draws
+        )
 
 
 @dataclass(frozen=True)
@@ -224,7 +219,7 @@ class _Checker:
             help = "if your data takes it, pass that with --data"
             yield warning("a branch was never checked", span, f"no sample made this {outcome}", help)
         # The effect of a weight is a property of the spec, not of one run.
-        checker = replace(self, draw=sampling.any_weights) if self.distribution == "given" else self
+        checker = replace(self, draw=any_weights) if self.distribution == "given" else self
         influence = Influence(self.program, self.cases, checker.weights, self.options.seed)
         yield from influence.warnings(simulate=not unreached)
         yield from influence.chirality([c.symmetry for c in checks if c.finding.holds and not c.breaking])

@@ -13,6 +13,7 @@ Results = Mapping[str, Report | Diagnostic]
 """For each spec its report, or why it could not be checked."""
 
 _IN_MESSAGE, _IN_PROPERTY = "%\n", "%\n:,"
+"""The characters that a workflow command has to escape."""
 
 
 def exit_code(results: Results) -> int:
@@ -62,11 +63,8 @@ def annotations(name: str, result: Report | Diagnostic) -> Iterator[str]:
     for diagnostic in result.diagnostics if isinstance(result, Report) else [result]:
         span, properties = diagnostic.span, {"file": _in_workspace(name)}
         if span:
-            properties = {
-                "file": _in_workspace(span.source.name),
-                "line": str(span.line),
-                "col": str(span.column),
-            }
+            properties = {"file": _in_workspace(span.source.name), "line": str(span.line)}
+            properties["col"] = str(span.column)
             if "\n" not in span.text:
                 properties["endColumn"] = str(span.column + len(span.text))
         properties["title"] = diagnostic.title

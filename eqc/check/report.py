@@ -1,4 +1,4 @@
-"""Verdicts as data."""
+"""The result of a check: a verdict for each symmetry, as data, text, JSON or HTML."""
 
 from dataclasses import dataclass
 from html import escape
@@ -11,6 +11,8 @@ from eqc.diagnostics import Diagnostic, Span, printable
 from eqc.limits import TOLERANCE
 
 FINE, VIOLATED, BAD_INPUT, UNDECIDED = range(4)
+"""The exit codes."""
+_BREAK_KEYS = ("size", "state", "outputs", "bound")
 
 
 @dataclass(frozen=True)
@@ -45,7 +47,6 @@ class Verdict:
         return self.span.line if self.span else None
 
     def to_json(self) -> dict[str, Any]:
-        breaking = self.breaking
         return {
             **_finding_json(self.finding),
             **_place_json(self.span),
@@ -55,18 +56,14 @@ class Verdict:
             "element": self.element,
             "message": "\n\n".join(map(str, self.diagnostics)) or None,
             "repair": self.repair and {"text": " ".join(self.repair.text.split()), **self.repair.json},
-            "break": breaking
-            and {
-                "size": breaking.size,
-                "state": breaking.state,
-                "outputs": breaking.outputs,
-                "bound": breaking.bound,
-            },
+            "break": self.breaking and {key: getattr(self.breaking, key) for key in _BREAK_KEYS},
         }
 
 
 @dataclass(frozen=True, repr=False)
 class Report:
+    """It is true if every symmetry holds, and prints as a table followed by the diagnostics."""
+
     name: str
     """The spec's path, or the model's name."""
     seed: int

@@ -17,7 +17,7 @@ from eqc.interpret.tensor import Array
 from eqc.ir import claims
 from eqc.ir.dependencies import DependencyAnalysis
 from eqc.ir.program import Input, Program
-from eqc.limits import TOLERANCE
+from eqc.limits import SIMULATION_BUDGET, TOLERANCE
 from eqc.samples.decode import decode
 from eqc.samples.encode import SampleError, encode
 from eqc.symmetry import elements as el
@@ -25,12 +25,15 @@ from eqc.symmetry.actions import Action, RunawayFlowError, act
 from eqc.symmetry.qubits import QubitStep
 
 _LONGEST_CYCLE, _LONGEST_COVER = 24, 12
+"""Powers of a generator tried: to bring the inputs back, and then the qubits."""
 _HALVINGS = 10
 _JACOBIAN_ENTRIES = 200
 _SIMULATED_QUBITS = 14
 
 
 class InconsistentError(Exception):
+    """The declared action is not a representation of a group."""
+
     def __init__(self, diagnostic: Diagnostic) -> None:
         self.diagnostic = diagnostic
 
@@ -75,7 +78,7 @@ def action_warnings(symmetry: claims.Symmetry, program: Program, sample: el.Enco
 def _is_identity(steps: Sequence[QubitStep], qubits: int) -> bool | None:
     """Up to a phase."""
     unitary = symmetry_unitary(steps, qubits)
-    if qubits <= _SIMULATED_QUBITS and statevector.cost(unitary.gates, qubits) < 1e8:
+    if qubits <= _SIMULATED_QUBITS and statevector.cost(unitary.gates, qubits) < SIMULATION_BUDGET / 3:
         start = statevector.generic_state(qubits)
         return statevector.distance(start, unitary.apply(start)) <= TOLERANCE
     if unitary.rewires:

@@ -7,6 +7,7 @@ import numpy as np
 from eqc.diagnostics import EqcError, Span
 from eqc.interpret.tensor import Array
 from eqc.ir.sets import GraphSet, Listed, Pairs, Set
+from eqc.portable.arrays import pair_index
 from eqc.symmetry.elements import Relabel
 
 
@@ -63,6 +64,7 @@ def _relabelled(
     move: Relabel,
     span: Span | None,
 ) -> Array:
+    """Where the positions in `items` go, which is the set of the array's axis of that number."""
     if move.within is None:
         images = images_of(items, move.images)
         return positions if images is None else images[positions]
@@ -81,8 +83,7 @@ def _relabelled(
 
 def _pair_images(base: Array) -> Array:
     first, second = (base[end] for end in np.triu_indices(len(base), 1))
-    i, j = np.minimum(first, second), np.maximum(first, second)
-    return i * (2 * len(base) - i - 1) // 2 + j - i - 1
+    return pair_index(np.minimum(first, second), np.maximum(first, second), len(base))
 
 
 def _orbit_images(orbit: Listed, base: Set, images: Array) -> Array:

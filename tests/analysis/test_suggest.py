@@ -9,6 +9,7 @@ from click.testing import CliRunner
 
 import eqc
 from eqc.analysis.instance import random_instance
+from eqc.check.checker import check
 from eqc.circuit import reference
 from eqc.cli.main import main
 from eqc.interpret.evaluate import evaluate_operator
@@ -17,6 +18,10 @@ from eqc.interpret.operators import written_terms
 
 def ring(claim, n):
     return f"eqc: 1\nsets: {{site: {n}}}\nqubits: spins[site]\nsymmetry:\n  g: {claim}\n"
+
+
+def holds(text):
+    return check(eqc.loads(text).program, explain=False).ok
 
 
 SU2, COUNT = "SU(2) as spin(spins)", "U(1) as sum(N(spins[i]) for i in site)"
@@ -81,13 +86,13 @@ def test_suggestions_paste_into_the_spec_and_pass_the_check(name):
     total = " + ".join(f"w[{k}] * {each}" for k, each in enumerate(names))
     used = f"params:\n  w[{len(names)}]: 1\ncircuit:\n  - evolve(({total}) / 1000)\n"
     assert found.states
-    assert eqc.loads(f"{text}{found}\n{used}outputs:\n  y: expval({total})").check().ok
+    assert holds(f"{text}{found}\n{used}outputs:\n  y: expval({total})")
     for state in found.states[1:]:
-        assert eqc.loads(f"{text}state: {json.dumps(state)}\n").check().ok
+        assert holds(f"{text}state: {json.dumps(state)}\n")
 
 
 def test_the_check_of_pasted_text_can_fail():
-    assert not eqc.loads(ring(SU2, 4) + "state: h spins[i] for i in site").check().ok
+    assert not holds(ring(SU2, 4) + "state: h spins[i] for i in site")
 
 
 def test_an_odd_number_of_spins_has_no_invariant_state():

@@ -44,6 +44,10 @@ class Execution:
     def state(self, start: Array | None = None, without: Set[Hashable] = frozenset()) -> Array:
         return self._finals[0] if start is None and not without else self.circuits[0](start, without)
 
+    def needs(self, gates: Set[Hashable]) -> bool:
+        """Whether the final state would be another without these gates."""
+        return state_distance(self.state(), self.state(without=gates)) > TOLERANCE
+
     @cached_property
     def _finals(self) -> list[Array]:
         return [evolve(None, frozenset()) for evolve in self.circuits]

@@ -9,7 +9,6 @@ import numpy as np
 
 from eqc.check.equivalence.symmetry_unitary import SymmetryUnitary
 from eqc.check.findings import Finding, measured
-from eqc.check.inputs import sampling
 from eqc.check.inputs.sampling import Case
 from eqc.check.instance import CheckedInstance
 from eqc.check.rounding import jittered
@@ -19,9 +18,9 @@ from eqc.circuit.statevector import MOST_QUBITS, generic_state
 from eqc.diagnostics import EqcError
 from eqc.interpret.tensor import Array
 from eqc.ir.program import Program
-from eqc.limits import LOOSEST_TOLERANCE, SDK_BUDGET, TOLERANCE
+from eqc.limits import LOOSEST_TOLERANCE, SDK_BUDGET
 from eqc.samples.decode import decode
-from eqc.samples.retry import UndefinedError
+from eqc.samples.retry import UndefinedError, any_weights
 from eqc.samples.weights import Weights
 
 Build = Callable[[Weights, Mapping[str, Any], int], Execution]
@@ -46,7 +45,7 @@ class CircuitFamily:
     """The symmetries that hold at best up to phases, which a measurement of bits cannot see."""
 
     def instance(self, number: int) -> "SdkInstance":
-        weights = sampling.any_weights(self.program, np.random.default_rng([self.seed, 1, number]), number)
+        weights = any_weights(self.program, np.random.default_rng([self.seed, 1, number]), number)
         return SdkInstance(self.program, weights, self.cases[number].sample, self, number)
 
     def _moving(self) -> Iterator[Execution]:
@@ -71,13 +70,9 @@ class CircuitFamily:
         """The gates without which the state would be another, at some input that moves zeros."""
         found: set[Hashable] = set()
         for execution in self._moving():
-            idle = set(execution.gates) - found
-            if idle and state_distance(execution.state(), execution.state(without=idle)) > TOLERANCE:
-                found |= {
-                    g
-                    for g in idle
-                    if state_distance(execution.state(), execution.state(without={g})) > TOLERANCE
-                }
+            untried = set(execution.gates) - found
+            if untried and execution.needs(untried):
+                found |= {gate for gate in untried if execution.needs({gate})}
         return found
 
     @cached_property
@@ -178,6 +173,7 @@ class SdkTrial(Trial):
         return self._results(first, second, random_states(self.frame.qubits))
 
     def _end_to_end(self) -> dict[str, Finding]:
+        """Where a transform combines several circuits, there is no one state to compare."""
         first, second = (execution.results for execution in self.executions)
         assert first is not None
         assert second is not None

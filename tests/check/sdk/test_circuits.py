@@ -140,3 +140,13 @@ def collapsing():
 def test_what_is_no_state_is_refused(fn, message):
     with pytest.raises(eqc.EqcError, match=message):
         eqc.check_circuit(fn, qubits=1, symmetry={"number": "U(1) as Z(q[0])"})
+
+
+@pytest.mark.parametrize(("wires", "holds"), [([0, 2, 1], True), ([0, 1, 2], False)])
+def test_cirq_wires_may_be_a_numpy_array(wires, holds):
+    def encoding(x):
+        return cirq.Circuit(cirq.ry(x[k]).on(cirq.LineQubit(wire)) for k, wire in enumerate([0, 2, 1]))
+
+    claims = {"sets": {"s": 3}, "inputs": {"x": "real[s]"}, "qubits": "q[s]", "symmetry": {"g": "S(s)"}}
+    report = eqc.check_circuit(encoding, wires=np.array(wires), samples=[{"x": [0.1, 0.5, 0.9]}], **claims)
+    assert report.ok is holds
