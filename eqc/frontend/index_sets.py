@@ -185,7 +185,7 @@ def _orbit(group: Syntax, given: Sequence[Syntax], context: Context, span: Span)
     start = [context.whole(tc.position(base, [part], context), "an orbit's element") for part in element]
     elements = base.elements
     images = [tuple(elements[k] for k in image) for image in orbit(symmetry, base, tuple(start), span)]
-    return sets.Listed(tuple(image if len(image) > 1 else image[0] for image in images), base, span=span)  # type: ignore[misc]
+    return sets.Listed(tuple(image if len(image) > 1 else image[0] for image in images), base, span=span)
 
 
 def bind(

@@ -2,12 +2,12 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import Discriminator, Field, GetCoreSchemaHandler, Tag
+from pydantic import Field, GetCoreSchemaHandler, Tag
 from pydantic_core import CoreSchema, core_schema
 
 from eqc.frontend.schema_data import DataSection
 from eqc.frontend.schema_train import TrainSection
-from eqc.frontend.section import Section
+from eqc.frontend.section import BY_SHAPE, Section
 
 
 class _OneOf:
@@ -29,8 +29,6 @@ Expression = Annotated[
 ]
 Statements = Annotated[Any, _OneOf("expected a list of statements", _LIST, _TEXT, core_schema.dict_schema())]
 Expressions = dict[str, Expression]
-
-_BY_SHAPE = Discriminator(lambda value: "mapping" if isinstance(value, dict) else "text")
 
 
 class GraphInput(Section):
@@ -64,8 +62,8 @@ class GeneratedGroup(Section):
     on: Literal["outputs"] | None = Field(None, description="Claim the outputs alone")
 
 
-InputType = Annotated[Annotated[Expression, Tag("text")] | Annotated[GraphInput, Tag("mapping")], _BY_SHAPE]
-Claim = Annotated[Annotated[str, Tag("text")] | Annotated[GeneratedGroup, Tag("mapping")], _BY_SHAPE]
+InputType = Annotated[Annotated[Expression, Tag("text")] | Annotated[GraphInput, Tag("mapping")], BY_SHAPE]
+Claim = Annotated[Annotated[str, Tag("text")] | Annotated[GeneratedGroup, Tag("mapping")], BY_SHAPE]
 
 
 class Document(Section):

@@ -2,14 +2,11 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import Discriminator, Field, Tag
+from pydantic import Field, Tag
 
-from eqc.frontend.section import Section
+from eqc.frontend.section import BY_SHAPE, Section
 
-_Loss = Annotated[
-    Annotated[str, Tag("text")] | Annotated[dict[str, str], Tag("mapping")],
-    Discriminator(lambda value: "mapping" if isinstance(value, dict) else "text"),
-]
+_Loss = Annotated[Annotated[str, Tag("text")] | Annotated[dict[str, str], Tag("mapping")], BY_SHAPE]
 
 
 def _count(description: str, least: int = 1, default: int | None = None) -> Any:

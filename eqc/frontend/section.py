@@ -2,13 +2,16 @@
 
 from typing import Any, TypeVar
 
-from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, Discriminator, ValidationError, model_validator
 from pydantic_core import PydanticCustomError
 
 from eqc.diagnostics import EqcError, did_you_mean
 from eqc.frontend.tree import Tree, follow, plain
 
 S = TypeVar("S", bound="Section")
+
+BY_SHAPE = Discriminator(lambda value: "mapping" if isinstance(value, dict) else "text")
+"""Chooses between the alternatives of a union that are tagged so."""
 
 
 class Section(BaseModel):

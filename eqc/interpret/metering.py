@@ -21,6 +21,10 @@ def metered() -> Iterator[None]:
         _spent.reset(token)
 
 
+def is_metering() -> bool:
+    return _spent.get() is not None
+
+
 def spend(shape: tuple[int, ...]) -> None:
     """Account for an array that is about to be made."""
     if (spent := _spent.get()) is not None:

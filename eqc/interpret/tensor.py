@@ -8,25 +8,31 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from itertools import count
 from math import prod
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
 
-from eqc.interpret.metering import spend
+from eqc.interpret.metering import is_metering, spend
 from eqc.portable.arrays import Array as Array
 from eqc.portable.arrays import namespace as namespace
 
 Namespace = Any
 """`numpy` or `jax.numpy`."""
 
-_births = count()
+_STATIC = (np.ndarray, np.generic, int, float, complex)
+_AGE = attrgetter("age")
+_serial_numbers = count()
 
 
 @dataclass(frozen=True, eq=False)
 class Axis:
+    """The iterations of one loop, or the samples of a batch. Axes compare by identity."""
+
     name: str
     size: int
-    age: int = field(default_factory=lambda: next(_births), repr=False)
+    age: int = field(default_factory=lambda: next(_serial_numbers), repr=False)
+    """Orders axes: an outer loop's is made before those inside it."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +44,8 @@ class Tensor:
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return tuple(self.data.shape[len(self.axes) :])
+        shape: tuple[int, ...] = self.data.shape[len(self.axes) :]
+        return shape
 
     @property
     def is_static(self) -> bool:
@@ -49,11 +56,13 @@ class Tensor:
 
     def over(self, axes: Sequence[Axis]) -> Array:
         """The data laid out along `axes`, which include its own, with length 1 along those it lacks."""
+        if axes == self.axes:
+            return self.data
         order = [self.axes.index(axis) for axis in axes if axis in self.axes]
         data = self.data
         if order != sorted(order):
             data = data.transpose(*order, *range(len(order), data.ndim))
-        shape = tuple(axis.size if axis in self.axes else 1 for axis in axes) + self.shape
+        shape = tuple([axis.size if axis in self.axes else 1 for axis in axes]) + self.shape
         return data if data.shape == shape else data.reshape(shape)
 
     def spread(self, axes: Sequence[Axis]) -> Array:
@@ -79,11 +88,11 @@ def constant(value: Any) -> Tensor:
 
 
 def sizes(axes: Sequence[Axis]) -> tuple[int, ...]:
-    return tuple(axis.size for axis in axes)
+    return tuple([axis.size for axis in axes])
 
 
 def is_static(array: Array) -> bool:
-    return isinstance(array, np.ndarray | np.generic | int | float | complex)
+    return isinstance(array, _STATIC)
 
 
 def exceeds_32_bits(array: Array) -> bool:
@@ -99,16 +108,24 @@ def _fitted(xp: Namespace, arrays: list[Array]) -> list[Array]:
 
 
 def joint_axes(*tensors: Tensor) -> tuple[Axis, ...]:
-    return tuple(sorted({axis for tensor in tensors for axis in tensor.axes}, key=lambda axis: axis.age))
+    """All their axes, outermost first."""
+    return tuple(sorted({axis for tensor in tensors for axis in tensor.axes}, key=_AGE))
 
 
 def combine(function: Callable[..., Array], *tensors: Tensor, rank: int | None = None) -> Tensor:
-    """`function(xp, *arrays)` on aligned data. Values broadcast against each other, or up to `rank`."""
-    axes = joint_axes(*tensors)
-    rank = max(len(tensor.shape) for tensor in tensors) if rank is None else rank
-    arrays = [_with_rank(tensor, rank).over(axes) for tensor in tensors]
+    """`function(xp, *arrays)` on aligned data. Values broadcast against each other, or up to `rank`.
+
+    >>> i, j = Axis("i", 2), Axis("j", 3)
+    >>> combine(lambda xp, a, b: 10 * a + b, Tensor(np.arange(2), (i,)), Tensor(np.arange(3), (j,))).data
+    array([[ 0,  1,  2],
+           [10, 11, 12]])
+    """
+    axes, shapes = joint_axes(*tensors), [tensor.shape for tensor in tensors]
+    rank = max(map(len, shapes)) if rank is None else rank
+    arrays = [(_with_rank(tensor, rank) if rank else tensor).over(axes) for tensor in tensors]
     xp = namespace(*arrays)
-    spend(sizes(axes) + max((tensor.shape for tensor in tensors), key=prod))
+    if is_metering():
+        spend(sizes(axes) + max(shapes, key=prod))
     with np.errstate(all="ignore"):
         return Tensor(xp.asarray(function(xp, *_fitted(xp, arrays))), axes)
 

@@ -130,6 +130,8 @@ class OneOf(NamedTuple):
 
     def read(self, name: str, value: Any, leading: tuple[int, ...] = ()) -> Array:
         shape = leading + self.shape
+        if not shape and type(value) is int and value in self.among:  # the usual feature of a node
+            return value
         if isinstance(self.among[0], str):
             read = self._positions(name, np.array(value, object), shape)
         else:
