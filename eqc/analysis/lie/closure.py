@@ -93,13 +93,6 @@ def _as_rows(generators: Sequence[PauliSentence]) -> tuple[Array, Array]:
     return terms, reduced_rows(rows) if indexed else rows
 
 
-def _commutators(term: int, words: PauliWord) -> tuple[Array, Array, Array]:
-    """-i [P, Q] / 2 = ±R for each Q that anticommutes with P: the position of Q, the sign, and R's index."""
-    positions = np.flatnonzero(anticommute(_word(term), words))
-    power, products = word_product(_word(term), (words[0][positions], words[1][positions]))
-    return positions, 2 - power, _index(products)
-
-
 def _reachable(terms: Array) -> Array:
     """The index of every word that nested commutators of the terms give, sorted."""
     words = newest = terms
@@ -107,9 +100,9 @@ def _reachable(terms: Array) -> Array:
         if len(words) > _MOST_WORDS or len(words) * len(terms) > _MOST_PRODUCTS:
             raise _too_large(f"it spans more than {len(words):,} Pauli words")
         masks = _word(newest)
-        newest = np.setdiff1d(
-            np.concatenate([_commutators(term, masks)[2] for term in terms.tolist()]), words
-        )
+        # No signs are needed here, and without its sign a product is the XOR of the indices.
+        products = [newest[np.flatnonzero(anticommute(_word(term), masks))] ^ term for term in terms.tolist()]
+        newest = np.setdiff1d(np.concatenate(products), words)
         words = np.union1d(words, newest)
     return words
 
@@ -118,11 +111,12 @@ def _adjoint(terms: Array, coefficients: Array, words: Array) -> Any:
     """The sparse matrix of -i [H, ·] / 2, for the H with these terms."""
     from scipy.sparse import coo_array
 
-    rows, columns, values, masks = [], [], [], _word(words)
+    rows, columns, values, (x, z) = [], [], [], _word(words)
     for term, coefficient in zip(terms.tolist(), coefficients, strict=True):
-        positions, signs, products = _commutators(term, masks)
-        rows.append(np.searchsorted(words, products))
-        columns.append(positions)
-        values.append(coefficient * signs)
+        at = np.flatnonzero(anticommute(_word(term), (x, z)))
+        power, products = word_product(_word(term), (x[at], z[at]))
+        rows.append(np.searchsorted(words, _index(products)))
+        columns.append(at)
+        values.append(coefficient * (2 - power))  # -i · i^power, for a power of 1 or 3
     entries = np.concatenate(values), (np.concatenate(rows), np.concatenate(columns))
     return coo_array(entries, shape=(len(words), len(words))).tocsr()
