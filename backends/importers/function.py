@@ -45,7 +45,7 @@ class CircuitFunction:
             raise EqcError(f"'wires' lists {len(self.wires)} wires, but 'qubits' declares {qubits}")
         # Copies, because the function may change its arguments in place.
         inputs = {name: np.copy(x) if isinstance(x, np.ndarray) else x for name, x in sample.items()}
-        arguments = [np.copy(table)[()] for table in weights.values()]
+        arguments: list[Any] = [np.copy(table)[()] for table in weights.values()]
         if self.weight_names:
             arguments = [dict(zip(self.weight_names, arguments, strict=True))]
         try:

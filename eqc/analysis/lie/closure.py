@@ -67,7 +67,7 @@ def _index(word: PauliWord) -> Any:
 
 
 def _word(index: Any) -> PauliWord:
-    return divmod(index, 2**MOST_QUBITS)
+    return index >> MOST_QUBITS, index & (2**MOST_QUBITS - 1)
 
 
 def _too_large(reason: str) -> EqcError:
