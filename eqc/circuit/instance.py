@@ -17,7 +17,13 @@ from eqc.samples.weights import Weights
 
 @dataclass(frozen=True, eq=False)
 class Instance:
-    """Each part is computed when first asked for. `dataclasses.replace` gives another sample or weights."""
+    """Each part is computed when first asked for. `dataclasses.replace` gives another sample or weights.
+
+    >>> import eqc
+    >>> program = eqc.loads("eqc 1; qubits q[2]; circuit { h q[0]; cx q[0], q[1] }", "spec.eqc").program
+    >>> [(operation.gate.name, operation.wires) for operation in Instance(program, {}, {}).operations]
+    [('h', (0,)), ('cx', (0, 1))]
+    """
 
     program: Program
     weights: Weights

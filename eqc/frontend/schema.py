@@ -53,7 +53,7 @@ class DiscreteGenerator(_Action):
 
 
 class LieGenerator(_Action):
-    qubits: Expression = Field(None, description="An operator H: the qubits turn by exp(-i t H)")
+    qubits: Expression = Field(None, description="An operator H: the qubits evolve by exp(-i t H)")
 
 
 class GeneratedGroup(Section):

@@ -43,7 +43,7 @@ def validate(schema: type[S], tree: Tree) -> S:
     try:
         return schema.model_validate(plain(tree))
     except ValidationError as failure:
-        # Of the alternatives of a union, the one that got furthest says most.
+        # Of the alternatives of a union, the one that matched deepest has the most useful error.
         error = max(failure.errors(), key=lambda error: (error["type"] == "unknown_key", len(error["loc"])))
     path, context = error["loc"], error.get("ctx", {})
     key, value = follow(tree, path)

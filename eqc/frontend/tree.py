@@ -1,4 +1,4 @@
-"""The tree that YAML and .eqc both become: mappings, sequences and scalars that know where they stand."""
+"""The tree that YAML and .eqc both become: mappings, sequences and scalars with their source spans."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass

@@ -204,7 +204,7 @@ def element_type(items: sets.Set, context: Context) -> ex.Type:
 
 
 def position(items: sets.Set, element: Sequence[ex.Expr], context: Context) -> ex.Position:
-    """Where an element stands. It comes as its entries or, for a tuple, whole."""
+    """The position of an element in a set. A tuple may be given entry by entry, or as one array."""
     expected = element_type(items, context).member_of
     whole_tuple = len(element) < items.arity
     parts = []

@@ -100,8 +100,8 @@ def sort_keys(value: Tensor) -> list[Tensor]:
 
     with _in_64_bits(value):
         bits = combine(lambda xp, w, c: xp.where(xp.isnan(c), 0, w), value.wrapped, value.checked)
-        digits = [bits.data >> 42, bits.data >> 21 & (2**21 - 1), bits.data & (2**21 - 1)]
-    return [value, *(_real(Tensor(piece, bits.axes)) for piece in digits)]
+        groups = [bits.data >> 42, bits.data >> 21 & (2**21 - 1), bits.data & (2**21 - 1)]
+    return [value, *(_real(Tensor(group, bits.axes)) for group in groups)]
 
 
 def _refuse_inexact(function: Function, lost: Tensor, mask: Tensor | None) -> None:

@@ -80,6 +80,7 @@ class Scope:
         return replace(self, variables={**self.variables, **values})
 
     def within(self, condition: Tensor | None) -> "Scope":
+        """The scope in which only the iterations that meet the condition count."""
         return self if condition is None else replace(self, mask=both(self.mask, condition))
 
     def outermost(self) -> "Scope":

@@ -46,6 +46,8 @@ class PauliRotation:
 
 @dataclass(frozen=True)
 class Gate:
+    """A product of Pauli rotations, whose angles are linear in the gate's parameters."""
+
     name: str
     parameters: tuple[str, ...]
     rotations: tuple[PauliRotation, ...]
@@ -79,7 +81,12 @@ class Gate:
         return all(set(word) <= set("IZ") for rotation in self.rotations for word in rotation.words)
 
     def matrix(self, angles: Array) -> Array:
-        """The unitary for angles of shape (..., self.angles), its first wire most significant."""
+        """The unitary for angles of shape (..., self.angles), its first wire most significant.
+
+        >>> GATES["ry"].matrix(np.array([pi])).real.round(9)
+        array([[ 0., -1.],
+               [ 1.,  0.]])
+        """
         return reduce(
             lambda done, step: step @ done, (rotation.matrix(angles) for rotation in self.rotations)
         )

@@ -65,5 +65,5 @@ def random_sample(program: Program, rng: np.random.Generator, nodes: int = 5) ->
 
 
 def random_weights(program: Program, rng: np.random.Generator) -> dict[str, Array]:
-    """Weights that owe nothing to the initial values."""
+    """Standard normal weights, whatever the declared initial values."""
     return {name: rng.normal(size=param.shape) for name, param in program.params.items()}

@@ -1,4 +1,4 @@
-"""Random weights at which a model is defined. A root or an arccosine of a weight is not defined at all."""
+"""Random weights at which a model is defined. A root or an arccosine needs a weight in its domain."""
 
 from collections.abc import Callable, Mapping
 from typing import TypeVar

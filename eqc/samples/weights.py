@@ -35,7 +35,12 @@ def checked_weights(program: Program, params: Mapping[str, Array], source: objec
 
 
 def initial_weights(program: Program, seed: int = 0) -> dict[str, Array]:
-    """One draw per random table, in order of declaration, from NumPy's default generator."""
+    """One draw per random table, in order of declaration, from NumPy's default generator.
+
+    >>> import eqc
+    >>> initial_weights(eqc.loads("eqc 1; param w[k in 3] = k / 2", "spec.eqc").program)
+    {'w': array([0. , 0.5, 1. ])}
+    """
     rng = np.random.default_rng(seed)
     weights = {}
     for param in program.params.values():

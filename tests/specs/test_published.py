@@ -10,7 +10,7 @@ import pytest
 import eqc
 from eqc.data.load import load_dataset
 
-TASKS = runpy.run_path(str(Path(__file__).parents[1] / "recipes" / "tasks.py"))
+TASKS = runpy.run_path(str(Path(__file__).parents[2] / "recipes" / "tasks.py"))
 
 
 @pytest.mark.parametrize("file", [name for name in TASKS["TASKS"] if not name.startswith("su2")])

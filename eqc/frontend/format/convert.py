@@ -17,7 +17,12 @@ def spelling_of(name: str | Path) -> Spelling:
 
 
 def formatted(source: Source, spelling: Spelling) -> str:
-    """The file's own text in a spelling. What it extends stays in the other file."""
+    """The file's own text in a spelling. What it extends stays in the other file.
+
+    >>> print(formatted(Source("spec.yaml", "eqc: 1\\nconstants:\\n  n: 4  # sites"), "eqc"), end="")
+    eqc 1
+    const n = 4  # sites
+    """
     original, tree = build_spec(source), read_tree(source)
     text = to_eqc(tree) if spelling == "eqc" else to_yaml(tree)
     # Read beside the original, the result finds the same files.
@@ -26,6 +31,7 @@ def formatted(source: Source, spelling: Spelling) -> str:
 
 
 def require_same(original: Spec, rewritten: Source) -> None:
+    """Refuse a text that does not load to the same model and settings."""
     title = f"{original.source.name} cannot be written as {rewritten.name} without changing it"
     try:
         result = build_spec(rewritten)

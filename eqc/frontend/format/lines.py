@@ -38,7 +38,7 @@ def start_of(tree: Tree) -> Span:
 
 
 def is_written(key: Scalar, value: Tree) -> bool:
-    """.eqc has no line for a section or a list of generators: such a key lies on its first entry."""
+    """False for a key that .eqc only implies, such as a section's. It has the span of its first entry."""
     return key.span != value.span
 
 
