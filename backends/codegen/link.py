@@ -8,11 +8,12 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cache
 from importlib.resources import files
+from itertools import groupby
 from typing import NamedTuple
 
 _PORTABLE = "eqc.portable."
-# What printed models call, besides what these modules import.
-_ROOTS = ("eqc.portable.model", "eqc.portable.conditions")
+# Printed models call only these modules, and those that they import.
+_ROOTS = ("model", "conditions", "evolution", "preparation")
 
 
 class Snippet(NamedTuple):
@@ -21,6 +22,7 @@ class Snippet(NamedTuple):
     module: str
     text: str
     mentions: frozenset[str]
+    is_constant: bool
 
 
 @dataclass
@@ -53,15 +55,17 @@ class Library:
         return [*standard, "", *(line for line in lines if line not in standard)]
 
     def sections(self, names: set[str]) -> Iterator[str]:
-        """The definitions of those names, each module's under its heading."""
-        module = ""
-        for snippet in (snippet for name, snippet in self.snippets.items() if name in names):
-            heading = f"# {self.headings[snippet.module]}\n\n" if snippet.module != module else ""
-            module = snippet.module
-            yield heading + snippet.text
+        """For each module, a heading and its definitions of those names."""
+        wanted = (snippet for name, snippet in self.snippets.items() if name in names)
+        for module, snippets in groupby(wanted, lambda snippet: snippet.module):
+            runs = groupby(snippets, lambda snippet: snippet.is_constant)
+            texts = (("\n" if constants else "\n\n\n").join(s.text for s in run) for constants, run in runs)
+            yield f"# {self.headings[module]}\n\n" + "\n\n\n".join(texts)
 
     def add(self, module: str) -> None:
         """Read a module of eqc, and those that it imports. It is read as text, so no SDK is needed."""
+        if module in self.headings:
+            return
         package, _, stem = module.rpartition(".")
         source = (files(package) / f"{stem}.py").read_text("utf-8")
         tree, lines, start = ast.parse(source), source.splitlines(), 0
@@ -75,15 +79,17 @@ class Library:
                 assert name not in self.snippets, f"{module} defines {name} again"
                 text = "\n".join(lines[start:end]).strip("\n")
                 text = _with_short_docstrings(text) if module.startswith(_PORTABLE) else text
-                self.snippets[name] = Snippet(module, text, globals_of(text))
+                self.snippets[name] = Snippet(
+                    module, text, globals_of(text), isinstance(node, ast.Assign | ast.AnnAssign)
+                )
             start = end
 
     def _add_import(self, node: ast.Import | ast.ImportFrom) -> None:
         module = node.module or "" if isinstance(node, ast.ImportFrom) else ""
-        if not module.startswith(_PORTABLE):
-            self.imports |= {alias.asname or alias.name: (module, ast.unparse(alias)) for alias in node.names}
-        elif module not in self.headings:
+        if module.startswith(_PORTABLE):
             self.add(module)
+        else:
+            self.imports |= {alias.asname or alias.name: (module, ast.unparse(alias)) for alias in node.names}
 
 
 @cache
@@ -91,7 +97,7 @@ def library(target: str | None = None) -> Library:
     """All that a model can reach in `eqc.portable`, and in a target if one is named."""
     found = Library(imports={"combinations": ("itertools", "combinations")})
     for module in _ROOTS:
-        found.add(module)
+        found.add(_PORTABLE + module)
     if target:
         found.add(f"eqc.backends.targets.{target}")
     return found

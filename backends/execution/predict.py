@@ -65,7 +65,7 @@ def simulator_measurer(target: ModuleType, shots: int | None, rng: np.random.Gen
 
 
 @dataclass(frozen=True)
-class Execution:
+class SdkPredictor:
     """Where and how circuits run. `shots` are for each group of commuting terms."""
 
     backend: str | None = None

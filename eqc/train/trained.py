@@ -139,10 +139,10 @@ class TrainedModel:
             outputs, gradients = self.predictor.of_dataset(dataset, energy, progress)
             spec, trees = self.spec, {"forces": gradients}
         else:
-            from eqc.backends.execution.predict import Execution
+            from eqc.backends.execution.predict import SdkPredictor
             from eqc.check.explain.nonfinite import require_finite
 
-            execution = Execution(backend, shots, noise, seed)
+            execution = SdkPredictor(backend, shots, noise, seed)
             with bar("predict", len(dataset), 0, "sample", progress and len(dataset) > 1) as line:
                 outputs, trees = execution.of_dataset(
                     self.spec.program, self.params, dataset, energy, line.update

@@ -14,16 +14,16 @@ from tests.emitted import emitted_module
 
 @dataclass(frozen=True)
 class Case:
-    """A spec with random weights and a random sample, and what eqc's plain simulator makes of them."""
+    """A spec with random weights and a random sample, and what eqc's reference simulator makes of them."""
 
     model: eqc.Model
     params: dict
     sample: dict
     expected: dict
-    trial: object
+    instance: object
 
     def module(self, target):
-        return emitted_module(self.model.program, target)
+        return _module(self.model, target)
 
     def agrees(self, outputs, tolerance=1e-10):
         assert list(outputs) == list(self.expected)
@@ -34,16 +34,25 @@ class Case:
             )
 
     def unitary(self):
-        return reference.unitary(self.trial.operations, range(self.trial.qubits))
+        return reference.unitary(self.instance.operations, range(self.instance.qubits))
+
+
+@cache
+def _module(model, target):
+    return emitted_module(model.program, target)
+
+
+@cache
+def _model(spec, **constants):
+    if "\n" in spec:
+        return eqc.loads(spec, **constants)
+    local = Path(__file__).parent / "specs" / f"{spec}.yaml"
+    return eqc.load(local if local.exists() else spec, **constants)
 
 
 @cache
 def _case(spec, seed=0, **constants):
-    local = Path(__file__).parent / "specs" / f"{spec}.yaml"
-    if "\n" in spec:
-        model = eqc.loads(spec, **constants)
-    else:
-        model = eqc.load(local if local.exists() else spec, **constants)
+    model = _model(spec, **constants)
     found = smoke_case(model.program, seed)
     expected = reference.simulate(model.program, found.weights, found.sample)
     return Case(model, found.weights, decode(model.program, found.sample), expected, found)

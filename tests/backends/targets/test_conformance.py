@@ -64,13 +64,13 @@ def test_gate_is_undone_in_an_edu(gate, case, same_up_to_phase):
 
 @pytest.mark.parametrize("target", TARGETS)
 def test_a_new_gate_needs_only_its_record(target, case, same_up_to_phase, monkeypatch):
-    turns = (
+    rotations = (
         PauliRotation(("XZY",), 0.7, (0,)),
         PauliRotation(("IYZ",), np.pi / 2),
         PauliRotation(("IZI", "IXI"), 2, (1, 0)),
         PauliRotation(("III",), 1),
     )
-    gate = Gate("novel", ("a", "b"), turns, "Made up")
+    gate = Gate("novel", ("a", "b"), rotations, "Made up")
     monkeypatch.setitem(gates.GATES, gate.name, gate)
     given = case(measured(spec(gate)))
     same_up_to_phase(matrix(target, given.module(target).circuit(given.params)), given.unitary())

@@ -81,6 +81,23 @@ def test_the_state_shows_a_break_that_no_output_can(case):
     assert np.isfinite(report.drift["noise"])
 
 
+@pytest.mark.parametrize(
+    ("output", "params", "message"),
+    [
+        ("w * x", {"w": np.nan}, "'w' is not finite"),
+        ("w * x", {"w": 1, "_scale_y": np.nan}, "'_scale_y' is not finite"),
+        ("w * x", {"w": 1e300, "_scale_y": 1e300}, "overflow"),
+        ("w * x", {"w": 1e308}, "overflow"),
+        ("w * log(x)", {"w": 1}, "'y' is not finite"),
+    ],
+)
+def test_a_report_is_never_nan(output, params, message):
+    claim = "symmetry:\n  flip:\n    generators:\n      - inputs: {x: -x}\n"
+    model = eqc.loads(f"eqc: 1\ninputs: {{x: real}}\nparams: {{w: 1}}\noutputs:\n  y: {output}\n{claim}")
+    with pytest.raises(eqc.EqcError, match=message):
+        model.noise_report(0.01, params, samples=[{"x": 1.0}])
+
+
 def test_exact_evolution_is_refused_on_a_device(case):
     with pytest.raises(eqc.EqcError, match="a device takes none"):
         case("graphs").model.noise_report(0.01)

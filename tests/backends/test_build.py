@@ -11,6 +11,7 @@ from qiskit.quantum_info import Operator
 
 import eqc
 from eqc.backends import build as compiling
+from eqc.backends.targets import BACKENDS
 from eqc.cli.main import main
 from eqc.run_files import PARAMS
 from eqc.train.folder import RunFolder
@@ -40,7 +41,7 @@ def compile_(spec, backend, *options):
     return CliRunner().invoke(main, ["compile", spec, "--backend", backend, *options], catch_exceptions=False)
 
 
-@pytest.mark.parametrize("backend", compiling.BACKENDS)
+@pytest.mark.parametrize("backend", BACKENDS)
 def test_it_writes_a_folder_and_runs_what_it_wrote(backend, here):
     done = compile_("tiny.yaml", backend)
     assert done.exit_code == 0 and "agrees with eqc to" in done.stdout

@@ -7,12 +7,14 @@ import sys
 import numpy as np
 import pytest
 
-from eqc.backends.codegen.emit import model_source
+from eqc.backends.codegen.emit import model_definition, model_source
 from eqc.backends.codegen.layout import wrapped
-from eqc.backends.targets import TARGETS
+from eqc.backends.targets import SDKS, TARGETS, sdk_target
+from eqc.portable.model import BoundModel, ModelDefinition
+from eqc.portable.observables import exact_values
+from eqc.portable.tape import Recorder
 from eqc.samples.weights import initial_weights
 
-SDKS = ["pennylane", "cirq", "qiskit"]
 SINKS = ["expressions", "graphs", "statements", "clashes"]
 
 
@@ -23,6 +25,16 @@ def test_every_construct(name, sdk, case):
     for seed in range(8 if name == "expressions" else 3):
         given = case(name, seed)
         given.agrees(module.predict(given.params, **given.sample))
+
+
+@pytest.mark.parametrize(("name", "sdk"), list(zip(SINKS, [*SDKS, "qiskit"], strict=False)))
+def test_an_imported_target_runs_the_model_without_a_copy_of_the_library(name, sdk, case):
+    given = case(name)
+    model = model_definition(given.model.program)
+    assert type(model) is ModelDefinition and issubclass(model.recorder, Recorder)
+    bound = BoundModel(model, given.params, given.sample)
+    state = sdk_target(sdk).ExactState(bound.gates, bound.qubits)
+    given.agrees(bound.outputs(exact_values(state, bound.observables)))
 
 
 @pytest.mark.parametrize("name", [*SINKS, "water", "tsp"])
@@ -41,7 +53,7 @@ def test_the_model_reads_like_its_spec(case):
     assert "    for d in range(depth):\n        for c in copy:\n" in top
     assert 'qc.rv(params["alpha"][d, c] * (hydrogen[h] - oxygen), q[c, h])' in top
     assert len(top.splitlines()) < 100
-    assert "class NodeLinkGraph" not in source and "def evolve" not in source
+    assert "class NodeLinkGraph" not in source and "def evolve" not in source and ">>>" not in source
 
 
 def test_a_block_called_with_several_sets_is_one_function(case):
@@ -86,6 +98,12 @@ def test_inputs_keep_their_names_and_options_give_way(case):
     given.agrees(module.predict(given.params, shots_=20000, seed=0, **sample), tolerance=0.06)
     template = module.symbolic(**sample)
     assert len(template.angles(given.params, **sample)) == template.circuit.num_parameters
+
+
+def test_an_input_may_be_called_model(case):
+    given = case("eqc: 1\ninputs: {model: real, MODEL: real}\noutputs:\n  y: model - 2 * MODEL\n")
+    given.agrees(given.module("cirq").predict({}, **given.sample))
+    given.agrees(sdk_target("cirq").predict(model_definition(given.model.program), {}, **given.sample))
 
 
 def test_a_graph_without_edges(case):

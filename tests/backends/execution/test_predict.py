@@ -7,7 +7,7 @@ from click.testing import CliRunner
 
 import eqc
 from eqc.api.model import Run
-from eqc.backends.execution.predict import Execution
+from eqc.backends.execution.predict import SdkPredictor
 from eqc.circuit.reference import simulate
 from eqc.cli.main import main
 from eqc.portable.observables import Observable
@@ -84,7 +84,7 @@ def test_standard_errors_are_calibrated(sdk):
 
 def test_shots_measure_an_entangled_distribution(case):
     given = case("statements")
-    found = run_of(given.model, given.params).predict([given.sample], backend="cirq", shots=10**6)
+    found = run_of(given.model, given.params).predict([given.sample], backend="cirq", shots=np.int64(10**6))
     for name in ("energy", "weight", "tilted", "spin"):
         assert (np.abs(found[name][0] - given.expected[name]) <= 4 * found[f"{name}_stderr"][0]).all()
     assert 0 < 20 * found["spin_stderr"] < found["spin"]
@@ -138,12 +138,12 @@ def test_the_command_writes_errors_in_the_datas_units(tmp_path):
 @pytest.mark.parametrize(
     ("execution", "message"),
     [
-        (Execution(shots=100), "shots need an SDK"),
-        (Execution("cirq", shots=1), "from 2 to"),
-        (Execution("cirq", noise=0.01), "Qiskit Aer"),
-        (Execution("jax"), "cannot run circuits"),
-        (Execution(noise="ibm_real"), "unknown noise"),
-        (Execution(noise=2), "from 0 to 0.5"),
+        (SdkPredictor(shots=100), "shots need an SDK"),
+        (SdkPredictor("cirq", shots=1), "from 2 to"),
+        (SdkPredictor("cirq", noise=0.01), "Qiskit Aer"),
+        (SdkPredictor("jax"), "cannot run circuits"),
+        (SdkPredictor(noise="ibm_real"), "unknown noise"),
+        (SdkPredictor(noise=2), "from 0 to 0.5"),
     ],
 )
 def test_impossible_requests_are_explained(execution, message):

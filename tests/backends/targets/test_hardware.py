@@ -23,7 +23,7 @@ from tests.emitted import emitted_module
 
 def needs_a_matrix(given):
     try:
-        refuse_matrices(given.trial.operations, "a device")
+        refuse_matrices(given.instance.operations, "a device")
     except EqcError:
         return True
     return False
@@ -60,7 +60,7 @@ def in_pennylane(given):
 @pytest.mark.parametrize("name", examples())
 def test_every_shipped_spec_in_every_sdk(name, case):
     given = case(name)
-    if given.trial.qubits and not needs_a_matrix(given):
+    if given.instance.qubits and not needs_a_matrix(given):
         for run in (in_qiskit, in_cirq, in_pennylane):
             given.agrees(run(given), tolerance=1e-9)
     else:
@@ -126,7 +126,7 @@ def test_random_specs(seed, case, same_up_to_phase):
 
 
 def test_one_transpilation_serves_many_samples(case):
-    module = case("water").module("qiskit")
+    module = emitted_module(case("water").model.program, "qiskit")
     backend, estimator = (
         GenericBackendV2(5, coupling_map=CouplingMap.from_line(5), seed=0),
         StatevectorEstimator(),
@@ -180,7 +180,7 @@ def to_cz(circuit):
     ],
 )
 def test_predict_takes_the_users_own_primitive(sdk, options, tolerance, case):
-    given = case(random_spec(3), 3)
+    given = case(random_spec(3), 4)
     assert min(abs(given.expected["y"]), abs(given.expected["p"] - 0.5)) > 0.12
     given.agrees(given.module(sdk).predict(given.params, **options, **given.sample), tolerance)
 
