@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from eqc.engine.memory import Footprint, TooLarge, qubit_counts, samples_at_once, usable_bytes
+from eqc.engine.dispatch import require_fit
+from eqc.engine.method import DoesNotFit
 from eqc.ir.program import PRESENT, Program
 from eqc.portable.arrays import Array
 from eqc.samples.encode import SAMPLES, Batch, Sample, SampleError, stack, typical_value
@@ -14,11 +15,9 @@ from eqc.samples.invalid import Invalid
 from eqc.samples.lookups import check_lookups, has_data_lookups
 from eqc.samples.trees import Nested, tree_map
 
-_STATE_AND_ADJOINT = Footprint(fixed=2, per_sample=0)
-
 
 class Stacker:
-    """Checks samples against the spec's inputs and, if they will be simulated, against the memory."""
+    """Checks samples against the spec's inputs and, if they will be simulated, with the engine."""
 
     def __init__(self, program: Program, simulate: bool) -> None:
         self._program, self._lookups = program, has_data_lookups(program)
@@ -34,6 +33,7 @@ class Stacker:
     def _stack(
         self, samples: Sequence[Sample], first: int, batches: list[Batch], faults: dict[int, Invalid]
     ) -> None:
+        """Bisects a group that is refused, to find every sample at fault."""
         try:
             batches.append(self._checked(samples))
         except Invalid as fault:
@@ -48,15 +48,13 @@ class Stacker:
         try:
             batch = stack(self._program, samples)
             if self._simulate:
-                wires = int(qubit_counts(self._program, batch).max())
-                samples_at_once(wires, _STATE_AND_ADJOINT, 1, usable_bytes())
+                require_fit(self._program, batch)
             if self._lookups:
                 check_lookups(self._program, batch)
         except SampleError as error:
             raise Invalid(error.cause, error.diagnostic.help) from None
-        except TooLarge as error:
-            cause = error.diagnostic.title.replace("the largest sample", "it is too large: it")
-            raise Invalid(cause, error.diagnostic.help) from None
+        except DoesNotFit as error:
+            raise Invalid(f"it is too large: it {error.cause}", error.diagnostic.help) from None
         return batch
 
 
