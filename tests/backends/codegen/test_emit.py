@@ -27,7 +27,7 @@ def test_every_construct(name, sdk, case):
         given.agrees(module.predict(given.params, **given.sample))
 
 
-@pytest.mark.parametrize(("name", "sdk"), list(zip(SINKS, [*SDKS, "qiskit"], strict=False)))
+@pytest.mark.parametrize(("name", "sdk"), list(zip(["graphs", "statements", "clashes"], SDKS, strict=False)))
 def test_an_imported_target_runs_the_model_without_a_copy_of_the_library(name, sdk, case):
     given = case(name)
     model = model_definition(given.model.program)
