@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from eqc.check.sdk.executions import Execution
-from eqc.circuit.reference import zeros
+from eqc.circuit.states import zeros
 from eqc.diagnostics import EqcError
 from eqc.interpret.tensor import Array
 

@@ -3,14 +3,14 @@
 from dataclasses import dataclass, field
 
 from eqc.check.equivalence.segments import statements_in
-from eqc.check.equivalence.symmetry_unitary import TooLargeError
+from eqc.check.findings import TooLargeError
 from eqc.check.rounding import largest
 from eqc.check.trial import Trial
 from eqc.circuit import statevector
 from eqc.ir import statements as st
 from eqc.ir.program import Program
 from eqc.limits import SIMULATION_BUDGET
-from eqc.samples.scaling import SCALE
+from eqc.portable.scaling import SCALE
 
 
 @dataclass
@@ -62,7 +62,7 @@ class Break:
             self.outputs[name] = max(self.outputs.get(name, 0.0), apart)
         if not trial.symmetry.outputs_only:
             self.state = max(
-                self.state or 0.0, statevector.distance(trial.frame.apply(first.final), second.final)
+                self.state or 0.0, statevector.distance(trial.unitary.apply(first.final), second.final)
             )
 
 

@@ -16,7 +16,7 @@ from eqc.check.inputs.notable import notable
 from eqc.check.inputs.sampling import Case
 from eqc.check.instance import CheckedInstance
 from eqc.check.report import Report, Verdict
-from eqc.check.residue import cleared
+from eqc.check.residue import residue_clearer
 from eqc.check.symmetry_check import Budgets, SymmetryCheck
 from eqc.check.trial import Trial
 from eqc.check.vacuity import Influence, acts_on_nothing, warning
@@ -161,7 +161,7 @@ class _Checker:
             # A branch was found at the first weights, and may depend on them.
             weights = tie({**self.weights(0 if case.searched else number), **case.weights})
             return CheckedInstance(
-                self.program, weights, case.sample, settle=cleared if case.degenerate else None
+                self.program, weights, case.sample, observer=residue_clearer() if case.degenerate else None
             )
 
         make_trial = Trial if self.options.simulate else partial(Trial, simulate=False)

@@ -1,4 +1,4 @@
-"""The result of one comparison, and of many."""
+"""The result of a comparison: whether it holds, how far apart the two sides are, and how that is known."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -16,6 +16,10 @@ Evidence = Literal["simulation", "certificate", "witness", "none"]
 _WEAKEST_LAST: tuple[Evidence, ...] = ("simulation", "certificate", "witness", "none")
 
 
+class TooLargeError(Exception):
+    """Work past a limit. What needed it is undecided."""
+
+
 @dataclass(frozen=True)
 class Finding:
     """`holds` is None if undecided, and `residual` is None where nothing could be measured."""
@@ -28,7 +32,11 @@ class Finding:
     """Where a certificate found the run that does not close: the key of its first segment."""
 
     def __and__(self, other: "Finding") -> "Finding":
-        """Both at once: a violation outweighs doubt, and doubt outweighs a pass."""
+        """Both at once: a violation outweighs doubt, and doubt outweighs a pass.
+
+        >>> (EXACT & UNDECIDED).holds, (UNDECIDED & measured(0.5, "witness")).holds
+        (None, False)
+        """
         first, second = sorted(
             (self, other), key=lambda f: ((False, None, True).index(f.holds), -(f.residual or 0))
         )
@@ -43,6 +51,8 @@ class Finding:
 
 UNDECIDED = Finding(None)
 EXACT = Finding(True, 0.0, "simulation")
+IMPLIED = Finding(True, None, "certificate")
+"""A pass by argument, with nothing measured."""
 
 
 def measured(residual: float, evidence: Evidence, tolerance: float = TOLERANCE) -> Finding:
@@ -56,4 +66,5 @@ def in_order(by_part: Mapping[str, T]) -> dict[str, T]:
 
 
 def short(tolerance: float) -> str:
+    """A tolerance as the reports print it, such as 1e-9."""
     return f"{tolerance:.0e}".replace("e-0", "e-")

@@ -1,6 +1,6 @@
 """An instance as the checker needs it: bounded in size, finite, and remembering what it has simulated."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import islice
@@ -9,16 +9,16 @@ from typing import Any, Self
 import numpy as np
 
 from eqc.check.costs import evaluation_cost, value_sizes
-from eqc.check.equivalence.symmetry_unitary import TooLargeError
 from eqc.check.explain.nonfinite import undefined
+from eqc.check.findings import TooLargeError
 from eqc.check.readouts.measuring import of_state, outputs_of
 from eqc.circuit import instance, statevector
 from eqc.circuit.instance import numbers_in as numbers_in
 from eqc.circuit.operations import EvolveOperation, Operation, flatten
 from eqc.circuit.ops import Op, fused, ops_of, same_edu
-from eqc.circuit.reference import zeros
-from eqc.interpret.scope import Measurement, Scope
-from eqc.interpret.tensor import Array, Tensor
+from eqc.circuit.states import zeros
+from eqc.interpret.scope import Measurement
+from eqc.interpret.tensor import Array
 from eqc.interpret.unfold import EvolveStep, GroupStep, LoopStep, Step
 from eqc.ir import statements as st
 from eqc.samples.encode import Batch
@@ -55,8 +55,6 @@ class FlatCircuit:
 
 @dataclass(frozen=True, eq=False)
 class CheckedInstance(instance.Instance):
-    settle: Callable[[str, Sequence[Tensor], Tensor], Tensor] | None = field(default=None, kw_only=True)
-    """See `Scope.settle`."""
     _circuits: dict[str | None, FlatCircuit] = field(default_factory=dict, init=False, repr=False)
     _outputs: dict[Measurement, dict[str, Array]] = field(default_factory=dict, init=False, repr=False)
 
@@ -64,10 +62,6 @@ class CheckedInstance(instance.Instance):
     def generic(self) -> Measurement:
         """Measures a fixed random state, in place of the one that the circuit prepares."""
         return of_state(statevector.generic_state(self.qubits))
-
-    @property
-    def scope(self) -> Scope:
-        return replace(super().scope, settle=self.settle)
 
     @cached_property
     def _unrolled(self) -> tuple[list[Operation], list[Operation]] | None:
@@ -138,7 +132,7 @@ class CheckedInstance(instance.Instance):
         return self._outputs[measurement]
 
     def _evaluated(self, measurement: Measurement) -> dict[str, Array]:
-        values = outputs_of(self.program, self.weights, self.sample, measurement, self.settle)
+        values = outputs_of(self, measurement)
         for name, value in values.items():
             if not np.isfinite(value).all():
                 span = self.program.outputs[name].span

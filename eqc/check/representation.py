@@ -8,7 +8,7 @@ from math import lcm
 import numpy as np
 
 from eqc.check.equivalence.matching import CircuitPair, simplify
-from eqc.check.equivalence.remainders import exactly
+from eqc.check.equivalence.remainders import decide_remainder
 from eqc.check.equivalence.symmetry_unitary import symmetry_unitary
 from eqc.circuit import statevector
 from eqc.diagnostics import Diagnostic, EqcError
@@ -82,8 +82,8 @@ def _is_identity(steps: Sequence[QubitStep], qubits: int) -> bool | None:
         start = statevector.generic_state(qubits)
         return statevector.distance(start, unitary.apply(start)) <= TOLERANCE
     if unitary.rewires:
-        return None if unitary.rest else False
-    return exactly(simplify(CircuitPair(unitary.gates), TOLERANCE), TOLERANCE).holds
+        return None if unitary.entangling else False
+    return decide_remainder(simplify(CircuitPair(unitary.gates), TOLERANCE), TOLERANCE).holds
 
 
 def _check_inversion(invert: el.Invert, program: Program, sample: el.Encoded) -> None:

@@ -1,6 +1,8 @@
 """Clearing what rounding leaves of an exact zero or tie, before a steep function can magnify it.
 
 `acos(1 - 1e-16)` is 1e-8, and `sign(1e-17)` is 1. A tolerance that allowed for them would hide real faults.
+So a trial that fails is repeated with an observer that sets a sum to zero if it is within rounding of its
+terms' sizes, and that moves the argument of a step onto the step if it is within rounding of it.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -8,24 +10,30 @@ from functools import partial
 
 import numpy as np
 
+from eqc.check.adjusting import Adjuster, Evaluated
 from eqc.interpret.integers import Whole
-from eqc.interpret.tensor import Array, Tensor, combine
+from eqc.interpret.scope import Observer
+from eqc.interpret.tensor import Tensor, combine
 from eqc.ir import expressions as ex
 from eqc.ir.functions import FUNCTIONS
 from eqc.ir.nodes import Node
 from eqc.ir.program import Program
 from eqc.ir.statements import For
 from eqc.limits import LONG_ROUNDING
+from eqc.portable.arrays import Array
 
 _COMPARISONS = ("equal", "not_equal", "less", "less_equal", "greater", "greater_equal")
-_ARCS = ("acos", "asin", "arccos", "arcsin")
 STEPS = ("floor", "ceil", "round", "sign", *_COMPARISONS)
+"""The functions that are constant between jumps."""
+
+
+def residue_clearer() -> Observer:
+    return Adjuster(_cleared)
 
 
 def magnifies_rounding(program: Program) -> bool:
     """Whether a real number goes into a function with a jump, a pole or an infinite slope, or is sorted."""
-    nodes = program.nodes()
-    return any(argument.type.kind == "real" for node in nodes for argument in _magnified(node))
+    return any(argument.type.kind == "real" for node in program.nodes() for argument in _magnified(node))
 
 
 def _magnified(node: Node) -> Sequence[ex.Expr]:
@@ -34,55 +42,51 @@ def _magnified(node: Node) -> Sequence[ex.Expr]:
     return node.keys if isinstance(node, For) else ()
 
 
-def cleared(function: str, arguments: Sequence[Tensor], value: Tensor) -> Tensor:
-    """For `Scope.settle`. The argument of a `sum` is the sum of its terms' sizes."""
-    reals = any(argument.data.dtype.kind == "f" and not isinstance(argument, Whole) for argument in arguments)
-    if function not in _RULES or isinstance(value, Whole) or not reals:
-        return value
-    rule = partial(_RULES[function], partial(FUNCTIONS.get(function, FUNCTIONS["add"]).evaluate, np))
-    if function in FUNCTIONS and FUNCTIONS[function].signature:
-        return combine(lambda _, *arrays: rule(*arrays), value, *arguments, rank=0)
-    settled = combine(lambda _, *arrays: rule(*arrays), value, *arguments)
-    return _whole_vectors(settled, arguments) if function in ("add", "subtract", "sum") else settled
+def _cleared(evaluated: Evaluated) -> Tensor:
+    expr, value, operands = evaluated.expr, evaluated.value, evaluated.operands
+    if any(map(_is_rounded, operands)) and not isinstance(value, Whole):
+        if isinstance(expr, ex.Call) and expr.function in (*_RULES, "add", "subtract"):
+            value = _cleared_call(expr.function, value, operands)
+        elif isinstance(expr, ex.Reduce) and expr.reduction in ("sum", "mean"):
+            value = _cleared_sum(value, evaluated.total(combine(lambda _, t: np.abs(t), operands[0])))
+    return combine(lambda _, keys: _tied(keys), value) if evaluated.is_key and _is_rounded(value) else value
+
+
+def _is_rounded(value: Tensor) -> bool:
+    return value.data.dtype.kind == "f" and not isinstance(value, Whole)
+
+
+def _cleared_call(name: str, value: Tensor, arguments: Sequence[Tensor]) -> Tensor:
+    if name in ("add", "subtract"):
+        return _cleared_sum(value, arguments[0])
+    rule = partial(_RULES[name], partial(FUNCTIONS[name].evaluate, np))
+    rank = 0 if FUNCTIONS[name].signature else None
+    return combine(lambda _, *arrays: rule(*arrays), value, *arguments, rank=rank)
+
+
+def _cleared_sum(value: Tensor, size: Tensor) -> Tensor:
+    def cleared(_: object, sums: Array, sizes: Array) -> Array:
+        sums = _zeroed(sums, np.abs(sizes))
+        # A rotation spreads the rounding of a vector's large components over its small ones.
+        return np.where(_length(sums) < LONG_ROUNDING * _length(sizes), 0.0, sums) if value.shape else sums
+
+    return combine(cleared, value, size)
 
 
 def _zeroed(value: Array, size: Array) -> Array:
     return np.where(np.abs(value) < LONG_ROUNDING * size, 0.0, value)
 
 
-def _length(vectors: Array) -> Array:
-    return np.linalg.norm(vectors, axis=-1, keepdims=True)
-
-
-def _whole_vectors(value: Tensor, terms: Sequence[Tensor]) -> Tensor:
-    """A rotation spreads the rounding of a vector's large components over its small ones."""
-    if not value.shape:
-        return value
-    return combine(lambda _, v, t: np.where(_length(v) < LONG_ROUNDING * _length(t), 0.0, v), value, terms[0])
-
-
 def _snapped(value: Array, to: Array) -> Array:
     return np.where(np.abs(value - to) < LONG_ROUNDING * np.abs(to), to, value)
 
 
-_RULES: Mapping[str, Callable[..., Array]] = {
-    **dict.fromkeys(
-        ("add", "subtract", "sum", "sin", "cos", "tan"), lambda _, v, a, *b: _zeroed(v, np.abs(a))
-    ),
-    **dict.fromkeys(("dot", "inner"), lambda _, v, a, b: _zeroed(v, (_length(a) * _length(b))[..., 0])),
-    **dict.fromkeys(("matvec", "vecmat", "matmul"), lambda f, v, a, b: _zeroed(v, f(np.abs(a), np.abs(b)))),
-    "cross": lambda _, v, a, b: _zeroed(v, _length(a) * _length(b)),
-    **dict.fromkeys(("log", "log2", "log10"), lambda _, v, a: _zeroed(v, 1.0)),
-    **dict.fromkeys(_ARCS, lambda f, _, a: f(_snapped(a, np.sign(a)))),
-    # Adding 0 turns -0 into 0, which is on the other side of the cut.
-    **dict.fromkeys(("atan2", "arctan2"), lambda f, _, y, x: f(y + 0.0, x + 0.0)),
-    **dict.fromkeys(_COMPARISONS, lambda f, _, a, b: f(_snapped(a, b), b)),
-    **dict.fromkeys(("floor", "ceil", "round"), lambda f, _, a: f(_snapped(a, np.round(2 * a) / 2))),
-    "key": lambda _, keys, __: _tied(keys),
-    "floor_divide": lambda _, v, a, b: np.where(_divides(a, b), np.round(a / b), v),
-    "remainder": lambda _, v, a, b: np.where(_divides(a, b), 0.0, v),
-}
-"""Each takes the function itself, its value and its arguments."""
+def _length(vectors: Array) -> Array:
+    return np.linalg.norm(vectors, axis=-1, keepdims=True)
+
+
+def _divides(a: Array, b: Array) -> Array:
+    return _snapped(a / b, np.round(a / b)) % 1 == 0
 
 
 def _tied(keys: Array) -> Array:
@@ -92,5 +96,18 @@ def _tied(keys: Array) -> Array:
     return distinct[first][np.cumsum(first) - 1][position].reshape(keys.shape)
 
 
-def _divides(a: Array, b: Array) -> Array:
-    return _snapped(a / b, np.round(a / b)) % 1 == 0
+_RULES: Mapping[str, Callable[..., Array]] = {
+    **dict.fromkeys(("sin", "cos", "tan"), lambda _, v, a: _zeroed(v, np.abs(a))),
+    **dict.fromkeys(("dot", "inner"), lambda _, v, a, b: _zeroed(v, (_length(a) * _length(b))[..., 0])),
+    **dict.fromkeys(("matvec", "vecmat", "matmul"), lambda f, v, a, b: _zeroed(v, f(np.abs(a), np.abs(b)))),
+    "cross": lambda _, v, a, b: _zeroed(v, _length(a) * _length(b)),
+    **dict.fromkeys(("log", "log2", "log10"), lambda _, v, a: _zeroed(v, 1.0)),
+    **dict.fromkeys(("acos", "asin", "arccos", "arcsin"), lambda f, _, a: f(_snapped(a, np.sign(a)))),
+    # Adding 0 makes -0 into 0, which is on the other side of the branch cut.
+    **dict.fromkeys(("atan2", "arctan2"), lambda f, _, y, x: f(y + 0.0, x + 0.0)),
+    **dict.fromkeys(_COMPARISONS, lambda f, _, a, b: f(_snapped(a, b), b)),
+    **dict.fromkeys(("floor", "ceil", "round"), lambda f, _, a: f(_snapped(a, np.round(2 * a) / 2))),
+    "floor_divide": lambda _, v, a, b: np.where(_divides(a, b), np.round(a / b), v),
+    "remainder": lambda _, v, a, b: np.where(_divides(a, b), 0.0, v),
+}
+"""Each takes the function itself, its value and its arguments, and gives the cleared value."""

@@ -1,118 +1,124 @@
-"""How much of a difference rounding explains. It is measured, by disturbing the numbers' last digits."""
+"""How much of a difference rounding can explain.
+
+That is measured, not bounded: the model is evaluated again with noise in the last digits of its weights, its
+inputs, its measurements and the terms of its sums. A margin times the change is put down to rounding.
+"""
 
 from collections.abc import Callable, Iterator, Mapping
+from copy import copy
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from typing import TypeVar
 
 import numpy as np
 
-from eqc.check.inputs.watchpoints import Tap, tap, untapped
-from eqc.check.instance import Instance, Jitter, numbers_in
+from eqc.check.adjusting import Adjustment, Evaluated
+from eqc.check.instance import CheckedInstance
 from eqc.check.readouts.measuring import outputs_of
-from eqc.check.residue import cleared, magnifies_rounding
+from eqc.check.residue import magnifies_rounding, residue_clearer
+from eqc.circuit.instance import numbers_in
 from eqc.interpret.scope import Measurement, Request
-from eqc.interpret.tensor import Array, Tensor, combine
+from eqc.interpret.tensor import Tensor, combine, constant
 from eqc.ir import expressions as ex
-from eqc.ir.nodes import Node
+from eqc.ir.nodes import Node, children
 from eqc.ir.program import rewritten
 from eqc.limits import ROUNDING, TOLERANCE
+from eqc.portable.arrays import Array
 
-_Model = TypeVar("_Model", bound=Instance)
-
+_Model = TypeVar("_Model", bound=CheckedInstance)
 
 _LAST_DIGITS = 2e-15
 _MARGIN = 20
 _REPEATS = 3
 _SUMS = ("add", "subtract", "dot", "inner", "matvec", "vecmat", "matmul")
-_STEPS = ("floor", "ceil", "round", "floor_divide", "remainder")
-
-
-def _jitter(phase: int) -> Jitter:
-    def jitter(values: Array) -> Array:
-        # Equal numbers stay equal and round ones stay round, or a test for equality would change its answer.
-        exact = values == np.round(values, 6)
-        return np.where(exact, values, values * (1 + _LAST_DIGITS * np.sin(1e9 * values + 2 * phase)))
-
-    return jitter
+_ROUNDINGS = ("floor", "ceil", "round", "floor_divide", "remainder")
 
 
 def jittered(instance: _Model, count: int = _REPEATS) -> Iterator[_Model]:
     """Copies whose weights and inputs differ in their last digits."""
-    return (instance.jittered(_jitter(phase)) for phase in range(count))
+    return (instance.jittered(partial(_jitter, phase)) for phase in range(count))
 
 
-def _steadied(instance: Instance) -> Instance:
-    """Noise that tips a tie, or that a steep function magnifies, would excuse real faults."""
-    return (
-        replace(instance, settle=cleared)
-        if not instance.settle and magnifies_rounding(instance.program)
-        else instance
-    )
+def _jitter(phase: int, values: Array) -> Array:
+    # Equal numbers stay equal and round ones stay round, or a test for equality would change its answer.
+    exact = values == np.round(values, 6)
+    return np.where(exact, values, values * (1 + _LAST_DIGITS * np.sin(1e9 * values + 2 * phase)))
 
 
-def angle_noise(instance: Instance) -> float:
+def without_residue(instance: _Model) -> _Model:
+    """The instance with its rounding residue cleared, or itself if that is done already or cannot matter."""
+    if instance.observer or not magnifies_rounding(instance.program):
+        return instance
+    return replace(instance, observer=residue_clearer())
+
+
+def angle_noise(instance: CheckedInstance) -> float:
     """The total change of the angles, which bounds that of the state."""
-    instance = _steadied(instance)
-    exact, moved = (
-        numbers_in(i.operations[0] + i.operations[1]) for i in (instance, next(jittered(instance)))
-    )
+    # Noise that tips a tie, or that a steep function magnifies, would excuse real faults.
+    instance = without_residue(instance)
+    exact, moved = (numbers_in(i.parts[0] + i.parts[1]) for i in (instance, next(jittered(instance))))
     # Round inputs are not jittered, but the angles made of them are rounded all the same.
     change = np.abs(exact - moved) if exact.shape == moved.shape else 0.0
     return float(np.maximum(change, _LAST_DIGITS / 2 * np.abs(exact)).sum())
 
 
-def circuit_tolerance(*instances: Instance) -> float:
-    return max(TOLERANCE, _MARGIN / 2 * max(map(angle_noise, instances)))
+def circuit_tolerance(instance: CheckedInstance) -> float:
+    return max(TOLERANCE, _MARGIN / 2 * angle_noise(instance))
 
 
-def output_noise(instance: Instance, measurement: Measurement, state_noise: float = 0.0) -> dict[str, Array]:
+def output_noise(
+    instance: CheckedInstance, measurement: Measurement, state_noise: float = 0.0, *adjustments: Adjustment
+) -> dict[str, Array]:
     """For each entry of each output, a difference that rounding stays below."""
-    instance = _steadied(instance)
-    exact = instance.outputs(measurement)
+    instance = without_residue(instance)
+    exact = outputs_of(instance, measurement, *adjustments) if adjustments else instance.outputs(measurement)
     noise = {name: np.zeros(value.shape) for name, value in exact.items()}
-    program = rewritten(instance.program, _with_terms_tapped)
-    for phase, moved in enumerate(jittered(instance)):
-        noisy = _disturbed(
-            measurement, np.random.default_rng(phase).standard_normal, _LAST_DIGITS + state_noise
-        )
-        for name, value in outputs_of(program, moved.weights, moved.sample, noisy, instance.settle).items():
+    # Inlining shares nodes. Each use of a sum gets a node of its own, since only some uses get noise.
+    program = rewritten(instance.program, lambda node: copy(node) if _is_sum(node) else node)
+    roots = (*program.defines.values(), *program.outputs.values())
+    sums = {id(node) for root in roots for node in _sums_in(root)}
+    for phase, moved in enumerate(jittered(replace(instance, program=program))):
+        rng = np.random.default_rng(phase)
+        noisy = partial(_noisy_measurement, measurement, _LAST_DIGITS + state_noise, rng)
+        for name, value in outputs_of(moved, noisy, partial(_noisy_sum, sums, rng), *adjustments).items():
             noise[name] = np.fmax(noise[name], _MARGIN * np.abs(value - exact[name]))
     return noise
 
 
-def _with_terms_tapped(node: Node) -> Node:
+def _is_sum(node: Node) -> bool:
+    if isinstance(node, ex.Reduce):
+        return node.type.kind == "real" and node.reduction in ("sum", "mean")
+    return isinstance(node, ex.Call) and node.type.kind == "real" and node.function in _SUMS
+
+
+def _sums_in(node: Node) -> Iterator[Node]:
+    """Except those inside an index, a comparison or a rounding, where noise could tip a tie."""
+    if isinstance(node, ex.Position):
+        return
+    if isinstance(node, ex.Call) and (node.type.kind in ("bool", "int") or node.function in _ROUNDINGS):
+        return
+    if _is_sum(node):
+        yield node
+    for child in children(node):
+        yield from _sums_in(child)
+
+
+def _noisy_sum(sums: set[int], rng: np.random.Generator, evaluated: Evaluated) -> Tensor:
     """Terms that cancel leave rounding behind, even if they come from exact numbers."""
-    if isinstance(node, ex.Reduce) and node.type.kind == "real" and node.reduction in ("sum", "mean"):
-        return replace(node, body=tap(node.body))
-    if not isinstance(node, ex.Call | ex.Position):
-        return node
-    if isinstance(node, ex.Position) or node.type.kind in ("bool", "int") or node.function in _STEPS:
-        return untapped(node)
-    is_sum = node.type.kind == "real" and node.function in _SUMS
-    return replace(node, arguments=(*node.arguments[:-1], tap(node.arguments[-1]))) if is_sum else node
+    if id(evaluated.expr) not in sums:
+        return evaluated.value
+    *others, last = evaluated.operands
+    noisy = Tensor(last.data * (1 + _LAST_DIGITS * rng.standard_normal(last.data.shape)), last.axes)
+    return evaluated.called_with(*others, noisy) if others else evaluated.total(noisy)
 
 
-def _disturbed(
-    measurement: Measurement, draw: Callable[[tuple[int, ...]], Array], error: float
-) -> Measurement:
-    def answer(request: Request) -> Tensor:
-        if type(request.node) is Tap and request.outcome:
-            return Tensor(
-                request.outcome.data * (1 + _LAST_DIGITS * draw(request.outcome.data.shape)),
-                request.outcome.axes,
-            )
-        if isinstance(request.node, Tap):
-            return measurement(request)
-        value, terms = measurement(request), request.operator.masked(request.mask).coefficients
-        reach = (
-            Tensor(np.ones(())) if request.outcome else combine(lambda _, c: np.abs(c).sum(axis=-1), terms)
-        )
-        return combine(
-            lambda _, v, e, r: v + error * e * r, value, Tensor(draw(value.data.shape), value.axes), reach
-        )
-
-    return answer
+def _noisy_measurement(
+    exact: Measurement, error: float, rng: np.random.Generator, request: Request
+) -> Tensor:
+    value, terms = exact(request), request.operator.masked(request.mask).coefficients
+    norm = constant(1.0) if request.outcome else combine(lambda _, c: np.abs(c).sum(axis=-1), terms)
+    draws = Tensor(rng.standard_normal(value.data.shape), value.axes)
+    return combine(lambda _, v, e, n: v + error * e * n, value, draws, norm)
 
 
 def largest(values: Array) -> float:
@@ -125,6 +131,7 @@ def relative_differences(
     """Each output's largest difference: absolute, or relative to the output's size if that is below 1.
 
     The scale grows only as far as rounding requires, so a large constant or one large entry hides little.
+    `noise` is costly, and is called only if a difference is above the tolerance.
     """
     noise = cache(noise)
 

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from eqc.check.equivalence.symmetry_unitary import TooLargeError
+from eqc.check.findings import TooLargeError
 from eqc.check.inputs import sampling
 from eqc.check.inputs.sampling import Case
 from eqc.check.instance import Instance

@@ -1,4 +1,7 @@
-"""The unrolled, unfused circuit of one concrete sample, with each operation traceable to its source."""
+"""The upper level of the flat circuit: the gates of one sample as written, with every loop unrolled.
+
+Each operation keeps its statement, and the trail of loops and calls that led to it.
+"""
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -8,18 +11,20 @@ import numpy as np
 
 from eqc import limits
 from eqc.diagnostics import EqcError
-from eqc.interpret.operators import written_terms
+from eqc.interpret.operators import Operator, written_terms
 from eqc.interpret.scope import Scope
-from eqc.interpret.tensor import Array, Axis, Tensor
+from eqc.interpret.tensor import Axis, Tensor
 from eqc.interpret.unfold import EduStep, EvolveStep, GateStep, GroupStep, LoopStep, PrepareStep, Step, unfold
 from eqc.ir import statements as st
 from eqc.ir.gates import Gate
-from eqc.portable.paulis import PauliTerm, moved_terms
+from eqc.portable.arrays import Array
+from eqc.portable.paulis import PauliTerm, moved_terms, support
 
 Trail = tuple[tuple[st.Statement, int], ...]
 """The statements around an operation, outermost first, each with a number: for a loop, the position of the
 element in its set; for an EDU, 0, 1 or 2 for its basis, diagonal or inverse basis; otherwise 0."""
 Point = Mapping[Axis, int]
+"""One iteration of some loops."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,13 +56,13 @@ class EvolveOperation:
 
     @property
     def wires(self) -> tuple[int, ...]:
-        return tuple(sorted({wire for _, string in self.terms for wire, _ in string}))
+        return support(self.terms)
 
     def moved(self, images: Mapping[int, int]) -> "EvolveOperation":
         return replace(self, terms=tuple(moved_terms(self.terms, images)))
 
     def inverse(self) -> "EvolveOperation":
-        return replace(self, terms=tuple((-weight, string) for weight, string in reversed(self.terms)))
+        return replace(self, terms=tuple((-c, string) for c, string in reversed(self.terms)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,6 +116,11 @@ def at(tensor: Tensor, point: Point) -> Array:
     return tensor.data[tuple(point[axis] for axis in tensor.axes)]
 
 
+def terms_at(operator: Operator, point: Point) -> list[PauliTerm]:
+    """An operator's terms in one iteration."""
+    return written_terms(operator.map(lambda tensor: Tensor(at(tensor, point))))
+
+
 def loop_order(loop: LoopStep, point: Point) -> list[int]:
     """The positions of a loop's elements, in the order they run."""
     if not loop.keys:
@@ -139,8 +149,7 @@ def flatten(steps: Iterable[Step], point: Point, trail: Trail = ()) -> Iterator[
 
 def _operation(step: GateStep | EvolveStep | PrepareStep, point: Point, trail: Trail) -> Operation:
     if isinstance(step, EvolveStep):
-        operator = step.operator.map(lambda tensor: Tensor(at(tensor, point)))
-        return EvolveOperation(step.statement, trail, tuple(written_terms(operator)))
+        return EvolveOperation(step.statement, trail, tuple(terms_at(step.operator, point)))
     wires = tuple(at(step.wires, point).tolist())
     if isinstance(step, PrepareStep):
         return PrepareOperation(step.statement, trail, wires, at(step.amplitudes, point))

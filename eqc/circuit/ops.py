@@ -1,31 +1,35 @@
-"""A circuit as the checker sees it: small matrices and Pauli exponentials that remember their source."""
+"""The lower level of the flat circuit: small matrices, Pauli exponentials and state loads.
+
+An op has forgotten its gate's name and angles, so that ops can be multiplied, conjugated and compared
+whatever they were written as. It keeps the operation that it came from, to blame a line of the spec.
+Ops hash by identity, because equal gates in different places are different nodes of a circuit.
+"""
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from itertools import groupby
 
 import numpy as np
 
 from eqc.circuit.operations import EvolveOperation, GateOperation, Operation, PrepareOperation, Trail
-from eqc.circuit.reference import apply_matrix, product_formula
-from eqc.interpret.tensor import Array
+from eqc.circuit.states import Coefficients, apply_matrix, as_terms, coefficients_of
 from eqc.ir import statements as st
-from eqc.ir.gates import GATES
-from eqc.portable.paulis import PauliString, collected, letters_matrix, moved_terms
+from eqc.portable import evolution
+from eqc.portable.arrays import Array
+from eqc.portable.paulis import letters_matrix, moved_terms, support, trotter_terms
 
-WIDEST_MATRIX = 4
+WIDEST_GATE = 4
 """Wires that one matrix may span."""
 
-Coefficients = dict[PauliString, float]
 Direction = tuple[float, ...]
-"""The n for which a piece commutes with n·σ on one wire."""
+"""The unit vector n for which an op commutes with n·σ on one wire."""
 
 
 @dataclass(eq=False, slots=True)
 class DenseGate:
-    """`wires` ascend, and the first is most significant. A fused piece keeps its first operation."""
+    """`wires` ascend, and the first is most significant. A product keeps the source of its first factor."""
 
     wires: tuple[int, ...]
     matrix: Array
@@ -36,16 +40,16 @@ class DenseGate:
 
 @dataclass(eq=False, slots=True)
 class PauliEvolution:
-    """exp(-i Σ weight · string), on more wires than a matrix may span."""
+    """exp(-i H), on more wires than a matrix may span."""
 
     wires: tuple[int, ...]
-    weights: Coefficients
+    hamiltonian: Coefficients
     source: Operation
 
 
 @dataclass(eq=False, slots=True)
 class StatePrep:
-    """A state put on wires that nothing has touched."""
+    """A state loaded on wires that nothing has touched."""
 
     wires: tuple[int, ...]
     amplitudes: Array
@@ -56,141 +60,136 @@ Op = DenseGate | PauliEvolution | StatePrep
 
 
 def ops_of(circuit: Sequence[Operation], as_run: bool = False) -> list[Op]:
-    """One piece per gate. Evolutions are exact, unless `as_run` asks for their product formulas."""
+    """One op per gate. Evolutions are exact, unless `as_run` asks for their product formulas."""
     matrices = _gate_matrices(circuit)
-    pieces: list[Op] = []
+    ops: list[Op] = []
     for operation in circuit:
         if isinstance(operation, PrepareOperation):
-            pieces.append(StatePrep(operation.wires, operation.amplitudes, operation))
+            ops.append(StatePrep(operation.wires, operation.amplitudes, operation))
         elif isinstance(operation, EvolveOperation):
-            pieces += _evolution(operation, as_run)
+            ops += _evolution(operation, as_run)
         elif operation.gate.prepares:
-            pieces.append(StatePrep(operation.wires, next(matrices[operation.gate.name])[:, 0], operation))
+            ops.append(StatePrep(operation.wires, next(matrices[operation.gate.name])[:, 0], operation))
         else:
             matrix = next(matrices[operation.gate.name])
-            pieces.append(
-                unitary(operation.wires, matrix.conj().T if operation.inverted else matrix, operation)
+            ops.append(
+                dense_gate(operation.wires, matrix.conj().T if operation.inverted else matrix, operation)
             )
-    return pieces
+    return ops
 
 
 def _gate_matrices(circuit: Sequence[Operation]) -> dict[str, Iterator[Array]]:
-    angles: dict[str, list[Array]] = defaultdict(list)
+    """For each kind of gate, its matrices in the circuit's order, computed in one call."""
+    uses: dict[str, list[GateOperation]] = defaultdict(list)
     for operation in circuit:
         if isinstance(operation, GateOperation):
-            angles[operation.gate.name].append(operation.angles)
+            uses[operation.gate.name].append(operation)
     with np.errstate(all="ignore"):
-        stacks = {name: GATES[name].matrix(np.array(rows)) for name, rows in angles.items()}
-    return {name: iter(np.broadcast_to(m, (len(angles[name]), *m.shape[-2:]))) for name, m in stacks.items()}
+        stacks = {name: own[0].gate.matrix(np.array([o.angles for o in own])) for name, own in uses.items()}
+    return {name: iter(np.broadcast_to(m, (len(uses[name]), *m.shape[-2:]))) for name, m in stacks.items()}
 
 
-def unitary(wires: Sequence[int], matrix: Array, source: Operation) -> DenseGate:
-    """A piece from a matrix on wires in any order."""
+def dense_gate(wires: Sequence[int], matrix: Array, source: Operation) -> DenseGate:
+    """From a matrix on wires in any order."""
     ascending = tuple(sorted(wires))
     if ascending != wires:
-        order = _basis_order(tuple(map(wires.index, ascending)))
+        order = _entry_order(tuple(map(wires.index, ascending)))
         matrix = matrix.take(order).reshape(matrix.shape)
     return DenseGate(ascending, matrix, source)
 
 
 @lru_cache(maxsize=1024)
-def _basis_order(axes: tuple[int, ...]) -> Array:
+def _entry_order(axes: tuple[int, ...]) -> Array:
     entries = np.arange(4 ** len(axes)).reshape((2,) * (2 * len(axes)))
     return entries.transpose(*axes, *(len(axes) + axis for axis in axes)).ravel()
 
 
-def rewired(piece: Op, images: Sequence[int] | dict[int, int]) -> Op:
-    wires = tuple(images[wire] for wire in piece.wires)
-    if isinstance(piece, DenseGate):
-        return unitary(wires, piece.matrix, piece.source)
-    if isinstance(piece, StatePrep):
-        return StatePrep(wires, piece.amplitudes, piece.source)
-    terms = moved_terms(
-        ((w, s) for s, w in piece.weights.items()), dict(zip(piece.wires, wires, strict=True))
-    )
-    return PauliEvolution(
-        tuple(sorted(wires)), {string: weight.real for weight, string in terms}, piece.source
-    )
-
-
-def inverted(pieces: Sequence[Op]) -> list[Op]:
-    """The inverse of a circuit without loads."""
-    return [
-        PauliEvolution(
-            piece.wires, {string: -weight for string, weight in piece.weights.items()}, piece.source
-        )
-        if isinstance(piece, PauliEvolution)
-        else DenseGate(piece.wires, piece.matrix.conj().T, piece.source)
-        for piece in reversed(pieces)
-        if not isinstance(piece, StatePrep)
-    ]
-
-
 def _evolution(operation: EvolveOperation, as_run: bool) -> Iterator[Op]:
-    steps, order = operation.statement.steps, operation.statement.order
-    if as_run and steps:
-        turns = product_formula(operation.terms, steps, order)
-        yield from (exponential({string: weight.real}, operation) for weight, string in turns if string)
-        return
-    weights = {string: weight.real for string, weight in collected(operation.terms).items() if string}
-    yield from exponentials(weights, operation)
+    terms = [term for term in operation.terms if term[1]]  # The identity only adds a phase.
+    if as_run and operation.statement.steps:
+        rotations = trotter_terms(terms, operation.statement.steps, operation.statement.order)
+        return (exponential({string: angle.real}, operation) for angle, string in rotations)
+    return exponentials(coefficients_of(terms), operation)
 
 
-def exponentials(weights: Coefficients, source: Operation) -> Iterator[Op]:
-    """exp(-i H) as commuting factors: terms stay together only where they differ on a shared wire."""
+def exponentials(hamiltonian: Coefficients, source: Operation) -> Iterator[Op]:
+    """exp(-i H) as commuting factors: terms stay together only through wires that have several letters."""
+    letters, strings = letters_by_wire(hamiltonian), list(hamiltonian)
+    for members in components([[wire for wire, _ in string if len(letters[wire]) > 1] for string in strings]):
+        yield exponential({strings[k]: hamiltonian[strings[k]] for k in members}, source)
+
+
+def letters_by_wire(operator: Coefficients) -> dict[int, set[str]]:
     letters: dict[int, set[str]] = defaultdict(set)
-    for string in weights:
+    for string in operator:
         for wire, letter in string:
             letters[wire].add(letter)
-    strings = list(weights)
-    for members in components([[wire for wire, _ in string if len(letters[wire]) > 1] for string in strings]):
-        yield exponential({strings[k]: weights[strings[k]] for k in members}, source)
+    return letters
 
 
-def exponential(weights: Coefficients, source: Operation) -> Op:
-    wires = tuple(sorted({wire for string in weights for wire, _ in string}))
-    if len(wires) > WIDEST_MATRIX or not np.isfinite(sum(weights.values())):
-        return PauliEvolution(wires, weights, source)
-    words = [letters_matrix("".join(dict(string).get(wire, "I") for wire in wires)) for string in weights]
+def exponential(hamiltonian: Coefficients, source: Operation) -> Op:
+    """exp(-i H) as one op."""
+    wires = support(as_terms(hamiltonian))
+    if len(wires) > WIDEST_GATE or not np.isfinite(sum(hamiltonian.values())):
+        return PauliEvolution(wires, hamiltonian, source)
+    # These matrices are cached, which makes this several times faster than `dense_matrix`.
+    words = [letters_matrix("".join(dict(string).get(wire, "I") for wire in wires)) for string in hamiltonian]
     if len(words) == 1:
-        (angle,) = weights.values()
-        return DenseGate(
-            wires, np.cos(angle) * letters_matrix("I" * len(wires)) - 1j * np.sin(angle) * words[0], source
-        )
-    energies, basis = np.linalg.eigh(np.tensordot(list(weights.values()), words, 1))
-    return DenseGate(wires, (basis * np.exp(-1j * energies)) @ basis.conj().T, source)
+        (angle,), identity = hamiltonian.values(), letters_matrix("I" * len(wires))
+        return DenseGate(wires, np.cos(angle) * identity - 1j * np.sin(angle) * words[0], source)
+    return DenseGate(wires, evolution.exponential(np.tensordot(list(hamiltonian.values()), words, 1)), source)
 
 
-def components(supports: Sequence[Iterable[int]]) -> list[list[int]]:
-    """The positions of the supports, grouped by the wires that connect them."""
-    leader = list(range(len(supports)))
+def rewired(op: Op, images: Sequence[int] | Mapping[int, int]) -> Op:
+    """The op with each wire replaced by its image."""
+    wires = tuple(images[wire] for wire in op.wires)
+    if isinstance(op, DenseGate):
+        return dense_gate(wires, op.matrix, op.source)
+    if isinstance(op, StatePrep):
+        return StatePrep(wires, op.amplitudes, op.source)
+    moved = coefficients_of(moved_terms(as_terms(op.hamiltonian), images))
+    return PauliEvolution(tuple(sorted(wires)), moved, op.source)
 
-    def find(k: int) -> int:
-        while leader[k] != k:
-            leader[k] = k = leader[leader[k]]
+
+def inverted(gates: Sequence[DenseGate]) -> list[DenseGate]:
+    return [replace(gate, matrix=gate.matrix.conj().T) for gate in reversed(gates)]
+
+
+def wires_of(ops: Iterable[Op]) -> tuple[int, ...]:
+    return tuple(sorted({wire for op in ops for wire in op.wires}))
+
+
+def components(supports: Sequence[Iterable[Hashable]]) -> list[list[int]]:
+    """Connected components, by union-find: the positions of the supports, joined where they share an element.
+
+    >>> components([(0, 1), (5,), (2, 3), (1, 2)])
+    [[0, 2, 3], [1]]
+    """
+    parent = list(range(len(supports)))
+
+    def root(k: int) -> int:
+        while parent[k] != k:
+            parent[k] = parent[parent[k]]
+            k = parent[k]
         return k
 
-    first_on: dict[int, int] = {}
-    for k, wires in enumerate(supports):
-        for wire in wires:
-            leader[find(k)] = find(first_on.setdefault(wire, k))
+    first_with: dict[Hashable, int] = {}
+    for k, elements in enumerate(supports):
+        for element in elements:
+            parent[root(k)] = root(first_with.setdefault(element, k))
     groups: dict[int, list[int]] = defaultdict(list)
     for k in range(len(supports)):
-        groups[find(k)].append(k)
+        groups[root(k)].append(k)
     return list(groups.values())
 
 
-def wires_of(pieces: Iterable[Op]) -> tuple[int, ...]:
-    return tuple(sorted({wire for piece in pieces for wire in piece.wires}))
-
-
-def product(pieces: Sequence[DenseGate]) -> DenseGate:
-    """The pieces, applied in turn, as one."""
-    if len(pieces) == 1:
-        return pieces[0]
-    wires = wires_of(pieces)
-    factors = tuple((tuple(map(wires.index, piece.wires)), piece.matrix.tobytes()) for piece in pieces)
-    return DenseGate(wires, _multiplied(len(wires), factors), pieces[0].source)
+def product(gates: Sequence[DenseGate]) -> DenseGate:
+    """The gates, applied in order, as one."""
+    if len(gates) == 1:
+        return gates[0]
+    wires = wires_of(gates)
+    factors = tuple((tuple(map(wires.index, gate.wires)), gate.matrix.tobytes()) for gate in gates)
+    return DenseGate(wires, _multiplied(len(wires), factors), gates[0].source)
 
 
 @lru_cache(maxsize=4096)
@@ -202,27 +201,27 @@ def _multiplied(qubits: int, factors: tuple[tuple[tuple[int, ...], bytes], ...])
     return total.reshape(2**qubits, -1)
 
 
-def fused(pieces: Iterable[Op], group_of: Callable[[Trail], Hashable]) -> list[Op]:
-    """Multiply out each small run of pieces that share a group other than None."""
+def fused(ops: Iterable[Op], group_of: Callable[[Trail], Hashable]) -> list[Op]:
+    """Multiply out each narrow run of consecutive gates that share a group other than None."""
     result: list[Op] = []
-    for group, run in groupby(pieces, lambda piece: group_of(piece.source.trail)):
+    for group, run in groupby(ops, lambda op: group_of(op.source.trail)):
         members = list(run)
-        matrices = [piece for piece in members if isinstance(piece, DenseGate)]
-        small = (
-            group is not None and len(matrices) == len(members) and len(wires_of(members)) <= WIDEST_MATRIX
-        )
-        result += [product(matrices)] if small else members
+        gates = [op for op in members if isinstance(op, DenseGate)]
+        if group is not None and len(gates) == len(members) and len(wires_of(gates)) <= WIDEST_GATE:
+            result.append(product(gates))
+        else:
+            result += members
     return result
 
 
-def place(trail: Trail) -> tuple[tuple[int, int], ...]:
-    """A trail as a key. Statements compare by structure, so two copies of a line need their identity."""
+def trail_key(trail: Trail) -> tuple[tuple[int, int], ...]:
+    """Statements compare by structure, so two copies of a line are told apart by their identity."""
     return tuple((id(statement), number) for statement, number in trail)
 
 
 def same_edu(trail: Trail) -> Hashable:
-    """Groups the gates of one EDU, which commute with other gates only as a whole."""
+    """For `fused`: groups the gates of one EDU, which commute with other gates only as a whole."""
     for depth, (statement, _) in enumerate(trail):
         if isinstance(statement, st.Edu):
-            return place(trail[:depth]), id(statement)
+            return trail_key(trail[:depth]), id(statement)
     return None

@@ -4,15 +4,18 @@ It is exact at any width. It is cheap while the sums stay short, as under Cliffo
 light cones.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
-from functools import lru_cache
-from math import ceil, cos, sin
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cache, lru_cache
+from itertools import product
+from math import ceil, cos, prod, sin
 
 import numpy as np
 
-from eqc.pauli.sentences import PauliSentence, combination, commutator, moved, sentence_of, total
+from eqc.diagnostics import EqcError
+from eqc.limits import OPERATOR_TERMS, ROUNDING
+from eqc.pauli.sentences import PauliSentence, combination, commutator, moved, total
 from eqc.portable.arrays import Array
-from eqc.portable.paulis import PauliWord, dense_matrix, pauli_terms, string_of
+from eqc.portable.paulis import PauliWord, dense_matrix, pauli_terms, set_bits, string_of, word_of
 
 _TAYLOR_TERMS = 26
 """Enough for double precision on a slice of norm 2."""
@@ -22,7 +25,7 @@ def conjugated(operator: PauliSentence, by: Iterable[PauliSentence]) -> PauliSen
     """U A U†, where U applies exp(-i H) for each H of `by`, in order.
 
     >>> x, z = (1, 0), (0, 1)
-    >>> conjugated({x: 1.0}, [{z: np.pi / 4}])  # a quarter turn about z takes X to Y
+    >>> conjugated({x: 1.0}, [{z: np.pi / 4}])  # a rotation by π/2 about z takes X to Y
     {(1, 1): 1.0}
     """
     for exponent in by:
@@ -45,14 +48,41 @@ def conjugated_by_matrix(operator: PauliSentence, matrix: Array, wires: Sequence
             for (new_x, new_z), share in images[inside]:
                 yield (x & ~mask | new_x, z & ~mask | new_z), coefficient * share
 
-    return total(terms())
+    return total(terms(), ROUNDING)
+
+
+def conjugated_locally(operator: PauliSentence, matrices: Mapping[int, Array]) -> PauliSentence:
+    """U A U†, where U has a 2 x 2 unitary on each of some wires. It takes one pass, however many they are.
+
+    >>> conjugated_locally({(3, 0): 1.0}, {1: np.diag([1, 1j])})  # S on wire 1 takes XX to XY
+    {(3, 2): 1.0}
+    """
+
+    @cache
+    def image(wire: int, letter: PauliWord) -> list[tuple[int, int, float]]:
+        entries = np.asarray(matrices.get(wire, np.eye(2)), complex).tobytes()
+        return [(x << wire, z << wire, share) for (x, z), share in _image(entries, 1, letter).items()]
+
+    factors = [[image(w, (x >> w & 1, z >> w & 1)) for w in set_bits(x | z)] for x, z in operator]
+    if sum(prod(map(len, images)) for images in factors) > 3 * OPERATOR_TERMS:
+        raise EqcError(f"this needs an operator of more than {OPERATOR_TERMS:,} terms")
+
+    def terms() -> Iterator[tuple[PauliWord, float]]:
+        for coefficient, images in zip(operator.values(), factors, strict=True):
+            for chosen in product(*images):
+                x, z, value = 0, 0, coefficient
+                for new_x, new_z, share in chosen:
+                    x, z, value = x | new_x, z | new_z, value * share
+                yield (x, z), value
+
+    return total(terms(), ROUNDING)
 
 
 @lru_cache(maxsize=4096)
 def _image(entries: bytes, qubits: int, word: PauliWord) -> PauliSentence:
     matrix, wires = np.frombuffer(entries, complex).reshape(2**qubits, -1), range(qubits)
     image = matrix @ dense_matrix([(1.0, string_of(word))], wires) @ matrix.conj().T
-    return sentence_of(pauli_terms(image, wires))
+    return {word_of(string): float(share.real) for share, string in pauli_terms(image, wires, ROUNDING)}
 
 
 def _by_rotation(operator: PauliSentence, exponent: PauliSentence) -> PauliSentence:

@@ -101,8 +101,9 @@ def string_product(factors: Iterable[tuple[int, str]]) -> tuple[int, PauliString
 def row_entries(word: PauliWord, rows: Array) -> Array:
     """The one nonzero entry in each row of a word's matrix: (Pψ)[i] = entry[i] ψ[i ^ x]."""
     x, z = word
-    power = popcount(x & z) + 2 * popcount(z & rows)
-    return (1 - (power & 2)) * (1 - (power & 1) * (1 + 1j))  # (-i) ** power, exactly
+    power = popcount(x & z)
+    phase = (1 - (power & 2)) * (1 - (power & 1) * (1 + 1j))  # (-i) ** power, exactly
+    return phase * (1 - 2 * (popcount(z & rows) & 1))
 
 
 def collected(terms: Iterable[PauliTerm]) -> dict[PauliString, Array]:

@@ -10,10 +10,10 @@ from click.testing import CliRunner
 import eqc
 from eqc.analysis.instance import random_instance
 from eqc.check.checker import check
-from eqc.circuit import reference
 from eqc.cli.main import main
 from eqc.interpret.evaluate import evaluate_operator
 from eqc.interpret.operators import written_terms
+from eqc.portable.paulis import dense_matrix
 
 
 def ring(claim, n):
@@ -45,7 +45,7 @@ def test_the_whole_commutant_has_the_dimension_that_theory_gives(claim, n, dimen
     program = eqc.loads(ring(claim, n) + str(found)).program
     scope = random_instance(program).scope
     terms = [written_terms(evaluate_operator(value, scope)) for value in program.defines.values()]
-    matrices = np.array([reference.dense(each, range(n)).ravel() for each in terms])
+    matrices = np.array([dense_matrix(each, range(n)).ravel() for each in terms])
     assert found.dimension == len(matrices) == np.linalg.matrix_rank(matrices, tol=1e-8) == dimension
 
 

@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-from eqc.check.readouts.measuring import Products, of_state
+from eqc.check.readouts.measuring import of_state
+from eqc.check.readouts.product_states import ProductStates
 from eqc.interpret.operators import from_words
 from eqc.interpret.scope import Request
 from eqc.interpret.tensor import Axis, constant
@@ -98,10 +99,9 @@ def test_an_action_that_entangles(both_ways):
 @pytest.mark.parametrize("outcome", [None, 0.5, -1.5])
 def test_product_states_answer_as_their_state_vectors_do(outcome):
     blochs = np.random.default_rng(0).normal(size=(5, 3, 4))
-    products = Products(blochs / np.linalg.norm(blochs, axis=1, keepdims=True), Axis("state", 4))
+    products = ProductStates(blochs / np.linalg.norm(blochs, axis=1, keepdims=True), Axis("state", 4))
     operator = from_words([(1.0, "XYZ", (0, 1, 2)), (0.25, "XX", (3, 4)), (0.25, "YY", (3, 4))])
     request = Request(None, operator, outcome and constant(outcome), None)
-    vectors = products.vectors(range(5)).reshape(4, *(2,) * 5)
-    expected = [of_state(vector)(request).data for vector in vectors]
+    expected = [of_state(products.vector(k))(request).data for k in range(4)]
     assert np.abs(expected).min() > 1e-3
     assert np.allclose(products(request).data, expected)

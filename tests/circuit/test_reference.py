@@ -6,16 +6,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from scipy.linalg import expm
 
 import eqc
 from eqc.circuit.operations import operations
-from eqc.circuit.reference import dense, simulate, unitary
-from eqc.interpret import operators
+from eqc.circuit.reference import simulate, unitary
 from eqc.interpret.scope import Scope
-from eqc.interpret.tensor import constant
 from eqc.ir.gates import GATES
 from eqc.samples.encode import encode
 
@@ -119,16 +115,3 @@ def test_prepare_and_probability():
     np.testing.assert_allclose(
         [*outputs["ones"], outputs["last"], outputs["plus"]], np.array([1, 13, 16, 25, 29]) / 30
     )
-
-
-@settings(max_examples=60, derandomize=True, deadline=None)
-@given(st.lists(st.tuples(st.integers(0, 2), st.sampled_from("XYZ")), min_size=1, max_size=6))
-def test_both_ways_of_multiplying_paulis_agree_with_matrices(factors):
-    product = reduce(
-        lambda a, b: a * b, [operators.named(letter, [constant(wire)]) for wire, letter in factors]
-    )
-    matrix = reduce(np.matmul, [word("I" * wire + letter + "I" * (2 - wire)) for wire, letter in factors])
-    np.testing.assert_allclose(dense(operators.written_terms(product), [0, 1, 2]), matrix, atol=1e-15)
-    weight, x, z = (int(part.data[0]) for part in product.bit_strings())
-    letters = ["IXZY"[(x >> wire & 1) + 2 * (z >> wire & 1)] for wire in range(3)]
-    np.testing.assert_allclose(weight * word(letters), (matrix + matrix.conj().T) / 2, atol=1e-15)

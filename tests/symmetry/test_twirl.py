@@ -14,7 +14,7 @@ from eqc.circuit import reference
 from eqc.circuit.operations import operations
 from eqc.interpret.scope import Scope
 from eqc.ir.expressions import OperatorLiteral
-from eqc.portable.paulis import PAULI_MATRICES, letters_matrix
+from eqc.portable.paulis import PAULI_MATRICES, dense_matrix, letters_matrix
 from eqc.samples.draw import random_sample, random_weights
 
 HEAD = """
@@ -110,7 +110,7 @@ def evolved(text, **overrides):
     """The Hamiltonian of each `evolve`, with the weights and inputs that it saw."""
     program, rng = eqc.loads(HEAD + text, **overrides).program, np.random.default_rng(1)
     scope = Scope(program, random_weights(program, rng), random_sample(program, rng))
-    found = [reference.dense(op.terms, range(3)) for op in operations(program.main.body, scope)]
+    found = [dense_matrix(op.terms, range(3)) for op in operations(program.main.body, scope)]
     return found, scope.params["w"], scope.inputs["x"]
 
 
@@ -187,7 +187,7 @@ def test_a_branch_that_the_dry_run_does_not_take_has_its_basis():
     program = eqc.loads(HEAD + "circuit:\n  - evolve(twirl(all, w[1] * X(q[0]))) if w[0] > 50").program
     scope = Scope(program, {"w": np.array([60.0, 3.0, 0.0])}, {})
     (operation,) = operations(program.main.body, scope)
-    close(reference.dense(operation.terms, range(3)), summed("X"))
+    close(dense_matrix(operation.terms, range(3)), summed("X"))
 
 
 def test_a_large_symmetric_group_is_not_listed():

@@ -1,4 +1,8 @@
-"""Cancelling two circuits against each other, gate by gate, without a state vector."""
+"""Cancelling two circuits against each other, gate by gate, without a state vector.
+
+Every rewrite takes a pair to a shorter pair that is equal, up to a phase, exactly when the original was.
+All but `cancel_suffix` also keep the mismatch `second · first†`, so that more gates can follow them.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -9,13 +13,16 @@ from math import sqrt
 from eqc.check.equivalence.segments import Segment
 from eqc.check.equivalence.symmetry_unitary import SymmetryUnitary
 from eqc.circuit import statevector
-from eqc.circuit.commutation import CommutationDAG, local_distance, merged, with_front_split
+from eqc.circuit.commutation import CommutationDAG, merged, with_front_split
 from eqc.circuit.operations import Trail
-from eqc.circuit.ops import DenseGate, Op, PauliEvolution, components, fused, place, wires_of
+from eqc.circuit.ops import DenseGate, Op, PauliEvolution, components, fused, trail_key, wires_of
 
 _CANDIDATES = 8
-_ROUNDS, _BUNDLED = 40, 2_000
-_SMALL_COMPONENT = 8
+"""The first ops on the same wires that are tried as a match."""
+_ROUNDS = 40
+_LONG_LOOP = 2_000
+"""Ops past which a loop of a single statement is not worth bundling."""
+_FEW_WIRES, _SMALL_COST = 8, 1e8
 
 
 @dataclass(frozen=True)
@@ -35,15 +42,15 @@ class CircuitPair:
         )
 
     @property
-    def pieces(self) -> list[Op]:
+    def ops(self) -> list[Op]:
         return [*self.first, *self.second]
 
     @property
     def cost(self) -> float:
-        return statevector.cost(self.pieces, len(wires_of(self.pieces)))
+        return statevector.cost(self.ops, len(wires_of(self.ops)))
 
     def within(self, wires: set[int]) -> "CircuitPair":
-        """The pieces that touch no other wires."""
+        """The ops that touch no other wires."""
         first, second = ([p for p in side if wires.issuperset(p.wires)] for side in (self.first, self.second))
         return CircuitPair(first, second)
 
@@ -52,32 +59,37 @@ class CircuitPair:
 
     def parts(self) -> Iterator["CircuitPair"]:
         """The same question on each set of wires that the two circuits connect."""
-        pieces = self.pieces
-        for members in components([piece.wires for piece in pieces]):
-            first = [pieces[k] for k in members if k < len(self.first)]
-            yield CircuitPair(first, [pieces[k] for k in members[len(first) :]])
+        ops = self.ops
+        for members in components([op.wires for op in ops]):
+            first = [ops[k] for k in members if k < len(self.first)]
+            yield CircuitPair(first, [ops[k] for k in members[len(first) :]])
 
 
-def compared(frame: SymmetryUnitary, segments: Sequence[Segment]) -> CircuitPair:
-    """U · (the segments at x) and (the segments at g·x) · U, without the frame's local part."""
-    before = frame.conjugated([piece for segment in segments for piece in segment.before])
-    return CircuitPair([*before, *frame.rest], [*frame.rest, *(piece for s in segments for piece in s.after)])
+def compared(unitary: SymmetryUnitary, segments: Sequence[Segment]) -> CircuitPair:
+    """The pair that is equal if U · (the segments at x) = (the segments at g·x) · U.
+
+    With U = E · L, where E has the entangling gates, that is E · (L A L†) against B · E.
+    """
+    before = unitary.conjugated([op for segment in segments for op in segment.before])
+    return CircuitPair(
+        [*before, *unitary.entangling], [*unitary.entangling, *(op for s in segments for op in s.after)]
+    )
 
 
 def difference(first: Op, second: Op) -> float:
-    """How far apart two pieces on the same wires are."""
+    """How far apart two ops on the same wires are, up to a phase."""
     if isinstance(first, DenseGate) and isinstance(second, DenseGate):
         if first.matrix.tobytes() == second.matrix.tobytes():
             return 0.0
         return statevector.distance(first.matrix, second.matrix) / sqrt(len(first.matrix))
     if isinstance(first, PauliEvolution) and isinstance(second, PauliEvolution):
-        strings = first.weights.keys() | second.weights.keys()
-        return max(abs(first.weights.get(s, 0) - second.weights.get(s, 0)) for s in strings)
+        strings = first.hamiltonian.keys() | second.hamiltonian.keys()
+        return max(abs(first.hamiltonian.get(s, 0) - second.hamiltonian.get(s, 0)) for s in strings)
     return float("inf")
 
 
 def cancel_prefix(pair: CircuitPair, tolerance: float) -> CircuitPair:
-    """Without the equal pieces that can move to the front of both circuits."""
+    """Without the equal ops that can move to the front of both circuits."""
     error, same = pair.error, 0
     for a, b in zip(pair.first, pair.second, strict=False):
         if a.wires != b.wires or not (apart := difference(a, b)) <= tolerance:
@@ -87,8 +99,8 @@ def cancel_prefix(pair: CircuitPair, tolerance: float) -> CircuitPair:
         return CircuitPair(pair.first[same:], pair.second[same:], error)
     first, second = CommutationDAG(pair.first[same:]), CommutationDAG(pair.second[same:])
     on_wires = defaultdict(list)
-    for piece in first.depths:
-        on_wires[piece.wires].append(piece)
+    for op in first.depths:
+        on_wires[op.wires].append(op)
     for b in pair.second[same:]:
         candidates = on_wires[b.wires]
         for a in candidates[:_CANDIDATES]:
@@ -102,24 +114,25 @@ def cancel_prefix(pair: CircuitPair, tolerance: float) -> CircuitPair:
 
 
 def is_small(pair: CircuitPair) -> bool:
-    return len(wires_of(pair.pieces)) <= _SMALL_COMPONENT and pair.cost < 1e8
+    return len(wires_of(pair.ops)) <= _FEW_WIRES and pair.cost < _SMALL_COST
 
 
-def without_equal_parts(pair: CircuitPair, tolerance: float) -> CircuitPair:
+def cancel_equal_parts(pair: CircuitPair, tolerance: float) -> CircuitPair:
+    """Without each small connected part on which a simulation finds the two sides equal."""
     left, error = [], pair.error
     for part in pair.parts():
-        if is_small(part) and (apart := local_distance(part.first, part.second)) <= tolerance:
+        if is_small(part) and (apart := statevector.local_distance(part.first, part.second)) <= tolerance:
             error = max(error, apart)
         else:
-            left += part.pieces
+            left += part.ops
     kept = set(left)
     return CircuitPair([a for a in pair.first if a in kept], [b for b in pair.second if b in kept], error)
 
 
 def simplify(pair: CircuitPair, tolerance: float) -> CircuitPair:
-    """What is left after every step that keeps `second · first†` the same."""
+    """Cancel, merge and cancel again, for as long as the pair gets shorter."""
     pair = cancel_prefix(pair, tolerance)
-    pair = pair and without_equal_parts(pair, tolerance)
+    pair = cancel_equal_parts(pair, tolerance)
     for rounds in range(_ROUNDS):
         if not pair:
             break
@@ -127,20 +140,21 @@ def simplify(pair: CircuitPair, tolerance: float) -> CircuitPair:
         first, second = (merged(with_front_split(side)) for side in (pair.first, pair.second))
         pair = cancel_prefix(replace(pair, first=first, second=second), tolerance)
         if rounds and len(pair) >= size:
-            return without_equal_parts(pair, tolerance)
+            return cancel_equal_parts(pair, tolerance)
     return pair
 
 
 def cancel_suffix(pair: CircuitPair, tolerance: float) -> CircuitPair:
-    """Without the equal pieces that can move to the end of both circuits."""
+    """Without the equal ops that can move to the end of both circuits."""
     return cancel_prefix(pair.reversed(), tolerance).reversed()
 
 
 def in_bundles(pair: CircuitPair) -> Iterator[CircuitPair]:
-    """The pair with each iteration or call as one piece, at each depth where that changes anything."""
-    size, trails = len(pair), (piece.source.trail for piece in pair.pieces)
-    lone = len({id(piece.source.statement) for piece in pair.pieces}) == 1 and len(pair) > _BUNDLED
-    for depth in range(0 if lone else max(map(len, trails), default=0), 0, -1):
+    """The pair with each iteration or call as one op, at each depth where that changes anything."""
+    size, trails = len(pair), (op.source.trail for op in pair.ops)
+    if size > _LONG_LOOP and len({id(op.source.statement) for op in pair.ops}) == 1:
+        return
+    for depth in range(max(map(len, trails), default=0), 0, -1):
         first, second = (fused(side, partial(_prefix, depth)) for side in (pair.first, pair.second))
         if len(first) + len(second) != size:
             size = len(first) + len(second)
@@ -148,11 +162,11 @@ def in_bundles(pair: CircuitPair) -> Iterator[CircuitPair]:
 
 
 def _prefix(depth: int, trail: Trail) -> object:
-    return place(trail[:depth]) if len(trail) >= depth else None
+    return trail_key(trail[:depth]) if len(trail) >= depth else None
 
 
 def cancel_iterations(pair: CircuitPair, tolerance: float) -> CircuitPair:
-    """Like `cancelled`, for pieces fresh from their source: gates may commute only as whole iterations."""
+    """`cancel_prefix` for ops not yet rewritten, which also tries whole iterations, as they may commute."""
     left = cancel_prefix(pair, tolerance)
     for bundled in in_bundles(pair) if left else ():
         if not (closed := cancel_prefix(bundled, tolerance)):
@@ -162,4 +176,4 @@ def cancel_iterations(pair: CircuitPair, tolerance: float) -> CircuitPair:
 
 def cancel_and_simplify(pair: CircuitPair, tolerance: float) -> CircuitPair:
     left = cancel_iterations(pair, tolerance)
-    return left and simplify(left, tolerance)
+    return simplify(left, tolerance) if left else left

@@ -1,4 +1,8 @@
-"""Cutting two unrollings of one circuit at the same places: after each statement that could close."""
+"""Cutting the circuit at x and the circuit at g·x at the same places, so as to compare them a part at a time.
+
+A run of segments *closes* if it is equivariant as a whole. Where the cuts fall bears on speed, and on which
+line is blamed, but not on soundness: the segments of each side, in order, are always its whole circuit.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -28,7 +32,10 @@ class Segment:
 
 
 class Cutter:
-    """A loop over layers is cut at each iteration. A loop over wires or over what moves stays whole."""
+    """Cuts after each statement, and after each iteration of a loop over layers.
+
+    A loop over wires, or over a set that the symmetry permutes, stays whole, because g reorders its gates.
+    """
 
     def __init__(self, program: Program, symmetry: claims.Symmetry) -> None:
         statements = list(statements_in(program.main.statements))
@@ -38,21 +45,21 @@ class Cutter:
 
     def __call__(self, before: Sequence[Op], after: Sequence[Op]) -> list[Segment]:
         found: dict[Key, Segment] = {}
-        for side, pieces in enumerate((before, after)):
-            for piece in pieces:
-                key, statement = self._place(piece)
+        for side, ops in enumerate((before, after)):
+            for op in ops:
+                key, statement = self._place(op)
                 if key not in found:
                     found[key] = Segment(statement, [], [], key)
-                (found[key].after if side else found[key].before).append(piece)
+                (found[key].after if side else found[key].before).append(op)
         return [found[key] for key in sorted(found)]
 
-    def _place(self, piece: Op) -> tuple[Key, st.Statement]:
+    def _place(self, op: Op) -> tuple[Key, st.Statement]:
         key: list[tuple[int, int]] = []
-        for statement, number in piece.source.trail:
+        for statement, number in op.source.trail:
             if id(statement) in self.whole:
                 return (*key, (self._rank[id(statement)], 0)), statement
             key.append((self._rank[id(statement)], number))
-        return (*key, (self._rank[id(piece.source.statement)], 0)), piece.source.statement
+        return (*key, (self._rank[id(op.source.statement)], 0)), op.source.statement
 
 
 def statements_in(roots: Sequence[Node]) -> Iterator[st.Statement]:

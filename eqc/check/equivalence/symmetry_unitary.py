@@ -1,39 +1,36 @@
-"""U(g) in the form that a gate-by-gate comparison needs."""
+"""U(g) as a permutation of wires, then one-wire gates, then whatever entangles.
 
-from collections import defaultdict
+The first two factors take a small gate to a small gate, so a circuit can be conjugated by them at any width.
+"""
+
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
-from itertools import product
-from math import prod
 
 import numpy as np
 
-from eqc import limits
+from eqc.check.findings import TooLargeError
 from eqc.circuit import statevector
-from eqc.circuit.ops import Coefficients, DenseGate, Op, PauliEvolution, exponentials, ops_of, rewired
-from eqc.interpret.tensor import Array
+from eqc.circuit.ops import DenseGate, Op, PauliEvolution, exponentials, ops_of, rewired
+from eqc.diagnostics import EqcError
 from eqc.ir.gates import GATES
 from eqc.limits import ROUNDING
-from eqc.portable.paulis import PAULI_MATRICES, PauliString
+from eqc.pauli.bloch import bloch_rotation
+from eqc.pauli.propagation import conjugated_locally
+from eqc.portable.arrays import Array
+from eqc.portable.paulis import PAULI_MATRICES, string_of, word_of
 from eqc.symmetry.qubits import QubitStep, Rewire
 
-SIGMA = np.array([PAULI_MATRICES[letter] for letter in "XYZ"])
-
-_SWAP = GATES["swap"].matrix(np.zeros(0))
-
-
-class TooLargeError(Exception):
-    """Work past a limit. What needed it is undecided."""
+_IDENTITY, _SWAP = PAULI_MATRICES["I"], GATES["swap"].matrix(np.zeros(0))
 
 
 @dataclass(frozen=True, eq=False)
 class SymmetryUnitary:
-    """Wire w goes to `images[w]`, then each wire gets its piece of `turns`, then `rest` applies."""
+    """Wire w goes to `images[w]`, then each wire gets its gate of `local`, then `entangling` applies."""
 
     images: tuple[int, ...]
-    turns: Mapping[int, DenseGate]
-    rest: tuple[Op, ...] = ()
+    local: Mapping[int, DenseGate]
+    entangling: tuple[Op, ...] = ()
 
     @property
     def qubits(self) -> int:
@@ -45,7 +42,7 @@ class SymmetryUnitary:
 
     @property
     def gates(self) -> list[Op]:
-        return [*self.turns.values(), *self.rest]
+        return [*self.local.values(), *self.entangling]
 
     @property
     def is_trivial(self) -> bool:
@@ -54,91 +51,82 @@ class SymmetryUnitary:
     def apply(self, state: Array) -> Array:
         return statevector.run(np.moveaxis(state, range(self.qubits), self.images), self.gates)
 
-    def then(self, turns: Iterable[DenseGate]) -> "SymmetryUnitary":
-        """With more one-wire pieces after its own."""
-        merged = dict(self.turns)
-        for piece in turns:
-            (wire,) = piece.wires
-            matrix = piece.matrix @ merged.pop(wire).matrix if wire in merged else piece.matrix
-            if statevector.distance(matrix, PAULI_MATRICES["I"]) > ROUNDING:
-                merged[wire] = DenseGate(piece.wires, matrix, piece.source)
-        return replace(self, turns=merged)
-
-    def moved(self, pieces: Sequence[Op]) -> list[Op]:
-        return [rewired(piece, self.images) for piece in pieces] if self.rewires else list(pieces)
-
-    def conjugated(self, pieces: Sequence[Op]) -> list[Op]:
-        """Each piece as seen after `images` and `turns`."""
-        moved = self.moved(pieces)
-        return [seen for piece in moved for seen in self._turned(piece)] if self.turns else moved
-
-    def _turned(self, piece: Op) -> Iterable[Op]:
-        if isinstance(piece, PauliEvolution):
-            return exponentials(self._turned_weights(piece.weights), piece.source)
-        assert isinstance(piece, DenseGate)
-        change = reduce(
-            _kron, (self.turns[w].matrix if w in self.turns else PAULI_MATRICES["I"] for w in piece.wires)
-        )
-        return [DenseGate(piece.wires, change @ piece.matrix @ change.conj().T, piece.source)]
+    def apply_to_blochs(self, blochs: Array) -> Array:
+        """U on product states, whose Bloch vectors have shape (wires, 3, states)."""
+        if self.entangling:
+            raise TooLargeError
+        return self._rotations @ blochs[np.argsort(self.images)]
 
     @cached_property
-    def rotations(self) -> Array:
-        """For each wire, the matrix that `turns` applies to its Bloch vector."""
+    def _rotations(self) -> Array:
         rotations = np.tile(np.eye(3), (self.qubits, 1, 1))
-        for wire, turn in self.turns.items():
-            turned = turn.matrix @ SIGMA @ turn.matrix.conj().T
-            rotations[wire] = np.einsum("aij,bji->ab", SIGMA, turned).real / 2
+        for wire, gate in self.local.items():
+            rotations[wire] = bloch_rotation(gate.matrix)
         return rotations
 
-    @cached_property
-    def _letters(self) -> dict[tuple[int, str], list[tuple[tuple[int, str], float]]]:
-        return {
-            (wire, old): [
-                ((wire, new), float(c)) for new, c in zip("XYZ", column, strict=True) if abs(c) > ROUNDING
-            ]
-            for wire, rotation in enumerate(self.rotations)
-            for old, column in zip("XYZ", rotation.T, strict=True)
-        }
+    def then(self, gates: Iterable[DenseGate]) -> "SymmetryUnitary":
+        """With more one-wire gates after those of `local`."""
+        local = dict(self.local)
+        for gate in gates:
+            (wire,) = gate.wires
+            matrix = gate.matrix @ local.pop(wire).matrix if wire in local else gate.matrix
+            if statevector.distance(matrix, _IDENTITY) > ROUNDING:
+                local[wire] = DenseGate(gate.wires, matrix, gate.source)
+        return replace(self, local=local)
 
-    def _turned_weights(self, weights: Coefficients) -> Coefficients:
-        choices = {string: [self._letters[factor] for factor in string] for string in weights}
-        if sum(prod(map(len, factors)) for factors in choices.values()) > 3 * limits.OPERATOR_TERMS:
-            raise TooLargeError
-        turned: dict[PauliString, float] = defaultdict(float)
-        for string, weight in weights.items():
-            for chosen in product(*choices[string]):
-                turned[tuple(factor for factor, _ in chosen)] += weight * prod(c for _, c in chosen)
-        least = ROUNDING * max(map(abs, weights.values()))
-        return {string: weight for string, weight in turned.items() if abs(weight) > least}
+    def moved(self, ops: Sequence[Op]) -> list[Op]:
+        """Each op conjugated by the permutation."""
+        return [rewired(op, self.images) for op in ops] if self.rewires else list(ops)
+
+    def conjugated(self, ops: Sequence[Op]) -> list[Op]:
+        """Each op conjugated by the permutation and then by `local`. There must be no loads."""
+        moved = self.moved(ops)
+        return [image for op in moved for image in self._by_local(op)] if self.local else moved
+
+    def _by_local(self, op: Op) -> Iterable[Op]:
+        matrices = {wire: self.local[wire].matrix if wire in self.local else _IDENTITY for wire in op.wires}
+        if isinstance(op, DenseGate):
+            change = reduce(_kron, matrices.values())
+            return [DenseGate(op.wires, change @ op.matrix @ change.conj().T, op.source)]
+        assert isinstance(op, PauliEvolution)
+        try:
+            image = conjugated_locally({word_of(s): c for s, c in op.hamiltonian.items()}, matrices)
+        except EqcError as error:
+            raise TooLargeError from error
+        return exponentials({string_of(word): c for word, c in image.items()}, op.source)
 
 
 def _kron(first: Array, second: Array) -> Array:
+    """On matrices this small, `np.kron` is several times slower."""
     return (first[:, None, :, None] * second[None, :, None, :]).reshape(len(first) * len(second), -1)
 
 
 def symmetry_unitary(steps: Iterable[QubitStep], qubits: int) -> SymmetryUnitary:
-    """Gather the rewirings, and swaps, in front. `holder[w]` is the first wire of what is now on w."""
-    holder, gates = list(range(qubits)), []
+    """Bring a group element's steps into this form, by moving its rewirings and swaps to the front."""
+    # `origin[w]` is the wire on which what is now on w started. Gates are kept on those wires for now.
+    origin, gates = list(range(qubits)), []
     for step in steps:
         if isinstance(step, Rewire):
-            holder = [holder[wire] for wire in np.argsort(step.images)]
+            origin = [origin[wire] for wire in np.argsort(step.images)]
             continue
-        for piece in ops_of([step]):
-            if (
-                isinstance(piece, DenseGate)
-                and len(piece.wires) == 2
-                and statevector.distance(piece.matrix, _SWAP) < ROUNDING
-            ):
-                a, b = piece.wires
-                holder[a], holder[b] = holder[b], holder[a]
+        for op in ops_of([step]):
+            if _is_swap(op):
+                a, b = op.wires
+                origin[a], origin[b] = origin[b], origin[a]
             else:
-                gates.append(rewired(piece, holder))
-    images = tuple(np.argsort(holder).tolist())
-    turns, rest, coupled = [], [], set[int]()
-    for piece in (rewired(gate, images) for gate in gates):
-        if isinstance(piece, DenseGate) and len(piece.wires) == 1 and piece.wires[0] not in coupled:
-            turns.append(piece)
+                gates.append(rewired(op, origin))
+    images = tuple(np.argsort(origin).tolist())
+    local, entangling, coupled = [], [], set[int]()
+    for op in (rewired(gate, images) for gate in gates):
+        if isinstance(op, DenseGate) and len(op.wires) == 1 and op.wires[0] not in coupled:
+            local.append(op)
         else:
-            rest.append(piece)
-            coupled.update(piece.wires)
-    return SymmetryUnitary(images, {}, tuple(rest)).then(turns)
+            entangling.append(op)
+            coupled.update(op.wires)
+    return SymmetryUnitary(images, {}, tuple(entangling)).then(local)
+
+
+def _is_swap(op: Op) -> bool:
+    return (
+        isinstance(op, DenseGate) and len(op.wires) == 2 and statevector.distance(op.matrix, _SWAP) < ROUNDING
+    )

@@ -1,4 +1,20 @@
-"""Numerical witnesses for a run that does not close, in a circuit too large to settle exactly."""
+"""Witnesses: a difference measured on a few wires, for a circuit that is too wide to refute as a whole.
+
+A witness never makes a claim pass. It only changes "undecided" into "violated", so its one risk is a false
+alarm, where other gates make up for the difference. Three conditions guard against that.
+
+1. It is sought in the earliest run that stays open, after everything that can commute up to that run has
+   been cancelled against it.
+2. If a later segment undoes the run, as in V · M · V†, then M must be equivariant by itself. Otherwise only
+   the whole need be so, and there is no witness.
+3. A window of wires counts only if each gate that crosses its edge has an angle that depends on a weight or
+   an input. The mismatch is analytic in those angles, and the window shows its value where they are zero. A
+   function that is not zero there is not zero for almost all angles.
+
+This is weaker than the certificate's proof. It treats the crossing angles as independent of those inside the
+window, and does not rule out later gates that make up for the run in some way that 1 and 2 do not see. That
+is why the report names this kind of evidence.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -13,57 +29,59 @@ from eqc.check.equivalence.matching import (
     difference,
     simplify,
 )
-from eqc.check.equivalence.remainders import exactly
+from eqc.check.equivalence.remainders import decide_remainder
 from eqc.check.equivalence.segments import Segment
 from eqc.check.equivalence.symmetry_unitary import SymmetryUnitary
 from eqc.check.findings import UNDECIDED, Finding, measured
-from eqc.circuit.commutation import local_distance, merged
+from eqc.circuit.commutation import merged
 from eqc.circuit.ops import Op, PauliEvolution, wires_of
+from eqc.circuit.statevector import local_distance
 from eqc.ir.expressions import Feature, Name
 from eqc.ir.nodes import walk
+from eqc.ir.statements import Evolve, Prepare
 
 _WINDOWS = (1, 2, 3, 4, 6, 8)
+"""The numbers of wires to which a window grows."""
 _NEIGHBOURHOOD = 4
 _SEEDS = 6
+"""The first ops of a run, around which windows are grown."""
 
 
 def witness(
-    left: CircuitPair, segments: Sequence[Segment], frame: SymmetryUnitary, tolerance: float
+    left: CircuitPair, segments: Sequence[Segment], unitary: SymmetryUnitary, tolerance: float
 ) -> Finding:
     """A difference on the own wires of the first open run, after all that commutes up to it has cancelled."""
-    run = _first_run(left, segments, frame, tolerance)
-    finding = _first_difference(_windows(run, run.pieces), tolerance)
-    return (
-        finding
-        if finding.holds is False or (finding := exactly(run, tolerance)).holds is False
-        else UNDECIDED
-    )
+    run = _first_run(left, segments, unitary, tolerance)
+    finding = _first_difference(_windows(run, run.ops), tolerance)
+    if finding.holds is not False:
+        finding = decide_remainder(run, tolerance)
+    return finding if finding.holds is False else UNDECIDED
 
 
 def nearby_witness(
-    left: CircuitPair, segments: Sequence[Segment], frame: SymmetryUnitary, tolerance: float
+    left: CircuitPair, segments: Sequence[Segment], unitary: SymmetryUnitary, tolerance: float
 ) -> Finding:
     """The same from the gates on a few wires alone, which is far quicker where every wire meets every other.
 
     Leaving the other gates out only lets more of these commute up and cancel.
     """
     seeds = [*left.first[:1], *left.second[:1]]
-    near = _grown(set(seeds[0].wires), [*seeds, *left.pieces], _NEIGHBOURHOOD)
-    sources = {wire for wire, image in enumerate(frame.images) if image in near}
+    near = _grown(set(seeds[0].wires), [*seeds, *left.ops], _NEIGHBOURHOOD)
+    sources = {wire for wire, image in enumerate(unitary.images) if image in near}
     segments = [
         replace(
             segment,
-            before=[piece for piece in segment.before if not sources.isdisjoint(piece.wires)],
-            after=[piece for piece in segment.after if not near.isdisjoint(piece.wires)],
+            before=[op for op in segment.before if not sources.isdisjoint(op.wires)],
+            after=[op for op in segment.after if not near.isdisjoint(op.wires)],
         )
         for segment in segments
     ]
-    whole = compared(frame, segments)
+    whole = compared(unitary, segments)
     if len(near) > _WINDOWS[-1] or _distance_within(near, whole) <= tolerance:
         return UNDECIDED
     left = simplify(whole, tolerance)
-    run = _first_run(left.within(near), segments, frame, tolerance)
-    return _first_difference(_windows(run, left.pieces), tolerance)
+    run = _first_run(left.within(near), segments, unitary, tolerance)
+    return _first_difference(_windows(run, left.ops), tolerance)
 
 
 def _first_difference(distances: Iterator[float], tolerance: float) -> Finding:
@@ -73,26 +91,23 @@ def _first_difference(distances: Iterator[float], tolerance: float) -> Finding:
 
 
 def _first_run(
-    left: CircuitPair, segments: Sequence[Segment], frame: SymmetryUnitary, tolerance: float
+    left: CircuitPair, segments: Sequence[Segment], unitary: SymmetryUnitary, tolerance: float
 ) -> CircuitPair:
     """What is left of the earliest segment, or nothing if later gates may yet make up for it."""
     position = {id(p.source): k for k, segment in enumerate(segments) for p in segment.before + segment.after}
-    earliest = min((position[id(piece.source)] for piece in left.pieces), default=0)
+    earliest = min((position[id(op.source)] for op in left.ops), default=0)
     first, second = (
         [p for p in side if position[id(p.source)] == earliest] for side in (left.first, left.second)
     )
     run = cancel_suffix(CircuitPair(first, second), tolerance)
-    # In V · M · V†, only the whole need be equivariant, unless M is so by itself.
-    wires = set(wires_of(run.pieces))
-    opening = [piece for piece in segments[earliest].after if not wires.isdisjoint(piece.wires)][:_SEEDS]
+    wires = set(wires_of(run.ops))
+    opening = [op for op in segments[earliest].after if not wires.isdisjoint(op.wires)][:_SEEDS]
     later = range(earliest + 1, len(segments))
     undone = next((k for k in later if _undoes(segments[k].after, opening)), earliest)
     middle = segments[earliest + 1 : undone]
-    return (
-        CircuitPair()
-        if any(cancel_and_simplify(compared(frame, [segment]), tolerance) for segment in middle)
-        else run
-    )
+    if any(cancel_and_simplify(compared(unitary, [segment]), tolerance) for segment in middle):
+        return CircuitPair()
+    return run
 
 
 def _undoes(later: Sequence[Op], earlier: Sequence[Op]) -> bool:
@@ -100,11 +115,7 @@ def _undoes(later: Sequence[Op], earlier: Sequence[Op]) -> bool:
 
 
 def _windows(run: CircuitPair, around: Sequence[Op]) -> Iterator[float]:
-    """Differences between the gates on a few wires.
-
-    Gates that reach outside cannot make up for one if their angles are free: the difference is then a term of
-    lowest order in those angles.
-    """
+    """The difference between the two sides in each window that counts."""
     for seed in (*run.first[: _SEEDS // 2], *run.second[: _SEEDS // 2]):
         if isinstance(seed, PauliEvolution):
             others = run.second if seed in run.first else run.first
@@ -112,7 +123,7 @@ def _windows(run: CircuitPair, around: Sequence[Op]) -> Iterator[float]:
             yield abs(np.sin(min(difference(seed, other) for other in (nothing, *others))))
             continue
         for size in _WINDOWS:
-            window = _grown(set(seed.wires), run.pieces, size)
+            window = _grown(set(seed.wires), run.ops, size)
             crossing = (
                 p for p in around if not window.isdisjoint(p.wires) and not window.issuperset(p.wires)
             )
@@ -125,16 +136,18 @@ def _distance_within(window: set[int], pair: CircuitPair) -> float:
     return local_distance(inside.first, inside.second)
 
 
-def _grown(window: set[int], pieces: Sequence[Op], size: int) -> set[int]:
-    for piece in pieces:
-        if not window.isdisjoint(piece.wires) and len(window.union(piece.wires)) <= size:
-            window.update(piece.wires)
+def _grown(window: set[int], ops: Sequence[Op], size: int) -> set[int]:
+    for op in ops:
+        if not window.isdisjoint(op.wires) and len(window.union(op.wires)) <= size:
+            window.update(op.wires)
     return window
 
 
-def _has_free_angle(piece: Op) -> bool:
-    written = piece.source.statement
-    parts = walk(*getattr(written, "arguments", ()), *filter(None, [getattr(written, "operator", None)]))
+def _has_free_angle(op: Op) -> bool:
+    written = op.source.statement
+    if isinstance(written, Prepare):
+        return False
+    parts = walk(written.operator) if isinstance(written, Evolve) else walk(*written.arguments)
     free = ("param", "input", "define", "variable")
     return any(
         isinstance(part, Feature)

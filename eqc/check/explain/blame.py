@@ -7,8 +7,7 @@ from functools import cached_property
 
 from eqc.check.equivalence.matching import CircuitPair, difference, in_bundles
 from eqc.check.equivalence.segments import Key, Segment
-from eqc.check.equivalence.symmetry_unitary import TooLargeError
-from eqc.check.findings import ENCODING
+from eqc.check.findings import ENCODING, TooLargeError
 from eqc.check.trial import Trial, encodings_in, inside, outside
 from eqc.circuit import statevector
 from eqc.circuit.ops import Op, StatePrep, fused, same_edu
@@ -106,7 +105,7 @@ class FaultLocaliser:
 
     def _opens(self) -> int:
         """The first segment after the last place where all that came before is equivariant."""
-        segments, frame = self.segments, self.trial.frame
+        segments, frame = self.segments, self.trial.unitary
         if self.from_zeros:
             ends = range(len(segments), 0, -max(1, len(segments) // _PREFIXES))
             return next((k for k in ends if self.closes(segments[:k])), 0)
@@ -161,16 +160,16 @@ class FaultLocaliser:
         return _culprit(segment, blamed, wide=True, out_of_order=True)
 
     def _same_wires(self, segment: Segment) -> bool:
-        sides = self.trial.frame.moved(segment.before), segment.after
+        sides = self.trial.unitary.moved(segment.before), segment.after
         return sorted(piece.wires for piece in sides[0]) == sorted(piece.wires for piece in sides[1])
 
     def _same_gates(self, segment: Segment) -> bool:
         """Whether g maps the gates, or whole iterations, onto each other in some order."""
         before, after = segment.before, segment.after
-        if self.trial.frame.rest or any(isinstance(piece, StatePrep) for piece in (*before, *after)):
+        if self.trial.unitary.entangling or any(isinstance(piece, StatePrep) for piece in (*before, *after)):
             return False
         try:
-            pair = CircuitPair(self.trial.frame.conjugated(before), after)
+            pair = CircuitPair(self.trial.unitary.conjugated(before), after)
         except TooLargeError:
             return False
         edus = CircuitPair(fused(pair.first, same_edu), fused(pair.second, same_edu))

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
-from eqc.check.equivalence.symmetry_unitary import TooLargeError
+from eqc.check.findings import TooLargeError
 from eqc.check.trial import Trial
 from eqc.diagnostics import EqcError
 from eqc.ir import expressions as ex

@@ -6,10 +6,9 @@ from textwrap import shorten
 
 import numpy as np
 
-from eqc.check.equivalence.symmetry_unitary import TooLargeError
 from eqc.check.explain.blame import Fault, FaultLocaliser
 from eqc.check.explain.causes import causes
-from eqc.check.findings import ENCODING, UNDECIDED, Finding, short
+from eqc.check.findings import ENCODING, UNDECIDED, Finding, TooLargeError, short
 from eqc.check.symmetry_check import Failure
 from eqc.check.trial import Trial
 from eqc.diagnostics import Diagnostic, Span
@@ -97,10 +96,10 @@ def _part_behind(trial: Trial) -> tuple[str, Finding]:
         failed = {part: finding for part, finding in trial.structure().items() if finding.holds is False}
     except TooLargeError:
         return "outputs", UNDECIDED
-    turns_space_only = trial.frame.is_trivial and any(
+    turns_space_only = trial.unitary.is_trivial and any(
         hasattr(move, "group") for move in trial.action.element.moves
     )
-    if "observables" in failed and (len(failed) == 1 or trial.frame.is_trivial):
+    if "observables" in failed and (len(failed) == 1 or trial.unitary.is_trivial):
         return "observables", UNDECIDED
     return ("outputs", UNDECIDED) if turns_space_only or not failed else next(iter(failed.items()))
 

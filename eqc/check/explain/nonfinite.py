@@ -15,7 +15,8 @@ import numpy as np
 from eqc.check.observing import Trace
 from eqc.circuit.instance import Instance
 from eqc.circuit.operations import PrepareOperation
-from eqc.circuit.reference import measure, run, zeros
+from eqc.circuit.reference import measure, run
+from eqc.circuit.states import zeros
 from eqc.diagnostics import EqcError, Span
 from eqc.interpret.scope import Measurement, Scope
 from eqc.interpret.tensor import Tensor, both, combine

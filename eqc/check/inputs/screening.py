@@ -5,21 +5,22 @@ fixed product state. That circuit costs one spinor per wire. It keeps the order 
 equivariant where the real one is so gate by gate. A sample at which it is not gets a real trial.
 """
 
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, reduce
 
 import numpy as np
 
 from eqc.check.equivalence.segments import Cutter
-from eqc.check.equivalence.symmetry_unitary import SIGMA, TooLargeError, symmetry_unitary
+from eqc.check.equivalence.symmetry_unitary import symmetry_unitary
+from eqc.check.findings import TooLargeError
 from eqc.check.inputs import sampling
-from eqc.check.readouts.measuring import Mixture
-from eqc.check.residue import cleared, magnifies_rounding
+from eqc.check.readouts.product_states import Mixture
+from eqc.check.residue import magnifies_rounding, residue_clearer
 from eqc.circuit.operations import at, unrolled_length
 from eqc.diagnostics import EqcError
 from eqc.interpret.evaluate import evaluate_outputs
-from eqc.interpret.scope import Scope
+from eqc.interpret.scope import Observer, Scope
 from eqc.interpret.tensor import Axis, Tensor, combine
 from eqc.interpret.unfold import EduStep, EvolveStep, GateStep, GroupStep, LoopStep, Step, unfold
 from eqc.ir import statements as st
@@ -28,6 +29,7 @@ from eqc.ir.gates import GATES
 from eqc.ir.nodes import walk
 from eqc.ir.program import Program
 from eqc.limits import TOLERANCE
+from eqc.pauli.bloch import SIGMA
 from eqc.portable.arrays import Array
 from eqc.samples.encode import Batch, select
 from eqc.samples.weights import Weights
@@ -58,8 +60,8 @@ class Screen:
         return {name: Cutter(self.program, symmetry) for name, symmetry in self.program.symmetries.items()}
 
     @cached_property
-    def _settle(self) -> Callable[..., Tensor] | None:
-        return cleared if magnifies_rounding(self.program) else None
+    def _observer(self) -> Observer | None:
+        return residue_clearer() if magnifies_rounding(self.program) else None
 
     def suspects(self, batch: Batch) -> Iterator[tuple[Hashable, Array, Symmetry, el.GroupElement]]:
         """A place in the spec, the samples at which it seems to break a symmetry, and under which element.
@@ -77,7 +79,7 @@ class Screen:
                 for element in self._elements(symmetry, first):
                     action = act(element, self.program, batch, rows)
                     frame = symmetry_unitary(action.qubits, len(reference.blochs))
-                    after = self._run(symmetry, action.inputs, rows, reference.turned(frame))
+                    after = self._run(symmetry, action.inputs, rows, reference.transformed(frame))
                     moved = {place: marks[:, list(frame.images)] for place, marks in after.marks.items()}
                     expected = before.marks | dict(action.outputs(before.outputs))
                     actual = moved | after.outputs
@@ -97,7 +99,7 @@ class Screen:
         return [*chosen, *[drawn] * bool(drawn.moves)]
 
     def _run(self, symmetry: Symmetry, batch: el.Encoded, rows: Axis, reference: Mixture) -> "_MeanField":
-        scope = Scope(self.program, self.weights, batch, rows, reference, settle=self._settle)
+        scope = Scope(self.program, self.weights, batch, rows, reference, observer=self._observer)
         steps = unfold(self.program.main.statements, scope)
         gates = sum(map(unrolled_length, steps))
         if gates > _MOST_GATES:

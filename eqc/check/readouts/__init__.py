@@ -1,1 +1,9 @@
-"""Comparing outputs on chosen states."""
+"""Whether a model's readout, which is all that follows the circuit, is equivariant on every state.
+
+Start at `observables`, which compares the outputs on a random state and its image.
+
+- `measuring`: the outputs on a given state, and measurements of a state vector.
+- `product_states`: measurements of states that need no vector, at any width.
+- `gauges`: the places in a readout where a random state can hide a fault.
+- `state_search`: finding states on which those places show.
+"""

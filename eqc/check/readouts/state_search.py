@@ -1,196 +1,198 @@
-"""Looking for the states on which a readout shows a fault, where a random state would hide it."""
+"""Looking for the states on which a readout shows a fault, where a random state would hide it.
 
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, replace
-from functools import cached_property
+First the hidden values are amplified (see `gauges`). If the outputs still agree, and nothing branches on the
+state, the readout is equivariant. Otherwise product states are tried: a varied batch, then states at the edge
+of a step, then states climbed to one wire at a time. Each violation is confirmed with nothing amplified.
+If some product stays too small to show on any of them, the finding is undecided.
+"""
+
+from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 
-from eqc.check.equivalence.symmetry_unitary import SymmetryUnitary, TooLargeError
-from eqc.check.explain.undefined import UndefinedError
-from eqc.check.findings import UNDECIDED, Finding
+from eqc.check.findings import IMPLIED, UNDECIDED, Finding, TooLargeError
 from eqc.check.inputs.branch_distances import branches_on_measurements
-from eqc.check.instance import Instance
-from eqc.check.readouts.gauges import Gauging, gauged
-from eqc.check.readouts.measuring import Products, of_state, outputs_of
+from eqc.check.instance import CheckedInstance
+from eqc.check.readouts.gauges import GaugeReader, Gauges
+from eqc.check.readouts.measuring import of_state, outputs_of
+from eqc.check.readouts.product_states import ProductStates
 from eqc.check.rounding import output_noise, relative_differences
+from eqc.check.sides import Sides
 from eqc.circuit import statevector
 from eqc.interpret.scope import Measurement, Request
-from eqc.interpret.tensor import Array, Axis, Tensor, stack
-from eqc.ir.program import Program
+from eqc.interpret.tensor import Axis, Tensor, stack
 from eqc.limits import STATE_BATCH_BUDGET, STATE_SEARCH_BUDGET, TOLERANCE
-from eqc.symmetry.actions import Action
+from eqc.portable.arrays import Array
+from eqc.samples.retry import UndefinedError
 
-_HOLDS = Finding(True, None, "certificate")
 _POLES = np.vstack([np.eye(3), -np.eye(3)])
 _FEWEST, _MOST = 12, 192
 """Product states that are tried at once."""
+_SUSPECTS = 3
+"""The states with the largest differences, which are compared again with allowance for rounding."""
+_EDGES, _ZOOMS = 2, 3
+"""The steps whose edge is sought, and how often the search narrows on each."""
 _CLIMBS = 4
-_SUSPECTS, _EDGES, _ZOOMS = 3, 2, 3
 _FAINT, _LOST = 3.0, 7.0
 """The excess of a size near 1e-5, for which a better state is sought, and near 1e-7, which is too small."""
-_STEADY, _ROUNDING = 7.0, 22.0
+_STEADY, _ONLY_ROUNDING = 7.0, 22.0
 """The spread of an excess that owes little to the state, and the excess of what may be only rounding."""
-_THOROUGH = 4
+_THOROUGH_TRIALS = 4
 """The trials in which a state is also sought for functions that are flat, and may be so on every state."""
 
 
-@dataclass(eq=False)
 class StateSearch:
-    before: Instance
-    after: Instance
-    action: Action
-    frame: SymmetryUnitary
-    number: int
-    compare: Callable[[Measurement, Measurement], Finding]
-    """The outputs on one state, and on its image."""
-    work: float = 0.0
-    _dense: bool = False
-    """Whether product states have to be simulated."""
+    """States are given by Bloch vectors of shape (wires, 3, states), or (wires, 3) for a single one."""
+
+    def __init__(self, sides: Sides) -> None:
+        self._sides, self._gauges = sides, Gauges(sides.before.program)
+        self._rng = np.random.default_rng(sides.number)
+        self._dense = False
+        """Whether product states have to be made into state vectors."""
 
     def finding(self, before: Measurement, after: Measurement, agreed: bool) -> Finding:
         """Given a random state and its image, and whether the outputs agreed on them."""
-        branches = branches_on_measurements(self.before.program)
-        if self._gauged is None and not branches:
-            return _HOLDS if agreed else UNDECIDED
-        amplified = Gauging(before, amplify=True)
-        given = self._outputs(self.before, amplified)
-        # What is zero even when amplified is zero on every state.
+        branches = branches_on_measurements(self._sides.before.program)
+        if not self._gauges and not branches:
+            return IMPLIED if agreed else UNDECIDED
+        given, amplified = self._read(self._sides.before, before, amplify=True)
         excess, steps = amplified.excess[0], amplified.are("step")
         proved = agreed and (not excess[~steps].any() or self._agrees_amplified(given, after))
-        if proved and not branches and not amplified.are("step", "contest").any():
-            return _HOLDS
-        best = np.where(np.isfinite(excess) & ~steps & (not proved), np.inf, 0.0)
+        if proved and not branches and not amplified.are("step", "extremum").any():
+            return IMPLIED
+        # What is zero even when amplified has an infinite excess, and is zero on every state.
+        best = np.zeros(len(excess)) if proved else np.where(np.isfinite(excess) & ~steps, np.inf, 0.0)
         if agreed and not proved:
-            self._outputs(self.before, plain := Gauging(before))
-            best = np.fmin(best, plain.excess[0])
-        for dense in (True,) if self.frame.rest else (False, True):
+            best = np.fmin(best, self._read(self._sides.before, before)[1].excess[0])
+        for dense in (True,) if self._sides.unitary.entangling else (False, True):
             self._dense = dense
             try:
-                return self._searched(best, amplified.are("size"), steps)
+                return self._search(best, amplified.are("size"), steps)
             except TooLargeError:
                 continue
-        return _HOLDS if proved else UNDECIDED
+        return IMPLIED if proved else UNDECIDED
 
     def hides_difference(self, before: Measurement, after: Measurement) -> bool:
         """Whether outputs that agree on these states would not, if a value lost in them were amplified."""
-        if self._gauged is None:
+        if not self._gauges:
             return False
-        amplified = Gauging(before, amplify=True)
-        given = self._outputs(self.before, amplified)
-        lost = amplified.excess[0, amplified.are("size")]
-        return bool((np.isfinite(lost) & (lost > _LOST)).any()) and not self._agrees_amplified(given, after)
+        given, amplified = self._read(self._sides.before, before, amplify=True)
+        excess = amplified.excess[0, amplified.are("size")]
+        lost = np.isfinite(excess) & (excess > _LOST)
+        return bool(lost.any()) and not self._agrees_amplified(given, after)
 
-    @cached_property
-    def _gauged(self) -> Program | None:
-        return gauged(self.before.program)
-
-    @cached_property
-    def _rng(self) -> np.random.Generator:
-        return np.random.default_rng(self.number)
-
-    def _outputs(self, instance: Instance, gauging: Gauging) -> dict[str, Array]:
-        self.work += instance.evaluation_cost + gauging.axis.size * self._state_cost
-        program = self._gauged or instance.program
-        return outputs_of(
-            program, instance.weights, instance.sample, gauging, instance.settle, each=[gauging.axis]
-        )
-
-    def _agrees_amplified(self, given: dict[str, Array], after: Measurement) -> bool:
-        amplified = Gauging(after, amplify=True)
-        image = replace(self.after, program=self._gauged or self.after.program)
-        expected, actual = self.action.outputs(_row(given, 0)), _row(self._outputs(image, amplified), 0)
-        if not all(np.isfinite(value).all() for value in actual.values()):
-            return False
-        apart = relative_differences(expected, actual, lambda: output_noise(image, amplified))
-        return all(residual <= TOLERANCE for residual in apart.values())
+    def _read(
+        self,
+        instance: CheckedInstance,
+        measurement: Measurement,
+        axis: Axis | None = None,
+        amplify: bool = False,
+    ) -> tuple[dict[str, Array], GaugeReader]:
+        """The outputs, with a first axis of states, and the gauges' readings."""
+        reader = GaugeReader(self._gauges, axis or Axis("state", 1), amplify)
+        self._sides.work += instance.evaluation_cost + reader.axis.size * self._state_cost
+        return outputs_of(instance, measurement, reader, each=[reader.axis]), reader
 
     @property
     def _state_cost(self) -> float:
-        if not self._dense:
-            return self.before.evaluation_cost / 100
-        return self.before.evaluation_cost + 50 * 2.0 ** min(self.frame.qubits, 100)
+        evaluation = self._sides.before.evaluation_cost
+        return (
+            evaluation + 50 * 2.0 ** min(self._sides.unitary.qubits, 100) if self._dense else evaluation / 100
+        )
 
-    def _searched(self, best: Array, sizes: Array, steps: Array) -> Finding:
-        """A violation, or a pass if every size has shown. `best` has the least excess of each so far."""
-        if self._dense and self.frame.qubits > statevector.MOST_QUBITS:
+    def _agrees_amplified(self, given: dict[str, Array], after: Measurement) -> bool:
+        image = self._sides.after
+        outputs, amplified = self._read(image, after, amplify=True)
+        expected, actual = self._sides.action.outputs(_row(given, 0)), _row(outputs, 0)
+        if not all(np.isfinite(value).all() for value in actual.values()):
+            return False
+        apart = relative_differences(expected, actual, lambda: output_noise(image, after, 0.0, amplified))
+        return all(residual <= TOLERANCE for residual in apart.values())
+
+    def _search(self, best: Array, sizes: Array, steps: Array) -> Finding:
+        """A violation, or a pass if every size has shown. `best` has each gauge's least excess so far."""
+        qubits = self._sides.unitary.qubits
+        if self._dense and qubits > statevector.MOST_QUBITS:
             raise TooLargeError
         blochs = _varied(
-            self.frame.qubits, int(np.clip(STATE_BATCH_BUDGET / self._state_cost, _FEWEST, _MOST)), self._rng
+            qubits, int(np.clip(STATE_BATCH_BUDGET / self._state_cost, _FEWEST, _MOST)), self._rng
         )
-        finding, excess = self._tried(blochs)
+        finding, excess = self._try(blochs)
         for step in self._rng.permutation(np.flatnonzero(steps))[:_EDGES]:
-            finding = self._at_edge(blochs, excess[:, step], step) if finding.holds else finding
+            if finding.holds:
+                finding = self._try_edge(blochs, excess[:, step], step)
         least = excess.min(axis=0)
         # What a small input or weight keeps small, no state would show better.
-        steady = sizes & (least < _ROUNDING) & (np.median(excess, axis=0) < least + _STEADY)
+        steady = sizes & (least < _ONLY_ROUNDING) & (np.median(excess, axis=0) < least + _STEADY)
         best = np.minimum(best, np.where(steps | steady, 0, least))
-        enough = np.where(sizes, _FAINT, 0 if self.number < _THOROUGH else np.inf)
+        enough = np.where(sizes, _FAINT, 0 if self._sides.number < _THOROUGH_TRIALS else np.inf)
         for target in self._rng.permutation(np.flatnonzero(best > enough))[:_CLIMBS]:
             if finding.holds and best[target] > enough[target]:
-                start = blochs[..., excess[:, target].argmin()]
-                finding, reached = self._tried(_around(self._climbed(start, target), self._rng))
+                summit = self._climb(blochs[..., excess[:, target].argmin()], target)
+                nearby = np.stack([_tilted(summit, tilt, self._rng) for tilt in (0, 0.03, 0.1)], axis=-1)
+                finding, reached = self._try(nearby)
                 best = np.minimum(best, np.where(steps, 0, reached.min(axis=0)))
         return UNDECIDED if finding.holds and (best[sizes] > _LOST).any() else finding
 
-    def _tried(self, blochs: Array) -> tuple[Finding, Array]:
-        """The finding on some product states, and the excess of each gauged value on each."""
-        gauging = self._gauging(blochs)
-        given = self._outputs(self.before, gauging)
-        actual = self._outputs(self.after, self._gauging(blochs, turned=True))
-        gaps = np.array(
-            [_gap(self.action.outputs(_row(given, k)), _row(actual, k)) for k in range(blochs.shape[-1])]
-        )
+    def _try(self, blochs: Array) -> tuple[Finding, Array]:
+        """The finding on some product states, and the excess of each gauge on each."""
+        sides, states = self._sides, _product_states(blochs)
+        given, reader = self._read(sides.before, self._measurement(states), states.axis)
+        actual, _ = self._read(sides.after, self._measurement(states, image=True), states.axis)
+        rows = range(states.axis.size)
+        gaps = np.array([_gap(sides.action.outputs(_row(given, k)), _row(actual, k)) for k in rows])
         for k in np.argsort(-gaps)[: min(_SUSPECTS, np.count_nonzero(gaps > TOLERANCE))]:
-            one = blochs[..., k : k + 1]
+            one = _product_states(blochs[..., k : k + 1])
+            before, after = (_without(one.axis, self._measurement(one, image)) for image in (False, True))
             try:
-                finding = self.compare(_alone(self._gauging(one)), _alone(self._gauging(one, turned=True)))
+                finding = sides.compare_outputs("observables", before, after)
             except UndefinedError:
                 continue
             if not finding.holds:
-                return replace(finding, evidence="witness"), gauging.excess
-        return _HOLDS, np.where(np.isnan(gaps[:, None] + gauging.excess), np.inf, gauging.excess)
+                return replace(finding, evidence="witness"), reader.excess
+        return IMPLIED, np.where(np.isnan(gaps[:, None] + reader.excess), np.inf, reader.excess)
 
-    def _at_edge(self, blochs: Array, levels: Array, step: int) -> Finding:
+    def _try_edge(self, blochs: Array, levels: Array, step: int) -> Finding:
         """Close in on the edge of a step, between two states on which it has different levels."""
-        finding, shares = _HOLDS, np.linspace(0, 1, 2 * _FEWEST)[:, None]
+        finding, shares = IMPLIED, np.linspace(0, 1, 2 * _FEWEST)
         for _ in range(_ZOOMS):
-            edges = np.flatnonzero(np.isfinite(change := np.diff(levels)) & (change != 0))
+            changes = np.diff(levels)
+            edges = np.flatnonzero(np.isfinite(changes) & (changes != 0))
             if not finding.holds or not edges.size:
                 break
             edge = self._rng.choice(edges)
-            between = (1 - shares) * blochs[:, None, :, edge] + shares * blochs[:, None, :, edge + 1]
-            blochs = between.transpose(0, 2, 1)
-            finding, excess = self._tried(blochs)
+            blochs = (1 - shares) * blochs[..., edge, None] + shares * blochs[..., edge + 1, None]
+            finding, excess = self._try(blochs)
             levels = excess[:, step]
         return finding
 
-    def _climbed(self, start: Array, target: int) -> Array:
-        """Turn one wire after another to the pole at which a gauged value shows best."""
+    def _climb(self, start: Array, target: int) -> Array:
+        """Coordinate descent on one gauge's excess: each wire goes to the pole at which it is least."""
         # The wires yet to come are half mixed, so that they bind less than those that are settled.
-        best, most = start if self._dense else start / 2, self.work + STATE_SEARCH_BUDGET
+        best, most = start if self._dense else start / 2, self._sides.work + STATE_SEARCH_BUDGET
         for wire in range(len(start)):
-            if self.work > most:
+            if self._sides.work > most:
                 return np.vstack([best[:wire], start[wire:]])
             choices = np.repeat(best[..., None], len(_POLES) + 1, axis=-1)
             choices[wire] = np.vstack([start[wire], _tilted(_POLES, 0.03, self._rng)]).T
-            self._outputs(self.before, gauging := self._gauging(choices))
-            best = choices[..., np.nan_to_num(gauging.excess[:, target], nan=np.inf).argmin()]
+            states = _product_states(choices)
+            _, reader = self._read(self._sides.before, self._measurement(states), states.axis)
+            best = choices[..., np.nan_to_num(reader.excess[:, target], nan=np.inf).argmin()]
         return best
 
-    def _gauging(self, blochs: Array, turned: bool = False) -> Gauging:
-        products = Products(blochs, axis := Axis("state", blochs.shape[-1]))
+    def _measurement(self, states: ProductStates, image: bool = False) -> Measurement:
+        """Of the states, or of their images under U."""
+        unitary = self._sides.unitary
         if not self._dense:
-            return Gauging(products.turned(self.frame) if turned else products, axis)
+            return states.transformed(unitary) if image else states
+        vectors = map(states.vector, range(states.axis.size))
+        answers = [of_state(unitary.apply(vector) if image else vector) for vector in vectors]
+        return lambda request: stack([answer(request) for answer in answers]).unpack(states.axis)
 
-        def vectors() -> Iterator[Array]:
-            for k in range(axis.size):
-                (state,) = Products(blochs[..., k : k + 1], Axis("state", 1)).vectors(range(len(blochs)))
-                state = state.reshape((2,) * len(blochs))
-                yield self.frame.apply(state) if turned else state
 
-        answers = [of_state(state) for state in vectors()]
-        return Gauging(lambda request: stack([answer(request) for answer in answers]).unpack(axis), axis)
+def _product_states(blochs: Array) -> ProductStates:
+    return ProductStates(blochs, Axis("state", blochs.shape[-1]))
 
 
 def _varied(qubits: int, count: int, rng: np.random.Generator) -> Array:
@@ -200,22 +202,15 @@ def _varied(qubits: int, count: int, rng: np.random.Generator) -> Array:
     shares = np.where(rng.random(count) < 0.5, rng.random(count), rng.random(count) ** 4) / 2
     flipped = rng.random((qubits, count)) < shares
     tilts = 10 ** rng.uniform(-2, 0.3, count)
-    first = len(_POLES)
-    flipped[:, :first], flipped[:, first:_FEWEST], tilts[:_FEWEST] = (
-        False,
-        np.arange(qubits)[:, None] % 2,
-        0.05,
-    )
+    # The first ones are uniform along each pole, and then alternating.
+    flipped[:, : len(_POLES)] = False
+    flipped[:, len(_POLES) : _FEWEST] = np.arange(qubits)[:, None] % 2
+    tilts[:_FEWEST] = 0.05
     return _tilted(poles * np.where(flipped, -1, 1)[..., None], tilts[:, None], rng).transpose(0, 2, 1)
 
 
-def _around(blochs: Array, rng: np.random.Generator) -> Array:
-    """A state, and a few near it."""
-    return np.stack([_tilted(blochs, tilt, rng) for tilt in (0, 0.03, 0.1)], axis=-1)
-
-
 def _tilted(directions: Array, tilt: Array, rng: np.random.Generator) -> Array:
-    """A little mixed, too, since readouts that differ can agree on all pure product states."""
+    """Moved at random, and a little mixed: readouts that differ can agree on all pure product states."""
     moved = directions + tilt * rng.normal(size=directions.shape)
     lengths = 1 - np.minimum(tilt, 0.7) ** 2 * rng.random((*directions.shape[:-1], 1))
     return lengths * moved / np.linalg.norm(moved, axis=-1, keepdims=True)
@@ -231,11 +226,11 @@ def _gap(expected: Mapping[str, Array], actual: Mapping[str, Array]) -> float:
     return float(np.max([0.0, *apart.values()]))
 
 
-def _alone(gauging: Gauging) -> Measurement:
-    """For a single state, answers without an axis of states."""
+def _without(axis: Axis, measurement: Measurement) -> Measurement:
+    """For a single state, answers without the axis of states."""
 
     def answer(request: Request) -> Tensor:
-        packed = gauging.measurement(request).pack([gauging.axis])
+        packed = measurement(request).pack([axis])
         return packed.reshape(*packed.shape[1:])
 
     return answer

@@ -9,7 +9,7 @@ import numpy as np
 from eqc.check.equivalence.symmetry_unitary import SymmetryUnitary
 from eqc.check.rounding import largest, relative_differences
 from eqc.circuit import statevector
-from eqc.circuit.reference import zeros
+from eqc.circuit.states import zeros
 from eqc.interpret.tensor import Array
 from eqc.limits import LONG_ROUNDING, TOLERANCE
 
@@ -114,7 +114,7 @@ def results_distance(
     # A rotation of the numbers keeps the inner products of the rows.
     size = largest(np.linalg.norm(given, axis=1)) or 1.0
     rotated = numbers_distance(given @ given.T / size, actual @ actual.T / size)
-    if unitary.rewires and not unitary.rest:
+    if unitary.rewires and not unitary.entangling:
         rotated = max(
             rotated, numbers_distance(np.sort(given), np.sort(results(SymmetryUnitary(unitary.images, {}))))
         )

@@ -145,15 +145,15 @@ class SdkTrial(Trial):
 
     def as_layer(self, without: Set[Hashable] = frozenset()) -> Finding:
         """Whether U · (gates at x) = (gates at g·x) · U. One random state decides that, almost surely."""
-        return self._compared(generic_state(self.frame.qubits), without)
+        return self._compared(generic_state(self.unitary.qubits), without)
 
     def _compared(
         self, start: Array | None, without: Set[Hashable] = frozenset(), bits: Sequence[int] = ()
     ) -> Finding:
         first, second = self.executions
-        image = None if start is None else self.frame.apply(start)
+        image = None if start is None else self.unitary.apply(start)
         given, actual = first.state(start, without), second.state(image, without)
-        distance = state_distance(transformed(given, self.frame), actual, bits)
+        distance = state_distance(transformed(given, self.unitary), actual, bits)
         if self.tolerance < distance < _CLEAR_DISTANCE:
             noise = (
                 state_distance(state, other.execution.state(origin, without), bits)
@@ -170,7 +170,7 @@ class SdkTrial(Trial):
         first, second = (execution.measure for execution in self.executions)
         if not first or not second:
             return measured(1.0, "simulation")
-        return self._results(first, second, random_states(self.frame.qubits))
+        return self._results(first, second, random_states(self.unitary.qubits))
 
     def _end_to_end(self) -> dict[str, Finding]:
         """Where a transform combines several circuits, there is no one state to compare."""
@@ -178,7 +178,7 @@ class SdkTrial(Trial):
         assert first is not None
         assert second is not None
         if self.before.family.is_layer:
-            return {"outputs": self._results(first, second, random_states(self.frame.qubits))}
+            return {"outputs": self._results(first, second, random_states(self.unitary.qubits))}
         # The results at one and the same input cannot differ, so they are no evidence.
         return {} if self.after is self.before else {"outputs": self._results(first, second, [None])}
 
@@ -191,4 +191,4 @@ class SdkTrial(Trial):
 
         self.work += 2 * self.executions[1].cost
         given = _require_finite(np.array([first(start) for start in starts]), "result")
-        return measured(results_distance(given, results, self.frame), "simulation")
+        return measured(results_distance(given, results, self.unitary), "simulation")

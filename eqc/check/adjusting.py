@@ -1,0 +1,97 @@
+"""An observer for changing values during an evaluation, in the light of what they were computed from.
+
+The checker uses it to clear rounding residue, to add noise, and to amplify what a readout hides.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from eqc.interpret import integers
+from eqc.interpret.evaluate import value_of
+from eqc.interpret.scope import Observer, Scope, Value
+from eqc.interpret.tensor import Tensor, anywhere, combine, constant, where
+from eqc.ir import expressions as ex
+from eqc.ir.functions import FUNCTIONS
+from eqc.ir.nodes import walk
+from eqc.ir.program import Program
+from eqc.ir.statements import For
+
+
+@dataclass(slots=True)
+class Evaluated:
+    """A call, a reduction, a measurement or a loop's sort key, just after it was evaluated."""
+
+    expr: ex.Expr
+    value: Tensor
+    scope: Scope
+    operands: Sequence[Tensor]
+    """A call's arguments, or the body of a reduction."""
+    inner: Scope
+    """The scope of the operands."""
+    is_key: bool
+
+    def called_with(self, *arguments: Tensor) -> Tensor:
+        """The call's value at other arguments."""
+        assert isinstance(self.expr, ex.Call)
+        return integers.call(FUNCTIONS[self.expr.function], arguments, self.scope.mask)
+
+    def total(self, terms: Tensor) -> Tensor:
+        """The sum of other terms over the reduction's iterations; for a `mean`, their mean."""
+        assert isinstance(self.expr, ex.Reduce)
+        axes, mask = self.inner.loops[len(self.scope.loops) :], self.inner.mask
+        counted = anywhere(mask, (*self.value.axes, *axes)) if mask else constant(True)
+
+        def summed(values: Tensor) -> Tensor:
+            packed = where(counted, values, constant(0.0)).pack(axes)
+            return Tensor(packed.data.sum(tuple(len(packed.axes) + k for k in range(len(axes)))), packed.axes)
+
+        if self.expr.reduction != "mean":
+            return summed(terms)
+        return combine(lambda xp, t, n: t / xp.maximum(n, 1), summed(terms), summed(constant(1.0)))
+
+
+Adjustment = Callable[[Evaluated], Tensor]
+"""Gives the value to use."""
+
+
+class Adjuster:
+    """Applies adjustments in order. One adjuster can serve any number of evaluations and programs."""
+
+    def __init__(self, *adjustments: Adjustment) -> None:
+        self.adjustments = adjustments
+        self._latest: dict[int, tuple[Tensor, Scope]] = {}
+        self._program: Program | None = None
+        self._keys: set[int] = set()
+
+    def __call__(self, expr: ex.Expr, value: Value, scope: Scope) -> Value:
+        if not isinstance(value, Tensor):
+            return value
+        is_key = bool(scope.loops) and id(expr) in self._keys_of(scope.program)
+        if is_key or isinstance(expr, ex.Call | ex.Reduce | ex.Measure):
+            evaluated = Evaluated(expr, value, scope, *self._operands(expr, scope), is_key)
+            for adjust in self.adjustments:
+                value = evaluated.value = adjust(evaluated)
+        self._latest[id(expr)] = value, scope
+        return value
+
+    def _operands(self, expr: ex.Expr, scope: Scope) -> tuple[list[Tensor], Scope]:
+        if isinstance(expr, ex.Reduce):
+            body, inner = self._latest[id(expr.body)]
+            return [body], inner
+        arguments = expr.arguments if isinstance(expr, ex.Call) else ()
+        for argument in arguments:
+            if self._latest[id(argument)][1] is not scope:
+                value_of(argument, scope)  # Inlining shares nodes, and a later argument has used this one.
+        return [self._latest[id(argument)][0] for argument in arguments], scope
+
+    def _keys_of(self, program: Program) -> set[int]:
+        if program is not self._program:
+            loops = (node for node in walk(*program.circuits.values()) if isinstance(node, For))
+            self._program, self._keys = program, {id(key) for loop in loops for key in loop.keys}
+        return self._keys
+
+
+def adjusted(observer: Observer | None, *first: Adjustment) -> Observer | None:
+    """An instance's observer, with more adjustments before its own."""
+    assert observer is None or isinstance(observer, Adjuster)
+    return Adjuster(*first, *(observer.adjustments if observer else ())) if first else observer
