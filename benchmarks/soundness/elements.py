@@ -8,10 +8,10 @@ from scipy.spatial.transform import Rotation
 from benchmarks.soundness.inputs import shuffled
 from benchmarks.soundness.simulator import Operation, PauliSum, operations
 from eqc.interpret.evaluate import evaluate, evaluate_operator
-from eqc.ir import claims
 from eqc.ir.program import SPATIAL, Graph
 from eqc.ir.sets import GraphSet
 from eqc.portable.paulis import PAULI_MATRICES
+from eqc.symmetry import groups
 
 
 @dataclass
@@ -123,14 +123,14 @@ def _flow(flow, scope, rng):
 def generators(group, scope, rng):
     """Elements that generate the group. For a connected part, a random one stands for all."""
     match group:
-        case claims.Translations():
+        case groups.Translations():
             return [Element(shift=rng.normal(size=3))]
-        case claims.Permutations():
+        case groups.Permutations():
             return [Element({group.set: source}) for source in _permutations(group, scope)]
-        case claims.Wreath(inner, outer):
+        case groups.Wreath(inner, outer):
             within = [Element(inner=(inner.set, outer.set, source)) for source in _permutations(inner, scope)]
             return within + generators(outer, scope, rng)
-        case claims.Rotations():
+        case groups.Rotations():
             return _rotations(group, scope, rng)
     return [_flow(flow, scope, rng) for flow in group.algebra] + [
         Element(

@@ -22,12 +22,12 @@ from benchmarks.soundness.scoring import (
     RIGHT,
     WRONG,
     check_by_certificate,
+    check_verdicts,
     score,
     table,
-    verdicts_only,
 )
 
-CHECKS = {"as it is": eqc.Model.check, "certificate alone": check_by_certificate}
+CHECKS = {"as it is": check_verdicts, "certificate alone": check_by_certificate}
 PLANTED, ALARMED = 12, 100
 """The oracle's rounds, if more than one: where a flaw was planted, and where the checker sees one.
 
@@ -47,7 +47,7 @@ class Result:
 def examine(seed):
     spec = generate(seed)
     model = eqc.loads(spec.text, f"seed{seed}.yaml")
-    with threadpool_limits(1), verdicts_only():
+    with threadpool_limits(1):
         reports = {name: check(model) for name, check in CHECKS.items()}
         alarms = {
             name: ALARMED for r in reports.values() for name, v in r.symmetries.items() if v.holds is False

@@ -1,33 +1,19 @@
 """The checker's verdicts against the oracle's, and tables of the outcomes."""
 
-from contextlib import contextmanager
-from unittest.mock import patch
-
-from eqc.check import checker, symmetry_check, trial
-from eqc.check.explain import verdicts
+from eqc.check.checker import check
 
 RIGHT, WRONG = ("passed", "caught"), ("missed", "false alarm")
 OUTCOMES = (*RIGHT, *WRONG, "undecided")
 
 
-@contextmanager
-def verdicts_only():
-    """Checks end at the first violation, with no diagnosis or warning. No verdict depends on those."""
-    wants_more = symmetry_check.SymmetryCheck.wants_more.fget
-    with (
-        patch.object(
-            symmetry_check.SymmetryCheck, "wants_more", property(lambda e: not e.failures and wants_more(e))
-        ),
-        patch.object(verdicts, "_diagnosed", lambda verdict, *_: verdict),
-        patch.object(checker._Checker, "_warnings", lambda *_: ()),
-    ):
-        yield
+def check_verdicts(model):
+    """It ends at the first violation, with no diagnosis or warning. No verdict depends on those."""
+    return check(model.program, explain=False)
 
 
 def check_by_certificate(model):
-    """The check as a model too wide to simulate would get it."""
-    with patch.multiple(trial, QUICK_SIMULATION=0, END_TO_END_BUDGET=0, SIMULATION_BUDGET=0):
-        return model.check()
+    """The same, as a model too wide to simulate would get it."""
+    return check(model.program, explain=False, simulate=False)
 
 
 def score(truth, report):

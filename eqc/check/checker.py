@@ -8,12 +8,8 @@ import numpy as np
 
 from eqc.check.driver import MOST_SAMPLES, Driver, numerical_settings, plain_verdict
 from eqc.check.explain.verdicts import verdict
-from eqc.check.inputs import degenerate, sampling
-from eqc.check.inputs.branch_distances import deciding_weights
-from eqc.check.inputs.branches import Search
-from eqc.check.inputs.coverage import Coverage
-from eqc.check.inputs.notable import notable
-from eqc.check.inputs.sampling import Case
+from eqc.check.inputs import selection
+from eqc.check.inputs.cases import Place
 from eqc.check.instance import CheckedInstance
 from eqc.check.report import Report, Verdict
 from eqc.check.residue import residue_clearer
@@ -23,18 +19,13 @@ from eqc.check.vacuity import Influence, acts_on_nothing, warning
 from eqc.diagnostics import Diagnostic, EqcError
 from eqc.interpret.tensor import Array
 from eqc.ir.claims import Symmetry
-from eqc.ir.program import Input, Program
+from eqc.ir.program import Program
 from eqc.limits import SAMPLING_BUDGET
 from eqc.samples.encode import SAMPLES, Batch, Sample
 from eqc.samples.retry import DRAWS, Draw, any_weights, given_weights, until_defined
-from eqc.samples.weights import Weights, initial_weights
+from eqc.samples.weights import Weights
 
 _QUICK_SAMPLES = 48
-_TIED_CASES = 3
-_MOST_ENUMERATED = 64
-"""If the discrete inputs have at most this many combinations, all are tried."""
-_SEARCHED_FIRST = 48
-"""How many of the cases that the branch search found come before the standard ones."""
 
 
 def check(
@@ -44,7 +35,7 @@ def check(
     samples: Sequence[Sample] | Batch | None = None,
     params: Mapping[str, Array] | None = None,
     limit: int | None = None,
-    place: sampling.Place = "sample {}".format,
+    place: Place = "sample {}".format,
     name: str | None = None,
     command: str | None = None,
     quick: bool = False,
@@ -83,7 +74,7 @@ class _Options:
     seed: int
     samples: Sequence[Sample] | Batch | None
     limit: int | None
-    place: sampling.Place
+    place: Place
     command: str | None
     quick: bool
     explain: bool
@@ -102,62 +93,25 @@ class _Checker:
         return self.draw(self.program, np.random.default_rng([self.options.seed, 1, number]), number)
 
     @cached_property
-    def coverage(self) -> Coverage:
-        return Coverage(self.program, self.weights(0), np.random.default_rng([self.options.seed, 2]))
-
-    @cached_property
-    def cases(self) -> list[Case]:
-        """The most telling come first, since the budget may run out."""
-        program, options = self.program, self.options
-        if options.samples is not None:
-            most = options.limit or (_QUICK_SAMPLES if options.quick else MOST_SAMPLES)
-            find = partial(notable, self.coverage)
-            return sampling.given_cases(program, options.samples, most, options.seed, options.place, find)
-        rng = np.random.default_rng([options.seed, 4])
-        standard = list(sampling.standard_cases(program, rng))
-        searched = Search(self.coverage).run(standard)
-        # The standard graphs already repeat their labels, so only real inputs need more ties.
-        has_reals = any(map(sampling.is_real, sampling.declared_inputs(program)))
-        tied = _TIED_CASES if has_reals or not program.graphs else 0
-        return [
-            standard[0],
-            *searched[:_SEARCHED_FIRST],
-            *standard[1:],
-            *self._at_initial_weights(standard),
-            *searched[_SEARCHED_FIRST:],
-            *degenerate.special_cases(program, standard, rng, tied, _MOST_ENUMERATED),
-        ]
-
-    def _at_initial_weights(self, cases: Sequence[Case]) -> list[Case]:
-        """Weights that decide a branch may start out tied, which random ones never are."""
-        if self.distribution == "given" or not (deciding := deciding_weights(self.program)):
-            return []
-        initial = initial_weights(self.program, self.options.seed)
-        start = {name: table for name, table in initial.items() if name in deciding}
-        return [replace(case, weights=start, degenerate=True) for case in cases]
-
-    @cached_property
-    def regular_cases(self) -> int:
-        return sum(not case.special for case in self.cases)
-
-    @cached_property
-    def cases_differ(self) -> bool:
-        """Whether the cases differ in kind, so that one may show what the others cannot."""
-        discrete = any(not isinstance(given, Input) or given.values for given in self.program.inputs.values())
-        return discrete or self.options.samples is not None or self.regular_cases > len(sampling.SCALES)
+    def selected(self) -> selection.Selection:
+        program, options, weights = self.program, self.options, self.weights(0)
+        if options.samples is None:
+            return selection.made_up(program, weights, options.seed, self.distribution != "given")
+        most = options.limit or (_QUICK_SAMPLES if options.quick else MOST_SAMPLES)
+        return selection.given(program, options.samples, most, options.seed, options.place, weights)
 
     @cached_property
     def budgets(self) -> Budgets:
         budgets = Budgets() if self.options.explain else Budgets(after_failure=0)
         if self.options.limit is not None:
             return replace(budgets, per_symmetry=np.inf, total=np.inf)
-        if self.cases_differ and not self.options.quick:
+        if self.selected.varied and not self.options.quick:
             return replace(budgets, per_symmetry=10 * SAMPLING_BUDGET)
         return budgets
 
     def driver(self, tie: Callable[[Weights], Weights] = lambda weights: weights) -> Driver:
         def make_instance(number: int) -> CheckedInstance:
-            case = self.cases[number]
+            case = self.selected.cases[number]
             # A branch was found at the first weights, and may depend on them.
             weights = tie({**self.weights(0 if case.searched else number), **case.weights})
             return CheckedInstance(
@@ -165,7 +119,9 @@ class _Checker:
             )
 
         make_trial = Trial if self.options.simulate else partial(Trial, simulate=False)
-        return Driver(self.program, self.cases, make_instance, make_trial, self.budgets, self.options.seed)
+        return Driver(
+            self.program, self.selected.cases, make_instance, make_trial, self.budgets, self.options.seed
+        )
 
     def report(self, name: str) -> Report:
         checks = self.driver().run(list(self.program.symmetries.values()))
@@ -191,7 +147,8 @@ class _Checker:
         if check.failures and not self.options.explain:
             return plain_verdict(check)
         bounded = self.distribution == "given" or not self.program.params
-        return verdict(check, partial(self._holds, check.symmetry), self.options.command, bounded)
+        verify = partial(self._holds, check.symmetry)
+        return verdict(check, verify, self.options.command, bounded, self.selected.out_of_reach)
 
     def _holds(self, symmetry: Symmetry, program: Program, tie: Callable[[Weights], Weights]) -> bool:
         """Whether a repair works: an edited program, or weights tied to each other."""
@@ -214,19 +171,16 @@ class _Checker:
             yield from check.warnings
             yield from acts_on_nothing(check)
             yield from self._too_few_cases(check)
-        unreached = list(self.coverage.unreached()) if self.options.samples is None else []
-        for span, outcome in unreached:
-            help = "if your data takes it, pass that with --data"
-            yield warning("a branch was never checked", span, f"no sample made this {outcome}", help)
+        yield from self.selected.warnings
         # The effect of a weight is a property of the spec, not of one run.
         checker = replace(self, draw=any_weights) if self.distribution == "given" else self
-        influence = Influence(self.program, self.cases, checker.weights, self.options.seed)
-        yield from influence.warnings(simulate=not unreached)
+        influence = Influence(self.program, self.selected.cases, checker.weights, self.options.seed)
+        yield from influence.warnings(simulate=not self.selected.warnings)
         yield from influence.chirality([c.symmetry for c in checks if c.finding.holds and not c.breaking])
 
     def _too_few_cases(self, check: SymmetryCheck) -> Iterator[Diagnostic]:
-        symmetry, tried, wanted = check.symmetry, check.samples, self.regular_cases
-        if check.finding.holds and self.options.samples is None and self.cases_differ and tried < wanted:
+        symmetry, tried, wanted = check.symmetry, check.samples, self.selected.needed
+        if check.finding.holds and self.options.samples is None and self.selected.varied and tried < wanted:
             title = f"symmetry '{symmetry.name}' was checked on fewer samples than usual"
             label = f"the model is so large that {tried} of the {wanted} kinds of sample were tried"
             yield warning(title, symmetry.span, label)

@@ -8,7 +8,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from eqc.check.findings import in_order
-from eqc.check.inputs.sampling import Case
+from eqc.check.inputs.cases import Case
 from eqc.check.instance import CheckedInstance
 from eqc.check.report import Verdict
 from eqc.check.symmetry_check import Budgets, MakeTrial, SymmetryCheck

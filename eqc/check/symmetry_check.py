@@ -11,7 +11,7 @@ import numpy as np
 from eqc.check.breaking import declared_break
 from eqc.check.equivalence.segments import Cutter
 from eqc.check.findings import EXACT, UNDECIDED, Finding
-from eqc.check.inputs.sampling import Case
+from eqc.check.inputs.cases import Case
 from eqc.check.instance import CheckedInstance
 from eqc.check.representation import InconsistentError, action_warnings, action_within_domains
 from eqc.check.trial import Trial

@@ -1,74 +1,104 @@
-"""Warnings about passes that say less than they seem to."""
+"""Warnings about passes that say less than they seem to, as when an output is constant."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from eqc.check.findings import TooLargeError
-from eqc.check.inputs import sampling
-from eqc.check.inputs.sampling import Case
-from eqc.check.instance import Instance
+from eqc.check.inputs.cases import Case
+from eqc.check.instance import CheckedInstance
 from eqc.check.rounding import largest, output_noise
 from eqc.check.symmetry_check import SymmetryCheck
 from eqc.circuit.statevector import MOST_QUBITS
 from eqc.diagnostics import Diagnostic, EqcError, Span
-from eqc.ir import claims
 from eqc.ir import expressions as ex
-from eqc.ir.program import Input, Param, Program
-from eqc.limits import INFLUENCE_BUDGET, QUICK_SIMULATION
+from eqc.ir.claims import Symmetry
+from eqc.ir.dependencies import DependencyAnalysis
+from eqc.ir.nodes import Node
+from eqc.ir.program import Input, Param, Program, rewritten
+from eqc.limits import INFLUENCE_BUDGET, LOOSEST_TOLERANCE, QUICK_SIMULATION, ROUNDING
 from eqc.portable.arrays import Array
+from eqc.samples.batches import map_inputs
+from eqc.samples.domains import random_like
+from eqc.samples.encode import Batch
 from eqc.samples.weights import Weights
 from eqc.symmetry.actions import act
-from eqc.symmetry.elements import inversion
+from eqc.symmetry.elements import MIRROR
+
+_MOST_GATES = 5_000
 
 
 def warning(title: str, span: Span | None = None, label: str = "", help: str = "") -> Diagnostic:
     return Diagnostic(title, span, label, help, severity="warning")
 
 
-def acts_on_nothing(examination: SymmetryCheck) -> Iterator[Diagnostic]:
-    symmetry = examination.symmetry
-    if examination.finding.holds and not examination.moves_anything:
-        yield warning(
-            f"symmetry '{symmetry.name}' acts on nothing", symmetry.span, "it moves no input, qubit or output"
-        )
+def acts_on_nothing(check: SymmetryCheck) -> Iterator[Diagnostic]:
+    symmetry = check.symmetry
+    if check.finding.holds and not check.moves_anything:
+        label = "it moves no input, qubit or output"
+        yield warning(f"symmetry '{symmetry.name}' acts on nothing", symmetry.span, label)
 
 
 class _Baseline:
     """The outputs at one sample, and which of them a change affects by more than rounding."""
 
-    def __init__(self, instance: Instance) -> None:
+    def __init__(self, instance: CheckedInstance) -> None:
         self.instance, self.values = instance, _outputs(instance)
+        self.cost = 2 * instance.evaluation_cost + 3 * instance.circuit(None).cost
+        """Of one comparison."""
 
-    @cached_property
-    def noise(self) -> dict[str, Array]:
-        return output_noise(
-            self.instance, self.instance.circuit(None).measurement, 1e-16 * self.instance.size
-        )
-
-    def changed(self, **changes: object) -> set[str]:
+    def changed(self, **changes: Any) -> set[str]:
         try:
-            other = _outputs(replace(self.instance, **changes))  # type: ignore[arg-type]
+            other = _outputs(replace(self.instance, **changes))
         except (EqcError, TooLargeError):
             return set(self.values)
-        return {
-            name
-            for name, value in self.values.items()
-            if value.shape != other[name].shape
-            or largest(value - other[name]) > largest(self.noise[name]) + 1e-14 * largest(value)
-        }
+        return {name for name in self.values if self._differs(name, other[name])}
+
+    def _differs(self, name: str, other: Array) -> bool:
+        value = self.values[name]
+        if value.shape != other.shape:
+            return True
+        apart = largest(value - other) - ROUNDING * largest(value)
+        # The noise takes several evaluations, so it is measured only where it could matter.
+        return apart > 0 and (apart > LOOSEST_TOLERANCE or apart > largest(self._noise[name]))
+
+    @cached_property
+    def _noise(self) -> dict[str, Array]:
+        instance = self.instance
+        return output_noise(instance, instance.circuit(None).measurement, 1e-16 * instance.size)
 
 
-def _outputs(instance: Instance) -> dict[str, Array]:
-    if (
-        instance.qubits > MOST_QUBITS
-        or instance.size > 5_000
-        or instance.circuit(None).cost > 5 * QUICK_SIMULATION
-    ):
+def _outputs(instance: CheckedInstance) -> dict[str, Array]:
+    too_large = instance.qubits > MOST_QUBITS or instance.size > _MOST_GATES
+    if too_large or instance.circuit(None).cost > 5 * QUICK_SIMULATION:
         raise TooLargeError
     return instance.outputs(instance.circuit(None).measurement)
+
+
+def _without_faint_readouts(program: Program) -> Program:
+    """A long product or a high power of measurements is lost in rounding beside a bias.
+
+    So each is replaced by a function of the same measurements that lies well between 0 and 1.
+    """
+    dependencies = DependencyAnalysis(program.defines)
+
+    def amplified(node: Node) -> Node:
+        match node:
+            case ex.Reduce("prod") if dependencies(node).on("measurement"):
+                return replace(node, reduction="mean", body=ex.Call("sigmoid", (node.body,), type=node.type))
+            case ex.Call("power", (_, ex.Number(exponent))) if exponent <= 4:
+                return node
+            case ex.Call("power") if dependencies(node).on("measurement"):
+                return ex.Call("sigmoid", (replace(node, function="add"),), type=node.type)
+        return node
+
+    def is_real(node: Node) -> bool:
+        return isinstance(node, ex.Expr) and node.type.kind == "real"
+
+    return rewritten(program, lambda node: amplified(node) if is_real(node) else node)
 
 
 class Influence:
@@ -79,108 +109,102 @@ class Influence:
     ) -> None:
         self.program, self.cases, self.draw = program, cases, draw
         self.rng = np.random.default_rng([seed, 3])
+        self._amplified = _without_faint_readouts(program)
         self._baselines: dict[int, _Baseline | None] = {}
         self._varied: set[str] = set()
+        """The outputs that have been seen to change."""
         self._work = 0.0
-
-    def _each_baseline(self) -> Iterator[_Baseline]:
-        for k, case in enumerate(self.cases):
-            if k not in self._baselines:
-                try:
-                    self._baselines[k] = _Baseline(
-                        Instance(self.program, self.draw(0 if case.searched else k), case.sample)
-                    )
-                except (EqcError, TooLargeError):
-                    self._baselines[k] = None
-            if baseline := self._baselines[k]:
-                yield baseline
-            elif not k:
-                return
 
     def warnings(self, simulate: bool) -> Iterator[Diagnostic]:
         """Without `simulate`, only what nothing uses is named."""
         program = self.program
-        used = {
-            node.name
-            for node in program.nodes()
-            if isinstance(node, ex.Feature) or (isinstance(node, ex.Name) and node.role in ("param", "input"))
-        }
-        fixed = [given for given in program.inputs.values() if isinstance(given, Input)]
-        features = [f for graph in program.graphs.values() for f in (*graph.nodes, *graph.edges)]
-        declared: list[Param | Input] = [*program.params.values(), *fixed, *features]
+        computed = *program.circuits.values(), *program.outputs.values()
+        used = DependencyAnalysis(program.defines)(*computed).names
+        declared: dict[str, Param | Input] = dict(program.params)
+        declared |= {name: given for name, given in program.inputs.items() if isinstance(given, Input)}
+        declared |= {f"{g.name}.{f.name}": f for g in program.graphs.values() for f in (*g.nodes, *g.edges)}
         simulated = simulate and bool(program.outputs) and any(self._each_baseline())
-        idle = [
-            given for given in declared if given.name not in used or (simulated and not self._matters(given))
-        ]
+        idle = [n for n in declared if n not in used or (simulated and not self._matters(declared[n]))]
         constant = list(self._constant_outputs()) if simulated else []
         yield from constant
-        for given in idle:
+        for name in idle:
             # With every output constant, the rest follows.
-            if given.name not in used or len(constant) < len(program.outputs):
+            if name not in used or len(constant) < len(program.outputs):
+                given = declared[name]
                 kind = "weight" if isinstance(given, Param) else "input"
-                label = "it changes no output" if given.name in used else "nothing uses it"
+                label = "it changes no output" if name in used else "nothing uses it"
                 yield warning(f"the {kind} '{given.name}' has no effect", given.span, label)
+
+    def chirality(self, holding: Sequence[Symmetry]) -> Iterator[Diagnostic]:
+        """SO(3) is often claimed where O(3) is meant, and they differ from three independent vectors on."""
+        rotations = [factor for symmetry in holding for factor in symmetry.factors if factor.rotates]
+        if not rotations or any(symmetry.reflects for symmetry in self.program.symmetries.values()):
+            return
+        if baseline := self._baseline(self.program, 0):
+            changed = baseline.changed(sample=act(MIRROR, self.program, baseline.instance.sample).inputs)
+            if scalars := [name for name in changed if self.program.outputs[name].quantity == "real"]:
+                yield warning(
+                    f"mirror images get different values of '{min(scalars)}'",
+                    rotations[0].span,
+                    "this leaves out reflections, which three or more vectors can tell from rotations",
+                    "claim O(3), unless the model should tell left from right",
+                )
+
+    def _baseline(self, program: Program, k: int) -> _Baseline | None:
+        case = self.cases[k]
+        try:
+            return _Baseline(CheckedInstance(program, self.draw(0 if case.searched else k), case.sample))
+        except (EqcError, TooLargeError):
+            return None
+
+    def _each_baseline(self) -> Iterator[_Baseline]:
+        """None at all if the first case cannot be simulated."""
+        for k in range(len(self.cases)):
+            if k not in self._baselines:
+                self._baselines[k] = self._baseline(self._amplified, k)
+            if baseline := self._baselines[k]:
+                yield baseline
+            elif k == 0:
+                return
 
     def _matters(self, given: Param | Input) -> bool:
         """It gets the benefit of the doubt once the budget is spent."""
         for k, baseline in enumerate(self._each_baseline()):
-            instance = baseline.instance
-            self._work += 2 * instance.evaluation_cost + 3 * instance.circuit(None).cost
+            self._work += baseline.cost
             if self._work > INFLUENCE_BUDGET:
                 return True
             if isinstance(given, Param):
                 other = self.draw(len(self.cases) + k)[given.name]
-                changed = baseline.changed(weights={**instance.weights, given.name: other})
+                changed = baseline.changed(weights={**baseline.instance.weights, given.name: other})
             else:
-                changed = baseline.changed(sample=self._with_other(given, instance))
+                changed = baseline.changed(sample=self._redrawn(given, baseline.instance.sample))
             self._varied |= changed
             if changed:
                 return True
         return False
 
-    def _with_other(self, target: Input, instance: Instance) -> object:
+    def _redrawn(self, target: Input, sample: Batch) -> Batch:
         def redrawn(given: Input, array: Array) -> Array:
-            if given is not target or not array.size:
-                return array
-            return sampling.fresh(given, array, self.rng)
+            return random_like(given, array, self.rng) if given is target and array.size else array
 
-        return sampling.each_input(self.program, instance.sample, redrawn)
+        return map_inputs(self.program, sample, redrawn)
 
     def _constant_outputs(self) -> Iterator[Diagnostic]:
         blind, work = set(self.program.outputs), 0.0
-        for k, baseline in enumerate(self._each_baseline()):
-            if not blind or k == len(self.cases) - 1 or not self.program.inputs:
-                break
-            work += 2 * baseline.instance.evaluation_cost + 3 * baseline.instance.circuit(None).cost
+        others = self.cases[1:] if self.program.inputs else []
+        for other, baseline in zip(others, self._each_baseline(), strict=False):
+            work += baseline.cost
             if work > 10 * INFLUENCE_BUDGET:
                 return
-            blind -= baseline.changed(sample=self.cases[k + 1].sample)
+            blind -= baseline.changed(sample=other.sample)
+            if not blind:
+                return
+        label = "so it is invariant under everything"
         for name, output in self.program.outputs.items():
             if name in blind and name not in self._varied and not self._varies_with_weights(name):
-                yield warning(
-                    f"the output '{name}' is constant", output.span, "so it is invariant under everything"
-                )
-            elif name in blind and self.program.inputs and len(self.cases) > 1:
-                label = "so it is invariant under everything"
+                yield warning(f"the output '{name}' is constant", output.span, label)
+            elif name in blind and others:
                 yield warning(f"the output '{name}' does not depend on any input", output.span, label)
 
     def _varies_with_weights(self, name: str) -> bool:
         return name in next(self._each_baseline()).changed(weights=self.draw(len(self.cases)))
-
-    def chirality(self, holding: Sequence[claims.Symmetry]) -> Iterator[Diagnostic]:
-        """SO(3) is often claimed where O(3) is meant, and they differ from three independent vectors on."""
-        scalars = {name for name, output in self.program.outputs.items() if output.quantity == "real"}
-        groups = [f for symmetry in holding for f in symmetry.factors if isinstance(f, claims.Rotations)]
-        every = [f for symmetry in self.program.symmetries.values() for f in symmetry.factors]
-        if not groups or any(isinstance(f, claims.Rotations) and f.family == "O(3)" for f in every):
-            return
-        for baseline in self._each_baseline():
-            mirrored = act(inversion(groups[0]), self.program, baseline.instance.sample).inputs
-            for name in sorted(scalars & baseline.changed(sample=mirrored))[:1]:
-                yield warning(
-                    f"mirror images get different values of '{name}'",
-                    groups[0].span,
-                    "this leaves out reflections, which three or more vectors can tell from rotations",
-                    "claim O(3), unless the model should tell left from right",
-                )
-            return

@@ -1,1 +1,6 @@
-"""From a violation to its line, its cause and a repair."""
+"""Explaining what a check found. Start at `verdicts`.
+
+For a violation, `diagnosis` writes the message: `blame` finds the statement, and `causes` the expression.
+`repairs` proposes a fix that passes the check, such as `ties` between weights. `nonfinite` finds the
+expression behind a NaN or an infinity.
+"""

@@ -79,7 +79,7 @@ class FaultLocaliser:
     def closes_at(self, key: Key) -> bool:
         return self.closes(self.up_to(key))
 
-    def culprit(self) -> Fault | None:
+    def fault(self) -> Fault | None:
         """None if the statements are right, and the wires that they leave in |0⟩ are not."""
         opens = self._opens()
         if opens == len(self.segments):
@@ -101,11 +101,11 @@ class FaultLocaliser:
         return replace(first, partners=tuple(partners))
 
     def _closes_without(self, suspect: st.Statement, segments: Sequence[Segment]) -> bool:
-        return self.closes(segments, lambda piece: all(s.span != suspect.span for s in _statements(piece)))
+        return self.closes(segments, lambda op: all(s.span != suspect.span for s in _statements(op)))
 
     def _opens(self) -> int:
         """The first segment after the last place where all that came before is equivariant."""
-        segments, frame = self.segments, self.trial.unitary
+        segments, unitary = self.segments, self.trial.unitary
         if self.from_zeros:
             ends = range(len(segments), 0, -max(1, len(segments) // _PREFIXES))
             return next((k for k in ends if self.closes(segments[:k])), 0)
@@ -117,11 +117,11 @@ class FaultLocaliser:
             > 10 * QUICK_SIMULATION
         ):
             return next((k for k, segment in enumerate(segments) if segment.key == self.opens), 0)
-        before, apart = statevector.generic_state(frame.qubits), []
-        after = frame.apply(before)
+        before, apart = statevector.generic_state(unitary.qubits), []
+        after = unitary.apply(before)
         for segment in whole:
             before, after = statevector.run(before, segment.before), statevector.run(after, segment.after)
-            apart.append(statevector.distance(frame.apply(before), after))
+            apart.append(statevector.distance(unitary.apply(before), after))
         opens = max((k + 1 for k, size in enumerate(apart) if size <= self.trial.tolerance), default=0)
         if opens == len(segments):
             # An encoding's calls may fail one by one and cancel in all.
@@ -131,10 +131,10 @@ class FaultLocaliser:
     def _within(self, k: int) -> Fault:
         segment = self.segments[k]
         by_leaf: dict[Span | None, Segment] = defaultdict(lambda: replace(segment, before=[], after=[]))
-        for piece in segment.before:
-            by_leaf[piece.source.statement.span].before.append(piece)
-        for piece in segment.after:
-            by_leaf[piece.source.statement.span].after.append(piece)
+        for op in segment.before:
+            by_leaf[op.source.statement.span].before.append(op)
+        for op in segment.after:
+            by_leaf[op.source.statement.span].after.append(op)
         leaves, whole = list(by_leaf.values()), segment.statement
         so_far = self.up_to(segment.key)
         if isinstance(whole, st.For) and self._same_gates(segment):
@@ -142,31 +142,31 @@ class FaultLocaliser:
         if len(leaves) > 1 and not any(map(self._same_wires, leaves)):
             # If every gate is on the wrong wires, then what gives them their wires is at fault.
             shared = [s for s in _path(leaves[0]) if all(s.span in _spans(leaf) for leaf in leaves)]
-            return _culprit(leaves[0], shared[-1], wide=True)
+            return _fault_at(leaves[0], shared[-1], wide=True)
         unequal = [leaf for leaf in leaves if len(leaves) > 1 and not self._same_gates(leaf)] or leaves
         fixing = (leaf for leaf in unequal[:_SUSPECTS] if self._closes_without(_path(leaf)[-1], so_far))
         leaf = next(fixing, unequal[0]) if len(unequal) > 1 else unequal[0]
         others = tuple(_spans(other)[-1] for other in unequal if other is not leaf)
-        return replace(_culprit(leaf, _path(leaf)[-1], wide=not self._same_wires(leaf)), partners=others)
+        return replace(_fault_at(leaf, _path(leaf)[-1], wide=not self._same_wires(leaf)), partners=others)
 
     def _out_of_order(self, loop: st.For, segment: Segment, leaves: Sequence[Segment]) -> Fault:
         # A gate that stays on its wires while the loop moves on is likelier at fault than the loop.
         for leaf in leaves if len(leaves) > 1 else ():
-            stays = len({piece.wires for piece in leaf.after}) == 1
+            stays = len({op.wires for op in leaf.after}) == 1
             if stays and self._closes_without(_path(leaf)[-1], self.up_to(segment.key)):
-                return _culprit(leaf, _path(leaf)[-1], wide=True)
+                return _fault_at(leaf, _path(leaf)[-1], wide=True)
         over_graph = any(isinstance(node, GraphSet) for node in walk(loop.binder))
         blamed = loop if over_graph or len(leaves) > 1 else _path(segment)[-1]
-        return _culprit(segment, blamed, wide=True, out_of_order=True)
+        return _fault_at(segment, blamed, wide=True, out_of_order=True)
 
     def _same_wires(self, segment: Segment) -> bool:
         sides = self.trial.unitary.moved(segment.before), segment.after
-        return sorted(piece.wires for piece in sides[0]) == sorted(piece.wires for piece in sides[1])
+        return sorted(op.wires for op in sides[0]) == sorted(op.wires for op in sides[1])
 
     def _same_gates(self, segment: Segment) -> bool:
         """Whether g maps the gates, or whole iterations, onto each other in some order."""
         before, after = segment.before, segment.after
-        if self.trial.unitary.entangling or any(isinstance(piece, StatePrep) for piece in (*before, *after)):
+        if self.trial.unitary.entangling or any(isinstance(op, StatePrep) for op in (*before, *after)):
             return False
         try:
             pair = CircuitPair(self.trial.unitary.conjugated(before), after)
@@ -181,25 +181,25 @@ class FaultLocaliser:
 
 def _same_multiset(pair: CircuitPair, tolerance: float) -> bool:
     waiting = defaultdict(list)
-    for piece in pair.first:
-        waiting[piece.wires].append(piece)
-    for piece in pair.second:
+    for op in pair.first:
+        waiting[op.wires].append(op)
+    for op in pair.second:
         match = next(
-            (other for other in waiting[piece.wires][:_CANDIDATES] if difference(other, piece) <= tolerance),
+            (other for other in waiting[op.wires][:_CANDIDATES] if difference(other, op) <= tolerance),
             None,
         )
         if match is None:
             return False
-        waiting[piece.wires].remove(match)
+        waiting[op.wires].remove(match)
     return not any(waiting.values())
 
 
-def _statements(piece: Op) -> list[st.Statement]:
-    return [*(statement for statement, _ in piece.source.trail), piece.source.statement]
+def _statements(op: Op) -> list[st.Statement]:
+    return [*(statement for statement, _ in op.source.trail), op.source.statement]
 
 
 def _path(segment: Segment) -> list[st.Statement]:
-    """The statements down to its first piece."""
+    """The statements down to its first op."""
     return _statements((segment.before or segment.after)[0])
 
 
@@ -207,7 +207,7 @@ def _spans(segment: Segment) -> list[Span | None]:
     return [statement.span for statement in _path(segment)]
 
 
-def _culprit(segment: Segment, blamed: st.Statement, wide: bool, out_of_order: bool = False) -> Fault:
+def _fault_at(segment: Segment, blamed: st.Statement, wide: bool, out_of_order: bool = False) -> Fault:
     """With `wide`, the loops and conditions around it may be at fault, and not only the calls."""
     path, spans = _path(segment), _spans(segment)
     outside = {statement.span: statement for statement in reversed(path[: spans.index(blamed.span)])}

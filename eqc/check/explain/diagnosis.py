@@ -14,9 +14,10 @@ from eqc.check.trial import Trial
 from eqc.diagnostics import Diagnostic, Span
 from eqc.ir import statements as st
 from eqc.ir.expressions import Expr, Table
-from eqc.ir.program import PRESENT
+from eqc.ir.program import PRESENT, Program, reachable
 from eqc.limits import TOLERANCE
 from eqc.samples.decode import decode
+from eqc.symmetry.elements import Invert, Rotate
 
 _LONGEST_VALUE = 160
 _SUBJECTS = {
@@ -30,7 +31,7 @@ _SUBJECTS = {
 @dataclass(frozen=True)
 class Diagnosis:
     diagnostic: Diagnostic
-    culprit: Fault | None = None
+    fault: Fault | None = None
 
 
 def diagnose(failure: Failure) -> Diagnosis:
@@ -46,15 +47,16 @@ def diagnose(failure: Failure) -> Diagnosis:
         return Diagnosis(Diagnostic(title, span, label, notes=notes + where))
     changed = "the outputs" if part == "outputs" else "the state"
     label = f"{trial.action.element} changes {changed} {size}"
-    scene = FaultLocaliser(trial, behind, behind == "state" or _only_in_state(trial, behind), finding.opens)
-    culprit = scene.culprit()
-    if culprit is None:
+    from_zeros = behind == "state" or _only_in_state(trial, behind)
+    localiser = FaultLocaliser(trial, behind, from_zeros, finding.opens)
+    fault = localiser.fault()
+    if fault is None:
         state = trial.before.program.main.state
         help = "|0⟩ is not invariant here: prepare every wire that the symmetry turns, under 'state'"
         span = state[-1].span if state else trial.symmetry.span
         return Diagnosis(Diagnostic(title, span, label, help, where))
-    span, notes = _in_statement(scene, culprit)
-    return Diagnosis(Diagnostic(title, span, label, notes=notes + where), culprit)
+    span, notes = _in_statement(localiser, fault)
+    return Diagnosis(Diagnostic(title, span, label, notes=notes + where), fault)
 
 
 def _where(failure: Failure) -> tuple[str, ...]:
@@ -96,19 +98,19 @@ def _part_behind(trial: Trial) -> tuple[str, Finding]:
         failed = {part: finding for part, finding in trial.structure().items() if finding.holds is False}
     except TooLargeError:
         return "outputs", UNDECIDED
-    turns_space_only = trial.unitary.is_trivial and any(
-        hasattr(move, "group") for move in trial.action.element.moves
-    )
+    rotates = any(isinstance(move, Rotate | Invert) for move in trial.action.element.moves)
+    moves_space_only = rotates and trial.unitary.is_trivial
     if "observables" in failed and (len(failed) == 1 or trial.unitary.is_trivial):
         return "observables", UNDECIDED
-    return ("outputs", UNDECIDED) if turns_space_only or not failed else next(iter(failed.items()))
+    return ("outputs", UNDECIDED) if moves_space_only or not failed else next(iter(failed.items()))
 
 
 def _in_outputs(trial: Trial, part: str) -> tuple[str, Span | None, tuple[str, ...]]:
-    outputs = trial.before.program.outputs
+    program = trial.before.program
+    outputs = program.outputs
     failing = [name for name, apart in trial.differences[part].items() if not apart <= TOLERANCE]
     # An output that uses a faulty one is not itself at fault.
-    name = min(failing, key=lambda name: len(repr(outputs[name].value)))
+    name = next(name for name in failing if not any(_uses(program, name, other) for other in failing))
     value = outputs[name].value
 
     def holds(variant: Trial) -> bool:
@@ -122,30 +124,36 @@ def _in_outputs(trial: Trial, part: str) -> tuple[str, Span | None, tuple[str, .
     return name, *_narrowed(own, found)
 
 
+def _uses(program: Program, output: str, other: str) -> bool:
+    """Whether the other output's value is a proper part of this one's."""
+    whole, part = program.outputs[output].value, program.outputs[other].value
+    return whole != part and part in reachable(program.defines, whole)
+
+
 def _same_entry(value: Span, header: Span | None) -> bool:
-    between = (
-        value.source.text[header.end : value.start] if header and header.source == value.source else "\n\n"
-    )
-    return header is not None and header.end <= value.start and "\n" not in between
+    """Whether the value is written on the line of the output's name."""
+    if header is None or header.source != value.source or header.end > value.start:
+        return False
+    return "\n" not in value.source.text[header.end : value.start]
 
 
-def _in_statement(scene: FaultLocaliser, culprit: Fault) -> tuple[Span | None, tuple[str, ...]]:
-    statement, found = culprit.statement, []
-    notes = tuple(f"in {_named(outer)} at {outer.span}" for outer in reversed(culprit.around))
-    places = [str(span) for span in dict.fromkeys(culprit.partners) if span != statement.span]
+def _in_statement(localiser: FaultLocaliser, fault: Fault) -> tuple[Span | None, tuple[str, ...]]:
+    statement, found = fault.statement, []
+    notes = tuple(f"in {_named(outer)} at {outer.span}" for outer in reversed(fault.around))
+    places = [str(span) for span in dict.fromkeys(fault.partners) if span != statement.span]
     notes += tuple(
         f"{place} is not equivariant alone either, and may be meant to pair with it" for place in places[:3]
     )
-    if culprit.out_of_order:
+    if fault.out_of_order:
         notes += ("these gates do not commute, so their order matters, and the symmetry changes it",)
         if getattr(statement, "keys", ()):
             notes += ("iterations with equal keys run in the order of their set",)
-    elif scene.is_small:
+    elif localiser.is_small:
 
         def holds(variant: Trial) -> bool:
-            return replace(scene, trial=variant).closes_at(culprit.segment)
+            return replace(localiser, trial=variant).closes_at(fault.segment)
 
-        found = causes(scene.trial, _values_in(statement), holds)
+        found = causes(localiser.trial, _values_in(statement), holds)
     span, elsewhere = _narrowed(statement.span, found)
     return span, elsewhere + notes
 
@@ -153,13 +161,7 @@ def _in_statement(scene: FaultLocaliser, culprit: Fault) -> tuple[Span | None, t
 def _named(statement: st.Statement) -> str:
     if isinstance(statement, st.CallBlock):
         return f"the call of '{statement.block.name}'"
-    return (
-        "the loop"
-        if isinstance(statement, st.For)
-        else "the EDU"
-        if isinstance(statement, st.Edu)
-        else "the branch"
-    )
+    return {st.For: "the loop", st.Edu: "the EDU"}.get(type(statement), "the branch")
 
 
 def _values_in(statement: st.Statement) -> tuple[Expr, ...]:

@@ -6,7 +6,7 @@ from typing import Any
 
 from eqc.check.explain.blame import Fault
 from eqc.check.explain.ties import Tie, orbit_ties, other_ties, tied
-from eqc.check.instance import Instance
+from eqc.check.instance import CheckedInstance
 from eqc.check.symmetry_check import Failure
 from eqc.diagnostics import EqcError, Span
 from eqc.ir import expressions as ex
@@ -29,13 +29,13 @@ class Repair:
     json: dict[str, Any]
 
 
-def repair(failures: Sequence[Failure], culprit: Fault | None, verify: Verify) -> Repair | None:
-    if culprit and culprit.out_of_order:
-        return _ordering(failures, culprit, verify)
+def repair(failures: Sequence[Failure], fault: Fault | None, verify: Verify) -> Repair | None:
+    if fault and fault.out_of_order:
+        return _ordering(failures, fault, verify)
     return _Tying(failures, verify).repair()
 
 
-def _passes(failures: Sequence[Failure], change: Callable[[Instance], Instance]) -> bool:
+def _passes(failures: Sequence[Failure], change: Callable[[CheckedInstance], CheckedInstance]) -> bool:
     """Whether the trials that failed now pass: a quick test before the full one."""
     for trial in dict.fromkeys(failure.trial for failure in failures):
         try:
@@ -46,8 +46,8 @@ def _passes(failures: Sequence[Failure], change: Callable[[Instance], Instance])
     return True
 
 
-def _ordering(failures: Sequence[Failure], culprit: Fault, verify: Verify) -> Repair | None:
-    program, blamed = failures[0].trial.before.program, culprit.statement
+def _ordering(failures: Sequence[Failure], fault: Fault, verify: Verify) -> Repair | None:
+    program, blamed = failures[0].trial.before.program, fault.statement
     if not isinstance(blamed, st.For) or not isinstance(items := blamed.binder.set, GraphSet):
         return None
     graph = program.graphs[items.graph]
@@ -68,7 +68,8 @@ def _ordering(failures: Sequence[Failure], culprit: Fault, verify: Verify) -> Re
 def _keys(features: Sequence[Input]) -> Iterator[Sequence[Input]]:
     discrete = [feature for feature in features if feature.values]
     yield from ([feature] for feature in discrete)
-    yield from [discrete] * (len(discrete) > 1)
+    if len(discrete) > 1:
+        yield discrete
     yield from ([feature] for feature in features if not feature.values)
 
 

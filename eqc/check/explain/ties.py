@@ -7,15 +7,14 @@ from itertools import combinations
 import numpy as np
 
 from eqc.circuit.ops import components
-from eqc.ir import claims
 from eqc.ir import expressions as ex
+from eqc.ir.claims import Symmetry
 from eqc.ir.program import Param, Program
 from eqc.ir.sets import Labels, Set
 from eqc.portable.arrays import Array
 from eqc.samples.weights import Weights
 from eqc.symmetry import elements as el
 from eqc.symmetry.axes import follows, images_of
-from eqc.symmetry.permutations import permuted_sets
 
 _LONGEST_AXIS = 10_000
 _SHOWN = 4
@@ -48,9 +47,8 @@ class Tie:
         for k, members in enumerate(self.classes):
             for member in members if len(members) > 2 else members[:1]:
                 rest = tuple(other for other in members if other != member)
-                yield replace(
-                    self, classes=(*self.classes[:k], *[rest] * (len(rest) > 1), *self.classes[k + 1 :])
-                )
+                classes = (*self.classes[:k], rest, *self.classes[k + 1 :])
+                yield replace(self, classes=tuple(each for each in classes if len(each) > 1))
 
     def entries(self, program: Program) -> list[list[str]]:
         """Each class, with the other indices as the spec writes them."""
@@ -70,7 +68,9 @@ class Tie:
 
     def describe(self, program: Program) -> str:
         classes = self.entries(program)
-        shown = [_listed(members) for members in classes[:_SHOWN]] + ["so on"] * (len(classes) > _SHOWN)
+        shown = [_listed(members) for members in classes[:_SHOWN]]
+        if len(classes) > _SHOWN:
+            shown.append("so on")
         text = f"{shown[0]} are tied" + "".join(f", and {more}" for more in shown[1:])
         if len(self.axes) == 1 and len(self.classes[0]) == self.param.shape[self.axes[0]]:
             index = _written_indices(program, self.param)[self.axes[0]]
@@ -83,15 +83,18 @@ class Tie:
 def tied(weights: Weights, ties: Sequence[Tie]) -> Weights:
     """The weights with every tie in force, and with all that the ties imply together."""
     entries = np.concatenate([np.ravel(table) for table in weights.values()])
-    numbers, before = np.arange(len(entries)), None
+    # Each entry has the number of the one whose value it takes. `sources` are views of these numbers.
+    numbers = np.arange(len(entries))
     views = np.split(numbers, np.cumsum([np.size(table) for table in weights.values()]))
     sources = {
         name: view.reshape(np.shape(weights[name])) for name, view in zip(weights, views, strict=False)
     }
-    while before != (before := numbers.sum()):
+    while True:
+        before = numbers.copy()
         for tie in ties:
             tie.spread(sources)
-    return {name: np.asarray(entries[source]) for name, source in sources.items()}
+        if np.array_equal(numbers, before):
+            return {name: np.asarray(entries[source]) for name, source in sources.items()}
 
 
 def _listed(members: Sequence[str]) -> str:
@@ -113,9 +116,9 @@ def _written_indices(program: Program, param: Param) -> list[str]:
     return [min(texts) if len(texts) == 1 else ":" for texts in found]
 
 
-def orbit_ties(program: Program, symmetry: claims.Symmetry) -> Iterator[Tie]:
+def orbit_ties(program: Program, symmetry: Symmetry) -> Iterator[Tie]:
     """Entries that the group would exchange if weights moved."""
-    moved = [items for items in permuted_sets(symmetry) if items.size]
+    moved = [items for items in symmetry.permuted_sets if items.size]
     fixed = replace(
         symmetry, factors=tuple(f for f in symmetry.factors if getattr(f, "set", None) in (None, *moved))
     )

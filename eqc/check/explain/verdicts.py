@@ -1,10 +1,13 @@
-"""From what an examination found to a verdict, with its diagnostics and a repair."""
+"""From what the check of one symmetry found to its verdict, with diagnostics and a repair."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
+from eqc.check.driver import plain_verdict
 from eqc.check.explain.diagnosis import Diagnosis, diagnose
 from eqc.check.explain.repairs import Verify, repair
 from eqc.check.findings import UNDECIDED, Finding, in_order
+from eqc.check.inputs.out_of_reach import OutOfReach
 from eqc.check.instance import MOST_GATES
 from eqc.check.report import Verdict
 from eqc.check.symmetry_check import SymmetryCheck
@@ -12,27 +15,24 @@ from eqc.circuit.statevector import MOST_QUBITS
 from eqc.diagnostics import Diagnostic
 
 
-def verdict(examination: SymmetryCheck, verify: Verify, command: str | None, bounded: bool) -> Verdict:
+def verdict(
+    check: SymmetryCheck,
+    verify: Verify,
+    command: str | None,
+    bounded: bool,
+    out_of_reach: Sequence[OutOfReach],
+) -> Verdict:
     """`bounded` says whether the weights are the ones that the bound of a `breaks` is meant for."""
-    found = Verdict(
-        examination.symmetry.name,
-        examination.finding,
-        in_order(examination.found),
-        examination.samples,
-        examination.trials,
-        breaking=examination.breaking,
-    )
-    if examination.inconsistent:
-        found = replace(found, diagnostics=(examination.inconsistent,))
-    elif examination.failures:
-        found = _diagnosed(found, examination, verify)
+    found = replace(plain_verdict(check), breaking=check.breaking)
+    if check.inconsistent:
+        found = replace(found, diagnostics=(check.inconsistent,))
+    elif check.failures:
+        found = _diagnosed(found, check, verify)
     elif found.holds is None:
-        found = replace(
-            found,
-            diagnostics=(examination.error.diagnostic if examination.error else _undecided(examination),),
-        )
-    elif bounded:
-        found = _against_bound(found)
+        found = replace(found, diagnostics=(check.error.diagnostic if check.error else _undecided(check),))
+    else:
+        found = _against_bound(found) if bounded else found
+        found = _on_large_graphs(found, out_of_reach, verify) if found.holds else found
     if found.holds is False and command:
         first = found.diagnostics[0]
         first = replace(first, notes=(*first.notes, f"reproduce with `{command}`"))
@@ -40,15 +40,28 @@ def verdict(examination: SymmetryCheck, verify: Verify, command: str | None, bou
     return found
 
 
-def _diagnosed(found: Verdict, examination: SymmetryCheck, verify: Verify) -> Verdict:
-    failures = list(in_order(examination.failures).values())
+def _on_large_graphs(found: Verdict, out_of_reach: Sequence[OutOfReach], verify: Verify) -> Verdict:
+    for branch in out_of_reach:
+        if not verify(branch.stand_in, lambda weights: weights):
+            diagnostic = Diagnostic(
+                f"symmetry '{found.name}' is undecided",
+                branch.span,
+                "this changes only on graphs too large to try, and it fails with a lower threshold",
+                "lower the threshold to see the fault",
+            )
+            return replace(found, finding=UNDECIDED, diagnostics=(diagnostic,))
+    return found
+
+
+def _diagnosed(found: Verdict, check: SymmetryCheck, verify: Verify) -> Verdict:
+    failures = list(in_order(check.failures).values())
     # Wrong outputs follow from any other fault, and a wrong state from a wrong encoding in it.
     causes = [failure for failure in failures if failure.part != "outputs"] or failures
     diagnoses = [diagnose(failure) for failure in causes]
-    proposed = repair(failures, diagnoses[0].culprit, verify)
+    proposed = repair(failures, diagnoses[0].fault, verify)
     if not proposed and causes[0].part == "circuit" and _blames_order(diagnoses[0]):
         # A wrong gate also spoils the order of its loop. If no sorting helps, an element that shows it wins.
-        retried = ((failure, diagnose(failure)) for failure in examination.later)
+        retried = ((failure, diagnose(failure)) for failure in check.later)
         plainer = (pair for pair in retried if not _blames_order(pair[1]))
         causes[0], diagnoses[0] = next(plainer, (causes[0], diagnoses[0]))
     by_place = {diagnosis.diagnostic.span: diagnosis.diagnostic for diagnosis in diagnoses}
@@ -60,14 +73,14 @@ def _diagnosed(found: Verdict, examination: SymmetryCheck, verify: Verify) -> Ve
 
 
 def _blames_order(diagnosis: Diagnosis) -> bool:
-    return diagnosis.culprit is not None and diagnosis.culprit.out_of_order
+    return diagnosis.fault is not None and diagnosis.fault.out_of_order
 
 
-def _undecided(examination: SymmetryCheck) -> Diagnostic:
-    parts = [part for part, finding in in_order(examination.found).items() if finding.holds is None]
+def _undecided(check: SymmetryCheck) -> Diagnostic:
+    parts = [part for part, finding in in_order(check.found).items() if finding.holds is None]
     if parts[0] == "action":
         label, help = "its flow leaves the inputs' domains at once", "widen the inputs' types"
-    elif examination.found[parts[0]].tolerance > UNDECIDED.tolerance:
+    elif check.found[parts[0]].tolerance > UNDECIDED.tolerance:
         label, help = "the angles are so large that rounding hides any fault", "scale the angles down"
     else:
         label = f"there is no proof and no counterexample for the {parts[0]}"
@@ -75,10 +88,9 @@ def _undecided(examination: SymmetryCheck) -> Diagnostic:
             f"check a smaller instance, with --set: up to {MOST_QUBITS} qubits are simulated, "
             f"and up to {MOST_GATES:,} gates are compared one by one"
         )
-        help += "; a readout may also be too small to show a fault" * (parts[0] == "observables")
-    return Diagnostic(
-        f"symmetry '{examination.symmetry.name}' is undecided", examination.symmetry.span, label, help
-    )
+        if parts[0] == "observables":
+            help += "; a readout may also be too small to show a fault"
+    return Diagnostic(f"symmetry '{check.symmetry.name}' is undecided", check.symmetry.span, label, help)
 
 
 def _against_bound(found: Verdict) -> Verdict:

@@ -1,162 +1,214 @@
-"""Which goals of a spec the samples so far have reached, and which samples of a new batch add to that."""
+"""Which outcomes of the watchpoints the samples so far have reached, and which came nearest to the rest."""
 
-from collections import Counter
-from collections.abc import Callable, Hashable, Iterator
-from dataclasses import dataclass, field
-from functools import cached_property
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from math import prod
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from eqc.check.costs import evaluation_cost, value_sizes
-from eqc.check.explain.undefined import UndefinedError, undefined
-from eqc.check.inputs import sampling
-from eqc.check.inputs.branch_distances import watched
-from eqc.check.inputs.goals import TIE, Goal, by_sample, progress
-from eqc.check.inputs.sampling import Elements
-from eqc.check.inputs.screening import Screen
-from eqc.check.inputs.watchpoints import Tap, watch
-from eqc.diagnostics import EqcError, Span
-from eqc.interpret.scope import Request
-from eqc.interpret.tensor import Axis, Tensor
+from eqc.check.explain.nonfinite import undefined
+from eqc.check.inputs.watchpoints import Watchpoint, watchpoints
+from eqc.check.observing import Trace
+from eqc.diagnostics import EqcError
+from eqc.interpret.scope import Scope
+from eqc.interpret.tensor import Axis, Tensor, constant, where
 from eqc.ir import expressions as ex
-from eqc.ir.nodes import Node, walk
-from eqc.ir.program import PRESENT, Input, Program, rewritten
+from eqc.ir.program import PRESENT, Input, Program
 from eqc.portable.arrays import Array
+from eqc.samples.batches import length
+from eqc.samples.dry_run import dry_run
 from eqc.samples.encode import Batch, select
+from eqc.samples.retry import UndefinedError
 from eqc.samples.weights import Weights
 
-WITNESSES = 3
-"""Samples kept for each goal, since one may hide a fault by chance."""
-_ENTRIES_AT_ONCE = 1_000_000
+SAMPLES_PER_GOAL = 3
+"""One sample may hide a fault by chance."""
+TIE = "tie"
+
+_SIDES = {
+    "condition": {"true": 1, "false": -1},
+    "kink": {"positive": 1, "negative": -1},
+    "product": {"nonzero": 1},
+}
+"""The outcomes of each kind of watchpoint, with the sign that the distance has there."""
+_ENTRIES_AT_ONCE, _TABLE_ENTRIES, _ALL_PAIRS = 1_000_000, 400, 16
+_WATCHING = 3
+"""How many times as much an evaluation costs when it is watched."""
 
 
-@dataclass(eq=False)
+class Goal(NamedTuple):
+    point: Watchpoint
+    outcome: str | float
+    """One of `_SIDES`, TIE, or a table's entry."""
+
+
+class Nearest(NamedTuple):
+    distance: float
+    sample: Batch
+
+
+@dataclass(frozen=True)
+class Reading:
+    """A watchpoint on a batch. Its arrays have a row for each sample."""
+
+    point: Watchpoint
+    value: Tensor
+    trace: Trace
+    rows: Axis
+
+    def progress(self) -> Iterator[tuple[Goal, Array, Array | None]]:
+        """Each goal, which samples reach it, and how near they come."""
+        point = self.point
+        if point.kind == "table":
+            entries = self.flat(self.value, np.nan)
+            for entry in np.unique(entries[~np.isnan(entries)])[:_TABLE_ENTRIES].tolist():
+                yield Goal(point, entry), (entries == entry).any(axis=1), None
+        elif point.kind in ("jump", "key"):
+            apart = np.sort(np.nan_to_num(np.abs(self.gaps()), nan=np.inf, posinf=np.inf))
+            # A tie that every sample has, such as that of an entry with itself, does not count.
+            always = int((apart == 0).sum(axis=1).min())
+            if len(apart) > 1 and always < apart.shape[1]:
+                yield Goal(point, TIE), apart[:, always] == 0, -apart[:, always]
+        else:
+            distances = self.flat(self.value, np.nan)
+            holds = self.flat(self.trace.value(point.expr), np.nan) if point.kind == "condition" else None
+            for outcome, sign in _SIDES[point.kind].items():
+                nearest = np.fmax.reduce(sign * distances, axis=1, initial=-np.inf)
+                reached = nearest > 0 if holds is None else (holds == (sign > 0)).any(axis=1)
+                yield Goal(point, outcome), reached, nearest
+
+    def gaps(self) -> Array:
+        """For a jump or a key: signed numbers that are zero at its ties, and NaN where they do not count."""
+        if self.point.kind == "jump":
+            return self.flat(self.value, np.nan)
+        keys = self._by_sample(self.value, np.nan)
+        if keys.ndim == 1:
+            return np.zeros((self.rows.size, 0))
+        if keys.shape[-1] > _ALL_PAIRS:
+            return np.diff(np.sort(keys)).reshape(self.rows.size, -1)
+        first, second = np.triu_indices(keys.shape[-1], 1)
+        return (keys[..., first] - keys[..., second]).reshape(self.rows.size, -1)
+
+    def flat(self, tensor: Tensor, filler: Any) -> Array:
+        return self._by_sample(tensor, filler).reshape(self.rows.size, -1)
+
+    def _by_sample(self, tensor: Tensor, filler: Any) -> Array:
+        """The sample axis, then the loops' from the outermost on, with `filler` for skipped iterations."""
+        mask = self.trace.scope(self.point.expr).mask
+        kept = where(mask, tensor, constant(filler)) if mask else tensor
+        return kept.pack([axis for axis in kept.axes if axis is not self.rows]).spread([self.rows])
+
+
 class Coverage:
-    program: Program
-    weights: Weights
-    rng: np.random.Generator
-    reached: Counter[Hashable] = field(default_factory=Counter)
-    """How many samples are known to reach each goal, or to be suspect at each place."""
-    nearest: dict[Goal, tuple[float, Batch]] = field(default_factory=dict)
-    """For each goal that none reaches, the best margin and its sample."""
-    taps: dict[int, Tap] = field(default_factory=dict)
-    """Those that the sample decides."""
-    work: float = 0.0
-
-    def __post_init__(self) -> None:
-        self.tapped = rewritten(self.program, watched(self.program))
-        self.screen = Screen(self.program, self.weights, self.rng)
+    def __init__(self, program: Program, weights: Weights) -> None:
+        self.program, self.weights = program, weights
+        self.reached: Counter[Goal] = Counter()
+        """How many samples have been kept for each goal."""
+        self.nearest: dict[Goal, Nearest] = {}
+        """For each goal that no sample reaches."""
+        self.live: dict[Watchpoint, None] = {}
+        """The watchpoints that have turned out to depend on the sample, in order."""
+        self.work = 0.0
+        self._points: dict[int, list[Watchpoint]] = defaultdict(list)
+        for point in watchpoints(program) if program.inputs else ():
+            self._points[id(point.expr)].append(point)
+        binders = (node for node in program.nodes() if isinstance(node, ex.Binder) and program.graphs)
+        self._graph_axes = {"_".join(binder.names) for binder in binders if binder.set.size is None}
         self._known_sizes: dict[tuple[int, ...], list[int]] = {}
 
-    @cached_property
-    def _nodes(self) -> list[Node]:
-        tapped = self.tapped
-        return list(walk(*tapped.main.statements, *tapped.outputs.values(), *tapped.defines.values()))
-
-    @cached_property
-    def _graph_loops(self) -> set[str]:
-        """The names of the axes whose length a graph decides."""
-        varying = (node for node in self._nodes if isinstance(node, ex.Binder) and node.set.size is None)
-        return {"_".join(binder.names) for binder in varying} if self.program.graphs else set()
+    @property
+    def has_watchpoints(self) -> bool:
+        return bool(self._points)
 
     @property
     def is_discrete(self) -> bool:
+        """Whether an input of fixed size takes its entries from a set."""
         return any(isinstance(given, Input) and given.values for given in self.program.inputs.values())
 
     @property
-    def has_goals(self) -> bool:
-        return self.is_discrete or (
-            bool(self.program.inputs) and any(isinstance(n, Tap) for n in self._nodes)
-        )
-
-    @property
-    def open(self) -> list[Goal]:
-        """Without the ties, many of which cannot happen."""
-        return [goal for goal in self.nearest if goal[1] != TIE]
-
-    def unreached(self) -> Iterator[tuple[Span | None, str]]:
-        """The conditions that no sample made true, or false, and the products that none made nonzero."""
-        found: dict[tuple[Span | None, str], None] = {}
-        for key, side in self.open:
-            if (tap := self.taps[key]).watches == "term" or tap.type.kind == "bool":
-                found[tap.span, "nonzero" if tap.watches == "term" else "true" if side else "false"] = None
-        yield from found
-
-    def _sizes(self, sample: Batch) -> list[int]:
-        shape = tuple(len(part[PRESENT]) for name in self.program.graphs for part in sample[name].values())
-        if shape not in self._known_sizes:
-            self._known_sizes[shape] = value_sizes(self.tapped, sample)
-        return self._known_sizes[shape]
+    def open_goals(self) -> list[Goal]:
+        """Those not reached, without the ties, many of which cannot happen."""
+        return [goal for goal in self.nearest if goal.outcome != TIE]
 
     def batch_size(self, sample: Batch, most: int) -> int:
+        """How many samples like this one can be evaluated at once."""
         inputs = [prod(given.shape) for given in self.program.inputs.values() if isinstance(given, Input)]
-        widest = max([1, *inputs, *self._sizes(sample)])
-        return int(np.clip(_ENTRIES_AT_ONCE // widest, 1, most))
+        return int(np.clip(_ENTRIES_AT_ONCE // max([1, *inputs, *self._sizes(sample)]), 1, most))
 
-    def watch(self, batch: Batch, watcher: Callable[[Tap, Request, Tensor, Axis], None]) -> bool:
-        """Show the watcher each tap that the sample decides. False if the model refuses a sample."""
-        rows = Axis("sample", sampling.length(batch))
-        self.work += evaluation_cost(self._sizes(select(batch, 0)), rows.size)
+    def add(self, batch: Batch, refuse_nan: bool = False) -> list[int]:
+        """Score a batch, and give the few rows that reach every goal which still lacks samples."""
+        hits: dict[Goal, Array] = {}
 
-        def note(request: Request, value: Tensor) -> None:
-            assert isinstance(request.node, Tap)
-            # A node's index is the same in every sample, but a larger graph has others.
-            axes = (*value.axes, *request.operator.coefficients.axes)
-            in_graph = not self._graph_loops.isdisjoint(axis.name for axis in axes)
-            if rows in axes or (in_graph and request.mask and rows in request.mask.axes):
-                watcher(request.node, request, value, rows)
+        def note(reading: Reading) -> None:
+            self.live[reading.point] = None
+            if refuse_nan and reading.point.kind == "condition":
+                self._refuse_nan(reading, batch)
+            for goal, reached, distances in reading.progress():
+                hits[goal] = hits.get(goal, False) | reached
+                if distances is not None and not self.reached[goal]:
+                    self._keep_nearest(goal, distances, batch)
+
+        accepted = self.watch(batch, note, lambda point: refuse_nan or self._lacks_samples(point))
+        wanted = {goal: rows for goal, rows in hits.items() if accepted and rows.any() and self._wants(goal)}
+        picked = []
+        # A greedy set cover.
+        while wanted:
+            row = int(np.sum(list(wanted.values()), axis=0).argmax())
+            picked.append(row)
+            self.reached.update(goal for goal, rows in wanted.items() if rows[row])
+            wanted = {goal: rows for goal, rows in wanted.items() if not rows[row]}
+        self.nearest = {goal: best for goal, best in self.nearest.items() if not self.reached[goal]}
+        return picked
+
+    def watch(
+        self, batch: Batch, note: Callable[[Reading], None], wanted: Callable[[Watchpoint], bool]
+    ) -> bool:
+        """Evaluate a batch, and `note` each wanted watchpoint. False if the model refuses a sample."""
+        rows = Axis("sample", length(batch))
+        self.work += _WATCHING * evaluation_cost(self._sizes(select(batch, 0)), rows.size)
+
+        def visit(expr: ex.Expr, trace: Trace) -> None:
+            for point in filter(wanted, self._points.get(id(expr), ())):
+                value, mask = point.read(trace), trace.scope(expr).mask
+                # A node's index is the same in every sample, but a larger graph has others.
+                in_graph = not self._graph_axes.isdisjoint(axis.name for axis in value.axes)
+                if rows in value.axes or (in_graph and mask and rows in mask.axes):
+                    note(Reading(point, value, trace, rows))
 
         with np.errstate(all="ignore"):
             try:
-                watch(self.tapped, self.weights, batch, note, rows)
+                dry_run(Scope(self.program, self.weights, batch, rows, observer=Trace(visit)))
             except UndefinedError:
                 raise
             except EqcError:
                 return False
         return True
 
-    def new(self, batch: Batch, strict: bool = False) -> list[int]:
-        """The fewest samples that reach every goal which lacks witnesses. If `strict`, NaN is an error."""
-        hits: dict[Goal, Array] = {}
+    def _wants(self, goal: Goal) -> bool:
+        return self.reached[goal] < (1 if goal.point.kind == "table" else SAMPLES_PER_GOAL)
 
-        def note(tap: Tap, request: Request, value: Tensor, rows: Axis) -> None:
-            self.taps[id(tap)], margin = tap, request.operator.coefficients
-            if (
-                strict
-                and tap.type.kind == "bool"
-                and np.isnan(by_sample(margin, request.mask, rows, 0)).any()
-            ):
-                error = undefined(self.program, self.weights, select(batch, (0, ...)), tap.span)
-                if not error.overflow:
-                    raise error
-            for found in progress(request, value, rows):
-                hits[found.goal] = hits.get(found.goal, False) | found.hit
-                if found.margin is not None and not self.reached[found.goal]:
-                    row = int(found.margin.argmax())
-                    # A condition that nothing evaluates is the concern of the condition around it.
-                    if found.margin[row] >= self.nearest.get(found.goal, (-1e300,))[0]:
-                        self.nearest[found.goal] = found.margin[row], select(batch, (row, ...))
+    def _lacks_samples(self, point: Watchpoint) -> bool:
+        outcomes = _SIDES.get(point.kind, [TIE])
+        return point.kind == "table" or any(self._wants(Goal(point, outcome)) for outcome in outcomes)
 
-        wanted, picked = {}, []
-        for goal, hit in hits.items() if self.watch(batch, note) else ():
-            if hit.any() and self.reached[goal] < (1 if self.taps[goal[0]].entries else WITNESSES):
-                wanted[goal] = hit
-        while wanted:
-            picked.append(row := int(np.argmax(sum(1 * hit for hit in wanted.values()))))
-            self.reached.update(goal for goal, hit in wanted.items() if hit[row])
-            wanted = {goal: hit for goal, hit in wanted.items() if not hit[row]}
-        self.nearest = {goal: best for goal, best in self.nearest.items() if not self.reached[goal]}
-        return picked
+    def _keep_nearest(self, goal: Goal, distances: Array, batch: Batch) -> None:
+        row = int(distances.argmax())
+        # At minus infinity nothing has evaluated it, which is the concern of the condition around it.
+        if distances[row] >= (self.nearest[goal].distance if goal in self.nearest else -1e300):
+            self.nearest[goal] = Nearest(distances[row], select(batch, (row, ...)))
 
-    def suspects(self, batch: Batch, budget: float) -> dict[int, Elements]:
-        """A few samples for each place at which the screen sees a symmetry fail, the rarest first."""
-        picked: dict[int, Elements] = {}
-        with np.errstate(all="ignore"):
-            suspects = list(self.screen.suspects(batch)) if self.screen.work < budget else []
-        for place, apart, symmetry, element in sorted(suspects, key=lambda suspect: suspect[1].sum()):
-            if self.reached[place] < WITNESSES:
-                self.reached[place] += 1
-                row = next((row for row in picked if apart[row]), int(apart.argmax()))
-                picked[row] = tuple(dict.fromkeys((*picked.get(row, ()), (symmetry.name, element))))
-        return picked
+    def _refuse_nan(self, reading: Reading, batch: Batch) -> None:
+        """A comparison with NaN is merely false, so no angle or output would show it."""
+        if np.isnan(reading.flat(reading.value, 0.0)).any():
+            error = undefined(self.program, self.weights, select(batch, (0, ...)), reading.point.expr.span)
+            if not error.overflow:
+                raise error
+
+    def _sizes(self, sample: Batch) -> list[int]:
+        shape = tuple(len(part[PRESENT]) for name in self.program.graphs for part in sample[name].values())
+        if shape not in self._known_sizes:
+            self._known_sizes[shape] = value_sizes(self.program, sample)
+        return self._known_sizes[shape]

@@ -1,18 +1,25 @@
-"""The graphs that a check tries: small, odd ones, and enough to bring every pair of labels together."""
+"""The graphs that a check tries: small corner cases, enough for every two labels to meet, and large ones."""
 
-from collections.abc import Hashable, Iterator, Sequence
-from itertools import combinations, product
-from math import isqrt
+from collections.abc import Iterator, Sequence
+from itertools import combinations, combinations_with_replacement
+from math import isqrt, prod
+from typing import NamedTuple
 
 import numpy as np
 
-from eqc.ir.program import PRESENT, Graph, Input
+from eqc.ir.program import PRESENT, Graph, Input, Program
+from eqc.ir.sets import GraphSet
 from eqc.samples.draw import random_graph
 from eqc.samples.encode import Batch
 
 Shape = tuple[int, list[tuple[int, int]]]
 """A number of nodes, and edges."""
 
+STANDARD_SHAPES = 8
+"""How many of the standard graphs are corner cases. Any others are there for their labels."""
+MOST_NODES = 1_100
+
+_USUAL_QUBITS = 12
 _CANDIDATES = 6
 _MOST_COVERING = 60
 _FEW_VALUES = 12
@@ -28,7 +35,7 @@ def star(nodes: int) -> Shape:
 
 
 def cycle(nodes: int) -> Shape:
-    return nodes, path(nodes)[1] + [(nodes - 1, 0)] * (nodes > 2)
+    return nodes, [(k, (k + 1) % nodes) for k in range(nodes)] if nodes > 2 else path(nodes)[1]
 
 
 def complete(nodes: int) -> Shape:
@@ -74,12 +81,22 @@ def rewired(declared: Graph, graphs: Batch, rng: np.random.Generator) -> Batch:
     return {**graphs, "edges": graphs["edges"] | changed}
 
 
-def standard_shapes(largest: int, rng: np.random.Generator) -> list[Shape]:
-    """A general graph first, then the corner cases: one node, no edge, an isolated node, a hub, a ring."""
+def largest_usual(program: Program) -> int:
+    """The most nodes at which the circuit is still quick to simulate."""
+
+    def qubits(nodes: int) -> int:
+        axes = (register.dims for register in program.registers.values())
+        return sum(prod(nodes if isinstance(d, GraphSet) else d.size or 1 for d in dims) for dims in axes)
+
+    return max(n for n in range(3, _SMALL + 1) if qubits(n) <= max(_USUAL_QUBITS, qubits(3)))
+
+
+def standard(declared: Graph, largest: int, rng: np.random.Generator) -> list[Batch]:
+    """A general graph first, then the corner cases, such as one node, no edge, an isolated node and a hub."""
     usual = min(5, largest)
-    general = (usual, [*path(usual)[1], (0, 2), *[(1, 4)] * (usual > 4)])
-    return [
-        general,
+    chords = [(0, 2), (1, 4)] if usual == 5 else [(0, 2)]
+    shapes: list[Shape] = [
+        (usual, path(usual)[1] + chords),
         (1, []),
         (2, []),
         path(2),
@@ -88,6 +105,8 @@ def standard_shapes(largest: int, rng: np.random.Generator) -> list[Shape]:
         star(min(6, largest)),
         with_edges(largest, largest, rng),
     ]
+    found = [instantiated(declared, shape, rng) for shape in shapes]
+    return [*found, *_until_all_labels_meet(declared, found, largest, rng)]
 
 
 def instantiated(declared: Graph, shape: Shape, rng: np.random.Generator) -> Batch:
@@ -102,34 +121,53 @@ def instantiated(declared: Graph, shape: Shape, rng: np.random.Generator) -> Bat
     return random_graph(declared, rng, nodes, rng.permutation(nodes)[rng.permutation(ends)].tolist())
 
 
-def covering(
+class _Meeting(NamedTuple):
+    """Two values of a feature, on neighbouring nodes or edges."""
+
+    part: str
+    feature: str
+    low: int
+    high: int
+
+
+def _until_all_labels_meet(
     declared: Graph, seen: Sequence[Batch], largest: int, rng: np.random.Generator
 ) -> Iterator[Batch]:
-    """Complete graphs, until every value and pair that `_meetings` names has been seen."""
-    missing = set(_wanted(declared)).difference(*(_meetings(declared, graph) for graph in seen))
+    """Complete graphs, each the best of a few, until every possible meeting has happened."""
+    missing = set(_possible_meetings(declared)).difference(*(_meetings(declared, graph) for graph in seen))
     for _ in range(_MOST_COVERING):
         if not missing:
             return
         shape = complete(min(largest, 5 if len(missing) < 100 else 8))
-        candidates = [instantiated(declared, shape, rng) for _ in range(_CANDIDATES)]
+        candidates, planted = [instantiated(declared, shape, rng) for _ in range(_CANDIDATES)], min(missing)
         for graph in candidates:
-            _plant(graph, min(missing, key=repr))
+            pair = list(_neighbours(planted.part, graph)[0])
+            graph[planted.part][planted.feature][pair] = planted.low, planted.high
         best = max(candidates, key=lambda graph: len(missing.intersection(_meetings(declared, graph))))
         missing.difference_update(_meetings(declared, best))
         yield best
 
 
-def _discrete(features: Sequence[Input]) -> list[Input]:
-    return [feature for feature in features if feature.values and not feature.dims]
-
-
-def _wanted(declared: Graph) -> Iterator[tuple[Hashable, ...]]:
+def _labels(declared: Graph) -> Iterator[tuple[str, Input, Sequence[int], bool]]:
+    """Each discrete feature, its values, and whether each pair must meet or each value need only occur."""
     for part, features in (("nodes", declared.nodes), ("edges", declared.edges)):
-        for feature in _discrete(features):
-            values = feature.values.elements[:200] if feature.values else ()
-            paired = part == "edges" or len(values) <= _FEW_VALUES
-            for a, b in product(values, values):
-                yield from [(part, feature.name, a, b)] if (a <= b if paired else a == b) else []  # type: ignore[operator]
+        for feature in features:
+            if feature.values and not feature.dims:
+                values = sorted(feature.values.elements[:200])
+                yield part, feature, values, part == "edges" or len(values) <= _FEW_VALUES  # type: ignore[misc]
+
+
+def _possible_meetings(declared: Graph) -> Iterator[_Meeting]:
+    for part, feature, values, paired in _labels(declared):
+        pairs = combinations_with_replacement(values, 2) if paired else zip(values, values, strict=True)
+        yield from (_Meeting(part, feature.name, *pair) for pair in pairs)
+
+
+def _meetings(declared: Graph, graph: Batch) -> Iterator[_Meeting]:
+    for part, feature, _, paired in _labels(declared):
+        values = graph[part][feature.name].tolist()
+        pairs = _neighbours(part, graph) if paired else [(k, k) for k in range(len(values))]
+        yield from (_Meeting(part, feature.name, *sorted((values[j], values[k]))) for j, k in pairs)
 
 
 def _neighbours(part: str, graph: Batch) -> list[tuple[int, int]]:
@@ -138,18 +176,3 @@ def _neighbours(part: str, graph: Batch) -> list[tuple[int, int]]:
     if part == "nodes":
         return ends
     return [(j, k) for j, k in combinations(range(len(ends)), 2) if not set(ends[j]).isdisjoint(ends[k])]
-
-
-def _meetings(declared: Graph, graph: Batch) -> Iterator[tuple[Hashable, ...]]:
-    for part, features in (("nodes", declared.nodes), ("edges", declared.edges)):
-        for feature in _discrete(features):
-            values = graph[part][feature.name].tolist()
-            pairs = [sorted((values[j], values[k])) for j, k in _neighbours(part, graph)]
-            if part == "nodes" and feature.values and len(feature.values.elements) > _FEW_VALUES:
-                pairs = [[value, value] for value in values]
-            yield from ((part, feature.name, a, b) for a, b in pairs)
-
-
-def _plant(graph: Batch, meeting: tuple[Hashable, ...]) -> None:
-    part, name, *values = meeting
-    graph[str(part)][name][list(_neighbours(str(part), graph)[0])] = values

@@ -1,57 +1,164 @@
-"""Watching values inside a program, by wrapping them in a measurement that hands them back."""
+"""The expressions at which a model can behave differently on rare inputs."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cached_property, partial
 from typing import Literal
 
-from eqc.interpret.evaluate import evaluate_outputs
-from eqc.interpret.scope import Measurement, Request, Scope
-from eqc.interpret.tensor import Axis, Tensor, constant
-from eqc.interpret.unfold import unfold
+from eqc.check.inputs import branch_distances as distances
+from eqc.check.inputs.branch_distances import JUMPS, KINKS, STEPS, operands
+from eqc.check.observing import Trace
+from eqc.interpret.tensor import Tensor
 from eqc.ir import expressions as ex
-from eqc.ir.nodes import rewrite
-from eqc.ir.program import Program
-from eqc.portable.arrays import Array
-from eqc.symmetry.elements import Encoded
+from eqc.ir import statements as st
+from eqc.ir.dependencies import INPUTS, DependencyAnalysis
+from eqc.ir.nodes import Node
+from eqc.ir.program import Program, reachable
+from eqc.samples.batches import declared_inputs
 
 
-@dataclass(frozen=True)
-class Tap(ex.Measure):
-    """Has the value of `outcome`. The watcher also sees the number `operator`, as its coefficient."""
+@dataclass(frozen=True, eq=False)
+class Watchpoint:
+    """The search wants samples for each outcome of its kind:
 
-    entries: bool = False
-    """Whether each distinct value is of interest, and not just the sign of `operator`."""
-    exact: bool = False
-    """Whether it tests reals for equality."""
-    watches: Literal["sides", "term", "tie", "key"] = "sides"
-    """Both signs of `operator`; its being positive, which switches a product on; its being zero; or two
-    iterations of a loop having the same value."""
+    condition  true, and false. `read` gives the branch distance.
+    kink       each sign of what `read` gives.
+    product    nonzero, which it is where `read` gives a positive number.
+    jump       a tie, where `read` gives zero.
+    key        a tie, where `read` gives two iterations of a loop the same value.
+    table      each value that `read` gives.
+    """
 
-
-def tap(expr: ex.Expr, extra: ex.Expr | None = None) -> Tap:
-    return Tap(extra or ex.integer(0), expr, type=expr.type, span=expr.span)
-
-
-def untapped(expr: ex.Expr) -> ex.Expr:
-    return rewrite(expr, lambda node: (node.outcome or node) if isinstance(node, Tap) else node)
+    expr: ex.Expr
+    kind: Literal["condition", "kink", "product", "jump", "key", "table"]
+    read: Callable[[Trace], Tensor]
 
 
-def watch(
-    program: Program,
-    weights: Mapping[str, Array],
-    inputs: Encoded,
-    watcher: Callable[[Request, Tensor], None],
-    sample: Axis | None = None,
-    measurement: Measurement = lambda _: constant(0.5),
-) -> None:
-    """Evaluate everything classical, and show the watcher each tap's value, innermost first."""
+def watchpoints(program: Program) -> list[Watchpoint]:
+    """Those that may depend on the sample, and do not depend on a measurement."""
+    finder, found = _Finder(program), []
+    for node in {id(node): node for node in program.nodes()}.values():
+        if isinstance(node, st.For):
+            found += [_of_value(key, "key") for key in node.keys if finder.varies(key)]
+        elif isinstance(node, ex.Call | ex.Reduce | ex.Index):
+            found += finder.at(node)
+    return found
 
-    def answer(request: Request) -> Tensor:
-        if not isinstance(request.node, Tap) or request.outcome is None:
-            return measurement(request)
-        watcher(request, request.outcome)
-        return request.outcome
 
-    scope = Scope(program, weights, inputs, sample, answer)
-    unfold(program.main.statements, scope)
-    evaluate_outputs(scope)
+def _of_value(expr: ex.Expr, kind: Literal["key", "table"]) -> Watchpoint:
+    return Watchpoint(expr, kind, lambda trace: trace.apply(lambda value: value, expr))
+
+
+def _of_arguments(call: ex.Call, kind: Literal["kink", "jump"], formula: distances.Formula) -> Watchpoint:
+    return Watchpoint(call, kind, lambda trace: trace.apply(formula, *call.arguments))
+
+
+class _Finder:
+    """It must see each expression before its operands."""
+
+    def __init__(self, program: Program) -> None:
+        self.program, self.dependencies = program, DependencyAnalysis(program.defines)
+        self._links: set[int] = set()
+        """The `a and b` in `a and b and c`, and the same in products. They say less than the whole."""
+
+    def varies(self, expr: ex.Expr) -> bool:
+        depends = self.dependencies(expr)
+        return (depends.on(*INPUTS) or bool(depends.variables)) and not depends.on("measurement")
+
+    def at(self, expr: ex.Call | ex.Reduce | ex.Index) -> Iterator[Watchpoint]:
+        whole = self._product(expr)
+        if self.varies(expr):
+            if isinstance(expr, ex.Index) and self._is_constant_table(expr):
+                yield _of_value(expr, "table")
+            elif isinstance(expr, ex.Call):
+                if expr.type.kind == "bool":
+                    whole = Watchpoint(expr, "condition", partial(distances.to_true, expr))
+                yield from (_of_arguments(expr, "kink", formula) for formula in KINKS.get(expr.function, ()))
+                if _jumps(expr):
+                    yield _of_arguments(expr, "jump", JUMPS[expr.function])
+        if whole and id(expr) not in self._links:
+            yield whole
+        if whole and isinstance(expr, ex.Call) and expr.function in ("multiply", "logical_and", "logical_or"):
+            self._links |= {id(part) for part in expr.arguments if operands(part, expr.function)[1:]}
+
+    def _is_constant_table(self, look_up: ex.Index) -> bool:
+        table = look_up.table
+        written_out = isinstance(table, ex.ArrayOf) or (isinstance(table, ex.Name) and table.role == "define")
+        numeric = look_up.type.kind in ("int", "real", "bool")
+        return written_out and numeric and not self.dependencies(table).on(*INPUTS)
+
+    def _product(self, expr: ex.Expr) -> Watchpoint | None:
+        """A product or an extreme of numbers that may each be zero."""
+        if (
+            isinstance(expr, ex.Reduce)
+            and expr.reduction in ("prod", "min", "max")
+            and self._may_vanish(expr)
+        ):
+            if expr.reduction == "max":
+                return Watchpoint(expr, "kink", partial(distances.to_any_nonzero, expr))
+            return Watchpoint(expr, "product", partial(distances.to_nonzero, [expr]))
+        if isinstance(expr, ex.Call) and expr.function in ("multiply", "minimum"):
+            factors = list(filter(self._may_vanish, operands(expr, expr.function)))
+            if len(factors) > 1:
+                return Watchpoint(expr, "product", partial(distances.to_nonzero, factors))
+        return None
+
+    def _may_vanish(self, expr: ex.Expr) -> bool:
+        """Whether the data can make it zero other than by accident. An entry of the weights is never zero."""
+        is_weight = isinstance(expr, ex.Index) and getattr(expr.table, "role", "") == "param"
+        if is_weight or expr.type.kind == "operator" or not self.varies(expr):
+            return False
+        depends = self.dependencies(expr)
+        if depends.on("discrete input") or depends.variables & self._vanishing_arguments:
+            return True
+        return depends.on("real input") and any(map(_branches, reachable(self.program.defines, expr)))
+
+    @cached_property
+    def _vanishing_arguments(self) -> set[str]:
+        """A block may be given any number of the model, and so a zero if the model can make one."""
+        nodes = list(self.program.nodes())
+        if any(given.values for given in declared_inputs(self.program)) or any(map(_branches, nodes)):
+            return {name for node in nodes if isinstance(node, st.Block) for name in node.parameters}
+        return set()
+
+
+def _branches(node: Node) -> bool:
+    return isinstance(node, ex.Call) and (node.type.kind == "bool" or node.function in KINKS)
+
+
+def _jumps(node: Node) -> bool:
+    """Steps of whole numbers are left out, since their remainders are watched as kinks."""
+    if not isinstance(node, ex.Call) or node.function not in JUMPS:
+        return False
+    return node.function not in STEPS or node.arguments[0].type.kind == "real"
+
+
+def tests_equal_reals(expr: ex.Expr, program: Program) -> bool:
+    """Whether it may hold only at exact values, which no random step would hit."""
+    return any(
+        isinstance(node, ex.Call)
+        and node.function in ("equal", "not_equal")
+        and any(side.type.kind == "real" for side in node.arguments)
+        for node in reachable(program.defines, expr)
+    )
+
+
+def literals_in(expr: ex.Expr, program: Program) -> Iterator[float]:
+    for node in reachable(program.defines, expr):
+        if isinstance(node, ex.Number) and abs(node.value) < 1e100:
+            yield node.value
+        elif isinstance(node, ex.Name) and node.role == "constant":
+            yield program.constants[node.name]
+
+
+def deciding_weights(program: Program) -> frozenset[str]:
+    """Those in a key or a comparison. No gradient reaches them there, so their initial ties may last."""
+    keys = [key for node in program.nodes() if isinstance(node, st.For) for key in node.keys]
+    depends = DependencyAnalysis(program.defines)(*keys, *filter(_jumps, program.nodes()))
+    return depends.names.intersection(program.params)
+
+
+def branches_on_measurements(program: Program) -> bool:
+    """Whether an output has a condition or a kink that depends on the state."""
+    branches = filter(_branches, reachable(program.defines, *program.outputs.values()))
+    return DependencyAnalysis(program.defines)(*branches).on("measurement")

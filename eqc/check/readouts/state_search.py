@@ -12,7 +12,7 @@ from dataclasses import replace
 import numpy as np
 
 from eqc.check.findings import IMPLIED, UNDECIDED, Finding, TooLargeError
-from eqc.check.inputs.branch_distances import branches_on_measurements
+from eqc.check.inputs.watchpoints import branches_on_measurements
 from eqc.check.instance import CheckedInstance
 from eqc.check.readouts.gauges import GaugeReader, Gauges
 from eqc.check.readouts.measuring import of_state, outputs_of

@@ -7,8 +7,7 @@ import numpy as np
 
 from eqc.check.driver import MOST_SAMPLES, Driver, numerical_settings, plain_verdict
 from eqc.check.findings import UNDECIDED, in_order, short
-from eqc.check.inputs import sampling
-from eqc.check.inputs.degenerate import blind_cases
+from eqc.check.inputs import selection
 from eqc.check.report import Report, Verdict
 from eqc.check.sdk.trial import Build, CircuitFamily, SdkTrial
 from eqc.check.symmetry_check import Budgets, Failure, SymmetryCheck
@@ -26,9 +25,9 @@ def check_function(
 ) -> Report:
     """`program` declares the inputs, qubits, weights and symmetries, and has no statements."""
     if samples is None:
-        cases = blind_cases(program, np.random.default_rng(seed))
+        cases = selection.blind(program, seed).cases
     else:
-        cases = sampling.given_cases(program, samples, MOST_SAMPLES, seed)
+        cases = selection.given(program, samples, MOST_SAMPLES, seed).cases
     family = CircuitFamily(program, build, cases, seed, layer)
     driver = Driver(program, cases, family.instance, SdkTrial, _BUDGETS, seed)
     with numerical_settings():

@@ -9,7 +9,7 @@ import numpy as np
 
 from eqc.check.equivalence.symmetry_unitary import SymmetryUnitary
 from eqc.check.findings import Finding, measured
-from eqc.check.inputs.sampling import Case
+from eqc.check.inputs.cases import Case
 from eqc.check.instance import CheckedInstance
 from eqc.check.rounding import jittered
 from eqc.check.sdk.executions import Execution, random_states, results_distance, state_distance, transformed

@@ -1,0 +1,80 @@
+"""Approaching a goal that no sample reaches, by mutating the sample that came nearest."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from eqc.check.inputs.coverage import TIE, Coverage, Goal
+from eqc.check.inputs.watchpoints import literals_in, tests_equal_reals
+from eqc.ir.program import Input
+from eqc.portable.arrays import Array
+from eqc.samples.batches import map_inputs, repeated
+from eqc.samples.domains import allowed, random_like, symmetrised
+from eqc.samples.encode import Batch
+
+POPULATION = 128
+_GENERATIONS, _PATIENCE, _PATIENCE_FOR_TIES = 80, 15, 5
+
+
+@dataclass(frozen=True)
+class Mutator:
+    coverage: Coverage
+    rng: np.random.Generator
+    literals: Sequence[float]
+    """The numbers that the watched expressions name."""
+
+    def towards(self, goal: Goal) -> Iterator[tuple[Batch, bool]]:
+        """Generations, until the goal is reached or comes no nearer. The caller scores each in `coverage`.
+
+        Each comes with whether it has reals that are tied on purpose.
+        """
+        program, nearest, pins = self.coverage.program, self.coverage.nearest[goal], []
+        if goal.outcome == TIE or tests_equal_reals(goal.point.expr, program):
+            named = (sign * value for value in literals_in(goal.point.expr, program) for sign in (1, -1))
+            pins = [0.0, *dict.fromkeys(named)]
+        stalled, patience = 0, _PATIENCE_FOR_TIES if goal.outcome == TIE else _PATIENCE
+        for _ in range(_GENERATIONS):
+            distance = nearest.distance
+            yield self.around(nearest.sample, min(max(abs(distance), 1e-9), 1e6), pins), bool(pins)
+            if goal not in self.coverage.nearest:
+                return
+            nearest = self.coverage.nearest[goal]
+            stalled = 0 if nearest.distance > distance + 0.01 * abs(distance) else stalled + 1
+            if stalled == patience:
+                return
+
+    def around(self, sample: Batch, stride: float = 1.0, pins: Sequence[float] = ()) -> Batch:
+        """Copies with a few entries changed. Reals move by about `stride`, or go to one of the `pins`."""
+
+        def mutated(declared: Input, array: Array) -> Array:
+            if declared.register or not array.size:
+                return array
+            share = np.where(self._each(array) < 0.5, self._each(array) ** 3, 0) + 1 / max(2, array[0].size)
+            moved = self._elements(declared, array) if declared.values else self._reals(array, stride, pins)
+            changed = (self.rng.random(array.shape) < share) & allowed(declared, moved)
+            return symmetrised(declared, np.where(changed, moved, array))
+
+        population = repeated(sample, self.coverage.batch_size(sample, POPULATION))
+        return map_inputs(self.coverage.program, population, mutated)
+
+    def _each(self, array: Array) -> Array:
+        """A uniform number for each sample."""
+        return self.rng.random((len(array), *(1,) * (array.ndim - 1)))
+
+    def _elements(self, declared: Input, array: Array) -> Array:
+        # Among many values, a random one is seldom the one that is named, or a near one.
+        rng, shape = self.rng, array.shape
+        near = array + rng.choice([-1, 1], shape) * (2 ** rng.uniform(0, 4, shape)).astype(int)
+        named = rng.choice(self.literals, shape).clip(-1e15, 1e15).astype(int)
+        aimed = np.where(self._each(array) < 0.5, named, near)
+        usable = allowed(declared, aimed) & (self._each(array) < 0.6)
+        return np.where(usable, aimed, random_like(declared, array, rng))
+
+    def _reals(self, array: Array, stride: float, pins: Sequence[float]) -> Array:
+        steps = np.where(self._each(array) < 0.6, stride, 1.0) * 10 ** (2.5 * self._each(array) - 1.5)
+        moved = array + steps * self.rng.normal(size=array.shape)
+        if not pins:
+            return moved
+        pinned = self.rng.choice([*pins, *self.rng.choice(array[0].ravel(), 8)], array.shape)
+        return np.where(self._each(array) < 0.3, pinned, moved)

@@ -1,0 +1,63 @@
+"""Reshaping encoded samples, and visiting their arrays together with the declarations."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from eqc.ir.program import Input, Program
+from eqc.portable.arrays import Array
+from eqc.samples.encode import Batch
+from eqc.samples.trees import Nested, tree_leaves, tree_map
+
+
+def declared_inputs(program: Program) -> list[Input]:
+    """Each fixed-size input, and each feature of a graph."""
+    return [
+        part
+        for given in program.inputs.values()
+        for part in ([given] if isinstance(given, Input) else (*given.nodes, *given.edges))
+    ]
+
+
+def map_inputs(program: Program, sample: Nested, change: Callable[[Input, Array], Array]) -> Batch:
+    """The sample, or batch, with `change` applied to the array of each of `declared_inputs`, in turn."""
+    changed: Batch = {}
+    for name, given in program.inputs.items():
+        if isinstance(given, Input):
+            changed[name] = change(given, sample[name])
+            continue
+        changed[name] = {
+            part: {**sample[name][part], **{f.name: change(f, sample[name][part][f.name]) for f in features}}
+            for part, features in (("nodes", given.nodes), ("edges", given.edges))
+        }
+    return changed
+
+
+def input_arrays(program: Program, sample: Nested) -> list[tuple[Input, Array]]:
+    """Each of `declared_inputs` with its array."""
+    pairs: list[tuple[Input, Array]] = []
+    map_inputs(program, sample, lambda declared, array: pairs.append((declared, array)))
+    return pairs
+
+
+def repeated(sample: Nested, count: int) -> Batch:
+    """A batch of copies of one sample.
+
+    >>> length(joined(repeated({"x": [1, 2]}, 3), repeated({"x": [3, 4]}, 2)))
+    5
+    """
+    return tree_map(lambda array: np.repeat(np.asarray(array)[None], count, 0), sample)
+
+
+def joined(*batches: Nested) -> Batch:
+    """One batch after another. Their graphs have one size."""
+    return tree_map(lambda *arrays: np.concatenate(arrays), *batches)
+
+
+def length(batch: Nested) -> int:
+    return len(next(tree_leaves(batch)))
+
+
+def per_sample(values: Array, like: Array) -> Array:
+    """One number for each sample, shaped to broadcast against an array of the batch."""
+    return values.reshape(-1, *(1,) * (like.ndim - 1))
