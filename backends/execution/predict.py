@@ -1,11 +1,8 @@
 """Predictions from the emitted circuit in an SDK: exact, from shots, or under noise."""
 
-from collections.abc import Callable, Iterator, Sequence
-from copy import deepcopy
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import reduce
 from importlib.util import find_spec
-from operator import getitem
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
@@ -28,9 +25,9 @@ from eqc.portable.arrays import Array
 from eqc.portable.model import BoundModel
 from eqc.portable.observables import exact_values
 from eqc.portable.shots import MeasurementSetting
-from eqc.samples.decode import decode
-from eqc.samples.encode import SAMPLES, Batch, select
-from eqc.samples.trees import tree_map
+from eqc.samples.decode import decode, unpadded
+from eqc.samples.encode import SAMPLES, Batch
+from eqc.samples.trees import tree_leaves, tree_map
 from eqc.samples.weights import Weights
 
 if TYPE_CHECKING:
@@ -93,14 +90,15 @@ class SdkPredictor:
             return BoundModel(model, params, decode(program, encoded))
 
         for row in range(len(dataset)):
-            sample = select(dataset.batch, row)
+            sample = unpadded(program, dataset.batch, row)
             with portable_errors(dataset.place(row)):
                 estimate = Estimate(bind(sample), measurer)
                 errors = estimate.errors() if self.shots else {}
                 for name, value in (estimate.values | {n + ERROR: e for n, e in errors.items()}).items():
                     outputs[name][(row, *map(slice, np.shape(value)))] = value
-                if energy:
-                    _fill_forces(list(forces.values()), row, estimate, energy, sample, bind)
+                for k, index, found in _forces(program, sample, estimate, energy, bind) if energy else ():
+                    for tree, number in zip(forces.values(), found, strict=False):
+                        list(tree_leaves(tree))[k][(row, *index)] = number
             after_sample()
         return outputs, forces
 
@@ -143,40 +141,18 @@ def _blank_forces(program: Program, batch: Batch) -> Batch:
     return tree_map(np.zeros_like, positions)
 
 
-def _fill_forces(
-    trees: Sequence[Batch],
-    row: int,
-    estimate: Estimate,
-    energy: str,
-    sample: Batch,
-    bind: Callable[[Batch], BoundModel],
-) -> None:
-    """Write one sample's forces into the first tree and, if there is a second, their errors."""
-    places = list(_coordinates(select(trees[0], row), sample))
-    neighbours = [
-        (bind(_moved(sample, *place, -STEP)), bind(_moved(sample, *place, STEP))) for place in places
-    ]
-    slopes, errors = estimate.derivatives(energy, neighbours)
-    for tree, values in zip(trees, (-slopes, errors), strict=False):
-        for (path, index), value in zip(places, values, strict=True):
-            _at(tree, path)[(row, *index)] = value
+def _forces(
+    program: Program, sample: Batch, estimate: Estimate, energy: str, bind: Callable[[Batch], BoundModel]
+) -> Iterator[tuple[int, tuple[int, ...], tuple[float, float]]]:
+    """For each coordinate: which position input has it, its index there, and the force with its error."""
+    shapes = [leaf.shape for leaf in tree_leaves(positions_in(program, sample))]
+    coordinates = [(k, index) for k, shape in enumerate(shapes) for index in np.ndindex(shape)]
 
+    def moved(k: int, index: tuple[int, ...], step: float) -> BoundModel:
+        copy = tree_map(np.array, sample)
+        list(tree_leaves(positions_in(program, copy)))[k][index] += step
+        return bind(copy)
 
-def _coordinates(positions: Batch, sample: Batch) -> Iterator[tuple[tuple[str, ...], tuple[int, ...]]]:
-    """The path and the index of each coordinate that is not padding."""
-    for name, entry in positions.items():
-        if isinstance(entry, dict):
-            yield from (((name, *path), index) for path, index in _coordinates(entry, sample[name]))
-        else:
-            indices = np.ndindex(entry.shape)
-            yield from (((name,), k) for k in indices if PRESENT not in sample or sample[PRESENT][k[0]])
-
-
-def _at(tree: Any, path: Sequence[str]) -> Array:
-    return reduce(getitem, path, tree)
-
-
-def _moved(sample: Batch, path: Sequence[str], index: tuple[int, ...], step: float) -> Batch:
-    moved = deepcopy(sample)
-    _at(moved, path)[index] += step
-    return moved
+    slopes, errors = estimate.derivatives(energy, [(moved(*c, -STEP), moved(*c, STEP)) for c in coordinates])
+    for (k, index), slope, error in zip(coordinates, slopes, errors, strict=True):
+        yield k, index, (-slope, error)

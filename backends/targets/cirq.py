@@ -104,13 +104,21 @@ def measure(bound: BoundModel, sampler: Any, transformer: Any, shots: int | None
             return exact_values(ExactState(bound.gates, bound.qubits), bound.observables)
         if isinstance(sampler, cirq.SimulatesExpectationValues):
             return simulated_means(bound, sampler)
+    if sampler is None:
+        refuse_wide_state(bound.qubits)
+        sampler = cirq.Simulator(dtype=np.complex128, seed=seed)
     settings = measurement_settings(bound.observables)
-    experiments = measurement_circuits(bound.gates, settings)
-    bits = sample(experiments, bound.qubits, 1024 if shots is None else shots, seed, sampler, transformer)
-    return shot_means(bound.observables, settings, bits)
+    circuits = [
+        to_cirq(gates, bound.qubits) + cirq.Moment(cirq.measure(*map(cirq.LineQubit, wires), key="bits"))
+        for gates, wires in measurement_circuits(bound.gates, settings)
+    ]
+    repetitions = 1024 if shots is None else shot_count(shots)
+    results = sampler.run_batch(list(map(transformer or cirq.Circuit, circuits)), repetitions=repetitions)
+    return shot_means(bound.observables, settings, [result.measurements["bits"] for (result,) in results])
 
 
 def simulated_means(bound: BoundModel, simulator: Any) -> Array:
+    """The exact means in the user's simulator, under its noise if it has any."""
     built, line = to_cirq(bound.gates, bound.qubits), cirq.LineQubit.range(bound.qubits)
     observables, places = list(map(to_pauli_sum, bound.observables)), {qubit: qubit.x for qubit in line}
     noise = getattr(simulator, "noise", None) or cirq.NO_NOISE
@@ -150,25 +158,3 @@ class ExactState:
     def distribution(self, measured: Observable) -> Array:
         rotated = self.run(measured.rotation(), self.state).reshape((2,) * len(self.line))
         return (np.abs(rotated) ** 2).sum(axis=tuple(set(range(rotated.ndim)) - set(measured.wires))).ravel()
-
-
-def sample(
-    experiments: Sequence[tuple[Sequence[Instruction], Sequence[int]]],
-    qubits: int,
-    shots: int,
-    seed: Any,
-    sampler: Any = None,
-    transformer: Any = None,
-) -> list[Array]:
-    """For each experiment, which is gates and the wires to read, the bits read, with a row per shot."""
-    if sampler is None:
-        refuse_wide_state(qubits)
-        sampler = cirq.Simulator(dtype=np.complex128, seed=seed)
-    circuits = [
-        to_cirq(gates, qubits) + cirq.Moment(cirq.measure(*map(cirq.LineQubit, wires), key="bits"))
-        for gates, wires in experiments
-    ]
-    results = sampler.run_batch(
-        list(map(transformer or cirq.Circuit, circuits)), repetitions=shot_count(shots)
-    )
-    return [result.measurements["bits"] for (result,) in results]

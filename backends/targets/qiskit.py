@@ -95,9 +95,7 @@ def measure(
         return estimate(bound, estimator, backend, shots)
     if sampler is None and backend is None and shots is None:
         return exact_values(ExactState(bound.gates, bound.qubits), bound.observables)
-    settings = measurement_settings(bound.observables)
-    bits = sample(measurement_circuits(bound.gates, settings), bound.qubits, shots, seed, sampler, backend)
-    return shot_means(bound.observables, settings, bits)
+    return sample(bound, sampler, backend, shots, seed)
 
 
 def backend_of(primitive: Any) -> Any:
@@ -119,7 +117,7 @@ def aer_option(primitive: Any, name: str) -> Any:
     return primitive.options.run_options.get(name, getattr(aer_simulator(primitive).options, name))
 
 
-def averaging(estimator: Any, built: QuantumCircuit, shots: int | None) -> Any:
+def exact_under_noise(estimator: Any, built: QuantumCircuit, shots: int | None) -> Any:
     """An estimator that gives the mean under noise. Aer's may follow a few trajectories, and not say so."""
     simulator = aer_simulator(estimator)
     noise = simulator is not None and aer_option(estimator, "noise_model")
@@ -153,28 +151,22 @@ def estimate(bound: BoundModel, estimator: Any, backend: Any, shots: int | None)
     built, angles = runnable(bound.gates, bound.qubits, (), backend)
     observables = [to_sparse_pauli(o, bound.qubits).apply_layout(built.layout) for o in bound.observables]
     precision = None if shots is None else shot_count(shots) ** -0.5
-    job = averaging(estimator, built, shots).run([(built, observables, angles)], precision=precision)
+    job = exact_under_noise(estimator, built, shots).run([(built, observables, angles)], precision=precision)
     return job.result()[0].data.evs
 
 
-def sample(
-    experiments: Sequence[tuple[Sequence[Instruction], Sequence[int]]],
-    qubits: int,
-    shots: int | None,
-    seed: Any,
-    sampler: Any = None,
-    backend: Any = None,
-) -> list[Array]:
-    """For each experiment, which is gates and the wires to read, the bits read, with a row per shot."""
+def sample(bound: BoundModel, sampler: Any, backend: Any, shots: int | None, seed: Any) -> Array:
     if sampler is None and backend is None:
-        refuse_wide_state(qubits)
+        refuse_wide_state(bound.qubits)
         # Given a number, the sampler would start every circuit from the same random state.
         sampler = StatevectorSampler(seed=np.random.default_rng(seed))
     elif sampler is None:
         sampler = BackendSamplerV2(backend=backend, options={} if seed is None else {"seed_simulator": seed})
-    pubs = [runnable(gates, qubits, tuple(wires), backend) for gates, wires in experiments]
+    settings = measurement_settings(bound.observables)
+    circuits = measurement_circuits(bound.gates, settings)
+    pubs = [runnable(gates, bound.qubits, tuple(wires), backend) for gates, wires in circuits]
     results = sampler.run(pubs, shots=None if shots is None else shot_count(shots)).result()
-    return [result.data.bits.to_bool_array("little") for result in results]
+    return shot_means(bound.observables, settings, [r.data.bits.to_bool_array("little") for r in results])
 
 
 def runnable(

@@ -42,6 +42,18 @@ circuit:
 outputs:
   energy: norm(hydrogen - oxygen) * expval(X(q[0]) * X(q[1])) + expval(X(q[0])) ** 2
 """
+GRAPH = """
+eqc: 1
+inputs:
+  o: position
+  g:
+    nodes: {r: position}
+qubits: q[g.nodes]
+circuit:
+  - rv(v.r - o) q[v] for v in g.nodes
+outputs:
+  energy: sum(expval(X(q[v]) + Z(q[v])) for v in g.nodes)
+"""
 ON_Z = {"oxygen": [0.0, 0, 0], "hydrogen": [0, 0, 0.9]}
 
 
@@ -149,3 +161,21 @@ def test_the_command_writes_errors_in_the_datas_units(tmp_path):
 def test_impossible_requests_are_explained(execution, message):
     with pytest.raises(eqc.EqcError, match=message):
         run_of(eqc.loads(PAIR), {}).predict([ON_Z], **vars(execution))
+
+
+def test_forces_on_graphs_of_different_sizes_are_those_of_the_engine():
+    model = eqc.loads(GRAPH)
+    rng = np.random.default_rng(0)
+    samples = [
+        {
+            "g": {"nodes": [{"r": r} for r in rng.normal(size=(n, 3)).tolist()], "edges": []},
+            "o": [0.1, 0, 0.3],
+        }
+        for n in (1, 2)
+    ]
+    found, exact = (
+        run_of(model, {}).predict(samples, forces=True, backend=b)["forces"] for b in ("qiskit", None)
+    )
+    assert np.abs(exact["o"]).min() > 1e-3
+    np.testing.assert_allclose(found["o"], exact["o"], atol=1e-7)
+    np.testing.assert_allclose(found["g"]["nodes"]["r"], exact["g"]["nodes"]["r"], atol=1e-7)
