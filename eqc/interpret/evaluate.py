@@ -220,8 +220,7 @@ def _call(expr: ex.Call, scope: Scope) -> Tensor:
         _refuse_zero_divisor(arguments[-1], scope)
     if function.signature:
         spend(sizes(joint_axes(*arguments)) + shape_of(expr.type.dims))
-    value = integers.call(function, arguments, scope.mask)
-    return scope.settle(expr.function, arguments, value) if scope.settle else value
+    return integers.call(function, arguments, scope.mask)
 
 
 def _refuse_zero_divisor(divisor: Tensor, scope: Scope) -> None:
@@ -288,9 +287,4 @@ def _reduce(expr: ex.Reduce, scope: Scope) -> Value:
         condition = evaluate(expr.condition, inner)
         inner, keep = inner.within(condition), both(keep, condition)
     body = value_of(expr.body, inner)
-    value = reduced(expr.reduction, body, axes, keep)
-    if scope.settle and expr.reduction in ("sum", "mean") and isinstance(body, Tensor):
-        sizes_of_terms = reduced(expr.reduction, combine(lambda xp, b: xp.abs(b), body), axes, keep)
-        assert isinstance(sizes_of_terms, Tensor) and isinstance(value, Tensor)
-        return scope.settle("sum", [sizes_of_terms], value)
-    return value
+    return reduced(expr.reduction, body, axes, keep)

@@ -1,6 +1,6 @@
 """What an expression can see: weights, inputs, variables, and the mask of iterations that count."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from math import prod
 from typing import Any
@@ -73,8 +73,6 @@ class Scope:
     observer: Observer | None = None
     circuit: str = MAIN
     """The circuit that `registers` and `qubits` describe."""
-    settle: Callable[[str, Sequence[Tensor], Tensor], Tensor] | None = None
-    """From a function's name, arguments and value to the value without rounding residue. For the checker."""
 
     def bind(self, values: Mapping[str, Value | Members]) -> "Scope":
         return replace(self, variables={**self.variables, **values})

@@ -84,9 +84,7 @@ def _step(statement: st.Statement, scope: Scope) -> Step:
             return _edu(statement, scope)
         case st.For(binder, keys, body):
             inner, (axis,), _ = enter([binder], scope)
-            ranks = [evaluate(key, inner) for key in keys]
-            ranks = [inner.settle("key", [rank], rank) for rank in ranks] if inner.settle else ranks
-            return LoopStep(statement, axis, tuple(ranks), unfold(body, inner))
+            return LoopStep(statement, axis, tuple(evaluate(key, inner) for key in keys), unfold(body, inner))
         case st.If(condition, body, otherwise):
             holds = evaluate(condition, scope)
             fails = combine(lambda _, c: ~c, holds)
