@@ -1,4 +1,8 @@
-"""Slots that are attached to other slots, and the atoms that make those attachments shortest."""
+"""Assigning atoms to slots (see `layout`) so that attached slots are as close as possible in total.
+
+This is a quadratic assignment problem on a forest. The search branches on the atom of each anchor, and bounds
+the rest by a linear assignment.
+"""
 
 from collections import defaultdict
 from itertools import groupby

@@ -36,7 +36,7 @@ def without_cell(spec: Spec, positions: Array, cell: Array, pbc: Any) -> Array:
 
 
 def _joined(positions: Array, axes: Array, steps: Array) -> tuple[Array, float]:
-    """The molecule and its longest link. It grows atom by atom, since it may be longer than half its box."""
+    """The molecule and its longest link. It may span over half its box, so Prim's algorithm grows it."""
     joined, inverse, longest = positions.copy(), np.linalg.pinv(axes), 0.0
     left, reach, atom = np.ones(len(positions), bool), np.full(len(positions), np.inf), 0
     for _ in positions[1:]:

@@ -35,7 +35,11 @@ def _by_name() -> dict[str, int]:
 
 
 def element_in(name: str) -> int | None:
-    """The element that a name in a spec stands for: `oxygen`, `hydrogens`, `carbon_a`, `Li` or `H2`."""
+    """The element that a name in a spec stands for: `oxygen`, `hydrogens`, `carbon_a`, `Li` or `H2`.
+
+    >>> element_in("hydrogens"), element_in("O2"), element_in("p")
+    (1, 8, None)
+    """
     words = re.findall(r"[A-Za-z]+", name)
     named = {_by_name().get(word.lower()) or _by_name().get(word.lower().removesuffix("s")) for word in words}
     if len(named := named - {None}) == 1:

@@ -12,16 +12,16 @@ from eqc.ir.program import Graph, Input
 from eqc.ir.sets import GraphSet, Labels
 from eqc.samples.invalid import Invalid
 
-Feature = Callable[[Any], Any]
+Featuriser = Callable[[Any], Any]
 """From an atom, a bond or an atomic number to a value."""
 
 _HYBRIDS = {"S": 0, "SP": 1, "SP2": 2, "SP3": 3, "SP3D": 4, "SP3D2": 5}
 _ORDERS = {"SINGLE": 1, "AROMATIC": 1.5, "DOUBLE": 2, "TRIPLE": 3}
-_SHARED: dict[str, Feature] = {
+_SHARED: dict[str, Featuriser] = {
     "aromatic": lambda part: int(part.GetIsAromatic()),
     "in_ring": lambda part: int(part.IsInRing()),
 }
-ATOM_FEATURES: dict[str, Feature] = _SHARED | {
+ATOM_FEATURES: dict[str, Featuriser] = _SHARED | {
     "hydrogens": lambda atom: atom.GetTotalNumHs(True),
     "hybridisation": lambda atom: atom.GetHybridization().name,
     "degree": lambda atom: atom.GetDegree(),
@@ -29,7 +29,7 @@ ATOM_FEATURES: dict[str, Feature] = _SHARED | {
     "charge": lambda atom: atom.GetFormalCharge(),
     "radical_electrons": lambda atom: atom.GetNumRadicalElectrons(),
 }
-BOND_FEATURES: dict[str, Feature] = _SHARED | {
+BOND_FEATURES: dict[str, Featuriser] = _SHARED | {
     "bond": lambda bond: bond.GetBondType().name,
     "conjugated": lambda bond: int(bond.GetIsConjugated()),
 }
@@ -89,7 +89,7 @@ class MoleculeGraphs:
         return edges
 
 
-def _fill(records: list[dict[str, Any]], getters: list[tuple[str, Feature]], parts: list[Any]) -> None:
+def _fill(records: list[dict[str, Any]], getters: list[tuple[str, Featuriser]], parts: list[Any]) -> None:
     for name, get in getters:
         for record, part in zip(records, parts, strict=True):
             record[name] = get(part)
@@ -99,7 +99,9 @@ def _has_outputs_on_graphs(spec: Spec) -> bool:
     return any(isinstance(dim, GraphSet) for output in spec.program.outputs.values() for dim in output.dims)
 
 
-def _getters(features: Iterable[Input], known: dict[str, Feature], part: str) -> list[tuple[str, Feature]]:
+def _getters(
+    features: Iterable[Input], known: dict[str, Featuriser], part: str
+) -> list[tuple[str, Featuriser]]:
     getters = []
     for feature in features:
         name = next((n for n in known if feature.name.lower() in (n, *_ALSO_CALLED.get(n, ()))), None)
@@ -115,7 +117,7 @@ def _getters(features: Iterable[Input], known: dict[str, Feature], part: str) ->
     return getters
 
 
-def _named(feature: Input, name: str, get: Feature) -> Feature:
+def _named(feature: Input, name: str, get: Featuriser) -> Featuriser:
     """RDKit's name for a value as the feature's own label, or as a number."""
     labels = feature.values.labels if isinstance(feature.values, Labels) else None
     values = {label.upper(): label for label in labels} if labels else _AS_NUMBERS[name]

@@ -123,6 +123,9 @@ def geometry(molecule: Any) -> tuple[list[int], Array]:
         raise Invalid("the molecule is invalid: RDKit cannot parse it")
     if not molecule.GetNumConformers() or not molecule.GetConformer().Is3D():
         raise Invalid("the molecule is a 2D drawing, and the model needs positions in space")
+    numbers = [atom.GetAtomicNum() for atom in molecule.GetAtoms()]
+    if 0 in numbers:
+        raise Invalid("it has an atom of no known element")
     molecule.UpdatePropertyCache(strict=False)
     # A file that was converted from XYZ may list all its atoms and no bonds.
     unbonded = not molecule.GetNumBonds() and molecule.GetNumHeavyAtoms() < molecule.GetNumAtoms()
@@ -131,4 +134,4 @@ def geometry(molecule: Any) -> tuple[list[int], Array]:
             f"{implicit} of the molecule's hydrogens are implicit, so they have no positions",
             "save it with all its hydrogens; RDKit adds them with AddHs(molecule, addCoords=True)",
         )
-    return [atom.GetAtomicNum() for atom in molecule.GetAtoms()], molecule.GetConformer().GetPositions()
+    return numbers, molecule.GetConformer().GetPositions()

@@ -13,8 +13,8 @@ def neighbour_pairs(positions: Array, cutoff: float, directed: bool = False) -> 
     """
     from scipy.spatial import KDTree
 
-    # The tree compares squares, which round differently, so a pair right at the cutoff is measured again.
-    pairs = KDTree(positions).query_pairs(cutoff * 1.001, output_type="ndarray")
+    # The tree finds the pairs within a slightly larger cube, so that its rounding decides none at the cutoff.
+    pairs = KDTree(positions).query_pairs(cutoff * 1.001, p=np.inf, output_type="ndarray")
     pairs = pairs[pair_distances(positions, pairs) <= cutoff]
     if directed:
         pairs = np.concatenate([pairs, pairs[:, ::-1]])

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from eqc.diagnostics import EqcError, did_you_mean
 from eqc.frontend.load import Spec
 
-Size = tuple[str, float]
+UnitSize = tuple[str, float]
 """What a unit measures, and how many of ASE's units (eV, Å, e·Å) it is."""
 
 ASE_UNITS = {"length": "Å", "energy": "eV", "dipole": "e*angstrom"}
@@ -17,7 +17,7 @@ _ATOMIC = {"energy": "hartree", "length": "bohr", "force": "hartree/bohr", "dipo
 
 
 @cache
-def _known() -> dict[str, Size]:
+def _known() -> dict[str, UnitSize]:
     from ase import units
 
     spellings = {
@@ -40,7 +40,7 @@ def _known() -> dict[str, Size]:
     return {name.casefold(): size for names, size in spellings.items() for name in names.split()}
 
 
-def size_of(unit: str) -> Size | None:
+def size_of(unit: str) -> UnitSize | None:
     """None for a unit that is only a label, such as `log(mol/L)`."""
     name = unit.casefold().replace(" ", "")
     if name in _known():

@@ -16,46 +16,30 @@ from eqc.samples.lookups import check_lookups, has_data_lookups
 from eqc.samples.trees import Nested, tree_map
 
 
-class Stacker:
-    """Checks samples against the spec's inputs and, if they will be simulated, with the engine."""
+def stack_valid(
+    program: Program, samples: Sequence[Sample], simulate: bool
+) -> tuple[list[Batch], dict[int, Invalid]]:
+    """The valid samples in order, as batches, and the fault of each other one, found by bisection.
 
-    def __init__(self, program: Program, simulate: bool) -> None:
-        self._program, self._lookups = program, has_data_lookups(program)
-        self._simulate = simulate and bool(program.graphs)
-
-    def __call__(self, samples: Sequence[Sample]) -> tuple[list[Batch], dict[int, Invalid]]:
-        """The valid samples in order, as batches, and the fault of each of the others."""
-        batches: list[Batch] = []
-        faults: dict[int, Invalid] = {}
-        self._stack(samples, 0, batches, faults)
-        return batches, faults
-
-    def _stack(
-        self, samples: Sequence[Sample], first: int, batches: list[Batch], faults: dict[int, Invalid]
-    ) -> None:
-        """Bisects a group that is refused, to find every sample at fault."""
-        try:
-            batches.append(self._checked(samples))
-        except Invalid as fault:
-            if len(samples) == 1:
-                faults[first] = fault
-                return
-            middle = len(samples) // 2
-            self._stack(samples[:middle], first, batches, faults)
-            self._stack(samples[middle:], first + middle, batches, faults)
-
-    def _checked(self, samples: Sequence[Sample]) -> Batch:
-        try:
-            batch = stack(self._program, samples)
-            if self._simulate:
-                require_fit(self._program, batch)
-            if self._lookups:
-                check_lookups(self._program, batch)
-        except SampleError as error:
-            raise Invalid(error.cause, error.diagnostic.help) from None
-        except DoesNotFit as error:
-            raise Invalid(f"it is too large: it {error.cause}", error.diagnostic.help) from None
-        return batch
+    With `simulate`, a graph is invalid if no simulation method can run it.
+    """
+    try:
+        batch = stack(program, samples)
+        if simulate and program.graphs:
+            require_fit(program, batch)
+        if has_data_lookups(program):
+            check_lookups(program, batch)
+        return [batch], {}
+    except SampleError as error:
+        fault = Invalid(error.cause, error.diagnostic.help)
+    except DoesNotFit as error:
+        fault = Invalid(f"it is too large: it {error.cause}", error.diagnostic.help)
+    if len(samples) == 1:
+        return [], {0: fault}
+    middle = len(samples) // 2
+    batches, faults = stack_valid(program, samples[:middle], simulate)
+    later_batches, later_faults = stack_valid(program, samples[middle:], simulate)
+    return batches + later_batches, faults | {middle + k: later for k, later in later_faults.items()}
 
 
 def graph_bytes(batch: Batch) -> Array:

@@ -28,7 +28,7 @@ class Columns:
         self.implied_units: dict[str, str] = {}
         """For columns whose file states none."""
         self.stated_forces = ""
-        """The file's own unit of force, if the model takes its unit of energy from the file too."""
+        """The file's unit of force, if the spec gives no unit of energy and the forces were converted."""
 
     def find(self, name: str, synonyms: Sequence[str] = ()) -> str | None:
         """The column for `name`: the one that `data.columns` gives, or else the closest that is free."""
@@ -66,6 +66,7 @@ class Columns:
         return column.casefold() == "smiles" or (arrays and column in ("R", "E", "F", "D"))
 
     def _matches(self, name: str, synonyms: Sequence[str]) -> list[list[str]]:
+        """The columns that could be `name`, in tiers from the exact name to its last synonym."""
         unit, loose = self.units.get(name), self.spec.data.loose_columns
         bare = loosest_key if loose else loose_key
         tests: list[Callable[[str], bool]] = [
@@ -75,13 +76,13 @@ class Columns:
             lambda column: bool(unit) and key(column) == key(f"{name} {unit}"),
             *(lambda column, s=s: s in (key(column), bare(column)) for s in synonyms),
         ]
-        # A column that bears another of the spec's names is that one's.
+        # A column that has another of the spec's names is reserved for that one.
         inputs = () if name == POSITIONS else self.spec.program.inputs
         reserved = {*inputs, *self.spec.program.outputs, *self.spec.data.columns.values()} - {name}
         tiers: dict[int, list[str]] = {}
         for column in self.records.names:
             tier = next((k for k, test in enumerate(tests) if test(column)), None)
-            # The signs in `-logP` and `|dipole|` are no mere punctuation.
+            # The signs in `-logP` and `|dipole|` change the meaning, unlike other punctuation.
             free = (
                 column not in self.taken
                 and column not in reserved
@@ -92,7 +93,7 @@ class Columns:
         return [tiers[tier] for tier in sorted(tiers)]
 
     def mentioning(self, name: str) -> list[str]:
-        """The columns with this in their names that nothing else in the spec has a claim to."""
+        """The free columns with this in their names, other than those that the spec names elsewhere."""
         program = self.spec.program
         mapped = [column for column in self.spec.data.columns.values() if column]
         claimed = {key(other) for other in (*program.inputs, *program.outputs, *mapped)} - {key(name)}
@@ -158,7 +159,7 @@ class Columns:
     def adopt_unit(self, output: str, stated: str) -> None:
         """Give the output the unit that the file states, unless the spec insists on another."""
         example = self.spec.example_units.get(output)
-        # Unscaled, an example's outputs have the size of its own labels.
+        # Without scaling, an example's outputs only reach the size of labels in its own unit.
         sized = example and self.spec.train.scaling == "none" and ratio(stated, example)
         self.units.setdefault(output, example if example and sized else stated)
 

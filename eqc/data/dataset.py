@@ -9,7 +9,7 @@ import numpy as np
 
 from eqc.chem.forces import atom_vectors
 from eqc.chem.layout import AtomLayout
-from eqc.data.inputs import Inputs
+from eqc.data.inputs import FileInputs
 from eqc.diagnostics import Diagnostic, EqcError
 from eqc.frontend.load import Spec
 from eqc.portable.arrays import Array
@@ -35,7 +35,7 @@ class Dataset:
     batch: Batch
     rows: Array
     """Each sample's position among the file's records, from 0. Skipped records leave gaps."""
-    inputs: Inputs
+    inputs: FileInputs
     """How the file was read, for whoever has to go back to it."""
     targets: Mapping[str, Array] = field(default_factory=dict)
     """For each output that has labels, floats shaped as the output. Classes come here one-hot."""

@@ -12,7 +12,7 @@ from eqc.chem.units import gradient_unit, ratio
 from eqc.data.columns import Columns, choose, ignore
 from eqc.data.fields import Field, find_field
 from eqc.data.frames import Frames
-from eqc.data.inputs import Getter, Inputs, Reading
+from eqc.data.inputs import FileInputs, Getter, Reading
 from eqc.data.names import SYNONYMS, key, means
 from eqc.diagnostics import EqcError, did_you_mean
 from eqc.frontend.load import Spec
@@ -41,7 +41,7 @@ def force_output(spec: Spec) -> str | None:
     return energies[0] if len(energies) == 1 and derived else None
 
 
-def find_forces(inputs: Inputs, stated_energy: str | None) -> Getter | None:
+def find_forces(inputs: FileInputs, stated_energy: str | None) -> Getter | None:
     """`stated_energy` is the unit that the file gives its energies: empty if none, None without energies."""
     columns = inputs.columns
     spec = columns.spec
@@ -68,7 +68,7 @@ def force_factor(spec: Spec, field: Field) -> float:
 
 
 def _could_have_forces(columns: Columns) -> bool:
-    """Forces are no labels for a model of something else: one that leaves the file's energies unread."""
+    """False for a model that leaves the file's energies unread: the forces belong to those."""
     scalars = any(map(is_scalar, columns.spec.program.outputs.values()))
     return scalars and not any(means(column, "energy") for column in columns.free)
 
@@ -99,6 +99,7 @@ def _laid_out(program: Program, vectors: Callable[[Reading, int], Array]) -> Get
 def _conversion(
     columns: Columns, frames: Frames | None, field: Field, output: str, stated_energy: str | None
 ) -> float:
+    """The factor from the file's unit of force to the model's energy over its length."""
     energy, labelled = stated_energy or "", stated_energy is not None
     wanted, length = gradient_unit(columns.units, output), frames.stated_unit if frames else ""
     stated = columns.stated_unit(field.name, "f_unit", "force_unit", "force_units", "forces_unit")
@@ -138,7 +139,7 @@ def _unusable(columns: Columns, field: Field) -> EqcError:
 
 
 def _refuse_overlooked(columns: Columns) -> None:
-    """Vectors under another name, or spread over columns. A number such as `max_force` is no label."""
+    """Stops at what looks like forces under another name. A single number such as `max_force` does not."""
     similar = [name for name in columns.free if _LIKE_FORCES.search(key(name))]
     vectors = [name for name in similar if _holds_vectors(columns.values(name)[0])]
     parts = [name for name in similar if re.search(r"(^f|_)[xyz]$|_\d+$", key(name))]

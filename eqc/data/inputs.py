@@ -39,7 +39,7 @@ class Reading:
 Getter = Callable[[Reading], Any]
 
 
-class Inputs:
+class FileInputs:
     """Each input comes from a column of its own or, in a file of structures, from the atoms."""
 
     def __init__(self, columns: Columns) -> None:
@@ -125,7 +125,7 @@ def _labels(field: Field, row: int, labels: tuple[str, ...], shape: tuple[int, .
 
 
 def _by_slot(values: Any, atoms: Array) -> Any:
-    """`values` are for just these atoms, in the file's order."""
+    """Reorders `values`, which are for just these atoms in the file's order, as `atoms` is ordered."""
     listed = np.reshape(values, (atoms.size, -1))
     return listed[atoms.ravel().argsort().argsort()].reshape(np.shape(values)).tolist()
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from functools import partial
+from itertools import islice
 from math import prod
 from typing import Any
 
@@ -15,7 +16,7 @@ from eqc.data.columns import Columns, choose, ignore
 from eqc.data.fields import Field, axes_of, field_of, find_field, finite, label_position, reshaped
 from eqc.data.forces import find_forces, force_factor, force_output, is_scalar
 from eqc.data.frames import Frames
-from eqc.data.inputs import Getter, Inputs, Reading
+from eqc.data.inputs import FileInputs, Getter, Reading
 from eqc.data.names import SYNONYMS, key, loose_key
 from eqc.data.records import is_blank
 from eqc.diagnostics import EqcError
@@ -36,7 +37,7 @@ _FRACTION = re.compile(r"\s*[-+−]?\d*[.,]0*[1-9]\d*([eE][-+]?\d+)?\s*$")
 class FileLabels:
     """The labels that a file has for a spec. Each getter reads one of them from a record."""
 
-    def __init__(self, inputs: Inputs) -> None:
+    def __init__(self, inputs: FileInputs) -> None:
         self._inputs, self._columns, self._spec = inputs, inputs.columns, inputs.columns.spec
         self.class_names: dict[str, tuple[str, ...]] = {}
         self.assumed_units: dict[str, str] = {}
@@ -69,7 +70,7 @@ class FileLabels:
             self._columns.units.setdefault(name, unit)
 
     def _refuse_overlooked_labels(self) -> None:
-        """Training would go on with the other labels, and leave this output to chance."""
+        """An output with no column, beside one of a similar name, would silently stay untrained."""
         for name in self._spec.program.outputs:
             settled = name in self._targets or name in self._spec.data.columns or len(name) == 1
             if not settled and (similar := self._columns.mentioning(name)):
@@ -80,7 +81,7 @@ class FileLabels:
                 )
 
     def read(self, reading: Reading) -> dict[str, Any]:
-        """Under the names of Dataset's fields."""
+        """One record's labels, keyed by the fields of `Dataset`."""
         found: dict[str, Any] = {
             "targets": {name: get(reading) for name, get in self._targets.items()},
             "classes": {name: get(reading) for name, get in self._classes.items()},
@@ -212,15 +213,15 @@ def _general_names(columns: Columns, output: Output) -> tuple[str, ...]:
 
 
 def _holds_fractions(values: Sequence[Any]) -> bool:
-    """As a measurement does, and an identifier does not."""
-    opening = (values[row] for row in range(min(len(values), _ROWS_TO_RECOGNISE)))
+    """Whether a column looks like a measurement rather than an identifier."""
     return any(
-        isinstance(value, str | float | np.floating) and _FRACTION.match(str(value)) for value in opening
+        isinstance(value, str | float | np.floating) and _FRACTION.match(str(value))
+        for value in islice(values, _ROWS_TO_RECOGNISE)
     )
 
 
 def _columns_of_output_names(columns: Columns) -> tuple[list[str], Sequence[str]]:
-    """Those such as `winner`, whose cells name outputs or labels of the only one; and these names."""
+    """Columns such as `winner` whose cells name outputs, or entries of the only output; and those names."""
     outputs = list(columns.spec.program.outputs.values())
     labels: Sequence[str] = [output.name for output in outputs if is_scalar(output)]
     if len(outputs) == 1 and len(outputs[0].dims) == 1 and isinstance(outputs[0].dims[0], Labels):
@@ -268,8 +269,9 @@ def _part(field: Field, row: int) -> str:
 
 
 def _opening_texts(values: Sequence[Any]) -> set[str]:
-    opening = (values[row] for row in range(min(len(values), _ROWS_TO_RECOGNISE)))
-    return {value.strip().casefold() for value in opening if isinstance(value, str)}
+    return {
+        value.strip().casefold() for value in islice(values, _ROWS_TO_RECOGNISE) if isinstance(value, str)
+    }
 
 
 def _holds_single_values(field: Field) -> bool:

@@ -9,12 +9,12 @@ import numpy as np
 
 from eqc.chem.forces import FORCES, position_inputs
 from eqc.chem.units import declared_size
-from eqc.data.assemble import Stacker, concatenated, graph_bytes, joined, stacked
+from eqc.data.assemble import concatenated, graph_bytes, joined, stack_valid, stacked
 from eqc.data.columns import Columns
 from eqc.data.contradictions import refuse_contradicting_forces
 from eqc.data.dataset import Dataset, Skipped
 from eqc.data.forces import force_output
-from eqc.data.inputs import Inputs, Reading
+from eqc.data.inputs import FileInputs, Reading
 from eqc.data.labels import FileLabels
 from eqc.data.locate import data_path, find_data, is_own_data, is_shipped
 from eqc.data.names import Expected
@@ -65,9 +65,9 @@ def load_dataset(
         columns.units = {**spec.example_units, **columns.units}
     if format_length and (length := columns.records.default_units.get("length")):
         columns.implied_units[POSITIONS] = length
-    inputs = Inputs(columns)
+    inputs = FileInputs(columns)
     found = FileLabels(inputs) if labels else None
-    rows, batch, labelled, faults = _read(inputs, found, Stacker(spec.program, simulate), skip_invalid)
+    rows, batch, labelled, faults = _read(inputs, found, simulate, skip_invalid)
     columns.refuse_unused_settings()
     if count := sum(graphs.disconnected for graphs in inputs.graphs.values()):
         columns.warn(f"{count:,} of the molecules are salts or mixtures: disconnected graphs")
@@ -107,7 +107,7 @@ def _records(spec: Spec, path: Path | None, source: Any) -> Records:
 
 
 def _read(
-    inputs: Inputs, labels: FileLabels | None, stack: Stacker, skip_invalid: bool
+    inputs: FileInputs, labels: FileLabels | None, simulate: bool, skip_invalid: bool
 ) -> tuple[list[int], Batch, dict[str, Any], dict[int, Invalid]]:
     """The valid rows, their inputs and their labels, and the fault of each other row."""
     records, program = inputs.columns.records, inputs.columns.spec.program
@@ -126,7 +126,8 @@ def _read(
             except Invalid as fault:
                 # A copy, since the traceback would keep the sample alive.
                 faults[row] = Invalid(fault.cause, fault.help)
-        stacks, refused = stack([reading.sample for reading, _ in read]) if read else ([], {})
+        samples = [reading.sample for reading, _ in read]
+        stacks, refused = stack_valid(program, samples, simulate) if samples else ([], {})
         faults |= {read[k][0].row: fault for k, fault in refused.items()}
         if faults and not skip_invalid:
             raise _refusal(records, faults, skipping_helps=len(faults) < records.count)

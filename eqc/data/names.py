@@ -27,7 +27,7 @@ _MARKS = frozenset(("ref", "true", "target", "label"))
 # These name one version of a quantity, which will do only where the file has no other.
 _VERSIONS = frozenset(("reference", "measured", "total", "dft", "qm"))
 _DOUBTFUL = frozenset(("potential", "homo", "lumo", "canonical", "isomeric", "rdkit", "string"))
-# These leave only one name as it is: `rdkit_smiles` is a SMILES, but `rdkit_logp` is an estimate.
+# Such words are harmless only in these names: `rdkit_smiles` is a SMILES, but `rdkit_logp` is an estimate.
 _FULL_NAMES = re.compile(
     r"potential_(energy|energies)|homo_lumo_(gap)|(gap)_homo_lumo"
     r"|(?:(?:canonical|isomeric|rdkit)_)*(smiles)(?:_(?:canonical|isomeric|rdkit|string))*"
@@ -37,6 +37,7 @@ _UNIT_WORD = re.compile(
     r"|(?i:log(?:10)?|ln|per|units?|deg(?:rees?)?|radians?|kelvin|celsius|sec(?:onds?)?|min|atm|amu|ppm|a\.?u\.?)"
     r"|h|e|°[CF]?|%|1)"
 )
+_FULL_WIDTH = str.maketrans("（）［］", "()[]")
 _UNIT_SUFFIX = re.compile(r"(.*\S)\s*[(\[]\s*((?:1/)?[^\W\d_][^()\[\]]*)[)\]]\s*")
 # Without brackets, only units that no name would end in by chance: `carbon_a` is not in ångströms.
 _BARE_ENERGY_UNIT = re.compile(r"(?i)(.*[^\s_/])[\s_/]{1,3}(m?ev|hartree|k(?:cal|j)[_ /]?(?:per[_ ])?mol)")
@@ -49,15 +50,19 @@ def key(name: str) -> str:
 
 
 def split_unit(name: str) -> tuple[str, str]:
-    """`gap` and `eV` for `gap (eV)` or `gap_eV`."""
+    """A heading without its unit, and the unit.
+
+    >>> split_unit("gap (eV)"), split_unit("gap_eV"), split_unit("energy (HOMO)")
+    (('gap', 'eV'), ('gap', 'eV'), ('energy (HOMO)', ''))
+    """
     if match := _BARE_ENERGY_UNIT.fullmatch(name):
         return match[1], re.sub(r"(?i)[_ /]?(per[_ ])?mol$", "/mol", match[2])
-    match = _UNIT_SUFFIX.fullmatch(name)
+    match = _UNIT_SUFFIX.fullmatch(name.translate(_FULL_WIDTH))
     return (match[1], match[2].strip()) if match and is_unit(match[2].strip()) else (name, "")
 
 
 def is_unit(text: str) -> bool:
-    """Brackets also hold words that change the meaning: `energy (HOMO)`, `gap (predicted)`, `E (eV/atom)`."""
+    """True of `eV` and `mol/L`, but not of text that changes a meaning: `HOMO`, `predicted`, `eV/atom`."""
     words = re.split(r"(?:\^?-?[23]|\^?-1)?(?:[\s/*·:]+|$)", normalize("NFKC", text).replace("−", "-"))
     return bool(size_of(text)) or all(_UNIT_WORD.fullmatch(word) or size_of(word) for word in words if word)
 
@@ -90,6 +95,7 @@ def mentions(column: str, name: str) -> bool:
 
 
 def means(name: str, meaning: str) -> bool:
+    """Whether this is a usual name for `meaning`, a key of `SYNONYMS`."""
     return loose_key(name) in (meaning, *SYNONYMS[meaning])
 
 

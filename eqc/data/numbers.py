@@ -15,7 +15,7 @@ import numpy as np
 from eqc.data.records import Records
 from eqc.samples.invalid import Invalid, quoted
 
-_SPELLINGS = str.maketrans({"−": "-", "’": "'", "\xa0": " ", "\u202f": " ", "\u2009": " "})
+_SPELLINGS = str.maketrans({"−": "-", "．": ".", "’": "'", "\xa0": " ", "\u202f": " ", "\u2009": " "})
 _TRUTHS = {"true": 1.0, "false": 0.0}
 _OTHER_EXPONENT = re.compile(r"(?<=[\d.])(?:[dD]|\*\^)(?=[-+]?\d)")
 """As Fortran and Mathematica write it: 1.5D-6 and 1.5*^-6."""

@@ -109,7 +109,7 @@ def _predictions(
 
 
 def _carried_columns(spec: Spec, dataset: Dataset) -> list[str]:
-    """Text and whole numbers that identify a record. Labels stay behind, lest they pass for predictions."""
+    """Text and whole numbers that identify a record. Copied labels would pass for predictions."""
     records = dataset.inputs.columns.records
     written = {key(name) for output in spec.program.outputs.values() for name in _headings(dataset, output)}
     results = written | label_keys(dataset.inputs.columns) | {_SKIPPED, FORCES, "pbc"}

@@ -20,6 +20,7 @@ from eqc.data.records import POSITIONS, Records, gather, is_blank
 from eqc.samples.invalid import Invalid, quoted
 
 _END_OF_RECORD, _END_OF_MOLECULE = "$$$$", "M  END"
+_NAMELESS_ITEM = re.compile(r">(?:(?<=\n\n>)|(?<=END\n>))(?!.*<.+>).*")
 _ID = re.compile(r"(?:\w+_)?(?:id|cid|name|title)")
 
 
@@ -113,8 +114,11 @@ def _record(lines: Sequence[str], expected: Expected) -> dict[str, Any] | Invali
         return Invalid(f"the molecule is cut short: it has no '{_END_OF_MOLECULE}'")
     if ends > 1:
         return Invalid(f"two molecules run together: the first has no '{_END_OF_RECORD}'")
+    # RDKit drops all data items after one without a name and, if strict, after a blank line in a value.
+    text = _NAMELESS_ITEM.sub("> <_>", text)
     entry = io.BytesIO(f"{text}\n\n{_END_OF_RECORD}\n".encode())
-    molecule = next(Chem.ForwardSDMolSupplier(entry, sanitize=False, removeHs=False), None)
+    supplier = Chem.ForwardSDMolSupplier(entry, sanitize=False, removeHs=False, strictParsing=False)
+    molecule = next(supplier, None)
     record: dict[str, Any] = {"name": lines[0].strip()} if lines[0].strip() else {}
     if molecule is not None:
         record |= {name: molecule.GetProp(name).strip() for name in molecule.GetPropNames()}

@@ -25,7 +25,7 @@ _CXSMILES = re.compile(r'(?<!\S)[^\s"|]+ \|[^\s"|][^"|]*\|(?!\S)')
 _HEADER_WITHIN = 100
 """Lines from the top of the file."""
 
-Row = tuple[int, list[str]]
+NumberedCells = tuple[int, list[str]]
 
 
 def read_table(path: Path, expected: Expected) -> Records:
@@ -100,7 +100,7 @@ def _trimmed(line: str, delimiter: str) -> str:
     return line.lstrip("#").strip() if delimiter == " " and line.startswith("# ") else line.strip(" ")
 
 
-def _rows(path: Path, lines: Sequence[str], start: int, delimiter: str) -> Iterator[Row]:
+def _rows(path: Path, lines: Sequence[str], start: int, delimiter: str) -> Iterator[NumberedCells]:
     text = (_trimmed(line, delimiter) + "\n" for line in islice(lines, start, None))
     reader = csv.reader(text, delimiter=delimiter, skipinitialspace=True, strict=True)
     number = start + 1
@@ -114,7 +114,7 @@ def _rows(path: Path, lines: Sequence[str], start: int, delimiter: str) -> Itera
         raise EqcError(f"{path}:{number}: this row cannot be read: {error}", help=help) from None
 
 
-def _records(path: Path, header: list[str], rows: list[Row], delimiter: str) -> Records:
+def _records(path: Path, header: list[str], rows: list[NumberedCells], delimiter: str) -> Records:
     width = max((k + 1 for k, name in enumerate(header) if name), default=1)
     rows = [(number, cells) for number, cells in rows if _holds_a_record(cells, header, width)]
     records = Records(str(path), len(rows), {}, lines=[number for number, _ in rows], delimiter=delimiter)

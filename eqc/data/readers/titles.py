@@ -17,8 +17,8 @@ _ENERGY_IN_HARTREE = [
 ]
 _UNNAMED = "title_number"
 
-# Ramakrishnan et al., Scientific Data 1, 140022 (2014). U, H and G are named as in MoleculeNet, lest G pass
-# for a graph called g.
+# Ramakrishnan et al., Scientific Data 1, 140022 (2014). U, H and G are named as in MoleculeNet, so that G is
+# not taken for a graph called g.
 _QM9_TITLE = re.compile(r"gdb9?\s+\d+(?:\s+\S+){15}")
 _QM9_UNITS = {
     **dict.fromkeys(("A", "B", "C"), "GHz"),

@@ -150,6 +150,20 @@ def test_an_sdf_entry_that_rdkit_cannot_parse_keeps_its_title_and_place(qm9, fil
     assert dataset.inputs.columns.records.columns["name"][1] == "m1"
 
 
+@pytest.mark.parametrize(
+    "before", ["stray text\n", "> <note>\none\n\ntwo\n\n", "> DT12\nno name\n\n", "> <ic50>\n>10\n\n"]
+)
+def test_an_odd_data_item_hides_no_later_one(qm9, file, before):
+    text = sdf().replace("M  END\n", f"M  END\n{before}> <gap>\n0.5\n")
+    assert load_dataset(qm9, file("a.sdf", text)).targets["gap"].tolist() == [0.5] * 3
+
+
+def test_an_unknown_atom_of_an_sdf_is_not_taken_for_padding(spec, file, refusal):
+    block = Chem.MolToMolBlock(Chem.MolFromXYZBlock(f"3\n\n{ATOMS}"))
+    assert len(load_dataset(spec(SPAN), file("a.sdf", block))) == 1
+    assert "no known element" in refusal(spec(SPAN), file("b.sdf", block.replace(" O  ", " Xx ")))
+
+
 def test_molecules_that_run_together_are_not_read_as_one(qm9, file, refusal):
     assert "two molecules run together" in refusal(qm9, file("a.sdf", sdf().replace("$$$$\n", "", 1)))
 

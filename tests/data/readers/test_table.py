@@ -36,6 +36,7 @@ SAVED = {
     "unnamed index": CLEAN.replace("id,", ","),
     "comments": "# made today\n" + CLEAN + "# the end\n",
     "joined": CLEAN.replace("\n2,", "\nid,smiles,gap,split\n2,"),
+    "full width": CLEAN.replace("0.25", "０．２５"),
     "exponents": CLEAN.replace("0.2867", "2.867E-01").replace("-1.5", "−0.15D1"),
 }
 
@@ -215,9 +216,10 @@ def test_a_row_of_class_labels_is_not_the_header(spec, file, refusal):
 
 
 @pytest.mark.parametrize(
-    ("heading", "electronvolts"), [("gap_eV", 1), ("Gap / meV", 1e-3), ("gap_kcal_per_mol", 0.0433641)]
+    ("heading", "electronvolts"),
+    [("gap_eV", 1), ("gap（meV）", 1e-3), ("Gap / meV", 1e-3), ("gap_kcal_per_mol", 0.0433641)],
 )
-def test_a_unit_of_energy_needs_no_brackets(variant, file, heading, electronvolts):
+def test_a_unit_of_energy_in_any_notation(variant, file, heading, electronvolts):
     dataset = load_dataset(variant("qm9_edu", units={"gap": "eV"}), file("a.csv", f"smiles,{heading}\nC,1\n"))
     assert dataset.targets["gap"] == pytest.approx([electronvolts])
 
