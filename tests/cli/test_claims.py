@@ -12,7 +12,7 @@ from eqc.api.calculator import RunWarning
 from eqc.check import report
 from eqc.check.findings import UNDECIDED
 from eqc.cli.main import main
-from eqc.train import claims, plots
+from eqc.train import claims, plots, sweep_workers
 
 SPEC = """eqc: 1
 sets: {site: 2}
@@ -83,11 +83,12 @@ def test_the_commands_agree_and_unchecked_is_recorded(angle, code, recorded, mon
     assert cli("check run").exit_code == cli("compile run --backend jax").exit_code == code
 
 
-def test_a_sweep_exits_as_its_runs_do():
+def test_a_sweep_exits_as_its_runs_do(monkeypatch):
     write("w * x[i] + i")
     refused = cli("sweep spec.yaml -q -o out")
     assert (refused.exit_code, "'swap' is violated" in refused.stderr) == (1, True)
     assert not list(Path("out").rglob("params.npz"))
+    monkeypatch.setattr(sweep_workers, "_in_child", lambda job, *_: sweep_workers.train_job(job))
     done = cli("sweep spec.yaml -q -o out --unchecked")
     assert (done.exit_code, "unchecked: symmetry 'swap'" in done.stderr) == (0, True)
 

@@ -1,9 +1,21 @@
+import shutil
 from importlib.resources import files
+from pathlib import Path
+from unittest.mock import patch
 
 import ase.io
 import pytest
 
 import eqc
+from eqc.train import plots
+
+STORED = Path(__file__).parents[1] / "train/format1/run"
+
+
+def run_of(model, data, output):
+    """With the initial weights, and without the plots, which take longer than the rest."""
+    with patch.multiple(plots, loss_plot=lambda *_: b"", parity_plot=lambda *_: b""):
+        return model.train(data, output, progress=False)
 
 
 @pytest.fixture(scope="session")
@@ -13,11 +25,11 @@ def frames():
 
 @pytest.fixture(scope="session")
 def water(tmp_path_factory):
-    """A briefly trained run: good enough to have a minimum and to hold together."""
-    settings = {"train.epochs": 5, "train.refine": 100, "train.refine_samples": 30}
-    return eqc.load("water", **settings).train(
-        output=tmp_path_factory.mktemp("water") / "run", progress=False
-    )
+    """A new run with the weights of a stored one, which took a long time to train."""
+    model = eqc.load(STORED / "spec.yaml", **{"train.epochs": 0, "train.refine": 0})
+    path = run_of(model, None, tmp_path_factory.mktemp("water") / "run").path
+    shutil.copy(STORED / "params.npz", path)
+    return eqc.load_run(path)
 
 
 @pytest.fixture(scope="session")
@@ -26,7 +38,7 @@ def untrained():
 
     def make(text, data, output=None):
         model = eqc.loads(text, **{"train.epochs": 0, "train.refine": 0, "train.scaling": "none"})
-        return model.train(data, output, progress=False)
+        return run_of(model, data, output)
 
     return make
 

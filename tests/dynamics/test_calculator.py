@@ -31,8 +31,8 @@ data:
 
 
 def water_at(first, second, angle):
-    turned = [np.cos(np.radians(angle)), np.sin(np.radians(angle)), 0]
-    return Atoms("OH2", [[0, 0, 0], [first, 0, 0], np.multiply(second, turned)])
+    rotated = [np.cos(np.radians(angle)), np.sin(np.radians(angle)), 0]
+    return Atoms("OH2", [[0, 0, 0], [first, 0, 0], np.multiply(second, rotated)])
 
 
 def test_it_agrees_with_predict_and_with_the_labels(water, frames):
@@ -43,7 +43,7 @@ def test_it_agrees_with_predict_and_with_the_labels(water, frames):
         assert np.abs(calculator.get_forces(frame) - frame.get_forces()).max() < 0.5
 
 
-def test_forces_are_the_gradient_and_neither_push_nor_turn_the_molecule(water, frames):
+def test_forces_are_the_gradient_and_neither_push_nor_rotate_the_molecule(water, frames):
     atoms = frames[0].copy()
     atoms.calc = water.calculator()
     forces = atoms.get_forces()
@@ -56,10 +56,10 @@ def test_forces_are_the_gradient_and_neither_push_nor_turn_the_molecule(water, f
 @pytest.mark.parametrize("seed", range(5))
 def test_forces_follow_the_atoms_however_they_are_placed_and_listed(water, frames, seed):
     rng, calculator = np.random.default_rng(seed), water.calculator()
-    order, turn = rng.permutation(3), Rotation.random(rng=rng)
+    order, rotation = rng.permutation(3), Rotation.random(rng=rng)
     moved = frames[seed][order]
-    moved.positions = turn.apply(moved.positions) + rng.normal(size=3)
-    expected = turn.apply(calculator.get_forces(frames[seed]))[order]
+    moved.positions = rotation.apply(moved.positions) + rng.normal(size=3)
+    expected = rotation.apply(calculator.get_forces(frames[seed]))[order]
     np.testing.assert_allclose(calculator.get_forces(moved), expected, rtol=0, atol=1e-10)
 
 

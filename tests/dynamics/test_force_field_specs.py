@@ -53,20 +53,21 @@ def test_any_number_of_copies_keeps_the_symmetries(copies):
 
 @pytest.mark.parametrize("trained", [0, 1])
 def test_the_breaking_layer_moves_only_if_it_is_trained(frames, trained):
-    model = eqc.load("water_breaking", depth=2, trained=trained, **{"train.epochs": 1, "train.refine": 2})
+    settings = {"train.epochs": 1, "train.refine": 2, "train.loss_weights.forces": 0}
+    model = eqc.load("water_breaking", depth=2, trained=trained, **settings)
     before, after = model.init()["epsilon"], model.train(frames, progress=False).params["epsilon"]
     assert np.all(before != 0) and np.array_equal(before, after) != trained
 
 
 def test_the_free_baseline_has_no_rotation_or_exchange_symmetry(frames):
-    turned = frames[0].copy()
-    turned.rotate(40, "x")
-    energies = outputs(eqc.load("water_free", depth=2), [frames[0].copy(), turned, frames[0][[0, 2, 1]]])
+    rotated = frames[0].copy()
+    rotated.rotate(40, "x")
+    energies = outputs(eqc.load("water_free", depth=2), [frames[0].copy(), rotated, frames[0][[0, 2, 1]]])
     assert np.abs(energies["energy"][1:] - energies["energy"][0]).min() > 1e-3
 
 
 @pytest.mark.parametrize("name", ["lih", "h2co", "water_dimer"])
-def test_the_labelled_forces_neither_push_nor_turn(name):
+def test_the_labelled_forces_neither_push_nor_rotate(name):
     for frame in shipped(name, 50):
         forces = frame.get_forces()
         assert np.abs([forces.sum(axis=0), np.cross(frame.positions, forces).sum(axis=0)]).max() < 1e-4

@@ -10,6 +10,7 @@ import pytest
 from click.testing import CliRunner
 
 import eqc
+from eqc.train import sweep_workers
 
 
 @pytest.fixture
@@ -42,7 +43,8 @@ def test_a_report_needs_a_finished_run(recipe, tmp_path):
     assert "no finished runs" in result.output
 
 
-def test_a_tiny_run_gives_tables_and_plots_and_is_not_repeated(recipe, tmp_path):
+def test_a_tiny_run_gives_tables_and_plots_and_is_not_repeated(recipe, tmp_path, monkeypatch):
+    monkeypatch.setattr(sweep_workers, "_in_child", lambda job, *_: sweep_workers.train_job(job))
     header, *rows = files("eqc.specs").joinpath("data/qm9_12k.csv").read_text().splitlines()
     data, folder = tmp_path / "few.csv", tmp_path / "out"
     data.write_text("\n".join([header, *rows[::40]]))

@@ -5,6 +5,7 @@ import pytest
 from click.testing import CliRunner
 
 from eqc.cli.main import main
+from eqc.train import plots
 
 # One qubit gives y = a cos(w x + phase) + b, so every result can be checked in closed form.
 WAVE = """\
@@ -32,6 +33,12 @@ def wave(tmp_path, monkeypatch):
         csv.writer(file).writerows([("x", "y"), *zip(x, 300 + 40 * np.cos(1.3 * x + 0.2), strict=True)])
     (tmp_path / "wave.yaml").write_text(WAVE)
     return tmp_path
+
+
+@pytest.fixture
+def no_plots(monkeypatch):
+    for name in ("loss_plot", "parity_plot"):
+        monkeypatch.setattr(plots, name, lambda *_: b"")
 
 
 @pytest.fixture

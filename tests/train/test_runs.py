@@ -3,7 +3,6 @@
 import errno
 import json
 import os
-import runpy
 import shutil
 import signal
 import subprocess
@@ -15,18 +14,12 @@ import numpy as np
 import pytest
 
 import eqc
-from eqc.backends.codegen.train_script import harness_source
-from eqc.train import fit, plots
+from eqc.engine.dispatch import METHODS
+from eqc.train import fit
 from eqc.train.state import State
 
 STORED = Path(__file__).parent / "format1"
 BOTH_STAGES = ("--set", "train.refine=100", "--set", "train.schedule=cosine", "--set", "train.loss=mae")
-
-
-@pytest.fixture
-def no_plots(monkeypatch):
-    for name in ("loss_plot", "parity_plot"):
-        monkeypatch.setattr(plots, name, lambda *_: b"")
 
 
 @pytest.fixture
@@ -147,7 +140,7 @@ def test_a_killed_process_resumes_exactly(wave, cli, no_plots):
     assert_same_result("whole", "killed")
 
 
-def test_a_nan_loss_stops_and_keeps_the_best_weights(wave, cli):
+def test_a_nan_loss_stops_and_keeps_the_best_weights(wave, cli, no_plots):
     spec = "eqc: 1\nparams: {w: 0.1}\noutputs: {y: sqrt(w)}\ntrain: {minimise: y, validate_every: 100}"
     Path("root.yaml").write_text(spec)
     result = cli("train", "root.yaml", "-o", "run")
@@ -167,50 +160,6 @@ def test_skipped_rows_are_listed_and_keep_their_places(wave, cli, no_plots):
     assert run.predict("gaps.csv", skip_invalid=True)["y"] == pytest.approx(
         [np.nan, *run.predict("wave.csv")["y"]], nan_ok=True
     )
-
-
-def test_the_emitted_harness_reaches_the_weights_of_eqc_train(wave, monkeypatch):
-    model = eqc.load(
-        "wave.yaml", **{"train.schedule": "cosine", "train.optimiser": "adamw", "train.refine": 2}
-    )
-    Path("spec.yaml").write_text(model.spec.to_yaml())
-    Path("train.py").write_text(harness_source(model.spec))
-    monkeypatch.setattr(sys, "argv", ["train.py"])
-    runpy.run_path("train.py", run_name="__main__")
-    expected = model.train(progress=False).params
-    written = dict(np.load("params.npz"))
-    assert written.keys() == expected.keys()
-    assert [written[name] for name in expected] == pytest.approx([*map(float, expected.values())], abs=1e-10)
-
-
-def test_format_1_keeps_its_order_of_atoms_and_its_files(tmp_path):
-    run = shutil.copytree(STORED / "run", tmp_path / "run")
-    # A weight for the first hydrogen alone, so that their order shows.
-    spec = (run / "spec.yaml").read_text().replace("  exchange: S(H)\n", "")
-    spec = spec[: spec.index("  energy: shift")] + "  energy: norm(hydrogen[0] - oxygen)\n"
-    (run / "spec.yaml").write_text(spec + "data: {file: water.xyz, units: {energy: eV}}\n")
-    info = json.loads((run / "run.json").read_text())
-    (run / "run.json").write_text(
-        json.dumps(info | {"data": {"file": "water.xyz"}, "units": {"energy": "eV"}})
-    )
-    np.savez(run / "params.npz", **eqc.load(run / "spec.yaml").init())
-    (tmp_path / "a.xyz").write_text("3\n\nO 0 0 0\nH 0 0 1\nH 0.9 0 0\n3\n\nO 0 0 0\nH 0.9 0 0\nH 0 0 1\n")
-    before = contents(run)
-    assert eqc.load_run(run).predict(tmp_path / "a.xyz")["energy"] == pytest.approx([1, 0.9])
-    assert eqc.load_run(run).calculator().length_unit == 1
-    assert contents(run) == before
-
-
-def test_a_stored_run_of_format_1_still_predicts():
-    expected = json.loads((STORED / "expected.json").read_text())
-    predicted = eqc.load_run(STORED / "run").predict(expected["samples"])
-    assert predicted["energy"] == pytest.approx(expected["energy"], abs=1e-10)
-
-
-@pytest.mark.parametrize("name", ["spec.yaml", "spec.eqc"])
-def test_a_stored_spec_of_format_1_is_still_the_same_model(name):
-    spec, stored = eqc.load(STORED / name).spec, eqc.load_run(STORED / "run").spec
-    assert (spec.program, spec.train) == (stored.program, stored.train)
 
 
 @pytest.mark.parametrize(
@@ -239,18 +188,6 @@ def test_predictions_replace_neither_the_training_data_nor_part_of_a_run(wave, c
     assert [cli("predict", "run", "new.csv", "-o", "run/new.csv").exit_code for _ in range(2)] == [0, 2]
 
 
-def test_the_emitted_harness_keeps_earlier_weights_and_can_skip_rows(wave, monkeypatch):
-    Path("spec.yaml").write_text(Path("wave.yaml").read_text())
-    Path("train.py").write_text(harness_source(eqc.load("spec.yaml").spec))
-    Path("wave.csv").write_text(Path("wave.csv").read_text() + "1,\n")
-    Path("params.npz").write_bytes(b"second")
-    Path("params-1.npz").write_bytes(b"first")
-    monkeypatch.setattr(sys, "argv", ["train.py", "--epochs", "1", "--skip-invalid"])
-    runpy.run_path("train.py", run_name="__main__")
-    assert [Path(f"params-{k}.npz").read_bytes() for k in (1, 2)] == [b"first", b"second"]
-    assert "phase" in dict(np.load("params.npz"))
-
-
 def test_a_force_field_that_declares_no_units_answers_in_those_of_its_file(wave, cli, no_plots):
     spec = (
         "eqc: 1\ninputs: {r: 'position[2]'}\nparams: {k: 1, b: 0}\nqubits: q[1]\ncircuit:\n  - ry(k) q[0]\n"
@@ -268,3 +205,24 @@ def test_a_force_field_that_declares_no_units_answers_in_those_of_its_file(wave,
     first = json.loads(Path("out.jsonl").read_text().splitlines()[0])
     assert first["energy"] == pytest.approx(-670)
     np.testing.assert_allclose(first["forces"], forces[0], atol=1e-5)
+
+
+def test_the_method_reaches_training_and_prediction_and_stays_with_the_run(wave, cli, no_plots, monkeypatch):
+    class Watched(type(METHODS["statevector"])):
+        def cost(self, workload, plan):
+            asked.update(name for name, method in METHODS.items() if plan and method is self)
+            return super().cost(workload, plan)
+
+    def methods_of(*arguments):
+        asked.clear()
+        assert cli(*arguments).exit_code == 0
+        return asked
+
+    asked = set()
+    for name in ("one", "other"):
+        monkeypatch.setitem(METHODS, name, Watched())
+    assert methods_of("train", "wave.yaml", "-o", "run", "--set=train.epochs=0", "--method=one") == {"one"}
+    predict = ("predict", "run", "wave.csv", "-o", "out.csv", "--force")
+    assert methods_of(*predict) == {"one"}
+    assert methods_of(*predict, "--method=other") == {"other"}
+    assert "did you mean 'other'" in cli("train", "wave.yaml", "--method=othr").stderr

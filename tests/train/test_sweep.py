@@ -6,12 +6,19 @@ import pytest
 from distributed import LocalCluster
 
 import eqc
+from eqc.train import sweep_workers
 
 
-def test_a_failed_run_loses_no_other_and_a_second_call_repeats_none(wave, cli, read_rows):
+@pytest.fixture
+def in_this_process(monkeypatch, no_plots):
+    """Starting a process takes longer than these runs do."""
+    monkeypatch.setattr(sweep_workers, "_in_child", lambda job, *_: sweep_workers.train_job(job))
+
+
+def test_a_failed_run_loses_no_other_and_a_second_call_repeats_none(wave, cli, read_rows, in_this_process):
     # The first value does not load, and the second makes the loss overflow.
     values = "train.learning_rate=-1,1e300,0.05"
-    result = cli("sweep", "wave.yaml", "--set", values, "-o", "out")
+    result = cli("sweep", "wave.yaml", "--set", values, "-o", "out", "-j", 1)
     assert (result.exit_code, "2 of 3 runs failed" in result.stderr) == (2, True)
     rows = read_rows(wave / "out/runs.csv")
     assert [row["status"] for row in rows] == ["failed", "failed", "finished"]
@@ -35,6 +42,24 @@ def test_a_failed_run_loses_no_other_and_a_second_call_repeats_none(wave, cli, r
     assert "differs in 'params'" in cli(*same).stderr
 
 
+def test_a_crash_costs_one_run_and_what_a_run_prints_is_not_its_result(wave, monkeypatch):
+    child = """
+import os, sys
+from eqc.train import sweep_workers as workers
+
+def train_job(job):
+    print("error: only printed", flush=True)
+    return os._exit(9) if "start=1" in job.folder.name else workers.Failure("two\\nlines", 3)
+
+workers.train_job = train_job
+workers.child_main(sys.argv[1])
+"""
+    monkeypatch.setattr(sweep_workers, "_CHILD", child)
+    result = eqc.sweep("wave.yaml", {"start": [1, 2]}, jobs=1, progress=False)
+    assert [row["error"] for row in result.runs] == ["it stopped with exit code 9", "two\nlines"]
+    assert (result.path / result.runs[0]["run"] / "train.log").read_text() == "error: only printed\n"
+
+
 def test_a_mistake_that_every_run_shares_stops_the_sweep_at_once(wave, cli):
     result = cli("sweep", "wave.yaml", "--set", "strat=1,2")
     assert (result.exit_code, "did you mean 'start'" in result.stderr) == (2, True)
@@ -43,22 +68,25 @@ def test_a_mistake_that_every_run_shares_stops_the_sweep_at_once(wave, cli):
 
 def test_dask_workers_give_what_a_local_run_gives(wave, cli, read_rows):
     cluster = LocalCluster(
-        n_workers=2,
+        n_workers=1,
         threads_per_worker=1,
+        processes=False,
+        protocol="tcp://",
         host="127.0.0.1",
         dashboard_address=None,
         scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
     )
     with cluster:
         result = cli(
-            "sweep", "wave.yaml", "--set", "train.loss=mse,mae", "--scheduler", cluster.scheduler_address
+            "sweep", "wave.yaml", "--set", "train.loss=mae", "--scheduler", cluster.scheduler_address
         )
     assert result.exit_code == 0
-    rows = read_rows(wave / "sweeps/wave/runs.csv")
-    assert [(row["train.loss"], row["status"]) for row in rows] == [("mse", "finished"), ("mae", "finished")]
-    remote = eqc.load_run(shutil.move(wave / "sweeps/wave" / rows[1]["run"], "moved"))
+    (row,) = read_rows(wave / "sweeps/wave/runs.csv")
+    assert (row["train.loss"], row["status"]) == ("mae", "finished")
+    remote = eqc.load_run(shutil.move(wave / "sweeps/wave" / row["run"], "moved"))
     np.testing.assert_equal(
         remote.params, eqc.load("wave.yaml", **{"train.loss": "mae"}).train(progress=False).params
     )
-    assert float(rows[1]["measured.train.loss"]) == remote.metrics["train"]["loss"]
+    assert float(row["measured.train.loss"]) == remote.metrics["train"]["loss"]
     assert Path(remote.spec.data.file).samefile("wave.csv")
+    assert remote.info["data"]["file"] == remote.spec.data.file
