@@ -12,6 +12,9 @@ def assert_equivariant(subject: Model | Report | str | Path, *symmetries: str, *
 
     The subject is a model, a spec's path or name, or a report from `check_circuit`. The options are those of
     `Model.check`. An undecided symmetry fails, and so does a model that claims none.
+
+    >>> assert_equivariant("lih").ok
+    True
     """
     __tracebackhide__ = True  # pytest then shows the caller's line
     if isinstance(subject, Report):

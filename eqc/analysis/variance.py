@@ -92,7 +92,7 @@ def gradient_variance(
     """
     import jax
 
-    from eqc.train.forward import wide
+    from eqc.train.forward import x64_mode
 
     program, rng = inputs.program, np.random.default_rng(seed)
     name = output or next(iter(program.outputs), "")
@@ -124,7 +124,7 @@ def gradient_variance(
 
     # Each sample comes once before any comes twice.
     rows = np.resize(rng.permutation(len(inputs.batch[SAMPLES])), draws)
-    with wide():
+    with x64_mode():
         gradients = np.stack([draw(row) for row in rows.tolist()]).astype(float)
     scopes = [Scope(program, {}, select(inputs.batch, row)) for row in rows]
     entries = np.mean([_unpadded_share(scope, name) for scope in scopes]) or 1.0

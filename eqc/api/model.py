@@ -134,9 +134,8 @@ class Model:
         from eqc.check.gate import require_claims
         from eqc.train.claims import checks_of
 
-        check = partial(
-            require_claims, self.program, checks_of(self.spec, params, run), "compiled", unchecked
-        )
+        checks = checks_of(self.spec, params, run)
+        check = partial(require_claims, self.program, checks, "compiled", unchecked)
         return build(self.spec, backend, output, check=check, params=params, **options)
 
     def noise_report(self, noise: Any, params: Weights | None = None, **options: Any) -> "NoiseReport":
@@ -168,6 +167,12 @@ class Model:
         """Fit the weights to a file or to samples, and write the run to the folder `output` if one is given.
 
         The options are `resume`, `force`, `unchecked`, `skip_invalid` and `progress`.
+
+        >>> text = "{eqc: 1, inputs: {x: real}, params: {w: 1, b: 0}, outputs: {y: w * x + b}}"
+        >>> line = loads(text, **{"train.epochs": 0, "train.refine": 20})
+        >>> run = line.train([{"x": k, "y": 2 * k + 1} for k in range(10)], progress=False)
+        >>> run.predict([{"x": 20}])["y"].round(6).tolist()
+        [41.0]
         """
         from eqc.train.training import Diverged, train
 

@@ -1,1 +1,1 @@
-"""Thin commands over the Python API."""
+"""The command line. `main` lists the commands, each the function `command` in the module of its name."""

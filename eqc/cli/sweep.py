@@ -1,6 +1,7 @@
 """`eqc sweep`."""
 
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -31,19 +32,7 @@ _SHOWN = (".mse", ".mae", ".accuracy", ".mean")
 @unchecked_option
 @skip_invalid_option
 @click.option("-q", "--quiet", is_flag=True, help="Show no progress bar.")
-def command(
-    specs: tuple[str, ...],
-    settings: dict[str, str],
-    seeds: int,
-    data: str | None,
-    output: Path | None,
-    jobs: int | None,
-    scheduler: str | None,
-    force: bool,
-    unchecked: bool,
-    skip_invalid: bool,
-    quiet: bool,
-) -> None:
+def command(specs: tuple[str, ...], settings: dict[str, str], quiet: bool, **options: Any) -> None:
     """Train each SPEC with every combination of settings, and write a row for each run and a summary.
 
     Run the same command again to go on after an interruption, or to retry the runs that failed.
@@ -52,19 +41,7 @@ def command(
     from eqc.train.sweep_tables import RUNS, SUMMARY, column_of
 
     values = {name: _split(text) for name, text in settings.items()}
-    result = sweep(
-        specs,
-        values,
-        seeds=seeds,
-        data=data,
-        output=output,
-        jobs=jobs,
-        scheduler=scheduler,
-        force=force,
-        unchecked=unchecked,
-        skip_invalid=skip_invalid,
-        progress=not quiet,
-    )
+    result = sweep(specs, values, progress=not quiet, **options)
     means = [c.removesuffix(".mean") for row in result.summary for c in row if c.endswith(".mean")]
     part = next((p for p in ("test.", "validation.") if any(name.startswith(p) for name in means)), "train.")
     scores = [name for name in dict.fromkeys(means) if name.startswith(part) and name.endswith(_SHOWN)]
@@ -77,12 +54,10 @@ def command(
     click.echo(f"wrote {result.path / RUNS} and {result.path / SUMMARY}")
     if result.failed:
         notes = tuple(f"{row['run']}: {row['error']}" for row in result.failed)
-        help = (
-            "" if result.exit_code == EqcError.exit_code else "`eqc check` says why; --unchecked trains them"
-        )
-        click.echo(
-            Diagnostic(f"{len(notes)} of {len(result.runs)} runs failed", help=help, notes=notes), err=True
-        )
+        by_claims = result.exit_code != EqcError.exit_code
+        help = "`eqc check` says why; --unchecked trains them" if by_claims else ""
+        title = f"{len(notes)} of {len(result.runs)} runs failed"
+        click.echo(Diagnostic(title, help=help, notes=notes), err=True)
         raise click.exceptions.Exit(result.exit_code)
 
 

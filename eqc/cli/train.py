@@ -34,11 +34,10 @@ def command(
     seed: int | None,
     resume: bool,
     force: bool,
-    unchecked: bool,
-    skip_invalid: bool,
     executor: str,
     method: str | None,
     quiet: bool,
+    **options: bool,
 ) -> None:
     """Fit SPEC to its data, and write the best weights, metrics and plots to a run folder."""
     from eqc.api.model import load
@@ -55,15 +54,7 @@ def command(
     model = load(spec, **overrides).using(executor=executor, method=method)
     output = output or default_folder(Path("runs") / model.name, latest=resume or force)
     try:
-        run = model.train(
-            data,
-            output,
-            resume=resume,
-            force=force,
-            unchecked=unchecked,
-            skip_invalid=skip_invalid,
-            progress=not quiet,
-        )
+        run = model.train(data, output, resume=resume, force=force, progress=not quiet, **options)
     except KeyboardInterrupt:
         if is_run(output):
             click.echo(f"\nto go on: eqc train {output} --resume", err=True, nl=False)

@@ -13,7 +13,7 @@ from eqc.progress import bar
 from eqc.train.budget import Budget
 from eqc.train.descent import descend
 from eqc.train.faults import fault_at
-from eqc.train.forward import wide
+from eqc.train.forward import x64_mode
 from eqc.train.interrupts import Interrupted, deferred_interrupt
 from eqc.train.problem import Problem
 from eqc.train.state import State
@@ -41,7 +41,7 @@ def fit(
 ) -> bool:
     """Train to the end, or return False as soon as the loss is not finite. Ctrl-C saves before it stops."""
     saved, recent = time.monotonic(), deque([replace(state)], maxlen=2)
-    with deferred_interrupt() as poll, wide():
+    with deferred_interrupt() as poll, x64_mode():
         try:
             for loss in _stages(problem, budget, state, poll, progress):
                 if not isfinite(loss) or not isfinite(state.history[-1].validation_loss or 0):

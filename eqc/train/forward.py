@@ -16,7 +16,7 @@ from eqc.samples.encode import Batch, select
 LARGEST_CHUNK = 1024
 
 
-def wide() -> AbstractContextManager[Any]:
+def x64_mode() -> AbstractContextManager[Any]:
     """64-bit mode for this thread and block alone.
 
     A float32 model's outputs are then scaled and compared in float64, which a large offset needs.
@@ -60,7 +60,7 @@ def in_chunks(
     results = []
     for first in range(0, len(rows), size):
         chunk = rows[first : first + size]
-        with wide():
+        with x64_mode():
             results.append(jax.device_get(function(select(arrays, np.resize(chunk, size)))))
         advance(len(chunk))
     return jax.tree.map(lambda *parts: np.concatenate(parts)[: len(rows)], *results)

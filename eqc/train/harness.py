@@ -16,7 +16,7 @@ from eqc.train.descent import minibatches
 from eqc.train.faults import fault_at
 from eqc.train.fit import fit
 from eqc.train.folder import RunFolder
-from eqc.train.forward import wide
+from eqc.train.forward import x64_mode
 from eqc.train.problem import Problem
 from eqc.train.state import State
 
@@ -33,7 +33,7 @@ def refined(problem: Problem, budget: Budget, weights: Array) -> Array:
 
 def report_fault(problem: Problem, weights: Array) -> None:
     """Name the sample and the expression whose loss or gradient is not finite at these weights, if any."""
-    with wide():
+    with x64_mode():
         if fault := fault_at(problem, np.asarray(weights)):
             tell([fault])
 

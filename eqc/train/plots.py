@@ -23,15 +23,11 @@ def loss_plot(history: Sequence[Record], best_step: int, choosing_part: str) -> 
     axes = figure.add_axes((0.14, 0.13, 0.82, 0.82))
     steps = np.array([record.step for record in history])
     losses = np.array([record[2:] for record in history], float)
-    for column, label in enumerate(("train", choosing_part if choosing_part != "train" else "train, exact")):
-        known = np.isfinite(losses[:, column])
-        axes.plot(
-            steps[known],
-            losses[known, column],
-            "-" if column == 0 else ".-",
-            label=label,
-            color=("0.6", "C0")[column],
-        )
+    held_out = "train, exact" if choosing_part == "train" else choosing_part
+    curves = (losses[:, 0], "-", "0.6", "train"), (losses[:, 1], ".-", "C0", held_out)
+    for values, style, colour, label in curves:
+        known = np.isfinite(values)
+        axes.plot(steps[known], values[known], style, label=label, color=colour)
     epochs = max(record.step for record in history if record.stage != "refine")
     if epochs < steps[-1]:
         axes.axvspan(epochs, steps[-1], color="0.94", label="second-order steps")

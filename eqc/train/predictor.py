@@ -11,6 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from eqc.check.explain.nonfinite import require_finite
+from eqc.chem.forces import position_inputs
 from eqc.data.dataset import Dataset
 from eqc.diagnostics import EqcError
 from eqc.engine.dispatch import with_structure
@@ -20,7 +21,7 @@ from eqc.portable.arrays import Array
 from eqc.progress import bar
 from eqc.samples.encode import SAMPLES, Batch, Sample, select, stack
 from eqc.samples.weights import Weights, checked_weights
-from eqc.train.forward import LARGEST_CHUNK, in_chunks, outputs_and_forces, wide
+from eqc.train.forward import LARGEST_CHUNK, in_chunks, outputs_and_forces, x64_mode
 
 
 class Predictor:
@@ -62,7 +63,7 @@ class Predictor:
 
     def _evaluate(self, name: str, sample: Sample, energy: str | None) -> tuple[Array, Batch]:
         batch = stack(self._program, [sample])
-        with wide():
+        with x64_mode():
             outputs, forces = jax.device_get(self._compiled(self._with_structure(batch), energy=energy))
         wanted = {name: outputs[name]}
         require_finite(self._program, self._params, batch, wanted, forces, lambda _: "this structure")
@@ -70,7 +71,7 @@ class Predictor:
 
     def _packed(self, energy: str, inputs: list[Input]) -> Callable[[Sample], tuple[float, Batch]]:
         """One array goes in and one comes out: passing one costs about as much as a small circuit."""
-        positions = [x for x in inputs if x.quantity == "position"]
+        positions = position_inputs(self._program)
         if not positions:
             raise EqcError(f"'{self._program.name}' has no position input, so it has no forces")
         given, returned = _places(inputs, 0), _places(positions, 1)
@@ -91,7 +92,7 @@ class Predictor:
                 flat[0] = np.nan
             if not np.isfinite(flat).all():
                 return self._checked(energy, sample)  # which names the fault
-            with wide():
+            with x64_mode():
                 result = np.array(compiled(flat))
             if not isfinite(result.sum()):
                 return self._checked(energy, sample)

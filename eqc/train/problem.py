@@ -177,9 +177,8 @@ class Problem:
         program, inputs = self.spec.program, batch["inputs"]
         energy = self.dataset.force_output if forces else None
         outputs, gradients = outputs_and_forces(program, self._apply, params, inputs, energy)
-        predicted = {
-            t.name: t.predicted(outputs, gradients) for t in self.targets if forces or t.kind != "forces"
-        }
+        targets = [target for target in self.targets if forces or target.kind != "forces"]
+        predicted = {target.name: target.predicted(program, outputs, gradients) for target in targets}
         sample = Axis("sample", len(inputs[SAMPLES]))
         named = {name: Tensor(value, (sample,)) for name, value in outputs.items()}
         scope = Scope(program, params, inputs, sample, outputs=named)

@@ -4,11 +4,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 
-from eqc.chem.forces import FORCES
+from eqc.chem.forces import FORCES, atom_graph, atom_vectors, position_inputs
 from eqc.data.dataset import Dataset
 from eqc.interpret.evaluate import members
 from eqc.interpret.scope import Scope
@@ -28,10 +27,10 @@ class Target:
     labels: Array
     counted: Array
 
-    def predicted(self, outputs: Mapping[str, Array], forces: Batch) -> Array:
+    def predicted(self, program: Program, outputs: Mapping[str, Array], forces: Batch) -> Array:
         """The model's side of the comparison, shaped like the labels."""
         if self.kind == "forces":
-            return _per_atom(forces)
+            return atom_vectors(program, forces)
         if len(self.outputs) > 1:
             return jnp.stack([outputs[name] for name in self.outputs], axis=-1)
         return outputs[self.outputs[0]]
@@ -49,7 +48,8 @@ def targets_of(program: Program, dataset: Dataset) -> list[Target]:
         if name not in scores:
             found.append(Target(name, "values", (name,), labels, _counted(program, name, dataset)))
     if dataset.forces and dataset.force_output:
-        labels, counted = _per_atom(dataset.forces), _per_atom(_atoms_present(dataset.forces, dataset.batch))
+        labels = atom_vectors(program, dataset.forces)
+        counted = _counted_forces(program, dataset, labels.shape)
         found.append(Target(FORCES, "forces", (dataset.force_output,), labels, counted))
     return found
 
@@ -64,19 +64,8 @@ def _counted(program: Program, output: str, dataset: Dataset) -> Array:
     return counted
 
 
-def _atoms_present(forces: Batch, batch: Batch) -> Batch:
-    def mask(array: Array) -> Array:
-        present = batch.get(PRESENT, np.array(True))
-        return np.broadcast_to(
-            present.reshape(present.shape + (1,) * (array.ndim - present.ndim)), array.shape
-        )
-
-    return {
-        key: _atoms_present(item, batch[key]) if isinstance(item, dict) else mask(item)
-        for key, item in forces.items()
-    }
-
-
-def _per_atom(forces: Batch) -> Array:
-    arrays = [array.reshape(len(array), -1, 3) for array in jax.tree.leaves(forces)]
-    return arrays[0].__array_namespace__().concatenate(arrays, axis=1)
+def _counted_forces(program: Program, dataset: Dataset, shape: tuple[int, ...]) -> Array:
+    """Only a graph has padding among its atoms."""
+    if position_inputs(program) or not (found := atom_graph(program)):
+        return np.ones(shape, bool)
+    return np.broadcast_to(dataset.batch[found[0]]["nodes"][PRESENT][..., None], shape)

@@ -171,9 +171,8 @@ class TrainedModel:
             return str(name)
         if len(scalars) == 1:
             return scalars[0]
-        raise EqcError(
-            f"'{self.spec.program.name}' has no output that is an energy", help="name it in data.forces"
-        )
+        title = f"'{self.spec.program.name}' has no output that is an energy"
+        raise EqcError(title, help="name it in data.forces")
 
     @cached_property
     def predictor(self) -> "Predictor":

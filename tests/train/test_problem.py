@@ -1,5 +1,7 @@
 """Splits, scaling and losses, on models without qubits so that NumPy can say what is right."""
 
+from textwrap import dedent
+
 import numpy as np
 import pytest
 
@@ -165,3 +167,23 @@ def test_settings_that_cannot_work_are_named(settings, message):
 def test_unlabelled_data_needs_something_to_minimise():
     with pytest.raises(eqc.EqcError, match="'y'"):
         problem(samples=[{"x": x} for x in X])
+
+
+def test_forces_belong_to_a_graphs_first_position_and_not_to_its_padding():
+    spec = """
+    eqc: 1
+    inputs: {g: {nodes: {position: position, anchor: position}}}
+    params: {k: 1}
+    outputs:
+      energy: k * sum(dot(v.position - v.anchor, v.position - v.anchor) for v in g.nodes) / 2
+    train: {scaling: none, loss_weights: {energy: 0}}
+    """
+    rng, samples = np.random.default_rng(0), []
+    for atoms in (1, 3, 2):
+        at = rng.normal(size=(atoms, 3))
+        nodes = [{"position": r, "anchor": [0, 0, 0]} for r in at]
+        labels = {"energy": (at**2).sum(), "forces": -2 * at, "split": "train"}
+        samples.append({"g": {"nodes": nodes, "edges": []}, **labels})
+    problem = prepare(eqc.loads(dedent(spec), **{"train.split.validation": 0}), samples)
+    expected = [np.mean((sample["forces"] / 2) ** 2) for sample in samples]
+    assert problem.evaluate({"k": 1.0}, "train")["losses"] == pytest.approx(expected)

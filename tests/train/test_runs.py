@@ -15,6 +15,7 @@ import pytest
 
 import eqc
 from eqc.engine.dispatch import METHODS
+from eqc.engine.settings import EngineSettings
 from eqc.train import fit
 from eqc.train.state import State
 
@@ -208,19 +209,19 @@ def test_a_force_field_that_declares_no_units_answers_in_those_of_its_file(wave,
 
 
 def test_the_method_reaches_training_and_prediction_and_stays_with_the_run(wave, cli, no_plots, monkeypatch):
-    class Watched(type(METHODS["statevector"])):
-        def cost(self, workload, plan):
-            asked.update(name for name, method in METHODS.items() if plan and method is self)
-            return super().cost(workload, plan)
+    def watched(settings, program):
+        asked.add(settings.method)
+        return apply_function(settings, program)
 
     def methods_of(*arguments):
         asked.clear()
         assert cli(*arguments).exit_code == 0
         return asked
 
-    asked = set()
+    asked, apply_function = set(), EngineSettings.apply_function
+    monkeypatch.setattr(EngineSettings, "apply_function", watched)
     for name in ("one", "other"):
-        monkeypatch.setitem(METHODS, name, Watched())
+        monkeypatch.setitem(METHODS, name, METHODS["statevector"])
     assert methods_of("train", "wave.yaml", "-o", "run", "--set=train.epochs=0", "--method=one") == {"one"}
     predict = ("predict", "run", "wave.csv", "-o", "out.csv", "--force")
     assert methods_of(*predict) == {"one"}
