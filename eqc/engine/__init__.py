@@ -1,1 +1,9 @@
-"""From a Program to numbers."""
+"""From a Program to a JAX function of its weights and a batch. Start at `apply.make_apply`.
+
+plan/          each measured circuit as Pauli rotations on named wires, at any width
+method         the interface of a simulation method
+dispatch       the list of methods, the choice among them, and their step on the host
+statevector/   the state-vector method, with its native and array executors
+derivatives    the JAX primitive that gives a method derivatives of any order
+settings, scaled, arguments, shots, memory, devices   what surrounds a simulation
+"""

@@ -8,7 +8,9 @@ import jax.numpy as jnp
 import numpy as np
 
 from eqc.diagnostics import EqcError
+from eqc.engine.dispatch import STRUCTURE
 from eqc.engine.shots import SHOTS
+from eqc.interpret.tensor import exceeds_32_bits
 from eqc.ir.program import PRESENT, Graph, Input, Program
 from eqc.portable.arrays import Array
 from eqc.samples.encode import SAMPLES, Batch
@@ -31,7 +33,7 @@ def checked_params(program: Program, params: Mapping[str, Array], dtype: np.dtyp
 def checked_batch(program: Program, batch: Batch, dtype: np.dtype[Any]) -> Batch:
     """The entries that the program reads. A caller's own, such as targets, are left out."""
     length = _entry(batch, SAMPLES, (None,)).shape
-    checked = {key: batch[key] for key in (SAMPLES, SHOTS) if key in batch}
+    checked = {key: batch[key] for key in (SAMPLES, SHOTS, STRUCTURE) if key in batch}
     for name, declared in program.inputs.items():
         if isinstance(declared, Graph):
             graph = _part(batch, name)
@@ -58,6 +60,12 @@ def _items(
 def _input(record: Batch, declared: Input, leading: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
     array = _entry(record, declared.name, leading + declared.shape)
     if declared.values:
+        # In its 32-bit mode, JAX has dropped an integer's high bits as it took the batch.
+        if jnp.result_type(int) != np.int64 and exceeds_32_bits(np.array(declared.values.elements)):
+            raise EqcError(
+                f"'{declared.name}' takes whole numbers that do not fit JAX's 32-bit mode",
+                help="use dtype='float64', or declare it real",
+            )
         return array.astype(int)
     if declared.register:
         return _precise(array, declared.name, dtype).astype(np.result_type(dtype, np.complex64))

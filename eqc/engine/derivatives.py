@@ -17,7 +17,7 @@ from jax.interpreters import ad, batching, mlir
 from eqc.diagnostics import EqcError
 from eqc.portable.arrays import Array
 
-Group = Sequence[Array]
+Arrays = Sequence[Array]
 Shape: TypeAlias = jax.ShapeDtypeStruct
 
 
@@ -25,23 +25,23 @@ Shape: TypeAlias = jax.ShapeDtypeStruct
 class Operands:
     """Every array leads with `levels` axes that `vmap` has added, all at full length."""
 
-    constants: Group
-    inputs: Group
-    directions: Sequence[Group]
-    weights: Group
+    constants: Arrays
+    inputs: Arrays
+    directions: Sequence[Arrays]
+    weights: Arrays
     """The w of a gradient, shaped like the outputs. Empty where a derivative is wanted."""
-    memo: Group
-    """What an earlier run on the same inputs left behind to save work, if anything."""
+    saved: Arrays
+    """What an earlier run on the same inputs has saved for this one, such as its final states."""
     levels: int
 
     @property
-    def recalls_state(self) -> bool:
-        """Whether a memo of final states is of use. Under `vmap`, a rerun costs less than copies."""
-        return bool(self.memo) and not self.directions and not self.levels
+    def restores_state(self) -> bool:
+        """Whether saved final states are of use. Under `vmap`, a rerun costs less than copies."""
+        return bool(self.saved) and not self.directions and not self.levels
 
 
-class Simulation(Protocol):
-    """One plan on one executor. Its inputs and outputs are real."""
+class DerivativeMaps(Protocol):
+    """D and G for one plan on one executor. Their inputs and outputs are real."""
 
     @property
     def needs_cpu(self) -> bool: ...
@@ -50,29 +50,30 @@ class Simulation(Protocol):
     def outputs(self) -> Sequence[Shape]: ...
 
     @property
-    def memo(self) -> Sequence[Shape]: ...
+    def saved(self) -> Sequence[Shape]:
+        """What a forward pass can save to make the gradient cheaper."""
 
-    def derivative(self, operands: Operands, leave_memo: bool) -> Group:
-        """D, followed by the memo if asked."""
+    def derivative(self, operands: Operands, save: bool) -> Arrays:
+        """D, followed by the arrays of `saved` if `save` is set."""
 
-    def gradient(self, operands: Operands) -> Group:
+    def gradient(self, operands: Operands) -> Arrays:
         """G, shaped like the inputs."""
 
 
 @dataclass(frozen=True)
-class _Call:
+class _Application:
     """Which map an application of the primitive stands for, and how its flat operands are grouped."""
 
-    simulation: Simulation
+    simulation: DerivativeMaps
     counts: tuple[int, int, int, int, int]
     levels: int
-    leave_memo: bool
+    save: bool
 
-    def operands(self, flat: Group) -> Operands:
-        constants, inputs, order, weights, memo = self.counts
+    def operands(self, flat: Arrays) -> Operands:
+        constants, inputs, order, weights, saved = self.counts
         items = iter(flat)
         groups = [
-            [next(items) for _ in range(n)] for n in (constants, *[inputs] * (order + 1), weights, memo)
+            [next(items) for _ in range(n)] for n in (constants, *[inputs] * (order + 1), weights, saved)
         ]
         return Operands(groups[0], groups[1], groups[2:-2], groups[-2], groups[-1], self.levels)
 
@@ -81,19 +82,19 @@ _primitive = Primitive("eqc_simulate")
 _primitive.multiple_results = True
 
 
-def simulate(simulation: Simulation, constants: Group, inputs: Group) -> Group:
+def simulate(simulation: DerivativeMaps, constants: Arrays, inputs: Arrays) -> Arrays:
     """The simulation's outputs, differentiable by its inputs."""
     return _bind(simulation, Operands(constants, inputs, [], [], [], 0))
 
 
-def _bind(simulation: Simulation, given: Operands, leave_memo: bool = False) -> list[Array]:
-    groups = (given.constants, given.inputs, given.directions, given.weights, given.memo)
-    call = _Call(simulation, tuple(map(len, groups)), given.levels, leave_memo)  # type: ignore[arg-type]
+def _bind(simulation: DerivativeMaps, given: Operands, save: bool = False) -> list[Array]:
+    groups = (given.constants, given.inputs, given.directions, given.weights, given.saved)
+    call = _Application(simulation, tuple(map(len, groups)), given.levels, save)  # type: ignore[arg-type]
     flat = [*given.constants, *given.inputs, *(v for group in given.directions for v in group)]
-    return list(_primitive.bind(*_varying_alike([*flat, *given.weights, *given.memo]), call=call))
+    return list(_primitive.bind(*_varying_alike([*flat, *given.weights, *given.saved]), call=call))
 
 
-def _varying_alike(arrays: Group) -> Group:
+def _varying_alike(arrays: Arrays) -> Arrays:
     """Under `shard_map`, JAX sums gradients by the mesh axes along which each array is said to vary."""
     own = [jax.typeof(array).manual_axis_type.varying for array in arrays]
     joint = frozenset().union(*own)
@@ -103,14 +104,14 @@ def _varying_alike(arrays: Group) -> Group:
     ]
 
 
-def _run(*flat: Array, call: _Call) -> Group:
+def _run(*flat: Array, call: _Application) -> Arrays:
     given = call.operands(flat)
     if given.weights:
         return call.simulation.gradient(given)
-    return call.simulation.derivative(given, call.leave_memo)
+    return call.simulation.derivative(given, call.save)
 
 
-def _shapes(*flat: Any, call: _Call) -> list[Any]:
+def _shapes(*flat: Any, call: _Application) -> list[Any]:
     def like_operands(shape: tuple[int, ...], dtype: Any) -> Any:
         if not flat[0].manual_axis_type.varying:
             return jax.core.ShapedArray(shape, dtype)
@@ -120,11 +121,11 @@ def _shapes(*flat: Any, call: _Call) -> list[Any]:
     given = call.operands(flat)
     if given.weights:
         return [like_operands(array.shape, array.dtype) for array in given.inputs]
-    shapes = [*call.simulation.outputs, *(call.simulation.memo if call.leave_memo else ())]
+    shapes = [*call.simulation.outputs, *(call.simulation.saved if call.save else ())]
     return [like_operands(flat[0].shape[: call.levels] + s.shape, s.dtype) for s in shapes]
 
 
-def _lower(context: Any, *flat: Any, call: _Call) -> Any:
+def _lower(context: Any, *flat: Any, call: _Application) -> Any:
     if call.simulation.needs_cpu and (others := set(context.module_context.platforms) - {"cpu"}):
         raise EqcError(
             f"the native executor runs only on a CPU, but this computation is on {', '.join(sorted(others))}",
@@ -139,13 +140,13 @@ def _lower(context: Any, *flat: Any, call: _Call) -> Any:
     return mlir.lower_fun(_run, multiple_results=True)(local, *flat, call=call)
 
 
-def _jvp(primals: Group, tangents: Group, *, call: _Call) -> tuple[Group, Group]:
+def _jvp(primals: Arrays, tangents: Arrays, *, call: _Application) -> tuple[Arrays, Arrays]:
     simulation, given, change = call.simulation, call.operands(primals), call.operands(tangents)
     plain = not given.directions and not given.weights
-    results = _bind(simulation, given, leave_memo=plain)
+    results = _bind(simulation, given, save=plain)
     count = len(given.inputs if given.weights else simulation.outputs)
     if plain:
-        given = replace(given, memo=[jax.lax.stop_gradient(memo) for memo in results[count:]])
+        given = replace(given, saved=[jax.lax.stop_gradient(array) for array in results[count:]])
     terms = []
     if step := _dense(change.inputs):
         terms.append(replace(given, directions=[*given.directions, step]))
@@ -154,14 +155,14 @@ def _jvp(primals: Group, tangents: Group, *, call: _Call) -> tuple[Group, Group]
             terms.append(replace(given, directions=_replaced(given.directions, k, step)))
     if step := _dense(change.weights):
         terms.append(replace(given, weights=step))
-    results = results if call.leave_memo else results[:count]
+    results = results if call.save else results[:count]
     changes: list[Any] = [ad.Zero(jax.typeof(result).to_tangent_aval()) for result in results]
     for term in terms:
         changes[:count] = map(ad.add_tangents, changes[:count], _bind(simulation, term))
     return results, changes
 
 
-def _transpose(cotangents: Group, *flat: Any, call: _Call) -> list[Any]:
+def _transpose(cotangents: Arrays, *flat: Any, call: _Application) -> list[Any]:
     given, places = call.operands(flat), call.operands(range(len(flat)))
     seed = [ad.instantiate_zeros(cotangent) for cotangent in cotangents]
     linear = [k for k, group in enumerate(given.directions) if any(map(ad.is_undefined_primal, group))]
@@ -177,24 +178,24 @@ def _transpose(cotangents: Group, *flat: Any, call: _Call) -> list[Any]:
     return [pulled[k] if ad.is_undefined_primal(array) else None for k, array in enumerate(flat)]
 
 
-def _batch(flat: Group, axes: Sequence[int | None], *, call: _Call) -> tuple[Group, list[int]]:
+def _batch(flat: Arrays, axes: Sequence[int | None], *, call: _Application) -> tuple[Arrays, list[int]]:
     size = next(array.shape[axis] for array, axis in zip(flat, axes, strict=True) if axis is not None)
     leading = [
         jnp.broadcast_to(array, (size, *array.shape)) if axis is None else jnp.moveaxis(array, axis, 0)
         for array, axis in zip(flat, axes, strict=True)
     ]
     given = replace(call.operands(leading), levels=call.levels + 1)
-    results = _bind(call.simulation, given, call.leave_memo)
+    results = _bind(call.simulation, given, call.save)
     return results, [0] * len(results)
 
 
-def _dense(tangents: Group) -> Group:
+def _dense(tangents: Arrays) -> Arrays:
     """The tangents as arrays, or none at all if each is known to be zero."""
     zero = all(isinstance(tangent, ad.Zero) for tangent in tangents)
     return [] if zero else [ad.instantiate_zeros(tangent) for tangent in tangents]
 
 
-def _replaced(groups: Sequence[Group], position: int, *new: Group) -> list[Group]:
+def _replaced(groups: Sequence[Arrays], position: int, *new: Arrays) -> list[Arrays]:
     return [*groups[:position], *new, *groups[position + 1 :]]
 
 

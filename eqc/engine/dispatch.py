@@ -1,17 +1,17 @@
 """The simulation methods, and the choice among them. To add a method, write a `Method` and list it here."""
 
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from eqc.diagnostics import EqcError, did_you_mean
 from eqc.engine.memory import usable_bytes
 from eqc.engine.method import Cost, DoesNotFit, Method, Workload
-from eqc.engine.plan.stages import Plan
-from eqc.engine.statevector.method import StateVectorMethod
-from eqc.ir.expressions import Measure
-from eqc.ir.program import PRESENT, Circuit, Program, reachable
+from eqc.engine.plan.pooling import measurement_counts
+from eqc.engine.plan.stages import CircuitPlan
+from eqc.engine.statevector.method import EXECUTORS, StateVectorMethod
+from eqc.ir.program import PRESENT, Circuit, Program
 from eqc.ir.sets import GraphSet
 from eqc.portable.arrays import Array
 from eqc.samples.encode import SAMPLES, Batch
@@ -28,25 +28,23 @@ class MethodChoice(NamedTuple):
     cost: Cost
 
 
-def candidates(method: str) -> dict[str, Method]:
-    """The method of that name, or for `auto`, all of them.
-
-    >>> list(candidates("statevector"))
-    ['statevector']
-    """
-    if method == "auto":
-        return METHODS
-    if method not in METHODS:
-        names = ["auto", *METHODS]
-        help = did_you_mean(method, names) or f"choose from {', '.join(names)}"
-        raise EqcError(f"there is no method '{method}'", help=help)
-    return {method: METHODS[method]}
+def check_options(executor: str, dtype: Any, method: str) -> None:
+    for option, name, names in (("executor", executor, EXECUTORS), ("method", method, ("auto", *METHODS))):
+        if name not in names:
+            help = did_you_mean(name, names) or f"choose from {', '.join(names)}"
+            raise EqcError(f"there is no {option} '{name}'", help=help)
+    if str(getattr(dtype, "__name__", dtype)) not in ("float64", "float32"):
+        raise EqcError(f"dtype must be float64 or float32, not {dtype}")
 
 
-def choose(workload: Workload, plan: Plan | None, method: str, usable: int) -> MethodChoice:
+def _candidates(method: str) -> dict[str, Method]:
+    return METHODS if method == "auto" else {method: METHODS[method]}
+
+
+def choose(workload: Workload, plan: CircuitPlan | None, method: str, usable: int) -> MethodChoice:
     """The cheapest method that can run one sample. `workload.structure` has each method's, by name."""
     choices = []
-    for name, candidate in candidates(method).items():
+    for name, candidate in _candidates(method).items():
         own = replace(workload, structure=workload.structure.get(name, {}))
         if cost := candidate.cost(own, plan):
             choices.append(MethodChoice(candidate, own, cost))
@@ -59,18 +57,11 @@ def choose(workload: Workload, plan: Plan | None, method: str, usable: int) -> M
     raise DoesNotFit(workload.qubits, choices[0].cost, usable)
 
 
-def measured_circuits(program: Program) -> list[Circuit]:
-    """The circuits that the outputs need."""
-    nodes = reachable(program.defines, *program.outputs.values())
-    names = {node.circuit for node in nodes if isinstance(node, Measure)}
-    return [circuit for name, circuit in program.circuits.items() if name in names]
-
-
 def with_structure(program: Program, batch: Batch, method: str = "auto") -> Batch:
     """A NumPy batch, at its final padding, with whatever the methods want to work out from it on the host."""
     structure: Batch = {}
     for circuit in program.circuits.values():
-        for name, candidate in candidates(method).items():
+        for name, candidate in _candidates(method).items():
             if arrays := candidate.structure(program, circuit, batch):
                 structure.setdefault(circuit.name, {})[name] = arrays
     return batch | {STRUCTURE: structure} if structure else batch
@@ -79,7 +70,7 @@ def with_structure(program: Program, batch: Batch, method: str = "auto") -> Batc
 def require_fit(program: Program, batch: Batch, method: str = "auto") -> None:
     """Raise `DoesNotFit` if no method could simulate the largest sample of a NumPy batch."""
     structure = with_structure(program, batch, method).get(STRUCTURE, {})
-    for circuit in measured_circuits(program):
+    for circuit in map(program.circuits.__getitem__, measurement_counts(program)):
         qubits = int(qubit_counts(circuit, batch).max(initial=0))
         choose(
             Workload(program, circuit, qubits, structure.get(circuit.name, {})), None, method, usable_bytes()

@@ -1,22 +1,12 @@
-"""How much memory there is, and how many samples it holds at once."""
+"""How much memory the engine may use."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from functools import cache
 from pathlib import Path, PurePosixPath
-from typing import Any, NamedTuple
-
-import numpy as np
 
 from eqc.diagnostics import EqcError
-from eqc.ir.program import PRESENT, Program
-from eqc.ir.sets import GraphSet
-from eqc.portable.arrays import Array
-from eqc.samples.encode import SAMPLES
 
-MAX_WIRES = 30
-"""A word's masks are 32-bit integers."""
-AMPLITUDE_BYTES = 16
 LIMIT_VARIABLE = "EQC_MEMORY_GB"
 
 _ASSUMED_BYTES = 8 << 30
@@ -69,53 +59,3 @@ def usable_bytes(installed: int | None = None) -> int:
     if limit <= 0:
         raise EqcError(f"{LIMIT_VARIABLE} must be a positive number of gigabytes, not {written!r}")
     return limit
-
-
-def qubit_counts(program: Program, batch: Mapping[str, Any]) -> Array:
-    """Each sample's own number of qubits, without padding."""
-    total = np.zeros(len(batch[SAMPLES]), int)
-    for register in program.registers.values():
-        count = np.ones_like(total)
-        for dim in register.dims:
-            if isinstance(dim, GraphSet):
-                part = batch[dim.graph]["nodes" if dim.part == "nodes" else "edges"]
-                count *= np.asarray(part[PRESENT]).sum(axis=1) * (2 if dim.part == "arcs" else 1)
-            else:
-                count *= dim.size or 0
-        total += count
-    return total
-
-
-class Footprint(NamedTuple):
-    """The state vectors that a value and its gradient take: a fixed number, and more for each sample."""
-
-    fixed: int
-    per_sample: int
-
-
-def samples_at_once(wires: int, footprint: Footprint, samples: int, usable: int) -> int:
-    states = usable // (AMPLITUDE_BYTES << wires) if wires <= MAX_WIRES else 0
-    if states < max(1, sum(footprint)):
-        raise TooLarge(wires, sum(footprint), usable)
-    # Half is left for the caller's own arrays, and for second derivatives.
-    room = (states - footprint.fixed) // (2 * footprint.per_sample) if footprint.per_sample else samples
-    return max(1, min(samples, room))
-
-
-class TooLarge(EqcError):
-    """One state does not fit in memory. `row` is the sample's position in its batch, where that is known."""
-
-    def __init__(self, wires: int, states: int, usable: int, row: int | None = None) -> None:
-        who = "the largest sample" if row is None else f"sample {row}"
-        need = f"{states * AMPLITUDE_BYTES * 2.0 ** min(wires, 1000) / 1e9:,.3g} GB"
-        limit = (
-            f"the engine stops at {MAX_WIRES} qubits"
-            if wires > MAX_WIRES
-            else f"{usable / 1e9:.3g} GB is usable"
-        )
-        super().__init__(
-            f"{who} has {wires} qubits and needs {need} to simulate, but {limit}",
-            help=f"use fewer qubits, leave the sample out, or set {LIMIT_VARIABLE} if there is more memory",
-        )
-        self.args = (wires, states, usable, row)
-        self.wires, self.states, self.usable, self.row = self.args

@@ -7,7 +7,7 @@ import numpy as np
 
 from eqc.diagnostics import EqcError
 from eqc.engine.memory import LIMIT_VARIABLE
-from eqc.engine.plan.stages import Plan, Results
+from eqc.engine.plan.stages import CircuitPlan, PlanResults
 from eqc.ir.program import Circuit, Program
 from eqc.samples.encode import Batch
 
@@ -53,10 +53,10 @@ class Method(Protocol):
         real inputs, which a caller may replace afterwards.
         """
 
-    def cost(self, workload: Workload, plan: Plan | None) -> Cost | None:
+    def cost(self, workload: Workload, plan: CircuitPlan | None) -> Cost | None:
         """None if the method does not apply. The data loader has no plan, and gets a lower bound."""
 
-    def run(self, workload: Workload, plan: Plan) -> Results:
+    def run(self, workload: Workload, plan: CircuitPlan) -> PlanResults:
         """In JAX, differentiable by the plan's angles and initial amplitudes."""
 
 

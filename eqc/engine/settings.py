@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from eqc.diagnostics import EqcError
+from eqc.engine.dispatch import check_options
 from eqc.ir.program import Program
 
 if TYPE_CHECKING:
@@ -22,12 +22,9 @@ class EngineSettings:
 
     def using(self, **changes: Any) -> "EngineSettings":
         """A copy with other settings. One given as None stays as it is."""
-        changes = {name: value for name, value in changes.items() if value}
-        if dtype := changes.get("dtype"):
-            if str(getattr(dtype, "__name__", dtype)) not in ("float64", "float32"):
-                raise EqcError(f"dtype must be float64 or float32, not {dtype}")
-            changes["dtype"] = np.dtype(dtype).name
-        return replace(self, **changes)
+        new = replace(self, **{name: value for name, value in changes.items() if value})
+        check_options(new.executor, new.dtype, new.method)
+        return replace(new, dtype=np.dtype(new.dtype).name)
 
     def apply_function(self, program: Program) -> "ApplyFunction":
         """`apply(params, batch)` in the data's units, with no checks of values."""

@@ -3,14 +3,13 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
-from itertools import count
 from math import prod
 
 import jax
 import jax.numpy as jnp
 
-from eqc.engine.plan.stages import Loop, Plan, Results, Stage, Turn, is_on
-from eqc.engine.readout import Readout
+from eqc.engine.plan.readout import Readout
+from eqc.engine.plan.stages import CircuitPlan, LoopStage, PlanResults, RotationStage, Stage, is_on
 from eqc.interpret.scope import Measurement, Request
 from eqc.interpret.tensor import Axis, Tensor, combine
 from eqc.portable.arrays import Array
@@ -26,13 +25,16 @@ def with_shots(batch: Batch, shots: int, key: Array) -> Batch:
     return batch | {SHOTS: {"count": jnp.full(samples, float(shots)), "key": jax.random.split(key, samples)}}
 
 
-def sampled(plan: Plan, readout: Readout, exact: Results, request: Batch) -> Measurement:
+def sampled(
+    plan: CircuitPlan, readout: Readout, exact: PlanResults, request: Batch, draws: Iterator[int]
+) -> Measurement:
     """Answers in which each Pauli word, and each outcome of a `probability`, has been measured on its own.
 
     Parameter shift gives a derivative by one gate's angle as the difference of two such estimates, whose
     variance is at most 1 / shots each. Derivatives get Gaussian noise of that size, through a term that is 0.
+    `draws` numbers the random draws, so that no two circuits share one.
     """
-    sample, draws = plan.sample, count()
+    sample = plan.sample
     probe = jnp.concatenate([jnp.zeros((sample.size, 0)), *_probes(plan.stages, sample, ())], axis=1)
 
     def estimated(expectations: Array) -> Array:
@@ -63,11 +65,11 @@ def _one_sample(draw: int, expectations: Array, probe: Array, request: Batch) ->
 def _probes(stages: tuple[Stage, ...], sample: Axis, loops: tuple[Axis, ...]) -> Iterator[Array]:
     """Zeros that have the derivatives of the gates' angles. One that m gates share counts √m times."""
     for stage in stages:
-        if isinstance(stage, Loop):
+        if isinstance(stage, LoopStage):
             yield from _probes(stage.body, sample, (*loops, stage.axis))
         elif not stage.angles.is_static:
             angles = stage.angles
-            if isinstance(stage, Turn):
+            if isinstance(stage, RotationStage):
                 angles = Tensor(angles.data[..., stage.column, None], angles.axes)
             shared = [axis for axis in loops if axis not in angles.axes]
             gates = combine(lambda _, on: 1.0 * on, is_on(stage)).pack(shared)

@@ -11,21 +11,20 @@ from eqc import limits
 from eqc.diagnostics import EqcError
 from eqc.interpret.tensor import (
     Axis,
-    Namespace,
     Tensor,
     combine,
     concatenate,
     constant,
     joint_axes,
+    sizes,
     stack,
     take,
     where,
 )
 from eqc.portable.arrays import Array, namespace
-from eqc.portable.paulis import PauliTerm, PauliWord, string_product, word_product
+from eqc.portable.paulis import PauliString, PauliTerm, PauliWord, string_product, word_product
 
 LETTERS = "IXYZ"
-_HIGHEST_MASKED_WIRE = 62  # of a signed 64-bit integer
 
 OPERATORS: dict[str, dict[str, float]] = {
     "X": {"X": 1},
@@ -53,6 +52,12 @@ class Operator:
     @property
     def axes(self) -> tuple[Axis, ...]:
         return joint_axes(self.coefficients, self.wires, self.letters)
+
+    @property
+    def alphabet(self) -> set[str]:
+        """Which of X, Y and Z it may contain."""
+        present = np.unique(self.letters.data) if self.letters.is_static else range(4)
+        return {LETTERS[letter] for letter in present} - {"I"}
 
     def map(self, change: Callable[[Tensor], Tensor]) -> "Operator":
         return Operator(change(self.coefficients), change(self.wires), change(self.letters))
@@ -119,27 +124,13 @@ class Operator:
         >>> written_terms(product)
         [(2.0, ((3, 'X'), (9, 'X'), (70, 'Z')))]
         """
-        if self.letters.is_static and is_one_qubit(self.letters):
+        if is_one_qubit(self.letters):
             return self
         axes = joint_axes(self.wires, self.letters)
         power, wires, letters = _multiply_out(self.wires.spread(axes), self.letters.spread(axes))
         sign = Tensor((1 - power) * (1 - power % 2), axes)  # the real part of i^power
         coefficients = combine(lambda _, c, s: c * s, self.coefficients, sign)
         return Operator(coefficients, Tensor(wires, axes), Tensor(letters, axes))
-
-    def bit_strings(self) -> tuple[Tensor, Tensor, Tensor]:
-        """Each term as a real weight and a Hermitian Pauli string: (weights, x, z), each of shape (T,).
-
-        Bit `1 << wire` is set in x for X and Y, and in z for Z and Y.
-        Anti-Hermitian terms cancel in a Hermitian sum, and get weight 0.
-        """
-        if self.wires.is_static and (highest := self.wires.data.max(initial=0)) > _HIGHEST_MASKED_WIRE:
-            raise EqcError(
-                f"this operator is on wire {highest}, but masks end at wire {_HIGHEST_MASKED_WIRE}"
-            )
-        packed = combine(_multiply_bits, self.wires, self.letters)
-        sign, x, z = (Tensor(packed.data[..., k], packed.axes) for k in range(3))
-        return combine(lambda _, c, s: c * s, self.coefficients, sign), x, z
 
 
 def identity() -> Operator:
@@ -152,6 +143,21 @@ def from_words(terms: Sequence[tuple[float, str, Sequence[int]]]) -> Operator:
     for row, (_, word, on) in enumerate(terms):
         wires[row, : len(word)], letters[row, : len(word)] = on, [LETTERS.index(c) for c in word]
     return Operator(constant([float(term[0]) for term in terms]), constant(wires), constant(letters))
+
+
+def from_strings(terms: Sequence[PauliTerm]) -> Operator:
+    return from_words([(c, "".join(p for _, p in string), [w for w, _ in string]) for c, string in terms])
+
+
+def pauli_strings(wires: Tensor, letters: Tensor) -> list[PauliString]:
+    """The static terms of a normal form, for one iteration along their axes after another."""
+    axes, width = joint_axes(wires, letters), letters.shape[-1]
+    rows = prod(sizes(axes)) * letters.shape[0]
+    all_wires, all_letters = (t.spread(axes).reshape(rows, width).tolist() for t in (wires, letters))
+    return [
+        tuple((wire, LETTERS[letter]) for wire, letter in zip(on, word, strict=True) if letter)
+        for on, word in zip(all_wires, all_letters, strict=True)
+    ]
 
 
 def named(name: str, wires: Sequence[Tensor]) -> Operator:
@@ -184,8 +190,8 @@ def letter_bits(letters: Array) -> PauliWord:
 
 
 def is_one_qubit(letters: Tensor) -> bool:
-    """Whether no string of these static letters has two that are not I."""
-    return bool((np.count_nonzero(letters.data, axis=-1) <= 1).all())
+    """Whether it is known that no string of these letters has two that are not I."""
+    return letters.is_static and bool((np.count_nonzero(letters.data, axis=-1) <= 1).all())
 
 
 def _multiply_out(wires: Array, letters: Array) -> tuple[Array, Array, Array]:
@@ -210,18 +216,6 @@ def _multiply_out(wires: Array, letters: Array) -> tuple[Array, Array, Array]:
         superseded = superseded | xp.pad(same, [*leading, (0, gap)])
     powers, _ = word_product(letter_bits(earlier), letter_bits(letters))
     return powers.sum(axis=-1) % 4, wires, xp.where(superseded, 0, earlier ^ letters)
-
-
-def _multiply_bits(xp: Namespace, wires: Array, letters: Array) -> Array:
-    # The product so far is i^quarters · X^x · Z^z, and Y is i·X·Z.
-    x = z = quarters = xp.zeros(xp.broadcast_shapes(wires.shape, letters.shape)[:-1], int)
-    for k in range(letters.shape[-1]):
-        letter, wire = letters[..., k], wires[..., k]
-        flips, signs = 1 * ((letter == 1) | (letter == 2)), 1 * (letter >= 2)
-        quarters = quarters + flips * signs + 2 * flips * (z >> wire & 1)
-        x, z = x ^ flips << wire, z ^ signs << wire
-    quarters = (quarters - xp.bitwise_count(x & z)) % 4
-    return xp.stack([(1 - quarters) * (1 - quarters % 2), x, z], axis=-1)
 
 
 def _widened(factors: Tensor, width: int) -> Tensor:

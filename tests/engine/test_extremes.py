@@ -9,7 +9,6 @@ import pytest
 
 import eqc
 from eqc.circuit.reference import simulate
-from eqc.interpret.operators import from_words
 from eqc.samples.encode import encode
 from tests.emitted import emitted_module
 
@@ -181,12 +180,6 @@ def test_amplitudes_at_any_scale(way):
     model = eqc.loads(text + "outputs: {y: 'expval(X(q[0]))'}")
     for scale in (1e-200, 1e200):
         assert outputs_on(way, model, {"s": scale})["y"] == pytest.approx(24 / 25)
-
-
-def test_a_mask_holds_wire_62_and_refuses_the_next():
-    assert from_words([(1.0, "X", [62])]).bit_strings()[1].data.tolist() == [2**62]
-    with pytest.raises(eqc.EqcError, match="wire 63"):
-        from_words([(1.0, "X", [63])]).bit_strings()
 
 
 # Each is this multiple of w·w to second order.

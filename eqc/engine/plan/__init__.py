@@ -1,1 +1,6 @@
-"""From a Program to a plan of Pauli rotations."""
+"""From a Program to a plan for each circuit, which any simulation method can run.
+
+`stages` defines the plan and `build.make_plans` makes it. `lowering`, `gates` and `hamiltonians` turn the
+interpreter's steps into stages, and `readout` connects the outputs' measurements with the results.
+`grouping`, `pooling` and `padding` find work that can be saved.
+"""

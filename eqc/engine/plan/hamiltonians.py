@@ -1,63 +1,64 @@
-"""An `evolve` as a plan's stages: turn by turn where that is exact or asked for, and otherwise whole."""
+"""An `evolve` as a plan's stages.
 
-from collections.abc import Callable
+It is one rotation for each term if the terms commute, or if the spec asks for a product formula. Otherwise
+it stays whole, and the method must find exp(-iH) itself.
+"""
+
 from dataclasses import replace
+from itertools import combinations
 
 import jax.numpy as jnp
 import numpy as np
 
-from eqc.engine.plan.stages import Evolve, Local, Loop, Stage, Turn
-from eqc.interpret.operators import Operator
-from eqc.interpret.tensor import Axis, Tensor, combine, constant, where
-from eqc.interpret.unfold import EvolveStep
+from eqc.engine.plan.stages import EvolutionStage, GateSite, LoopStage, RotationStage, Stage
+from eqc.interpret.operators import Operator, pauli_strings
+from eqc.interpret.tensor import Axis, Tensor, combine, constant, joint_axes, sizes
+from eqc.ir import statements as st
+from eqc.portable.paulis import anticommute, word_of
 
 _MOST_TERMS_COMPARED = 2048
 
 
-def evolution_stages(step: EvolveStep, ordered: Callable[[Tensor], Tensor]) -> tuple[Stage, ...]:
-    """`ordered` puts a tensor in the running order of the loops around the step."""
-    operator, slices, order = step.operator.map(ordered), step.statement.steps, step.statement.order
-    weights, x, z = operator.bit_strings()
-    if not weights.shape[0]:
+def evolution_stages(statement: st.Evolve, written: Operator, active: Tensor | None) -> tuple[Stage, ...]:
+    operator, count = written.normal_form(), written.letters.shape[0]
+    if not count:
         return ()
-    commutes = len(letters_in(operator)) <= 1 or _commute(x, z)
-    weights = combine(lambda _, w: w.real / (1 if commutes or not slices else slices * order), weights)
-    if step.active:
-        x, z = (where(ordered(step.active), mask, constant(0)) for mask in (x, z))
-    if not commutes and not slices:
-        return (Evolve(*_merged(x, z, weights)),)
-    there = _term_by_term(operator, x, z, weights)
-    if commutes or not slices:
-        return (there,)
-    return (Loop(Axis("slice", slices), (there, replace(there, backward=True))[:order]),)
+    exact = len(written.alphabet) <= 1 or _terms_commute(operator)
+    slices, order = (1, 1) if exact or not statement.steps else (statement.steps, statement.order)
+    angles = combine(lambda _, c: c.real / (slices * order), operator.coefficients)
+    if not exact and not statement.steps:
+        wires, letters, angles = _merged(operator.wires, operator.letters, angles)
+        return (EvolutionStage(GateSite(wires, active), letters, angles),)
+    term = Axis("term", count)
+    site, letters = GateSite(operator.wires.unpack(term), active), operator.letters.unpack(term)
+    rotation = RotationStage(
+        site, letters, written.alphabet <= {"Z"}, angles.reshape(count, 1).unpack(term), 0
+    )
+    forth = LoopStage(term, (rotation,))
+    if exact:
+        return (forth,)
+    body = (forth,) if order == 1 else (forth, replace(forth, backward=True))
+    return (LoopStage(Axis("slice", slices), body),)
 
 
-def letters_in(operator: Operator) -> set[int]:
-    """Which of X (1), Y (2) and Z (3) the operator may contain."""
-    return set(np.unique(operator.letters.data).tolist()) - {0} if operator.letters.is_static else {1, 2, 3}
+def _terms_commute(operator: Operator) -> bool:
+    """Whether they are sure to, in every sample and iteration."""
+    wires, letters, count = operator.wires, operator.letters, operator.letters.shape[0]
+    total = count * np.prod(sizes(joint_axes(wires, letters)))
+    if not (wires.is_static and letters.is_static) or total > _MOST_TERMS_COMPARED:
+        return count == 1
+    words = [word_of(string) for string in pauli_strings(wires, letters)]
+    iterations = (set(words[first : first + count]) for first in range(0, len(words), count))
+    return not any(anticommute(a, b) for terms in iterations for a, b in combinations(terms, 2))
 
 
-def _merged(x: Tensor, z: Tensor, weights: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """Fixed words each once, and sorted, which brings together those that move amplitudes alike."""
-    if x.axes or not x.is_static:
-        return x, z, weights
-    words, places = np.unique(np.stack([x.data, z.data], axis=-1), axis=0, return_inverse=True)
-    sums = jnp.zeros((*weights.data.shape[:-1], len(words))).at[..., places.ravel()].add(weights.data)
-    return constant(words[:, 0]), constant(words[:, 1]), Tensor(sums, weights.axes)
-
-
-def _commute(x: Tensor, z: Tensor) -> bool:
-    """Whether the words are sure to commute, in every sample and iteration."""
-    if not x.is_static or x.data.size > _MOST_TERMS_COMPARED:
-        return x.shape[0] == 1
-    clashes = np.bitwise_count(x.data[..., None] & z.data[..., None, :])
-    return not ((clashes + clashes.swapaxes(-1, -2)) & 1).any()
-
-
-def _term_by_term(operator: Operator, x: Tensor, z: Tensor, weights: Tensor) -> Loop:
-    term, letters, local = Axis("term", weights.shape[0]), operator.letters, None
-    if letters.is_static and ((letters.data != 0).sum(axis=-1) <= 1).all():
-        wire = combine(lambda _, w, k: (w * (k != 0)).sum(axis=-1), operator.wires, letters)
-        local = Local(wire.unpack(term), combine(lambda _, k: k.sum(axis=-1), letters).unpack(term))
-    angles, diagonal = weights.reshape(term.size, 1).unpack(term), letters_in(operator) <= {3}
-    return Loop(term, (Turn(x.unpack(term), z.unpack(term), diagonal, local, angles, 0),))
+def _merged(wires: Tensor, letters: Tensor, angles: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """Fixed strings each once, sorted so that those which flip the same wires stand together."""
+    if joint_axes(wires, letters) or not (wires.is_static and letters.is_static):
+        return wires, letters, angles
+    words = [word_of(string) for string in pauli_strings(wires, letters)]
+    row_of = {word: row for row, word in enumerate(words)}
+    place_of = {word: place for place, word in enumerate(sorted(row_of))}
+    rows, places = [row_of[word] for word in place_of], np.array([place_of[word] for word in words])
+    sums = jnp.zeros((*sizes(angles.axes), len(rows))).at[..., places].add(angles.data)
+    return constant(wires.data[rows]), constant(letters.data[rows]), Tensor(sums, angles.axes)

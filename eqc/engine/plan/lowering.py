@@ -1,4 +1,4 @@
-"""From the IR's steps to a plan's stages."""
+"""From the interpreter's steps to a plan's stages."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -8,16 +8,16 @@ import numpy as np
 from eqc.engine.plan.gates import gate_stages
 from eqc.engine.plan.grouping import has_uniform_basis
 from eqc.engine.plan.hamiltonians import evolution_stages
-from eqc.engine.plan.stages import Loop, Stage, inverse, is_diagonal
+from eqc.engine.plan.stages import GateSite, LoopStage, Stage, inverse, is_diagonal
 from eqc.interpret.integers import sort_keys
-from eqc.interpret.scope import Scope
 from eqc.interpret.tensor import Axis, Tensor, combine, take
 from eqc.interpret.unfold import EduStep, EvolveStep, GateStep, GroupStep, LoopStep, Step
 
 
 @dataclass(frozen=True)
 class Lowering:
-    scope: Scope
+    qubits: int
+    safe_on_padding: frozenset[GateStep]
     orders: tuple[tuple[Axis, Tensor], ...] = ()
     """For each sorted loop around the steps, outermost first, the element that runs at each position."""
 
@@ -28,9 +28,10 @@ class Lowering:
     def _lowered(self, step: Step) -> Sequence[Stage]:
         match step:
             case GateStep():
-                return gate_stages(step, self.scope, self._ordered)
+                site = GateSite(self._ordered(step.wires), self._active(step), step in self.safe_on_padding)
+                return gate_stages(step.gate, site, self._ordered(step.angles))
             case EvolveStep():
-                return evolution_stages(step, self._ordered)
+                return evolution_stages(step.statement, step.operator.map(self._ordered), self._active(step))
             case EduStep():
                 basis = self.stages(step.basis)
                 return (*basis, *self.stages(step.diagonal), *inverse(basis))
@@ -38,7 +39,11 @@ class Lowering:
                 return self._with_shared_basis(step) or self._loop(step)
         return ()
 
+    def _active(self, step: GateStep | EvolveStep) -> Tensor | None:
+        return step.active and self._ordered(step.active)
+
     def _ordered(self, tensor: Tensor) -> Tensor:
+        """The tensor in the running order of the loops around it."""
         for axis, order in self.orders:
             if axis in tensor.axes:
                 tensor = take(tensor.pack([axis]), [order])
@@ -52,22 +57,25 @@ class Lowering:
             order = combine(lambda xp, *keys: xp.lexsort(xp.broadcast_arrays(*keys)), *keys)
             inside = replace(self, orders=(*self.orders, (loop.axis, order.unpack(loop.axis))))
             body = inside.stages(loop.body)
-        return (Loop(loop.axis, body),) if body else ()
+        return (LoopStage(loop.axis, body),) if body else ()
 
     def _with_shared_basis(self, loop: LoopStep) -> tuple[Stage, ...]:
         """EDUs with one basis V are V on every wire, all the diagonals, and V† on every wire.
 
         That is because V†V cancels between any two of them, and on the wires that none touches.
         """
-        edu, *others = [*_ungrouped(loop.body)] or [loop]
-        if others or not isinstance(edu, EduStep) or not has_uniform_basis(edu.statement):
+        body = list(_ungrouped(loop.body))
+        edu = body[0] if len(body) == 1 else None
+        if not isinstance(edu, EduStep) or not has_uniform_basis(edu.statement):
             return ()
         gates = [gate for gate in edu.basis[: len(edu.basis) // 2] if isinstance(gate, GateStep)]
         if any(loop.axis in gate.angles.axes for gate in gates):
             return ()
-        wire = Axis("wire", self.scope.qubits)
-        every_wire = Tensor(np.arange(self.scope.qubits)[:, None], (wire,))
-        basis = (Loop(wire, self.stages([replace(gate, wires=every_wire, active=None) for gate in gates])),)
+        wire = Axis("wire", self.qubits)
+        every_wire = Tensor(np.arange(self.qubits)[:, None], (wire,))
+        basis = (
+            LoopStage(wire, self.stages([replace(gate, wires=every_wire, active=None) for gate in gates])),
+        )
         diagonals = self._loop(replace(loop, body=edu.diagonal))
         return (*basis, *diagonals, *inverse(basis)) if basis[0].body else diagonals
 

@@ -1,128 +1,155 @@
-"""The plan that both executors run: a tree of a few kinds of Pauli rotation, no larger than the spec.
+"""The plan of one circuit: a product state, a tree of Pauli rotations, and the Pauli strings to read.
 
-A Pauli word is a pair of bit masks with bit `1 << wire` set: in x for X and Y, in z for Z and Y. The
-empty word stands where a condition or padding switches a gate off. Global phases are left out.
+Loops stay loops, so a plan is no larger than its spec, and each tensor has the axes (loops and sample)
+along which it varies. A Pauli string is a vector of wires and a vector of letters, which number I, X, Y
+and Z from 0. Global phases are left out.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
-from eqc.interpret.tensor import Axis, Tensor, combine
+from eqc.interpret.operators import is_one_qubit
+from eqc.interpret.scope import Request
+from eqc.interpret.tensor import Axis, Tensor, both, combine, constant
 from eqc.portable.arrays import Array
 
 
 @dataclass(frozen=True, eq=False)
-class Local:
-    """Where a one-qubit gate acts unless it is switched off, and for a turn, about which axis (1 to 3)."""
+class GateSite:
+    """Where a gate acts. All stages of one gate share one site, so a method can tell where gates end."""
 
-    wire: Tensor
-    letter: Tensor
-    harmless: bool = False
-    """It is switched off only on padding's own wires, which nothing reads, so it may as well run."""
+    wires: Tensor
+    active: Tensor | None
+    """Where conditions and padding leave the gate switched on. None means everywhere."""
+    safe_on_padding: bool = False
+    """It is off only on the wires of padding, which nothing reads, so a method may ignore `active`."""
 
 
 @dataclass(frozen=True, eq=False)
-class Turn:
-    """exp(-i θ P) for θ = ±angles[column]. Turns that share a tensor of angles share their work."""
+class RotationStage:
+    """exp(∓i θ P) for θ = angles[column], and the string P with these letters on the site's wires."""
 
-    x: Tensor
-    z: Tensor
+    site: GateSite
+    letters: Tensor
     is_diagonal: bool
-    local: Local | None
+    """Whether P is sure to have no X or Y, even if its letters are traced."""
     angles: Tensor
     column: int
     negated: bool = False
 
 
 @dataclass(frozen=True, eq=False)
-class Spin:
-    """exp(-i v·σ) for v = ±angles, on the one wire in x."""
+class AxisAngleStage:
+    """exp(∓i v·σ) for v = angles, on the site's one wire."""
 
-    x: Tensor
-    local: Local
+    site: GateSite
     angles: Tensor
     negated: bool = False
 
 
 @dataclass(frozen=True, eq=False)
-class Evolve:
-    """exp(∓i Σ angles[t] P[t]) for words that need not commute."""
+class EvolutionStage:
+    """exp(∓i Σ angles[t] P[t]) for strings that need not commute. `letters` has a row for each."""
 
-    x: Tensor
-    z: Tensor
+    site: GateSite
+    letters: Tensor
     angles: Tensor
     negated: bool = False
 
 
 @dataclass(frozen=True, eq=False)
-class Loop:
-    """The body for each position along the axis, whose tensors are already in running order."""
+class LoopStage:
+    """The body for each position along the axis. Its tensors are already in running order."""
 
     axis: Axis
     body: tuple["Stage", ...]
     backward: bool = False
 
 
-Leaf = Turn | Spin | Evolve
-Stage = Leaf | Loop
+LeafStage = RotationStage | AxisAngleStage | EvolutionStage
+Stage = LeafStage | LoopStage
+
+
+class StateFactor(NamedTuple):
+    """Normalised amplitudes on the site's wires, the first most significant, for each point of its axes."""
+
+    site: GateSite
+    amplitudes: Tensor
+
+
+class ReadGroup(NamedTuple):
+    """Pauli strings whose expectations are wanted, one to a row. Their only axis, if any, is the sample."""
+
+    wires: Tensor
+    letters: Tensor
 
 
 @dataclass(frozen=True, eq=False)
-class Plan:
-    """From `initial` (or all zeros) through the stages to the expectations of the words read.
-
-    Amplitudes are indexed by the same bits as words, so wire 0 is the least significant.
-    """
-
+class CircuitPlan:
     sample: Axis
-    wires: int
-    initial: Tensor | None
+    qubits: int
+    initial: tuple[StateFactor, ...]
+    """The factors of a product state. Wires that none covers start in |0⟩."""
     stages: tuple[Stage, ...]
-    reads: tuple[tuple[Tensor, Tensor], ...]
-    """Vectors of x and z masks, in groups. Those that are the same for every sample are static."""
-    mixture: Tensor | None
-    """If the outputs need only one combination of the expectations, its weights, which have no derivative."""
-    keeps_state: bool
-    """Whether the outputs need the final state itself as well."""
+    reads: tuple[ReadGroup, ...]
+    """The first group is static and the same for every sample. The others are traced."""
+    read_weights: Tensor | None
+    """If the outputs need only one weighted sum of the expectations, its weights. They have no derivative."""
+    probabilities: tuple[Request, ...]
+    """The requests that `PlanResults.probability` will get. Only their axes and strings are final."""
 
     @property
     def read_count(self) -> int:
-        return sum(x.shape[0] for x, _ in self.reads)
+        return sum(group.letters.shape[0] for group in self.reads)
 
     @property
     def has_evolution(self) -> bool:
-        return any(isinstance(leaf, Evolve) for leaf in leaves(self.stages))
+        return any(isinstance(leaf, EvolutionStage) for leaf in leaves(self.stages))
 
 
 @dataclass(frozen=True)
-class Results:
-    """Arrays with a row for each sample. With a mixture, that is the only expectation."""
-
+class PlanResults:
     expectations: Array
-    state: Array | None
+    """A row for each sample: of the reads in order, or of their one sum if the plan has `read_weights`."""
+    probability: Callable[[Request], Tensor] | None = None
+    """Answers the plan's `probabilities`, if it has any."""
 
 
 def inverse(stages: tuple[Stage, ...]) -> tuple[Stage, ...]:
     return tuple(
-        Loop(stage.axis, inverse(stage.body), not stage.backward)
-        if isinstance(stage, Loop)
+        LoopStage(stage.axis, inverse(stage.body), not stage.backward)
+        if isinstance(stage, LoopStage)
         else replace(stage, negated=not stage.negated)
         for stage in reversed(stages)
     )
 
 
-def leaves(stages: tuple[Stage, ...]) -> Iterator[Leaf]:
+def leaves(stages: tuple[Stage, ...]) -> Iterator[LeafStage]:
     for stage in stages:
-        yield from leaves(stage.body) if isinstance(stage, Loop) else (stage,)
+        yield from leaves(stage.body) if isinstance(stage, LoopStage) else (stage,)
 
 
-def is_on(leaf: Leaf) -> Tensor:
-    return combine(lambda _, x, z: (x | z) != 0, leaf.x, leaf.x if isinstance(leaf, Spin) else leaf.z)
+def unrolled_count(stages: tuple[Stage, ...]) -> int:
+    """How many leaves run, counting every iteration of the loops."""
+    return sum(s.axis.size * unrolled_count(s.body) if isinstance(s, LoopStage) else 1 for s in stages)
+
+
+def is_on(leaf: LeafStage) -> Tensor:
+    """For each of its strings, whether the leaf is active and more than a global phase."""
+    acts = constant(True)
+    if not isinstance(leaf, AxisAngleStage):
+        acts = combine(lambda _, letters: (letters != 0).any(axis=-1), leaf.letters)
+    return both(acts, leaf.site.active) or acts
 
 
 def is_diagonal(stages: tuple[Stage, ...]) -> bool:
-    return all(isinstance(leaf, Turn) and leaf.is_diagonal for leaf in leaves(stages))
+    return all(isinstance(leaf, RotationStage) and leaf.is_diagonal for leaf in leaves(stages))
 
 
 def is_local(stages: tuple[Stage, ...]) -> bool:
-    return all(isinstance(leaf, Spin) or (isinstance(leaf, Turn) and leaf.local) for leaf in leaves(stages))
+    """Whether each leaf is sure to act on one qubit."""
+    return all(
+        isinstance(leaf, AxisAngleStage) or (isinstance(leaf, RotationStage) and is_one_qubit(leaf.letters))
+        for leaf in leaves(stages)
+    )

@@ -1,1 +1,5 @@
-"""The state-vector method, and its two executors."""
+"""The state-vector method. Start at `method`.
+
+Only here do wires become bits of an amplitude's index (`masks`), and the initial state a dense array
+(`initial`). `native` runs a plan, unrolled into a `tape`, in Numba kernels; `arrays` runs it in plain JAX.
+"""

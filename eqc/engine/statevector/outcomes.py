@@ -7,28 +7,32 @@ import jax.numpy as jnp
 import numpy as np
 
 from eqc.diagnostics import EqcError, Span
-from eqc.engine.plan.hamiltonians import letters_in
+from eqc.engine.plan.stages import GateSite
 from eqc.engine.statevector.arrays.sums import diagonal_sum
-from eqc.engine.statevector.words import parities, word_phase
-from eqc.interpret.operators import Operator
+from eqc.engine.statevector.masks import word_masks
+from eqc.interpret.scope import Request
 from eqc.interpret.tensor import Tensor, combine, joint_axes
 from eqc.portable.arrays import Array
+from eqc.portable.paulis import row_entries
 from eqc.portable.precision import eigenvalue_tolerance
 
 _MOST_DENSE_WIRES = 11
 _EXACT_DERIVATIVES = 3
-# The rotations that turn X (1) and Y (2) into Z.
-_TO_Z = {1: np.array([[1, 1], [1, -1]]) / sqrt(2), 2: np.array([[1, -1j], [1, 1j]]) / sqrt(2)}
+# The rotations that change X and Y into Z.
+_TO_Z = {"X": np.array([[1, 1], [1, -1]]) / sqrt(2), "Y": np.array([[1, -1j], [1, 1j]]) / sqrt(2)}
 
 
-def probability(state: Tensor, operator: Operator, outcome: Tensor, span: Span | None) -> Tensor:
-    weights, x, z = operator.bit_strings()
-    weights, letters = Tensor(jnp.real(weights.data), weights.axes), letters_in(operator)
+def probability(state: Tensor, request: Request) -> Tensor:
+    """An operator of only one letter is diagonal in that letter's basis. Any other needs its eigenvectors."""
+    operator, outcome, letters = request.operator.normal_form(), request.outcome, request.operator.alphabet
+    assert outcome
+    weights = Tensor(jnp.real(operator.coefficients.data), operator.coefficients.axes)
+    x, z = word_masks(GateSite(operator.wires, None), operator.letters)
     tolerance = Tensor(eigenvalue_tolerance(weights.data, state.data.dtype), weights.axes)
     if len(letters) > 1:
-        return _by_projector(state, weights, x, z, outcome, tolerance, span)
+        return _by_projector(state, weights, x, z, outcome, tolerance, request.node.span)
     amplitudes, size = state.data, state.shape[0]
-    for wire in range(size.bit_length() - 1 if letters - {3} else 0):
+    for wire in range(size.bit_length() - 1 if letters - {"Z"} else 0):
         amplitudes = _TO_Z[min(letters)].astype(amplitudes.dtype) @ amplitudes.reshape(-1, 2, 1 << wire)
     amplitudes = amplitudes.reshape(state.data.shape)
 
@@ -67,7 +71,7 @@ def _by_projector(
 
     def matrix(_: object, weights: Array, x: Array, z: Array) -> Array:
         x, z = (sum(((m >> wire & 1) << k for k, wire in enumerate(wires)), 0 * m)[..., None] for m in (x, z))
-        entries = weights[..., None] * word_phase(x, z) * (1 - 2 * parities(z, index))
+        entries = weights[..., None] * row_entries((x, z), index)
         return jnp.where((index ^ x)[..., None] == jnp.asarray(index), entries[..., None], 0).sum(axis=-3)
 
     dense = combine(matrix, weights, x, z)

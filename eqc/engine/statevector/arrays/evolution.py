@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from eqc.engine.statevector.arrays.kernels import Pair
+from eqc.engine.statevector.arrays.kernels import StateAndAdjoint
 from eqc.engine.statevector.arrays.sums import apply_sum, overlaps
 from eqc.engine.statevector.series import chebyshev
 from eqc.portable.arrays import Array
@@ -19,17 +19,17 @@ _FACTORS = np.where(np.arange(len(_SERIES) - 1) == 0, 1.0, 2.0)  # of K φₖ in
 
 
 @dataclass(frozen=True)
-class Evolution:
+class EvolutionKernel:
     """In as many equal steps as the largest norm in the batch calls for."""
 
     def forward(self, state: Array, words: Any, angles: Array) -> Array:
         steps, scale = _slicing(angles)
         return jax.lax.fori_loop(0, steps, lambda _, state: _recur(state, words, angles * scale)[0], state)
 
-    def backward(self, pair: Pair, words: Any, angles: Array) -> tuple[Pair, Array]:
+    def backward(self, pair: StateAndAdjoint, words: Any, angles: Array) -> tuple[StateAndAdjoint, Array]:
         steps, scale = _slicing(angles)
 
-        def step(_: Any, carried: tuple[Pair, Array]) -> tuple[Pair, Array]:
+        def step(_: Any, carried: tuple[StateAndAdjoint, Array]) -> tuple[StateAndAdjoint, Array]:
             (state, adjoint), total = carried
             state = _recur(state, words, -angles * scale)[0]
             adjoint, gradient = _pull_back(state, adjoint, words, angles * scale)

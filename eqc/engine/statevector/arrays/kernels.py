@@ -1,7 +1,7 @@
 """The array executor's kernels, on states as eqc.engine.statevector.arrays.sums lays them out.
 
-Each has a way forward, and a way back that undoes it on the state and on the adjoint state λ (for which
-δloss = Re <λ|δψ>) and gives the gradient by its angles.
+`forward` applies a kernel. `backward` undoes it on the state ψ and on the adjoint state λ, for which
+δloss = Re⟨λ|δψ⟩, and gives the gradient by its angles.
 """
 
 from dataclasses import dataclass
@@ -13,24 +13,24 @@ import jax.numpy as jnp
 from eqc.engine.statevector.arrays.sums import cos_sin, diagonal_overlaps, diagonal_sum, image, inner
 from eqc.portable.arrays import Array
 
-Pair = tuple[Array, Array]
+StateAndAdjoint = tuple[Array, Array]
 """The state and the adjoint state."""
 
 
-class Kernel(Protocol):
+class ArrayKernel(Protocol):
     def forward(self, state: Array, words: Any, angles: Any) -> Array: ...
 
-    def backward(self, pair: Pair, words: Any, angles: Any) -> tuple[Pair, Any]: ...
+    def backward(self, pair: StateAndAdjoint, words: Any, angles: Any) -> tuple[StateAndAdjoint, Any]: ...
 
 
 @dataclass(frozen=True)
-class Rotation:
+class RotationKernel:
     """exp(-i θ P) for one word. Its angles are cos θ and sin θ, or XLA would redo them for each amplitude."""
 
     def forward(self, state: Array, words: Any, angles: Array) -> Array:
         return angles[:, :1, None] * state + angles[:, 1:, None] * image(state, words[0], words[1], 1)
 
-    def backward(self, pair: Pair, words: Any, angles: Array) -> tuple[Pair, Array]:
+    def backward(self, pair: StateAndAdjoint, words: Any, angles: Array) -> tuple[StateAndAdjoint, Array]:
         state, adjoint = pair
         inverse = angles * jnp.array([1, -1], angles.dtype)
         gradient = inner(adjoint, image(state, words[0], words[1], 1))[:, None] * inverse[:, ::-1]
@@ -38,13 +38,13 @@ class Rotation:
 
 
 @dataclass(frozen=True)
-class Phase:
-    """Any number of diagonal turns."""
+class PhaseKernel:
+    """exp(-i Σ θ[t] Z[t]) for any number of diagonal words Z[t]."""
 
     def forward(self, state: Array, words: Any, angles: Array) -> Array:
         return _times(state, *cos_sin(diagonal_sum(state.shape[2], words[0], -angles)))
 
-    def backward(self, pair: Pair, words: Any, angles: Array) -> tuple[Pair, Array]:
+    def backward(self, pair: StateAndAdjoint, words: Any, angles: Array) -> tuple[StateAndAdjoint, Array]:
         state, adjoint = pair
         undo = cos_sin(diagonal_sum(state.shape[2], words[0], angles))
         gradient = diagonal_overlaps(adjoint[:, 0] * state[:, 1] - adjoint[:, 1] * state[:, 0], words[0])
@@ -57,17 +57,17 @@ def _times(state: Array, real: Array, imaginary: Array) -> Array:
 
 
 @dataclass(frozen=True)
-class Sequence:
-    """Kernels in turn, each with its own entry of the words and of the angles."""
+class KernelSequence:
+    """Kernels one after another, each with its own entry of the words and of the angles."""
 
-    kernels: tuple[Kernel, ...]
+    kernels: tuple[ArrayKernel, ...]
 
     def forward(self, state: Array, words: Any, angles: Any) -> Array:
         for kernel, *given in zip(self.kernels, words, angles, strict=True):
             state = kernel.forward(state, *given)
         return state
 
-    def backward(self, pair: Pair, words: Any, angles: Any) -> tuple[Pair, Any]:
+    def backward(self, pair: StateAndAdjoint, words: Any, angles: Any) -> tuple[StateAndAdjoint, Any]:
         gradients = []
         for kernel, *given in reversed(list(zip(self.kernels, words, angles, strict=True))):
             pair, gradient = kernel.backward(pair, *given)
@@ -80,10 +80,10 @@ def summed_if_shared(gradient: Array, angles: Array) -> Array:
 
 
 @dataclass(frozen=True)
-class Scan:
+class ScanKernel:
     """The body once for each entry along the first axis of the words and angles."""
 
-    body: Sequence
+    body: KernelSequence
     reverse: bool
 
     def forward(self, state: Array, words: Any, angles: Any) -> Array:
@@ -92,8 +92,8 @@ class Scan:
 
         return jax.lax.scan(step, state, (words, angles), reverse=self.reverse)[0]
 
-    def backward(self, pair: Pair, words: Any, angles: Any) -> tuple[Pair, Any]:
-        def step(pair: Pair, given: Any) -> tuple[Pair, Any]:
+    def backward(self, pair: StateAndAdjoint, words: Any, angles: Any) -> tuple[StateAndAdjoint, Any]:
+        def step(pair: StateAndAdjoint, given: Any) -> tuple[StateAndAdjoint, Any]:
             return self.body.backward(pair, *given)
 
         return jax.lax.scan(step, pair, (words, angles), reverse=not self.reverse)

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from eqc.engine.statevector.arrays import quaternions
-from eqc.engine.statevector.arrays.kernels import Pair
+from eqc.engine.statevector.arrays.kernels import StateAndAdjoint
 from eqc.portable.arrays import Array
 from eqc.portable.paulis import letters_matrix
 
@@ -16,7 +16,7 @@ _WIRES_AT_ONCE = 3
 
 
 @dataclass(frozen=True)
-class Layer:
+class LayerKernel:
     """Its angles are a quaternion for every wire of the state, and the identity outside `wires`."""
 
     wires: frozenset[int]
@@ -26,7 +26,7 @@ class Layer:
             state = _joined(_product(_matrix(angles, group), _split(state, group)), group)
         return state
 
-    def backward(self, pair: Pair, words: Any, angles: Array) -> tuple[Pair, Array]:
+    def backward(self, pair: StateAndAdjoint, words: Any, angles: Array) -> tuple[StateAndAdjoint, Array]:
         state, adjoint = pair
         inverse = angles * jnp.array([1, -1, -1, -1], angles.dtype)
         torques = jnp.zeros((len(state), *angles.shape[1:]), angles.dtype)

@@ -7,7 +7,15 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from eqc.engine.plan import stages as plan
+from eqc.engine.plan.stages import (
+    LeafStage,
+    LoopStage,
+    RotationStage,
+    Stage,
+    is_on,
+    leaves,
+)
+from eqc.engine.statevector.masks import letters_of
 from eqc.interpret.tensor import Axis, Namespace, Tensor, both, combine, constant, where
 from eqc.ir.gates import half_angle
 from eqc.portable.arrays import Array
@@ -31,53 +39,52 @@ def then(before: Tensor, after: Tensor) -> Tensor:
     return combine(lambda _, b, a: multiply(a, b), Tensor(jnp.asarray(before.data), before.axes), after)
 
 
-def own_angles(leaf: plan.Leaf) -> Tensor:
+def own_angles(leaf: LeafStage) -> Tensor:
     """The leaf's own angles as a vector, with their sign."""
     data = leaf.angles.data
-    data = data[..., leaf.column : leaf.column + 1] if isinstance(leaf, plan.Turn) else data
+    data = data[..., leaf.column : leaf.column + 1] if isinstance(leaf, RotationStage) else data
     return Tensor(-data if leaf.negated else data, leaf.angles.axes)
 
 
-def on_each_wire(stages: tuple[plan.Stage, ...], wires: int) -> Tensor:
+def on_each_wire(stages: tuple[Stage, ...], wires: int) -> Tensor:
     """The product of one-qubit stages, as a value of shape (wires, 4)."""
     factors = []
-    # The turns of one gate share their wire, and are multiplied before they are spread over the wires.
-    for _, group in groupby(
-        stages, lambda stage: stage if isinstance(stage, plan.Loop) else _local(stage).wire
-    ):
-        first, *rest = group
-        if isinstance(first, plan.Loop):
+    # The rotations of one gate on one wire are multiplied before they are spread over the wires.
+    for _, (first, *rest) in groupby(stages, _gate_and_wire):
+        if isinstance(first, LoopStage):
             factors.append(_product(first, wires))
-        else:
-            gate = reduce(then, map(_quaternion, plan.leaves((first, *rest))))
-            here = combine(
-                lambda _, w, each: w == each, _local(first).wire, constant(np.arange(wires)[:, None])
-            )
-            # Without its mask, a gate with shared angles stays one matrix for the whole batch.
-            mask = None if _local(first).harmless else plan.is_on(first)
-            factors.append(where(both(here, mask) or here, gate, IDENTITY))
+            continue
+        gate = reduce(then, map(_quaternion, leaves((first, *rest))))
+        here = combine(lambda _, w, each: w == each, _wire(first), constant(np.arange(wires)[:, None]))
+        # Without its mask, a gate with shared angles stays one matrix for the whole batch.
+        mask = None if first.site.safe_on_padding else is_on(first)
+        factors.append(where(both(here, mask) or here, gate, IDENTITY))
     return reduce(then, factors)
 
 
-def _local(leaf: plan.Leaf) -> plan.Local:
-    assert not isinstance(leaf, plan.Evolve) and leaf.local
-    return leaf.local
+def _gate_and_wire(stage: Stage) -> object:
+    return stage if isinstance(stage, LoopStage) else (stage.site, (letters_of(stage).data != 0).tobytes())
 
 
-def _quaternion(leaf: plan.Leaf) -> Tensor:
-    def spin(xp: Namespace, v: Array) -> Array:
+def _wire(leaf: LeafStage) -> Tensor:
+    return combine(lambda _, w, letters: (w * (letters != 0)).sum(axis=-1), leaf.site.wires, letters_of(leaf))
+
+
+def _quaternion(leaf: LeafStage) -> Tensor:
+    def axis_angle(xp: Namespace, v: Array) -> Array:
         cosine, sine = half_angle(4 * xp.sum(v * v, axis=-1, keepdims=True))
         return xp.concatenate([cosine, 2 * sine * v], axis=-1)
 
-    def turn(xp: Namespace, angle: Array, letter: Array) -> Array:
+    def rotation(xp: Namespace, angle: Array, letters: Array) -> Array:
+        letter = letters.sum(axis=-1, keepdims=True)
         return xp.cos(angle) * IDENTITY.data + xp.sin(angle) * (letter == np.arange(4))
 
-    if isinstance(leaf, plan.Turn) and leaf.local:
-        return combine(turn, own_angles(leaf), leaf.local.letter)
-    return combine(spin, own_angles(leaf))
+    if isinstance(leaf, RotationStage):
+        return combine(rotation, own_angles(leaf), leaf.letters)
+    return combine(axis_angle, own_angles(leaf))
 
 
-def _product(loop: plan.Loop, wires: int) -> Tensor:
+def _product(loop: LoopStage, wires: int) -> Tensor:
     factors = on_each_wire(loop.body, wires).pack([loop.axis])
     masks = wires_by_iteration(loop.body, loop.axis)
     if masks is not None and np.bitwise_count(masks).sum() == np.bitwise_count(np.bitwise_or.reduce(masks)):
@@ -89,9 +96,9 @@ def _product(loop: plan.Loop, wires: int) -> Tensor:
     return Tensor(total, factors.axes)
 
 
-def wires_by_iteration(stages: tuple[plan.Stage, ...], axis: Axis) -> Array | None:
+def wires_by_iteration(stages: tuple[Stage, ...], axis: Axis) -> Array | None:
     """A mask of the wires that each iteration along the axis may touch, unless the batch decides that."""
-    wires = [_local(leaf).wire for leaf in plan.leaves(stages)]
+    wires = [_wire(leaf) for leaf in leaves(stages)]
     if not all(wire.is_static for wire in wires):
         return None
     rows = [wire.pack([axis]).data.reshape(-1, axis.size) for wire in wires]

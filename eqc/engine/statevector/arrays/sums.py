@@ -12,22 +12,22 @@ import jax.numpy as jnp
 import numpy as np
 
 from eqc.engine.statevector.series import COSINE_TAIL, REST_OF_PI, SINE_TAIL
-from eqc.engine.statevector.words import parities
 from eqc.portable.arrays import Array
+from eqc.portable.paulis import popcount
 
 
-def image(state: Array, x: Array, z: Array, quarter: int = 0) -> Array:
-    """One word, times -i if `quarter` is 1, applied to the state."""
+def image(state: Array, x: Array, z: Array, extra_power: int = 0) -> Array:
+    """(-i)^extra_power P ψ, where (Pψ)[i] = (-i)^|x & z| (-1)^|z & i| ψ[i ^ x]."""
     size, x, z = state.shape[-1], x[:, None], z[:, None]
-    quarters = jnp.bitwise_count(x & z).astype(x.dtype) + quarter
+    phase_power = popcount(x & z) + extra_power
     # With the part as the index's highest bit, -i is a flip of that bit and a sign.
-    top, index = (quarters & 1) * size, jnp.arange(2 * size, dtype=x.dtype)
+    top, index = (phase_power & 1) * size, jnp.arange(2 * size, dtype=x.dtype)
     source, flat = index ^ (x | top), state.reshape(len(state), 2 * size)
     if len(x) == 1:
         moved = flat.at[:, source[0]].get(mode="promise_in_bounds")
     else:
         moved = jnp.take_along_axis(flat, source, axis=1, mode="promise_in_bounds")
-    return jnp.where(parities(z | top, index) ^ (quarters >> 1 & 1), -moved, moved).reshape(state.shape)
+    return jnp.where((popcount((z | top) & index) ^ phase_power >> 1) & 1, -moved, moved).reshape(state.shape)
 
 
 def inner(bra: Array, ket: Array) -> Array:
@@ -35,19 +35,19 @@ def inner(bra: Array, ket: Array) -> Array:
     return (bra * ket).sum(axis=(1, 2))
 
 
-def apply_sum(state: Array, x: Array, z: Array, weights: Array, quarter: int = 0) -> Array:
+def apply_sum(state: Array, x: Array, z: Array, weights: Array, extra_power: int = 0) -> Array:
     def add(total: Array, term: tuple[Array, Array, Array]) -> tuple[Array, None]:
-        return total + term[2][:, None, None] * image(state, *term[:2], quarter), None
+        return total + term[2][:, None, None] * image(state, *term[:2], extra_power), None
 
     zeros = jnp.zeros_like(state)
     return jax.lax.scan(add, zeros, (x.T, z.T, weights.T))[0] if x.size else zeros
 
 
-def overlaps(bra: Array, ket: Array, x: Array, z: Array, quarter: int = 0) -> Array:
+def overlaps(bra: Array, ket: Array, x: Array, z: Array, extra_power: int = 0) -> Array:
     """The real part of <bra|word|ket> for each word."""
     if not x.size:
         return jnp.zeros((len(bra), 0), bra.dtype)
-    return jax.lax.map(lambda word: inner(bra, image(ket, word[0], word[1], quarter)), (x.T, z.T)).T
+    return jax.lax.map(lambda word: inner(bra, image(ket, word[0], word[1], extra_power)), (x.T, z.T)).T
 
 
 def diagonal_sum(size: int, z: Array, weights: Array) -> Array:
@@ -67,16 +67,16 @@ def _sign_factors(size: int, z: Array, dtype: np.dtype[np.floating]) -> tuple[Ar
     """A sign is that of the index's high half times that of its low half, so sums are matrix products."""
     low = 1 << size.bit_length() // 2
     halves = jnp.arange(0, size, low, dtype=z.dtype), jnp.arange(low, dtype=z.dtype)
-    first, second = ((1 - 2 * parities(z[..., None], half)).astype(dtype) for half in halves)
+    first, second = ((1 - 2 * (popcount(z[..., None] & half) & 1)).astype(dtype) for half in halves)
     return first, second
 
 
 @jax.custom_jvp
 def cos_sin(angle: Array) -> tuple[Array, Array]:
     """By polynomials, because XLA calls the C library for each float64 on a CPU."""
-    half_turns = jnp.rint(angle * (1 / np.pi))
-    rest = angle - half_turns * np.pi - half_turns * REST_OF_PI
-    sign, square = 1 - 2 * abs(half_turns - 2 * jnp.rint(half_turns / 2)), rest * rest
+    multiples = jnp.rint(angle * (1 / np.pi))
+    rest = angle - multiples * np.pi - multiples * REST_OF_PI
+    sign, square = 1 - 2 * abs(multiples - 2 * jnp.rint(multiples / 2)), rest * rest
     cosine, sine = (
         reduce(lambda done, c: done * square + c, (*tail, 1.0)) for tail in (COSINE_TAIL, SINE_TAIL)
     )

@@ -1,35 +1,38 @@
-"""A chain of turns and spins on one wire, multiplied out and applied in one pass.
+"""A chain of one-qubit rotations on one wire, multiplied out as a quaternion and applied in one pass.
 
-It works on rows and goes backward as the kernels of eqc.engine.statevector.native.turns do.
+Going backward, one pass finds the torque τ = Re⟨λ|-iσ|ψ⟩, which is the gradient by a small rotation after
+the chain. Rotating τ back through the chain then gives the gradient by each angle, without further passes.
+Rows are paired as in eqc.engine.statevector.native.rotations.
 """
 
 from eqc.engine.statevector.native.lanes import Lanes, fma
 from eqc.engine.statevector.native.machine import Pointer, inlined, kernel
-from eqc.engine.statevector.native.records import SPIN, Item, Op, Work
-from eqc.engine.statevector.native.turns import first_of
+from eqc.engine.statevector.native.records import KernelOp, TapeItem, Workspace
+from eqc.engine.statevector.native.rotations import first_of
 from eqc.engine.statevector.native.vectors import conj, imag, join, permuted, real, signed, zero_like
+from eqc.engine.statevector.tape_rows import AXIS_ANGLE
 
-Triple = tuple[Lanes, Lanes, Lanes]
-Quaternion = tuple[Lanes, Lanes, Lanes, Lanes]  # w - i (x X + y Y + z Z)
+_LaneVector = tuple[Lanes, Lanes, Lanes]
+_LaneQuaternion = tuple[Lanes, Lanes, Lanes, Lanes]  # w - i (x X + y Y + z Z)
 
 
 @inlined
-def _cross(a: Triple, b: Triple) -> Triple:
+def _cross(a: _LaneVector, b: _LaneVector) -> _LaneVector:
     return a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]
 
 
 @inlined
-def _dot(a: Triple, b: Triple) -> Lanes:
+def _dot(a: _LaneVector, b: _LaneVector) -> Lanes:
     return fma(a[0], b[0], fma(a[1], b[1], a[2] * b[2]))
 
 
 @inlined
-def _scaled(factor: Lanes, a: Triple) -> Triple:
+def _scaled(factor: Lanes, a: _LaneVector) -> _LaneVector:
     return factor * a[0], factor * a[1], factor * a[2]
 
 
 @inlined
-def _combined(factor: Lanes, a: Triple, b: Triple) -> Triple:
+def _combined(factor: Lanes, a: _LaneVector, b: _LaneVector) -> _LaneVector:
     return fma(factor, a[0], b[0]), fma(factor, a[1], b[1]), fma(factor, a[2], b[2])
 
 
@@ -39,18 +42,18 @@ def _rotated(cosine: Lanes, sine: Lanes, a: Lanes, b: Lanes) -> tuple[Lanes, Lan
 
 
 @inlined
-def _vector(work: Work, item: Item) -> Triple:
+def _vector(work: Workspace, item: TapeItem) -> _LaneVector:
     return work.angles[item.slot], work.angles[item.slot + 1], work.angles[item.slot + 2]
 
 
 @inlined
-def _product(work: Work, op: Op) -> Quaternion:
+def _product(work: Workspace, op: KernelOp) -> _LaneQuaternion:
     x = y = z = zero_like(work.angles[0])
     w = x + 1.0
     for position in range(op.stop - 1, op.first - 1, -1):
         item = work.items[position]
         cosine, sine = work.cosines[item.slot], signed(work.sines[item.slot], 0, item.negations)
-        if item.kind == SPIN:
+        if item.kind == AXIS_ANGLE:
             axis, old = _scaled(sine, _vector(work, item)), (x, y, z)
             x, y, z = _combined(cosine, old, _combined(w, axis, _cross(axis, old)))
             w = cosine * w - _dot(axis, old)
@@ -64,13 +67,13 @@ def _product(work: Work, op: Op) -> Quaternion:
 
 
 @inlined
-def _share_out(work: Work, op: Op, torque: Triple, totals: Pointer) -> None:
+def _add_gradients(work: Workspace, op: KernelOp, torque: _LaneVector, totals: Pointer) -> None:
     """Carry the gradient by a last small rotation back through the chain, to each of its angles."""
     x, y, z = torque
     for position in range(op.first, op.stop):
         item = work.items[position]
         cosine, sine = work.cosines[item.slot], signed(work.sines[item.slot], 0, item.negations)
-        if item.kind == SPIN:
+        if item.kind == AXIS_ANGLE:
             vector, old = _vector(work, item), (x, y, z)
             across = _cross(old, vector)
             along = signed(work.sines[item.slot + 1], 0, item.negations) * _dot(old, vector)
@@ -106,7 +109,7 @@ def _mix_lanes(state: Pointer, keep: Lanes, swap: Lanes, bit: int, low: int, hig
 
 
 @inlined
-def _torque_of_rows(work: Work, bit: int, low: int, high: int) -> Triple:
+def _torque_of_rows(work: Workspace, bit: int, low: int, high: int) -> _LaneVector:
     up = down = top = bottom = zero_like(work.state[0])
     for pair in range(low >> 1, high >> 1):
         i = first_of(pair, bit)
@@ -117,7 +120,7 @@ def _torque_of_rows(work: Work, bit: int, low: int, high: int) -> Triple:
 
 
 @inlined
-def _torque_of_lanes(work: Work, bit: int, low: int, high: int) -> Triple:
+def _torque_of_lanes(work: Workspace, bit: int, low: int, high: int) -> _LaneVector:
     across = along = other_across = other_along = zero_like(work.state[0])
     for row in range(low, high):
         a, b = work.state[row], conj(work.adjoint[row])
@@ -128,8 +131,8 @@ def _torque_of_lanes(work: Work, bit: int, low: int, high: int) -> Triple:
 
 
 @kernel
-def chain(work: Work, op: Op, backward: bool, totals: Pointer, low: int, high: int) -> None:
-    """The product of the op's turns and spins, which all act on one wire."""
+def chain(work: Workspace, op: KernelOp, backward: bool, totals: Pointer, low: int, high: int) -> None:
+    """The product of the op's rotations, which all act on one wire."""
     item = work.items[op.first]
     row_bit = (item.x | item.z) >> work.lane_bits
     lane_bit = 0 if row_bit else item.x | item.z
@@ -138,7 +141,7 @@ def chain(work: Work, op: Op, backward: bool, totals: Pointer, low: int, high: i
             torque = _torque_of_rows(work, row_bit, low, high)
         else:
             torque = _torque_of_lanes(work, lane_bit, low, high)
-        _share_out(work, op, torque, totals)
+        _add_gradients(work, op, torque, totals)
     w, x, y, z = _product(work, op)
     keep = join(w, signed(z, lane_bit, not backward))
     swap = signed(join(signed(y, lane_bit, 0), x), 0, not backward)

@@ -11,7 +11,7 @@ from typing import Any, cast
 import numba
 from numba import types
 
-from eqc.engine.statevector.native.blocks import Circuit, run_block
+from eqc.engine.statevector.native.blocks import ScheduledOps, run_block
 from eqc.engine.statevector.native.lanes import WIDTH
 from eqc.engine.statevector.native.machine import (
     aligned_pointers,
@@ -22,18 +22,21 @@ from eqc.engine.statevector.native.machine import (
     shifted,
 )
 from eqc.engine.statevector.native.passes import Team
-from eqc.engine.statevector.native.records import Item, Job, Op, Row, Tables, Work
-from eqc.engine.statevector.native.schedule import Lists, schedule
-from eqc.engine.statevector.native.transfer import Block, load_angles
+from eqc.engine.statevector.native.records import JobTables, KernelJob, KernelOp, TapeItem, Workspace
+from eqc.engine.statevector.native.schedule import SchedulerMemory, schedule
+from eqc.engine.statevector.native.transfer import SampleBlock, load_angles
 from eqc.engine.statevector.native.vectors import join, zero_of_order
+from eqc.engine.statevector.tape_rows import TapeRow
 from eqc.portable.precision import LARGE_ANGLE, LARGEST_NORM
 
 # Numba's cache watches only this file, so the entry point's name carries a digest of all that it may use.
-_SOURCES = sorted([*Path(__file__).parent.glob("*.py"), Path(__file__).parents[1] / "series.py"])
+_HERE, _NOT_COMPILED = Path(__file__).parent, ("__init__.py", "executor.py", "launch.py")
+_SOURCES = [path for path in sorted(_HERE.glob("*.py")) if path.name not in _NOT_COMPILED]
+_SOURCES += [_HERE.parent / name for name in ("series.py", "sizes.py", "tape_rows.py")]
 _LIMITS = repr((LARGE_ANGLE, LARGEST_NORM)).encode()
 _DIGEST = hashlib.sha256(b"".join(path.read_bytes() for path in _SOURCES) + _LIMITS).hexdigest()[:16]
 
-_JOB, _ROW, _ITEM, _OP = Job(), Row(0, 0, 0, 0, 0, 0), Item(0, 0, 0, 0, 0), Op(0, 0, 0, 0)
+_JOB, _ROW, _ITEM, _OP = KernelJob(), TapeRow(0, 0, 0, 0, 0, 0), TapeItem(0, 0, 0, 0, 0), KernelOp(0, 0, 0, 0)
 
 
 def _entry_point() -> Callable[..., None]:
@@ -45,12 +48,12 @@ def _entry_point() -> Callable[..., None]:
         eqc.engine.statevector.native.launch says what each array is for.
         """
         job, tape, roles = pointer(fixed[0], _JOB)[0], pointer(fixed[1], _ROW), pointer(fixed[2], 0)
-        tables, zero = Tables(*pointers(others, 0.0)), zero_of_order(inputs)
+        tables, zero = JobTables(*pointers(others, 0.0)), zero_of_order(inputs)
         angles, cosines, sines, field, totals = aligned_pointers(numbers[:5], zero)
         state, adjoint, spare = aligned_pointers(numbers[5:], join(zero, zero))
         ops, (items, waiting) = pointer(lists[0], _OP), pointers(lists[1:3], _ITEM)
         below, tops, own, common = pointers(lists[3:], 0)
-        work = Work(job.lane_bits, items, angles, cosines, sines, field, state, adjoint, spare)
+        work = Workspace(job.lane_bits, items, angles, cosines, sines, field, state, adjoint, spare)
         tickets = common if job.shared else shifted(own, 2)
         team = Team(tickets, shifted(tickets, 1), own, shifted(own, 1))
         team.ticket[0] = fetch_add(team.issued, 1)
@@ -58,12 +61,14 @@ def _entry_point() -> Callable[..., None]:
         size, length = 1 if job.lane_bits else WIDTH, 0
         first = 0 if job.shared else fetch_add(begun, size)
         while first < job.samples:
-            block = Block(first, min(size, job.samples - first), 1 << (len(inputs) - 1), job.lane_bits)
+            block = SampleBlock(first, min(size, job.samples - first), 1 << (len(inputs) - 1), job.lane_bits)
             if job.own_words or not length:
                 own_words = shifted(pointer(words, numba.int32(0)), 2 * first * job.own_words)
-                length = schedule(Lists(ops, items, waiting, below, tops), tape, own_words, job)
+                length = schedule(SchedulerMemory(ops, items, waiting, below, tops), tape, own_words, job)
             load_angles(work, job, pointers(inputs, 0.0), roles, tables.weights, block)
-            run_block(work, job, team, Circuit(ops, length, totals), block, pointers(inputs, 0.0), tables)
+            run_block(
+                work, job, team, ScheduledOps(ops, length, totals), block, pointers(inputs, 0.0), tables
+            )
             fetch_add(finished, size)
             first = first + 1 if job.shared else fetch_add(begun, size)
         while waits and fetch_add(finished, 0) < job.samples:

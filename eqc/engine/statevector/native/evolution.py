@@ -1,6 +1,6 @@
-"""exp(-iH) for terms that do not commute, by Chebyshev's series.
+"""exp(-iH) for terms that do not commute, by the Chebyshev series of eqc.engine.statevector.series.
 
-The series' recurrence runs backward as well as forward, so the gradient stores no states either.
+The recurrence also runs backward, as φₖ₋₁ = φₖ₊₁ - 2Kφₖ, so the gradient stores no intermediate states.
 """
 
 import math
@@ -9,7 +9,7 @@ import numpy as np
 
 from eqc.engine.statevector.native.lanes import WIDTH, fma
 from eqc.engine.statevector.native.machine import Pointer, as_doubles, inlined, kernel, pasted, shifted
-from eqc.engine.statevector.native.records import Op, Work
+from eqc.engine.statevector.native.records import KernelOp, Workspace
 from eqc.engine.statevector.native.sums import add_overlaps, add_sum
 from eqc.engine.statevector.native.vectors import zero_like
 from eqc.engine.statevector.series import chebyshev
@@ -30,14 +30,16 @@ def _blend(target: Pointer, keep: bool, factor: float, source: Pointer, rows: in
 
 
 @kernel
-def _add_product(work: Work, op: Op, factor: float, source: Pointer, target: Pointer, tile: int) -> None:
+def _add_product(
+    work: Workspace, op: KernelOp, factor: float, source: Pointer, target: Pointer, tile: int
+) -> None:
     for start in range(op.rows // tile):
         add_sum(work, op, 1, factor, source, target, start * tile, (start + 1) * tile)
 
 
 @kernel
 def _recur(
-    work: Work, op: Op, series: int, scale: float, advance: bool, tile: int
+    work: Workspace, op: KernelOp, series: int, scale: float, advance: bool, tile: int
 ) -> tuple[Pointer, Pointer]:
     """Run the recurrence from the state and give its last two vectors, summing them if `advance`."""
     first, newer, older = _STARTS[series], work.spare, shifted(work.spare, op.rows)
@@ -54,7 +56,7 @@ def _recur(
 
 
 @pasted
-def _pull_back(work: Work, op: Op, series: int, scale: float, totals: Pointer, tile: int) -> None:
+def _pull_back(work: Workspace, op: KernelOp, series: int, scale: float, totals: Pointer, tile: int) -> None:
     """Take the adjoint state back through one step, given the state before that step."""
     first, last = _STARTS[series], _STARTS[series + 1] - 1
     later, earlier = _recur(work, op, series, scale, False, tile)
@@ -73,8 +75,8 @@ def _pull_back(work: Work, op: Op, series: int, scale: float, totals: Pointer, t
 
 
 @inlined
-def _largest_norm(work: Work, op: Op) -> float:
-    """A bound on H over the lanes. A lane whose own bound is hopeless gets NaN instead of counting."""
+def _largest_norm(work: Workspace, op: KernelOp) -> float:
+    """A bound on H over the lanes. A lane whose own bound is too large gets NaN, and does not count."""
     largest = 0.0
     for lane in range(WIDTH):
         norm = 0.0
@@ -88,7 +90,7 @@ def _largest_norm(work: Work, op: Op) -> float:
 
 
 @kernel
-def evolve(work: Work, op: Op, backward: bool, totals: Pointer, tile: int) -> None:
+def evolve(work: Workspace, op: KernelOp, backward: bool, totals: Pointer, tile: int) -> None:
     """Evolve the whole state, in as many equal steps as the norm of H calls for."""
     norm, series = _largest_norm(work, op), 0
     steps = int(norm / _RADII[-1]) + 1

@@ -1,19 +1,21 @@
-"""Commuting turns about P, PD and perhaps D, for a diagonal D, in one pass: such as XX, YY and ZZ.
+"""Commuting rotations about P, PD and perhaps D, for a diagonal word D, in one pass: such as XX, YY and ZZ.
 
-Where D is ±1, they are one turn about P by the sum or difference of two angles, and a phase. The kernel
-works on rows and goes backward as those of eqc.engine.statevector.native.turns do.
+On amplitudes where D = ±1, exp(-i (aP + bPD + cD)) = exp(∓ic) exp(-i (a ± b) P): a phase and one rotation.
+Rows are paired as in eqc.engine.statevector.native.rotations.
 """
 
 from eqc.engine.statevector.native.lanes import Lanes, fma
 from eqc.engine.statevector.native.machine import Pointer, bit_count, highest_bit, inlined, kernel
-from eqc.engine.statevector.native.records import Op, Work
-from eqc.engine.statevector.native.sums import Word, times_minus_i, word_of
-from eqc.engine.statevector.native.turns import LANES, ROWS, first_of, partners
+from eqc.engine.statevector.native.records import KernelOp, Workspace
+from eqc.engine.statevector.native.rotations import LANES, ROWS, first_of, partners
+from eqc.engine.statevector.native.sums import SplitWord, split_word, times_minus_i
 from eqc.engine.statevector.native.vectors import conj, imag, join, real, signed, zero_like
 
 
 @inlined
-def _tabulate_exchange(work: Work, op: Op, word: Word, d_lane: int, negated: int, backward: bool) -> None:
+def _tabulate_exchange(
+    work: Workspace, op: KernelOp, word: SplitWord, d_lane: int, negated: int, backward: bool
+) -> None:
     """For each sign of D: what a row keeps of itself, and what it takes of its partner, either way."""
     first, second, last = work.items[op.first], work.items[op.first + 1], work.items[op.stop - 1]
     c1, s1 = work.cosines[first.slot], signed(work.sines[first.slot], 0, backward)
@@ -29,8 +31,8 @@ def _tabulate_exchange(work: Work, op: Op, word: Word, d_lane: int, negated: int
         if last.x:
             phase = zero_like(phase) + 1.0
         keep = phase * (c1 * c2 - s1 * s2)
-        take = signed(phase * (s1 * c2 + c1 * s2), word.z_lane, word.quarters >> 1)
-        take = times_minus_i(take) if word.quarters & 1 else take
+        take = signed(phase * (s1 * c2 + c1 * s2), word.z_lane, word.phase_power >> 1)
+        take = times_minus_i(take) if word.phase_power & 1 else take
         for k, value in enumerate((keep, take, -take)):
             work.field[6 * parity + 2 * k], work.field[6 * parity + 2 * k + 1] = real(value), imag(value)
 
@@ -42,7 +44,7 @@ def _entry(table: Pointer, index: int) -> Lanes:
 
 @inlined
 def _exchange_pairs(
-    work: Work, word: Word, d_row: int, low: int, high: int, reach: int, backward: bool
+    work: Workspace, word: SplitWord, d_row: int, low: int, high: int, reach: int, backward: bool
 ) -> tuple[Lanes, Lanes, Lanes]:
     """Going backward, the overlaps for P, PD and D, but for the factors that all rows share."""
     state, adjoint, partner = work.state, work.adjoint, max(word.x_row, 1)
@@ -70,12 +72,12 @@ def _exchange_pairs(
 
 
 @kernel
-def exchange(work: Work, op: Op, backward: bool, totals: Pointer, low: int, high: int) -> None:
+def exchange(work: Workspace, op: KernelOp, backward: bool, totals: Pointer, low: int, high: int) -> None:
     """The op's items are P, PD and D, in that order."""
     first, second, last = work.items[op.first], work.items[op.first + 1], work.items[op.stop - 1]
-    word, other = word_of(first, work.lane_bits, 1), word_of(second, work.lane_bits, 1)
+    word, other = split_word(first, work.lane_bits, 1), split_word(second, work.lane_bits, 1)
     d_row, d_lane = word.z_row ^ other.z_row, word.z_lane ^ other.z_lane
-    negated = (other.quarters >> 1) + (word.quarters >> 1)
+    negated = (other.phase_power >> 1) + (word.phase_power >> 1)
     _tabulate_exchange(work, op, word, d_lane, negated, backward)
     if not backward:
         if word.x_lane:
@@ -88,10 +90,10 @@ def exchange(work: Work, op: Op, backward: bool, totals: Pointer, low: int, high
     else:
         by_p, by_pd, by_d = _exchange_pairs(work, word, d_row, low, high, ROWS, True)
     totals[first.slot] += signed(
-        imag(by_p) if word.quarters & 1 else real(by_p), word.z_lane, word.quarters >> 1
+        imag(by_p) if word.phase_power & 1 else real(by_p), word.z_lane, word.phase_power >> 1
     )
     totals[second.slot] += signed(
-        imag(by_pd) if word.quarters & 1 else real(by_pd), other.z_lane, other.quarters >> 1
+        imag(by_pd) if word.phase_power & 1 else real(by_pd), other.z_lane, other.phase_power >> 1
     )
     if not last.x:
         totals[last.slot] += signed(by_d, d_lane, last.negations)

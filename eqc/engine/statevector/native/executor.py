@@ -10,72 +10,74 @@ import jax.numpy as jnp
 import numpy as np
 from jax.experimental.buffer_callback import buffer_callback
 
-from eqc.engine.derivatives import Group, Operands, Shape, simulate
-from eqc.engine.memory import Footprint, usable_bytes
-from eqc.engine.plan.stages import Plan, Results
+from eqc.engine.derivatives import Arrays, Operands, Shape, simulate
+from eqc.engine.memory import usable_bytes
+from eqc.engine.plan.stages import CircuitPlan
+from eqc.engine.statevector.initial import initial_state
 from eqc.engine.statevector.native.evolution import SPARE_STATES
 from eqc.engine.statevector.native.lanes import WIDTH
 from eqc.engine.statevector.native.launch import Launch, choose_lane_bits, state_rows
-from eqc.engine.statevector.native.records import Job, Tables
-from eqc.engine.statevector.native.tape import Tape
+from eqc.engine.statevector.native.records import JobTables, KernelJob
+from eqc.engine.statevector.sizes import Footprint
+from eqc.engine.statevector.tape import Tape
 from eqc.portable.arrays import Array
 
-_LARGEST_MEMO = 1 << 28
+_LARGEST_SAVED = 1 << 28
 _COPIES_IN_JAX = 4
-_NO_TABLES = Tables(*[np.zeros(0)] * 4)
+_NO_TABLES = JobTables(*[np.zeros(0)] * 4)
 
 
-def footprint(plan: Plan) -> Footprint:
+def footprint(plan: CircuitPlan) -> Footprint:
     """The kernel works on one state at a time, so only states that pass through JAX add up over a batch."""
     working = 2 + SPARE_STATES * plan.has_evolution
-    return Footprint(working, _COPIES_IN_JAX * (bool(plan.initial) + plan.keeps_state))
+    return Footprint(working, _COPIES_IN_JAX * (bool(plan.initial) + bool(plan.probabilities)))
 
 
-def execute(plan: Plan, dtype: np.dtype[Any]) -> Results:
+def execute(plan: CircuitPlan, dtype: np.dtype[Any]) -> tuple[Array, Array | None]:
     """The kernels work in float64 whatever the type of the results."""
     tape, samples, reads = Tape(plan), plan.sample.size, plan.read_count
-    numbers, initial = 2 << plan.wires, []
-    if plan.initial:
-        amplitudes = plan.initial.spread([plan.sample])
+    numbers, state, initial = 2 << plan.qubits, initial_state(plan), []
+    if state:
+        amplitudes = state.spread([plan.sample])
         initial = [jnp.stack([amplitudes.real, amplitudes.imag], axis=-1).reshape(samples, numbers)]
-    job = Job(
+    job = KernelJob(
         samples=samples,
-        wires=plan.wires,
+        wires=plan.qubits,
         tape_length=len(tape.rows),
         own_words=tape.words.width,
         angles=tape.angles.width,
-        given=numbers * len(initial),
+        n_initial=numbers if state else 0,
         reads=reads,
-        taken=numbers * plan.keeps_state,
+        n_final=numbers if plan.probabilities else 0,
     )
-    kernel = _Kernel(job, tape.rows, tape.roles, jax.dtypes.canonicalize_dtype(np.float64).type)
+    kernel = _KernelCallback(job, tape.rows, tape.roles, jax.dtypes.canonicalize_dtype(np.float64).type)
     words, inputs = tape.words.joined(np.int32), tape.angles.joined(kernel.real, *initial)
-    if plan.mixture:
-        constants = [words, plan.mixture.spread([plan.sample])]
-        return Results(simulate(_OneValue(kernel), constants, [inputs])[0].astype(dtype), None)
+    if plan.read_weights:
+        constants = [words, plan.read_weights.spread([plan.sample])]
+        return simulate(_OneValue(kernel), constants, [inputs])[0].astype(dtype), None
     outputs = simulate(_ManyValues(kernel), [words], [inputs])[0].astype(dtype)
-    if not plan.keeps_state:
-        return Results(outputs, None)
-    return Results(outputs[:, :reads], jax.lax.complex(outputs[:, reads::2], outputs[:, reads + 1 :: 2]))
+    if not plan.probabilities:
+        return outputs, None
+    return outputs[:, :reads], jax.lax.complex(outputs[:, reads::2], outputs[:, reads + 1 :: 2])
 
 
 @dataclass(frozen=True, eq=False)
-class _Kernel:
-    job: Job
+class _KernelCallback:
+    job: KernelJob
     tape: Array
     roles: Array
     real: type
     """The type of the arrays that JAX holds, which in its 32-bit mode is float32."""
 
-    def __call__(self, operands: Operands, given: dict[str, Array], wanted: dict[str, Shape]) -> Group:
-        """One callback, with some of the Tables given and others wanted. `vmap` just makes more samples."""
+    def __call__(self, operands: Operands, given: dict[str, Array], wanted: dict[str, Shape]) -> Arrays:
+        """One callback, with some JobTables given and others wanted. `vmap` just makes more samples."""
         inputs = [*operands.inputs, *(group[0] for group in operands.directions)]
-        memo = given.get("memo", wanted.get("memo"))
+        saved = given.get("saved", wanted.get("saved"))
         job = self.job._replace(
             samples=prod(inputs[0].shape[:-1]),
             forward="outputs" in wanted,
             backward="gradients" in wanted,
-            memo=0 if memo is None else memo.shape[1],
+            n_saved=0 if saved is None else saved.shape[1],
         )
         job = job._replace(lane_bits=choose_lane_bits(job))
         launch, count = Launch(job, self.tape, self.roles, len(inputs) - 1), len(inputs)
@@ -96,24 +98,26 @@ class _Kernel:
             buffer_callback(callback, list(wanted.values()))(operands.constants[0], *inputs, *given.values())
         )
 
-    def shapes(self, operands: Operands, *names: str) -> dict[str, Shape]:
+    def shapes(self, operands: Operands, name: str) -> dict[str, Shape]:
         *leading, width = operands.inputs[0].shape
-        widths = {"outputs": self.job.reads + self.job.taken, "gradients": width}
-        return {name: Shape((*leading, widths[name]), self.real) for name in names}
+        widths = {"outputs": self.job.reads + self.job.n_final, "gradients": width}
+        return {name: Shape((*leading, widths[name]), self.real)}
 
 
 @dataclass(frozen=True, eq=False)
 class _ManyValues:
-    kernel: _Kernel
+    """Every read, and the final state if it is wanted. A gradient is a backward pass of its own."""
+
+    kernel: _KernelCallback
     needs_cpu = True
 
     @property
     def outputs(self) -> list[Shape]:
         job = self.kernel.job
-        return [Shape((job.samples, job.reads + job.taken), self.kernel.real)]
+        return [Shape((job.samples, job.reads + job.n_final), self.kernel.real)]
 
     @property
-    def memo(self) -> list[Shape]:
+    def saved(self) -> list[Shape]:
         """Final states as the kernel lays them out. They spare a gradient its forward pass, if they fit."""
         job = self.kernel.job
         lane_bits = choose_lane_bits(job)
@@ -122,20 +126,20 @@ class _ManyValues:
             -(-job.samples // together) * together,
             2 * state_rows(job.wires, lane_bits) * WIDTH // together,
         )
-        fits = 8 * prod(shape) <= min(_LARGEST_MEMO, usable_bytes() // 8)
+        fits = 8 * prod(shape) <= min(_LARGEST_SAVED, usable_bytes() // 8)
         return [Shape(shape, self.kernel.real)] if fits else []
 
-    def derivative(self, operands: Operands, leave_memo: bool) -> Group:
-        wanted, memo = self.kernel.shapes(operands, "outputs"), self.memo[:leave_memo]
-        if memo and not operands.levels:
-            return self.kernel(operands, {}, wanted | {"memo": memo[0]})
+    def derivative(self, operands: Operands, save: bool) -> Arrays:
+        wanted, saved = self.kernel.shapes(operands, "outputs"), self.saved if save else []
+        if saved and not operands.levels:
+            return self.kernel(operands, {}, wanted | {"saved": saved[0]})
         leading = operands.inputs[0].shape[:-2]
-        return [*self.kernel(operands, {}, wanted), *(jnp.zeros((*leading, *m.shape)) for m in memo)]
+        return [*self.kernel(operands, {}, wanted), *(jnp.zeros((*leading, *m.shape)) for m in saved)]
 
-    def gradient(self, operands: Operands) -> Group:
+    def gradient(self, operands: Operands) -> Arrays:
         given = {"weights": operands.weights[0]}
-        if operands.recalls_state:
-            given["memo"] = operands.memo[0]
+        if operands.restores_state:
+            given["saved"] = operands.saved[0]
         return self.kernel(operands, given, self.kernel.shapes(operands, "gradients"))
 
 
@@ -143,10 +147,10 @@ class _ManyValues:
 class _OneValue:
     """With one output for each sample, one pass gives its whole gradient, and so every first derivative.
 
-    That output is a mixture of the words' values, whose weights are the second of the constants.
+    That output is a weighted sum of the reads, whose weights are the second of the constants.
     """
 
-    kernel: _Kernel
+    kernel: _KernelCallback
     needs_cpu = True
 
     @property
@@ -154,20 +158,22 @@ class _OneValue:
         return [Shape((self.kernel.job.samples, 1), self.kernel.real)]
 
     @property
-    def memo(self) -> list[Shape]:
+    def saved(self) -> list[Shape]:
         job = self.kernel.job
-        return [Shape((job.samples, job.angles + job.given), self.kernel.real)]
+        return [Shape((job.samples, job.angles + job.n_initial), self.kernel.real)]
 
-    def derivative(self, operands: Operands, leave_memo: bool) -> Group:
-        if operands.memo and len(operands.directions) == 1:
-            return [(operands.memo[0] * operands.directions[0][0]).sum(axis=-1, keepdims=True)]
-        wanted = self.kernel.shapes(operands, "outputs", *["gradients"] * leave_memo)
-        given = {"weights": operands.constants[1]} if leave_memo else {}
-        values, *memo = self.kernel(operands, given, wanted)
-        return [(values * operands.constants[1]).sum(axis=-1, keepdims=True), *memo]
+    def derivative(self, operands: Operands, save: bool) -> Arrays:
+        if operands.saved and len(operands.directions) == 1:
+            return [(operands.saved[0] * operands.directions[0][0]).sum(axis=-1, keepdims=True)]
+        wanted, given = self.kernel.shapes(operands, "outputs"), {}
+        if save:
+            wanted |= self.kernel.shapes(operands, "gradients")
+            given = {"weights": operands.constants[1]}
+        values, *saved = self.kernel(operands, given, wanted)
+        return [(values * operands.constants[1]).sum(axis=-1, keepdims=True), *saved]
 
-    def gradient(self, operands: Operands) -> Group:
-        if operands.memo and not operands.directions:
-            return [operands.weights[0] * operands.memo[0]]
+    def gradient(self, operands: Operands) -> Arrays:
+        if operands.saved and not operands.directions:
+            return [operands.weights[0] * operands.saved[0]]
         given = {"weights": operands.weights[0] * operands.constants[1]}
         return self.kernel(operands, given, self.kernel.shapes(operands, "gradients"))

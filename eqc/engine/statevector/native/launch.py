@@ -11,14 +11,17 @@ from math import isqrt
 import numba
 import numpy as np
 
-from eqc.engine.memory import AMPLITUDE_BYTES, TooLarge, usable_bytes
+from eqc.engine.memory import usable_bytes
+from eqc.engine.method import Cost, DoesNotFit
 from eqc.engine.statevector.native.driver import compiled
 from eqc.engine.statevector.native.evolution import SPARE_STATES
 from eqc.engine.statevector.native.lanes import LANE_BITS, WIDTH
 from eqc.engine.statevector.native.machine import ALIGNMENT
 from eqc.engine.statevector.native.passes import TILE_ROWS, strips_of
-from eqc.engine.statevector.native.records import EVOLVE, TABLE_REGISTERS, Item, Job, Op, Tables
+from eqc.engine.statevector.native.records import TABLE_REGISTERS, JobTables, KernelJob, KernelOp, TapeItem
 from eqc.engine.statevector.native.schedule import STACKS
+from eqc.engine.statevector.sizes import AMPLITUDE_BYTES
+from eqc.engine.statevector.tape_rows import EVOLVE
 from eqc.portable.arrays import Array
 
 # Waking a thread takes about as long as this many passes over a register.
@@ -59,23 +62,23 @@ def state_rows(wires: int, lane_bits: int) -> int:
     return max(2, 1 << wires >> lane_bits)
 
 
-def choose_lane_bits(job: Job) -> int:
+def choose_lane_bits(job: KernelJob) -> int:
     """Small states of one shared circuit go side by side, a sample to a lane; others fill the lanes alone."""
     return 0 if not job.own_words and job.wires <= _SMALL_STATE_WIRES and job.samples > 1 else LANE_BITS
 
 
-def _strips(job: Job) -> int:
+def _strips(job: KernelJob) -> int:
     return int(strips_of.py_func(state_rows(job.wires, job.lane_bits)))  # type: ignore[attr-defined]
 
 
-def _register_counts(job: Job, evolves: bool) -> list[int]:
+def _register_counts(job: KernelJob, evolves: bool) -> list[int]:
     """For the angles, cosines, sines and field; then the totals, state, adjoint state and spare states."""
     rows, slots = state_rows(job.wires, job.lane_bits), job.angles + job.reads
     states = [2 * rows * count for count in (1, job.backward, SPARE_STATES * evolves)]
     return [slots, slots, slots, max(TABLE_REGISTERS, min(rows, TILE_ROWS)), _strips(job) * slots, *states]
 
 
-def _teamwork(job: Job, effort: int, bytes_each: int, evolves: bool) -> tuple[int, bool]:
+def _teamwork(job: KernelJob, effort: int, bytes_each: int, evolves: bool) -> tuple[int, bool]:
     """How many threads to use, and whether they share each state instead of dividing the samples."""
     rows, blocks = state_rows(job.wires, job.lane_bits), -(-job.samples // (1 if job.lane_bits else WIDTH))
     # Threads are woken one after another, so the best number grows as the root of the work.
@@ -90,22 +93,23 @@ def _teamwork(job: Job, effort: int, bytes_each: int, evolves: bool) -> tuple[in
 class Launch:
     """A job made ready to run any number of times, from any number of threads."""
 
-    def __init__(self, job: Job, tape: Array, roles: Array, order: int) -> None:
-        evolves, length, item = EVOLVE in tape[:, 0], len(tape) + 2, len(Item._fields)
+    def __init__(self, job: KernelJob, tape: Array, roles: Array, order: int) -> None:
+        evolves, length, item = EVOLVE in tape[:, 0], len(tape) + 2, len(TapeItem._fields)
         self._numbers = [(count * WIDTH << order) + ALIGNMENT for count in _register_counts(job, evolves)]
         # Ops, items, waiting items, their links and the stacks' tops.
-        self._lists = [length * len(Op._fields), length * item, length * item, length, STACKS]
+        self._lists = [length * len(KernelOp._fields), length * item, length * item, length, STACKS]
 
         # Each further derivative doubles the states, which the estimate for a gradient did not count.
-        states = 8 * sum(self._numbers[-3:]) // (AMPLITUDE_BYTES << job.wires)
-        if order and states * AMPLITUDE_BYTES << job.wires > usable_bytes():
-            raise TooLarge(job.wires, states, usable_bytes())
+        state_bytes = AMPLITUDE_BYTES << job.wires
+        need = 8 * sum(self._numbers[-3:]) // state_bytes * state_bytes
+        if order and need > usable_bytes():
+            raise DoesNotFit(job.wires, Cost(length << job.wires, need), usable_bytes())
         effort = length * (1 + 2 * job.backward) * 3**order * (40 if evolves else 1)
         self._threads, self._shared = _teamwork(job, effort, 8 * sum(self._numbers), evolves)
         self._fixed = np.array(job._replace(shared=self._shared), np.int64), tape.ravel(), roles
         self._kernel = compiled(order)
 
-    def __call__(self, words: Array, inputs: tuple[Array, ...], tables: Tables) -> None:
+    def __call__(self, words: Array, inputs: tuple[Array, ...], tables: JobTables) -> None:
         """All the arrays are flat and contiguous."""
         counters = np.zeros(4, np.int64)
         first = _arena.arrays(self._numbers)

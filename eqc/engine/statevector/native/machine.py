@@ -9,7 +9,7 @@ from llvmlite import ir
 from numba.core import cgutils, types
 from numba.extending import intrinsic as numba_intrinsic
 
-Function = TypeVar("Function", bound=Callable[..., Any])
+Compilable = TypeVar("Compilable", bound=Callable[..., Any])
 Pointer: TypeAlias = Any
 
 ALIGNMENT = 64
@@ -18,23 +18,23 @@ ALIGNMENT = 64
 _OPTIONS = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 
 
-def kernel(function: Function, inline: bool = False) -> Function:
+def kernel(function: Compilable, inline: bool = False) -> Compilable:
     """Compile a function for other kernels to call."""
     dispatcher = numba.njit(function, error_model="numpy", forceinline=inline, **_OPTIONS)
     template = dispatcher.get_call_template
     # Numba would compile another copy for each constant that some caller passes.
     dispatcher.get_call_template = lambda args, kws: template(tuple(map(types.unliteral, args)), kws)
-    return cast(Function, dispatcher)
+    return cast(Compilable, dispatcher)
 
 
-def inlined(function: Function) -> Function:
-    """Compile a function that must melt into the loops that call it."""
+def inlined(function: Compilable) -> Compilable:
+    """Compile a function that must be inlined into the loops that call it."""
     return kernel(function, inline=True)
 
 
-def pasted(function: Function) -> Function:
-    """Paste a function into its one caller. LLVM compiles a kernel again inside each function above it."""
-    return cast(Function, numba.njit(function, inline="always"))
+def pasted(function: Compilable) -> Compilable:
+    """Inline a function into its one caller before LLVM sees it, which saves compiling it twice."""
+    return cast(Compilable, numba.njit(function, inline="always"))
 
 
 def intrinsic(typer: Callable[..., Any]) -> Callable[..., Any]:

@@ -1,8 +1,8 @@
 """Run a block's scheduled ops forward and back, tile by tile, alone or with other threads.
 
-A state larger than the cache is cut into tiles. Ops that stay within a tile run together on it, as
-one stage. The tiles of a stage are grouped in strips, which threads claim by ticket. Each strip has
-its own totals, so the results are the same to the last bit for any number of threads.
+A state larger than the cache is cut into tiles. Consecutive ops that stay within a tile run together on
+it, as one round. The tiles are grouped in strips, which threads claim by drawing numbered tickets. Each strip
+has its own totals, so the results are the same to the last bit for any number of threads.
 """
 
 from typing import NamedTuple
@@ -20,9 +20,10 @@ from eqc.engine.statevector.native.machine import (
     pasted,
     shifted,
 )
-from eqc.engine.statevector.native.records import CHAIN, EVOLVE, EXCHANGE, MEASURE, PHASE, TURN, Op, Work
+from eqc.engine.statevector.native.records import CHAIN, EXCHANGE, MEASURE, PHASE, KernelOp, Workspace
+from eqc.engine.statevector.native.rotations import rotate
 from eqc.engine.statevector.native.sums import add_overlaps, add_sum, phase
-from eqc.engine.statevector.native.turns import turn
+from eqc.engine.statevector.tape_rows import EVOLVE, ROTATION
 
 TILE_ROWS = 8192 // WIDTH  # the state and the adjoint state of one tile fill 256 KiB
 MAX_STRIPS = 64
@@ -34,20 +35,20 @@ class Team(NamedTuple):
     issued: Pointer
     done: Pointer
     ticket: Pointer
-    first_of_stage: Pointer
+    first_of_round: Pointer
 
 
 @kernel
 def claim(team: Team, tasks: int) -> int:
-    """The next task of this stage, once earlier stages are done, or -1 to go on to the next stage.
+    """The next task of this round, once earlier rounds are done, or -1 to go on to the next round.
 
     A thread waits only for tasks that another has already begun, so none can wait for ever.
     """
-    task = team.ticket[0] - team.first_of_stage[0]
+    task = team.ticket[0] - team.first_of_round[0]
     if task >= tasks:
-        team.first_of_stage[0] += tasks
+        team.first_of_round[0] += tasks
         return -1
-    while fetch_add(team.done, 0) < team.first_of_stage[0]:
+    while fetch_add(team.done, 0) < team.first_of_round[0]:
         give_way()
     return int(task)
 
@@ -66,17 +67,17 @@ def strips_of(rows: int) -> int:
 
 
 @kernel
-def _stays_in_tile(work: Work, op: Op) -> bool:
-    if op.kind in (TURN, CHAIN, EXCHANGE):
+def _stays_in_tile(work: Workspace, op: KernelOp) -> bool:
+    if op.kind in (ROTATION, CHAIN, EXCHANGE):
         item = work.items[op.first]
         return bool((item.x | item.z if op.kind == CHAIN else item.x) >> work.lane_bits < TILE_ROWS)
     return op.kind == PHASE
 
 
 @pasted
-def _run_op(work: Work, op: Op, backward: bool, totals: Pointer, low: int, high: int) -> None:
-    if op.kind == TURN:
-        turn(work, op, backward, totals, low, high)
+def _run_op(work: Workspace, op: KernelOp, backward: bool, totals: Pointer, low: int, high: int) -> None:
+    if op.kind == ROTATION:
+        rotate(work, op, backward, totals, low, high)
     elif op.kind == CHAIN:
         chain(work, op, backward, totals, low, high)
     elif op.kind == EXCHANGE:
@@ -93,7 +94,7 @@ def _run_op(work: Work, op: Op, backward: bool, totals: Pointer, low: int, high:
 
 @kernel
 def sweep(
-    work: Work, team: Team, ops: Pointer, count: int, backward: bool, totals: Pointer, slots: int
+    work: Workspace, team: Team, ops: Pointer, count: int, backward: bool, totals: Pointer, slots: int
 ) -> None:
     """Run every op after BEGIN, or every one back to it."""
     rows, step = ops[0].rows, -1 if backward else 1

@@ -1,43 +1,21 @@
-"""The plain records that the tape, the scheduler and the kernels exchange.
-
-A Pauli word is two bit masks: x marks its X and Y letters, z its Z and Y letters. The empty word
-stands for a gate that a condition or padding has switched off.
-"""
+"""The plain records that the scheduler and the kernels exchange."""
 
 from typing import NamedTuple
 
 from eqc.engine.statevector.native.machine import Pointer
+from eqc.engine.statevector.tape_rows import READ
 
-# What a row of the tape says.
-TURN = 0  # exp(-i θ P)
-SPIN = 1  # exp(-i v·σ) on the word's one wire, with v in three slots
-TERM = 2  # one term of a Hamiltonian
-EVOLVE = 3  # exp(-i H) for the terms just before it
-READ = 4  # one word whose expectation is wanted
+# The scheduler makes ops of these kinds, besides the tape's ROTATION and EVOLVE.
+CHAIN = READ + 1  # one-qubit rotations on one wire, multiplied out
+PHASE = READ + 2  # many diagonal rotations at once
+EXCHANGE = READ + 3  # two or three commuting rotations that flip the same wires
+BEGIN = READ + 4  # the initial state
+MEASURE = READ + 5  # every READ, and the state that the adjoint pass starts from
 
-# What the scheduler makes of them, besides TURN and EVOLVE.
-CHAIN = 5  # turns and spins on one wire, multiplied out
-PHASE = 6  # many diagonal turns at once
-EXCHANGE = 7  # two or three commuting turns that move amplitudes alike
-BEGIN = 8  # the initial state
-MEASURE = 9  # every READ, and the state that the adjoint pass starts from
+TABLE_REGISTERS = 12  # the most that a table of coefficients in `Workspace.field` takes
 
 
-TABLE_REGISTERS = 12  # the most that a table in `Work.field` takes
-
-
-class Row(NamedTuple):
-    """One row of the tape. Unless `own` is -1, each sample has its own word, at that position."""
-
-    kind: int
-    x: int
-    z: int
-    own: int
-    slot: int
-    negations: int
-
-
-class Item(NamedTuple):
+class TapeItem(NamedTuple):
     """A row of the tape as one sample sees it. Its angle is in `slot`, negated or not."""
 
     kind: int
@@ -47,7 +25,7 @@ class Item(NamedTuple):
     negations: int
 
 
-class Op(NamedTuple):
+class KernelOp(NamedTuple):
     """One pass over the first `rows` registers of the state, for items `first` to `stop`."""
 
     kind: int
@@ -56,7 +34,7 @@ class Op(NamedTuple):
     rows: int
 
 
-class Work(NamedTuple):
+class Workspace(NamedTuple):
     """One thread's view of a block: a sample, or as many small samples as a register has lanes.
 
     In the first case the lowest `lane_bits` bits of an amplitude's index pick its lane and the
@@ -75,12 +53,11 @@ class Work(NamedTuple):
     spare: Pointer
 
 
-class Job(NamedTuple):
+class KernelJob(NamedTuple):
     """One call of the kernel. Each table has a row of numbers for each sample.
 
-    A row of inputs holds the `angles` and then the `given` amplitudes of an initial state. A row of
-    outputs holds the `reads` and then the `taken` amplitudes of the final state. Amplitudes are real and
-    imaginary parts in turn.
+    A row of inputs holds the `angles`, and then `n_initial` numbers of an initial state. A row of outputs
+    holds the `reads`, and then `n_final` numbers of the final state. Real and imaginary parts alternate.
     """
 
     samples: int = 0
@@ -88,28 +65,24 @@ class Job(NamedTuple):
     tape_length: int = 0
     own_words: int = 0
     angles: int = 0
-    given: int = 0
+    n_initial: int = 0
     reads: int = 0
-    taken: int = 0
+    n_final: int = 0
     lane_bits: int = 0
     forward: int = 0
     """Whether to give the outputs."""
     backward: int = 0
     """Whether to give the gradient, by the inputs, of the outputs summed with their weights."""
-    memo: int = 0
-    """How many numbers of its final state each sample leaves going forward, or else finds there."""
+    n_saved: int = 0
+    """How many numbers of its final state each sample saves going forward, or else finds saved."""
     shared: int = 0
     """Whether the threads share one sample's state, instead of dividing the samples."""
 
 
-class Tables(NamedTuple):
+class JobTables(NamedTuple):
     """The caller's arrays besides the inputs. Those that a job has no use for are empty."""
 
     weights: Pointer
-    memo: Pointer
+    saved: Pointer
     outputs: Pointer
     gradients: Pointer
-
-
-# What the kernel derives from the angle in a slot.
-PLAIN_SLOT, TURN_SLOT, SPIN_SLOT = range(3)

@@ -1,39 +1,36 @@
-"""Turn one sample's tape into a short list of passes over its state.
+"""From one sample's tape to a short list of ops, each one pass over its state.
 
 This runs inside the kernel, where the sample's wires and conditions are known, so one compilation
-serves every graph. It merges the one-qubit gates that meet on a wire, cancels a turn against its
+serves every graph. It merges the one-qubit gates that meet on a wire, cancels a rotation against its
 inverse, gathers diagonal gates, drops what cannot reach a measurement, and numbers the wires in the
 order of their first use, so that the state starts small and idle wires cost nothing.
 """
 
 from typing import NamedTuple
 
-from eqc.engine.memory import MAX_WIRES
 from eqc.engine.statevector.native.machine import Pointer, bit_count, inlined, kernel, lowest_bit
 from eqc.engine.statevector.native.records import (
     BEGIN,
     CHAIN,
-    EVOLVE,
     EXCHANGE,
     MEASURE,
     PHASE,
-    READ,
-    TERM,
-    TURN,
-    Item,
-    Job,
-    Op,
+    KernelJob,
+    KernelOp,
+    TapeItem,
 )
+from eqc.engine.statevector.sizes import MAX_WIRES
+from eqc.engine.statevector.tape_rows import EVOLVE, READ, ROTATION, TERM
 
-_PHASE_WORTHWHILE = 7  # below this many diagonal turns, one pass for each is cheaper
+_PHASE_WORTHWHILE = 7  # below this many diagonal rotations, one pass for each is cheaper
 
-# Gates wait in stacks: one for each wire, then one each for diagonal turns, terms and reads.
+# Gates wait in stacks: one for each wire, then one each for diagonal rotations, terms and reads.
 _DIAGONAL, _TERMS, _READS = MAX_WIRES, MAX_WIRES + 1, MAX_WIRES + 2
 STACKS = MAX_WIRES + 3
 _DROPPED = -1
 
 
-class Lists(NamedTuple):
+class SchedulerMemory(NamedTuple):
     """The scheduler's memory. `below` links each waiting row to the one under it in its stack."""
 
     ops: Pointer
@@ -44,13 +41,13 @@ class Lists(NamedTuple):
 
 
 @inlined
-def _push(lists: Lists, stack: int, row: int) -> None:
+def _push(lists: SchedulerMemory, stack: int, row: int) -> None:
     lists.below[row] = lists.tops[stack]
     lists.tops[stack] = row
 
 
 @kernel
-def _emit(lists: Lists, count: int, stack: int, kind: int) -> int:
+def _emit(lists: SchedulerMemory, count: int, stack: int, kind: int) -> int:
     """Empty a stack into new ops after the first `count`. Their items run from last to first."""
     first = stop = lists.ops[count - 1].stop
     row = lists.tops[stack]
@@ -59,22 +56,22 @@ def _emit(lists: Lists, count: int, stack: int, kind: int) -> int:
         lists.items[stop] = lists.waiting[row]
         row = lists.below[row]
         stop += 1
-    lone = kind == CHAIN and stop == first + 1 and lists.items[first].kind == TURN
-    if lone or kind == TURN or (kind == PHASE and stop - first < _PHASE_WORTHWHILE):
+    lone = kind == CHAIN and stop == first + 1 and lists.items[first].kind == ROTATION
+    if lone or kind == ROTATION or (kind == PHASE and stop - first < _PHASE_WORTHWHILE):
         for item in range(first, stop):
-            lists.ops[count] = Op(TURN, item, item + 1, 0)
+            lists.ops[count] = KernelOp(ROTATION, item, item + 1, 0)
             count += 1
     elif stop > first or kind == MEASURE:
-        lists.ops[count] = Op(kind, first, stop, 0)
+        lists.ops[count] = KernelOp(kind, first, stop, 0)
         count += 1
     return count
 
 
 @kernel
-def _clear(lists: Lists, count: int, diagonal: int, wires: int, flipped: int) -> tuple[int, int]:
+def _clear(lists: SchedulerMemory, count: int, diagonal: int, wires: int, flipped: int) -> tuple[int, int]:
     """Emit what must precede a gate on `wires` that flips the wires in `flipped`.
 
-    `diagonal` marks the wires of the diagonal turns that wait; whatever avoids them may overtake.
+    `diagonal` marks the wires of the diagonal rotations that wait; whatever avoids them may overtake.
     """
     chains = 0
     while wires:
@@ -90,7 +87,7 @@ def _clear(lists: Lists, count: int, diagonal: int, wires: int, flipped: int) ->
 
 
 @inlined
-def _extend_chain(lists: Lists, row: int, item: Item) -> None:
+def _extend_chain(lists: SchedulerMemory, row: int, item: TapeItem) -> None:
     wire = lowest_bit(item.x | item.z)
     top = lists.tops[wire]
     if top >= 0:
@@ -103,10 +100,10 @@ def _extend_chain(lists: Lists, row: int, item: Item) -> None:
 
 
 @inlined
-def _joins_last_op(lists: Lists, count: int, item: Item) -> bool:
-    """Make an exchange of a turn P and this PD, or complete one with this D, if they fit."""
+def _joins_last_op(lists: SchedulerMemory, count: int, item: TapeItem) -> bool:
+    """Make an exchange of the last rotation P and this PD, or complete one with this D, if they fit."""
     kind, first, stop, _ = lists.ops[count - 1]
-    if kind == TURN:
+    if kind == ROTATION:
         word = lists.items[first]
         fits = item.x != 0 and item.x == word.x and not bit_count(item.x & (item.z ^ word.z)) & 1
     elif kind == EXCHANGE and stop == first + 2:
@@ -115,21 +112,21 @@ def _joins_last_op(lists: Lists, count: int, item: Item) -> bool:
         fits = False
     if fits:
         lists.items[stop] = item
-        lists.ops[count - 1] = Op(EXCHANGE, first, stop + 1, 0)
+        lists.ops[count - 1] = KernelOp(EXCHANGE, first, stop + 1, 0)
     return fits
 
 
 @kernel
-def _fuse(lists: Lists, tape: Pointer, length: int, words: Pointer, all_wires: int) -> int:
+def _fuse(lists: SchedulerMemory, tape: Pointer, length: int, words: Pointer, all_wires: int) -> int:
     for stack in range(STACKS):
         lists.tops[stack] = -1
-    lists.ops[0] = Op(BEGIN, 0, 0, 0)
+    lists.ops[0] = KernelOp(BEGIN, 0, 0, 0)
     count, diagonal, evolved = 1, 0, 0
     for row in range(length):
         kind, x, z, own, slot, negations = tape[row]
         if own >= 0:
             x, z = words[2 * own] & all_wires, words[2 * own + 1] & all_wires
-        item = lists.waiting[row] = Item(kind, x, z, slot, negations)
+        item = lists.waiting[row] = TapeItem(kind, x, z, slot, negations)
         if kind == READ:
             _push(lists, _READS, row)
         elif kind == EVOLVE:
@@ -148,7 +145,7 @@ def _fuse(lists: Lists, tape: Pointer, length: int, words: Pointer, all_wires: i
                 continue
             if x:
                 _push(lists, _TERMS, row)
-                count = _emit(lists, count, _TERMS, TURN)
+                count = _emit(lists, count, _TERMS, ROTATION)
             else:
                 _push(lists, _DIAGONAL, row)
                 diagonal |= z
@@ -157,7 +154,7 @@ def _fuse(lists: Lists, tape: Pointer, length: int, words: Pointer, all_wires: i
 
 
 @kernel
-def _wires_of(lists: Lists, op: Op) -> int:
+def _wires_of(lists: SchedulerMemory, op: KernelOp) -> int:
     wires = 0
     for item in range(op.first, op.stop):
         wires |= lists.items[item].x | lists.items[item].z
@@ -165,14 +162,14 @@ def _wires_of(lists: Lists, op: Op) -> int:
 
 
 @inlined
-def _drop_outside_light_cone(lists: Lists, count: int) -> None:
+def _drop_outside_light_cone(lists: SchedulerMemory, count: int) -> None:
     cone = _wires_of(lists, lists.ops[count - 1])
     for index in range(count - 2, 0, -1):
         wires = _wires_of(lists, lists.ops[index])
         if wires & cone:
             cone |= wires
         else:
-            lists.ops[index] = Op(_DROPPED, 0, 0, 0)
+            lists.ops[index] = KernelOp(_DROPPED, 0, 0, 0)
 
 
 @kernel
@@ -185,7 +182,7 @@ def _renumbered(mask: int, bits: Pointer) -> int:
 
 
 @inlined
-def _place(lists: Lists, count: int, used: int, lane_bits: int) -> int:
+def _place(lists: SchedulerMemory, count: int, used: int, lane_bits: int) -> int:
     """Give each wire a bit when it is first used, and each op the rows that exist by then."""
     bits, kept = lists.tops, 0
     for wire in range(MAX_WIRES):
@@ -204,21 +201,21 @@ def _place(lists: Lists, count: int, used: int, lane_bits: int) -> int:
             kind, x, z, slot, negations = lists.items[position]
             if not x & ~used:  # an idle wire is in |0>, where X and Y read 0, and Z reads 1
                 x, z = _renumbered(x, bits), _renumbered(z, bits)
-                lists.items[stop] = Item(kind, x, z, slot, negations)
+                lists.items[stop] = TapeItem(kind, x, z, slot, negations)
                 stop += 1
-        lists.ops[kept] = Op(op.kind, op.first, stop, max(2, 1 << bit_count(used) >> lane_bits))
+        lists.ops[kept] = KernelOp(op.kind, op.first, stop, max(2, 1 << bit_count(used) >> lane_bits))
         kept += 1
-    lists.ops[0] = Op(BEGIN, 0, 0, lists.ops[kept - 1].rows)
+    lists.ops[0] = KernelOp(BEGIN, 0, 0, lists.ops[kept - 1].rows)
     return kept
 
 
 @kernel
-def schedule(lists: Lists, tape: Pointer, words: Pointer, job: Job) -> int:
+def schedule(lists: SchedulerMemory, tape: Pointer, words: Pointer, job: KernelJob) -> int:
     """Fill `lists.ops` from BEGIN to MEASURE and count them."""
     all_wires = (1 << job.wires) - 1
     count = _fuse(lists, tape, job.tape_length, words, all_wires)
     # A caller who gives or takes the state itself needs every wire in its place.
-    pinned = all_wires if job.given or job.taken else 0
-    if not job.taken:
+    pinned = all_wires if job.n_initial or job.n_final else 0
+    if not job.n_final:
         _drop_outside_light_cone(lists, count)
     return _place(lists, count, pinned, job.lane_bits)

@@ -1,34 +1,34 @@
 """Pauli words and their weighted sums, acting on rows `low` to `high` of a state.
 
-`quarter` is 0 for the words P themselves and 1 for the generators -iP. Diagonal words all go at
-once: their sum over the rows is the Walsh-Hadamard transform of their weights, and back again.
+(Pψ)[i] = (-i)^|x & z| (-1)^|z & i| ψ[i ^ x]. `extra_power` is 0 for P itself and 1 for the generator -iP.
+Diagonal words all go at once: Σ w[z] (-1)^|z & i| is the Walsh-Hadamard transform of their weights w.
 """
 
 from typing import NamedTuple
 
 from eqc.engine.statevector.native.lanes import Lanes, fma
 from eqc.engine.statevector.native.machine import Pointer, bit_count, inlined, kernel
-from eqc.engine.statevector.native.records import Item, Op, Work
+from eqc.engine.statevector.native.records import KernelOp, TapeItem, Workspace
 from eqc.engine.statevector.native.trigonometry import cos_sin
 from eqc.engine.statevector.native.vectors import conj, imag, join, permuted, real, signed, zero_like
 
 
-class Word(NamedTuple):
-    """An item's word, times (-i) ** quarters, split into what it does to rows and to lanes."""
+class SplitWord(NamedTuple):
+    """An item's word, times (-i)^phase_power, split into what it does to rows and to lanes."""
 
     x_row: int
     x_lane: int
     z_row: int
     z_lane: int
-    quarters: int
+    phase_power: int
 
 
 @inlined
-def word_of(item: Item, lane_bits: int, quarter: int) -> Word:
+def split_word(item: TapeItem, lane_bits: int, extra_power: int) -> SplitWord:
     """The item's signed word."""
     lanes = (1 << lane_bits) - 1
-    quarters = bit_count(item.x & item.z) + quarter + 2 * item.negations
-    return Word(item.x >> lane_bits, item.x & lanes, item.z >> lane_bits, item.z & lanes, quarters)
+    phase_power = bit_count(item.x & item.z) + extra_power + 2 * item.negations
+    return SplitWord(item.x >> lane_bits, item.x & lanes, item.z >> lane_bits, item.z & lanes, phase_power)
 
 
 @inlined
@@ -37,12 +37,12 @@ def times_minus_i(value: Lanes) -> Lanes:
 
 
 @inlined
-def _moved(state: Pointer, row: int, word: Word) -> Lanes:
+def _moved(state: Pointer, row: int, word: SplitWord) -> Lanes:
     """One row of the word applied to the state, but for its sign."""
     value = state[row ^ word.x_row]
     if word.x_lane:
         value = permuted(value, word.x_lane)
-    return times_minus_i(value) if word.quarters & 1 else value
+    return times_minus_i(value) if word.phase_power & 1 else value
 
 
 @kernel
@@ -63,13 +63,13 @@ def _transform(field: Pointer, size: int) -> None:
 
 
 @inlined
-def _in_tile(value: Lanes, word: Word, low: int) -> Lanes:
+def _in_tile(value: Lanes, word: SplitWord, low: int) -> Lanes:
     """Give a diagonal word's weight the signs that the transform within one tile cannot see."""
-    return signed(value, word.z_lane, bit_count(low & word.z_row) + (word.quarters >> 1))
+    return signed(value, word.z_lane, bit_count(low & word.z_row) + (word.phase_power >> 1))
 
 
 @kernel
-def _spread(work: Work, op: Op, low: int, high: int) -> bool:
+def _spread(work: Workspace, op: KernelOp, low: int, high: int) -> bool:
     """Put the sum of the diagonal terms, row by row, in `work.field`, if there are any."""
     size, found = high - low, False
     for position in range(op.first, op.stop):
@@ -78,7 +78,7 @@ def _spread(work: Work, op: Op, low: int, high: int) -> bool:
             continue
         for row in range(0 if found else size):
             work.field[row] = zero_like(work.field[0])
-        found, word = True, word_of(item, work.lane_bits, 0)
+        found, word = True, split_word(item, work.lane_bits, 0)
         work.field[word.z_row & (size - 1)] += _in_tile(work.angles[item.slot], word, low)
     if found:
         _transform(work.field, size)
@@ -87,25 +87,37 @@ def _spread(work: Work, op: Op, low: int, high: int) -> bool:
 
 @kernel
 def add_sum(
-    work: Work, op: Op, quarter: int, factor: float, source: Pointer, target: Pointer, low: int, high: int
+    work: Workspace,
+    op: KernelOp,
+    extra_power: int,
+    factor: float,
+    source: Pointer,
+    target: Pointer,
+    low: int,
+    high: int,
 ) -> None:
     """Add `factor` times the op's sum, applied to the source, to the target."""
     if _spread(work, op, low, high):
         for row in range(low, high):
-            value = times_minus_i(source[row]) if quarter else source[row]
+            value = times_minus_i(source[row]) if extra_power else source[row]
             target[row] = fma(work.field[row - low] * factor, value, target[row])
     position = op.first
     while position < op.stop:
         item, other = work.items[position], work.items[min(position + 1, op.stop - 1)]
-        word, second = word_of(item, work.lane_bits, quarter), word_of(other, work.lane_bits, quarter)
+        word, second = (
+            split_word(item, work.lane_bits, extra_power),
+            split_word(other, work.lane_bits, extra_power),
+        )
         # Two words that move amplitudes alike, such as XX and YY, share a pass.
-        paired = position + 1 < op.stop and other.x == item.x and not (word.quarters ^ second.quarters) & 1
+        paired = (
+            position + 1 < op.stop and other.x == item.x and not (word.phase_power ^ second.phase_power) & 1
+        )
         position += 1 + paired
         if not item.x:
             continue
-        a = signed(work.angles[item.slot] * factor, word.z_lane, word.quarters >> 1)
+        a = signed(work.angles[item.slot] * factor, word.z_lane, word.phase_power >> 1)
         b = (
-            signed(work.angles[other.slot] * factor, second.z_lane, second.quarters >> 1)
+            signed(work.angles[other.slot] * factor, second.z_lane, second.phase_power >> 1)
             if paired
             else zero_like(a)
         )
@@ -117,19 +129,19 @@ def add_sum(
 
 
 @inlined
-def _overlap(word: Word, bra: Pointer, ket: Pointer, low: int, high: int) -> Lanes:
+def _overlap(word: SplitWord, bra: Pointer, ket: Pointer, low: int, high: int) -> Lanes:
     """The real part of <bra|word|ket>, lane by lane."""
     total = zero_like(real(bra[0]))
     for row in range(low, high):
         total += signed(real(conj(bra[row]) * _moved(ket, row, word)), 0, bit_count(row & word.z_row))
-    return signed(total, word.z_lane, word.quarters >> 1)
+    return signed(total, word.z_lane, word.phase_power >> 1)
 
 
 @kernel
 def add_overlaps(
-    work: Work,
-    op: Op,
-    quarter: int,
+    work: Workspace,
+    op: KernelOp,
+    extra_power: int,
     factor: float,
     bra: Pointer,
     ket: Pointer,
@@ -141,14 +153,14 @@ def add_overlaps(
     size, transformed = high - low, False
     for position in range(op.first, op.stop):
         item = work.items[position]
-        word = word_of(item, work.lane_bits, quarter)
+        word = split_word(item, work.lane_bits, extra_power)
         if item.x:
             value = _overlap(word, bra, ket, low, high)
         else:
             if not transformed:
                 for row in range(low, high):
                     product = conj(bra[row]) * ket[row]
-                    work.field[row - low] = imag(product) if quarter else real(product)
+                    work.field[row - low] = imag(product) if extra_power else real(product)
                 _transform(work.field, size)
                 transformed = True
             value = _in_tile(work.field[word.z_row & (size - 1)], word, low)
@@ -156,8 +168,8 @@ def add_overlaps(
 
 
 @kernel
-def phase(work: Work, op: Op, backward: bool, totals: Pointer, low: int, high: int) -> None:
-    """Apply many diagonal turns at once, or note their gradients and undo them."""
+def phase(work: Workspace, op: KernelOp, backward: bool, totals: Pointer, low: int, high: int) -> None:
+    """Apply many diagonal rotations at once, or note their gradients and undo them."""
     if backward:
         add_overlaps(work, op, 1, 1.0, work.adjoint, work.state, totals, low, high)
     _spread(work, op, low, high)

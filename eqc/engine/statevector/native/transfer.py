@@ -8,13 +8,14 @@ from typing import Any, NamedTuple
 
 from eqc.engine.statevector.native.lanes import WIDTH
 from eqc.engine.statevector.native.machine import Pointer, as_doubles, inlined, kernel, shifted
-from eqc.engine.statevector.native.records import SPIN_SLOT, TURN_SLOT, Job, Work
-from eqc.engine.statevector.native.trigonometry import cos_sin, drop_whole_turns, spin_factors
+from eqc.engine.statevector.native.records import KernelJob, Workspace
+from eqc.engine.statevector.native.trigonometry import axis_angle_factors, cos_sin, reduce_large_angles
 from eqc.engine.statevector.native.vectors import any_beyond, zero_like
+from eqc.engine.statevector.tape_rows import AXIS_ANGLE_SLOT, ROTATION_SLOT
 from eqc.portable.precision import LARGE_ANGLE
 
 
-class Block(NamedTuple):
+class SampleBlock(NamedTuple):
     """Lane l works on sample `first + l`, or on the last of the `samples` if there are fewer."""
 
     first: int
@@ -38,7 +39,9 @@ def copy(target: Pointer, source: Pointer, count: int) -> None:
 
 
 @kernel
-def load_slots(slots: Pointer, component: int, table: Pointer, width: int, count: int, block: Block) -> None:
+def load_slots(
+    slots: Pointer, component: int, table: Pointer, width: int, count: int, block: SampleBlock
+) -> None:
     """Fill one component of `count` slots from the start of the block's rows of a table."""
     rows, step = shifted(table, block.first * width), 0 if block.lane_bits else width
     last = (block.samples - 1) * step
@@ -48,7 +51,7 @@ def load_slots(slots: Pointer, component: int, table: Pointer, width: int, count
 
 
 @kernel
-def store_slots(totals: Pointer, table: Pointer, width: int, count: int, block: Block) -> None:
+def store_slots(totals: Pointer, table: Pointer, width: int, count: int, block: SampleBlock) -> None:
     """Write each lane of the totals to its sample's row, or their sum to the one sample's."""
     lanes, stride = shifted(totals, (block.components - 1) * WIDTH), block.components * WIDTH
     for sample in range(block.samples):
@@ -63,7 +66,7 @@ def store_slots(totals: Pointer, table: Pointer, width: int, count: int, block: 
 
 @kernel
 def move_amplitudes(
-    state: Pointer, component: int, numbers: Pointer, width: int, count: int, block: Block, inward: bool
+    state: Pointer, component: int, numbers: Pointer, width: int, count: int, block: SampleBlock, inward: bool
 ) -> None:
     """Copy `count` numbers of each of the block's samples into or out of one component of a state."""
     for sample in range(block.samples):
@@ -79,21 +82,32 @@ def move_amplitudes(
 
 
 @inlined
-def load_angles(work: Work, job: Job, inputs: Any, roles: Pointer, weights: Pointer, block: Block) -> None:
+def load_angles(
+    work: Workspace, job: KernelJob, inputs: Any, roles: Pointer, weights: Pointer, block: SampleBlock
+) -> None:
     """Fill the slots, with the reads' weights after the angles, and derive their sines and cosines."""
     if block.components > 1:
         clear(work.angles, job.angles + job.reads)
     for k in range(len(inputs)):
-        load_slots(as_doubles(work.angles), 1 << k >> 1, inputs[k], job.angles + job.given, job.angles, block)
+        load_slots(
+            as_doubles(work.angles), 1 << k >> 1, inputs[k], job.angles + job.n_initial, job.angles, block
+        )
     if job.backward:
         load_slots(
-            as_doubles(shifted(work.angles, job.angles)), 0, weights, job.reads + job.taken, job.reads, block
+            as_doubles(shifted(work.angles, job.angles)),
+            0,
+            weights,
+            job.reads + job.n_final,
+            job.reads,
+            block,
         )
     for slot in range(job.angles):
-        if roles[slot] == TURN_SLOT:
+        if roles[slot] == ROTATION_SLOT:
             if any_beyond(work.angles[slot], LARGE_ANGLE):
-                drop_whole_turns(as_doubles(shifted(work.angles, slot)))
+                reduce_large_angles(as_doubles(shifted(work.angles, slot)))
             work.cosines[slot], work.sines[slot] = cos_sin(work.angles[slot])
-        elif roles[slot] == SPIN_SLOT:
+        elif roles[slot] == AXIS_ANGLE_SLOT:
             x, y, z = work.angles[slot], work.angles[slot + 1], work.angles[slot + 2]
-            work.cosines[slot], work.sines[slot], work.sines[slot + 1] = spin_factors(x * x + y * y + z * z)
+            work.cosines[slot], work.sines[slot], work.sines[slot + 1] = axis_angle_factors(
+                x * x + y * y + z * z
+            )

@@ -20,9 +20,9 @@ def _tails(square: Lanes) -> tuple[Lanes, Lanes]:
 @inlined
 def cos_sin(angle: Lanes) -> tuple[Lanes, Lanes]:
     """The cosine and the sine, from the series on [-π/2, π/2]."""
-    half_turns = nearest_integer(angle * (1 / math.pi))
-    rest = fma(half_turns, -REST_OF_PI, fma(half_turns, -math.pi, angle))
-    odd = fma(nearest_integer(half_turns * 0.5), -2.0, half_turns)
+    multiples = nearest_integer(angle * (1 / math.pi))
+    rest = fma(multiples, -REST_OF_PI, fma(multiples, -math.pi, angle))
+    odd = fma(nearest_integer(multiples * 0.5), -2.0, multiples)
     sign = fma(odd * odd, -2.0, 1.0)
     square = rest * rest
     cosine, sine = _tails(square)
@@ -30,7 +30,7 @@ def cos_sin(angle: Lanes) -> tuple[Lanes, Lanes]:
 
 
 @kernel
-def drop_whole_turns(angles: Pointer) -> None:
+def reduce_large_angles(angles: Pointer) -> None:
     """Bring a register's large angles within reach of `cos_sin`. The C library reduces any angle exactly."""
     for lane in range(WIDTH):
         if abs(angles[lane]) > LARGE_ANGLE:
@@ -38,7 +38,7 @@ def drop_whole_turns(angles: Pointer) -> None:
 
 
 @inlined
-def spin_factors(square: Lanes) -> tuple[Lanes, Lanes, Lanes]:
+def axis_angle_factors(square: Lanes) -> tuple[Lanes, Lanes, Lanes]:
     """cos r, sinc r and (1 - cos r sinc r) / r² as functions of r², all smooth at zero."""
     cosine, sine = _tails(square)
     inverse = inverse_root(where_below(square, LARGEST_NORM**2, square, square * math.nan))

@@ -1,4 +1,4 @@
-"""Operations on Lanes beyond arithmetic: parts, signs, shuffles and the seeds of functions."""
+"""Operations on Lanes beyond arithmetic: parts, signs, shuffles, rounding and square roots."""
 
 from typing import Any
 

@@ -1,25 +1,27 @@
-"""A plan unrolled into the tables that the kernel reads.
+"""A plan unrolled into the tables that a kernel reads.
 
 The tape is data, not code, so neither JAX nor Numba compiles more for a deeper circuit. Its rows are
 the same for every sample, and point into the sample's own rows of angles and of words.
 """
 
 from dataclasses import dataclass, field
+from functools import cache
 from itertools import groupby
 from math import prod
 
 import jax.numpy as jnp
 import numpy as np
 
-from eqc.engine.plan import stages
-from eqc.engine.statevector.native import records
-from eqc.engine.statevector.native.records import Row
+from eqc.engine.plan.stages import AxisAngleStage, CircuitPlan, EvolutionStage, LoopStage, Stage, leaves
+from eqc.engine.statevector import tape_rows
+from eqc.engine.statevector.masks import letters_of, read_masks, word_masks
+from eqc.engine.statevector.tape_rows import TapeRow
 from eqc.interpret.tensor import Axis, Tensor, concatenate, constant, flat, joint_axes, sizes
 from eqc.portable.arrays import Array
 
 
 @dataclass
-class _Table:
+class _SampleTable:
     """Tensors laid side by side in a row for each sample, each stored once and never broadcast."""
 
     sample: Axis
@@ -49,46 +51,51 @@ class _Table:
 
 
 class Tape:
-    def __init__(self, source: stages.Plan) -> None:
-        self.angles, self.words = _Table(source.sample), _Table(source.sample)
+    """The TapeRows, each slot's role, and the tables of each sample's angles and words."""
+
+    def __init__(self, plan: CircuitPlan) -> None:
+        self.angles, self.words = _SampleTable(plan.sample), _SampleTable(plan.sample)
+        self._masks = cache(word_masks)  # so that a stage and its inverse share their words
         self._roles: list[tuple[Tensor, int]] = []
-        for angles in sorted((leaf.angles for leaf in stages.leaves(source.stages)), key=self.angles.origin):
+        for angles in sorted((leaf.angles for leaf in leaves(plan.stages)), key=self.angles.origin):
             self.angles.places(angles)
-        parts = [self._unrolled(source.stages, ())]
+        parts = [self._unrolled(plan.stages, ())]
         next_slot = self.angles.width
-        for x, z in source.reads:
+        for x, z in read_masks(plan):
             parts.append(
-                self._rows(records.READ, x, z, constant(next_slot + np.arange(x.shape[0])), False, ())
+                self._rows(tape_rows.READ, x, z, constant(next_slot + np.arange(x.shape[0])), False, ())
             )
             next_slot += x.shape[0]
         self.rows = np.concatenate(parts)
-        self.roles = np.full(self.angles.width, records.PLAIN_SLOT, np.int64)
+        self.roles = np.full(self.angles.width, tape_rows.PLAIN_SLOT, np.int64)
         for slots, role in self._roles:
             self.roles[slots.data] = role
 
-    def _unrolled(self, stages: tuple[stages.Stage, ...], loops: tuple[Axis, ...]) -> Array:
+    def _unrolled(self, stages: tuple[Stage, ...], loops: tuple[Axis, ...]) -> Array:
         """The rows for each iteration of the loops around the stages."""
-        none = np.zeros((*sizes(loops), 0, len(Row._fields)), np.int64)
+        none = np.zeros((*sizes(loops), 0, len(TapeRow._fields)), np.int64)
         return np.concatenate([none, *(self._stage(stage, loops) for stage in stages)], axis=-2)
 
-    def _stage(self, stage: stages.Stage, loops: tuple[Axis, ...]) -> Array:
-        if isinstance(stage, stages.Loop):
+    def _stage(self, stage: Stage, loops: tuple[Axis, ...]) -> Array:
+        if isinstance(stage, LoopStage):
             rows = self._unrolled(stage.body, (*loops, stage.axis))
             return (rows[..., ::-1, :, :] if stage.backward else rows).reshape(
                 *sizes(loops), -1, rows.shape[-1]
             )
-        slots = self.angles.places(stage.angles)
-        if isinstance(stage, stages.Evolve):
-            terms = self._rows(records.TERM, stage.x, stage.z, slots, stage.negated, loops)
-            end = np.broadcast_to(Row(records.EVOLVE, 0, 0, -1, 0, 0), (*sizes(loops), 1, terms.shape[-1]))
+        slots, (x, z) = self.angles.places(stage.angles), self._masks(stage.site, letters_of(stage))
+        if isinstance(stage, EvolutionStage):
+            terms = self._rows(tape_rows.TERM, x, z, slots, stage.negated, loops)
+            end = np.broadcast_to(
+                TapeRow(tape_rows.EVOLVE, 0, 0, -1, 0, 0), (*sizes(loops), 1, terms.shape[-1])
+            )
             return np.concatenate([terms, end], axis=-2)
-        if isinstance(stage, stages.Spin):
-            kind, role, z, column = records.SPIN, records.SPIN_SLOT, constant(0), 0
+        if isinstance(stage, AxisAngleStage):
+            kind, role, column = tape_rows.AXIS_ANGLE, tape_rows.AXIS_ANGLE_SLOT, 0
         else:
-            kind, role, z, column = records.TURN, records.TURN_SLOT, stage.z, stage.column
+            kind, role, column = tape_rows.ROTATION, tape_rows.ROTATION_SLOT, stage.column
         slot = Tensor(slots.data[..., column], slots.axes)
         self._roles.append((slot, role))
-        return self._rows(kind, stage.x, z, slot, stage.negated, loops)
+        return self._rows(kind, x, z, slot, stage.negated, loops)
 
     def _rows(
         self, kind: int, x: Tensor, z: Tensor, slots: Tensor, negated: bool, loops: tuple[Axis, ...]

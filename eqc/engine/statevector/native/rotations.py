@@ -1,13 +1,14 @@
-"""Rotations about Pauli words on any wires.
+"""Pauli rotations on any wires: exp(-iθP) ψ = cos θ ψ + sin θ (-iP) ψ.
 
-Each mixes the rows in pairs, and `low` to `high` counts two rows for each pair. Going backward, it
-notes its gradients from the state and the adjoint state and then undoes itself on both.
+P exchanges row i with row i ^ x, so both are updated together. A call handles the pairs of rows numbered
+`low / 2` to `high / 2`. Going backward, it adds Re⟨λ|-iP|ψ⟩ to the angle's total, and undoes the rotation
+on the state ψ and the adjoint state λ.
 """
 
 from eqc.engine.statevector.native.lanes import Lanes, fma
 from eqc.engine.statevector.native.machine import Pointer, bit_count, highest_bit, inlined, kernel
-from eqc.engine.statevector.native.records import Op, Work
-from eqc.engine.statevector.native.sums import Word, times_minus_i, word_of
+from eqc.engine.statevector.native.records import KernelOp, Workspace
+from eqc.engine.statevector.native.sums import SplitWord, split_word, times_minus_i
 from eqc.engine.statevector.native.vectors import conj, permuted, real, signed, zero_like
 
 # Where a word moves amplitudes: nowhere, between rows only, or between lanes as well.
@@ -21,7 +22,9 @@ def first_of(pair: int, pivot: int) -> int:
 
 
 @inlined
-def partners(state: Pointer, i: int, j: int, word: Word, reach: int, imaginary: bool) -> tuple[Lanes, Lanes]:
+def partners(
+    state: Pointer, i: int, j: int, word: SplitWord, reach: int, imaginary: bool
+) -> tuple[Lanes, Lanes]:
     """Rows i and j of the word applied to the state, but for their signs."""
     a, b = state[i], state[j]
     if reach == ROWS:
@@ -32,8 +35,15 @@ def partners(state: Pointer, i: int, j: int, word: Word, reach: int, imaginary: 
 
 
 @inlined
-def _turn_pairs(
-    work: Work, word: Word, cosine: Lanes, low: int, high: int, reach: int, imaginary: bool, backward: bool
+def _rotate_pairs(
+    work: Workspace,
+    word: SplitWord,
+    cosine: Lanes,
+    low: int,
+    high: int,
+    reach: int,
+    imaginary: bool,
+    backward: bool,
 ) -> Lanes:
     state, adjoint, sines = work.state, work.adjoint, work.field
     partner = max(word.x_row, 1)
@@ -57,28 +67,30 @@ def _turn_pairs(
 
 
 @inlined
-def _turn_by_case(work: Work, word: Word, cosine: Lanes, low: int, high: int, backward: bool) -> Lanes:
+def _rotate_by_case(
+    work: Workspace, word: SplitWord, cosine: Lanes, low: int, high: int, backward: bool
+) -> Lanes:
     """Each call gets a loop of its own, free of the other cases' branches."""
-    if word.x_lane and word.quarters & 1:
-        return _turn_pairs(work, word, cosine, low, high, LANES, True, backward)
+    if word.x_lane and word.phase_power & 1:
+        return _rotate_pairs(work, word, cosine, low, high, LANES, True, backward)
     if word.x_lane:
-        return _turn_pairs(work, word, cosine, low, high, LANES, False, backward)
+        return _rotate_pairs(work, word, cosine, low, high, LANES, False, backward)
     if not word.x_row:
-        return _turn_pairs(work, word, cosine, low, high, NOWHERE, True, backward)
-    if word.quarters & 1:
-        return _turn_pairs(work, word, cosine, low, high, ROWS, True, backward)
-    return _turn_pairs(work, word, cosine, low, high, ROWS, False, backward)
+        return _rotate_pairs(work, word, cosine, low, high, NOWHERE, True, backward)
+    if word.phase_power & 1:
+        return _rotate_pairs(work, word, cosine, low, high, ROWS, True, backward)
+    return _rotate_pairs(work, word, cosine, low, high, ROWS, False, backward)
 
 
 @kernel
-def turn(work: Work, op: Op, backward: bool, totals: Pointer, low: int, high: int) -> None:
+def rotate(work: Workspace, op: KernelOp, backward: bool, totals: Pointer, low: int, high: int) -> None:
     """exp(-i θ P)."""
     item = work.items[op.first]
-    word, cosine = word_of(item, work.lane_bits, 1), work.cosines[item.slot]
-    sine = signed(work.sines[item.slot], word.z_lane, (word.quarters >> 1) + backward)
+    word, cosine = split_word(item, work.lane_bits, 1), work.cosines[item.slot]
+    sine = signed(work.sines[item.slot], word.z_lane, (word.phase_power >> 1) + backward)
     work.field[0], work.field[1] = sine, -sine
     if backward:
-        gradient = _turn_by_case(work, word, cosine, low, high, True)
-        totals[item.slot] += signed(gradient, word.z_lane, word.quarters >> 1)
+        gradient = _rotate_by_case(work, word, cosine, low, high, True)
+        totals[item.slot] += signed(gradient, word.z_lane, word.phase_power >> 1)
     else:
-        _turn_by_case(work, word, cosine, low, high, False)
+        _rotate_by_case(work, word, cosine, low, high, False)

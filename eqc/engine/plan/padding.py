@@ -1,0 +1,75 @@
+"""Finding gates that may run on padding.
+
+In `ry(w) q[v] for v in g.nodes`, the gate is switched off only for a padded node, and then acts only on that
+node's wires, which nothing reads. Left on, it is one matrix for the whole batch instead of one per sample.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
+
+from eqc.interpret.scope import Scope
+from eqc.interpret.tensor import Axis
+from eqc.interpret.unfold import EduStep, GateStep, GroupStep, LoopStep, Step
+from eqc.ir import statements as st
+from eqc.ir.dependencies import Dependencies, DependencyAnalysis
+from eqc.ir.sets import GraphSet, Set, SetArgument
+
+_VaryingLoops = tuple[tuple[Set, Axis], ...]
+
+
+def safe_on_padding(steps: Sequence[Step], scope: Scope) -> frozenset[GateStep]:
+    """The gates whose only condition is that one node or edge exists, and that stay on its own wires."""
+    gates = _unconditional_gates(steps, (), {}, DependencyAnalysis(scope.program.defines))
+    return frozenset(
+        gate
+        for gate, loops in gates
+        # Angles that are computed from padding need not be finite.
+        if len(loops) == 1 and scope.sample not in gate.angles.axes and _on_own_wires(gate, *loops[0], scope)
+    )
+
+
+def _unconditional_gates(
+    steps: Sequence[Step], loops: _VaryingLoops, sets: Mapping[str, Set], dependencies: DependencyAnalysis
+) -> Iterator[tuple[GateStep, _VaryingLoops]]:
+    """Each gate outside any `if` that varies, with those loops around it that have no fixed size.
+
+    `sets` has the sets that the enclosing block was given.
+    """
+
+    def resolved(items: Set) -> Set:
+        return sets[items.parameter] if isinstance(items, SetArgument) else items
+
+    for step in steps:
+        match step:
+            case GateStep():
+                yield step, loops
+            case LoopStep(statement, axis):
+                items = resolved(statement.binder.set)
+                inner = loops if items.size else (*loops, (items, axis))
+                yield from _unconditional_gates(step.body, inner, sets, dependencies)
+            case GroupStep(st.CallBlock(block, arguments)):
+                named = zip(block.parameters, arguments, strict=True)
+                given = {name: resolved(value) for name, value in named if isinstance(value, Set)}
+                yield from _unconditional_gates(step.body, loops, given, dependencies)
+            case GroupStep(st.If(condition)) if dependencies(condition) != Dependencies():
+                continue
+            case GroupStep():
+                yield from _unconditional_gates(step.body, loops, sets, dependencies)
+            case EduStep():
+                yield from _unconditional_gates(step.basis + step.diagonal, loops, sets, dependencies)
+
+
+def _on_own_wires(gate: GateStep, items: Set, axis: Axis, scope: Scope) -> bool:
+    """Whether each iteration along the axis acts only on wires that are indexed by its own node or edge."""
+    if not isinstance(items, GraphSet) or not gate.wires.is_static or axis not in gate.wires.axes:
+        return False
+    wires = np.moveaxis(gate.wires.data, gate.wires.axes.index(axis), -1)
+    for name, numbers in scope.registers().items():
+        for k, dim in enumerate(scope.program.registers[name].dims):
+            if isinstance(dim, GraphSet) and (dim.graph, dim.part) == (items.graph, items.part):
+                owners = np.full(scope.qubits, -1)
+                owners[numbers] = np.indices(numbers.shape)[k]
+                if (owners[wires] == np.arange(axis.size)).all():
+                    return True
+    return False

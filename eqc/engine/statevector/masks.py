@@ -1,0 +1,50 @@
+"""A plan's Pauli strings as the bit masks (x, z) of eqc.portable.paulis.
+
+Wire w is bit w of a mask and of an amplitude's index. A gate that is switched off gets the empty word.
+"""
+
+from functools import reduce
+from operator import or_
+
+import numpy as np
+
+from eqc.engine.plan.stages import AxisAngleStage, CircuitPlan, GateSite, LeafStage
+from eqc.interpret.operators import letter_bits
+from eqc.interpret.tensor import Tensor, combine, constant, where
+
+_X = constant([1])
+
+
+def letters_of(leaf: LeafStage) -> Tensor:
+    """An axis-angle rotation is marked by an X on its wire."""
+    return _X if isinstance(leaf, AxisAngleStage) else leaf.letters
+
+
+def site_bits(site: GateSite) -> Tensor:
+    """`1 << wire` for each of the site's wires, or 0 where it is not active."""
+    bits = combine(lambda _, wires: 1 << wires, site.wires)
+    return where(site.active, bits, constant(0)) if site.active else bits
+
+
+def read_masks(plan: CircuitPlan) -> list[tuple[Tensor, Tensor]]:
+    """The masks of each group of reads."""
+    return [word_masks(GateSite(wires, None), letters) for wires, letters in plan.reads]
+
+
+def word_masks(site: GateSite, letters: Tensor) -> tuple[Tensor, Tensor]:
+    """The masks of the letters on the site's wires.
+
+    >>> [int(mask.data) for mask in word_masks(GateSite(constant([0, 2]), None), constant([1, 2]))]
+    [5, 4]
+    """
+    bits = site_bits(site)
+    x, z = (_mask(bits, Tensor(chosen, letters.axes)) for chosen in letter_bits(letters.data))
+    return x, z
+
+
+def _mask(bits: Tensor, chosen: Tensor) -> Tensor:
+    if not chosen.is_static or chosen.data.ndim > 1:
+        return combine(lambda _, b, c: (b * c).sum(axis=-1), bits, chosen)
+    # One gate's word. If it has no X or no Z, that mask is a constant even where its wires are traced.
+    places = np.flatnonzero(chosen.data).tolist()
+    return combine(lambda _, b: reduce(or_, (b[..., k] for k in places)), bits) if places else constant(0)
