@@ -22,6 +22,7 @@ class Break:
     outputs: dict[str, float] = field(default_factory=dict)
     """In the data's units, if the weights carry them."""
     moves_data: bool = False
+    """Whether g moves an input or an output. If not, no output can show the break."""
 
     @property
     def tightest(self) -> st.Breaks | None:
@@ -42,11 +43,13 @@ class Break:
         formulas = all(isinstance(statement, st.Evolve) for statement in self.statements)
         cause = f"{'the product formula' if formulas else 'the deliberate break'} on line {lines}"
         sizes = [f"'{name}' by up to {size:.2g}" for name, size in self.outputs.items() if self.moves_data]
-        sizes += [] if self.state is None else [f"the state by up to {self.state:.2g}"]
+        if self.state is not None:
+            sizes.append(f"the state by up to {self.state:.2g}")
         bound = "" if self.bound is None else f" (bound {self.bound:g}, at trained weights)"
         return f"{cause} {'changes ' + ' and '.join(sizes) if sizes else 'is too large to measure'}{bound}"
 
     def measure(self, trial: Trial) -> None:
+        """Simulate the trial with the breaks left in, and keep the largest changes."""
         try:
             first, second = trial.before.circuit(None), trial.after.circuit(None)
             if first.cost > SIMULATION_BUDGET:
@@ -61,9 +64,8 @@ class Break:
             apart = largest((actual[name] - expected[name]) * trial.before.weights.get(SCALE + name, 1.0))
             self.outputs[name] = max(self.outputs.get(name, 0.0), apart)
         if not trial.symmetry.outputs_only:
-            self.state = max(
-                self.state or 0.0, statevector.distance(trial.unitary.apply(first.final), second.final)
-            )
+            apart = statevector.distance(trial.unitary.apply(first.final), second.final)
+            self.state = max(self.state or 0.0, apart)
 
 
 def declared_break(program: Program, symmetry: str) -> Break | None:

@@ -4,7 +4,7 @@ That is measured, not bounded: the model is evaluated again with noise in the la
 inputs, its measurements and the terms of its sums. A margin times the change is put down to rounding.
 """
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
 from functools import cache, partial
@@ -67,7 +67,12 @@ def circuit_tolerance(instance: CheckedInstance) -> float:
 
 
 def output_noise(
-    instance: CheckedInstance, measurement: Measurement, state_noise: float = 0.0, *adjustments: Adjustment
+    instance: CheckedInstance,
+    measurement: Measurement,
+    state_noise: float = 0.0,
+    *,
+    adjustments: Sequence[Adjustment] = (),
+    repeats: int = _REPEATS,
 ) -> dict[str, Array]:
     """For each entry of each output, a difference that rounding stays below."""
     instance = without_residue(instance)
@@ -77,7 +82,7 @@ def output_noise(
     program = rewritten(instance.program, lambda node: copy(node) if _is_sum(node) else node)
     roots = (*program.defines.values(), *program.outputs.values())
     sums = {id(node) for root in roots for node in _sums_in(root)}
-    for phase, moved in enumerate(jittered(replace(instance, program=program))):
+    for phase, moved in enumerate(jittered(replace(instance, program=program), repeats)):
         rng = np.random.default_rng(phase)
         noisy = partial(_noisy_measurement, measurement, _LAST_DIGITS + state_noise, rng)
         for name, value in outputs_of(moved, noisy, partial(_noisy_sum, sums, rng), *adjustments).items():
@@ -126,20 +131,26 @@ def largest(values: Array) -> float:
 
 
 def relative_differences(
-    expected: Mapping[str, Array], actual: Mapping[str, Array], noise: Callable[[], Mapping[str, Array]]
+    expected: Mapping[str, Array], actual: Mapping[str, Array], *noises: Callable[[], Mapping[str, Array]]
 ) -> dict[str, float]:
     """Each output's largest difference: absolute, or relative to the output's size if that is below 1.
 
     The scale grows only as far as rounding requires, so a large constant or one large entry hides little.
-    `noise` is costly, and is called only if a difference is above the tolerance.
+    `noises` are ever costlier estimates of rounding, each called only if a difference is still unexplained.
+
+    >>> relative_differences({"y": np.array(0.001)}, {"y": np.array(0.002)})
+    {'y': 0.5}
     """
-    noise = cache(noise)
+    estimates = [cache(noise) for noise in noises]
 
     def residual(name: str) -> float:
         sizes = np.maximum(np.abs(expected[name]), np.abs(actual[name]))
         scales = np.maximum(min(largest(sizes), 1.0) or 1.0, sizes * (ROUNDING / TOLERANCE))
         apart = np.abs(actual[name] - expected[name])
-        if (suspects := ~(apart <= TOLERANCE * scales)).any():
+        suspects = ~(apart <= TOLERANCE * scales)
+        for noise in estimates:
+            if (apart <= TOLERANCE * scales).all():
+                break
             # Rounding in other entries shows that a tiny output is nothing but rounding, and no more.
             floor = max(largest(noise()[name][suspects]), min(largest(noise()[name]), TOLERANCE))
             scales = np.maximum(scales, floor / TOLERANCE)

@@ -71,6 +71,11 @@ class Sides:
         expected = self.action.outputs(given)
         self.moves_outputs |= any(expected[name] is not given[name] for name in given)
         self.work += self.before.evaluation_cost + 100 * sum(value.size for value in actual.values())
-        apart = relative_differences(expected, actual, lambda: output_noise(self.after, after, state_noise()))
+        apart = relative_differences(
+            expected,
+            actual,
+            lambda: output_noise(self.after, after, repeats=1),
+            lambda: output_noise(self.after, after, state_noise=state_noise()),
+        )
         self.differences[part] = apart
         return measured(np.max([0.0, *apart.values()]), "simulation")

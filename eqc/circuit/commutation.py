@@ -3,6 +3,8 @@
 An op has the direction n on a wire if it commutes with n·σ there, so that it is block diagonal in that basis.
 Two ops that have the same direction on every wire they share commute, which settles most pairs with no
 product of matrices. Every test here errs only one way: it may fail to see that two ops commute.
+
+Circuits are compared up to a global phase, so ops count as commuting if they do up to a phase, like X and Z.
 """
 
 from collections import defaultdict

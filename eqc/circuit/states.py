@@ -32,7 +32,7 @@ CALL_COST = 2_000
 
 _TAYLOR_TERMS, _SLICE_NORM = 36, 4.0
 """The 36th term of the series of exp(4) is below 1e-19."""
-_SPARSE_ENTRIES, _ENTRIES_AT_ONCE = 2**24, 2**22
+_SPARSE_ENTRIES = 2**24
 
 
 def coefficients_of(terms: Iterable[PauliTerm]) -> Coefficients:
@@ -164,15 +164,19 @@ def expectations(state: Array, words: PauliWord) -> Array:
     >>> expectations(zeros(2), (np.array([0, 1]), np.array([2, 0]))).tolist()  # Z on wire 1, X on wire 0
     [1.0, 0.0]
     """
-    amplitudes = state.transpose().ravel()  # so that wire w is bit w of an index
-    rows, values = np.arange(state.size), np.zeros(len(words[0]))
-    step = max(1, _ENTRIES_AT_ONCE // state.size)
-    for start in range(0, len(values), step):
-        x, z = (masks[start : start + step, None] for masks in words)
-        images = row_entries((x, z), rows)
-        images *= amplitudes[rows ^ x]
-        values[start : start + step] = (images @ amplitudes.conj()).real
-    return values
+    # With the amplitudes as a matrix, a word is one factor on the rows and one on the columns. Words that
+    # flip the same wires then share all but two products with vectors.
+    (x, z), low = words, state.ndim // 2
+    amplitudes = np.ascontiguousarray(state.transpose()).reshape(-1, 2**low)  # Wire w is bit w of an index.
+    (rows, columns), conjugates = map(np.arange, amplitudes.shape), amplitudes.conj()
+    (high_x, low_x), (high_z, low_z) = np.divmod(x, 2**low), np.divmod(z, 2**low)
+    left = row_entries((high_x[:, None], high_z[:, None]), rows)
+    right = row_entries((low_x[:, None], low_z[:, None]), columns)
+    order = np.argsort(x)
+    for group in np.split(order, np.flatnonzero(np.diff(x[order])) + 1) if x.size else ():
+        flipped = amplitudes.take(rows ^ high_x[group[0]], 0).take(columns ^ low_x[group[0]], 1)
+        right[group] *= left[group] @ (conjugates * flipped)
+    return right.sum(axis=1).real
 
 
 def is_diagonal(operator: Coefficients) -> bool:

@@ -1,6 +1,7 @@
 """Statements and operators against their definitions, with SciPy's exponential."""
 
 import json
+from dataclasses import replace
 from functools import reduce
 from pathlib import Path
 
@@ -12,7 +13,9 @@ import eqc
 from eqc.circuit.operations import operations
 from eqc.circuit.reference import simulate, unitary
 from eqc.interpret.scope import Scope
+from eqc.ir.expressions import Measure
 from eqc.ir.gates import GATES
+from eqc.ir.nodes import rewrite
 from eqc.samples.encode import encode
 
 ANSWERS = Path(__file__).parents[1] / "answers"
@@ -115,3 +118,20 @@ def test_prepare_and_probability():
     np.testing.assert_allclose(
         [*outputs["ones"], outputs["last"], outputs["plus"]], np.array([1, 13, 16, 25, 29]) / 30
     )
+
+
+def test_each_measurement_reads_the_circuit_that_it_names():
+    def program(q, angle):
+        text = f"eqc 1; qubits {q}[2]; circuit {{ ry({angle}) {q}[1] }}; output y = expval(Z({q}[1]))"
+        return eqc.loads(text, "spec.eqc").program
+
+    first, second = program("q", 0.3), program("r", 1.1)
+    read = rewrite(
+        second.outputs["y"], lambda n: replace(n, circuit="other") if isinstance(n, Measure) else n
+    )
+    both = replace(
+        first,
+        circuits={**first.circuits, "other": replace(second.main, name="other")},
+        outputs={**first.outputs, "z": replace(read, name="z")},
+    )
+    assert simulate(both, {}, {}) == pytest.approx({"y": np.cos(0.3), "z": np.cos(1.1)})

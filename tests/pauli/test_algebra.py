@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from scipy.linalg import expm
 from scipy.stats import unitary_group
 
-from eqc.pauli.propagation import conjugated, conjugated_by_matrix
+from eqc.pauli.propagation import conjugated, conjugated_by_matrix, conjugated_locally
 from eqc.pauli.sentences import commutator, dot, on_zeros, sentence_of, terms_of
 from eqc.portable import paulis
 
@@ -101,4 +101,13 @@ def test_propagation_through_a_matrix(terms, width, seed):
     gate = unitary_group.rvs(2**width, random_state=seed)
     unitary = np.kron(gate, np.eye(2 ** (4 - width)))
     found = conjugated_by_matrix(sentence_of(terms), gate, WIRES[:width])
+    assert_equal(matrix_of(terms_of(found)), unitary @ matrix_of(terms) @ unitary.conj().T)
+
+
+@seeded
+@given(sums, st.integers(0, 100))
+def test_propagation_through_a_gate_on_each_wire(terms, seed):
+    gates = unitary_group.rvs(2, size=3, random_state=seed)
+    unitary = reduce(np.kron, [*gates, np.eye(2)])
+    found = conjugated_locally(sentence_of(terms), dict(zip(WIRES, gates, strict=False)))
     assert_equal(matrix_of(terms_of(found)), unitary @ matrix_of(terms) @ unitary.conj().T)

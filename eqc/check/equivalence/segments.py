@@ -15,7 +15,6 @@ from eqc.ir.nodes import Node, children, walk
 from eqc.ir.program import Program
 from eqc.ir.sets import GraphSet, Set
 from eqc.symmetry.axes import follows
-from eqc.symmetry.permutations import permuted_sets
 
 Key = tuple[tuple[int, int], ...]
 
@@ -39,7 +38,7 @@ class Cutter:
 
     def __init__(self, program: Program, symmetry: claims.Symmetry) -> None:
         statements = list(statements_in(program.main.statements))
-        moved = permuted_sets(symmetry)
+        moved = symmetry.permuted_sets
         self._rank = {id(statement): rank for rank, statement in enumerate(statements)}
         self.whole = {id(statement) for statement in statements if _stays_whole(statement, moved)}
 

@@ -38,11 +38,21 @@ def outputs_of(
 
 def of_state(state: Array) -> Measurement:
     """Measurements of a state vector. One that is past the budget raises TooLargeError."""
+    known: dict[int, float] = {}  # The expectation of each word so far, with its two masks as one number.
+
+    def of_strings(_: object, wires: Array, letters: Array) -> Array:
+        x, z = ((bits << wires).sum(axis=-1) for bits in letter_bits(letters))
+        distinct, position = np.unique(x * state.size + z, return_inverse=True)
+        if len(distinct) * state.size > MEASUREMENT_BUDGET:
+            raise TooLargeError
+        if new := [word for word in distinct.tolist() if word not in known]:
+            known.update(zip(new, states.expectations(state, np.divmod(new, state.size)), strict=True))
+        return np.array([known[word] for word in distinct.tolist()])[position].reshape(x.shape)
 
     def answer(request: Request) -> Tensor:
         if request.outcome:
             return probabilities(request, partial(_distribution, state), state.size)
-        return expectation(request, lambda op: combine(partial(_expectations, state), op.wires, op.letters))
+        return expectation(request, lambda operator: combine(of_strings, operator.wires, operator.letters))
 
     return answer
 
@@ -51,14 +61,6 @@ def expectation(request: Request, of_strings: Callable[[Operator], Tensor]) -> T
     """From the expectation of each string of an operator, in which no string repeats a wire."""
     operator = request.operator.masked(request.mask).normal_form()
     return combine(lambda _, c, v: (c.real * v).sum(axis=-1), operator.coefficients, of_strings(operator))
-
-
-def _expectations(state: Array, _: object, wires: Array, letters: Array) -> Array:
-    x, z = ((bits << wires).sum(axis=-1) for bits in letter_bits(letters))
-    distinct, position = np.unique(x * state.size + z, return_inverse=True)
-    if len(distinct) * state.size > MEASUREMENT_BUDGET:
-        raise TooLargeError
-    return states.expectations(state, np.divmod(distinct, state.size))[position].reshape(x.shape)
 
 
 def _distribution(state: Array, operator: Coefficients) -> tuple[Array, Array]:

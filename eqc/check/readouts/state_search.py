@@ -107,7 +107,9 @@ class StateSearch:
         expected, actual = self._sides.action.outputs(_row(given, 0)), _row(outputs, 0)
         if not all(np.isfinite(value).all() for value in actual.values()):
             return False
-        apart = relative_differences(expected, actual, lambda: output_noise(image, after, 0.0, amplified))
+        apart = relative_differences(
+            expected, actual, lambda: output_noise(image, after, adjustments=[amplified])
+        )
         return all(residual <= TOLERANCE for residual in apart.values())
 
     def _search(self, best: Array, sizes: Array, steps: Array) -> Finding:
@@ -222,8 +224,7 @@ def _row(outputs: dict[str, Array], state: int) -> dict[str, Array]:
 
 def _gap(expected: Mapping[str, Array], actual: Mapping[str, Array]) -> float:
     """The largest difference before any allowance for rounding, or NaN where the readout is undefined."""
-    apart = relative_differences(expected, actual, lambda: {n: np.zeros(v.shape) for n, v in actual.items()})
-    return float(np.max([0.0, *apart.values()]))
+    return float(np.max([0.0, *relative_differences(expected, actual).values()]))
 
 
 def _without(axis: Axis, measurement: Measurement) -> Measurement:
