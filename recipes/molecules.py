@@ -47,7 +47,7 @@ def pyscf_molecule(atoms: Atoms) -> gto.Mole:
 
 
 def direction(polar: float, azimuth: float = 0.0) -> np.ndarray:
-    """The unit vector `polar` degrees from x, turned `azimuth` degrees about x out of the xy plane."""
+    """The unit vector `polar` degrees from x, rotated `azimuth` degrees about x out of the xy plane."""
     polar, azimuth = np.radians([polar, azimuth])
     return np.array([np.cos(polar), np.sin(polar) * np.cos(azimuth), np.sin(polar) * np.sin(azimuth)])
 

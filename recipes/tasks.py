@@ -34,7 +34,7 @@ def part(index: int) -> str:
 
 
 def tictactoe(rng: Generator) -> Iterator[Record]:
-    """One board per symmetry class, so that no test board is a turned training board."""
+    """One board per symmetry class, so that no test board is a rotated or mirrored training board."""
     boards: dict[str, list[tuple[int, ...]]] = {"cross": [], "circle": [], "draw": []}
     for board in product((-1, 0, 1), repeat=9):
         grid, sums = np.reshape(board, (3, 3)), np.array(board)[LINES].sum(axis=1)
@@ -110,7 +110,7 @@ def weighted_graph(rng: Generator) -> Iterator[Record]:
 
 
 def graph_state(rng: Generator) -> Iterator[Record]:
-    """Graphs on 6 nodes, connected and not in turn, no two of them isomorphic."""
+    """Graphs on 6 nodes, alternately connected and not, no two of them isomorphic."""
     bits = np.array(list(product((0, 1), repeat=6)))
     orders, seen = np.array(list(permutations(range(6)))), set()
     while len(seen) < 84:
@@ -158,7 +158,7 @@ def point_cloud(rng: Generator) -> Iterator[Record]:
 
 
 def dna(rng: Generator) -> Iterator[Record]:
-    """Reads with and without GAT on either strand, in turn. No read is another's reverse complement."""
+    """Reads with and without GAT on either strand, alternating. No read is another's reverse complement."""
     seen: set[str] = set()
     while len(seen) < 600:
         read = "".join(rng.choice(list("ACGT"), 7))

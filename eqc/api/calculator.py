@@ -1,7 +1,7 @@
 """A trained force field as an ASE calculator."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from pathlib import Path
 
 from ase import Atoms
@@ -26,7 +26,7 @@ class Calculator(ForceField):
 
     def __init__(self, run: TrainedModel | str | Path, *, units: Mapping[str, str] | None = None) -> None:
         super().__init__(run if isinstance(run, TrainedModel) else TrainedModel.load(run), units or {})
-        self._warned: set[str] = set()
+        self._warned: set[Hashable] = set()
         for warning in self.run.warnings():
             warnings.warn(warning.title, RunWarning, stacklevel=2)
 

@@ -146,7 +146,11 @@ def _in_child(job: Job, threads: int, stop: Event) -> Failure | None:
 
 
 def child_main(scratch: str) -> None:
-    if failure := train_job(pickle.loads(Path(scratch, _JOB).read_bytes())):
+    try:
+        failure = train_job(pickle.loads(Path(scratch, _JOB).read_bytes()))
+    except KeyboardInterrupt:  # Ctrl-C reaches every process of the terminal.
+        sys.exit("interrupted")
+    if failure:
         Path(scratch, _FAILURE).write_bytes(pickle.dumps(failure))
 
 
