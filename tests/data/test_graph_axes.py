@@ -5,11 +5,13 @@ import numpy as np
 import pytest
 from ase.build import molecule
 
+import eqc
 from eqc.data.audit import audit
 from eqc.data.graph_axes import in_file_order, without_padding
 from eqc.data.load import load_dataset
 from eqc.data.write import write_predictions
 from eqc.samples.trees import tree_leaves
+from eqc.train.trained import TrainedModel
 
 CLOUD = """
 inputs: {g: {nodes: {element: [H, C, O], r: position, tag: real}, directed: %s}}
@@ -70,3 +72,23 @@ def test_a_claim_or_the_setting_keeps_the_files_order(spec, reason):
     dataset = load_dataset(model, [atoms])
     assert np.array_equal(dataset.batch["g"]["nodes"]["r"][0], atoms.positions)
     assert np.array_equal(dataset.targets["pair"][0], atoms.info["pair"])
+
+
+ONE_WAY = """eqc: 1
+inputs: {g: {nodes: {atomic_number: 1..9, r: position}}}
+outputs:
+  energy: sum(e.source.atomic_number * norm(e.source.r - e.target.r) for e in g.edges)
+  z[v in g.nodes]: norm(v.r)
+"""
+
+
+def test_predictions_move_with_the_atoms_though_the_model_depends_on_their_order(file):
+    model = eqc.load(file("one_way.yaml", ONE_WAY))
+    trained = TrainedModel(model.spec, model.settings, {}, {}, [], {})
+    (atoms := molecule("H2CO")).rattle(0.05)
+    order = [2, 0, 3, 1]
+    results = trained.predict([atoms, atoms[order]], forces=True)
+    assert results["energy"][0] == results["energy"][1]
+    for values in (results["z"], results["forces"]["g"]["nodes"]["r"]):
+        assert len(np.unique(values[0], axis=0)) == 4
+        np.testing.assert_array_equal(values[1], values[0][order])
