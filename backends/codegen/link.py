@@ -60,7 +60,7 @@ class Library:
         for module, snippets in groupby(wanted, lambda snippet: snippet.module):
             runs = groupby(snippets, lambda snippet: snippet.is_constant)
             texts = (("\n" if constants else "\n\n\n").join(s.text for s in run) for constants, run in runs)
-            yield f"# {self.headings[module]}\n\n" + "\n\n\n".join(texts)
+            yield f"# {self.headings[module]}\n" + "\n\n\n".join(texts)
 
     def add(self, module: str) -> None:
         """Read a module of eqc, and those that it imports. It is read as text, so no SDK is needed."""
@@ -104,14 +104,15 @@ def library(target: str | None = None) -> Library:
 
 
 def _with_short_docstrings(text: str) -> str:
-    """Each docstring cut to its first paragraph, which leaves out the examples."""
-    lines = text.splitlines()
-    strings = (
-        n for n in ast.walk(ast.parse(text)) if isinstance(n, ast.Expr) and isinstance(n.value, ast.Constant)
-    )
+    """With only the first paragraph of a function's or a class's docstring, and none for a constant."""
+    lines, nodes = text.splitlines(), list(ast.walk(ast.parse(text)))
+    openings = [node.body[0] for node in nodes if isinstance(node, ast.FunctionDef | ast.ClassDef)]
+    strings = [node for node in nodes if isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)]
     for string in sorted(strings, key=lambda node: -node.lineno):
         first, end = string.lineno - 1, string.end_lineno or 0
-        if "" in lines[first:end]:
+        if string not in openings:
+            del lines[first:end]
+        elif "" in lines[first:end]:
             blank = lines.index("", first)
             lines[blank - 1 : end] = [lines[blank - 1] + '"""']
     return "\n".join(lines)

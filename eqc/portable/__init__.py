@@ -8,7 +8,7 @@ Start at `model.BoundModel`, which takes one sample from inputs to outputs:
     synthesis, euler
     observables, shots, scaling  decide what to measure, and turn the results into outputs
 
-`paulis` and `precision` serve all of eqc. `eqc.backends.codegen.link` copies the top-level definitions that a
-model reaches into one file, with the first paragraph of each docstring. So each top-level name is unique
-across this package, and nothing here imports the rest of eqc.
+`paulis`, `commuting` and `precision` serve all of eqc. `eqc.backends.codegen.link` copies the top-level
+definitions that a model reaches into one file, with their docstrings cut to a summary. So each top-level
+name is unique across this package, and nothing here imports the rest of eqc.
 """

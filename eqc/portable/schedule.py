@@ -10,6 +10,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 
+from eqc.portable.commuting import CommutingRuns
 from eqc.portable.tape import Instruction
 
 GateSlot = tuple[tuple[int, ...], str, int]
@@ -46,15 +47,11 @@ class Scheduler:
 
     def __init__(self, slots: Sequence[GateSlot]) -> None:
         self.slots = slots
-        self.runs: dict[int, list[list[int]]] = defaultdict(list)
-        self.run_of: list[dict[int, int]] = [{} for _ in slots]
-        open_axis: dict[int, str] = {}
-        for k, (wires, axes, _) in enumerate(slots):
-            for wire, axis in zip(wires, axes, strict=True):
-                if axis == "*" or open_axis.get(wire) != axis:
-                    self.runs[wire].append([])
-                self.runs[wire][-1].append(k)
-                open_axis[wire], self.run_of[k][wire] = axis, len(self.runs[wire]) - 1
+        found = CommutingRuns[int]()
+        self.run_of = [
+            dict(zip(w, found.add(k, w, axes), strict=True)) for k, (w, axes, _) in enumerate(slots)
+        ]
+        self.runs = {wire: [list(run.gates) for run in runs] for wire, runs in found.on_wire.items()}
         # A lower bound on the depth that must follow each gate.
         self.tail = [0] * len(slots)
         needed = {(wire, len(runs)): 0 for wire, runs in self.runs.items()}

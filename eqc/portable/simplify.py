@@ -4,9 +4,9 @@ Two gates commute if, on each wire that they share, both commute with the same P
 No pass looks at the value of an angle, so a circuit has the same gates throughout training.
 """
 
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
+from eqc.portable.commuting import CommutingRuns
 from eqc.portable.tape import STANDARD_GATES, Instruction
 
 
@@ -18,30 +18,19 @@ def simplified(gates: Iterable[Instruction]) -> list[Instruction]:
 def combined(gates: Iterable[Instruction], merge: bool) -> list[Instruction]:
     """Move each gate back past those it commutes with, to cancel or merge with one of its own kind."""
     kept: dict[int, Instruction] = {}
-    on_wire: dict[int, list[int]] = defaultdict(list)
-
-    def reachable(wire: int, axis: str) -> Iterator[int]:
-        """The kept gates on the wire, last first, up to one that does not commute with the axis."""
-        for k in reversed(on_wire[wire]):
-            yield k
-            if axis == "*" or kept[k].axes[kept[k].wires.index(wire)] != axis:
-                return
-
+    runs = CommutingRuns[int]()
     for number, gate in enumerate(gates):
-        first, *others = map(reachable, gate.wires, gate.axes)
-        k = next((k for k in first if kept[k][:2] == gate[:2]), None)
-        if k is not None and all(k in reach for reach in others):
+        first, *others = (runs.on_wire[wire][-1].gates if runs.on_wire[wire] else {} for wire in gate.wires)
+        k = next((k for k in reversed(first) if kept[k][:2] == gate[:2]), None)
+        if k is not None and all(k in run for run in others):
             if is_inverse(gate, kept[k]):
-                del kept[k]
-                for wire in gate.wires:
-                    on_wire[wire].remove(k)
+                runs.remove(k, kept.pop(k).wires)
                 continue
             if merge and (gate.is_rotation or gate.name in STANDARD_GATES):
                 kept[k] = Instruction(gate.name, gate.wires, (kept[k].angles[0] + gate.angles[0],))
                 continue
         kept[number] = gate
-        for wire in gate.wires:
-            on_wire[wire].append(number)
+        runs.add(number, gate.wires, gate.axes)
     return list(kept.values())
 
 
