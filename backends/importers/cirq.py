@@ -17,7 +17,7 @@ from eqc.backends.importers.common import (
 )
 from eqc.check.sdk.executions import Execution
 from eqc.diagnostics import EqcError
-from eqc.interpret.tensor import Array
+from eqc.portable.arrays import Array
 
 
 def execution(circuit: Any, count: int, wires: list[Any] | None) -> Execution:

@@ -8,7 +8,7 @@ import numpy as np
 from eqc.check.sdk.executions import Evolve
 from eqc.circuit.statevector import MOST_QUBITS
 from eqc.diagnostics import EqcError
-from eqc.interpret.tensor import Array
+from eqc.portable.arrays import Array
 
 
 def evolution(

@@ -12,7 +12,7 @@ import numpy as np
 from eqc.check.sdk.executions import Execution
 from eqc.circuit.states import zeros
 from eqc.diagnostics import EqcError
-from eqc.interpret.tensor import Array
+from eqc.portable.arrays import Array
 
 _PENNYLANE = "eqc.backends.importers.pennylane"
 _READERS = {

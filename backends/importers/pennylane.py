@@ -11,8 +11,8 @@ import pennylane as qml
 from eqc.backends.importers.common import evolution, mid_circuit, require_room_for_noise, require_wires
 from eqc.check.sdk.executions import Execution, numbers_distance, random_states
 from eqc.diagnostics import EqcError
-from eqc.interpret.tensor import Array
 from eqc.limits import TOLERANCE
+from eqc.portable.arrays import Array
 
 Postprocess = Callable[[Sequence[Any]], Any]
 

@@ -14,8 +14,8 @@ from eqc.backends.importers.common import evolution, mid_circuit, probabilities,
 from eqc.check.sdk.executions import Execution
 from eqc.circuit.statevector import MOST_QUBITS
 from eqc.diagnostics import EqcError
-from eqc.interpret.tensor import Array
 from eqc.limits import NEGLIGIBLE
+from eqc.portable.arrays import Array
 
 _CHANNELS = ("reset", "initialize", "kraus", "quantum_channel")
 _IDLE = ("barrier", "delay", "save_state", "save_statevector", "save_density_matrix", "save_unitary")

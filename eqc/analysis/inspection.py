@@ -13,7 +13,7 @@ from eqc.diagnostics import EqcError
 from eqc.engine.settings import EngineSettings
 from eqc.files import Destination
 from eqc.frontend.load import Spec, load_spec
-from eqc.interpret.tensor import Array
+from eqc.portable.arrays import Array
 from eqc.samples.decode import unpadded
 from eqc.samples.encode import as_batch
 from eqc.samples.weights import checked_weights, initial_weights

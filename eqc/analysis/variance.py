@@ -17,8 +17,8 @@ from eqc.circuit.instance import Instance
 from eqc.diagnostics import EqcError
 from eqc.interpret.evaluate import members
 from eqc.interpret.scope import Scope
-from eqc.interpret.tensor import Array
 from eqc.ir.program import Graph, Input, Program
+from eqc.portable.arrays import Array
 from eqc.samples.draw import random_sample
 from eqc.samples.encode import SAMPLES, Batch, as_batch, select
 from eqc.samples.weights import initial_weights

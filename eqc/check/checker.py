@@ -17,10 +17,10 @@ from eqc.check.symmetry_check import Budgets, SymmetryCheck
 from eqc.check.trial import Trial
 from eqc.check.vacuity import Influence, acts_on_nothing, warning
 from eqc.diagnostics import Diagnostic, EqcError
-from eqc.interpret.tensor import Array
 from eqc.ir.claims import Symmetry
 from eqc.ir.program import Program
 from eqc.limits import SAMPLING_BUDGET
+from eqc.portable.arrays import Array
 from eqc.samples.encode import SAMPLES, Batch, Sample
 from eqc.samples.retry import DRAWS, Draw, any_weights, given_weights, until_defined
 from eqc.samples.weights import Weights

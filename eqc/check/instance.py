@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import islice
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
@@ -12,18 +12,17 @@ from eqc.check.costs import evaluation_cost, value_sizes
 from eqc.check.explain.nonfinite import undefined
 from eqc.check.findings import TooLargeError
 from eqc.check.readouts.measuring import of_state, outputs_of
-from eqc.circuit import instance, statevector
-from eqc.circuit.instance import numbers_in as numbers_in
+from eqc.circuit import statevector
+from eqc.circuit.instance import Instance, numbers_in
 from eqc.circuit.operations import EvolveOperation, Operation, flatten
 from eqc.circuit.ops import Op, fused, ops_of, same_edu
 from eqc.circuit.states import zeros
 from eqc.interpret.scope import Measurement
-from eqc.interpret.tensor import Array
 from eqc.interpret.unfold import EvolveStep, GroupStep, LoopStep, Step
 from eqc.ir import statements as st
+from eqc.portable.arrays import Array
 from eqc.samples.encode import Batch
 from eqc.samples.trees import tree_leaves, tree_map
-from eqc.samples.weights import Weights as Weights
 from eqc.symmetry.elements import Encoded
 
 MOST_GATES = 200_000
@@ -54,7 +53,7 @@ class FlatCircuit:
 
 
 @dataclass(frozen=True, eq=False)
-class CheckedInstance(instance.Instance):
+class CheckedInstance(Instance):
     _circuits: dict[str | None, FlatCircuit] = field(default_factory=dict, init=False, repr=False)
     _outputs: dict[Measurement, dict[str, Array]] = field(default_factory=dict, init=False, repr=False)
 
@@ -81,13 +80,9 @@ class CheckedInstance(instance.Instance):
             raise undefined(self.program, self.weights, self.sample, first.statement.span)
         return state, body
 
-    @property
-    def operations(self) -> Any:
-        return self.parts
-
     @cached_property
     def size(self) -> int:
-        return sum(map(_length, self.parts[0] + self.parts[1]))
+        return sum(map(_length, self.operations))
 
     @cached_property
     def evaluation_cost(self) -> float:
@@ -96,15 +91,15 @@ class CheckedInstance(instance.Instance):
     @cached_property
     def broken(self) -> set[str]:
         """The symmetries that some operation breaks on purpose."""
-        return {name for part in self.parts for op in part for name in broken_by(op)}
+        return {name for op in self.operations for name in _broken_by(op)}
 
     @cached_property
     def product_formulas(self) -> int:
         """How many gates the evolutions with `steps` come to."""
-        evolutions = (op for part in self.parts for op in part if isinstance(op, EvolveOperation))
+        evolutions = (op for op in self.operations if isinstance(op, EvolveOperation))
         return sum(len(op.terms) * (op.statement.steps or 0) * op.statement.order for op in evolutions)
 
-    def pieces(self, symmetry: str | None) -> tuple[list[Op], list[Op]]:
+    def ops(self, symmetry: str | None) -> tuple[list[Op], list[Op]]:
         """The ops of both parts, with exact evolutions and without what breaks the symmetry on purpose.
 
         For None, they are those that the model runs, product formulas included.
@@ -113,14 +108,16 @@ class CheckedInstance(instance.Instance):
             raise TooLargeError
         state, rest = self.parts
         if symmetry in self.broken:
-            state, rest = ([op for op in part if symmetry not in broken_by(op)] for part in (state, rest))
+            state, rest = ([op for op in part if symmetry not in _broken_by(op)] for part in (state, rest))
         return ops_of(state, as_run=symmetry is None), ops_of(rest, as_run=symmetry is None)
+
+    pieces = ops
 
     def circuit(self, symmetry: str | None) -> FlatCircuit:
         """The same ops, with each EDU fused into one."""
         key = symmetry if symmetry in self.broken or (symmetry is None and self.product_formulas) else ""
         if key not in self._circuits:
-            state, rest = (fused(part, same_edu) for part in self.pieces(key))
+            state, rest = (fused(part, same_edu) for part in self.ops(key))
             self._circuits[key] = FlatCircuit(state, rest, self.qubits)
         return self._circuits[key]
 
@@ -148,7 +145,7 @@ class CheckedInstance(instance.Instance):
         return replace(self, weights=_on_reals(jitter, self.weights), sample=_on_reals(jitter, self.sample))
 
 
-def broken_by(operation: Operation) -> list[str]:
+def _broken_by(operation: Operation) -> list[str]:
     return [
         name for around, _ in operation.trail if isinstance(around, st.Breaks) for name in around.symmetries
     ]
@@ -169,6 +166,3 @@ def _certain_length(step: Step) -> int:
 
 def _on_reals(change: Jitter, arrays: Encoded) -> Batch:
     return tree_map(lambda array: change(array) if np.asarray(array).dtype.kind == "f" else array, arrays)
-
-
-Instance = CheckedInstance

@@ -13,11 +13,11 @@ from eqc.check.equivalence.symmetry_unitary import symmetry_unitary
 from eqc.circuit import statevector
 from eqc.diagnostics import Diagnostic, EqcError
 from eqc.interpret.scope import Scope
-from eqc.interpret.tensor import Array
 from eqc.ir import claims
 from eqc.ir.dependencies import DependencyAnalysis
 from eqc.ir.program import Input, Program
 from eqc.limits import SIMULATION_BUDGET, TOLERANCE
+from eqc.portable.arrays import Array
 from eqc.samples.decode import decode
 from eqc.samples.encode import SampleError, encode
 from eqc.symmetry import elements as el

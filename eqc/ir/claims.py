@@ -111,20 +111,3 @@ class Symmetry(Node):
     @property
     def output_maps(self) -> list[ValueMap]:
         return [mapped for factor in self.factors for mapped in factor.output_maps]
-
-
-# Until the last users ask the properties above.
-class Translations:
-    __match_args__ = ()
-
-
-class Rotations:
-    __match_args__ = ()
-
-
-class Permutations:
-    __match_args__ = ()
-
-
-class Wreath:
-    __match_args__ = ("inner", "outer")

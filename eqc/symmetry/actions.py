@@ -9,11 +9,12 @@ import numpy as np
 from eqc.diagnostics import EqcError
 from eqc.interpret.evaluate import evaluate
 from eqc.interpret.scope import Scope
-from eqc.interpret.tensor import Array, Axis, Tensor
+from eqc.interpret.tensor import Axis, Tensor
 from eqc.ir import claims
 from eqc.ir.expressions import axis_of
 from eqc.ir.program import PRESENT, SPATIAL, Graph, Input, Program
 from eqc.ir.sets import GraphSet, Set
+from eqc.portable.arrays import Array
 from eqc.samples.encode import Batch, select
 from eqc.symmetry import elements as el
 from eqc.symmetry.axes import moved_array, moved_values

@@ -5,9 +5,8 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from eqc.diagnostics import EqcError, Span
-from eqc.interpret.tensor import Array
 from eqc.ir.sets import GraphSet, Listed, Pairs, Set
-from eqc.portable.arrays import pair_index
+from eqc.portable.arrays import Array, pair_index
 from eqc.symmetry.elements import Relabel
 
 

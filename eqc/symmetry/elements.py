@@ -8,12 +8,12 @@ from typing import Any, cast
 import numpy as np
 
 from eqc.diagnostics import Span
-from eqc.interpret.tensor import Array
 from eqc.ir import claims
 from eqc.ir.expressions import Expr
 from eqc.ir.program import Program
 from eqc.ir.sets import Set
 from eqc.ir.statements import Body
+from eqc.portable.arrays import Array
 
 Encoded = Mapping[str, Any]
 
@@ -42,14 +42,12 @@ class Rotate:
     vector: Array
     spin: tuple[Expr, ...] = ()
     span: Span | None = None
-    group = None
 
 
 @dataclass(frozen=True, eq=False)
 class Invert:
     """Space, while `gates` run on the qubits. They have to commute with the rotations of `spin`."""
 
-    group = None
     gates: Body = ()
     spin: tuple[Expr, ...] = ()
 
@@ -152,7 +150,3 @@ def is_exact(element: GroupElement) -> bool:
         isinstance(move, Rotate) or (isinstance(move, Follow) and (move.flow.inputs or move.flow.outputs))
         for move in element.moves
     )
-
-
-def inversion(group: object) -> GroupElement:
-    return MIRROR

@@ -9,7 +9,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from eqc.ir import claims
 from eqc.ir.claims import Flow, Generator, PermutedSet, ValueMap
 from eqc.ir.expressions import Expr
 from eqc.ir.program import PRESENT, Program
@@ -24,7 +23,7 @@ _LISTED_IMAGES = 12
 
 
 @dataclass(frozen=True)
-class Translations(GroupRecord, claims.Translations):
+class Translations(GroupRecord):
     """T(3): shifts every `position`."""
 
     translates = True
@@ -39,7 +38,7 @@ class Translations(GroupRecord, claims.Translations):
 
 
 @dataclass(frozen=True)
-class Rotations(GroupRecord, claims.Rotations):
+class Rotations(GroupRecord):
     """SO(3), SU(2) or O(3): rotates every position, vector and pseudovector, and the `spin` wires as spins.
 
     The inversion of O(3) negates positions and vectors, and runs `inversion` on the qubits.
@@ -80,7 +79,7 @@ class Rotations(GroupRecord, claims.Rotations):
 
 
 @dataclass(frozen=True)
-class Permutations(GroupRecord, claims.Permutations):
+class Permutations(GroupRecord):
     """One of `permutations.FAMILIES`, on a named set."""
 
     family: str
@@ -127,7 +126,7 @@ class GraphRelabellings(Permutations):
 
 
 @dataclass(frozen=True)
-class Wreath(GroupRecord, claims.Wreath):
+class Wreath(GroupRecord):
     """`inner wr outer`: its own element of `inner` for each element of the outer set, then `outer`."""
 
     inner: Permutations

@@ -87,10 +87,6 @@ def random_permutation(family: str, size: int, rng: np.random.Generator) -> Arra
     return FAMILIES[family].random(size, rng) if size > 1 else np.arange(size)
 
 
-def permuted_sets(symmetry: Symmetry) -> list[Set]:
-    return symmetry.permuted_sets
-
-
 def orbit(symmetry: Symmetry, items: Set, start: tuple[int, ...], span: Span) -> list[tuple[int, ...]]:
     """The distinct images of a tuple of positions in a fixed set, sorted."""
     generators: list[Permutation] = []

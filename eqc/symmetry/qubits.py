@@ -11,13 +11,13 @@ from eqc.diagnostics import EqcError
 from eqc.interpret.evaluate import evaluate, evaluate_operator
 from eqc.interpret.operators import written_terms
 from eqc.interpret.scope import Scope
-from eqc.interpret.tensor import Array
 from eqc.ir import claims
 from eqc.ir import statements as st
 from eqc.ir.expressions import Expr
 from eqc.ir.gates import GATES
 from eqc.ir.program import Register
 from eqc.limits import NEGLIGIBLE
+from eqc.portable.arrays import Array
 from eqc.portable.paulis import PauliTerm, collected
 from eqc.symmetry.axes import moved_array
 from eqc.symmetry.elements import Follow, Invert, Move, Relabel, Rotate, Substitute

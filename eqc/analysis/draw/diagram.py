@@ -8,8 +8,8 @@ from eqc.analysis.instance import LabelledInstance
 from eqc.analysis.summary import name_of
 from eqc.circuit.operations import GateOperation, Operation, PrepareOperation
 from eqc.diagnostics import EqcError
-from eqc.interpret.tensor import Array
 from eqc.ir.gates import GATES
+from eqc.portable.arrays import Array
 
 CONTROL, CROSSING = "●", "×"
 _MOST_CELLS = 1_000_000

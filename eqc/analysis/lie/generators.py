@@ -16,12 +16,12 @@ from eqc.analysis.lie.closure import MOST_QUBITS, lie_dimension
 from eqc.circuit.exponents import exponents
 from eqc.circuit.operations import EvolveOperation, Operation, PrepareOperation
 from eqc.diagnostics import EqcError
-from eqc.interpret.tensor import Array
 from eqc.ir import statements as st
 from eqc.ir.dependencies import DependencyAnalysis
 from eqc.ir.program import Program
 from eqc.pauli.propagation import conjugated
 from eqc.pauli.sentences import PauliSentence, combination, commutator, sentence_of
+from eqc.portable.arrays import Array
 from eqc.samples.weights import frozen_entries, initial_weights
 
 _MOST_ROTATIONS, _MOST_TRIALS = 3_000, 1_000_000

@@ -16,12 +16,12 @@ from eqc.frontend.load import Spec
 from eqc.frontend.read_eqc import read_eqc
 from eqc.frontend.resolve import resolve_program
 from eqc.frontend.tree import MapTree
-from eqc.interpret.tensor import Array
 from eqc.ir import sets
 from eqc.ir.program import Program, Register
 from eqc.limits import TOLERANCE
 from eqc.pauli.propagation import conjugated
 from eqc.pauli.sentences import PauliSentence, combination, on_zeros
+from eqc.portable.arrays import Array
 from eqc.symmetry.qubits import apply_steps, qubit_steps
 from eqc.symmetry.relations import fixed_generators
 from eqc.symmetry.twirl import Relation

@@ -10,8 +10,8 @@ from eqc.check.equivalence.symmetry_unitary import SymmetryUnitary
 from eqc.check.rounding import largest, relative_differences
 from eqc.circuit import statevector
 from eqc.circuit.states import zeros
-from eqc.interpret.tensor import Array
 from eqc.limits import LONG_ROUNDING, TOLERANCE
+from eqc.portable.arrays import Array
 
 Evolve = Callable[[Array | None, Set[Hashable]], Array]
 """From a state, or None for zeros, and gates to leave out, to the final state.

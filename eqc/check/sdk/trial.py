@@ -16,9 +16,9 @@ from eqc.check.sdk.executions import Execution, random_states, results_distance,
 from eqc.check.trial import Trial
 from eqc.circuit.statevector import MOST_QUBITS, generic_state
 from eqc.diagnostics import EqcError
-from eqc.interpret.tensor import Array
 from eqc.ir.program import Program
 from eqc.limits import LOOSEST_TOLERANCE, SDK_BUDGET
+from eqc.portable.arrays import Array
 from eqc.samples.decode import decode
 from eqc.samples.retry import UndefinedError, any_weights
 from eqc.samples.weights import Weights
