@@ -5,8 +5,7 @@ from pathlib import Path
 import click
 
 from eqc.cli.options import force_option
-from eqc.frontend.format.convert import Spelling, spelling_of
-from eqc.frontend.format.rewrite import convert, convert_file
+from eqc.frontend.format.convert import Spelling, convert, convert_file, spelling_of
 
 
 @click.command()

@@ -2,7 +2,7 @@
 
 import click
 
-from eqc.frontend.json_schema import json_schema
+from eqc.frontend.schema import json_schema
 
 
 @click.command()

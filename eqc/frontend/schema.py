@@ -115,6 +115,7 @@ def _or_null(schema: JsonSchemaValue) -> JsonSchemaValue:
 
 
 def json_schema() -> str:
+    """The JSON Schema of a YAML spec, for editors. grammars/eqc.schema.json is a copy."""
     schema = Document.model_json_schema(ref_template="#/definitions/{model}", schema_generator=_WithNulls)
     definitions = schema.pop("$defs")
     whole = {"$schema": _DRAFT_7, **schema, "title": "eqc spec", "definitions": definitions}

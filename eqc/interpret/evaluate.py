@@ -11,8 +11,15 @@ from eqc import limits
 from eqc.diagnostics import EqcError
 from eqc.interpret import integers, operators
 from eqc.interpret.integers import carried
-from eqc.interpret.lookup import locate, refuse_outside
-from eqc.interpret.members import feature_table, pairs_of, present_members, refuse_too_large, varying_range
+from eqc.interpret.lookup import (
+    feature_table,
+    locate,
+    pairs_of,
+    present_members,
+    refuse_outside,
+    refuse_too_large,
+    varying_range,
+)
 from eqc.interpret.metering import spend
 from eqc.interpret.operators import Operator
 from eqc.interpret.projection import project

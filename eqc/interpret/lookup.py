@@ -1,4 +1,4 @@
-"""Finding elements in sets, and refusing those that are not there."""
+"""Finding elements in sets, and listing sets whose size varies as padded arrays with masks."""
 
 from collections.abc import Callable, Sequence
 

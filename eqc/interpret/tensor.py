@@ -14,8 +14,7 @@ from typing import Any
 import numpy as np
 
 from eqc.interpret.metering import is_metering, spend
-from eqc.portable.arrays import Array as Array
-from eqc.portable.arrays import namespace as namespace
+from eqc.portable.arrays import Array, namespace
 
 Namespace = Any
 """`numpy` or `jax.numpy`."""
