@@ -6,8 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from eqc.backends.codegen.emit import model_definition, model_source
-from eqc.backends.codegen.jax_model import jax_source
+from eqc.backends.codegen.emit import jax_source, model_definition, model_source
 from eqc.backends.codegen.train_script import harness_source
 from eqc.backends.refusals import portable_errors, refuse_matrices
 from eqc.backends.smoke_case import smoke_case

@@ -28,13 +28,7 @@ class SmokeCase(Instance):
 
 
 def smoke_case(program: Program, seed: int = 0) -> SmokeCase:
-    """A case where the model is defined, if one of a few draws gives that.
-
-    >>> import eqc
-    >>> case = smoke_case(eqc.loads("{eqc: 1, inputs: {x: real}, outputs: {y: log(x)}}").program)
-    >>> case.is_defined and float(case.sample["x"]) > 0
-    True
-    """
+    """A case where the model is defined, if one of a few draws gives that."""
     rng = np.random.default_rng(seed)
     found: SmokeCase | EqcError
     # A root or an arccosine may be undefined outside 0 to 1, or far from the initial weights.

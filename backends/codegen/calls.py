@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 from eqc.backends.codegen.magnitudes import GROWING
-from eqc.backends.codegen.rewrites import as_real, joined
 from eqc.backends.codegen.scope import PrintScope, listed, python
 from eqc.backends.codegen.sets import shape
 from eqc.backends.codegen.syntax import Level, Printed
@@ -28,7 +27,7 @@ def print_call(expr: ex.Call, scope: PrintScope) -> Printed:
             return print_call(replace(expr, arguments=(last, first)), scope)
         return Printed(f"xp.{function.name}({listed(arguments, scope)})")
     if function.name == "concat":
-        return Printed(f"{library}.concatenate([{listed(joined(expr), scope)}])")
+        return Printed(f"{library}.concatenate([{listed(_concatenated(expr), scope)}])")
     if function.name in GROWING and scope.may_overflow(expr):
         return print_call(replace(expr, arguments=(as_real(first), last)), scope)
     if function.name in DIVISIONS and scope.magnitude(first) >= EXACT_IN_FLOAT:
@@ -83,3 +82,17 @@ def _as_type(expr: ex.Expr, kind: ex.Type, scope: PrintScope) -> Printed:
             f"{python(expr, scope, Level.SUM)} + np.zeros({shape(kind.dims, scope)}, int)", Level.SUM
         )
     return scope.printer(expr, scope)
+
+
+def as_real(expr: ex.Expr) -> ex.Expr:
+    """The same value in floating point, which is rounded where NumPy's integers would wrap."""
+    if isinstance(expr, ex.Number):
+        return ex.Number(float(expr.value), type=ex.REAL)
+    return ex.Call("multiply", (ex.Number(1.0, type=ex.REAL), expr), type=ex.Type("real", expr.type.dims))
+
+
+def _concatenated(expr: ex.Expr) -> list[ex.Expr]:
+    """The vectors that nested calls of `concat` join."""
+    if isinstance(expr, ex.Call) and expr.function == "concat":
+        return [part for argument in expr.arguments for part in _concatenated(argument)]
+    return [expr]

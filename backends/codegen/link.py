@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 _PORTABLE = "eqc.portable."
 # Printed models call only these modules, and those that they import.
-_ROOTS = ("model", "conditions", "evolution", "preparation")
+_ROOTS = ("model", "evolution", "preparation")
 
 
 class Snippet(NamedTuple):
@@ -128,11 +128,7 @@ def _defined_name(node: ast.stmt) -> str | None:
 
 
 def globals_of(text: str) -> frozenset[str]:
-    """The module-level names that some code binds or reads: a local of the same name does not count.
-
-    >>> sorted(globals_of("def f(x): return norm(x)"))
-    ['f', 'norm']
-    """
+    """The module-level names that some code binds or reads: a local of the same name does not count."""
     names, pending = set(), [symtable.symtable(text, "model.py", "exec")]
     while pending:
         table = pending.pop()

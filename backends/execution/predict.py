@@ -10,8 +10,16 @@ import numpy as np
 
 from eqc import limits
 from eqc.backends.codegen.emit import model_definition
-from eqc.backends.execution.estimates import Circuits, Estimate, Means, Measurer, Outcomes, drawn, grouped
-from eqc.backends.execution.parameter_shift import STEP
+from eqc.backends.execution.estimates import (
+    STEP,
+    Circuits,
+    Estimate,
+    Means,
+    Measurer,
+    Outcomes,
+    drawn,
+    grouped,
+)
 from eqc.backends.refusals import portable_errors, refuse_matrices
 from eqc.backends.smoke_case import SmokeCase, smoke_case
 from eqc.backends.targets import SDKS, sdk_target

@@ -8,11 +8,10 @@ import numpy as np
 import sympy
 
 from eqc.portable.arrays import Array
-from eqc.portable.model import BoundModel, ModelDefinition
+from eqc.portable.model import BoundModel, ModelDefinition, Template, bound_example, with_named_angles
 from eqc.portable.observables import WIDEST_DENSITY_MATRIX, Observable, exact_values, refuse_wide_state
 from eqc.portable.shots import measurement_circuits, measurement_settings, refuse_seed, shot_count, shot_means
 from eqc.portable.tape import Instruction
-from eqc.portable.template import Template, bound_example, with_named_angles
 
 
 def circuit(

@@ -10,13 +10,12 @@ import pennylane as qml
 
 from eqc.portable.arrays import Array, array, namespace, xp
 from eqc.portable.euler import fused, fused_run, quaternion
-from eqc.portable.model import BoundModel, ModelDefinition
+from eqc.portable.model import BoundModel, ModelDefinition, Template, bound_example, with_named_angles
 from eqc.portable.observables import Observable, refuse_wide_state
 from eqc.portable.paulis import letters_matrix
 from eqc.portable.shots import refuse_seed, shot_count
 from eqc.portable.simplify import paired
 from eqc.portable.tape import Instruction
-from eqc.portable.template import Template, bound_example, with_named_angles
 
 
 def circuit(

@@ -4,10 +4,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from eqc.portable.euler import split_symbolic_rot
-from eqc.portable.model import BoundModel, ModelDefinition
+from eqc.portable.model import BoundModel, ModelDefinition, Template, bound_example, with_named_angles
 from eqc.portable.observables import Observable
 from eqc.portable.paulis import PauliString
-from eqc.portable.template import Template, bound_example, with_named_angles
 
 
 def circuit(

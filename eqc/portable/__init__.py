@@ -3,7 +3,7 @@
 Start at `model.BoundModel`, which takes one sample from inputs to outputs:
 
     inputs, arrays, operators    read the weights and the sample, and evaluate the spec's expressions
-    tape                         record the gates (with conditions, evolution and preparation)
+    tape                         record the gates (with evolution and preparation)
     simplify, schedule,          optimise them, in this order
     synthesis, euler
     observables, shots, scaling  decide what to measure, and turn the results into outputs

@@ -3,7 +3,7 @@
 A model's `gates` function calls a `Recorder`, to which the code generator adds a method for each gate used.
 """
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -132,3 +132,30 @@ def edu(
     inverse = inverse_circuit(qc.gates[first:])
     diagonal(*ends)
     qc.gates += inverse
+
+
+def when(qc: Recorder, condition: Array) -> Iterator[None]:
+    """Run a body if the condition holds. Under jax.jit, record it with angles that are zero if it fails."""
+    try:
+        holds = bool(condition)
+    except TypeError:
+        start = len(qc.gates)
+        yield
+        body, qc.gates[start:] = qc.gates[start:], []
+        for gate in body:
+            add_masked(qc, gate, condition)
+    else:
+        if holds:
+            yield
+
+
+def add_masked(qc: Recorder, gate: Instruction, keep: Array) -> None:
+    size = 2 ** len(gate.wires)
+    if gate.name in ("unitary", "state"):
+        idle = np.eye(size) if gate.name == "unitary" else np.eye(1, size)[0]
+        qc.add(gate.name, gate.wires, xp.where(keep, gate.angles[0], idle))
+    elif gate.angles:
+        qc.add(gate.name, gate.wires, xp.where(keep, gate.angles[0], 0.0))
+    else:
+        for word, multiple in qc.as_rotations[gate.name].items():
+            qc.rotate(word, gate.wires, xp.where(keep, multiple * np.pi, 0.0))

@@ -9,9 +9,8 @@ from scipy.linalg import expm
 import eqc
 from eqc.backends.codegen.records import tape_class
 from eqc.ir.gates import GATES
-from eqc.portable.conditions import add_masked
 from eqc.portable.paulis import letters_matrix
-from eqc.portable.tape import STANDARD_GATES, Instruction, Recorder
+from eqc.portable.tape import STANDARD_GATES, Instruction, Recorder, add_masked
 
 
 def matrix(name, angle=0.7):

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from eqc.backends.codegen.emit import model_definition, model_source
-from eqc.backends.codegen.layout import wrapped
+from eqc.backends.codegen.syntax import wrapped
 from eqc.backends.targets import SDKS, TARGETS, sdk_target
 from eqc.portable.model import BoundModel, ModelDefinition
 from eqc.portable.observables import exact_values
