@@ -6,6 +6,7 @@ The checker uses it to clear rounding residue, to add noise, and to amplify what
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from eqc.check.observing import Trace
 from eqc.interpret import integers
 from eqc.interpret.evaluate import value_of
 from eqc.interpret.scope import Observer, Scope, Value
@@ -54,12 +55,12 @@ Adjustment = Callable[[Evaluated], Tensor]
 """Gives the value to use."""
 
 
-class Adjuster:
+class Adjuster(Trace):
     """Applies adjustments in order. One adjuster can serve any number of evaluations and programs."""
 
     def __init__(self, *adjustments: Adjustment) -> None:
+        super().__init__()
         self.adjustments = adjustments
-        self._latest: dict[int, tuple[Tensor, Scope]] = {}
         self._program: Program | None = None
         self._keys: set[int] = set()
 
@@ -71,18 +72,16 @@ class Adjuster:
             evaluated = Evaluated(expr, value, scope, *self._operands(expr, scope), is_key)
             for adjust in self.adjustments:
                 value = evaluated.value = adjust(evaluated)
-        self._latest[id(expr)] = value, scope
-        return value
+        return super().__call__(expr, value, scope)
 
     def _operands(self, expr: ex.Expr, scope: Scope) -> tuple[list[Tensor], Scope]:
         if isinstance(expr, ex.Reduce):
-            body, inner = self._latest[id(expr.body)]
-            return [body], inner
+            return [self.value(expr.body)], self.scope(expr.body)
         arguments = expr.arguments if isinstance(expr, ex.Call) else ()
         for argument in arguments:
-            if self._latest[id(argument)][1] is not scope:
+            if self.scope(argument) is not scope:
                 value_of(argument, scope)  # Inlining shares nodes, and a later argument has used this one.
-        return [self._latest[id(argument)][0] for argument in arguments], scope
+        return list(map(self.value, arguments)), scope
 
     def _keys_of(self, program: Program) -> set[int]:
         if program is not self._program:

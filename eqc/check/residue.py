@@ -45,7 +45,9 @@ def _magnified(node: Node) -> Sequence[ex.Expr]:
 def _cleared(evaluated: Evaluated) -> Tensor:
     expr, value, operands = evaluated.expr, evaluated.value, evaluated.operands
     if any(map(_is_rounded, operands)) and not isinstance(value, Whole):
-        if isinstance(expr, ex.Call) and expr.function in (*_RULES, "add", "subtract"):
+        if isinstance(expr, ex.Call) and expr.function in ("add", "subtract"):
+            value = _cleared_sum(value, operands[0])
+        elif isinstance(expr, ex.Call) and expr.function in _RULES:
             value = _cleared_call(expr.function, value, operands)
         elif isinstance(expr, ex.Reduce) and expr.reduction in ("sum", "mean"):
             value = _cleared_sum(value, evaluated.total(combine(lambda _, t: np.abs(t), operands[0])))
@@ -57,8 +59,6 @@ def _is_rounded(value: Tensor) -> bool:
 
 
 def _cleared_call(name: str, value: Tensor, arguments: Sequence[Tensor]) -> Tensor:
-    if name in ("add", "subtract"):
-        return _cleared_sum(value, arguments[0])
     rule = partial(_RULES[name], partial(FUNCTIONS[name].evaluate, np))
     rank = 0 if FUNCTIONS[name].signature else None
     return combine(lambda _, *arrays: rule(*arrays), value, *arguments, rank=rank)
@@ -96,18 +96,19 @@ def _tied(keys: Array) -> Array:
     return distinct[first][np.cumsum(first) - 1][position].reshape(keys.shape)
 
 
-_RULES: Mapping[str, Callable[..., Array]] = {
-    **dict.fromkeys(("sin", "cos", "tan"), lambda _, v, a: _zeroed(v, np.abs(a))),
-    **dict.fromkeys(("dot", "inner"), lambda _, v, a, b: _zeroed(v, (_length(a) * _length(b))[..., 0])),
-    **dict.fromkeys(("matvec", "vecmat", "matmul"), lambda f, v, a, b: _zeroed(v, f(np.abs(a), np.abs(b)))),
-    "cross": lambda _, v, a, b: _zeroed(v, _length(a) * _length(b)),
-    **dict.fromkeys(("log", "log2", "log10"), lambda _, v, a: _zeroed(v, 1.0)),
-    **dict.fromkeys(("acos", "asin", "arccos", "arcsin"), lambda f, _, a: f(_snapped(a, np.sign(a)))),
+_RULES_BY_GROUP: Mapping[tuple[str, ...], Callable[..., Array]] = {
+    ("sin", "cos", "tan"): lambda _, v, a: _zeroed(v, np.abs(a)),
+    ("dot", "inner"): lambda _, v, a, b: _zeroed(v, (_length(a) * _length(b))[..., 0]),
+    ("matvec", "vecmat", "matmul"): lambda f, v, a, b: _zeroed(v, f(np.abs(a), np.abs(b))),
+    ("cross",): lambda _, v, a, b: _zeroed(v, _length(a) * _length(b)),
+    ("log", "log2", "log10"): lambda _, v, a: _zeroed(v, 1.0),
+    ("acos", "asin", "arccos", "arcsin"): lambda f, _, a: f(_snapped(a, np.sign(a))),
     # Adding 0 makes -0 into 0, which is on the other side of the branch cut.
-    **dict.fromkeys(("atan2", "arctan2"), lambda f, _, y, x: f(y + 0.0, x + 0.0)),
-    **dict.fromkeys(_COMPARISONS, lambda f, _, a, b: f(_snapped(a, b), b)),
-    **dict.fromkeys(("floor", "ceil", "round"), lambda f, _, a: f(_snapped(a, np.round(2 * a) / 2))),
-    "floor_divide": lambda _, v, a, b: np.where(_divides(a, b), np.round(a / b), v),
-    "remainder": lambda _, v, a, b: np.where(_divides(a, b), 0.0, v),
+    ("atan2", "arctan2"): lambda f, _, y, x: f(y + 0.0, x + 0.0),
+    _COMPARISONS: lambda f, _, a, b: f(_snapped(a, b), b),
+    ("floor", "ceil", "round"): lambda f, _, a: f(_snapped(a, np.round(2 * a) / 2)),
+    ("floor_divide",): lambda _, v, a, b: np.where(_divides(a, b), np.round(a / b), v),
+    ("remainder",): lambda _, v, a, b: np.where(_divides(a, b), 0.0, v),
 }
 """Each takes the function itself, its value and its arguments, and gives the cleared value."""
+_RULES = {name: rule for names, rule in _RULES_BY_GROUP.items() for name in names}

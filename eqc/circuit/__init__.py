@@ -3,8 +3,7 @@
 The flat circuit has two levels, and `ops.ops_of` lowers the first to the second.
 
 - `operations`: an `Operation` is a gate as the spec wrote it, with its record and angles. Start here.
-  `instance` has those of one sample, `exponents` gives one as Pauli exponentials, and `reference` runs them
-  one by one, as the oracle for every faster path.
+  `instance` has those of one sample, and `reference` runs them one by one, as the oracle for faster paths.
 - `ops`: an `Op` is only numbers, mostly a small matrix, so it can be multiplied, conjugated and compared.
   `commutation` reorders and merges ops, and `statevector` runs them and says what that costs.
 

@@ -78,7 +78,7 @@ def _words_in(op: DenseGate | PauliEvolution) -> list[PauliWord]:
 
 
 class CommutationDAG(CommutingRuns[Op]):
-    """A circuit from which ops that can move to the front are taken. `depths` has those that are left."""
+    """A circuit from which ops that can move to the front are removed. `depths` has those that are left."""
 
     def __init__(self, ops: Sequence[Op]) -> None:
         super().__init__()
@@ -86,7 +86,7 @@ class CommutationDAG(CommutingRuns[Op]):
         for op in ops:
             self.add(op, op.wires, self.directions[op])
         self._front: dict[int, int] = defaultdict(int)
-        """On each wire, the first run that is not empty."""
+        """On each wire, how many runs are known to be empty."""
         self._tests_left = 4_000 + 4 * len(ops)
         """The budget for calls of `commute`."""
 
@@ -94,6 +94,8 @@ class CommutationDAG(CommutingRuns[Op]):
         """Whether it commutes with every op that is left before it."""
         for wire, depth in zip(op.wires, self.depths[op], strict=True):
             runs, own = self.on_wire[wire], self.on_wire[wire][depth].axis
+            while not runs[self._front[wire]].gates:
+                self._front[wire] += 1
             for k in range(self._front[wire], depth):
                 if own is not None and runs[k].axis == own:
                     continue
@@ -104,13 +106,6 @@ class CommutationDAG(CommutingRuns[Op]):
                         self._tests_left -= 100 + self._tests_left // 50
                         return False
         return True
-
-    def take(self, op: Op) -> None:
-        self.remove(op, op.wires)
-        for wire in op.wires:
-            runs = self.on_wire[wire]
-            while self._front[wire] < len(runs) and not runs[self._front[wire]].gates:
-                self._front[wire] += 1
 
 
 def merged(ops: Sequence[Op]) -> list[Op]:

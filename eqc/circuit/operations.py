@@ -17,8 +17,9 @@ from eqc.interpret.tensor import Axis, Tensor
 from eqc.interpret.unfold import EduStep, EvolveStep, GateStep, GroupStep, LoopStep, PrepareStep, Step, unfold
 from eqc.ir import statements as st
 from eqc.ir.gates import Gate
+from eqc.pauli.sentences import PauliSentence, commutator, sentence_of
 from eqc.portable.arrays import Array
-from eqc.portable.paulis import PauliTerm, moved_terms, support
+from eqc.portable.paulis import PauliTerm, moved_terms, support, trotter_terms, word_of
 
 Trail = tuple[tuple[st.Statement, int], ...]
 """The statements around an operation, outermost first, each with a number: for a loop, the position of the
@@ -80,6 +81,28 @@ class PrepareOperation:
 
 
 Operation = GateOperation | EvolveOperation | PrepareOperation
+
+
+def exponents(operation: Operation) -> list[PauliSentence]:
+    """Operators H whose exp(-i H), applied in order, make up the operation."""
+    if isinstance(operation, GateOperation):
+        found = [
+            {
+                word_of(zip(operation.wires, word, strict=True)): rotation.scale
+                / 2
+                * (float(operation.angles[rotation.slots[k]]) if rotation.slots else 1)
+                for k, word in enumerate(rotation.words)
+            }
+            for rotation in operation.gate.rotations
+        ]
+        return [{word: -c for word, c in h.items()} for h in reversed(found)] if operation.inverted else found
+    assert isinstance(operation, EvolveOperation)
+    steps, order = operation.statement.steps, operation.statement.order
+    if steps:
+        return [sentence_of([term]) for term in trotter_terms(operation.terms, steps, order)]
+    whole = sentence_of(operation.terms)
+    parts = [{word: coefficient} for word, coefficient in whole.items()]
+    return [whole] if any(commutator(part, whole) for part in parts) else parts
 
 
 def operations(body: st.Body, scope: Scope) -> list[Operation]:

@@ -4,8 +4,9 @@ It is exact at any width. It is cheap while the sums stay short, as under Cliffo
 light cones.
 """
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import cache, lru_cache
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
 from itertools import product
 from math import ceil, cos, prod, sin
 
@@ -13,12 +14,15 @@ import numpy as np
 
 from eqc.diagnostics import EqcError
 from eqc.limits import OPERATOR_TERMS, ROUNDING
-from eqc.pauli.sentences import PauliSentence, combination, commutator, moved, total
+from eqc.pauli.sentences import PauliSentence, combination, commutator, moved
 from eqc.portable.arrays import Array
 from eqc.portable.paulis import PauliWord, dense_matrix, pauli_terms, set_bits, string_of, word_of
 
 _TAYLOR_TERMS = 26
 """Enough for double precision on a slice of norm 2."""
+
+_Image = list[tuple[int, int, float]]
+"""The masks and the coefficient of each word in U P U†."""
 
 
 def conjugated(operator: PauliSentence, by: Iterable[PauliSentence]) -> PauliSentence:
@@ -37,18 +41,15 @@ def conjugated(operator: PauliSentence, by: Iterable[PauliSentence]) -> PauliSen
 def conjugated_by_matrix(operator: PauliSentence, matrix: Array, wires: Sequence[int]) -> PauliSentence:
     """U A U† for a small unitary on the wires, the first most significant."""
     mask, entries = sum(1 << wire for wire in wires), np.asarray(matrix, complex).tobytes()
-    local = {wire: k for k, wire in enumerate(wires)}
-    images: dict[PauliWord, list[tuple[PauliWord, float]]] = {}
-
-    def terms() -> Iterator[tuple[PauliWord, float]]:
-        for (x, z), coefficient in operator.items():
-            if (inside := (x & mask, z & mask)) not in images:
-                image = _image(entries, len(wires), moved(inside, local))
-                images[inside] = [(moved(word, wires), share) for word, share in image.items()]
-            for (new_x, new_z), share in images[inside]:
-                yield (x & ~mask | new_x, z & ~mask | new_z), coefficient * share
-
-    return total(terms(), ROUNDING)
+    images: dict[PauliWord, _Image] = {}
+    found: PauliSentence = defaultdict(float)
+    for (x, z), coefficient in operator.items():
+        if (inside := (x & mask, z & mask)) not in images:
+            images[inside] = _image(entries, tuple(wires), inside)
+        other_x, other_z = x & ~mask, z & ~mask
+        for new_x, new_z, share in images[inside]:
+            found[other_x | new_x, other_z | new_z] += coefficient * share
+    return _without_rounding(found, operator)
 
 
 def conjugated_locally(operator: PauliSentence, matrices: Mapping[int, Array]) -> PauliSentence:
@@ -57,32 +58,40 @@ def conjugated_locally(operator: PauliSentence, matrices: Mapping[int, Array]) -
     >>> conjugated_locally({(3, 0): 1.0}, {1: np.diag([1, 1j])})  # S on wire 1 takes XX to XY
     {(3, 2): 1.0}
     """
-
-    @cache
-    def image(wire: int, letter: PauliWord) -> list[tuple[int, int, float]]:
-        entries = np.asarray(matrices.get(wire, np.eye(2)), complex).tobytes()
-        return [(x << wire, z << wire, share) for (x, z), share in _image(entries, 1, letter).items()]
-
-    factors = [[image(w, (x >> w & 1, z >> w & 1)) for w in set_bits(x | z)] for x, z in operator]
+    entries = defaultdict(np.eye(2, dtype=complex).tobytes)
+    entries.update({wire: np.asarray(matrix, complex).tobytes() for wire, matrix in matrices.items()})
+    factors = [
+        [_image(entries[w], (w,), (x & 1 << w, z & 1 << w)) for w in set_bits(x | z)] for x, z in operator
+    ]
     if sum(prod(map(len, images)) for images in factors) > 3 * OPERATOR_TERMS:
         raise EqcError(f"this needs an operator of more than {OPERATOR_TERMS:,} terms")
+    found: PauliSentence = defaultdict(float)
+    for coefficient, images in zip(operator.values(), factors, strict=True):
+        for chosen in product(*images):
+            x, z, value = 0, 0, coefficient
+            for new_x, new_z, share in chosen:
+                x, z, value = x | new_x, z | new_z, value * share
+            found[x, z] += value
+    return _without_rounding(found, operator)
 
-    def terms() -> Iterator[tuple[PauliWord, float]]:
-        for coefficient, images in zip(operator.values(), factors, strict=True):
-            for chosen in product(*images):
-                x, z, value = 0, 0, coefficient
-                for new_x, new_z, share in chosen:
-                    x, z, value = x | new_x, z | new_z, value * share
-                yield (x, z), value
 
-    return total(terms(), ROUNDING)
+def _without_rounding(image: PauliSentence, operator: PauliSentence) -> PauliSentence:
+    least = ROUNDING * max(map(abs, operator.values()), default=0)
+    return {word: value for word, value in image.items() if abs(value) > least}
 
 
 @lru_cache(maxsize=4096)
-def _image(entries: bytes, qubits: int, word: PauliWord) -> PauliSentence:
+def _image(entries: bytes, wires: tuple[int, ...], word: PauliWord) -> _Image:
+    """Of a word on the wires, under the matrix with these entries."""
+    terms = _local_image(entries, len(wires), moved(word, {wire: k for k, wire in enumerate(wires)}))
+    return [(*moved(local, wires), share) for local, share in terms]
+
+
+@lru_cache(maxsize=4096)
+def _local_image(entries: bytes, qubits: int, word: PauliWord) -> list[tuple[PauliWord, float]]:
     matrix, wires = np.frombuffer(entries, complex).reshape(2**qubits, -1), range(qubits)
     image = matrix @ dense_matrix([(1.0, string_of(word))], wires) @ matrix.conj().T
-    return {word_of(string): float(share.real) for share, string in pauli_terms(image, wires, ROUNDING)}
+    return [(word_of(string), float(share.real)) for share, string in pauli_terms(image, wires, ROUNDING)]
 
 
 def _by_rotation(operator: PauliSentence, exponent: PauliSentence) -> PauliSentence:

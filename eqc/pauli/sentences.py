@@ -40,8 +40,8 @@ def terms_of(operator: PauliSentence) -> list[PauliTerm]:
     return [(coefficient, string) for string, coefficient in ordered]
 
 
-def total(terms: Iterable[tuple[PauliWord, float]], negligible: float = NEGLIGIBLE) -> PauliSentence:
-    """A sum of terms, without those that are `negligible` beside the largest."""
+def total(terms: Iterable[tuple[PauliWord, float]]) -> PauliSentence:
+    """A sum of terms, without those that cancel to rounding."""
     found: PauliSentence = defaultdict(float)
     largest = 0.0
     for word, coefficient in terms:
@@ -49,7 +49,7 @@ def total(terms: Iterable[tuple[PauliWord, float]], negligible: float = NEGLIGIB
         largest = max(largest, abs(coefficient))
     if len(found) > limits.OPERATOR_TERMS:
         raise EqcError(f"this needs an operator of more than {limits.OPERATOR_TERMS:,} terms")
-    return {word: value for word, value in found.items() if abs(value) > negligible * largest}
+    return {word: value for word, value in found.items() if abs(value) > NEGLIGIBLE * largest}
 
 
 def combination(parts: Iterable[tuple[float, PauliSentence]]) -> PauliSentence:

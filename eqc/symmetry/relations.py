@@ -8,7 +8,7 @@ from functools import partial
 
 import numpy as np
 
-from eqc.circuit.exponents import exponents
+from eqc.circuit.operations import exponents
 from eqc.diagnostics import EqcError
 from eqc.interpret.scope import Scope
 from eqc.ir.dependencies import DependencyAnalysis

@@ -50,7 +50,7 @@ def test_an_op_is_free_exactly_if_it_commutes_with_all_that_is_left_before_it(se
         dag._tests_left = 10**6
         assert [op for op in left if dag.is_free(op)] == free
         taken = free[rng.integers(len(free))]
-        dag.take(taken)
+        dag.remove(taken, taken.wires)
         left = [op for op in left if op is not taken]
         assert list(dag.depths) == left
 

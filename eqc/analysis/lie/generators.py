@@ -13,8 +13,7 @@ import numpy as np
 
 from eqc.analysis.instance import LabelledInstance
 from eqc.analysis.lie.closure import MOST_QUBITS, lie_dimension
-from eqc.circuit.exponents import exponents
-from eqc.circuit.operations import EvolveOperation, Operation, PrepareOperation
+from eqc.circuit.operations import EvolveOperation, Operation, PrepareOperation, exponents
 from eqc.diagnostics import EqcError
 from eqc.ir import statements as st
 from eqc.ir.dependencies import DependencyAnalysis

@@ -9,8 +9,7 @@ import numpy as np
 from eqc.analysis.instance import LabelledInstance, indexed, varying_sets
 from eqc.analysis.suggest.loops import set_text, variable_names
 from eqc.analysis.suggest.printing import names_in
-from eqc.circuit.exponents import exponents
-from eqc.circuit.operations import operations
+from eqc.circuit.operations import exponents, operations
 from eqc.diagnostics import EqcError, Source
 from eqc.frontend.load import Spec
 from eqc.frontend.read_eqc import read_eqc

@@ -105,8 +105,8 @@ def cancel_prefix(pair: CircuitPair, tolerance: float) -> CircuitPair:
         candidates = on_wires[b.wires]
         for a in candidates[:_CANDIDATES]:
             if (apart := difference(a, b)) <= tolerance and first.is_free(a) and second.is_free(b):
-                first.take(a)
-                second.take(b)
+                first.remove(a, a.wires)
+                second.remove(b, b.wires)
                 candidates.remove(a)
                 error = max(error, apart)
                 break

@@ -17,7 +17,7 @@ from eqc.check.equivalence.matching import CircuitPair, is_small
 from eqc.check.findings import UNDECIDED, Finding, measured
 from eqc.circuit.ops import DenseGate, inverted, wires_of
 from eqc.circuit.statevector import local_distance
-from eqc.limits import OPERATOR_TERMS, SIMULATION_BUDGET
+from eqc.limits import SIMULATION_BUDGET
 from eqc.pauli.propagation import conjugated_by_matrix
 from eqc.pauli.sentences import PauliSentence, on_zeros
 from eqc.portable.paulis import PauliWord, word_of
@@ -79,9 +79,7 @@ class _Propagator:
         for gate, mask in self.gates:
             if light_cone & mask:
                 self.steps += len(image)
-                # A gate makes at most 4^wires terms of each, and no sum may pass OPERATOR_TERMS.
-                most = min(_MOST_TERMS, OPERATOR_TERMS // 4 ** len(gate.wires))
-                if len(image) > most or self.steps > _MOST_STEPS:
+                if len(image) > _MOST_TERMS or self.steps > _MOST_STEPS:
                     return None
                 image, light_cone = conjugated_by_matrix(image, gate.matrix, gate.wires), 0
                 for x, z in image:
