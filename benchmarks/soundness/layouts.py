@@ -103,6 +103,10 @@ class Layout:
         self.spec["sets"]["site"] = sites
         self.spec["symmetry"]["move"] = f"{group}(site)"
 
+    def claim_only_outputs(self):
+        claims = self.spec["symmetry"]
+        claims |= {name: f"{claim} on outputs" for name, claim in claims.items() if isinstance(claim, str)}
+
     def with_nothing(self):
         self.values = [self.plain("x"), self.plain("y")]
 

@@ -11,6 +11,8 @@ from benchmarks.soundness.layouts import VECTOR, Molecule, Ring, choose_layout
 
 FLAWED = 0.56
 """A little over half, since some flaws are harmless."""
+ON_OUTPUTS = 7
+"""In one round of the kinds out of so many, the claims are `on outputs`."""
 
 
 def ordering(draft, flawed):
@@ -191,4 +193,7 @@ def generate(seed):
     possible = [other for other in PARTS if isinstance(layout, Molecule) or other not in (degree, size)]
     for other in rng.sample(possible, rng.choice([0, 0, 1, 1, 2])):
         other(draft, False)
+    # Past 20 qubits such a claim is undecided by design, unless the other parts imply it.
+    if layout.width != "wide" and seed // len(PARTS) % ON_OUTPUTS == ON_OUTPUTS - 1:
+        layout.claim_only_outputs()
     return Generated(seed, part.__name__, layout.group, flawed, draft.text())

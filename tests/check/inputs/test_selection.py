@@ -220,9 +220,12 @@ def test_a_key_that_can_tie_is_proposed_only_if_its_ties_are_harmless(load):
     )
 
 
-def test_an_index_out_of_reach_is_reported(load):
-    report = load(GRAPH.format(statement="rz(1) q[v] for v in g.nodes if v < 3000")).check()
-    assert "a branch was never checked" in [warning.title for warning in report.warnings]
+def test_a_filter_that_is_empty_unless_the_one_marked_node_comes_early(twins):
+    twins("""
+        input g { nodes { marked: 0..1 } }
+        symmetry relabel = S(g.nodes)
+        output y = mean(2 + v.marked for v in g.nodes if <<|v < 14 and >>v.marked == 1)
+    """)
 
 
 @pytest.mark.parametrize(

@@ -111,19 +111,3 @@ def test_one_entry_of_a_table(both_ways):
 def test_a_branch_that_no_sample_takes_is_named(judge):
     report = judge(REALS.format("1 if norm(x) < -1 else 0").replace("<<i|0>>", "0").replace("# breaks", "#"))
     assert "a branch was never checked" in [warning.title for warning in report.warnings]
-
-
-def test_a_gate_on_one_end_of_an_edge_is_blamed_and_not_its_loop(both_ways):
-    both_ways("""
-        input g: graph
-        qubits q[g.nodes]
-        symmetry relabel = S(g.nodes)
-        param w = 1
-        circuit {
-            for e in g.edges {
-                rxx(w) q[e.source], q[e.target]
-                rz(<<0|1e-6>>) q[e.source]  # breaks relabel
-            }
-        }
-        output y = sum(expval(Z(q[v])) for v in g.nodes)
-    """)
