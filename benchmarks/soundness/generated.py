@@ -41,14 +41,16 @@ class Result:
     seed: int
     kind: str
     outcomes: dict
-    """For each of CHECKS. It is empty if the oracle cannot call the spec."""
+    """For each of CHECKS that applies. It is empty if the oracle cannot call the spec."""
 
 
 def examine(seed):
     spec = generate(seed)
     model = eqc.loads(spec.text, f"seed{seed}.yaml")
     with threadpool_limits(1):
-        reports = {name: check(model) for name, check in CHECKS.items()}
+        # A certificate cannot refute a claim on outputs, or prove one that the other parts do not imply.
+        on_outputs = any(symmetry.outputs_only for symmetry in model.program.symmetries.values())
+        reports = {name: CHECKS[name](model) for name in (["as it is"] if on_outputs else CHECKS)}
         alarms = {
             name: ALARMED for r in reports.values() for name, v in r.symmetries.items() if v.holds is False
         }

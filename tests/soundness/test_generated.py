@@ -17,7 +17,8 @@ def test_nothing_is_missed_and_no_alarm_is_false(kind):
     for holds, outcome in ((False, "caught"), (True, "passed")):
         meant = (spec for spec in specs if spec.flawed != holds)
         spec = next(s for s in meant if all(truth(eqc.loads(s.text).program, s.seed).values()) == holds)
-        assert examine(spec.seed).outcomes == dict.fromkeys(CHECKS, outcome), spec.text
+        checks = ["as it is"] if "on outputs" in spec.text else CHECKS
+        assert examine(spec.seed).outcomes == dict.fromkeys(checks, outcome), spec.text
 
 
 def test_a_seed_gives_one_spec_and_seeds_differ():

@@ -5,7 +5,7 @@ from itertools import islice
 import pytest
 
 from benchmarks.soundness import mutations
-from benchmarks.soundness.scoring import check_by_certificate, score
+from benchmarks.soundness.scoring import check_by_certificate, check_verdicts, score
 
 SPECS = ["water", "tsp", "qm9_edu", "ising", "hamming_weight", "images"]
 
@@ -16,7 +16,7 @@ def mutants():
 
 
 def test_nothing_is_missed_and_no_alarm_is_false(mutants):
-    assert {score(mutant.truth, mutant.model.check()) for mutant in mutants} == {"passed", "caught"}
+    assert {score(mutant.truth, check_verdicts(mutant.model)) for mutant in mutants} == {"passed", "caught"}
 
 
 def test_the_certificate_agrees_without_simulating_the_model(mutants):

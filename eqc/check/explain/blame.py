@@ -48,9 +48,7 @@ class FaultLocaliser:
     @cached_property
     def segments(self) -> list[Segment]:
         trial = self.trial
-        sides = [
-            i.pieces(trial.symmetry.name)[0 if self.from_zeros else 1] for i in (trial.before, trial.after)
-        ]
+        sides = [i.ops(trial.symmetry.name)[0 if self.from_zeros else 1] for i in (trial.before, trial.after)]
         if self.part.startswith(ENCODING):
             own = [inside(side, self.part.removeprefix(ENCODING)) for side in sides]
             ends = [side.index(used[-1]) + 1 if used else 0 for side, used in zip(sides, own, strict=True)]

@@ -76,8 +76,9 @@ def to_nonzero(factors: Sequence[ex.Expr], trace: Trace) -> Tensor:
     return _to_all([_factor_to_nonzero(factor, trace) for factor in factors])
 
 
-def to_any_nonzero(terms: ex.Reduce, trace: Trace) -> Tensor:
-    nonzero = trace.apply(lambda term: abs(np.sign(term)), terms.body)
+def to_any_nonzero(terms: ex.Reduce, part: ex.Expr, trace: Trace) -> Tensor:
+    """Positive once the `part` of a reduction, its body or its filter, is nonzero in some iteration."""
+    nonzero = trace.apply(lambda term: abs(np.sign(term)), part)
     return _reduced(lambda each, axes: each.sum(axes) - 0.5, nonzero, 0.0, terms, trace)
 
 

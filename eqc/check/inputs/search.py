@@ -10,13 +10,11 @@ from functools import cached_property
 
 import numpy as np
 
-from eqc.check.inputs import enumeration, graphs, orbits
+from eqc.check.inputs import degenerate, graphs
 from eqc.check.inputs.cases import Case
 from eqc.check.inputs.coverage import SAMPLES_PER_GOAL, Coverage, Goal
-from eqc.check.inputs.hill_climbing import POPULATION, Mutator
-from eqc.check.inputs.repeated_values import with_repeats
+from eqc.check.inputs.local_search import POPULATION, Mutator, with_one_tie
 from eqc.check.inputs.screen import Screen
-from eqc.check.inputs.tie_solver import with_one_tie
 from eqc.check.inputs.watchpoints import Watchpoint, literals_in
 from eqc.ir import expressions as ex
 from eqc.ir.program import PRESENT
@@ -115,13 +113,14 @@ class Search:
     def _try_repeats(self, start: Batch) -> None:
         """Samples of this size with repeated values, and fixed points."""
         batch = self._random(start, decades=0)
-        self._try(with_repeats(self.program, batch, self.rng, self._mutator.literals), screen=True, tied=True)
+        repeats = degenerate.with_repeats(self.program, batch, self.rng, self._mutator.literals)
+        self._try(repeats, screen=True, tied=True)
         if not self.program.graphs:
-            self._try(orbits.fixed_points(self.program, batch, self.rng), screen=True, tied=True)
+            self._try(degenerate.fixed_points(self.program, batch, self.rng), screen=True, tied=True)
 
     def _try_all_discrete(self, start: Batch, most: int) -> bool:
         """Every choice of the discrete entries. False if they are too many."""
-        total = enumeration.combinations(self.program, start)
+        total = degenerate.combinations(self.program, start)
         if not 1 < total <= most:
             return False
         step = self.coverage.batch_size(start, _AT_ONCE)
@@ -129,7 +128,7 @@ class Search:
             if self.screen.work > 0.8 * SCREENING_BUDGET or self.coverage.work > BRANCH_SEARCH_BUDGET:
                 return False
             batch = redrawn(self.program, start, len(numbers), self.rng)
-            self._try(enumeration.numbered(self.program, batch, numbers), screen=True)
+            self._try(degenerate.numbered(self.program, batch, numbers), screen=True)
         return True
 
     def _other_sizes(self, rare: Sequence[Goal]) -> Iterator[Batch]:
@@ -159,13 +158,11 @@ class Search:
         coverage, budget = self.coverage, self.coverage.work + BRANCH_SEARCH_BUDGET
         tried: list[Goal] = []
         for _ in range(_CLIMBS):
-            goal = next(
-                (goal for goal in (*coverage.open_goals, *coverage.nearest) if goal not in tried), None
-            )
-            if goal is None:
+            left = [goal for goal in (*coverage.open_goals, *coverage.nearest) if goal not in tried]
+            if not left:
                 return
-            tried.append(goal)
-            for batch, tied in self._mutator.towards(goal):
+            tried.append(left[0])
+            for batch, tied in self._mutator.towards(left[0]):
                 if coverage.work > budget:
                     return
                 self._try(batch, tied=tied)
@@ -178,7 +175,8 @@ class Search:
             count = max(1, self.coverage.batch_size(cases[0].sample, POPULATION) // 2)
             near = [select(self._mutator.around(case.sample), slice(count)) for case in cases]
             batch = joined(*(repeated(case.sample, count) for case in cases), *near)
-            images, tied = orbits.scattered(self.program, batch, self.rng), any(c.degenerate for c in cases)
+            images = degenerate.scattered(self.program, batch, self.rng)
+            tied = any(case.degenerate for case in cases)
             self._screen(images, tied)
             if self.screen.is_blind:
                 rows = range(min(length(images), _UNSCREENED))
@@ -202,5 +200,5 @@ class Search:
         self.suspects += [replace(self._case(batch, row, tied), elements=suspects[row]) for row in suspects]
 
     def _case(self, batch: Batch, row: int, tied: bool) -> Case:
-        degenerate = tied and has_reals(self.program)
-        return Case(select(batch, (row, ...)), extreme=True, searched=True, degenerate=degenerate)
+        tied = tied and has_reals(self.program)
+        return Case(select(batch, (row, ...)), extreme=True, searched=True, degenerate=tied)

@@ -6,15 +6,12 @@ from math import prod
 
 import numpy as np
 
-from eqc.check.inputs import enumeration, graphs
-from eqc.check.inputs.cases import Case, Place
+from eqc.check.inputs import degenerate, graphs
+from eqc.check.inputs.cases import SCALES, Case, Place, standard_cases
 from eqc.check.inputs.coverage import Coverage
 from eqc.check.inputs.data import chosen_cases
-from eqc.check.inputs.orbits import fixed_points
 from eqc.check.inputs.out_of_reach import OutOfReach, out_of_reach
-from eqc.check.inputs.repeated_values import all_equal, with_repeats
 from eqc.check.inputs.search import Search
-from eqc.check.inputs.standard import SCALES, standard_cases
 from eqc.check.inputs.watchpoints import deciding_weights
 from eqc.diagnostics import Diagnostic
 from eqc.ir.program import Input, Program
@@ -99,9 +96,9 @@ def _extras(
 ) -> Iterator[Case]:
     """All discrete inputs if there are at most `discrete`, then `tied` samples with repeated values."""
     declared, reals = declared_inputs(program), has_reals(program)
-    count = enumeration.combinations(program, start)
+    count = degenerate.combinations(program, start)
     if not program.graphs and 1 < count <= discrete:
-        every = enumeration.numbered(program, redrawn(program, start, count, rng), rng.permutation(count))
+        every = degenerate.numbered(program, redrawn(program, start, count, rng), rng.permutation(count))
         yield from (Case(select(every, (row, ...)), extreme=True, special=True) for row in range(count))
         if not reals:
             return
@@ -114,12 +111,12 @@ def _extras(
             start = start | {n: graphs.instantiated(g, shape, rng) for n, g in program.graphs.items()}
         batch = redrawn(program, start, 1, rng)
         if k == 0:
-            batch = all_equal(program, batch)
+            batch = degenerate.all_equal(program, batch)
         elif k % 3 == 2 and not program.graphs:
-            batch = fixed_points(program, batch, rng)
+            batch = degenerate.fixed_points(program, batch, rng)
         else:
             only = declared[k // 2] if k < 2 * len(declared) else None
-            batch = with_repeats(program, batch, rng, only=only)
+            batch = degenerate.with_repeats(program, batch, rng, only=only)
         yield Case(select(batch, (0, ...)), extreme=True, special=True, degenerate=reals)
 
 

@@ -70,6 +70,9 @@ class _Finder:
         if self.varies(expr):
             if isinstance(expr, ex.Index) and self._is_constant_table(expr):
                 yield _of_value(expr, "table")
+            elif isinstance(expr, ex.Reduce) and expr.condition and expr.reduction in ("mean", "min", "max"):
+                # These jump to zero where their filter lets nothing through.
+                yield Watchpoint(expr, "kink", partial(distances.to_any_nonzero, expr, expr.condition))
             elif isinstance(expr, ex.Call):
                 if expr.type.kind == "bool":
                     whole = Watchpoint(expr, "condition", partial(distances.to_true, expr))
@@ -95,7 +98,7 @@ class _Finder:
             and self._may_vanish(expr)
         ):
             if expr.reduction == "max":
-                return Watchpoint(expr, "kink", partial(distances.to_any_nonzero, expr))
+                return Watchpoint(expr, "kink", partial(distances.to_any_nonzero, expr, expr.body))
             return Watchpoint(expr, "product", partial(distances.to_nonzero, [expr]))
         if isinstance(expr, ex.Call) and expr.function in ("multiply", "minimum"):
             factors = list(filter(self._may_vanish, operands(expr, expr.function)))

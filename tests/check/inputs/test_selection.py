@@ -5,6 +5,8 @@ import itertools
 import numpy as np
 import pytest
 
+from eqc.check.checker import check
+
 SITES = """
     set site = {n}; set bit = 0..1; set digit = 0..9; set grey = 0..255
     input x: {kind}[site]
@@ -41,7 +43,8 @@ def sides(text):
 @pytest.fixture
 def twins(load):
     def run(text, seed=0):
-        right, wrong = (load(side).check(seed=seed) for side in sides(text))
+        right, wrong = map(load, sides(text))
+        right, wrong = right.check(seed=seed), check(wrong.program, seed=seed, explain=False)
         assert right.exit_code == 0, right
         assert wrong.exit_code == 1, wrong
         assert not [w for w in right.warnings if "no effect" not in w.title], right
