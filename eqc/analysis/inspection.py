@@ -1,12 +1,13 @@
 """The entry points of the analyses: each chooses a sample, from what the user gives, and looks at it."""
 
 from collections.abc import Mapping, Sequence
+from html import escape
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from eqc.analysis.draw.diagram import Diagram, diagram
-from eqc.analysis.draw.picture import figure
+from eqc.analysis.draw import Diagram, diagram, figure
 from eqc.analysis.instance import NODES, LabelledInstance, random_instance
+from eqc.analysis.summary import summarise
 from eqc.analysis.variance import InputDistribution, Variance, gradient_variance, random_inputs
 from eqc.data.sources import inputs_of
 from eqc.diagnostics import EqcError
@@ -22,6 +23,8 @@ if TYPE_CHECKING:
     from eqc.data.dataset import Dataset
 
 IMAGES = (".png", ".svg", ".pdf")
+_MOST_GATES, _MOST_QUBITS = 500, 32
+_CELL = 'style="text-align: left"'
 
 
 def instance_of(
@@ -115,3 +118,19 @@ def variance_by_size(
         size: gradient_variance(settings.apply_function(inputs.program), inputs, **options)
         for size, inputs in by_size.items()
     }
+
+
+def model_html(spec: Spec) -> str:
+    instance = random_instance(spec.program)
+    info = summarise(instance)
+    rows = "".join(
+        f"<tr><th {_CELL}>{name}</th><td {_CELL}>{escape(value)}</td></tr>"
+        for name, value in info.rows().items()
+    )
+    folded = {spec.source.name: f"<pre>{escape(spec.source.text)}</pre>"}
+    if 0 < info.qubits <= _MOST_QUBITS and sum(info.gates.values()) <= _MOST_GATES:
+        folded["circuit"] = diagram(instance, initial_weights(spec.program), angles=False)._repr_html_()
+    details = "".join(
+        f"<details><summary>{escape(name)}</summary>{body}</details>" for name, body in folded.items()
+    )
+    return f"<div><table>{rows}</table>{details}</div>"

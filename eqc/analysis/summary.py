@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from eqc.analysis.instance import LabelledInstance
-from eqc.analysis.lie.generators import algebra_dimension
+from eqc.analysis.lie import algebra_dimension
 from eqc.circuit.operations import EvolveOperation, GateOperation, Operation
 from eqc.portable.paulis import collected
 from eqc.samples.draw import random_weights

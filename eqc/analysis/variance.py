@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from eqc.analysis.lie.generators import circuit_weights
+from eqc.analysis.lie import circuit_weights
 from eqc.check.explain.nonfinite import not_finite
 from eqc.circuit.instance import Instance
 from eqc.diagnostics import EqcError

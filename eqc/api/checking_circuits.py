@@ -6,8 +6,7 @@ from typing import Any
 
 from eqc.backends.importers.function import CircuitFunction
 from eqc.check.report import Report
-from eqc.check.sdk.checker import check_function
-from eqc.check.sdk.claims import claimed_program
+from eqc.check.sdk.checker import check_function, claimed_program
 from eqc.diagnostics import EqcError
 from eqc.samples.encode import Sample
 
@@ -35,13 +34,6 @@ def check_circuit(
     any, `fn(**inputs)`. `fn` gives a Qiskit, Cirq or PennyLane circuit, or is a QNode or a quantum function.
     `wires` lists the SDK's qubits in the order of `qubits`, if they are not 0, 1, ...
     A `layer` is judged on every state. By default, that is a circuit that leaves the state of zeros as it is.
-
-    >>> import cirq
-    >>> def encoding(x):
-    ...     return cirq.Circuit(cirq.ry(x[k]).on(cirq.LineQubit(k)) for k in range(2))
-    >>> claims = {"sets": {"site": 2}, "inputs": {"x": "real[site]"}, "symmetry": {"swap": "S(site)"}}
-    >>> check_circuit(encoding, qubits="q[site]", samples=[{"x": [0.3, 1.1]}], **claims).ok
-    True
     """
     if samples is not None and not (isinstance(samples, Sequence) and not isinstance(samples, str)):
         raise EqcError(f"'samples' must be a list with a dict for each sample, not {type(samples).__name__}")

@@ -23,7 +23,7 @@ from eqc.samples.weights import Weights, checked_weights, initial_weights
 from eqc.train.trained import TrainedModel
 
 if TYPE_CHECKING:
-    from eqc.analysis.draw.diagram import Diagram
+    from eqc.analysis.draw import Diagram
     from eqc.analysis.suggest.operators import Suggestions
     from eqc.analysis.summary import Info
     from eqc.analysis.variance import Variance
@@ -214,7 +214,7 @@ class Model:
         return draw(self.spec, sample, params, **options)
 
     def _repr_html_(self) -> str:
-        from eqc.analysis.draw.display import model_html
+        from eqc.analysis.inspection import model_html
 
         return model_html(self.spec)
 

@@ -59,18 +59,15 @@ def check(
         raise EqcError(f"a seed cannot be negative, but this one is {seed}")
     if limit is not None and limit < 1:
         raise EqcError(f"a check needs at least one sample, not {limit}")
-    options = _Options(seed, samples, limit, place, command, quick, explain, simulate)
+    checker = partial(_Checker, program, seed, samples, limit, place, command, quick, explain, simulate)
     draws = DRAWS if params is None else {"given": given_weights(program, params)}
     with numerical_settings():
-        return until_defined(
-            lambda kind, draw: _Checker(program, options, kind, draw).report(name or program.name), draws
-        )
+        return until_defined(lambda kind, draw: checker(kind, draw).report(name or program.name), draws)
 
 
-@dataclass(frozen=True)
-class _Options:
-    """The arguments of `check`."""
-
+@dataclass(eq=False)
+class _Checker:
+    program: Program
     seed: int
     samples: Sequence[Sample] | Batch | None
     limit: int | None
@@ -79,33 +76,27 @@ class _Options:
     quick: bool
     explain: bool
     simulate: bool
-
-
-@dataclass(eq=False)
-class _Checker:
-    program: Program
-    options: _Options
     distribution: str
     """Of the weights, in words: empty for the usual one, and "given" for the user's."""
     draw: Draw
 
     def weights(self, number: int) -> Weights:
-        return self.draw(self.program, np.random.default_rng([self.options.seed, 1, number]), number)
+        return self.draw(self.program, np.random.default_rng([self.seed, 1, number]), number)
 
     @cached_property
     def selected(self) -> selection.Selection:
-        program, options, weights = self.program, self.options, self.weights(0)
-        if options.samples is None:
-            return selection.made_up(program, weights, options.seed, self.distribution != "given")
-        most = options.limit or (_QUICK_SAMPLES if options.quick else MOST_SAMPLES)
-        return selection.given(program, options.samples, most, options.seed, options.place, weights)
+        program, weights = self.program, self.weights(0)
+        if self.samples is None:
+            return selection.made_up(program, weights, self.seed, self.distribution != "given")
+        most = self.limit or (_QUICK_SAMPLES if self.quick else MOST_SAMPLES)
+        return selection.given(program, self.samples, most, self.seed, self.place, weights)
 
     @cached_property
     def budgets(self) -> Budgets:
-        budgets = Budgets() if self.options.explain else Budgets(after_failure=0)
-        if self.options.limit is not None:
+        budgets = Budgets() if self.explain else Budgets(after_failure=0)
+        if self.limit is not None:
             return replace(budgets, per_symmetry=np.inf, total=np.inf)
-        if self.selected.varied and not self.options.quick:
+        if self.selected.varied and not self.quick:
             return replace(budgets, per_symmetry=10 * SAMPLING_BUDGET)
         return budgets
 
@@ -114,14 +105,11 @@ class _Checker:
             case = self.selected.cases[number]
             # A branch was found at the first weights, and may depend on them.
             weights = tie({**self.weights(0 if case.searched else number), **case.weights})
-            return CheckedInstance(
-                self.program, weights, case.sample, observer=residue_clearer() if case.degenerate else None
-            )
+            observer = residue_clearer() if case.degenerate else None
+            return CheckedInstance(self.program, weights, case.sample, observer=observer)
 
-        make_trial = Trial if self.options.simulate else partial(Trial, simulate=False)
-        return Driver(
-            self.program, self.selected.cases, make_instance, make_trial, self.budgets, self.options.seed
-        )
+        make_trial = partial(Trial, simulate=self.simulate)
+        return Driver(self.program, self.selected.cases, make_instance, make_trial, self.budgets, self.seed)
 
     def report(self, name: str) -> Report:
         checks = self.driver().run(list(self.program.symmetries.values()))
@@ -129,14 +117,14 @@ class _Checker:
         if errors and not any(check.failures or check.inconsistent for check in checks):
             raise errors[0]
         verdicts = {check.symmetry.name: self._verdict(check) for check in checks}
-        warnings = tuple(self._warnings(checks)) if self.options.explain and not self.options.quick else ()
-        return Report(name, self.options.seed, verdicts, warnings, tuple(self._conditions(checks)))
+        warnings = tuple(self._warnings(checks)) if self.explain and not self.quick else ()
+        return Report(name, self.seed, verdicts, warnings, tuple(self._conditions(checks)))
 
     def _conditions(self, checks: Sequence[SymmetryCheck]) -> Iterator[str]:
         yield "given weights" if self.distribution == "given" else "random weights"
         if not self.program.inputs:
             return
-        if (samples := self.options.samples) is None:
+        if (samples := self.samples) is None:
             yield "random inputs"
         else:
             tried = max((check.samples for check in checks), default=0)
@@ -144,11 +132,11 @@ class _Checker:
             yield f"{tried:,} of {given:,} given samples"
 
     def _verdict(self, check: SymmetryCheck) -> Verdict:
-        if check.failures and not self.options.explain:
+        if check.failures and not self.explain:
             return plain_verdict(check)
         bounded = self.distribution == "given" or not self.program.params
         verify = partial(self._holds, check.symmetry)
-        return verdict(check, verify, self.options.command, bounded, self.selected.out_of_reach)
+        return verdict(check, verify, self.command, bounded, self.selected.out_of_reach)
 
     def _holds(self, symmetry: Symmetry, program: Program, tie: Callable[[Weights], Weights]) -> bool:
         """Whether a repair works: an edited program, or weights tied to each other."""
@@ -174,13 +162,13 @@ class _Checker:
         yield from self.selected.warnings
         # The effect of a weight is a property of the spec, not of one run.
         checker = replace(self, draw=any_weights) if self.distribution == "given" else self
-        influence = Influence(self.program, self.selected.cases, checker.weights, self.options.seed)
+        influence = Influence(self.program, self.selected.cases, checker.weights, self.seed)
         yield from influence.warnings(simulate=not self.selected.warnings)
         yield from influence.chirality([c.symmetry for c in checks if c.finding.holds and not c.breaking])
 
     def _too_few_cases(self, check: SymmetryCheck) -> Iterator[Diagnostic]:
         symmetry, tried, wanted = check.symmetry, check.samples, self.selected.needed
-        if check.finding.holds and self.options.samples is None and self.selected.varied and tried < wanted:
+        if check.finding.holds and self.samples is None and self.selected.varied and tried < wanted:
             title = f"symmetry '{symmetry.name}' was checked on fewer samples than usual"
             label = f"the model is so large that {tried} of the {wanted} kinds of sample were tried"
             yield warning(title, symmetry.span, label)

@@ -111,8 +111,6 @@ class CheckedInstance(Instance):
             state, rest = ([op for op in part if symmetry not in _broken_by(op)] for part in (state, rest))
         return ops_of(state, as_run=symmetry is None), ops_of(rest, as_run=symmetry is None)
 
-    pieces = ops
-
     def circuit(self, symmetry: str | None) -> FlatCircuit:
         """The same ops, with each EDU fused into one."""
         key = symmetry if symmetry in self.broken or (symmetry is None and self.product_formulas) else ""

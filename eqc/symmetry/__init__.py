@@ -3,7 +3,7 @@
 groups        one record for each kind of group: its generators, a random element, and what it moves
 permutations  the table of named permutation groups, and orbits
 elements      a group element as a sequence of elementary moves
-actions       what an element does to a sample and to the outputs (with `axes` and `flows`)
+actions       what an element does to a sample and to the outputs (with `axes`)
 qubits        its unitary U(g)
 relations     the linear equations that it puts on invariant operators, which `twirl` solves
 subspaces     linear algebra for `twirl` and for `eqc.analysis`

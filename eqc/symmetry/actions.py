@@ -1,7 +1,8 @@
 """What a group element does to one encoded sample, to the qubits and to the outputs."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -18,10 +19,12 @@ from eqc.portable.arrays import Array
 from eqc.samples.encode import Batch, select
 from eqc.symmetry import elements as el
 from eqc.symmetry.axes import moved_array, moved_values
-from eqc.symmetry.flows import integrate
 from eqc.symmetry.qubits import QubitStep, apply_steps, on_register, qubit_steps
 
 Outputs = Mapping[str, Array]
+_ACCURACY = 2.5e-14
+"""Relative, for each step. SciPy accepts no less than 100 times the machine epsilon."""
+_MOST_EVALUATIONS = 10_000
 
 
 class RunawayFlowError(EqcError):
@@ -188,3 +191,32 @@ def _followed(
     if end is None:
         raise RunawayFlowError(f"this flow has no finite solution up to t = {move.time:.3g}", flow.span)
     return unpacked(end)
+
+
+class _OutOfWorkError(Exception):
+    pass
+
+
+def integrate(rate: Callable[[Array], Array], start: Array, time: float) -> Array | None:
+    """y(time) for dy/dt = rate(y), or None if the solution diverges or changes too fast to follow."""
+    from scipy.integrate import solve_ivp
+
+    evaluations = count()
+
+    def counted_rate(_: float, y: Array) -> Array:
+        if next(evaluations) > _MOST_EVALUATIONS:
+            raise _OutOfWorkError
+        return rate(y)
+
+    end, scale = start, np.inf
+    # Small entries need only be accurate beside the largest. If that shrinks a lot, go again at its scale.
+    while (size := np.abs(end).max(initial=0) or min(scale, 1.0)) < scale / 100:
+        scale, accuracy = size, {"rtol": _ACCURACY, "atol": _ACCURACY * size / 10}
+        try:
+            with np.errstate(all="ignore"):
+                solution = solve_ivp(counted_rate, (0, time), start, "DOP853", [time], **accuracy)
+        except _OutOfWorkError:
+            return None
+        if not solution.success or not np.isfinite(end := solution.y[:, -1]).all():
+            return None
+    return end

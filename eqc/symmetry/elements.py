@@ -114,12 +114,7 @@ class GroupRecord(claims.Group, ABC):
 
 
 def generators(symmetry: claims.Symmetry, sample: Encoded) -> list[GroupElement]:
-    """Elements that generate a dense subgroup. The encoded sample gives the size of each graph.
-
-    >>> from eqc.symmetry.groups import Translations
-    >>> str(generators(claims.Symmetry("shift", (Translations(),)), {})[0])
-    'translating by (1, 0, 0)'
-    """
+    """Elements that generate a dense subgroup. The encoded sample gives the size of each graph."""
     return [element for factor in _records(symmetry) for element in factor.generating_set(sample)]
 
 

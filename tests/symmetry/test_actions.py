@@ -8,9 +8,8 @@ import pytest
 import eqc
 from eqc.portable.paulis import PAULI_MATRICES
 from eqc.samples.draw import random_sample
-from eqc.symmetry.actions import act
+from eqc.symmetry.actions import act, integrate
 from eqc.symmetry.elements import generators, random_element
-from eqc.symmetry.flows import integrate
 from eqc.symmetry.permutations import FAMILIES, Family
 from eqc.symmetry.qubits import apply_steps
 

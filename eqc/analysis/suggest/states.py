@@ -7,8 +7,7 @@ from itertools import combinations, islice, product
 import numpy as np
 
 from eqc.analysis.instance import LabelledInstance, indexed, varying_sets
-from eqc.analysis.suggest.loops import set_text, variable_names
-from eqc.analysis.suggest.printing import names_in
+from eqc.analysis.suggest.printing import names_in, set_text, variable_names
 from eqc.circuit.operations import exponents, operations
 from eqc.diagnostics import EqcError, Source
 from eqc.frontend.load import Spec

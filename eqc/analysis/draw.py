@@ -1,8 +1,10 @@
-"""A circuit laid out in columns, and drawn as text."""
+"""A circuit laid out in columns, and drawn as text or as an image."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from html import escape
+from itertools import accumulate
+from typing import TYPE_CHECKING
 
 from eqc.analysis.instance import LabelledInstance
 from eqc.analysis.summary import name_of
@@ -11,8 +13,18 @@ from eqc.diagnostics import EqcError
 from eqc.ir.gates import GATES
 from eqc.portable.arrays import Array
 
-CONTROL, CROSSING = "●", "×"
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+_CONTROL, _CROSSING = "●", "×"
 _MOST_CELLS = 1_000_000
+# Lengths are in inches.
+_CHARACTER, _ROW, _PADDING, _GAP, _WIDTH = 0.07, 0.36, 0.14, 0.12, 14.0
+_TEXT = {"family": "monospace", "size": 8, "va": "center", "parse_math": False}
+_FILLS = ("#cfe3f5", "#fde0c5", "#d4ecd0", "#f6d3d6", "#e2d9f0", "#f4efc1", "#cdeeee", "#e4e4e4")
+_INK = "#333333"
+_MOST_BOXES, _TALLEST = 5_000, 300
 
 
 @dataclass(frozen=True)
@@ -38,9 +50,9 @@ class Diagram:
     def text(self, width: int = 120) -> str:
         """The circuit, folded to lines of about that many characters."""
         margin = max(map(len, self.wires))
-        widths = [widest(column) + 2 for column in self.columns]
+        widths = [_widest(column) + 2 for column in self.columns]
         pages = []
-        for page in folded(widths, width - margin - 2):
+        for page in _folded(widths, width - margin - 2):
             drawn = [_column_text(self.columns[k], widths[k], len(self.wires)) for k in page]
             names = [text for name in self.wires for text in (f"{name:>{margin}} ─", " " * (margin + 2))]
             pages.append("\n".join("".join(cells).rstrip() for cells in zip(names, *drawn, strict=True)))
@@ -79,20 +91,20 @@ def _symbol(operation: Operation, angles: bool) -> Symbol:
     shown = [f"{round(angle, 2) + 0:.2f}" for angle in operation.angles.tolist()] if angles else []
     suffix = ("†" if operation.inverted else "") + (f"({', '.join(shown)})" if shown else "")
     if name == "swap":
-        labels = [CROSSING, CROSSING]
+        labels = [_CROSSING, _CROSSING]
     else:
         controls = operation.gate.controls
         # The control's dot stands for the "c" of crx.
         target = name[controls:] if name[:controls] == "c" * controls and name[controls:] in GATES else name
-        labels = [*[CONTROL] * controls, target + suffix, *[target] * (len(wires) - controls - 1)]
+        labels = [*[_CONTROL] * controls, target + suffix, *[target] * (len(wires) - controls - 1)]
     return Symbol(dict(zip(wires, labels, strict=True)), name)
 
 
-def widest(column: Column) -> int:
+def _widest(column: Column) -> int:
     return max(len(label) for symbol in column for label in symbol.labels.values())
 
 
-def folded(widths: Sequence[float], room: float) -> Iterator[range]:
+def _folded(widths: Sequence[float], room: float) -> Iterator[range]:
     """Runs of columns that each fit the room, or are one column."""
     start, used = 0, 0.0
     for k, width in enumerate(widths):
@@ -111,3 +123,49 @@ def _column_text(column: Column, width: int, wires: int) -> list[str]:
             lines[2 * row] = f"{symbol.labels.get(row, '┼'):─^{width}}"
             lines[2 * row + 1] = f"{'│' if row < symbol.rows[-1] else '':^{width}}"
     return lines
+
+
+def figure(diagram: Diagram) -> "Figure":
+    from matplotlib.figure import Figure
+
+    symbols = [symbol for column in diagram.columns for symbol in column]
+    margin = _CHARACTER * max(map(len, diagram.wires)) + 2 * _GAP
+    widths = [_CHARACTER * _widest(column) + _PADDING + _GAP for column in diagram.columns]
+    pages = list(_folded(widths, _WIDTH))
+    right = margin + _GAP + max(sum(widths[k] for k in page) for page in pages)
+    page_height = _ROW * (len(diagram.wires) + 1)
+    if sum(len(symbol.labels) for symbol in symbols) > _MOST_BOXES or page_height * len(pages) > _TALLEST:
+        help = "draw it as text, or draw a smaller instance with --set or --nodes"
+        raise EqcError(
+            f"an image has at most {_MOST_BOXES:,} boxes and {_TALLEST} inches of height", help=help
+        )
+    names = dict.fromkeys(symbol.name for symbol in symbols)
+    fills = {name: _FILLS[k % len(_FILLS)] for k, name in enumerate(names)}
+    drawn = Figure(figsize=(right + _GAP, page_height * len(pages)), dpi=150)
+    axes = drawn.add_axes((0, 0, 1, 1), xlim=(0, right + _GAP), ylim=(page_height * len(pages), 0))
+    axes.set_axis_off()
+    for number, page in enumerate(pages):
+        heights = [page_height * number + _ROW * (row + 1) for row in range(len(diagram.wires))]
+        edges = list(accumulate((widths[k] for k in page), initial=margin + _GAP / 2))
+        axes.hlines(heights, margin, edges[-1] + _GAP / 2, color=_INK, linewidth=0.7, zorder=0)
+        for name, height in zip(diagram.wires, heights, strict=True):
+            axes.text(margin - _GAP / 2, height, name, _TEXT, ha="right")
+        for k, left in zip(page, edges, strict=False):
+            for symbol in diagram.columns[k]:
+                _draw(axes, symbol, left + widths[k] / 2, heights, fills[symbol.name])
+    return drawn
+
+
+def _draw(axes: "Axes", symbol: Symbol, x: float, heights: list[float], fill: str) -> None:
+    from matplotlib.patches import Rectangle
+
+    if len(symbol.rows) > 1:
+        axes.plot([x, x], [heights[symbol.rows[0]], heights[symbol.rows[-1]]], color=_INK, lw=1.2, zorder=1)
+    width, height = _CHARACTER * max(map(len, symbol.labels.values())) + _PADDING, 0.68 * _ROW
+    for row, label in symbol.labels.items():
+        if label in (_CONTROL, _CROSSING):
+            axes.plot(x, heights[row], "o" if label == _CONTROL else "x", color=_INK, markersize=5)
+            continue
+        corner = x - width / 2, heights[row] - height / 2
+        axes.add_artist(Rectangle(corner, width, height, facecolor=fill, edgecolor=_INK, lw=0.7, zorder=2))
+        axes.text(x, heights[row], label, _TEXT, ha="center")
