@@ -27,9 +27,14 @@ COMPARISONS: Mapping[str, Formula] = {
 }
 
 KINKS: Mapping[str, Sequence[Formula]] = {
-    **dict.fromkeys(("relu", "abs", "sign"), (lambda x: x,)),
-    **dict.fromkeys(("floor", "ceil", "round"), (lambda x: abs(x) - 1,)),
-    **dict.fromkeys(("minimum", "maximum"), (lambda a, b: a - b,)),
+    "relu": (lambda x: x,),
+    "abs": (lambda x: x,),
+    "sign": (lambda x: x,),
+    "floor": (lambda x: abs(x) - 1,),
+    "ceil": (lambda x: abs(x) - 1,),
+    "round": (lambda x: abs(x) - 1,),
+    "minimum": (lambda a, b: a - b,),
+    "maximum": (lambda a, b: a - b,),
     "clip": (lambda x, low, _: x - low, lambda x, _, high: x - high),
     "floor_divide": (lambda a, b: abs(a) - abs(b),),
     "remainder": (lambda a, b: abs(a) - abs(b), lambda a, b: abs(a % b) - 0.5),
@@ -37,11 +42,14 @@ KINKS: Mapping[str, Sequence[Formula]] = {
 """Piecewise functions, each with the numbers whose signs say which piece applies."""
 
 STEPS: Mapping[str, Formula] = {
-    **dict.fromkeys(("floor", "ceil"), lambda x: x - np.round(x)),
-    **dict.fromkeys(("floor_divide", "remainder"), lambda a, b: a / b - np.round(a / b)),
+    "floor": lambda x: x - np.round(x),
+    "ceil": lambda x: x - np.round(x),
+    "floor_divide": lambda a, b: a / b - np.round(a / b),
+    "remainder": lambda a, b: a / b - np.round(a / b),
     "round": lambda x: x + 0.5 - np.round(x + 0.5),
 }
-JUMPS: Mapping[str, Formula] = {**dict.fromkeys(COMPARISONS, np.subtract), "sign": lambda x: x, **STEPS}
+_SIDES_APART: Mapping[str, Formula] = dict.fromkeys(COMPARISONS, np.subtract)
+JUMPS: Mapping[str, Formula] = {**_SIDES_APART, **STEPS, "sign": np.positive}
 """Discontinuous functions, each with a number that is zero exactly where it jumps."""
 
 
