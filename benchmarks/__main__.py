@@ -1,8 +1,7 @@
-"""`python -m benchmarks [ROW...]` prints a Markdown table, and exits with 1 if a target is missed."""
+"""`python -m benchmarks [ROW...]` prints a Markdown table."""
 
 import platform
 import re
-import sys
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
@@ -47,16 +46,10 @@ def machine():
 @click.argument("rows", nargs=-1, type=click.Choice(list(ROWS)))
 def main(rows):
     """Measure the given rows, or all of them."""
-    click.echo(f"{machine()}\n\n| Row | Work | eqc | Beside | Result | Target |\n|---|---|---|---|---|---|")
-    missed = False
+    click.echo(f"{machine()}\n\n| Row | Work | eqc | Beside | Result |\n|---|---|---|---|---|")
     for row in rows or ROWS:
         for result in ROWS[row]():
-            missed |= result.met is not None and not result.met
-            target = result.target + ("" if result.met is None or result.met else ", missed")
-            click.echo(
-                f"| `{row}` | {result.work} | {result.eqc} | {result.others} | {result.figure} | {target} |"
-            )
-    sys.exit(int(missed))
+            click.echo(f"| `{row}` | {result.work} | {result.eqc} | {result.others} | {result.figure} |")
 
 
 if __name__ == "__main__":

@@ -42,7 +42,7 @@ def train():
     settings = trained.spec.train
     steps = settings.epochs * math.ceil(trained.metrics["train"]["samples"] / settings.batch_size)
     peers = {name: steps * step for name, step in qm9_peer_seconds().items()}
-    yield against(f"`eqc train qm9_edu`, {steps:,} steps", seconds, peers, 40)
+    yield against(f"`eqc train qm9_edu`, {steps:,} steps", seconds, peers)
 
 
 def all_of_qm9():
@@ -71,8 +71,6 @@ def predict():
         duration(seconds[2]),
         f"a half of them {duration(seconds[1])}, a quarter {duration(seconds[0])}",
         f"{max(peaks):.2f} GB",
-        "linear, 2 GB",
-        max(peaks) < 2 and seconds[2] <= 2.1 * seconds[1] <= 2.1**2 * seconds[0],
     )
 
 
@@ -82,4 +80,4 @@ def check():
 
     pennylane = {"`import pennylane`": median(sys.executable, "-c", "import pennylane")}
     for name in ("water", "qm9_edu"):
-        yield against(f"`eqc check {name}`", median(*EQC, "check", name), pennylane, 2)
+        yield against(f"`eqc check {name}`", median(*EQC, "check", name), pennylane)

@@ -81,7 +81,7 @@ LAYERS = {
         ["rot(w[0], w[1], 1) q[i] for i in 9", "evolve(w[0] * prod(X(q[i]) for i in 9))"],
         9 * (14 + 40) + (6 + 16),
     ),
-    "two-qubit Pauli turns": (["rxx(w[0]) q[i], q[(i + 1) % 9] for i in 9"], 9 * (6 + 16)),
+    "two-qubit Pauli rotations": (["rxx(w[0]) q[i], q[(i + 1) % 9] for i in 9"], 9 * (6 + 16)),
 }
 
 

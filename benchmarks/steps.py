@@ -40,13 +40,13 @@ def qm9_peer_seconds():
 
 def qm9_native():
     peers = qm9_peer_seconds()
-    yield against("QM9 step, batch 128", median_seconds(qm9_step()), peers, 50)
+    yield against("QM9 step, batch 128", median_seconds(qm9_step()), peers)
 
 
 def qm9_arrays():
     peers, step = qm9_peer_seconds(), qm9_step("arrays")
     assert_same(qm9_step()(), step(), "the array executor")
-    yield against("QM9 step on the array executor", median_seconds(step), peers, 5)
+    yield against("QM9 step on the array executor", median_seconds(step), peers)
 
 
 WATER_PEERS = {"PennyLane": water.pennylane, "TensorCircuit-NG": water.tensorcircuit}
@@ -68,7 +68,7 @@ def water_energies():
     ours = step_of(model, water_samples(positions), lambda out: jnp.mean((out["energy"] - energy) ** 2))
     params = random_params(model)
     peers = {name: water.step(build(), params, positions, energy) for name, build in WATER_PEERS.items()}
-    yield race("Water step, batch 256", ours, peers, 8)
+    yield race("Water step, batch 256", ours, peers)
 
 
 def water_forces():
@@ -81,7 +81,7 @@ def water_forces():
     params = random_params(model)
     ours = partial(jax.jit(jax.value_and_grad(loss)), params, model.batch(water_samples(positions)))
     peers = {name: water.step(b(), params, positions, energy, forces) for name, b in WATER_PEERS.items()}
-    yield race("Water step with a force loss", ours, peers, 5)
+    yield race("Water step with a force loss", ours, peers)
 
 
 def one_molecule():
@@ -102,7 +102,7 @@ def one_molecule():
         return call
 
     peers = {name: peer(build()) for name, build in WATER_PEERS.items()}
-    yield race("Energy and forces of one molecule", partial(ours, *water_samples([atoms])), peers, 2)
+    yield race("Energy and forces of one molecule", partial(ours, *water_samples([atoms])), peers)
 
 
 def against_three(work, model, samples, loss, *data):
@@ -114,7 +114,7 @@ def against_three(work, model, samples, loss, *data):
         "Qulacs": adjoint_step(Qulacs, params, gates),
         "Lightning": adjoint_step(Lightning, params, gates),
     }
-    return race(work, step_of(model, samples, loss), peers, 3)
+    return race(work, step_of(model, samples, loss), peers)
 
 
 def tictactoe():

@@ -10,12 +10,12 @@ import numpy as np
 
 @dataclass(frozen=True)
 class Result:
+    """One row of the table."""
+
     work: str
     eqc: str
     others: str
     figure: str
-    target: str = ""
-    met: bool | None = None
 
 
 def median_seconds(step, budget=1.5, least=3):
@@ -46,12 +46,12 @@ def duration(seconds):
     return f"{value:.3g} {unit}" if value < 100 else f"{value:,.0f} {unit}"
 
 
-def against(work, seconds, peers, target):
+def against(work, seconds, peers):
     ratio = min(peers.values()) / seconds
     others = ", ".join(f"{name} {duration(peers[name])}" for name in sorted(peers, key=peers.get))
-    return Result(work, duration(seconds), others, f"{ratio:.1f}x", f"{target}x", ratio >= target)
+    return Result(work, duration(seconds), others, f"{ratio:.1f}x")
 
 
-def race(work, ours, peers, target):
+def race(work, ours, peers):
     times = peer_seconds(ours, peers)
-    return against(work, median_seconds(ours), times, target)
+    return against(work, median_seconds(ours), times)

@@ -28,10 +28,13 @@ def test_force_losses_agree_at_zero_and_on_the_axes(case, jit, assert_same):
         [{"oxygen": [0, 0, 0], "hydrogen": [a, b]} for a in AWKWARD for b in ([0, 0, 0], [0.5, 0, 1])]
     )
     native, arrays = (force_loss(given.model.using(executor=name), batch) for name in ("native", "arrays"))
-    assert_same(
-        jit(jax.value_and_grad(native))(given.params), jit(jax.value_and_grad(arrays))(given.params), 1e-10
+    step, direction = jit(jax.value_and_grad(native)), jax.tree.map(np.cos, given.params)
+    assert_same(step(given.params), jit(jax.value_and_grad(arrays))(given.params), 1e-10)
+    ahead, behind = (
+        step(jax.tree.map(lambda p, d, s=s: p + s * d, given.params, direction))[0] for s in (1e-6, -1e-6)
     )
-    check_grads(jax.jit(native), (given.params,), 1, ["rev"], atol=1e-7, rtol=1e-7, eps=1e-6)
+    slope = sum(np.sum(g * direction[name]) for name, g in step(given.params)[1].items())
+    assert slope == pytest.approx((ahead - behind) / 2e-6, rel=1e-7, abs=1e-7)
 
 
 @pytest.mark.parametrize("name", ["edus", "hamiltonians", "states", "tsp"])

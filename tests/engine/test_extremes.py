@@ -130,9 +130,9 @@ def test_huge_angles(way):
     circuit = ["rxx(t) q[0], q[1]", "h q[1]", "rz(t) q[1]", "rz(0.3) q[1]", "evolve(t * Z(q[1]))"]
     model = spec("{t: real}", {"z": "expval(Z(q[0]))", "x": "expval(X(q[1]))"}, circuit)
     for t in (300.0, -1e9, 1e17, 1e19, 1e300):
-        found, turn = outputs_on(way, model, {"t": t}), complex(math.cos(t), math.sin(t))
-        assert found["z"] == pytest.approx(turn.real, abs=1e-12)
-        assert found["x"] == pytest.approx(turn.real * (turn**3 * np.exp(0.3j)).real, abs=1e-12)
+        found, phase = outputs_on(way, model, {"t": t}), complex(math.cos(t), math.sin(t))
+        assert found["z"] == pytest.approx(phase.real, abs=1e-12)
+        assert found["x"] == pytest.approx(phase.real * (phase**3 * np.exp(0.3j)).real, abs=1e-12)
 
 
 def test_the_derivative_by_a_huge_angle(executor):

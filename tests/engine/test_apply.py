@@ -79,7 +79,7 @@ def test_random_circuits_on_the_native_executor(seed, wires, case):
 
 
 @pytest.mark.parametrize(("wires", "samples"), [(4, 3), (7, 1)])
-def test_commuting_turns_that_share_a_pass(wires, samples, case):
+def test_commuting_rotations_that_share_a_pass(wires, samples, case):
     rng, circuit = np.random.default_rng(wires), [f"rot(i, w[0] + i, 1) q[i] for i in {wires}"]
     for _ in range(8):
         on, (x, z, d) = rng.permutation(wires)[:3], rng.integers(2, size=(3, 3))
