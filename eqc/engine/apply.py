@@ -35,6 +35,11 @@ def make_apply(
 
     It is compiled for each shape of batch, and composes with every JAX transformation. The method `auto`
     is the cheapest that can run each circuit. `executor` says how the state-vector method runs.
+
+    >>> import eqc
+    >>> model = eqc.loads("{eqc: 1, qubits: q, circuit: [x q], outputs: {y: expval(Z(q))}}")
+    >>> make_apply(model.program, "arrays")({}, model.batch([{}]))["y"].round(9).tolist()
+    [-1.0]
     """
     check_options(executor, dtype, method)
     compiled = jax.jit(_TracedApply(pooled(smoothed(program)), executor, np.dtype(dtype), method))

@@ -15,6 +15,9 @@ def shard(batch: Batch, devices: Sequence[Any] | None = None) -> Batch:
     """The batch with its samples divided evenly over the devices, or else over all that JAX sees.
 
     The array executor then runs each part where it lies, and only sums gradients across devices.
+
+    >>> shard({SAMPLES: np.zeros(4)}, jax.devices()[:1])[SAMPLES].shape
+    (4,)
     """
     devices, samples = devices or jax.devices(), len(batch[SAMPLES])
     if samples % len(devices):

@@ -70,11 +70,10 @@ def with_structure(program: Program, batch: Batch, method: str = "auto") -> Batc
 def require_fit(program: Program, batch: Batch, method: str = "auto") -> None:
     """Raise `DoesNotFit` if no method could simulate the largest sample of a NumPy batch."""
     structure = with_structure(program, batch, method).get(STRUCTURE, {})
-    for circuit in map(program.circuits.__getitem__, measurement_counts(program)):
+    for name in measurement_counts(program):
+        circuit = program.circuits[name]
         qubits = int(qubit_counts(circuit, batch).max(initial=0))
-        choose(
-            Workload(program, circuit, qubits, structure.get(circuit.name, {})), None, method, usable_bytes()
-        )
+        choose(Workload(program, circuit, qubits, structure.get(name, {})), None, method, usable_bytes())
 
 
 def qubit_counts(circuit: Circuit, batch: Batch) -> Array:

@@ -21,7 +21,8 @@ def allow_precision(dtype: Any) -> None:
         jax.config.update("jax_enable_x64", True)
 
 
-def make_scaled_apply(program: Program, executor: str, dtype: Any, method: str = "auto") -> ApplyFunction:
+def make_scaled_apply(program: Program, executor: str, dtype: Any, method: str) -> ApplyFunction:
+    """Like `make_apply`, but with the target scaling that training has put among the weights, if any."""
     plain, rescale = make_apply(program, executor, dtype, method), jax.jit(partial(in_data_units, program))
 
     @cache

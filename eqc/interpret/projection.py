@@ -25,7 +25,10 @@ def unit_terms(operator: Operator) -> Iterator[list[PauliTerm]]:
 
 
 def project(operator: Operator, basis: Sequence[OperatorLiteral]) -> Operator:
-    """The basis is orthogonal. Each iteration gets the terms of the elements that it overlaps, in order."""
+    """Σ B ⟨B, H⟩ / ⟨B, B⟩ over an orthogonal basis, in the inner product of Pauli coefficients.
+
+    Each iteration gets the terms of only those elements B that it overlaps, in order.
+    """
     overlaps = _overlaps(operator, basis)
     used = [sorted({k for _, k, _ in found}) for found in overlaps]
     most = max([1, *map(len, used)])

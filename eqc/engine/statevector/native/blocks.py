@@ -6,7 +6,14 @@ from eqc.engine.statevector.native.lanes import WIDTH
 from eqc.engine.statevector.native.machine import Pointer, as_doubles, inlined, kernel, pasted, shifted
 from eqc.engine.statevector.native.passes import Team, claim, complete, strips_of, sweep
 from eqc.engine.statevector.native.records import JobTables, KernelJob, Workspace
-from eqc.engine.statevector.native.transfer import SampleBlock, clear, copy, move_amplitudes, store_slots
+from eqc.engine.statevector.native.transfer import (
+    SampleBlock,
+    clear,
+    component_of,
+    copy,
+    move_amplitudes,
+    store_slots,
+)
 
 
 class ScheduledOps(NamedTuple):
@@ -23,7 +30,7 @@ def _begin(work: Workspace, job: KernelJob, rows: int, inputs: Any, block: Sampl
     clear(work.state, rows)
     for k in range(len(inputs) if job.n_initial else 0):
         numbers, width = shifted(inputs[k], job.angles), job.angles + job.n_initial
-        move_amplitudes(state, 1 << k >> 1, numbers, width, job.n_initial, block, True)
+        move_amplitudes(state, component_of(k), numbers, width, job.n_initial, block, True)
     for sample in range(0 if job.n_initial else block.samples):
         state[sample] = 1.0
 

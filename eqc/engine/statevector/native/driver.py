@@ -45,10 +45,12 @@ def _entry_point() -> Callable[..., None]:
     ) -> None:
         """Claim blocks until none is left, and if this thread `waits`, return only when all are done.
 
-        eqc.engine.statevector.native.launch says what each array is for.
+        `fixed` has the job, the tape and the slots' roles, and `others` the JobTables. `numbers` is memory
+        for the Workspace and the totals, and `lists` for the scheduler and the counters.
         """
         job, tape, roles = pointer(fixed[0], _JOB)[0], pointer(fixed[1], _ROW), pointer(fixed[2], 0)
-        tables, zero = JobTables(*pointers(others, 0.0)), zero_of_order(inputs)
+        input_tables, tables = pointers(inputs, 0.0), JobTables(*pointers(others, 0.0))
+        zero = zero_of_order(inputs)
         angles, cosines, sines, field, totals = aligned_pointers(numbers[:5], zero)
         state, adjoint, spare = aligned_pointers(numbers[5:], join(zero, zero))
         ops, (items, waiting) = pointer(lists[0], _OP), pointers(lists[1:3], _ITEM)
@@ -65,10 +67,8 @@ def _entry_point() -> Callable[..., None]:
             if job.own_words or not length:
                 own_words = shifted(pointer(words, numba.int32(0)), 2 * first * job.own_words)
                 length = schedule(SchedulerMemory(ops, items, waiting, below, tops), tape, own_words, job)
-            load_angles(work, job, pointers(inputs, 0.0), roles, tables.weights, block)
-            run_block(
-                work, job, team, ScheduledOps(ops, length, totals), block, pointers(inputs, 0.0), tables
-            )
+            load_angles(work, job, input_tables, roles, tables.weights, block)
+            run_block(work, job, team, ScheduledOps(ops, length, totals), block, input_tables, tables)
             fetch_add(finished, size)
             first = first + 1 if job.shared else fetch_add(begun, size)
         while waits and fetch_add(finished, 0) < job.samples:

@@ -16,18 +16,13 @@ from eqc.engine.statevector.native.vectors import conj, imag, join, real, signed
 def _tabulate_exchange(
     work: Workspace, op: KernelOp, word: SplitWord, d_lane: int, negated: int, backward: bool
 ) -> None:
-    """For each sign of D: what a row keeps of itself, and what it takes of its partner, either way."""
+    """For each sign of D, the coefficients of a row itself, and of its partner with either sign."""
     first, second, last = work.items[op.first], work.items[op.first + 1], work.items[op.stop - 1]
     c1, s1 = work.cosines[first.slot], signed(work.sines[first.slot], 0, backward)
     for parity in range(2):
-        c2, s2 = (
-            work.cosines[second.slot],
-            signed(work.sines[second.slot], d_lane, parity + negated + backward),
-        )
-        phase = join(
-            work.cosines[last.slot],
-            signed(work.sines[last.slot], d_lane, parity + last.negations + 1 - backward),
-        )
+        c2, c3 = work.cosines[second.slot], work.cosines[last.slot]
+        s2 = signed(work.sines[second.slot], d_lane, parity + negated + backward)
+        phase = join(c3, signed(work.sines[last.slot], d_lane, parity + last.negations + 1 - backward))
         if last.x:
             phase = zero_like(phase) + 1.0
         keep = phase * (c1 * c2 - s1 * s2)
@@ -71,6 +66,13 @@ def _exchange_pairs(
     return by_p, by_pd, imag(by_d)
 
 
+@inlined
+def _real_overlap(overlap: Lanes, word: SplitWord) -> Lanes:
+    """The real part of an overlap, times the phase and the lanes' signs that were left out of it."""
+    part = imag(overlap) if word.phase_power & 1 else real(overlap)
+    return signed(part, word.z_lane, word.phase_power >> 1)
+
+
 @kernel
 def exchange(work: Workspace, op: KernelOp, backward: bool, totals: Pointer, low: int, high: int) -> None:
     """The op's items are P, PD and D, in that order."""
@@ -89,11 +91,7 @@ def exchange(work: Workspace, op: KernelOp, backward: bool, totals: Pointer, low
         by_p, by_pd, by_d = _exchange_pairs(work, word, d_row, low, high, LANES, True)
     else:
         by_p, by_pd, by_d = _exchange_pairs(work, word, d_row, low, high, ROWS, True)
-    totals[first.slot] += signed(
-        imag(by_p) if word.phase_power & 1 else real(by_p), word.z_lane, word.phase_power >> 1
-    )
-    totals[second.slot] += signed(
-        imag(by_pd) if word.phase_power & 1 else real(by_pd), other.z_lane, other.phase_power >> 1
-    )
+    totals[first.slot] += _real_overlap(by_p, word)
+    totals[second.slot] += _real_overlap(by_pd, other)
     if not last.x:
         totals[last.slot] += signed(by_d, d_lane, last.negations)

@@ -111,14 +111,13 @@ def sweep(
         tiles = rows // strips // tile if tasks > 1 else 1
         strip = claim(team, tasks)
         while strip >= 0:
+            own_totals = shifted(totals, strip * slots)
             for number in range(strip * tiles, (strip + 1) * tiles):
                 low, index = number * tile, first
                 while index != stop:
                     op = ops[index]
                     if low < op.rows:
-                        _run_op(
-                            work, op, backward, shifted(totals, strip * slots), low, min(low + tile, op.rows)
-                        )
+                        _run_op(work, op, backward, own_totals, low, min(low + tile, op.rows))
                     index += step
             complete(team)
             strip = claim(team, tasks)

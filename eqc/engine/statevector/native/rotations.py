@@ -57,10 +57,8 @@ def _rotate_pairs(
         state[i], state[j] = fma(s, a, cosine * state[i]), fma(t, b, cosine * state[j])
         if backward:
             c, d = adjoint[i], adjoint[j]
-            upper, lower = (
-                upper + signed(real(conj(c) * a), 0, odd),
-                lower + signed(real(conj(d) * b), 0, odd),
-            )
+            upper += signed(real(conj(c) * a), 0, odd)
+            lower += signed(real(conj(d) * b), 0, odd)
             a, b = partners(adjoint, i, j, word, reach, imaginary)
             adjoint[i], adjoint[j] = fma(s, a, cosine * c), fma(t, b, cosine * d)
     return upper + signed(lower, 0, differs)

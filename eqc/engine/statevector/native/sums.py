@@ -104,23 +104,18 @@ def add_sum(
     position = op.first
     while position < op.stop:
         item, other = work.items[position], work.items[min(position + 1, op.stop - 1)]
-        word, second = (
-            split_word(item, work.lane_bits, extra_power),
-            split_word(other, work.lane_bits, extra_power),
-        )
-        # Two words that move amplitudes alike, such as XX and YY, share a pass.
-        paired = (
-            position + 1 < op.stop and other.x == item.x and not (word.phase_power ^ second.phase_power) & 1
-        )
+        word = split_word(item, work.lane_bits, extra_power)
+        second = split_word(other, work.lane_bits, extra_power)
+        # Two words with equal x, and both real or both imaginary, such as XX and YY, share a pass.
+        alike = other.x == item.x and not (word.phase_power ^ second.phase_power) & 1
+        paired = alike and position + 1 < op.stop
         position += 1 + paired
         if not item.x:
             continue
         a = signed(work.angles[item.slot] * factor, word.z_lane, word.phase_power >> 1)
-        b = (
-            signed(work.angles[other.slot] * factor, second.z_lane, second.phase_power >> 1)
-            if paired
-            else zero_like(a)
-        )
+        b = zero_like(a)
+        if paired:
+            b = signed(work.angles[other.slot] * factor, second.z_lane, second.phase_power >> 1)
         weights = work.field
         weights[0], weights[1], weights[2], weights[3] = a + b, b - a, a - b, -(a + b)
         for row in range(low, high):

@@ -24,6 +24,12 @@ class SampleBlock(NamedTuple):
     lane_bits: int
 
 
+@inlined
+def component_of(table: int) -> int:
+    """The component that a table of inputs fills: 0 for the values, then 1, 2, 4 ... for the directions."""
+    return 1 << table >> 1
+
+
 @kernel
 def clear(values: Pointer, count: int) -> None:
     """Set registers to zero."""
@@ -88,19 +94,11 @@ def load_angles(
     """Fill the slots, with the reads' weights after the angles, and derive their sines and cosines."""
     if block.components > 1:
         clear(work.angles, job.angles + job.reads)
+    angles, read_weights = as_doubles(work.angles), as_doubles(shifted(work.angles, job.angles))
     for k in range(len(inputs)):
-        load_slots(
-            as_doubles(work.angles), 1 << k >> 1, inputs[k], job.angles + job.n_initial, job.angles, block
-        )
+        load_slots(angles, component_of(k), inputs[k], job.angles + job.n_initial, job.angles, block)
     if job.backward:
-        load_slots(
-            as_doubles(shifted(work.angles, job.angles)),
-            0,
-            weights,
-            job.reads + job.n_final,
-            job.reads,
-            block,
-        )
+        load_slots(read_weights, 0, weights, job.reads + job.n_final, job.reads, block)
     for slot in range(job.angles):
         if roles[slot] == ROTATION_SLOT:
             if any_beyond(work.angles[slot], LARGE_ANGLE):
@@ -108,6 +106,5 @@ def load_angles(
             work.cosines[slot], work.sines[slot] = cos_sin(work.angles[slot])
         elif roles[slot] == AXIS_ANGLE_SLOT:
             x, y, z = work.angles[slot], work.angles[slot + 1], work.angles[slot + 2]
-            work.cosines[slot], work.sines[slot], work.sines[slot + 1] = axis_angle_factors(
-                x * x + y * y + z * z
-            )
+            square = x * x + y * y + z * z
+            work.cosines[slot], work.sines[slot], work.sines[slot + 1] = axis_angle_factors(square)
