@@ -15,7 +15,7 @@ from eqc.engine.dispatch import STRUCTURE, check_options, choose, qubit_counts
 from eqc.engine.memory import usable_bytes
 from eqc.engine.method import Cost, DoesNotFit, Workload
 from eqc.engine.plan.build import make_plans
-from eqc.engine.plan.pooling import measurement_counts, pooled
+from eqc.engine.plan.rewrites import measurement_counts, pooled
 from eqc.engine.shots import SHOTS, sampled
 from eqc.interpret.evaluate import evaluate_outputs
 from eqc.interpret.scope import Measurement, Scope

@@ -8,7 +8,7 @@ import numpy as np
 from eqc.diagnostics import EqcError, did_you_mean
 from eqc.engine.memory import usable_bytes
 from eqc.engine.method import Cost, DoesNotFit, Method, Workload
-from eqc.engine.plan.pooling import measurement_counts
+from eqc.engine.plan.rewrites import measurement_counts
 from eqc.engine.plan.stages import CircuitPlan
 from eqc.engine.statevector.method import EXECUTORS, StateVectorMethod
 from eqc.ir.program import PRESENT, Circuit, Program

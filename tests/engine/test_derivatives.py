@@ -34,7 +34,7 @@ def test_force_losses_agree_at_zero_and_on_the_axes(case, jit, assert_same):
         step(jax.tree.map(lambda p, d, s=s: p + s * d, given.params, direction))[0] for s in (1e-6, -1e-6)
     )
     slope = sum(np.sum(g * direction[name]) for name, g in step(given.params)[1].items())
-    assert slope == pytest.approx((ahead - behind) / 2e-6, rel=1e-7, abs=1e-7)
+    assert float(slope) == pytest.approx(float(ahead - behind) / 2e-6, rel=1e-7, abs=1e-7)
 
 
 @pytest.mark.parametrize("name", ["edus", "hamiltonians", "states", "tsp"])

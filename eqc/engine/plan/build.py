@@ -4,11 +4,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from eqc.circuit.operations import refuse_too_many_gates
-from eqc.engine.plan.grouping import group_by_keys
 from eqc.engine.plan.lowering import Lowering
 from eqc.engine.plan.padding import safe_on_padding
-from eqc.engine.plan.pooling import measurement_counts
 from eqc.engine.plan.readout import Readout
+from eqc.engine.plan.rewrites import group_by_keys, measurement_counts
 from eqc.engine.plan.stages import CircuitPlan, GateSite, StateFactor
 from eqc.interpret.evaluate import evaluate_outputs
 from eqc.interpret.scope import Scope

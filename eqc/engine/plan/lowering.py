@@ -2,16 +2,32 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
+from itertools import combinations
 
+import jax.numpy as jnp
 import numpy as np
 
-from eqc.engine.plan.gates import gate_stages
-from eqc.engine.plan.grouping import has_uniform_basis
-from eqc.engine.plan.hamiltonians import evolution_stages
-from eqc.engine.plan.stages import GateSite, LoopStage, Stage, inverse, is_diagonal
+from eqc.engine.plan.rewrites import has_uniform_basis
+from eqc.engine.plan.stages import (
+    AxisAngleStage,
+    EvolutionStage,
+    GateSite,
+    LoopStage,
+    RotationStage,
+    Stage,
+    inverse,
+    is_diagonal,
+)
 from eqc.interpret.integers import sort_keys
-from eqc.interpret.tensor import Axis, Tensor, combine, take
+from eqc.interpret.operators import LETTERS, Operator, pauli_strings
+from eqc.interpret.tensor import Axis, Tensor, combine, constant, joint_axes, sizes, stack, take
 from eqc.interpret.unfold import EduStep, EvolveStep, GateStep, GroupStep, LoopStep, Step
+from eqc.ir import statements as st
+from eqc.ir.gates import Gate, PauliRotation
+from eqc.portable.paulis import anticommute, word_of
+
+_MOST_TERMS_COMPARED = 2048
 
 
 @dataclass(frozen=True)
@@ -29,9 +45,9 @@ class Lowering:
         match step:
             case GateStep():
                 site = GateSite(self._ordered(step.wires), self._active(step), step in self.safe_on_padding)
-                return gate_stages(step.gate, site, self._ordered(step.angles))
+                return _gate_stages(step.gate, site, self._ordered(step.angles))
             case EvolveStep():
-                return evolution_stages(step.statement, step.operator.map(self._ordered), self._active(step))
+                return _evolution_stages(step.statement, step.operator.map(self._ordered), self._active(step))
             case EduStep():
                 basis = self.stages(step.basis)
                 return (*basis, *self.stages(step.diagonal), *inverse(basis))
@@ -83,3 +99,80 @@ class Lowering:
 def _ungrouped(steps: Sequence[Step]) -> Iterator[Step]:
     for step in steps:
         yield from _ungrouped(step.body) if isinstance(step, GroupStep) else (step,)
+
+
+def _gate_stages(gate: Gate, site: GateSite, angles: Tensor) -> list[Stage]:
+    """Stages with equal angles or letters get the same tensor, which an executor then stores only once."""
+
+    @cache
+    def halved(scale: float, fixed: bool) -> Tensor:
+        return constant([scale / 2]) if fixed else combine(lambda _, a: scale / 2 * a, angles)
+
+    return [
+        _rotation_stage(rotation, site, halved(abs(rotation.scale), not rotation.slots))
+        for rotation in gate.rotations
+        if set("".join(rotation.words)) != {"I"}
+    ]
+
+
+def _rotation_stage(rotation: PauliRotation, site: GateSite, angles: Tensor) -> Stage:
+    words, slots, negated = rotation.words, rotation.slots, rotation.scale < 0
+    if len(words) == 1:
+        is_diagonal = set(words[0]) <= set("IZ")
+        return RotationStage(site, _letters(words[0]), is_diagonal, angles, slots[0] if slots else 0, negated)
+    if slots != tuple(range(angles.shape[0])):
+        angles = combine(lambda _, a: a[..., list(slots)], angles)
+    if words == ("X", "Y", "Z"):
+        return AxisAngleStage(site, angles, negated)
+    return EvolutionStage(site, stack([_letters(word) for word in words]), angles, negated)
+
+
+@cache
+def _letters(word: str) -> Tensor:
+    return constant([LETTERS.index(letter) for letter in word])
+
+
+def _evolution_stages(statement: st.Evolve, written: Operator, active: Tensor | None) -> tuple[Stage, ...]:
+    """One rotation for each term if they commute or a product formula is asked for, or else one stage."""
+    operator, count = written.normal_form(), written.letters.shape[0]
+    if not count:
+        return ()
+    exact = len(written.alphabet) <= 1 or _terms_commute(operator)
+    slices, order = (1, 1) if exact or not statement.steps else (statement.steps, statement.order)
+    angles = combine(lambda _, c: c.real / (slices * order), operator.coefficients)
+    if not exact and not statement.steps:
+        wires, letters, angles = _merged(operator.wires, operator.letters, angles)
+        return (EvolutionStage(GateSite(wires, active), letters, angles),)
+    term = Axis("term", count)
+    site, letters = GateSite(operator.wires.unpack(term), active), operator.letters.unpack(term)
+    rotation = RotationStage(
+        site, letters, written.alphabet <= {"Z"}, angles.reshape(count, 1).unpack(term), 0
+    )
+    forth = LoopStage(term, (rotation,))
+    if exact:
+        return (forth,)
+    body = (forth,) if order == 1 else (forth, replace(forth, backward=True))
+    return (LoopStage(Axis("slice", slices), body),)
+
+
+def _terms_commute(operator: Operator) -> bool:
+    """Whether they are sure to, in every sample and iteration."""
+    wires, letters, count = operator.wires, operator.letters, operator.letters.shape[0]
+    total = count * np.prod(sizes(joint_axes(wires, letters)))
+    if not (wires.is_static and letters.is_static) or total > _MOST_TERMS_COMPARED:
+        return count == 1
+    words = [word_of(string) for string in pauli_strings(wires, letters)]
+    iterations = (set(words[first : first + count]) for first in range(0, len(words), count))
+    return not any(anticommute(a, b) for terms in iterations for a, b in combinations(terms, 2))
+
+
+def _merged(wires: Tensor, letters: Tensor, angles: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """Fixed strings each once, sorted so that those which flip the same wires stand together."""
+    if joint_axes(wires, letters) or not (wires.is_static and letters.is_static):
+        return wires, letters, angles
+    words = [word_of(string) for string in pauli_strings(wires, letters)]
+    row_of = {word: row for row, word in enumerate(words)}
+    place_of = {word: place for place, word in enumerate(sorted(row_of))}
+    rows, places = [row_of[word] for word in place_of], np.array([place_of[word] for word in words])
+    sums = jnp.zeros((*sizes(angles.axes), len(rows))).at[..., places].add(angles.data)
+    return constant(wires.data[rows]), constant(letters.data[rows]), Tensor(sums, angles.axes)

@@ -1,5 +1,5 @@
 """The state-vector method. Start at `method`.
 
-Only here do wires become bits of an amplitude's index (`masks`), and the initial state a dense array
+Only here do wires become bits of an amplitude's index (`layout`), and the initial state a dense array
 (`initial`). `native` runs a plan, unrolled into a `tape`, in Numba kernels; `arrays` runs it in plain JAX.
 """

@@ -3,7 +3,7 @@
 import jax.numpy as jnp
 
 from eqc.engine.plan.stages import CircuitPlan
-from eqc.engine.statevector.masks import site_bits
+from eqc.engine.statevector.layout import site_bits
 from eqc.interpret.tensor import Tensor, combine, constant, where
 from eqc.portable.arrays import Array
 

@@ -10,7 +10,7 @@ import numpy as np
 from eqc.diagnostics import EqcError
 from eqc.engine.method import Cost, Workload
 from eqc.engine.plan.stages import CircuitPlan, PlanResults, unrolled_count
-from eqc.engine.statevector.sizes import AMPLITUDE_BYTES, MAX_WIRES, Footprint
+from eqc.engine.statevector.layout import AMPLITUDE_BYTES, MAX_WIRES, Footprint
 from eqc.interpret.tensor import Tensor, joint_axes
 from eqc.ir.program import Circuit, Program
 from eqc.portable.arrays import Array

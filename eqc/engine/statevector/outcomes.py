@@ -9,7 +9,7 @@ import numpy as np
 from eqc.diagnostics import EqcError, Span
 from eqc.engine.plan.stages import GateSite
 from eqc.engine.statevector.arrays.sums import diagonal_sum
-from eqc.engine.statevector.masks import word_masks
+from eqc.engine.statevector.layout import word_masks
 from eqc.interpret.scope import Request
 from eqc.interpret.tensor import Tensor, combine, joint_axes
 from eqc.portable.arrays import Array

@@ -14,7 +14,7 @@ import numpy as np
 
 from eqc.engine.plan.stages import AxisAngleStage, CircuitPlan, EvolutionStage, LoopStage, Stage, leaves
 from eqc.engine.statevector import tape_rows
-from eqc.engine.statevector.masks import letters_of, read_masks, word_masks
+from eqc.engine.statevector.layout import letters_of, read_masks, word_masks
 from eqc.engine.statevector.tape_rows import TapeRow
 from eqc.interpret.tensor import Axis, Tensor, concatenate, constant, flat, joint_axes, sizes
 from eqc.portable.arrays import Array

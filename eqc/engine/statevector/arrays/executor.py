@@ -15,8 +15,7 @@ from eqc.engine.statevector.arrays.fusion import Fused, KernelLoop, fuse
 from eqc.engine.statevector.arrays.kernels import ArrayKernel, KernelSequence, ScanKernel, summed_if_shared
 from eqc.engine.statevector.arrays.sums import apply_sum, diagonal_overlaps, diagonal_sum, overlaps
 from eqc.engine.statevector.initial import initial_state
-from eqc.engine.statevector.masks import read_masks
-from eqc.engine.statevector.sizes import Footprint
+from eqc.engine.statevector.layout import Footprint, read_masks
 from eqc.interpret.tensor import Axis, Tensor, concatenate, constant, stack
 from eqc.portable.arrays import Array
 

@@ -31,7 +31,7 @@ from eqc.engine.statevector.arrays.quaternions import (
     then,
     wires_by_iteration,
 )
-from eqc.engine.statevector.masks import word_masks
+from eqc.engine.statevector.layout import word_masks
 from eqc.interpret.tensor import Axis, Namespace, Tensor, combine, concatenate, constant, take, where
 from eqc.portable.arrays import Array
 from eqc.portable.precision import LARGE_ANGLE

@@ -15,7 +15,7 @@ from eqc.engine.plan.stages import (
     is_on,
     leaves,
 )
-from eqc.engine.statevector.masks import letters_of
+from eqc.engine.statevector.layout import letters_of
 from eqc.interpret.tensor import Axis, Namespace, Tensor, both, combine, constant, where
 from eqc.ir.gates import half_angle
 from eqc.portable.arrays import Array

@@ -11,7 +11,8 @@ from typing import Any, cast
 import numba
 from numba import types
 
-from eqc.engine.statevector.native.blocks import ScheduledOps, run_block
+from eqc.engine.statevector.layout import MAX_WIRES
+from eqc.engine.statevector.native.blocks import SampleBlock, ScheduledOps, load_angles, run_block
 from eqc.engine.statevector.native.lanes import WIDTH
 from eqc.engine.statevector.native.machine import (
     aligned_pointers,
@@ -24,7 +25,6 @@ from eqc.engine.statevector.native.machine import (
 from eqc.engine.statevector.native.passes import Team
 from eqc.engine.statevector.native.records import JobTables, KernelJob, KernelOp, TapeItem, Workspace
 from eqc.engine.statevector.native.schedule import SchedulerMemory, schedule
-from eqc.engine.statevector.native.transfer import SampleBlock, load_angles
 from eqc.engine.statevector.native.vectors import join, zero_of_order
 from eqc.engine.statevector.tape_rows import TapeRow
 from eqc.portable.precision import LARGE_ANGLE, LARGEST_NORM
@@ -32,8 +32,8 @@ from eqc.portable.precision import LARGE_ANGLE, LARGEST_NORM
 # Numba's cache watches only this file, so the entry point's name carries a digest of all that it may use.
 _HERE, _NOT_COMPILED = Path(__file__).parent, ("__init__.py", "executor.py", "launch.py")
 _SOURCES = [path for path in sorted(_HERE.glob("*.py")) if path.name not in _NOT_COMPILED]
-_SOURCES += [_HERE.parent / name for name in ("series.py", "sizes.py", "tape_rows.py")]
-_LIMITS = repr((LARGE_ANGLE, LARGEST_NORM)).encode()
+_SOURCES += [_HERE.parent / name for name in ("series.py", "tape_rows.py")]
+_LIMITS = repr((LARGE_ANGLE, LARGEST_NORM, MAX_WIRES)).encode()
 _DIGEST = hashlib.sha256(b"".join(path.read_bytes() for path in _SOURCES) + _LIMITS).hexdigest()[:16]
 
 _JOB, _ROW, _ITEM, _OP = KernelJob(), TapeRow(0, 0, 0, 0, 0, 0), TapeItem(0, 0, 0, 0, 0), KernelOp(0, 0, 0, 0)

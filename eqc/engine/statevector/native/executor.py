@@ -14,11 +14,11 @@ from eqc.engine.derivatives import Arrays, Operands, Shape, simulate
 from eqc.engine.memory import usable_bytes
 from eqc.engine.plan.stages import CircuitPlan
 from eqc.engine.statevector.initial import initial_state
+from eqc.engine.statevector.layout import Footprint
 from eqc.engine.statevector.native.evolution import SPARE_STATES
 from eqc.engine.statevector.native.lanes import WIDTH
 from eqc.engine.statevector.native.launch import Launch, choose_lane_bits, state_rows
 from eqc.engine.statevector.native.records import JobTables, KernelJob
-from eqc.engine.statevector.sizes import Footprint
 from eqc.engine.statevector.tape import Tape
 from eqc.portable.arrays import Array
 

@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 from eqc.engine.statevector.native.chains import chain
 from eqc.engine.statevector.native.evolution import evolve
-from eqc.engine.statevector.native.exchanges import exchange
 from eqc.engine.statevector.native.lanes import WIDTH
 from eqc.engine.statevector.native.machine import (
     Pointer,
@@ -21,7 +20,7 @@ from eqc.engine.statevector.native.machine import (
     shifted,
 )
 from eqc.engine.statevector.native.records import CHAIN, EXCHANGE, MEASURE, PHASE, KernelOp, Workspace
-from eqc.engine.statevector.native.rotations import rotate
+from eqc.engine.statevector.native.rotations import exchange, rotate
 from eqc.engine.statevector.native.sums import add_overlaps, add_sum, phase
 from eqc.engine.statevector.tape_rows import EVOLVE, ROTATION
 

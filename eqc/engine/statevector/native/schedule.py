@@ -8,6 +8,7 @@ order of their first use, so that the state starts small and idle wires cost not
 
 from typing import NamedTuple
 
+from eqc.engine.statevector.layout import MAX_WIRES
 from eqc.engine.statevector.native.machine import Pointer, bit_count, inlined, kernel, lowest_bit
 from eqc.engine.statevector.native.records import (
     BEGIN,
@@ -19,7 +20,6 @@ from eqc.engine.statevector.native.records import (
     KernelOp,
     TapeItem,
 )
-from eqc.engine.statevector.sizes import MAX_WIRES
 from eqc.engine.statevector.tape_rows import EVOLVE, READ, ROTATION, TERM
 
 _PHASE_WORTHWHILE = 7  # below this many diagonal rotations, one pass for each is cheaper

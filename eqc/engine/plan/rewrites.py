@@ -1,24 +1,27 @@
-"""A rewrite that lets all the EDUs of one edge type share their change of basis.
+"""Rewrites of the IR that change no result, and make its plan cheaper."""
 
-    for e in edges ordered by e.bond:          for k in bond:
-        edu ... basis: f(e.bond)         ->        for e in edges:
-                                                       if e.bond == k:
-                                                           edu ... basis: f(k)
-
-The gates and their order are the same, but the basis is now plainly constant over the inner loop.
-"""
-
+from collections import Counter
 from dataclasses import replace
 from math import prod
 
 from eqc.ir import expressions as ex
 from eqc.ir import statements as st
 from eqc.ir.nodes import Node, rewrite, walk
+from eqc.ir.program import Program, reachable
 
 _MOST_GROUPS = 8  # each group costs a layer of gates whether or not a sample has edges in it
 
 
 def group_by_keys(body: st.Body) -> st.Body:
+    """Let all the EDUs of one edge type share their change of basis.
+
+        for e in edges ordered by e.bond:          for k in bond:
+            edu ... basis: f(e.bond)         ->        for e in edges:
+                                                           if e.bond == k:
+                                                               edu ... basis: f(k)
+
+    The gates and their order are the same, but the basis is now plainly constant over the inner loop.
+    """
     return rewrite(body, lambda node: _grouped(node) if isinstance(node, st.For) and node.keys else node)
 
 
@@ -81,3 +84,28 @@ def _only_edu(body: st.Body) -> st.Edu | None:
 
 def _mentions(nodes: tuple[Node, ...], variables: tuple[str, ...]) -> bool:
     return any(isinstance(n, ex.Name) and n.role == "variable" and n.name in variables for n in walk(*nodes))
+
+
+def measurement_counts(program: Program) -> Counter[str]:
+    """For each circuit that the outputs need, how many expressions measure it."""
+    nodes = reachable(program.defines, *program.outputs.values())
+    return Counter(node.circuit for node in nodes if isinstance(node, ex.Measure))
+
+
+def pooled(program: Program) -> Program:
+    """`mean(expval(Z(q[v])) for v in S)` becomes `expval(mean(Z(q[v]) for v in S))`.
+
+    One expectation has a much cheaper gradient than several. Only a circuit's sole measurement is rewritten.
+    """
+    counts = measurement_counts(program)
+
+    def pool(node: Node) -> Node:
+        match node:
+            case ex.Reduce("sum" | "mean", body=ex.Measure(ex.NamedOperator() as operator, None) as measure):
+                if counts[measure.circuit] == 1:
+                    return replace(measure, operator=replace(node, body=operator, type=ex.OPERATOR))
+        return node
+
+    defines = {name: rewrite(value, pool) for name, value in program.defines.items()}
+    outputs = {name: rewrite(output, pool) for name, output in program.outputs.items()}
+    return replace(program, defines=defines, outputs=outputs)

@@ -1,10 +1,11 @@
-"""A plan's Pauli strings as the bit masks (x, z) of eqc.portable.paulis.
+"""A state vector's size and indexing: wire w is bit w of an amplitude's index.
 
-Wire w is bit w of a mask and of an amplitude's index. A gate that is switched off gets the empty word.
+A Pauli string becomes the masks (x, z) of eqc.portable.paulis. A gate that is off gets the empty word.
 """
 
 from functools import reduce
 from operator import or_
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,7 +13,18 @@ from eqc.engine.plan.stages import AxisAngleStage, CircuitPlan, GateSite, LeafSt
 from eqc.interpret.operators import letter_bits
 from eqc.interpret.tensor import Tensor, combine, constant, where
 
+MAX_WIRES = 30
+"""A word's masks are 32-bit integers."""
+AMPLITUDE_BYTES = 16
+
 _X = constant([1])
+
+
+class Footprint(NamedTuple):
+    """The state vectors that a value and its gradient take: a fixed number, and more for each sample."""
+
+    fixed: int
+    per_sample: int
 
 
 def letters_of(leaf: LeafStage) -> Tensor:
