@@ -37,8 +37,7 @@ def command(specs: tuple[str, ...], settings: dict[str, str], quiet: bool, **opt
 
     Run the same command again to go on after an interruption, or to retry the runs that failed.
     """
-    from eqc.train.sweep import sweep
-    from eqc.train.sweep_tables import RUNS, SUMMARY, column_of
+    from eqc.train.sweep import RUNS, SUMMARY, column_of, sweep
 
     values = {name: _split(text) for name, text in settings.items()}
     result = sweep(specs, values, progress=not quiet, **options)

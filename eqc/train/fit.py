@@ -1,24 +1,32 @@
 """The two stages of training, with validation and checkpoints between their steps."""
 
+import signal
+import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from math import isfinite
 from typing import Any
 
-from eqc.check.explain.nonfinite import NotFinite
-from eqc.diagnostics import EqcError
+import jax
+import numpy as np
+
+from eqc.check.explain.nonfinite import NotFinite, not_finite
+from eqc.diagnostics import Diagnostic, EqcError
+from eqc.ir.expressions import Role
+from eqc.portable.arrays import Array
 from eqc.progress import bar
+from eqc.samples.encode import Batch, select
 from eqc.train.budget import Budget
 from eqc.train.descent import descend
-from eqc.train.faults import fault_at
 from eqc.train.forward import x64_mode
-from eqc.train.interrupts import Interrupted, deferred_interrupt
 from eqc.train.problem import Problem
 from eqc.train.state import State
 
 _SECONDS_BETWEEN_CHECKPOINTS = 2.0
+_SAMPLES_AT_ONCE = 32
 
 
 def first_state(problem: Problem) -> State:
@@ -41,7 +49,7 @@ def fit(
 ) -> bool:
     """Train to the end, or return False as soon as the loss is not finite. Ctrl-C saves before it stops."""
     saved, recent = time.monotonic(), deque([replace(state)], maxlen=2)
-    with deferred_interrupt() as poll, x64_mode():
+    with _deferred_interrupt() as poll, x64_mode():
         try:
             for loss in _stages(problem, budget, state, poll, progress):
                 if not isfinite(loss) or not isfinite(state.history[-1].validation_loss or 0):
@@ -85,3 +93,69 @@ def _stages(
             record("refine", loss, True, line)
             line.update(state.refined - line.n)
             yield loss
+
+
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C, raised between two steps."""
+
+
+@contextmanager
+def _deferred_interrupt() -> Iterator[Callable[[], None]]:
+    """Give a function that raises Interrupted once Ctrl-C has been pressed. A second press does not wait.
+
+    Raised at any moment, the exception could tear the state, or reach the user as an XLA error from
+    inside a kernel's callback.
+    """
+    pressed = False
+
+    def note(*_: object) -> None:
+        nonlocal pressed
+        pressed = True
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+
+    def poll() -> None:
+        if pressed:
+            raise Interrupted
+
+    in_main_thread = threading.current_thread() is threading.main_thread()
+    if not in_main_thread or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
+        yield poll
+        return
+    signal.signal(signal.SIGINT, note)
+    try:
+        yield poll
+    finally:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+    poll()
+
+
+def fault_at(problem: Problem, weights: Array) -> Diagnostic | None:
+    """None if every sample is sound at these weights, as when a step overflowed or shots did the harm."""
+    params = problem.weights.params(weights)
+    try:
+        for part in dict.fromkeys(("train", problem.choosing_part)):
+            problem.evaluate(params, part)
+    except NotFinite as error:
+        return error.diagnostic
+    if (row := _row_without_gradient(problem, weights)) is None:
+        return None
+    title = f"the loss has no finite gradient for {problem.place(row)}"
+    by: tuple[Role, ...] = ("param", "input") if problem.trains_on_forces else ("param",)
+    sample = select(problem.dataset.batch, row)
+    return not_finite(title, problem.spec.program, params, sample, by, problem.loss_span()).diagnostic
+
+
+def _row_without_gradient(problem: Problem, weights: Array) -> int | None:
+    train = problem.rows["train"]
+    size = min(_SAMPLES_AT_ONCE, len(train))
+
+    @jax.jit
+    @jax.grad
+    def gradient(weights: Array, batch: Batch) -> Array:
+        return problem.losses(problem.weights.params(weights), batch).sum()
+
+    def fails(rows: Array) -> bool:
+        return not np.isfinite(gradient(weights, problem.batch(np.resize(rows, size)))).all()
+
+    chunks = filter(fails, np.split(train, range(size, len(train), size)))
+    return next((int(row) for chunk in chunks for row in chunk if fails(row)), None)

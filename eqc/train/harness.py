@@ -13,8 +13,7 @@ from eqc.progress import tell
 from eqc.run_files import npz_bytes
 from eqc.train.budget import Budget, budget_of
 from eqc.train.descent import minibatches
-from eqc.train.faults import fault_at
-from eqc.train.fit import fit
+from eqc.train.fit import fault_at, fit
 from eqc.train.folder import RunFolder
 from eqc.train.forward import x64_mode
 from eqc.train.problem import Problem

@@ -9,8 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from eqc.portable.arrays import Array
-from eqc.train.losses import LossTerm
-from eqc.train.metrics import classes, is_classifier, scores
+from eqc.train.losses import LossTerm, classes, is_classifier, scores
 from eqc.train.problem import Problem
 from eqc.train.state import Record
 

@@ -25,8 +25,7 @@ from eqc.portable.scaling import OFFSET
 from eqc.samples.encode import SAMPLES, Batch, select
 from eqc.samples.weights import Weights
 from eqc.train.forward import even_chunk, in_chunks, outputs_and_forces
-from eqc.train.losses import LossTerm, loss_terms, minimised, per_sample, relative
-from eqc.train.metrics import scores
+from eqc.train.losses import LossTerm, loss_terms, minimised, per_sample, relative, scores
 from eqc.train.scaling.fitting import fit_scaling, without_offsets
 from eqc.train.split import PARTS, assign_parts
 from eqc.train.targets import Target, targets_of

@@ -1,6 +1,8 @@
-"""Sweeps: a run for each spec, combination of settings and seed."""
+"""Sweeps: a run for each spec, combination of settings and seed, and the tables of their results."""
 
+import csv
 import hashlib
+import io
 import json
 import re
 from collections.abc import Mapping, Sequence
@@ -8,25 +10,31 @@ from dataclasses import dataclass, field, replace
 from itertools import product
 from math import prod
 from pathlib import Path
+from statistics import fmean, stdev
 from typing import Any
 
 from eqc.check.formats import worst
 from eqc.data.load import load_dataset
 from eqc.data.locate import data_path, find_data
 from eqc.data.sources import inputs_of
+from eqc.data.write import as_cell
 from eqc.diagnostics import EqcError
 from eqc.files import OutputFolder
 from eqc.frontend.load import Spec, load_spec
 from eqc.frontend.schema_data import SHIPPED
-from eqc.progress import bar
+from eqc.progress import bar, tell
 from eqc.train.folder import RunFolder, refuse_another_spec, refuse_other_data
 from eqc.train.migration import migrated
-from eqc.train.sweep_tables import RUNS, SUMMARY, Row, as_csv, column_of, row_of, summarise
 from eqc.train.sweep_workers import Failure, Job, run_jobs
+from eqc.train.trained import unchecked_warnings
 
 _MOST_RUNS = 10_000
 _ANOTHER_FOLDER = "give this sweep another folder with -o"
 _PLAIN_NAME = re.compile(r"[\w.=,+-]{1,100}", re.ASCII)
+Row = dict[str, Any]
+
+RUNS, SUMMARY = "runs.csv", "summary.csv"
+_OWN_COLUMNS = ("spec", "seed", "run", "runs", "status", "error", "failed", "weights", "seconds")
 
 
 @dataclass(frozen=True)
@@ -167,3 +175,58 @@ def _folder_name(key: Row) -> str:
         return name
     readable = re.sub(r"[^\w=,+-]+", "_", name, flags=re.ASCII)[:80]
     return f"{readable}-{hashlib.sha256(name.encode()).hexdigest()[:8]}"
+
+
+def row_of(key: Row, folder: RunFolder, failure: str | None) -> Row:
+    if failure is not None:
+        return key | {"run": folder.path.name, "status": "failed", "error": failure}
+    metrics, info = folder.read_metrics(), folder.read_info()
+    tell(unchecked_warnings(folder.path, info))
+    row = key | {"run": folder.path.name, "status": "finished", "error": ""}
+    row |= {"weights": metrics["weights"], "seconds": info["seconds"]}
+    # train.loss and train.samples are both settings and results.
+    return row | {f"measured.{name}" if name in key else name: x for name, x in _flat(metrics).items()}
+
+
+def column_of(setting: str) -> str:
+    """A constant with the name of a table's own column goes by its full name."""
+    return f"constants.{setting}" if setting in _OWN_COLUMNS else setting
+
+
+def _flat(metrics: Mapping[str, Any], prefix: str = "") -> Row:
+    """The measured numbers, under names such as test.gap.mse."""
+    row: Row = {}
+    for name, value in metrics.items():
+        if isinstance(value, dict):
+            row |= _flat(value, f"{prefix}{name}.")
+        elif prefix and not isinstance(value, str):
+            row[prefix + name] = value
+    return row
+
+
+def summarise(rows: Sequence[Row], keys: Sequence[str]) -> list[Row]:
+    groups: dict[str, list[Row]] = {}
+    for row in rows:
+        groups.setdefault(json.dumps([row[key] for key in keys], default=str), []).append(row)
+    summary = []
+    for group in groups.values():
+        finished = [row for row in group if row["status"] == "finished"]
+        line = {key: group[0][key] for key in keys}
+        line |= {"runs": len(finished), "failed": len(group) - len(finished)}
+        for name, first in (finished[0] if finished else {}).items():
+            if name == "weights" or name.endswith(".samples"):
+                line.setdefault(name, first)
+            elif "." in name and name not in keys:
+                values = [row[name] for row in finished if row[name] is not None]
+                line[f"{name}.mean"] = fmean(values) if values else None
+                line[f"{name}.std"] = stdev(values) if values[1:] else None
+        summary.append(line)
+    return summary
+
+
+def as_csv(rows: Sequence[Row]) -> bytes:
+    columns, text = list({column: None for row in rows for column in row}), io.StringIO()
+    cells: list[list[Any]] = [columns, *([row.get(column) for column in columns] for row in rows)]
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerows([as_cell(cell) if isinstance(cell, str) else cell for cell in row] for row in cells)
+    return text.getvalue().encode()
