@@ -18,7 +18,7 @@ from eqc.api.model import Run
 from eqc.cli.options import set_option
 from eqc.data.dataset import Dataset
 from eqc.data.load import load_dataset
-from eqc.data.locate import data_path
+from eqc.data.sources import data_path
 from eqc.diagnostics import EqcError
 from eqc.run_files import METRICS
 from eqc.train.sweep import sweep

@@ -9,8 +9,8 @@ import numpy as np
 from ase import Atoms
 from ase.calculators import calculator as ase_calculator
 
-from eqc.chem.boxes import without_cell
 from eqc.chem.forces import is_spatial
+from eqc.chem.geometry import without_cell
 from eqc.chem.layout import AtomLayout
 from eqc.chem.trained_range import Excursion
 from eqc.chem.units import declared_size, to_ase

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from eqc.data.audit import fingerprints
 from eqc.data.dataset import Dataset
-from eqc.data.duplicates import fingerprints
 from eqc.diagnostics import EqcError
 from eqc.frontend.load import Spec
 from eqc.portable.arrays import Array

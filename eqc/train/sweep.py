@@ -15,8 +15,7 @@ from typing import Any
 
 from eqc.check.formats import worst
 from eqc.data.load import load_dataset
-from eqc.data.locate import data_path, find_data
-from eqc.data.sources import inputs_of
+from eqc.data.sources import data_path, find_data, inputs_of
 from eqc.data.write import as_cell
 from eqc.diagnostics import EqcError
 from eqc.files import OutputFolder

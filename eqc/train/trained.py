@@ -120,9 +120,8 @@ class TrainedModel:
         """
         from eqc.chem.units import declared_size
         from eqc.data.coverage import range_warnings
-        from eqc.data.graph_axes import in_file_order
         from eqc.data.sources import inputs_of
-        from eqc.data.write import check_format, wants_forces, write_predictions
+        from eqc.data.write import check_format, in_file_order, wants_forces, write_predictions
 
         if data is None and self.spec.program.inputs:
             raise EqcError(f"'{self.spec.program.name}' has inputs, so it needs samples to predict")

@@ -6,7 +6,7 @@ import pytest
 
 import eqc
 from eqc.api.training import prepare
-from eqc.data.locate import find_data
+from eqc.data.sources import find_data
 
 MOLECULE = {"oxygen": [0.1, 0, 0], "hydrogen": [[0.1, 0, 0.96], [1.0, 0.2, -0.3]]}
 
