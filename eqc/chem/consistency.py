@@ -5,12 +5,13 @@ ways, none of which looks at the energies. Forces are refused only if an estimat
 chance with a slope that is clearly not one, and no estimate finds that it is one.
 """
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 
-from eqc.chem.potential import terms_of
 from eqc.portable.arrays import Array
 
 _STEP = 0.25
@@ -24,15 +25,24 @@ _CORRELATION, _UNEXPLAINED = 0.7, 0.3
 """The least correlation of work and energy, and the most variance that the potential may leave."""
 _MOST_ELEMENTS, _MOST_ATOMS, _MOST_PAIRS = 10, 2_500, 100_000
 """In all the structures that the potential is fitted to."""
+Terms = dict[tuple[int, ...], tuple[Array, Array]]
+"""For two or three elements: values as frames × terms, and gradients as frames × atoms × 3 × terms."""
+
+_CENTRES, _SPACING = np.linspace(-0.3, 2.1, 21, retstep=True)
+_BONDED, _UNBONDED = 1.2, 1.45
+"""A bond fades out between these multiples of its usual length."""
 
 
-class Labelled(NamedTuple):
-    """A structure with its forces and energy."""
+class Group(NamedTuple):
+    """Structures that differ only in their positions, with one list of elements for all."""
 
     numbers: Array
     positions: Array
     forces: Array
-    energy: float
+    energies: Array
+
+    def take(self, rows: Array | slice) -> "Group":
+        return Group(self.numbers, self.positions[rows], self.forces[rows], self.energies[rows])
 
 
 class Slope(NamedTuple):
@@ -43,12 +53,13 @@ class Slope(NamedTuple):
     high: float
 
 
-def contradiction(groups: Sequence[Sequence[Labelled]]) -> Slope | None:
-    """In each group, structures differ only in their positions, and list the same elements in one order."""
+def contradiction(groups: Sequence[Group]) -> Slope | None:
+    # Copies of a structure, however they are rotated, have one energy and are no further evidence.
+    groups = [group.take(np.sort(np.unique(group.energies, return_index=True)[1])) for group in groups]
     against: list[Slope] = []
     allowed: list[tuple[float, float]] = []
     with np.errstate(all="ignore"):
-        for steps, margin, selected in _estimates([_distinct(group) for group in groups]):
+        for steps, margin, selected in _estimates(groups):
             if not (slope := _slope(*np.concatenate([np.zeros((2, 0)), *steps], axis=1))):
                 continue
             # Choosing steps by their forces favours those that noise has enlarged.
@@ -67,29 +78,15 @@ def contradiction(groups: Sequence[Sequence[Labelled]]) -> Slope | None:
     return best if all(low <= best.factor <= high for low, high in allowed) else None
 
 
-class _Stack(NamedTuple):
-    numbers: Array
-    positions: Array
-    forces: Array
-    energies: Array
-
-
-def _distinct(group: Sequence[Labelled]) -> _Stack:
-    """Copies of a structure, however they are rotated, are no further evidence."""
-    numbers, positions, forces, energies = map(np.array, zip(*group, strict=True))
-    kept = np.sort(np.unique(energies, return_index=True)[1])
-    return _Stack(numbers[0], positions[kept], forces[kept], energies[kept])
-
-
-def _estimates(stacks: Sequence[_Stack]) -> Iterator[tuple[list[Array], float, bool]]:
+def _estimates(groups: Sequence[Group]) -> Iterator[tuple[list[Array], float, bool]]:
     """For some steps between structures, the work and the change in energy.
 
     With them come the margin of their slope, and whether they were chosen by their forces.
     """
-    stacks = [stack for stack in stacks if len(stack.energies) > 1]
-    yield [_short_steps(stack, aligned=False) for stack in stacks], _STEP_MARGIN, True
-    molecules = [stack for stack in stacks if len(stack.numbers) > 1]
-    yield [_short_steps(stack, aligned=True) for stack in molecules], _STEP_MARGIN, True
+    groups = [group for group in groups if len(group.energies) > 1]
+    yield [_short_steps(group, aligned=False) for group in groups], _STEP_MARGIN, True
+    molecules = [group for group in groups if len(group.numbers) > 1]
+    yield [_short_steps(group, aligned=True) for group in molecules], _STEP_MARGIN, True
     yield *_fitted_steps(molecules), False
 
 
@@ -103,9 +100,8 @@ def _slope(work: Array, rise: Array) -> Slope | None:
         return None
     # The largest fifth of the steps are scaled down, so that a few outliers decide nothing.
     size = np.hypot(work / np.median(np.abs(work)), rise / np.median(np.abs(rise)))
-    work, rise = (
-        values / np.maximum(size, np.quantile(size, 0.8, method="lower")) for values in (work, rise)
-    )
+    size = np.maximum(size, np.quantile(size, 0.8, method="lower"))
+    work, rise = work / size, rise / size
     correlation = work @ rise / np.sqrt((work @ work) * (rise @ rise))
     error = np.sqrt(max(1 - correlation**2, 0) / (count - 1)) / abs(correlation)
     # Noise in the energies biases one regression, and noise in the work the other. The truth is between.
@@ -133,42 +129,42 @@ def _spanning_steps(points: Array) -> tuple[Array, Array]:
     return apart[1:].argmin(axis=1), np.arange(1, len(points))
 
 
-def _short_steps(stack: _Stack, aligned: bool) -> Array:
+def _short_steps(group: Group, aligned: bool) -> Array:
     """The trapezoid rule between near structures: as they lie, or after Procrustes alignment."""
-    distances = _distances(stack.positions)
-    start, end = _spanning_steps(distances if aligned else stack.positions)
-    here, there, pull = stack.positions[start], stack.positions[end], stack.forces[end]
+    distances = _distances(group.positions)
+    start, end = _spanning_steps(distances if aligned else group.positions)
+    here, there, pull = group.positions[start], group.positions[end], group.forces[end]
     if aligned:
         here, there = (points - points.mean(axis=1, keepdims=True) for points in (here, there))
         # A mirror image has the same energy, so the best orthogonal matrix will do.
         left, _, right = np.linalg.svd(there.swapaxes(1, 2) @ here)
         there, pull = there @ left @ right, pull @ left @ right
     step = there - here
-    before, after = (-np.sum(forces * step, axis=(1, 2)) for forces in (stack.forces[start], pull))
+    before, after = (-np.sum(forces * step, axis=(1, 2)) for forces in (group.forces[start], pull))
     # A lone particle has no bond to measure a step by.
-    scale = distances[start].min(axis=1) if distances.size else stack.positions.std(axis=0).max()
+    scale = distances[start].min(axis=1) if distances.size else group.positions.std(axis=0).max()
     short = np.linalg.norm(step, axis=-1).max(axis=1) < _STEP * scale
     # Where the slope changes much along the step, its two ends say little about its mean.
     steady = np.abs(before - after) < np.abs(before + after) * 0.6
-    return np.stack([(before + after) / 2, stack.energies[end] - stack.energies[start]])[:, short & steady]
+    return np.stack([(before + after) / 2, group.energies[end] - group.energies[start]])[:, short & steady]
 
 
-def _fitted_steps(stacks: Sequence[_Stack]) -> tuple[list[Array], float]:
+def _fitted_steps(groups: Sequence[Group]) -> tuple[list[Array], float]:
     """For structures that are far apart: by a potential that is fitted to the forces alone."""
-    sizes = np.array([len(stack.numbers) for stack in stacks for _ in stack.energies])
+    sizes = np.array([len(group.numbers) for group in groups for _ in group.energies])
     share = min(_MOST_ATOMS / max(1, sizes.sum()), _MOST_PAIRS / max(1, sizes @ sizes / 2))
-    stacks = [_Stack(s.numbers, *(part[: round(share * len(part))] for part in s[1:])) for s in stacks]
-    stacks = [stack for stack in stacks if len(stack.energies) > 1]
-    elements = {int(number) for stack in stacks for number in stack.numbers}
-    if sum(len(stack.energies) - 1 for stack in stacks) < _FEWEST_FOR_A_FIT or len(elements) > _MOST_ELEMENTS:
+    groups = [group.take(slice(round(share * len(group.energies)))) for group in groups]
+    groups = [group for group in groups if len(group.energies) > 1]
+    elements = {int(number) for group in groups for number in group.numbers}
+    if sum(len(group.energies) - 1 for group in groups) < _FEWEST_FOR_A_FIT or len(elements) > _MOST_ELEMENTS:
         return [], 1.0
-    if not all(_distances(stack.positions).all() for stack in stacks):
+    if not all(_distances(group.positions).all() for group in groups):
         return [], 1.0
-    values, slopes = zip(*terms_of([(stack.numbers, stack.positions) for stack in stacks]), strict=True)
+    values, slopes = zip(*terms_of([(group.numbers, group.positions) for group in groups]), strict=True)
 
     def equations(part: slice) -> tuple[Array, Array]:
         rows = [slope[part].reshape(-1, slope.shape[-1]) for slope in slopes]
-        return np.concatenate(rows), -np.concatenate([stack.forces[part].ravel() for stack in stacks])
+        return np.concatenate(rows), -np.concatenate([group.forces[part].ravel() for group in groups])
 
     def fitted(matrix: Array, gradient: Array) -> Array:
         normal = matrix.T @ matrix
@@ -178,24 +174,98 @@ def _fitted_steps(stacks: Sequence[_Stack]) -> tuple[list[Array], float]:
     # Fitted to half of the structures, it must predict the forces of the others, and give much the same work.
     half, (matrix, gradient) = fitted(*equations(slice(0, None, 2))), equations(slice(1, None, 2))
     whole = fitted(*equations(slice(None)))
-    pairs = [_spanning_steps(np.sort(_distances(stack.positions))) for stack in stacks]
+    pairs = [_spanning_steps(np.sort(_distances(group.positions))) for group in groups]
     changes = np.concatenate([terms[b] - terms[a] for terms, (a, b) in zip(values, pairs, strict=True)])
     for estimate, wanted in ((matrix @ half, gradient), (changes @ half, changes @ whole)):
         if not np.sum((estimate - wanted) ** 2) < _UNEXPLAINED * np.sum(wanted**2):
             return [], 1.0
-    rises = [stack.energies[b] - stack.energies[a] for stack, (a, b) in zip(stacks, pairs, strict=True)]
+    rises = [group.energies[b] - group.energies[a] for group, (a, b) in zip(groups, pairs, strict=True)]
     matrix, gradient = equations(slice(None))
     missed = np.linalg.norm(matrix @ whole - gradient) / np.linalg.norm(gradient)
     # What the fit misses averages out over many directions, but adds up along the one of a torsion scan.
-    directions = min(
-        _directions(stack) for stack in stacks if len(stack.energies) > len(changes) / len(stacks) / 2
-    )
-    margin = np.exp(0.1 + 2 / len(changes) + 8 * missed / directions)
+    large = [group for group in groups if len(group.energies) > len(changes) / len(groups) / 2]
+    margin = np.exp(0.1 + 2 / len(changes) + 8 * missed / min(map(_directions, large)))
     return [np.stack([changes @ whole, np.concatenate(rises)])], float(margin)
 
 
-def _directions(stack: _Stack) -> float:
+def _directions(group: Group) -> float:
     """In about how many ways the shapes vary: the participation ratio of their principal components."""
-    distances = np.sort(_distances(stack.positions))
+    distances = np.sort(_distances(group.positions))
     variances = np.linalg.svd(distances / distances.mean(axis=0) - 1, compute_uv=False) ** 2
     return float(variances.sum() ** 2 / np.sum(variances**2))
+
+
+def terms_of(structures: Sequence[tuple[Array, Array]]) -> list[tuple[Array, Array]]:
+    """The terms of a rough potential of pairs and bond angles, which is linear in their weights.
+
+    For each list of elements with its positions, as frames × atoms × 3, the values and gradients of one
+    common list of terms. They depend on no unit, placement or order of atoms.
+    """
+    from ase.data import covalent_radii
+
+    arms = [positions[:, :, None] - positions[:, None] for _, positions in structures]
+    lengths = [np.linalg.norm(arm, axis=-1) + np.diag(np.full(arm.shape[1], 1e9)) for arm in arms]
+    usual = [np.add.outer(covalent_radii[numbers], covalent_radii[numbers]) for numbers, _ in structures]
+    nearest = [(length / bond).min(axis=-1).ravel() for length, bond in zip(lengths, usual, strict=True)]
+    unit = np.median(np.concatenate(nearest))
+    found = []
+    for (numbers, _), arm, length, bond in zip(structures, arms, lengths, usual, strict=True):
+        geometry = numbers, arm / length[..., None], length, length / (unit * bond)
+        found.append(_pairs(*geometry) | _angles(*geometry))
+    widths = {kind: values.shape[-1] for terms in found for kind, (values, _) in terms.items()}
+    joined = []
+    for (_, positions), terms in zip(structures, found, strict=True):
+        blank = np.zeros(len(positions)), np.zeros(positions.shape)
+        parts = [terms.get(kind) or [np.stack([z] * n, -1) for z in blank] for kind, n in widths.items()]
+        values, gradients = (np.concatenate(part, axis=-1) for part in zip(*parts, strict=True))
+        joined.append((values, gradients))
+    return joined
+
+
+def _pairs(numbers: Array, directions: Array, lengths: Array, stretches: Array) -> Terms:
+    """Gaussians in the logarithm of the distance."""
+    offsets = (np.log(stretches)[..., None] - _CENTRES) / (1.5 * _SPACING)
+    bumps = np.exp(-(offsets**2) / 2)
+    rates = -bumps * offsets / (1.5 * _SPACING * lengths[..., None])
+    frames, count = lengths.shape[:2]
+    terms: Terms = defaultdict(
+        lambda: (np.zeros((frames, len(_CENTRES))), np.zeros((frames, count, 3, len(_CENTRES))))
+    )
+    for own, other in product(np.unique(numbers).tolist(), repeat=2):
+        rows, columns = np.flatnonzero(numbers == own), np.flatnonzero(numbers == other)
+        block = slice(None), rows[:, None], columns
+        values, gradients = terms[min(own, other), max(own, other)]
+        values += bumps[block].sum(axis=(1, 2)) / 2
+        gradients[:, rows] = directions[block].swapaxes(2, 3) @ rates[block]
+    return dict(terms)
+
+
+def _angles(numbers: Array, directions: Array, lengths: Array, stretches: Array) -> Terms:
+    """Powers of the cosine between two bonds, and its products with how far they are stretched."""
+    bonded = stretches < _UNBONDED
+    frame, centre, first = np.nonzero(bonded)
+    bond, second = np.nonzero(bonded[frame, centre] & (np.arange(len(numbers)) > first[:, None]))
+    frame, centre, ends = frame[bond], centre[bond], np.stack([first[bond], second])
+    inwards, length, stretch = (values[frame, centre, ends] for values in (directions, lengths, stretches))
+    cosine = np.sum(inwards[0] * inwards[1], axis=-1)
+    phase = np.pi * np.clip((stretch - _BONDED) / (_UNBONDED - _BONDED), 0, 1)
+    fade, fading = (1 + np.cos(phase)) / 2, -np.sin(phase) * np.pi / (2 * (_UNBONDED - _BONDED))
+    (a, b), one, zero = stretch - 1, np.ones(len(cosine)), np.zeros(len(cosine))
+    shapes = np.stack([one, cosine, cosine**2, cosine**3, a + b, a * b, (a + b) * cosine], -1)
+    by_cosine = np.stack([zero, one, 2 * cosine, 3 * cosine**2, zero, zero, a + b], -1)
+    weight = (fade[0] * fade[1])[:, None]
+    pulls = []
+    for own, other in ((0, 1), (1, 0)):
+        by_stretch = weight * np.stack([zero, zero, zero, zero, one, stretch[other] - 1, cosine], -1)
+        by_stretch += (fading[own] * fade[other])[:, None] * shapes
+        along = inwards[own] * (stretch[own] / length[own])[:, None]
+        across = (inwards[other] - cosine[:, None] * inwards[own]) / length[own][:, None]
+        by_angle = weight * by_cosine
+        pulls.append(along[..., None] * by_stretch[:, None] + across[..., None] * by_angle[:, None])
+    kinds, kind = np.unique([numbers[centre], *np.sort(numbers[ends], axis=0)], axis=1, return_inverse=True)
+    values = np.zeros((kinds.shape[1], len(lengths), shapes.shape[-1]))
+    gradients = np.zeros((kinds.shape[1], *lengths.shape[:2], 3, shapes.shape[-1]))
+    np.add.at(values, (kind.ravel(), frame), weight * shapes)
+    for atom, pull in ((centre, pulls[0] + pulls[1]), (ends[0], -pulls[0]), (ends[1], -pulls[1])):
+        np.add.at(gradients, (kind.ravel(), frame, atom), pull)
+    return {tuple(elements): (values[k], gradients[k]) for k, elements in enumerate(kinds.T.tolist())}

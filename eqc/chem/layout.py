@@ -10,7 +10,7 @@ import numpy as np
 from eqc.chem.attachments import FREE, Attachments
 from eqc.chem.elements import declared_elements, element_feature, element_in, formula, symbols
 from eqc.chem.forces import atom_vectors, position_inputs
-from eqc.chem.ranking import by_geometry, distance_steps, round_the_ring
+from eqc.chem.geometry import by_geometry, distance_steps, round_the_ring
 from eqc.diagnostics import EqcError, did_you_mean
 from eqc.frontend.load import Spec
 from eqc.ir.program import Input, shape_of
@@ -145,9 +145,8 @@ class AtomLayout:
         wanted = Counter(self.elements[self.elements > 0].tolist())
         if len(numbers) != self.size or wanted - Counter(numbers.tolist()):
             expected = formula(self.elements) if self.elements.all() else f"{self.size} atoms"
-            expected += (
-                f" that include {formula(wanted.elements())}" if wanted and not self.elements.all() else ""
-            )
+            if wanted and not self.elements.all():
+                expected += f" that include {formula(wanted.elements())}"
             raise Invalid(f"its formula is {formula(numbers)}, but the model is for {expected}")
         order = np.full(self.size, FREE)
         for element, count in wanted.items():
@@ -188,9 +187,8 @@ class AtomLayout:
         if name := self.spec.data.attached.get(given.name):
             span = self.spec.locate("data", "attached", given.name)
             if name not in self.declared:
-                raise EqcError(
-                    f"'{name}' is not a position input", span, help=did_you_mean(name, self.declared)
-                )
+                help = did_you_mean(name, self.declared)
+                raise EqcError(f"'{name}' is not a position input", span, help=help)
             if not set(self.declared[name].dims) <= set(given.dims):
                 raise EqcError(f"'{given.name}' must be declared over every set that '{name}' is", span)
             return self.declared[name]
@@ -223,10 +221,8 @@ def _elements(spec: Spec, given: Input) -> list[int]:
     shape = shape_of(given.dims)
     if declared := declared_elements(spec, given.name):
         if len(declared) not in (1, prod(shape), *shape[-1:]):
-            span = spec.locate("data", "elements", given.name)
-            raise EqcError(
-                f"'{given.name}' has {prod(shape)} atoms, but {len(declared)} elements are listed", span
-            )
+            title = f"'{given.name}' has {prod(shape)} atoms, but {len(declared)} elements are listed"
+            raise EqcError(title, spec.locate("data", "elements", given.name))
         return declared * (prod(shape) // len(declared))
     for axis, dim in enumerate(given.dims):
         if isinstance(dim, Labels) and all(named := [element_in(label) or 0 for label in dim.labels]):

@@ -1,13 +1,50 @@
-"""RDKit molecules from SMILES, with the same atoms and bonds however they were written."""
+"""Molecules as graphs, with the same atoms and bonds however they were written. RDKit does the chemistry."""
 
 import re
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
+from eqc.chem.elements import element_check, element_feature
+from eqc.chem.geometry import numbering_matters
+from eqc.diagnostics import EqcError, did_you_mean
+from eqc.frontend.load import Spec
+from eqc.ir.program import Graph, Input
+from eqc.ir.sets import GraphSet, Labels
 from eqc.portable.arrays import Array
 from eqc.samples.invalid import Invalid, quoted
 
 MOST_ATOMS = 1000
+Featuriser = Callable[[Any], Any]
+"""From an atom, a bond or an atomic number to a value."""
+
+_HYBRIDS = {"S": 0, "SP": 1, "SP2": 2, "SP3": 3, "SP3D": 4, "SP3D2": 5}
+_ORDERS = {"SINGLE": 1, "AROMATIC": 1.5, "DOUBLE": 2, "TRIPLE": 3}
+_SHARED: dict[str, Featuriser] = {
+    "aromatic": lambda part: int(part.GetIsAromatic()),
+    "in_ring": lambda part: int(part.IsInRing()),
+}
+_OF_ATOMS: dict[str, Featuriser] = _SHARED | {
+    "hydrogens": lambda atom: atom.GetTotalNumHs(True),
+    "hybridisation": lambda atom: atom.GetHybridization().name,
+    "degree": lambda atom: atom.GetDegree(),
+    "valence": lambda atom: atom.GetTotalValence(),
+    "charge": lambda atom: atom.GetFormalCharge(),
+    "radical_electrons": lambda atom: atom.GetNumRadicalElectrons(),
+}
+_OF_BONDS: dict[str, Featuriser] = _SHARED | {
+    "bond": lambda bond: bond.GetBondType().name,
+    "conjugated": lambda bond: int(bond.GetIsConjugated()),
+}
+_AS_NUMBERS: dict[str, Any] = {"hybridisation": _HYBRIDS, "bond": _ORDERS}
+_ALSO_CALLED = {
+    "hybridisation": ("hybridization",),
+    "hydrogens": ("num_hydrogens", "n_hydrogens", "num_hs"),
+    "aromatic": ("aromaticity", "is_aromatic"),
+    "in_ring": ("ring",),
+    "charge": ("formal_charge",),
+    "bond": ("bond_type", "type", "order", "bond_order"),
+}
 
 
 @dataclass(frozen=True)
@@ -15,10 +52,6 @@ class PackedMolecule:
     """A molecule in RDKit's binary form, to save memory. It is empty if RDKit could not parse it."""
 
     binary: bytes
-
-    @classmethod
-    def of(cls, molecule: Any) -> "PackedMolecule":
-        return cls(b"" if molecule is None else molecule.ToBinary())
 
 
 def is_molecule(value: Any) -> bool:
@@ -28,7 +61,7 @@ def is_molecule(value: Any) -> bool:
     return isinstance(value, PackedMolecule) or hasattr(value, "GetNumAtoms")
 
 
-def parse(value: Any, hydrogens: bool = False, by_map: bool = False) -> Any:
+def _parse(value: Any, hydrogens: bool = False, by_map: bool = False) -> Any:
     """A sanitised molecule with all its hydrogens as atoms or none, however it was spelt.
 
     `by_map` puts its atoms in the order of their map numbers, if it has any.
@@ -49,7 +82,7 @@ def parse(value: Any, hydrogens: bool = False, by_map: bool = False) -> Any:
             # The default removal keeps hydrogens that are isotopes or that fix a stereochemistry.
             return Chem.RemoveAllHs(molecule) if molecule.GetNumHeavyAtoms() < count else molecule
         except (ValueError, RuntimeError) as error:
-            raise Invalid(f"{described(value)} is invalid: {' '.join(str(error).split())}") from None
+            raise Invalid(f"{_described(value)} is invalid: {' '.join(str(error).split())}") from None
 
 
 def _in_map_order(molecule: Any, hydrogens: bool) -> Any:
@@ -84,15 +117,15 @@ def _unsanitised(value: Any) -> Any:
         molecule = Chem.Mol(value)
     # RDKit stops without complaint at a space or a letter that is not ASCII, and returns what came before.
     elif stray := re.search(r"[^!-~]", re.sub(r"\s+\|.*\|$", "", value.strip())):
-        raise Invalid(f"{described(value)} is invalid: it contains {stray[0]!r}")
+        raise Invalid(f"{_described(value)} is invalid: it contains {stray[0]!r}")
     else:
         molecule = Chem.MolFromSmiles(re.sub(r"\s+", " ", value.strip(), count=1), sanitize=False)
     if molecule is None:
-        raise Invalid(f"{described(value)} is invalid: RDKit cannot parse it")
+        raise Invalid(f"{_described(value)} is invalid: RDKit cannot parse it")
     return molecule
 
 
-def described(value: Any) -> str:
+def _described(value: Any) -> str:
     return f"the SMILES {quoted(value)}" if isinstance(value, str) else "the molecule"
 
 
@@ -104,8 +137,8 @@ def canonical(value: Any, hydrogens: bool = False, maps: bool = False) -> str:
     """
     from rdkit import Chem
 
-    molecule = parse(value)
-    if hydrogens and _hydrogen_count(whole := parse(value, True)) != _hydrogen_count(molecule):
+    molecule = _parse(value)
+    if hydrogens and _hydrogen_count(whole := _parse(value, True)) != _hydrogen_count(molecule):
         molecule = whole  # It has hydrogens that belong to no other atom, such as a proton or H2.
     if not maps and (type(value) is not str or ":" in value):
         for atom in molecule.GetAtoms():
@@ -117,7 +150,7 @@ def _hydrogen_count(molecule: Any) -> int:
     return sum(atom.GetTotalNumHs() + (atom.GetAtomicNum() == 1) for atom in molecule.GetAtoms())
 
 
-def geometry(molecule: Any) -> tuple[list[int], Array]:
+def atoms_in_space(molecule: Any) -> tuple[list[int], Array]:
     """The atomic numbers and positions of all atoms of an unsanitised molecule."""
     if molecule is None:
         raise Invalid("the molecule is invalid: RDKit cannot parse it")
@@ -135,3 +168,77 @@ def geometry(molecule: Any) -> tuple[list[int], Array]:
             "save it with all its hydrogens; RDKit adds them with AddHs(molecule, addCoords=True)",
         )
     return numbers, molecule.GetConformer().GetPositions()
+
+
+class MoleculeGraphs:
+    """Turns molecules into values of one graph input."""
+
+    def __init__(self, spec: Spec, graph: Graph) -> None:
+        self._directed, self._hydrogens = graph.directed, spec.data.explicit_hydrogens
+        self._by_element = {f.name: get for f in graph.nodes if (get := element_feature(f))}
+        self._atoms = _getters([f for f in graph.nodes if not element_feature(f)], _OF_ATOMS, "an atom")
+        self._bonds = _getters(graph.edges, _OF_BONDS, "a bond")
+        self._check_elements = element_check(spec, graph.name, graph.nodes)
+        per_part = any(isinstance(dim, GraphSet) for out in spec.program.outputs.values() for dim in out.dims)
+        # Canonical order, unless an output has to come back in the order of the input.
+        self._renumber = numbering_matters(spec.program, graph) and not per_part
+        self._as_listed = spec.data.atom_order == "file"
+        self._by_map = per_part and not self._as_listed
+        self.disconnected = 0
+
+    def __call__(self, value: Any) -> dict[str, Any]:
+        from rdkit import Chem
+
+        spelt = canonical(value, self._hydrogens, self._as_listed) if self._renumber else value
+        molecule = _parse(spelt, self._hydrogens, self._by_map)
+        # By index, which is several times as fast as RDKit's iterators.
+        atoms = list(map(molecule.GetAtomWithIdx, range(molecule.GetNumAtoms())))
+        bonds = list(map(molecule.GetBondWithIdx, range(molecule.GetNumBonds())))
+        if not atoms:
+            raise Invalid(f"{_described(value)} has no atoms other than hydrogen")
+        if type(value) is not str or "." in value:
+            self.disconnected += len(Chem.GetMolFrags(molecule)) > 1
+        numbers = [atom.GetAtomicNum() for atom in atoms]
+        self._check_elements(numbers)
+        nodes: list[dict[str, Any]] = [{} for _ in atoms]
+        edges = [{"source": bond.GetBeginAtomIdx(), "target": bond.GetEndAtomIdx()} for bond in bonds]
+        _fill(nodes, self._by_element, numbers)
+        _fill(nodes, self._atoms, atoms)
+        _fill(edges, self._bonds, bonds)
+        if self._directed:
+            edges += [edge | {"source": edge["target"], "target": edge["source"]} for edge in edges]
+        return {"nodes": nodes, "edges": edges}
+
+
+def _fill(records: list[dict[str, Any]], getters: dict[str, Featuriser], parts: list[Any]) -> None:
+    for name, get in getters.items():
+        for record, part in zip(records, parts, strict=True):
+            record[name] = get(part)
+
+
+def _getters(features: Iterable[Input], known: dict[str, Featuriser], part: str) -> dict[str, Featuriser]:
+    """A feature is chosen by its name."""
+    getters = {}
+    for feature in features:
+        name = next((n for n in known if feature.name.lower() in (n, *_ALSO_CALLED.get(n, ()))), None)
+        if name is None:
+            names = [*known, *(("element", "atomic_number", "outer_electrons") if "degree" in known else ())]
+            help = did_you_mean(feature.name, names) or f"the features are: {', '.join(sorted(names))}"
+            title = f"eqc cannot work out '{feature.name}' for {part} of a molecule"
+            raise EqcError(title, feature.span, help=help)
+        getters[feature.name] = _named(feature, name, known[name]) if name in _AS_NUMBERS else known[name]
+    return getters
+
+
+def _named(feature: Input, name: str, get: Featuriser) -> Featuriser:
+    """RDKit's name for a value as the feature's own label, or as a number."""
+    labels = feature.values.labels if isinstance(feature.values, Labels) else None
+    values = {label.upper(): label for label in labels} if labels else _AS_NUMBERS[name]
+
+    def value(part: Any) -> Any:
+        if (found := get(part)) not in values:
+            listed = ", ".join(values).lower()
+            raise Invalid(f"'{feature.name}' is {found.lower()}, which is not one of {listed}")
+        return values[found]
+
+    return value

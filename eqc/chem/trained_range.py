@@ -70,9 +70,8 @@ def ranges_of(structures: Structures) -> dict[str, list[float]]:
     """
     seen: dict[str, list[float]] = defaultdict(list)
     for elements, _, positions in _by_formula(structures):
-        for coordinate, column in zip(
-            _coordinates(elements).names, _values(elements, positions).T, strict=True
-        ):
+        values = _values(elements, positions)
+        for coordinate, column in zip(_coordinates(elements).names, values.T, strict=True):
             seen[coordinate.key] += [float(column.min()), float(column.max())]
     return {key: [min(values), max(values)] for key, values in seen.items()}
 

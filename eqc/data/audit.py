@@ -1,20 +1,24 @@
 """Warnings before training: data that the model cannot fit, or that would make it look better than it is."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from typing import Any
 
 import numpy as np
 
-from eqc.chem.forces import FORCES, atom_vectors
+from eqc.chem.forces import FORCES, atom_vectors, position_inputs
+from eqc.chem.molecules import canonical, is_molecule
 from eqc.data.dataset import Dataset
-from eqc.data.duplicates import fingerprints, flattened, molecules_of, twin_among
 from eqc.diagnostics import Diagnostic
 from eqc.frontend.load import Spec
-from eqc.ir.program import Program
+from eqc.ir.program import PRESENT, Program
 from eqc.portable.arrays import Array
 from eqc.samples.encode import SAMPLES
+from eqc.samples.trees import Nested, tree_leaves
 
 _IMBALANCE = 0.005
 """Of a typical force. Rounding and the integration grids of DFT stay below it."""
+_DECIMALS = 5
+"""To which two geometries must agree to count as one."""
 
 
 def audit(spec: Spec, dataset: Dataset, split: Array | None = None) -> list[Diagnostic]:
@@ -78,8 +82,8 @@ def _constant_columns(dataset: Dataset) -> Iterator[Diagnostic]:
         return
     one_hot = {label for labels in dataset.class_names.values() for label in labels} | set(dataset.classes)
     labels = {name: values for name, values in dataset.targets.items() if name not in one_hot}
-    labels |= {**dataset.classes, **({FORCES: flattened(dataset.forces)} if dataset.forces else {})}
-    inputs = {name: flattened({name: values}) for name, values in dataset.batch.items() if name != SAMPLES}
+    labels |= {**dataset.classes, **({FORCES: _flattened(dataset.forces)} if dataset.forces else {})}
+    inputs = {name: _flattened({name: values}) for name, values in dataset.batch.items() if name != SAMPLES}
     for name, values in (inputs | labels).items():
         if (values == values[0]).all() and (name in labels or name in dataset.inputs.fields):
             yield _warning(
@@ -100,13 +104,75 @@ def _shared_with_training(program: Program, dataset: Dataset, parts: Array) -> I
         twins = [
             (int(sample), twin)
             for sample in np.flatnonzero(parts == part)
-            if (twin := twin_among(dataset, int(sample), alike.get(keys[sample], []))) is not None
+            if (twin := _twin_among(dataset, int(sample), alike.get(keys[sample], []))) is not None
         ]
         if twins:
-            what = "molecule" if molecules_of(dataset, twins[0][0]) or dataset.inputs.frames else "sample"
+            what = "molecule" if _molecules_of(dataset, twins[0][0]) or dataset.inputs.frames else "sample"
             yield _warning(
                 f"the same {what} is in the training and {part} sets ({len(twins):,} duplicate"
                 f"{'s' if len(twins) > 1 else ''}): "
                 f"{dataset.place(twins[0][0])} repeats {dataset.place(twins[0][1])}",
                 f"the {part} error will look better than it is; remove the duplicates",
             )
+
+
+def _twin_among(dataset: Dataset, sample: int, candidates: list[int]) -> int | None:
+    """The first candidate that is the same sample. Equal fingerprints of molecules are checked by RDKit."""
+
+    def smiles(k: int) -> list[str]:
+        return [canonical(value) for value in _molecules_of(dataset, k)]
+
+    return next((other for other in candidates if smiles(other) == smiles(sample)), None)
+
+
+def _molecules_of(dataset: Dataset, sample: int) -> list[Any]:
+    values = [graphs.field.raw(int(dataset.rows[sample])) for graphs in dataset.inputs.graphs.values()]
+    return [value for value in values if is_molecule(value)]
+
+
+def fingerprints(program: Program, dataset: Dataset) -> list[bytes]:
+    """Equal for samples that differ only in how a molecule is numbered or a structure is placed."""
+    parts = {name: values for name, values in dataset.batch.items() if name != SAMPLES}
+    for name, graphs in dataset.inputs.graphs.items():
+        if is_molecule(graphs.field.raw(int(dataset.rows[0]))):
+            parts[name] = _graph_hashes(parts[name])
+    claims = program.symmetries.values()
+    if position_inputs(program) and any(c.rotates for c in claims) and any(c.translates for c in claims):
+        positions = atom_vectors(program, dataset.batch)
+        atoms = positions.swapaxes(0, 1)
+        reach = [np.linalg.norm(positions - atom[:, None], axis=-1).sum(1) for atom in atoms]
+        distances = np.sort(np.stack(reach, axis=1))
+        parts |= {given.name: distances.round(_DECIMALS) for given in position_inputs(program)}
+    return [row.tobytes() for row in _flattened(parts) + 0]  # Adding zero makes -0.0 into 0.0.
+
+
+def _graph_hashes(graph: Mapping[str, Any]) -> Array:
+    """A hash of each graph that ignores its numbering: three rounds of Weisfeiler-Leman colour refinement."""
+    nodes, edges = graph["nodes"], graph["edges"]
+    colours, bonds = _colours(nodes), _colours(edges) * edges[PRESENT]
+    samples = np.arange(len(colours))[:, None]
+    for _ in range(3):
+        mixed = _scrambled(colours)
+        for here, there in (("source", "target"), ("target", "source")):
+            messages = _scrambled(colours[samples, edges[there]] + bonds) * bonds
+            np.add.at(mixed, (samples, edges[here]), messages)
+        colours = mixed
+    return (_scrambled(colours) * nodes[PRESENT]).sum(axis=1) >> np.uint64(12)  # Exact as a float.
+
+
+def _colours(part: Mapping[str, Array]) -> Array:
+    colours = np.ones(part[PRESENT].shape, np.uint64)
+    for name, values in part.items():
+        if name not in ("source", "target", PRESENT):
+            colours = _scrambled(colours + values.astype(float).view(np.uint64))
+    return colours
+
+
+def _scrambled(values: Array) -> Array:
+    spread = (values ^ (values >> np.uint64(32))) * np.uint64(0x9E3779B97F4A7C15)
+    return spread ^ (spread >> np.uint64(29))
+
+
+def _flattened(tree: Nested) -> Array:
+    """Everything about each sample, in one row."""
+    return np.hstack([np.reshape(leaf, (len(leaf), -1)) for leaf in tree_leaves(tree)])

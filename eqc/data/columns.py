@@ -5,8 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, Literal
 
 from eqc.chem.units import ratio, size_of, spelt_out
-from eqc.data.names import is_one_version, key, loose_key, loosest_key, mentions, split_unit
-from eqc.data.numbers import NumberReader
+from eqc.data.names import bare_key, is_one_version, key, loose_key, mentions, split_unit
 from eqc.data.records import POSITIONS, Records, is_blank
 from eqc.diagnostics import Diagnostic, EqcError, closest
 from eqc.frontend.load import Spec
@@ -48,27 +47,22 @@ class Columns:
         (column, *rivals), *others = tiers
         exact = _is_spelling(column, wanted)
         if not exact and is_one_version(column) and not self.spec.data.loose_columns:
-            rivals += [other for other in self.mentioning(loose_key(column)) if other != column]
+            rivals += [other for other in self.mentioning(bare_key(column)) if other != column]
         if rivals:
             listed = ", ".join(map(quoted, dict.fromkeys([column, *rivals])))
-            raise EqcError(
-                f"{self.records.name}: any of {listed} could be '{name}'", help=choose(name, column)
-            )
+            raise self.error(f"any of {listed} could be '{name}'", choose(name, column))
+        usual = column.casefold() == "smiles" or (self.records.noun == "index" and column in tuple("REFD"))
         if others and not mapped and name not in self.spec.program.inputs:
             title = f"'{name}' is read from {quoted(column)}, not from {quoted(others[0][0])}"
             self.warn(title, choose(name, others[0][0]))
-        elif not exact and (mapped or not self._is_conventional(column)):
+        elif not exact and (mapped or not usual):
             self.warn(f"'{name}' is read from {quoted(column)}", severity="note")
         return self.take(column)
-
-    def _is_conventional(self, column: str) -> bool:
-        arrays = self.records.noun == "index"
-        return column.casefold() == "smiles" or (arrays and column in ("R", "E", "F", "D"))
 
     def _matches(self, name: str, synonyms: Sequence[str]) -> list[list[str]]:
         """The columns that could be `name`, in tiers from the exact name to its last synonym."""
         unit, loose = self.units.get(name), self.spec.data.loose_columns
-        bare = loosest_key if loose else loose_key
+        bare = loose_key if loose else bare_key
         tests: list[Callable[[str], bool]] = [
             lambda column: column == name,
             lambda column: key(column) == key(name),
@@ -83,12 +77,8 @@ class Columns:
         for column in self.records.names:
             tier = next((k for k, test in enumerate(tests) if test(column)), None)
             # The signs in `-logP` and `|dipole|` change the meaning, unlike other punctuation.
-            free = (
-                column not in self.taken
-                and column not in reserved
-                and (loose or not column.startswith(tuple("-−|∆")))
-            )
-            if tier == 0 or (tier and free):
+            signed = not loose and column.startswith(tuple("-−|∆"))
+            if tier == 0 or (tier and not signed and column not in self.taken and column not in reserved):
                 tiers.setdefault(tier, []).append(column)
         return [tiers[tier] for tier in sorted(tiers)]
 
@@ -97,11 +87,8 @@ class Columns:
         program = self.spec.program
         mapped = [column for column in self.spec.data.columns.values() if column]
         claimed = {key(other) for other in (*program.inputs, *program.outputs, *mapped)} - {key(name)}
-        return [
-            column
-            for column in self.free
-            if mentions(column, name) and claimed.isdisjoint((key(column), loose_key(column)))
-        ]
+        found = [column for column in self.free if mentions(column, name)]
+        return [column for column in found if claimed.isdisjoint((key(column), bare_key(column)))]
 
     def refuse_unused_settings(self) -> None:
         for name, column in self.spec.data.columns.items():
@@ -115,7 +102,7 @@ class Columns:
 
     def take(self, column: str) -> str:
         if column in self.records.unusable:
-            raise EqcError(f"{self.records.name}: {quoted(column)} {self.records.unusable[column]}")
+            raise self.error(f"{quoted(column)} {self.records.unusable[column]}")
         self.taken.add(column)
         return column
 
@@ -125,9 +112,6 @@ class Columns:
 
     def values(self, column: str) -> Sequence[Any]:
         return self.records.columns[column]
-
-    def numbers(self, column: str) -> NumberReader:
-        return NumberReader(self.records, column, self.spec.data.decimal, self.taken)
 
     def missing(self, name: str, help: str = "") -> EqcError:
         wanted = self.spec.data.columns.get(name) or name
@@ -141,6 +125,9 @@ class Columns:
             notes=(f"it has: {listed}",) if names else (),
         )
 
+    def error(self, title: str, help: str = "") -> EqcError:
+        return EqcError(f"{self.records.name}: {title}", help=help)
+
     def warn(self, title: str, help: str = "", severity: Literal["warning", "note"] = "warning") -> None:
         self.notes.append(Diagnostic(f"{self.records.name}: {title}", help=help, severity=severity))
 
@@ -152,7 +139,7 @@ class Columns:
             if key(other) in (f"{key(column)}_unit", f"{key(column)}_units", *keys):
                 stated = sorted({str(value).strip() for value in values if not is_blank(value)})
                 if len(stated) > 1:
-                    raise EqcError(f"{self.records.name}: {quoted(other)} mixes {' and '.join(stated[:2])}")
+                    raise self.error(f"{quoted(other)} mixes {' and '.join(stated[:2])}")
                 return stated[0] if stated else ""
         return split_unit(column)[1] or self.implied_units.get(column, "")
 
@@ -167,27 +154,24 @@ class Columns:
         """The factor from the unit that the file states to the one that the model works in."""
         if not stated or not wanted:
             return 1.0
-        factor = ratio(spelt_out(stated, (size_of(wanted) or ("",))[0]), wanted)
+        factor, shown = ratio(spelt_out(stated, (size_of(wanted) or ("",))[0]), wanted), quoted(column)
         if factor is None and size_of(stated) and size_of(wanted):
-            raise EqcError(f"{self.records.name}: {quoted(column)} is in {stated}, but must be in {wanted}")
+            raise self.error(f"{shown} is in {stated}, but must be in {wanted}")
         if factor is None and wanted == "Å" and "length" not in self.spec.data.units:
-            title = f"{self.records.name}: {quoted(column)} is in {quoted(stated)}, which eqc does not know"
-            raise EqcError(title, help="name the unit, as with --set data.units.length=bohr")
+            help = "name the unit, as with --set data.units.length=bohr"
+            raise self.error(f"{shown} is in {quoted(stated)}, which eqc does not know", help)
         if factor is None:
-            self.warn(
-                f"{quoted(column)} is taken to be in {wanted}: eqc cannot convert from {quoted(stated)}"
-            )
+            self.warn(f"{shown} is taken to be in {wanted}: eqc cannot convert from {quoted(stated)}")
         elif factor != 1:
-            self.warn(f"{quoted(column)} is converted from {stated} to {wanted}", severity="note")
+            self.warn(f"{shown} is converted from {stated} to {wanted}", severity="note")
         return factor or 1.0
 
 
 def _is_spelling(column: str, name: str) -> bool:
     """The same but for case, what separates its words, and a unit."""
-    spellings = [
-        re.sub(r"[\s_.]|(?<=\w)-", "", text).casefold() for text in (name, column, split_unit(column)[0])
-    ]
-    return spellings[0] in spellings[1:]
+    texts = name, column, split_unit(column)[0]
+    wanted, *spellings = (re.sub(r"[\s_.]|(?<=\w)-", "", text).casefold() for text in texts)
+    return wanted in spellings
 
 
 def ignore(name: str) -> str:

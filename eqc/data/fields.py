@@ -3,8 +3,10 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import product
 from math import isfinite, prod
 from typing import Any
@@ -14,17 +16,92 @@ import numpy as np
 
 from eqc.data.columns import Columns
 from eqc.data.names import key
-from eqc.data.numbers import NumberReader
-from eqc.data.records import is_blank
+from eqc.data.records import Records, is_blank
 from eqc.diagnostics import EqcError
 from eqc.ir.sets import Labels, Set
 from eqc.portable.arrays import Array
 from eqc.samples.invalid import Invalid, quoted
 
+_SPELLINGS = str.maketrans({"−": "-", "．": ".", "’": "'", "\xa0": " ", "\u202f": " ", "\u2009": " "})
+_TRUTHS = {"true": 1.0, "false": 0.0}
+_OTHER_EXPONENT = re.compile(r"(?<=[\d.])(?:[dD]|\*\^)(?=[-+]?\d)")
+"""As Fortran and Mathematica write it: 1.5D-6 and 1.5*^-6."""
+_PLAIN = re.compile(r"-?\d+(?:\.\d+)?")
+_EITHER_WAY = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
+"""`1,234` is about a thousand or about one."""
+_NOTATIONS = {
+    mark: re.compile(rf"[-+]?(\d*|[1-9]\d{{0,2}}([{grouping}' ]\d{{3}})+)([{mark}]\d*)?([eEdD][-+]?\d+)?")
+    for mark, grouping in (".,", ",.")
+}
 Axes = Sequence[Sequence[str]]
 """For each axis of an array, what its entries are called."""
 
 _BARE_WORD = re.compile(r"[^\s,\[\]]+")
+
+
+class NumberReader:
+    """Reads the numbers of one column as people and spreadsheets write them, by one rule for every format.
+
+    Most show their own decimal mark: `0,5` and `1,234.5`. For one that does not, such as `1,234`, `declared`
+    decides, or else the column's other numbers, or those of the `others` in use. Failing all, a point is
+    decimal unless the file suggests otherwise, and a comma is refused.
+
+    >>> read = NumberReader(Records("table", 2, {"x": ["0,5", "1,234"]}), "x", declared=None)
+    >>> read("1,234"), read("1.234,5"), read("1.5D-3")
+    (1.234, 1234.5, 0.0015)
+    """
+
+    def __init__(self, records: Records, name: str, declared: str | None, others: Iterable[str] = ()) -> None:
+        self.name, self.cells = name, records.columns[name]
+        self._records, self._declared, self._others = records, declared, others
+
+    def __call__(self, text: str) -> float:
+        if _PLAIN.fullmatch(text) and not _EITHER_WAY.fullmatch(text):
+            return float(text)
+        text = text.strip() if text.isascii() else text.translate(_SPELLINGS).strip()
+        if text.lower() in _TRUTHS:
+            return _TRUTHS[text.lower()]
+        marks = _marks(text)
+        if len(marks) == 2 and _EITHER_WAY.fullmatch(text):
+            marks = [self._decimal_mark(text)]
+        plain = re.sub(f"[^{marks[0]}\\w+-]", "", text).replace(",", ".") if marks else text
+        if "_" not in plain:  # Python alone reads 1_0 as ten.
+            with suppress(ValueError):
+                return float(_OTHER_EXPONENT.sub("e", plain))
+        raise Invalid(f"'{self.name}' is {quoted(text)}, which is not a number")
+
+    def _decimal_mark(self, text: str) -> str:
+        if self._declared or len(self._shown) == 1:
+            return self._declared or min(self._shown)
+        # Semicolons are what a spreadsheet separates with where the comma is decimal.
+        if "." in text and self._records.delimiter != ";" and "," not in self._shown:
+            return "."
+        raise Invalid(
+            f"'{self.name}' is {quoted(text)}, and the file does not show whether that mark is decimal",
+            'add `decimal: "."` or `decimal: ","` to the spec\'s data section',
+        )
+
+    @cached_property
+    def _shown(self) -> set[str]:
+        others = (cell for column in self._others for cell in self._records.columns[column])
+        return _marks_shown(self.cells) or _marks_shown(others)
+
+
+def _marks(text: str) -> list[str]:
+    """The decimal marks with which this is a number."""
+    return [mark for mark, notation in _NOTATIONS.items() if notation.fullmatch(text)]
+
+
+def _marks_shown(cells: Iterable[Any]) -> set[str]:
+    """The decimal marks of the numbers that can be read only one way."""
+    found = (_marks(text.translate(_SPELLINGS)) for cell in cells for text in _texts(cell) if text[1:])
+    return {marks[0] for marks in found if len(marks) == 1}
+
+
+def _texts(cell: Any) -> list[str]:
+    if isinstance(cell, np.ndarray) and cell.dtype.kind == "U":
+        return list(cell.flat)
+    return [cell] if isinstance(cell, str) else []
 
 
 def axes_of(dims: Sequence[Set], spatial: bool) -> list[Sequence[str]]:
@@ -39,30 +116,28 @@ def entry_names(name: str, axes: Axes) -> list[str]:
 @dataclass(frozen=True)
 class Field:
     name: str
-    names: tuple[str, ...]
+    parts: tuple[NumberReader, ...]
     """Its one column, or one for each entry."""
-    cells: tuple[Sequence[Any], ...]
-    readers: tuple[NumberReader, ...]
 
     def raw(self, row: int) -> Any:
-        values = [cells[row] for cells in self.cells]
-        for name, value in zip(self.names, values, strict=True):
+        values = [part.cells[row] for part in self.parts]
+        for part, value in zip(self.parts, values, strict=True):
             if is_blank(value):
-                raise Invalid(f"'{name}' is missing")
+                raise Invalid(f"'{part.name}' is missing")
         return values if len(values) > 1 else values[0]
 
     def number(self, row: int) -> float:
         # Most cells are plain numbers, and they need not pass through NumPy.
-        cell = self.cells[0][row]
-        value = self.readers[0](cell) if isinstance(cell, str) and cell[-1:].isdigit() else cell
+        cell = self.parts[0].cells[row]
+        value = self.parts[0](cell) if isinstance(cell, str) and cell[-1:].isdigit() else cell
         return value if isinstance(value, float) and isfinite(value) else float(self.array(row, ()))
 
     def numbers(self, row: int, kind: type = float) -> Array:
         """Finite numbers, in the shape that the file has."""
         value = self.raw(row)
-        if len(self.cells) > 1:
-            value = [_numbers(cell, read, kind) for cell, read in zip(value, self.readers, strict=True)]
-        return finite(self.name, _numbers(value, self.readers[0], kind), kind)
+        if len(self.parts) > 1:
+            value = [_numbers(cell, read, kind) for cell, read in zip(value, self.parts, strict=True)]
+        return finite(self.name, _numbers(value, self.parts[0], kind), kind)
 
     def array(self, row: int, shape: tuple[int, ...], kind: type = float) -> Array:
         values = self.numbers(row, kind)
@@ -114,7 +189,12 @@ def _numbers(value: Any, read: Callable[[str], float], kind: type, depth: int = 
     if isinstance(value, np.ndarray) and value.dtype.kind in "OU":
         value = value.tolist()
     if isinstance(value, str):
-        return _from_text(value, read, kind)
+        if value.lstrip().startswith("["):
+            return _numbers(_listed(value), read, kind)
+        if kind is complex and value.rstrip(") ").endswith(("j", "i")):
+            with suppress(ValueError):
+                return complex(value.replace(" ", "").replace("i", "j"))
+        return read(value)
     if isinstance(value, list | tuple) and depth < 32:
         return [_numbers(item, read, kind, depth + 1) for item in value]
     if kind is complex and isinstance(value, Mapping) and set(value) == {"real", "imag"}:
@@ -123,24 +203,11 @@ def _numbers(value: Any, read: Callable[[str], float], kind: type, depth: int = 
     return value
 
 
-def _from_text(text: str, read: Callable[[str], float], kind: type) -> Any:
-    if text.lstrip().startswith("["):
-        return _numbers(_listed(text), read, kind)
-    if kind is complex and text.rstrip(") ").endswith(("j", "i")):
-        try:
-            return complex(text.replace(" ", "").replace("i", "j"))
-        except ValueError:
-            pass
-    return read(text)
-
-
 def _listed(text: str) -> Any:
     """A list in one cell: JSON, or as Python and NumPy print it."""
     for spelling in (text, re.sub(r"(?<=[^\s,\[])\s+(?=[^\s,\]])", ",", text.replace("'", '"'))):
-        try:
+        with suppress(ValueError, RecursionError):
             return json.loads(re.sub(r"(?<=\d)\.(?!\d)", ".0", spelling))
-        except (ValueError, RecursionError):
-            continue
     raise Invalid(f"{quoted(text)} is not a list such as [1, 2, 3]")
 
 
@@ -157,15 +224,15 @@ def find_field(columns: Columns, name: str, axes: Axes = (), synonyms: Sequence[
 
 
 def field_of(columns: Columns, name: str, names: Sequence[str]) -> Field:
-    cells = tuple(columns.values(columns.take(column)) for column in names)
-    shown = names[0] if len(names) == 1 else name
-    return Field(shown, tuple(names), cells, tuple(map(columns.numbers, names)))
+    records, decimal = columns.records, columns.spec.data.decimal
+    parts = tuple(NumberReader(records, columns.take(column), decimal, columns.taken) for column in names)
+    return Field(names[0] if len(names) == 1 else name, parts)
 
 
 def _entry_columns(columns: Columns, name: str, axes: Axes) -> list[str] | None:
     by_key = {key(column): column for column in columns.records.names}
     spellings = Counter(map(key, columns.records.names))
-    size = prod(map(len, axes))
+    file, size = columns.records.name, prod(map(len, axes))
     if key(name) in by_key or size > 10 * len(by_key) + 10:
         return None
     counted = [[[str(k + first) for k in range(len(axis))] for axis in axes] for first in (0, 1)]
@@ -176,14 +243,10 @@ def _entry_columns(columns: Columns, name: str, axes: Axes) -> list[str] | None:
     if not present:
         return None
     if absent := [entry for entry in best if entry not in by_key]:
-        raise EqcError(f"{columns.records.name} has entries of '{name}', but no column '{absent[0]}'")
+        raise EqcError(f"{file} has entries of '{name}', but no column '{absent[0]}'")
     if spare := sorted(present.difference(best)):
-        raise EqcError(
-            f"'{name}' has {size} entries, but {columns.records.name} also has '{by_key[spare[0]]}'"
-        )
+        raise EqcError(f"'{name}' has {size} entries, but {file} also has '{by_key[spare[0]]}'")
     if twice := [entry for entry in best if spellings[entry] > 1]:
         alike = ", ".join(quoted(column) for column in columns.records.names if key(column) == twice[0])
-        raise EqcError(
-            f"{columns.records.name}: any of {alike} could be '{twice[0]}'", help="rename the others"
-        )
+        raise columns.error(f"any of {alike} could be '{twice[0]}'", "rename the others")
     return [by_key[entry] for entry in best]

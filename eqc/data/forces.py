@@ -1,26 +1,31 @@
-"""Force labels: which output they belong to, and their column, units and layout."""
+"""Force labels: their output, column, units and layout, and their refusal if they contradict the energies."""
 
 import re
-from collections.abc import Callable
-from math import prod
 from typing import Any
 
 import numpy as np
 
-from eqc.chem.forces import FORCES, atom_graph, is_spatial, position_inputs
-from eqc.chem.units import gradient_unit, ratio
+from eqc.chem.consistency import Group, Slope, contradiction
+from eqc.chem.forces import FORCES, atom_graph, atom_vectors, is_spatial, position_inputs
+from eqc.chem.layout import AtomLayout
+from eqc.chem.units import gradient_unit, mistakes_between, ratio
 from eqc.data.columns import Columns, choose, ignore
+from eqc.data.dataset import Dataset
 from eqc.data.fields import Field, find_field
 from eqc.data.frames import Frames
 from eqc.data.inputs import FileInputs, Getter, Reading
 from eqc.data.names import SYNONYMS, key, means
 from eqc.diagnostics import EqcError, did_you_mean
 from eqc.frontend.load import Spec
-from eqc.ir.program import SPATIAL, Output, Program
+from eqc.ir.program import PRESENT, SPATIAL, Output
 from eqc.portable.arrays import Array
 from eqc.samples.invalid import quoted
 
 _LIKE_FORCES = re.compile(r"force|frc|(^|_)grad(ient)?s?(_|$)|^extra$|^f_?[xyz]$|^de_?d[rx]$")
+_MOST_COMPARED, _CONSECUTIVE = 400, 20
+"""A large data set is sampled in runs of consecutive frames, which keep a trajectory's short steps."""
+_ROUGHLY = 1.3
+"""Forces of the wrong sign that are this near the right size are taken to have no other fault."""
 
 
 def is_scalar(output: Output) -> bool:
@@ -60,7 +65,7 @@ def find_forces(inputs: FileInputs, stated_energy: str | None) -> Getter | None:
     if output is None:
         raise _unusable(columns, field)
     scale = force_factor(spec, field) * _conversion(columns, inputs.frames, field, output, stated_energy)
-    return _laid_out(spec.program, lambda reading, n: _vectors(field, reading, n) * scale)
+    return _laid_out(spec, field, scale)
 
 
 def force_factor(spec: Spec, field: Field) -> float:
@@ -73,27 +78,19 @@ def _could_have_forces(columns: Columns) -> bool:
     return scalars and not any(means(column, "energy") for column in columns.free)
 
 
-def _vectors(field: Field, reading: Reading, count: int) -> Array:
-    if len(reading.order):
-        return reading.frame.values(field, (3,))[reading.order]
-    return field.array(reading.row, (count, 3))
+def _laid_out(spec: Spec, field: Field, scale: float) -> Getter:
+    """Reads a vector for each slot or node, into the layout of the positions in a batch."""
+    layout, on_graph = AtomLayout(spec), atom_graph(spec.program)
 
+    def vectors(reading: Reading, count: int) -> Array:
+        if len(reading.order):
+            return reading.frame.values(field, (3,))[reading.order] * scale
+        return field.array(reading.row, (count, 3)) * scale
 
-def _laid_out(program: Program, vectors: Callable[[Reading, int], Array]) -> Getter:
-    """From a vector for each slot or node to the layout of the positions in a batch."""
-    declared = position_inputs(program)
-    sizes = [prod(given.shape[:-1]) for given in declared]
-
-    def by_input(reading: Reading) -> dict[str, Any]:
-        parts = np.split(vectors(reading, sum(sizes)), np.cumsum(sizes)[:-1])
-        return {given.name: part.reshape(given.shape) for given, part in zip(declared, parts, strict=True)}
-
-    if declared or not (found := atom_graph(program)):
-        return by_input
-    graph, feature = found
-    return lambda reading: {
-        graph: {"nodes": {feature: vectors(reading, len(reading.sample[graph]["nodes"]))}}
-    }
+    if layout.size or not on_graph:
+        return lambda reading: layout.inputs(vectors(reading, layout.size))
+    graph, name = on_graph
+    return lambda reading: {graph: {"nodes": {name: vectors(reading, len(reading.sample[graph]["nodes"]))}}}
 
 
 def _conversion(
@@ -113,10 +110,8 @@ def _conversion(
         own_energy, _, own_length = wanted.rpartition("/")
         stated = f"{energy or own_energy}/{length or own_length}"
     if labelled and given and output not in columns.units and ratio(stated, wanted) not in (None, 1):
-        raise EqcError(
-            f"{columns.records.name}: the forces are in {stated}, but nothing gives the unit of '{output}'",
-            help=f"name it, as with --set data.units.{output}={stated.rpartition('/')[0]}",
-        )
+        help = f"name it, as with --set data.units.{output}={stated.rpartition('/')[0]}"
+        raise columns.error(f"the forces are in {stated}, but nothing gives the unit of '{output}'", help)
     if stated or {output, "length"} <= columns.units.keys():
         columns.units[FORCES] = wanted
     adopted = columns.units.get(output) != columns.spec.data.units.get(output)
@@ -132,10 +127,8 @@ def _unusable(columns: Columns, field: Field) -> EqcError:
     else:
         cause = "the model has no positions to differentiate by"
         help = "give the nodes `r: position`, and write a distance as norm(e.source.r - e.target.r)"
-    return EqcError(
-        f"{columns.records.name}: the forces in {quoted(field.name)} cannot be trained on: {cause}",
-        help=f"{help}; or {ignore(FORCES)}",
-    )
+    title = f"the forces in {quoted(field.name)} cannot be trained on: {cause}"
+    return columns.error(title, f"{help}; or {ignore(FORCES)}")
 
 
 def _refuse_overlooked(columns: Columns) -> None:
@@ -146,8 +139,8 @@ def _refuse_overlooked(columns: Columns) -> None:
     if vectors or len(parts) >= 3:
         first = (vectors or parts)[0]
         help = choose(FORCES, first) if vectors else "put the forces in one array, 'forces'"
-        title = f"{columns.records.name}: {quoted(first)} may hold forces, and eqc does not guess"
-        raise EqcError(title, help=f"{help}; or {ignore(FORCES)}")
+        title = f"{quoted(first)} may hold forces, and eqc does not guess"
+        raise columns.error(title, f"{help}; or {ignore(FORCES)}")
 
 
 def _holds_vectors(value: Any) -> bool:
@@ -155,3 +148,64 @@ def _holds_vectors(value: Any) -> bool:
         return value.lstrip().startswith("[")
     shape = np.array(value, object).shape
     return bool(shape) and (shape[-1] == 3 or (len(shape) == 1 and shape[0] % 3 == 0))
+
+
+def refuse_contradicting_forces(dataset: Dataset) -> None:
+    labelled = dataset.forces and dataset.force_output in dataset.targets
+    if labelled and (slope := contradiction(_comparable(dataset))):
+        raise _refusal(dataset, slope)
+
+
+def _refusal(dataset: Dataset, slope: Slope) -> EqcError:
+    """Names the factor, and any mix-up of units that would explain it."""
+    data, units, output = dataset.spec.data, dataset.units, str(dataset.force_output)
+    faults = ["have the wrong sign"] if slope.factor < 0 else []
+    notes = [f"they measure {slope.low:.3g} to {slope.high:.3g} times the size of the energies' gradient"]
+    if slope.factor < 0 and slope.low / _ROUGHLY <= 1 <= slope.high * _ROUGHLY:
+        factor = 1.0
+    else:
+        # A mix-up of units has an exact factor, where the estimate has an error.
+        size, slack = abs(slope.factor), 1.03 * (slope.high / slope.low) ** 0.25
+        low, high = slope.low / slack, slope.high * slack
+        mistakes = mistakes_between(low, high, units.get(output), units.get("length", "Å"))
+        mistakes.sort(key=lambda mistake: abs(np.log(mistake.factor / size)))
+        factor = mistakes[0].factor if mistakes else float(f"{size:.3g}")
+        shown = f"{max(factor, 1 / factor):.4g} times too {'large' if factor > 1 else 'small'}"
+        faults.append(f"are {shown}" if len(mistakes) == 1 else f"are about {shown}")
+        if slope.factor > 0 and data.force_scale == 1 and FORCES not in data.units:
+            notes += [
+                f"a factor of {mistake.factor:.4g} would come of other units; if so, give those instead, as "
+                f"data.units: {{{output}: {mistake.energy}, forces: {mistake.forces}}}"
+                for mistake in mistakes[:4]
+            ]
+    scale = data.force_scale * np.sign(slope.factor) / factor
+    return EqcError(
+        f"{dataset.name}: the forces contradict the energies: they {' and '.join(faults)}",
+        help=f"correct them with --set data.force_scale={scale:.7g}",
+        notes=(*notes, "`columns: {forces: false}` in the data section leaves the forces out"),
+    )
+
+
+def _comparable(dataset: Dataset) -> list[Group]:
+    """Groups of structures of one formula whose other inputs, such as a charge or a field, are equal too."""
+    if len(dataset) > _MOST_COMPARED:
+        starts = np.linspace(0, len(dataset) - _CONSECUTIVE, _MOST_COMPARED // _CONSECUTIVE).astype(int)
+        dataset = dataset.take((starts[:, None] + np.arange(_CONSECUTIVE)).ravel())
+    program, frames = dataset.spec.program, dataset.inputs.frames
+    forces, positions = atom_vectors(program, dataset.forces), atom_vectors(program, dataset.batch)
+    placed = {given.name for given in position_inputs(program)}
+    others = [name for name in dataset.inputs.fields if name not in placed and name not in program.graphs]
+    groups: dict[bytes, list[tuple[Array, Array, Array, float]]] = {}
+    for k, energy in enumerate(dataset.targets[str(dataset.force_output)]):
+        if frames:
+            frame = frames.read(int(dataset.rows[k]))
+            numbers = frame.numbers[frames.order(frame)]
+        elif not placed and (found := atom_graph(program)):
+            numbers = np.zeros(dataset.batch[found[0]]["nodes"][PRESENT][k].sum(), int)
+        else:
+            numbers = np.zeros(positions.shape[1], int)
+        order = numbers.argsort(kind="stable")
+        alike = b"|".join([numbers[order].tobytes(), *(dataset.batch[name][k].tobytes() for name in others)])
+        groups.setdefault(alike, []).append((numbers[order], positions[k, order], forces[k, order], energy))
+    stacked = (map(np.array, zip(*group, strict=True)) for group in groups.values())
+    return [Group(numbers[0], *arrays) for numbers, *arrays in stacked]

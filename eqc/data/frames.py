@@ -6,17 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from eqc.chem.boxes import without_cell
 from eqc.chem.elements import atomic_numbers, element_check, element_feature, symbols
 from eqc.chem.forces import position_features
+from eqc.chem.geometry import by_geometry, neighbour_pairs, numbering_matters, pair_distances, without_cell
 from eqc.chem.layout import AtomLayout
 from eqc.chem.molecules import MOST_ATOMS
-from eqc.chem.neighbours import neighbour_pairs, pair_distances
-from eqc.chem.ranking import by_geometry, numbering_matters
 from eqc.data.columns import Columns
 from eqc.data.fields import Field, field_of, find_field, finite, reshaped
-from eqc.data.names import SYNONYMS, key
-from eqc.data.records import POSITIONS
+from eqc.data.names import ELEMENT_NAMES, key
 from eqc.diagnostics import EqcError
 from eqc.ir.program import Graph
 from eqc.ir.sets import GraphSet, Set
@@ -113,9 +110,8 @@ class Frames:
     def _unboxed(self, row: int, positions: Array) -> Array:
         pbc, cell = (None if cells is None else cells[row] for cells in (self._pbc, self._cell))
         flags = np.ravel(np.array(cell if pbc is None else pbc, object))
-        periodic = [
-            word not in ("none", "false", "f", "0") for flag in flags for word in key(str(flag)).split("_")
-        ]
+        words = [word for flag in flags for word in key(str(flag)).split("_")]
+        periodic = [word not in ("none", "false", "f", "0") for word in words]
         if not any(periodic):
             return positions
         axes = np.zeros(3) if cell is None or not self._spec.data.ignore_cell else finite("cell", cell)
@@ -140,17 +136,11 @@ class Frames:
         return self.layout.elements
 
 
-def find_frames(columns: Columns, graphs: Sequence[Graph]) -> Frames | None:
-    """None unless the file has a column of positions."""
-    positions = find_field(columns, POSITIONS, synonyms=SYNONYMS[POSITIONS])
-    return Frames(columns, positions, graphs) if positions else None
-
-
 def _elements_field(columns: Columns) -> Field | None:
     """Files often give both symbols and numbers, and either will do."""
     if "numbers" in columns.spec.data.columns:
         return find_field(columns, "numbers")
-    names = [name for name in columns.records.names if key(name) in ("numbers", *SYNONYMS["numbers"])]
+    names = [name for name in columns.records.names if key(name) in ELEMENT_NAMES]
     return field_of(columns, "numbers", names[:1]) if names else None
 
 
@@ -175,11 +165,10 @@ class FrameGraphs:
         for feature in graph.edges:
             # A length that was worked out here would not follow the positions when forces are taken.
             if self._position or key(feature.name) not in ("distance", "length"):
-                title = (
-                    f"{columns.records.name} holds structures, which have no '{feature.name}' on their edges"
-                )
-                helps = [f"use norm(e.source.{name} - e.target.{name})" for name in self._position]
-                raise EqcError(title, feature.span, help=helps[0] if helps else "bonds need SMILES or SDF")
+                title = f"holds structures, which have no '{feature.name}' on their edges"
+                uses = (f"use norm(e.source.{name} - e.target.{name})" for name in self._position)
+                help = next(uses, "bonds need SMILES or SDF")
+                raise EqcError(f"{columns.records.name} {title}", feature.span, help=help)
 
     def __call__(self, frame: Structure) -> dict[str, Any]:
         numbers = frame.numbers.tolist()

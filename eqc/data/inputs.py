@@ -1,27 +1,27 @@
 """From a record to a sample of the spec's inputs."""
 
+import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property, partial
 from math import prod
 from typing import Any
 
 import numpy as np
 
 from eqc.chem.elements import element_feature
-from eqc.chem.features import MoleculeGraphs
 from eqc.chem.forces import position_features, position_inputs
-from eqc.chem.molecules import is_molecule
+from eqc.chem.molecules import MoleculeGraphs, is_molecule
 from eqc.data.columns import Columns
-from eqc.data.fields import Field, axes_of, find_field, label_position, reshaped
-from eqc.data.frames import NO_ATOMS, FrameGraphs, Frames, Structure, find_frames
-from eqc.data.graphs import node_link
-from eqc.data.names import SYNONYMS, key
+from eqc.data.fields import Field, axes_of, find_field, finite, label_position, reshaped
+from eqc.data.frames import NO_ATOMS, FrameGraphs, Frames, Structure
+from eqc.data.names import ELEMENT_NAMES, SYNONYMS, key
 from eqc.data.records import POSITIONS
 from eqc.ir.program import SPATIAL, Graph, Input
 from eqc.ir.sets import Labels
 from eqc.portable.arrays import Array
+from eqc.samples.invalid import Invalid
 
 _GRAPH_NAMES = ("smiles", *SYNONYMS["smiles"], "graph", "adjacency")
 
@@ -46,7 +46,7 @@ class FileInputs:
         self.columns, program = columns, columns.spec.program
         positions = [given.name for given in position_inputs(program)]
         # Atoms are matched by element even if an input happens to be called `positions`.
-        with_elements = any(map(_names_elements, columns.records.names))
+        with_elements = any(name.lower() in ELEMENT_NAMES for name in columns.records.names)
         by_atom = {name for name in positions if with_elements and name not in columns.spec.data.columns}
         self.fields = {
             name: field
@@ -55,7 +55,8 @@ class FileInputs:
         }
         graphs = [graph for name, graph in program.graphs.items() if name not in self.fields]
         needs_atoms = graphs or any(name not in self.fields for name in positions)
-        self.frames = find_frames(columns, graphs) if needs_atoms else None
+        atoms = find_field(columns, POSITIONS, synonyms=SYNONYMS[POSITIONS]) if needs_atoms else None
+        self.frames = Frames(columns, atoms, graphs) if atoms else None
         if self.frames is None:
             self.fields |= {name: field for name in by_atom if (field := self._field(program.inputs[name]))}
         self.graphs: dict[str, ColumnGraphs] = {}
@@ -96,19 +97,12 @@ class FileInputs:
         return lambda reading: field.array(reading.row, shape, kind)
 
     def _missing(self, given: Input | Graph) -> Exception:
+        help = ""
         if isinstance(given, Input) and given.quantity == "position":
-            help = (
-                f"give structures as extxyz, or as arrays '{POSITIONS}' and 'Z', or give the input a column"
-            )
-            return self.columns.missing(given.name, help)
-        if isinstance(given, Graph) and given.name not in self.columns.spec.data.columns:
+            help = "give structures as extxyz, or as arrays 'positions' and 'Z', or give the input a column"
+        elif isinstance(given, Graph) and given.name not in self.columns.spec.data.columns:
             help = f"head the column 'smiles', or name it with --set data.columns.{given.name}=COLUMN"
-            return self.columns.missing(given.name, help)
-        return self.columns.missing(given.name)
-
-
-def _names_elements(column: str) -> bool:
-    return column.lower() in ("numbers", *SYNONYMS["numbers"])
+        return self.columns.missing(given.name, help)
 
 
 def _labels(field: Field, row: int, labels: tuple[str, ...], shape: tuple[int, ...]) -> Any:
@@ -118,10 +112,8 @@ def _labels(field: Field, row: int, labels: tuple[str, ...], shape: tuple[int, .
         text = str(texts).strip()
         letters = max(map(len, labels)) == 1
         texts = np.array(re.findall(r"[^\s,]" if letters else r"[^\s,]+", text), object)
-    texts = reshaped(field.name, texts, shape)
-    return np.reshape(
-        [labels[label_position(field.name, text, labels)] for text in texts.flat], shape
-    ).tolist()
+    positions = [label_position(field.name, text, labels) for text in reshaped(field.name, texts, shape).flat]
+    return np.reshape([labels[k] for k in positions], shape).tolist()
 
 
 def _by_slot(values: Any, atoms: Array) -> Any:
@@ -157,7 +149,7 @@ class ColumnGraphs:
 
     def __init__(self, columns: Columns, graph: Graph, field: Field) -> None:
         self._columns, self._graph, self.field = columns, graph, field
-        self._beside: dict[str, Field | None] = {}
+        self._beside = cache(partial(find_field, columns))
 
     @property
     def disconnected(self) -> int:
@@ -171,19 +163,71 @@ class ColumnGraphs:
         value = self.field.raw(reading.row)
         if is_molecule(value):
             return self.molecules(value)
-        graph = node_link(self._graph, value)
+        graph = _node_link(self._graph, value)
         nodes = graph["nodes"]
         for feature in self._graph.nodes:
-            if nodes and feature.name not in nodes[0] and (field := self._column_for(feature)):
+            if nodes and feature.name not in nodes[0] and (field := self._beside(feature.name)):
                 labelled = isinstance(feature.values, Labels)
                 values = field.texts(reading.row) if labelled else field.numbers(reading.row)
-                for node, entry in zip(
-                    nodes, reshaped(field.name, values, (len(nodes), *feature.shape)), strict=True
-                ):
+                values = reshaped(field.name, values, (len(nodes), *feature.shape))
+                for node, entry in zip(nodes, values, strict=True):
                     node[feature.name] = entry
         return graph
 
-    def _column_for(self, feature: Input) -> Field | None:
-        if feature.name not in self._beside:
-            self._beside[feature.name] = find_field(self._columns, feature.name)
-        return self._beside[feature.name]
+
+def _node_link(declared: Graph, value: Any) -> dict[str, Any]:
+    """A graph from NetworkX, node-link JSON or a matrix, in the one form that samples use."""
+    if isinstance(value, str):
+        try:
+            value = json.loads(value)
+        except (ValueError, RecursionError):
+            raise Invalid(f"'{declared.name}' is not a graph in JSON") from None
+    if hasattr(value, "is_multigraph"):
+        value = {
+            "directed": value.is_directed(),
+            "nodes": [{**features, "id": node} for node, features in value.nodes(data=True)],
+            "edges": [{**features, "source": a, "target": b} for a, b, features in value.edges(data=True)],
+        }
+    if not isinstance(value, Mapping):
+        return _from_matrix(declared, value)
+    if bool(value.get("directed", declared.directed)) != declared.directed:
+        kinds = ("undirected", "directed") if declared.directed else ("directed", "undirected")
+        raise Invalid(f"the graph is {kinds[0]}, but the spec declares '{declared.name}' {kinds[1]}")
+    # NetworkX wrote "links" before version 3.6.
+    nodes, edges = value.get("nodes"), value.get("edges", value.get("links"))
+    if not isinstance(nodes, list | tuple) or not isinstance(edges, list | tuple):
+        raise Invalid(f"'{declared.name}' needs a list of 'nodes' and a list of 'edges'")
+    return {"nodes": [_node(node) for node in nodes], "edges": [_edge(declared, edge) for edge in edges]}
+
+
+def _node(node: Any) -> dict[str, Any]:
+    features = dict(node) if isinstance(node, Mapping) else {"id": node}
+    return features | {"id": _identity(features["id"])} if "id" in features else features
+
+
+def _edge(declared: Graph, edge: Any) -> dict[str, Any]:
+    if not isinstance(edge, Mapping):
+        names = ("source", "target", *(feature.name for feature in declared.edges))
+        if not isinstance(edge, list | tuple | np.ndarray) or len(edge) != len(names):
+            raise Invalid(f"each edge must be a dict, or a list of {', '.join(names)}")
+        edge = dict(zip(names, edge, strict=True))
+    return {**edge, **{end: _identity(edge[end]) for end in ("source", "target") if end in edge}}
+
+
+def _identity(node: Any) -> Any:
+    # JSON turns a grid's (0, 1) into a list, which cannot be a key.
+    return repr(node) if isinstance(node, list | dict) else node
+
+
+def _from_matrix(declared: Graph, value: Any) -> dict[str, Any]:
+    """Each entry that is not zero is an edge, and the value of the edge's one feature."""
+    matrix = finite(declared.name, value)
+    if matrix.ndim != 2 or len(matrix) != len(matrix.T):
+        raise Invalid(f"'{declared.name}' is neither a graph nor a square matrix")
+    if len(declared.edges) > 1:
+        raise Invalid(f"a matrix gives one edge feature, but '{declared.name}' has {len(declared.edges)}")
+    if not declared.directed and not np.allclose(matrix, matrix.T, rtol=1e-9, atol=1e-12):
+        raise Invalid(f"the matrix is not symmetric, but the spec declares '{declared.name}' undirected")
+    ends = np.argwhere(matrix if declared.directed else np.triu(matrix)).tolist()
+    edges = [{"source": a, "target": b} | {f.name: matrix[a, b] for f in declared.edges} for a, b in ends]
+    return {"nodes": [{} for _ in matrix], "edges": edges}

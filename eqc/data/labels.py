@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
 from itertools import islice
 from math import prod
@@ -17,11 +18,11 @@ from eqc.data.fields import Field, axes_of, field_of, find_field, finite, label_
 from eqc.data.forces import find_forces, force_factor, force_output, is_scalar
 from eqc.data.frames import Frames
 from eqc.data.inputs import FileInputs, Getter, Reading
-from eqc.data.names import SYNONYMS, key, loose_key
-from eqc.data.records import is_blank
+from eqc.data.names import SYNONYMS, bare_key, key
+from eqc.data.records import first_filled, is_blank
 from eqc.diagnostics import EqcError
 from eqc.ir.program import SPATIAL, Output
-from eqc.ir.sets import GraphSet, Labels, Set
+from eqc.ir.sets import GraphSet, Labels
 from eqc.portable.arrays import Array
 from eqc.samples.invalid import Invalid, quoted
 
@@ -54,12 +55,14 @@ class FileLabels:
             if name not in self._targets:
                 self._add_target(output)
         if not self._targets:
-            self._add_column_of_output_names()
+            fitting, scored = _columns_of_output_names(self._columns)
+            if len(fitting) == 1:
+                self._columns.warn(f"the classes are read from {quoted(fitting[0])}", severity="note")
+                self._add_classes(fitting[0], field_of(self._columns, fitting[0], fitting), scored)
         if inputs.frames and not inputs.frames.stated_unit:
             self._assume_unit("length", "length")
-        self._forces = find_forces(
-            inputs, self._stated_energy if force_output(self._spec) in self._targets else None
-        )
+        has_energies = force_output(self._spec) in self._targets
+        self._forces = find_forces(inputs, self._stated_energy if has_energies else None)
         if self._targets or self._forces or self._spec.train.minimise:
             self._refuse_overlooked_labels()
 
@@ -115,12 +118,6 @@ class FileLabels:
             raise EqcError(f"no output scores the classes of '{name}'", span, help=help)
         self.class_names[name], self._classes[name] = tuple(labels), position
 
-    def _add_column_of_output_names(self) -> None:
-        fitting, labels = _columns_of_output_names(self._columns)
-        if len(fitting) == 1:
-            self._columns.warn(f"the classes are read from {quoted(fitting[0])}", severity="note")
-            self._add_classes(fitting[0], field_of(self._columns, fitting[0], fitting), labels)
-
     def _add_target(self, output: Output) -> None:
         name = output.name
         on_graph = next((dim for dim in output.dims if isinstance(dim, GraphSet)), None)
@@ -166,12 +163,9 @@ class FileLabels:
 
     def _has_attribute(self, part: GraphSet, name: str) -> bool:
         for row in range(min(self._columns.records.count, _ROWS_TO_RECOGNISE)):
-            try:
-                items = self._inputs.read(row).sample[part.graph].get(part.part, ())
-            except Invalid:
-                continue
-            if any(name in item for item in items):
-                return True
+            with suppress(Invalid):
+                if any(name in item for item in self._inputs.read(row).sample[part.graph].get(part.part, ())):
+                    return True
         return False
 
     def _conversion(self, name: str, field: Field) -> float:
@@ -204,7 +198,7 @@ def _general_names(columns: Columns, output: Output) -> tuple[str, ...]:
     general = ("label", *SYNONYMS["label"])
     if not is_scalar(output):
         return general
-    others = [name for name in columns.free if loose_key(name) not in general and key(name) not in general]
+    others = [name for name in columns.free if bare_key(name) not in general and key(name) not in general]
     if any(key(name) in ("x", "z") or _holds_fractions(columns.values(name)) for name in others):
         return ("target", "targets")
     classes = [columns.values(name) for name in columns.free if key(name) == "class"]
@@ -235,7 +229,7 @@ def label_keys(columns: Columns) -> set[str]:
     outputs, data = columns.spec.program.outputs, columns.spec.data
     names = [*outputs, *data.classes]
     keys = {key(name) for name in (*names, *(data.columns.get(name) or name for name in names))}
-    if len(outputs) == 1 and keys.isdisjoint(map(loose_key, columns.free)):
+    if len(outputs) == 1 and keys.isdisjoint(map(bare_key, columns.free)):
         keys |= {"label", *SYNONYMS["label"]}
     return keys | set(map(key, _columns_of_output_names(columns)[0]))
 
@@ -245,12 +239,9 @@ def is_on_nodes(output: Output) -> bool:
 
 
 def _shape(output: Output, reading: Reading) -> tuple[int, ...]:
-    lengths = tuple(_length(dim, reading) for dim in output.dims)
+    sample, dims = reading.sample, output.dims
+    lengths = tuple(len(sample[d.graph][d.part]) if isinstance(d, GraphSet) else d.size or 0 for d in dims)
     return (*lengths, 3) if output.quantity in SPATIAL else lengths
-
-
-def _length(dim: Set, reading: Reading) -> int:
-    return len(reading.sample[dim.graph][dim.part]) if isinstance(dim, GraphSet) else dim.size or 0
 
 
 def _from_attributes(output: Output, part: GraphSet, reading: Reading) -> Array:
@@ -269,13 +260,11 @@ def _part(field: Field, row: int) -> str:
 
 
 def _opening_texts(values: Sequence[Any]) -> set[str]:
-    return {
-        value.strip().casefold() for value in islice(values, _ROWS_TO_RECOGNISE) if isinstance(value, str)
-    }
+    opening = islice(values, _ROWS_TO_RECOGNISE)
+    return {value.strip().casefold() for value in opening if isinstance(value, str)}
 
 
 def _holds_single_values(field: Field) -> bool:
-    first = next((value for value in field.cells[0] if not is_blank(value)), None)
-    if isinstance(first, str):
-        return len(field.cells) == 1 and not first.lstrip().startswith("[")
-    return len(field.cells) == 1 and np.array(first, object).size == 1
+    first = first_filled(field.parts[0].cells)
+    listed = first.lstrip().startswith("[") if isinstance(first, str) else np.array(first, object).size != 1
+    return len(field.parts) == 1 and not listed

@@ -1,7 +1,11 @@
-"""From a file, or samples in Python, to a Dataset."""
+"""From a file, or samples in Python, to a Dataset.
+
+Records are read and stacked a few at a time, so that a large file never exists as Python objects all at once.
+"""
 
 import hashlib
 from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -9,23 +13,27 @@ import numpy as np
 
 from eqc.chem.forces import FORCES, position_inputs
 from eqc.chem.units import declared_size
-from eqc.data.assemble import concatenated, graph_bytes, joined, stack_valid, stacked
 from eqc.data.columns import Columns
-from eqc.data.contradictions import refuse_contradicting_forces
 from eqc.data.dataset import Dataset, Skipped
-from eqc.data.forces import force_output
+from eqc.data.forces import force_output, refuse_contradicting_forces
 from eqc.data.inputs import FileInputs, Reading
 from eqc.data.labels import FileLabels
-from eqc.data.locate import data_path, find_data, is_own_data, is_shipped
 from eqc.data.names import Expected
 from eqc.data.readers.formats import read_records
 from eqc.data.readers.objects import read_samples
 from eqc.data.records import POSITIONS, Records
+from eqc.data.sources import data_path, find_data, is_own_data, is_shipped
 from eqc.diagnostics import EqcError, did_you_mean
+from eqc.engine.dispatch import require_fit
 from eqc.engine.memory import usable_bytes
+from eqc.engine.method import DoesNotFit
 from eqc.frontend.load import Spec
-from eqc.samples.encode import Batch
+from eqc.ir.program import PRESENT, Program
+from eqc.portable.arrays import Array
+from eqc.samples.encode import SAMPLES, Batch, Sample, SampleError, stack, typical_value
 from eqc.samples.invalid import Invalid
+from eqc.samples.lookups import check_lookups, has_data_lookups
+from eqc.samples.trees import tree_map
 
 DataSource = str | Path | Iterable[Any] | Mapping[str, Any] | None
 
@@ -54,9 +62,8 @@ def load_dataset(
     [0.5, 2.0]
     """
     _check_settings(spec)
-    path = (
-        data_path(spec) if source is None else find_data(source) if isinstance(source, str | Path) else None
-    )
+    source = data_path(spec) if source is None else source
+    path = find_data(source) if isinstance(source, str | Path) else None
     # In prediction, the units are those of the trained model, whatever the file.
     shipped = labels and is_shipped(path)
     spec = spec.for_other_data() if labels and not shipped else spec
@@ -71,8 +78,11 @@ def load_dataset(
     columns.refuse_unused_settings()
     if count := sum(graphs.disconnected for graphs in inputs.graphs.values()):
         columns.warn(f"{count:,} of the molecules are salts or mixtures: disconnected graphs")
-    if found and found.assumed_units and spec.data.file and not (shipped or is_own_data(spec, path)):
-        _note_assumed_units(columns, found.assumed_units)
+    assumed = found.assumed_units if found else {}
+    if assumed and spec.data.file and not (shipped or is_own_data(spec, path)):
+        listed = ", ".join(f"{name} in {unit}" for name, unit in assumed.items())
+        help = f"if the file's differ, say so, as with --set data.units.{next(iter(assumed))}=UNIT"
+        columns.warn(f"the units are taken from the spec: {listed}", help, severity="note")
     dataset = Dataset(
         batch=batch,
         rows=np.array(rows),
@@ -91,13 +101,12 @@ def load_dataset(
 
 
 def _records(spec: Spec, path: Path | None, source: Any) -> Records:
-    if path is None and source is None and spec.program.inputs:
+    if source is None and spec.program.inputs:
         help = "give a file with --data, or as `file` in the spec's data section"
         raise EqcError(f"there is no data for '{spec.program.name}'", help=help)
     expected = Expected.by(spec)
-    records = (
-        read_records(path, expected) if path else read_samples([{}] if source is None else source, expected)
-    )
+    samples = [{}] if source is None else source
+    records = read_records(path, expected) if path else read_samples(samples, expected)
     if records.faults and len(records.faults) == records.count:
         raise _refusal(records, records.faults, skipping_helps=False)
     if not records.count:
@@ -127,37 +136,18 @@ def _read(
                 # A copy, since the traceback would keep the sample alive.
                 faults[row] = Invalid(fault.cause, fault.help)
         samples = [reading.sample for reading, _ in read]
-        stacks, refused = stack_valid(program, samples, simulate) if samples else ([], {})
+        stacks, refused = _stack_valid(program, samples, simulate) if samples else ([], {})
         faults |= {read[k][0].row: fault for k, fault in refused.items()}
         if faults and not skip_invalid:
             raise _refusal(records, faults, skipping_helps=len(faults) < records.count)
         if kept := [entry for k, entry in enumerate(read) if k not in refused]:
             rows += [reading.row for reading, _ in kept]
             batches += stacks
-            labelled.append(stacked([found for _, found in kept]))
+            labelled.append(tree_map(_stacked, *(found for _, found in kept)))
     if not rows:
         raise _refusal(records, faults, skipping_helps=False)
     _check_padding(records, rows, batches)
-    return rows, joined(program, batches), concatenated(labelled), faults
-
-
-def _note_assumed_units(columns: Columns, units: Mapping[str, str]) -> None:
-    """The spec's units were written for another file than this one."""
-    listed = ", ".join(f"{name} in {unit}" for name, unit in units.items())
-    help = f"if the file's differ, say so, as with --set data.units.{next(iter(units))}=UNIT"
-    columns.warn(f"the units are taken from the spec: {listed}", help, severity="note")
-
-
-def _check_padding(records: Records, rows: Sequence[int], batches: Sequence[Batch]) -> None:
-    """One outsize graph would pad all the others."""
-    sizes = np.concatenate([graph_bytes(batch) for batch in batches])
-    if (need := int(sizes.max()) * len(rows)) > usable_bytes() // 2:
-        place = records.place(rows[int(sizes.argmax())])
-        raise EqcError(
-            f"{place}: padding all {len(rows):,} graphs to the size of this one "
-            f"would take {need / 1e9:.3g} GB",
-            help="put the largest graphs in a file of their own",
-        )
+    return rows, _one_batch(program, batches), tree_map(partial(_concatenated, 0), *labelled), faults
 
 
 def _refusal(records: Records, faults: Mapping[int, Invalid], skipping_helps: bool) -> EqcError:
@@ -166,9 +156,8 @@ def _refusal(records: Records, faults: Mapping[int, Invalid], skipping_helps: bo
     notes += ["and more"] if others[_FAULTS_SHOWN:] else []
     if skipping_helps:
         notes.append(f"--skip-invalid goes on without such {'rows' if records.noun == 'row' else 'samples'}")
-    return EqcError(
-        f"{records.place(first)}: {faults[first].cause}", help=faults[first].help, notes=tuple(notes)
-    )
+    fault = faults[first]
+    return EqcError(f"{records.place(first)}: {fault.cause}", help=fault.help, notes=tuple(notes))
 
 
 def _check_settings(spec: Spec) -> None:
@@ -185,12 +174,9 @@ def _check_settings(spec: Spec) -> None:
     for setting, known in allowed.items():
         for name in getattr(data, setting):
             if name not in known:
-                help = (
-                    did_you_mean(name, known) or f"it can name: {', '.join(known) or 'nothing in this spec'}"
-                )
-                raise EqcError(
-                    f"data.{setting} cannot name '{name}'", spec.locate("data", setting, name), help=help
-                )
+                span, listed = spec.locate("data", setting, name), ", ".join(known) or "nothing in this spec"
+                help = did_you_mean(name, known) or f"it can name: {listed}"
+                raise EqcError(f"data.{setting} cannot name '{name}'", span, help=help)
     if not data.force_scale:
         help = "to leave the forces out, use --set data.columns.forces=false"
         raise EqcError("data.force_scale cannot be zero", spec.locate("data", "force_scale"), help=help)
@@ -213,3 +199,72 @@ def _digest(*trees: Any) -> str:
             digest.update(f"{name}{tree.shape}".encode())
             digest.update(np.ascontiguousarray(tree).data)
     return digest.hexdigest()
+
+
+def _stack_valid(
+    program: Program, samples: Sequence[Sample], simulate: bool
+) -> tuple[list[Batch], dict[int, Invalid]]:
+    """The valid samples in order, as batches, and the fault of each other one, found by bisection.
+
+    With `simulate`, a graph is invalid if no simulation method can run it.
+    """
+    try:
+        batch = stack(program, samples)
+        if simulate and program.graphs:
+            require_fit(program, batch)
+        if has_data_lookups(program):
+            check_lookups(program, batch)
+        return [batch], {}
+    except SampleError as error:
+        fault = Invalid(error.cause, error.diagnostic.help)
+    except DoesNotFit as error:
+        fault = Invalid(f"it is too large: it {error.cause}", error.diagnostic.help)
+    if len(samples) == 1:
+        return [], {0: fault}
+    middle = len(samples) // 2
+    batches, faults = _stack_valid(program, samples[:middle], simulate)
+    later_batches, later_faults = _stack_valid(program, samples[middle:], simulate)
+    return batches + later_batches, faults | {middle + k: later for k, later in later_faults.items()}
+
+
+def _check_padding(records: Records, rows: Sequence[int], batches: Sequence[Batch]) -> None:
+    """One outsize graph would pad all the others."""
+    sizes = np.concatenate([_unpadded_bytes(batch) for batch in batches])
+    if (need := int(sizes.max()) * len(rows)) > usable_bytes() // 2:
+        place = records.place(rows[int(sizes.argmax())])
+        cause = f"padding all {len(rows):,} graphs to the size of this one would take {need / 1e9:.3g} GB"
+        raise EqcError(f"{place}: {cause}", help="put the largest graphs in a file of their own")
+
+
+def _unpadded_bytes(batch: Batch) -> Array:
+    total = np.zeros(len(batch[SAMPLES]), int)
+    for graph in batch.values():
+        for part in graph.values() if isinstance(graph, Mapping) else ():
+            total += part[PRESENT].sum(axis=1) * sum(array[0, 0].nbytes for array in part.values())
+    return total
+
+
+def _one_batch(program: Program, batches: Sequence[Batch]) -> Batch:
+    """Graphs are padded as `stack` pads them."""
+    fillers = tree_map(lambda _: 0, batches[0])
+    for name, graph in program.graphs.items():
+        fillers[name]["nodes"] |= {feature.name: typical_value(feature) for feature in graph.nodes}
+        fillers[name]["edges"] |= {feature.name: typical_value(feature) for feature in graph.edges}
+    return tree_map(_concatenated, fillers, *batches)
+
+
+def _concatenated(filler: Any, *arrays: Array) -> Array:
+    """Joined along their first axis, and padded along the others."""
+    shape = np.max([array.shape for array in arrays], axis=0)
+    shape[0] = sum(map(len, arrays))
+    whole, start = np.full(shape, filler, np.result_type(*{array.dtype for array in arrays})), 0
+    for array in arrays:
+        whole[(slice(start, start + len(array)), *map(slice, array.shape[1:]))] = array
+        start += len(array)
+    return whole
+
+
+def _stacked(*values: Any) -> Array:
+    if not np.ndim(values[0]) or len({array.shape for array in values}) == 1:
+        return np.array(values)
+    return _concatenated(0, *(array[None] for array in values))

@@ -21,6 +21,7 @@ SYNONYMS = {
     "smiles": ("mol", "molecule"),
     "label": ("labels", "target", "targets", "y", "class"),
 }
+ELEMENT_NAMES = ("numbers", *SYNONYMS["numbers"])
 
 # These mark a column as the labels, as in `REF_energy`.
 _MARKS = frozenset(("ref", "true", "target", "label"))
@@ -67,26 +68,27 @@ def is_unit(text: str) -> bool:
     return bool(size_of(text)) or all(_UNIT_WORD.fullmatch(word) or size_of(word) for word in words if word)
 
 
-def loose_key(name: str) -> str:
+def bare_key(name: str) -> str:
     """The key without a unit in brackets and without qualifiers: `energy` for `REF_energy (eV)`."""
-    bare = "_".join(word for word in words_of(name) if word not in _MARKS and word not in _VERSIONS)
+    bare = "_".join(word for word in _words(name) if word not in _MARKS and word not in _VERSIONS)
     full = _FULL_NAMES.fullmatch(bare)
     return full[full.lastindex or 0] if full else bare
 
 
-def loosest_key(name: str) -> str:
+def loose_key(name: str) -> str:
     """Under `data.loose_columns`: also without any brackets, and words that may well change the meaning."""
     bracketed = _UNIT_SUFFIX.fullmatch(name)
-    words = words_of(bracketed[1] if bracketed else name)
+    words = _words(bracketed[1] if bracketed else name)
     return "_".join(word for word in words if word not in _MARKS | _VERSIONS | _DOUBTFUL)
 
 
-def words_of(name: str) -> list[str]:
+def _words(name: str) -> list[str]:
     return key(split_unit(name)[0]).split("_")
 
 
 def is_one_version(name: str) -> bool:
-    return not _VERSIONS.isdisjoint(words_of(name))
+    """True of `dft_energy` and `total_energy`, which name one version of a quantity."""
+    return not _VERSIONS.isdisjoint(_words(name))
 
 
 def mentions(column: str, name: str) -> bool:
@@ -96,7 +98,7 @@ def mentions(column: str, name: str) -> bool:
 
 def means(name: str, meaning: str) -> bool:
     """Whether this is a usual name for `meaning`, a key of `SYNONYMS`."""
-    return loose_key(name) in (meaning, *SYNONYMS[meaning])
+    return bare_key(name) in (meaning, *SYNONYMS[meaning])
 
 
 @dataclass(frozen=True)
@@ -122,7 +124,7 @@ class Expected:
     def count_in(self, cells: Iterable[str]) -> int:
         """How many of the cells name a column, or an entry of one."""
         return sum(
-            not self.keys.isdisjoint((key(cell), loose_key(cell), re.sub(r"(_\d+|_[xyz])+$", "", key(cell))))
+            not self.keys.isdisjoint((key(cell), bare_key(cell), re.sub(r"(_\d+|_[xyz])+$", "", key(cell))))
             for cell in cells
             if len(cell) < 200
         )

@@ -75,3 +75,7 @@ class _Sparse(Sequence[Any]):
 
 def is_blank(value: Any) -> bool:
     return value is None or (isinstance(value, str) and not value.strip())
+
+
+def first_filled(values: Iterable[Any]) -> Any:
+    return next((value for value in values if not is_blank(value)), None)

@@ -3,7 +3,8 @@
 import csv
 import json
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -17,18 +18,18 @@ from eqc.chem.units import gradient_unit, ratio
 from eqc.data.dataset import Dataset
 from eqc.data.fields import axes_of, entry_names
 from eqc.data.frames import NO_ATOMS, Structure
-from eqc.data.graph_axes import in_file_order, without_padding
 from eqc.data.labels import is_on_nodes, label_keys
-from eqc.data.names import key, loose_key
+from eqc.data.names import bare_key, key
 from eqc.data.readers.text import COMPRESSIONS, format_suffix
 from eqc.data.readers.xyz import XYZ_SUFFIXES
 from eqc.diagnostics import EqcError
 from eqc.frontend.load import Spec
-from eqc.ir.program import SPATIAL, Output
-from eqc.ir.sets import GraphSet
+from eqc.ir.program import PRESENT, SPATIAL, Output
+from eqc.ir.sets import GraphSet, Set
 from eqc.portable.arrays import Array
 from eqc.samples.encode import Batch, select
 from eqc.samples.invalid import Invalid
+from eqc.samples.trees import tree_map
 
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
 _SKIPPED = "skipped"
@@ -39,10 +40,10 @@ class _Prediction:
     """What is written for one record of the input."""
 
     carried: dict[str, Any]
+    skipped: str
     values: dict[str, Array] = field(default_factory=dict)
     per_atom: dict[str, Array] = field(default_factory=dict)
     frame: Structure | None = None
-    skipped: str = ""
 
 
 def as_cell(text: str) -> str:
@@ -91,13 +92,9 @@ def _predictions(
     samples = {int(row): k for k, row in enumerate(dataset.rows)}
     causes = {skipped.row: skipped.cause for skipped in dataset.skipped}
     for row in sorted(samples.keys() | causes.keys()):
-        found = _Prediction(
-            {name: cells[row] for name, cells in carried.items()}, skipped=causes.get(row, "")
-        )
-        try:
+        found = _Prediction({name: cells[row] for name, cells in carried.items()}, causes.get(row, ""))
+        with suppress(Invalid):
             found.frame = frames.read(row) if frames else None
-        except Invalid:
-            found.frame = None
         if row in samples:
             for name, output in spec.program.outputs.items():
                 value = without_padding(output.dims, outputs[name], dataset.batch, samples[row])
@@ -117,7 +114,7 @@ def _carried_columns(spec: Spec, dataset: Dataset) -> list[str]:
     def identifies(name: str) -> bool:
         first = next((value for value in records.columns[name] if value is not None), None)
         plain = isinstance(first, str | int | np.integer)
-        return plain and results.isdisjoint((key(name), loose_key(name))) and not key(name).endswith("_unit")
+        return plain and results.isdisjoint((key(name), bare_key(name))) and not key(name).endswith("_unit")
 
     return [name for name in records.columns if identifies(name)]
 
@@ -217,3 +214,40 @@ _WRITERS: dict[str, Callable[[TextIO, Spec, Dataset, Iterator[_Prediction]], Non
     **dict.fromkeys(XYZ_SUFFIXES, _write_xyz),
     ".jsonl": _write_json_lines,
 }
+
+
+def without_padding(dims: Sequence[Set], values: Array, batch: Batch, sample: int) -> Array:
+    """One sample's values."""
+    value = values[sample]
+    for axis, dim in enumerate(dims):
+        if isinstance(dim, GraphSet):
+            value = np.compress(batch[dim.graph][dim.part][PRESENT][sample], value, axis)
+    return value
+
+
+def in_file_order(
+    dataset: Dataset, outputs: Mapping[str, Output], results: Mapping[str, Any]
+) -> dict[str, Any]:
+    """Outputs and trees of forces for all samples, with nodes and edges as the file's atoms number them."""
+    frames = dataset.inputs.frames
+    if not frames or not frames.ranks_nodes:
+        return dict(results)
+    structures = [frames.read(row) for row in dataset.rows.tolist()]
+
+    def restored(dims: Sequence[Set], values: Array) -> Array:
+        values = np.array(values)
+        for sample, structure in enumerate(structures):
+            for axis, dim in enumerate(dims):
+                if isinstance(dim, GraphSet) and (indices := frames.file_indices(structure, dim)) is not None:
+                    view = np.moveaxis(values[sample], axis, 0)
+                    view[indices] = view[: len(indices)].copy()
+        return values
+
+    def forces(tree: Batch) -> Batch:
+        graphs = tree.keys() & dataset.spec.program.graphs.keys()
+        return tree | {g: tree_map(partial(restored, [GraphSet(g, "nodes")]), tree[g]) for g in graphs}
+
+    return {
+        name: forces(values) if isinstance(values, dict) else restored(outputs[name].dims, values)
+        for name, values in results.items()
+    }

@@ -13,9 +13,9 @@ from rdkit import Chem
 from rdkit.Chem import AllChem, rdMolTransforms
 from scipy.spatial.transform import Rotation
 
-from eqc.chem.potential import terms_of
+from eqc.chem.consistency import terms_of
 from eqc.data.load import load_dataset
-from eqc.data.locate import find_data
+from eqc.data.sources import find_data
 from eqc.frontend.load import parse_spec
 
 CLOUD = """eqc: 1

@@ -8,7 +8,7 @@ from rdkit import Chem
 from rdkit.Chem import AllChem
 
 from eqc.data.load import load_dataset
-from eqc.data.locate import find_data
+from eqc.data.sources import find_data
 from eqc.samples.encode import select, stack
 
 RICH = """

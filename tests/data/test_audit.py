@@ -8,7 +8,7 @@ import pytest
 
 from eqc.data.audit import audit
 from eqc.data.load import load_dataset
-from eqc.data.locate import find_data
+from eqc.data.sources import find_data
 
 
 @pytest.fixture(scope="module")

@@ -6,7 +6,7 @@ import pytest
 from ase import units
 
 from eqc.data.load import load_dataset
-from eqc.data.locate import find_data
+from eqc.data.sources import find_data
 from eqc.frontend.load import examples, load_spec, parse_spec
 
 TEXT = "".join(find_data("eqc:water.extxyz").read_text().splitlines(keepends=True)[:20])

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 from eqc.chem.units import to_ase
 from eqc.data.load import load_dataset
-from eqc.data.locate import find_data
+from eqc.data.sources import find_data
 
 FRAMES = ase.io.read(find_data("eqc:water.extxyz"), ":4")
 R = np.array([atoms.positions for atoms in FRAMES])

@@ -7,9 +7,8 @@ from ase.build import molecule
 
 import eqc
 from eqc.data.audit import audit
-from eqc.data.graph_axes import in_file_order, without_padding
 from eqc.data.load import load_dataset
-from eqc.data.write import write_predictions
+from eqc.data.write import in_file_order, without_padding, write_predictions
 from eqc.samples.trees import tree_leaves
 from eqc.train.trained import TrainedModel
 

@@ -41,11 +41,9 @@ def read_npz(path: Path, expected: Expected) -> Records:
 
 def read_npy(path: Path, expected: Expected) -> Records:
     """A folder with one array in each file, or one of those files, or a lone array of inputs."""
-    if members := {file.stem: partial(read_bytes, file) for file in array_files(path)}:
-        return _loaded(path, members, expected)
-    return _loaded(
-        path, {POSITIONS if expected.spatial else expected.bare: partial(read_bytes, path)}, expected
-    )
+    alone = {POSITIONS if expected.spatial else expected.bare: path}
+    files = {file.stem: file for file in array_files(path)} or alone
+    return _loaded(path, {name: partial(read_bytes, file) for name, file in files.items()}, expected)
 
 
 def array_files(path: Path) -> list[Path]:
@@ -74,9 +72,7 @@ def _loaded(path: Path, members: Mapping[str, Callable[[], bytes]], expected: Ex
 
 def arrays_records(name: str, arrays: Mapping[str, Array], expected: Expected) -> Records:
     """The first axis counts samples. A single value, or one list of elements, holds for them all."""
-    atoms = expected.spatial or any(
-        means(name, POSITIONS) and array.ndim == 3 for name, array in arrays.items()
-    )
+    atoms = expected.spatial or any(means(column, POSITIONS) and a.ndim == 3 for column, a in arrays.items())
     shared = {column for column, array in arrays.items() if _is_shared(column, array, atoms)}
     lengths = {column: len(array) for column, array in arrays.items() if column not in shared}
     leading = [

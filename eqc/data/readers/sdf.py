@@ -12,7 +12,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from eqc.chem.molecules import PackedMolecule, geometry
+from eqc.chem.molecules import PackedMolecule, atoms_in_space
 from eqc.data.names import Expected, key
 from eqc.data.readers.table import read_table
 from eqc.data.readers.text import COMPRESSIONS, read_lines
@@ -86,9 +86,8 @@ def _rows(records: Records, titles: list[str], table: Records) -> Sequence[int |
                 return [places.get(name) for name in names]
             unmatched = f"{quoted(commonest)} is in its column {quoted(column)} {count} times"
         if key(column) == "mol_id" and any(titles) and not unmatched:
-            unmatched = (
-                f"its {quoted(column)} holds none of the molecules' titles, such as {quoted(max(titles))}"
-            )
+            example = quoted(max(titles))
+            unmatched = f"its {quoted(column)} holds none of the molecules' titles, such as {example}"
     if not unmatched and table.count != records.count:
         unmatched = f"it has {table.count} rows for {records.count} molecules, and no column of their titles"
     return f"is in {table.name}, but {unmatched}" if unmatched else range(table.count)
@@ -123,9 +122,9 @@ def _record(lines: Sequence[str], expected: Expected) -> dict[str, Any] | Invali
     if molecule is not None:
         record |= {name: molecule.GetProp(name).strip() for name in molecule.GetPropNames()}
     if not expected.spatial:
-        return record | {expected.bare: PackedMolecule.of(molecule)}
+        return record | {expected.bare: PackedMolecule(b"" if molecule is None else molecule.ToBinary())}
     try:
-        numbers, positions = geometry(molecule)
+        numbers, positions = atoms_in_space(molecule)
     except Invalid as fault:
         return fault
     return record | {"numbers": numbers, POSITIONS: positions}

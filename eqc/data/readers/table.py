@@ -119,14 +119,13 @@ def _records(path: Path, header: list[str], rows: list[NumberedCells], delimiter
     rows = [(number, cells) for number, cells in rows if _holds_a_record(cells, header, width)]
     records = Records(str(path), len(rows), {}, lines=[number for number, _ in rows], delimiter=delimiter)
     for row, (_, cells) in enumerate(rows):
-        if any(cells[width:]):
+        if cells[0].startswith(_FENCES):
+            records.faults[row] = Invalid("it is a Markdown code fence, not a sample", "delete the line")
+        elif any(cells[width:]):
             help = "quote any cell that holds the delimiter, such as a number with a decimal comma"
             records.faults[row] = Invalid(f"it has {len(cells)} cells, but the header has {width}", help)
     for row in _summary_rows([cells for _, cells in rows]):
         records.faults[row] = Invalid("it sums up the rows above, and is not a sample", "delete it")
-    for row, (_, cells) in enumerate(rows):
-        if cells[0].startswith(_FENCES):
-            records.faults[row] = Invalid("it is a Markdown code fence, not a sample", "delete the line")
     if len(rows) > 1 and _gives_units(rows[0][1], rows[1][1]):
         help = "delete it, and put each unit in its heading, as in 'gap (eV)'"
         records.faults[0] = Invalid("it is a row of units, not a sample", help)

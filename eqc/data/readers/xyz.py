@@ -1,4 +1,4 @@
-"""Plain and extended XYZ, and ASE's own Atoms.
+"""Plain and extended XYZ, with the titles of xtb, ORCA, CREST and QM9; and ASE's own Atoms.
 
 ASE parses each comment line and its table of properties. The frames are cut here, because `ase.io.read` ends
 silently at a blank line and gives no line for a bad frame.
@@ -15,14 +15,6 @@ import numpy as np
 from eqc.chem.units import ASE_UNITS
 from eqc.data.names import Expected
 from eqc.data.readers.text import check_size, format_suffix, read_lines
-from eqc.data.readers.titles import (
-    QM9_COLUMNS,
-    QM9_FOOTER,
-    explain_bare_numbers,
-    is_qm9,
-    qm9_record,
-    title_record,
-)
 from eqc.data.records import POSITIONS, Records, gather
 from eqc.diagnostics import EqcError
 from eqc.portable.arrays import Array
@@ -32,6 +24,29 @@ XYZ_SUFFIXES = (".extxyz", ".xyz")
 
 _PLAIN = "species:S:1:pos:R:3"
 _PROPERTIES = re.compile(r"(?:[^:]+:[RISL]:[1-9]\d{0,3}(?::|$))+", re.IGNORECASE)
+_NUMBER = r"[-+]?\d+\.\d*(?:[eE][-+]?\d+)?"
+_ENERGY_IN_HARTREE = (
+    re.compile(rf"energy:\s*({_NUMBER})\s+gnorm:.*\bxtb:"),
+    re.compile(rf"Coordinates from ORCA-job .*\sE\s+({_NUMBER})$"),
+    re.compile(rf"# ORCA AIMD Position Step .*\bE_Pot=({_NUMBER}) Hartree, Unit is Angstrom"),
+)
+_UNNAMED = "title_number"
+
+# Ramakrishnan et al., Scientific Data 1, 140022 (2014). U, H and G are named as in MoleculeNet, so that G is
+# not taken for a graph called g.
+_QM9_TITLE = re.compile(r"gdb9?\s+\d+(?:\s+\S+){15}")
+_QM9_UNITS = {
+    **dict.fromkeys(("A", "B", "C"), "GHz"),
+    "mu": "debye",
+    "alpha": "bohr^3",
+    **dict.fromkeys(("homo", "lumo", "gap"), "hartree"),
+    "r2": "bohr^2",
+    **dict.fromkeys(("zpve", "U0", "U298", "H298", "G298"), "hartree"),
+    "Cv": "cal/(mol K)",
+}
+_QM9_COLUMNS = "species:S:1:pos:R:3:charges:R:1"
+_QM9_FOOTER = 3
+"""Lines below the atoms: the frequencies, two SMILES and two InChIs."""
 
 
 def read_xyz(path: Path, expected: Expected) -> Records:
@@ -56,7 +71,13 @@ def read_xyz(path: Path, expected: Expected) -> Records:
     records = gather(str(path), items(), noun="frame", lines=starts, files=files, units=units)
     # Extended XYZ has no convention for its other keys, and is published in many units.
     records.default_units = {"length": "Å"}
-    explain_bare_numbers(records)
+    # CREST's titles are energies in hartree, but other programs write other units, or the time.
+    if _UNNAMED in records.columns and "energy" not in records.columns:
+        records.unusable["energy"] = (
+            "is not named: the titles only start with a number. If that is the energy, add "
+            f"--set data.columns.energy={_UNNAMED} and its unit, which for CREST is "
+            "--set data.units.energy=hartree"
+        )
     return records
 
 
@@ -92,9 +113,9 @@ def _frames(path: Path, lines: Sequence[str]) -> Iterator[tuple[int, Sequence[st
             at += 1
         elif text.isdecimal() and len(text) < 10:
             end = at + int(text) + 2
-            if is_qm9("".join(lines[at + 1 : at + 2])):
+            if _is_qm9("".join(lines[at + 1 : at + 2])):
                 # Converted copies keep the title and drop the rest.
-                last = min(end + QM9_FOOTER, len(lines))
+                last = min(end + _QM9_FOOTER, len(lines))
                 end = next((k for k in range(end, last) if lines[k].strip().isdecimal()), max(end, last))
             while end < len(lines) and lines[end].lstrip().startswith("VEC"):
                 end += 1
@@ -113,10 +134,10 @@ def _record(lines: Sequence[str], units: dict[str, str]) -> dict[str, Any]:
     if len(atoms) < count or len(lines) < 2:
         raise Invalid(f"the frame should have {count} atoms, but it has {len(atoms)}")
     title, footer = lines[1].strip(), [line for line in lines[count + 2 :] if line.strip()]
-    if is_qm9(title):
-        layout = QM9_COLUMNS if atoms and len(atoms[0]) == 5 else None
-        return qm9_record(title, footer, units) | _atom_columns(atoms, layout)
-    info = title_record(title, units)
+    if _is_qm9(title):
+        layout = _QM9_COLUMNS if atoms and len(atoms[0]) == 5 else None
+        return _qm9_record(title, footer, units) | _atom_columns(atoms, layout)
+    info = _title_record(title, units)
     if footer:  # VEC1 to VEC3, the axes of a cell.
         axes = _atom_columns([line.split() for line in footer], "name:S:1:cell:R:3")["cell"]
         info["cell"] = np.vstack([axes, np.zeros((3, 3))])[:3]
@@ -147,10 +168,9 @@ def _properties(layout: str) -> list[tuple[str, slice, Callable[[str], Any]]]:
 
     if not _PROPERTIES.fullmatch(layout):
         raise Invalid(f"Properties={layout} is not a list of name:type:width, with types R, I, S or L")
+    capitalised = re.sub(r":[risl](?=:\d)", lambda kind: kind[0].upper(), layout)
     try:
-        widths, names, _, converters = parse_properties(
-            re.sub(r":[risl](?=:\d)", lambda m: m[0].upper(), layout)
-        )
+        widths, names, _, converters = parse_properties(capitalised)
     except ValueError as error:
         raise Invalid(f"Properties={layout} cannot be read: {error}") from None
     properties, start = [], 0
@@ -169,3 +189,39 @@ def _converted(cells: list[str], convert: Callable[[str], Any]) -> Array:
         return np.array(cells)
     # ASE gives None for an unknown truth value, and Python reads 1_0 as ten.
     return np.array(cells if None in values or "_" in "".join(cells) else values)
+
+
+def _is_qm9(title: str) -> bool:
+    return bool(_QM9_TITLE.fullmatch(title.strip()))
+
+
+def _qm9_record(title: str, footer: list[str], units: dict[str, str]) -> dict[str, Any]:
+    """The first SMILES is the molecule as GDB-17 lists it, and the second what its geometry relaxed to."""
+    _, index, *values = title.split()
+    record = {"mol_id": f"gdb_{index}", **dict(zip(_QM9_UNITS, values, strict=True))}
+    units |= _QM9_UNITS
+    if not footer:
+        return record
+    if len(footer) < _QM9_FOOTER or not footer[2].lstrip().startswith("InChI="):
+        raise Invalid("a QM9 molecule ends with a line each of frequencies, SMILES and InChIs")
+    smiles = footer[1].split()
+    return record | {"smiles": smiles[0], "relaxed_smiles": smiles[-1]}
+
+
+def _title_record(title: str, units: dict[str, str]) -> dict[str, Any]:
+    """The keys of a title, with any unit that it implies added to `units`."""
+    from ase.io.extxyz import key_val_str_to_dict
+
+    for pattern in _ENERGY_IN_HARTREE:
+        if found := pattern.match(title):
+            units["energy"] = "hartree"
+            return {"comment": title, "energy": float(found[1])}
+    if "=" not in title:
+        number = re.match(rf"{_NUMBER}(?!\S)", title)
+        return ({"comment": title} if title else {}) | ({_UNNAMED: float(number[0])} if number else {})
+    try:
+        record = dict(key_val_str_to_dict(title))
+    except (ValueError, IndexError, RecursionError) as error:
+        raise Invalid(f"the comment line cannot be read: {error}") from None
+    # ASE puts the axes in columns here, and in rows everywhere else.
+    return record | {"Lattice": record["Lattice"].T} if "Lattice" in record else record

@@ -11,7 +11,7 @@ from rdkit import Chem
 
 from eqc.data.audit import audit
 from eqc.data.load import load_dataset
-from eqc.data.locate import find_data
+from eqc.data.sources import find_data
 from eqc.data.write import write_predictions
 from eqc.diagnostics import EqcError
 

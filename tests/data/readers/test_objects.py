@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from eqc.data.load import load_dataset
-from eqc.data.locate import data_path
+from eqc.data.sources import data_path
 from eqc.frontend.load import examples, load_spec
 
 WEIGHTED = """

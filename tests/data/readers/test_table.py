@@ -8,8 +8,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from eqc.data.fields import NumberReader
 from eqc.data.load import load_dataset
-from eqc.data.numbers import NumberReader
 from eqc.data.records import Records
 from eqc.frontend.load import load_spec
 

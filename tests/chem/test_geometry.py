@@ -5,7 +5,7 @@ import pytest
 from ase import Atoms
 from ase.neighborlist import neighbor_list
 
-from eqc.chem.neighbours import neighbour_pairs
+from eqc.chem.geometry import neighbour_pairs
 
 
 @pytest.mark.parametrize(("count", "cutoff"), [(1, 1.0), (2, 0.01), (9, 1.5), (80, 0.9)])
