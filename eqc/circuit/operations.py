@@ -136,7 +136,7 @@ def unrolled_length(step: Step) -> int:
 
 def at(tensor: Tensor, point: Point) -> Array:
     """A tensor's value in one iteration."""
-    return tensor.data[tuple(point[axis] for axis in tensor.axes)]
+    return tensor.data[tuple(map(point.__getitem__, tensor.axes))]
 
 
 def terms_at(operator: Operator, point: Point) -> list[PauliTerm]:

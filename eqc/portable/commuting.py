@@ -35,12 +35,12 @@ class CommutingRuns(Generic[AnyGate]):
         depths = []
         for wire, axis in zip(wires, axes, strict=True):
             runs = self.on_wire[wire]
-            if not runs or axis in ("*", None) or runs[-1].axis != axis:
+            if not runs or runs[-1].axis != axis or axis is None or axis == "*":
                 runs.append(CommutingRun(axis, {}))
             runs[-1].gates[gate] = None
             depths.append(len(runs) - 1)
-        self.depths[gate] = tuple(depths)
-        return self.depths[gate]
+        self.depths[gate] = found = tuple(depths)
+        return found
 
     def remove(self, gate: AnyGate, wires: Iterable[int]) -> None:
         """The last run on a wire is never left empty, so that later gates can join the one before it."""

@@ -1,4 +1,4 @@
-"""Tolerances, scales and undefined values."""
+"""Rounding is told apart from faults at any scale, and undefined values are errors."""
 
 import numpy as np
 import pytest
@@ -125,10 +125,9 @@ def test_a_readout_that_only_the_reachable_states_allow(load):
 
 def test_the_seed_decides_everything():
     model = eqc.load("water_untied", depth=1)
-    assert model.check(seed=3).to_json() == model.check(seed=3).to_json()
-    assert (
-        model.check(seed=3).symmetries["exchange"].residual != model.check().symmetries["exchange"].residual
-    )
+    first, again, other = (model.check(seed=seed) for seed in (3, 3, 0))
+    assert first.to_json() == again.to_json()
+    assert first.symmetries["exchange"].residual != other.symmetries["exchange"].residual
 
 
 STEEP = """
