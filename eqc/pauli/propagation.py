@@ -58,7 +58,7 @@ def conjugated_locally(operator: PauliSentence, matrices: Mapping[int, Array]) -
     >>> conjugated_locally({(3, 0): 1.0}, {1: np.diag([1, 1j])})  # S on wire 1 takes XX to XY
     {(3, 2): 1.0}
     """
-    entries = defaultdict(np.eye(2, dtype=complex).tobytes)
+    entries: dict[int, bytes] = defaultdict(np.eye(2, dtype=complex).tobytes)
     entries.update({wire: np.asarray(matrix, complex).tobytes() for wire, matrix in matrices.items()})
     factors = [
         [_image(entries[w], (w,), (x & 1 << w, z & 1 << w)) for w in set_bits(x | z)] for x, z in operator
