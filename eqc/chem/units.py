@@ -1,10 +1,12 @@
 """Units of energy, length and dipole, and quotients of them."""
 
+import re
 from collections.abc import Mapping
 from functools import cache
 from itertools import product
 from math import log
 from typing import NamedTuple
+from unicodedata import normalize
 
 from eqc.diagnostics import EqcError, did_you_mean
 from eqc.frontend.load import Spec
@@ -42,7 +44,9 @@ def _known() -> dict[str, UnitSize]:
 
 def size_of(unit: str) -> UnitSize | None:
     """None for a unit that is only a label, such as `log(mol/L)`."""
-    name = unit.casefold().replace(" ", "")
+    if "MeV" in unit:  # The one unit that its letter case tells from a known one.
+        return None
+    name = re.sub(r" |[·*.](?=mol)", "", normalize("NFKC", unit).casefold().replace("−", "-"))
     if name in _known():
         return _known()[name]
     above, _, below = name.rpartition("/")
@@ -64,9 +68,9 @@ def ratio(given: str, wanted: str) -> float | None:
     >>> round(ratio("Ha", "eV"), 4), ratio("eV", "bohr")
     (27.2114, None)
     """
-    if given.casefold() == wanted.casefold():
-        return 1.0
     a, b = size_of(given), size_of(wanted)
+    if not (a or b) and given.casefold() == wanted.casefold():
+        return 1.0
     return a[1] / b[1] if a and b and a[0] == b[0] else None
 
 

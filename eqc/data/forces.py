@@ -15,13 +15,14 @@ from eqc.data.fields import Field, find_field
 from eqc.data.frames import Frames
 from eqc.data.inputs import FileInputs, Getter, Reading
 from eqc.data.names import SYNONYMS, key, means
+from eqc.data.records import first_filled
 from eqc.diagnostics import EqcError, did_you_mean
 from eqc.frontend.load import Spec
 from eqc.ir.program import PRESENT, SPATIAL, Output
 from eqc.portable.arrays import Array
 from eqc.samples.invalid import quoted
 
-_LIKE_FORCES = re.compile(r"force|frc|(^|_)grad(ient)?s?(_|$)|^extra$|^f_?[xyz]$|^de_?d[rx]$")
+_LIKE_FORCES = re.compile(r"force|frc|(^|_)grad(ient)?s?(_|$)|^extra$|^f_?([xyz]|xyz)$|^de_?d[rx]$")
 _MOST_COMPARED, _CONSECUTIVE = 400, 20
 """A large data set is sampled in runs of consecutive frames, which keep a trajectory's short steps."""
 _ROUGHLY = 1.3
@@ -134,7 +135,7 @@ def _unusable(columns: Columns, field: Field) -> EqcError:
 def _refuse_overlooked(columns: Columns) -> None:
     """Stops at what looks like forces under another name. A single number such as `max_force` does not."""
     similar = [name for name in columns.free if _LIKE_FORCES.search(key(name))]
-    vectors = [name for name in similar if _holds_vectors(columns.values(name)[0])]
+    vectors = [name for name in similar if _holds_vectors(first_filled(columns.values(name)))]
     parts = [name for name in similar if re.search(r"(^f|_)[xyz]$|_\d+$", key(name))]
     if vectors or len(parts) >= 3:
         first = (vectors or parts)[0]

@@ -18,7 +18,7 @@ from eqc.data.fields import Field, axes_of, field_of, find_field, finite, label_
 from eqc.data.forces import find_forces, force_factor, force_output, is_scalar
 from eqc.data.frames import Frames
 from eqc.data.inputs import FileInputs, Getter, Reading
-from eqc.data.names import SYNONYMS, bare_key, key
+from eqc.data.names import SYNONYMS, bare_key, is_unit, key
 from eqc.data.records import first_filled, is_blank
 from eqc.diagnostics import EqcError
 from eqc.ir.program import SPATIAL, Output
@@ -32,6 +32,7 @@ _PARTS = {
     **dict.fromkeys(("test", "testing"), "test"),
 }
 _ROWS_TO_RECOGNISE = 20
+_LIKE_ENERGY = re.compile(r"energ|^e(_|tot|pot|scf|dft)|^u(_\d+)?$|^pe$")
 _FRACTION = re.compile(r"\s*[-+−]?\d*[.,]0*[1-9]\d*([eE][-+]?\d+)?\s*$")
 
 
@@ -76,12 +77,22 @@ class FileLabels:
         """An output with no column, beside one of a similar name, would silently stay untrained."""
         for name in self._spec.program.outputs:
             settled = name in self._targets or name in self._spec.data.columns or len(name) == 1
-            if not settled and (similar := self._columns.mentioning(name)):
+            if not settled and (similar := self._columns.mentioning(name) or self._resembling(name)):
                 raise EqcError(
                     f"{self._columns.records.name} has no column for '{name}', and eqc does not guess "
                     f"whether it is {' or '.join(map(quoted, similar[:5]))}",
                     help=f"{choose(name, similar[0])}; or {ignore(name)}",
                 )
+
+    def _resembling(self, name: str) -> list[str]:
+        """Unused measurements with the name run into theirs, as in `TotalEnergy`, or named like an energy."""
+        energy = name == force_output(self._spec)
+        return [
+            column
+            for column in self._columns.free
+            if (len(name) > 3 and key(name) in key(column)) or (energy and _LIKE_ENERGY.search(key(column)))
+            if _holds_fractions(self._columns.values(column))
+        ]
 
     def read(self, reading: Reading) -> dict[str, Any]:
         """One record's labels, keyed by the fields of `Dataset`."""
@@ -178,6 +189,10 @@ class FileLabels:
             self._stated_energy = stated if is_energy else self._stated_energy
         elif not stated:
             self._assume_unit(name, field.name)
+        elif is_unit(stated) and size_of(wanted := columns.units.get(name, "")):
+            title = f"{quoted(field.name)} is in {stated}, which eqc cannot convert to {wanted}"
+            help = f'convert the file, or keep its unit with --set data.units.{name}="{stated}"'
+            raise columns.error(title, help)
         return columns.conversion(field.name, stated, columns.units.get(name))
 
 

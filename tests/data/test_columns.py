@@ -63,9 +63,10 @@ def test_a_general_name_that_may_mean_something_else_is_not_taken(spec, others):
     assert not load_dataset(spec(ENERGY), {"x": [1, 2, 3], **others}).targets
 
 
-def test_an_output_is_not_left_to_chance_beside_its_likely_labels(water, variant, file, refusal):
-    path = file("a.xyz", TEXT.replace("energy", "scf_energy"))
-    assert 'data.columns.energy="scf_energy"' in refusal(water, path)
+@pytest.mark.parametrize("heading", ["scf_energy", "TotalEnergy", "Etot", "U0"])
+def test_an_output_is_not_left_to_chance_beside_its_likely_labels(water, variant, file, refusal, heading):
+    path = file("a.xyz", TEXT.replace("energy", heading))
+    assert f'data.columns.energy="{heading}"' in refusal(water, path)
     assert load_dataset(variant("water", columns={"energy": False}), path).forces
 
 
@@ -79,6 +80,31 @@ def test_forces_are_trained_on_or_ignored_on_purpose(spec, refusal):
     assert load_dataset(spec(other_name + "data: {forces: u}"), renamed).forces
     # These belong to the file's energy, which this model does not predict.
     assert load_dataset(spec(other_name), [record | {"energy": 0.0} for record in renamed]).targets
+
+
+def test_a_name_that_is_run_into_another_is_not_overlooked(spec, refusal):
+    model, table = spec("inputs: {x: real}\noutputs: {homo: x, lumo: x}"), {"x": [1], "homo": [0.5]}
+    assert 'data.columns.lumo="eLUMO"' in refusal(model, table | {"eLUMO": [0.7]})
+    assert list(load_dataset(model, table | {"haslumo": ["no"]}).targets) == ["homo"]
+
+
+def test_forces_under_another_name_are_noticed_though_the_first_frame_has_none(water, file, refusal):
+    path = file("a.xyz", "1\nenergy=-13.6\nH 0 0 0\n" + TEXT.replace("forces", "ccsd_forces"))
+    assert "'ccsd_forces' may hold forces" in refusal(water, path, skip_invalid=True)
+
+
+@pytest.mark.parametrize("unit", ["kJ mol⁻¹", "kJ·mol−1", "KJ/MOL"])
+def test_a_unit_is_converted_however_it_is_typeset(spec, unit):
+    dataset = load_dataset(spec(ENERGY + "data: {units: {energy: eV}}"), {"x": [1], f"energy ({unit})": [2]})
+    assert dataset.targets["energy"] == pytest.approx([2 / 96.4853])
+
+
+@pytest.mark.parametrize("unit", ["MeV", "keV", "J", "K"])
+def test_labels_in_a_unit_that_cannot_be_converted_are_refused(spec, refusal, unit):
+    table = {"x": [1], f"energy ({unit})": [2]}
+    assert f'data.units.energy="{unit}"' in refusal(spec(ENERGY + "data: {units: {energy: meV}}"), table)
+    kept = load_dataset(spec(ENERGY + f"data: {{units: {{energy: {unit}}}}}"), table)
+    assert (kept.targets["energy"].tolist(), kept.notes) == ([2], ())
 
 
 def test_a_number_about_forces_is_no_label(water):

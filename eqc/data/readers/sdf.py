@@ -8,12 +8,13 @@ import io
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from eqc.chem.molecules import PackedMolecule, atoms_in_space
-from eqc.data.names import Expected, key
+from eqc.chem.molecules import PackedMolecule, atoms_in_space, canonical
+from eqc.data.names import Expected, bare_key, key
 from eqc.data.readers.table import read_table
 from eqc.data.readers.text import COMPRESSIONS, read_lines
 from eqc.data.records import POSITIONS, Records, gather, is_blank
@@ -35,7 +36,7 @@ def read_sdf(path: Path, expected: Expected) -> Records:
     for table in sdf_files(path)[1:]:
         labels = read_table(table, replace(expected, graph=False))
         labels.columns.pop(expected.bare, None)
-        _add_labels(records, [lines[0].strip() for _, lines in entries], labels)
+        _add_labels(records, [lines for _, lines in entries], labels)
     return records
 
 
@@ -48,8 +49,8 @@ def sdf_files(path: Path) -> list[Path]:
     return [path, *filter(Path.is_file, tables)][:2]
 
 
-def _add_labels(records: Records, titles: list[str], table: Records) -> None:
-    rows = _rows(records, titles, table)
+def _add_labels(records: Records, entries: list[Sequence[str]], table: Records) -> None:
+    rows = _rows(records, entries, table)
     records.delimiter = table.delimiter
     records.unusable |= table.unusable
     if isinstance(rows, str):
@@ -68,9 +69,9 @@ def _add_labels(records: Records, titles: list[str], table: Records) -> None:
             records.columns[name] = [b if is_blank(a) else a for a, b in zip(own, found, strict=True)]
 
 
-def _rows(records: Records, titles: list[str], table: Records) -> Sequence[int | None] | str:
+def _rows(records: Records, entries: list[Sequence[str]], table: Records) -> Sequence[int | None] | str:
     """Each molecule's row, by its title or id if the table lists those, or else why none can be matched."""
-    unmatched = ""
+    titles, unmatched = [lines[0].strip() for lines in entries], ""
     for column, cells in table.columns.items():
         is_id = bool(_ID.fullmatch(key(column)))
         listed = set(cells) - {""}
@@ -90,7 +91,30 @@ def _rows(records: Records, titles: list[str], table: Records) -> Sequence[int |
             unmatched = f"its {quoted(column)} holds none of the molecules' titles, such as {example}"
     if not unmatched and table.count != records.count:
         unmatched = f"it has {table.count} rows for {records.count} molecules, and no column of their titles"
+    if not unmatched and _in_another_order(entries, table):
+        unmatched = "its SMILES list the molecules in another order, and it has no column of their titles"
     return f"is in {table.name}, but {unmatched}" if unmatched else range(table.count)
+
+
+def _in_another_order(entries: list[Sequence[str]], table: Records) -> bool:
+    """Whether a molecule is not its own row's SMILES but another's.
+
+    A mere difference shows nothing, since the bonds of an SDF are often guessed from its geometry.
+    """
+    from rdkit import Chem, rdBase
+
+    def spelt(molecule: Any) -> str | None:
+        with suppress(Invalid):
+            return canonical(molecule) if molecule else None
+        return None
+
+    smiles = next((cells for name, cells in table.columns.items() if bare_key(name) == "smiles"), None)
+    if smiles is None:
+        return False
+    with rdBase.BlockLogs():
+        own = [spelt(Chem.MolFromMolBlock("\n".join(lines), sanitize=False)) for lines in entries]
+    misplaced = [(a, b) for a, b in zip(own, map(spelt, smiles), strict=True) if a and b and a != b]
+    return not {a for a, _ in misplaced}.isdisjoint(b for _, b in misplaced)
 
 
 def _entries(lines: Sequence[str]) -> Iterator[tuple[int, Sequence[str]]]:

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from eqc.chem.units import ASE_UNITS
+from eqc.chem.units import ASE_UNITS, ratio
 from eqc.data.names import Expected
 from eqc.data.readers.text import check_size, format_suffix, read_lines
 from eqc.data.records import POSITIONS, Records, gather
@@ -30,6 +30,7 @@ _ENERGY_IN_HARTREE = (
     re.compile(rf"Coordinates from ORCA-job .*\sE\s+({_NUMBER})$"),
     re.compile(rf"# ORCA AIMD Position Step .*\bE_Pot=({_NUMBER}) Hartree, Unit is Angstrom"),
 )
+_ENERGY_WITH_UNIT = re.compile(rf"(\w+)\s*=\s*{_NUMBER}\s+([^\s=,]+)(?!\s*=|[^\s,])")
 _UNNAMED = "title_number"
 
 # Ramakrishnan et al., Scientific Data 1, 140022 (2014). U, H and G are named as in MoleculeNet, so that G is
@@ -74,7 +75,7 @@ def read_xyz(path: Path, expected: Expected) -> Records:
     # CREST's titles are energies in hartree, but other programs write other units, or the time.
     if _UNNAMED in records.columns and "energy" not in records.columns:
         records.unusable["energy"] = (
-            "is not named: the titles only start with a number. If that is the energy, add "
+            "is not named: the titles only hold a number. If that is the energy, add "
             f"--set data.columns.energy={_UNNAMED} and its unit, which for CREST is "
             "--set data.units.energy=hartree"
         )
@@ -217,11 +218,14 @@ def _title_record(title: str, units: dict[str, str]) -> dict[str, Any]:
             units["energy"] = "hartree"
             return {"comment": title, "energy": float(found[1])}
     if "=" not in title:
-        number = re.match(rf"{_NUMBER}(?!\S)", title)
-        return ({"comment": title} if title else {}) | ({_UNNAMED: float(number[0])} if number else {})
+        number = re.search(rf"(?i)(?:^|(?:energy|scf done):?\s+)({_NUMBER})(?!\S)", title)
+        return ({"comment": title} if title else {}) | ({_UNNAMED: float(number[1])} if number else {})
     try:
         record = dict(key_val_str_to_dict(title))
     except (ValueError, IndexError, RecursionError) as error:
         raise Invalid(f"the comment line cannot be read: {error}") from None
+    if (stated := _ENERGY_WITH_UNIT.search(title)) and ratio(stated[2], "eV"):
+        record.pop(stated[2], None)  # ASE takes a word by itself for a flag.
+        record.setdefault(f"{stated[1]}_unit", stated[2])
     # ASE puts the axes in columns here, and in rows everywhere else.
     return record | {"Lattice": record["Lattice"].T} if "Lattice" in record else record

@@ -82,6 +82,8 @@ def test_qm9_as_a_folder_or_joined(qm9, file, tmp_path, refusal):
         " energy: -5.071 gnorm: 0.0004 xtb: 6.6.1 (8d0f1dd)",
         "Coordinates from ORCA-job my water E -5.071",
         "# ORCA AIMD Position Step 3, t=1.50 fs, E_Pot=-5.071 Hartree, Unit is Angstrom",
+        "step = 3, E = -5.071 Hartree",
+        "energy=-5.071 Ha time=1.5 fs",
     ],
 )
 def test_an_energy_in_a_title_is_in_hartree(variant, file, title):
@@ -89,7 +91,7 @@ def test_an_energy_in_a_title_is_in_hartree(variant, file, title):
     assert dataset.targets["energy"] == pytest.approx([-5.071 * units.Hartree])
 
 
-@pytest.mark.parametrize("title", ["   -5.071", "  -5.071  0.33  !CONF1"])
+@pytest.mark.parametrize("title", ["   -5.071", "  -5.071  0.33  !CONF1", "water\tEnergy:  -5.071"])
 def test_a_bare_number_is_an_energy_only_on_request(water, variant, file, refusal, title):
     path = file("crest_conformers.xyz", f"3\n{title}\n{ATOMS}")
     assert "--set data.columns.energy=title_number" in refusal(water, path)
@@ -116,6 +118,7 @@ def gaps_by_size(dataset):
         (("7", "8", "9"), "id,gap\n9,3\n8,2\n7,1\n"),
         (("3", "2", "1"), "gap\n1\n2\n3\n"),
         (("a", "a", "b"), "name,gap\na,1\na,2\nb,3\n"),
+        (("", "", ""), "smiles,gap\nC,1\nC=C,2\nC(C,3\n"),
         (("", "", ""), "mol_id,gap\nm0,1\nm1,2\nm2,3\n"),
     ],
 )
@@ -133,6 +136,7 @@ def test_labels_beside_an_sdf_stay_with_their_molecules(qm9, file, titles, table
         ("gap\n1\n3\n", "2 rows for 3 molecules"),
         ("mol_id,gap\nm0,1\nm2,3\n", "molecule 2: 'gap' is missing"),
         ("mol_id,gap\nm0,1\nm0,2\nm2,3\n", "'m0' is in its column 'mol_id' 2 times"),
+        ("SMILES,gap\nC,1\nC(C)C,3\nCC,2\n", "in another order"),
         ("mol_id,gap\nx0,1\nx1,2\nx2,3\n", "holds none of the molecules' titles"),
         ("mol_id,gap\nm0,1\nm1,2,5\nm2,3\n", "a.sdf.csv:3, row 2: it has 3 cells"),
     ],
