@@ -24,7 +24,9 @@ _QUANTITIES = ("real", "amplitude", *SPATIAL, "state")
 def constant(declaration: Declaration, context: Context) -> int | float:
     value = tc.scalar(expression(parse(declaration.value), context))
     number = context.fixed(value, "a constant")
-    return int(number) if value.type.kind == "int" else float(number)
+    # A power is typed as real, but `2 ** 31 - 1` comes out whole, and must stay exact.
+    is_whole = value.type.kind == "int" or number.dtype.kind == "i"
+    return int(number) if is_whole and abs(number) < 2**63 else float(number)
 
 
 def named_set(declaration: Declaration, context: Context) -> sets.Set:

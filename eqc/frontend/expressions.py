@@ -85,8 +85,8 @@ def _number(text: str, span: Span) -> ex.Expr:
     value = float(text)
     if not isfinite(value):
         raise EqcError("this number is too large", span)
-    if text.isdigit() and value < 2**53:
-        return ex.Number(int(value), type=ex.INT, span=span)
+    if text.isdigit():
+        return ex.Number(int(text.lstrip("0") or 0) if value < 2**63 else value, type=ex.INT, span=span)
     return ex.Number(value, type=ex.REAL, span=span)
 
 

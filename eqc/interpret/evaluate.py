@@ -86,7 +86,7 @@ def value_of(expr: ex.Expr, scope: Scope) -> Value:
 def _dispatch(expr: ex.Expr, scope: Scope) -> Value:
     match expr:
         case ex.Number(value):
-            return constant(value)
+            return integers.number(value) if expr.type.kind == "int" else constant(value)
         case ex.Name():
             return _named(expr, scope)
         case ex.Position():

@@ -21,7 +21,6 @@ DIVISIONS = ("remainder", "floor_divide")
 
 _LARGEST = 2.0**63 * (1 - 1e-9)  # a little less, because it is compared with rounded values
 _SAFE_BITS = 35  # leaves room for a sum of as many terms as a spec may compute
-_DEGREES = {"add": 1, "subtract": 1, "multiply": 2}
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +37,7 @@ class Whole(Tensor):
 
 
 def number(value: int | float) -> Tensor:
-    """A named constant. One that is too large has already been rounded."""
+    """A named constant, or a whole number as written. One that is too large counts as rounded."""
     if abs(value) < (_LARGEST if isinstance(value, int) else EXACT_IN_FLOAT):
         return constant(value)
     return Whole(np.asarray(float(value)), wrapped=constant(0), checked=constant(np.nan))
@@ -74,10 +73,10 @@ def call(function: Function, arguments: Sequence[Tensor], mask: Tensor | None) -
         return apply(*arguments)
     if function.name == "power":
         return _power(apply, *arguments)
+    if function.degree is not None:
+        return carried(apply, *arguments, degree=function.degree)
     if function.result == "real":
         return apply(*map(_real, arguments))
-    if function.result == "same" and function.name not in DIVISIONS:
-        return carried(apply, *arguments, degree=_DEGREES.get(function.name, 0))
     plain = apply(*arguments)
     if not any(isinstance(a, Whole) or (not plain.is_static and exceeds_32_bits(a.data)) for a in arguments):
         return plain

@@ -9,6 +9,9 @@ import numpy as np
 
 from eqc.portable.arrays import Array, namespace, norm, sigmoid, silu, softmax
 
+Result = Literal["real", "int", "bool", "same"]
+"""`same` is an integer if every argument is."""
+
 _MOST_EXPONENTS = 16
 
 
@@ -25,12 +28,13 @@ class Function:
     arity: int = 1
     signature: str | None = None
     """Core dimensions, as for a NumPy gufunc. Without one it acts entry by entry, with broadcasting."""
-    result: Literal["real", "int", "bool", "same"] = "real"
-    """`same` is an integer if every argument is."""
+    result: Result = "real"
     partial: tuple[int, ...] = ()
     """Arguments for which some values are undefined. Where they are masked out, a safe value stands in."""
     symbol: str | None = None
     """The operator that spells it, for functions that have no name in the language."""
+    degree: int | None = None
+    """If it keeps whole numbers exact, how many it multiplies together: 1 for a sum, 0 if it only selects."""
 
 
 def _plain(name: str, library_name: str = "", *, arity: int = 1, partial: bool = False) -> Function:
@@ -41,12 +45,19 @@ def _plain(name: str, library_name: str = "", *, arity: int = 1, partial: bool =
 
 
 def _infix(
-    name: str, symbol: str, result: Literal["real", "bool", "same"], partial: tuple[int, ...] = ()
+    name: str, symbol: str, result: Result, partial: tuple[int, ...] = (), degree: int | None = None
 ) -> Function:
     def evaluate(xp: Any, a: Array, b: Array) -> Array:
         return getattr(xp, name)(a, b)
 
-    return Function(name, evaluate, f"{{0}} {symbol} {{1}}", 2, None, result, partial, symbol)
+    return Function(name, evaluate, f"{{0}} {symbol} {{1}}", 2, None, result, partial, symbol, degree)
+
+
+def _product(
+    name: str, evaluate: Callable[..., Array], signature: str, symbol: str | None = None
+) -> Function:
+    python = f"{{0}} {symbol} {{1}}" if symbol else f"{{np}}.{name}({{0}}, {{1}})"
+    return Function(name, evaluate, python, 2, signature, symbol=symbol, degree=2)
 
 
 def _power(xp: Any, base: Array, exponent: Array) -> Array:
@@ -66,9 +77,9 @@ def _concat(xp: Any, a: Array, b: Array) -> Array:
 
 
 _RECORDS = (
-    _infix("add", "+", "same"),
-    _infix("subtract", "-", "same"),
-    _infix("multiply", "*", "same"),
+    _infix("add", "+", "same", degree=1),
+    _infix("subtract", "-", "same", degree=1),
+    _infix("multiply", "*", "same", degree=2),
     _infix("divide", "/", "real", (1,)),
     _infix("floor_divide", "//", "same", (1,)),
     _infix("remainder", "%", "same", (1,)),
@@ -81,18 +92,17 @@ _RECORDS = (
     _infix("logical_and", "and", "bool"),
     _infix("logical_or", "or", "bool"),
     Function("power", _power, "{0} ** {1}", 2, partial=(0,), symbol="**"),
-    Function("negative", lambda xp, x: -x, "-{0}", result="same", symbol="-"),
+    Function("negative", lambda xp, x: -x, "-{0}", result="same", symbol="-", degree=0),
     Function("logical_not", lambda xp, x: xp.logical_not(x), "not {0}", result="bool", symbol="not"),
     # Truth values become 0 and 1 before any arithmetic, because NumPy's True + True is True.
     Function("number", lambda xp, x: 1 * x, "1 * {0}", result="int", symbol="*"),
-    Function("inner", lambda xp, a, b: xp.sum(a * b, axis=-1), "{0} @ {1}", 2, "n,n->", symbol="@"),
-    Function(
-        "matvec", lambda xp, m, v: xp.einsum("...mn,...n->...m", m, v), "{0} @ {1}", 2, "mn,n->m", symbol="@"
-    ),
-    Function(
-        "vecmat", lambda xp, v, m: xp.einsum("...m,...mn->...n", v, m), "{0} @ {1}", 2, "m,mn->n", symbol="@"
-    ),
-    Function("matmul", lambda xp, a, b: xp.matmul(a, b), "{0} @ {1}", 2, "mn,nk->mk", symbol="@"),
+    _product("inner", lambda xp, a, b: xp.sum(a * b, axis=-1), "n,n->", "@"),
+    _product("matvec", lambda xp, m, v: xp.einsum("...mn,...n->...m", m, v), "mn,n->m", "@"),
+    _product("vecmat", lambda xp, v, m: xp.einsum("...m,...mn->...n", v, m), "m,mn->n", "@"),
+    _product("matmul", lambda xp, a, b: xp.matmul(a, b), "mn,nk->mk", "@"),
+    _product("dot", lambda xp, a, b: xp.sum(a * b, axis=-1), "n,n->"),
+    _product("cross", lambda xp, a, b: xp.cross(a, b), "3,3->3"),
+    _product("outer", lambda xp, a, b: a[..., :, None] * b[..., None, :], "m,n->mn"),
     *(_plain(name) for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh", "exp", "sign", "arctan")),
     *(_plain(name, partial=True) for name in ("sqrt", "log", "arcsin", "arccos")),
     _plain("atan", "arctan"),
@@ -109,22 +119,22 @@ _RECORDS = (
         "{np}.minimum({np}.maximum({0}, {1}), {2})",
         3,
         result="same",
+        degree=0,
     ),
-    Function("abs", lambda xp, x: xp.abs(x), "{np}.abs({0})", result="same"),
-    Function("minimum", lambda xp, a, b: xp.minimum(a, b), "{np}.minimum({0}, {1})", 2, result="same"),
-    Function("maximum", lambda xp, a, b: xp.maximum(a, b), "{np}.maximum({0}, {1})", 2, result="same"),
+    Function("abs", lambda xp, x: xp.abs(x), "{np}.abs({0})", result="same", degree=0),
+    Function(
+        "minimum", lambda xp, a, b: xp.minimum(a, b), "{np}.minimum({0}, {1})", 2, result="same", degree=0
+    ),
+    Function(
+        "maximum", lambda xp, a, b: xp.maximum(a, b), "{np}.maximum({0}, {1})", 2, result="same", degree=0
+    ),
     Function("relu", lambda xp, x: xp.maximum(x, 0.0), "{np}.maximum({0}, 0.0)"),
     Function("sigmoid", lambda xp, x: sigmoid(x), "sigmoid({0})"),
     Function("silu", lambda xp, x: silu(x), "silu({0})"),
     Function("softplus", lambda xp, x: xp.logaddexp(x, 0.0), "{np}.logaddexp({0}, 0.0)"),
     Function("softmax", lambda xp, v: softmax(v), "softmax({0})", signature="n->n"),
-    Function("dot", lambda xp, a, b: xp.sum(a * b, axis=-1), "{np}.dot({0}, {1})", 2, "n,n->"),
-    Function("cross", lambda xp, a, b: xp.cross(a, b), "{np}.cross({0}, {1})", 2, "3,3->3"),
     Function("norm", lambda xp, v: norm(v), "norm({0})", signature="n->"),
-    Function(
-        "outer", lambda xp, a, b: a[..., :, None] * b[..., None, :], "{np}.outer({0}, {1})", 2, "m,n->mn"
-    ),
-    Function("transpose", lambda xp, m: xp.swapaxes(m, -1, -2), "{np}.transpose({0})", signature="mn->nm"),
-    Function("concat", _concat, "{np}.concatenate([{0}, {1}])", 2, "m,n->+"),
+    Function("transpose", lambda xp, m: xp.swapaxes(m, -1, -2), "{np}.transpose({0})", 1, "mn->nm", degree=0),
+    Function("concat", _concat, "{np}.concatenate([{0}, {1}])", 2, "m,n->+", degree=0),
 )
 FUNCTIONS = {function.name: function for function in _RECORDS}

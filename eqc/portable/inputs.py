@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from keyword import iskeyword
+from numbers import Real
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
@@ -16,8 +17,11 @@ Params = Mapping[str, Array]
 def finite(name: str, value: Any, shape: tuple[int, ...] | None, kind: type = float) -> Array:
     """A finite array, of that shape if one is given. Of a traced value, only the type can be checked."""
     try:
-        read: Array = np.asarray(value).astype(kind, casting="same_kind")
-    except (TypeError, ValueError):
+        read: Array = np.asarray(value)
+        # A row of a table with mixed columns holds objects, as does a list with an integer past 64 bits.
+        has_reals = read.dtype == object and all(isinstance(entry, Real) for entry in read.flat)
+        read = read.astype(kind, casting="unsafe" if has_reals else "same_kind")
+    except (TypeError, ValueError, OverflowError):
         if namespace(value) is np or not np.can_cast((read := array(value)).dtype, kind, "same_kind"):
             wanted = "real" if kind is float else "complex"
             raise ValueError(f"'{name}' must be {wanted} numbers of shape {shape}") from None
@@ -136,6 +140,8 @@ class OneOf(NamedTuple):
             read = self._positions(name, np.array(value, object), shape)
         else:
             read = np.asarray(finite(name, value, shape))
+            if np.abs(read).max(initial=0) >= 2**53:  # the doubles have lost digits
+                read = np.asarray(value)
             if (outside := ~np.isin(read, self.among)).any():
                 raise self._outside(name, f"{read[outside][0]:g}")
         return read.astype(int) if shape else int(read)
