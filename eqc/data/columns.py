@@ -24,8 +24,11 @@ class Columns:
         """The spec's names that a column was looked for."""
         self.notes: list[Diagnostic] = []
         self.units = dict(spec.data.units)
+        self.heading_units: dict[str, set[str]] = {}
+        """For each field, the units in the headings of its columns."""
         self.implied_units: dict[str, str] = {}
         """For columns whose file states none."""
+        self.stated_length = ""
         self.stated_forces = ""
         """The file's unit of force, if the spec gives no unit of energy and the forces were converted."""
 
@@ -131,17 +134,24 @@ class Columns:
     def warn(self, title: str, help: str = "", severity: Literal["warning", "note"] = "warning") -> None:
         self.notes.append(Diagnostic(f"{self.records.name}: {title}", help=help, severity=severity))
 
-    def stated_unit(self, column: str, *keys: str) -> str:
-        """The unit that the file itself gives a column: in its heading, or under one of these keys."""
-        if column in self.records.units:
-            return self.records.units[column]
-        for other, values in self.records.columns.items():
-            if key(other) in (f"{key(column)}_unit", f"{key(column)}_units", *keys):
-                stated = sorted({str(value).strip() for value in values if not is_blank(value)})
-                if len(stated) > 1:
-                    raise self.error(f"{quoted(other)} mixes {' and '.join(stated[:2])}")
-                return stated[0] if stated else ""
-        return split_unit(column)[1] or self.implied_units.get(column, "")
+    def stated_unit(self, field: str, *keys: str) -> str:
+        """The unit that the file itself gives a field: under one of these keys, or in its headings."""
+        if field in self.records.units:
+            return self.records.units[field]
+        keys += f"{key(field)}_unit", f"{key(field)}_units"
+        stated = self.heading_units.get(field, set())
+        if source := next((column for column in self.records.columns if key(column) in keys), None):
+            stated = {str(value).strip() for value in self.values(source) if not is_blank(value)}
+        if len(stated) > 1:
+            raise self.error(f"{quoted(source or field)} mixes {' and '.join(sorted(stated)[:2])}")
+        return min(stated, default="" if source else self.implied_units.get(field, ""))
+
+    def length_scale(self, field: str) -> float:
+        """The factor from a field of positions to the model's unit of length."""
+        if stated := self.stated_unit(field, "r_unit", "length_unit", "length_units"):
+            self.stated_length = stated
+            self.units.setdefault("length", "Å")
+        return self.conversion(field, stated, self.units.get("length"))
 
     def adopt_unit(self, output: str, stated: str) -> None:
         """Give the output the unit that the file states, unless the spec insists on another."""

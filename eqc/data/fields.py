@@ -15,7 +15,7 @@ from unicodedata import normalize
 import numpy as np
 
 from eqc.data.columns import Columns
-from eqc.data.names import key
+from eqc.data.names import key, split_unit
 from eqc.data.records import Records, is_blank
 from eqc.diagnostics import EqcError
 from eqc.ir.sets import Labels, Set
@@ -226,14 +226,17 @@ def find_field(columns: Columns, name: str, axes: Axes = (), synonyms: Sequence[
 def field_of(columns: Columns, name: str, names: Sequence[str]) -> Field:
     records, decimal = columns.records, columns.spec.data.decimal
     parts = tuple(NumberReader(records, columns.take(column), decimal, columns.taken) for column in names)
-    return Field(names[0] if len(names) == 1 else name, parts)
+    shown = names[0] if len(names) == 1 else name
+    if units := {split_unit(column)[1] for column in names} - {""}:
+        columns.heading_units[shown] = units
+    return Field(shown, parts)
 
 
 def _entry_columns(columns: Columns, name: str, axes: Axes) -> list[str] | None:
-    by_key = {key(column): column for column in columns.records.names}
-    spellings = Counter(map(key, columns.records.names))
+    keys = {column: key(split_unit(column)[0]) for column in columns.records.names}
+    by_key, spellings = {known: column for column, known in keys.items()}, Counter(keys.values())
     file, size = columns.records.name, prod(map(len, axes))
-    if key(name) in by_key or size > 10 * len(by_key) + 10:
+    if key(name) in map(key, keys) or size > 10 * len(by_key) + 10:
         return None
     counted = [[[str(k + first) for k in range(len(axis))] for axis in axes] for first in (0, 1)]
     flat = [[[str(k + first) for k in range(size)]] for first in (0, 1)]
@@ -247,6 +250,6 @@ def _entry_columns(columns: Columns, name: str, axes: Axes) -> list[str] | None:
     if spare := sorted(present.difference(best)):
         raise EqcError(f"'{name}' has {size} entries, but {file} also has '{by_key[spare[0]]}'")
     if twice := [entry for entry in best if spellings[entry] > 1]:
-        alike = ", ".join(quoted(column) for column in columns.records.names if key(column) == twice[0])
+        alike = ", ".join(quoted(column) for column in keys if keys[column] == twice[0])
         raise columns.error(f"any of {alike} could be '{twice[0]}'", "rename the others")
     return [by_key[entry] for entry in best]

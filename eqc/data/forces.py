@@ -12,7 +12,6 @@ from eqc.chem.units import gradient_unit, mistakes_between, ratio
 from eqc.data.columns import Columns, choose, ignore
 from eqc.data.dataset import Dataset
 from eqc.data.fields import Field, find_field
-from eqc.data.frames import Frames
 from eqc.data.inputs import FileInputs, Getter, Reading
 from eqc.data.names import SYNONYMS, key, means
 from eqc.data.records import first_filled
@@ -65,7 +64,7 @@ def find_forces(inputs: FileInputs, stated_energy: str | None) -> Getter | None:
         return None
     if output is None:
         raise _unusable(columns, field)
-    scale = force_factor(spec, field) * _conversion(columns, inputs.frames, field, output, stated_energy)
+    scale = force_factor(spec, field) * _conversion(columns, field, output, stated_energy)
     return _laid_out(spec, field, scale)
 
 
@@ -94,12 +93,10 @@ def _laid_out(spec: Spec, field: Field, scale: float) -> Getter:
     return lambda reading: {graph: {"nodes": {name: vectors(reading, len(reading.sample[graph]["nodes"]))}}}
 
 
-def _conversion(
-    columns: Columns, frames: Frames | None, field: Field, output: str, stated_energy: str | None
-) -> float:
+def _conversion(columns: Columns, field: Field, output: str, stated_energy: str | None) -> float:
     """The factor from the file's unit of force to the model's energy over its length."""
     energy, labelled = stated_energy or "", stated_energy is not None
-    wanted, length = gradient_unit(columns.units, output), frames.stated_unit if frames else ""
+    wanted, length = gradient_unit(columns.units, output), columns.stated_length
     stated = columns.stated_unit(field.name, "f_unit", "force_unit", "force_units", "forces_unit")
     declared = columns.spec.data.units
     # The spec's unit of force goes with its other units, and gives way where the file contradicts those.

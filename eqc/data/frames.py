@@ -55,10 +55,8 @@ class Frames:
         """Whether nodes are in the canonical order of their geometry, rather than in the file's."""
         self._numbers = _elements_field(columns)
         self._pbc, self._cell = (_named(columns, *names) for names in (["pbc"], ["lattice", "cell", "cells"]))
-        self.stated_unit = columns.stated_unit(positions.name, "r_unit", "length_unit", "length_units")
-        self._scale = columns.conversion(positions.name, self.stated_unit, columns.units.get("length", "Å"))
-        if self.stated_unit:
-            columns.units.setdefault("length", "Å")
+        self._scale = columns.length_scale(positions.name)
+        self.stated_unit = columns.stated_length
         if self._numbers is None and len(set(self.layout.elements)) > 1:
             listed = ", ".join(symbols()[number] for number in self.layout.elements)
             help = "to have them matched by element, add their atomic numbers as an array 'Z'"

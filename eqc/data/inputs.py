@@ -13,6 +13,7 @@ import numpy as np
 from eqc.chem.elements import element_feature
 from eqc.chem.forces import position_features, position_inputs
 from eqc.chem.molecules import MoleculeGraphs, is_molecule
+from eqc.chem.units import size_of
 from eqc.data.columns import Columns
 from eqc.data.fields import Field, axes_of, find_field, finite, label_position, reshaped
 from eqc.data.frames import NO_ATOMS, FrameGraphs, Frames, Structure
@@ -94,6 +95,11 @@ class FileInputs:
         if not given.shape:
             return lambda reading: field.number(reading.row)
         shape, kind = given.shape, complex if given.register else float
+        # Positions need not be those of atoms, so a unit such as the metre is left as it is.
+        converted = given.quantity == "position" and not self.columns.spec.data.loose_columns
+        if converted and size_of(self.columns.stated_unit(field.name, "length_unit")):
+            scale = self.columns.length_scale(field.name)
+            return lambda reading: field.array(reading.row, shape) * scale
         return lambda reading: field.array(reading.row, shape, kind)
 
     def _missing(self, given: Input | Graph) -> Exception:

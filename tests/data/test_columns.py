@@ -107,6 +107,22 @@ def test_labels_in_a_unit_that_cannot_be_converted_are_refused(spec, refusal, un
     assert (kept.targets["energy"].tolist(), kept.notes) == ([2], ())
 
 
+def test_the_headings_of_entries_and_positions_may_have_units(spec, refusal):
+    text = "inputs: {r: position}\noutputs: {dipole: 'vector = r'}\ndata: {units: {dipole: e*angstrom}%s}"
+    table = {
+        f"{name}_{axis} ({unit})": [2.0] for name, unit in (("r", "pm"), ("dipole", "D")) for axis in "xyz"
+    }
+    dataset = load_dataset(spec(text % ""), table)
+    np.testing.assert_allclose(dataset.batch["r"], [[0.02] * 3])
+    np.testing.assert_allclose(dataset.targets["dipole"], [[2 * units.Debye] * 3])
+    assert dataset.units["length"] == "Å"
+    as_in_format_1 = load_dataset(spec(text % ", loose_columns: true"), {"r (pm)": [[2, 2, 2]]}, labels=False)
+    assert as_in_format_1.batch["r"].tolist() == [[2, 2, 2]]
+    assert load_dataset(spec(text % ""), {"r (m)": [[2, 2, 2]]}).batch["r"].tolist() == [[2, 2, 2]]
+    table["r_z (nm)"] = table.pop("r_z (pm)")
+    assert "'r' mixes nm and pm" in refusal(spec(text % ""), table)
+
+
 def test_a_number_about_forces_is_no_label(water):
     frames = [{"Z": a.numbers, "R": a.positions, "energy": 1.0, "max_force": 0.1} for a in FRAMES]
     assert not load_dataset(water, frames).forces
