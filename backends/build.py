@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -9,14 +10,13 @@ from typing import TYPE_CHECKING
 from eqc.backends.codegen.emit import jax_source, model_definition, model_source
 from eqc.backends.codegen.train_script import harness_source
 from eqc.backends.refusals import portable_errors, refuse_matrices
-from eqc.backends.smoke_case import smoke_case
 from eqc.backends.targets import BACKENDS, qasm3
-from eqc.backends.verify import Agreement, verify
+from eqc.backends.verify import Agreement, smoke_case, verify
 from eqc.data.sources import inputs_of
 from eqc.diagnostics import EqcError, did_you_mean
 from eqc.files import Inputs, OutputFolder, is_input
 from eqc.frontend.compose import overridden
-from eqc.frontend.load import Spec
+from eqc.frontend.load import Spec, load_spec
 from eqc.frontend.schema_data import SHIPPED
 from eqc.ir.program import Program
 from eqc.portable.model import BoundModel
@@ -80,7 +80,7 @@ def build(
     path = Path("build", f"{program.name}-{backend}") if output is None else Path(output)
     folder = OutputFolder(path, force, {**inputs_of(spec), **(inputs or {})})
     files = _sources(spec, backend, params, folder)
-    kept = _kept(folder, files)
+    kept = (_HARNESS,) if _keeps_harness(folder, files[_HARNESS]) else ()
     files = {name: content for name, content in files.items() if name not in kept}
     to_come = [_REPORT, _REPORT_JSON, _QASM] if is_qasm else [_REPORT, _REPORT_JSON]
     folder.require_free([*files, *to_come], files)
@@ -111,10 +111,16 @@ def _sources(spec: Spec, backend: str, params: Weights | None, folder: OutputFol
     return files
 
 
-def _kept(folder: OutputFolder, files: dict[str, bytes]) -> tuple[str, ...]:
-    """train.py is meant to be edited: the user's stays, unless eqc now has a different text for it."""
-    edited = (folder.path / _HARNESS).is_file() and folder.is_edited(_HARNESS)
-    return (_HARNESS,) if edited and not folder.force and folder.last_wrote(_HARNESS, files[_HARNESS]) else ()
+def _keeps_harness(folder: OutputFolder, wanted: bytes) -> bool:
+    """train.py is meant to be edited: the user's stays, unless the spec's training settings have changed."""
+    if folder.force or not (folder.path / _HARNESS).is_file() or not folder.is_edited(_HARNESS):
+        return False
+    if folder.last_wrote(_HARNESS, wanted):
+        return True
+    # Another version of eqc may have written other text for the same settings.
+    with suppress(EqcError):
+        return not folder.is_edited(SPEC) and harness_source(load_spec(folder.path / SPEC)).encode() == wanted
+    return False
 
 
 def _differs(path: Path, content: bytes | None) -> bool:

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 from eqc.circuit.operations import EvolveOperation, Operation
 from eqc.diagnostics import EqcError
-from eqc.portable.evolution import WIDEST_MATRIX, clusters
+from eqc.portable.decompositions import WIDEST_MATRIX, clusters
 from eqc.portable.paulis import collected, support
 
 

@@ -1,45 +1,59 @@
-"""The model part of an emitted module: the spec's declarations, blocks, circuit and outputs."""
+"""The model's part of an emitted module: the spec's declarations, circuit and outputs, and its gates."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
-from math import inf
+from math import inf, pi
 
-from eqc.backends.codegen.scope import PrintScope, python
-from eqc.backends.codegen.sets import shape, spelt_out, written
-from eqc.backends.codegen.statements import StatementPrinter, with_defines
+from eqc.backends.codegen.expressions import python, shape, spelt_out, written
+from eqc.backends.codegen.scope import PrintScope
+from eqc.backends.codegen.statements import StatementPrinter
 from eqc.backends.codegen.syntax import Lines, dict_lines, dict_of, function, indented, quoted, tuple_of
+from eqc.interpret.operators import OPERATORS
 from eqc.ir import expressions as ex
 from eqc.ir.dependencies import DependencyAnalysis
-from eqc.ir.program import Graph, Input, Param
+from eqc.ir.gates import GATES, Gate, PauliRotation
+from eqc.ir.program import Graph, Input, Param, Program
 from eqc.ir.uses import with_named_uses
 from eqc.portable.scaling import SCALED_OUTPUTS
+from eqc.portable.tape import STANDARD_GATES
 
 
-def model_part(scope: PrintScope, block_name: Callable[[str, int], str]) -> list[Lines]:
+def model_part(scope: PrintScope) -> list[Lines]:
     """The top-level definitions, in the order they are read."""
-    program, blocks = scope.program, StatementPrinter(block_name)
-    inputs = [scope.namer(name, "function") for name in program.inputs]
-    arguments = ", ".join(["params", *inputs, *(scope.namer(name, "function") for name in program.registers)])
+    program, blocks = scope.program, StatementPrinter()
+    inputs = [scope.names.value(name) for name in program.inputs]
+    arguments = ", ".join(["params", *inputs, *(scope.names.value(name) for name in program.registers)])
 
-    def defined(header: str, body: Callable[[PrintScope], Lines]) -> Lines:
-        own = replace(scope, used={})
-        return function(header, with_defines(body(own), own))
-
-    gates = defined(f"gates(qc, {arguments})", lambda own: blocks.body(program.main.statements, own))
+    gates = _with_defines(lambda own: blocks.body(program.main.statements, own), scope)
     return [
         _constants(scope),
-        defined("declared_inputs()", _inputs),
-        defined(f"registers({', '.join(inputs)})", _registers),
-        defined("init_params(seed=0)", lambda own: _initial_weights(replace(own, traced=False))),
+        function("declared_inputs()", _with_defines(_inputs, scope)),
+        function(f"registers({', '.join(inputs)})", _with_defines(_registers, scope)),
+        function(
+            "init_params(seed=0)",
+            _with_defines(lambda own: _initial_weights(replace(own, traced=False)), scope),
+        ),
         *(lines for _, lines in blocks.functions.values()),
-        gates,
-        function(f"outputs(final, {arguments})", _derived(scope) + _outputs(scope)),
+        function(f"gates(qc, {arguments})", gates),
+        function(f"outputs(final, {arguments})", _derived(scope) + _with_defines(_outputs, scope)),
     ]
+
+
+def _with_defines(body: Callable[[PrintScope], Lines], scope: PrintScope) -> Lines:
+    """A function's body, after the defines that it mentions and those that they need."""
+    scope = replace(scope, used={})
+    lines = body(scope)
+    for name, value in reversed(list(scope.program.defines.items())):
+        if scope.used.get(name) == "define":
+            lines.insert(0, f"{scope.names.value(name)} = {python(value, scope)}")
+    return lines
 
 
 def _constants(scope: PrintScope) -> Lines:
     program = scope.program
-    lines = [f"{scope.namer(name, 'module')} = {value!r}" for name, value in program.constants.items()]
+    lines = [
+        f"{scope.names.value(name, is_global=True)} = {value!r}" for name, value in program.constants.items()
+    ]
     done: set[str] = set()
 
     def define(name: str) -> None:
@@ -49,7 +63,7 @@ def _constants(scope: PrintScope) -> Lines:
             text = spelt_out(program.sets[name], own)
             for needed in [needed for needed, role in own.used.items() if role == "set"]:
                 define(needed)
-            lines.append(f"{scope.namer(name, 'module')} = {text}")
+            lines.append(f"{scope.names.value(name, is_global=True)} = {text}")
 
     for name in program.sets:
         define(name)
@@ -59,9 +73,8 @@ def _constants(scope: PrintScope) -> Lines:
 
 
 def _inputs(scope: PrintScope) -> Lines:
-    return dict_lines(
-        "return ", {name: _input_type(given, scope) for name, given in scope.program.inputs.items()}
-    )
+    types = {name: _input_type(given, scope) for name, given in scope.program.inputs.items()}
+    return dict_lines("return ", types)
 
 
 def _input_type(given: Input | Graph, scope: PrintScope) -> str:
@@ -111,9 +124,8 @@ def _initial_value(param: Param, scope: PrintScope) -> str:
 
 
 def _outputs(scope: PrintScope) -> Lines:
-    own = replace(scope, used={})
-    values = {name: python(output.value, own) for name, output in scope.program.outputs.items()}
-    return with_defines(dict_lines("return ", values), own)
+    values = {name: python(output.value, scope) for name, output in scope.program.outputs.items()}
+    return dict_lines("return ", values)
 
 
 def _derived(scope: PrintScope) -> Lines:
@@ -121,6 +133,56 @@ def _derived(scope: PrintScope) -> Lines:
     named = with_named_uses(scope.program)
     if not named.outputs:
         return []
-    body = _outputs(replace(scope, program=named, dependencies=DependencyAnalysis(named.defines)))
+    body = _with_defines(
+        _outputs, replace(scope, program=named, dependencies=DependencyAnalysis(named.defines))
+    )
     comment = "# After target scaling, these are computed again from the other outputs in the data's units."
     return [f"if {quoted(SCALED_OUTPUTS)} in params:", *indented([comment, *body])]
+
+
+def tape_class(program: Program, has_traced_conditions: bool) -> Lines:
+    """The `Recorder` with a method for each gate that the model uses."""
+    lines = ['"""The gates that this model uses."""']
+    if has_traced_conditions:
+        fixed = (GATES[name] for name in STANDARD_GATES if not GATES[name].parameters)
+        table = {gate.name: dict_of({r.words[0]: r.scale / pi for r in gate.rotations}) for gate in fixed}
+        lines += ["", *dict_lines("as_rotations = ", table)]
+    for _, gate in sorted(program.gates.items()):
+        lines += ["", *_method(gate)]
+    return ["class Tape(Recorder):", *indented(lines)]
+
+
+def operator_functions(program: Program) -> Iterator[Lines]:
+    """A function for each named operator that the model uses, such as SS."""
+    used = {node.name for node in program.nodes() if isinstance(node, ex.NamedOperator)}
+    for name, words in OPERATORS.items():
+        if name in used:
+            wires = ", ".join(_wires(len(next(iter(words)))))
+            yield function(f"{name}({wires})", [f"return paulis({dict_of(words)}, {wires})"])
+
+
+def _wires(count: int) -> list[str]:
+    return ["wire"] if count == 1 else [f"wire{k}" for k in range(count)]
+
+
+def _method(gate: Gate) -> Lines:
+    wires = ", ".join(_wires(gate.wires))
+    if gate.name in (*STANDARD_GATES, "rv"):  # These are instructions as they stand.
+        body = [f"self.add({', '.join([quoted(gate.name), f'[{wires}]', *gate.parameters])})"]
+    else:
+        acting = (rotation for rotation in gate.rotations if rotation.words[0].strip("I"))
+        body = [_rotation(rotation, gate.angle_names, wires) for rotation in acting]
+    header = f"{gate.name}({', '.join(['self', *gate.parameters, wires])})"
+    return function(header, [f'"""{gate.help}"""', *body])
+
+
+def _rotation(rotation: PauliRotation, angles: list[str], wires: str) -> str:
+    words, scale, slots = rotation.words, rotation.scale, rotation.slots
+    if len(words) > 1:
+        weights = {word: f"{scale / 2!r} * {angles[k]}" for word, k in zip(words, slots, strict=True)}
+        return f"evolve(self, paulis({dict_of(weights)}, {wires}))"
+    if slots:
+        angle = {1.0: "", -1.0: "-"}.get(scale, f"{scale!r} * ") + angles[slots[0]]
+    else:
+        angle = f"Fixed({scale / pi!r} * np.pi)"
+    return f"self.rotate({quoted(words[0])}, [{wires}], {angle})"

@@ -4,14 +4,12 @@ import ast
 import re
 from collections.abc import Iterable
 from importlib import import_module
-from typing import Any, NamedTuple
+from itertools import chain
+from typing import Any
 
-from eqc.backends.codegen.declarations import model_part
-from eqc.backends.codegen.expressions import print_expression
+from eqc.backends.codegen.declarations import model_part, operator_functions, tape_class
 from eqc.backends.codegen.link import Library, globals_of, library
-from eqc.backends.codegen.naming import NameSurvey, PythonNames
-from eqc.backends.codegen.records import operator_functions, tape_class
-from eqc.backends.codegen.scope import PrintScope
+from eqc.backends.codegen.scope import PrintScope, PythonNames
 from eqc.backends.codegen.syntax import Lines, wrapped
 from eqc.backends.targets import TARGETS
 from eqc.diagnostics import EqcError
@@ -32,18 +30,9 @@ _LOAD = '''def load_params(path):
     return read_weights(read_npz(path), WEIGHTS)'''
 _RULE = "# " + "-" * 108
 _DIVIDER = f"""{_RULE}
-# The rest is copied from eqc: it reads inputs, then optimises and measures the circuit.
+# The rest reads inputs, then optimises and measures the circuit. It is copied from eqc, which documents it.
 {_RULE}"""
 _MODEL = "MODEL = ModelDefinition(WEIGHTS, init_params, declared_inputs(), registers, gates, outputs, Tape)"
-
-
-class _ModelText(NamedTuple):
-    opening: str
-    """The spec's declarations, blocks, circuit and outputs, which need nothing until they are called."""
-    ending: str
-    """Its gates, its operators and MODEL, which must come after the library."""
-    needed: set[str]
-    """Every global name that the module reaches."""
 
 
 def model_source(program: Program, target: str) -> str:
@@ -66,54 +55,43 @@ def model_definition(program: Program, traced: bool = False) -> ModelDefinition:
     """What a model.py calls MODEL, for the functions of any target. `traced` lets JAX or Autograd trace it.
 
     Only the printed model is executed. All that it calls is `eqc.portable` itself.
-
-    >>> import eqc
-    >>> from eqc.backends.targets import qasm3
-    >>> program = eqc.loads("{eqc: 1, qubits: 'q[1]', circuit: ['h q[0]']}").program
-    >>> qasm3.circuit(model_definition(program), {}).splitlines()[-1]
-    'h q[0];'
     """
-    shared = library()
+    shared, names = library(), dict[str, Any]()
     opening, ending, needed = _model_text(program, traced, shared)
-    names: dict[str, Any] = {
-        name: getattr(import_module(snippet.module), name)
-        for name, snippet in shared.snippets.items()
-        if name in needed
-    }
+    for module in shared.headings:
+        names |= {name: value for name, value in vars(import_module(module)).items() if name in needed}
     exec(compile("\n".join([*shared.import_lines(needed), opening, ending]), "model.py", "exec"), names)
     definition: ModelDefinition = names["MODEL"]
     return definition
 
 
-def _model_text(program: Program, traced: bool, shared: Library, beside: Iterable[str] = ()) -> _ModelText:
-    """`beside` is further code in the module, whose names the spec's must also avoid."""
+def _model_text(
+    program: Program, traced: bool, shared: Library, beside: Iterable[str] = ()
+) -> tuple[str, str, set[str]]:
+    """The spec's part, the part that must follow the library, and every global name that they reach.
+
+    `beside` is further code in the module, whose names the spec's must also avoid.
+    """
     program = smoothed(program) if traced else program
-    dependencies = DependencyAnalysis(program.defines)
-
-    def printed(names: NameSurvey | PythonNames) -> str:
-        scope = PrintScope(program, names.value, print_expression, dependencies, traced)
-        return _joined(model_part(scope, names.block))
-
+    scope = PrintScope(program, PythonNames(), DependencyAnalysis(program.defines), traced)
     try:
-        survey = NameSurvey()
-        draft = printed(survey)
+        draft = _joined(model_part(scope))
         local = _all_names(draft)
         ending = _joined([tape_class(program, "when" in local), *operator_functions(program), [_MODEL]])
         needed = shared.reached(globals_of("\n".join([draft, *beside, ending])))
-        opening = printed(PythonNames(survey, local, needed))
+        scope.names.settle(local, needed)
+        opening = _joined(model_part(scope))
         compile(opening, "model.py", "exec")
     except (SyntaxError, RecursionError, MemoryError):
         raise EqcError(
             "this spec nests too deeply for Python, which allows 20 levels of loops",
             help="move the inner loops into a block, or a long expression's parts into 'define'",
         ) from None
-    return _ModelText(opening, ending, needed)
+    return opening, ending, needed
 
 
 def _joined(definitions: Iterable[Lines]) -> str:
-    return "\n\n\n".join(
-        "\n".join(short for line in lines for short in wrapped(line)) for lines in definitions
-    )
+    return "\n\n\n".join("\n".join(chain.from_iterable(map(wrapped, lines))) for lines in definitions)
 
 
 def _all_names(source: str) -> set[str]:
@@ -177,6 +155,5 @@ def predict(params, /, **inputs):
 
 def jax_source(program: Program) -> str:
     """The text of model.py for JAX, where eqc's engine is the simulator."""
-    return _JAX_SOURCE.format(
-        name=program.name, spec=SPEC, inputs=", ".join(program.inputs) or "there are none"
-    )
+    inputs = ", ".join(program.inputs) or "there are none"
+    return _JAX_SOURCE.format(name=program.name, spec=SPEC, inputs=inputs)

@@ -1,6 +1,7 @@
 """The linker: it copies, from `eqc.portable` and one target, just the definitions that a model reaches."""
 
 import ast
+import re
 import symtable
 import sys
 from collections import defaultdict
@@ -12,8 +13,8 @@ from itertools import groupby
 from typing import NamedTuple
 
 _PORTABLE = "eqc.portable."
-# Printed models call only these modules, and those that they import.
-_ROOTS = ("model", "evolution", "preparation")
+# One that opens a class goes with the blank line after it.
+_DOCSTRING = re.compile(r'(?<=:)\n +""".*?"""(\n(?=\n))?|\n +""".*?"""', re.DOTALL)
 
 
 class Snippet(NamedTuple):
@@ -70,19 +71,17 @@ class Library:
         source = (files(package) / f"{stem}.py").read_text("utf-8")
         tree, lines, start = ast.parse(source), source.splitlines(), 0
         self.headings[module] = (ast.get_docstring(tree) or "").partition("\n")[0]
-        for node, following in zip(tree.body, [*tree.body[1:], None], strict=True):
-            # A definition takes along the comments above it and the docstring below it.
-            end = (following if isinstance(following, ast.Expr) else node).end_lineno or 0
+        for node in tree.body:
             if isinstance(node, ast.Import | ast.ImportFrom):
                 self._add_import(node)
             elif name := _defined_name(node):
                 assert name not in self.snippets, f"{module} defines {name} again"
-                text = "\n".join(lines[start:end]).strip("\n")
-                text = _with_short_docstrings(text) if module.startswith(_PORTABLE) else text
-                self.snippets[name] = Snippet(
-                    module, text, globals_of(text), isinstance(node, ast.Assign | ast.AnnAssign)
-                )
-            start = end
+                # A definition takes along the comments above it.
+                text = "\n".join(lines[start : node.end_lineno]).strip("\n")
+                text = _DOCSTRING.sub("", text) if module.startswith(_PORTABLE) else text
+                is_constant = isinstance(node, ast.Assign | ast.AnnAssign)
+                self.snippets[name] = Snippet(module, text, globals_of(text), is_constant)
+            start = node.end_lineno or 0
 
     def _add_import(self, node: ast.Import | ast.ImportFrom) -> None:
         module = node.module or "" if isinstance(node, ast.ImportFrom) else ""
@@ -96,26 +95,10 @@ class Library:
 def library(target: str | None = None) -> Library:
     """All that a model can reach in `eqc.portable`, and in a target if one is named."""
     found = Library(imports={"combinations": ("itertools", "combinations")})
-    for module in _ROOTS:
-        found.add(_PORTABLE + module)
+    found.add(_PORTABLE + "model")  # which imports all the rest
     if target:
         found.add(f"eqc.backends.targets.{target}")
     return found
-
-
-def _with_short_docstrings(text: str) -> str:
-    """With only the first paragraph of a function's or a class's docstring, and none for a constant."""
-    lines, nodes = text.splitlines(), list(ast.walk(ast.parse(text)))
-    openings = [node.body[0] for node in nodes if isinstance(node, ast.FunctionDef | ast.ClassDef)]
-    strings = [node for node in nodes if isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)]
-    for string in sorted(strings, key=lambda node: -node.lineno):
-        first, end = string.lineno - 1, string.end_lineno or 0
-        if string not in openings:
-            del lines[first:end]
-        elif "" in lines[first:end]:
-            blank = lines.index("", first)
-            lines[blank - 1 : end] = [lines[blank - 1] + '"""']
-    return "\n".join(lines)
 
 
 def _defined_name(node: ast.stmt) -> str | None:

@@ -1,12 +1,12 @@
-"""What the printer knows at one place in a program."""
+"""What the printer knows at one place in a program: names, variables, and what values depend on."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Set
 from dataclasses import dataclass, field, replace
+from keyword import iskeyword
 from math import inf
 from typing import Literal, Self
 
 from eqc.backends.codegen.magnitudes import OVERFLOW, Magnitudes
-from eqc.backends.codegen.syntax import Level, Printed
 from eqc.ir import expressions as ex
 from eqc.ir import sets
 from eqc.ir.dependencies import DependencyAnalysis, Origin
@@ -15,11 +15,46 @@ from eqc.ir.nodes import Node, walk
 from eqc.ir.program import Program
 
 Origins = frozenset[Origin]
-Home = Literal["module", "function"]
-Namer = Callable[[str, Home], str]
-"""The Python name of one of the spec's names, given where it is bound."""
-
 TRACEABLE: Origins = frozenset({"weight", "real input", "measurement", "output"})
+
+
+class PythonNames:
+    """Python names for the spec's names, which survive unless the module needs them for something else.
+
+    The model is printed twice: with placeholders, to learn which names the generated code itself uses, and
+    after `settle`, with names that avoid those.
+    """
+
+    def __init__(self) -> None:
+        self._values: dict[str, str] = {}
+        self._blocks: dict[tuple[str, int], str] = {}
+        self._globals: set[str] = set()
+
+    def value(self, name: str, is_global: bool = False) -> str:
+        if is_global:
+            self._globals.add(name)
+        return self._values.setdefault(name, f"_value{len(self._values)}")
+
+    def block(self, name: str, variant: int) -> str:
+        return self._blocks.setdefault((name, variant), f"_block{len(self._blocks)}")
+
+    def settle(self, local: Set[str], shared: Set[str]) -> None:
+        """A name bound in a function avoids `local`. One bound in the module avoids `shared` too."""
+        taken = {*local, *shared, *self._values}
+
+        def fresh(name: str) -> str:
+            name = f"v{name}" if name.startswith("_") else name
+            while name in taken or iskeyword(name):
+                name += "_"
+            taken.add(name)
+            return name
+
+        avoided = {*local, *(self._globals & shared)}
+        self._values = {
+            name: fresh(name) if name in avoided or iskeyword(name) or name.startswith("__") else name
+            for name in self._values
+        }
+        self._blocks = {(name, k): fresh(name if k == 1 else f"{name}_{k}") for name, k in self._blocks}
 
 
 @dataclass(frozen=True)
@@ -35,9 +70,7 @@ class Variable:
 @dataclass(frozen=True)
 class PrintScope:
     program: Program
-    namer: Namer
-    printer: Callable[[ex.Expr, "PrintScope"], Printed]
-    """Prints any expression. The printers of each kind of expression recurse through it."""
+    names: PythonNames
     dependencies: DependencyAnalysis
     traced: bool = False
     """Whether weights and real inputs may be the tracers of an autodiff library."""
@@ -51,7 +84,7 @@ class PrintScope:
     def mention(self, name: str, role: str) -> str:
         """The Python name, noting that the current function uses it."""
         self.used[name] = role
-        return self.namer(name, "module" if role in ("constant", "set") else "function")
+        return self.names.value(name, is_global=role in ("constant", "set"))
 
     def binding(self, variables: Mapping[str, Variable]) -> Self:
         return replace(self, variables={**self.variables, **variables})
@@ -98,10 +131,6 @@ class PrintScope:
     def library(self, node: Node) -> str:
         return "xp" if self.is_traced(node) else "np"
 
-    def array(self, node: Node) -> str:
-        """The function that makes an array of nested lists."""
-        return "array" if self.is_traced(node) else "np.array"
-
     def is_plain(self, expr: ex.Expr) -> bool:
         """Whether it is arithmetic on constants alone, which needs nothing else to have been defined."""
         return all(
@@ -131,12 +160,3 @@ class PrintScope:
         if isinstance(element, ex.Number) and items.size is not None:
             return element.value in items.elements
         return not (position.from_data or self.guarded or self.origins(position))
-
-
-def python(expr: ex.Expr, scope: PrintScope, level: int = Level.CONDITIONAL) -> str:
-    """The expression, in brackets if it binds less tightly than `level`."""
-    return scope.printer(expr, scope).at(level)
-
-
-def listed(exprs: Sequence[ex.Expr], scope: PrintScope) -> str:
-    return ", ".join(python(expr, scope) for expr in exprs)

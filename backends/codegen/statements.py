@@ -1,11 +1,11 @@
 """Statements as Python: blocks become functions, and loops stay loops."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import count
 
-from eqc.backends.codegen.scope import PrintScope, Variable, listed, python
-from eqc.backends.codegen.sets import elements, iterable, loop_target
+from eqc.backends.codegen.expressions import elements, iterable, listed, loop_target, python
+from eqc.backends.codegen.scope import PrintScope, Variable
 from eqc.backends.codegen.syntax import Lines, function, indented, tuple_of
 from eqc.ir import expressions as ex
 from eqc.ir import sets
@@ -18,7 +18,6 @@ from eqc.ir.nodes import Node, children
 class StatementPrinter:
     """Writes statements, and collects a function for each distinct text of a block that they call."""
 
-    name_of: Callable[[str, int], str]
     functions: dict[tuple[str, ...], tuple[str, Lines]] = field(default_factory=dict)
 
     def body(self, statements: st.Body, scope: PrintScope, keys: Sequence[ex.Expr] = ()) -> Lines:
@@ -85,32 +84,23 @@ class StatementPrinter:
         inner = replace(scope, variables=variables, used={})
         body = self.body(block.body, inner)
         scope.used.update({name: role for name, role in inner.used.items() if role != "variable"})
-        context = ["qc", *shared_arguments(inner)]
+        context = ["qc", *_shared_arguments(inner)]
         own = [scope.mention(name, "variable") for name in block.parameters]
         key = (block.name, *context, *own, *body)
         if key not in self.functions:
             taken = {name for name, _ in self.functions.values()}
-            name = next(name for k in count(1) if (name := self.name_of(block.name, k)) not in taken)
+            name = next(name for k in count(1) if (name := scope.names.block(block.name, k)) not in taken)
             self.functions[key] = name, function(f"{name}({', '.join(context + own)})", body)
         values = [elements(a, scope) if isinstance(a, sets.Set) else python(a, scope) for a in call.arguments]
         return f"{self.functions[key][0]}({', '.join(context + values)})"
 
 
-def shared_arguments(scope: PrintScope) -> Lines:
+def _shared_arguments(scope: PrintScope) -> Lines:
     """The weights, inputs, registers and defines that a function has mentioned, in order of declaration."""
     program, roles = scope.program, ("input", "register", "define")
     declared = [*program.inputs, *program.registers, *program.defines]
-    names = [scope.namer(name, "function") for name in declared if scope.used.get(name) in roles]
+    names = [scope.names.value(name) for name in declared if scope.used.get(name) in roles]
     return ["params", *names] if "param" in scope.used.values() else names
-
-
-def with_defines(body: Lines, scope: PrintScope) -> Lines:
-    """The body, after the defines that it has mentioned and those that they need."""
-    lines = []
-    for name, value in reversed(list(scope.program.defines.items())):
-        if scope.used.get(name) == "define":
-            lines.append(f"{scope.namer(name, 'function')} = {python(value, scope)}")
-    return lines[::-1] + body
 
 
 def _ordered(loop: st.For, scope: PrintScope) -> str:

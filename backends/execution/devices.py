@@ -1,7 +1,8 @@
 """Noisy devices, as Qiskit Aer simulates them. Importing this needs Qiskit and Aer."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,8 +18,7 @@ from eqc.backends.execution.estimates import Circuits, Measurer, Outcomes, drawn
 from eqc.backends.targets.qiskit import runnable, transpiled
 from eqc.diagnostics import EqcError, did_you_mean
 from eqc.portable.arrays import Array
-from eqc.portable.observables import WIDEST_DENSITY_MATRIX
-from eqc.portable.shots import MeasurementSetting, measurement_circuits
+from eqc.portable.observables import WIDEST_DENSITY_MATRIX, MeasurementSetting, measurement_circuits
 from eqc.portable.tape import Instruction
 
 _BASIS = ["rz", "sx", "x", "cx"]
@@ -47,24 +47,17 @@ class NoisyDevice:
         return _uniform(median(["sx"]), median(pairs), median(["measure"]))
 
     def measurer(self, shots: int | None, rng: np.random.Generator) -> Measurer:
-        def run(circuits: Circuits, settings: list[MeasurementSetting], qubits: int) -> list[Outcomes]:
-            experiments = (each for gates in circuits for each in measurement_circuits(gates, settings))
-            # A new seed for each call keeps the errors of different samples independent.
-            return self._outcomes(experiments, qubits, shots, int(rng.integers(2**31)))
-
-        return grouped(run)
+        return grouped(partial(self._outcomes, shots, rng))
 
     def _outcomes(
-        self,
-        experiments: Iterable[tuple[list[Instruction], list[int]]],
-        qubits: int,
-        shots: int | None,
-        seed: int,
+        self, shots: int | None, rng: Any, batch: Circuits, settings: list[MeasurementSetting], qubits: int
     ) -> list[Outcomes]:
-        """For each circuit and the wires to read, the bits: from shots, or else from the density matrix."""
+        """The bits of each circuit in each setting: from shots, or else from the density matrix."""
+        experiments = (each for gates in batch for each in measurement_circuits(gates, settings))
         circuits = [self._transpiled(gates, qubits, tuple(wires)) for gates, wires in experiments]
         if shots:
-            result = self._run(circuits, shots=shots, seed_simulator=seed)
+            # A new seed for each call keeps the errors of different samples independent.
+            result = self._run(circuits, shots=shots, seed_simulator=int(rng.integers(2**31)))
             return [_from_counts(result.get_counts(k), shots) for k in range(len(circuits))]
         read = [_take_measurements(circuit) for circuit in circuits]
         for circuit, physical in zip(circuits, read, strict=True):
@@ -169,14 +162,9 @@ def _named_backend(name: str) -> Any:
     except ImportError:
         raise EqcError(f"'{name}' needs qiskit-ibm-runtime", help="pip install 'eqc[ibm]'") from None
     # These are snapshots on disk: nothing contacts IBM.
-    fakes = {
-        kind.backend_name: kind
-        for kind in vars(fake_provider).values()
-        if getattr(kind, "backend_name", None)
-    }
-    fakes |= {kind.__name__: kind for kind in fakes.values()}
+    known = [kind for kind in vars(fake_provider).values() if getattr(kind, "backend_name", None)]
+    fakes = {key: kind for kind in known for key in (kind.backend_name, kind.__name__)}
     if name not in fakes:
-        raise EqcError(
-            f"there is no fake backend '{name}'", help=did_you_mean(name, fakes) or f"give {kinds}"
-        )
+        help = did_you_mean(name, fakes) or f"give {kinds}"
+        raise EqcError(f"there is no fake backend '{name}'", help=help)
     return fakes[name]()

@@ -9,16 +9,22 @@ classical, and comes from central differences.
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from types import ModuleType
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from eqc.ir.gates import GATES
 from eqc.portable.arrays import Array
-from eqc.portable.euler import composed, euler_angles, quaternion
 from eqc.portable.model import BoundModel
-from eqc.portable.observables import Observable
-from eqc.portable.shots import MeasurementSetting, measurement_settings, shot_values
+from eqc.portable.observables import (
+    MeasurementSetting,
+    Observable,
+    exact_values,
+    measurement_settings,
+    shot_values,
+)
+from eqc.portable.synthesis import composed, euler_angles, quaternion
 from eqc.portable.tape import Instruction
 
 STEP = 1e-5
@@ -83,6 +89,20 @@ def grouped(run: Callable[[Circuits, list[MeasurementSetting], int], Iterable[Ou
     return read
 
 
+def simulator_measurer(target: ModuleType, shots: int | None, rng: np.random.Generator) -> Measurer:
+    """Measures in a target's own state-vector simulator."""
+
+    def exact(bound: BoundModel, circuits: Circuits) -> list[Means]:
+        return [Means(exact_values(target.ExactState(g, bound.qubits), bound.observables)) for g in circuits]
+
+    def sampled(circuits: Circuits, settings: list[MeasurementSetting], qubits: int) -> Iterator[Outcomes]:
+        # Drawing counts from the SDK's own distribution takes no longer for many shots than for few.
+        for state in (target.ExactState(gates, qubits) for gates in circuits):
+            yield from (drawn(state.distribution(setting.measured), shots, rng) for setting in settings)
+
+    return grouped(sampled) if shots else exact
+
+
 def _means_of(
     observables: Sequence[Observable], results: Sequence[tuple[MeasurementSetting, Outcomes]]
 ) -> Means:
@@ -94,12 +114,6 @@ def _means_of(
             spread = (values - means[setting.serves]) * np.sqrt(shares / (shots - 1))[:, None]
             spreads.append((setting.serves, spread))
     return Means(means, spreads)
-
-
-def _measure(measurer: Measurer, bound: BoundModel, circuits: Circuits) -> list[Means]:
-    return (
-        measurer(bound, circuits) if bound.observables and circuits else [Means(np.zeros(0))] * len(circuits)
-    )
 
 
 def _slopes(function: Callable[[Array], Array], point: Array, step: float = STEP) -> Array:
@@ -115,8 +129,13 @@ class Estimate:
 
     def __init__(self, bound: BoundModel, measurer: Measurer) -> None:
         self._bound, self._measurer = bound, measurer
-        (self._measured,) = _measure(measurer, bound, [bound.gates])
+        (self._measured,) = self._measure([bound.gates])
         self.values = bound.outputs(self._measured.values)
+
+    def _measure(self, circuits: Circuits) -> list[Means]:
+        if self._bound.observables and circuits:
+            return self._measurer(self._bound, circuits)
+        return [Means(np.zeros(0))] * len(circuits)
 
     def errors(self) -> dict[str, Array]:
         def flat(means: Array) -> Array:
@@ -125,8 +144,7 @@ class Estimate:
         errors = np.sqrt(self._measured.variance(_slopes(flat, self._measured.values)))
         parts = np.split(errors, np.cumsum([np.size(value) for value in self.values.values()])[:-1])
         return {
-            name: part.reshape(np.shape(v))
-            for (name, v), part in zip(self.values.items(), parts, strict=True)
+            name: parts[k].reshape(np.shape(value)) for k, (name, value) in enumerate(self.values.items())
         }
 
     def derivatives(
@@ -136,8 +154,13 @@ class Estimate:
         bound, means = self._bound, self._measured.values
         if any(_outline(near) != _outline(bound) for pair in neighbours for near in pair):
             raise ValueError("the circuit's gates change at these positions, so the forces are undefined")
-        shifts = list(_shifted_circuits(bound.gates, neighbours))
-        results = _measure(self._measurer, bound, [gates for _, gates in shifts])
+        # Circuits with one gate shifted, each with its weight in the derivative by each input.
+        shifts = [
+            (weights, [*bound.gates[:k], shifted, *bound.gates[k + 1 :]])
+            for k, gate in enumerate(bound.gates)
+            for weights, shifted in _shifted_gates(gate, [(a.gates[k], b.gates[k]) for a, b in neighbours])
+        ]
+        results = self._measure([gates for _, gates in shifts])
         rates = np.zeros((len(neighbours), len(means)))
         for (weights, _), measured in zip(shifts, results, strict=True):
             rates += np.outer(weights, measured.values)
@@ -163,21 +186,11 @@ def _outline(bound: BoundModel) -> Any:
     return [gate[:2] for gate in bound.gates], bound.observables
 
 
-def _shifted_circuits(
-    gates: Sequence[Instruction], neighbours: Sequence[tuple[BoundModel, BoundModel]]
-) -> Iterator[tuple[Array, list[Instruction]]]:
-    """Circuits with one gate shifted, each with its weight in the derivative by each input."""
-    for k, gate in enumerate(gates):
-        around = [(before.gates[k], after.gates[k]) for before, after in neighbours]
-        if all(np.array_equal(before.angles, after.angles) for before, after in around):
-            continue
-        for rates, shifted in _shifted_gates(gate, around):
-            yield rates, [*gates[:k], shifted, *gates[k + 1 :]]
-
-
 def _shifted_gates(
     gate: Instruction, around: Sequence[tuple[Instruction, Instruction]]
 ) -> Iterator[tuple[Array, Instruction]]:
+    if all(np.array_equal(before.angles, after.angles) for before, after in around):
+        return
     if gate.name == "unitary":
         raise ValueError(
             "parameter shift needs a product formula for this 'evolve', as in evolve(H, steps=4)"

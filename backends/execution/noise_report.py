@@ -10,7 +10,7 @@ from eqc.backends.codegen.emit import model_definition
 from eqc.backends.execution.estimates import Estimate
 from eqc.backends.execution.predict import noisy_device
 from eqc.backends.refusals import portable_errors
-from eqc.backends.smoke_case import smoke_case
+from eqc.backends.verify import smoke_case
 from eqc.diagnostics import EqcError
 from eqc.ir.program import Program
 from eqc.portable.arrays import Array

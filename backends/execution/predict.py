@@ -3,26 +3,16 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from importlib.util import find_spec
-from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from eqc import limits
 from eqc.backends.codegen.emit import model_definition
-from eqc.backends.execution.estimates import (
-    STEP,
-    Circuits,
-    Estimate,
-    Means,
-    Measurer,
-    Outcomes,
-    drawn,
-    grouped,
-)
+from eqc.backends.execution.estimates import STEP, Estimate, Measurer, simulator_measurer
 from eqc.backends.refusals import portable_errors, refuse_matrices
-from eqc.backends.smoke_case import SmokeCase, smoke_case
 from eqc.backends.targets import SDKS, sdk_target
+from eqc.backends.verify import SmokeCase, smoke_case
 from eqc.chem.forces import positions_in
 from eqc.data.dataset import Dataset
 from eqc.diagnostics import EqcError
@@ -31,8 +21,6 @@ from eqc.ir.program import PRESENT, Program
 from eqc.ir.sets import GraphSet
 from eqc.portable.arrays import Array
 from eqc.portable.model import BoundModel
-from eqc.portable.observables import exact_values
-from eqc.portable.shots import MeasurementSetting
 from eqc.samples.decode import decode, unpadded
 from eqc.samples.encode import SAMPLES, Batch
 from eqc.samples.trees import tree_leaves, tree_map
@@ -53,20 +41,6 @@ def noisy_device(case: SmokeCase, noise: Any) -> "NoisyDevice":
 
     refuse_matrices(case.operations, "a device")
     return find_device(noise)
-
-
-def simulator_measurer(target: ModuleType, shots: int | None, rng: np.random.Generator) -> Measurer:
-    """Measures in a target's own state-vector simulator."""
-
-    def exact(bound: BoundModel, circuits: Circuits) -> list[Means]:
-        return [Means(exact_values(target.ExactState(g, bound.qubits), bound.observables)) for g in circuits]
-
-    def sampled(circuits: Circuits, settings: list[MeasurementSetting], qubits: int) -> Iterator[Outcomes]:
-        # Drawing counts from the SDK's own distribution takes no longer for many shots than for few.
-        for state in (target.ExactState(gates, qubits) for gates in circuits):
-            yield from (drawn(state.distribution(setting.measured), shots, rng) for setting in settings)
-
-    return grouped(sampled) if shots else exact
 
 
 @dataclass(frozen=True)
@@ -92,7 +66,10 @@ class SdkPredictor:
         outputs = {
             name + s: _blank(program, name, dataset.batch) for name in program.outputs for s in suffixes
         }
-        forces = {f"forces{s}": _blank_forces(program, dataset.batch) for s in suffixes if energy}
+        positions = positions_in(program, dataset.batch) if energy else {}
+        if energy and not positions:
+            raise EqcError(f"'{program.name}' has no position input, so it has no forces")
+        forces = {f"forces{s}": tree_map(np.zeros_like, positions) for s in suffixes if energy}
 
         def bind(encoded: Batch) -> BoundModel:
             return BoundModel(model, params, decode(program, encoded))
@@ -141,12 +118,6 @@ def _blank(program: Program, output: str, batch: Batch) -> Array:
     dims = program.outputs[output].value.type.dims
     lengths = [batch[d.graph][d.part][PRESENT].shape[1] if isinstance(d, GraphSet) else d.size for d in dims]
     return np.zeros((rows, *lengths))
-
-
-def _blank_forces(program: Program, batch: Batch) -> Batch:
-    if not (positions := positions_in(program, batch)):
-        raise EqcError(f"'{program.name}' has no position input, so it has no forces")
-    return tree_map(np.zeros_like, positions)
 
 
 def _forces(

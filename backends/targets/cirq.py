@@ -9,8 +9,18 @@ import sympy
 
 from eqc.portable.arrays import Array
 from eqc.portable.model import BoundModel, ModelDefinition, Template, bound_example, with_named_angles
-from eqc.portable.observables import WIDEST_DENSITY_MATRIX, Observable, exact_values, refuse_wide_state
-from eqc.portable.shots import measurement_circuits, measurement_settings, refuse_seed, shot_count, shot_means
+from eqc.portable.observables import (
+    NEEDS_SHOTS,
+    WIDEST_DENSITY_MATRIX,
+    Observable,
+    exact_values,
+    measurement_circuits,
+    measurement_settings,
+    refuse_seed,
+    refuse_wide_state,
+    shot_count,
+    shot_means,
+)
 from eqc.portable.tape import Instruction
 
 
@@ -124,9 +134,7 @@ def simulated_means(bound: BoundModel, simulator: Any) -> Array:
     if noise != cirq.NO_NOISE and not isinstance(simulator, cirq.DensityMatrixSimulator):
         # A state vector would follow one random trajectory through the noise.
         if bound.qubits > WIDEST_DENSITY_MATRIX:
-            raise ValueError(
-                f"the exact mean under noise is limited to {WIDEST_DENSITY_MATRIX} qubits: give 'shots'"
-            )
+            raise ValueError(NEEDS_SHOTS)
         simulator = cirq.DensityMatrixSimulator(noise=noise, dtype=np.complex128)
     if isinstance(simulator, cirq.DensityMatrixSimulator):
         state = simulator.simulate(built, qubit_order=line).final_density_matrix

@@ -9,12 +9,11 @@ import numpy as np
 import pennylane as qml
 
 from eqc.portable.arrays import Array, array, namespace, xp
-from eqc.portable.euler import fused, fused_run, quaternion
 from eqc.portable.model import BoundModel, ModelDefinition, Template, bound_example, with_named_angles
-from eqc.portable.observables import Observable, refuse_wide_state
+from eqc.portable.observables import Observable, refuse_seed, refuse_wide_state, shot_count
 from eqc.portable.paulis import letters_matrix
-from eqc.portable.shots import refuse_seed, shot_count
 from eqc.portable.simplify import paired
+from eqc.portable.synthesis import fused, fused_run, quaternion
 from eqc.portable.tape import Instruction
 
 
@@ -100,7 +99,7 @@ def to_pennylane(gates: Sequence[Instruction]) -> list[qml.operation.Operator]:
     return operations
 
 
-def to_operator(observable: Observable) -> qml.operation.Operator:
+def to_operator(observable: Any) -> qml.operation.Operator:
     if observable.is_entangled:
         return qml.Hermitian(observable.projector(), observable.wires)
     if not observable.is_probability:
@@ -131,9 +130,8 @@ def quantum_function(gates: Sequence[Instruction]) -> Callable[[Mapping[str, Arr
 
     def apply(angles: Mapping[str, Array]) -> None:
         for gate in named:
-            to_pennylane(
-                [gate._replace(angles=tuple(angles[a] if isinstance(a, str) else a for a in gate.angles))]
-            )
+            values = tuple(angles[a] if isinstance(a, str) else a for a in gate.angles)
+            to_pennylane([gate._replace(angles=values)])
 
     return apply
 
@@ -176,9 +174,7 @@ def weighted(columns: Sequence[Array], phases: Sequence[complex], words: Sequenc
     return xp.tensordot(xp.transpose(array(columns)) + 0j, np.array(basis), 1)
 
 
-def measure(
-    bound: BoundModel, device: Any, diff_method: str | None, shots: int | None, seed: Any
-) -> list[Array]:
+def measure(bound: BoundModel, device: Any, diff_method: str | None, shots: int | None, seed: Any) -> Array:
     is_default = device is None
     if is_default:
         refuse_wide_state(bound.qubits)
@@ -194,18 +190,15 @@ def measure(
             "only backpropagation differentiates 'prepare', or an exact 'evolve' of terms that do not "
             "commute: for 'evolve', ask for a product formula in the spec, as in evolve(H, steps=4)"
         )
-    return execute(to_tape(gates, bound.qubits, bound.observables), bound, device, diff_method, shots)
-
-
-def execute(
-    tape: Any, bound: BoundModel, device: Any, diff_method: str | None, shots: int | None
-) -> list[Array]:
-    qubits, observables = bound.qubits, bound.observables
+    tape, qubits = to_tape(gates, bound.qubits, bound.observables), bound.qubits
     if device.wires is not None:
         if len(device.wires) < qubits:
             raise ValueError(f"the circuit needs {qubits} wires, and the device has {len(device.wires)}")
         (tape,), _ = qml.map_wires(tape, dict(enumerate(device.wires)))
+    return execute(tape, bound.observables, device, diff_method, shots)
 
+
+def execute(tape: Any, observables: list[Any], device: Any, diff_method: Any, shots: int | None) -> Array:
     def quantum() -> list[Any]:
         for operation in tape.operations:
             qml.apply(operation)
@@ -225,9 +218,7 @@ class ExactState:
     def __init__(self, gates: Sequence[Instruction], qubits: int) -> None:
         refuse_wide_state(qubits)
         self.device = qml.device("default.qubit", wires=qubits)
-        self.state = self.device.execute(
-            to_tape(gates, qubits, []).copy(measurements=[qml.measurements.StateMP(self.device.wires)])
-        )
+        self.state = self.device.execute(qml.tape.QuantumScript(to_pennylane(gates), [qml.state()]))
 
     def run(self, gates: Sequence[Instruction], measurement: Any) -> Array:
         operations = [qml.StatePrep(self.state, self.device.wires), *to_pennylane(gates)]

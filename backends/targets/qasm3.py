@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from typing import Any
 
-from eqc.portable.euler import split_symbolic_rot
 from eqc.portable.model import BoundModel, ModelDefinition, Template, bound_example, with_named_angles
 from eqc.portable.observables import Observable
 from eqc.portable.paulis import PauliString
+from eqc.portable.synthesis import split_symbolic_rot
 
 
 def circuit(
@@ -25,9 +25,8 @@ def symbolic(model: ModelDefinition, /, **inputs: Any) -> "Template":
     template.outputs(params, expectations, **sample)
     """
     bound = bound_example(model, inputs)
-    return Template(
-        bound, to_qasm(bound, numeric=False), [observable.terms() for observable in bound.observables]
-    )
+    terms = [observable.terms() for observable in bound.observables]
+    return Template(bound, to_qasm(bound, numeric=False), terms)
 
 
 # stdgates.inc lacks these.

@@ -11,10 +11,20 @@ from qiskit.primitives import BackendSamplerV2, StatevectorSampler
 from qiskit.quantum_info import SparsePauliOp, Statevector
 
 from eqc.portable.arrays import Array
-from eqc.portable.euler import split_symbolic_rot
 from eqc.portable.model import BoundModel, ModelDefinition, Template, bound_example, with_named_angles
-from eqc.portable.observables import WIDEST_DENSITY_MATRIX, Observable, exact_values, refuse_wide_state
-from eqc.portable.shots import measurement_circuits, measurement_settings, refuse_seed, shot_count, shot_means
+from eqc.portable.observables import (
+    NEEDS_SHOTS,
+    WIDEST_DENSITY_MATRIX,
+    Observable,
+    exact_values,
+    measurement_circuits,
+    measurement_settings,
+    refuse_seed,
+    refuse_wide_state,
+    shot_count,
+    shot_means,
+)
+from eqc.portable.synthesis import split_symbolic_rot
 from eqc.portable.tape import Instruction
 
 
@@ -122,14 +132,12 @@ def exact_under_noise(estimator: Any, built: QuantumCircuit, shots: int | None) 
     noise = simulator is not None and aer_option(estimator, "noise_model")
     if not noise or noise.is_ideal() or aer_option(estimator, "method") == "density_matrix":
         return estimator
-    is_narrow = len({qubit for step in built.data for qubit in step.qubits}) <= WIDEST_DENSITY_MATRIX
-    if not is_narrow and shots is None:
-        raise ValueError(
-            f"the exact mean under noise is limited to {WIDEST_DENSITY_MATRIX} qubits: give 'shots'"
-        )
-    settings = estimator.options.run_options | (
-        {"method": "density_matrix"} if is_narrow else {"shots": shots}
-    )
+    if len({qubit for step in built.data for qubit in step.qubits}) <= WIDEST_DENSITY_MATRIX:
+        settings = estimator.options.run_options | {"method": "density_matrix"}
+    elif shots is None:
+        raise ValueError(NEEDS_SHOTS)
+    else:
+        settings = estimator.options.run_options | {"shots": shots}
     return estimator.from_backend(simulator, options=vars(estimator.options) | {"run_options": settings})
 
 
@@ -168,9 +176,7 @@ def sample(bound: BoundModel, sampler: Any, backend: Any, shots: int | None, see
     return shot_means(bound.observables, settings, [r.data.bits.to_bool_array("little") for r in results])
 
 
-def runnable(
-    gates: Sequence[Instruction], qubits: int, read: tuple[int, ...], backend: Any
-) -> tuple[Any, Any]:
+def runnable(gates: Sequence[Instruction], qubits: int, read: tuple[int, ...], backend: Any) -> Any:
     """A circuit and the values to bind to it."""
     if backend is None:
         return with_readout(to_qiskit(gates, qubits), read), None
@@ -180,12 +186,9 @@ def runnable(
 
 
 @lru_cache(maxsize=256)
-def transpiled(
-    gates: tuple[Instruction, ...], qubits: int, read: tuple[int, ...], backend: Any
-) -> QuantumCircuit:
-    return transpile(
-        with_readout(to_qiskit(gates, qubits), read), backend, optimization_level=3, seed_transpiler=0
-    )
+def transpiled(gates: tuple[Instruction, ...], qubits: int, read: tuple[int, ...], backend: Any) -> Any:
+    built = with_readout(to_qiskit(gates, qubits), read)
+    return transpile(built, backend, optimization_level=3, seed_transpiler=0)
 
 
 def with_readout(built: QuantumCircuit, wires: Sequence[int]) -> QuantumCircuit:

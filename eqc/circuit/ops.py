@@ -16,8 +16,8 @@ import numpy as np
 from eqc.circuit.operations import EvolveOperation, GateOperation, Operation, PrepareOperation, Trail
 from eqc.circuit.states import Coefficients, apply_matrix, as_terms, coefficients_of
 from eqc.ir import statements as st
-from eqc.portable import evolution
 from eqc.portable.arrays import Array
+from eqc.portable.decompositions import evolution_matrix
 from eqc.portable.paulis import letters_matrix, moved_terms, support, trotter_terms
 
 WIDEST_GATE = 4
@@ -137,7 +137,7 @@ def exponential(hamiltonian: Coefficients, source: Operation) -> Op:
     if len(words) == 1:
         (angle,), identity = hamiltonian.values(), letters_matrix("I" * len(wires))
         return DenseGate(wires, np.cos(angle) * identity - 1j * np.sin(angle) * words[0], source)
-    return DenseGate(wires, evolution.exponential(np.tensordot(list(hamiltonian.values()), words, 1)), source)
+    return DenseGate(wires, evolution_matrix(np.tensordot(list(hamiltonian.values()), words, 1)), source)
 
 
 def rewired(op: Op, images: Sequence[int] | Mapping[int, int]) -> Op:

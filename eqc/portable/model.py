@@ -12,20 +12,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from eqc.portable.arrays import Array, array, namespace
-from eqc.portable.euler import fused
-from eqc.portable.inputs import (
-    InputType,
-    Params,
-    attribute,
-    by_declared_name,
-    read_inputs,
-    read_weights,
-)
+from eqc.portable.inputs import InputType, Params, attribute, by_declared_name, read_inputs, read_weights
 from eqc.portable.observables import FinalState, measured_axes
 from eqc.portable.scaling import DERIVED, SCALED_OUTPUTS, refuse_stray_scaling, scaled_output
 from eqc.portable.schedule import scheduled
 from eqc.portable.simplify import light_cone, paired, simplified
-from eqc.portable.synthesis import synthesised
+from eqc.portable.synthesis import fused, synthesised
 from eqc.portable.tape import Fixed, Instruction, Recorder
 
 
@@ -74,9 +66,9 @@ class BoundModel:
             self.model.gates(qc, *self.arguments)
         gates = simplified(qc.gates)
         # A model that measures nothing is wanted for its circuit.
-        return (
-            light_cone(gates, measured_axes(self.observables)) if self.prune and self.observables else gates
-        )
+        if not self.prune or not self.observables:
+            return gates
+        return light_cone(gates, measured_axes(self.observables))
 
     @cached_property
     def gates(self) -> list[Instruction]:
@@ -102,7 +94,9 @@ class BoundModel:
     def _in_data_units(self, final: FinalState) -> dict[str, Array]:
         def scaled(params: Params) -> dict[str, Array]:
             values = self.model.outputs(final, params, *self.arguments[1:])
-            return {name: scaled_output(name, x, self.params, self._offsets) for name, x in values.items()}
+            return {
+                n: scaled_output(n, x * np.float64(1), self.params, self._offsets) for n, x in values.items()
+            }
 
         found = scaled(self.params)
         derived = [name for name in found if DERIVED + name in self.params]

@@ -1,33 +1,30 @@
-"""What a model measures.
+"""What a model measures, exactly or from shots.
 
 Its `outputs` function runs twice: on an empty `FinalState`, which notes the observables that it asks for, and
 on one that holds their measured values.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from eqc.portable.arrays import Array, namespace
-from eqc.portable.evolution import WIDEST_MATRIX
+from eqc.portable.decompositions import WIDEST_MATRIX, walsh
 from eqc.portable.operators import PauliSum
 from eqc.portable.paulis import PauliString, PauliTerm, dense_matrix, pauli_terms, support
 from eqc.portable.precision import eigenvalue_tolerance
-from eqc.portable.preparation import walsh
 from eqc.portable.synthesis import onto_z
 from eqc.portable.tape import Instruction
 
 WIDEST_STATE = 28
 WIDEST_DENSITY_MATRIX = 12
+NEEDS_SHOTS = f"the exact mean under noise is limited to {WIDEST_DENSITY_MATRIX} qubits: give 'shots'"
 
 
 class Observable(NamedTuple):
-    """A Pauli string or, with an `outcome`, the probability of that eigenvalue of `operator`.
-
-    The string then has the operator's letter on each wire, or all * if its eigenstates may be entangled.
-    """
+    """A Pauli string. Only a `Probability` has an operator and an outcome."""
 
     string: PauliString
     operator: tuple[PauliTerm, ...] = ()
@@ -48,10 +45,28 @@ class Observable(NamedTuple):
     @property
     def basis(self) -> "Observable":
         """What is measured, which other observables may share."""
-        return Observable(self.string, self.operator if self.is_entangled else ())
+        return self._replace(outcome=None) if self.is_entangled else Observable(self.string)
 
     def rotation(self) -> list[Instruction]:
         """The change of basis that comes before measuring the wires."""
+        return onto_z(self.string)
+
+    def terms(self) -> list[PauliTerm]:
+        """The same as a sum of Pauli strings."""
+        return [(1.0, self.string)]
+
+    def in_shots(self, bits: Mapping[int, Array]) -> Array:
+        """Its value in each shot, given each wire's bit in each shot."""
+        return 1.0 - 2 * (sum(bits[wire] for wire in self.wires) % 2)
+
+
+class Probability(Observable):
+    """The probability of the eigenvalue `outcome` of `operator`.
+
+    The string has the operator's letter on each wire, or all * if its eigenstates may be entangled.
+    """
+
+    def rotation(self) -> list[Instruction]:
         if self.is_entangled:
             return [Instruction("unitary", tuple(self.wires), (spectrum(self.operator, True)[1].conj().T,))]
         return onto_z(self.string)
@@ -69,9 +84,6 @@ class Observable(NamedTuple):
         return (states * self.indicator()) @ states.conj().T
 
     def terms(self) -> list[PauliTerm]:
-        """The same as a sum of Pauli strings."""
-        if not self.is_probability:
-            return [(1.0, self.string)]
         if self.is_entangled:
             return [(weight.real, string) for weight, string in pauli_terms(self.projector(), self.wires)]
         weights, last = walsh(self.indicator()) / 2 ** len(self.string), len(self.string) - 1
@@ -79,6 +91,11 @@ class Observable(NamedTuple):
             (weights[k], tuple(factor for place, factor in enumerate(self.string) if k >> last - place & 1))
             for k in np.flatnonzero(weights)
         ]
+
+    def in_shots(self, bits: Mapping[int, Array]) -> Array:
+        if self.is_entangled:
+            return self.indicator()[sum(bits[wire] << k for k, wire in enumerate(reversed(self.wires)))]
+        return self.accepts(sum(w * Observable(string).in_shots(bits) for w, string in self.operator))
 
 
 @lru_cache(maxsize=16)
@@ -119,7 +136,7 @@ def probability(final: FinalState, operator: PauliSum, outcome: float) -> Array:
     terms = tuple((float(weight), string) for weight, string in operator.collected() if weight != 0)
     factors, wires = sorted({factor for _, string in terms for factor in string}), support(terms)
     letters = factors if len(factors) == len(wires) else [(wire, "*") for wire in wires]
-    event = Observable(tuple(letters), terms, float(outcome))
+    event = Probability(tuple(letters), terms, float(outcome))
     # Estimators refuse an observable that is zero.
     if len(wires) <= 16 and not event.indicator().any():
         return np.float64(0)
@@ -139,7 +156,7 @@ def measured_axes(observables: Iterable[Observable]) -> dict[int, str]:
     return axes
 
 
-def exact_values(state: Any, observables: Iterable[Observable]) -> Array:
+def exact_values(state: Any, observables: Iterable[Any]) -> Array:
     """From a target's `ExactState`. The probabilities of several outcomes share one distribution."""
     distribution = cache(state.distribution)
     return np.array(
@@ -156,3 +173,66 @@ def refuse_wide_state(qubits: int) -> None:
             f"{qubits} qubits are too many for a state vector (the limit is {WIDEST_STATE}): "
             "run the circuit on another simulator or on a device"
         )
+
+
+class MeasurementSetting(NamedTuple):
+    """A basis to measure in, and the positions of the observables that it serves."""
+
+    letters: dict[int, str]
+    serves: list[int]
+    entangled: Observable | None = None
+
+    def admits(self, observable: Observable) -> bool:
+        if self.entangled or observable.is_entangled:
+            return self.entangled == observable.basis
+        return all(self.letters.get(wire, letter) == letter for wire, letter in observable.string)
+
+    @property
+    def measured(self) -> Observable:
+        return self.entangled or Observable(tuple(sorted(self.letters.items())))
+
+
+def measurement_settings(observables: Sequence[Observable]) -> list[MeasurementSetting]:
+    """Group the observables that commute wire by wire, to share shots: greedily, the widest first."""
+    settings: list[MeasurementSetting] = []
+    for k in sorted(range(len(observables)), key=lambda k: -len(observables[k].string)):
+        observable = observables[k]
+        if (setting := next((s for s in settings if s.admits(observable)), None)) is None:
+            setting = MeasurementSetting({}, [], observable.basis if observable.is_entangled else None)
+            settings.append(setting)
+        setting.letters.update(observable.string)
+        setting.serves.append(k)
+    return settings
+
+
+def measurement_circuits(
+    gates: Sequence[Instruction], settings: Sequence[MeasurementSetting]
+) -> list[tuple[list[Instruction], list[int]]]:
+    """For each setting, the gates to run and the wires to read."""
+    return [([*gates, *s.measured.rotation()], s.measured.wires) for s in settings]
+
+
+def shot_values(observables: Sequence[Observable], setting: MeasurementSetting, bits: Array) -> Array:
+    """Each served observable's value in each shot. `bits` has a column per wire of the setting, in order."""
+    by_wire = dict(zip(sorted(setting.letters), np.asarray(bits, int).T, strict=True))
+    return np.array([observables[k].in_shots(by_wire) for k in setting.serves]).T
+
+
+def shot_means(
+    observables: Sequence[Observable], settings: Sequence[MeasurementSetting], bits: Iterable[Any]
+) -> Array:
+    means = np.zeros(len(observables))
+    for setting, shots in zip(settings, bits, strict=True):
+        means[setting.serves] = shot_values(observables, setting, shots).mean(axis=0)
+    return means
+
+
+def refuse_seed(seed: Any, owner: str) -> None:
+    if seed is not None:
+        raise ValueError(f"'seed' cannot reach your own {owner}: leave it out, and seed the {owner} instead")
+
+
+def shot_count(shots: Any) -> int:
+    if not isinstance(shots, int | np.integer) or shots < 1:
+        raise ValueError(f"shots must be a positive whole number, not {shots!r}")
+    return int(shots)

@@ -8,12 +8,9 @@ Training may add these entries to the weights, for an output Y:
     _derived_Y                 Y is computed from other outputs once those are in the data's units
 
 An output that is indexed by the nodes gets each node's own offset, and any other gets their sum.
-This module applies them to one sample, and `eqc.samples.scaling` to a padded batch.
 """
 
 from collections.abc import Callable, Iterable, Mapping
-
-import numpy as np
 
 from eqc.portable.arrays import Array
 
@@ -33,15 +30,14 @@ def refuse_stray_scaling(params: Iterable[str], outputs: Iterable[str]) -> None:
 
 
 def scaled_output(
-    name: str, value: Array, params: Mapping[str, Array], node_offsets: Callable[[str], Array]
+    name: str, value: Array, params: Mapping[str, Array], offsets: Callable[[str], Array], node_axis: int = 0
 ) -> Array:
-    """An output in the data's units. `node_offsets` gives an offset entry's row for each node."""
-    value = value * params.get(SCALE + name, np.float64(1)) + params.get(SHIFT + name, 0)
+    """An output in the data's units. `offsets` gives an offset entry's row for each node."""
+    value = value * params.get(SCALE + name, 1.0) + params.get(SHIFT + name, 0.0)
     for key in params:
         if key.startswith(f"{OFFSET}{name}."):
-            rows = node_offsets(key)
-            is_per_node = len(value.shape) == len(rows.shape)
-            added = rows if is_per_node else rows.sum(axis=0)
+            rows = offsets(key)
+            added = rows if len(value.shape) == len(rows.shape) else rows.sum(axis=node_axis)
             if added.shape != value.shape:
                 raise ValueError(f"'{key}' does not have the shape of the output '{name}'")
             value = value + added

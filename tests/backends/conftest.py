@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import eqc
-from eqc.backends.smoke_case import smoke_case
+from eqc.backends.verify import smoke_case
 from eqc.circuit import reference
 from eqc.samples.decode import decode
 from tests.emitted import emitted_module

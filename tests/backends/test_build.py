@@ -89,6 +89,19 @@ def test_edits_are_never_lost(here):
     assert again("--force").exit_code == 0 and "optax" in harness.read_text()
 
 
+def test_an_edited_train_script_outlasts_an_upgrade_but_not_new_settings(here, monkeypatch):
+    right = compiling.harness_source
+    with monkeypatch.context() as earlier:
+        earlier.setattr(compiling, "harness_source", lambda spec: right(spec) + "# an earlier version\n")
+        assert compile_("tiny.yaml", "qasm3", "-o", "out").exit_code == 0
+    (here / "out/train.py").write_text("# mine")
+    assert "kept your train.py" in compile_("tiny.yaml", "qasm3", "-o", "out").stdout
+    assert "train.py" in compile_("tiny.yaml", "qasm3", "-o", "out", "--set", "train.epochs=7").stderr
+    (here / "out/spec.yaml").write_text(TINY + "train: {epochs: 7}\n")
+    assert "train.py" in compile_("out/spec.yaml", "qasm3", "-o", "out").stderr
+    assert (here / "out/train.py").read_text() == "# mine"
+
+
 def test_nothing_outside_the_folder_changes(here):
     (here / "out").mkdir()
     (here / "out/model.py").symlink_to(here / "tiny.yaml")

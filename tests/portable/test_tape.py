@@ -7,7 +7,7 @@ import pytest
 from scipy.linalg import expm
 
 import eqc
-from eqc.backends.codegen.records import tape_class
+from eqc.backends.codegen.declarations import tape_class
 from eqc.ir.gates import GATES
 from eqc.portable.paulis import letters_matrix
 from eqc.portable.tape import STANDARD_GATES, Instruction, Recorder, add_masked

@@ -10,8 +10,7 @@ from eqc.api.model import Run
 from eqc.backends.execution.predict import SdkPredictor
 from eqc.circuit.reference import simulate
 from eqc.cli.main import main
-from eqc.portable.observables import Observable
-from eqc.portable.shots import measurement_settings
+from eqc.portable.observables import Observable, measurement_settings
 from eqc.run_files import PARAMS
 from eqc.samples.encode import encode
 from eqc.train.folder import RunFolder

@@ -1,15 +1,19 @@
-"""Time evolution, exp(-i H), as gates.
+"""`evolve` and `prepare` as gates.
 
 Exact evolution splits H into clusters that commute with each other, so that exp(-i H) is the product of their
 exponentials. Only a cluster on several wires, of terms that do not commute, needs a matrix.
+
+Preparation follows Möttönen et al. (arXiv:quant-ph/0407010): each wire gets a Y and, for complex amplitudes,
+a Z rotation, by angles that the wires before it select.
 """
 
 from collections import defaultdict
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
-from eqc.portable.arrays import Array, array, namespace
+from eqc.portable.arrays import Array, array, namespace, xp
 from eqc.portable.operators import PauliSum
 from eqc.portable.paulis import PauliString, PauliTerm, dense_matrix, support, trotter_terms
 from eqc.portable.precision import checked_by_norm
@@ -33,7 +37,7 @@ def evolve(qc: Recorder, hamiltonian: PauliSum) -> None:
             qc.add("rv", wires, array([along.get(letter, 0.0) for letter in "XYZ"]))
         elif len(wires) <= WIDEST_MATRIX:
             size = sum(abs(weight) for weight, _ in cluster)
-            qc.add("unitary", wires, exponential(checked_by_norm(dense_matrix(cluster, wires), size)))
+            qc.add("unitary", wires, evolution_matrix(checked_by_norm(dense_matrix(cluster, wires), size)))
         else:
             raise ValueError(
                 f"'evolve' has terms that do not commute on {len(wires)} wires, and its exact matrix is "
@@ -78,7 +82,7 @@ def clusters(terms: Sequence[PauliTerm]) -> list[list[PauliTerm]]:
     return found
 
 
-def exponential(hamiltonian: Array) -> Array:
+def evolution_matrix(hamiltonian: Array) -> Array:
     """exp(-i H) for a Hermitian matrix."""
     if namespace(hamiltonian) is np:
         energies, vectors = np.linalg.eigh(hamiltonian)
@@ -91,3 +95,45 @@ def exponential(hamiltonian: Array) -> Array:
     for _ in range(23):
         change = 2 * change + change @ change
     return change + np.eye(len(hamiltonian))
+
+
+def walsh(values: Array) -> Array:
+    """The unnormalised Walsh-Hadamard transform of 2^n numbers."""
+    for _ in range(len(values).bit_length() - 1):
+        even, odd = values[::2], values[1::2]
+        values = np.concatenate([even + odd, even - odd])
+    return values
+
+
+def prepare(qc: Recorder, amplitudes: Array, *registers: Any) -> None:
+    """Load normalised amplitudes onto untouched wires, the first most significant."""
+    wires = [wire for register in registers for wire in np.ravel(register)]
+    flat = xp.ravel(amplitudes)
+    flat = flat / xp.max(xp.abs(flat))  # or the squares may overflow
+    state = flat / xp.sqrt(xp.sum(xp.real(flat * xp.conj(flat))))
+    if qc.loads_states or namespace(state) is not np or not np.isfinite(state).all():
+        qc.add("state", wires, state)
+        return
+    # From the last wire to the first, each pair of amplitudes gives its angles and merges into one.
+    sizes, phases = (np.abs(state), np.angle(state)) if np.iscomplexobj(state) else (state, None)
+    levels = []
+    for _ in wires:
+        tilts, sizes = 2 * np.arctan2(sizes[1::2], sizes[::2]), np.hypot(sizes[::2], sizes[1::2])
+        levels.append({"Y": tilts})
+        if phases is not None:
+            levels[-1]["Z"], phases = phases[1::2] - phases[::2], (phases[::2] + phases[1::2]) / 2
+    for k, level in enumerate(reversed(levels)):
+        for axis, angles in level.items():
+            multiplexed_rotation(qc, axis, angles, wires[:k], wires[k])
+
+
+def multiplexed_rotation(
+    qc: Recorder, axis: str, angles: Array, controls: Sequence[int], target: int
+) -> None:
+    """Rotate the target by angles[k] where the controls are |k⟩, with one CX per angle, in Gray code."""
+    shares = walsh(angles) / len(angles)
+    gray = [k ^ k >> 1 for k in range(len(angles))]
+    for code, following in zip(gray, gray[1:] + gray[:1], strict=True):
+        qc.rotate(axis, [target], shares[code])
+        if controls:
+            qc.add("cx", [controls[-(code ^ following).bit_length()], target])
