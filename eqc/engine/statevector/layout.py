@@ -3,6 +3,7 @@
 A Pauli string becomes the masks (x, z) of eqc.portable.paulis. A gate that is off gets the empty word.
 """
 
+from collections.abc import Sequence
 from functools import reduce
 from operator import or_
 from typing import NamedTuple
@@ -55,8 +56,11 @@ def word_masks(site: GateSite, letters: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def _mask(bits: Tensor, chosen: Tensor) -> Tensor:
-    if not chosen.is_static or chosen.data.ndim > 1:
-        return combine(lambda _, b, c: (b * c).sum(axis=-1), bits, chosen)
-    # One gate's word. If it has no X or no Z, that mask is a constant even where its wires are traced.
-    places = np.flatnonzero(chosen.data).tolist()
-    return combine(lambda _, b: reduce(or_, (b[..., k] for k in places)), bits) if places else constant(0)
+    places: Sequence[int] = range(chosen.shape[-1])
+    if chosen.is_static and chosen.data.ndim == 1:
+        # One gate's word. If it has no X or no Z, that mask is a constant even where its wires are traced.
+        places = np.flatnonzero(chosen.data).tolist()
+    if not places:
+        return Tensor(np.zeros(chosen.data.shape[:-1], int), chosen.axes)
+    # XLA compiles this chain faster than a reduction.
+    return combine(lambda _, b, c: reduce(or_, (b[..., k] * c[..., k] for k in places)), bits, chosen)
