@@ -1,3 +1,0 @@
-"""Moved to eqc.data.audit."""
-
-from eqc.data.audit import fingerprints as fingerprints
