@@ -71,9 +71,8 @@ def _pairwise(function: str, syntax: Syntax, context: Context) -> ex.Expr:
 def _inline(function: Declaration, syntax: Syntax, context: Context) -> ex.Expr:
     require_count(syntax[0], len(syntax.parts) - 1, len(function.parameters))
     given = [expressions.argument(part, context) for part in syntax.parts[1:]]
-    inside = replace(
-        context.calling(function.name, syntax.span), locals=dict(zip(function.parameters, given, strict=True))
-    )
+    arguments = dict(zip(function.parameters, given, strict=True))
+    inside = replace(context.calling(function.name, syntax.span), locals=arguments)
     return expressions.expression(parse(function.value), inside)
 
 
@@ -92,7 +91,7 @@ def _reduction(syntax: Syntax, context: Context) -> ex.Expr:
         if not array.type.dims:
             raise tc.mismatch(array, "an array, or 'term for i in S'")
         for dim in array.type.dims:
-            context, binder, key = index_sets.bind(["<k>"], dim, context, span)
+            context, binder, key = index_sets.loop_over(dim, context, span)
             binders.append(binder)
             keys.append(key)
         body = tc.index(array, keys, context, span)
@@ -118,12 +117,9 @@ def _onehot(syntax: Syntax, context: Context) -> ex.Expr:
     element = tc.scalar(expressions.expression(syntax[1], context), labels=True)
     items = index_sets.index_set(syntax[2], context) if syntax.parts[2:] else element.type.member_of
     if items is None or items.arity > 1:
-        raise EqcError(
-            "the set of this element is not known", syntax[1].span, help="write onehot(element, S)"
-        )
-    inner, binder, key = index_sets.bind(
-        ["<k>"], index_sets.as_axis(items, syntax.span), context, syntax.span
-    )
+        help = "write onehot(element, S)"
+        raise EqcError("the set of this element is not known", syntax[1].span, help=help)
+    inner, binder, key = index_sets.loop_over(index_sets.as_axis(items, syntax.span), context, syntax.span)
     # Going through positions makes an element outside the set an error, not a row of zeros.
     known = element.type.member_of == items
     sides = [side if known else tc.position(items, [side], inner) for side in (key, element)]
@@ -148,10 +144,9 @@ def _twirl(syntax: Syntax, context: Context) -> ex.Expr:
     names = tuple(declared.require("symmetry", group).name for group in groups)
     for register in declared.all("register").values():
         if None in (dim.size for dim in register.dims):
+            title = f"'twirl' cannot act on '{register.name}', which varies in size"
             help = "write the average out, as in mean(Z(q[v]) for v in g.nodes)"
-            raise EqcError(
-                f"'twirl' cannot act on '{register.name}', which varies in size", syntax.span, help=help
-            )
+            raise EqcError(title, syntax.span, help=help)
     operator = tc.operator(expressions.expression(written, context))
     for node in reachable(declared.resolved["define"], operator):
         match node:

@@ -19,10 +19,8 @@ _REPLACED = ("state", "circuit")
 
 def extended(base: MapTree, child: MapTree) -> MapTree:
     """Sections merge entry by entry, and `data` and `train` at every depth; `null` removes an entry."""
-    inherited = {key.text: (key, value) for key, value in base.entries if key.text != "name"}
-    merged = {
-        key.text: (key, value) for key, value in child.entries if key.text in ("eqc", "name")
-    } | inherited
+    merged = {key.text: (key, value) for key, value in child.entries if key.text in ("eqc", "name")}
+    merged |= {key.text: (key, value) for key, value in base.entries if key.text != "name"}
     for key, value in child.entries:
         below = None if key.text in _REPLACED else base.get(key.text)
         merged[key.text] = key, _merged(below, value, deep=key.text in _SETTINGS)
@@ -57,9 +55,7 @@ def overridden(spec: MapTree, overrides: Mapping[str, Any]) -> MapTree:
     constants = [key.text for key, _ in entries(spec.get("constants"))]
     for name, value in overrides.items():
         path = name.split(".") if "." in name else ["constants", name]
-        if path[0] not in _SETTINGS and (
-            len(path) != 2 or path[0] != "constants" or path[1] not in constants
-        ):
+        if path[0] not in _SETTINGS and name.removeprefix("constants.") not in constants:
             listed = (
                 f"the constants are: {', '.join(constants)}" if constants else "the spec has no constants"
             )

@@ -13,7 +13,7 @@ from eqc.frontend.calls import DISTRIBUTIONS
 from eqc.frontend.expressions import expression, table
 from eqc.frontend.names import Context, Declaration
 from eqc.frontend.syntax import Syntax, parse
-from eqc.frontend.tree import MapTree, Scalar, Tree, entries
+from eqc.frontend.tree import MapTree, Scalar, Tree, entries, plain
 from eqc.ir import expressions as ex
 from eqc.ir import sets
 from eqc.ir.program import SPATIAL, Graph, Input, Output, Param, Register
@@ -38,8 +38,8 @@ def named_set(declaration: Declaration, context: Context) -> sets.Set:
 def register(declaration: Declaration, context: Context) -> Register:
     dims = _axes(declaration.indices, context, graphs=True)
     if prod(dim.size or 1 for dim in dims) > limits.QUBITS:
-        raise EqcError(f"the limit is {limits.QUBITS:,} qubits", declaration.header.span)
-    return Register(declaration.name, dims, span=declaration.header.span)
+        raise EqcError(f"the limit is {limits.QUBITS:,} qubits", declaration.span)
+    return Register(declaration.name, dims, span=declaration.span)
 
 
 def _axes(indices: Sequence[Syntax], context: Context, *, graphs: bool = False) -> tuple[sets.Set, ...]:
@@ -51,7 +51,7 @@ def _axes(indices: Sequence[Syntax], context: Context, *, graphs: bool = False) 
 
 
 def model_input(declaration: Declaration, context: Context) -> Input | Graph:
-    tree, span = declaration.value, declaration.header.span
+    tree, span = declaration.value, declaration.span
     if isinstance(tree, Scalar) and tree.text == "graph" and "graph" not in context.declared.names("set"):
         return Graph(declaration.name, (), (), span=span)
     if not isinstance(tree, MapTree):
@@ -60,9 +60,7 @@ def model_input(declaration: Declaration, context: Context) -> Input | Graph:
         tuple(_feature(*entry, context) for entry in entries(tree.get(p))) for p in ("nodes", "edges")
     )
     directed = tree.get("directed")
-    return Graph(
-        declaration.name, nodes, edges, isinstance(directed, Scalar) and directed.value is True, span=span
-    )
+    return Graph(declaration.name, nodes, edges, directed is not None and plain(directed) is True, span=span)
 
 
 def _feature(key: Scalar, tree: Tree, context: Context) -> Input:
@@ -84,12 +82,11 @@ def _typed(name: str, tree: Tree, span: Span, context: Context) -> Input:
     if prod(declared.shape) > limits.ARRAY_ENTRIES:
         raise EqcError(f"an input has at most {limits.ARRAY_ENTRIES:,} entries", tree.span)
     for modifier in modifiers:
-        if modifier.text == "positive" and (declared.quantity != "real" or declared.bounds[1] <= 0):
-            raise EqcError("'positive' goes with 'real', in a range that reaches above 0", modifier.span)
         if modifier.text == "positive":
-            declared = replace(
-                declared, positive=True, bounds=(max(0.0, declared.bounds[0]), declared.bounds[1])
-            )
+            low, high = declared.bounds
+            if declared.quantity != "real" or high <= 0:
+                raise EqcError("'positive' goes with 'real', in a range that reaches above 0", modifier.span)
+            declared = replace(declared, positive=True, bounds=(max(0.0, low), high))
         elif len(declared.dims) == 2 and declared.dims[0] == declared.dims[1]:
             declared = replace(declared, symmetric=True)
         else:
@@ -147,9 +144,8 @@ def _binders(indices: Sequence[Syntax], context: Context) -> tuple[Context, list
             help = did_you_mean(part.head, context.declared.names("set", "constant"))
             help = help or f"an axis is a set, or a variable with its set, as in '{part.head} in S'"
             raise EqcError(f"unknown name '{part.head}'", part.span, help=help)
-        context, binder, variable = index_sets.bind(
-            names, index_sets.index_set(items, context), context, part.span
-        )
+        axis = index_sets.index_set(items, context)
+        context, binder, variable = index_sets.bind(names, axis, context, part.span)
         binders.append(binder)
         unnamed += [] if part.kind == "member" else [variable]
     return context, binders, unnamed
@@ -170,9 +166,8 @@ def _entry(
     if [dim.size or dim for dim in value.type.dims[: len(axes)]] != [axis.size or axis for axis in axes]:
         raise tc.mismatch(value, tc.describe(ex.Type("real", tuple(axes))))
     positions = tuple(tc.position(axis, [key], context) for axis, key in zip(axes, unnamed, strict=True))
-    return ex.Index(
-        value, positions, type=replace(value.type, dims=value.type.dims[len(axes) :]), span=value.span
-    )
+    kind = replace(value.type, dims=value.type.dims[len(axes) :])
+    return ex.Index(value, positions, type=kind, span=value.span)
 
 
 def define(declaration: Declaration, context: Context) -> ex.Expr:
@@ -193,18 +188,15 @@ def param(declaration: Declaration, context: Context) -> Param:
     for part in filter(None, (*arguments, condition)):
         inner.refuse(part, "an initial value", "input", "weight", "measurement")
     distribution: Any = initial.head if is_random else "constant"
-    return Param(
-        declaration.name, tuple(binders), distribution, arguments, condition, span=declaration.header.span
-    )
+    return Param(declaration.name, tuple(binders), distribution, arguments, condition, span=declaration.span)
 
 
 def output(declaration: Declaration, context: Context) -> Output:
     *declared, written = parse(declaration.value, "output_value").parts
     quantity = declared[0].text if declared else "real"
     if quantity not in ("real", *SPATIAL):
-        help = (
-            did_you_mean(quantity, ("real", *SPATIAL)) or f"an output is real or one of: {', '.join(SPATIAL)}"
-        )
+        listed = f"an output is real or one of: {', '.join(SPATIAL)}"
+        help = did_you_mean(quantity, ("real", *SPATIAL)) or listed
         raise EqcError(f"unknown type '{quantity}'", declared[0].span, help=help)
     own = (3,) if quantity in SPATIAL else ()
     value = tabulated(declaration.indices, written, context, len(own))
@@ -214,4 +206,4 @@ def output(declaration: Declaration, context: Context) -> Output:
         help = f"declare its axes, as in '{declaration.name}[{axes}]', or write 'vector = ...'"
         raise tc.mismatch(entry, "a vector of 3 numbers" if own else "one number", "" if own else help)
     dims = value.type.dims[: len(declaration.indices)]
-    return Output(declaration.name, value, dims, quantity, span=declaration.header.span)  # type: ignore[arg-type]
+    return Output(declaration.name, value, dims, quantity, span=declaration.span)  # type: ignore[arg-type]

@@ -18,10 +18,8 @@ from eqc.ir.program import Graph, Input
 _INFIX = {f.symbol: f.name for f in FUNCTIONS.values() if f.symbol and f.arity == 2}
 _BUILT_IN: dict[str, ex.Expr] = {
     "pi": ex.Number(pi, type=ex.REAL),
-    "true": ex.integer(1),
-    "false": ex.integer(0),
-    "True": ex.integer(1),
-    "False": ex.integer(0),
+    **dict.fromkeys(("true", "True"), ex.integer(1)),
+    **dict.fromkeys(("false", "False"), ex.integer(0)),
     "I": ex.OperatorLiteral(((1.0, "", ()),), type=ex.OPERATOR),
 }
 _LONGEST_CHAIN = 16
@@ -127,7 +125,7 @@ def _declared(declaration: Declaration, context: Context, span: Span) -> ex.Expr
         raise _set_as_value(span)
     if declaration.kind == "function":
         raise EqcError(
-            f"'{name}' needs its arguments", span, help=f"it is declared as {declaration.header.span.text}"
+            f"'{name}' needs its arguments", span, help=f"it is declared as {declaration.span.text}"
         )
     value = context.declared.resolve(declaration)
     match declaration.kind:
@@ -209,9 +207,9 @@ def _comparison(syntax: Syntax, context: Context) -> ex.Expr:
 def _candidates(syntax: Syntax, context: Context, span: Span) -> tuple[Context, ex.Binder, ex.Expr]:
     """A loop over what follows `in`: a set, or any values in brackets, such as the ends of an edge."""
     if syntax.kind not in ("tuple", "list") or index_sets.labels_in(syntax, context):
-        return index_sets.bind(["<k>"], index_sets.index_set(syntax, context), context, span)
+        return index_sets.loop_over(index_sets.index_set(syntax, context), context, span)
     listed = expression(syntax, context)
-    inner, binder, key = index_sets.bind(["<k>"], listed.type.dims[0], context, span)
+    inner, binder, key = index_sets.loop_over(listed.type.dims[0], context, span)
     return inner, binder, tc.index(listed, [key], inner, span)
 
 

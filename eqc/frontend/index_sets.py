@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from math import log2
 
 import numpy as np
 
@@ -117,11 +118,9 @@ def _listed(syntax: Syntax, context: Context) -> sets.Set:
     else:
         listed = expressions.expression(syntax, context)
         values = context.fixed(tc.numeric(listed), "a listed set")
-        if (
-            values.ndim > 2
-            or np.any(values % 1)
-            or (1 + 2 * float(np.abs(values).max())) ** values[0].size > 2**62
-        ):
+        # A look-up reads each tuple as the digits of one 64-bit key.
+        key_bits = values[0].size * log2(1 + 2 * float(np.abs(values).max()))
+        if values.ndim > 2 or np.any(values % 1) or key_bits > 62:
             raise EqcError("a set lists labels, whole numbers, or tuples of whole numbers", syntax.span)
         rows = values.astype(int).reshape(len(values), -1).tolist()
         found = sets.Listed(tuple(row[0] if len(row) == 1 else tuple(row) for row in rows), span=syntax.span)
@@ -147,9 +146,8 @@ def _grid(given: Sequence[Syntax], context: Context, span: Span) -> sets.Set:
     rows, columns = (context.whole(side, "a grid's side") for side in sides)
     if min(rows, columns) < 1:
         raise EqcError("a grid needs at least one row and one column", span)
-    return replace(
-        _range(ex.integer(0), tc.apply("multiply", sides, span), context, span), grid=(rows, columns)
-    )
+    cells = _range(ex.integer(0), tc.apply("multiply", sides, span), context, span)
+    return replace(cells, grid=(rows, columns))
 
 
 def _graph(syntax: Syntax, context: Context) -> Graph | None:
@@ -203,6 +201,11 @@ def bind(
         context, variable = context.variable(name, kind, origins)
         variables.append(variable)
     return context, ex.Binder(tuple(v.name for v in variables), items, span=span), variables[0]
+
+
+def loop_over(items: sets.Set, context: Context, span: Span) -> tuple[Context, ex.Binder, ex.Name]:
+    """Like `bind`, for a loop that the spec only implies."""
+    return bind(["<k>"], items, context, span)
 
 
 def clauses(syntax: Syntax, context: Context) -> Clauses:

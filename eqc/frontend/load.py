@@ -24,7 +24,7 @@ from eqc.frontend.schema_train import TrainSection
 from eqc.frontend.section import validate
 from eqc.frontend.tree import MapTree, Scalar, entries, follow, plain
 from eqc.frontend.twirl_bases import with_twirls
-from eqc.interpret.metering import metered
+from eqc.interpret.tensor import metered
 from eqc.ir.expressions import Expr
 from eqc.ir.program import Program
 from eqc.run_files import SPEC, is_run
@@ -43,8 +43,15 @@ class Spec:
     tree: MapTree
     source: Source
     overrides: Mapping[str, Any]
+    bases: tuple[Path, ...]
+    """The files that it extends, nearest first."""
     example_units: Mapping[str, str] = field(default_factory=dict)
     """Those that were taken out of `data.units` because they describe a shipped file that is not in use."""
+
+    @property
+    def files(self) -> dict[Path, str]:
+        """Its file and its bases, as inputs that no output may replace."""
+        return dict.fromkeys((Path(self.source.name), *self.bases), "the spec, or a base of it")
 
     def locate(self, *path: str | int) -> Span:
         """Where a setting, such as ("data", "file"), or else the nearest entry around it, was written."""
@@ -149,13 +156,14 @@ def parse_spec(text: str, name: str = "spec.yaml", overrides: Mapping[str, Any] 
 
 
 def build_spec(source: Source, overrides: Mapping[str, Any] | None = None) -> Spec:
-    tree = overridden(_with_bases(source, ()), overrides or {})
+    whole, bases = _with_bases(source, ())
+    tree = overridden(whole, overrides or {})
     document = validate(Document, tree)
     with metered():
         program = with_twirls(resolve_program(tree, document.name or _name_from_file(source.name)))
         check_numerically(program)
     data, train = document.data or DataSection(), document.train or TrainSection()
-    spec = Spec(program, data, train, tree, source, dict(overrides or {}))
+    spec = Spec(program, data, train, tree, source, dict(overrides or {}), bases)
     return spec if (data.file or "").startswith(SHIPPED) else spec.for_other_data()
 
 
@@ -171,12 +179,12 @@ def _name_from_file(name: str) -> str:
     return "".join(c if c.isascii() and c.isalnum() else "_" for c in Path(name).stem)[:100] or "model"
 
 
-def _with_bases(source: Source, children: tuple[Path, ...]) -> MapTree:
-    """The tree laid over all that it extends. `children` are the files already on that chain."""
+def _with_bases(source: Source, chain: tuple[Path, ...]) -> tuple[MapTree, tuple[Path, ...]]:
+    """The tree laid over all that it extends, and those files. `chain` has the bases met so far."""
     tree, here = read_tree(source), Path(source.name)
     base = tree.get("extends")
     if not isinstance(base, Scalar):
-        return tree
+        return tree, chain
     try:
         names = [base.text + suffix for suffix in SUFFIXES]
         beside = [name for name in names if _is_other_file(here.parent / name, here)]
@@ -187,9 +195,10 @@ def _with_bases(source: Source, children: tuple[Path, ...]) -> MapTree:
         raise EqcError("this is not a usable file name", base.span) from None
     if path.suffix not in SUFFIXES:
         raise EqcError("a spec can only extend a .yaml or .eqc file", base.span)
-    if path.resolve() in children or len(children) >= limits.NESTING:
+    if path.resolve() in chain or len(chain) >= limits.NESTING:
         raise EqcError("these specs extend each other without end", base.span)
-    return extended(_with_bases(read_source(path), (*children, path.resolve())), tree)
+    below, chain = _with_bases(read_source(path), (*chain, path.resolve()))
+    return extended(below, tree), chain
 
 
 def _is_other_file(path: Path, here: Path) -> bool:

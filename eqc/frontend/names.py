@@ -44,6 +44,10 @@ class Declaration:
     indices: tuple[Syntax, ...] = ()
     parameters: tuple[str, ...] = ()
 
+    @property
+    def span(self) -> Span:
+        return self.header.span
+
 
 class Declarations:
     """Sections may refer to each other in any order, so each entry is resolved when first needed."""
@@ -60,11 +64,11 @@ class Declarations:
         self.dependencies = DependencyAnalysis(self.resolved["define"])
 
     def add(self, declaration: Declaration) -> None:
-        name, span = declaration.name, declaration.header.span
+        name, span = declaration.name, declaration.span
         if name.startswith("_"):
             raise EqcError("names that start with '_' are reserved", span)
         if first := self.find(name, declaration.kind):
-            raise EqcError(f"'{name}' is declared twice", span, f"first on line {first.header.span.line}")
+            raise EqcError(f"'{name}' is declared twice", span, f"first on line {first.span.line}")
         self._declared[_namespace(declaration.kind), name] = declaration
 
     def find(self, name: str, kind: str = "define") -> Declaration | None:
@@ -81,9 +85,8 @@ class Declarations:
         text = name.text or name.head
         declaration = self.find(text, kind)
         if declaration is None or declaration.kind != kind:
-            raise EqcError(
-                f"unknown {kind} '{name.span.text}'", name.span, help=did_you_mean(text, self.names(kind))
-            )
+            help = did_you_mean(text, self.names(kind))
+            raise EqcError(f"unknown {kind} '{name.span.text}'", name.span, help=help)
         return declaration
 
     def resolve(self, declaration: Declaration) -> Any:
@@ -94,9 +97,7 @@ class Declarations:
                 cycle = " -> ".join([*names[names.index(declaration.name) :], declaration.name])
                 help = "give each layer a name of its own, and share the step as a function"
                 help = help if declaration.kind == "define" and declaration.indices else ""
-                raise EqcError(
-                    f"'{declaration.name}' depends on itself", declaration.header.span, cycle, help
-                )
+                raise EqcError(f"'{declaration.name}' depends on itself", declaration.span, cycle, help)
             self._pending.append(declaration)
             done[declaration.name] = self._resolvers[declaration.kind](declaration, Context(self))
             self._pending.pop()

@@ -8,14 +8,7 @@ import numpy as np
 
 from eqc import limits
 from eqc.circuit import reference
-from eqc.circuit.operations import (
-    GateOperation,
-    Operation,
-    PrepareOperation,
-    at,
-    flatten,
-    refuse_too_many_gates,
-)
+from eqc.circuit.operations import GateOperation, Operation, at, flatten, refuse_too_many_gates
 from eqc.diagnostics import EqcError, Span
 from eqc.interpret.evaluate import value_of
 from eqc.interpret.operators import Operator, written_terms
@@ -24,7 +17,7 @@ from eqc.interpret.tensor import Tensor, combine
 from eqc.interpret.unfold import EduStep, EvolveStep, GateStep, GroupStep, LoopStep, Step
 from eqc.ir import statements as st
 from eqc.ir.expressions import Name
-from eqc.ir.nodes import Node, children
+from eqc.ir.nodes import Node, children, walk
 from eqc.ir.program import Program
 from eqc.limits import NEGLIGIBLE
 from eqc.portable.paulis import collected
@@ -47,7 +40,7 @@ def check_numerically(program: Program) -> None:
     state, body, _ = dry_run(scope)
     evaluate_defines(scope)
     refuse_too_many_gates(state + body)
-    if any(map(_prepares, _all_steps(state))):
+    if any(map(_prepares, walk(*program.main.state))):
         _check_untouched(flatten(state, {}))
     steps = list(_all_steps(state + body))
     for step in steps:
@@ -112,8 +105,8 @@ def _all_steps(steps: Iterable[Step]) -> Iterator[Step]:
             yield from _all_steps(step.body)
 
 
-def _prepares(step: Step) -> bool:
-    return isinstance(step.statement, st.Prepare) or (isinstance(step, GateStep) and step.gate.prepares)
+def _prepares(node: Node) -> bool:
+    return isinstance(node, st.Prepare) or (isinstance(node, st.Apply) and node.gate.prepares)
 
 
 def _is_diagonal(step: Step) -> bool:
@@ -125,16 +118,12 @@ def _is_diagonal(step: Step) -> bool:
 def _check_untouched(circuit: Iterable[Operation]) -> None:
     touched: dict[int, Operation] = {}
     for operation in circuit:
-        prepares = isinstance(operation, PrepareOperation) or (
-            isinstance(operation, GateOperation) and operation.gate.prepares
-        )
+        prepares, span = _prepares(operation.statement), operation.statement.span
         for wire in operation.wires:
             earlier = touched.setdefault(wire, operation).statement.span
             if prepares and touched[wire] is not operation:
                 label = f"wire {wire} is already used on line {earlier and earlier.line}"
-                raise EqcError(
-                    "a state can only be prepared on untouched wires", operation.statement.span, label
-                )
+                raise EqcError("a state can only be prepared on untouched wires", span, label)
 
 
 def _checked_stand_in(request: Request) -> Tensor:

@@ -16,9 +16,7 @@ from eqc.frontend.tree import ListTree, Scalar, Tree, mapping
 _CORE = "tag:yaml.org,2002:"
 _TYPED = {_CORE + name for name in ("int", "float", "bool", "null")}
 _UNTYPED = {_CORE + name for name in ("str", "timestamp", "merge", "value", "seq", "map")}
-_FLOW_HELP = (
-    "inside [...] and {...}, YAML splits at commas and brackets: use block style, or put it in quotes"
-)
+_IN_FLOW = "inside [...] and {...}, YAML splits at commas and brackets: use block style, or put it in quotes"
 
 
 def read_yaml(source: Source, start: int = 0, end: int | None = None) -> Tree:
@@ -50,7 +48,7 @@ def _syntax_error(error: MarkedYAMLError, source: Source, offset: int) -> EqcErr
     if re.match(r" *\t", line) or span.text == "\t":
         help = "YAML does not allow tabs here: use spaces"
     elif "flow" in str(error.context) or re.search(r":\s+\[", line):
-        help = _FLOW_HELP
+        help = _IN_FLOW
     elif "mapping values" in problem:
         help = "check the indentation, and that the line above ends in ':' if it opens a block"
     else:
@@ -77,7 +75,7 @@ class _Converter:
         for key_node, value_node in node.value:
             key = self.convert(key_node, depth + 1, flow)
             if not isinstance(key, Scalar):
-                raise EqcError("a key must be plain text", key.span, help=_FLOW_HELP)
+                raise EqcError("a key must be plain text", key.span, help=_IN_FLOW)
             found.append((key, self.convert(value_node, depth + 1, flow)))
         return mapping(found, span)
 
@@ -92,7 +90,7 @@ class _Converter:
     def _scalar(self, node: Any, span: Span, in_flow: bool) -> Scalar:
         text = node.value
         if in_flow and not node.style and text.count("(") > text.count(")"):
-            raise EqcError("YAML splits this at the comma", span, "the ')' is cut off", _FLOW_HELP)
+            raise EqcError("YAML splits this at the comma", span, "the ')' is cut off", _IN_FLOW)
         if str(node.tag) not in _TYPED:
             return Scalar(text, text, span)
         try:

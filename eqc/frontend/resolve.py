@@ -94,8 +94,8 @@ def _declare(tree: MapTree) -> Declarations:
 
 
 def _parse_all(body: Tree | None) -> None:
-    for line in statements.lines(body):
-        _parse_all(line.body)
+    for _, under in statements.lines(body):
+        _parse_all(under)
 
 
 def _type_syntax(declared: Declarations) -> Iterator[Syntax]:
@@ -104,20 +104,16 @@ def _type_syntax(declared: Declarations) -> Iterator[Syntax]:
     for declaration in declared.of_kind("input"):
         tree = declaration.value
         features = [value for _, part in entries(tree) for _, value in entries(part)]
-        yield from (
-            parse(value, "input_type") for value in (features if isinstance(tree, MapTree) else [tree])
-        )
+        for value in features if isinstance(tree, MapTree) else [tree]:
+            yield parse(value, "input_type")
 
 
 def _declaration(kind: str, header: Syntax, value: Tree) -> Declaration:
     plain = Declaration(kind, header.head, header, value)
     if header.kind == "name":
         return plain
-    if (
-        header.kind == "index"
-        and header[0].kind == "name"
-        and kind in ("register", "param", "define", "output")
-    ):
+    may_have_axes = kind in ("register", "param", "define", "output")
+    if may_have_axes and header.kind == "index" and header[0].kind == "name":
         return replace(plain, name=header[0].head, indices=header.parts[1:])
     if header.kind == "call" and kind in ("define", "block", "encoding"):
         names = tuple(part.head for part in header.parts[1:] if part.kind == "name")

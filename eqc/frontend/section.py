@@ -17,13 +17,7 @@ BY_SHAPE = Discriminator(lambda value: "mapping" if isinstance(value, dict) else
 class Section(BaseModel):
     """Strict, so that `true` is not 1, NaN is refused and a misspelt key is an error."""
 
-    model_config = ConfigDict(
-        extra="forbid",
-        strict=True,
-        frozen=True,
-        allow_inf_nan=False,
-        defer_build=True,
-    )
+    model_config = ConfigDict(extra="forbid", strict=True, frozen=True, allow_inf_nan=False, defer_build=True)
 
     @model_validator(mode="before")
     @classmethod

@@ -1,8 +1,9 @@
 """Resolving statements: gates, evolutions, loops, conditions, EDUs and calls of blocks."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from math import prod
+from typing import NamedTuple
 
 from eqc.diagnostics import EqcError, did_you_mean
 from eqc.frontend import index_sets
@@ -16,22 +17,15 @@ from eqc.ir import expressions as ex
 from eqc.ir import statements as st
 from eqc.ir.dependencies import Origin
 from eqc.ir.gates import Gate
-from eqc.ir.nodes import Node, rewrite
+from eqc.ir.nodes import rewrite
 from eqc.ir.sets import Set, SetArgument
 
 _NODES_PER_STATEMENT = 4
-_OTHER_NAMES = {
-    "cnot": "cx",
-    "hadamard": "h",
-    "isingxx": "rxx",
-    "isingyy": "ryy",
-    "isingzz": "rzz",
-    "u3": "rot",
-}
+_OTHER_NAMES = {"cnot": "cx", "hadamard": "h", "u3": "rot"} | {f"ising{p}{p}": f"r{p}{p}" for p in "xyz"}
+"""What SDKs call some gates, for the help line."""
 
 
-@dataclass(frozen=True)
-class ParsedLine:
+class ParsedLine(NamedTuple):
     """A parsed statement, and the body that stands under it."""
 
     syntax: Syntax
@@ -88,9 +82,8 @@ def _under(
         return st.If(condition, inside(context), span=whole.span)
     clauses = index_sets.clauses(clause, context)
     if clauses.keys and len(clauses.binders) > 1:
-        raise EqcError(
-            "'ordered by' sorts one loop", clauses.keys[0].span, help="nest the loops, and order each"
-        )
+        help = "nest the loops, and order each"
+        raise EqcError("'ordered by' sorts one loop", clauses.keys[0].span, help=help)
     for part in filter(None, (*clauses.keys, clauses.condition)):
         _before_measuring(part, context)
     wrapped = inside(clauses.context)
@@ -119,9 +112,8 @@ def _simple(syntax: Syntax, context: Context, implied: Sequence[ex.Expr]) -> st.
             raise EqcError(f"'{name.text}' takes no named arguments", part.span)
     if block and is_block:
         if wires:
-            raise EqcError(
-                "a block takes its wires as arguments", syntax[2].span, help=f"write {name.text}(...)"
-            )
+            help = f"write {name.text}(...)"
+            raise EqcError("a block takes its wires as arguments", syntax[2].span, help=help)
         return _call_block(block, syntax, given, context)
     if name.text not in gates and name.text != "prepare":
         known = [*gates, "evolve", "prepare", "edu", *context.declared.names("block", "encoding")]
@@ -142,13 +134,12 @@ def _simple(syntax: Syntax, context: Context, implied: Sequence[ex.Expr]) -> st.
 
 def _angles(gate: Gate, name: Syntax, values: Sequence[ex.Expr]) -> tuple[ex.Expr, ...]:
     require_count(name, len(values), len(gate.parameters))
+    angles = []
     for parameter, value in zip(gate.parameters, values, strict=True):
         if parameter in gate.vectors and tc.sizes(value.type) != (3,):
             raise tc.mismatch(value, "a vector of 3 numbers")
-    return tuple(
-        (tc.numeric if p in gate.vectors else tc.scalar)(v)
-        for p, v in zip(gate.parameters, values, strict=True)
-    )
+        angles.append(tc.numeric(value) if parameter in gate.vectors else tc.scalar(value))
+    return tuple(angles)
 
 
 def _evolve(syntax: Syntax, given: Sequence[Syntax], context: Context) -> st.Statement:
@@ -159,9 +150,8 @@ def _evolve(syntax: Syntax, given: Sequence[Syntax], context: Context) -> st.Sta
     options = {}
     for name, value in (part.parts for part in given if part.kind == "option"):
         if name.text not in ("steps", "order") or name.text in options:
-            raise EqcError(
-                f"unexpected option '{name.text}'", name.span, help="it takes steps=N and order=1 or 2"
-            )
+            help = "it takes steps=N and order=1 or 2"
+            raise EqcError(f"unexpected option '{name.text}'", name.span, help=help)
         options[name.text] = context.whole(expression(value, context), f"'{name.text}'")
     if options and (options.get("steps", 0) < 1 or options.get("order", 1) not in (1, 2)):
         raise EqcError("a product formula needs steps of 1 or more, and an order of 1 or 2", syntax[1].span)
@@ -199,17 +189,12 @@ def _call_block(
                 given_sets={**inside.given_sets, variable.name: _without_arguments(value, context)},
             )
     is_encoding = block.kind == "encoding"
-    resolved = st.Block(
-        block.name, tuple(names), body(block.value, inside), is_encoding, span=block.header.span
-    )
+    resolved = st.Block(block.name, tuple(names), body(block.value, inside), is_encoding, span=block.span)
     return st.CallBlock(resolved, arguments, span=syntax.span)
 
 
 def _without_arguments(given: Set, context: Context) -> Set:
-    def actual(node: Node) -> Node:
-        return context.actual(node) if isinstance(node, Set) else node
-
-    return rewrite(given, actual)
+    return rewrite(given, lambda node: context.actual(node) if isinstance(node, Set) else node)
 
 
 def _edu(line: ParsedLine, context: Context) -> st.Statement:
@@ -223,9 +208,8 @@ def _edu(line: ParsedLine, context: Context) -> st.Statement:
         if name not in ("basis", "diagonal") or name in parts or any(part.syntax.parts[2:]):
             help = did_you_mean(name, ("basis", "diagonal")) if name not in parts else ""
             raise EqcError("an EDU has one 'basis' and one 'diagonal'", part.syntax.span, help=help)
-        parts[name] = _edu_part(
-            part, 1 if name == "basis" else 2, kind, context.origins(first, second), context
-        )
+        ends = 1 if name == "basis" else 2
+        parts[name] = _edu_part(part, ends, kind, context.origins(first, second), context)
     if "diagonal" not in parts:
         raise EqcError("this EDU has no 'diagonal'", line.syntax.span)
     (end,), basis = parts.get("basis", ((context.fresh("a"),), ()))

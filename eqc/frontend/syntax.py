@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from importlib.resources import files
@@ -14,16 +15,8 @@ from eqc import limits
 from eqc.diagnostics import EqcError, Span
 from eqc.frontend.tree import MapTree, Scalar, Tree
 
-_STARTS = [
-    "expression",
-    "registers",
-    "input_type",
-    "initial_value",
-    "output_value",
-    "claim",
-    "family",
-    "statement",
-]
+_DECLARATIONS = ("registers", "input_type", "initial_value", "output_value", "claim", "family")
+_STARTS = ["expression", "statement", *_DECLARATIONS]
 _HINTS = {
     "^": "write a power as **",
     "=": "compare with ==",
@@ -80,9 +73,8 @@ def _parser(grammar: str) -> lark.Lark:
 def parse(tree: Tree, start: str = "expression") -> Syntax:
     """Parse a scalar. A YAML list reads as the list of its items."""
     if isinstance(tree, MapTree):
-        raise EqcError(
-            "expected an expression, not a mapping", tree.span, help="remove the ':' or add quotes"
-        )
+        help = "remove the ':' or add quotes"
+        raise EqcError("expected an expression, not a mapping", tree.span, help=help)
     if isinstance(tree, Scalar):
         parsed = parse_text("eqc", start, tree.text, tree.locate)
     else:
@@ -94,13 +86,13 @@ def parse(tree: Tree, start: str = "expression") -> Syntax:
 
 
 def _list_item(item: Tree) -> Syntax:
-    # YAML has taken the quotes off a label such as "N+", which is no expression.
-    try:
+    """YAML has taken the quotes off a label such as "N+" or "C#N", so one that is no expression is text."""
+    if not (isinstance(item, Scalar) and isinstance(item.value, str) and item.span.text[:1] in ("'", '"')):
         return parse(item)
-    except EqcError:
-        if isinstance(item, Scalar) and isinstance(item.value, str) and item.span.text[:1] in ("'", '"'):
-            return Syntax("string", (Syntax("STRING", (), item.span, f'"{item.text}"'),), item.span)
-        raise
+    with suppress(EqcError):
+        if not re.match(r"""[^"']*\S#""", item.text):
+            return parse(item)
+    return Syntax("string", (Syntax("STRING", (), item.span, f'"{item.text}"'),), item.span)
 
 
 def parse_text(grammar: str, start: str, text: str, locate: Callable[[int, int], Span]) -> Syntax:
@@ -124,9 +116,8 @@ def _syntax_error(error: lark.UnexpectedInput, text: str, locate: Callable[[int,
     token = getattr(error, "token", None)
     if token is not None and token.type == "$END":
         if opening := _unclosed(text):
-            return EqcError(
-                f"this '{text[opening[-1]]}' is never closed", locate(opening[-1], opening[-1] + 1)
-            )
+            at = opening[-1]
+            return EqcError(f"this '{text[at]}' is never closed", locate(at, at + 1))
         end = len(text.rstrip())
         return EqcError("this ends too early", locate(max(end - 1, 0), end), "something must follow")
     start = error.pos_in_stream or 0

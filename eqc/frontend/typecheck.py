@@ -12,7 +12,7 @@ from eqc.ir import expressions as ex
 from eqc.ir import sets
 from eqc.ir.functions import FUNCTIONS, Function
 
-_HIGHEST_OPERATOR_POWER = 64
+_HIGHEST_POWER = 64
 _NOUNS = {"wire": "wire", "operator": "operator", "complex": "complex number"}
 
 
@@ -116,10 +116,12 @@ def broadcast(exprs: Sequence[ex.Expr], span: Span | None) -> tuple[sets.Set, ..
     widest = max(exprs, key=lambda expr: (len(expr.type.dims), sum(bool(dim.name) for dim in expr.type.dims)))
     for expr in exprs:
         if expr.type.dims and sizes(expr.type) != sizes(widest.type)[-len(expr.type.dims) :]:
-            raise EqcError(
-                "the shapes do not match", span, f"{describe(widest.type)} and {describe(expr.type)}"
-            )
+            raise _shapes_differ((widest, expr), span)
     return widest.type.dims
+
+
+def _shapes_differ(exprs: Sequence[ex.Expr], span: Span | None) -> EqcError:
+    return EqcError("the shapes do not match", span, " and ".join(describe(expr.type) for expr in exprs))
 
 
 def _core_dims(function: Function, given: Sequence[ex.Expr], span: Span | None) -> tuple[sets.Set, ...]:
@@ -132,7 +134,7 @@ def _core_dims(function: Function, given: Sequence[ex.Expr], span: Span | None) 
             raise mismatch(argument, "a vector" if len(letters) == 1 else "a matrix", help)
         for letter, dim in zip(letters, argument.type.dims, strict=True):
             if found.setdefault(letter, dim).size != dim.size:
-                raise EqcError("the shapes do not match", span, " and ".join(describe(a.type) for a in given))
+                raise _shapes_differ(given, span)
     found["+"] = ex.axis_of(sum(argument.type.dims[0].size or 0 for argument in given))
     return tuple(found[letter] for letter in output)
 
@@ -145,10 +147,8 @@ def _operator_arithmetic(function: Function, arguments: Sequence[ex.Expr], span:
         scalar(given[1])
     if function.name == "power":
         exponent = given[1].value if isinstance(given[1], ex.Number) else None
-        if not isinstance(exponent, int) or exponent > _HIGHEST_OPERATOR_POWER:
-            raise EqcError(
-                f"an operator's power is a number from 0 to {_HIGHEST_OPERATOR_POWER}", given[1].span
-            )
+        if not isinstance(exponent, int) or exponent > _HIGHEST_POWER:
+            raise EqcError(f"an operator's power is a number from 0 to {_HIGHEST_POWER}", given[1].span)
     return ex.Call(function.name, tuple(given), type=ex.OPERATOR, span=span)
 
 
@@ -171,9 +171,8 @@ def relabel(expr: ex.Expr, target: sets.Labels) -> ex.Expr:
     wanted = [source.labels[int(expr.value)]] if isinstance(expr, ex.Number) else source.labels
     for label in wanted:
         if label not in target.labels:
-            raise EqcError(
-                f"'{label}' is not in {target}", expr.span, help=did_you_mean(label, target.labels)
-            )
+            help = did_you_mean(label, target.labels)
+            raise EqcError(f"'{label}' is not in {target}", expr.span, help=help)
     images = tuple(ex.Number(target.labels.index(label), type=kind, span=expr.span) for label in wanted)
     if isinstance(expr, ex.Number):
         return images[0]
@@ -216,9 +215,7 @@ def position(items: sets.Set, element: Sequence[ex.Expr], context: Context) -> e
     known = len(parts) == 1 and parts[0].type.member_of == items
     from_data = not known and any(context.depends_on(node, "input") for node in (items, *parts))
     first, last = element[0].span, element[-1].span
-    span = (
-        Span(first.source, first.start, last.end) if first and last and first.source is last.source else first
-    )
+    span = replace(first, end=last.end) if first and last and first.source is last.source else first
     return ex.Position(items, tuple(parts), from_data, type=ex.INT, span=span)
 
 

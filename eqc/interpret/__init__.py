@@ -2,6 +2,6 @@
 
 Start at `evaluate`, which gives an expression's value in a `scope.Scope`; `unfold` does so for statements.
 A value is a `tensor.Tensor`, with a named axis for each loop around it, or an `operators.Operator`.
-`lookup`, `reductions`, `integers` and `projection` each serve one kind of expression,
-and `metering` stops a spec that computes too much. To watch or change values, set `Scope.observer`.
+`lookup` finds elements in sets, `integers` keeps whole numbers exact, and `projection` applies twirls.
+To watch or change values, set `Scope.observer`.
 """

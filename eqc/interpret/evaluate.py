@@ -9,24 +9,14 @@ import numpy as np
 
 from eqc import limits
 from eqc.diagnostics import EqcError
-from eqc.interpret import integers, operators
+from eqc.interpret import integers, lookup, operators
 from eqc.interpret.integers import carried
-from eqc.interpret.lookup import (
-    feature_table,
-    locate,
-    pairs_of,
-    present_members,
-    refuse_outside,
-    refuse_too_large,
-    varying_range,
-)
-from eqc.interpret.metering import spend
 from eqc.interpret.operators import Operator
 from eqc.interpret.projection import project
-from eqc.interpret.reductions import reduced
 from eqc.interpret.scope import Members, Request, Scope, Value
 from eqc.interpret.tensor import (
     Axis,
+    Namespace,
     Tensor,
     anywhere,
     both,
@@ -34,6 +24,7 @@ from eqc.interpret.tensor import (
     constant,
     joint_axes,
     sizes,
+    spend,
     stack,
     take,
     where,
@@ -42,6 +33,7 @@ from eqc.ir import expressions as ex
 from eqc.ir import sets
 from eqc.ir.functions import FUNCTIONS
 from eqc.ir.program import PRESENT, shape_of
+from eqc.portable.arrays import Array
 
 _IN_EVERY_DOMAIN = 0.5
 """Stands in for an argument in iterations that are masked out."""
@@ -96,9 +88,9 @@ def _dispatch(expr: ex.Expr, scope: Scope) -> Value:
         case ex.Elements(items):
             return members(items, scope).elements
         case ex.Size(items):
-            return combine(lambda _, p: p.sum(axis=-1), present_members(members(items, scope)))
+            return combine(lambda _, p: p.sum(axis=-1), members(items, scope).mask)
         case ex.Feature(items, name, item):
-            return take(feature_table(items, name, scope), [evaluate(item, scope)])
+            return take(lookup.feature_table(items, name, scope), [evaluate(item, scope)])
         case ex.Call():
             return _operator_call(expr, scope) if expr.type.kind == "operator" else _call(expr, scope)
         case ex.Conditional():
@@ -120,9 +112,8 @@ def _dispatch(expr: ex.Expr, scope: Scope) -> Value:
         case ex.Measure(operator, outcome):
             assert scope.measurement is not None
             eigenvalue = evaluate(outcome, scope) if outcome else None
-            return scope.measurement(
-                Request(expr, evaluate_operator(operator, scope), eigenvalue, scope.mask)
-            )
+            request = Request(expr, evaluate_operator(operator, scope), eigenvalue, scope.mask)
+            return scope.measurement(request)
     raise TypeError(f"cannot evaluate {expr!r}")
 
 
@@ -134,13 +125,13 @@ def members(items: sets.Set, scope: Scope) -> Members:
             assert isinstance(given, Members)
             return given
         case sets.GraphSet():
-            present = feature_table(items, PRESENT, scope)
+            present = lookup.feature_table(items, PRESENT, scope)
             unpadded = scope.sample is None and present.is_static and present.data.all()
             return Members(constant(np.arange(present.shape[0])), None if unpadded else present)
         case sets.Pairs(base):
-            return pairs_of(members(base, scope), items.span)
+            return lookup.pairs_of(members(base, scope), items.span)
         case sets.Range(fixed=None):
-            return varying_range(evaluate(items.start, scope), evaluate(items.stop, scope), items.span)
+            return lookup.varying_range(evaluate(items.start, scope), evaluate(items.stop, scope), items.span)
         case sets.Range(fixed=range() as fixed):
             return Members(constant(np.arange(fixed.start, fixed.stop)))
     return Members(constant(items.elements))
@@ -152,20 +143,20 @@ def enter(binders: Sequence[ex.Binder], scope: Scope) -> tuple[Scope, tuple[Axis
     for binder in binders:
         items = members(binder.set, scope)
         axis = Axis("_".join(binder.names), items.size)
-        refuse_too_large(prod(a.size for a in scope.loops) * axis.size, binder.span)
+        lookup.refuse_too_large(prod(a.size for a in scope.loops) * axis.size, binder.span)
         if len(scope.loops) >= limits.RANK:
             raise EqcError(f"loops nest deeper than {limits.RANK} levels", binder.span)
-        element = items.elements.unpack(axis)
-        parts = (
-            [take(element, [constant(k)]) for k in range(len(binder.names))]
-            if binder.names[1:]
-            else [element]
-        )
+        parts = _unpacked([items.elements.unpack(axis)], len(binder.names))
         # Nothing counts inside an empty loop, not even what does not depend on its variable.
-        here = present_members(items).unpack(axis) if items.present or not items.size else None
+        here = items.mask.unpack(axis) if items.present or not items.size else None
         scope = replace(scope, loops=(*scope.loops, axis)).bind(dict(zip(binder.names, parts, strict=False)))
         scope, present = scope.within(here), both(present, here)
     return scope, scope.loops[depth:], present
+
+
+def _unpacked(element: list[Tensor], entries: int) -> list[Tensor]:
+    """A tuple entry by entry, if it was given as one array."""
+    return [take(element[0], [constant(k)]) for k in range(entries)] if len(element) < entries else element
 
 
 def _named(expr: ex.Name, scope: Scope) -> Value:
@@ -192,12 +183,10 @@ def _named(expr: ex.Name, scope: Scope) -> Value:
 
 def _position(expr: ex.Position, scope: Scope) -> tuple[Tensor, Tensor | None]:
     """A position that is safe to take, and where it is out of range if only running will tell."""
-    element = [evaluate(part, scope) for part in expr.element]
-    if len(element) < expr.set.arity:
-        element = [take(element[0], [constant(k)]) for k in range(expr.set.arity)]
+    element = _unpacked([evaluate(part, scope) for part in expr.element], expr.set.arity)
     known = len(expr.element) == 1 and expr.element[0].type.member_of == expr.set
-    position, found = locate(expr.set, element, lambda items: members(items, scope), known)
-    return position, None if found is None else refuse_outside(expr, element, found, scope.mask)
+    position, found = lookup.locate(expr.set, element, lambda items: members(items, scope), known)
+    return position, None if found is None else lookup.refuse_outside(expr, element, found, scope.mask)
 
 
 def _index(expr: ex.Index, scope: Scope) -> Value:
@@ -251,9 +240,8 @@ def _operator_call(expr: ex.Call, scope: Scope) -> Operator:
         case "divide":
             return operator.scaled(evaluate(ex.Call("divide", (ex.integer(1), last), type=ex.REAL), scope))
         case "power":
-            return reduce(
-                Operator.__mul__, [operator] * int(evaluate(last, scope).data), operators.identity()
-            )
+            factors = [operator] * int(evaluate(last, scope).data)
+            return reduce(Operator.__mul__, factors, operators.identity())
     factor = value_of(last, scope)
     return operator * factor if isinstance(factor, Operator) else operator.scaled(factor)
 
@@ -268,11 +256,8 @@ def _conditional(expr: ex.Conditional, scope: Scope) -> Value:
     if expr.type.kind == "operator":
         then = evaluate_operator(expr.then, scope.within(condition)).masked(condition)
         return then + evaluate_operator(expr.otherwise, scope.within(opposite)).masked(opposite)
-    return carried(
-        partial(where, condition),
-        evaluate(expr.then, scope.within(condition)),
-        evaluate(expr.otherwise, scope.within(opposite)),
-    )
+    first = evaluate(expr.then, scope.within(condition))
+    return carried(partial(where, condition), first, evaluate(expr.otherwise, scope.within(opposite)))
 
 
 def _table(expr: ex.Table, scope: Scope) -> Value:
@@ -293,5 +278,37 @@ def _reduce(expr: ex.Reduce, scope: Scope) -> Value:
     if expr.condition:
         condition = evaluate(expr.condition, inner)
         inner, keep = inner.within(condition), both(keep, condition)
-    body = value_of(expr.body, inner)
-    return reduced(expr.reduction, body, axes, keep)
+    return _reduced(expr.reduction, value_of(expr.body, inner), axes, keep)
+
+
+def _reduced(reduction: str, body: Value, axes: Sequence[Axis], keep: Tensor | None) -> Value:
+    """`keep` says which iterations count, or is None for all. Over none, `prod` is 1 and the others are 0."""
+    if reduction == "mean":
+        share = combine(lambda xp, n: 1 / xp.maximum(n, 1), _count(axes, keep))
+        total = _reduced("sum", body, axes, keep)
+        if isinstance(total, Operator):
+            return total.scaled(share)
+        return combine(lambda _, t, s: t * s, total, share)
+    if isinstance(body, Operator):
+        return body.multiplied(axes, keep) if reduction == "prod" else body.masked(keep).summed(axes)
+    along, iterations = partial(_along, reduction, axes, keep), prod(sizes(axes))
+    if reduction in ("sum", "prod"):
+        return carried(along, body, degree=1 if reduction == "sum" else iterations)
+    if not iterations:
+        return constant(np.zeros(body.shape, body.data.dtype))
+    any_kept = combine(lambda _, n: n > 0, _count(axes, keep))
+    return carried(partial(where, any_kept), carried(along, body), constant(0))
+
+
+def _count(axes: Sequence[Axis], keep: Tensor | None) -> Tensor:
+    return _along("sum", axes, None, combine(lambda _, k: 1 * k, keep or constant(True)))
+
+
+def _along(reduction: str, axes: Sequence[Axis], keep: Tensor | None, body: Tensor) -> Tensor:
+    def neutral_unless(xp: Namespace, kept: Array, terms: Array) -> Array:
+        far = np.iinfo(xp.result_type(int)).max if terms.dtype.kind == "i" else np.inf
+        return xp.where(kept, terms, {"sum": 0, "prod": 1, "min": far, "max": -far}[reduction])
+
+    packed = (combine(neutral_unless, keep, body) if keep else body).pack(axes)
+    dimensions = tuple(range(len(packed.axes), len(packed.axes) + len(axes)))
+    return combine(lambda xp, values: getattr(xp, reduction)(values, axis=dimensions), packed)

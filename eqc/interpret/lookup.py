@@ -11,8 +11,9 @@ from eqc.interpret.scope import Members, Scope
 from eqc.interpret.tensor import Namespace, Tensor, anywhere, both, combine, concatenate, constant, take
 from eqc.ir import sets
 from eqc.ir.expressions import Position
-from eqc.ir.sets import GraphSet
 from eqc.portable.arrays import Array, pair_index
+
+_REVERSED = {"source": "target", "target": "source"}
 
 
 def locate(
@@ -31,9 +32,6 @@ def locate(
     position = combine(lambda xp, k: _whole(xp, k, among.size), offset)
     found = combine(lambda _, k, p: (k == p) & (among.size > 0), offset, position)
     return position, both(found, among.present and take(among.present, [position]))
-
-
-_REVERSED = {"source": "target", "target": "source"}
 
 
 def refuse_outside(
@@ -87,10 +85,6 @@ def _locate_listed(items: sets.Listed, element: Sequence[Tensor]) -> tuple[Tenso
     return position, found
 
 
-def present_members(items: Members) -> Tensor:
-    return items.present or constant(np.ones(items.size, bool))
-
-
 def refuse_too_large(entries: int, span: Span | None) -> None:
     if entries > limits.ARRAY_ENTRIES:
         raise EqcError(f"this unrolls to {entries:,} values; the limit is {limits.ARRAY_ENTRIES:,}", span)
@@ -116,7 +110,7 @@ def varying_range(start: Tensor, stop: Tensor, span: Span | None) -> Members:
     return Members(elements, combine(lambda _, k, n: k < n, offsets, length))
 
 
-def feature_table(items: GraphSet, name: str, scope: Scope) -> Tensor:
+def feature_table(items: sets.GraphSet, name: str, scope: Scope) -> Tensor:
     """A feature, an end or the PRESENT mask of every node, edge or arc."""
     table = scope.graph_entry(items, name)
     if items.part != "arcs":

@@ -28,6 +28,10 @@ class Members:
     def size(self) -> int:
         return self.elements.shape[0]
 
+    @property
+    def mask(self) -> Tensor:
+        return self.present or Tensor(np.ones(self.size, bool))
+
 
 @dataclass(frozen=True)
 class Request:
@@ -94,11 +98,9 @@ class Scope:
 
     def padded_size(self, items: Set) -> int:
         """The length of a register's or an output's axis."""
-        return (
-            self.graph_entry(items, PRESENT).shape[0]
-            if isinstance(items, GraphSet)
-            else shape_of((items,))[0]
-        )
+        if isinstance(items, GraphSet):
+            return self.graph_entry(items, PRESENT).shape[0]
+        return shape_of((items,))[0]
 
     def registers(self) -> dict[str, Array]:
         """The wire numbers of the circuit's registers. In a padded batch, padding has wires of its own."""

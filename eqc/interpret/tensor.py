@@ -4,7 +4,9 @@ Data is NumPy while it depends on nothing traced, and a value lacks the axes it 
 That is how later stages learn what is static, shared by a batch, or the same in every iteration.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from itertools import count
 from math import prod
@@ -13,7 +15,8 @@ from typing import Any
 
 import numpy as np
 
-from eqc.interpret.metering import is_metering, spend
+from eqc.diagnostics import EqcError
+from eqc.limits import COMPUTED_ENTRIES
 from eqc.portable.arrays import Array, namespace
 
 Namespace = Any
@@ -22,6 +25,8 @@ Namespace = Any
 _STATIC = (np.ndarray, np.generic, int, float, complex)
 _AGE = attrgetter("age")
 _serial_numbers = count()
+_spent: ContextVar[int | None] = ContextVar("spent", default=None)
+"""The array entries made so far, inside `metered`."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -123,7 +128,7 @@ def combine(function: Callable[..., Array], *tensors: Tensor, rank: int | None =
     rank = max(map(len, shapes)) if rank is None else rank
     arrays = [(_with_rank(tensor, rank) if rank else tensor).over(axes) for tensor in tensors]
     xp = namespace(*arrays)
-    if is_metering():
+    if _spent.get() is not None:
         spend(sizes(axes) + max(shapes, key=prod))
     with np.errstate(all="ignore"):
         return Tensor(xp.asarray(function(xp, *_fitted(xp, arrays))), axes)
@@ -202,3 +207,21 @@ def _take_one(table: Tensor, position: Tensor) -> Tensor:
         return table.unpack(*position.axes)
     taken = xp.take(xp.asarray(table.data), position.data, axis=depth, mode="clip")
     return Tensor(taken, table.axes).unpack(*position.axes)
+
+
+@contextmanager
+def metered() -> Iterator[None]:
+    """Hold all evaluation inside to COMPUTED_ENTRIES, which bounds its time and memory whatever the spec."""
+    token = _spent.set(0)
+    try:
+        yield
+    finally:
+        _spent.reset(token)
+
+
+def spend(shape: tuple[int, ...]) -> None:
+    """Account for an array that is about to be made."""
+    if (spent := _spent.get()) is not None:
+        _spent.set(spent + prod(shape))
+        if spent + prod(shape) > COMPUTED_ENTRIES:
+            raise EqcError(f"the spec computes more than {COMPUTED_ENTRIES:,} values for one sample")

@@ -87,12 +87,12 @@ class Gate:
         array([[ 0., -1.],
                [ 1.,  0.]])
         """
-        return reduce(
-            lambda done, step: step @ done, (rotation.matrix(angles) for rotation in self.rotations)
-        )
+        steps = (rotation.matrix(angles) for rotation in self.rotations)
+        return reduce(lambda done, step: step @ done, steps)
 
 
 def _by(slot: int = 0, **scales: float) -> tuple[PauliRotation, ...]:
+    """A rotation about each Pauli word, by that multiple of the angle in `slot`."""
     return tuple(PauliRotation((word,), scale, (slot,)) for word, scale in scales.items())
 
 
@@ -101,18 +101,14 @@ def _fixed(**multiples_of_pi: float) -> tuple[PauliRotation, ...]:
 
 
 _T = ("t",)
+_ABOUT_A_VECTOR = (PauliRotation(("X", "Y", "Z"), 1, (0, 1, 2)),)
+_CONTROLLED_X = _fixed(ZI=0.5, IX=0.5, ZX=-0.5, II=-0.5)
 _RECORDS = (
     Gate("rx", _T, _by(X=1), "exp(-i t X / 2)"),
     Gate("ry", _T, _by(Y=1), "exp(-i t Y / 2)"),
     Gate("rz", _T, _by(Z=1), "exp(-i t Z / 2)"),
     Gate("rot", ("a", "b", "c"), _by(0, Z=1) + _by(1, Y=1) + _by(2, Z=1), "rz(a), then ry(b), then rz(c)"),
-    Gate(
-        "rv",
-        ("v",),
-        (PauliRotation(("X", "Y", "Z"), 1, (0, 1, 2)),),
-        "exp(-i v·σ / 2), smooth at v = 0",
-        vectors=("v",),
-    ),
+    Gate("rv", ("v",), _ABOUT_A_VECTOR, "exp(-i v·σ / 2), smooth at v = 0", vectors=("v",)),
     Gate("p", _T, _by(Z=1, I=-1), "The phase exp(i t) on |1⟩"),
     Gate("h", (), _fixed(Z=1, Y=0.5, I=-1), "Hadamard"),
     Gate("x", (), _fixed(X=1, I=-1), "Pauli X"),
@@ -127,13 +123,7 @@ _RECORDS = (
     Gate("cry", _T, _by(IY=0.5, ZY=-0.5), "ry(t) on the second wire if the first is 1", controls=1),
     Gate("crz", _T, _by(IZ=0.5, ZZ=-0.5), "rz(t) on the second wire if the first is 1", controls=1),
     Gate("cp", _T, _by(ZI=0.5, IZ=0.5, ZZ=-0.5, II=-0.5), "The phase exp(i t) on |11⟩", controls=1),
-    Gate(
-        "cx",
-        (),
-        _fixed(ZI=0.5, IX=0.5, ZX=-0.5, II=-0.5),
-        "X on the second wire if the first is 1",
-        controls=1,
-    ),
+    Gate("cx", (), _CONTROLLED_X, "X on the second wire if the first is 1", controls=1),
     Gate("cz", (), _fixed(ZI=0.5, IZ=0.5, ZZ=-0.5, II=-0.5), "The phase -1 on |11⟩", controls=1),
     Gate("swap", (), _fixed(XX=0.5, YY=0.5, ZZ=0.5, II=-0.5), "Exchanges two wires"),
     Gate("heisenberg", _T, _by(XX=2, YY=2, ZZ=2), "exp(-i t (XX + YY + ZZ))"),

@@ -3,7 +3,7 @@
 The frontend inlines each use of an output, so a use is found as a subtree that equals the output's value.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import fields, replace
 from graphlib import TopologicalSorter
 from typing import Any
@@ -51,7 +51,7 @@ class _Finder:
         if not isinstance(node, ex.Expr) or isinstance(node, ex.Number):
             return node
         for output in candidates if node.type.kind == "real" else ():
-            for use in _as_use(node, output, bound):
+            if use := _as_use(node, output, bound):
                 return use
         if isinstance(node, ex.Name) and node.role == "define" and f"_{node.name}" in self.defines:
             return replace(node, name=f"_{node.name}")
@@ -66,23 +66,25 @@ class _Finder:
         return node if all(new[name] is old[name] for name in old) else replace(node, **new)
 
 
-def _as_use(node: ex.Expr, output: Output, bound: Mapping[str, Set]) -> Iterator[ex.Expr]:
+def _as_use(node: ex.Expr, output: Output, bound: Mapping[str, Set]) -> ex.Expr | None:
     """The node as the whole output, or as its entry at one of the variables in scope."""
     value, whole = output.value, ex.Name(output.name, "output", type=output.value.type, span=node.span)
     if node == value:
-        yield whole
+        return whole
     if not (isinstance(value, ex.Table) and len(value.binders) == 1 and type(value.body) is type(node)):
-        return
+        return None
     (binder,) = value.binders
     for name in (name for name, items in bound.items() if items == binder.set and items.arity == 1):
         if node == _renamed(value.body, binder.names[0], name):
             variable = ex.Name(name, "variable", type=ex.Type("int", member_of=binder.set))
-            yield ex.Index(whole, (ex.Position(binder.set, (variable,), type=ex.INT),), type=node.type)
+            return ex.Index(whole, (ex.Position(binder.set, (variable,), type=ex.INT),), type=node.type)
+    return None
 
 
 def _renamed(expr: ex.Expr, old: str, new: str) -> ex.Expr:
     def change(node: Node) -> Node:
-        is_old = isinstance(node, ex.Name) and (node.name, node.role) == (old, "variable")
-        return replace(node, name=new) if isinstance(node, ex.Name) and is_old else node
+        if isinstance(node, ex.Name) and (node.name, node.role) == (old, "variable"):
+            return replace(node, name=new)
+        return node
 
     return rewrite(expr, change)

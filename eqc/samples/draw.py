@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from eqc.interpret.metering import spend
+from eqc.interpret.tensor import spend
 from eqc.ir.program import PRESENT, Graph, Input, Program
 from eqc.portable.arrays import Array
 from eqc.samples.encode import Batch
@@ -37,17 +37,14 @@ def random_graph(
 ) -> Batch:
     """An encoded graph with the given edges and random features."""
     ends = np.array(edges, int).reshape(-1, 2)
+
+    def part(features: Sequence[Input], count: int, **given: Array) -> Batch:
+        drawn = {feature.name: random_values(feature, rng, count) for feature in features}
+        return {PRESENT: np.ones(count, bool), **given, **drawn}
+
     return {
-        "nodes": {
-            PRESENT: np.ones(nodes, bool),
-            **{f.name: random_values(f, rng, nodes) for f in declared.nodes},
-        },
-        "edges": {
-            PRESENT: np.ones(len(ends), bool),
-            "source": ends[:, 0],
-            "target": ends[:, 1],
-            **{f.name: random_values(f, rng, len(ends)) for f in declared.edges},
-        },
+        "nodes": part(declared.nodes, nodes),
+        "edges": part(declared.edges, len(ends), source=ends[:, 0], target=ends[:, 1]),
     }
 
 

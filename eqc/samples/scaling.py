@@ -19,6 +19,8 @@ from eqc.samples.encode import SAMPLES, Batch
 
 
 class Offset(NamedTuple):
+    """What each node of a graph adds to an output, such as an atom's own energy, by a discrete feature."""
+
     output: str
     graph: str
     feature: Input | None
@@ -55,7 +57,7 @@ def offsets_among(program: Program, keys: Collection[str]) -> list[Offset]:
 def in_data_units(
     program: Program, scaling: Mapping[str, Array], batch: Batch, outputs: Mapping[str, Array]
 ) -> dict[str, Array]:
-    """From the outputs of a batch, as the program `deriving` gives them."""
+    """The outputs of a batch, scaled, shifted and with their offsets. They come from `deriving`'s program."""
     found = {
         name: x * scaling.get(SCALE + name, 1.0) + scaling.get(SHIFT + name, 0.0)
         for name, x in outputs.items()
@@ -64,10 +66,9 @@ def in_data_units(
     for offset in (offset for offset in offsets_among(program, scaling) if offset.output in found):
         table = namespace(scaling[offset.key]).asarray(scaling[offset.key])
         scope = Scope(program, {}, batch, sample, outputs={offset.key: Tensor(table)})
-        added = _added(
-            program, offset, ex.Name(offset.key, "output", type=ex.Type("real", offset.dims(program)))
-        )
-        found[offset.output] = found[offset.output] + evaluate(added, scope).spread([sample])
+        name = ex.Name(offset.key, "output", type=ex.Type("real", offset.dims(program)))
+        added = evaluate(_added(program, offset, name), scope)
+        found[offset.output] = found[offset.output] + added.spread([sample])
     return found
 
 
@@ -81,14 +82,14 @@ def deriving(program: Program, keys: Collection[str]) -> Program:
     if not any(key.startswith(DERIVED) for key in keys):
         return program
     named, offsets = with_named_uses(program), offsets_among(program, keys)
-    dims = {key: () for key in keys if key.startswith((SCALE, SHIFT))} | {
-        offset.key: offset.dims(program) for offset in offsets
-    }
+    dims: dict[str, tuple[Set, ...]] = {key: () for key in keys if key.startswith((SCALE, SHIFT))}
+    dims |= {offset.key: offset.dims(program) for offset in offsets}
     weights = {key: ex.Name(as_weight(key), "param", type=ex.Type("real", d)) for key, d in dims.items()}
 
     def resolved(node: Node) -> Node:
-        is_use = isinstance(node, ex.Name) and node.role == "output"
-        return replace(node, name=f"output {node.name}", role="define") if is_use else node  # type: ignore[call-arg, attr-defined]
+        if isinstance(node, ex.Name) and node.role == "output":
+            return replace(node, name=f"output {node.name}", role="define")
+        return node
 
     def affine(name: str, value: ex.Expr) -> ex.Expr:
         if isinstance(value, ex.Table):  # padding stays zero

@@ -45,10 +45,10 @@ def initial_weights(program: Program, seed: int = 0) -> dict[str, Array]:
     weights = {}
     for param in program.params.values():
         arguments = [1.0 * per_entry(program, param, argument) for argument in param.arguments]
-        drawn = (
-            arguments[0] if param.distribution == "constant" else getattr(rng, param.distribution)(*arguments)
-        )
-        weights[param.name] = np.array(drawn, float)
+        if param.distribution == "constant":
+            weights[param.name] = np.array(arguments[0], float)
+        else:
+            weights[param.name] = np.array(getattr(rng, param.distribution)(*arguments), float)
     return weights
 
 

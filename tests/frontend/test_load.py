@@ -109,3 +109,17 @@ def test_a_local_file_comes_before_an_example(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "water").write_text("eqc: 1\nname: mine")
     assert eqc.load("water").name == "mine"
+
+
+def test_a_base_that_contributes_nothing_is_still_among_the_files(tmp_path):
+    texts = {"root": "constants: {n: 1}", "middle": "extends: root", "top": "extends: middle"}
+    for name, text in texts.items():
+        (tmp_path / f"{name}.yaml").write_text(f"eqc: 1\n{text}")
+    files = eqc.load(tmp_path / "top.yaml").spec.files
+    assert [path.stem for path in files] == ["top", "middle", "root"]
+
+
+@pytest.mark.parametrize("text", ['["C#N", "C#", "#", "C=O"]', """'["C#N", "C#", "#", "C=O"]'"""])
+def test_a_quoted_label_keeps_its_hash_sign(text):
+    program = parse_spec(f"eqc: 1\nsets:\n  bond: {text}").program
+    assert program.sets["bond"].labels == ("C#N", "C#", "#", "C=O")

@@ -9,7 +9,6 @@ from eqc.files import Destination
 from eqc.frontend.format.eqc import to_eqc
 from eqc.frontend.format.yaml import to_yaml
 from eqc.frontend.load import SUFFIXES, Spec, build_spec, find_spec, read_source, read_tree
-from eqc.frontend.sources import spec_files
 from eqc.frontend.tree import Scalar
 
 Spelling = Literal["yaml", "eqc"]
@@ -64,7 +63,7 @@ def convert_file(spec: str | Path, destination: str | Path, *, force: bool = Fal
         raise EqcError(f"{target} does not end in {', '.join(SUFFIXES)}")
     _refuse_hiding_its_base(source, target)
     original = build_spec(source)
-    output = Destination(target, force, spec_files(original))
+    output = Destination(target, force, original.files)
     text = formatted(source, spelling_of(target))
     require_same(original, Source(str(target), text))
     output.write(text.encode())
