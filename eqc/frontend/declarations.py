@@ -206,4 +206,5 @@ def output(declaration: Declaration, context: Context) -> Output:
         help = f"declare its axes, as in '{declaration.name}[{axes}]', or write 'vector = ...'"
         raise tc.mismatch(entry, "a vector of 3 numbers" if own else "one number", "" if own else help)
     dims = value.type.dims[: len(declaration.indices)]
-    return Output(declaration.name, value, dims, quantity, span=declaration.span)  # type: ignore[arg-type]
+    named = frozenset(context.declared.named_outputs["output", declaration.name])
+    return Output(declaration.name, value, dims, quantity, named, span=declaration.span)  # type: ignore[arg-type]

@@ -61,6 +61,8 @@ class Declarations:
         self._size = 0
         self.resolved: dict[str, dict[str, Any]] = {kind: {} for kind in resolvers}
         self.labels: set[str] = set()
+        self.named_outputs: dict[tuple[str, str], set[str]] = {}
+        """By kind and name, the outputs that a declaration names, itself or through others."""
         self.dependencies = DependencyAnalysis(self.resolved["define"])
 
     def add(self, declaration: Declaration) -> None:
@@ -99,8 +101,13 @@ class Declarations:
                 help = help if declaration.kind == "define" and declaration.indices else ""
                 raise EqcError(f"'{declaration.name}' depends on itself", declaration.span, cycle, help)
             self._pending.append(declaration)
+            self.named_outputs[declaration.kind, declaration.name] = set()
             done[declaration.name] = self._resolvers[declaration.kind](declaration, Context(self))
             self._pending.pop()
+        if self._pending:
+            named = self.named_outputs[self._pending[-1].kind, self._pending[-1].name]
+            named |= self.named_outputs.get((declaration.kind, declaration.name), set())
+            named |= {declaration.name} if declaration.kind == "output" else set()
         return done[declaration.name]
 
     def all(self, kind: str) -> dict[str, Any]:

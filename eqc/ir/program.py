@@ -113,6 +113,8 @@ class Output(Node):
     value: Expr
     dims: tuple[Set, ...] = ()
     quantity: Literal["real", "position", "vector", "pseudovector"] = "real"
+    named_outputs: frozenset[str] = field(default=frozenset(), compare=False, repr=False)
+    """The outputs that the spec names in it, directly or not. Their values are inlined."""
 
 
 @dataclass(frozen=True)
