@@ -7,13 +7,13 @@ from eqc.ir import expressions as ex
 from eqc.ir.nodes import Node, children
 from eqc.ir.program import PRESENT, Program, reachable
 from eqc.ir.sets import GraphSet, Pairs, Set
-from eqc.symmetry.elements import Encoded
+from eqc.samples.trees import Nested
 
 _NODE = 1_500
 """One expression node, however small its value, in the units of `states.cost`."""
 
 
-def value_sizes(program: Program, sample: Encoded) -> list[int]:
+def value_sizes(program: Program, sample: Nested) -> list[int]:
     """For each node, roughly how many entries its value has at this sample."""
     counts = {
         (name, part): len(arrays[PRESENT]) for name in program.graphs for part, arrays in sample[name].items()

@@ -30,9 +30,8 @@ from eqc.samples.dry_run import dry_run, stand_in
 from eqc.samples.encode import Batch, as_batch, select
 from eqc.samples.retry import UndefinedError
 from eqc.samples.scaling import as_weight, deriving
-from eqc.samples.trees import tree_leaves, tree_map
+from eqc.samples.trees import Nested, tree_leaves, tree_map
 from eqc.samples.weights import Weights
-from eqc.symmetry.elements import Encoded
 
 # Past this, the plain simulator would keep the user waiting, and a stand-in answers the measurements.
 _MOST_QUBITS = 20
@@ -95,7 +94,7 @@ def not_finite(
 def undefined(
     program: Program,
     weights: Weights,
-    sample: Encoded,
+    sample: Nested,
     fallback: Span | None,
     measurement: Measurement = stand_in,
 ) -> UndefinedError:

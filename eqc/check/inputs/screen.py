@@ -37,6 +37,7 @@ from eqc.samples.batches import length
 from eqc.samples.domains import has_states
 from eqc.samples.dry_run import dry_run
 from eqc.samples.encode import Batch, select
+from eqc.samples.trees import Nested
 from eqc.samples.weights import Weights
 from eqc.symmetry import elements as el
 from eqc.symmetry.actions import act
@@ -125,7 +126,7 @@ class Screen:
     def _observer(self) -> Observer | None:
         return residue_clearer() if magnifies_rounding(self.program) else None
 
-    def _run(self, symmetry: str, batch: el.Encoded, rows: Axis, reference: Mixture) -> _Result:
+    def _run(self, symmetry: str, batch: Nested, rows: Axis, reference: Mixture) -> _Result:
         scope = Scope(self.program, self.weights, batch, rows, reference, observer=self._observer)
         state, body, outputs = dry_run(scope)
         gates = sum(map(unrolled_length, state + body))
