@@ -8,14 +8,14 @@ from typing import Any
 import cirq
 import numpy as np
 
-from eqc.backends.importers.common import (
+from eqc.check.sdk.executions import (
+    Execution,
     evolution,
     mid_circuit,
     probabilities,
     require_room_for_noise,
     require_wires,
 )
-from eqc.check.sdk.executions import Execution
 from eqc.diagnostics import EqcError
 from eqc.portable.arrays import Array
 

@@ -8,8 +8,15 @@ from typing import Any
 import numpy as np
 import pennylane as qml
 
-from eqc.backends.importers.common import evolution, mid_circuit, require_room_for_noise, require_wires
-from eqc.check.sdk.executions import Execution, numbers_distance, random_states
+from eqc.check.sdk.executions import (
+    Execution,
+    evolution,
+    mid_circuit,
+    numbers_distance,
+    random_states,
+    require_room_for_noise,
+    require_wires,
+)
 from eqc.diagnostics import EqcError
 from eqc.limits import TOLERANCE
 from eqc.portable.arrays import Array

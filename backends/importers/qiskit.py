@@ -10,8 +10,7 @@ from qiskit import QuantumCircuit
 from qiskit.circuit import ControlFlowOp, Gate, Qubit
 from qiskit.quantum_info import DensityMatrix, Statevector
 
-from eqc.backends.importers.common import evolution, mid_circuit, probabilities, require_room_for_noise
-from eqc.check.sdk.executions import Execution
+from eqc.check.sdk.executions import Execution, evolution, mid_circuit, probabilities, require_room_for_noise
 from eqc.circuit.statevector import MOST_QUBITS
 from eqc.diagnostics import EqcError
 from eqc.limits import NEGLIGIBLE

@@ -29,7 +29,7 @@ from eqc.symmetry.subspaces import AmbiguousRankError, ModularSpan, OrthonormalS
 
 _MOST_ROTATIONS, _MOST_TRIALS = 3_000, 1_000_000
 _STEP = 0.37
-"""How far a weight is past_constants. Any value will do that is no special angle."""
+"""How far a weight is moved. Any value will do that is no special angle."""
 _MOST_QUBITS = 31
 """Words are sorted and searched by their index among all words, which has to fit 63 bits."""
 _MOST_WORDS = 100_000
@@ -54,7 +54,7 @@ def algebra_dimension(instance: LabelledInstance) -> int:
 def generators(instance: LabelledInstance) -> Iterator[PauliSentence]:
     """Gates that share a weight and can be brought side by side have one generator: the sum of theirs.
 
-    Constant gates are past_constants to the end of the circuit, which conjugates the generators after them.
+    Constant gates are moved to the end of the circuit, which conjugates the generators after them.
     Gates that only load an input are left out.
     """
     program, rng = instance.program, np.random.default_rng(0)

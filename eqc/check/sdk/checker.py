@@ -1,8 +1,10 @@
 """`check_function`: a verdict on every claim about a function that builds a circuit in an SDK."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
+from itertools import chain, zip_longest
 from numbers import Integral
 from typing import Any
 
@@ -10,18 +12,25 @@ import numpy as np
 
 from eqc.check.driver import MOST_SAMPLES, Driver, numerical_settings, plain_verdict
 from eqc.check.findings import UNDECIDED, in_order, short
-from eqc.check.inputs import selection
+from eqc.check.inputs import graphs, selection
+from eqc.check.inputs.cases import Case
 from eqc.check.report import Report, Verdict
 from eqc.check.sdk.trial import Build, CircuitFamily, SdkTrial
 from eqc.check.symmetry_check import Budgets, Failure, SymmetryCheck
 from eqc.check.vacuity import acts_on_nothing, warning
 from eqc.diagnostics import Diagnostic, EqcError
 from eqc.frontend.load import parse_spec
+from eqc.interpret.scope import Scope
 from eqc.ir.program import Program
 from eqc.limits import SDK_BUDGET
+from eqc.samples.batches import map_inputs
+from eqc.samples.domains import has_reals, scaled
+from eqc.samples.draw import random_sample
 from eqc.samples.encode import Sample
 
 _BUDGETS = Budgets(per_symmetry=SDK_BUDGET, special_cases=SDK_BUDGET, total=np.inf)
+_WIDE_SCALES = (3.0, 8.0) * 4
+_MOST_GRAPH_QUBITS = 12
 
 
 def check_function(
@@ -29,7 +38,7 @@ def check_function(
 ) -> Report:
     """`program` declares the inputs, qubits, weights and symmetries, and has no statements."""
     if samples is None:
-        cases = selection.blind(program, seed).cases
+        cases = _made_up(program, seed)
     else:
         cases = selection.given(program, samples, MOST_SAMPLES, seed).cases
     family = CircuitFamily(program, build, cases, seed, layer)
@@ -40,7 +49,8 @@ def check_function(
         conditions = ["as a layer, on every state" if family.is_layer else "from zeros"]
     if program.params:
         conditions.append("random weights")
-    conditions.append("given samples" if samples else "random inputs")
+    tried = max(check.samples for check in checks)
+    conditions.append(f"{tried:,} of {len(samples):,} given samples" if samples else "random inputs")
     warnings = [found for check in checks for found in (*check.warnings, *acts_on_nothing(check))]
     warnings += [
         warning(f"symmetry '{name}' holds for the measured bits, but not for the state's phases")
@@ -48,6 +58,32 @@ def check_function(
         if verdict.holds and name in family.phases_differ
     ]
     return Report(program.name, seed, verdicts, tuple(warnings), tuple(conditions))
+
+
+def _made_up(program: Program, seed: int) -> list[Case]:
+    """The extra cases of each kind take turns, so that a slow circuit still gets some of every kind."""
+    cases, rng = selection.blind(program, seed).cases, np.random.default_rng([seed, 5])
+    tied = [case for case in cases if case.special and case.degenerate]
+    discrete = [case for case in cases if case.special and not case.degenerate]
+    turns = zip_longest(tied, discrete, _large_reals(program, rng), _large_graphs(program, rng))
+    return [*(case for case in cases if not case.special), *filter(None, chain(*turns))]
+
+
+def _large_reals(program: Program, rng: np.random.Generator) -> Iterator[Case]:
+    """For a threshold or a clip, which cannot be read from the function."""
+    for scale in _WIDE_SCALES if has_reals(program) else ():
+        sample = random_sample(program, rng, min(5, graphs.largest_usual(program)))
+        yield Case(map_inputs(program, sample, partial(scaled, scale=scale)), extreme=True, special=True)
+
+
+def _large_graphs(program: Program, rng: np.random.Generator) -> Iterator[Case]:
+    """For a condition on a size or a degree. The function may refuse them, as it may any degenerate case."""
+    for size in range(4, _MOST_GRAPH_QUBITS + 1) if program.graphs else ():
+        for shape in (graphs.with_edges(size, 2 * size, rng), graphs.star(size), graphs.complete(size)):
+            sample = random_sample(program, rng)
+            sample |= {name: graphs.instantiated(graph, shape, rng) for name, graph in program.graphs.items()}
+            if Scope(program, {}, sample).qubits <= _MOST_GRAPH_QUBITS:
+                yield Case(sample, extreme=True, special=True, degenerate=True)
 
 
 def _verdict(check: SymmetryCheck) -> Verdict:

@@ -1,8 +1,9 @@
-"""What an SDK runs for one sample, and how two such runs are compared."""
+"""What an SDK runs for one sample, what cannot be run, and how two such runs are compared."""
 
 from collections.abc import Callable, Hashable, Sequence, Set
 from dataclasses import dataclass
 from functools import cached_property, lru_cache, reduce
+from typing import Any
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from eqc.check.equivalence.symmetry_unitary import SymmetryUnitary
 from eqc.check.rounding import largest, relative_differences
 from eqc.circuit import statevector
 from eqc.circuit.states import zeros
+from eqc.diagnostics import EqcError
 from eqc.limits import LONG_ROUNDING, TOLERANCE
 from eqc.portable.arrays import Array
 
@@ -63,6 +65,35 @@ class Execution:
         )
 
 
+def evolution(
+    gates: Sequence[Any], key: Callable[[Any], Hashable], simulate: Callable[[list[Any], Array | None], Array]
+) -> Evolve:
+    """`simulate` runs gates on a state, or on zeros for None. The result can leave gates out by their key."""
+    return lambda start, without: simulate([gate for gate in gates if key(gate) not in without], start)
+
+
+def probabilities(state: Array, wires: Sequence[int]) -> Array:
+    return (np.abs(state) ** 2).sum(axis=tuple(set(range(state.ndim)) - set(wires))).ravel()
+
+
+def require_room_for_noise(qubits: int, cause: str) -> None:
+    if qubits > (most := statevector.MOST_QUBITS // 2):
+        raise EqcError(f"{cause} needs a density matrix, whose limit is {most} qubits, not {qubits}")
+
+
+def require_wires(used: Sequence[object], order: Sequence[object], count: int) -> None:
+    if len(order) != count or not set(used) <= set(order):
+        title = f"the circuit's wires {list(used)} are not the {count} that 'qubits' declares"
+        raise EqcError(title, help="list them, in the order of 'qubits', as wires=[...]")
+
+
+def mid_circuit(name: str) -> EqcError:
+    return EqcError(
+        f"the circuit measures or resets a qubit before its end, or branches on a result ({name})",
+        help="that cannot be checked; defer the measurement, with controlled gates in place of the branches",
+    )
+
+
 def transformed(state: Array, unitary: SymmetryUnitary) -> Array:
     """U ψ, or U ρ U†."""
     if state.ndim == unitary.qubits:
@@ -71,14 +102,11 @@ def transformed(state: Array, unitary: SymmetryUnitary) -> Array:
     return unitary.apply(unitary.apply(state).conj().transpose(*columns, *rows))
 
 
-def density(state: Array) -> Array:
-    return np.multiply.outer(state, state.conj())
-
-
 def state_distance(first: Array, second: Array, bits: Sequence[int] = ()) -> float:
     """The distance of two states, pure or mixed. Pure ones get a phase for each outcome of `bits`."""
     if first.ndim != second.ndim:
-        first, second = (density(s) if s.ndim < max(first.ndim, second.ndim) else s for s in (first, second))
+        pure, second = sorted((first, second), key=np.ndim)
+        first = np.multiply.outer(pure, pure.conj())
     elif bits:
         first, second = (
             np.moveaxis(s, bits, range(len(bits))).reshape(2 ** len(bits), -1) for s in (first, second)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from eqc.check.equivalence.symmetry_unitary import SymmetryUnitary
-from eqc.check.findings import Finding, measured
+from eqc.check.findings import UNDECIDED, Finding, measured
 from eqc.check.inputs.cases import Case
 from eqc.check.instance import CheckedInstance
 from eqc.check.rounding import jittered
@@ -28,7 +28,7 @@ Build = Callable[[Weights, Mapping[str, Any], int], Execution]
 
 _JITTERS = 8
 _CLEAR_DISTANCE = 1e-3
-"""A distance above this is never put down to rounding: jitter that breaks a tie could excuse any fault."""
+"""Above this, only large untied inputs excuse a distance: jitter that breaks a tie could excuse any fault."""
 
 
 @dataclass(eq=False)
@@ -85,6 +85,10 @@ class SdkInstance(CheckedInstance):
     family: CircuitFamily
     number: int
 
+    @property
+    def case(self) -> Case:
+        return self.family.cases[self.number]
+
     @cached_property
     def execution(self) -> Execution:
         if self.qubits > MOST_QUBITS:
@@ -122,7 +126,7 @@ class SdkTrial(Trial):
         self.work += 2 * second.cost
         if len(first.circuits) > 1 or len(second.circuits) > 1:
             return self._end_to_end()
-        found = {"circuit": self.as_layer()} if family.is_layer else self._as_state()
+        found = {"circuit": self._compared(self._generic)} if family.is_layer else self._as_state()
         # The first sample has tried every generator on its measurements.
         known = first.measurements and first.measurements == second.measurements == family.first_measurements
         if (first.measure or second.measure) and not (known and self.before.number):
@@ -136,16 +140,24 @@ class SdkTrial(Trial):
             # Compilers drop the diagonal gates that stand just before a measurement.
             found["state"] = self._compared(None, bits=second.bits)
             family.phases_differ.add(self.symmetry.name)
-        by_chance = family.layer is False or family.cases[self.before.number].degenerate
+        by_chance = family.layer is False or self.before.case.degenerate
         if not by_chance and first.leaves_zeros and second.leaves_zeros:
             # A gate that helps to prepare the state at another input need not be equivariant by itself.
             layer = self.as_layer()
-            found["circuit"] = layer if layer.holds else self.as_layer(family.preparing_gates)
+            found["circuit"] = layer if layer.holds else self._compared(self._generic, family.preparing_gates)
         return found
 
-    def as_layer(self, without: Set[Hashable] = frozenset()) -> Finding:
-        """Whether U · (gates at x) = (gates at g·x) · U. One random state decides that, almost surely."""
-        return self._compared(generic_state(self.unitary.qubits), without)
+    @property
+    def _generic(self) -> Array:
+        """One random state decides, almost surely, whether U · (gates at x) = (gates at g·x) · U."""
+        return generic_state(self.unitary.qubits)
+
+    def as_layer(self) -> Finding:
+        """Undecided if the gates cannot run on other states than zeros, as a wide `initialize` cannot."""
+        try:
+            return self._compared(self._generic)
+        except EqcError:
+            return UNDECIDED
 
     def _compared(
         self, start: Array | None, without: Set[Hashable] = frozenset(), bits: Sequence[int] = ()
@@ -154,7 +166,10 @@ class SdkTrial(Trial):
         image = None if start is None else self.unitary.apply(start)
         given, actual = first.state(start, without), second.state(image, without)
         distance = state_distance(transformed(given, self.unitary), actual, bits)
-        if self.tolerance < distance < _CLEAR_DISTANCE:
+        case = self.before.case
+        if self.tolerance < distance and (
+            distance < _CLEAR_DISTANCE or (case.extreme and not case.degenerate)
+        ):
             noise = (
                 state_distance(state, other.execution.state(origin, without), bits)
                 for instance, origin, state in ((self.before, start, given), (self.after, image, actual))

@@ -436,3 +436,55 @@ def test_weights_may_be_one_table(params, shape):
 def test_wrong_arguments_are_explained(options, message):
     with pytest.raises(eqc.EqcError, match=message):
         eqc.check_circuit(lambda x: in_qiskit(x), **RELABEL | options)
+
+
+def rotated(x, fault=False):
+    circuit = QuantumCircuit(len(x))
+    for i, angle in enumerate(x):
+        circuit.ry(angle + 0.5, i)
+    if fault:
+        circuit.t(0)
+    return circuit
+
+
+@pytest.mark.parametrize("threshold", [-9, -3, 3, 9])
+def test_a_fault_beyond_a_threshold_is_found(threshold):
+    assert eqc.check_circuit(lambda x: rotated(x, x[0] / threshold > 1), **RELABEL).exit_code == 1
+
+
+def test_rounding_at_large_inputs_is_no_fault():
+    assert eqc.check_circuit(lambda x: rotated([np.exp(sum(2 * abs(x)))] * 3), **RELABEL).ok
+
+
+@pytest.mark.parametrize(("nodes", "degree"), [(7, 0), (11, 0), (0, 6), (0, 9)])
+def test_a_fault_at_one_size_or_degree_is_found(nodes, degree):
+    def circuit(g):
+        size, own = len(g["nodes"]), sum(0 in edge.values() for edge in g["edges"])
+        return rotated([0] * size, size == nodes or own == degree > 0)
+
+    claims = {"inputs": {"g": "graph"}, "qubits": "q[g.nodes]", "symmetry": {"r": "S(g.nodes)"}}
+    assert eqc.check_circuit(circuit, **claims).exit_code == 1
+
+
+def test_many_discrete_inputs_do_not_crowd_out_the_ties():
+    def circuit(x, bits):
+        slow = rotated(x)
+        slow.rx(0.3, int(np.argmax(x)))
+        for _ in range(100):
+            slow.id(range(3))
+        return slow
+
+    claims = RELABEL | {"inputs": {"x": "real[s]", "bits": "[0, 1][9]"}}
+    assert eqc.check_circuit(circuit, **claims).exit_code == 1
+
+
+@pytest.mark.parametrize("flipped", [0, 1])
+def test_initialize_is_judged_on_more_qubits_than_a_density_matrix_holds(flipped):
+    def circuit(x):
+        prepared = QuantumCircuit(11)
+        for i, bit in enumerate(x):
+            prepared.initialize(int(bit) if i else int(bit) ^ flipped, i)
+        return prepared
+
+    claims = BITS | {"sets": {"s": 11}}
+    assert holds(circuit, claims, samples=[{"x": [0] * 11}, {"x": [1] * 11}]) is (not flipped)
