@@ -28,6 +28,22 @@ TWIRL_ENTRIES = 300_000
 """Entries of the equations of a twirl, other than those that only make two coefficients equal."""
 TWIRL_UNKNOWNS = 2_000
 """Coefficients in one linear system of a twirl, after those that must be equal are merged."""
+CHECKED_GATES = 200_000
+"""Gates and terms in one sample's circuit, for the checker. Past this, the verdict is undecided."""
+LIE_ROTATIONS = 3_000
+LIE_TRIALS = 1_000_000
+"""Pauli rotations times trainable weights."""
+LIE_WORDS = 100_000
+"""Pauli words that a dynamical Lie algebra spans."""
+LIE_PRODUCTS = 20_000_000
+"""Those words, times the terms of the generators."""
+LIE_WORK = 10**10
+"""Those words, times the square of the algebra's dimension."""
+SUGGEST_QUBITS = 256
+SUGGEST_OPERATORS = 5_000
+DIAGRAM_CELLS = 1_000_000
+IMAGE_BOXES = 5_000
+IMAGE_INCHES = 300
 
 # Tolerances, for numbers near 1. Those that emitted modules apply too are in eqc.portable.precision.
 

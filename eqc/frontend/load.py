@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from ruamel.yaml import YAML
+from ruamel.yaml.scalarstring import DoubleQuotedScalarString
 
 from eqc import limits
 from eqc.diagnostics import EqcError, Source, Span, did_you_mean
@@ -22,7 +23,7 @@ from eqc.frontend.schema import Document
 from eqc.frontend.schema_data import SHIPPED, SHIPPED_UNITS, DataSection
 from eqc.frontend.schema_train import TrainSection
 from eqc.frontend.section import validate
-from eqc.frontend.tree import MapTree, Scalar, entries, follow, plain
+from eqc.frontend.tree import ListTree, MapTree, Scalar, Tree, entries, follow, plain
 from eqc.frontend.twirl_bases import with_twirls
 from eqc.interpret.tensor import metered
 from eqc.ir.expressions import Expr
@@ -87,7 +88,7 @@ class Spec:
         yaml, text = YAML(), io.StringIO()
         yaml.indent(mapping=2, sequence=4, offset=2)
         yaml.width = limits.SPEC_BYTES
-        yaml.dump({"eqc": 1, "name": self.program.name} | plain(self.tree), text)
+        yaml.dump({"eqc": 1, "name": self.program.name} | _as_written(self.tree), text)
         return text.getvalue()
 
 
@@ -173,6 +174,17 @@ def _names_shipped_file(source: Source) -> bool:
         return False
     settings = {key.text: plain(value) for key, value in entries(read_tree(source).get("data"))}
     return str(settings.get("file")).startswith(SHIPPED)
+
+
+def _as_written(tree: Tree, in_list: bool = False) -> Any:
+    """Like `plain`, but a label such as "a b" or null stays text when it is written out and read again."""
+    if isinstance(tree, MapTree):
+        return {key.text: _as_written(value) for key, value in tree.entries}
+    if isinstance(tree, ListTree):
+        return [_as_written(item, in_list=True) for item in tree.items]
+    if in_list and tree.is_quoted:
+        return DoubleQuotedScalarString(tree.text)
+    return tree.text if in_list and tree.text.isalpha() else tree.value
 
 
 def _name_from_file(name: str) -> str:

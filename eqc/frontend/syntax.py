@@ -86,11 +86,11 @@ def parse(tree: Tree, start: str = "expression") -> Syntax:
 
 
 def _list_item(item: Tree) -> Syntax:
-    """YAML has taken the quotes off a label such as "N+" or "C#N", so one that is no expression is text."""
-    if not (isinstance(item, Scalar) and isinstance(item.value, str) and item.span.text[:1] in ("'", '"')):
+    """A word or quoted text that is no expression, such as N+ or "C#N", is a label."""
+    if not isinstance(item, Scalar) or not (item.is_quoted or re.fullmatch(r"[A-Za-z][\w#=+-]*", item.text)):
         return parse(item)
     with suppress(EqcError):
-        if not re.match(r"""[^"']*\S#""", item.text):
+        if not re.match(r"""[^"']*\S#""", item.text):  # the grammar would see a comment
             return parse(item)
     return Syntax("string", (Syntax("STRING", (), item.span, f'"{item.text}"'),), item.span)
 

@@ -14,6 +14,11 @@ class Scalar:
     value: str | int | float | bool | None
     span: Span
 
+    @property
+    def is_quoted(self) -> bool:
+        """Whether YAML took quotes off it."""
+        return isinstance(self.value, str) and self.span.text[:1] in ("'", '"')
+
     def locate(self, start: int, end: int) -> Span:
         """Where a part of `text` was written."""
         offsets = self._offsets

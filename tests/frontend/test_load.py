@@ -119,7 +119,22 @@ def test_a_base_that_contributes_nothing_is_still_among_the_files(tmp_path):
     assert [path.stem for path in files] == ["top", "middle", "root"]
 
 
-@pytest.mark.parametrize("text", ['["C#N", "C#", "#", "C=O"]', """'["C#N", "C#", "#", "C=O"]'"""])
-def test_a_quoted_label_keeps_its_hash_sign(text):
+@pytest.mark.parametrize(
+    "text", ["[C#N, C#, '#', C=O]", '["C#N", "C#", "#", "C=O"]', """'["C#N", "C#", "#", "C=O"]'"""]
+)
+def test_a_label_keeps_its_hash_sign(text):
     program = parse_spec(f"eqc: 1\nsets:\n  bond: {text}").program
     assert program.sets["bond"].labels == ("C#N", "C#", "#", "C=O")
+
+
+def test_labels_survive_in_the_spec_that_a_run_stores():
+    spec = parse_spec("""eqc: 1\nsets:\n  kind: ["N+", O, "a b", "2+", "C#N", null, TRUE, no]""")
+    labels = parse_spec(spec.to_yaml()).program.sets["kind"].labels
+    assert labels == ("N+", "O", "a b", "2+", "C#N", "null", "TRUE", "no")
+
+
+def test_labels_load_as_the_first_release_stored_them():
+    assert parse_spec("eqc: 1\nsets:\n  kind:\n    - N+\n    - O-").program.sets["kind"].labels == (
+        "N+",
+        "O-",
+    )
