@@ -14,7 +14,7 @@ import numpy as np
 
 from eqc.check.adjusting import Adjustment, Evaluated
 from eqc.check.instance import CheckedInstance
-from eqc.check.readouts.measuring import outputs_of
+from eqc.check.measuring import outputs_of
 from eqc.check.residue import magnifies_rounding, residue_clearer
 from eqc.circuit.instance import numbers_in
 from eqc.interpret.scope import Measurement, Request

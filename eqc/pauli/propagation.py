@@ -77,7 +77,10 @@ def conjugated_locally(operator: PauliSentence, matrices: Mapping[int, Array]) -
 
 def _without_rounding(image: PauliSentence, operator: PauliSentence) -> PauliSentence:
     least = ROUNDING * max(map(abs, operator.values()), default=0)
-    return {word: value for word, value in image.items() if abs(value) > least}
+    kept = dict(image)  # Copying and deleting hashes far fewer words than building it anew.
+    for word in [word for word, value in image.items() if -least <= value <= least]:
+        del kept[word]
+    return kept
 
 
 @lru_cache(maxsize=4096)

@@ -81,9 +81,9 @@ class _Propagator:
                 self.steps += len(image)
                 if len(image) > _MOST_TERMS or self.steps > _MOST_STEPS:
                     return None
-                image, light_cone = conjugated_by_matrix(image, gate.matrix, gate.wires), 0
-                for x, z in image:
-                    light_cone |= x | z
+                image, light_cone = conjugated_by_matrix(image, gate.matrix, gate.wires), light_cone & ~mask
+                for wire in gate.wires:
+                    light_cone |= any((x | z) >> wire & 1 for x, z in image) << wire
         return image
 
 

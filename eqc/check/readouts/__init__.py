@@ -2,8 +2,6 @@
 
 Start at `observables`, which compares the outputs on a random state and its image.
 
-- `measuring`: the outputs on a given state, and measurements of a state vector.
-- `product_states`: measurements of states that need no vector, at any width.
 - `gauges`: the places in a readout where a random state can hide a fault.
 - `state_search`: finding states on which those places show.
 """

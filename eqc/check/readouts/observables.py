@@ -5,8 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from eqc.check.findings import UNDECIDED, Finding, TooLargeError
-from eqc.check.readouts.measuring import of_state
-from eqc.check.readouts.product_states import Mixture
+from eqc.check.measuring import Mixture, of_state
 from eqc.check.readouts.state_search import StateSearch
 from eqc.check.sides import Sides
 from eqc.circuit import statevector

@@ -14,9 +14,8 @@ import numpy as np
 from eqc.check.findings import IMPLIED, UNDECIDED, Finding, TooLargeError
 from eqc.check.inputs.watchpoints import branches_on_measurements
 from eqc.check.instance import CheckedInstance
+from eqc.check.measuring import ProductStates, of_state, outputs_of
 from eqc.check.readouts.gauges import GaugeReader, Gauges
-from eqc.check.readouts.measuring import of_state, outputs_of
-from eqc.check.readouts.product_states import ProductStates
 from eqc.check.rounding import output_noise, relative_differences
 from eqc.check.sides import Sides
 from eqc.circuit import statevector

@@ -3,8 +3,7 @@
 import numpy as np
 import pytest
 
-from eqc.check.readouts.measuring import of_state
-from eqc.check.readouts.product_states import ProductStates
+from eqc.check.measuring import ProductStates, of_state
 from eqc.interpret.operators import from_words
 from eqc.interpret.scope import Request
 from eqc.interpret.tensor import Axis, constant
