@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from eqc.check.costs import evaluation_cost, value_sizes
-from eqc.check.explain.nonfinite import undefined
 from eqc.check.inputs.watchpoints import Watchpoint, watchpoints
+from eqc.check.nonfinite import undefined
 from eqc.check.observing import Trace
 from eqc.diagnostics import EqcError
 from eqc.interpret.scope import Scope

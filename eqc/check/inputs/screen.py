@@ -18,7 +18,7 @@ from eqc.check.equivalence.symmetry_unitary import symmetry_unitary
 from eqc.check.findings import TooLargeError
 from eqc.check.inputs.cases import Elements
 from eqc.check.inputs.coverage import SAMPLES_PER_GOAL
-from eqc.check.readouts.product_states import Mixture
+from eqc.check.measuring import Mixture
 from eqc.check.residue import magnifies_rounding, residue_clearer
 from eqc.circuit.operations import at, unrolled_length
 from eqc.diagnostics import EqcError
