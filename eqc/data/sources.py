@@ -9,7 +9,6 @@ from eqc.data.readers.formats import source_files
 from eqc.diagnostics import EqcError, Span, did_you_mean
 from eqc.frontend.load import Spec
 from eqc.frontend.schema_data import SHIPPED
-from eqc.frontend.sources import spec_files
 
 
 def data_path(spec: Spec) -> Path | None:
@@ -57,7 +56,7 @@ def _shipped() -> dict[str, Path]:
 
 def inputs_of(spec: Spec, *given: object) -> dict[Path, str]:
     """The spec's file, its bases and its training data, and whichever of `given` name data files."""
-    inputs = spec_files(spec)
+    inputs = spec.files
     with suppress(EqcError):  # A file that is not there needs no protection.
         if own := data_path(spec):
             inputs |= dict.fromkeys(source_files(own), "the training data")

@@ -177,14 +177,12 @@ def _names_shipped_file(source: Source) -> bool:
 
 
 def _as_written(tree: Tree, in_list: bool = False) -> Any:
-    """Like `plain`, but a label such as "a b" or null stays text when it is written out and read again."""
+    """Like `plain`, but a label such as "a b" keeps the quotes that make it one."""
     if isinstance(tree, MapTree):
         return {key.text: _as_written(value) for key, value in tree.entries}
     if isinstance(tree, ListTree):
         return [_as_written(item, in_list=True) for item in tree.items]
-    if in_list and tree.is_quoted:
-        return DoubleQuotedScalarString(tree.text)
-    return tree.text if in_list and tree.text.isalpha() else tree.value
+    return DoubleQuotedScalarString(tree.text) if in_list and tree.is_quoted else tree.value
 
 
 def _name_from_file(name: str) -> str:

@@ -2,6 +2,7 @@
 
 import re
 import warnings
+from dataclasses import replace
 from typing import Any
 
 from ruamel.yaml import YAML
@@ -56,6 +57,13 @@ def _syntax_error(error: MarkedYAMLError, source: Source, offset: int) -> EqcErr
     return EqcError("this is not valid YAML", span, problem, help)
 
 
+def _as_item(tree: Tree) -> Tree:
+    """In a list, these words are labels, whatever YAML takes them for."""
+    if isinstance(tree, Scalar) and tree.text in ("null", "Null", "NULL", "TRUE", "FALSE"):
+        return replace(tree, value=tree.text)
+    return tree
+
+
 class _Converter:
     def __init__(self, yaml: YAML, source: Source, offset: int) -> None:
         self.yaml, self.source, self.offset = yaml, source, offset
@@ -70,7 +78,7 @@ class _Converter:
             return self._scalar(node, span, in_flow)
         flow = bool(node.flow_style)
         if not isinstance(node, MappingNode):
-            return ListTree(tuple(self.convert(item, depth + 1, flow) for item in node.value), span)
+            return ListTree(tuple(_as_item(self.convert(item, depth + 1, flow)) for item in node.value), span)
         found = []
         for key_node, value_node in node.value:
             key = self.convert(key_node, depth + 1, flow)

@@ -5,6 +5,7 @@ import pytest
 
 import eqc
 from eqc.frontend.load import examples, load_spec, parse_spec
+from eqc.frontend.tree import plain
 
 ANSWERS = Path(__file__).parents[1] / "answers"
 WATER = (ANSWERS / "water.yaml").read_text()
@@ -128,9 +129,12 @@ def test_a_label_keeps_its_hash_sign(text):
 
 
 def test_labels_survive_in_the_spec_that_a_run_stores():
-    spec = parse_spec("""eqc: 1\nsets:\n  kind: ["N+", O, "a b", "2+", "C#N", null, TRUE, no]""")
-    labels = parse_spec(spec.to_yaml()).program.sets["kind"].labels
-    assert labels == ("N+", "O", "a b", "2+", "C#N", "null", "TRUE", "no")
+    spec = parse_spec(
+        """eqc: 1\nsets:\n  kind: ["N+", O, "a b", "2+", "C#N", null, TRUE, no]\n  bit: [true, 0]"""
+    )
+    stored = parse_spec(spec.to_yaml())
+    assert plain(stored.tree)["sets"] == plain(spec.tree)["sets"]
+    assert stored.program.sets["kind"].labels == ("N+", "O", "a b", "2+", "C#N", "null", "TRUE", "no")
 
 
 def test_labels_load_as_the_first_release_stored_them():
