@@ -18,8 +18,7 @@ from molecules import MP2, pyscf_molecule
 from pyscf.hessian.thermo import harmonic_analysis
 
 import eqc
-from eqc.dynamics.integration import relax
-from eqc.dynamics.start import starting_structure
+from eqc.dynamics.integration import relax, starting_structure
 
 DISPLACEMENT = 0.005
 

@@ -27,7 +27,8 @@ def simulate(
     """Run for `time` ps in steps of `timestep` fs: at constant energy or, with `friction` (1/ps), in a bath.
 
     Velocities are drawn at `temperature` (K). Without one, atoms that have velocities keep them, and others
-    get room temperature. Every so many steps, a frame goes to `output`: .extxyz or .traj.
+    get room temperature. `relaxed` optimises the geometry first. After `every` steps, a frame goes to
+    `output`: .extxyz or .traj.
     """
     conditions = Conditions(time, timestep, temperature, friction, relaxed, every, seed)
     with warnings.catch_warnings():

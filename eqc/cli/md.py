@@ -56,8 +56,7 @@ def command(
     from eqc.check.explain.nonfinite import NotFinite
     from eqc.data.sources import inputs_of
     from eqc.dynamics.force_field import ForceField
-    from eqc.dynamics.integration import Conditions, integrate
-    from eqc.dynamics.start import starting_structure
+    from eqc.dynamics.integration import Conditions, integrate, starting_structure
     from eqc.files import refuse_inputs
     from eqc.progress import tell
 

@@ -1,5 +1,1 @@
-"""Molecular dynamics with a trained force field.
-
-`force_field` gives a run to ASE as a calculator, `start` reads the first structure, and
-`integration` moves it.
-"""
+"""`force_field` gives a run to ASE as a calculator, and `integration` moves atoms with it."""

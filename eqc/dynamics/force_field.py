@@ -1,4 +1,4 @@
-"""A trained force field as an ASE calculator."""
+"""From ASE's atoms to a trained model's inputs, and from its results to ASE's units."""
 
 from collections.abc import Mapping, Sequence
 from copy import deepcopy
@@ -13,7 +13,7 @@ from eqc.chem.forces import is_spatial
 from eqc.chem.geometry import without_cell
 from eqc.chem.layout import AtomLayout
 from eqc.chem.trained_range import Excursion
-from eqc.chem.units import declared_size, to_ase
+from eqc.chem.units import declared_size, size_of, to_ase
 from eqc.data.coverage import trained_range
 from eqc.data.load import load_dataset
 from eqc.data.names import means
@@ -27,7 +27,6 @@ from eqc.train.trained import TrainedModel
 class ForceField(ase_calculator.Calculator):  # type: ignore[misc]
     """Energy, forces and, if the model has one, the dipole, in ASE's units whatever the data's were.
 
-    `units` names those of the training data, where nothing else did: `{"energy": "kcal/mol"}`.
     `excursion` says how the last structure left the trained range, or is None.
     """
 
@@ -130,10 +129,15 @@ class ForceField(ase_calculator.Calculator):  # type: ignore[misc]
 
 
 def _with_units(run: TrainedModel, units: Mapping[str, str]) -> TrainedModel:
+    """They only fill gaps, so that mistaking them for the results' units cannot rescale the forces."""
     if not units:
         return run
-    known = ["length", *run.spec.program.outputs]
-    for name in units.keys() - known:
-        raise EqcError(f"there is no '{name}' to give a unit", help=did_you_mean(name, known))
+    known, stated = ["length", *run.spec.program.outputs], run.info.get("units", {}) | run.spec.data.units
+    for name, unit in units.items():
+        if name not in known:
+            raise EqcError(f"there is no '{name}' to give a unit", help=did_you_mean(name, known))
+        if name in stated and size_of(stated[name]) not in (None, size_of(unit)):
+            help = "results are always in eV and Å; if the run is wrong, correct data.units in its spec.yaml"
+            raise EqcError(f"the training data has '{name}' in {stated[name]}, not {unit}", help=help)
     data = run.spec.data.model_copy(update={"units": run.spec.data.units | dict(units)})
     return replace(run, spec=replace(run.spec, data=data))

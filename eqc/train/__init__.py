@@ -1,6 +1,6 @@
 """Training, runs and prediction.
 
-Start at `training`, which checks the claims (`claims`), builds a `problem` (`split`, `targets`, `losses`,
-`scaling`), runs the optimisers (`fit`: `descent`, then `refinement`) and writes the run's `folder`. The
-result is a `trained` model, which predicts. `sweep` trains many, and `harness` serves an emitted `train.py`.
+Start at `training`, which checks the `claims`, builds a `problem` (`losses`, `scaling`), runs the optimisers
+(`fit`: `descent`, then `refinement`) and writes the run's `folder`. The result is a `trained` model, which
+predicts. `sweep` trains many, and `harness` serves an emitted `train.py`.
 """

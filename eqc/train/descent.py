@@ -1,8 +1,8 @@
-"""The first stage: epochs of minibatch gradient descent, with optax."""
+"""How long to train, and the first stage: epochs of minibatch gradient descent, with optax."""
 
 from collections.abc import Callable, Iterator
 from math import isfinite, nan
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -10,9 +10,47 @@ import optax
 
 from eqc.portable.arrays import Array
 from eqc.samples.encode import Batch, select
-from eqc.train.budget import Budget
+from eqc.train.folder import State
 from eqc.train.problem import Problem
-from eqc.train.state import State
+
+_EPOCHS, _FEWEST_STEPS, _VALIDATIONS = 150, 1000, 50
+_MOST_REFINED_WEIGHTS, _MOST_REFINED_SAMPLES = 500, 2000
+_REFINE_STEPS, _REFINE_STEPS_WITH_FORCES = 200, 600
+_FORCE_SAMPLES_PER_WEIGHT = 3
+
+
+class Budget(NamedTuple):
+    epochs: int
+    batch_size: int
+    steps_per_epoch: int
+    validate_every: int
+    refine: int
+    refine_samples: int
+
+    @property
+    def steps(self) -> int:
+        return max(1, self.epochs * self.steps_per_epoch)
+
+
+def budget_of(problem: Problem, **changes: int | None) -> Budget:
+    """Keywords replace the spec's settings."""
+    settings, samples = problem.spec.train.model_copy(update=changes), len(problem.rows["train"])
+    batch_size = min(settings.batch_size, samples)
+    steps = -(-samples // batch_size)
+    epochs = max(_EPOCHS, -(-_FEWEST_STEPS // steps)) if settings.epochs is None else settings.epochs
+    refine, refine_samples = settings.refine, settings.refine_samples or samples
+    if refine is None:
+        refine = _REFINE_STEPS
+        if problem.trains_on_forces:  # each sample is worth many labels, so more steps on fewer do better
+            enough = min(samples, max(100, _FORCE_SAMPLES_PER_WEIGHT * len(problem.weights)))
+            refine, refine_samples = _REFINE_STEPS_WITH_FORCES, settings.refine_samples or enough
+        small = len(problem.weights) <= _MOST_REFINED_WEIGHTS and refine_samples <= _MOST_REFINED_SAMPLES
+        if not small or settings.epochs is not None:
+            refine = 0
+    if settings.shots:
+        refine = 0  # Second-order steps need exact values.
+    every = settings.validate_every or max(1, epochs // _VALIDATIONS)
+    return Budget(epochs, batch_size, steps, every, refine, min(samples, refine_samples))
 
 
 def make_optimiser(problem: Problem, budget: Budget) -> Any:
@@ -50,10 +88,7 @@ def descend(problem: Problem, budget: Budget, state: State, poll: Callable[[], N
 
     @jax.jit
     def step(weights: Array, moments: Any, examples: Batch, rows: Array, shares: Array, key: Array) -> Any:
-        def loss(weights: Array) -> Array:
-            return shares @ problem.losses(problem.weights.params(weights), select(examples, rows), key)
-
-        value, gradient = jax.value_and_grad(loss)(weights)
+        value, gradient = jax.value_and_grad(problem.total_loss)(weights, select(examples, rows), shares, key)
         updates, updated = optimiser.update(gradient, jax.tree.unflatten(layout, moments), weights)
         return optax.apply_updates(weights, updates), jax.tree.leaves(updated), value
 

@@ -18,12 +18,11 @@ from eqc.diagnostics import Diagnostic, EqcError
 from eqc.ir.expressions import Role
 from eqc.portable.arrays import Array
 from eqc.progress import bar
-from eqc.samples.encode import Batch, select
-from eqc.train.budget import Budget
-from eqc.train.descent import descend
+from eqc.samples.encode import select
+from eqc.train.descent import Budget, descend
+from eqc.train.folder import State
 from eqc.train.forward import x64_mode
 from eqc.train.problem import Problem
-from eqc.train.state import State
 
 _SECONDS_BETWEEN_CHECKPOINTS = 2.0
 _SAMPLES_AT_ONCE = 32
@@ -146,16 +145,11 @@ def fault_at(problem: Problem, weights: Array) -> Diagnostic | None:
 
 
 def _row_without_gradient(problem: Problem, weights: Array) -> int | None:
-    train = problem.rows["train"]
+    train, gradient = problem.rows["train"], jax.jit(jax.grad(problem.total_loss))
     size = min(_SAMPLES_AT_ONCE, len(train))
 
-    @jax.jit
-    @jax.grad
-    def gradient(weights: Array, batch: Batch) -> Array:
-        return problem.losses(problem.weights.params(weights), batch).sum()
-
     def fails(rows: Array) -> bool:
-        return not np.isfinite(gradient(weights, problem.batch(np.resize(rows, size)))).all()
+        return not np.isfinite(gradient(weights, problem.batch(np.resize(rows, size)), np.ones(size))).all()
 
     chunks = filter(fails, np.split(train, range(size, len(train), size)))
     return next((int(row) for chunk in chunks for row in chunk if fails(row)), None)

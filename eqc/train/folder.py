@@ -1,4 +1,4 @@
-"""A run on disk. Every file is replaced whole or not at all, and none holds a pickle."""
+"""A run on disk, and the state in its checkpoint. Files are replaced whole, and none holds a pickle."""
 
 import csv
 import io
@@ -6,14 +6,15 @@ import json
 import zipfile
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import count
+from math import inf
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from eqc.diagnostics import EqcError
+from eqc.diagnostics import Diagnostic, EqcError
 from eqc.files import Inputs, atomic_path, discard_drafts, refuse_inputs, require_folder
 from eqc.frontend.load import Spec, load_spec
 from eqc.frontend.tree import plain
@@ -22,10 +23,52 @@ from eqc.portable.arrays import Array
 from eqc.run_files import CHECKPOINT, HISTORY, INFO, METRICS, PARAMS, RUN_FILES, SPEC, npz_bytes
 from eqc.samples.weights import Weights, checked_weights
 from eqc.train.migration import FORMAT, FORMATS, migrated_info
-from eqc.train.state import Record, State
 
 _LOCK = ".lock"
 _COUNTERS = ("best_loss", "best_step", "epochs", "refined", "converged")
+
+
+class Record(NamedTuple):
+    """A row of the history. `step` counts epochs, and after them the steps of refinement."""
+
+    stage: str
+    step: int
+    train_loss: float | None
+    validation_loss: float | None
+
+
+@dataclass
+class State:
+    """All that training needs to go on exactly where it stopped.
+
+    `weights` and `best` are vectors of the free weights; `moments` are the optimiser's own arrays.
+    """
+
+    weights: Array
+    best: Array
+    best_loss: float = inf
+    best_step: int = 0
+    moments: list[Array] = field(default_factory=list)
+    epochs: int = 0
+    refined: int = 0
+    converged: bool = False
+    history: list[Record] = field(default_factory=list)
+    fault: Diagnostic | None = None
+    """The sample and the expression at which training stopped being finite, if they were found."""
+
+    @property
+    def step(self) -> int:
+        return self.epochs + self.refined
+
+    def record(self, stage: str, train_loss: float | None, validation_loss: float | None) -> None:
+        """Note the present weights' losses, and keep them if they are the best so far."""
+        self.history.append(Record(stage, self.step, train_loss, validation_loss))
+        if validation_loss is not None:
+            self.offer(self.weights, validation_loss, self.step)
+
+    def offer(self, weights: Array, loss: float, step: int) -> None:
+        if -inf < loss < self.best_loss:
+            self.best, self.best_loss, self.best_step = weights, loss, step
 
 
 def default_folder(first: Path, latest: bool) -> Path:
@@ -106,7 +149,8 @@ class RunFolder:
     def write_arrays(self, name: str, arrays: Mapping[str, Array]) -> None:
         self.write(name, npz_bytes(arrays))
 
-    def write_history(self, history: list[Record]) -> None:
+    def write_best(self, params: Weights, history: list[Record]) -> None:
+        self.write_arrays(PARAMS, params)
         text = io.StringIO()
         csv.writer(text, lineterminator="\n").writerows([Record._fields, *history])
         self.write(HISTORY, text.getvalue().encode())

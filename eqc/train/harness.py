@@ -11,13 +11,11 @@ from eqc.diagnostics import EqcError
 from eqc.portable.arrays import Array
 from eqc.progress import tell
 from eqc.run_files import npz_bytes
-from eqc.train.budget import Budget, budget_of
-from eqc.train.descent import minibatches
+from eqc.train.descent import Budget, budget_of, minibatches
 from eqc.train.fit import fault_at, fit
-from eqc.train.folder import RunFolder
+from eqc.train.folder import RunFolder, State
 from eqc.train.forward import x64_mode
 from eqc.train.problem import Problem
-from eqc.train.state import State
 
 __all__ = ["budget_of", "minibatches", "refined", "report_fault", "run", "save_params"]
 

@@ -9,9 +9,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from eqc.portable.arrays import Array
+from eqc.train.folder import Record
 from eqc.train.losses import LossTerm, classes, is_classifier, scores
 from eqc.train.problem import Problem
-from eqc.train.state import Record
 
 _MOST_POINTS, _MOST_PANELS, _COLUMNS = 5000, 12, 3
 _COLOURS = {"train": "0.7", "validation": "C0", "test": "C3"}

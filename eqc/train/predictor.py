@@ -47,12 +47,6 @@ class Predictor:
         require_finite(self._program, self._params, dataset.batch, outputs, forces, dataset.place)
         return {name: outputs[name] for name in self._program.outputs}, forces
 
-    def of_one_sample(self, energy: str) -> Callable[[Sample], tuple[float, Batch]]:
-        inputs = [x for x in self._program.inputs.values() if isinstance(x, Input) and x.quantity in SPATIAL]
-        if len(inputs) < len(self._program.inputs):
-            return partial(self._checked, energy)
-        return self._packed(energy, inputs)
-
     def output(self, name: str, sample: Sample) -> Array:
         """One output of one sample."""
         return self._evaluate(name, sample, None)[0]
@@ -69,8 +63,15 @@ class Predictor:
         require_finite(self._program, self._params, batch, wanted, forces, lambda _: "this structure")
         return outputs[name][0], select(forces, 0)
 
-    def _packed(self, energy: str, inputs: list[Input]) -> Callable[[Sample], tuple[float, Batch]]:
-        """One array goes in and one comes out: passing one costs about as much as a small circuit."""
+    def of_one_sample(self, energy: str) -> Callable[[Sample], tuple[float, Batch]]:
+        """The function from a sample to its energy and forces.
+
+        If every input is spatial, they go in as one array, and the results come out as one: passing an array
+        costs about as much as a small circuit.
+        """
+        inputs = [x for x in self._program.inputs.values() if isinstance(x, Input) and x.quantity in SPATIAL]
+        if len(inputs) < len(self._program.inputs):
+            return partial(self._checked, energy)
         positions = position_inputs(self._program)
         if not positions:
             raise EqcError(f"'{self._program.name}' has no position input, so it has no forces")

@@ -1,4 +1,4 @@
-"""Problem: a spec and its data, made ready for any optimiser."""
+"""A spec and its data, made ready for any optimiser: the split, the free weights and the loss."""
 
 from collections.abc import Collection, Iterator, Mapping
 from functools import cached_property, partial
@@ -10,7 +10,7 @@ import numpy as np
 
 from eqc.check.explain.nonfinite import NotFinite, first_not_finite, require_finite
 from eqc.chem.forces import FORCES
-from eqc.data.audit import audit
+from eqc.data.audit import audit, fingerprints
 from eqc.data.dataset import Dataset
 from eqc.diagnostics import Diagnostic, EqcError, Span, did_you_mean
 from eqc.engine.dispatch import with_structure
@@ -20,26 +20,57 @@ from eqc.frontend.load import Spec
 from eqc.interpret.scope import Scope
 from eqc.interpret.tensor import Axis, Tensor
 from eqc.ir.expressions import Expr
-from eqc.portable.arrays import Array
+from eqc.ir.program import Program
+from eqc.portable.arrays import Array, namespace
 from eqc.portable.scaling import OFFSET
 from eqc.samples.encode import SAMPLES, Batch, select
-from eqc.samples.weights import Weights
+from eqc.samples.weights import Weights, frozen_entries, initial_weights
 from eqc.train.forward import even_chunk, in_chunks, outputs_and_forces
-from eqc.train.losses import LossTerm, loss_terms, minimised, per_sample, relative, scores
+from eqc.train.losses import LossTerm, Target, loss_terms, minimised, per_sample, relative, scores, targets_of
 from eqc.train.scaling.fitting import fit_scaling, without_offsets
-from eqc.train.split import PARTS, assign_parts
-from eqc.train.targets import Target, targets_of
-from eqc.train.weights import FreeWeights
 
 _SMALLEST_CHUNK = 32
 _MINIMISED = "_minimised"
+PARTS = ("train", "validation", "test")
+_UNUSED = "unused"
+
+
+class FreeWeights:
+    """The one vector that optimisers see. Frozen entries and the scaling stay out, so nothing moves them."""
+
+    def __init__(self, program: Program, seed: int, scaling: Mapping[str, Array]) -> None:
+        self._initial, self._scaling = initial_weights(program, seed), scaling
+        self._free = {name: ~np.asarray(frozen, bool) for name, frozen in frozen_entries(program).items()}
+        self.start = self.vector(self._initial)
+
+    def __len__(self) -> int:
+        return len(self.start)
+
+    def vector(self, params: Mapping[str, Array]) -> Array:
+        return np.concatenate([np.zeros(0), *(np.asarray(params[k])[free] for k, free in self._free.items())])
+
+    def params(self, vector: Array) -> dict[str, Array]:
+        """Every table as declared, and the scaling."""
+        tables, first = {}, 0
+        for name, free in self._free.items():
+            last = first + int(free.sum())
+            entries, first = vector[first:last], last
+            if free.all():
+                tables[name] = entries.reshape(free.shape)
+            elif free.any():
+                spread = entries[np.maximum(free.cumsum() - 1, 0).reshape(free.shape)]
+                tables[name] = namespace(vector).where(free, spread, self._initial[name])
+            else:
+                tables[name] = self._initial[name]
+        return {**tables, **self._scaling}
 
 
 class Problem:
     """`examples` holds the inputs and labels of every sample, and `rows` says which are in each part."""
 
     def __init__(self, spec: Spec, dataset: Dataset, settings: EngineSettings) -> None:
-        self.spec, self.dataset, self._apply = spec, dataset, settings.apply_function(spec.program)
+        self.spec, self.dataset, self.settings = spec, dataset, settings
+        self._apply = settings.apply_function(spec.program)
         self.parts = assign_parts(spec, dataset)
         self.rows = {part: np.flatnonzero(self.parts == part) for part in PARTS if part in self.parts}
         self.targets = targets_of(spec.program, dataset)
@@ -57,6 +88,7 @@ class Problem:
     def rescale(self, params: Weights) -> None:
         """Use the target scaling among these weights. A resumed run keeps the one that it began with."""
         program, train = self.spec.program, self.rows["train"]
+        batch = select(self.dataset.batch, train)
         self.scaling = {key: value for key, value in params.items() if key not in program.params}
         self.weights = FreeWeights(program, self.spec.train.seed, self.scaling)
         offsets = {key: value for key, value in self.scaling.items() if key.startswith(OFFSET)}
@@ -65,9 +97,7 @@ class Problem:
             target, counted = term.target, term.target.counted[train]
             rest = labels = target.labels[train]
             if offsets and target.kind == "values":
-                rest = without_offsets(
-                    program, offsets, target.name, labels, select(self.dataset.batch, train)
-                )
+                rest = without_offsets(program, offsets, target.name, labels, batch)
             return relative(term, labels, rest[counted])
 
         if self.spec.train.scaling != "none":
@@ -80,11 +110,11 @@ class Problem:
 
     @property
     def is_least_squares(self) -> bool:
-        return not self._minimised and all(term.form == "mse" for term in self.terms if term.factor)
+        return not self._minimised and all(term.form == "mse" for term in self._trained.values())
 
     @property
     def trains_on_forces(self) -> bool:
-        return any(term.factor and term.target.kind == "forces" for term in self.terms)
+        return any(term.target.kind == "forces" for term in self._trained.values())
 
     def warnings(self) -> Iterator[Diagnostic]:
         yield from audit(self.spec, self.dataset, self.parts)
@@ -100,6 +130,10 @@ class Problem:
         inputs = with_shots(inputs, shots, key) if shots and key is not None else inputs
         return self._compare(params, batch | {"inputs": inputs}, self.trains_on_forces)["losses"]
 
+    def total_loss(self, weights: Array, batch: Batch, shares: Array, key: Array | None = None) -> Array:
+        """At a vector of the free weights, the sum of each sample's loss times its share."""
+        return shares @ self.losses(self.weights.params(weights), batch, key)
+
     def residuals(self, params: Weights, batch: Batch) -> Array:
         """In a least-squares problem, a row per sample whose squares add up to its loss."""
         predicted = self._compare(params, batch, self.trains_on_forces)["predicted"]
@@ -109,17 +143,14 @@ class Problem:
 
     def evaluate(self, params: Weights, part: str) -> dict[str, Any]:
         """For each sample of a part, without noise: its `losses`, and by name, `predicted` and `outputs`."""
-        results = self._results(params, part)
+        results: dict[str, Any] = self._results(params, part)
         reported = results if self._minimised else results | {"outputs": {}}
         if (position := first_not_finite(reported)) is not None:
             raise self._fault(params, self.rows[part][position], select(results, [position]))
         return results
 
-    def _results(self, params: Weights, part: str) -> dict[str, Any]:
-        results: dict[str, Any] = in_chunks(
-            partial(self._evaluate, params), self.examples, self.rows[part], self._chunk
-        )
-        return results
+    def _results(self, params: Weights, part: str) -> Any:
+        return in_chunks(partial(self._evaluate, params), self.examples, self.rows[part], self._chunk)
 
     def _fault(self, params: Weights, row: int, results: Mapping[str, Any]) -> NotFinite:
         """The error for one sample, whose results as a batch of one are not all finite."""
@@ -191,9 +222,8 @@ class Problem:
         scaled: list[Target] = [t.target for t in self.terms if t.form != "cross_entropy"]
         labels = {t.name: t.labels[train] for t in scaled if t.kind == "values"}
         counted = {t.name: t.counted[train] for t in scaled}
-        return fit_scaling(
-            program, self.spec.train.scaling, labels, counted, select(self.dataset.batch, train)
-        )
+        batch = select(self.dataset.batch, train)
+        return fit_scaling(program, self.spec.train.scaling, labels, counted, batch)
 
     def _refuse_missing_labels(self) -> None:
         settings, outputs = self.spec.train, self.spec.program.outputs
@@ -216,3 +246,34 @@ class Problem:
             raise self.dataset.unlabelled(next(iter(outputs)))
         help = f"name the output to minimise, as in --set train.minimise={next(iter(outputs), 'NAME')}"
         raise EqcError("there are no labels to fit, and nothing to minimise", help=help)
+
+
+def assign_parts(spec: Spec, dataset: Dataset) -> Array:
+    """Each sample's part. It does not depend on `train.seed`, so that runs can be compared."""
+    settings = spec.train.split
+    if settings.validation + settings.test >= 1:
+        raise EqcError("the split leaves nothing to train on", spec.locate("train", "split"))
+    order = np.random.default_rng(settings.seed).permutation(len(dataset))
+    parts = np.full(len(dataset), "train", f"U{max(map(len, PARTS))}")
+    missing = ["test", "validation"]
+    if dataset.split is not None:
+        parts[:] = dataset.split
+        missing = [] if "validation" in parts else ["validation"]
+    if missing and len(dataset) > 1:
+        first: dict[bytes, int] = {}
+        keys = fingerprints(spec.program, dataset)
+        originals = np.array([first.setdefault(key, row) for row, key in enumerate(keys)])
+        for part in missing:
+            _hold_out(parts, order, originals, part, getattr(settings, part))
+    if "train" not in parts:
+        raise EqcError(f"no sample of {dataset.path or 'the data'} is marked 'train'")
+    if spec.train.samples:
+        parts[order[parts[order] == "train"][spec.train.samples :]] = _UNUSED
+    return parts
+
+
+def _hold_out(parts: Array, order: Array, originals: Array, part: str, share: float) -> None:
+    """`originals` has each sample's first duplicate. Duplicates move together, and one group always stays."""
+    free = list(dict.fromkeys(originals[order[parts[order] == "train"]]))
+    chosen = free[:0:-1][: round(share * len(set(originals)))]
+    parts[np.isin(originals, chosen) & (parts == "train")] = part

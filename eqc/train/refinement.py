@@ -14,10 +14,10 @@ from threadpoolctl import threadpool_limits
 
 from eqc.portable.arrays import Array
 from eqc.samples.encode import Batch, select
-from eqc.train.budget import Budget
+from eqc.train.descent import Budget
+from eqc.train.folder import State
 from eqc.train.forward import even_chunk, in_chunks
 from eqc.train.problem import Problem
-from eqc.train.state import State
 
 Poll = Callable[[], None]
 Round = Callable[[Array, int], tuple[Array, float, bool]]
@@ -101,12 +101,7 @@ def _least_squares(problem: Problem, rows: Array, per_sample: int, poll: Poll) -
 
 
 def _quasi_newton(problem: Problem, rows: Array, poll: Poll) -> Round:
-    size = even_chunk(len(rows))
-
-    @jax.jit
-    @jax.value_and_grad
-    def of_chunk(weights: Array, batch: Batch, shares: Array) -> Array:
-        return shares @ problem.losses(problem.weights.params(weights), batch)
+    size, of_chunk = even_chunk(len(rows)), jax.jit(jax.value_and_grad(problem.total_loss))
 
     def value_and_gradient(weights: Array) -> tuple[float, Array]:
         value, gradient = 0.0, np.zeros(len(weights))

@@ -5,8 +5,8 @@ import hashlib
 import io
 import json
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from itertools import product
 from math import prod
 from pathlib import Path
@@ -52,7 +52,7 @@ class Sweep:
 
 def sweep(
     specs: str | Path | Sequence[str | Path],
-    settings: Mapping[str, Sequence[Any]] | None = None,
+    settings: Mapping[str, Any] | None = None,
     *,
     seeds: int = 1,
     data: str | Path | None = None,
@@ -66,106 +66,95 @@ def sweep(
 ) -> Sweep:
     """Train every combination. Called again, it keeps finished runs and resumes or retries the others.
 
+    `settings` has a list of values to try, or just one, for each constant or dotted setting.
     `jobs` local processes do the work, or the workers of the Dask `scheduler` at that address.
     `force` replaces tables that eqc did not write or that were edited, and never a run.
     """
-    given = [specs] if isinstance(specs, str | Path) else specs
+    given = _listed(specs)
     path = Path(output or Path("sweeps") / "+".join(Path(spec).stem for spec in given)[:100])
-    plan = _plan(given, settings or {}, seeds, data, path)
-    folder = OutputFolder(path, force, plan.inputs)
-    todo = []
-    digests: dict[str, str] = {}
-    for job in plan.jobs:
-        job = replace(job, skip_invalid=skip_invalid, unchecked=unchecked)
-        if job.is_finished():
-            _refuse_changed_data(job, digests)
-        else:
-            todo.append(job)
+    values = {name: _listed(value) for name, value in (settings or {}).items()}
+    keys: dict[Path, Row] = {}
+    inputs: dict[Path, str] = {}
+    errors: dict[Path, EqcError] = {}
+    planned = []
+    # Every spec is loaded first, so that a mistake that all runs share shows at once.
+    for key, loaded in _combinations(given, values, seeds, data):
+        if (run := path / _folder_name(key)) in keys:
+            raise EqcError(f"the run {run.name} is asked for twice", help="give each spec and value once")
+        keys[run] = key
+        if isinstance(loaded, EqcError):
+            errors[run] = loaded
+            continue
+        spec, file = loaded
+        refuse_another_spec(RunFolder(run), spec, _ANOTHER_FOLDER)
+        units = {f"data.units.{name}": json.dumps(x) for name, x in spec.for_other_data().data.units.items()}
+        planned.append(Job(run, spec.to_yaml(), file, skip_invalid, unchecked, units))
+        inputs |= inputs_of(spec, data)
+    if not planned:
+        raise next(iter(errors.values()))
+    folder = OutputFolder(path, force, inputs)
+    todo = _unfinished(planned)
     folder.require_free((RUNS, SUMMARY))
 
-    failures = {run: Failure(error.diagnostic.title) for run, error in plan.errors.items()}
-    with bar("sweep", len(plan.keys), len(plan.keys) - len(todo), "run", progress) as line:
+    failures = {run: Failure(error.diagnostic.title) for run, error in errors.items()}
+    with bar("sweep", len(keys), len(keys) - len(todo), "run", progress) as line:
         for job, failure in run_jobs(todo, jobs, scheduler):
             if failure:
                 failures[job.folder] = failure
             line.update()
     causes = {run: failure.cause for run, failure in failures.items()}
-    rows = [row_of(key, RunFolder(run), causes.get(run)) for run, key in plan.keys.items()]
-    summary = summarise(rows, ["spec", *map(column_of, settings or {})])
+    rows = [row_of(key, RunFolder(run), causes.get(run)) for run, key in keys.items()]
+    summary = summarise(rows, ["spec", *map(column_of, values)])
     folder.write({RUNS: as_csv(rows), SUMMARY: as_csv(summary)})
     return Sweep(rows, summary, path, worst(failure.exit_code for failure in failures.values()))
 
 
-@dataclass
-class _Plan:
-    """By the folder of each run: its settings, and its job or else why its spec does not load."""
-
-    keys: dict[Path, Row] = field(default_factory=dict)
-    jobs: list[Job] = field(default_factory=list)
-    errors: dict[Path, EqcError] = field(default_factory=dict)
-    inputs: dict[Path, str] = field(default_factory=dict)
-
-    def add(self, key: Row, path: Path) -> Path:
-        folder = path / _folder_name(key)
-        if folder in self.keys:
-            raise EqcError(f"the run {folder.name} is asked for twice", help="give each spec and value once")
-        self.keys[folder] = key
-        return folder
+def _listed(given: Any) -> list[Any]:
+    return list(given) if isinstance(given, Iterable) and not isinstance(given, str | Mapping) else [given]
 
 
-def _plan(
-    specs: Sequence[str | Path],
-    settings: Mapping[str, Sequence[Any]],
-    seeds: int,
-    data: str | Path | None,
-    path: Path,
-) -> _Plan:
-    """Every spec is loaded first, so that a mistake that all runs share shows at once."""
+def _combinations(
+    specs: Sequence[str | Path], settings: Mapping[str, list[Any]], seeds: int, data: str | Path | None
+) -> Iterator[tuple[Row, tuple[Spec, Path | None] | EqcError]]:
+    """For each run, its settings, and its spec and data file or else why they do not load."""
     count = len(specs) * seeds * prod(map(len, settings.values()))
     if not 0 < count <= _MOST_RUNS:
         raise EqcError(f"this sweep has {count:,} runs; it needs from 1 to {_MOST_RUNS:,}")
     if seeds > 1 and "train.seed" in settings:
         raise EqcError("give either several seeds or values for train.seed, not both")
-    plan = _Plan()
     for given, values, repeat in product(specs, product(*settings.values()), range(seeds)):
         chosen = dict(zip(map(column_of, settings), values, strict=True))
         key = {"spec": Path(given).stem, **chosen, "seed": repeat}
         try:
-            spec = _seeded(given, chosen, repeat)
-            key["seed"], file = spec.train.seed, _own_data(spec, data)
+            spec = load_spec(given, chosen)
+            if repeat:
+                spec = load_spec(given, chosen | {"train.seed": spec.train.seed + repeat})
+            yield key | {"seed": spec.train.seed}, (spec, _own_data(spec, data))
         except EqcError as error:
-            plan.errors[plan.add(key, path)] = error
+            yield key, error
+
+
+def _unfinished(jobs: Sequence[Job]) -> list[Job]:
+    """The other jobs' runs are kept, so their data must not have changed."""
+    todo, digests = [], dict[str, str]()  # The data's hash, for each way of reading it.
+    for job in jobs:
+        if not job.is_finished():
+            todo.append(job)
             continue
-        folder = plan.add(key, path)
-        refuse_another_spec(RunFolder(folder), spec, _ANOTHER_FOLDER)
-        units = {f"data.units.{name}": json.dumps(x) for name, x in spec.for_other_data().data.units.items()}
-        plan.jobs.append(Job(folder, spec.to_yaml(), file, units=units))
-        plan.inputs |= inputs_of(spec, data)
-    if not plan.jobs:
-        raise next(iter(plan.errors.values()))
-    return plan
-
-
-def _refuse_changed_data(job: Job, digests: dict[str, str]) -> None:
-    """`digests` remembers the data's hash for each way of reading it."""
-    folder = RunFolder(job.folder)
-    spec = migrated(job.spec(), folder.read_info())
-    outputs = [(output.name, output.dims) for output in spec.program.outputs.values()]
-    reading = repr((job.data, spec.data, spec.program.inputs, outputs))
-    if reading not in digests:
-        digests[reading] = load_dataset(spec, job.data, skip_invalid=job.skip_invalid).digest
-    refuse_other_data(folder, digests[reading], _ANOTHER_FOLDER)
+        folder = RunFolder(job.folder)
+        spec = migrated(job.spec(), folder.read_info())
+        outputs = [(output.name, output.dims) for output in spec.program.outputs.values()]
+        reading = repr((job.data, spec.data, spec.program.inputs, outputs))
+        if reading not in digests:
+            digests[reading] = load_dataset(spec, job.data, skip_invalid=job.skip_invalid).digest
+        refuse_other_data(folder, digests[reading], _ANOTHER_FOLDER)
+    return todo
 
 
 def _own_data(spec: Spec, given: str | Path | None) -> Path | None:
     """The file that a job must be given. Every installation finds the spec's shipped data by itself."""
     path = find_data(given) if given else data_path(spec)
     return path.resolve() if path and (given or not str(spec.data.file).startswith(SHIPPED)) else None
-
-
-def _seeded(given: str | Path, chosen: Mapping[str, Any], repeat: int) -> Spec:
-    spec = load_spec(given, chosen)
-    return load_spec(given, {**chosen, "train.seed": spec.train.seed + repeat}) if repeat else spec
 
 
 def _folder_name(key: Row) -> str:

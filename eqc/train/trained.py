@@ -4,7 +4,7 @@
 """
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -22,9 +22,8 @@ from eqc.run_files import PARAMS, SPEC
 from eqc.samples.encode import Batch, Sample
 from eqc.samples.trees import tree_map
 from eqc.samples.weights import Weights
-from eqc.train.folder import RunFolder
+from eqc.train.folder import Record, RunFolder
 from eqc.train.migration import migrated
-from eqc.train.state import Record
 
 if TYPE_CHECKING:
     from eqc.data.dataset import Dataset
@@ -63,6 +62,10 @@ class TrainedModel:
         settings = EngineSettings(dtype=info["dtype"], method=info["method"])
         params = folder.read_params(spec.program)
         return cls(spec, settings, params, folder.read_metrics(), folder.read_history(), info, folder.path)
+
+    def __reduce__(self) -> tuple[type[Self], tuple[Any, ...]]:
+        # What has been compiled cannot be sent to another process.
+        return type(self), tuple(getattr(self, entry.name) for entry in fields(self))
 
     @property
     def unproven(self) -> dict[str, bool | None]:

@@ -4,7 +4,7 @@ import json
 import platform
 import time
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, replace
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
@@ -24,13 +24,12 @@ from eqc.frontend.compose import overridden
 from eqc.frontend.load import Spec, load_spec
 from eqc.frontend.schema_data import SHIPPED
 from eqc.progress import tell
-from eqc.train.budget import budget_of
 from eqc.train.claims import check_spec
+from eqc.train.descent import budget_of
 from eqc.train.fit import first_state, fit
-from eqc.train.folder import RunFolder, refuse_another_spec, refuse_other_data
+from eqc.train.folder import RunFolder, State, refuse_another_spec, refuse_other_data
 from eqc.train.migration import FORMAT, migrated
 from eqc.train.problem import Problem
-from eqc.train.state import State
 from eqc.train.trained import TrainedModel, tell_how_it_was_read, unchecked_warnings
 
 _PACKAGES = ("eqc", "numpy", "scipy", "jax", "optax", "numba", "rdkit", "ase")
@@ -94,13 +93,13 @@ def train(
     info = _describe(spec, problem) | asdict(settings)
     info |= {"unchecked": unchecked, "symmetries": verdicts_of(report)}
     tell(unchecked_warnings(output or program.name, info))
-    training = _Training(spec, settings, problem, first_state(problem), folder)
+    finish = partial(_finish, spec, problem, first_state(problem), info, folder, progress)
     if not folder:
-        return training.finish(info, progress)
+        return finish()
     with folder.locked():
         folder.refuse_to_overwrite(force or resume, inputs)  # Another process may have come first.
         folder.begin(info, spec.to_yaml())
-        return training.finish(info, progress)
+        return finish()
 
 
 def _resume(
@@ -125,76 +124,58 @@ def _resume(
         if info.get("status") in ("finished", "diverged"):
             run = replace(TrainedModel.load(folder.path), settings=settings)
             if info["status"] == "diverged":
-                raise Diverged(run, _divergence(run))
+                raise _divergence(run)
             return run
         if folder.has(run_files.PARAMS):  # It keeps the scaling that it began with.
             problem.rescale(folder.read_params(stored.program))
         state = folder.read_state() if folder.has(run_files.CHECKPOINT) else first_state(problem)
-        return _Training(stored, settings, problem, state, folder).finish(info, progress)
+        return _finish(stored, problem, state, info, folder, progress)
 
 
-@dataclass(frozen=True)
-class _Training:
-    """A run in progress. `spec` is the one that it stores."""
+def _finish(
+    spec: Spec, problem: Problem, state: State, info: dict[str, Any], folder: RunFolder | None, progress: bool
+) -> TrainedModel:
+    """Train on from the state, and measure the best weights on every part. `spec` is the one to store."""
 
-    spec: Spec
-    settings: EngineSettings
-    problem: Problem
-    state: State
-    folder: RunFolder | None
-
-    def finish(self, info: dict[str, Any], progress: bool) -> TrainedModel:
-        self._save(self.state)
-        started = time.monotonic()
-        finite = fit(self.problem, budget_of(self.problem), self.state, self._save, progress)
-        seconds = round(time.monotonic() - started, 1)
-        run = self._measure(info | {"status": "finished" if finite else "diverged", "seconds": seconds})
-        if not finite:
-            raise Diverged(run, _divergence(run, self.state.fault))
-        return run
-
-    def _save(self, state: State) -> None:
-        if self.folder:
-            self.folder.write_state(state)
-            self._write_best(self.folder)
-
-    def _write_best(self, folder: RunFolder) -> None:
-        folder.write_arrays(run_files.PARAMS, self.problem.weights.params(self.state.best))
-        folder.write_history(self.state.history)
-
-    def _measure(self, info: dict[str, Any]) -> TrainedModel:
-        """Evaluate the best weights on every part, and write the rest of the folder."""
-        problem, state, folder = self.problem, self.state, self.folder
-        params = problem.weights.params(state.best)
-        metrics = {"weights": len(problem.weights), "best_step": state.best_step, "units": info["units"]}
-        path = folder.path if folder else None
-        run = TrainedModel(self.spec, self.settings, params, metrics, state.history, info, path)
+    def save(state: State) -> None:
         if folder:
-            self._write_best(folder)
-        try:
-            results = {part: problem.evaluate(params, part) for part in problem.rows}
-        except NotFinite as error:
-            raise Diverged(replace(run, info=info | {"status": "unfinished"}), error.diagnostic) from None
-        metrics = metrics | {part: problem.metrics(part, result) for part, result in results.items()}
-        if folder:
-            from eqc.train.plots import loss_plot, parity_plot  # Matplotlib is slow to import.
+            folder.write_state(state)
+            folder.write_best(problem.weights.params(state.best), state.history)
 
-            folder.write_json(run_files.METRICS, metrics)
-            folder.write(
-                run_files.LOSS_PLOT, loss_plot(state.history, state.best_step, problem.choosing_part)
-            )
-            if problem.terms:
-                folder.write(run_files.PARITY_PLOT, parity_plot(problem, results))
-            folder.end(info)
-        return replace(run, metrics=metrics)
+    save(state)
+    started = time.monotonic()
+    finite = fit(problem, budget_of(problem), state, save, progress)
+    info = info | {"seconds": round(time.monotonic() - started, 1)}
+    params = problem.weights.params(state.best)
+    metrics = {"weights": len(problem.weights), "best_step": state.best_step, "units": info["units"]}
+    path = folder.path if folder else None
+    run = TrainedModel(spec, problem.settings, params, metrics, state.history, info, path)
+    if folder:
+        folder.write_best(params, state.history)
+    try:
+        results = {part: problem.evaluate(params, part) for part in problem.rows}
+    except NotFinite as error:
+        raise Diverged(run, error.diagnostic) from None
+    metrics = metrics | {part: problem.metrics(part, result) for part, result in results.items()}
+    run = replace(run, metrics=metrics, info=info | {"status": "finished" if finite else "diverged"})
+    if folder:
+        from eqc.train.plots import loss_plot, parity_plot  # Matplotlib is slow to import.
+
+        folder.write_json(run_files.METRICS, metrics)
+        folder.write(run_files.LOSS_PLOT, loss_plot(state.history, state.best_step, problem.choosing_part))
+        if problem.terms:
+            folder.write(run_files.PARITY_PLOT, parity_plot(problem, results))
+        folder.end(run.info)
+    if not finite:
+        raise _divergence(run, state.fault)
+    return run
 
 
-def _divergence(run: TrainedModel, fault: Diagnostic | None = None) -> Diagnostic:
+def _divergence(run: TrainedModel, fault: Diagnostic | None = None) -> Diverged:
     title = f"the loss became NaN or infinite at {run.history[-1].stage} step {run.history[-1].step}"
     help = "lower train.learning_rate, or look for a root, logarithm or division that is undefined"
-    if fault:
-        return replace(fault, title=f"{title}: {fault.title}", help=help)
-    return Diagnostic(title, help=help)
+    cause = replace(fault, title=f"{title}: {fault.title}") if fault else Diagnostic(title)
+    return Diverged(run, replace(cause, help=help))
 
 
 def _self_contained(dataset: Dataset, given: DataSource, copy_of: Path | None) -> Spec:

@@ -1,4 +1,5 @@
 import copy
+import pickle
 
 import jax
 import numpy as np
@@ -28,6 +29,13 @@ def test_a_copy_leaves_what_was_compiled_behind():
     copied = copy.deepcopy(MODEL)
     assert copied.program == MODEL.program
     assert "forward" in vars(MODEL) and "forward" not in vars(copied)
+
+
+def test_a_run_that_has_predicted_can_go_to_another_process():
+    text = "{eqc: 1, inputs: {x: real}, params: {w: 1}, outputs: {y: w * x}, train: {epochs: 0}}"
+    run = eqc.loads(text).train([{"x": k, "y": 9 * k} for k in range(4)], progress=False)
+    expected = run.predict([{"x": 2}])
+    assert pickle.loads(pickle.dumps(run)).predict([{"x": 2}]) == expected
 
 
 def test_one_sample_in_place_of_a_list():

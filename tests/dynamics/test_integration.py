@@ -7,7 +7,7 @@ from click.testing import CliRunner
 
 from eqc.api.dynamics import simulate
 from eqc.cli.main import main
-from eqc.dynamics.start import starting_structure
+from eqc.dynamics.integration import starting_structure
 
 
 def md(*arguments):
@@ -90,7 +90,7 @@ def test_leaving_the_trained_range_is_reported_once_with_its_time(atomic_spring,
         ("--every 0", "every must be"),
         ("--time 1e9", "4e+12 steps"),
         ("--timestep 1e6", "0.001 steps"),
-        ("--unit energy=parsec", "not a unit of energy"),
+        ("--unit energy=kcal/mol", "has 'energy' in hartree, not kcal/mol"),
         ("-o out.csv", "end the name in"),
         ("missing.xyz", "missing.xyz"),
         ("eqc:water.extxyz", "the model is for"),

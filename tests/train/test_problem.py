@@ -7,8 +7,7 @@ import pytest
 
 import eqc
 from eqc.api.training import prepare
-from eqc.train.budget import budget_of
-from eqc.train.descent import minibatches
+from eqc.train.descent import budget_of, minibatches
 
 LINE = "inputs: {x: real}\nparams: {w: 0.5}\noutputs: {y: w * x}"
 X = np.random.default_rng(1).normal(size=100)

@@ -17,7 +17,7 @@ import eqc
 from eqc.engine.dispatch import METHODS
 from eqc.engine.settings import EngineSettings
 from eqc.train import fit
-from eqc.train.state import State
+from eqc.train.folder import State
 
 STORED = Path(__file__).parent / "format1"
 BOTH_STAGES = ("--set", "train.refine=100", "--set", "train.schedule=cosine", "--set", "train.loss=mae")

@@ -26,7 +26,7 @@ def test_a_failed_run_loses_no_other_and_a_second_call_repeats_none(wave, cli, r
 
     finished = wave / "out" / rows[2]["run"] / "params.npz"
     written = finished.stat().st_mtime_ns
-    again = eqc.sweep("wave.yaml", {"train.learning_rate": [0.05]}, seeds=2, output="out", progress=False)
+    again = eqc.sweep("wave.yaml", {"train.learning_rate": "0.05"}, seeds=2, output="out", progress=False)
     assert finished.stat().st_mtime_ns == written
     errors = [eqc.load_run(wave / "out" / row["run"]).metrics["test"]["y"]["mae"] for row in again.runs]
     (summary,) = read_rows(wave / "out/summary.csv")
