@@ -150,7 +150,6 @@ def _spec_file(spec: Spec, path: Path) -> dict[str, str]:
         return {}
     if spec.data.file and not spec.data.file.startswith(SHIPPED):
         file = (spec.folder_of("data", "file") / Path(spec.data.file).expanduser()).absolute()
-        spec = replace(
-            spec, tree=overridden(spec.tree, {"data.file": json.dumps(str(file), ensure_ascii=False)})
-        )
+        quoted = json.dumps(str(file), ensure_ascii=False)
+        spec = replace(spec, tree=overridden(spec.tree, {"data.file": quoted}))
     return {SPEC: spec.to_yaml()}

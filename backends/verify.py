@@ -3,7 +3,7 @@
 import runpy
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from importlib import import_module
 from itertools import product
 from pathlib import Path
@@ -90,11 +90,8 @@ def verify(module: Path, backend: str, case: SmokeCase) -> Agreement:
         size = f"{case.qubits} qubits and {len(case.operations):,} gates"
         return Agreement(None, f"loaded in {package}, but not compared with eqc: {size} would take too long")
     expected = simulate(case.program, case.weights, case.sample)
-    found = (
-        _from_qasm(sdk, emitted, case.weights, sample)
-        if backend == "qasm3"
-        else emitted["predict"](case.weights, **sample)
-    )
+    predict = partial(_from_qasm, sdk, emitted) if backend == "qasm3" else emitted["predict"]
+    found = predict(case.weights, **sample)
     difference = _largest_difference(found, expected)
     if not difference <= TOLERANCE:
         raise EqcError(
@@ -118,7 +115,7 @@ def _largest_difference(found: Mapping[str, Array], expected: Mapping[str, Array
     return float(np.max(gaps))
 
 
-def _from_qasm(importer: Any, emitted: Mapping[str, Any], params: Any, sample: Mapping[str, Any]) -> Any:
+def _from_qasm(importer: Any, emitted: Mapping[str, Any], params: Any, /, **sample: Any) -> Any:
     """The outputs, from the module's OpenQASM text as Qiskit reads it."""
     from qiskit.quantum_info import Statevector
 

@@ -13,6 +13,7 @@ from eqc.ir import expressions as ex
 from eqc.ir.dependencies import DependencyAnalysis
 from eqc.ir.gates import GATES, Gate, PauliRotation
 from eqc.ir.program import Graph, Input, Param, Program
+from eqc.ir.sets import GraphSet
 from eqc.ir.uses import with_named_uses
 from eqc.portable.scaling import SCALED_OUTPUTS
 from eqc.portable.tape import STANDARD_GATES
@@ -150,6 +151,17 @@ def tape_class(program: Program, has_traced_conditions: bool) -> Lines:
     for _, gate in sorted(program.gates.items()):
         lines += ["", *_method(gate)]
     return ["class Tape(Recorder):", *indented(lines)]
+
+
+def model_line(program: Program) -> Lines:
+    parts = "WEIGHTS, init_params, declared_inputs(), registers, gates, outputs, Tape"
+    per_node = [
+        (name, graph)
+        for name, output in program.outputs.items()
+        for graph in program.graphs
+        if output.value.type.dims[:1] == (GraphSet(graph, "nodes"),)
+    ]
+    return [f"MODEL = ModelDefinition({parts}{f', {per_node=}' if per_node else ''})"]
 
 
 def operator_functions(program: Program) -> Iterator[Lines]:

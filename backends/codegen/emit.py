@@ -7,7 +7,7 @@ from importlib import import_module
 from itertools import chain
 from typing import Any
 
-from eqc.backends.codegen.declarations import model_part, operator_functions, tape_class
+from eqc.backends.codegen.declarations import model_line, model_part, operator_functions, tape_class
 from eqc.backends.codegen.link import Library, globals_of, library
 from eqc.backends.codegen.scope import PrintScope, PythonNames
 from eqc.backends.codegen.syntax import Lines, wrapped
@@ -32,7 +32,6 @@ _RULE = "# " + "-" * 108
 _DIVIDER = f"""{_RULE}
 # The rest reads inputs, then optimises and measures the circuit. It is copied from eqc, which documents it.
 {_RULE}"""
-_MODEL = "MODEL = ModelDefinition(WEIGHTS, init_params, declared_inputs(), registers, gates, outputs, Tape)"
 
 
 def model_source(program: Program, target: str) -> str:
@@ -77,7 +76,9 @@ def _model_text(
     try:
         draft = _joined(model_part(scope))
         local = _all_names(draft)
-        ending = _joined([tape_class(program, "when" in local), *operator_functions(program), [_MODEL]])
+        ending = _joined(
+            [tape_class(program, "when" in local), *operator_functions(program), model_line(program)]
+        )
         needed = shared.reached(globals_of("\n".join([draft, *beside, ending])))
         scope.names.settle(local, needed)
         opening = _joined(model_part(scope))

@@ -14,7 +14,7 @@ import numpy as np
 from eqc.portable.arrays import Array, array, namespace
 from eqc.portable.inputs import InputType, Params, attribute, by_declared_name, read_inputs, read_weights
 from eqc.portable.observables import FinalState, measured_axes
-from eqc.portable.scaling import DERIVED, SCALED_OUTPUTS, refuse_stray_scaling, scaled_output
+from eqc.portable.scaling import DERIVED, OFFSET, SCALED_OUTPUTS, refuse_stray_scaling, scaled_output
 from eqc.portable.schedule import scheduled
 from eqc.portable.simplify import light_cone, paired, simplified
 from eqc.portable.synthesis import fused, synthesised
@@ -31,6 +31,8 @@ class ModelDefinition(NamedTuple):
     gates: Callable[..., None]
     outputs: Callable[..., Mapping[str, Array]]
     recorder: type[Recorder]
+    per_node: Sequence[tuple[str, str]] = ()
+    """Each output that is indexed by a graph's nodes, with that graph."""
 
 
 class BoundModel:
@@ -103,24 +105,27 @@ class BoundModel:
         # Each pass settles at least one more of the outputs that are computed from others.
         for _ in derived:
             again = scaled({**self.params, SCALED_OUTPUTS: found})
-            found |= {name: again[name] for name in derived}
+            found |= {name: again[name] for name in derived if name in again}
         return found
 
     def _offsets(self, key: str) -> Array:
-        """Each node's row of an offset table, by its value of the feature. Without one, there is one row."""
-        name, _, feature = key.partition(".")[2].partition(".")
-        table = self.params[key]
+        """Each node's row of an offset table, by its value of the feature if there is one, or their sum."""
+        output, _, rest = key.removeprefix(OFFSET).partition(".")
+        name, _, feature = rest.partition(".")
         graph: Any = self.inputs.get(name)
         declared: Any = self.model.inputs.get(name)
         if not hasattr(graph, "nodes") or (feature and not hasattr(declared.nodes.get(feature), "among")):
             raise ValueError(f"the weights have '{key}', but the model has no such graph or feature")
-        if not feature:
-            return array([table for _ in graph.nodes])
-        among = declared.nodes[feature].among
-        if table.shape[:1] != (len(among),):
-            raise ValueError(f"'{key}' has shape {table.shape}, but '{feature}' has {len(among)} values")
-        values = [getattr(node, attribute(feature)) for node in graph.nodes]
-        return table[np.array(values if isinstance(among[0], str) else list(map(among.index, values)))]
+        table = self.params[key]
+        if feature:
+            among = declared.nodes[feature].among
+            if table.shape[:1] != (len(among),):
+                raise ValueError(f"'{key}' has shape {table.shape}, but '{feature}' has {len(among)} values")
+            values = [getattr(node, attribute(feature)) for node in graph.nodes]
+            rows = table[np.array(values if isinstance(among[0], str) else list(map(among.index, values)))]
+        else:
+            rows = array([table for _ in graph.nodes])
+        return rows if (output, name) in self.model.per_node else rows.sum(axis=0)
 
 
 def with_named_angles(gates: Sequence[Instruction]) -> tuple[tuple[Instruction, ...], dict[str, Array]]:

@@ -24,21 +24,20 @@ SCALED_OUTPUTS = "_outputs"
 
 
 def refuse_stray_scaling(params: Iterable[str], outputs: Iterable[str]) -> None:
-    for name in params:
-        if name.startswith(SCALING) and name.split("_", 2)[2].partition(".")[0] not in outputs:
-            raise ValueError(f"the weights have '{name}', but the model has no such output")
+    for key in params:
+        name = key.partition(".")[0] if key.startswith(OFFSET) else key
+        if key.startswith(SCALING) and name.split("_", 2)[2] not in outputs:
+            raise ValueError(f"the weights have '{key}', but the model has no such output")
 
 
 def scaled_output(
-    name: str, value: Array, params: Mapping[str, Array], offsets: Callable[[str], Array], node_axis: int = 0
+    name: str, value: Array, params: Mapping[str, Array], added: Callable[[str], Array]
 ) -> Array:
-    """An output in the data's units. `offsets` gives an offset entry's row for each node."""
+    """An output in the data's units, for one sample or a batch. `added` gives what an offset entry adds."""
     value = value * params.get(SCALE + name, 1.0) + params.get(SHIFT + name, 0.0)
     for key in params:
-        if key.startswith(f"{OFFSET}{name}."):
-            rows = offsets(key)
-            added = rows if len(value.shape) == len(rows.shape) else rows.sum(axis=node_axis)
-            if added.shape != value.shape:
+        if key.partition(".")[0] == OFFSET + name:
+            if (offset := added(key)).shape != value.shape:
                 raise ValueError(f"'{key}' does not have the shape of the output '{name}'")
-            value = value + added
+            value = value + offset
     return value

@@ -112,14 +112,16 @@ Quaternion = tuple[Array, Array, Array, Array]
 """(w, x, y, z) stands for the unitary w - i(xX + yY + zZ)."""
 
 
+def euler_rotations(rot: Instruction) -> list[Instruction]:
+    return [rotation(axis, rot.wires[0], angle) for axis, angle in zip("ZYZ", rot.angles, strict=True)]
+
+
 def quaternion(gate: Instruction) -> Quaternion:
     library = namespace(gate.angles)
     if gate.name == "h":
         return 0.0, 0.5**0.5, 0.0, 0.5**0.5
     if gate.name == "rot":
-        return composed(
-            quaternion(Instruction(a, gate.wires, (t,))) for a, t in zip("ZYZ", gate.angles, strict=True)
-        )
+        return composed(map(quaternion, euler_rotations(gate)))
     if gate.name == "rv":
         (vector,) = gate.angles
         square = library.sum(vector * vector, axis=0)
@@ -150,19 +152,19 @@ def composed(rotations: Iterable[Quaternion]) -> Quaternion:
     return reduce(then, rotations)
 
 
-def euler_angles(rotation: Quaternion) -> tuple[Array, Array, Array]:
+def euler_angles(unit: Quaternion) -> tuple[Array, Array, Array]:
     """The angles of rz, ry and rz. Their derivatives are infinite at gimbal lock, where ry is by 0 or π."""
-    library, (w, x, y, z) = namespace(rotation), rotation
+    library, (w, x, y, z) = namespace(unit), unit
     total, difference = library.arctan2(z, w), library.arctan2(x, y)
     tilt = 2 * library.arctan2(library.sqrt(x * x + y * y), library.sqrt(w * w + z * z))
     return total + difference, tilt, total - difference
 
 
-def smooth_gates(rotation: Quaternion, wires: tuple[int, ...]) -> list[Instruction]:
+def smooth_gates(unit: Quaternion, wires: tuple[int, ...]) -> list[Instruction]:
     """The rotation with finite derivatives everywhere: near gimbal lock, ry(π/2) comes first."""
-    library, (w, x, y, z) = namespace(rotation), rotation
+    library, (w, x, y, z) = namespace(unit), unit
     detour = np.pi / 2 * (library.abs(w * w + z * z - x * x - y * y) > 0.7)
-    rest = composed([quaternion(Instruction("Y", wires, (-detour,))), rotation])
+    rest = composed([quaternion(Instruction("Y", wires, (-detour,))), unit])
     return [Instruction("Y", wires, (detour,)), Instruction("rot", wires, euler_angles(rest))]
 
 
@@ -173,12 +175,7 @@ def split_symbolic_rot(gates: Iterable[Instruction]) -> Iterator[Instruction]:
     bind the sum of those.
     """
     for gate in gates:
-        if gate.name == "rot" and isinstance(gate.angles[0], str):
-            yield from (
-                Instruction(axis, gate.wires, (name,)) for axis, name in zip("ZYZ", gate.angles, strict=True)
-            )
-        else:
-            yield gate
+        yield from euler_rotations(gate) if gate.name == "rot" and isinstance(gate.angles[0], str) else [gate]
 
 
 def fused_run(run: Sequence[Instruction], smooth: bool) -> list[Instruction]:
@@ -188,11 +185,11 @@ def fused_run(run: Sequence[Instruction], smooth: bool) -> list[Instruction]:
     wires, angles = run[0].wires, [angle for gate in run for angle in gate.angles]
     if all(gate.is_rotation and gate.name == run[0].name for gate in run):
         return [Instruction(run[0].name, wires, (sum(angles[1:], angles[0]),))]
-    rotation = composed(map(quaternion, run))
+    unit = composed(map(quaternion, run))
     if all(isinstance(angle, Fixed) for angle in angles):
-        is_identity = max(map(abs, rotation[1:])) < 1e-15
-        return [] if is_identity else [Instruction("rot", wires, tuple(map(Fixed, euler_angles(rotation))))]
-    return smooth_gates(rotation, wires) if smooth else [Instruction("rot", wires, euler_angles(rotation))]
+        is_identity = max(map(abs, unit[1:])) < 1e-15
+        return [] if is_identity else [Instruction("rot", wires, tuple(map(Fixed, euler_angles(unit))))]
+    return smooth_gates(unit, wires) if smooth else [Instruction("rot", wires, euler_angles(unit))]
 
 
 def fused(gates: Iterable[Instruction], smooth: bool) -> Iterator[Instruction]:
