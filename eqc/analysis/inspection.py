@@ -1,5 +1,6 @@
 """The entry points of the analyses: each chooses a sample, from what the user gives, and looks at it."""
 
+import os
 from collections.abc import Mapping, Sequence
 from html import escape
 from pathlib import Path
@@ -23,14 +24,15 @@ if TYPE_CHECKING:
     from eqc.data.dataset import Dataset
 
 IMAGES = (".png", ".svg", ".pdf")
-_MOST_GATES, _MOST_QUBITS = 500, 32
+_SHOWN_GATES, _SHOWN_QUBITS = 500, 32
+"""A notebook shows no larger circuit unasked."""
 _CELL = 'style="text-align: left"'
 
 
 def instance_of(
     spec: Spec, sample: Any = None, *, nodes: int | None = None, row: int | None = None
 ) -> LabelledInstance:
-    """`sample` is one sample, or the Path of a data file. Without one, a random sample stands in."""
+    """`sample` is one sample, a list of dicts or a data file. Without one, a random sample stands in."""
     if dataset := _dataset(spec, sample, nodes, row):
         return LabelledInstance(spec.program, {}, unpadded(spec.program, dataset.batch, row or 0))
     return random_instance(spec.program, NODES if nodes is None else nodes)
@@ -39,16 +41,22 @@ def instance_of(
 def inputs_for(
     spec: Spec, sample: Any = None, *, nodes: int | None = None, row: int | None = None
 ) -> InputDistribution:
-    """As `instance_of`, but a file without a `row` gives all its samples, and random ones are many."""
+    """As `instance_of`, but data without a `row` gives all its samples, and random ones are many."""
     if not (dataset := _dataset(spec, sample, nodes, row)):
         return random_inputs(instance_of(spec, nodes=nodes))
+    file = _file(sample)
     if row is None and len(dataset) > 1:
-        return InputDistribution(
-            spec.program, dataset.batch, f"the {len(dataset):,} samples of {sample}", dataset.place
-        )
-    where = dataset.place(row or 0) if isinstance(sample, Path) else "the sample given"
+        description = f"the {len(dataset):,} samples " + (f"of {file}" if file else "given")
+        return InputDistribution(spec.program, dataset.batch, description, dataset.place)
+    where = dataset.place(row or 0) if file else "the sample given"
     batch = as_batch(unpadded(spec.program, dataset.batch, row or 0))
     return InputDistribution(spec.program, batch, where, lambda _: where)
+
+
+def _file(sample: Any) -> Path | None:
+    """Text is SMILES, unless it names a file with a suffix. A long SMILES would make `is_file` raise."""
+    is_name = isinstance(sample, str) and Path(sample).suffix and os.path.isfile(sample)  # noqa: PTH113
+    return Path(sample) if is_name or isinstance(sample, Path) else None
 
 
 def _dataset(spec: Spec, sample: Any, nodes: int | None, row: int | None) -> "Dataset | None":
@@ -58,9 +66,9 @@ def _dataset(spec: Spec, sample: Any, nodes: int | None, row: int | None) -> "Da
         return None
     from eqc.data.load import load_dataset
 
-    dataset = load_dataset(
-        spec, sample if isinstance(sample, Path) else [sample], labels=False, simulate=False
-    )
+    several = isinstance(sample, list) and all(isinstance(each, Mapping) for each in sample)
+    source = _file(sample) or (sample if several else [sample])
+    dataset = load_dataset(spec, source, labels=False, simulate=False)
     if not 0 <= (row or 0) < len(dataset):
         raise EqcError(f"there is no row {row}", help=f"the rows are 0 to {len(dataset) - 1}")
     return dataset
@@ -83,8 +91,7 @@ def draw(
         raise EqcError(f"{path} does not end in {', '.join(IMAGES)} or .txt")
     if width and path.suffix.lower() in IMAGES:
         raise EqcError("a width is for text, and an image is not folded")
-    data = sample if isinstance(sample, Path) else None
-    destination = Destination(path, force, inputs_of(spec, data)) if output else None
+    destination = Destination(path, force, inputs_of(spec, _file(sample))) if output else None
     weights = initial_weights(spec.program) if params is None else checked_weights(spec.program, params)
     drawn = diagram(instance_of(spec, sample, **which), weights, angles=angles)
     if destination:
@@ -102,7 +109,6 @@ def variance_by_size(
     sizes: Sequence[int],
     overrides: Mapping[str, Any],
     which: Mapping[str, Any],
-    settings: EngineSettings,
     **options: Any,
 ) -> dict[int, Variance]:
     """The gradient variance for each value of a constant, or of `nodes`, the size of a random graph.
@@ -115,7 +121,7 @@ def variance_by_size(
     else:
         by_size = {size: inputs_for(load_spec(spec, {**overrides, name: size}), **which) for size in sizes}
     return {
-        size: gradient_variance(settings.apply_function(inputs.program), inputs, **options)
+        size: gradient_variance(EngineSettings().apply_function(inputs.program), inputs, **options)
         for size, inputs in by_size.items()
     }
 
@@ -128,7 +134,7 @@ def model_html(spec: Spec) -> str:
         for name, value in info.rows().items()
     )
     folded = {spec.source.name: f"<pre>{escape(spec.source.text)}</pre>"}
-    if 0 < info.qubits <= _MOST_QUBITS and sum(info.gates.values()) <= _MOST_GATES:
+    if 0 < info.qubits <= _SHOWN_QUBITS and sum(info.gates.values()) <= _SHOWN_GATES:
         folded["circuit"] = diagram(instance, initial_weights(spec.program), angles=False)._repr_html_()
     details = "".join(
         f"<details><summary>{escape(name)}</summary>{body}</details>" for name, body in folded.items()

@@ -68,7 +68,7 @@ def _distribution(declared: Input) -> str:
     """What `random_values` draws from."""
     low, high = declared.bounds
     if declared.values:
-        return f"uniform on {declared.values}"
+        return f"uniform on {declared.values.name or f'its {declared.values.size} values'}"
     if declared.register:
         return "Haar-random states"
     if isfinite(high - low):
@@ -94,6 +94,8 @@ def gradient_variance(
 
     from eqc.train.forward import x64_mode
 
+    if draws < 2 or seed < 0:
+        raise EqcError("a variance needs at least 2 draws, and a seed that is not negative")
     program, rng = inputs.program, np.random.default_rng(seed)
     name = output or next(iter(program.outputs), "")
     trainable, initial = circuit_weights(program), initial_weights(program, seed)
@@ -101,8 +103,6 @@ def gradient_variance(
         raise EqcError(f"there is no output '{name}'", help=f"the outputs are: {', '.join(program.outputs)}")
     if not any(mask.any() for mask in trainable.values()):
         raise EqcError("the circuit has no trainable weight, so there is no gradient")
-    if draws < 2:
-        raise EqcError("a variance needs at least 2 draws")
 
     @jax.jit
     def jacobian(weights: dict[str, Array], batch: dict[str, Array]) -> Array:

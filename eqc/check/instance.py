@@ -22,8 +22,7 @@ from eqc.interpret.unfold import EvolveStep, GroupStep, LoopStep, Step
 from eqc.ir import statements as st
 from eqc.portable.arrays import Array
 from eqc.samples.encode import Batch
-from eqc.samples.trees import tree_leaves, tree_map
-from eqc.symmetry.elements import Encoded
+from eqc.samples.trees import Nested, tree_leaves, tree_map
 
 MOST_GATES = 200_000
 """Gates and terms in one sample's circuit."""
@@ -134,7 +133,7 @@ class CheckedInstance(Instance):
                 raise undefined(self.program, self.weights, self.sample, span, measurement)
         return values
 
-    def at(self, sample: Encoded) -> Self:
+    def at(self, sample: Nested) -> Self:
         """At another sample. For an equal one it is this very instance, with all that it remembers."""
         same = all(tree_leaves(tree_map(np.array_equal, sample, self.sample)))
         return self if same else replace(self, sample=dict(sample))
@@ -162,5 +161,5 @@ def _certain_length(step: Step) -> int:
     return step.operator.letters.shape[0] if isinstance(step, EvolveStep) else 1
 
 
-def _on_reals(change: Jitter, arrays: Encoded) -> Batch:
+def _on_reals(change: Jitter, arrays: Nested) -> Batch:
     return tree_map(lambda array: change(array) if np.asarray(array).dtype.kind == "f" else array, arrays)

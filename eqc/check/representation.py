@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
-from math import lcm
+from math import prod
 
 import numpy as np
 
@@ -20,6 +20,7 @@ from eqc.limits import SIMULATION_BUDGET, TOLERANCE
 from eqc.portable.arrays import Array
 from eqc.samples.decode import decode
 from eqc.samples.encode import SampleError, encode
+from eqc.samples.trees import Nested
 from eqc.symmetry import elements as el
 from eqc.symmetry.actions import Action, RunawayFlowError, act
 from eqc.symmetry.qubits import QubitStep
@@ -38,7 +39,7 @@ class InconsistentError(Exception):
         self.diagnostic = diagnostic
 
 
-def action_within_domains(element: el.GroupElement, program: Program, sample: el.Encoded) -> Action | None:
+def action_within_domains(element: el.GroupElement, program: Program, sample: Nested) -> Action | None:
     """The element at the sample. A flow is followed for less time if it must be; None if no time will do."""
     flows = [move for move in element.moves if isinstance(move, el.Follow) and move.flow.inputs]
     maps = [move for move in element.moves if isinstance(move, el.Substitute) and move.generator.inputs]
@@ -58,7 +59,7 @@ def action_within_domains(element: el.GroupElement, program: Program, sample: el
     return None
 
 
-def action_warnings(symmetry: claims.Symmetry, program: Program, sample: el.Encoded) -> Iterator[Diagnostic]:
+def action_warnings(symmetry: claims.Symmetry, program: Program, sample: Nested) -> Iterator[Diagnostic]:
     """Warnings about the declared action. Raises InconsistentError if it is no representation."""
     elements = el.generators(symmetry, sample)
     for move in (move for element in elements for move in element.moves):
@@ -86,7 +87,7 @@ def _is_identity(steps: Sequence[QubitStep], qubits: int) -> bool | None:
     return decide_remainder(simplify(CircuitPair(unitary.gates), TOLERANCE), TOLERANCE).holds
 
 
-def _check_inversion(invert: el.Invert, program: Program, sample: el.Encoded) -> None:
+def _check_inversion(invert: el.Invert, program: Program, sample: Nested) -> None:
     qubits = Scope(program, {}, sample).qubits
     relations: dict[str, tuple[el.Move, ...]] = {"applied twice, it is not the identity": (invert, invert)}
     for name, axis in zip("xyz", np.eye(3), strict=True):
@@ -104,7 +105,7 @@ def _check_charge(flow: claims.Flow, program: Program) -> None:
         raise EqcError("a flow's operator cannot depend on an input that the flow moves", flow.qubits.span)
 
 
-def _flat(sample: el.Encoded, names: Sequence[str]) -> Array:
+def _flat(sample: Nested, names: Sequence[str]) -> Array:
     return np.concatenate([[], *(np.ravel(sample[name]) for name in names)])
 
 
@@ -112,15 +113,20 @@ def _close(first: Array, second: Array) -> bool:
     return bool(np.abs(first - second).max(initial=0) <= TOLERANCE * np.abs(first).max(initial=0))
 
 
+def _entry(declared: Input, position: int) -> Array:
+    """A mask of one entry of the input."""
+    return np.arange(prod(declared.shape)).reshape(declared.shape) == position
+
+
 def _check_invertible(
-    generator: claims.Generator, element: el.GroupElement, program: Program, sample: el.Encoded
+    generator: claims.Generator, element: el.GroupElement, program: Program, sample: Nested
 ) -> None:
     """Look for two samples with one image: among a few likely ones, and by the rank of the Jacobian."""
     names = [mapped.name for mapped in generator.inputs]
     declared = [given for name in names if isinstance(given := program.inputs[name], Input)]
     substitution = el.GroupElement(element.moves[1:], "")
 
-    def image(changes: el.Encoded) -> Array:
+    def image(changes: Nested) -> Array:
         return _flat(act(substitution, program, {**sample, **changes}).inputs, names)
 
     once = act(substitution, program, sample).inputs
@@ -131,16 +137,15 @@ def _check_invertible(
     ]
     for given in declared:
         values = given.values.elements[:_LONGEST_CYCLE] if given.values else ()
-        first_entry = np.arange(sample[given.name].size).reshape(given.shape) == 0
-        others += [{given.name: np.where(first_entry, value, sample[given.name])} for value in values]
+        others += [{given.name: np.where(_entry(given, 0), value, sample[given.name])} for value in values]
     here, there = _flat(sample, names), _flat(once, names)
     collides = any(
         _close(there, image(o)) and not _close(here, _flat({**sample, **o}, names)) for o in others
     )
-    steps = ((r.name, step) for r in reals for step in _small_steps(r, sample[r.name]))
+    entries = ((r, k) for r in reals for k in range(sample[r.name].size))
     columns = [
-        image({name: sample[name] + step}) - there
-        for name, step in islice(steps, _JACOBIAN_ENTRIES if here.size < 50_000 else 0)
+        image({r.name: sample[r.name] + 1e-5 * _entry(r, k)}) - there
+        for r, k in islice(entries, _JACOBIAN_ENTRIES if here.size < 50_000 else 0)
     ]
     if collides or (columns and np.linalg.matrix_rank(np.array(columns), rtol=1e-7) < len(columns)):
         title = "this generator cannot be undone, so it belongs to no group"
@@ -149,23 +154,20 @@ def _check_invertible(
         )
 
 
-def _small_steps(declared: Input, array: Array) -> Iterator[Array]:
-    for k in range(array.size):
-        yield 1e-5 * (np.arange(array.size) == k).reshape(declared.shape)
-
-
 def _check_order(
-    generator: claims.Generator, element: el.GroupElement, program: Program, sample: el.Encoded
+    generator: claims.Generator, element: el.GroupElement, program: Program, sample: Nested
 ) -> Iterator[Diagnostic]:
     """When the powers of a generator bring the data back, they should bring the qubits back too."""
     names = [mapped.name for mapped in generator.inputs]
     start, qubits = _flat(sample, names), Scope(program, {}, sample).qubits
-    on_sets = lcm(*(_order(moved.images) for moved in generator.sets))
     powers = [act(element, program, sample)]
-    while len(powers) % on_sets or not _close(start, _flat(powers[-1].inputs, names)):
+    on_sets = permutations = [np.array(moved.images, int) for moved in generator.sets]
+    # The identity is the one permutation that is sorted.
+    while any((np.diff(p) < 0).any() for p in on_sets) or not _close(start, _flat(powers[-1].inputs, names)):
         if len(powers) == _LONGEST_CYCLE:
             return
         powers.append(act(element, program, powers[-1].inputs))
+        on_sets = [once[power] for once, power in zip(permutations, on_sets, strict=True)]
     if (order := len(powers)) == 1:
         return
     steps, span = [step for power in powers for step in power.qubits], generator.qubits[0].span
@@ -180,13 +182,3 @@ def _check_order(
         title = f"this generator has order {order * cover} on the qubits and {order} on the inputs"
         help = f"the claim is checked for the group of order {order * cover}; is that the one you mean?"
         yield Diagnostic(title, span, label, help, severity="warning")
-
-
-def _order(images: Sequence[int]) -> int:
-    """Of a permutation. One past the longest cycle stands for any that is longer."""
-    power = permutation = np.array(images, int)
-    for order in range(1, _LONGEST_CYCLE + 1):
-        if np.array_equal(power, np.arange(len(images))):
-            return order
-        power = permutation[power]
-    return _LONGEST_CYCLE + 1

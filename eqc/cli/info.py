@@ -13,7 +13,6 @@ from eqc.analysis.variance import DRAWS, Variance
 from eqc.cli.options import set_option
 from eqc.cli.sample_options import chosen, sample_options
 from eqc.diagnostics import printable
-from eqc.engine.settings import EngineSettings
 from eqc.frontend.load import load_spec
 
 Sizes = tuple[str, list[int]]
@@ -71,8 +70,7 @@ def command(
     if not as_json:
         click.echo(str(info))
     if variance:
-        options: dict[str, Any] = {"output": output, "draws": draws, "seed": seed}
-        by_size = variance_by_size(spec, *variance, overrides, which, EngineSettings(), **options)
+        by_size = variance_by_size(spec, *variance, overrides, which, output=output, draws=draws, seed=seed)
         found["variance"] = [{"size": size, **asdict(row)} for size, row in by_size.items()]
         if not as_json:
             _print_variances(variance[0], by_size)

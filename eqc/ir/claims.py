@@ -1,6 +1,7 @@
 """Symmetry claims as declared. The kinds of group are in `eqc.symmetry.groups`."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 from eqc.ir.expressions import Expr
 from eqc.ir.nodes import Node
@@ -24,13 +25,8 @@ class PermutedSet:
 class Group(Node):
     """One factor of a claim. Its properties say what it moves, which by default is nothing."""
 
-    @property
-    def translates(self) -> bool:
-        return False
-
-    @property
-    def rotates(self) -> bool:
-        return False
+    translates: ClassVar[bool] = False
+    rotates: ClassVar[bool] = False
 
     @property
     def reflects(self) -> bool:

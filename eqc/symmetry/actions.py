@@ -17,6 +17,7 @@ from eqc.ir.program import PRESENT, SPATIAL, Graph, Input, Program
 from eqc.ir.sets import GraphSet, Set
 from eqc.portable.arrays import Array
 from eqc.samples.encode import Batch, select
+from eqc.samples.trees import Nested
 from eqc.symmetry import elements as el
 from eqc.symmetry.axes import moved_array, moved_values
 from eqc.symmetry.qubits import QubitStep, apply_steps, on_register, qubit_steps
@@ -37,14 +38,14 @@ class Action:
 
     program: Program
     element: el.GroupElement
-    samples: tuple[el.Encoded, ...]
+    samples: tuple[Nested, ...]
     qubits: tuple[QubitStep, ...]
     """U(g), in the order the steps apply."""
     rows: Axis | None = None
     """The sample axis, if x is a batch."""
 
     @property
-    def inputs(self) -> el.Encoded:
+    def inputs(self) -> Nested:
         """g·x"""
         return self.samples[-1]
 
@@ -55,7 +56,7 @@ class Action:
         return values
 
 
-def act(element: el.GroupElement, program: Program, sample: el.Encoded, rows: Axis | None = None) -> Action:
+def act(element: el.GroupElement, program: Program, sample: Nested, rows: Axis | None = None) -> Action:
     """The element's action at one encoded sample.
 
     With `rows`, the sample is an unpadded batch along that axis, and U(g) is that of its first sample.
@@ -83,7 +84,7 @@ def _leading(rows: Axis | None) -> tuple[Set, ...]:
     return (axis_of(rows.size),) if rows else ()
 
 
-def _moved_inputs(move: el.Move, scope: Scope, steps: Sequence[QubitStep]) -> el.Encoded:
+def _moved_inputs(move: el.Move, scope: Scope, steps: Sequence[QubitStep]) -> Nested:
     moved: Batch = {}
     for name, declared in scope.program.inputs.items():
         if isinstance(declared, Graph):
@@ -121,7 +122,7 @@ def _in_space(move: el.Move, quantity: str, array: Array) -> Array:
     return array
 
 
-def _moved_graph(move: el.Move, declared: Graph, leading: tuple[Set, ...], graph: el.Encoded) -> Batch:
+def _moved_graph(move: el.Move, declared: Graph, leading: tuple[Set, ...], graph: Nested) -> Batch:
     nodes, edges = GraphSet(declared.name, "nodes"), GraphSet(declared.name, "edges")
     moved = {
         items.part: {
@@ -142,7 +143,7 @@ def _moved_graph(move: el.Move, declared: Graph, leading: tuple[Set, ...], graph
 
 
 def _moved_outputs(
-    program: Program, move: el.Move, sample: el.Encoded, values: Outputs, rows: Axis | None
+    program: Program, move: el.Move, sample: Nested, values: Outputs, rows: Axis | None
 ) -> Outputs:
     declared = program.outputs
     match move:
@@ -158,7 +159,7 @@ def _moved_outputs(
     return {name: _in_space(move, declared[name].quantity, y) for name, y in values.items()}
 
 
-def _scope(program: Program, sample: el.Encoded, outputs: Outputs, rows: Axis | None = None) -> Scope:
+def _scope(program: Program, sample: Nested, outputs: Outputs, rows: Axis | None = None) -> Scope:
     given = {name: Tensor(np.asarray(y), (rows,) if rows else ()) for name, y in outputs.items()}
     return Scope(program, {}, sample, rows, outputs=given)
 
@@ -169,7 +170,7 @@ def _mapped(maps: Sequence[claims.ValueMap], scope: Scope) -> dict[str, Array]:
 
 
 def _followed(
-    move: el.Follow, program: Program, sample: el.Encoded, outputs: Outputs
+    move: el.Follow, program: Program, sample: Nested, outputs: Outputs
 ) -> tuple[dict[str, Array], dict[str, Array]]:
     """The inputs and outputs that a flow moves. An output's rate may use the inputs, so they go together."""
     flow = move.flow

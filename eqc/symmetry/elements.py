@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Any, cast
+from typing import cast
 
 import numpy as np
 
@@ -14,8 +14,7 @@ from eqc.ir.program import Program
 from eqc.ir.sets import Set
 from eqc.ir.statements import Body
 from eqc.portable.arrays import Array
-
-Encoded = Mapping[str, Any]
+from eqc.samples.trees import Nested
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,7 +96,7 @@ class ElementDraw:
     """The arguments of `random_element`."""
 
     program: Program
-    sample: Encoded
+    sample: Nested
     rng: np.random.Generator
     improper: bool
     exact: bool
@@ -107,13 +106,13 @@ class GroupRecord(claims.Group, ABC):
     """What each kind of group in `eqc.symmetry.groups` provides. Every factor of a claim is one."""
 
     @abstractmethod
-    def generating_set(self, sample: Encoded) -> Iterator[GroupElement]: ...
+    def generating_set(self, sample: Nested) -> Iterator[GroupElement]: ...
 
     @abstractmethod
     def random_element(self, draw: ElementDraw) -> GroupElement: ...
 
 
-def generators(symmetry: claims.Symmetry, sample: Encoded) -> list[GroupElement]:
+def generators(symmetry: claims.Symmetry, sample: Nested) -> list[GroupElement]:
     """Elements that generate a dense subgroup. The encoded sample gives the size of each graph."""
     return [element for factor in _records(symmetry) for element in factor.generating_set(sample)]
 
@@ -121,7 +120,7 @@ def generators(symmetry: claims.Symmetry, sample: Encoded) -> list[GroupElement]
 def random_element(
     symmetry: claims.Symmetry,
     program: Program,
-    sample: Encoded,
+    sample: Nested,
     rng: np.random.Generator,
     improper: bool = False,
     exact: bool = False,

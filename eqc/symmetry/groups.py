@@ -15,8 +15,9 @@ from eqc.ir.program import PRESENT, Program
 from eqc.ir.sets import GraphSet, Labels, Set
 from eqc.ir.statements import Body
 from eqc.portable.arrays import Array
+from eqc.samples.trees import Nested
 from eqc.symmetry import elements as el
-from eqc.symmetry.elements import ElementDraw, Encoded, GroupElement, GroupRecord
+from eqc.symmetry.elements import ElementDraw, GroupElement, GroupRecord
 from eqc.symmetry.permutations import FAMILIES, family_generators, random_permutation
 
 _LISTED_IMAGES = 12
@@ -28,7 +29,7 @@ class Translations(GroupRecord):
 
     translates = True
 
-    def generating_set(self, sample: Encoded) -> Iterator[GroupElement]:
+    def generating_set(self, sample: Nested) -> Iterator[GroupElement]:
         return map(_translation, np.eye(3))
 
     def random_element(self, draw: ElementDraw) -> GroupElement:
@@ -55,7 +56,7 @@ class Rotations(GroupRecord):
     def reflects(self) -> bool:
         return self.family == "O(3)"
 
-    def generating_set(self, sample: Encoded) -> Iterator[GroupElement]:
+    def generating_set(self, sample: Nested) -> Iterator[GroupElement]:
         # An oblique axis comes first: a gate along a coordinate axis would not show its fault there.
         yield from map(self._rotation, (np.array([2, 3, 6]) / 7, *np.eye(3)))
         if self.reflects:
@@ -89,7 +90,7 @@ class Permutations(GroupRecord):
     def permutations(self) -> tuple[PermutedSet, ...]:
         return (PermutedSet(self.set, self.family),)
 
-    def generating_set(self, sample: Encoded) -> Iterator[GroupElement]:
+    def generating_set(self, sample: Nested) -> Iterator[GroupElement]:
         for images in family_generators(self.family, len(self.set.elements)):
             yield _permutation(self.set, np.array(images))
 
@@ -103,7 +104,7 @@ class GraphRelabellings(Permutations):
 
     set: GraphSet
 
-    def generating_set(self, sample: Encoded) -> Iterator[GroupElement]:
+    def generating_set(self, sample: Nested) -> Iterator[GroupElement]:
         (size, count), edges = self._sizes(sample), GraphSet(self.set.graph, "edges")
         if count > 1:
             # A reversal changes the order of every two edges at once.
@@ -120,7 +121,7 @@ class GraphRelabellings(Permutations):
         move = el.Relabel({self.set: nodes, GraphSet(graph, "edges"): edges}, flips)
         return GroupElement((move,), f"{_permutation_text(self.set, nodes)} and shuffling the edges")
 
-    def _sizes(self, sample: Encoded) -> tuple[int, int]:
+    def _sizes(self, sample: Nested) -> tuple[int, int]:
         graph = sample[self.set.graph]
         return len(graph["nodes"][PRESENT]), len(graph["edges"][PRESENT])
 
@@ -137,7 +138,7 @@ class Wreath(GroupRecord):
         inner = PermutedSet(self.inner.set, self.inner.family, copies=len(self.outer.set.elements))
         return (inner, *self.outer.permutations)
 
-    def generating_set(self, sample: Encoded) -> Iterator[GroupElement]:
+    def generating_set(self, sample: Nested) -> Iterator[GroupElement]:
         inner, outer = self.inner, self.outer
         size, copies = len(inner.set.elements), len(outer.set.elements)
         # A transitive outer group carries the generators in one copy to all the others.
@@ -177,7 +178,7 @@ class Generated(GroupRecord):
         actions: list[Generator | Flow] = [*self.generators, *self.algebra]
         return tuple(mapped for action in actions for mapped in action.outputs)
 
-    def generating_set(self, sample: Encoded) -> Iterator[GroupElement]:
+    def generating_set(self, sample: Nested) -> Iterator[GroupElement]:
         yield from map(self._discrete, range(len(self.generators)))
         yield from (self._flow(k, 1.0) for k in range(len(self.algebra)))
 
@@ -209,7 +210,7 @@ def _triple(vector: Array) -> str:
     return f"({', '.join(f'{part:.3g}' for part in vector)})"
 
 
-def _extent(program: Program, sample: Encoded) -> float:
+def _extent(program: Program, sample: Nested) -> float:
     """The largest coordinate of any position, so that a translation matters at every scale."""
     arrays = [
         sample[n] for n, given in program.inputs.items() if getattr(given, "quantity", "") == "position"

@@ -18,12 +18,13 @@ from eqc.pauli.propagation import conjugated
 from eqc.pauli.sentences import PauliSentence, commutator, moved, sentence_of, total
 from eqc.portable.paulis import PauliWord, word_of
 from eqc.samples.draw import random_sample
-from eqc.symmetry.elements import Encoded, Follow, GroupElement, Invert, Move, Rotate, Substitute, generators
+from eqc.samples.trees import Nested
+from eqc.symmetry.elements import Follow, GroupElement, Invert, Move, Rotate, Substitute, generators
 from eqc.symmetry.qubits import Rewire, charge, qubit_steps, spin_wires
 from eqc.symmetry.twirl import Relation
 
 
-def relations(program: Program, names: Iterable[str], sample: Encoded | None = None) -> list[Relation]:
+def relations(program: Program, names: Iterable[str], sample: Nested | None = None) -> list[Relation]:
     """One for each generator that acts on the qubits. The sample gives the size of each graph."""
     scope = Scope(program, {}, random_sample(program, np.random.default_rng(0)) if sample is None else sample)
     found = (_relation(element, scope) for element in fixed_generators(scope, names))

@@ -132,6 +132,15 @@ def test_the_gradient_variance_is_over_the_inputs_given(options, mean_square, in
     assert row["inputs"].startswith(inputs)
 
 
+def test_python_takes_samples_as_a_list_or_as_the_name_of_a_file(tmp_path):
+    loaded, path = eqc.loads(LOADED), tmp_path / "x.jsonl"
+    path.write_text('{"x": [10]}\n{"x": [1]}\n')
+    listed, named = (loaded.gradient_variance(given) for given in ([{"x": [10]}, {"x": [1]}], str(path)))
+    assert listed.variance == named.variance == pytest.approx((100 + 1) / 4, abs=3 * listed.error)
+    with pytest.raises(eqc.EqcError, match="seed"):
+        loaded.gradient_variance(seed=-1)
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [

@@ -104,8 +104,8 @@ def suggest(spec: Spec, qubits: int = 2, symmetries: Sequence[str] = ()) -> Sugg
     >>> list(suggest(parse_spec(spec, "spins.yaml")).operators.values())
     ['I', 'sum(SS(q[i], q[j]) for (i, j) in pairs(s))']
     """
-    program, names = spec.program, _chosen(spec.program, symmetries)
-    size = max(qubits, 2)
+    program, size = spec.program, max(qubits, 2)
+    names = _chosen(program, [symmetries] if isinstance(symmetries, str) else symmetries)
     instance = random_instance(program, min(size, _MOST_QUBITS + 1))
     wires = instance.qubits
     if qubits < 1 or not 0 < wires <= _MOST_QUBITS:

@@ -166,10 +166,8 @@ class SdkTrial(Trial):
         image = None if start is None else self.unitary.apply(start)
         given, actual = first.state(start, without), second.state(image, without)
         distance = state_distance(transformed(given, self.unitary), actual, bits)
-        case = self.before.case
-        if self.tolerance < distance and (
-            distance < _CLEAR_DISTANCE or (case.extreme and not case.degenerate)
-        ):
+        is_large = self.before.case.extreme and not self.before.case.degenerate
+        if self.tolerance < distance < (np.inf if is_large else _CLEAR_DISTANCE):
             noise = (
                 state_distance(state, other.execution.state(origin, without), bits)
                 for instance, origin, state in ((self.before, start, given), (self.after, image, actual))
