@@ -98,6 +98,8 @@ class Model:
         """
         from eqc.engine.jax_values import untraced
 
+        if not isinstance(batch, Mapping):
+            raise EqcError("apply takes a batch", help="make one with model.batch(samples)")
         if getattr(batch.get(SAMPLES), "ndim", None) == 0:
             # vmap has taken the sample axis.
             return select(self.apply(params, select(batch, None)), 0)

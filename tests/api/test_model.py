@@ -41,3 +41,5 @@ def test_a_run_that_has_predicted_can_go_to_another_process():
 def test_one_sample_in_place_of_a_list():
     with pytest.raises(eqc.EqcError, match=r"model\.batch\(\[sample\]\)"):
         MODEL.batch(SAMPLES[0])
+    with pytest.raises(eqc.EqcError, match=r"model\.batch\(samples\)"):
+        MODEL.apply(MODEL.init(), SAMPLES)

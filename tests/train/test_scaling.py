@@ -197,3 +197,20 @@ def test_the_terms_of_a_labelled_output_still_make_it_up():
 def test_two_readouts_that_share_a_term_are_each_scaled():
     _, params = scaled(LINE + "outputs: {y: w * x, u: w * x + b}", [s | {"u": -9 * s["y"]} for s in POINTS])
     assert params["_shift_u"] == pytest.approx(-9 * params["_shift_y"])
+
+
+@pytest.mark.parametrize(
+    ("outputs", "is_own_model"),
+    [
+        ("y: h, u: b * tanh(y)", False),
+        ("y: w * x, u: b * through", False),
+        ("y: w * x, u: 'b * called(1)'", False),
+        ("y: h, u: b * tanh(h)", True),
+        ("y: w * x, u: b * tanh(w * x)", True),
+        ("y: w * x, u: 'sum(b * y * tanh(w * x) for y in 3)'", True),
+    ],
+)
+def test_an_output_takes_its_units_from_another_only_if_it_names_it(outputs, is_own_model):
+    text = LINE + f"define: {{h: w * x, through: tanh(y), called(k): k * tanh(y)}}\noutputs: {{{outputs}}}"
+    _, params = scaled(text, [s | {"u": -9 * s["y"]} for s in POINTS])
+    assert ("_scale_u" in params, "_derived_u" in params) == (is_own_model, not is_own_model)

@@ -9,8 +9,7 @@ from eqc.interpret.scope import Scope
 from eqc.interpret.tensor import Tensor
 from eqc.ir.claims import ValueMap
 from eqc.ir.dependencies import DependencyAnalysis
-from eqc.ir.expressions import Name
-from eqc.ir.program import Program, reachable
+from eqc.ir.program import Program
 from eqc.ir.sets import GraphSet, Set
 from eqc.ir.uses import used_outputs, with_named_uses
 from eqc.limits import NEGLIGIBLE
@@ -51,15 +50,7 @@ class OutputRelations:
             return True
         # A second readout that merely shares a subexpression with the first is a model of its own.
         terms = [summand.output for summand in self.summands(name)[0]]
-        return any(k in terms or self._mentions(name, k) for k in used)
-
-    def _mentions(self, name: str, used: str) -> bool:
-        """Whether the spec names `used` in the output, and does not just repeat its formula."""
-        value = self.program.outputs[used].value
-        return any(
-            node is value or (isinstance(node, Name) and node.span and node.span.text == used)
-            for node in reachable(self.program.defines, self.program.outputs[name].value)
-        )
+        return not {*terms, *self.program.outputs[name].named_outputs}.isdisjoint(used)
 
     def derived(self, scaled: set[str]) -> list[str]:
         """The other outputs that use a scaled one, directly or not."""
