@@ -21,7 +21,6 @@ from eqc.data.load import load_dataset
 from eqc.data.sources import data_path
 from eqc.diagnostics import EqcError
 from eqc.run_files import METRICS
-from eqc.train.sweep import sweep
 
 UNITS = {"mse": MSE_UNIT, "rmse": MAE_UNIT, "mae": MAE_UNIT}
 NOT_KNOWN = "–"
@@ -123,10 +122,8 @@ def main(folder: Path, seeds: int, only: Sequence[str], overrides: dict[str, str
     try:
         for key in (only or EXPERIMENTS) if seeds else ():
             click.echo(key, err=True)
-            settings = {name: [value] for name, value in (EXPERIMENTS[key].settings | overrides).items()}
-            done = sweep(
-                EXPERIMENTS[key].spec, settings, seeds=seeds, output=folder / "runs" / key, jobs=jobs
-            )
+            spec, settings = EXPERIMENTS[key].spec, EXPERIMENTS[key].settings | overrides
+            done = eqc.sweep(spec, settings, seeds=seeds, output=folder / "runs" / key, jobs=jobs)
             failed += [f"{row['run']}: {row['error']}" for row in done.failed]
         click.echo(report(folder))
     except EqcError as error:

@@ -45,7 +45,7 @@ def command(
     from eqc.train.folder import default_folder
 
     if is_run(spec):
-        if not resume or output not in (None, Path(spec)):
+        if not resume or (output and output.resolve() != Path(spec).resolve()):
             help = f"go on with `eqc train {spec} --resume`, or start anew from {Path(spec) / SPEC}"
             raise EqcError(f"{spec} is a run, not a spec", help=help)
         spec, output = str(Path(spec) / SPEC), Path(spec)

@@ -91,15 +91,17 @@ class RunFolder:
 
     def has_begun(self) -> bool:
         """Whether there is a run to resume. One that was killed as it began has only its run.json."""
-        return self.has(INFO) and bool(self.read_info()) and (self.has(SPEC) or self.has(PARAMS))
+        return self.has(INFO) and (self.has(SPEC) or self.has(PARAMS))
 
     def refuse_to_overwrite(self, replace_run: bool, inputs: Inputs) -> None:
         """Refuse to begin here if that would lose an input, a file of the user's or, unasked, a run."""
         require_folder(self.path)
-        if self.has(INFO) and not replace_run:
-            help = "go on with --resume, replace it with --force, or choose another folder with -o"
-            raise EqcError(f"{self.path} already holds a run", help=help)
-        if not self.has(INFO) and (name := next(filter(self.has, RUN_FILES), None)):
+        if self.has(INFO):
+            self.read_info()  # It refuses another program's run.json.
+            if not replace_run:
+                help = "go on with --resume, replace it with --force, or choose another folder with -o"
+                raise EqcError(f"{self.path} already holds a run", help=help)
+        elif name := next(filter(self.has, RUN_FILES), None):
             help = "choose another folder with -o"
             raise EqcError(f"{self.path} is not a run, but has a {name}", help=help)
         for name in RUN_FILES:

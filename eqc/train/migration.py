@@ -37,13 +37,14 @@ def migrated(spec: Spec, info: Mapping[str, Any]) -> Spec:
 def migrated_info(info: dict[str, Any]) -> dict[str, Any]:
     """Format 1 recorded no dtype, no method, and no unit of length that the file's format implies."""
     info = {"dtype": "float64", "method": "auto", "units": {}} | info
-    if info["format"] != FORMAT and (coverage := info.get("coverage")):
+    if info["format"] == FORMAT:
+        return info
+    if coverage := info.get("coverage"):
         ranges = {_range_key(key): ends for key, ends in coverage["ranges"].items()}
         info["coverage"] = coverage | {"ranges": ranges}
-    suffixes = PurePath(str(info.get("data", {}).get("file")).lower()).suffixes
-    if info["format"] == FORMAT or _IN_ANGSTROM.isdisjoint(suffixes):
-        return info
-    return info | {"units": {"length": "angstrom"} | info["units"]}
+    if _IN_ANGSTROM.intersection(PurePath(str(info.get("data", {}).get("file")).lower()).suffixes):
+        info["units"] = {"length": "angstrom"} | info["units"]
+    return info
 
 
 def _range_key(key: str) -> str:

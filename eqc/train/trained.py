@@ -133,9 +133,9 @@ class TrainedModel:
         dataset = self.read(data, skip_invalid)
         if described := self.info.get("coverage"):
             tell(range_warnings(described, declared_size(self.spec, "length", "length"), dataset))
-        if output:
-            check_format(dataset, Path(output))
-        written = bool(output) and wants_forces(dataset, Path(output or ""))
+        if destination:
+            check_format(dataset, destination.path)
+        written = destination is not None and wants_forces(dataset, destination.path)
         energy = self.energy_output if forces or written else None
         if backend is None and shots is None and noise is None:
             outputs, gradients = self.predictor.of_dataset(dataset, energy, progress)
