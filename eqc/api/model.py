@@ -107,7 +107,7 @@ class Model:
         outputs = self.forward(params, batch)
         known = untraced(outputs)
         if not all(np.isfinite(x).all() for x in known.values()):
-            from eqc.check.explain.nonfinite import require_finite
+            from eqc.check.nonfinite import require_finite
 
             require_finite(self.program, params, tree_map(np.asarray, batch), known)
         return outputs

@@ -53,7 +53,7 @@ def command(
     Without START, it begins at the training structure of lowest energy.
     """
     from eqc.api.model import load_run
-    from eqc.check.explain.nonfinite import NotFinite
+    from eqc.check.nonfinite import NotFinite
     from eqc.data.sources import inputs_of
     from eqc.dynamics.force_field import ForceField
     from eqc.dynamics.integration import Conditions, integrate, starting_structure

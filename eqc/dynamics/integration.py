@@ -11,7 +11,7 @@ import numpy as np
 from ase import Atoms, units
 from ase.constraints import FixCartesian
 
-from eqc.check.explain.nonfinite import NotFinite
+from eqc.check.nonfinite import NotFinite
 from eqc.chem.trained_range import Excursion
 from eqc.data.sources import inputs_of
 from eqc.diagnostics import Diagnostic, EqcError

@@ -13,7 +13,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from eqc.check.explain.nonfinite import NotFinite, not_finite
+from eqc.check.nonfinite import NotFinite, not_finite
 from eqc.diagnostics import Diagnostic, EqcError
 from eqc.ir.expressions import Role
 from eqc.portable.arrays import Array

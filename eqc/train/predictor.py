@@ -10,7 +10,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from eqc.check.explain.nonfinite import require_finite
+from eqc.check.nonfinite import require_finite
 from eqc.chem.forces import position_inputs
 from eqc.data.dataset import Dataset
 from eqc.diagnostics import EqcError

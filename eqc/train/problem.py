@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from eqc.check.explain.nonfinite import NotFinite, first_not_finite, require_finite
+from eqc.check.nonfinite import NotFinite, first_not_finite, require_finite
 from eqc.chem.forces import FORCES
 from eqc.data.audit import audit, fingerprints
 from eqc.data.dataset import Dataset

@@ -142,7 +142,7 @@ class TrainedModel:
             spec, trees = self.spec, {"forces": gradients}
         else:
             from eqc.backends.execution.predict import SdkPredictor
-            from eqc.check.explain.nonfinite import require_finite
+            from eqc.check.nonfinite import require_finite
 
             execution = SdkPredictor(backend, shots, noise, seed)
             with bar("predict", len(dataset), 0, "sample", progress and len(dataset) > 1) as line:

@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from eqc import run_files
-from eqc.check.explain.nonfinite import NotFinite
 from eqc.check.gate import require_claims, verdicts_of
+from eqc.check.nonfinite import NotFinite
 from eqc.chem.forces import FORCES
 from eqc.data.coverage import describe_coverage
 from eqc.data.dataset import Dataset
