@@ -6,6 +6,7 @@ from html import escape
 from itertools import accumulate
 from typing import TYPE_CHECKING
 
+from eqc import limits
 from eqc.analysis.instance import LabelledInstance
 from eqc.analysis.summary import name_of
 from eqc.circuit.operations import GateOperation, Operation, PrepareOperation
@@ -18,13 +19,11 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _CONTROL, _CROSSING = "●", "×"
-_MOST_CELLS = 1_000_000
 # Lengths are in inches.
 _CHARACTER, _ROW, _PADDING, _GAP, _WIDTH = 0.07, 0.36, 0.14, 0.12, 14.0
 _TEXT = {"family": "monospace", "size": 8, "va": "center", "parse_math": False}
 _FILLS = ("#cfe3f5", "#fde0c5", "#d4ecd0", "#f6d3d6", "#e2d9f0", "#f4efc1", "#cdeeee", "#e4e4e4")
 _INK = "#333333"
-_MOST_BOXES, _TALLEST = 5_000, 300
 
 
 @dataclass(frozen=True)
@@ -76,9 +75,9 @@ def diagram(instance: LabelledInstance, params: Mapping[str, Array], *, angles: 
             columns.append([])
         columns[place].append(symbol)
         free[symbol.rows.start : symbol.rows.stop] = [place + 1] * len(symbol.rows)
-        if len(columns) * len(free) > _MOST_CELLS:
+        if len(columns) * len(free) > limits.DIAGRAM_CELLS:
             help = "draw a smaller instance, with --set or --nodes"
-            raise EqcError(f"the diagram has more than {_MOST_CELLS:,} cells", help=help)
+            raise EqcError(f"the diagram has more than {limits.DIAGRAM_CELLS:,} cells", help=help)
     return Diagram(instance.wire_names, columns)
 
 
@@ -134,11 +133,12 @@ def figure(diagram: Diagram) -> "Figure":
     pages = list(_folded(widths, _WIDTH))
     right = margin + _GAP + max(sum(widths[k] for k in page) for page in pages)
     page_height = _ROW * (len(diagram.wires) + 1)
-    if sum(len(symbol.labels) for symbol in symbols) > _MOST_BOXES or page_height * len(pages) > _TALLEST:
-        help = "draw it as text, or draw a smaller instance with --set or --nodes"
-        raise EqcError(
-            f"an image has at most {_MOST_BOXES:,} boxes and {_TALLEST} inches of height", help=help
+    boxes = sum(len(symbol.labels) for symbol in symbols)
+    if boxes > limits.IMAGE_BOXES or page_height * len(pages) > limits.IMAGE_INCHES:
+        title = (
+            f"an image has at most {limits.IMAGE_BOXES:,} boxes and {limits.IMAGE_INCHES} inches in height"
         )
+        raise EqcError(title, help="draw it as text, or draw a smaller instance with --set or --nodes")
     names = dict.fromkeys(symbol.name for symbol in symbols)
     fills = {name: _FILLS[k % len(_FILLS)] for k, name in enumerate(names)}
     drawn = Figure(figsize=(right + _GAP, page_height * len(pages)), dpi=150)

@@ -14,6 +14,7 @@ from typing import Any
 
 import numpy as np
 
+from eqc import limits
 from eqc.analysis.instance import LabelledInstance
 from eqc.circuit.operations import EvolveOperation, Operation, PrepareOperation, exponents
 from eqc.diagnostics import EqcError
@@ -27,16 +28,10 @@ from eqc.portable.paulis import PauliWord, anticommute, word_product
 from eqc.samples.weights import frozen_entries, initial_weights
 from eqc.symmetry.subspaces import AmbiguousRankError, ModularSpan, OrthonormalSpan, reduced_rows, residues
 
-_MOST_ROTATIONS, _MOST_TRIALS = 3_000, 1_000_000
 _STEP = 0.37
 """How far a weight is moved. Any value will do that is no special angle."""
 _MOST_QUBITS = 31
 """Words are sorted and searched by their index among all words, which has to fit 63 bits."""
-_MOST_WORDS = 100_000
-_MOST_PRODUCTS = 20_000_000
-"""Words of the algebra, times terms of the generators."""
-_MOST_WORK = 10**10
-"""Words of the algebra, times the square of its dimension."""
 
 
 def circuit_weights(program: Program) -> dict[str, Array]:
@@ -65,9 +60,9 @@ def generators(instance: LabelledInstance) -> Iterator[PauliSentence]:
     owners = [operation for operation in circuit for _ in _exponents(operation)]
     steps = _all_exponents(circuit)
     trials = len(steps) * sum(int(mask.sum()) for mask in trainable.values())
-    if len(steps) > _MOST_ROTATIONS or trials > _MOST_TRIALS:
-        title = f"the Lie algebra is found for at most {_MOST_ROTATIONS:,} Pauli rotations"
-        raise EqcError(f"{title}, and {_MOST_TRIALS:,} rotations times weights", help="lower the depth")
+    if len(steps) > limits.LIE_ROTATIONS or trials > limits.LIE_TRIALS:
+        title = f"the Lie algebra is found for at most {limits.LIE_ROTATIONS:,} Pauli rotations"
+        raise EqcError(f"{title}, and {limits.LIE_TRIALS:,} rotations times weights", help="lower the depth")
     changes = list(_changes(instance, weights, trainable, steps))
     varying = {k for change in changes for k in change}
     dependencies = DependencyAnalysis(program.defines)
@@ -193,7 +188,7 @@ def _too_large(reason: str) -> EqcError:
 
 
 def _require_affordable(dimension: int, words: Array) -> None:
-    if dimension**2 * len(words) > _MOST_WORK:
+    if dimension**2 * len(words) > limits.LIE_WORK:
         raise _too_large(f"its dimension is at least {dimension:,}")
 
 
@@ -202,7 +197,7 @@ def _as_rows(generators: Sequence[PauliSentence]) -> tuple[Array, Array]:
     indexed = [{_index(word): c for word, c in g.items() if word != IDENTITY} for g in generators]
     indexed = [generator for generator in indexed if generator]
     terms = np.array(sorted({index for generator in indexed for index in generator}), np.int64)
-    if len(indexed) * len(terms) > _MOST_PRODUCTS:
+    if len(indexed) * len(terms) > limits.LIE_PRODUCTS:
         raise _too_large(f"its generators have {len(terms):,} terms")
     rows = np.zeros((len(indexed), len(terms)))
     for row, generator in zip(rows, indexed, strict=True):
@@ -214,7 +209,7 @@ def _reachable(terms: Array) -> Array:
     """The index of every word that nested commutators of the terms give, sorted."""
     words = newest = terms
     while len(newest):
-        if len(words) > _MOST_WORDS or len(words) * len(terms) > _MOST_PRODUCTS:
+        if len(words) > limits.LIE_WORDS or len(words) * len(terms) > limits.LIE_PRODUCTS:
             raise _too_large(f"it spans more than {len(words):,} Pauli words")
         masks = _word(newest)
         # No signs are needed here, and without its sign a product is the XOR of the indices.

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from eqc.analysis.lie import circuit_weights
-from eqc.check.explain.nonfinite import not_finite
+from eqc.check.nonfinite import not_finite
 from eqc.circuit.instance import Instance
 from eqc.diagnostics import EqcError
 from eqc.interpret.evaluate import members

@@ -7,6 +7,8 @@ inputs          choosing the cases
 equivalence     deciding whether two circuits are equal, without simulating them
 readouts        deciding whether the measurements transform as declared
 representation  whether the declared action is that of a group
+measuring       measurements of a state vector or of product states
+nonfinite       the expression behind a NaN or an infinity
 explain         finding the faulty line, and a repair
 sdk             the same check on a circuit from PennyLane, Qiskit or Cirq
 report          the verdicts as data; `formats` writes them for CI, and `gate` requires them before compiling

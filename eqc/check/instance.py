@@ -9,9 +9,9 @@ from typing import Self
 import numpy as np
 
 from eqc.check.costs import evaluation_cost, value_sizes
-from eqc.check.explain.nonfinite import undefined
 from eqc.check.findings import TooLargeError
-from eqc.check.readouts.measuring import of_state, outputs_of
+from eqc.check.measuring import of_state, outputs_of
+from eqc.check.nonfinite import undefined
 from eqc.circuit import statevector
 from eqc.circuit.instance import Instance, numbers_in
 from eqc.circuit.operations import EvolveOperation, Operation, flatten
@@ -20,13 +20,12 @@ from eqc.circuit.states import zeros
 from eqc.interpret.scope import Measurement
 from eqc.interpret.unfold import EvolveStep, GroupStep, LoopStep, Step
 from eqc.ir import statements as st
+from eqc.limits import CHECKED_GATES
 from eqc.portable.arrays import Array
 from eqc.samples.encode import Batch
 from eqc.samples.trees import Nested, tree_leaves, tree_map
 
-MOST_GATES = 200_000
-"""Gates and terms in one sample's circuit."""
-
+MOST_GATES = CHECKED_GATES
 Jitter = Callable[[Array], Array]
 
 
@@ -64,10 +63,10 @@ class CheckedInstance(Instance):
     @cached_property
     def _unrolled(self) -> tuple[list[Operation], list[Operation]] | None:
         """None if there are too many gates, which takes long enough to find out that it is remembered."""
-        if sum(_certain_length(step) for part in self.steps for step in part) > MOST_GATES:
+        if sum(_certain_length(step) for part in self.steps for step in part) > CHECKED_GATES:
             return None
-        state, body = (list(islice(flatten(part, {}), MOST_GATES + 1)) for part in self.steps)
-        return (state, body) if sum(map(_length, state + body)) <= MOST_GATES else None
+        state, body = (list(islice(flatten(part, {}), CHECKED_GATES + 1)) for part in self.steps)
+        return (state, body) if sum(map(_length, state + body)) <= CHECKED_GATES else None
 
     @cached_property
     def parts(self) -> tuple[list[Operation], list[Operation]]:
@@ -103,7 +102,7 @@ class CheckedInstance(Instance):
 
         For None, they are those that the model runs, product formulas included.
         """
-        if symmetry is None and self.product_formulas > MOST_GATES / 10:
+        if symmetry is None and self.product_formulas > CHECKED_GATES / 10:
             raise TooLargeError
         state, rest = self.parts
         if symmetry in self.broken:

@@ -5,7 +5,6 @@ from html import escape
 from typing import Any
 
 from eqc.check.breaking import Break
-from eqc.check.explain.repairs import Repair
 from eqc.check.findings import Finding, in_order, short
 from eqc.diagnostics import Diagnostic, Span, printable
 from eqc.limits import TOLERANCE
@@ -13,6 +12,14 @@ from eqc.limits import TOLERANCE
 FINE, VIOLATED, BAD_INPUT, UNDECIDED = range(4)
 """The exit codes."""
 _BREAK_KEYS = ("size", "state", "outputs", "bound")
+
+
+@dataclass(frozen=True)
+class Repair:
+    """A change to the spec after which the symmetry holds, in words and as data."""
+
+    text: str
+    json: dict[str, Any]
 
 
 @dataclass(frozen=True)

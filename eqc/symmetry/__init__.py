@@ -5,6 +5,6 @@ permutations  the table of named permutation groups, and orbits
 elements      a group element as a sequence of elementary moves
 actions       what an element does to a sample and to the outputs (with `axes`)
 qubits        its unitary U(g)
-relations     the linear equations that it puts on invariant operators, which `twirl` solves
+twirl         the operators that commute with it
 subspaces     linear algebra for `twirl` and for `eqc.analysis`
 """

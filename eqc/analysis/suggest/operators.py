@@ -23,11 +23,8 @@ from eqc.portable.paulis import PauliWord, word_of
 from eqc.symmetry.elements import Rotate
 from eqc.symmetry.groups import GraphRelabellings
 from eqc.symmetry.qubits import spin_wires
-from eqc.symmetry.relations import fixed_generators, relations
 from eqc.symmetry.subspaces import SparseSpan
-from eqc.symmetry.twirl import Relation, invariants
-
-_MOST_QUBITS, _MOST_OPERATORS = 256, 5_000
+from eqc.symmetry.twirl import Relation, fixed_generators, invariants, relations
 
 
 @dataclass(frozen=True, repr=False)
@@ -106,15 +103,17 @@ def suggest(spec: Spec, qubits: int = 2, symmetries: Sequence[str] = ()) -> Sugg
     """
     program, size = spec.program, max(qubits, 2)
     names = _chosen(program, [symmetries] if isinstance(symmetries, str) else symmetries)
-    instance = random_instance(program, min(size, _MOST_QUBITS + 1))
+    instance = random_instance(program, min(size, limits.SUGGEST_QUBITS + 1))
     wires = instance.qubits
-    if qubits < 1 or not 0 < wires <= _MOST_QUBITS:
-        raise EqcError(f"suggestions are for 1 to {_MOST_QUBITS} qubits, in the model and in each term")
+    if qubits < 1 or not 0 < wires <= limits.SUGGEST_QUBITS:
+        raise EqcError(
+            f"suggestions are for 1 to {limits.SUGGEST_QUBITS} qubits, in the model and in each term"
+        )
     qubits = min(qubits, wires)
     related = relations(program, names, instance.sample) + _relabelling(instance)
     basis = invariants(related, _words(wires, qubits), widest=qubits)
-    if len(basis) > _MOST_OPERATORS:
-        title = f"the basis has {len(basis):,} operators; at most {_MOST_OPERATORS:,} are listed"
+    if len(basis) > limits.SUGGEST_OPERATORS:
+        title = f"the basis has {len(basis):,} operators; at most {limits.SUGGEST_OPERATORS:,} are listed"
         raise EqcError(title, help="lower --qubits, or ask about a smaller instance with --set")
     printer, fresh = OperatorPrinter(spec, instance, names, related), _fresh_names(program)
     found = [printer.text_of(*pair) for pair in _independent(_monomials(instance, names, qubits), basis)]

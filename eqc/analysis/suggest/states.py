@@ -21,8 +21,7 @@ from eqc.pauli.propagation import conjugated
 from eqc.pauli.sentences import PauliSentence, combination, on_zeros
 from eqc.portable.arrays import Array
 from eqc.symmetry.qubits import apply_steps, qubit_steps
-from eqc.symmetry.relations import fixed_generators
-from eqc.symmetry.twirl import Relation
+from eqc.symmetry.twirl import Relation, fixed_generators
 
 _MOST_TRIED, _MOST_LISTED, _WIDEST_DENSE = 100, 4, 8
 _ON_EACH_WIRE: tuple[list[str], ...] = (["h {0}"], [], ["x {0}"], ["h {0}", "z {0}"], ["h {0}", "s {0}"])

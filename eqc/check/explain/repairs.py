@@ -1,12 +1,12 @@
 """Proposing a repair: ties between weights, or an `ordered by`. Each is checked before it is proposed."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import replace
 
 from eqc.check.explain.blame import Fault
 from eqc.check.explain.ties import Tie, orbit_ties, other_ties, tied
 from eqc.check.instance import CheckedInstance
+from eqc.check.report import Repair
 from eqc.check.symmetry_check import Failure
 from eqc.diagnostics import EqcError, Span
 from eqc.ir import expressions as ex
@@ -21,12 +21,6 @@ Verify = Callable[[Program, Callable[[Weights], Weights]], bool]
 """Whether the symmetry holds for a program, with its random weights passed through a function."""
 
 _MOST_TIES = 60
-
-
-@dataclass(frozen=True)
-class Repair:
-    text: str
-    json: dict[str, Any]
 
 
 def repair(failures: Sequence[Failure], fault: Fault | None, verify: Verify) -> Repair | None:
