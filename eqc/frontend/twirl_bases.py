@@ -31,8 +31,7 @@ from eqc.portable.paulis import PauliWord, word_of
 from eqc.samples.draw import random_sample, random_weights
 from eqc.samples.dry_run import dry_run, stand_in
 from eqc.samples.encode import as_batch
-from eqc.symmetry.relations import relations
-from eqc.symmetry.twirl import invariants, projected
+from eqc.symmetry.twirl import invariants, projected, relations
 
 _OPEN = "_open"
 

@@ -14,7 +14,7 @@ from eqc.ir.program import Input, Param, Program
 from eqc.ir.sets import GraphSet, Set
 from eqc.ir.uses import with_named_uses
 from eqc.portable.arrays import Array, namespace
-from eqc.portable.scaling import DERIVED, OFFSET, SCALE, SHIFT
+from eqc.portable.scaling import DERIVED, OFFSET, SCALE, SHIFT, scaled_output
 from eqc.samples.encode import SAMPLES, Batch
 
 
@@ -58,18 +58,15 @@ def in_data_units(
     program: Program, scaling: Mapping[str, Array], batch: Batch, outputs: Mapping[str, Array]
 ) -> dict[str, Array]:
     """The outputs of a batch, scaled, shifted and with their offsets. They come from `deriving`'s program."""
-    found = {
-        name: x * scaling.get(SCALE + name, 1.0) + scaling.get(SHIFT + name, 0.0)
-        for name, x in outputs.items()
-    }
-    sample = Axis("sample", len(batch[SAMPLES]))
-    for offset in (offset for offset in offsets_among(program, scaling) if offset.output in found):
-        table = namespace(scaling[offset.key]).asarray(scaling[offset.key])
-        scope = Scope(program, {}, batch, sample, outputs={offset.key: Tensor(table)})
-        name = ex.Name(offset.key, "output", type=ex.Type("real", offset.dims(program)))
-        added = evaluate(_added(program, offset, name), scope)
-        found[offset.output] = found[offset.output] + added.spread([sample])
-    return found
+    sample, offsets = Axis("sample", len(batch[SAMPLES])), {o.key: o for o in offsets_among(program, scaling)}
+
+    def added(key: str) -> Array:
+        table = Tensor(namespace(scaling[key]).asarray(scaling[key]))
+        name = ex.Name(key, "output", type=ex.Type("real", offsets[key].dims(program)))
+        scope = Scope(program, {}, batch, sample, outputs={key: table})
+        return evaluate(_added(program, offsets[key], name), scope).spread([sample])
+
+    return {name: scaled_output(name, value, scaling, added) for name, value in outputs.items()}
 
 
 def as_weight(key: str) -> str:
