@@ -3,7 +3,7 @@
 import difflib
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from typing import Any, Literal
 
 _WIDEST_EXCERPT = 160
 
@@ -80,6 +80,10 @@ class EqcError(Exception):
 
     def __str__(self) -> str:
         return str(self.diagnostic)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Subclasses take other arguments, and must still cross a process pool.
+        return Exception.__new__, (type(self), *self.args), vars(self)
 
 
 def closest(name: str, candidates: Iterable[str]) -> str | None:

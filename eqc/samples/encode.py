@@ -30,7 +30,6 @@ class SampleError(EqcError):
 
     def __init__(self, row: int, cause: str, help: str = "") -> None:
         super().__init__(f"sample {row}: {cause}", help=help)
-        self.args = (row, cause, help)
         self.row, self.cause = row, cause
 
 

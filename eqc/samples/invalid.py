@@ -10,7 +10,6 @@ class Invalid(EqcError):
 
     def __init__(self, cause: str, help: str = "") -> None:
         super().__init__(cause, help=help)
-        self.args = (cause, help)
         self.cause, self.help = cause, help
 
 

@@ -1,3 +1,4 @@
+import pickle
 import re
 
 import numpy as np
@@ -95,3 +96,9 @@ def test_a_batch_of_no_samples_has_the_declared_shapes():
         complex,
         (0, 1),
     )
+
+
+def test_a_sample_error_crosses_a_process_pool():
+    error = SampleError(3, "'x' is missing", "is it spelt 'y'?")
+    copy = pickle.loads(pickle.dumps(error))
+    assert (type(copy), str(copy), copy.row) == (SampleError, str(error), 3)
