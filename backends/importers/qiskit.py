@@ -85,6 +85,8 @@ def _steps(circuit: Any, qubits: Sequence[int], clbits: Sequence[int]) -> Iterat
         bits = tuple(clbits[circuit.find_bit(bit).index] for bit in instruction.clbits)
         if name == "box":
             yield from _steps(operation.blocks[0], wires, bits)
+        elif name == "for_loop":
+            raise EqcError("the circuit has a for_loop", help="write it as a Python loop, or unroll it first")
         elif isinstance(operation, ControlFlowOp):
             raise mid_circuit(name)
         elif name in _IDLE:

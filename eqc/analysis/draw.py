@@ -135,10 +135,9 @@ def figure(diagram: Diagram) -> "Figure":
     page_height = _ROW * (len(diagram.wires) + 1)
     boxes = sum(len(symbol.labels) for symbol in symbols)
     if boxes > limits.IMAGE_BOXES or page_height * len(pages) > limits.IMAGE_INCHES:
-        title = (
-            f"an image has at most {limits.IMAGE_BOXES:,} boxes and {limits.IMAGE_INCHES} inches in height"
-        )
-        raise EqcError(title, help="draw it as text, or draw a smaller instance with --set or --nodes")
+        most = f"{limits.IMAGE_BOXES:,} boxes and {limits.IMAGE_INCHES} inches of height"
+        help = "draw it as text, or draw a smaller instance with --set or --nodes"
+        raise EqcError(f"an image has at most {most}", help=help)
     names = dict.fromkeys(symbol.name for symbol in symbols)
     fills = {name: _FILLS[k % len(_FILLS)] for k, name in enumerate(names)}
     drawn = Figure(figsize=(right + _GAP, page_height * len(pages)), dpi=150)
