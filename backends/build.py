@@ -17,7 +17,7 @@ from eqc.diagnostics import EqcError, did_you_mean
 from eqc.files import Inputs, OutputFolder, is_input
 from eqc.frontend.compose import overridden
 from eqc.frontend.load import Spec, load_spec
-from eqc.frontend.schema_data import SHIPPED
+from eqc.frontend.schema import SHIPPED
 from eqc.ir.program import Program
 from eqc.portable.model import BoundModel
 from eqc.run_files import PARAMS, SPEC, npz_bytes

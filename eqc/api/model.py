@@ -16,8 +16,8 @@ from eqc.engine.settings import EngineSettings
 from eqc.frontend.load import Spec, load_spec, parse_spec
 from eqc.ir.program import Program
 from eqc.portable.arrays import Array
+from eqc.samples.dry_run import check_lookups, has_data_lookups
 from eqc.samples.encode import SAMPLES, Batch, Sample, select, stack
-from eqc.samples.lookups import check_lookups, has_data_lookups
 from eqc.samples.trees import tree_map
 from eqc.samples.weights import Weights, checked_weights, initial_weights
 from eqc.train.trained import TrainedModel

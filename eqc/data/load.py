@@ -30,9 +30,9 @@ from eqc.engine.method import DoesNotFit
 from eqc.frontend.load import Spec
 from eqc.ir.program import PRESENT, Program
 from eqc.portable.arrays import Array
+from eqc.samples.dry_run import check_lookups, has_data_lookups
 from eqc.samples.encode import SAMPLES, Batch, Sample, SampleError, stack, typical_value
 from eqc.samples.invalid import Invalid
-from eqc.samples.lookups import check_lookups, has_data_lookups
 from eqc.samples.trees import tree_map
 
 DataSource = str | Path | Iterable[Any] | Mapping[str, Any] | None

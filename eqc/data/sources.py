@@ -8,7 +8,7 @@ from pathlib import Path
 from eqc.data.readers.formats import source_files
 from eqc.diagnostics import EqcError, Span, did_you_mean
 from eqc.frontend.load import Spec
-from eqc.frontend.schema_data import SHIPPED
+from eqc.frontend.schema import SHIPPED
 
 
 def data_path(spec: Spec) -> Path | None:

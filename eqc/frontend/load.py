@@ -19,10 +19,7 @@ from eqc.frontend.numeric_checks import check_numerically
 from eqc.frontend.read_eqc import read_eqc
 from eqc.frontend.read_yaml import read_yaml
 from eqc.frontend.resolve import resolve_expression, resolve_program
-from eqc.frontend.schema import Document
-from eqc.frontend.schema_data import SHIPPED, SHIPPED_UNITS, DataSection
-from eqc.frontend.schema_train import TrainSection
-from eqc.frontend.section import validate
+from eqc.frontend.schema import SHIPPED, SHIPPED_UNITS, DataSection, Document, TrainSection, validate
 from eqc.frontend.tree import ListTree, MapTree, Scalar, Tree, entries, follow, plain
 from eqc.frontend.twirl_bases import with_twirls
 from eqc.interpret.tensor import metered

@@ -1,15 +1,176 @@
-"""The structure of a spec. What its strings mean is for the grammar and the resolver."""
+"""The structure of a spec, as Pydantic models. What its strings mean is for the grammar and the resolver."""
 
 import json
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import Field, GetCoreSchemaHandler, Tag
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Discriminator,
+    Field,
+    GetCoreSchemaHandler,
+    Tag,
+    ValidationError,
+    model_validator,
+)
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
-from pydantic_core import CoreSchema, core_schema
+from pydantic_core import CoreSchema, PydanticCustomError, core_schema
 
-from eqc.frontend.schema_data import DataSection
-from eqc.frontend.schema_train import TrainSection
-from eqc.frontend.section import BY_SHAPE, Section
+from eqc.diagnostics import EqcError, did_you_mean
+from eqc.frontend.tree import Tree, follow, plain
+
+S = TypeVar("S", bound="Section")
+
+BY_SHAPE = Discriminator(lambda value: "mapping" if isinstance(value, dict) else "text")
+"""Chooses between the alternatives of a union that are tagged so."""
+
+
+class Section(BaseModel):
+    """Strict, so that `true` is not 1, NaN is refused and a misspelt key is an error."""
+
+    model_config = ConfigDict(extra="forbid", strict=True, frozen=True, allow_inf_nan=False, defer_build=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        known = [field.alias or name for name, field in cls.model_fields.items()]
+        for key in given:
+            if key not in known:
+                help = did_you_mean(key, known) or f"the keys here are: {', '.join(known)}"
+                raise PydanticCustomError("unknown_key", "unknown key", {"key": key, "help": help})
+        # A key with nothing after it is as good as absent.
+        return {key: value for key, value in given.items() if value is not None}
+
+
+def validate(schema: type[S], tree: Tree) -> S:
+    try:
+        return schema.model_validate(plain(tree))
+    except ValidationError as failure:
+        # Of the alternatives of a union, the one that matched deepest has the most useful error.
+        error = max(failure.errors(), key=lambda error: (error["type"] == "unknown_key", len(error["loc"])))
+    path, context = error["loc"], error.get("ctx", {})
+    key, value = follow(tree, path)
+    if error["type"] == "unknown_key":
+        key, _ = follow(value, [context["key"]])
+        raise EqcError(f"unknown key '{context['key']}'", (key or value).span, help=context["help"])
+    if error["type"] == "missing":
+        raise EqcError(f"'{path[-1]}' is missing", (key or value).span)
+    message = error["msg"].removeprefix("Value error, ").replace("Input should be", "expected")
+    if error["type"] in ("model_type", "dict_type"):
+        message = "expected entries of the form 'name: value'"
+    if error["type"] == "string_pattern_mismatch":
+        message = f"expected text that matches {context['pattern']}"
+    title = f"'{key.text}' is not valid" if key else "this is not valid"
+    raise EqcError(title, value.span if value.span.text or not key else key.span, message)
+
+
+SHIPPED = "eqc:"
+"""Starts the name of a data file that is installed with eqc."""
+SHIPPED_UNITS = {"energy": "eV", "length": "angstrom", "dipole": "e*angstrom", "gap": "hartree"}
+
+
+class DataSection(Section):
+    """Where the samples are, and whatever their file leaves unsaid."""
+
+    file: str | None = Field(
+        default=None, description="A path relative to this spec, or eqc:NAME for a file shipped with eqc"
+    )
+    columns: dict[str, str | Literal[False]] = Field(
+        default={},
+        description="The file's name for an input, an output, `forces` or `split`; false ignores it",
+    )
+    loose_columns: bool = Field(
+        default=False,
+        description="Match columns as runs of format 1 did, past any brackets and words such as `homo`",
+    )
+    units: dict[str, str] = Field(
+        default={}, description="The unit of `length`, of `forces` and of each output"
+    )
+    classes: dict[str, list[str | int]] = Field(
+        default={}, description="Columns that hold a class, each with its classes in order"
+    )
+    elements: dict[str, str | list[str]] = Field(
+        default={}, description="The element of the atoms in a position input, or of each of them"
+    )
+    attached: dict[str, str] = Field(
+        default={}, description="For a position input, the one that its atoms are nearest to"
+    )
+    atom_order: Literal["geometry", "file"] = Field(
+        default="geometry",
+        description="`file` keeps atoms as they are listed, where geometry or map numbers would order them",
+    )
+    ignore_cell: bool = Field(default=False, description="Take a periodic cell for a box round one molecule")
+    forces: str | None = Field(
+        default=None, description="The output whose negative gradient the file's forces are"
+    )
+    force_scale: float = Field(
+        default=1,
+        allow_inf_nan=False,
+        description="Multiplies the file's forces as they are read; -1 if they are gradients",
+    )
+    cutoff: float | None = Field(
+        default=None,
+        gt=0,
+        description="Join atoms of a structure that are this close; by default all are joined",
+    )
+    explicit_hydrogens: bool = Field(
+        default=False, description="Make a node of each hydrogen in a molecule too"
+    )
+    decimal: Literal[".", ","] | None = Field(
+        default=None, description="The decimal mark, for a table whose numbers leave it open"
+    )
+
+
+_Loss = Annotated[Annotated[str, Tag("text")] | Annotated[dict[str, str], Tag("mapping")], BY_SHAPE]
+
+
+def _count(description: str, least: int = 1, default: int | None = None) -> Any:
+    return Field(default, ge=least, le=10**9, description=description)
+
+
+class SplitSection(Section):
+    """The shares of the samples to hold out, unless the data has a split of its own."""
+
+    validation: float = Field(default=0.1, ge=0, lt=1)
+    test: float = Field(default=0.1, ge=0, lt=1)
+    seed: int = _count("Draws the split, and the subset that `samples` keeps", least=0, default=0)
+
+
+class TrainSection(Section):
+    """How to fit the weights. A setting that is left out is chosen to suit the data."""
+
+    loss: _Loss = Field(
+        default={},
+        description="For every target or by target: mse, mae, cross_entropy, "
+        "or an expression in `prediction` and `target`",
+    )
+    loss_weights: dict[str, Annotated[float, Field(ge=0)]] = Field(
+        default={}, description="A factor on each target's loss. With 0, the target is only measured"
+    )
+    minimise: str | None = Field(
+        default=None, description="An expression over outputs, inputs and weights, whose mean joins the loss"
+    )
+    scaling: Literal["auto", "range", "standard", "none"] = Field(
+        default="auto",
+        description="What the model sees of its targets: -1 to 1, unit variance, or the data's units",
+    )
+    split: SplitSection = Field(default_factory=SplitSection)
+    optimiser: Literal["adam", "adamw", "sgd"] = "adam"
+    learning_rate: float = Field(default=0.01, gt=0)
+    schedule: Literal["constant", "cosine"] = "constant"
+    weight_decay: float = Field(default=1e-4, ge=0, description="Used by adamw")
+    epochs: int | None = _count("Passes over the training samples", least=0)
+    batch_size: int = _count("Samples in each step", default=128)
+    validate_every: int | None = _count("Epochs between validations")
+    refine: int | None = _count(
+        "Second-order steps after the epochs: least squares if the loss is mse, and else L-BFGS", least=0
+    )
+    refine_samples: int | None = _count("Refine on no more than this many training samples")
+    samples: int | None = _count("Train on no more than this many samples; validation and test stay whole")
+    shots: int | None = _count("Train with the noise of this many measurements of each Pauli word")
+    seed: int = _count("Draws the initial weights, the batches and the shot noise", least=0, default=0)
 
 
 class _OneOf:

@@ -3,7 +3,7 @@
 Start at `encode`, which turns samples as users write them into padded arrays; `decode` goes back.
 `weights` validates and initialises weights, and `scaling` explains the entries that training adds to them.
 `draw` makes random samples and weights, and `retry` finds weights at which a model is defined.
-`dry_run` evaluates a model without simulating it, which is how `lookups` finds an index out of range.
+`dry_run` evaluates a model without simulating it, and so finds an index out of range.
 `batches` reshapes encoded samples, `domains` changes their values within the declared ranges,
 `trees` maps over the nested dicts that hold them, and `invalid` reports a fault in one record of a file.
 """

@@ -20,7 +20,7 @@ from eqc.data.write import as_cell
 from eqc.diagnostics import EqcError
 from eqc.files import OutputFolder
 from eqc.frontend.load import Spec, load_spec
-from eqc.frontend.schema_data import SHIPPED
+from eqc.frontend.schema import SHIPPED
 from eqc.progress import bar, tell
 from eqc.train.folder import RunFolder, refuse_another_spec, refuse_other_data
 from eqc.train.migration import migrated

@@ -22,7 +22,7 @@ from eqc.diagnostics import Diagnostic, EqcError
 from eqc.engine.settings import EngineSettings
 from eqc.frontend.compose import overridden
 from eqc.frontend.load import Spec, load_spec
-from eqc.frontend.schema_data import SHIPPED
+from eqc.frontend.schema import SHIPPED
 from eqc.progress import tell
 from eqc.train.claims import check_spec
 from eqc.train.descent import budget_of
