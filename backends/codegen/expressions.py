@@ -112,7 +112,7 @@ def _index(expr: ex.Index, scope: PrintScope) -> str:
 
 
 def _sequence(expr: ex.Expr, scope: PrintScope) -> str:
-    """An array, where a tuple will do."""
+    """An array to index or unpack. A tuple variable then needs no conversion."""
     return _name(expr, scope) if isinstance(expr, ex.Name) else python(expr, scope, Level.ATOM)
 
 
@@ -307,7 +307,7 @@ def elements(items: sets.Set, scope: PrintScope) -> str:
 
 
 def iterable(items: sets.Set, scope: PrintScope) -> str:
-    """The same for one pass, which needs no tuple."""
+    """The elements for a loop, which need not be stored first."""
     if isinstance(items, sets.Pairs) and not (items.name and items.size is not None):
         return f"combinations({elements(items.base, scope)}, 2)"
     return elements(items, scope)

@@ -13,7 +13,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 _PORTABLE = "eqc.portable."
-# One that opens a class goes with the blank line after it.
+# A docstring that opens a class is removed with the blank line after it.
 _DOCSTRING = re.compile(r'(?<=:)\n +""".*?"""(\n(?=\n))?|\n +""".*?"""', re.DOTALL)
 
 

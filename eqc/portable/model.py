@@ -96,9 +96,9 @@ class BoundModel:
     def _in_data_units(self, final: FinalState) -> dict[str, Array]:
         def scaled(params: Params) -> dict[str, Array]:
             values = self.model.outputs(final, params, *self.arguments[1:])
-            return {
-                n: scaled_output(n, x * np.float64(1), self.params, self._offsets) for n, x in values.items()
-            }
+            # An output may be a plain Python number, which has no shape.
+            arrays = {name: value * np.float64(1) for name, value in values.items()}
+            return {name: scaled_output(name, x, self.params, self._offsets) for name, x in arrays.items()}
 
         found = scaled(self.params)
         derived = [name for name in found if DERIVED + name in self.params]
