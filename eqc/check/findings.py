@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Literal, TypeVar
+from typing import Literal, TypeVar, get_args
 
 from eqc.limits import TOLERANCE
 
@@ -13,7 +13,8 @@ ENCODING = "encoding "
 _PARTS = ("action", "state", ENCODING, "circuit", "observables", "outputs")
 
 Evidence = Literal["simulation", "certificate", "witness", "none"]
-_WEAKEST_LAST: tuple[Evidence, ...] = ("simulation", "certificate", "witness", "none")
+_WEAKEST_LAST = get_args(Evidence)
+_WORST_FIRST = (False, None, True)
 
 
 class TooLargeError(Exception):
@@ -37,16 +38,12 @@ class Finding:
         >>> (EXACT & UNDECIDED).holds, (UNDECIDED & measured(0.5, "witness")).holds
         (None, False)
         """
-        first, second = sorted(
-            (self, other), key=lambda f: ((False, None, True).index(f.holds), -(f.residual or 0))
-        )
+        first, second = sorted((self, other), key=lambda f: (_WORST_FIRST.index(f.holds), -(f.residual or 0)))
         if first.holds != second.holds:
             return first
-        evidence = (
-            max(first.evidence, second.evidence, key=_WEAKEST_LAST.index) if first.holds else first.evidence
-        )
+        weakest = max(first.evidence, second.evidence, key=_WEAKEST_LAST.index)
         residual = second.residual if first.residual is None else first.residual
-        return replace(first, residual=residual, evidence=evidence)
+        return replace(first, residual=residual, evidence=weakest if first.holds else first.evidence)
 
 
 UNDECIDED = Finding(None)

@@ -180,9 +180,8 @@ def _encodings_of(op: Op) -> list[str]:
 
 
 def encodings_in(*circuits: FlatCircuit) -> list[str]:
-    return list(
-        dict.fromkeys(name for c in circuits for op in c.state + c.rest for name in _encodings_of(op))
-    )
+    ops = (op for circuit in circuits for op in circuit.state + circuit.rest)
+    return list(dict.fromkeys(name for op in ops for name in _encodings_of(op)))
 
 
 def inside(ops: Sequence[Op], encoding: str) -> list[Op]:

@@ -86,16 +86,12 @@ Operation = GateOperation | EvolveOperation | PrepareOperation
 def exponents(operation: Operation) -> list[PauliSentence]:
     """Operators H whose exp(-i H), applied in order, make up the operation."""
     if isinstance(operation, GateOperation):
-        found = [
-            {
-                word_of(zip(operation.wires, word, strict=True)): rotation.scale
-                / 2
-                * (float(operation.angles[rotation.slots[k]]) if rotation.slots else 1)
-                for k, word in enumerate(rotation.words)
-            }
-            for rotation in operation.gate.rotations
-        ]
-        return [{word: -c for word, c in h.items()} for h in reversed(found)] if operation.inverted else found
+        sign, found = -1 if operation.inverted else 1, []
+        for rotation in operation.gate.rotations[::sign]:
+            words = [word_of(zip(operation.wires, word, strict=True)) for word in rotation.words]
+            angles = [float(operation.angles[slot]) for slot in rotation.slots] or [1.0] * len(words)
+            found.append({w: sign * rotation.scale / 2 * a for w, a in zip(words, angles, strict=True)})
+        return found
     assert isinstance(operation, EvolveOperation)
     steps, order = operation.statement.steps, operation.statement.order
     if steps:

@@ -68,13 +68,12 @@ def ops_of(circuit: Sequence[Operation], as_run: bool = False) -> list[Op]:
             ops.append(StatePrep(operation.wires, operation.amplitudes, operation))
         elif isinstance(operation, EvolveOperation):
             ops += _evolution(operation, as_run)
-        elif operation.gate.prepares:
-            ops.append(StatePrep(operation.wires, next(matrices[operation.gate.name])[:, 0], operation))
         else:
-            matrix = next(matrices[operation.gate.name])
-            ops.append(
-                dense_gate(operation.wires, matrix.conj().T if operation.inverted else matrix, operation)
-            )
+            wires, matrix = operation.wires, next(matrices[operation.gate.name])
+            if operation.gate.prepares:
+                ops.append(StatePrep(wires, matrix[:, 0], operation))
+            else:
+                ops.append(dense_gate(wires, matrix.conj().T if operation.inverted else matrix, operation))
     return ops
 
 

@@ -42,13 +42,14 @@ def conjugated_by_matrix(operator: PauliSentence, matrix: Array, wires: Sequence
     """U A U† for a small unitary on the wires, the first most significant."""
     mask, entries = sum(1 << wire for wire in wires), np.asarray(matrix, complex).tobytes()
     images: dict[PauliWord, _Image] = {}
-    found: PauliSentence = defaultdict(float)
+    found: PauliSentence = {}
     for (x, z), coefficient in operator.items():
         if (inside := (x & mask, z & mask)) not in images:
             images[inside] = _image(entries, tuple(wires), inside)
         other_x, other_z = x & ~mask, z & ~mask
         for new_x, new_z, share in images[inside]:
-            found[other_x | new_x, other_z | new_z] += coefficient * share
+            word = other_x | new_x, other_z | new_z
+            found[word] = found.get(word, 0.0) + coefficient * share
     return _without_rounding(found, operator)
 
 
@@ -65,22 +66,22 @@ def conjugated_locally(operator: PauliSentence, matrices: Mapping[int, Array]) -
     ]
     if sum(prod(map(len, images)) for images in factors) > 3 * OPERATOR_TERMS:
         raise EqcError(f"this needs an operator of more than {OPERATOR_TERMS:,} terms")
-    found: PauliSentence = defaultdict(float)
+    found: PauliSentence = {}
     for coefficient, images in zip(operator.values(), factors, strict=True):
         for chosen in product(*images):
             x, z, value = 0, 0, coefficient
             for new_x, new_z, share in chosen:
                 x, z, value = x | new_x, z | new_z, value * share
-            found[x, z] += value
+            found[x, z] = found.get((x, z), 0.0) + value
     return _without_rounding(found, operator)
 
 
 def _without_rounding(image: PauliSentence, operator: PauliSentence) -> PauliSentence:
     least = ROUNDING * max(map(abs, operator.values()), default=0)
-    kept = dict(image)  # Copying and deleting hashes far fewer words than building it anew.
+    # Deleting in place hashes far fewer words than building a new sum.
     for word in [word for word, value in image.items() if -least <= value <= least]:
-        del kept[word]
-    return kept
+        del image[word]
+    return image
 
 
 @lru_cache(maxsize=4096)

@@ -89,16 +89,8 @@ def _in_a_local_basis(
         if len(first) + len(second) < len(left):
             return UNDECIDED
         carried, error = carried.then([*inverted(first), *second]), max(error, left.error)
-    return decide_remainder(replace(_between(carried, unitary), error=error), tolerance)
-
-
-def _between(carried: SymmetryUnitary, unitary: SymmetryUnitary) -> CircuitPair:
-    """A circuit that is the identity if the two are equal, against the empty one."""
-    ours, theirs = carried.local, unitary.local
-    undone = [gate for wire, gate in ours.items() if gate is not theirs.get(wire)]
-    return CircuitPair(
-        [*inverted(undone), *(gate for wire, gate in theirs.items() if gate is not ours.get(wire))]
-    )
+    pair = CircuitPair(list(carried.local.values()), list(unitary.local.values()), error)
+    return decide_remainder(cancel_suffix(pair, tolerance), tolerance)
 
 
 def _certify_entangling(segments: Sequence[Segment], unitary: SymmetryUnitary, tolerance: float) -> Finding:

@@ -131,8 +131,7 @@ def cancel_equal_parts(pair: CircuitPair, tolerance: float) -> CircuitPair:
 
 def simplify(pair: CircuitPair, tolerance: float) -> CircuitPair:
     """Cancel, merge and cancel again, for as long as the pair gets shorter."""
-    pair = cancel_prefix(pair, tolerance)
-    pair = cancel_equal_parts(pair, tolerance)
+    pair = cancel_equal_parts(cancel_prefix(pair, tolerance), tolerance)
     for rounds in range(_ROUNDS):
         if not pair:
             break
@@ -175,5 +174,4 @@ def cancel_iterations(pair: CircuitPair, tolerance: float) -> CircuitPair:
 
 
 def cancel_and_simplify(pair: CircuitPair, tolerance: float) -> CircuitPair:
-    left = cancel_iterations(pair, tolerance)
-    return simplify(left, tolerance) if left else left
+    return simplify(cancel_iterations(pair, tolerance), tolerance)

@@ -34,7 +34,7 @@ def decide_remainder(pair: CircuitPair, tolerance: float, from_zeros: bool = Fal
         if spent + cost <= SIMULATION_BUDGET or is_small(part):
             spent += cost
             apart = local_distance(part.first, part.second, from_zeros)
-            finding &= measured(apart, "certificate" if apart <= tolerance else "witness", tolerance)
+            finding &= _decided(apart, tolerance)
         else:
             finding &= decide_by_propagation(part, tolerance, from_zeros)
         if finding.holds is False:
@@ -57,12 +57,16 @@ def decide_by_propagation(pair: CircuitPair, tolerance: float, from_zeros: bool 
                 finding &= UNDECIDED
             else:
                 apart = _distance(on_zeros(image), 0) if from_zeros else _distance(image, word)
-                finding &= measured(apart, "certificate" if apart <= tolerance else "witness", tolerance)
+                finding &= _decided(apart, tolerance)
             if finding.holds is False:
                 return finding
             if there_and_back.steps > _MOST_STEPS:
                 return UNDECIDED
     return finding
+
+
+def _decided(apart: float, tolerance: float) -> Finding:
+    return measured(apart, "certificate" if apart <= tolerance else "witness", tolerance)
 
 
 class _Propagator:

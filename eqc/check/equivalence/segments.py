@@ -4,7 +4,7 @@ A run of segments *closes* if it is equivariant as a whole. Where the cuts fall 
 line is blamed, but not on soundness: the segments of each side, in order, are always its whole circuit.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from eqc.circuit.ops import Op
@@ -61,14 +61,12 @@ class Cutter:
         return (*key, (self._rank[id(op.source.statement)], 0)), op.source.statement
 
 
-def statements_in(roots: Sequence[Node]) -> Iterator[st.Statement]:
+def statements_in(roots: Iterable[Node]) -> Iterator[st.Statement]:
     """Every statement under the roots, in the order written, blocks included."""
     for root in roots:
         if isinstance(root, st.Statement):
             yield root
-        yield from statements_in(
-            [part for part in children(root) if isinstance(part, st.Statement | st.Block)]
-        )
+        yield from statements_in(part for part in children(root) if isinstance(part, st.Statement | st.Block))
 
 
 def _stays_whole(statement: st.Statement, moved: Sequence[Set]) -> bool:

@@ -52,7 +52,7 @@ def witness(
 ) -> Finding:
     """A difference on the own wires of the first open run, after all that commutes up to it has cancelled."""
     run = _first_run(left, segments, unitary, tolerance)
-    finding = _first_difference(_windows(run, run.ops), tolerance)
+    finding = _in_windows(run, run.ops, tolerance)
     if finding.holds is not False:
         finding = decide_remainder(run, tolerance)
     return finding if finding.holds is False else UNDECIDED
@@ -81,13 +81,12 @@ def nearby_witness(
         return UNDECIDED
     left = simplify(whole, tolerance)
     run = _first_run(left.within(near), segments, unitary, tolerance)
-    return _first_difference(_windows(run, left.ops), tolerance)
+    return _in_windows(run, left.ops, tolerance)
 
 
-def _first_difference(distances: Iterator[float], tolerance: float) -> Finding:
-    return next(
-        (measured(apart, "witness", tolerance) for apart in distances if apart > tolerance), UNDECIDED
-    )
+def _in_windows(run: CircuitPair, around: Sequence[Op], tolerance: float) -> Finding:
+    apart = next((apart for apart in _windows(run, around) if apart > tolerance), None)
+    return UNDECIDED if apart is None else measured(apart, "witness", tolerance)
 
 
 def _first_run(
