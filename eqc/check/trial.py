@@ -16,10 +16,11 @@ from functools import cached_property
 from itertools import chain, groupby
 from math import inf
 
+from eqc import limits
 from eqc.check.equivalence.certificate import certify, certify_state
 from eqc.check.equivalence.segments import Cutter
 from eqc.check.findings import ENCODING, EXACT, IMPLIED, UNDECIDED, Finding, TooLargeError, measured
-from eqc.check.instance import MOST_GATES, CheckedInstance, FlatCircuit
+from eqc.check.instance import CheckedInstance, FlatCircuit
 from eqc.check.readouts.observables import GENERIC_QUBITS, check_observables
 from eqc.check.readouts.state_search import StateSearch
 from eqc.check.rounding import angle_noise, circuit_tolerance, without_residue
@@ -28,7 +29,7 @@ from eqc.circuit import statevector
 from eqc.circuit.ops import Op, StatePrep, wires_of
 from eqc.circuit.states import zeros
 from eqc.ir import statements as st
-from eqc.limits import END_TO_END_BUDGET, LOOSEST_TOLERANCE, QUICK_SIMULATION, SIMULATION_BUDGET, TOLERANCE
+from eqc.limits import END_TO_END_BUDGET, SIMULATION_BUDGET, TOLERANCE
 
 
 @dataclass(eq=False)
@@ -55,7 +56,7 @@ class Trial(Sides):
                 return {"outputs": self._outputs_alone()}
             found = self.structure()
         except TooLargeError:
-            self.work += GATE_WORK * MOST_GATES
+            self.work += GATE_WORK * limits.CHECKED_GATES
             return {"circuit": UNDECIDED}
         outputs = self.outputs(END_TO_END_BUDGET if self.before.qubits else inf)
         if outputs.holds is None and all(finding.holds for finding in found.values()):
@@ -112,7 +113,7 @@ class Trial(Sides):
         if finding.holds is not True and self._rounding > self.tolerance:
             self.tolerance = self._rounding
             finding = self._compare(before, after, from_zeros)
-        too_loose = finding.holds and self.tolerance > LOOSEST_TOLERANCE
+        too_loose = finding.holds and self.tolerance > limits.LOOSEST_TOLERANCE
         return replace(finding, holds=None) if too_loose else finding
 
     @cached_property
@@ -127,7 +128,7 @@ class Trial(Sides):
     def _compare(self, before: Sequence[Op], after: Sequence[Op], from_zeros: bool) -> Finding:
         """By certificate unless a simulation is quick. Anything but a pass is simulated too, if it can be."""
         cost, unitary, finding = self.cost(before, after), self.unitary, UNDECIDED
-        if not self.affords(cost, QUICK_SIMULATION) or unitary.qubits > GENERIC_QUBITS:
+        if not self.affords(cost, limits.QUICK_SIMULATION) or unitary.qubits > GENERIC_QUBITS:
             segments = self.cut(before, after)
             with suppress(TooLargeError):
                 finding = (certify_state if from_zeros else certify)(segments, unitary, self.tolerance)

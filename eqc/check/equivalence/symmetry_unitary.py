@@ -10,8 +10,8 @@ from functools import cached_property, reduce
 import numpy as np
 
 from eqc.check.findings import TooLargeError
+from eqc.circuit import statevector
 from eqc.circuit.ops import DenseGate, Op, PauliEvolution, exponentials, ops_of, rewired
-from eqc.circuit.statevector import distance, run
 from eqc.diagnostics import EqcError
 from eqc.ir.gates import GATES
 from eqc.limits import ROUNDING
@@ -49,7 +49,7 @@ class SymmetryUnitary:
         return not self.rewires and not self.gates
 
     def apply(self, state: Array) -> Array:
-        return run(np.moveaxis(state, range(self.qubits), self.images), self.gates)
+        return statevector.run(np.moveaxis(state, range(self.qubits), self.images), self.gates)
 
     def apply_to_blochs(self, blochs: Array) -> Array:
         """U on product states, whose Bloch vectors have shape (wires, 3, states)."""
@@ -70,7 +70,7 @@ class SymmetryUnitary:
         for gate in gates:
             (wire,) = gate.wires
             matrix = gate.matrix @ local.pop(wire).matrix if wire in local else gate.matrix
-            if distance(matrix, _IDENTITY) > ROUNDING:
+            if statevector.distance(matrix, _IDENTITY) > ROUNDING:
                 local[wire] = DenseGate(gate.wires, matrix, gate.source)
         return replace(self, local=local)
 
@@ -127,4 +127,6 @@ def symmetry_unitary(steps: Iterable[QubitStep], qubits: int) -> SymmetryUnitary
 
 
 def _is_swap(op: Op) -> bool:
-    return isinstance(op, DenseGate) and len(op.wires) == 2 and distance(op.matrix, _SWAP) < ROUNDING
+    return (
+        isinstance(op, DenseGate) and len(op.wires) == 2 and statevector.distance(op.matrix, _SWAP) < ROUNDING
+    )

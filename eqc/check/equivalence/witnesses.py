@@ -1,7 +1,7 @@
 """Witnesses: a difference measured on a few wires, for a circuit that is too wide to refute as a whole.
 
 A witness never makes a claim pass. It only changes "undecided" into "violated", so its one risk is a false
-alarm, where other gates make up for the difference. Three conditions guard against that.
+alarm, where other gates make up for the difference. Four conditions guard against that.
 
 1. It is sought in the earliest run that stays open, after everything that can commute up to that run has
    been cancelled against it.
@@ -10,10 +10,11 @@ alarm, where other gates make up for the difference. Three conditions guard agai
 3. A window of wires counts only if each gate that crosses its edge has an angle that depends on a weight or
    an input. The mismatch is analytic in those angles, and the window shows its value where they are zero. A
    function that is not zero there is not zero for almost all angles.
+4. Some window must still differ when all the later gates inside it are included.
 
 This is weaker than the certificate's proof. It treats the crossing angles as independent of those inside the
-window, and does not rule out later gates that make up for the run in some way that 1 and 2 do not see. That
-is why the report names this kind of evidence.
+window, and does not rule out later gates that make up for the run in some way that 1, 2 and 4 do not see.
+That is why the report names this kind of evidence.
 """
 
 from collections.abc import Iterator, Sequence
@@ -55,7 +56,21 @@ def witness(
     finding = _in_windows(run, run.ops, tolerance)
     if finding.holds is not False:
         finding = decide_remainder(run, tolerance)
-    return finding if finding.holds is False else UNDECIDED
+    return (
+        finding
+        if finding.holds is False and _lasts(run, compared(unitary, segments), tolerance)
+        else UNDECIDED
+    )
+
+
+def _lasts(run: CircuitPair, whole: CircuitPair, tolerance: float) -> bool:
+    """Whether the difference is still there at the end of the circuit, in some window around the run."""
+    windows = (_grown(set(seed.wires), run.ops, size) for size in _WINDOWS for seed in _seeds(run))
+    return any(len(w) > _WINDOWS[-1] or _distance_within(w, whole) > tolerance for w in windows)
+
+
+def _seeds(run: CircuitPair) -> list[Op]:
+    return [*run.first[: _SEEDS // 2], *run.second[: _SEEDS // 2]]
 
 
 def nearby_witness(
@@ -115,7 +130,7 @@ def _undoes(later: Sequence[Op], earlier: Sequence[Op]) -> bool:
 
 def _windows(run: CircuitPair, around: Sequence[Op]) -> Iterator[float]:
     """The difference between the two sides in each window that counts."""
-    for seed in (*run.first[: _SEEDS // 2], *run.second[: _SEEDS // 2]):
+    for seed in _seeds(run):
         if isinstance(seed, PauliEvolution):
             others = run.second if seed in run.first else run.first
             nothing = PauliEvolution(seed.wires, {}, seed.source)

@@ -7,12 +7,14 @@ A *gauge* reads the value at one such place. Its *excess* is 0 where that value 
 grows as it hides. For a size, it is the number of factors of e by which that is too small or too large.
 """
 
+from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import Literal
 
 import numpy as np
 
 from eqc.check.adjusting import Evaluated
+from eqc.check.inputs.branch_distances import COMPARISONS, KINKS
 from eqc.check.residue import STEPS
 from eqc.interpret.tensor import Axis, Tensor, combine, constant, where
 from eqc.ir import expressions as ex
@@ -26,6 +28,9 @@ Kind = Literal["size", "saturation", "relu", "step", "extremum"]
 _WINDOW = 9.0
 """A size shows between exp(-9) and exp(9), and the argument of a function that saturates between -9 and 9."""
 _SATURATING = ("exp", "expm1", "tanh", "sigmoid", "softplus", "silu", "softmax", "cosh", "sinh")
+_BRANCH_DISTANCES = {**KINKS, **{name: [formula] for name, formula in COMPARISONS.items()}}
+_NUDGE = 1e-6
+"""It shows above the tolerance, and its square does not."""
 
 
 class Gauges:
@@ -33,7 +38,11 @@ class Gauges:
 
     def __init__(self, program: Program) -> None:
         self._dependencies = DependencyAnalysis(program.defines)
-        self._any = any(map(self.kind_at, reachable(program.defines, *program.outputs.values())))
+        nodes = list(reachable(program.defines, *program.outputs.values()))
+        self._any = any(map(self.kind_at, nodes))
+        calls = (node for node in nodes if isinstance(node, ex.Call) and node.function in _BRANCH_DISTANCES)
+        self.branches = {id(call): call.function for call in calls if self._measures(call)}
+        """The comparisons and piecewise functions that depend on the state."""
 
     def __bool__(self) -> bool:
         return self._any
@@ -50,7 +59,7 @@ class Gauges:
                 return None
             return "size" if node.reduction == "prod" else "extremum"
         match node.function:
-            case "power" if self._measures(node):
+            case "power" | "atan2" | "arctan2" if self._measures(node):
                 return "size"
             case "multiply" if all(map(self._measures, node.arguments)):
                 return "size"
@@ -100,6 +109,45 @@ class GaugeReader:
     def are(self, *kinds: Kind) -> Array:
         """Which of the values read are of these kinds."""
         return np.array([kind in kinds for kind, excess in self._readings for _ in excess[0]], bool)
+
+
+class BranchCoverage:
+    """Two adjustments: one records which way each branch goes, and one disturbs those that went only one way.
+
+    No product state takes the other side of `⟨XX + ZZ⟩ > 1`, though an entangled state does. If the outputs
+    agree with an arbitrary function of the branch distance mixed in, the side not taken hides nothing.
+    """
+
+    def __init__(self, gauges: Gauges, frequency: float) -> None:
+        self._branches, self._frequency = gauges.branches, frequency
+        self._signs: dict[int, set[tuple[int, int]]] = defaultdict(set)
+
+    def record(self, evaluated: Evaluated) -> Tensor:
+        for k, distance in enumerate(self._distances(evaluated)):
+            seen = (sign for sign in (-1, 0, 1) if (np.sign(distance.data) == sign).any())
+            self._signs[id(evaluated.expr)].update((k, sign) for sign in seen)
+        return evaluated.value
+
+    @property
+    def one_sided(self) -> set[int]:
+        return {node for node, signs in self._signs.items() if len(dict(signs)) == len(signs)}
+
+    def disturb(self, evaluated: Evaluated) -> Tensor:
+        value = evaluated.value
+        for distance in self._distances(evaluated) if id(evaluated.expr) in self.one_sided else ():
+            if evaluated.expr.type.kind == "bool":
+                value = combine(lambda _, v, d: v ^ (np.cos(self._frequency * d) > 0), value, distance)
+            elif evaluated.expr.type.kind == "real":
+                # Being odd, the sine keeps the symmetry of `clip` between opposite bounds.
+                value = combine(lambda _, v, d: v + _NUDGE * np.sin(d), value, distance)
+        return value
+
+    def _distances(self, evaluated: Evaluated) -> list[Tensor]:
+        formulas = _BRANCH_DISTANCES.get(self._branches.get(id(evaluated.expr), ""), ())
+        return [
+            combine(lambda _, *arrays, f=f: f(*(1.0 * a for a in arrays)), *evaluated.operands)
+            for f in formulas
+        ]
 
 
 def _log_size(evaluated: Evaluated) -> Tensor:

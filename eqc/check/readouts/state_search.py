@@ -3,19 +3,20 @@
 First the hidden values are amplified (see `gauges`). If the outputs still agree, and nothing branches on the
 state, the readout is equivariant. Otherwise product states are tried: a varied batch, then states at the edge
 of a step, then states climbed to one wire at a time. Each violation is confirmed with nothing amplified.
-If some product stays too small to show on any of them, the finding is undecided.
+The finding is undecided if some value stays hidden on all of them, or if a branch that none takes may matter.
 """
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
+from eqc.check.adjusting import Adjustment
 from eqc.check.findings import IMPLIED, UNDECIDED, Finding, TooLargeError
-from eqc.check.inputs.watchpoints import branches_on_measurements
 from eqc.check.instance import CheckedInstance
 from eqc.check.measuring import ProductStates, of_state, outputs_of
-from eqc.check.readouts.gauges import GaugeReader, Gauges
+from eqc.check.readouts.gauges import BranchCoverage, GaugeReader, Gauges
 from eqc.check.rounding import output_noise, relative_differences
 from eqc.check.sides import Sides
 from eqc.circuit import statevector
@@ -47,12 +48,13 @@ class StateSearch:
     def __init__(self, sides: Sides) -> None:
         self._sides, self._gauges = sides, Gauges(sides.before.program)
         self._rng = np.random.default_rng(sides.number)
+        self._coverage = BranchCoverage(self._gauges, frequency=1000 + sides.number)
         self._dense = False
         """Whether product states have to be made into state vectors."""
 
     def finding(self, before: Measurement, after: Measurement, agreed: bool) -> Finding:
         """Given a random state and its image, and whether the outputs agreed on them."""
-        branches = branches_on_measurements(self._sides.before.program)
+        branches = self._gauges.branches
         if not self._gauges and not branches:
             return IMPLIED if agreed else UNDECIDED
         given, amplified = self._read(self._sides.before, before, amplify=True)
@@ -67,9 +69,10 @@ class StateSearch:
         for dense in (True,) if self._sides.unitary.entangling else (False, True):
             self._dense = dense
             try:
-                return self._search(best, amplified.are("size"), steps)
+                finding = self._search(best, amplified)
             except TooLargeError:
                 continue
+            return UNDECIDED if finding.holds and self._untaken_branch_matters(before, after) else finding
         return IMPLIED if proved else UNDECIDED
 
     def hides_difference(self, before: Measurement, after: Measurement) -> bool:
@@ -91,34 +94,41 @@ class StateSearch:
         """The outputs, with a first axis of states, and the gauges' readings."""
         reader = GaugeReader(self._gauges, axis or Axis("state", 1), amplify)
         self._sides.work += instance.evaluation_cost + reader.axis.size * self._state_cost
-        return outputs_of(instance, measurement, reader, each=[reader.axis]), reader
+        adjustments = [reader] if amplify else [reader, self._coverage.record]
+        return outputs_of(instance, measurement, *adjustments, each=[reader.axis]), reader
 
     @property
     def _state_cost(self) -> float:
-        evaluation = self._sides.before.evaluation_cost
-        return (
-            evaluation + 50 * 2.0 ** min(self._sides.unitary.qubits, 100) if self._dense else evaluation / 100
-        )
+        evaluation, qubits = self._sides.before.evaluation_cost, self._sides.unitary.qubits
+        return evaluation + 50 * 2.0 ** min(qubits, 100) if self._dense else evaluation / 100
 
     def _agrees_amplified(self, given: dict[str, Array], after: Measurement) -> bool:
-        image = self._sides.after
-        outputs, amplified = self._read(image, after, amplify=True)
-        expected, actual = self._sides.action.outputs(_row(given, 0)), _row(outputs, 0)
-        if not all(np.isfinite(value).all() for value in actual.values()):
+        outputs, amplified = self._read(self._sides.after, after, amplify=True)
+        return _is_finite(outputs) and self._agree(_row(given, 0), _row(outputs, 0), after, amplified)
+
+    def _untaken_branch_matters(self, before: Measurement, after: Measurement) -> bool:
+        if not self._coverage.one_sided:
             return False
-        apart = relative_differences(
-            expected, actual, lambda: output_noise(image, after, adjustments=[amplified])
-        )
+        sides, disturb = self._sides, self._coverage.disturb
+        sides.work += 2 * sides.before.evaluation_cost
+        given, actual = outputs_of(sides.before, before, disturb), outputs_of(sides.after, after, disturb)
+        return _is_finite(given) and _is_finite(actual) and not self._agree(given, actual, after, disturb)
+
+    def _agree(
+        self, given: dict[str, Array], actual: dict[str, Array], after: Measurement, adjustment: Adjustment
+    ) -> bool:
+        noise = partial(output_noise, self._sides.after, after, adjustments=[adjustment])
+        apart = relative_differences(self._sides.action.outputs(given), actual, noise)
         return all(residual <= TOLERANCE for residual in apart.values())
 
-    def _search(self, best: Array, sizes: Array, steps: Array) -> Finding:
-        """A violation, or a pass if every size has shown. `best` has each gauge's least excess so far."""
-        qubits = self._sides.unitary.qubits
+    def _search(self, best: Array, reader: GaugeReader) -> Finding:
+        """A violation, or a pass if every value has shown. `best` has each gauge's least excess so far."""
+        qubits, sizes, steps = self._sides.unitary.qubits, reader.are("size"), reader.are("step")
+        thorough = self._sides.number < _THOROUGH_TRIALS
         if self._dense and qubits > statevector.MOST_QUBITS:
             raise TooLargeError
-        blochs = _varied(
-            qubits, int(np.clip(STATE_BATCH_BUDGET / self._state_cost, _FEWEST, _MOST)), self._rng
-        )
+        count = int(np.clip(STATE_BATCH_BUDGET / self._state_cost, _FEWEST, _MOST))
+        blochs = _varied(qubits, count, self._rng)
         finding, excess = self._try(blochs)
         for step in self._rng.permutation(np.flatnonzero(steps))[:_EDGES]:
             if finding.holds:
@@ -127,14 +137,15 @@ class StateSearch:
         # What a small input or weight keeps small, no state would show better.
         steady = sizes & (least < _ONLY_ROUNDING) & (np.median(excess, axis=0) < least + _STEADY)
         best = np.minimum(best, np.where(steps | steady, 0, least))
-        enough = np.where(sizes, _FAINT, 0 if self._sides.number < _THOROUGH_TRIALS else np.inf)
+        enough = np.where(sizes, _FAINT, 0 if thorough else np.inf)
         for target in self._rng.permutation(np.flatnonzero(best > enough))[:_CLIMBS]:
             if finding.holds and best[target] > enough[target]:
                 summit = self._climb(blochs[..., excess[:, target].argmin()], target)
                 nearby = np.stack([_tilted(summit, tilt, self._rng) for tilt in (0, 0.03, 0.1)], axis=-1)
                 finding, reached = self._try(nearby)
                 best = np.minimum(best, np.where(steps, 0, reached.min(axis=0)))
-        return UNDECIDED if finding.holds and (best[sizes] > _LOST).any() else finding
+        hidden = sizes | (reader.are("saturation") & thorough)
+        return UNDECIDED if finding.holds and (best[hidden] > _LOST).any() else finding
 
     def _try(self, blochs: Array) -> tuple[Finding, Array]:
         """The finding on some product states, and the excess of each gauge on each."""
@@ -215,6 +226,10 @@ def _tilted(directions: Array, tilt: Array, rng: np.random.Generator) -> Array:
     moved = directions + tilt * rng.normal(size=directions.shape)
     lengths = 1 - np.minimum(tilt, 0.7) ** 2 * rng.random((*directions.shape[:-1], 1))
     return lengths * moved / np.linalg.norm(moved, axis=-1, keepdims=True)
+
+
+def _is_finite(outputs: Mapping[str, Array]) -> bool:
+    return all(np.isfinite(values).all() for values in outputs.values())
 
 
 def _row(outputs: dict[str, Array], state: int) -> dict[str, Array]:

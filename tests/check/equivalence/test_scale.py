@@ -196,3 +196,12 @@ def test_a_molecule_of_sixty_atoms(name):
     if name != "qm9_hamiltonian":
         unordered = eqc.loads(model.spec.to_yaml().replace(" ordered by e.bond", ""))
         assert unordered.check(data=[smiles]).symmetries["relabel"].repair.json["ordered_by"] == "e.bond"
+
+
+def test_a_layer_that_is_undone_in_other_gates_raises_no_alarm(load, monkeypatch):
+    monkeypatch.setattr("eqc.check.equivalence.remainders._MOST_STEPS", 2_000)
+    half = "heisenberg(-w / {}) q[n - 1 - i], q[next(n - 1 - i)]"
+    circuit = "heisenberg(w) q[i], q[next(i)] for i in site\nz q[i] for i in site\nfor i in site {{ {}; {} }}"
+    right, wrong = (ring(circuit=circuit.format(half.format(2), half.format(k))) for k in (2, 3))
+    assert load(right).check().exit_code in (0, 3)
+    assert load(wrong).check().exit_code == 1
