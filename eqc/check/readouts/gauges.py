@@ -9,13 +9,15 @@ grows as it hides. For a size, it is the number of factors of e by which that is
 
 from collections import defaultdict
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Literal
 
 import numpy as np
 
 from eqc.check.adjusting import Evaluated
-from eqc.check.inputs.branch_distances import COMPARISONS, KINKS
+from eqc.check.inputs.branch_distances import COMPARISONS, KINKS, Formula
 from eqc.check.residue import STEPS
+from eqc.diagnostics import Span
 from eqc.interpret.tensor import Axis, Tensor, combine, constant, where
 from eqc.ir import expressions as ex
 from eqc.ir.dependencies import DependencyAnalysis
@@ -41,8 +43,8 @@ class Gauges:
         nodes = list(reachable(program.defines, *program.outputs.values()))
         self._any = any(map(self.kind_at, nodes))
         calls = (node for node in nodes if isinstance(node, ex.Call) and node.function in _BRANCH_DISTANCES)
-        self.branches = {id(call): call.function for call in calls if self._measures(call)}
-        """The comparisons and piecewise functions that depend on the state."""
+        self.branches = {(call.span, call.function) for call in calls if self._measures(call)}
+        """The comparisons and piecewise functions that depend on the state, by span and name."""
 
     def __bool__(self) -> bool:
         return self._any
@@ -59,7 +61,7 @@ class Gauges:
                 return None
             return "size" if node.reduction == "prod" else "extremum"
         match node.function:
-            case "power" | "atan2" | "arctan2" if self._measures(node):
+            case "power" if self._measures(node):
                 return "size"
             case "multiply" if all(map(self._measures, node.arguments)):
                 return "size"
@@ -120,21 +122,22 @@ class BranchCoverage:
 
     def __init__(self, gauges: Gauges, frequency: float) -> None:
         self._branches, self._frequency = gauges.branches, frequency
-        self._signs: dict[int, set[tuple[int, int]]] = defaultdict(set)
+        self._signs: dict[Span | None, set[tuple[int, int]]] = defaultdict(set)
+        """For each branch, the position and the sign of each distance seen. Spans outlast a rewrite."""
 
     def record(self, evaluated: Evaluated) -> Tensor:
         for k, distance in enumerate(self._distances(evaluated)):
             seen = (sign for sign in (-1, 0, 1) if (np.sign(distance.data) == sign).any())
-            self._signs[id(evaluated.expr)].update((k, sign) for sign in seen)
+            self._signs[evaluated.expr.span].update((k, sign) for sign in seen)
         return evaluated.value
 
     @property
-    def one_sided(self) -> set[int]:
-        return {node for node, signs in self._signs.items() if len(dict(signs)) == len(signs)}
+    def one_sided(self) -> set[Span | None]:
+        return {span for span, signs in self._signs.items() if len({k for k, _ in signs}) == len(signs)}
 
     def disturb(self, evaluated: Evaluated) -> Tensor:
         value = evaluated.value
-        for distance in self._distances(evaluated) if id(evaluated.expr) in self.one_sided else ():
+        for distance in self._distances(evaluated) if evaluated.expr.span in self.one_sided else ():
             if evaluated.expr.type.kind == "bool":
                 value = combine(lambda _, v, d: v ^ (np.cos(self._frequency * d) > 0), value, distance)
             elif evaluated.expr.type.kind == "real":
@@ -143,11 +146,14 @@ class BranchCoverage:
         return value
 
     def _distances(self, evaluated: Evaluated) -> list[Tensor]:
-        formulas = _BRANCH_DISTANCES.get(self._branches.get(id(evaluated.expr), ""), ())
-        return [
-            combine(lambda _, *arrays, f=f: f(*(1.0 * a for a in arrays)), *evaluated.operands)
-            for f in formulas
-        ]
+        call = evaluated.expr
+        if not isinstance(call, ex.Call) or (call.span, call.function) not in self._branches:
+            return []
+        return [combine(partial(_on_reals, f), *evaluated.operands) for f in _BRANCH_DISTANCES[call.function]]
+
+
+def _on_reals(formula: Formula, _: object, *arrays: Array) -> Array:
+    return formula(*(1.0 * array for array in arrays))
 
 
 def _log_size(evaluated: Evaluated) -> Tensor:

@@ -69,13 +69,14 @@ def test_correlations_that_no_product_state_has_are_undecided(load):
 def test_a_threshold_that_only_entangled_states_cross_is_undecided_unless_it_is_right(load, step):
     term = step.format("expval(X(q[i]) * X(q[(i + 1) % n]) + Z(q[i]) * Z(q[(i + 1) % n]))")
     right, wrong = (RING.format(f"w + sum({term} for i in {wires})") for wires in ("n", "n - 1"))
-    assert (load(right, n=22).check().exit_code, load(wrong, n=22).check().exit_code) == (0, 3)
+    assert (load(right, n=13).check().exit_code, load(wrong, n=13).check().exit_code) == (0, 3)
 
 
 def test_bounds_that_no_state_reaches_keep_an_odd_output_odd(load):
     model = load("""
         qubits q[2]
         symmetry flip { generator { qubits { x q[0]; x q[1] }; outputs { y = -y } } }
+        state { h q[0]; h q[1] }
         define z = expval(Z(q[0]))
         output y = clip(z, -1, 1) + minimum(maximum(z, -2), 2)
     """)

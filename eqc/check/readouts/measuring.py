@@ -1,3 +1,0 @@
-from eqc.check.measuring import of_state, outputs_of
-
-__all__ = ["of_state", "outputs_of"]

@@ -1,3 +1,0 @@
-from eqc.check.measuring import Mixture
-
-__all__ = ["Mixture"]
