@@ -23,8 +23,7 @@ from eqc.limits import LONG_ROUNDING
 from eqc.portable.arrays import Array
 
 _COMPARISONS = ("equal", "not_equal", "less", "less_equal", "greater", "greater_equal")
-STEPS = ("floor", "ceil", "round", "sign", *_COMPARISONS)
-"""The functions that are constant between jumps."""
+PIECEWISE_CONSTANT = ("floor", "ceil", "round", "sign", *_COMPARISONS)
 
 
 def residue_clearer() -> Observer:
@@ -37,7 +36,9 @@ def magnifies_rounding(program: Program) -> bool:
 
 
 def _magnified(node: Node) -> Sequence[ex.Expr]:
-    if isinstance(node, ex.Call) and (node.function in STEPS or FUNCTIONS[node.function].partial):
+    if isinstance(node, ex.Call) and (
+        node.function in PIECEWISE_CONSTANT or FUNCTIONS[node.function].partial
+    ):
         return node.arguments
     return node.keys if isinstance(node, For) else ()
 

@@ -16,7 +16,7 @@ import numpy as np
 
 from eqc.check.adjusting import Evaluated
 from eqc.check.inputs.branch_distances import COMPARISONS, KINKS, Formula
-from eqc.check.residue import STEPS
+from eqc.check.residue import PIECEWISE_CONSTANT
 from eqc.diagnostics import Span
 from eqc.interpret.tensor import Axis, Tensor, combine, constant, where
 from eqc.ir import expressions as ex
@@ -52,7 +52,7 @@ class Gauges:
     def kind_at(self, node: Node) -> Kind | None:
         if isinstance(node, ex.Measure):
             return "size" if node.outcome else None
-        if isinstance(node, ex.Call) and node.function in STEPS and self._measures(node):
+        if isinstance(node, ex.Call) and node.function in PIECEWISE_CONSTANT and self._measures(node):
             return "step"
         if not isinstance(node, ex.Call | ex.Reduce) or node.type.kind != "real":
             return None
