@@ -81,3 +81,9 @@ def test_following_a_page(page, tmp_path, monkeypatch):
             run_session(text)
         elif language == "python":
             exec(text, namespace)
+
+
+def test_the_paths_in_the_architecture_exist():
+    paths = re.findall(r"`((?:eqc|backends|tests)/[\w/.]*)`", PAGES["architecture"].read_text("utf-8"))
+    assert len(paths) > 20
+    assert [path for path in paths if not (ROOT / path).exists()] == []
