@@ -80,6 +80,8 @@ def test_the_default_folder_is_new_and_force_replaces_only_a_run(wave, cli, no_p
     Path("runs/wave").mkdir(parents=True)
     Path("runs/wave/spec.yaml").write_text("mine")
     assert cli("train", "wave.yaml", "-o", "runs/wave", "--force").exit_code == 2
+    Path("runs/wave/run.json").write_text('{"id": 7}')
+    assert "not written by eqc" in cli("train", "wave.yaml", "-o", "runs/wave", "--force").stderr
     assert cli("train", "wave.yaml", "--set", "train.epochs=0").exit_code == 0
     Path("runs/wave-2/notes.txt").write_text("mine")
     assert cli("train", "wave.yaml", "--set", "train.epochs=0", "--force", "--seed", 7).exit_code == 0
