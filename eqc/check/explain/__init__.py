@@ -1,5 +1,5 @@
-"""Explaining what a check found. Start at `verdicts`.
+"""Explaining what a check found. Start at `verdicts`, which writes the messages.
 
-For a violation, `diagnosis` writes the message: `blame` finds the statement, and `causes` the expression.
-`repairs` proposes a fix that passes the check, such as `ties` between weights.
+For a violation, `blame` finds the statement, and `causes` the expression. `repairs` proposes a fix that
+passes the check.
 """

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from eqc.check.costs import evaluation_cost, value_sizes
-from eqc.check.inputs.watchpoints import Watchpoint, watchpoints
+from eqc.check.inputs.watchpoints import TABLE_ENTRIES, Watchpoint, watchpoints
 from eqc.check.nonfinite import undefined
 from eqc.check.observing import Trace
 from eqc.diagnostics import EqcError
@@ -34,7 +34,7 @@ _SIDES = {
     "product": {"nonzero": 1},
 }
 """The outcomes of each kind of watchpoint, with the sign that the distance has there."""
-_ENTRIES_AT_ONCE, _TABLE_ENTRIES, _ALL_PAIRS = 1_000_000, 400, 16
+_ENTRIES_AT_ONCE, _ALL_PAIRS = 1_000_000, 16
 _WATCHING = 3
 """How many times as much an evaluation costs when it is watched."""
 
@@ -64,7 +64,7 @@ class Reading:
         point = self.point
         if point.kind == "table":
             entries = self.flat(self.value, np.nan)
-            for entry in np.unique(entries[~np.isnan(entries)])[:_TABLE_ENTRIES].tolist():
+            for entry in np.unique(entries[~np.isnan(entries)])[:TABLE_ENTRIES].tolist():
                 yield Goal(point, entry), (entries == entry).any(axis=1), None
         elif point.kind in ("jump", "key"):
             apart = np.sort(np.nan_to_num(np.abs(self.gaps()), nan=np.inf, posinf=np.inf))
@@ -111,29 +111,23 @@ class Coverage:
         """For each goal that no sample reaches."""
         self.live: dict[Watchpoint, None] = {}
         """The watchpoints that have turned out to depend on the sample, in order."""
+        self.is_discrete = any(isinstance(given, Input) and given.values for given in program.inputs.values())
+        """Whether an input of fixed size takes its entries from a set."""
         self.work = 0.0
-        self._points: dict[int, list[Watchpoint]] = defaultdict(list)
+        self.points: dict[int, list[Watchpoint]] = defaultdict(list)
+        """All watchpoints, by the id of their expression."""
         for point in watchpoints(program) if program.inputs else ():
-            self._points[id(point.expr)].append(point)
+            self.points[id(point.expr)].append(point)
         binders = (node for node in program.nodes() if isinstance(node, ex.Binder) and program.graphs)
         self._graph_axes = {"_".join(binder.names) for binder in binders if binder.set.size is None}
         self._known_sizes: dict[tuple[int, ...], list[int]] = {}
-
-    @property
-    def has_watchpoints(self) -> bool:
-        return bool(self._points)
-
-    @property
-    def is_discrete(self) -> bool:
-        """Whether an input of fixed size takes its entries from a set."""
-        return any(isinstance(given, Input) and given.values for given in self.program.inputs.values())
 
     @property
     def open_goals(self) -> list[Goal]:
         """Those not reached, without the ties, many of which cannot happen."""
         return [goal for goal in self.nearest if goal.outcome != TIE]
 
-    def batch_size(self, sample: Batch, most: int) -> int:
+    def batch_size(self, sample: Batch, most: int = 2_048) -> int:
         """How many samples like this one can be evaluated at once."""
         inputs = [prod(given.shape) for given in self.program.inputs.values() if isinstance(given, Input)]
         return int(np.clip(_ENTRIES_AT_ONCE // max([1, *inputs, *self._sizes(sample)]), 1, most))
@@ -171,7 +165,7 @@ class Coverage:
         self.work += _WATCHING * evaluation_cost(self._sizes(select(batch, 0)), rows.size)
 
         def visit(expr: ex.Expr, trace: Trace) -> None:
-            for point in filter(wanted, self._points.get(id(expr), ())):
+            for point in filter(wanted, self.points.get(id(expr), ())):
                 value, mask = point.read(trace), trace.scope(expr).mask
                 # A node's index is the same in every sample, but a larger graph has others.
                 in_graph = not self._graph_axes.isdisjoint(axis.name for axis in value.axes)

@@ -42,6 +42,12 @@ def complete(nodes: int) -> Shape:
     return nodes, list(combinations(range(nodes), 2))
 
 
+def regular(nodes: int, degree: int) -> Shape:
+    """A circulant graph. An odd degree needs an even number of nodes, or is rounded down."""
+    steps = {*range(1, degree // 2 + 1), *([nodes / 2] if degree % 2 else [])}
+    return nodes, [(j, k) for j, k in complete(nodes)[1] if min(k - j, nodes - k + j) in steps]
+
+
 def with_edges(nodes: int, edges: int, rng: np.random.Generator) -> Shape:
     every = complete(nodes)[1]
     return nodes, [every[k] for k in rng.permutation(len(every))[:edges]]
@@ -62,6 +68,15 @@ def sized(size: int, edges: Sequence[int], rng: np.random.Generator) -> Iterator
         yield size, [*cycle(size)[1], *((k, k + size // 2) for k in range(size // 2))]
     if size <= _COMPLETE:
         yield complete(size)
+
+
+def resized(declared: Graph, graph: Batch, rng: np.random.Generator) -> Batch:
+    """A random or a regular graph with a few nodes or edges more or fewer."""
+    step = rng.integers(-1, 2, 2) * rng.choice([1, 1, 1, 3, 9])
+    nodes, edges = np.add([len(graph[part][PRESENT]) for part in ("nodes", "edges")], step)
+    nodes, edges = int(np.clip(nodes, 1, _DENSE)), max(0, edges)
+    shape = with_edges(nodes, edges, rng) if rng.random() < 0.7 else regular(nodes, round(2 * edges / nodes))
+    return instantiated(declared, shape, rng)
 
 
 def rewired(declared: Graph, graphs: Batch, rng: np.random.Generator) -> Batch:

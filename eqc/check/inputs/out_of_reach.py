@@ -13,8 +13,8 @@ from typing import NamedTuple, TypeGuard
 import numpy as np
 
 from eqc.check.inputs import graphs
-from eqc.check.inputs.branch_distances import COMPARISONS, KINKS
 from eqc.check.inputs.coverage import Coverage, Goal, Reading
+from eqc.check.inputs.watchpoints import COMPARISONS, KINKS, SATURATING
 from eqc.diagnostics import Span
 from eqc.ir import expressions as ex
 from eqc.ir.dependencies import Dependencies, DependencyAnalysis
@@ -74,7 +74,7 @@ def out_of_reach(coverage: Coverage, small: Batch) -> Iterator[OutOfReach]:
 
 
 def _has_threshold(node: Node) -> TypeGuard[ex.Call]:
-    return isinstance(node, ex.Call) and (node.function in COMPARISONS or node.function in KINKS)
+    return isinstance(node, ex.Call) and node.function in (*COMPARISONS, *KINKS, *SATURATING)
 
 
 def _is_index(expr: ex.Expr) -> bool:

@@ -15,7 +15,7 @@ from eqc.check.inputs.cases import Case
 from eqc.check.inputs.coverage import SAMPLES_PER_GOAL, Coverage, Goal
 from eqc.check.inputs.local_search import POPULATION, Mutator, with_one_tie
 from eqc.check.inputs.screen import Screen
-from eqc.check.inputs.watchpoints import Watchpoint, literals_in
+from eqc.check.inputs.watchpoints import Watchpoint, counts_edges, literals_in
 from eqc.ir import expressions as ex
 from eqc.ir.program import PRESENT
 from eqc.limits import BRANCH_SEARCH_BUDGET, SCREENING_BUDGET
@@ -24,8 +24,8 @@ from eqc.samples.domains import has_reals, redrawn, scaled
 from eqc.samples.draw import random_sample
 from eqc.samples.encode import Batch, select
 
-_AT_ONCE, _ENUMERATED, _ENUMERATED_PER_GRAPH = 2_048, 20_000, 1_024
-_CLIMBS, _ORBITS, _UNSCREENED = 12, 12, 32
+_FOR_TABLES, _ENUMERATED, _ENUMERATED_PER_GRAPH = 2_048, 20_000, 1_024
+_CLIMBS, _SIZE_STEPS, _ORBITS, _UNSCREENED = 12, 100, 12, 32
 _GROWING_SIZES = (*range(3, 14), 16, 20, 24, 32, 48, 64)
 
 
@@ -65,19 +65,20 @@ class Search:
         for start in self._other_sizes(rare) if has_graphs else ():
             if self._try(self._random(start, most=POPULATION // 4)):
                 self._try_repeats(start)
+        self._climb_sizes()
         self._climb()
         self._screen_orbits()
         for start in starts if has_graphs else ():
             self._try_all_discrete(start, _ENUMERATED_PER_GRAPH)
         if any(point.kind == "table" for point in coverage.live):
             for start in rich[-3:]:
-                self._try(self._random(start, most=_AT_ONCE), screen=True)
+                self._try(self._random(start, most=_FOR_TABLES), screen=True)
         return [*self.suspects, *self.covering]
 
     def _is_worthwhile(self, standard: Sequence[Case]) -> bool:
         """Score the standard cases, unless the first shows that the sample decides no watchpoint."""
         coverage = self.coverage
-        for case in standard if coverage.has_watchpoints else ():
+        for case in standard if coverage.points else ():
             coverage.add(repeated(case.sample, 1), refuse_nan=True)
             if not coverage.live and not coverage.is_discrete:
                 break
@@ -123,7 +124,7 @@ class Search:
         total = degenerate.combinations(self.program, start)
         if not 1 < total <= most:
             return False
-        step = self.coverage.batch_size(start, _AT_ONCE)
+        step = self.coverage.batch_size(start)
         for numbers in np.split(self.rng.permutation(total), range(step, total, step)):
             if self.screen.work > 0.8 * SCREENING_BUDGET or self.coverage.work > BRANCH_SEARCH_BUDGET:
                 return False
@@ -152,6 +153,18 @@ class Search:
                     name: graphs.instantiated(graph, shapes[(first + k) % 3], self.rng)
                     for k, (name, graph) in enumerate(declared.items())
                 }
+
+    def _climb_sizes(self) -> None:
+        """A condition may need a regular graph, or numbers of nodes and edges that it does not name."""
+        coverage, budget = self.coverage, self.coverage.work + BRANCH_SEARCH_BUDGET
+        for goal in [goal for goal in coverage.open_goals if counts_edges(goal.point.expr, self.program)]:
+            for _ in range(_SIZE_STEPS):
+                if goal not in coverage.nearest or coverage.work > budget:
+                    break
+                sample = dict(coverage.nearest[goal].sample)
+                for name, graph in self.program.graphs.items():
+                    sample[name] = graphs.resized(graph, sample[name], self.rng)
+                self._try(self._random(sample, most=4))
 
     def _climb(self) -> None:
         """One goal after another, since one that is reached may uncover others inside its branch."""

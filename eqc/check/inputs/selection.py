@@ -1,4 +1,4 @@
-"""The cases of one check, the most telling first."""
+"""The cases of one check, the most telling first: made up, or chosen among the user's samples."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -7,21 +7,25 @@ from math import prod
 import numpy as np
 
 from eqc.check.inputs import degenerate, graphs
-from eqc.check.inputs.cases import SCALES, Case, Place, standard_cases
+from eqc.check.inputs.cases import SCALES, Case, Elements, Place, standard_cases
 from eqc.check.inputs.coverage import Coverage
-from eqc.check.inputs.data import chosen_cases
 from eqc.check.inputs.out_of_reach import OutOfReach, out_of_reach
+from eqc.check.inputs.screen import Screen
 from eqc.check.inputs.search import Search
 from eqc.check.inputs.watchpoints import deciding_weights
-from eqc.diagnostics import Diagnostic
-from eqc.ir.program import Input, Program
+from eqc.diagnostics import Diagnostic, EqcError
+from eqc.ir.program import PRESENT, Input, Program
+from eqc.limits import DATA_SCREENING_BUDGET, DATA_SEARCH_BUDGET
+from eqc.portable.arrays import Array
 from eqc.samples.batches import declared_inputs
+from eqc.samples.decode import unpadded
 from eqc.samples.domains import has_reals, redrawn
-from eqc.samples.encode import Batch, Sample, select, stack
+from eqc.samples.encode import SAMPLES, Batch, Sample, select, stack
+from eqc.samples.trees import tree_map
 from eqc.samples.weights import Weights, initial_weights
 
 _SEARCHED_FIRST = 48
-_MOST_ENTRIES = 1_000_000
+_SORTED_ROWS, _MOST_ENTRIES = 100_000, 1_000_000
 
 
 @dataclass(frozen=True)
@@ -45,16 +49,18 @@ def made_up(program: Program, weights: Weights, seed: int, initial_weights_too: 
     standard = list(standard_cases(program, rng))
     coverage = Coverage(program, weights)
     searched = Search(coverage, np.random.default_rng([seed, 2])).run(standard)
+    deciding = deciding_weights(program) if initial_weights_too else ()
+    start = {n: w for n, w in initial_weights(program, seed).items() if n in deciding} if deciding else {}
     needed = [
         standard[0],
         *searched[:_SEARCHED_FIRST],
         *standard[1:],
-        *(_at_initial_weights(program, standard, seed) if initial_weights_too else ()),
+        *(replace(case, weights=start, degenerate=True) for case in standard if start),
         *searched[_SEARCHED_FIRST:],
     ]
     # The standard graphs already repeat their labels.
     tied = 3 if has_reals(program) or not program.graphs else 0
-    discrete = any(not isinstance(given, Input) or given.values for given in program.inputs.values())
+    discrete = any(not isinstance(each, Input) or each.values for each in program.inputs.values())
     return Selection(
         [*needed, *_extras(program, standard[0].sample, rng, tied, discrete=64)],
         discrete or len(needed) > len(SCALES),
@@ -68,27 +74,6 @@ def blind(program: Program, seed: int) -> Selection:
     rng = np.random.default_rng(seed)
     standard = list(standard_cases(program, rng))
     return Selection([*standard, *_extras(program, standard[0].sample, rng, tied=48, discrete=512)])
-
-
-def given(
-    program: Program,
-    samples: Sequence[Sample] | Batch,
-    limit: int,
-    seed: int,
-    place: Place = "sample {}".format,
-    weights: Weights | None = None,
-) -> Selection:
-    """Up to `limit` of the user's samples. With `weights`, they are searched for rare branches and ties."""
-    data = samples if isinstance(samples, dict) else stack(program, list(samples))
-    return Selection(chosen_cases(program, data, limit, seed, place, weights))
-
-
-def _at_initial_weights(program: Program, cases: Sequence[Case], seed: int) -> list[Case]:
-    deciding = deciding_weights(program)
-    if not deciding:
-        return []
-    start = {name: table for name, table in initial_weights(program, seed).items() if name in deciding}
-    return [replace(case, weights=start, degenerate=True) for case in cases]
 
 
 def _extras(
@@ -126,3 +111,73 @@ def _never_checked(coverage: Coverage) -> Iterator[Diagnostic]:
     for span, outcome in dict.fromkeys((goal.point.expr.span, goal.outcome) for goal in branches):
         label = f"no sample made this {outcome}"
         yield Diagnostic("a branch was never checked", span, label, help, severity="warning")
+
+
+def given(
+    program: Program,
+    samples: Sequence[Sample] | Batch,
+    limit: int,
+    seed: int,
+    place: Place = "sample {}".format,
+    weights: Weights | None = None,
+) -> Selection:
+    """The user's largest graph, the samples that a search at `weights` picks, the most tied, then any."""
+    data = samples if isinstance(samples, dict) else stack(program, list(samples))
+    rows = np.random.default_rng(seed).permutation(len(data[SAMPLES]))
+    if not len(rows):
+        raise EqcError("there are no samples to check")
+    largest = int(np.argmax(sum(_count(data, name, "nodes") for name in program.graphs)))
+    found = {} if weights is None else _searched(Coverage(program, weights), data, seed)
+    chosen = dict.fromkeys([largest, *found, *_most_tied(program, data, rows), *rows[:limit].tolist()])
+    cases = [
+        Case(unpadded(program, data, k), searched=k in found, place=place(k), elements=found.get(k, ()))
+        for k in list(chosen)[:limit]
+    ]
+    return Selection(cases)
+
+
+def _count(data: Batch, graph: str, part: str) -> Array:
+    return np.asarray(data[graph][part][PRESENT]).sum(axis=1)
+
+
+def _most_tied(program: Program, data: Batch, rows: Array) -> Iterator[int]:
+    """For each input, a sample with one more tie than the fewest, one with two more, and so on."""
+    for name, declared in program.inputs.items():
+        if isinstance(declared, Input) and prod(declared.shape) > 1:
+            some = rows[: np.clip(_MOST_ENTRIES // prod(declared.shape), 1, _SORTED_ROWS)]
+            entries = np.sort(np.abs(np.asarray(data[name])[some]).reshape(len(some), -1))
+            distinct = np.count_nonzero(np.diff(entries), axis=1)
+            yield from (int(some[np.argmax(distinct == count)]) for count in np.unique(distinct)[:-1][-4:])
+
+
+def _searched(coverage: Coverage, data: Batch, seed: int) -> dict[int, Elements]:
+    """The rows that the screen suspects, then those with a rare branch, term or tie."""
+    rng = np.random.default_rng([seed, 2])
+    screen = Screen(coverage.program, coverage.weights, rng, DATA_SCREENING_BUDGET)
+    suspects: dict[int, Elements] = {}
+    rare: list[int] = []
+    for rows, batch in _batches(coverage, data) if coverage.points or coverage.is_discrete else ():
+        if coverage.work > DATA_SEARCH_BUDGET:
+            break
+        rare += rows[coverage.add(batch)].tolist()
+        if not coverage.live and not coverage.is_discrete:
+            break
+        suspects |= {int(rows[row]): elements for row, elements in screen.suspects(batch).items()}
+    return {row: suspects.get(row, ()) for row in (*suspects, *rare)}
+
+
+def _batches(coverage: Coverage, data: Batch) -> Iterator[tuple[Array, Batch]]:
+    """Rows whose graphs have one size, and their samples without padding. The commonest sizes come first."""
+    program = coverage.program
+    sizes = {(name, part): _count(data, name, part) for name in program.graphs for part in ("nodes", "edges")}
+    table = np.stack([np.zeros(len(data[SAMPLES]), int), *sizes.values()], axis=1)
+    _, group, counts = np.unique(table, axis=0, return_inverse=True, return_counts=True)
+    inputs = tree_map(np.asarray, {name: data[name] for name in program.inputs})
+    for k in np.argsort(-counts, kind="stable"):
+        members = np.flatnonzero(group.ravel() == k)
+        step = coverage.batch_size(unpadded(program, data, members[0]))
+        for rows in np.split(members, range(step, len(members), step)):
+            batch = select(inputs, rows)
+            for (name, part), size in sizes.items():
+                batch[name][part] = select(batch[name][part], (slice(None), slice(size[rows[0]])))
+            yield rows, batch

@@ -17,6 +17,7 @@ SPEC = """
         "v / 1000 < 3",
         "relu(v - 3000)",
         "v // 2000",
+        "tanh(3000 - v)",
         "v if len(g.nodes) > 5000 else 1",
         "v if degree[v] == 2000 else 1",
     ],

@@ -39,6 +39,7 @@ GRAPH = """
         "1 if norm(x) < 1e-4 else 0",
         "1 if k == 7 and sum(x) < -40 else 0",
         "relu(x[i] - 300)",
+        "sigmoid(x[i] - 300)",
         "maximum(x[i], 300) - 300",
         "clip(x[i], -500, 1e9) - x[i]",
         "floor(abs(x[i]) / 200)",
@@ -58,6 +59,9 @@ def test_rare_values(both_ways, angle):
         "1 if len(g.edges) == 11 else 0",
         "1 if degree[v] == 0 and len(g.edges) > 0 else 0",
         "1 if degree[v] > 8 else 0",
+        "1 if len(g.edges) - len(g.nodes) == 11 and len(g.nodes) % 7 == 6 else 0",
+        "1 if len(g.nodes) > 7 and min(degree) == 4 and max(degree) == 4 else 0",
+        "sigmoid(10 * (len(g.nodes) - 20))",
         "1 if v.z == 23 and v.charge > 4 else 0",
         "sum(1 for arc in g.arcs if arc.source == v and arc.bond == d and v.z == 3 and arc.target.z == 17)",
     ],
@@ -105,6 +109,26 @@ def test_one_entry_of_a_table(both_ways):
             rxx(J[e.source.z, e.target.z]) q[e.source], q[e.target] for e in g.edges  # breaks relabel
         }
         output y = sum(expval(Z(q[v])) for v in g.nodes)
+    """)
+
+
+def test_one_entry_of_a_large_table(both_ways):
+    both_ways("""
+        set site = 6; set label = 0..19
+        input x: label[site]
+        symmetry shift = C(site)
+        define T[a in label, b in label, c in label] = 1 if (a == 3 and b == 17 and c == 11) else 0
+        output y = sum(<<1|i>> * T[x[i], x[(i + 1) % 6], x[(i + 2) % 6]] for i in site)  # breaks shift
+    """)
+
+
+def test_a_rare_board_among_the_symmetric_ones(both_ways):
+    both_ways("""
+        set cell = grid(5, 5); set piece = [empty, pawn, rook, king, queen]
+        input b: piece[cell]
+        symmetry square = D4(cell)
+        define rare = prod(b[j] == b[24 - j] for j in cell) == 1 and sum(b[j] == king for j in cell) == 2
+        output y = sum(<<1|i * i>> for i in cell if rare and b[i] == king)  # breaks square
     """)
 
 
