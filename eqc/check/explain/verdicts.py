@@ -12,7 +12,6 @@ from eqc.check.explain.causes import causes
 from eqc.check.explain.repairs import Verify, repair
 from eqc.check.findings import ENCODING, UNDECIDED, Finding, TooLargeError, in_order, short
 from eqc.check.inputs.out_of_reach import OutOfReach
-from eqc.check.instance import MOST_GATES
 from eqc.check.report import Verdict
 from eqc.check.symmetry_check import Failure, SymmetryCheck
 from eqc.check.trial import Trial
@@ -21,7 +20,7 @@ from eqc.diagnostics import Diagnostic, Span
 from eqc.ir import statements as st
 from eqc.ir.expressions import Expr, Table
 from eqc.ir.program import PRESENT, Program, reachable
-from eqc.limits import TOLERANCE
+from eqc.limits import CHECKED_GATES, TOLERANCE
 from eqc.samples.decode import decode
 from eqc.symmetry.elements import Invert, Rotate
 
@@ -110,7 +109,7 @@ def _undecided(check: SymmetryCheck) -> Diagnostic:
         label = f"there is no proof and no counterexample for the {parts[0]}"
         help = (
             f"check a smaller instance, with --set: up to {MOST_QUBITS} qubits are simulated, "
-            f"and up to {MOST_GATES:,} gates are compared one by one"
+            f"and up to {CHECKED_GATES:,} gates are compared one by one"
         )
         if parts[0] == "observables":
             help += "; a readout may also be too small to show a fault"

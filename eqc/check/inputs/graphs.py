@@ -71,12 +71,17 @@ def sized(size: int, edges: Sequence[int], rng: np.random.Generator) -> Iterator
 
 
 def resized(declared: Graph, graph: Batch, rng: np.random.Generator) -> Batch:
-    """A random or a regular graph with a few nodes or edges more or fewer."""
+    """A random or a regular graph with a few nodes or edges more or fewer, and the same features."""
     step = rng.integers(-1, 2, 2) * rng.choice([1, 1, 1, 3, 9])
-    nodes, edges = np.add([len(graph[part][PRESENT]) for part in ("nodes", "edges")], step)
-    nodes, edges = int(np.clip(nodes, 1, _DENSE)), max(0, edges)
-    shape = with_edges(nodes, edges, rng) if rng.random() < 0.7 else regular(nodes, round(2 * edges / nodes))
-    return instantiated(declared, shape, rng)
+    nodes = int(np.clip(len(graph["nodes"][PRESENT]) + step[0], 1, _DENSE))
+    edges = max(0, len(graph["edges"][PRESENT]) + step[1])
+    degree = round(2 * edges / nodes) + int(rng.integers(-1, 2))
+    shape = with_edges(nodes, edges, rng) if rng.random() < 0.6 else regular(nodes, degree)
+    new = instantiated(declared, shape, rng)
+    for part, features in (("nodes", declared.nodes), ("edges", declared.edges)):
+        for name in (feature.name for feature in features if len(graph[part][PRESENT])):
+            new[part][name] = np.resize(graph[part][name], new[part][name].shape)
+    return new
 
 
 def rewired(declared: Graph, graphs: Batch, rng: np.random.Generator) -> Batch:

@@ -5,17 +5,19 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from eqc.check.inputs import graphs
 from eqc.check.inputs.coverage import TIE, Coverage, Goal
-from eqc.check.inputs.watchpoints import literals_in, tests_equal_reals
+from eqc.check.inputs.watchpoints import counts_edges, literals_in, tests_equal_reals
 from eqc.ir.program import Input
 from eqc.limits import NEGLIGIBLE
 from eqc.portable.arrays import Array
 from eqc.samples.batches import input_arrays, length, map_inputs, per_sample, repeated
-from eqc.samples.domains import allowed, is_real, random_like, symmetrised
+from eqc.samples.domains import allowed, is_real, random_like, redrawn, symmetrised
 from eqc.samples.encode import Batch, select
 
 POPULATION = 128
 _GENERATIONS, _PATIENCE, _PATIENCE_FOR_TIES = 80, 15, 5
+_RESTARTS, _OTHER_GRAPHS = 3, 40
 _STEPS = 12
 
 
@@ -27,24 +29,47 @@ class Mutator:
     """The numbers that the watched expressions name."""
 
     def towards(self, goal: Goal) -> Iterator[tuple[Batch, bool]]:
-        """Generations, until the goal is reached or comes no nearer. The caller scores each in `coverage`.
+        """Batches, until the goal is reached or given up. The caller scores each in `coverage`.
 
         Each comes with whether it has reals that are tied on purpose.
         """
-        program, nearest, pins = self.coverage.program, self.coverage.nearest[goal], []
+        program, expr, nearest = self.coverage.program, goal.point.expr, self.coverage.nearest
+        yield from self._generations(goal)
+        # A conjunction has local optima, as where one part can only be met by giving up another.
+        is_conjunction = getattr(expr, "function", "") == "logical_and" and self.coverage.is_discrete
+        for _ in range(_RESTARTS if goal.outcome != TIE else 0):
+            if goal in nearest and counts_edges(expr, program):
+                yield from self._other_graphs(goal)
+            elif goal in nearest and is_conjunction:
+                nearest[goal] = stuck = nearest[goal]._replace(distance=-1e300)
+                yield redrawn(program, stuck.sample, 1, self.rng), False
+            else:
+                return
+            yield from self._generations(goal)
+
+    def _generations(self, goal: Goal) -> Iterator[tuple[Batch, bool]]:
+        """Hill climbing on the entries, until it comes no nearer."""
+        program, nearest, pins = self.coverage.program, self.coverage.nearest, []
         if goal.outcome == TIE or tests_equal_reals(goal.point.expr, program):
             named = (sign * value for value in literals_in(goal.point.expr, program) for sign in (1, -1))
             pins = [0.0, *dict.fromkeys(named)]
         stalled, patience = 0, _PATIENCE_FOR_TIES if goal.outcome == TIE else _PATIENCE
         for _ in range(_GENERATIONS):
-            distance = nearest.distance
-            yield self.around(nearest.sample, min(max(abs(distance), 1e-9), 1e6), pins), bool(pins)
-            if goal not in self.coverage.nearest:
+            if goal not in nearest or stalled == patience:
                 return
-            nearest = self.coverage.nearest[goal]
-            stalled = 0 if nearest.distance > distance + 0.01 * abs(distance) else stalled + 1
-            if stalled == patience:
-                return
+            distance, sample = nearest[goal]
+            yield self.around(sample, min(max(abs(distance), 1e-9), 1e6), pins), bool(pins)
+            is_nearer = goal in nearest and nearest[goal].distance > distance + 0.01 * abs(distance)
+            stalled = 0 if is_nearer else stalled + 1
+
+    def _other_graphs(self, goal: Goal) -> Iterator[tuple[Batch, bool]]:
+        """Hill climbing on the graphs: a goal may need a regular one, or a size that it does not name."""
+        declared, nearest = self.coverage.program.graphs, self.coverage.nearest
+        for _ in range(_OTHER_GRAPHS):
+            if goal in nearest:
+                sample = nearest[goal].sample
+                changed = {name: graphs.resized(g, sample[name], self.rng) for name, g in declared.items()}
+                yield repeated(sample | changed, 1), False
 
     def around(self, sample: Batch, stride: float = 1.0, pins: Sequence[float] = ()) -> Batch:
         """Copies with a few entries changed. Reals move by about `stride`, or go to one of the `pins`."""

@@ -15,7 +15,7 @@ from eqc.check.inputs.cases import Case
 from eqc.check.inputs.coverage import SAMPLES_PER_GOAL, Coverage, Goal
 from eqc.check.inputs.local_search import POPULATION, Mutator, with_one_tie
 from eqc.check.inputs.screen import Screen
-from eqc.check.inputs.watchpoints import Watchpoint, counts_edges, literals_in
+from eqc.check.inputs.watchpoints import Watchpoint, literals_in
 from eqc.ir import expressions as ex
 from eqc.ir.program import PRESENT
 from eqc.limits import BRANCH_SEARCH_BUDGET, SCREENING_BUDGET
@@ -25,7 +25,7 @@ from eqc.samples.draw import random_sample
 from eqc.samples.encode import Batch, select
 
 _FOR_TABLES, _ENUMERATED, _ENUMERATED_PER_GRAPH = 2_048, 20_000, 1_024
-_CLIMBS, _SIZE_STEPS, _ORBITS, _UNSCREENED = 12, 100, 12, 32
+_CLIMBS, _ORBITS, _UNSCREENED = 12, 12, 32
 _GROWING_SIZES = (*range(3, 14), 16, 20, 24, 32, 48, 64)
 
 
@@ -65,7 +65,6 @@ class Search:
         for start in self._other_sizes(rare) if has_graphs else ():
             if self._try(self._random(start, most=POPULATION // 4)):
                 self._try_repeats(start)
-        self._climb_sizes()
         self._climb()
         self._screen_orbits()
         for start in starts if has_graphs else ():
@@ -153,18 +152,6 @@ class Search:
                     name: graphs.instantiated(graph, shapes[(first + k) % 3], self.rng)
                     for k, (name, graph) in enumerate(declared.items())
                 }
-
-    def _climb_sizes(self) -> None:
-        """A condition may need a regular graph, or numbers of nodes and edges that it does not name."""
-        coverage, budget = self.coverage, self.coverage.work + BRANCH_SEARCH_BUDGET
-        for goal in [goal for goal in coverage.open_goals if counts_edges(goal.point.expr, self.program)]:
-            for _ in range(_SIZE_STEPS):
-                if goal not in coverage.nearest or coverage.work > budget:
-                    break
-                sample = dict(coverage.nearest[goal].sample)
-                for name, graph in self.program.graphs.items():
-                    sample[name] = graphs.resized(graph, sample[name], self.rng)
-                self._try(self._random(sample, most=4))
 
     def _climb(self) -> None:
         """One goal after another, since one that is reached may uncover others inside its branch."""

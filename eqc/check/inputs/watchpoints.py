@@ -52,8 +52,11 @@ KINKS: Mapping[str, Sequence[Formula]] = {
     "remainder": (lambda a, b: abs(a) - abs(b), lambda a, b: abs(a % b) - 0.5),
 }
 """Piecewise functions, each with the numbers whose signs say which piece applies."""
-SATURATING = ("sigmoid", "tanh", "softplus", "silu", "exp")
-"""Smooth functions that are flat, to within rounding, far to one side of zero."""
+SATURATING: Mapping[str, Formula] = {
+    **dict.fromkeys(("sigmoid", "tanh", "softplus", "silu"), np.positive),
+    "exp": lambda x: 5 - abs(x),
+}
+"""Smooth functions that are flat far to one side of zero. On its other side, `exp` soon grows too large."""
 _FAR = 4
 
 STEPS: Mapping[str, Formula] = {
@@ -131,7 +134,7 @@ class _Finder:
                     whole = Watchpoint(expr, "condition", partial(_to_true, expr))
                 yield from (_of_arguments(expr, "kink", formula) for formula in KINKS.get(expr.function, ()))
                 if self._is_smooth_step(expr):
-                    yield _of_arguments(expr, "kink", lambda x: x + 1)
+                    yield _of_arguments(expr, "kink", SATURATING[expr.function])
                 if _jumps(expr):
                     yield _of_arguments(expr, "jump", JUMPS[expr.function])
         if whole and id(expr) not in self._links:

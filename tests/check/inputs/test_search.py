@@ -62,6 +62,7 @@ def test_rare_values(both_ways, angle):
         "1 if len(g.edges) - len(g.nodes) == 11 and len(g.nodes) % 7 == 6 else 0",
         "1 if len(g.nodes) > 7 and min(degree) == 4 and max(degree) == 4 else 0",
         "sigmoid(10 * (len(g.nodes) - 20))",
+        "exp(5 * degree[v] - 60)",
         "1 if v.z == 23 and v.charge > 4 else 0",
         "sum(1 for arc in g.arcs if arc.source == v and arc.bond == d and v.z == 3 and arc.target.z == 17)",
     ],
