@@ -86,6 +86,8 @@ def _without_faint_readouts(program: Program) -> Program:
     dependencies = DependencyAnalysis(program.defines)
 
     def amplified(node: Node) -> Node:
+        if not isinstance(node, ex.Expr) or node.type.kind != "real":
+            return node
         match node:
             case ex.Reduce("prod") if dependencies(node).on("measurement"):
                 return replace(node, reduction="mean", body=ex.Call("sigmoid", (node.body,), type=node.type))
@@ -95,10 +97,7 @@ def _without_faint_readouts(program: Program) -> Program:
                 return ex.Call("sigmoid", (replace(node, function="add"),), type=node.type)
         return node
 
-    def is_real(node: Node) -> bool:
-        return isinstance(node, ex.Expr) and node.type.kind == "real"
-
-    return rewritten(program, lambda node: amplified(node) if is_real(node) else node)
+    return rewritten(program, amplified)
 
 
 class Influence:

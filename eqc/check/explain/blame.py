@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain
 
 from eqc.check.equivalence.matching import CircuitPair, difference, in_bundles
 from eqc.check.equivalence.segments import Key, Segment
@@ -107,18 +108,14 @@ class FaultLocaliser:
         if self.from_zeros:
             ends = range(len(segments), 0, -max(1, len(segments) // _PREFIXES))
             return next((k for k in ends if self.closes(segments[:k])), 0)
-        whole = [
-            replace(s, before=fused(s.before, same_edu), after=fused(s.after, same_edu)) for s in segments
-        ]
-        if (
-            self.trial.cost([p for s in whole for p in s.before], [p for s in whole for p in s.after])
-            > 10 * QUICK_SIMULATION
-        ):
+        whole = [(fused(s.before, same_edu), fused(s.after, same_edu)) for s in segments]
+        sides = ([op for pair in whole for op in pair[side]] for side in (0, 1))
+        if self.trial.cost(*sides) > 10 * QUICK_SIMULATION:
             return next((k for k, segment in enumerate(segments) if segment.key == self.opens), 0)
         before, apart = statevector.generic_state(unitary.qubits), []
         after = unitary.apply(before)
-        for segment in whole:
-            before, after = statevector.run(before, segment.before), statevector.run(after, segment.after)
+        for ops, moved_ops in whole:
+            before, after = statevector.run(before, ops), statevector.run(after, moved_ops)
             apart.append(statevector.distance(unitary.apply(before), after))
         opens = max((k + 1 for k, size in enumerate(apart) if size <= self.trial.tolerance), default=0)
         if opens == len(segments):
@@ -172,9 +169,7 @@ class FaultLocaliser:
             return False
         edus = CircuitPair(fused(pair.first, same_edu), fused(pair.second, same_edu))
         iterations = (b for b in in_bundles(pair) if len(b.first) > 1)
-        return any(_same_multiset(p, self.trial.tolerance) for p in (pair, edus)) or any(
-            _same_multiset(p, self.trial.tolerance) for p in iterations
-        )
+        return any(_same_multiset(p, self.trial.tolerance) for p in chain((pair, edus), iterations))
 
 
 def _same_multiset(pair: CircuitPair, tolerance: float) -> bool:
@@ -182,10 +177,8 @@ def _same_multiset(pair: CircuitPair, tolerance: float) -> bool:
     for op in pair.first:
         waiting[op.wires].append(op)
     for op in pair.second:
-        match = next(
-            (other for other in waiting[op.wires][:_CANDIDATES] if difference(other, op) <= tolerance),
-            None,
-        )
+        candidates = waiting[op.wires][:_CANDIDATES]
+        match = next((other for other in candidates if difference(other, op) <= tolerance), None)
         if match is None:
             return False
         waiting[op.wires].remove(match)

@@ -21,9 +21,8 @@ def causes(trial: Trial, roots: Sequence[ex.Expr], holds: Test) -> list[ex.Expr]
     """Each such expression on the way down from the roots, and on into the define where the fault starts."""
     program = trial.before.program
     found = _Search(trial, holds).descend(roots)
-    used = {
-        node.name for node in reachable(program.defines, *(found[-1:] or roots)) if isinstance(node, ex.Name)
-    }
+    reached = reachable(program.defines, *(found[-1:] or roots))
+    used = {node.name for node in reached if isinstance(node, ex.Name)}
     for name in [name for name in program.defines if name in used][:_MOST_DEFINES]:
         value = program.defines[name]
         body = value.body if isinstance(value, ex.Table) else value
@@ -44,9 +43,8 @@ def _is_equivariant(name: str, trial: Trial) -> bool:
     readings = {"_real": Output(name, value, dims)}
     if dims and dims[-1].size == 3:
         readings |= {f"_{kind}": Output(name, value, dims[:-1], kind) for kind in ("vector", "position")}
-    variant = trial.on(
-        replace(trial.before, program=replace(program, outputs={**program.outputs, **readings}))
-    )
+    extended = replace(program, outputs={**program.outputs, **readings})
+    variant = trial.on(replace(trial.before, program=extended))
     variant.observables()
     return any(variant.differences.get("observables", {}).get(key, 1) <= TOLERANCE for key in readings)
 
@@ -88,9 +86,7 @@ def _parts_of(node: ex.Expr) -> Iterator[tuple[ex.Expr, str]]:
     """With the function that each is an argument of."""
     is_look_up = isinstance(node, ex.Index) and isinstance(node.table, ex.Name)
     if not is_look_up and not isinstance(node, ex.Feature | ex.NamedOperator):
-        inner = (
-            part for part in children(node) if isinstance(part, ex.Expr) and not isinstance(part, ex.Position)
-        )
+        inner = (p for p in children(node) if isinstance(p, ex.Expr) and not isinstance(p, ex.Position))
         parent = node.function if isinstance(node, ex.Call) else "other"
         yield from ((part, parent) for part in inner if part.type.kind in ("real", "int", "operator"))
 

@@ -154,7 +154,8 @@ class Coverage:
             picked.append(row)
             self.reached.update(goal for goal, rows in wanted.items() if rows[row])
             wanted = {goal: rows for goal, rows in wanted.items() if not rows[row]}
-        self.nearest = {goal: best for goal, best in self.nearest.items() if not self.reached[goal]}
+        for goal in self.nearest.keys() & self.reached.keys():
+            del self.nearest[goal]
         return picked
 
     def watch(
