@@ -13,8 +13,8 @@ from typing import NamedTuple, TypeGuard
 import numpy as np
 
 from eqc.check.inputs import graphs
+from eqc.check.inputs.branch_distances import COMPARISONS, KINKS, SATURATING
 from eqc.check.inputs.coverage import Coverage, Goal, Reading
-from eqc.check.inputs.watchpoints import COMPARISONS, KINKS, SATURATING
 from eqc.diagnostics import Span
 from eqc.ir import expressions as ex
 from eqc.ir.dependencies import Dependencies, DependencyAnalysis
