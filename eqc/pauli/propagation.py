@@ -44,10 +44,10 @@ def conjugated_by_matrix(operator: PauliSentence, matrix: Array, wires: Sequence
     images: dict[PauliWord, _Image] = {}
     found: PauliSentence = {}
     for (x, z), coefficient in operator.items():
-        if (inside := (x & mask, z & mask)) not in images:
-            images[inside] = _image(entries, tuple(wires), inside)
-        other_x, other_z = x & ~mask, z & ~mask
-        for new_x, new_z, share in images[inside]:
+        inside = x & mask, z & mask
+        image = images.get(inside) or images.setdefault(inside, _image(entries, tuple(wires), inside))
+        other_x, other_z = x ^ inside[0], z ^ inside[1]
+        for new_x, new_z, share in image:
             word = other_x | new_x, other_z | new_z
             found[word] = found.get(word, 0.0) + coefficient * share
     return _without_rounding(found, operator)
@@ -79,7 +79,7 @@ def conjugated_locally(operator: PauliSentence, matrices: Mapping[int, Array]) -
 def _without_rounding(image: PauliSentence, operator: PauliSentence) -> PauliSentence:
     least = ROUNDING * max(map(abs, operator.values()), default=0)
     # Deleting in place hashes far fewer words than building a new sum.
-    for word in [word for word, value in image.items() if -least <= value <= least]:
+    for word in [word for word, value in image.items() if abs(value) <= least]:
         del image[word]
     return image
 
