@@ -25,7 +25,6 @@ from eqc.portable.arrays import Array
 from eqc.samples.encode import Batch
 from eqc.samples.trees import Nested, tree_leaves, tree_map
 
-MOST_GATES = CHECKED_GATES
 Jitter = Callable[[Array], Array]
 
 
