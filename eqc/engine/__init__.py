@@ -5,5 +5,5 @@ method         the interface of a simulation method
 dispatch       the list of methods, the choice among them, and their step on the host
 statevector/   the state-vector method, with its native and array executors
 derivatives    the JAX primitive that gives a method derivatives of any order
-settings, scaled, arguments, shots, memory, devices   what surrounds a simulation
+settings, arguments, jax_values, shots, memory, devices   what surrounds a simulation
 """

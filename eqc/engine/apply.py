@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from functools import cache, partial
 from itertools import count
 from typing import Any
 
@@ -11,7 +12,7 @@ import numpy as np
 
 from eqc.engine.arguments import checked_batch, checked_params
 from eqc.engine.devices import following_samples
-from eqc.engine.dispatch import STRUCTURE, check_options, choose, qubit_counts
+from eqc.engine.dispatch import check_options, choose, qubit_counts
 from eqc.engine.memory import usable_bytes
 from eqc.engine.method import Cost, DoesNotFit, Workload
 from eqc.engine.plan.build import make_plans
@@ -23,7 +24,9 @@ from eqc.interpret.tensor import Axis
 from eqc.ir.program import Program
 from eqc.ir.squares import smoothed
 from eqc.portable.arrays import Array
+from eqc.portable.scaling import DERIVED, OFFSET, SCALE, SHIFT
 from eqc.samples.encode import SAMPLES, Batch, select
+from eqc.samples.scaling import as_weight, deriving, in_data_units
 
 ApplyFunction = Callable[[Mapping[str, Array], Batch], dict[str, Array]]
 
@@ -81,10 +84,11 @@ class _TracedApply:
         scope = Scope(self.program, params, batch, sample)
         plans = make_plans(scope, read_each_string=SHOTS in batch)
         usable = usable_bytes((jax.local_devices()[0].memory_stats() or {}).get("bytes_limit"))
-        choices = {
-            name: choose(self._workload(name, plan.qubits, batch), plan, self.method, usable)
-            for name, (plan, _) in plans.items()
-        }
+        choices = {}
+        for name, (plan, _) in plans.items():
+            circuit = self.program.circuits[name]
+            workload = Workload(self.program, circuit, plan.qubits, self.executor, self.dtype)
+            choices[name] = choose(workload, plan, batch, self.method, usable)
         size = _samples_at_once([choice.cost for choice in choices.values()], sample.size, usable)
         if size < sample.size:
             return self._in_parts(params, batch, size)
@@ -97,12 +101,6 @@ class _TracedApply:
                 answers[name] = readout.measurement(results)
         outputs = evaluate_outputs(replace(scope, measurement=lambda asked: answers[asked.circuit](asked)))
         return {name: jnp.asarray(value.spread([sample]), self.dtype) for name, value in outputs.items()}
-
-    def _workload(self, circuit: str, qubits: int, batch: Batch) -> Workload:
-        structure = batch.get(STRUCTURE, {}).get(circuit, {})
-        return Workload(
-            self.program, self.program.circuits[circuit], qubits, structure, self.executor, self.dtype
-        )
 
     def _in_parts(self, params: Mapping[str, Array], batch: Batch, most: int) -> dict[str, Array]:
         """Run equal parts one after another. Repeats fill the last, and a gradient recomputes each part."""
@@ -118,3 +116,26 @@ def _samples_at_once(costs: list[Cost], samples: int, usable: int) -> int:
     room = usable - sum(cost.fixed_bytes for cost in costs)
     each = sum(cost.bytes_per_sample for cost in costs)
     return max(1, min(samples, room // (2 * each))) if each else samples
+
+
+def make_scaled_apply(program: Program, executor: str, dtype: Any, method: str) -> ApplyFunction:
+    """Like `make_apply`, but with the target scaling that training has put among the weights, if any."""
+    plain, rescale = make_apply(program, executor, dtype, method), jax.jit(partial(in_data_units, program))
+
+    @cache
+    def with_derived(keys: tuple[str, ...]) -> ApplyFunction:
+        return make_apply(deriving(program, keys), executor, dtype, method)
+
+    def apply(params: Mapping[str, Array], batch: Batch) -> dict[str, Array]:
+        scaling = {key: value for key, value in params.items() if key.startswith((SCALE, SHIFT, OFFSET))}
+        if not scaling:
+            return plain(params, batch)
+        if derived := [key for key in params if key.startswith(DERIVED)]:
+            weights = {**params, **{as_weight(key): value for key, value in scaling.items()}}
+            outputs = with_derived((*scaling, *derived))(weights, batch)
+        else:
+            outputs = plain(params, batch)
+        scaled = rescale(scaling, batch, outputs)
+        return {name: scaled[name] for name in outputs}
+
+    return apply

@@ -41,11 +41,13 @@ def _candidates(method: str) -> dict[str, Method]:
     return METHODS if method == "auto" else {method: METHODS[method]}
 
 
-def choose(workload: Workload, plan: CircuitPlan | None, method: str, usable: int) -> MethodChoice:
-    """The cheapest method that can run one sample. `workload.structure` has each method's, by name."""
-    choices = []
+def choose(
+    workload: Workload, plan: CircuitPlan | None, batch: Batch, method: str, usable: int
+) -> MethodChoice:
+    """The cheapest method that can run one sample, with its own structure from the batch."""
+    choices, structures = [], batch.get(STRUCTURE, {}).get(workload.circuit.name, {})
     for name, candidate in _candidates(method).items():
-        own = replace(workload, structure=workload.structure.get(name, {}))
+        own = replace(workload, structure=structures.get(name, {}))
         if cost := candidate.cost(own, plan):
             choices.append(MethodChoice(candidate, own, cost))
     if not choices:
@@ -69,11 +71,11 @@ def with_structure(program: Program, batch: Batch, method: str = "auto") -> Batc
 
 def require_fit(program: Program, batch: Batch, method: str = "auto") -> None:
     """Raise `DoesNotFit` if no method could simulate the largest sample of a NumPy batch."""
-    structure = with_structure(program, batch, method).get(STRUCTURE, {})
+    batch = with_structure(program, batch, method)
     for name in measurement_counts(program):
         circuit = program.circuits[name]
         qubits = int(qubit_counts(circuit, batch).max(initial=0))
-        choose(Workload(program, circuit, qubits, structure.get(name, {})), None, method, usable_bytes())
+        choose(Workload(program, circuit, qubits), None, batch, method, usable_bytes())
 
 
 def qubit_counts(circuit: Circuit, batch: Batch) -> Array:

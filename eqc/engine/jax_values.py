@@ -7,8 +7,13 @@ import jax
 import numpy as np
 
 from eqc.diagnostics import EqcError
-from eqc.engine.scaled import allow_precision
 from eqc.portable.arrays import Array
+
+
+def allow_precision(dtype: Any) -> None:
+    """float64 needs JAX's 64-bit mode, for the whole process: a caller's `jit` would round the arguments."""
+    if np.dtype(dtype) == np.float64:
+        jax.config.update("jax_enable_x64", True)
 
 
 def on_device(arrays: dict[str, Any], dtype: str) -> dict[str, Any]:

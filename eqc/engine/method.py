@@ -1,6 +1,7 @@
 """The interface of a simulation method. eqc.engine.dispatch lists the methods and chooses among them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from decimal import Decimal
 from typing import Any, Protocol
 
 import numpy as np
@@ -20,11 +21,12 @@ class Workload:
     circuit: Circuit
     qubits: int
     """Including those of padding."""
-    structure: Batch
-    """What the method's `structure` gave. Under `jit`, only the shapes of its arrays are known. It is empty
-    if the batch was made without that step."""
     executor: str = "auto"
+    """The user's choice, for a method that has several."""
     dtype: np.dtype[Any] = np.dtype(np.float64)  # noqa: RUF009
+    structure: Batch = field(default_factory=dict)
+    """What this method's `structure` gave. Under `jit`, only the shapes of its arrays are known. It is empty
+    if the batch was made without that step."""
 
 
 @dataclass(frozen=True)
@@ -64,12 +66,14 @@ class DoesNotFit(EqcError):
     """No method can simulate one sample. `row` is its position in the batch, where that is known."""
 
     def __init__(self, qubits: int, cost: Cost, usable: int, row: int | None = None) -> None:
-        need = min(cost.least_bytes, 10**300) / 1e9
+        # Past a thousand qubits, the need is beyond the range of a float.
+        need = cost.least_bytes / 1e9 if cost.least_bytes < 10**300 else Decimal(cost.least_bytes) / 10**9
         limit = cost.obstacle or f"{usable / 1e9:.3g} GB is usable"
         self.cause = f"has {qubits} qubits and needs {need:,.3g} GB to simulate, but {limit}"
-        super().__init__(
-            f"{'the largest sample' if row is None else f'sample {row}'} {self.cause}",
-            help=f"use fewer qubits, leave the sample out, or set {LIMIT_VARIABLE} if there is more memory",
-        )
+        help = "use fewer qubits, or leave the sample out"
+        if not cost.obstacle:
+            help = f"use fewer qubits, leave the sample out, or set {LIMIT_VARIABLE} if there is more memory"
+        sample = "the largest sample" if row is None else f"sample {row}"
+        super().__init__(f"{sample} {self.cause}", help=help)
         self.args = (qubits, cost, usable, row)
         self.qubits, self.cost, self.usable, self.row = self.args

@@ -28,8 +28,8 @@ class EngineSettings:
 
     def apply_function(self, program: Program) -> "ApplyFunction":
         """`apply(params, batch)` in the data's units, with no checks of values."""
-        from eqc.engine.scaled import allow_precision, make_scaled_apply
+        from eqc.engine.apply import make_scaled_apply
+        from eqc.engine.jax_values import allow_precision
 
-        apply = make_scaled_apply(program, self.executor, self.dtype, self.method)
         allow_precision(self.dtype)
-        return apply
+        return make_scaled_apply(program, self.executor, self.dtype, self.method)

@@ -73,9 +73,8 @@ def _probes(stages: tuple[Stage, ...], sample: Axis, loops: tuple[Axis, ...]) ->
                 angles = Tensor(angles.data[..., stage.column, None], angles.axes)
             shared = [axis for axis in loops if axis not in angles.axes]
             gates = combine(lambda _, on: 1.0 * on, is_on(stage)).pack(shared)
-            gates = Tensor(
-                gates.data.sum(axis=tuple(len(gates.axes) + k for k in range(len(shared)))), gates.axes
-            )
+            packed = tuple(len(gates.axes) + k for k in range(len(shared)))
+            gates = Tensor(gates.data.sum(axis=packed), gates.axes)
             probe = combine(lambda _, a, m: jnp.sqrt(m) * (a - jax.lax.stop_gradient(a)), angles, gates)
             probe = probe.pack([axis for axis in probe.axes if axis is not sample])
             yield probe.reshape(prod(probe.shape)).spread([sample])

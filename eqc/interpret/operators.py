@@ -1,7 +1,7 @@
 """Operators as sums of products of Paulis, vectorised like any other value."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 from math import prod
 
@@ -66,9 +66,7 @@ class Operator:
         return Operator(combine(lambda _, c, f: c * f, self.coefficients, factor), self.wires, self.letters)
 
     def masked(self, keep: Tensor | None) -> "Operator":
-        if keep is None:
-            return self
-        return Operator(where(keep, self.coefficients, constant(0.0)), self.wires, self.letters)
+        return replace(self, coefficients=where(keep, self.coefficients, constant(0.0))) if keep else self
 
     def __add__(self, other: "Operator") -> "Operator":
         width = max(self.letters.shape[1], other.letters.shape[1])
@@ -99,16 +97,13 @@ class Operator:
         count, (terms, width) = prod(axis.size for axis in axes), self.letters.shape
         factor = self
         if keep is not None:
-            one = constant(np.arange(terms) == 0)
-            factor = Operator(
-                where(keep, self.coefficients, one), self.wires, where(keep, self.letters, constant(0))
-            )
+            coefficients = where(keep, self.coefficients, constant(np.arange(terms) == 0))
+            factor = Operator(coefficients, self.wires, where(keep, self.letters, constant(0)))
         factors = factor.map(lambda t: t.pack(axes).reshape(count, *t.shape))
         if terms == 1:
             coefficient = combine(lambda xp, c: xp.prod(c, axis=-2), factors.coefficients)
-            return Operator(
-                coefficient, *(t.reshape(1, count * width) for t in (factors.wires, factors.letters))
-            )
+            wires, letters = (t.reshape(1, count * width) for t in (factors.wires, factors.letters))
+            return Operator(coefficient, wires, letters)
         return reduce(Operator.__mul__, (factors.at([constant(k)]) for k in range(count)), identity())
 
     def at(self, positions: Sequence[Tensor]) -> "Operator":
@@ -167,25 +162,17 @@ def named(name: str, wires: Sequence[Tensor]) -> Operator:
 
 def written_terms(operator: Operator) -> list[PauliTerm]:
     """The nonzero terms of one concrete operator, in the order written."""
-    rows = zip(
-        *(t.data.tolist() for t in (operator.coefficients, operator.wires, operator.letters)), strict=True
-    )
-    products = (
-        (coefficient, *string_product(zip(wires, map(LETTERS.__getitem__, letters), strict=True)))
-        for coefficient, wires, letters in rows
-        if coefficient != 0
-    )
-    return [
-        (coefficient * 1j**power if power else coefficient, string) for coefficient, power, string in products
-    ]
+    terms = []
+    columns = (t.data.tolist() for t in (operator.coefficients, operator.wires, operator.letters))
+    for coefficient, wires, letters in zip(*columns, strict=True):
+        if coefficient != 0:
+            power, string = string_product(zip(wires, map(LETTERS.__getitem__, letters), strict=True))
+            terms.append((coefficient * 1j**power if power else coefficient, string))
+    return terms
 
 
 def letter_bits(letters: Array) -> PauliWord:
-    """Each letter as a word on one wire: x is 1 for X and Y, and z is 1 for Y and Z.
-
-    >>> [bits.tolist() for bits in letter_bits(np.arange(4))]
-    [[0, 1, 1, 0], [0, 0, 1, 1]]
-    """
+    """Each letter as a word on one wire: x is 1 for X and Y, and z is 1 for Y and Z."""
     return (letters ^ letters >> 1) & 1, letters >> 1
 
 

@@ -37,6 +37,14 @@ def test_a_state_that_does_not_fit_is_refused_by_name(nodes, cause, executor, ca
         given.model.using(executor=executor).apply(given.params, given.batch)
 
 
+def test_a_refusal_far_past_the_limit_gives_the_true_need_and_suggests_no_more_memory(case):
+    given = case("eqc: 1\nqubits: q[2000]\noutputs:\n  y: expval(Z(q[0]))\n", sizes=(1,))
+    # Two states of 16 · 2^2000 bytes.
+    with pytest.raises(EqcError, match=r"needs 3.67e\+594 GB") as refusal:
+        given.model.using(executor="native").apply(given.params, given.batch)
+    assert LIMIT_VARIABLE not in str(refusal.value)
+
+
 def test_a_second_derivative_that_does_not_fit_is_refused(case, monkeypatch):
     given = case("ising", sizes=(1,), n=14, depth=1)
     monkeypatch.setenv(LIMIT_VARIABLE, str(3 * (16 << 14) / 1e9))

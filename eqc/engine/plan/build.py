@@ -1,17 +1,24 @@
 """The compiler's entry point: a program and a traced batch become a plan for each measured circuit."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+
+import numpy as np
 
 from eqc.circuit.operations import refuse_too_many_gates
 from eqc.engine.plan.lowering import Lowering
-from eqc.engine.plan.padding import safe_on_padding
 from eqc.engine.plan.readout import Readout
 from eqc.engine.plan.rewrites import group_by_keys, measurement_counts
 from eqc.engine.plan.stages import CircuitPlan, GateSite, StateFactor
 from eqc.interpret.evaluate import evaluate_outputs
 from eqc.interpret.scope import Scope
-from eqc.interpret.unfold import GroupStep, LoopStep, PrepareStep, Step, unfold
+from eqc.interpret.tensor import Axis
+from eqc.interpret.unfold import EduStep, GateStep, GroupStep, LoopStep, PrepareStep, Step, unfold
+from eqc.ir import statements as st
+from eqc.ir.dependencies import Dependencies, DependencyAnalysis
+from eqc.ir.sets import GraphSet, Set, SetArgument
+
+_VaryingLoops = tuple[tuple[Set, Axis], ...]
 
 
 def make_plans(scope: Scope, read_each_string: bool = False) -> dict[str, tuple[CircuitPlan, Readout]]:
@@ -23,9 +30,7 @@ def make_plans(scope: Scope, read_each_string: bool = False) -> dict[str, tuple[
     }
     if readouts:
         evaluate_outputs(replace(scope, measurement=lambda r: readouts[r.circuit].note(r), defined={}))
-    return {
-        name: (_plan(replace(scope, circuit=name), readout), readout) for name, readout in readouts.items()
-    }
+    return {name: (_plan(replace(scope, circuit=name), each), each) for name, each in readouts.items()}
 
 
 def _plan(scope: Scope, readout: Readout) -> CircuitPlan:
@@ -35,7 +40,7 @@ def _plan(scope: Scope, readout: Readout) -> CircuitPlan:
         readout.sample,
         scope.qubits,
         tuple(_state_factors(steps)),
-        Lowering(scope.qubits, safe_on_padding(steps, scope)).stages(steps),
+        Lowering(scope.qubits, _safe_on_padding(steps, scope)).stages(steps),
         readout.reads(),
         readout.read_weights,
         readout.probabilities,
@@ -49,3 +54,64 @@ def _state_factors(steps: Sequence[Step]) -> Iterator[StateFactor]:
             yield StateFactor(GateSite(step.wires, step.active), step.amplitudes)
         elif isinstance(step, GroupStep) or (isinstance(step, LoopStep) and step.axis.size):
             yield from _state_factors(step.body)
+
+
+def _safe_on_padding(steps: Sequence[Step], scope: Scope) -> frozenset[GateStep]:
+    """The gates whose only condition is that one node or edge exists, and that stay on its own wires.
+
+    In `ry(w) q[v] for v in g.nodes`, the gate is off only for a padded node, whose wires nothing reads.
+    Left on, it is one matrix for the whole batch instead of one per sample.
+    """
+    gates = _unconditional_gates(steps, (), {}, DependencyAnalysis(scope.program.defines))
+    return frozenset(
+        gate
+        for gate, loops in gates
+        # Angles that are computed from padding need not be finite.
+        if len(loops) == 1 and scope.sample not in gate.angles.axes and _on_own_wires(gate, *loops[0], scope)
+    )
+
+
+def _unconditional_gates(
+    steps: Sequence[Step], loops: _VaryingLoops, sets: Mapping[str, Set], dependencies: DependencyAnalysis
+) -> Iterator[tuple[GateStep, _VaryingLoops]]:
+    """Each gate outside any `if` that varies, with those loops around it that have no fixed size.
+
+    `sets` has the sets that the enclosing block was given.
+    """
+
+    def resolved(items: Set) -> Set:
+        return sets[items.parameter] if isinstance(items, SetArgument) else items
+
+    for step in steps:
+        match step:
+            case GateStep():
+                yield step, loops
+            case LoopStep(statement, axis):
+                items = resolved(statement.binder.set)
+                inner = loops if items.size else (*loops, (items, axis))
+                yield from _unconditional_gates(step.body, inner, sets, dependencies)
+            case GroupStep(st.CallBlock(block, arguments)):
+                named = zip(block.parameters, arguments, strict=True)
+                given = {name: resolved(value) for name, value in named if isinstance(value, Set)}
+                yield from _unconditional_gates(step.body, loops, given, dependencies)
+            case GroupStep(st.If(condition)) if dependencies(condition) != Dependencies():
+                continue
+            case GroupStep():
+                yield from _unconditional_gates(step.body, loops, sets, dependencies)
+            case EduStep():
+                yield from _unconditional_gates(step.basis + step.diagonal, loops, sets, dependencies)
+
+
+def _on_own_wires(gate: GateStep, items: Set, axis: Axis, scope: Scope) -> bool:
+    """Whether each iteration along the axis acts only on wires that are indexed by its own node or edge."""
+    if not isinstance(items, GraphSet) or not gate.wires.is_static or axis not in gate.wires.axes:
+        return False
+    wires = np.moveaxis(gate.wires.data, gate.wires.axes.index(axis), -1)
+    for name, numbers in scope.registers().items():
+        for k, dim in enumerate(scope.program.registers[name].dims):
+            if isinstance(dim, GraphSet) and (dim.graph, dim.part) == (items.graph, items.part):
+                owners = np.full(scope.qubits, -1)
+                owners[numbers] = np.indices(numbers.shape)[k]
+                if (owners[wires] == np.arange(axis.size)).all():
+                    return True
+    return False

@@ -89,11 +89,9 @@ class Lowering:
             return ()
         wire = Axis("wire", self.qubits)
         every_wire = Tensor(np.arange(self.qubits)[:, None], (wire,))
-        basis = (
-            LoopStage(wire, self.stages([replace(gate, wires=every_wire, active=None) for gate in gates])),
-        )
+        basis = LoopStage(wire, self.stages([replace(gate, wires=every_wire, active=None) for gate in gates]))
         diagonals = self._loop(replace(loop, body=edu.diagonal))
-        return (*basis, *diagonals, *inverse(basis)) if basis[0].body else diagonals
+        return (basis, *diagonals, *inverse((basis,))) if basis.body else diagonals
 
 
 def _ungrouped(steps: Sequence[Step]) -> Iterator[Step]:
@@ -145,10 +143,8 @@ def _evolution_stages(statement: st.Evolve, written: Operator, active: Tensor | 
         return (EvolutionStage(GateSite(wires, active), letters, angles),)
     term = Axis("term", count)
     site, letters = GateSite(operator.wires.unpack(term), active), operator.letters.unpack(term)
-    rotation = RotationStage(
-        site, letters, written.alphabet <= {"Z"}, angles.reshape(count, 1).unpack(term), 0
-    )
-    forth = LoopStage(term, (rotation,))
+    angle = angles.reshape(count, 1).unpack(term)
+    forth = LoopStage(term, (RotationStage(site, letters, written.alphabet <= {"Z"}, angle, 0),))
     if exact:
         return (forth,)
     body = (forth,) if order == 1 else (forth, replace(forth, backward=True))

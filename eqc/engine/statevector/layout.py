@@ -45,11 +45,7 @@ def read_masks(plan: CircuitPlan) -> list[tuple[Tensor, Tensor]]:
 
 
 def word_masks(site: GateSite, letters: Tensor) -> tuple[Tensor, Tensor]:
-    """The masks of the letters on the site's wires.
-
-    >>> [int(mask.data) for mask in word_masks(GateSite(constant([0, 2]), None), constant([1, 2]))]
-    [5, 4]
-    """
+    """The masks of the letters on the site's wires: X on wire 0 and Y on wire 2 give (0b101, 0b100)."""
     bits = site_bits(site)
     x, z = (_mask(bits, Tensor(chosen, letters.axes)) for chosen in letter_bits(letters.data))
     return x, z

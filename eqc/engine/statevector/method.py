@@ -1,9 +1,8 @@
 """The state-vector method, which runs any plan that is narrow enough, on either of two executors."""
 
-from collections.abc import Callable
 from functools import partial
 from math import prod
-from typing import Any, NamedTuple
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -18,13 +17,14 @@ from eqc.samples.encode import Batch
 
 EXECUTORS = ("auto", "native", "arrays")
 
-_STATE_AND_ADJOINT = Footprint(fixed=2, per_sample=0)
 
+class _Executor(Protocol):
+    """A module that runs plans."""
 
-class _ExecutorFunctions(NamedTuple):
-    footprint: Callable[[CircuitPlan], Footprint]
-    execute: Callable[[CircuitPlan, np.dtype[Any]], tuple[Array, Array | None]]
-    """Gives the expectations, and the final states if the plan has probabilities."""
+    def footprint(self, plan: CircuitPlan) -> Footprint: ...
+
+    def execute(self, plan: CircuitPlan, dtype: np.dtype[Any]) -> tuple[Array, Array | None]:
+        """The expectations, and the final states if the plan has probabilities."""
 
 
 class StateVectorMethod:
@@ -32,7 +32,7 @@ class StateVectorMethod:
         return {}
 
     def cost(self, workload: Workload, plan: CircuitPlan | None) -> Cost:
-        passes, (fixed, per_sample) = 1, _STATE_AND_ADJOINT
+        passes, fixed, per_sample = 1, 2, 0  # at the least, the state and its adjoint
         if plan:
             passes += unrolled_count(plan.stages)
             fixed, per_sample = _executor(workload.executor).footprint(plan)
@@ -62,28 +62,22 @@ def _probability_count(plan: CircuitPlan) -> int:
     return sum(prod(axis.size for axis in axes if axis is not plan.sample) for axes in asked)
 
 
-def _executor(name: str) -> _ExecutorFunctions:
-    """Each is imported only if it is used: the array executor works without Numba."""
-    if _is_native(name):
-        from eqc.engine.statevector.native import executor as native
-
-        return _ExecutorFunctions(native.footprint, native.execute)
-    from eqc.engine.statevector.arrays import executor as arrays
-
-    return _ExecutorFunctions(arrays.footprint, arrays.execute)
-
-
-def _is_native(name: str) -> bool:
-    """`auto` is native on a CPU, unless Numba's compiler is switched off."""
+def _executor(name: str) -> _Executor:
+    """`auto` is native on a CPU, unless Numba's compiler is switched off. Only `native` needs Numba."""
     import jax
 
-    if name == "arrays" or (name == "auto" and jax.default_backend() != "cpu"):
-        return False
-    import numba
+    if name == "native" or (name == "auto" and jax.default_backend() == "cpu"):
+        import numba
 
-    if numba.config.DISABLE_JIT and name == "native":
-        raise EqcError(
-            "the native executor's kernels must be compiled, but NUMBA_DISABLE_JIT is set",
-            help="unset it, or choose the executor 'arrays'",
-        )
-    return not numba.config.DISABLE_JIT
+        if not numba.config.DISABLE_JIT:
+            from eqc.engine.statevector.native import executor as native
+
+            return native
+        if name == "native":
+            raise EqcError(
+                "the native executor's kernels must be compiled, but NUMBA_DISABLE_JIT is set",
+                help="unset it, or choose the executor 'arrays'",
+            )
+    from eqc.engine.statevector.arrays import executor as arrays
+
+    return arrays

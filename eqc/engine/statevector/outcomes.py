@@ -8,7 +8,7 @@ import numpy as np
 
 from eqc.diagnostics import EqcError, Span
 from eqc.engine.plan.stages import GateSite
-from eqc.engine.statevector.arrays.sums import diagonal_sum
+from eqc.engine.statevector.arrays.kernels import diagonal_sum
 from eqc.engine.statevector.layout import word_masks
 from eqc.interpret.scope import Request
 from eqc.interpret.tensor import Tensor, combine, joint_axes

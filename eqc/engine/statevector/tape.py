@@ -62,9 +62,8 @@ class Tape:
         parts = [self._unrolled(plan.stages, ())]
         next_slot = self.angles.width
         for x, z in read_masks(plan):
-            parts.append(
-                self._rows(tape_rows.READ, x, z, constant(next_slot + np.arange(x.shape[0])), False, ())
-            )
+            slots = constant(next_slot + np.arange(x.shape[0]))
+            parts.append(self._rows(tape_rows.READ, x, z, slots, False, ()))
             next_slot += x.shape[0]
         self.rows = np.concatenate(parts)
         self.roles = np.full(self.angles.width, tape_rows.PLAIN_SLOT, np.int64)
@@ -79,16 +78,13 @@ class Tape:
     def _stage(self, stage: Stage, loops: tuple[Axis, ...]) -> Array:
         if isinstance(stage, LoopStage):
             rows = self._unrolled(stage.body, (*loops, stage.axis))
-            return (rows[..., ::-1, :, :] if stage.backward else rows).reshape(
-                *sizes(loops), -1, rows.shape[-1]
-            )
+            rows = rows[..., ::-1, :, :] if stage.backward else rows
+            return rows.reshape(*sizes(loops), -1, rows.shape[-1])
         slots, (x, z) = self.angles.places(stage.angles), self._masks(stage.site, letters_of(stage))
         if isinstance(stage, EvolutionStage):
             terms = self._rows(tape_rows.TERM, x, z, slots, stage.negated, loops)
-            end = np.broadcast_to(
-                TapeRow(tape_rows.EVOLVE, 0, 0, -1, 0, 0), (*sizes(loops), 1, terms.shape[-1])
-            )
-            return np.concatenate([terms, end], axis=-2)
+            end = TapeRow(tape_rows.EVOLVE, 0, 0, -1, 0, 0)
+            return np.concatenate([terms, np.broadcast_to(end, (*sizes(loops), 1, len(end)))], axis=-2)
         if isinstance(stage, AxisAngleStage):
             kind, role, column = tape_rows.AXIS_ANGLE, tape_rows.AXIS_ANGLE_SLOT, 0
         else:

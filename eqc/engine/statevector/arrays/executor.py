@@ -12,8 +12,16 @@ import numpy as np
 from eqc.engine.derivatives import Arrays, Operands, Shape, simulate
 from eqc.engine.plan.stages import CircuitPlan
 from eqc.engine.statevector.arrays.fusion import Fused, KernelLoop, fuse
-from eqc.engine.statevector.arrays.kernels import ArrayKernel, KernelSequence, ScanKernel, summed_if_shared
-from eqc.engine.statevector.arrays.sums import apply_sum, diagonal_overlaps, diagonal_sum, overlaps
+from eqc.engine.statevector.arrays.kernels import (
+    ArrayKernel,
+    KernelSequence,
+    ScanKernel,
+    apply_sum,
+    diagonal_overlaps,
+    diagonal_sum,
+    overlaps,
+    summed_if_shared,
+)
 from eqc.engine.statevector.initial import initial_state
 from eqc.engine.statevector.layout import Footprint, read_masks
 from eqc.interpret.tensor import Axis, Tensor, concatenate, constant, stack
@@ -90,10 +98,8 @@ class _ArrayMaps:
         def run(constants: Arrays, _: Arrays, __: Arrays, inputs: Arrays) -> Arrays:
             state = self._final_state(constants, inputs)
             diagonal, x, z = self.constant_tree.unflatten(constants)[1]
-            values = (
-                diagonal_overlaps(state[:, 0] ** 2 + state[:, 1] ** 2, diagonal),
-                overlaps(state, state, x, z),
-            )
+            density = state[:, 0] ** 2 + state[:, 1] ** 2
+            values = diagonal_overlaps(density, diagonal), overlaps(state, state, x, z)
             outputs = [jnp.concatenate(values, axis=1)]
             if self.keeps_state:
                 outputs.append(state)
@@ -107,9 +113,8 @@ class _ArrayMaps:
             angles, initial = self.input_tree.unflatten(inputs)
             state = saved[0] if operands.restores_state else self._final_state(constants, inputs)
             first, rest = jnp.split(2 * weights[0], [diagonal.shape[1]], axis=1)
-            adjoint = diagonal_sum(state.shape[2], diagonal, first)[:, None] * state + apply_sum(
-                state, x, z, rest
-            )
+            adjoint = diagonal_sum(state.shape[2], diagonal, first)[:, None] * state
+            adjoint += apply_sum(state, x, z, rest)
             (_, adjoint), gradients = self.circuit.backward((state, sum(weights[1:], adjoint)), words, angles)
             return jax.tree.leaves((gradients, [summed_if_shared(adjoint, given) for given in initial]))
 
@@ -119,9 +124,8 @@ class _ArrayMaps:
         words = self.constant_tree.unflatten(constants)[0]
         angles, initial = self.input_tree.unflatten(inputs)
         zeros = jnp.zeros(self.state.shape[1:], self.state.dtype).at[0, 0].set(1)
-        return self.circuit.forward(
-            jnp.broadcast_to(initial[0] if initial else zeros, self.state.shape), words, angles
-        )
+        start = jnp.broadcast_to(initial[0] if initial else zeros, self.state.shape)
+        return self.circuit.forward(start, words, angles)
 
 
 def _along_directions(run: Callable[..., Arrays], operands: Operands) -> Arrays:

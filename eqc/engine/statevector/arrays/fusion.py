@@ -21,11 +21,10 @@ from eqc.engine.plan.stages import (
     leaves,
     unrolled_count,
 )
-from eqc.engine.statevector.arrays.evolution import EvolutionKernel
-from eqc.engine.statevector.arrays.kernels import ArrayKernel, PhaseKernel, RotationKernel
-from eqc.engine.statevector.arrays.layers import LayerKernel
-from eqc.engine.statevector.arrays.quaternions import (
+from eqc.engine.statevector.arrays.kernels import ArrayKernel, EvolutionKernel, PhaseKernel, RotationKernel
+from eqc.engine.statevector.arrays.layers import (
     IDENTITY,
+    LayerKernel,
     on_each_wire,
     own_angles,
     then,
@@ -135,13 +134,9 @@ def _absorbed(fused: Fused, layer: KernelCall) -> Fused:
         final = Tensor(np.arange(last.axis.size) == last.axis.size - 1, (last.axis,))
         body = _absorbed(last.body, replace(layer, angles=where(final, layer.angles, IDENTITY)))
         return (*fused[:-1], replace(last, body=body)) if body else ()
-    if (
-        isinstance(last, KernelCall)
-        and isinstance(last.kernel, LayerKernel)
-        and isinstance(layer.kernel, LayerKernel)
-    ):
-        both = LayerKernel(last.kernel.wires | layer.kernel.wires)
-        return (*fused[:-1], KernelCall(both, (), then(last.angles, layer.angles)))
+    match last, layer:
+        case KernelCall(LayerKernel(earlier), _, angles), KernelCall(LayerKernel(later)):
+            return (*fused[:-1], KernelCall(LayerKernel(earlier | later), (), then(angles, layer.angles)))
     return ()
 
 

@@ -10,8 +10,13 @@ from eqc.engine.statevector.native.lanes import WIDTH
 from eqc.engine.statevector.native.machine import Pointer, as_doubles, inlined, kernel, pasted, shifted
 from eqc.engine.statevector.native.passes import Team, claim, complete, strips_of, sweep
 from eqc.engine.statevector.native.records import JobTables, KernelJob, Workspace
-from eqc.engine.statevector.native.trigonometry import axis_angle_factors, cos_sin, reduce_large_angles
-from eqc.engine.statevector.native.vectors import any_beyond, zero_like
+from eqc.engine.statevector.native.vectors import (
+    any_beyond,
+    axis_angle_factors,
+    cos_sin,
+    reduce_large_angles,
+    zero_like,
+)
 from eqc.engine.statevector.tape_rows import AXIS_ANGLE_SLOT, ROTATION_SLOT
 from eqc.portable.precision import LARGE_ANGLE
 
@@ -33,14 +38,12 @@ def component_of(table: int) -> int:
 
 @kernel
 def clear(values: Pointer, count: int) -> None:
-    """Set registers to zero."""
     for index in range(count):
         values[index] = zero_like(values[0])
 
 
 @kernel
 def copy(target: Pointer, source: Pointer, count: int) -> None:
-    """Copy plain numbers."""
     for index in range(count):
         target[index] = source[index]
 

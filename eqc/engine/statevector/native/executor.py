@@ -15,10 +15,10 @@ from eqc.engine.memory import usable_bytes
 from eqc.engine.plan.stages import CircuitPlan
 from eqc.engine.statevector.initial import initial_state
 from eqc.engine.statevector.layout import Footprint
-from eqc.engine.statevector.native.evolution import SPARE_STATES
 from eqc.engine.statevector.native.lanes import WIDTH
 from eqc.engine.statevector.native.launch import Launch, choose_lane_bits, state_rows
 from eqc.engine.statevector.native.records import JobTables, KernelJob
+from eqc.engine.statevector.native.sums import SPARE_STATES
 from eqc.engine.statevector.tape import Tape
 from eqc.portable.arrays import Array
 
@@ -50,26 +50,28 @@ def execute(plan: CircuitPlan, dtype: np.dtype[Any]) -> tuple[Array, Array | Non
         reads=reads,
         n_final=numbers if plan.probabilities else 0,
     )
-    kernel = _KernelCallback(job, tape.rows, tape.roles, jax.dtypes.canonicalize_dtype(np.float64).type)
-    words, inputs = tape.words.joined(np.int32), tape.angles.joined(kernel.real, *initial)
+    real = jax.dtypes.canonicalize_dtype(np.float64).type
+    words, inputs = tape.words.joined(np.int32), tape.angles.joined(real, *initial)
     if plan.read_weights:
         constants = [words, plan.read_weights.spread([plan.sample])]
-        return simulate(_OneValue(kernel), constants, [inputs])[0].astype(dtype), None
-    outputs = simulate(_ManyValues(kernel), [words], [inputs])[0].astype(dtype)
+        (values,) = simulate(_OneValue(job, tape.rows, tape.roles, real), constants, [inputs])
+        return values.astype(dtype), None
+    outputs = simulate(_ManyValues(job, tape.rows, tape.roles, real), [words], [inputs])[0].astype(dtype)
     if not plan.probabilities:
         return outputs, None
     return outputs[:, :reads], jax.lax.complex(outputs[:, reads::2], outputs[:, reads + 1 :: 2])
 
 
 @dataclass(frozen=True, eq=False)
-class _KernelCallback:
+class _NativeMaps:
     job: KernelJob
     tape: Array
     roles: Array
     real: type
     """The type of the arrays that JAX holds, which in its 32-bit mode is float32."""
+    needs_cpu = True
 
-    def __call__(self, operands: Operands, given: dict[str, Array], wanted: dict[str, Shape]) -> Arrays:
+    def call(self, operands: Operands, given: dict[str, Array], wanted: dict[str, Shape]) -> Arrays:
         """One callback, with some JobTables given and others wanted. `vmap` just makes more samples."""
         inputs = [*operands.inputs, *(group[0] for group in operands.directions)]
         saved = given.get("saved", wanted.get("saved"))
@@ -94,9 +96,8 @@ class _KernelCallback:
                 for result, wide in zip(held[first:], arrays[first:], strict=True):
                     result[:] = wide
 
-        return list(
-            buffer_callback(callback, list(wanted.values()))(operands.constants[0], *inputs, *given.values())
-        )
+        run = buffer_callback(callback, list(wanted.values()))
+        return list(run(operands.constants[0], *inputs, *given.values()))
 
     def shapes(self, operands: Operands, name: str) -> dict[str, Shape]:
         *leading, width = operands.inputs[0].shape
@@ -104,76 +105,63 @@ class _KernelCallback:
         return {name: Shape((*leading, widths[name]), self.real)}
 
 
-@dataclass(frozen=True, eq=False)
-class _ManyValues:
+class _ManyValues(_NativeMaps):
     """Every read, and the final state if it is wanted. A gradient is a backward pass of its own."""
-
-    kernel: _KernelCallback
-    needs_cpu = True
 
     @property
     def outputs(self) -> list[Shape]:
-        job = self.kernel.job
-        return [Shape((job.samples, job.reads + job.n_final), self.kernel.real)]
+        return [Shape((self.job.samples, self.job.reads + self.job.n_final), self.real)]
 
     @property
     def saved(self) -> list[Shape]:
         """Final states as the kernel lays them out. They spare a gradient its forward pass, if they fit."""
-        job = self.kernel.job
-        lane_bits = choose_lane_bits(job)
+        lane_bits = choose_lane_bits(self.job)
         together = 1 if lane_bits else WIDTH
-        shape = (
-            -(-job.samples // together) * together,
-            2 * state_rows(job.wires, lane_bits) * WIDTH // together,
-        )
+        numbers = 2 * state_rows(self.job.wires, lane_bits) * WIDTH // together
+        shape = -(-self.job.samples // together) * together, numbers
         fits = 8 * prod(shape) <= min(_LARGEST_SAVED, usable_bytes() // 8)
-        return [Shape(shape, self.kernel.real)] if fits else []
+        return [Shape(shape, self.real)] if fits else []
 
     def derivative(self, operands: Operands, save: bool) -> Arrays:
-        wanted, saved = self.kernel.shapes(operands, "outputs"), self.saved if save else []
+        wanted, saved = self.shapes(operands, "outputs"), self.saved if save else []
         if saved and not operands.levels:
-            return self.kernel(operands, {}, wanted | {"saved": saved[0]})
+            return self.call(operands, {}, wanted | {"saved": saved[0]})
         leading = operands.inputs[0].shape[:-2]
-        return [*self.kernel(operands, {}, wanted), *(jnp.zeros((*leading, *m.shape)) for m in saved)]
+        return [*self.call(operands, {}, wanted), *(jnp.zeros((*leading, *m.shape)) for m in saved)]
 
     def gradient(self, operands: Operands) -> Arrays:
         given = {"weights": operands.weights[0]}
         if operands.restores_state:
             given["saved"] = operands.saved[0]
-        return self.kernel(operands, given, self.kernel.shapes(operands, "gradients"))
+        return self.call(operands, given, self.shapes(operands, "gradients"))
 
 
-@dataclass(frozen=True, eq=False)
-class _OneValue:
+class _OneValue(_NativeMaps):
     """With one output for each sample, one pass gives its whole gradient, and so every first derivative.
 
     That output is a weighted sum of the reads, whose weights are the second of the constants.
     """
 
-    kernel: _KernelCallback
-    needs_cpu = True
-
     @property
     def outputs(self) -> list[Shape]:
-        return [Shape((self.kernel.job.samples, 1), self.kernel.real)]
+        return [Shape((self.job.samples, 1), self.real)]
 
     @property
     def saved(self) -> list[Shape]:
-        job = self.kernel.job
-        return [Shape((job.samples, job.angles + job.n_initial), self.kernel.real)]
+        return [Shape((self.job.samples, self.job.angles + self.job.n_initial), self.real)]
 
     def derivative(self, operands: Operands, save: bool) -> Arrays:
         if operands.saved and len(operands.directions) == 1:
             return [(operands.saved[0] * operands.directions[0][0]).sum(axis=-1, keepdims=True)]
-        wanted, given = self.kernel.shapes(operands, "outputs"), {}
+        wanted, given = self.shapes(operands, "outputs"), {}
         if save:
-            wanted |= self.kernel.shapes(operands, "gradients")
+            wanted |= self.shapes(operands, "gradients")
             given = {"weights": operands.constants[1]}
-        values, *saved = self.kernel(operands, given, wanted)
+        values, *saved = self.call(operands, given, wanted)
         return [(values * operands.constants[1]).sum(axis=-1, keepdims=True), *saved]
 
     def gradient(self, operands: Operands) -> Arrays:
         if operands.saved and not operands.directions:
             return [operands.weights[0] * operands.saved[0]]
         given = {"weights": operands.weights[0] * operands.constants[1]}
-        return self.kernel(operands, given, self.kernel.shapes(operands, "gradients"))
+        return self.call(operands, given, self.shapes(operands, "gradients"))

@@ -22,12 +22,8 @@ Lanes: TypeAlias = Any
 Parts: TypeAlias = list[list[Any]]  # LLVM registers by [real, imaginary][component]
 
 
-def _cpu_features() -> list[str]:
-    """Those that Numba compiles for, which its settings may restrict."""
-    return str(get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES).split(",")
-
-
-FEATURES = _cpu_features()
+# Those that Numba compiles for, which its settings may restrict.
+FEATURES = str(get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES).split(",")
 LANE_BITS = 3 if "+avx512f" in FEATURES else 2
 WIDTH = 1 << LANE_BITS
 DOUBLES = ir.VectorType(ir.DoubleType(), WIDTH)
@@ -49,7 +45,6 @@ class _LanesModel(models.PrimitiveModel):  # type: ignore[misc]
 
 
 def constant(kind: Any, values: Any) -> Any:
-    """An LLVM vector constant."""
     return ir.Constant(kind, [kind.element(value) for value in values])
 
 

@@ -15,12 +15,12 @@ from eqc.engine.memory import usable_bytes
 from eqc.engine.method import Cost, DoesNotFit
 from eqc.engine.statevector.layout import AMPLITUDE_BYTES
 from eqc.engine.statevector.native.driver import compiled
-from eqc.engine.statevector.native.evolution import SPARE_STATES
 from eqc.engine.statevector.native.lanes import LANE_BITS, WIDTH
 from eqc.engine.statevector.native.machine import ALIGNMENT
 from eqc.engine.statevector.native.passes import TILE_ROWS, strips_of
 from eqc.engine.statevector.native.records import TABLE_REGISTERS, JobTables, KernelJob, KernelOp, TapeItem
 from eqc.engine.statevector.native.schedule import STACKS
+from eqc.engine.statevector.native.sums import SPARE_STATES
 from eqc.engine.statevector.tape_rows import EVOLVE
 from eqc.portable.arrays import Array
 

@@ -13,6 +13,7 @@ Compilable = TypeVar("Compilable", bound=Callable[..., Any])
 Pointer: TypeAlias = Any
 
 ALIGNMENT = 64
+_OF_MASK = types.int64(types.int64)
 
 # Kernels allocate nothing and only other kernels call them. Saying so halves the time to compile.
 _OPTIONS = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
@@ -53,9 +54,7 @@ def _view(context: Any, builder: Any, kind: Any, array: Any, result: Any, alignm
 def pointer(_: Any, array: Any, example: Any) -> Any:
     """View an array's memory as values of the example's type."""
     result = types.CPointer(types.unliteral(example))
-    return result(array, example), lambda context, builder, _, args: _view(
-        context, builder, array, args[0], result
-    )
+    return result(array, example), lambda context, b, _, args: _view(context, b, array, args[0], result)
 
 
 def _views(arrays: Any, example: Any, alignment: int) -> Any:
@@ -81,61 +80,47 @@ def aligned_pointers(_: Any, arrays: Any, example: Any) -> Any:
     return _views(arrays, example, ALIGNMENT)
 
 
+def _instruction(signature: Any, build: Callable[..., Any]) -> Any:
+    """An intrinsic whose code is `build(builder, *arguments)`."""
+    return signature, lambda _, builder, __, arguments: build(builder, *arguments)
+
+
 @intrinsic
 def shifted(_: Any, start: Any, count: Any) -> Any:
     """The pointer `count` values further on."""
-
-    def emit(_: Any, builder: Any, __: Any, args: Any) -> Any:
-        return builder.gep(args[0], [args[1]])
-
-    return start(start, types.intp), emit
+    return _instruction(start(start, types.intp), lambda builder, at, steps: builder.gep(at, [steps]))
 
 
 @intrinsic
 def as_doubles(_: Any, start: Any) -> Any:
     """The same memory as plain numbers."""
-    result = types.CPointer(types.float64)
-
-    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        return builder.bitcast(args[0], context.get_value_type(result))
-
-    return result(start), emit
+    signature = types.CPointer(types.float64)(start)
+    return _instruction(signature, lambda builder, at: builder.bitcast(at, ir.DoubleType().as_pointer()))
 
 
 @intrinsic
 def bit_count(_: Any, mask: Any) -> Any:
     """How many bits are set."""
-    return types.int64(types.int64), lambda _, builder, __, args: builder.ctpop(args[0])
+    return _instruction(_OF_MASK, lambda builder, bits: builder.ctpop(bits))
 
 
 @intrinsic
 def lowest_bit(_: Any, mask: Any) -> Any:
     """The position of the lowest bit that is set."""
-
-    def emit(_: Any, builder: Any, __: Any, args: Any) -> Any:
-        return builder.cttz(args[0], cgutils.false_bit)
-
-    return types.int64(types.int64), emit
+    return _instruction(_OF_MASK, lambda builder, bits: builder.cttz(bits, cgutils.false_bit))
 
 
 @intrinsic
 def highest_bit(_: Any, mask: Any) -> Any:
     """The position of the highest bit that is set."""
-
-    def emit(_: Any, builder: Any, __: Any, args: Any) -> Any:
-        return builder.sub(args[0].type(63), builder.ctlz(args[0], cgutils.false_bit))
-
-    return types.int64(types.int64), emit
+    return _instruction(_OF_MASK, lambda b, bits: b.sub(bits.type(63), b.ctlz(bits, cgutils.false_bit)))
 
 
 @intrinsic
 def fetch_add(_: Any, counter: Any, amount: Any) -> Any:
     """Add to a counter that threads share, and give what it held before."""
-
-    def emit(_: Any, builder: Any, __: Any, args: Any) -> Any:
-        return builder.atomic_rmw("add", args[0], args[1], "seq_cst")
-
-    return types.int64(counter, types.int64), emit
+    signature = types.int64(counter, types.int64)
+    return _instruction(signature, lambda builder, at, step: builder.atomic_rmw("add", at, step, "seq_cst"))
 
 
 @intrinsic

@@ -8,7 +8,6 @@ has its own totals, so the results are the same to the last bit for any number o
 from typing import NamedTuple
 
 from eqc.engine.statevector.native.chains import chain
-from eqc.engine.statevector.native.evolution import evolve
 from eqc.engine.statevector.native.lanes import WIDTH
 from eqc.engine.statevector.native.machine import (
     Pointer,
@@ -21,7 +20,7 @@ from eqc.engine.statevector.native.machine import (
 )
 from eqc.engine.statevector.native.records import CHAIN, EXCHANGE, MEASURE, PHASE, KernelOp, Workspace
 from eqc.engine.statevector.native.rotations import exchange, rotate
-from eqc.engine.statevector.native.sums import add_overlaps, add_sum, phase
+from eqc.engine.statevector.native.sums import add_overlaps, add_sum, evolve, phase
 from eqc.engine.statevector.tape_rows import EVOLVE, ROTATION
 
 TILE_ROWS = 8192 // WIDTH  # the state and the adjoint state of one tile fill 256 KiB

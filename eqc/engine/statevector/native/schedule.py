@@ -31,7 +31,7 @@ _DROPPED = -1
 
 
 class SchedulerMemory(NamedTuple):
-    """The scheduler's memory. `below` links each waiting row to the one under it in its stack."""
+    """`below` links each waiting row to the one under it in its stack."""
 
     ops: Pointer
     items: Pointer

@@ -1,5 +1,6 @@
-"""Operations on Lanes beyond arithmetic: parts, signs, shuffles, rounding and square roots."""
+"""Operations on Lanes beyond arithmetic: parts, signs, shuffles, square roots, and sines and cosines."""
 
+import math
 from typing import Any
 
 from llvmlite import ir
@@ -11,19 +12,21 @@ from eqc.engine.statevector.native.lanes import (
     INTEGERS,
     LANE_BITS,
     WIDTH,
+    Lanes,
     LanesType,
     Parts,
     call,
     constant,
     each,
+    fma,
     multiply_add,
     operation,
     splat,
     widest,
 )
-from eqc.engine.statevector.native.machine import intrinsic
-
-PLAIN = LanesType(1, 1)
+from eqc.engine.statevector.native.machine import Pointer, inlined, intrinsic, kernel
+from eqc.engine.statevector.series import COSINE_TAIL, REST_OF_PI, SINE_TAIL
+from eqc.portable.precision import LARGE_ANGLE, LARGEST_NORM
 
 
 @intrinsic
@@ -35,7 +38,6 @@ def zero_of_order(_: Any, tables: Any) -> Any:
 
 @intrinsic
 def zero_like(_: Any, value: Any) -> Any:
-    """Zero, in the type of the value."""
     return operation(value, (value,), lambda *_: [])
 
 
@@ -48,19 +50,16 @@ def join(_: Any, real: Any, imaginary: Any) -> Any:
 
 @intrinsic
 def real(_: Any, value: Any) -> Any:
-    """The real part."""
     return operation(LanesType(1, value.components), (value,), lambda _, v: v[:1])
 
 
 @intrinsic
 def imag(_: Any, value: Any) -> Any:
-    """The imaginary part."""
     return operation(LanesType(1, value.components), (value,), lambda _, v: v[1:])
 
 
 @intrinsic
 def conj(_: Any, value: Any) -> Any:
-    """The complex conjugate."""
     return operation(value, (value,), lambda builder, v: [v[0], *each(v[1:], builder.fneg)])
 
 
@@ -75,9 +74,8 @@ def signed(_: Any, value: Any, lane_mask: Any, negations: Any) -> Any:
             by_lane = builder.xor(by_lane, builder.shl(shared, constant(INTEGERS, [63 - bit] * WIDTH)))
         by_lane = builder.and_(by_lane, constant(INTEGERS, [-(1 << 63)] * WIDTH))
         signs = builder.xor(by_lane, splat(builder, builder.shl(negations, negations.type(63))))
-        return each(
-            value, lambda r: builder.bitcast(builder.xor(builder.bitcast(r, INTEGERS), signs), DOUBLES)
-        )
+        flipped = each(value, lambda register: builder.xor(builder.bitcast(register, INTEGERS), signs))
+        return each(flipped, lambda register: builder.bitcast(register, DOUBLES))
 
     return operation(value, (value, lane_mask, negations), build)
 
@@ -136,7 +134,7 @@ def any_beyond(_: Any, value: Any, limit: Any) -> Any:
 def nearest_integer(_: Any, value: Any) -> Any:
     """Round lane by lane. The result has no derivatives."""
     name = f"llvm.rint.v{WIDTH}f64"
-    return operation(PLAIN, (value,), lambda builder, v: [[call(builder, name, v[0][0])]])
+    return operation(LanesType(1, 1), (value,), lambda builder, v: [[call(builder, name, v[0][0])]])
 
 
 @intrinsic
@@ -158,3 +156,46 @@ def inverse_root(_: Any, value: Any) -> Any:
         return guess
 
     return operation(value, (value,), build)
+
+
+@inlined
+def _tails(square: Lanes) -> tuple[Lanes, Lanes]:
+    cosine, sine = zero_like(square) + COSINE_TAIL[0], zero_like(square) + SINE_TAIL[0]
+    for k in range(1, len(SINE_TAIL)):
+        cosine, sine = fma(cosine, square, COSINE_TAIL[k]), fma(sine, square, SINE_TAIL[k])
+    return cosine, sine
+
+
+@inlined
+def cos_sin(angle: Lanes) -> tuple[Lanes, Lanes]:
+    """The cosine and the sine, to the last bit or two, from the series on [-π/2, π/2]."""
+    multiples = nearest_integer(angle * (1 / math.pi))
+    rest = fma(multiples, -REST_OF_PI, fma(multiples, -math.pi, angle))
+    odd = fma(nearest_integer(multiples * 0.5), -2.0, multiples)
+    sign = fma(odd * odd, -2.0, 1.0)
+    square = rest * rest
+    cosine, sine = _tails(square)
+    return fma(cosine, square, 1.0) * sign, fma(sine, square, 1.0) * (rest * sign)
+
+
+@kernel
+def reduce_large_angles(angles: Pointer) -> None:
+    """Bring a register's large angles within reach of `cos_sin`. The C library reduces any angle exactly."""
+    for lane in range(WIDTH):
+        if abs(angles[lane]) > LARGE_ANGLE:
+            angles[lane] = math.atan2(math.sin(angles[lane]), math.cos(angles[lane]))
+
+
+@inlined
+def axis_angle_factors(square: Lanes) -> tuple[Lanes, Lanes, Lanes]:
+    """cos r, sinc r and (1 - cos r sinc r) / r² as functions of r², all smooth at zero."""
+    cosine, sine = _tails(square)
+    inverse = inverse_root(where_below(square, LARGEST_NORM**2, square, square * math.nan))
+    far_cosine, far_sine = cos_sin(square * inverse)
+    far_sinc = far_sine * inverse
+    far_bend = (1.0 - far_cosine * far_sinc) * (inverse * inverse)
+    return (
+        where_below(square, 2.0, fma(cosine, square, 1.0), far_cosine),
+        where_below(square, 2.0, fma(sine, square, 1.0), far_sinc),
+        where_below(square, 2.0, -fma(cosine * sine, square, cosine + sine), far_bend),
+    )
