@@ -1,7 +1,7 @@
 """Witnesses: a difference measured on a few wires, for a circuit that is too wide to refute as a whole.
 
 A witness never makes a claim pass. It only changes "undecided" into "violated", so its one risk is a false
-alarm, where other gates make up for the difference. Four conditions guard against that.
+alarm, where other gates make up for the difference. Five conditions guard against that.
 
 1. It is sought in the earliest run that stays open, after everything that can commute up to that run has
    been cancelled against it.
@@ -11,9 +11,11 @@ alarm, where other gates make up for the difference. Four conditions guard again
    an input. The mismatch is analytic in those angles, and the window shows its value where they are zero. A
    function that is not zero there is not zero for almost all angles.
 4. Some window must still differ when all the later gates inside it are included.
+5. A rotation about one Pauli string that is too wide for any window does not count, if later gates may spell
+   out its inverse: some entangle its wires, and some are not equivariant by themselves.
 
 This is weaker than the certificate's proof. It treats the crossing angles as independent of those inside the
-window, and does not rule out later gates that make up for the run in some way that 1, 2 and 4 do not see.
+window, and does not rule out later gates that make up for the run in some way that the others do not see.
 That is why the report names this kind of evidence.
 """
 
@@ -35,7 +37,7 @@ from eqc.check.equivalence.segments import Segment
 from eqc.check.equivalence.symmetry_unitary import SymmetryUnitary
 from eqc.check.findings import UNDECIDED, Finding, measured
 from eqc.circuit.commutation import merged
-from eqc.circuit.ops import Op, PauliEvolution, wires_of
+from eqc.circuit.ops import DenseGate, Op, PauliEvolution, wires_of
 from eqc.circuit.statevector import local_distance
 from eqc.ir.expressions import Feature, Name
 from eqc.ir.nodes import walk
@@ -53,6 +55,8 @@ def witness(
 ) -> Finding:
     """A difference on the own wires of the first open run, after all that commutes up to it has cancelled."""
     run = _first_run(left, segments, unitary, tolerance)
+    if _may_be_spelled_out(run, segments, unitary, tolerance):
+        return UNDECIDED
     finding = _in_windows(run, run.ops, tolerance)
     if finding.holds is not False:
         finding = decide_remainder(run, tolerance)
@@ -61,6 +65,22 @@ def witness(
         if finding.holds is False and _lasts(run, compared(unitary, segments), tolerance)
         else UNDECIDED
     )
+
+
+def _may_be_spelled_out(
+    run: CircuitPair, segments: Sequence[Segment], unitary: SymmetryUnitary, tolerance: float
+) -> bool:
+    """Whether the run has a wide Pauli string, which a later ladder of small gates may undo."""
+    strings = [op for op in _seeds(run) if isinstance(op, PauliEvolution) and len(op.hamiltonian) == 1]
+    wires = set(wires_of(strings))
+    later = [
+        segment
+        for segment in (segments if strings else ())
+        if not wires.isdisjoint(wires_of(segment.after))
+        and all(op.source.statement is not strings[0].source.statement for op in segment.after)
+    ]
+    entangles = any(isinstance(op, DenseGate) and len(op.wires) > 1 for s in later for op in s.after)
+    return entangles and any(cancel_and_simplify(compared(unitary, [s]), tolerance) for s in later)
 
 
 def _lasts(run: CircuitPair, whole: CircuitPair, tolerance: float) -> bool:

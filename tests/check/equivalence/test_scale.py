@@ -68,6 +68,24 @@ def test_circuits(both_ways, circuit):
     assert wrong.symmetries["shift"].finding.evidence == "witness"
 
 
+STRING = "evolve(w * prod(Z(q[i]) for i in n - 1))\n"
+LADDER = """
+    cx q[i], q[i + 1] for i in n - 2
+    rz(-2 * w) q[n - 2]
+    cx q[n - 3 - i], q[n - 2 - i] for i in n - 2
+"""
+
+
+@pytest.mark.parametrize("circuit", [STRING + LADDER, LADDER + STRING])
+def test_a_wide_string_that_a_ladder_undoes_is_no_violation(load, circuit):
+    assert load(ring(circuit=circuit), n=6).check().exit_code == 0
+    assert load(ring(circuit=circuit), n=30).check().exit_code in (0, 3)
+
+
+def test_a_wide_string_before_equivariant_entanglers(judge):
+    judge(ring(circuit=STRING.strip() + FAULT + "\nrxx(w) q[i], q[next(i)] for i in site"))
+
+
 @pytest.mark.parametrize(
     "state",
     [
