@@ -8,6 +8,7 @@ grows as it hides. For a size, it is the number of factors of e by which that is
 """
 
 from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Literal
@@ -30,7 +31,13 @@ Kind = Literal["size", "saturation", "relu", "step", "extremum"]
 _WINDOW = 9.0
 """A size shows between exp(-9) and exp(9), and the argument of a function that saturates between -9 and 9."""
 _SATURATING = ("exp", "expm1", "tanh", "sigmoid", "softplus", "silu", "softmax", "cosh", "sinh")
-_BRANCH_DISTANCES = {**KINKS, **{name: [formula] for name, formula in COMPARISONS.items()}}
+_BRANCH_DISTANCES: Mapping[str, Sequence[Formula]] = {
+    **KINKS,
+    **{name: [formula] for name, formula in COMPARISONS.items()},
+    # An arctangent is a step where its argument is steep, or where one of its two is tiny.
+    **dict.fromkeys(("atan", "arctan"), (np.positive,)),
+    **dict.fromkeys(("atan2", "arctan2"), (lambda y, _: y, lambda _, x: x)),
+}
 _NUDGE = 1e-6
 """It shows above the tolerance, and its square does not."""
 

@@ -42,6 +42,8 @@ READOUTS = [
     # Only one pattern of the wires, which is neither uniform nor alternating, makes this large.
     "w + sum(prod(expval(1 + (1 if i * i % 7 < 2 else -1) * Z(q[(i + k) % n])) / 2 for i in site)"
     " for k in <<n|1>>)",
+    f"w + atan2(1e-12, 0.9 - mean(z[i] {SOME}))",
+    f"w + atan(1e12 * (0.9 - mean(z[i] {SOME})))",
 ]
 
 
