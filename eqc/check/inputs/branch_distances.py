@@ -42,7 +42,7 @@ KINKS: Mapping[str, Sequence[Formula]] = {
 }
 """Piecewise functions, each with the numbers whose signs say which piece applies."""
 SATURATING: Mapping[str, Formula] = {
-    **dict.fromkeys(("sigmoid", "tanh", "softplus", "silu"), np.positive),
+    **dict.fromkeys(("sigmoid", "tanh", "softplus", "silu"), lambda x: x),
     "exp": lambda x: 5 - abs(x),
 }
 """Smooth functions that are flat far to one side of zero. On its other side, `exp` soon grows too large."""

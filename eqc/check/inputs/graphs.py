@@ -75,9 +75,11 @@ def resized(declared: Graph, graph: Batch, rng: np.random.Generator) -> Batch:
     step = rng.integers(-1, 2, 2) * rng.choice([1, 1, 1, 3, 9])
     nodes = int(np.clip(len(graph["nodes"][PRESENT]) + step[0], 1, _DENSE))
     edges = max(0, len(graph["edges"][PRESENT]) + step[1])
-    degree = round(2 * edges / nodes) + int(rng.integers(-1, 2))
-    shape = with_edges(nodes, edges, rng) if rng.random() < 0.6 else regular(nodes, degree)
-    new = instantiated(declared, shape, rng)
+    degree = round((1 if declared.directed else 2) * edges / nodes) + int(rng.integers(-1, 2))
+    if rng.random() < 0.6:
+        new = instantiated(declared, with_edges(nodes, edges, rng), rng, edges)
+    else:
+        new = instantiated(declared, regular(nodes, degree), rng, nodes * nodes)
     for part, features in (("nodes", declared.nodes), ("edges", declared.edges)):
         for name in (feature.name for feature in features if len(graph[part][PRESENT])):
             new[part][name] = np.resize(graph[part][name], new[part][name].shape)
@@ -129,15 +131,19 @@ def standard(declared: Graph, largest: int, rng: np.random.Generator) -> list[Ba
     return [*found, *_until_all_labels_meet(declared, found, largest, rng)]
 
 
-def instantiated(declared: Graph, shape: Shape, rng: np.random.Generator) -> Batch:
-    """With random features, and in shuffled order. A directed graph has some of its edges both ways."""
+def instantiated(declared: Graph, shape: Shape, rng: np.random.Generator, total: int | None = None) -> Batch:
+    """With random features, and in shuffled order.
+
+    A directed graph has edges both ways: a third of them, or as many as bring it up to `total` edges.
+    """
     nodes, edges = shape
     ends = np.array(edges, int).reshape(-1, 2)
     # A large hub is also needed with all its edges pointing out, or in.
     aligned = declared.directed and nodes > _SMALL and rng.random() < 0.6
     ends = ends[:, :: rng.choice([-1, 1])] if aligned else rng.permuted(ends, axis=1)
     if declared.directed:
-        ends = np.concatenate([ends, ends[1::3, ::-1]])
+        back = ends[1::3] if total is None else ends[: total - len(ends)]
+        ends = np.concatenate([ends, back[:, ::-1]])
     return random_graph(declared, rng, nodes, rng.permutation(nodes)[rng.permutation(ends)].tolist())
 
 

@@ -1,14 +1,14 @@
-"""Moving samples towards a goal: by hill climbing on a branch distance, or to a tie by the secant method."""
+"""Moving samples towards a goal: by hill climbing on a branch distance, or to a tie by finding a root."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from eqc.check.inputs import graphs
-from eqc.check.inputs.coverage import TIE, Coverage, Goal
-from eqc.check.inputs.watchpoints import counts_edges, literals_in, tests_equal_reals
-from eqc.ir.program import Input
+from eqc.check.inputs.coverage import TIE, Coverage, Goal, Reading
+from eqc.check.inputs.watchpoints import Watchpoint, counts_edges, literals_in, tests_equal_reals
+from eqc.ir.program import Input, Program
 from eqc.limits import NEGLIGIBLE
 from eqc.portable.arrays import Array
 from eqc.samples.batches import input_arrays, length, map_inputs, per_sample, repeated
@@ -18,7 +18,7 @@ from eqc.samples.encode import Batch, select
 POPULATION = 128
 _GENERATIONS, _PATIENCE, _PATIENCE_FOR_TIES = 80, 15, 5
 _RESTARTS, _OTHER_GRAPHS = 3, 40
-_STEPS = 12
+_STEPS, _NUDGE, _FLAT = 12, 1e-6, 1e-3
 
 
 @dataclass(frozen=True)
@@ -112,22 +112,7 @@ def with_one_tie(coverage: Coverage, batch: Batch, rng: np.random.Generator) -> 
 
     Round inputs tie many things at once, which can hide a fault, and never solve `x + 0.37 * u == 0.91`.
     """
-    program, rows = coverage.program, np.arange(length(batch))
-    directions = {
-        id(declared): symmetrised(declared, rng.normal(size=array.shape) * min(1, np.ptp(declared.bounds)))
-        for declared, array in input_arrays(program, batch)
-        if is_real(declared)
-    }
-
-    def moved(distances: Array) -> Batch:
-        def step(declared: Input, array: Array) -> Array:
-            if not is_real(declared):
-                return array
-            target = array + directions[id(declared)] * per_sample(distances, array)
-            return np.where(allowed(declared, target), target, array)
-
-        return map_inputs(program, batch, step)
-
+    rows, moved = np.arange(length(batch)), _along_lines(coverage.program, batch, 1, rng)
     before, now = np.zeros(len(rows)), np.full(len(rows), 1e-2)
     first, second = _gaps(coverage, moved(before)), _gaps(coverage, moved(now))
     shapes = list(map(np.shape, first))
@@ -152,6 +137,62 @@ def with_one_tie(coverage: Coverage, batch: Batch, rng: np.random.Generator) -> 
         new = np.hstack(again)[chosen]
     done = (new == 0) & chances.any(axis=1)
     return select(moved(now), done) if done.any() else None
+
+
+def with_tied_keys(
+    coverage: Coverage, keys: Sequence[Watchpoint], batch: Batch, rng: np.random.Generator
+) -> Batch | None:
+    """By Newton's method, the samples at which two iterations of a loop come to agree in all these keys."""
+    rows, moved = np.arange(length(batch)), _along_lines(coverage.program, batch, len(keys), rng)
+    pair = rng.integers(1 << 30, size=len(rows))
+
+    def gaps(at: Array) -> Array:
+        found = np.full(at.shape, np.nan)
+
+        def note(reading: Reading) -> None:
+            if (own := reading.gaps()).size:
+                found[:, keys.index(reading.point)] = own[rows, pair % own.shape[1]]
+
+        coverage.watch(moved(*at.T), note, keys.__contains__)
+        return found
+
+    at, inverse = np.zeros((len(rows), len(keys))), np.zeros(0)
+    for k in range(2 * _STEPS):
+        now = np.nan_to_num(gaps(at), posinf=0, neginf=0)
+        # The later steps only hunt for the last digit, and need no new slopes.
+        if k < _STEPS * 2 // 3:
+            slopes = np.stack([gaps(at + _NUDGE * unit) - now for unit in np.eye(len(keys))], axis=-1)
+            inverse = _NUDGE * np.linalg.pinv(np.nan_to_num(slopes, posinf=0, neginf=0))
+        at -= np.nan_to_num(np.einsum("rij,rj->ri", inverse, now)).clip(-1, 1)
+    # Where a key is flat, as `tanh` is far from zero, rounding alone makes ties.
+    done = (gaps(at) == 0).all(axis=1) & (np.abs(inverse).max(axis=(1, 2)) < 1 / _FLAT)
+    return select(moved(*at.T), done) if done.any() else None
+
+
+def _along_lines(
+    program: Program, batch: Batch, count: int, rng: np.random.Generator
+) -> Callable[..., Batch]:
+    """Moves each sample's reals along `count` random directions of its own, by a distance for each."""
+    directions = {
+        id(declared): [
+            symmetrised(declared, rng.normal(size=array.shape) * min(1, np.ptp(declared.bounds)))
+            for _ in range(count)
+        ]
+        for declared, array in input_arrays(program, batch)
+        if is_real(declared)
+    }
+
+    def moved(*distances: Array) -> Batch:
+        def step(declared: Input, array: Array) -> Array:
+            if not is_real(declared):
+                return array
+            lines = zip(directions[id(declared)], distances, strict=True)
+            target = array + sum(direction * per_sample(distance, array) for direction, distance in lines)
+            return np.where(allowed(declared, target), target, array)
+
+        return map_inputs(program, batch, step)
+
+    return moved
 
 
 def _gaps(coverage: Coverage, batch: Batch) -> list[Array]:

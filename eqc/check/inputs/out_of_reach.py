@@ -15,12 +15,12 @@ import numpy as np
 from eqc.check.inputs import graphs
 from eqc.check.inputs.branch_distances import COMPARISONS, KINKS, SATURATING
 from eqc.check.inputs.coverage import Coverage, Goal, Reading
+from eqc.check.inputs.watchpoints import is_index
 from eqc.diagnostics import Span
 from eqc.ir import expressions as ex
 from eqc.ir.dependencies import Dependencies, DependencyAnalysis
 from eqc.ir.nodes import Node
 from eqc.ir.program import Input, Program, rewritten
-from eqc.ir.sets import GraphSet
 from eqc.portable.arrays import Array
 from eqc.samples.batches import input_arrays, map_inputs, repeated
 from eqc.samples.encode import Batch
@@ -52,7 +52,7 @@ def out_of_reach(coverage: Coverage, small: Batch) -> Iterator[OutOfReach]:
         if _has_threshold(call) and _grows_nearer(coverage, goal, small):
             argument = 0 if dependencies(call.arguments[0]) != Dependencies() else len(call.arguments) - 1
             shifts[call.span] = shift = _Shift(argument, _shortfall(coverage, goal, call, argument, small))
-            if _is_index(call.arguments[argument]):
+            if is_index(call.arguments[argument]):
                 on_indices.add(abs(shift.amount))
 
     def stand_in(size: float) -> Program:
@@ -63,7 +63,7 @@ def out_of_reach(coverage: Coverage, small: Batch) -> Iterator[OutOfReach]:
             if node.span in shifts:
                 return _added(node, shifts[node.span].argument, copysign(size, shifts[node.span].amount))
             varying = [k for k, side in enumerate(node.arguments) if dependencies(side) != Dependencies()]
-            is_like = node.type.kind == "bool" and len(varying) == 1 and _is_index(node.arguments[varying[0]])
+            is_like = node.type.kind == "bool" and len(varying) == 1 and is_index(node.arguments[varying[0]])
             return _added(node, varying[0], size) if is_like and size in on_indices else node
 
         return rewritten(program, shifted)
@@ -75,10 +75,6 @@ def out_of_reach(coverage: Coverage, small: Batch) -> Iterator[OutOfReach]:
 
 def _has_threshold(node: Node) -> TypeGuard[ex.Call]:
     return isinstance(node, ex.Call) and node.function in (*COMPARISONS, *KINKS, *SATURATING)
-
-
-def _is_index(expr: ex.Expr) -> bool:
-    return isinstance(expr, ex.Name) and isinstance(expr.type.member_of, GraphSet)
 
 
 def _added(call: ex.Call, argument: int, amount: float) -> ex.Call:

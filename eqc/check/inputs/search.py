@@ -13,10 +13,11 @@ import numpy as np
 from eqc.check.inputs import degenerate, graphs
 from eqc.check.inputs.cases import Case
 from eqc.check.inputs.coverage import SAMPLES_PER_GOAL, Coverage, Goal
-from eqc.check.inputs.local_search import POPULATION, Mutator, with_one_tie
+from eqc.check.inputs.local_search import POPULATION, Mutator, with_one_tie, with_tied_keys
 from eqc.check.inputs.screen import Screen
 from eqc.check.inputs.watchpoints import Watchpoint, literals_in
 from eqc.ir import expressions as ex
+from eqc.ir import statements as st
 from eqc.ir.program import PRESENT
 from eqc.limits import BRANCH_SEARCH_BUDGET, SCREENING_BUDGET
 from eqc.samples.batches import joined, length, map_inputs, per_sample, repeated
@@ -72,6 +73,8 @@ class Search:
         if any(point.kind == "table" for point in coverage.live):
             for start in rich[-3:]:
                 self._try(self._random(start, most=_FOR_TABLES), screen=True)
+        for start in (rich[0], rich[-1]):
+            self._try_tied_keys(start)
         return [*self.suspects, *self.covering]
 
     def _is_worthwhile(self, standard: Sequence[Case]) -> bool:
@@ -109,6 +112,18 @@ class Search:
             batch = with_one_tie(self.coverage, self._random(start, decades=0), self.rng)
             if batch is not None:
                 self._try(batch, screen=True, tied=True)
+
+    def _try_tied_keys(self, start: Batch) -> None:
+        """A loop with several keys is left unordered only where they all tie at once."""
+        for loop in (node for node in self.program.nodes() if isinstance(node, st.For)):
+            keys = [p for p in self.coverage.live if p.kind == "key" and any(p.expr is k for k in loop.keys)]
+            reals = sum(key.expr.type.kind == "real" for key in keys)
+            if reals > 1 and self.coverage.work < 4 * BRANCH_SEARCH_BUDGET:
+                batch = with_tied_keys(self.coverage, keys, self._random(start, decades=0), self.rng)
+                if batch is not None:
+                    self._screen(batch, tied=True)
+                    rows = range(min(length(batch), SAMPLES_PER_GOAL))
+                    self.covering += [self._case(batch, row, tied=True) for row in rows]
 
     def _try_repeats(self, start: Batch) -> None:
         """Samples of this size with repeated values, and fixed points."""
@@ -152,6 +167,12 @@ class Search:
                     name: graphs.instantiated(graph, shapes[(first + k) % 3], self.rng)
                     for k, (name, graph) in enumerate(declared.items())
                 }
+                # The edges that go both ways have added to the number that was named.
+                if len(shape[1]) in edge_counts and any(graph.directed for graph in declared.values()):
+                    yield random_sample(self.program, self.rng) | {
+                        name: graphs.instantiated(graph, shape, self.rng, len(shape[1]))
+                        for name, graph in declared.items()
+                    }
 
     def _climb(self) -> None:
         """One goal after another, since one that is reached may uncover others inside its branch."""

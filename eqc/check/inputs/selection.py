@@ -12,12 +12,12 @@ from eqc.check.inputs.coverage import Coverage
 from eqc.check.inputs.out_of_reach import OutOfReach, out_of_reach
 from eqc.check.inputs.screen import Screen
 from eqc.check.inputs.search import Search
-from eqc.check.inputs.watchpoints import deciding_weights
+from eqc.check.inputs.watchpoints import deciding_weights, grows_with_graphs
 from eqc.diagnostics import Diagnostic, EqcError
 from eqc.ir.program import PRESENT, Input, Program
-from eqc.limits import DATA_SCREENING_BUDGET, DATA_SEARCH_BUDGET
+from eqc.limits import DATA_SCREENING_BUDGET, DATA_SEARCH_BUDGET, SCREENING_BUDGET
 from eqc.portable.arrays import Array
-from eqc.samples.batches import declared_inputs
+from eqc.samples.batches import declared_inputs, repeated
 from eqc.samples.decode import unpadded
 from eqc.samples.domains import has_reals, redrawn
 from eqc.samples.encode import SAMPLES, Batch, Sample, select, stack
@@ -25,6 +25,7 @@ from eqc.samples.trees import tree_map
 from eqc.samples.weights import Weights, initial_weights
 
 _SEARCHED_FIRST = 48
+_SCREENED_SIZES = (6, 32, 128, 512)
 _SORTED_ROWS, _MOST_ENTRIES = 100_000, 1_000_000
 
 
@@ -49,6 +50,7 @@ def made_up(program: Program, weights: Weights, seed: int, initial_weights_too: 
     standard = list(standard_cases(program, rng))
     coverage = Coverage(program, weights)
     searched = Search(coverage, np.random.default_rng([seed, 2])).run(standard)
+    searched += _on_large_graphs(coverage, standard[0].sample, np.random.default_rng([seed, 5]))
     deciding = deciding_weights(program) if initial_weights_too else ()
     start = {n: w for n, w in initial_weights(program, seed).items() if n in deciding} if deciding else {}
     needed = [
@@ -67,6 +69,22 @@ def made_up(program: Program, weights: Weights, seed: int, initial_weights_too: 
         tuple(_never_checked(coverage)),
         tuple(out_of_reach(coverage, standard[0].sample)),
     )
+
+
+def _on_large_graphs(coverage: Coverage, small: Batch, rng: np.random.Generator) -> Iterator[Case]:
+    """Those that the screen suspects. No condition names the size at which `(v / 100) ** 12` shows."""
+    program = coverage.program
+    for size in _SCREENED_SIZES if grows_with_graphs(program) else ():
+        drawn = {name: graphs.instantiated(g, graphs.star(size), rng) for name, g in program.graphs.items()}
+        if coverage.batch_size(small | drawn) < 2:
+            return
+        screen = Screen(program, coverage.weights, rng, SCREENING_BUDGET)
+        suspects = screen.suspects(repeated(small | drawn, 1))
+        # What it suspects on a small graph, the standard cases decide.
+        if screen.is_blind or (suspects and size == _SCREENED_SIZES[0]):
+            return
+        if suspects:
+            yield Case(small | drawn, extreme=True, searched=True, elements=suspects[0])
 
 
 def blind(program: Program, seed: int) -> Selection:

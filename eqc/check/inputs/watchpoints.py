@@ -175,6 +175,23 @@ def counts_edges(expr: ex.Expr, program: Program) -> bool:
     return any(isinstance(items, GraphSet) and items.part != "nodes" for items in sets)
 
 
+def grows_with_graphs(program: Program) -> bool:
+    """Whether it computes with a node's index, or takes a power of a size or a degree."""
+    dependencies = DependencyAnalysis(program.defines)
+
+    def grows(call: ex.Call) -> bool:
+        if call.function != "power" or dependencies(call).on("weight", "real input", "measurement"):
+            return call.type.kind in ("int", "real") and any(map(is_index, call.arguments))
+        sets = (n.set for n in reachable(program.defines, call) if isinstance(n, ex.Size | ex.Binder))
+        return any(map(is_index, call.arguments)) or any(isinstance(items, GraphSet) for items in sets)
+
+    return bool(program.graphs) and any(grows(node) for node in program.nodes() if isinstance(node, ex.Call))
+
+
+def is_index(expr: ex.Expr) -> bool:
+    return isinstance(expr, ex.Name) and isinstance(expr.type.member_of, GraphSet)
+
+
 def deciding_weights(program: Program) -> frozenset[str]:
     """Those in a key or a comparison. No gradient reaches them there, so their initial ties may last."""
     keys = [key for node in program.nodes() if isinstance(node, st.For) for key in node.keys]

@@ -136,3 +136,42 @@ def test_a_rare_board_among_the_symmetric_ones(both_ways):
 def test_a_branch_that_no_sample_takes_is_named(judge):
     report = judge(REALS.format("1 if norm(x) < -1 else 0").replace("<<i|0>>", "0").replace("# breaks", "#"))
     assert "a branch was never checked" in [warning.title for warning in report.warnings]
+
+
+@pytest.mark.parametrize(
+    "condition",
+    [
+        "len(g.edges) == 2",
+        "len(g.edges) == 6",
+        "len(g.edges) == 14",
+        "len(g.edges) == 11 and len(g.nodes) == 4",
+    ],
+)
+def test_any_number_of_directed_edges(both_ways, condition):
+    both_ways(GRAPH.format(f"1 if {condition} else 0").replace("input g {", "input g { directed = true;"))
+
+
+@pytest.mark.parametrize("angle", ["(v / 100) ** 12", "(v / 1000) ** 20"])
+def test_an_index_that_shows_only_on_large_graphs(judge, angle):
+    judge(GRAPH.format(angle).replace("<<v|0>>", "v"))
+
+
+@pytest.mark.parametrize("count", ["len(g.nodes)", "degree[v]"])
+def test_a_power_that_shows_only_on_large_graphs(both_ways, count):
+    both_ways(GRAPH.format(f"({count} / 500) ** 12"))
+
+
+def test_keys_that_tie_together_only_at_different_inputs(both_ways):
+    both_ways("""
+        set site = 3
+        input x: real[site]
+        input u: real[site]
+        qubits q[site], hub
+        symmetry relabel = S(site)
+        circuit {
+            for i in site ordered by (x[i] + 0.371 * u[i], <<u[i] ** 3|cos(u[i] + 0.113)>>) {
+                rot(x[i], u[i], 1) hub  # breaks relabel
+            }
+        }
+        output y = expval(Z(hub))
+    """)
