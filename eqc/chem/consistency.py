@@ -33,7 +33,7 @@ _BONDED, _UNBONDED = 1.2, 1.45
 """A bond fades out between these multiples of its usual length."""
 
 
-class Group(NamedTuple):
+class Conformers(NamedTuple):
     """Structures that differ only in their positions, with one list of elements for all."""
 
     numbers: Array
@@ -41,8 +41,8 @@ class Group(NamedTuple):
     forces: Array
     energies: Array
 
-    def take(self, rows: Array | slice) -> "Group":
-        return Group(self.numbers, self.positions[rows], self.forces[rows], self.energies[rows])
+    def take(self, rows: Array | slice) -> "Conformers":
+        return Conformers(self.numbers, self.positions[rows], self.forces[rows], self.energies[rows])
 
 
 class Slope(NamedTuple):
@@ -53,7 +53,7 @@ class Slope(NamedTuple):
     high: float
 
 
-def contradiction(groups: Sequence[Group]) -> Slope | None:
+def contradiction(groups: Sequence[Conformers]) -> Slope | None:
     # Copies of a structure, however they are rotated, have one energy and are no further evidence.
     groups = [group.take(np.sort(np.unique(group.energies, return_index=True)[1])) for group in groups]
     against: list[Slope] = []
@@ -78,7 +78,7 @@ def contradiction(groups: Sequence[Group]) -> Slope | None:
     return best if all(low <= best.factor <= high for low, high in allowed) else None
 
 
-def _estimates(groups: Sequence[Group]) -> Iterator[tuple[list[Array], float, bool]]:
+def _estimates(groups: Sequence[Conformers]) -> Iterator[tuple[list[Array], float, bool]]:
     """For some steps between structures, the work and the change in energy.
 
     With them come the margin of their slope, and whether they were chosen by their forces.
@@ -129,7 +129,7 @@ def _spanning_steps(points: Array) -> tuple[Array, Array]:
     return apart[1:].argmin(axis=1), np.arange(1, len(points))
 
 
-def _short_steps(group: Group, aligned: bool) -> Array:
+def _short_steps(group: Conformers, aligned: bool) -> Array:
     """The trapezoid rule between near structures: as they lie, or after Procrustes alignment."""
     distances = _distances(group.positions)
     start, end = _spanning_steps(distances if aligned else group.positions)
@@ -149,7 +149,7 @@ def _short_steps(group: Group, aligned: bool) -> Array:
     return np.stack([(before + after) / 2, group.energies[end] - group.energies[start]])[:, short & steady]
 
 
-def _fitted_steps(groups: Sequence[Group]) -> tuple[list[Array], float]:
+def _fitted_steps(groups: Sequence[Conformers]) -> tuple[list[Array], float]:
     """For structures that are far apart: by a potential that is fitted to the forces alone."""
     sizes = np.array([len(group.numbers) for group in groups for _ in group.energies])
     share = min(_MOST_ATOMS / max(1, sizes.sum()), _MOST_PAIRS / max(1, sizes @ sizes / 2))
@@ -188,7 +188,7 @@ def _fitted_steps(groups: Sequence[Group]) -> tuple[list[Array], float]:
     return [np.stack([changes @ whole, np.concatenate(rises)])], float(margin)
 
 
-def _directions(group: Group) -> float:
+def _directions(group: Conformers) -> float:
     """In about how many ways the shapes vary: the participation ratio of their principal components."""
     distances = np.sort(_distances(group.positions))
     variances = np.linalg.svd(distances / distances.mean(axis=0) - 1, compute_uv=False) ** 2

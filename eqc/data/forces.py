@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from eqc.chem.consistency import Group, Slope, contradiction
+from eqc.chem.consistency import Conformers, Slope, contradiction
 from eqc.chem.forces import FORCES, atom_graph, atom_vectors, is_spatial, position_inputs
 from eqc.chem.layout import AtomLayout
 from eqc.chem.units import gradient_unit, mistakes_between, ratio
@@ -184,7 +184,7 @@ def _refusal(dataset: Dataset, slope: Slope) -> EqcError:
     )
 
 
-def _comparable(dataset: Dataset) -> list[Group]:
+def _comparable(dataset: Dataset) -> list[Conformers]:
     """Groups of structures of one formula whose other inputs, such as a charge or a field, are equal too."""
     if len(dataset) > _MOST_COMPARED:
         starts = np.linspace(0, len(dataset) - _CONSECUTIVE, _MOST_COMPARED // _CONSECUTIVE).astype(int)
@@ -206,4 +206,4 @@ def _comparable(dataset: Dataset) -> list[Group]:
         alike = b"|".join([numbers[order].tobytes(), *(dataset.batch[name][k].tobytes() for name in others)])
         groups.setdefault(alike, []).append((numbers[order], positions[k, order], forces[k, order], energy))
     stacked = (map(np.array, zip(*group, strict=True)) for group in groups.values())
-    return [Group(numbers[0], *arrays) for numbers, *arrays in stacked]
+    return [Conformers(numbers[0], *arrays) for numbers, *arrays in stacked]

@@ -173,7 +173,7 @@ class TrainSection(Section):
     seed: int = _count("Draws the initial weights, the batches and the shot noise", least=0, default=0)
 
 
-class _OneOf:
+class _PlainUnion:
     """A shallow union with one plain message, where Pydantic would report each alternative."""
 
     def __init__(self, message: str, *choices: CoreSchema) -> None:
@@ -188,9 +188,13 @@ class _OneOf:
 _TEXT, _LIST = core_schema.str_schema(), core_schema.list_schema()
 Expression = Annotated[
     Any,
-    _OneOf("expected an expression", _TEXT, core_schema.float_schema(), core_schema.bool_schema(), _LIST),
+    _PlainUnion(
+        "expected an expression", _TEXT, core_schema.float_schema(), core_schema.bool_schema(), _LIST
+    ),
 ]
-Statements = Annotated[Any, _OneOf("expected a list of statements", _LIST, _TEXT, core_schema.dict_schema())]
+Statements = Annotated[
+    Any, _PlainUnion("expected a list of statements", _LIST, _TEXT, core_schema.dict_schema())
+]
 Expressions = dict[str, Expression]
 _DRAFT_7 = "http://json-schema.org/draft-07/schema#"
 """The latest that the YAML language server supports."""
@@ -202,7 +206,7 @@ class GraphInput(Section):
     directed: bool = False
 
 
-class _Action(Section):
+class _GroupAction(Section):
     family: str | None = Field(None, alias="for", description="One generator for each, as in `i in site`")
     inputs: Expressions = Field(
         {}, description="Each input's new value or, in the algebra, its rate of change"
@@ -210,14 +214,14 @@ class _Action(Section):
     outputs: Expressions = Field({}, description="The same for outputs")
 
 
-class DiscreteGenerator(_Action):
+class DiscreteGenerator(_GroupAction):
     sets: Expressions = Field(
         {}, description="Where each element of a set goes, as in `site[i]: (i + 2) % n`"
     )
     qubits: Statements = Field([], description="Statements that act on the qubits")
 
 
-class LieGenerator(_Action):
+class LieGenerator(_GroupAction):
     qubits: Expression = Field(None, description="An operator H: the qubits evolve by exp(-i t H)")
 
 
@@ -227,7 +231,9 @@ class GeneratedGroup(Section):
     on: Literal["outputs"] | None = Field(None, description="Claim the outputs alone")
 
 
-InputType = Annotated[Annotated[Expression, Tag("text")] | Annotated[GraphInput, Tag("mapping")], BY_SHAPE]
+InputDeclaration = Annotated[
+    Annotated[Expression, Tag("text")] | Annotated[GraphInput, Tag("mapping")], BY_SHAPE
+]
 Claim = Annotated[Annotated[str, Tag("text")] | Annotated[GeneratedGroup, Tag("mapping")], BY_SHAPE]
 
 
@@ -239,7 +245,9 @@ class Document(Section):
     extends: str | None = Field(None, description="A spec file or a shipped example to start from")
     constants: Expressions = Field({}, description="Numbers, which --set overrides")
     sets: Expressions = Field({}, description="n, a..b, a list, grid(r, c), pairs(S) or orbit(GROUP, x, ...)")
-    inputs: dict[str, InputType] = Field({}, description="real, vector, position, a set, a state or a graph")
+    inputs: dict[str, InputDeclaration] = Field(
+        {}, description="real, vector, position, a set, a state or a graph"
+    )
     qubits: Expression = Field([], description="A register such as q[site], or a list of them")
     symmetry: dict[str, Claim] = Field({}, description="Named claims, such as SO(3) as spin(q) or S(site)")
     params: Expressions = Field({}, description="Tables of weights with their initial values")

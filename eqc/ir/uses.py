@@ -19,7 +19,7 @@ def with_named_uses(program: Program) -> Program:
     """The outputs that use others, each after those it uses, with a Name of role `output` for every use."""
     if len(program.outputs) < 2:
         return replace(program, outputs={})
-    finder, outputs = _Finder(program), list(program.outputs.values())
+    finder, outputs = _UseFinder(program), list(program.outputs.values())
     # Of two outputs that are equal, the later uses the earlier.
     values = {out.name: finder.named(out.value, {}, outputs[:k]) for k, out in enumerate(outputs)}
     uses = {name: used_outputs(finder.defines, value) for name, value in values.items()}
@@ -35,7 +35,7 @@ def used_outputs(defines: Mapping[str, ex.Expr], expr: ex.Expr) -> list[str]:
     return sorted(DependencyAnalysis(defines)(expr).outputs)
 
 
-class _Finder:
+class _UseFinder:
     def __init__(self, program: Program) -> None:
         self._outputs = list(program.outputs.values())
         # The circuit reads the defines as they are, so one that uses an output gets a copy.

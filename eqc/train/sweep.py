@@ -24,7 +24,7 @@ from eqc.frontend.schema import SHIPPED
 from eqc.progress import bar, tell
 from eqc.train.folder import RunFolder, refuse_another_spec, refuse_other_data
 from eqc.train.migration import migrated
-from eqc.train.sweep_workers import Failure, Job, run_jobs
+from eqc.train.sweep_workers import Job, RunFailure, run_jobs
 from eqc.train.trained import unchecked_warnings
 
 _MOST_RUNS = 10_000
@@ -96,7 +96,7 @@ def sweep(
     todo = _unfinished(planned)
     folder.require_free((RUNS, SUMMARY))
 
-    failures = {run: Failure(error.diagnostic.title) for run, error in errors.items()}
+    failures = {run: RunFailure(error.diagnostic.title) for run, error in errors.items()}
     with bar("sweep", len(keys), len(keys) - len(todo), "run", progress) as line:
         for job, failure in run_jobs(todo, jobs, scheduler):
             if failure:

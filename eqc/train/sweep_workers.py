@@ -36,12 +36,12 @@ _CHILD = f"import sys; from {__name__} import child_main; child_main(sys.argv[1]
 _JOB, _FAILURE = "job.pickle", "failure.pickle"
 
 
-class Failure(NamedTuple):
+class RunFailure(NamedTuple):
     cause: str
     exit_code: int = EqcError.exit_code
 
 
-Outcome = tuple[Failure | None, Files]
+Outcome = tuple[RunFailure | None, Files]
 """What went wrong, if anything, and the run's files if they were made on another machine."""
 Submit = Callable[["Job"], Future[Outcome]]
 
@@ -71,7 +71,7 @@ class Job:
 
 def run_jobs(
     jobs: Sequence[Job], at_once: int | None, scheduler: str | None
-) -> Iterator[tuple[Job, Failure | None]]:
+) -> Iterator[tuple[Job, RunFailure | None]]:
     """Each job with its failure, as it finishes."""
     with _cluster(jobs, scheduler) if scheduler else _this_machine(len(jobs), at_once) as submit:
         futures = {submit(job): job for job in jobs}
@@ -128,7 +128,7 @@ def _on_worker(job: Job, data: Files, earlier: Files) -> Outcome:
         return failure, _run_files(folder)
 
 
-def _in_child(job: Job, threads: int, stop: Event) -> Failure | None:
+def _in_child(job: Job, threads: int, stop: Event) -> RunFailure | None:
     """The job and its failure pass through a private folder. What the process prints goes to the log."""
     job.folder.mkdir(parents=True, exist_ok=True)
     environment = {**dict.fromkeys(_THREAD_LIMITS, str(threads)), **os.environ, "PYTHONIOENCODING": "utf-8"}
@@ -141,8 +141,8 @@ def _in_child(job: Job, threads: int, stop: Event) -> Failure | None:
                     process.terminate()
                     break
         if Path(scratch, _FAILURE).exists():
-            return Failure(*pickle.loads(Path(scratch, _FAILURE).read_bytes()))
-    return Failure(f"it stopped with exit code {process.returncode}") if process.returncode else None
+            return RunFailure(*pickle.loads(Path(scratch, _FAILURE).read_bytes()))
+    return RunFailure(f"it stopped with exit code {process.returncode}") if process.returncode else None
 
 
 def child_main(scratch: str) -> None:
@@ -154,7 +154,7 @@ def child_main(scratch: str) -> None:
         Path(scratch, _FAILURE).write_bytes(pickle.dumps(failure))
 
 
-def train_job(job: Job) -> Failure | None:
+def train_job(job: Job) -> RunFailure | None:
     from eqc.train.training import train
 
     try:
@@ -176,10 +176,10 @@ def train_job(job: Job) -> Failure | None:
     return None
 
 
-def _failure_of(error: Exception) -> Failure:
+def _failure_of(error: Exception) -> RunFailure:
     if isinstance(error, EqcError):
-        return Failure(printable(error.diagnostic.title), error.exit_code)
-    return Failure(f"{type(error).__name__}: {error}")
+        return RunFailure(printable(error.diagnostic.title), error.exit_code)
+    return RunFailure(f"{type(error).__name__}: {error}")
 
 
 def _data_files(path: Path | None) -> Files:

@@ -9,7 +9,7 @@ from eqc.frontend.format.text import as_yaml, code, is_plain, is_table, quoted, 
 from eqc.frontend.read_eqc import HEADERS
 from eqc.frontend.tree import ListTree, MapTree, Scalar, Tree, entries, is_null, items, statement_entries
 
-Entry = Callable[[Scalar, Tree], Line]
+FormatEntry = Callable[[Scalar, Tree], Line]
 
 
 def to_yaml(tree: MapTree) -> str:
@@ -29,7 +29,7 @@ def _section(key: Scalar, value: Tree) -> Line:
     return _entry(key, value, inside)
 
 
-def _entry(key: Scalar, value: Tree, inside: Entry | None = None) -> Line:
+def _entry(key: Scalar, value: Tree, inside: FormatEntry | None = None) -> Line:
     if isinstance(value, MapTree):
         return _opening(key, value, [(inside or _entry)(*entry) for entry in value.entries], "{}")
     return _line(f"{_string(code(key).text)}: ", key, value)
@@ -50,7 +50,7 @@ def _actions(key: Scalar, value: Tree) -> Line:
     return _opening(key, value, [line for action in value.items for line in _item(action, part)], "[]")
 
 
-def _item(tree: Tree, write: Entry) -> Iterator[Line]:
+def _item(tree: Tree, write: FormatEntry) -> Iterator[Line]:
     """A mapping as an item of a list."""
     lines = [write(*entry) for entry in entries(tree)] or [Line("{}", tree.span)]
     for k, line in enumerate(lines):
