@@ -57,6 +57,8 @@ def test_links_lead_somewhere(page):
 
 
 def without_figures(line):
+    # Whether a residual in a table comes out as 0 or as 1e-16 depends on the processor.
+    line = re.sub(r"(?<=  )0(?=  )", "0.0", line)
     return re.sub(r"-?\d+\.\d+(e[-+]?\d+)?|\de[-+]\d+", "#", " ".join(line.split()))
 
 
