@@ -25,7 +25,7 @@ from eqc.ir.program import rewritten
 from eqc.limits import ROUNDING, TOLERANCE
 from eqc.portable.arrays import Array
 
-_Model = TypeVar("_Model", bound=CheckedInstance)
+_InstanceT = TypeVar("_InstanceT", bound=CheckedInstance)
 
 _LAST_DIGITS = 2e-15
 _MARGIN = 20
@@ -34,7 +34,7 @@ _SUMS = ("add", "subtract", "dot", "inner", "matvec", "vecmat", "matmul")
 _ROUNDINGS = ("floor", "ceil", "round", "floor_divide", "remainder")
 
 
-def jittered(instance: _Model, count: int = _REPEATS) -> Iterator[_Model]:
+def jittered(instance: _InstanceT, count: int = _REPEATS) -> Iterator[_InstanceT]:
     """Copies whose weights and inputs differ in their last digits."""
     return (instance.jittered(partial(_jitter, phase)) for phase in range(count))
 
@@ -45,7 +45,7 @@ def _jitter(phase: int, values: Array) -> Array:
     return np.where(exact, values, values * (1 + _LAST_DIGITS * np.sin(1e9 * values + 2 * phase)))
 
 
-def without_residue(instance: _Model) -> _Model:
+def without_residue(instance: _InstanceT) -> _InstanceT:
     """The instance with its rounding residue cleared, or itself if that is done already or cannot matter."""
     if instance.observer or not magnifies_rounding(instance.program):
         return instance

@@ -20,15 +20,15 @@ Test = Callable[[Trial], bool]
 def causes(trial: Trial, roots: Sequence[ex.Expr], holds: Test) -> list[ex.Expr]:
     """Each such expression on the way down from the roots, and on into the define where the fault starts."""
     program = trial.before.program
-    found = _Search(trial, holds).descend(roots)
+    found = _CauseSearch(trial, holds).descend(roots)
     reached = reachable(program.defines, *(found[-1:] or roots))
     used = {node.name for node in reached if isinstance(node, ex.Name)}
     for name in [name for name in program.defines if name in used][:_MOST_DEFINES]:
         value = program.defines[name]
         body = value.body if isinstance(value, ex.Table) else value
         follows = partial(_is_equivariant, name)
-        if not follows(trial) and any(_Search(trial, holds).restores(body, k) for k in (1, 0)):
-            return [*found, body, *_Search(trial, follows).descend([body])]
+        if not follows(trial) and any(_CauseSearch(trial, holds).restores(body, k) for k in (1, 0)):
+            return [*found, body, *_CauseSearch(trial, follows).descend([body])]
     return found
 
 
@@ -50,7 +50,7 @@ def _is_equivariant(name: str, trial: Trial) -> bool:
 
 
 @dataclass
-class _Search:
+class _CauseSearch:
     trial: Trial
     holds: Test
     tried: int = 0

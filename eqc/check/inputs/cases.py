@@ -19,7 +19,7 @@ from eqc.symmetry.elements import GroupElement
 
 Place = Callable[[int], str]
 """Names one of the user's samples by its position."""
-Elements = tuple[tuple[str, GroupElement], ...]
+NamedElements = tuple[tuple[str, GroupElement], ...]
 """Group elements, each with the name of its symmetry."""
 SCALES = (1.0, 1.0, 0.1, 8.0)
 """Of the unbounded reals, from one sample to the next."""
@@ -43,7 +43,7 @@ class Case:
     """Its reals are tied on purpose, so the model may be undefined there, as where two atoms meet."""
     weights: Weights = field(default_factory=dict)
     """Those that are not drawn at random."""
-    elements: Elements = ()
+    elements: NamedElements = ()
     """Those to try first."""
 
 

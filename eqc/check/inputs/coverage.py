@@ -51,7 +51,7 @@ class Nearest(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Reading:
+class WatchedValues:
     """A watchpoint on a batch. Its arrays have a row for each sample."""
 
     point: Watchpoint
@@ -136,7 +136,7 @@ class Coverage:
         """Score a batch, and give the few rows that reach every goal which still lacks samples."""
         hits: dict[Goal, Array] = {}
 
-        def note(reading: Reading) -> None:
+        def note(reading: WatchedValues) -> None:
             self.live[reading.point] = None
             if refuse_nan and reading.point.kind == "condition":
                 self._refuse_nan(reading, batch)
@@ -159,7 +159,7 @@ class Coverage:
         return picked
 
     def watch(
-        self, batch: Batch, note: Callable[[Reading], None], wanted: Callable[[Watchpoint], bool]
+        self, batch: Batch, note: Callable[[WatchedValues], None], wanted: Callable[[Watchpoint], bool]
     ) -> bool:
         """Evaluate a batch, and `note` each wanted watchpoint. False if the model refuses a sample."""
         rows = Axis("sample", length(batch))
@@ -171,7 +171,7 @@ class Coverage:
                 # A node's index is the same in every sample, but a larger graph has others.
                 in_graph = not self._graph_axes.isdisjoint(axis.name for axis in value.axes)
                 if rows in value.axes or (in_graph and mask and rows in mask.axes):
-                    note(Reading(point, value, trace, rows))
+                    note(WatchedValues(point, value, trace, rows))
 
         with np.errstate(all="ignore"):
             try:
@@ -195,7 +195,7 @@ class Coverage:
         if distances[row] >= (self.nearest[goal].distance if goal in self.nearest else -1e300):
             self.nearest[goal] = Nearest(distances[row], select(batch, (row, ...)))
 
-    def _refuse_nan(self, reading: Reading, batch: Batch) -> None:
+    def _refuse_nan(self, reading: WatchedValues, batch: Batch) -> None:
         """A comparison with NaN is merely false, so no angle or output would show it."""
         if np.isnan(reading.flat(reading.value, 0.0)).any():
             error = undefined(self.program, self.weights, select(batch, (0, ...)), reading.point.expr.span)

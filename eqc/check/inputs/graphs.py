@@ -12,7 +12,7 @@ from eqc.ir.sets import GraphSet
 from eqc.samples.draw import random_graph
 from eqc.samples.encode import Batch
 
-Shape = tuple[int, list[tuple[int, int]]]
+Topology = tuple[int, list[tuple[int, int]]]
 """A number of nodes, and edges."""
 
 STANDARD_SHAPES = 8
@@ -26,34 +26,34 @@ _FEW_VALUES = 12
 _SMALL, _COMPLETE, _DENSE = 8, 24, 300
 
 
-def path(nodes: int) -> Shape:
+def path(nodes: int) -> Topology:
     return nodes, [(k, k + 1) for k in range(nodes - 1)]
 
 
-def star(nodes: int) -> Shape:
+def star(nodes: int) -> Topology:
     return nodes, [(0, k) for k in range(1, nodes)]
 
 
-def cycle(nodes: int) -> Shape:
+def cycle(nodes: int) -> Topology:
     return nodes, [(k, (k + 1) % nodes) for k in range(nodes)] if nodes > 2 else path(nodes)[1]
 
 
-def complete(nodes: int) -> Shape:
+def complete(nodes: int) -> Topology:
     return nodes, list(combinations(range(nodes), 2))
 
 
-def regular(nodes: int, degree: int) -> Shape:
+def regular(nodes: int, degree: int) -> Topology:
     """A circulant graph. An odd degree needs an even number of nodes, or is rounded down."""
     steps = {*range(1, degree // 2 + 1), *([nodes / 2] if degree % 2 else [])}
     return nodes, [(j, k) for j, k in complete(nodes)[1] if min(k - j, nodes - k + j) in steps]
 
 
-def with_edges(nodes: int, edges: int, rng: np.random.Generator) -> Shape:
+def with_edges(nodes: int, edges: int, rng: np.random.Generator) -> Topology:
     every = complete(nodes)[1]
     return nodes, [every[k] for k in rng.permutation(len(every))[:edges]]
 
 
-def sized(size: int, edges: Sequence[int], rng: np.random.Generator) -> Iterator[Shape]:
+def sized(size: int, edges: Sequence[int], rng: np.random.Generator) -> Iterator[Topology]:
     """Graphs that have about this many nodes, edges or neighbours, the least regular first.
 
     Some have this many nodes and one of these numbers of `edges`.
@@ -117,7 +117,7 @@ def standard(declared: Graph, largest: int, rng: np.random.Generator) -> list[Ba
     """A general graph first, then the corner cases, such as one node, no edge, an isolated node and a hub."""
     usual = min(5, largest)
     chords = [(0, 2), (1, 4)] if usual == 5 else [(0, 2)]
-    shapes: list[Shape] = [
+    shapes: list[Topology] = [
         (usual, path(usual)[1] + chords),
         (1, []),
         (2, []),
@@ -131,7 +131,9 @@ def standard(declared: Graph, largest: int, rng: np.random.Generator) -> list[Ba
     return [*found, *_until_all_labels_meet(declared, found, largest, rng)]
 
 
-def instantiated(declared: Graph, shape: Shape, rng: np.random.Generator, total: int | None = None) -> Batch:
+def instantiated(
+    declared: Graph, shape: Topology, rng: np.random.Generator, total: int | None = None
+) -> Batch:
     """With random features, and in shuffled order.
 
     A directed graph has edges both ways: a third of them, or as many as bring it up to `total` edges.

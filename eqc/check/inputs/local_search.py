@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from eqc.check.inputs import graphs
-from eqc.check.inputs.coverage import TIE, Coverage, Goal, Reading
+from eqc.check.inputs.coverage import TIE, Coverage, Goal, WatchedValues
 from eqc.check.inputs.watchpoints import Watchpoint, counts_edges, literals_in, tests_equal_reals
 from eqc.ir.program import Input, Program
 from eqc.limits import NEGLIGIBLE
@@ -149,7 +149,7 @@ def with_tied_keys(
     def gaps(at: Array) -> Array:
         found = np.full(at.shape, np.nan)
 
-        def note(reading: Reading) -> None:
+        def note(reading: WatchedValues) -> None:
             if (own := reading.gaps()).size:
                 found[:, keys.index(reading.point)] = own[rows, pair % own.shape[1]]
 

@@ -14,7 +14,7 @@ import numpy as np
 
 from eqc.check.inputs import graphs
 from eqc.check.inputs.branch_distances import COMPARISONS, KINKS, SATURATING
-from eqc.check.inputs.coverage import Coverage, Goal, Reading
+from eqc.check.inputs.coverage import Coverage, Goal, WatchedValues
 from eqc.check.inputs.watchpoints import is_index
 from eqc.diagnostics import Span
 from eqc.ir import expressions as ex
@@ -84,7 +84,7 @@ def _added(call: ex.Call, argument: int, amount: float) -> ex.Call:
     return replace(call, arguments=(*call.arguments[:argument], new, *call.arguments[argument + 1 :]))
 
 
-def _readings(coverage: Coverage, goal: Goal, sample: Batch, note: Callable[[Reading], None]) -> None:
+def _readings(coverage: Coverage, goal: Goal, sample: Batch, note: Callable[[WatchedValues], None]) -> None:
     coverage.watch(repeated(sample, 1), note, lambda point: point is goal.point)
 
 
@@ -103,7 +103,7 @@ def _grows_nearer(coverage: Coverage, goal: Goal, small: Batch) -> bool:
     def nearest(size: int) -> float:
         found = [-np.inf]
 
-        def note(reading: Reading) -> None:
+        def note(reading: WatchedValues) -> None:
             for own, _, distances in reading.progress():
                 if own == goal and distances is not None:
                     found.append(distances.max())
@@ -124,7 +124,7 @@ def _shortfall(coverage: Coverage, goal: Goal, call: ex.Call, argument: int, sma
     def gap(*sides: Array) -> Array:
         return (sides[argument - 1] if len(sides) > 1 else 0) - sides[argument]
 
-    def note(reading: Reading) -> None:
+    def note(reading: WatchedValues) -> None:
         gaps.extend(reading.flat(reading.trace.apply(gap, *call.arguments), np.nan).ravel())
 
     _readings(coverage, goal, small, note)

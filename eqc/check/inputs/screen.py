@@ -16,7 +16,7 @@ import numpy as np
 from eqc.check.equivalence.segments import Cutter
 from eqc.check.equivalence.symmetry_unitary import symmetry_unitary
 from eqc.check.findings import TooLargeError
-from eqc.check.inputs.cases import Elements
+from eqc.check.inputs.cases import NamedElements
 from eqc.check.inputs.coverage import SAMPLES_PER_GOAL
 from eqc.check.measuring import Mixture
 from eqc.check.residue import magnifies_rounding, residue_clearer
@@ -59,7 +59,7 @@ class _Mismatch(NamedTuple):
     """For each sample, whether the element seems to break the symmetry there."""
 
 
-class _Result(NamedTuple):
+class _Signature(NamedTuple):
     circuit: dict[Hashable, Array]
     outputs: dict[str, Array]
 
@@ -73,7 +73,7 @@ class Screen:
         """Whether the model has something that the screen cannot follow."""
         self._picked: Counter[Hashable] = Counter()
 
-    def suspects(self, batch: Batch) -> dict[int, Elements]:
+    def suspects(self, batch: Batch) -> dict[int, NamedElements]:
         """A few rows for each place at which a symmetry seems to fail, the rarest first.
 
         The batch's graphs are not padded.
@@ -82,7 +82,7 @@ class Screen:
             return {}
         with np.errstate(all="ignore"):
             mismatches = sorted(self._mismatches(batch), key=lambda mismatch: mismatch.rows.sum())
-        picked: dict[int, Elements] = {}
+        picked: dict[int, NamedElements] = {}
         for symmetry, place, element, rows in mismatches:
             if self._picked[symmetry, place] < SAMPLES_PER_GOAL:
                 self._picked[symmetry, place] += 1
@@ -126,7 +126,7 @@ class Screen:
     def _observer(self) -> Observer | None:
         return residue_clearer() if magnifies_rounding(self.program) else None
 
-    def _run(self, symmetry: str, batch: Nested, rows: Axis, reference: Mixture) -> _Result:
+    def _run(self, symmetry: str, batch: Nested, rows: Axis, reference: Mixture) -> _Signature:
         scope = Scope(self.program, self.weights, batch, rows, reference, observer=self._observer)
         state, body, outputs = dry_run(scope)
         gates = sum(map(unrolled_length, state + body))
@@ -135,7 +135,9 @@ class Screen:
         self.work += (gates + 20) * (_GATE_WORK + _SAMPLE_WORK * rows.size)
         circuit = _MeanField(reference, rows, symmetry, self._cutters[symmetry])
         circuit.run(state + body, {rows: np.arange(rows.size)})
-        return _Result(circuit.fingerprints, {name: value.spread([rows]) for name, value in outputs.items()})
+        return _Signature(
+            circuit.fingerprints, {name: value.spread([rows]) for name, value in outputs.items()}
+        )
 
 
 def _differ(expected: Array, actual: Array) -> Array:

@@ -7,7 +7,7 @@ from math import prod
 import numpy as np
 
 from eqc.check.inputs import degenerate, graphs
-from eqc.check.inputs.cases import SCALES, Case, Elements, Place, standard_cases
+from eqc.check.inputs.cases import SCALES, Case, NamedElements, Place, standard_cases
 from eqc.check.inputs.coverage import Coverage
 from eqc.check.inputs.out_of_reach import OutOfReach, out_of_reach
 from eqc.check.inputs.screen import Screen
@@ -168,11 +168,11 @@ def _most_tied(program: Program, data: Batch, rows: Array) -> Iterator[int]:
             yield from (int(some[np.argmax(distinct == count)]) for count in np.unique(distinct)[:-1][-4:])
 
 
-def _searched(coverage: Coverage, data: Batch, seed: int) -> dict[int, Elements]:
+def _searched(coverage: Coverage, data: Batch, seed: int) -> dict[int, NamedElements]:
     """The rows that the screen suspects, then those with a rare branch, term or tie."""
     rng = np.random.default_rng([seed, 2])
     screen = Screen(coverage.program, coverage.weights, rng, DATA_SCREENING_BUDGET)
-    suspects: dict[int, Elements] = {}
+    suspects: dict[int, NamedElements] = {}
     rare: list[int] = []
     for rows, batch in _batches(coverage, data) if coverage.points or coverage.is_discrete else ():
         if coverage.work > DATA_SEARCH_BUDGET:

@@ -43,7 +43,7 @@ class Watchpoint:
 
 def watchpoints(program: Program) -> list[Watchpoint]:
     """Those that may depend on the sample, and do not depend on a measurement."""
-    finder, found = _Finder(program), []
+    finder, found = _WatchpointFinder(program), []
     for node in {id(node): node for node in program.nodes()}.values():
         if isinstance(node, st.For):
             found += [_of_value(key, "key") for key in node.keys if finder.varies(key)]
@@ -60,7 +60,7 @@ def _of_arguments(call: ex.Call, kind: Literal["kink", "jump"], formula: distanc
     return Watchpoint(call, kind, lambda trace: trace.apply(formula, *call.arguments))
 
 
-class _Finder:
+class _WatchpointFinder:
     """It must see each expression before its operands."""
 
     def __init__(self, program: Program) -> None:

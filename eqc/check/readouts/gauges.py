@@ -26,7 +26,7 @@ from eqc.ir.nodes import Node
 from eqc.ir.program import Program, reachable
 from eqc.portable.arrays import Array
 
-Kind = Literal["size", "saturation", "relu", "step", "extremum"]
+GaugeKind = Literal["size", "saturation", "relu", "step", "extremum"]
 
 _WINDOW = 9.0
 """A size shows between exp(-9) and exp(9), and the argument of a function that saturates between -9 and 9."""
@@ -56,7 +56,7 @@ class Gauges:
     def __bool__(self) -> bool:
         return self._any
 
-    def kind_at(self, node: Node) -> Kind | None:
+    def kind_at(self, node: Node) -> GaugeKind | None:
         if isinstance(node, ex.Measure):
             return "size" if node.outcome else None
         if isinstance(node, ex.Call) and node.function in PIECEWISE_CONSTANT and self._measures(node):
@@ -93,7 +93,7 @@ class GaugeReader:
     gauges: Gauges
     axis: Axis = field(default_factory=lambda: Axis("state", 1))
     amplify: bool = False
-    _readings: list[tuple[Kind, Array]] = field(default_factory=list, init=False)
+    _readings: list[tuple[GaugeKind, Array]] = field(default_factory=list, init=False)
 
     def __call__(self, evaluated: Evaluated) -> Tensor:
         if (kind := self.gauges.kind_at(evaluated.expr)) is None:
@@ -115,7 +115,7 @@ class GaugeReader:
         """For each state and each value read, how far it is from showing; for a step, its level."""
         return np.hstack([np.zeros((self.axis.size, 0)), *(excess for _, excess in self._readings)])
 
-    def are(self, *kinds: Kind) -> Array:
+    def are(self, *kinds: GaugeKind) -> Array:
         """Which of the values read are of these kinds."""
         return np.array([kind in kinds for kind, excess in self._readings for _ in excess[0]], bool)
 
@@ -173,7 +173,7 @@ def _log_size(evaluated: Evaluated) -> Tensor:
     return combine(lambda _, v, log: np.where(v == 0, log, np.log(np.abs(v))), evaluated.value, of_factors)
 
 
-def _excess(kind: Kind, value: Array, log_size: Array) -> Array:
+def _excess(kind: GaugeKind, value: Array, log_size: Array) -> Array:
     if kind in ("size", "saturation"):
         return np.maximum(np.abs(log_size if kind == "size" else value) - _WINDOW, 0)
     if kind == "relu":
@@ -181,7 +181,7 @@ def _excess(kind: Kind, value: Array, log_size: Array) -> Array:
     return 1.0 * value if kind == "step" else 0.0 * value
 
 
-def _amplified(kind: Kind, value: Array, excess: Array) -> Array:
+def _amplified(kind: GaugeKind, value: Array, excess: Array) -> Array:
     shown = np.arcsinh(excess) / 20
     if kind == "size":
         return np.clip(value, -np.exp(_WINDOW), np.exp(_WINDOW)) + np.copysign(shown, value)

@@ -15,7 +15,7 @@ from eqc.check.findings import UNDECIDED, in_order, short
 from eqc.check.inputs import graphs, selection
 from eqc.check.inputs.cases import Case
 from eqc.check.report import Report, Verdict
-from eqc.check.sdk.trial import Build, CircuitFamily, SdkTrial
+from eqc.check.sdk.trial import CircuitFamily, MakeExecution, SdkTrial
 from eqc.check.symmetry_check import Budgets, Failure, SymmetryCheck
 from eqc.check.vacuity import acts_on_nothing, warning
 from eqc.diagnostics import Diagnostic, EqcError
@@ -34,7 +34,7 @@ _MOST_GRAPH_QUBITS = 12
 
 
 def check_function(
-    program: Program, build: Build, seed: int, samples: Sequence[Sample] | None, layer: bool | None
+    program: Program, build: MakeExecution, seed: int, samples: Sequence[Sample] | None, layer: bool | None
 ) -> Report:
     """`program` declares the inputs, qubits, weights and symmetries, and has no statements."""
     if samples is None:

@@ -15,7 +15,7 @@ from eqc.diagnostics import EqcError
 from eqc.limits import LONG_ROUNDING, TOLERANCE
 from eqc.portable.arrays import Array
 
-Evolve = Callable[[Array | None, Set[Hashable]], Array]
+RunFrom = Callable[[Array | None, Set[Hashable]], Array]
 """From a state, or None for zeros, and gates to leave out, to the final state.
 
 That has an axis for each wire, or two if it is a density matrix.
@@ -32,7 +32,7 @@ class Execution:
     qubits: int
     gates: Sequence[Hashable]
     """Each by its name and wires."""
-    circuits: Sequence[Evolve]
+    circuits: Sequence[RunFrom]
     """More than one where a transform runs different gates and combines the results."""
     measure: Callable[[Array], Array] | None = None
     """The numbers that the measurements give on a state."""
@@ -67,7 +67,7 @@ class Execution:
 
 def evolution(
     gates: Sequence[Any], key: Callable[[Any], Hashable], simulate: Callable[[list[Any], Array | None], Array]
-) -> Evolve:
+) -> RunFrom:
     """`simulate` runs gates on a state, or on zeros for None. The result can leave gates out by their key."""
     return lambda start, without: simulate([gate for gate in gates if key(gate) not in without], start)
 

@@ -23,7 +23,7 @@ from eqc.samples.decode import decode
 from eqc.samples.retry import UndefinedError, any_weights
 from eqc.samples.weights import Weights
 
-Build = Callable[[Weights, Mapping[str, Any], int], Execution]
+MakeExecution = Callable[[Weights, Mapping[str, Any], int], Execution]
 """From weights, a sample as a user writes it, and the number of qubits, to what the SDK would run."""
 
 _JITTERS = 8
@@ -36,7 +36,7 @@ class CircuitFamily:
     """The circuits that the user's function builds, one for each case, and what holds of them all."""
 
     program: Program
-    build: Build
+    build: MakeExecution
     cases: Sequence[Case]
     seed: int
     layer: bool | None
