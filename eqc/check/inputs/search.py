@@ -18,15 +18,16 @@ from eqc.check.inputs.screen import Screen
 from eqc.check.inputs.watchpoints import Watchpoint, literals_in
 from eqc.ir import expressions as ex
 from eqc.ir import statements as st
-from eqc.ir.program import PRESENT
+from eqc.ir.program import PRESENT, Input
 from eqc.limits import BRANCH_SEARCH_BUDGET, SCREENING_BUDGET
-from eqc.samples.batches import joined, length, map_inputs, per_sample, repeated
-from eqc.samples.domains import has_reals, redrawn, scaled
+from eqc.portable.arrays import Array
+from eqc.samples.batches import declared_inputs, joined, length, map_inputs, per_sample, repeated
+from eqc.samples.domains import has_reals, random_like, redrawn, scaled
 from eqc.samples.draw import random_sample
 from eqc.samples.encode import Batch, select
 
 _FOR_TABLES, _ENUMERATED, _ENUMERATED_PER_GRAPH = 2_048, 20_000, 1_024
-_CLIMBS, _ORBITS, _UNSCREENED = 12, 12, 32
+_CLIMBS, _ORBITS, _UNSCREENED, _VARIANTS = 12, 12, 32, 4
 _GROWING_SIZES = (*range(3, 14), 16, 20, 24, 32, 48, 64)
 
 
@@ -75,6 +76,8 @@ class Search:
                 self._try(self._random(start, most=_FOR_TABLES), screen=True)
         for start in (rich[0], rich[-1]):
             self._try_tied_keys(start)
+        if any(symmetry.outputs_only for symmetry in self.program.symmetries.values()):
+            self._vary_rarest()
         return [*self.suspects, *self.covering]
 
     def _is_worthwhile(self, standard: Sequence[Case]) -> bool:
@@ -202,6 +205,20 @@ class Search:
             if self.screen.is_blind:
                 rows = range(min(length(images), _UNSCREENED))
                 self.covering += [self._case(images, row, tied) for row in rows]
+
+    def _vary_rarest(self) -> None:
+        """The rarest samples with one input drawn anew, as the screen cannot judge a claim `on outputs`."""
+        inputs = declared_inputs(self.program)
+        for case in self.firsts[::-1][:_ORBITS] if len(inputs) > 1 else ():
+            for only in inputs:
+                batch = self._with_redrawn(only, case.sample)
+                self.covering += [self._case(batch, row, case.degenerate) for row in range(length(batch))]
+
+    def _with_redrawn(self, only: Input, sample: Batch) -> Batch:
+        def change(declared: Input, array: Array) -> Array:
+            return random_like(declared, array, self.rng) if declared is only else array
+
+        return map_inputs(self.program, repeated(sample, _VARIANTS), change)
 
     def _try(self, batch: Batch, screen: bool = False, tied: bool = False) -> bool:
         """Keep the samples that reach a goal, or are suspect. Whether any did the former."""

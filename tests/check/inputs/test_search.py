@@ -175,3 +175,17 @@ def test_keys_that_tie_together_only_at_different_inputs(both_ways):
         }
         output y = expval(Z(hub))
     """)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_rare_term_of_a_claim_on_outputs_is_tried_with_other_inputs(load, seed):
+    model = load("""
+        set site = 2; set level = 0..1
+        input x: level[site]
+        input u: positive real[site]
+        qubits q[site]
+        symmetry swap = S(site) on outputs
+        circuit { ry(1 + x[i]) q[i] for i in site }
+        output y = expval(Z(q[0])) if u[0] == 3.5 and u[1] == 3.5 else 0
+    """)
+    assert model.check(seed=seed).exit_code == 1
