@@ -27,7 +27,7 @@ from eqc.samples.draw import random_sample
 from eqc.samples.encode import Batch, select
 
 _FOR_TABLES, _ENUMERATED, _ENUMERATED_PER_GRAPH = 2_048, 20_000, 1_024
-_CLIMBS, _ORBITS, _UNSCREENED, _VARIANTS = 12, 12, 32, 4
+_CLIMBS, _ORBITS, _UNSCREENED, _VARIANTS = 12, 12, 32, 6
 _GROWING_SIZES = (*range(3, 14), 16, 20, 24, 32, 48, 64)
 
 
@@ -55,6 +55,7 @@ class Search:
         rare = coverage.open_goals
         exhausted = not has_graphs and self._try_all_discrete(starts[0], _ENUMERATED)
         if exhausted and not has_reals(self.program) and not self.screen.is_blind:
+            self._vary_rarest()
             return [*self.suspects, *self.covering]
         for start in starts:
             self._try(self._random(start))
@@ -76,8 +77,7 @@ class Search:
                 self._try(self._random(start, most=_FOR_TABLES), screen=True)
         for start in (rich[0], rich[-1]):
             self._try_tied_keys(start)
-        if any(symmetry.outputs_only for symmetry in self.program.symmetries.values()):
-            self._vary_rarest()
+        self._vary_rarest()
         return [*self.suspects, *self.covering]
 
     def _is_worthwhile(self, standard: Sequence[Case]) -> bool:
@@ -207,11 +207,11 @@ class Search:
                 self.covering += [self._case(images, row, tied) for row in rows]
 
     def _vary_rarest(self) -> None:
-        """The rarest samples with one input drawn anew, as the screen cannot judge a claim `on outputs`."""
-        inputs = declared_inputs(self.program)
-        for case in self.firsts[::-1][:_ORBITS] if len(inputs) > 1 else ():
-            for only in inputs:
-                batch = self._with_redrawn(only, case.sample)
+        """The screen cannot judge a claim `on outputs`, so the rarest samples get variants that skip it."""
+        needed = any(symmetry.outputs_only for symmetry in self.program.symmetries.values())
+        for case in self.firsts[::-1][:_ORBITS] if needed else ():
+            others = [self._with_redrawn(only, case.sample) for only in declared_inputs(self.program)]
+            for batch in (*others, select(self._mutator.around(case.sample), slice(_VARIANTS))):
                 self.covering += [self._case(batch, row, case.degenerate) for row in range(length(batch))]
 
     def _with_redrawn(self, only: Input, sample: Batch) -> Batch:

@@ -177,15 +177,16 @@ def test_keys_that_tie_together_only_at_different_inputs(both_ways):
     """)
 
 
-@pytest.mark.parametrize("seed", range(4))
-def test_a_rare_term_of_a_claim_on_outputs_is_tried_with_other_inputs(load, seed):
-    model = load("""
-        set site = 2; set level = 0..1
+@pytest.mark.parametrize(("kind", "rare"), [("many", "0"), ("positive real", "3.5")])
+def test_a_rare_term_of_a_claim_on_outputs_is_tried_with_other_inputs(load, kind, rare):
+    # The gates never commute with the swap, and the output differs only if x does.
+    model = load(f"""
+        set site = 2; set level = 0..1; set many = 0..9
         input x: level[site]
-        input u: positive real[site]
+        input u: {kind}[site]
         qubits q[site]
         symmetry swap = S(site) on outputs
-        circuit { ry(1 + x[i]) q[i] for i in site }
-        output y = expval(Z(q[0])) if u[0] == 3.5 and u[1] == 3.5 else 0
+        circuit {{ ry(1 + x[i]) q[i] for i in site; rz(1) q[0] }}
+        output y = expval(Z(q[0])) if u[0] == {rare} and u[1] == {rare} else 0
     """)
-    assert model.check(seed=seed).exit_code == 1
+    assert [model.check(seed=seed).exit_code for seed in range(4)] == [1] * 4
