@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
 from functools import cache, partial
+from itertools import product
 from typing import TypeVar
 
 import numpy as np
@@ -82,9 +83,11 @@ def output_noise(
     program = rewritten(instance.program, lambda node: copy(node) if _is_sum(node) else node)
     roots = (*program.defines.values(), *program.outputs.values())
     sums = {id(node) for root in roots for node in _sums_in(root)}
-    for phase, moved in enumerate(jittered(replace(instance, program=program), repeats)):
+    # `max` and `relu` hide noise of one sign, so all but the quickest estimate try both.
+    copies = enumerate(jittered(replace(instance, program=program), repeats))
+    for (phase, moved), sign in product(copies, (1, -1) if repeats > 1 else (1,)):
         rng = np.random.default_rng(phase)
-        noisy = partial(_noisy_measurement, measurement, _LAST_DIGITS + state_noise, rng)
+        noisy = partial(_noisy_measurement, measurement, sign * (_LAST_DIGITS + state_noise), rng)
         for name, value in outputs_of(moved, noisy, partial(_noisy_sum, sums, rng), *adjustments).items():
             noise[name] = np.fmax(noise[name], _MARGIN * np.abs(value - exact[name]))
     return noise

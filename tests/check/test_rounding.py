@@ -194,3 +194,17 @@ def test_a_tie_that_rounding_could_tip_excuses_no_fault(load):
     """)
     assert model.check(data=[{"x": [0.1, 0.7, 0.2, 0.3], "u": [1, 2, 3, 4]}]).ok
     assert model.check(data=[{"x": [np.pi, np.e, np.e, np.pi], "u": [1, 2, 3, 4]}]).exit_code == 1
+
+
+@pytest.mark.parametrize("sign", ["", "-"])
+def test_rounding_that_a_maximum_keeps_on_one_side_only(judge, sign):
+    # Each spin of a singlet has the expectation zero, so the output is nothing but rounding.
+    judge(f"""
+        input x: vector
+        input axis: vector
+        qubits a, b
+        symmetry turn = SO(3) as spin(a, b)
+        state {{ singlet a, b }}
+        circuit {{ rv(axis) a }}
+        output y = maximum(0, {sign}expval(x[0] * X(a) + x[1] * Y(a) + x[2] * Z(a)))
+    """)
