@@ -49,7 +49,7 @@ from eqc.train import sweep_workers as workers
 
 def train_job(job):
     print("error: only printed", flush=True)
-    return os._exit(9) if "start=1" in job.folder.name else workers.Failure("two\\nlines", 3)
+    return os._exit(9) if "start=1" in job.folder.name else workers.RunFailure("two\\nlines", 3)
 
 workers.train_job = train_job
 workers.child_main(sys.argv[1])
