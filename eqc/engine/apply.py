@@ -12,17 +12,17 @@ import numpy as np
 
 from eqc.engine.arguments import checked_batch, checked_params
 from eqc.engine.devices import following_samples
-from eqc.engine.dispatch import check_options, choose, qubit_counts
+from eqc.engine.dispatch import check_options, choose
 from eqc.engine.memory import usable_bytes
 from eqc.engine.method import Cost, DoesNotFit, Workload
 from eqc.engine.plan.build import make_plans
-from eqc.engine.plan.rewrites import measurement_counts, pooled
+from eqc.engine.plan.rewrites import measurement_counts, simulated
 from eqc.engine.shots import SHOTS, sampled
+from eqc.engine.statevector.method import qubit_counts
 from eqc.interpret.evaluate import evaluate_outputs
 from eqc.interpret.scope import Measurement, Scope
 from eqc.interpret.tensor import Axis
 from eqc.ir.program import Program
-from eqc.ir.squares import smoothed
 from eqc.portable.arrays import Array
 from eqc.portable.scaling import DERIVED, OFFSET, SCALE, SHIFT
 from eqc.samples.encode import SAMPLES, Batch, select
@@ -45,7 +45,7 @@ def make_apply(
     [-1.0]
     """
     check_options(executor, dtype, method)
-    compiled = jax.jit(_TracedApply(pooled(smoothed(program)), executor, np.dtype(dtype), method))
+    compiled = jax.jit(_TracedApply(simulated(program), executor, np.dtype(dtype), method))
 
     def apply(params: Mapping[str, Array], batch: Batch) -> dict[str, Array]:
         try:
@@ -55,7 +55,7 @@ def make_apply(
                 raise
             widths = [qubit_counts(program.circuits[name], batch) for name in measurement_counts(program)]
             row = int(np.max(widths, axis=0).argmax())
-            raise DoesNotFit(error.qubits, error.cost, error.usable, row) from None
+            raise DoesNotFit(error.qubits, error.cost, error.usable, row, error.method) from None
         return {name: outputs[name] for name in program.outputs}
 
     return apply

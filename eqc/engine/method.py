@@ -1,8 +1,11 @@
 """The interface of a simulation method. eqc.engine.dispatch lists the methods and chooses among them."""
 
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
-from typing import Any, Protocol
+from math import inf
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -25,55 +28,93 @@ class Workload:
     """The user's choice, for a method that has several."""
     dtype: np.dtype[Any] = np.dtype(np.float64)  # noqa: RUF009
     structure: Batch = field(default_factory=dict)
-    """What this method's `structure` gave. Under `jit`, only the shapes of its arrays are known. It is empty
-    if the batch was made without that step."""
+    """The arrays that this method's `structure` gave, for these samples. Only their shapes are known under
+    `jit`. It is empty unless the method was chosen on the host."""
+    budget: float = inf
+    """The seconds for one sample of the best method so far. A method may give up once it is sure to lose."""
 
 
 @dataclass(frozen=True)
 class Cost:
-    """What a value and its gradient take."""
+    """What a value and its gradient take. Times are estimates for one core, made by counting."""
 
-    work: int
-    """For one sample, in amplitudes touched by one gate. It serves only to compare methods."""
+    seconds: float
+    """For one sample."""
     fixed_bytes: int = 0
     bytes_per_sample: int = 0
     obstacle: str = ""
     """Why the method cannot run this with any amount of memory, such as "it stops at 30 qubits"."""
+    overhead: float = 0
+    """Seconds for each call, whatever the number of samples."""
+    reason: str = ""
+    """Why the method applies, as a clause for users: "the gates keep the state among 9,880 basis states"."""
+    polynomial: bool = False
+    """Whether the structure that was found keeps the cost polynomial in the number of qubits."""
 
     @property
     def least_bytes(self) -> int:
         return self.fixed_bytes + self.bytes_per_sample
 
+    def seconds_for(self, samples: int) -> float:
+        return self.overhead + samples * self.seconds
 
-class Method(Protocol):
-    """An exact way to simulate plans. Its module must import without JAX, for the data loader's sake."""
+    def fits(self, usable: int) -> bool:
+        return not self.obstacle and self.least_bytes <= usable
 
-    def structure(self, program: Program, circuit: Circuit, batch: Batch) -> Batch:
-        """Integer arrays with a row for each sample, such as light cones, worked out on the host.
 
-        The batch is concrete here, while in `run` its edges are traced. The result must not depend on
-        real inputs, which a caller may replace afterwards.
-        """
+def seconds_of(count: int, nanoseconds_each: float) -> float:
+    """The time of that many operations, even if their number is beyond the range of a float."""
+    return min(count, 10**300) * 1e-9 * nanoseconds_each
 
-    def cost(self, workload: Workload, plan: CircuitPlan | None) -> Cost | None:
-        """None if the method does not apply. The data loader has no plan, and gets a lower bound."""
 
+class Structure(NamedTuple):
+    """What a method has worked out on the host, from each sample's graphs and discrete inputs."""
+
+    arrays: Batch
+    """A row for each sample, of integers. Callers select and repeat rows, so each must stand alone."""
+    costs: Sequence[Cost]
+    """Of each sample, among samples like it."""
+
+
+class Inapplicable(Exception):
+    """A method cannot run a plan. The message is a clause for users: "ry does not conserve the weight"."""
+
+
+class Method(ABC):
+    """An exact way to simulate plans. `cost` and `structure` raise `Inapplicable` as early as they can."""
+
+    @abstractmethod
+    def cost(self, workload: Workload, plan: CircuitPlan) -> Cost:
+        """It compiles nothing, and loads no kernels."""
+
+    @abstractmethod
     def run(self, workload: Workload, plan: CircuitPlan) -> PlanResults:
         """In JAX, differentiable by the plan's angles and initial amplitudes."""
+
+    def structure(self, workload: Workload, plan: CircuitPlan, batch: Batch) -> Structure:
+        """The step on the host, for a program whose samples have graphs or discrete inputs.
+
+        The plan has the stages that `run` will get, but all that those inputs decide is NumPy, such as wires
+        along the sample axis. What depends on weights or real inputs is traced, since it may change later.
+        """
+        return Structure({}, [self.cost(workload, plan)] * plan.sample.size)
 
 
 class DoesNotFit(EqcError):
     """No method can simulate one sample. `row` is its position in the batch, where that is known."""
 
-    def __init__(self, qubits: int, cost: Cost, usable: int, row: int | None = None) -> None:
+    def __init__(
+        self, qubits: int, cost: Cost, usable: int, row: int | None = None, method: str = "statevector"
+    ) -> None:
         # Past a thousand qubits, the need is beyond the range of a float.
         need = cost.least_bytes / 1e9 if cost.least_bytes < 10**300 else Decimal(cost.least_bytes) / 10**9
         limit = cost.obstacle or f"{usable / 1e9:.3g} GB is usable"
-        self.cause = f"has {qubits} qubits and needs {need:,.3g} GB to simulate, but {limit}"
+        way = "" if method == "statevector" else f" by the method '{method}'"
+        self.cause = f"has {qubits} qubits and needs {need:,.3g} GB to simulate{way}, but {limit}"
         help = "use fewer qubits, or leave the sample out"
         if not cost.obstacle:
             help = f"use fewer qubits, leave the sample out, or set {LIMIT_VARIABLE} if there is more memory"
         sample = "the largest sample" if row is None else f"sample {row}"
         super().__init__(f"{sample} {self.cause}", help=help)
-        self.args = (qubits, cost, usable, row)
-        self.qubits, self.cost, self.usable, self.row = self.args
+        self.args = (qubits, cost, usable, row, method)
+        self.qubits, self.cost, self.usable, self.row, self.method = self.args

@@ -1,5 +1,6 @@
 """Cases for the engine's tests: a model with random weights and samples, and what they should give."""
 
+import json
 from dataclasses import dataclass
 from functools import partial
 from itertools import combinations
@@ -104,6 +105,29 @@ class Case:
         self.assert_gradient(gradient)
         return gradient
 
+    def verify_method(self, method, forces=False):
+        """Check a method's values and gradients against the plain simulator, under `jit`.
+
+        With `forces`, also check the gradient of a loss on the slopes by the real inputs, under `vmap` over
+        weights, against the state vector's.
+        """
+        model = self.model.using(method=method)
+        Case(model, self.params, self.samples, model.batch(self.samples)).verify("auto")
+        if forces:
+            found, expected = (self._force_loss_gradients(name) for name in (method, "statevector"))
+            assert any(np.abs(gradient).max() > 1e-6 for gradient in expected.values())
+            jax.tree.map(partial(np.testing.assert_allclose, rtol=0, atol=1e-10), found, expected)
+
+    def _force_loss_gradients(self, method):
+        model = self.model.using(method=method)
+
+        def loss(params, batch):
+            slopes = jax.grad(lambda batch: score(model.apply(params, batch)), allow_int=True)(batch)
+            return sum(jnp.sin(slope).sum() for slope in jax.tree.leaves(slopes) if slope.dtype == float)
+
+        stacked = {name: np.stack([value, 0.5 - value]) for name, value in self.params.items()}
+        return quick_jit(jax.vmap(jax.grad(loss), (0, None)))(stacked, model.batch(self.samples))
+
 
 def make_case(spec, sizes=(3, 1, 4), seed=0, **overrides):
     """`spec` is a name in specs/ or ../answers/, or text. There is a sample for each size of graph."""
@@ -128,6 +152,23 @@ def make_case(spec, sizes=(3, 1, 4), seed=0, **overrides):
 @pytest.fixture
 def case():
     return make_case
+
+
+@pytest.fixture
+def assert_wide_answers():
+    """For a spec of ../answers/wide, which is too wide for a state vector."""
+
+    def check(name, method="auto", tolerance=1e-10):
+        path = HERE.parent / "answers" / "wide" / f"{name}.yaml"
+        answers = json.loads(path.with_suffix(".answers.json").read_text())
+        model = eqc.load(path).using(method=method)
+        params = {key: np.array(value, float) for key, value in answers["params"].items()}
+        outputs = quick_jit(model.apply)(params, model.batch(answers["inputs"]))
+        for key, found in outputs.items():
+            expected = [sample[key] for sample in answers["outputs"]]
+            np.testing.assert_allclose(found, expected, rtol=0, atol=tolerance, equal_nan=False)
+
+    return check
 
 
 @pytest.fixture

@@ -3,6 +3,7 @@
 import subprocess
 import sys
 from dataclasses import replace
+from typing import ClassVar
 
 import jax
 import jax.numpy as jnp
@@ -12,7 +13,7 @@ import pytest
 import eqc
 from eqc.engine import dispatch
 from eqc.engine.apply import make_apply
-from eqc.engine.method import Cost, DoesNotFit
+from eqc.engine.method import Cost, DoesNotFit, Inapplicable, Method
 from eqc.engine.plan.stages import LoopStage, PlanResults, RotationStage, is_local, is_on, leaves
 from eqc.engine.shots import with_shots
 from eqc.ir.expressions import MAIN, Measure
@@ -20,21 +21,19 @@ from eqc.ir.nodes import rewrite
 from eqc.samples.encode import stack
 
 
-class ProductStates:
+class ProductStates(Method):
     """For one-qubit rotations. Its structure is each sample's number of edges."""
 
-    def __init__(self):
-        self.seen = []
+    seen: ClassVar = []
 
-    def structure(self, program, circuit, batch):
-        return {name: np.asarray(batch[name]["edges"]["_present"]).sum(axis=1) for name in program.graphs}
+    def structure(self, workload, plan, batch):
+        edges = {name: batch[name]["edges"]["_present"].sum(axis=1) for name in workload.program.graphs}
+        return super().structure(workload, plan, batch)._replace(arrays=edges)
 
     def cost(self, workload, plan):
-        if plan and not (
-            is_local(plan.stages) and all(type(s) is RotationStage for s in leaves(plan.stages))
-        ):
-            return None
-        return Cost(workload.qubits, bytes_per_sample=32 * workload.qubits)
+        if not (is_local(plan.stages) and all(type(s) is RotationStage for s in leaves(plan.stages))):
+            raise Inapplicable("it entangles")
+        return Cost(1e-9 * workload.qubits, bytes_per_sample=32 * workload.qubits)
 
     def run(self, workload, plan):
         self.seen.append(workload)
@@ -78,8 +77,10 @@ class ProductStates:
 
 @pytest.fixture
 def products(monkeypatch):
-    monkeypatch.setitem(dispatch.METHODS, "products", ProductStates())
-    return dispatch.METHODS["products"]
+    methods = {"statevector": dispatch.METHODS["statevector"], "products": f"{__name__}:ProductStates"}
+    monkeypatch.setattr(dispatch, "METHODS", methods)
+    monkeypatch.setattr(ProductStates, "seen", [])
+    return ProductStates
 
 
 WIDE = """
@@ -135,7 +136,7 @@ SEPARABLE, ENTANGLED = (
 
 @pytest.mark.parametrize(("spec", "runs"), [(SEPARABLE, True), (ENTANGLED, False)])
 def test_auto_takes_the_cheapest_method_that_applies(spec, runs, products, case):
-    given = case(spec)
+    given = case(spec, sizes=(3, 13))
     given.assert_outputs(given.model.apply(given.params, given.batch))
     assert bool(products.seen) == runs
 
@@ -151,19 +152,18 @@ def test_a_method_can_be_forced(products, case):
 
 
 def test_a_method_gets_the_structure_that_it_made_on_the_host(products, case):
-    given = case(SEPARABLE)
+    given = case(SEPARABLE, sizes=(3, 13))
     edges = [len(sample["g"]["edges"]) for sample in given.samples]
     assert given.batch[dispatch.STRUCTURE][MAIN]["products"]["g"].tolist() == edges
     jax.eval_shape(given.model.apply, given.params, given.batch)
     assert products.seen[0].structure["g"].shape == (len(edges),)
 
 
-def test_the_loader_asks_the_methods_and_a_refusal_has_the_cheapest_need(case, monkeypatch):
+def test_the_loader_asks_the_methods_and_a_refusal_has_the_cheapest_need(products, case, monkeypatch):
     given = case(SEPARABLE, sizes=(2, 50))
     program, batch = given.model.program, stack(given.model.program, given.samples)
     with pytest.raises(DoesNotFit, match=r"50 qubits.*stops at 30"):
-        dispatch.require_fit(program, batch)
-    monkeypatch.setitem(dispatch.METHODS, "products", ProductStates())
+        dispatch.require_fit(program, batch, "statevector")
     dispatch.require_fit(program, batch)
     monkeypatch.setenv("EQC_MEMORY_GB", "1e-6")
     with pytest.raises(DoesNotFit, match=r"needs 1.6e-06 GB"):

@@ -1,5 +1,6 @@
 """From a Program to a plan for each circuit, which any simulation method can run.
 
 `stages` defines the plan and `build.make_plans` makes it. `lowering` makes its stages, and `readout` connects
-the outputs' measurements with the results. `rewrites` finds work that can be saved.
+the outputs' measurements with the results. `rewrites` finds work that can be saved, and `unrolled`
+lists every gate. `host` makes plans for a concrete batch.
 """

@@ -10,6 +10,7 @@ from eqc.engine.plan.lowering import Lowering
 from eqc.engine.plan.readout import Readout
 from eqc.engine.plan.rewrites import group_by_keys, measurement_counts
 from eqc.engine.plan.stages import CircuitPlan, GateSite, StateFactor
+from eqc.engine.plan.unrolled import is_shared
 from eqc.interpret.evaluate import evaluate_outputs
 from eqc.interpret.scope import Scope
 from eqc.interpret.tensor import Axis
@@ -40,7 +41,7 @@ def _plan(scope: Scope, readout: Readout) -> CircuitPlan:
         readout.sample,
         scope.qubits,
         tuple(_state_factors(steps)),
-        Lowering(scope.qubits, _safe_on_padding(steps, scope)).stages(steps),
+        Lowering(readout.sample, scope.qubits, _safe_on_padding(steps, scope)).stages(steps),
         readout.reads(),
         readout.read_weights,
         readout.probabilities,
@@ -104,7 +105,12 @@ def _unconditional_gates(
 
 def _on_own_wires(gate: GateStep, items: Set, axis: Axis, scope: Scope) -> bool:
     """Whether each iteration along the axis acts only on wires that are indexed by its own node or edge."""
-    if not isinstance(items, GraphSet) or not gate.wires.is_static or axis not in gate.wires.axes:
+    assert scope.sample
+    if (
+        not isinstance(items, GraphSet)
+        or not is_shared(scope.sample, gate.wires)
+        or axis not in gate.wires.axes
+    ):
         return False
     wires = np.moveaxis(gate.wires.data, gate.wires.axes.index(axis), -1)
     for name, numbers in scope.registers().items():

@@ -19,6 +19,7 @@ from eqc.engine.plan.stages import (
     inverse,
     is_diagonal,
 )
+from eqc.engine.plan.unrolled import is_shared
 from eqc.interpret.integers import sort_keys
 from eqc.interpret.operators import LETTERS, Operator, pauli_strings
 from eqc.interpret.tensor import Axis, Tensor, combine, constant, joint_axes, sizes, stack, take
@@ -32,6 +33,7 @@ _MOST_TERMS_COMPARED = 2048
 
 @dataclass(frozen=True)
 class Lowering:
+    sample: Axis
     qubits: int
     safe_on_padding: frozenset[GateStep]
     orders: tuple[tuple[Axis, Tensor], ...] = ()
@@ -47,7 +49,8 @@ class Lowering:
                 site = GateSite(self._ordered(step.wires), self._active(step), step in self.safe_on_padding)
                 return _gate_stages(step.gate, site, self._ordered(step.angles))
             case EvolveStep():
-                return _evolution_stages(step.statement, step.operator.map(self._ordered), self._active(step))
+                operator = step.operator.map(self._ordered)
+                return _evolution_stages(step.statement, operator, self._active(step), self.sample)
             case EduStep():
                 basis = self.stages(step.basis)
                 return (*basis, *self.stages(step.diagonal), *inverse(basis))
@@ -130,12 +133,14 @@ def _letters(word: str) -> Tensor:
     return constant([LETTERS.index(letter) for letter in word])
 
 
-def _evolution_stages(statement: st.Evolve, written: Operator, active: Tensor | None) -> tuple[Stage, ...]:
+def _evolution_stages(
+    statement: st.Evolve, written: Operator, active: Tensor | None, sample: Axis
+) -> tuple[Stage, ...]:
     """One rotation for each term if they commute or a product formula is asked for, or else one stage."""
     operator, count = written.normal_form(), written.letters.shape[0]
     if not count:
         return ()
-    exact = len(written.alphabet) <= 1 or _terms_commute(operator)
+    exact = len(written.alphabet) <= 1 or _terms_commute(operator, sample)
     slices, order = (1, 1) if exact or not statement.steps else (statement.steps, statement.order)
     angles = combine(lambda _, c: c.real / (slices * order), operator.coefficients)
     if not exact and not statement.steps:
@@ -151,11 +156,11 @@ def _evolution_stages(statement: st.Evolve, written: Operator, active: Tensor | 
     return (LoopStage(Axis("slice", slices), body),)
 
 
-def _terms_commute(operator: Operator) -> bool:
+def _terms_commute(operator: Operator, sample: Axis) -> bool:
     """Whether they are sure to, in every sample and iteration."""
     wires, letters, count = operator.wires, operator.letters, operator.letters.shape[0]
     total = count * np.prod(sizes(joint_axes(wires, letters)))
-    if not (wires.is_static and letters.is_static) or total > _MOST_TERMS_COMPARED:
+    if not is_shared(sample, wires, letters) or total > _MOST_TERMS_COMPARED:
         return count == 1
     words = [word_of(string) for string in pauli_strings(wires, letters)]
     iterations = (set(words[first : first + count]) for first in range(0, len(words), count))

@@ -8,6 +8,7 @@ from eqc.ir import expressions as ex
 from eqc.ir import statements as st
 from eqc.ir.nodes import Node, rewrite, walk
 from eqc.ir.program import Program, reachable
+from eqc.ir.squares import smoothed
 
 _MOST_GROUPS = 8  # each group costs a layer of gates whether or not a sample has edges in it
 
@@ -90,6 +91,11 @@ def measurement_counts(program: Program) -> Counter[str]:
     """For each circuit that the outputs need, how many expressions measure it."""
     nodes = reachable(program.defines, *program.outputs.values())
     return Counter(node.circuit for node in nodes if isinstance(node, ex.Measure))
+
+
+def simulated(program: Program) -> Program:
+    """The form of a program that the engine runs."""
+    return pooled(smoothed(program))
 
 
 def pooled(program: Program) -> Program:

@@ -1,5 +1,6 @@
 """The state-vector method, which runs any plan that is narrow enough, on either of two executors."""
 
+from dataclasses import replace
 from functools import partial
 from math import prod
 from typing import Any, Protocol
@@ -7,15 +8,18 @@ from typing import Any, Protocol
 import numpy as np
 
 from eqc.diagnostics import EqcError
-from eqc.engine.method import Cost, Workload
+from eqc.engine.method import Cost, Method, Structure, Workload, seconds_of
 from eqc.engine.plan.stages import CircuitPlan, PlanResults, unrolled_count
 from eqc.engine.statevector.layout import AMPLITUDE_BYTES, MAX_WIRES, Footprint
 from eqc.interpret.tensor import Tensor, joint_axes
-from eqc.ir.program import Circuit, Program
+from eqc.ir.program import PRESENT, Circuit
+from eqc.ir.sets import GraphSet
 from eqc.portable.arrays import Array
-from eqc.samples.encode import Batch
+from eqc.samples.encode import SAMPLES, Batch
 
 EXECUTORS = ("auto", "native", "arrays")
+CALL_SECONDS = 5e-5
+_NANOSECONDS_PER_AMPLITUDE = 0.4
 
 
 class _Executor(Protocol):
@@ -27,21 +31,26 @@ class _Executor(Protocol):
         """The expectations, and the final states if the plan has probabilities."""
 
 
-class StateVectorMethod:
-    def structure(self, program: Program, circuit: Circuit, batch: Batch) -> Batch:
-        return {}
+class StateVectorMethod(Method):
+    def structure(self, workload: Workload, plan: CircuitPlan, batch: Batch) -> Structure:
+        widths = qubit_counts(workload.circuit, batch).tolist()
+        costs = {width: self.cost(replace(workload, qubits=width), plan) for width in set(widths)}
+        return Structure({}, [costs[width] for width in widths])
 
-    def cost(self, workload: Workload, plan: CircuitPlan | None) -> Cost:
-        passes, fixed, per_sample = 1, 2, 0  # at the least, the state and its adjoint
-        if plan:
-            passes += unrolled_count(plan.stages)
-            fixed, per_sample = _executor(workload.executor).footprint(plan)
-            # Each probability takes a real number for every amplitude.
-            per_sample += _probability_count(plan) // 2
+    def cost(self, workload: Workload, plan: CircuitPlan) -> Cost:
+        fixed, per_sample = _executor(workload.executor).footprint(plan)
+        # Each probability takes a real number for every amplitude.
+        per_sample += _probability_count(plan) // 2
         amplitudes = 1 << workload.qubits
         size = AMPLITUDE_BYTES * amplitudes
-        obstacle = f"a state vector stops at {MAX_WIRES} qubits" if workload.qubits > MAX_WIRES else ""
-        return Cost(passes * amplitudes, fixed * size, per_sample * size, obstacle)
+        return Cost(
+            dense_seconds(workload.qubits, 1 + unrolled_count(plan.stages)),
+            fixed * size,
+            per_sample * size,
+            f"a state vector stops at {MAX_WIRES} qubits" if workload.qubits > MAX_WIRES else "",
+            overhead=CALL_SECONDS,
+            reason=f"it keeps all 2^{workload.qubits} amplitudes, which any circuit allows",
+        )
 
     def run(self, workload: Workload, plan: CircuitPlan) -> PlanResults:
         from eqc.engine.statevector.outcomes import probability
@@ -50,6 +59,26 @@ class StateVectorMethod:
         if state is None:
             return PlanResults(expectations)
         return PlanResults(expectations, partial(probability, Tensor(state, (plan.sample,))))
+
+
+def dense_seconds(qubits: int, rotations: int) -> float:
+    """For a value and a gradient on one state."""
+    return seconds_of(rotations << qubits, _NANOSECONDS_PER_AMPLITUDE) + seconds_of(rotations, 20)
+
+
+def qubit_counts(circuit: Circuit, batch: Batch) -> Array:
+    """Each sample's own number of qubits, without padding."""
+    total = np.zeros(len(batch[SAMPLES]), int)
+    for register in circuit.registers:
+        count = np.ones_like(total)
+        for dim in register.dims:
+            if isinstance(dim, GraphSet):
+                part = batch[dim.graph]["nodes" if dim.part == "nodes" else "edges"]
+                count *= np.asarray(part[PRESENT]).sum(axis=1) * (2 if dim.part == "arcs" else 1)
+            else:
+                count *= dim.size or 0
+        total += count
+    return total
 
 
 def _probability_count(plan: CircuitPlan) -> int:

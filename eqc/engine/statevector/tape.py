@@ -4,57 +4,25 @@ The tape is data, not code, so neither JAX nor Numba compiles more for a deeper 
 the same for every sample, and point into the sample's own rows of angles and of words.
 """
 
-from dataclasses import dataclass, field
 from functools import cache
-from itertools import groupby
 from math import prod
 
-import jax.numpy as jnp
 import numpy as np
 
 from eqc.engine.plan.stages import AxisAngleStage, CircuitPlan, EvolutionStage, LoopStage, Stage, leaves
+from eqc.engine.plan.unrolled import SampleTable
 from eqc.engine.statevector import tape_rows
 from eqc.engine.statevector.layout import letters_of, read_masks, word_masks
 from eqc.engine.statevector.tape_rows import TapeRow
-from eqc.interpret.tensor import Axis, Tensor, concatenate, constant, flat, joint_axes, sizes
+from eqc.interpret.tensor import Axis, Tensor, constant, flat, sizes
 from eqc.portable.arrays import Array
-
-
-@dataclass
-class _SampleTable:
-    """Tensors laid side by side in a row for each sample, each stored once and never broadcast."""
-
-    sample: Axis
-    width: int = 0
-    columns: list[Tensor] = field(default_factory=list)
-    _places: dict[tuple[Tensor, ...], Tensor] = field(default_factory=dict)
-
-    def places(self, *parts: Tensor) -> Tensor:
-        """Where each entry of a tensor is. The entries of several parts are interleaved."""
-        if parts not in self._places:
-            axes = tuple(axis for axis in joint_axes(*parts) if axis is not self.sample)
-            shape = sizes(axes) + parts[0].shape
-            columns = [part.pack(axes).reshape(prod(shape), 1) for part in parts]
-            self.columns.append(concatenate(columns, 1).reshape(prod(shape) * len(parts)))
-            self._places[parts] = Tensor(self.width + np.arange(prod(shape)).reshape(shape), axes)
-            self.width += prod(shape)
-        return self._places[parts]
-
-    def origin(self, tensor: Tensor) -> tuple[bool, bool]:
-        return self.sample in tensor.axes, tensor.is_static
-
-    def joined(self, dtype: type, *more: Array) -> Array:
-        """Neighbours that the samples share are joined first, so that their gradient is one sum, not many."""
-        runs = [concatenate(list(run)).spread([self.sample]) for _, run in groupby(self.columns, self.origin)]
-        columns = [np.zeros((self.sample.size, 0)), *runs, *more]
-        return jnp.concatenate([jnp.asarray(column, dtype) for column in columns], axis=1)
 
 
 class Tape:
     """The TapeRows, each slot's role, and the tables of each sample's angles and words."""
 
     def __init__(self, plan: CircuitPlan) -> None:
-        self.angles, self.words = _SampleTable(plan.sample), _SampleTable(plan.sample)
+        self.angles, self.words = SampleTable(plan.sample), SampleTable(plan.sample)
         self._masks = cache(word_masks)  # so that a stage and its inverse share their words
         self._roles: list[tuple[Tensor, int]] = []
         for angles in sorted((leaf.angles for leaf in leaves(plan.stages)), key=self.angles.origin):

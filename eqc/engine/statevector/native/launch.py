@@ -103,7 +103,7 @@ class Launch:
         state_bytes = AMPLITUDE_BYTES << job.wires
         need = 8 * sum(self._numbers[-3:]) // state_bytes * state_bytes
         if order and need > usable_bytes():
-            raise DoesNotFit(job.wires, Cost(length << job.wires, need), usable_bytes())
+            raise DoesNotFit(job.wires, Cost(0, need), usable_bytes())
         effort = length * (1 + 2 * job.backward) * 3**order * (40 if evolves else 1)
         self._threads, self._shared = _teamwork(job, effort, 8 * sum(self._numbers), evolves)
         self._fixed = np.array(job._replace(shared=self._shared), np.int64), tape.ravel(), roles
