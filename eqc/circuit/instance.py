@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from eqc.circuit.operations import EvolveOperation, GateOperation, Operation, flatten, refuse_too_many_gates
+from eqc.circuit.reference import run_call
 from eqc.interpret.scope import Observer, Scope
 from eqc.interpret.unfold import Step, unfold
 from eqc.ir.program import PRESENT, Program
@@ -34,7 +35,7 @@ class Instance:
     @property
     def scope(self) -> Scope:
         """A new one each time, since a scope remembers defines, and those may depend on its measurement."""
-        return Scope(self.program, self.weights, self.sample, observer=self.observer)
+        return Scope(self.program, self.weights, self.sample, observer=self.observer, calls=run_call)
 
     @cached_property
     def qubits(self) -> int:

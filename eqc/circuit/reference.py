@@ -1,17 +1,29 @@
 """The oracle for every faster path: operations one by one on a state vector, with none fused or left out."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import cache
 from itertools import combinations
 
 import numpy as np
 
 from eqc.circuit import states
-from eqc.circuit.operations import EvolveOperation, GateOperation, Operation, at, operations, terms_at
+from eqc.circuit.operations import (
+    EvolveOperation,
+    GateOperation,
+    Operation,
+    at,
+    flatten,
+    operations,
+    terms_at,
+)
 from eqc.circuit.states import zeros
-from eqc.interpret.evaluate import evaluate_outputs
+from eqc.interpret.evaluate import evaluate, evaluate_outputs
+from eqc.interpret.runs import Runs
 from eqc.interpret.scope import Measurement, Request, Scope
 from eqc.interpret.tensor import Tensor, constant, joint_axes, sizes
+from eqc.interpret.unfold import unfold
+from eqc.ir.expressions import CircuitCall
 from eqc.ir.program import Program
 from eqc.portable.arrays import Array
 from eqc.portable.paulis import PauliTerm, anticommute, trotter_terms, word_of
@@ -30,14 +42,27 @@ def simulate(program: Program, params: Mapping[str, Array], encoded: Mapping[str
 
     @cache
     def final(name: str) -> Measurement:
-        scope = Scope(program, params, encoded, measurement=answer, circuit=name)
+        scope = Scope(program, params, encoded, measurement=answer, circuit=name, calls=run_call)
         return measure(run(zeros(scope.qubits), operations(program.circuits[name].statements, scope)))
 
     def answer(request: Request) -> Tensor:
         return final(request.circuit)(request)
 
-    outputs = evaluate_outputs(Scope(program, params, encoded, measurement=answer))
+    outputs = evaluate_outputs(Scope(program, params, encoded, measurement=answer, calls=run_call))
     return {name: value.data for name, value in outputs.items()}
+
+
+def run_call(call: CircuitCall, inside: Scope) -> Tensor:
+    """The value of a called circuit, simulated one run after another."""
+    runs = Runs.of(inside)
+    steps = runs.flattened(unfold(call.circuit.statements, inside))
+    finals = {k: run(zeros(inside.qubits), flatten(steps, {runs.axis: k})) for k in runs.numbers()}
+
+    def answer(request: Request) -> Tensor:
+        asked = runs.flattened(request)
+        return runs.gathered({k: measure(state)(runs.one(asked, k)) for k, state in finals.items()})
+
+    return evaluate(call.value, replace(inside, measurement=answer))
 
 
 def run(state: Array, circuit: Iterable[Operation]) -> Array:

@@ -10,19 +10,22 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from eqc.diagnostics import EqcError
 from eqc.engine.arguments import checked_batch, checked_params
+from eqc.engine.calls import TracedCalls
 from eqc.engine.devices import following_samples
 from eqc.engine.dispatch import check_options, choose
 from eqc.engine.memory import usable_bytes
 from eqc.engine.method import Cost, DoesNotFit, Workload
 from eqc.engine.plan.build import make_plans
 from eqc.engine.plan.rewrites import measurement_counts, simulated
+from eqc.engine.plan.stages import CircuitPlan, PlanResults
 from eqc.engine.shots import SHOTS, sampled
 from eqc.engine.statevector.method import qubit_counts
 from eqc.interpret.evaluate import evaluate_outputs
 from eqc.interpret.scope import Measurement, Scope
 from eqc.interpret.tensor import Axis
-from eqc.ir.program import Program
+from eqc.ir.program import Circuit, Program
 from eqc.portable.arrays import Array
 from eqc.portable.scaling import DERIVED, OFFSET, SCALE, SHIFT
 from eqc.samples.encode import SAMPLES, Batch, select
@@ -51,7 +54,7 @@ def make_apply(
         try:
             outputs = compiled({k: v for k, v in params.items() if not k.startswith("_")}, batch)
         except DoesNotFit as error:
-            if any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(batch)):
+            if program.called or any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(batch)):
                 raise
             widths = [qubit_counts(program.circuits[name], batch) for name in measurement_counts(program)]
             row = int(np.max(widths, axis=0).argmax())
@@ -81,18 +84,20 @@ class _TracedApply:
 
     def _outputs(self, params: Mapping[str, Array], batch: Batch) -> dict[str, Array]:
         sample = Axis("sample", len(batch[SAMPLES]))
-        scope = Scope(self.program, params, batch, sample)
-        plans = make_plans(scope, read_each_string=SHOTS in batch)
         usable = usable_bytes((jax.local_devices()[0].memory_stats() or {}).get("bytes_limit"))
+        costs, draws = list[Cost](), count()
+        calls = TracedCalls(partial(self._simulate_call, sample, usable, costs), batch.get(SHOTS), draws)
+        scope = Scope(self.program, params, batch, sample, calls=calls)
+        plans = make_plans(scope, read_each_string=SHOTS in batch)
         choices = {}
         for name, (plan, _) in plans.items():
             circuit = self.program.circuits[name]
             workload = Workload(self.program, circuit, plan.qubits, self.executor, self.dtype)
             choices[name] = choose(workload, plan, batch, self.method, usable)
-        size = _samples_at_once([choice.cost for choice in choices.values()], sample.size, usable)
-        if size < sample.size:
+        costs += [choice.cost for choice in choices.values()]
+        if (size := _samples_at_once(costs, sample.size, usable)) < sample.size:
             return self._in_parts(params, batch, size)
-        answers, draws = dict[str, Measurement](), count()
+        answers = dict[str, Measurement]()
         for name, (plan, readout) in plans.items():
             results = choices[name].method.run(choices[name].workload, plan)
             if SHOTS in batch:
@@ -100,7 +105,27 @@ class _TracedApply:
             else:
                 answers[name] = readout.measurement(results)
         outputs = evaluate_outputs(replace(scope, measurement=lambda asked: answers[asked.circuit](asked)))
+        # Only now have the calls in the outputs added their costs.
+        if (size := _samples_at_once(costs, sample.size, usable)) < sample.size:
+            return self._in_parts(params, batch, size)
         return {name: jnp.asarray(value.spread([sample]), self.dtype) for name, value in outputs.items()}
+
+    def _simulate_call(
+        self, sample: Axis, usable: int, costs: list[Cost], circuit: Circuit, plan: CircuitPlan
+    ) -> PlanResults:
+        """All the runs of one call. What they take for one sample is added to `costs`."""
+        workload = Workload(self.program, circuit, plan.qubits, self.executor, self.dtype)
+        try:
+            choice = choose(workload, plan, {}, self.method, usable)
+        except EqcError:
+            # A method that is forced for the sake of one circuit need not suit the others.
+            choice = choose(workload, plan, {}, "auto", usable)
+        runs = plan.sample.size // sample.size
+        cost = replace(choice.cost, bytes_per_sample=runs * choice.cost.bytes_per_sample)
+        if not cost.fits(usable):
+            raise DoesNotFit(plan.qubits, cost, usable, method=choice.name)
+        costs.append(cost)
+        return choice.method.run(choice.workload, plan)
 
     def _in_parts(self, params: Mapping[str, Array], batch: Batch, most: int) -> dict[str, Array]:
         """Run equal parts one after another. Repeats fill the last, and a gradient recomputes each part."""

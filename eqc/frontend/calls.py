@@ -28,6 +28,8 @@ def call(syntax: Syntax, context: Context) -> ex.Expr:
     name, declaration = syntax.head, context.declared.find(syntax.head)
     if syntax.kind == "call" and declaration and declaration.kind == "function":
         return _inline(declaration, syntax, context)
+    if syntax.kind == "call" and declaration and declaration.kind == "circuit":
+        return context.declared.call_circuit(declaration, syntax, context)
     if name in _REDUCTIONS:
         return _reduction(syntax, context)
     if syntax.kind == "reduction":
@@ -47,7 +49,8 @@ def call(syntax: Syntax, context: Context) -> ex.Expr:
     if name in DISTRIBUTIONS:
         raise EqcError(f"{DISTRIBUTIONS[name]} stands alone, as the initial value of weights", syntax.span)
     built_in = [*_REDUCTIONS, *_SPECIAL_FORMS, *OPERATORS, *_NAMED_FUNCTIONS]
-    known = [*context.declared.names("function"), *built_in, *index_sets.CONSTRUCTORS, *DISTRIBUTIONS]
+    own = context.declared.names("function", "circuit")
+    known = [*own, *built_in, *index_sets.CONSTRUCTORS, *DISTRIBUTIONS]
     help = _SPELT_OTHERWISE.get(name) or did_you_mean(name, known)
     raise EqcError(f"unknown function '{name}'", syntax[0].span, help=help)
 
@@ -131,7 +134,9 @@ def _measure(syntax: Syntax, context: Context) -> ex.Expr:
     if outcome:
         for part in (operator, *outcome):
             context.refuse(part, "a probability's operator or outcome", "weight", "measurement")
-    return ex.Measure(tc.operator(operator), *map(tc.scalar, outcome), type=ex.REAL, span=syntax.span)
+    context.require_own_wires(operator)
+    parts = tc.operator(operator), *map(tc.scalar, outcome)
+    return ex.Measure(*parts, circuit=context.circuit, type=ex.REAL, span=syntax.span)
 
 
 def _twirl(syntax: Syntax, context: Context) -> ex.Expr:

@@ -37,6 +37,9 @@ def named_set(declaration: Declaration, context: Context) -> sets.Set:
 
 def register(declaration: Declaration, context: Context) -> Register:
     dims = _axes(declaration.indices, context, graphs=True)
+    if declaration.circuit != ex.MAIN and None in (dim.size for dim in dims):
+        help = "call the circuit for each node, and pass it sums over the node's arcs"
+        raise EqcError("a circuit that is called has a fixed number of qubits", declaration.span, help=help)
     if prod(dim.size or 1 for dim in dims) > limits.QUBITS:
         raise EqcError(f"the limit is {limits.QUBITS:,} qubits", declaration.span)
     return Register(declaration.name, dims, span=declaration.span)

@@ -123,7 +123,7 @@ def _declared(declaration: Declaration, context: Context, span: Span) -> ex.Expr
     name = declaration.name
     if declaration.kind == "set":
         raise _set_as_value(span)
-    if declaration.kind == "function":
+    if declaration.kind in ("function", "circuit"):
         raise EqcError(
             f"'{name}' needs its arguments", span, help=f"it is declared as {declaration.span.text}"
         )

@@ -16,19 +16,20 @@ from eqc.interpret.scope import Scope
 from eqc.ir import expressions as ex
 from eqc.ir.dependencies import INPUTS, DependencyAnalysis, Origin
 from eqc.ir.gates import GATES
-from eqc.ir.nodes import Node
-from eqc.ir.program import Circuit, Program
+from eqc.ir.nodes import Node, walk
+from eqc.ir.program import Circuit, Program, Register
 from eqc.ir.sets import Set, SetArgument
 from eqc.portable.arrays import Array
 
-VALUES = ("constant", "set", "input", "register", "param", "define", "function")
+VALUES = ("constant", "set", "input", "register", "param", "define", "function", "circuit")
 """The kinds of declaration that share one namespace. Symmetries, blocks and outputs each have their own."""
 
-Cause = Literal["input", "measurement", "weight", "wire", "variable"]
+Cause = Literal["input", "measurement", "readout", "weight", "wire", "variable"]
 """What a rule of the language may forbid a value to depend on."""
 _CAUSES: dict[Cause, tuple[str, frozenset[Origin]]] = {
     "input": ("an input", INPUTS | {"output"}),
     "measurement": ("a measurement", frozenset({"measurement"})),
+    "readout": ("a measurement", frozenset({"readout"})),
     "weight": ("a weight", frozenset({"weight"})),
     "wire": ("a wire", frozenset({"wire"})),
     "variable": ("a loop variable or an argument", frozenset()),
@@ -43,6 +44,8 @@ class Declaration:
     value: Tree
     indices: tuple[Syntax, ...] = ()
     parameters: tuple[str, ...] = ()
+    circuit: str = ex.MAIN
+    """The circuit that a register belongs to."""
 
     @property
     def span(self) -> Span:
@@ -52,7 +55,13 @@ class Declaration:
 class Declarations:
     """Sections may refer to each other in any order, so each entry is resolved when first needed."""
 
-    def __init__(self, resolvers: Mapping[str, Callable[[Declaration, "Context"], Any]]) -> None:
+    def __init__(
+        self,
+        resolvers: Mapping[str, Callable[[Declaration, "Context"], Any]],
+        call_circuit: Callable[[Declaration, Syntax, "Context"], ex.Expr],
+    ) -> None:
+        self.call_circuit = call_circuit
+        """It is handed in because it resolves statements, which are made of expressions."""
         self.gates = dict(GATES)
         """The gates that this spec may apply, by name."""
         self._resolvers = resolvers
@@ -70,7 +79,9 @@ class Declarations:
         if name.startswith("_"):
             raise EqcError("names that start with '_' are reserved", span)
         if first := self.find(name, declaration.kind):
-            raise EqcError(f"'{name}' is declared twice", span, f"first on line {first.span.line}")
+            is_shared = first.kind == declaration.kind and first.circuit != declaration.circuit
+            help = "give each circuit's qubits a name of their own, so that a claim can name them" * is_shared
+            raise EqcError(f"'{name}' is declared twice", span, f"first on line {first.span.line}", help)
         self._declared[_namespace(declaration.kind), name] = declaration
 
     def find(self, name: str, kind: str = "define") -> Declaration | None:
@@ -113,6 +124,9 @@ class Declarations:
     def all(self, kind: str) -> dict[str, Any]:
         return {declaration.name: self.resolve(declaration) for declaration in self.of_kind(kind)}
 
+    def registers_of(self, circuit: str) -> tuple[Register, ...]:
+        return tuple(self.resolve(each) for each in self.of_kind("register") if each.circuit == circuit)
+
     def charge(self, nodes: int, span: Span) -> None:
         """Count nodes against the limit, since inlined calls can make a short spec huge."""
         self._size += nodes
@@ -122,9 +136,13 @@ class Declarations:
     def static_scope(self) -> Scope:
         """Enough to evaluate what depends on constants, defines and the registers resolved so far."""
         done = self.resolved
-        registers = [done["register"][name] for name in self.names("register") if name in done["register"]]
-        circuits = {ex.MAIN: Circuit(ex.MAIN, tuple(registers))}
-        return Scope(Program("", circuits, constants=done["constant"], defines=done["define"]), {}, {})
+        called: dict[str, tuple[Register, ...]] = {}
+        for each in self.of_kind("register"):
+            if each.name in done["register"]:
+                called[each.circuit] = (*called.get(each.circuit, ()), done["register"][each.name])
+        circuits = {ex.MAIN: Circuit(ex.MAIN, called.pop(ex.MAIN, ()))}
+        program = Program("", circuits, constants=done["constant"], defines=done["define"], called=called)
+        return Scope(program, {}, {})
 
 
 def _namespace(kind: str) -> str:
@@ -143,6 +161,8 @@ class Context:
     """The set behind each SetArgument."""
     callers: tuple[str, ...] = ()
     in_state: bool = False
+    circuit: str = ex.MAIN
+    """The circuit that gates act on and measurements read."""
 
     def variable(self, name: str, kind: ex.Type, origins: frozenset[Origin]) -> tuple["Context", ex.Name]:
         """Bring in a variable, under a name in the IR that shadows nothing."""
@@ -182,6 +202,24 @@ class Context:
         for cause, (words, _) in _CAUSES.items():
             if cause in causes and self.depends_on(node, cause):
                 raise EqcError(f"{what} cannot depend on {words}", node.span)
+
+    def circuits_of(self, *nodes: Node) -> set[str]:
+        """The circuits whose qubits the nodes use."""
+        names = self.declared.dependencies(*nodes).registers
+        return {register.circuit for name in names if (register := self.declared.find(name))}
+
+    def require_own_wires(self, *nodes: Node) -> None:
+        """Insist that they use the qubits of no other circuit."""
+        if not self.circuits_of(*nodes) - {self.circuit}:
+            return
+        for node in walk(*nodes):
+            if isinstance(node, ex.Name) and (others := self.circuits_of(node) - {self.circuit}):
+                other = min(others)
+                owner = "the main circuit" if other == ex.MAIN else f"the circuit '{other}'"
+                help = f"use them in its own statements and its 'value', and call {other}(...) for that"
+                if other == ex.MAIN:
+                    help = f"measure them outside '{self.circuit}', and pass the result as an argument"
+                raise EqcError(f"these are qubits of {owner}", node.span, help=help)
 
     def is_fixed(self, expr: ex.Expr) -> bool:
         """Whether a value is known at compile time."""

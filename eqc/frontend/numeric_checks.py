@@ -1,6 +1,7 @@
 """The mistakes that only numbers show: a dry run on one sample, without a state vector."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import groupby
 from math import prod
 
@@ -10,15 +11,16 @@ from eqc import limits
 from eqc.circuit import reference
 from eqc.circuit.operations import GateOperation, Operation, at, flatten, refuse_too_many_gates
 from eqc.diagnostics import EqcError, Span
-from eqc.interpret.evaluate import value_of
+from eqc.interpret.evaluate import evaluate, value_of
 from eqc.interpret.operators import Operator, written_terms
+from eqc.interpret.runs import Runs
 from eqc.interpret.scope import Request, Scope
 from eqc.interpret.tensor import Tensor, combine
-from eqc.interpret.unfold import EduStep, EvolveStep, GateStep, GroupStep, LoopStep, Step
+from eqc.interpret.unfold import EduStep, EvolveStep, GateStep, GroupStep, LoopStep, Step, unfold
 from eqc.ir import statements as st
-from eqc.ir.expressions import Name
+from eqc.ir.expressions import MAIN, CircuitCall, Name
 from eqc.ir.nodes import Node, children, walk
-from eqc.ir.program import Program
+from eqc.ir.program import Circuit, Program
 from eqc.limits import NEGLIGIBLE
 from eqc.portable.paulis import collected
 from eqc.samples.draw import random_sample, random_weights
@@ -34,13 +36,27 @@ def check_numerically(program: Program) -> None:
     _check_weights(program)
     rng = np.random.default_rng(0)
     weights, sample = random_weights(program, rng), random_sample(program, rng, _NODES)
-    scope = Scope(program, weights, sample, measurement=_checked_stand_in)
-    if scope.qubits > limits.QUBITS:
-        raise EqcError(f"the limit is {limits.QUBITS:,} qubits", program.main.registers[-1].span)
+    scope = Scope(program, weights, sample, measurement=_checked_stand_in, calls=_checked_call)
+    for name in (MAIN, *program.called):
+        if replace(scope, circuit=name).qubits > limits.QUBITS:
+            raise EqcError(f"the limit is {limits.QUBITS:,} qubits", program.registers_of(name)[-1].span)
     state, body, _ = dry_run(scope)
     evaluate_defines(scope)
+    _check_circuit(program.main, state, body)
+
+
+def _checked_call(call: CircuitCall, inside: Scope) -> Tensor:
+    """A dry run that checks the first run of the call."""
+    runs = Runs.of(inside)
+    parts = runs.flattened((unfold(call.circuit.state, inside), unfold(call.circuit.body, inside)))
+    for number in runs.numbers()[:1]:
+        _check_circuit(call.circuit, *runs.one(parts, number))
+    return evaluate(call.value, replace(inside, measurement=_checked_stand_in))
+
+
+def _check_circuit(circuit: Circuit, state: tuple[Step, ...], body: tuple[Step, ...]) -> None:
     refuse_too_many_gates(state + body)
-    if any(map(_prepares, walk(*program.main.state))):
+    if any(map(_prepares, walk(*circuit.state))):
         _check_untouched(flatten(state, {}))
     steps = list(_all_steps(state + body))
     for step in steps:

@@ -23,6 +23,7 @@ DECLARATIONS = {
 """Each keyword declares one entry of a YAML section."""
 HEADERS = {"eqc": "eqc", "model": "name", "extends": "extends"}
 _SECTIONS = ("qubits", "state", "circuit", "data", "train")
+_REMOVABLE = (*DECLARATIONS, *_SECTIONS, "circuits")
 _GENERATORS = {"generator": "generators", "algebra": "algebra"}
 
 
@@ -48,9 +49,11 @@ def read_eqc(source: Source) -> Tree:
         keyword = entry.tokens[0]
         if keyword.text in HEADERS:
             found.append((_word(HEADERS[keyword.text], keyword.span), _setting(_line(entry.after_keyword()))))
-        elif keyword.text in (*DECLARATIONS, *_SECTIONS) and entry.span.text.split()[1:] == ["null"]:
+        elif keyword.text in _REMOVABLE and entry.span.text.split()[1:] == ["null"]:
             section = DECLARATIONS.get(keyword.text, keyword.text)
             found.append((_word(section, keyword.span), _text(entry.tokens[1:])))
+        elif keyword.text == "circuit" and len(entry.tokens) > 1:
+            grouped["circuits"].append(entry.after_keyword())
         elif keyword.text in DECLARATIONS or keyword.text == "qubits":
             grouped[keyword.text].append(entry.after_keyword())
         elif keyword.text in _SECTIONS:
@@ -77,7 +80,8 @@ def _entries(outline: Syntax) -> tuple[_Entry, ...]:
 def _section(keyword: str, group: list[_Entry]) -> Tree:
     if keyword == "qubits":
         return ListTree(tuple(_text(_line(entry)) for entry in group), group[0].span)
-    readers = {"input": _declarations, "symmetry": _generated, "block": _statements, "encoding": _statements}
+    readers = {"input": _declarations, "symmetry": _generated, "circuits": _called_circuit}
+    readers |= dict.fromkeys(("block", "encoding"), _statements)
     return mapping((_assignment(entry, _text, readers.get(keyword)) for entry in group), group[0].span)
 
 
@@ -124,6 +128,26 @@ def _generator(entry: _Entry) -> Tree:
         for item in entry.body or ()
     )
     return mapping(parts, entry.span)
+
+
+def _called_circuit(entry: _Entry) -> Tree:
+    """`qubits`, `state` and `circuit` as at the top of a file, and `value = ...`."""
+    found: list[tuple[Scalar, Tree]] = []
+    registers = []
+    for item in entry.body or ():
+        keyword = item.tokens[0]
+        if keyword.text == "qubits":
+            registers.append(item.after_keyword())
+        elif keyword.text in ("state", "circuit"):
+            found.append((_text(item.tokens[:1]), _statements(_braced(item))))
+        elif any(token.kind == "SEPARATOR" for token in item.tokens[1:2]):
+            found.append(_assignment(item, _text, None))
+        else:
+            help = "it holds 'qubits ...', 'state { ... }', 'circuit { ... }' and 'value = ...'"
+            raise EqcError("this cannot stand directly in a circuit with a name", item.span, help=help)
+    if registers:
+        found.append((_word("qubits", registers[0].span), _section("qubits", registers)))
+    return mapping(sorted(found, key=lambda part: part[0].span.start), entry.span)
 
 
 def _statements(entry: _Entry) -> Tree:

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from eqc import limits
 from eqc.diagnostics import EqcError
-from eqc.frontend import claims, declarations, statements
+from eqc.frontend import circuits, claims, declarations, statements
 from eqc.frontend import typecheck as tc
 from eqc.frontend.expressions import expression
 from eqc.frontend.index_sets import labels_in
@@ -14,7 +14,7 @@ from eqc.frontend.names import Context, Declaration, Declarations
 from eqc.frontend.syntax import Syntax, parse
 from eqc.frontend.tree import MapTree, Tree, entries, items
 from eqc.ir.expressions import MAIN, Expr
-from eqc.ir.program import Circuit, Program
+from eqc.ir.program import Program
 
 _SECTIONS = {
     "constants": "constant",
@@ -25,6 +25,7 @@ _SECTIONS = {
     "define": "define",
     "blocks": "block",
     "encodings": "encoding",
+    "circuits": "circuit",
     "outputs": "output",
 }
 _RESOLVERS = {
@@ -43,8 +44,7 @@ def resolve_program(tree: MapTree, name: str) -> Program:
     with _bounded_depth(tree):
         declared = _declare(tree)
         found = {kind: declared.all(kind) for kind in _RESOLVERS}
-        state = statements.body(tree.get("state"), Context(declared, in_state=True))
-        body = statements.body(tree.get("circuit"), Context(declared))
+        main = circuits.main_circuit(tree, declared)
         return Program(
             name=name,
             constants=found["constant"],
@@ -53,8 +53,9 @@ def resolve_program(tree: MapTree, name: str) -> Program:
             symmetries=found["symmetry"],
             params=found["param"],
             defines=declared.resolved["define"],
-            circuits={MAIN: Circuit(MAIN, tuple(found["register"].values()), state, body)},
+            circuits={MAIN: main},
             outputs=found["output"],
+            called={name: declared.registers_of(name) for name in declared.names("circuit")},
         )
 
 
@@ -73,15 +74,15 @@ def _bounded_depth(tree: Tree) -> Iterator[None]:
 
 
 def _declare(tree: MapTree) -> Declarations:
-    declared = Declarations(_RESOLVERS)
+    declared = Declarations(_RESOLVERS, circuits.call)
     for section, content in tree.entries:
         if section.text == "qubits":
-            for item in items(content):
-                for header in parse(item, "registers").parts:
-                    declared.add(_declaration("register", header, item))
+            _declare_registers(content, MAIN, declared)
         elif section.text in _SECTIONS:
             for key, value in entries(content):
                 declared.add(_declaration(_SECTIONS[section.text], parse(key), value))
+    for circuit in declared.of_kind("circuit"):
+        _declare_circuit(circuit, declared)
     for syntax in _type_syntax(declared):
         for part in syntax.descendants():
             declared.labels.update(labels_in(part, Context(declared)) or ())
@@ -91,6 +92,29 @@ def _declare(tree: MapTree) -> Declarations:
     for block in declared.of_kind("block", "encoding"):
         _parse_all(block.value)
     return declared
+
+
+def _declare_registers(tree: Tree | None, circuit: str, declared: Declarations) -> None:
+    for item in items(tree):
+        for header in parse(item, "registers").parts:
+            declared.add(replace(_declaration("register", header, item), circuit=circuit))
+
+
+def _declare_circuit(circuit: Declaration, declared: Declarations) -> None:
+    name, tree = circuit.name, circuit.value
+    assert isinstance(tree, MapTree)
+    if name == MAIN:
+        raise EqcError(f"'{MAIN}' is the name of the main circuit", circuit.span)
+    if block := declared.find(name, "block"):
+        raise EqcError(f"'{name}' is declared twice", circuit.span, f"as a block on line {block.span.line}")
+    _declare_registers(tree.get("qubits"), name, declared)
+    for register in declared.of_kind("register"):
+        if register.circuit == name and register.name in circuit.parameters:
+            raise EqcError(f"'{register.name}' is already an argument of '{name}'", register.span)
+    # Like a block, it is resolved at each call.
+    parse(tree.get("value"))
+    for part in ("state", "circuit"):
+        _parse_all(tree.get(part))
 
 
 def _parse_all(body: Tree | None) -> None:
@@ -115,7 +139,7 @@ def _declaration(kind: str, header: Syntax, value: Tree) -> Declaration:
     may_have_axes = kind in ("register", "param", "define", "output")
     if may_have_axes and header.kind == "index" and header[0].kind == "name":
         return replace(plain, name=header[0].head, indices=header.parts[1:])
-    if header.kind == "call" and kind in ("define", "block", "encoding"):
+    if header.kind == "call" and kind in ("define", "block", "encoding", "circuit"):
         names = tuple(part.head for part in header.parts[1:] if part.kind == "name")
         if len(set(names)) != len(header.parts) - 1:
             raise EqcError("the arguments must be distinct names", header.span)

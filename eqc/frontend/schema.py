@@ -231,6 +231,15 @@ class GeneratedGroup(Section):
     on: Literal["outputs"] | None = Field(None, description="Claim the outputs alone")
 
 
+class CalledCircuit(Section):
+    """A circuit as a function of its arguments."""
+
+    qubits: Expression = Field(description="Its own registers, of fixed size")
+    state: Statements = Field([], description="Statements that prepare an invariant state from zeros")
+    circuit: Statements = Field([], description="Statements that follow the state")
+    value: Expression = Field(description="A number or an array, from expval(...) and probability(...)")
+
+
 InputDeclaration = Annotated[
     Annotated[Expression, Tag("text")] | Annotated[GraphInput, Tag("mapping")], BY_SHAPE
 ]
@@ -254,6 +263,7 @@ class Document(Section):
     define: Expressions = Field({}, description="Named classical or operator expressions")
     blocks: dict[str, Statements] = Field({}, description="Named statement lists with arguments")
     encodings: dict[str, Statements] = Field({}, description="Blocks that must each be equivariant")
+    circuits: dict[str, CalledCircuit] = Field({}, description="Circuits that expressions call as functions")
     state: Statements = Field([], description="Statements that prepare an invariant state from zeros")
     circuit: Statements = Field([], description="Statements that follow the state")
     outputs: Expressions = Field({}, description="Expressions over expval(...) and probability(...)")

@@ -5,7 +5,7 @@ from dataclasses import replace
 from math import prod
 from typing import NamedTuple
 
-from eqc.diagnostics import EqcError, did_you_mean
+from eqc.diagnostics import EqcError, Span, did_you_mean
 from eqc.frontend import index_sets
 from eqc.frontend import typecheck as tc
 from eqc.frontend.calls import require_count
@@ -95,7 +95,7 @@ def _under(
 
 
 def _before_measuring(expr: ex.Expr, context: Context) -> ex.Expr:
-    context.refuse(expr, "a statement", "measurement")
+    context.refuse(expr, "a statement", "readout")
     return expr
 
 
@@ -118,6 +118,8 @@ def _simple(syntax: Syntax, context: Context, implied: Sequence[ex.Expr]) -> st.
     if name.text not in gates and name.text != "prepare":
         known = [*gates, "evolve", "prepare", "edu", *context.declared.names("block", "encoding")]
         help = did_you_mean(_OTHER_NAMES.get(name.text.lower(), name.text), known)
+        if name.text in context.declared.names("circuit"):
+            help = f"'{name.text}' is a circuit, so its call is a value, as in rx({name.text}(...)) q[0]"
         raise EqcError(f"unknown gate or block '{name.text}'", name.span, help=help)
     values = [_before_measuring(expression(part, context), context) for part in given]
     if not context.in_state and (name.text == "prepare" or gates[name.text].prepares):
@@ -176,9 +178,20 @@ def _call_block(
 ) -> st.Statement:
     require_count(syntax[0], len(given), len(block.parameters))
     arguments = tuple(argument(part, context) for part in given)
-    inside, names = replace(context.calling(block.name, syntax.span), variables={}, given_sets={}), []
-    for parameter, value in zip(block.parameters, arguments, strict=True):
-        context.refuse(value, "a statement", "measurement")
+    inside, names = with_parameters(block, arguments, syntax.span, context)
+    for value in arguments:
+        context.refuse(value, "a statement", "readout")
+    is_encoding = block.kind == "encoding"
+    resolved = st.Block(block.name, names, body(block.value, inside), is_encoding, span=block.span)
+    return st.CallBlock(resolved, arguments, span=syntax.span)
+
+
+def with_parameters(
+    callee: Declaration, arguments: Sequence[ex.Expr | Set], span: Span, context: Context
+) -> tuple[Context, tuple[str, ...]]:
+    """The context inside a block or a circuit, and the variables that hold its arguments."""
+    inside, names = replace(context.calling(callee.name, span), variables={}, given_sets={}), []
+    for parameter, value in zip(callee.parameters, arguments, strict=True):
         kind = ex.INT if isinstance(value, Set) else value.type
         inside, variable = inside.variable(parameter, kind, context.origins(value))
         names.append(variable.name)
@@ -188,9 +201,7 @@ def _call_block(
                 locals={**inside.locals, parameter: SetArgument(variable.name, value.arity)},
                 given_sets={**inside.given_sets, variable.name: _without_arguments(value, context)},
             )
-    is_encoding = block.kind == "encoding"
-    resolved = st.Block(block.name, tuple(names), body(block.value, inside), is_encoding, span=block.span)
-    return st.CallBlock(resolved, arguments, span=syntax.span)
+    return inside, tuple(names)
 
 
 def _without_arguments(given: Set, context: Context) -> Set:

@@ -29,7 +29,7 @@ from eqc.ir.program import Program, reachable, rewritten
 from eqc.pauli.sentences import PauliSentence, sentence_of, terms_of
 from eqc.portable.paulis import PauliWord, word_of
 from eqc.samples.draw import random_sample, random_weights
-from eqc.samples.dry_run import dry_run, stand_in
+from eqc.samples.dry_run import dry_call, dry_run, stand_in
 from eqc.samples.encode import as_batch
 from eqc.symmetry.twirl import invariants, projected, relations
 
@@ -130,7 +130,7 @@ def _observe(
     rng = np.random.default_rng(0)
     batch, weights = as_batch(random_sample(program, rng)), random_weights(program, rng)
     given = {_OPEN: Tensor(np.ones(1, bool), (Axis(_OPEN, 1),))}
-    scope = Scope(observed, weights, batch, sample, stand_in, given, observer=observer)
+    scope = Scope(observed, weights, batch, sample, stand_in, given, observer=observer, calls=dry_call)
     dry_run(scope)
     evaluate_defines(scope)
     return {number: (node, uses[id(node)]) for number, node in twirls.items()}

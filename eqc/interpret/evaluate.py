@@ -9,7 +9,7 @@ import numpy as np
 
 from eqc import limits
 from eqc.diagnostics import EqcError
-from eqc.interpret import integers, lookup, operators
+from eqc.interpret import calls, integers, lookup, operators
 from eqc.interpret.integers import carried
 from eqc.interpret.operators import Operator
 from eqc.interpret.projection import project
@@ -112,8 +112,10 @@ def _dispatch(expr: ex.Expr, scope: Scope) -> Value:
         case ex.Measure(operator, outcome):
             assert scope.measurement is not None
             eigenvalue = evaluate(outcome, scope) if outcome else None
-            request = Request(expr, evaluate_operator(operator, scope), eigenvalue, scope.mask)
+            request = Request(expr, evaluate_operator(operator, scope), eigenvalue, scope.active)
             return scope.measurement(request)
+        case ex.CircuitCall():
+            return _circuit_call(expr, scope)
     raise TypeError(f"cannot evaluate {expr!r}")
 
 
@@ -217,6 +219,21 @@ def _call(expr: ex.Call, scope: Scope) -> Tensor:
     if function.signature:
         spend(sizes(joint_axes(*arguments)) + shape_of(expr.type.dims))
     return integers.call(function, arguments, scope.mask)
+
+
+def arguments_of(arguments: Sequence[ex.Expr | sets.Set], scope: Scope) -> list[Value | Members]:
+    """What a block or a circuit is given."""
+    return [members(a, scope) if isinstance(a, sets.Set) else value_of(a, scope) for a in arguments]
+
+
+def _circuit_call(call: ex.CircuitCall, scope: Scope) -> Value:
+    # Inlining repeats a function's argument wherever it is used, but its circuit must run only once.
+    key = calls.identity(call, scope)
+    if key not in scope.defined:
+        assert scope.calls is not None
+        inside = calls.inside(call, arguments_of(call.arguments, scope), scope)
+        scope.defined[key] = scope.calls(call, inside)
+    return scope.defined[key]
 
 
 def _refuse_zero_divisor(divisor: Tensor, scope: Scope) -> None:

@@ -1,6 +1,6 @@
 """What an expression can see: weights, inputs, variables, and the mask of iterations that count."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field, replace
 from math import prod
 from typing import Any
@@ -9,7 +9,7 @@ import numpy as np
 
 from eqc.interpret.operators import Operator
 from eqc.interpret.tensor import Axis, Tensor, both
-from eqc.ir.expressions import MAIN, Expr, Measure
+from eqc.ir.expressions import MAIN, CircuitCall, Expr, Measure
 from eqc.ir.program import PRESENT, Program, shape_of
 from eqc.ir.sets import GraphSet, Set
 from eqc.portable.arrays import Array
@@ -55,6 +55,9 @@ The operators' Pauli strings never depend on earlier results, so a first pass th
 can collect them all.
 """
 
+CallRunner = Callable[[CircuitCall, "Scope"], Tensor]
+"""Runs a called circuit in the scope inside the call, and gives the call's value."""
+
 Observer = Callable[[Expr, Value, "Scope"], Value]
 """Sees each expression with its value and its scope, innermost first. It returns the value to use."""
 
@@ -72,21 +75,32 @@ class Scope:
     variables: Mapping[str, Value | Members] = field(default_factory=dict)
     loops: tuple[Axis, ...] = ()
     mask: Tensor | None = None
-    defined: dict[str, Value] = field(default_factory=dict)
-    """The defines evaluated so far, shared by every scope derived from this one."""
+    defined: dict[Hashable, Value] = field(default_factory=dict)
+    """The defines and calls evaluated so far, shared by every scope derived from this one."""
     observer: Observer | None = None
     circuit: str = MAIN
     """The circuit that `registers` and `qubits` describe."""
+    calls: CallRunner | None = None
+    conditions: Tensor | None = None
+    """In a called circuit, the part of `mask` that arose inside it."""
+
+    @property
+    def active(self) -> Tensor | None:
+        """Where a statement applies. A run of a called circuit that does not count keeps its gates."""
+        return self.mask if self.circuit == MAIN else self.conditions
 
     def bind(self, values: Mapping[str, Value | Members]) -> "Scope":
         return replace(self, variables={**self.variables, **values})
 
     def within(self, condition: Tensor | None) -> "Scope":
         """The scope in which only the iterations that meet the condition count."""
-        return self if condition is None else replace(self, mask=both(self.mask, condition))
+        if condition is None:
+            return self
+        conditions = None if self.circuit == MAIN else both(self.conditions, condition)
+        return replace(self, mask=both(self.mask, condition), conditions=conditions)
 
     def outermost(self) -> "Scope":
-        return replace(self, variables={}, loops=(), mask=None)
+        return replace(self, variables={}, loops=(), mask=None, conditions=None)
 
     def given(self, array: Array) -> Tensor:
         """An entry of `inputs` as a tensor."""
@@ -105,7 +119,7 @@ class Scope:
     def registers(self) -> dict[str, Array]:
         """The wire numbers of the circuit's registers. In a padded batch, padding has wires of its own."""
         wires, first = {}, 0
-        for register in self.program.circuits[self.circuit].registers:
+        for register in self.program.registers_of(self.circuit):
             shape = [self.padded_size(dim) for dim in register.dims]
             wires[register.name] = np.arange(first, first + prod(shape)).reshape(shape)
             first += prod(shape)
@@ -113,11 +127,10 @@ class Scope:
 
     def wires(self, register: str) -> Array:
         """The wire numbers of a register, within whichever circuit it belongs to."""
-        circuits = self.program.circuits.values()
-        owner = next(c.name for c in circuits if any(r.name == register for r in c.registers))
+        owner = self.program.owners[register]
         return (self if owner == self.circuit else replace(self, circuit=owner)).registers()[register]
 
     @property
     def qubits(self) -> int:
-        registers = self.program.circuits[self.circuit].registers
+        registers = self.program.registers_of(self.circuit)
         return sum(prod(map(self.padded_size, register.dims)) for register in registers)

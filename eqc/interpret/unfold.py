@@ -3,13 +3,12 @@
 from dataclasses import dataclass, replace
 
 from eqc.diagnostics import EqcError
-from eqc.interpret.evaluate import enter, evaluate, evaluate_operator, members, value_of
+from eqc.interpret.evaluate import arguments_of, enter, evaluate, evaluate_operator, value_of
 from eqc.interpret.operators import Operator
 from eqc.interpret.scope import Scope
-from eqc.interpret.tensor import Axis, Tensor, both, combine, flat
+from eqc.interpret.tensor import Axis, Tensor, anywhere, both, combine, constant, flat, where
 from eqc.ir import statements as st
 from eqc.ir.gates import Gate
-from eqc.ir.sets import Set
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,13 +72,17 @@ def _step(statement: st.Statement, scope: Scope) -> Step:
             angles = flat([evaluate(argument, scope) for argument in arguments])
             on = flat([evaluate(wire, scope) for wire in wires])
             _refuse_repeated_wires(statement, on, scope)
-            return GateStep(statement, gate, combine(lambda _, a: 1.0 * a, angles), on, scope.mask)
+            return GateStep(statement, gate, combine(lambda _, a: 1.0 * a, angles), on, scope.active)
         case st.Evolve(operator):
-            return EvolveStep(statement, evaluate_operator(operator, scope), scope.mask)
+            return EvolveStep(statement, evaluate_operator(operator, scope), scope.active)
         case st.Prepare(amplitudes, wires):
             on = flat([evaluate(wire, scope) for wire in wires])
             _refuse_repeated_wires(statement, on, scope)
-            return PrepareStep(statement, _normalised(flat([evaluate(amplitudes, scope)])), on, scope.mask)
+            given = flat([evaluate(amplitudes, scope)])
+            if scope.mask:
+                # Where they do not count, the amplitudes may all be zero.
+                given = where(anywhere(scope.mask, given.axes), given, constant(1.0))
+            return PrepareStep(statement, _normalised(given), on, scope.active)
         case st.Edu():
             return _edu(statement, scope)
         case st.For(binder, keys, body):
@@ -90,7 +93,7 @@ def _step(statement: st.Statement, scope: Scope) -> Step:
             fails = combine(lambda _, c: ~c, holds)
             return GroupStep(statement, _branch(body, holds, scope) + _branch(otherwise, fails, scope))
         case st.CallBlock(block, arguments):
-            values = [members(a, scope) if isinstance(a, Set) else value_of(a, scope) for a in arguments]
+            values = arguments_of(arguments, scope)
             inner = replace(scope, variables=dict(zip(block.parameters, values, strict=True)))
             return GroupStep(statement, unfold(block.body, inner))
         case st.Breaks(body=body):

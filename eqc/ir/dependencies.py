@@ -11,8 +11,14 @@ from eqc.ir import statements as st
 from eqc.ir.nodes import Node, children
 from eqc.ir.sets import GraphSet, SetArgument
 
-Origin = Literal["weight", "real input", "discrete input", "graph", "measurement", "output", "wire"]
-"""A node's or an edge's feature is an input. `graph` is the structure alone: sizes, and the ends of edges."""
+Origin = Literal[
+    "weight", "real input", "discrete input", "graph", "measurement", "readout", "output", "wire"
+]
+"""A node's or an edge's feature is an input. `graph` is the structure alone: sizes, and the ends of edges.
+
+A `measurement` is any result of a circuit, such as a call's value. It is also a `readout` if it reads the
+circuit in which it stands, and so is not known until that circuit has run.
+"""
 
 INPUTS = frozenset[Origin]({"real input", "discrete input", "graph"})
 """All that a sample decides."""
@@ -27,6 +33,8 @@ class Dependencies:
     """The loop variables and arguments that are bound outside."""
     outputs: frozenset[str] = frozenset()
     """The outputs that are read. They have a namespace of their own."""
+    registers: frozenset[str] = frozenset()
+    """Those that are used outside any call of a circuit."""
 
     def __or__(self, other: "Dependencies") -> "Dependencies":
         return Dependencies(
@@ -34,6 +42,7 @@ class Dependencies:
             self.names | other.names,
             self.variables | other.variables,
             self.outputs | other.outputs,
+            self.registers | other.registers,
         )
 
     def on(self, *origins: Origin) -> bool:
@@ -64,6 +73,10 @@ class DependencyAnalysis:
     def _analyse(self, node: Node) -> Dependencies:
         if isinstance(node, ex.Name) and node.role == "define":
             return self(self._defines[node.name])
+        if isinstance(node, ex.CircuitCall):
+            inside = self(node.circuit, node.value)
+            seen = Dependencies(inside.origins - {"readout", "wire"}, inside.names, outputs=inside.outputs)
+            return seen | self(*node.arguments)
         found = _direct(node) | self(*children(node))
         return replace(found, variables=found.variables.difference(_bound_by(node)))
 
@@ -83,12 +96,12 @@ def _direct(node: Node) -> Dependencies:
             return on("discrete input" if node.type.kind == "int" else "real input", f"{items.graph}.{name}")
         case ex.Name(name, "output"):
             return replace(on("output"), outputs=frozenset({name}))
-        case ex.Name(role="register"):
-            return on("wire")
+        case ex.Name(name, "register"):
+            return replace(on("wire"), registers=frozenset({name}))
         case GraphSet():
             return on("graph", node.graph)
         case ex.Measure():
-            return on("measurement")
+            return on("measurement") | on("readout")
     return Dependencies()
 
 

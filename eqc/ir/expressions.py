@@ -1,10 +1,13 @@
 """Typed expression nodes: one language for angles, operators, readouts and losses."""
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from eqc.ir.nodes import Node
 from eqc.ir.sets import GraphSet, Range, Set
+
+if TYPE_CHECKING:
+    from eqc.ir.program import Circuit
 
 Kind = Literal["bool", "int", "real", "complex", "wire", "operator"]
 Role = Literal["constant", "param", "input", "register", "define", "variable", "output"]
@@ -169,6 +172,18 @@ class Measure(Expr):
     outcome: Expr | None = None
     circuit: str = field(default=MAIN, kw_only=True)
     """The name of the circuit whose final state is measured."""
+
+
+@dataclass(frozen=True)
+class CircuitCall(Expr):
+    """The `value` of a circuit that is run with these arguments. Its measurements read that run's state.
+
+    The circuit and the value see its parameters as their only variables.
+    """
+
+    circuit: "Circuit"
+    arguments: tuple[Expr | Set, ...]
+    value: Expr
 
 
 def integer(value: int) -> Number:

@@ -45,6 +45,8 @@ class Circuit(Node):
     registers: tuple[Register, ...] = ()
     state: Body = ()
     body: Body = ()
+    parameters: tuple[str, ...] = ()
+    """The variables that hold the arguments of a `CircuitCall`."""
 
     @property
     def statements(self) -> Body:
@@ -130,6 +132,8 @@ class Program:
     params: Mapping[str, Param] = field(default_factory=dict)
     defines: Mapping[str, Expr] = field(default_factory=dict)
     outputs: Mapping[str, Output] = field(default_factory=dict)
+    called: Mapping[str, tuple[Register, ...]] = field(default_factory=dict)
+    """The registers of each circuit that is a function. Its statements stand in each `CircuitCall`."""
 
     @property
     def main(self) -> Circuit:
@@ -138,15 +142,21 @@ class Program:
 
     @cached_property
     def registers(self) -> dict[str, Register]:
-        """Those of all circuits. Their names are unique in a spec."""
+        """Those of `circuits`. Their names are unique in a spec."""
         return {r.name: r for circuit in self.circuits.values() for r in circuit.registers}
+
+    def registers_of(self, circuit: str) -> tuple[Register, ...]:
+        return self.called[circuit] if circuit in self.called else self.circuits[circuit].registers
+
+    @cached_property
+    def owners(self) -> dict[str, str]:
+        """For the name of every register, that of its circuit."""
+        return {r.name: name for name in (*self.circuits, *self.called) for r in self.registers_of(name)}
 
     @property
     def gates(self) -> dict[str, Gate]:
         """The records of the gates that the circuits apply."""
-        return {
-            node.gate.name: node.gate for node in walk(*self.circuits.values()) if isinstance(node, Apply)
-        }
+        return {node.gate.name: node.gate for node in self.nodes() if isinstance(node, Apply)}
 
     def nodes(self) -> Iterator[Node]:
         """Every node of what the model computes: its statements, its outputs and the defines they use."""

@@ -10,12 +10,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from eqc.diagnostics import EqcError
-from eqc.interpret.evaluate import evaluate_outputs
+from eqc.interpret.evaluate import evaluate, evaluate_outputs
 from eqc.interpret.integers import DIVISIONS
 from eqc.interpret.scope import Request, Scope
 from eqc.interpret.tensor import Axis, Tensor, constant
 from eqc.interpret.unfold import Step, unfold
-from eqc.ir.expressions import Call, Position
+from eqc.ir.expressions import Call, CircuitCall, Position
 from eqc.ir.program import Graph, Program
 from eqc.samples.encode import SAMPLES, SampleError, select
 
@@ -33,12 +33,18 @@ def stand_in(request: Request) -> Tensor:
     return constant(0.5)
 
 
+def dry_call(call: CircuitCall, inside: Scope) -> Tensor:
+    """Evaluate the statements of a called circuit, and then its value with `stand_in`."""
+    unfold(call.circuit.statements, inside)
+    return evaluate(call.value, replace(inside, measurement=stand_in))
+
+
 def dry_run(scope: Scope) -> DryRun:
-    """The steps of the scope's circuit, and the outputs. `stand_in` is the default measurement.
+    """The steps of the scope's circuit, and the outputs. `stand_in` and `dry_call` are the defaults.
 
     To watch the values on the way, give the scope an observer.
     """
-    scope = replace(scope, measurement=scope.measurement or stand_in)
+    scope = replace(scope, measurement=scope.measurement or stand_in, calls=scope.calls or dry_call)
     circuit = scope.program.circuits[scope.circuit]
     return DryRun(unfold(circuit.state, scope), unfold(circuit.body, scope), evaluate_outputs(scope))
 

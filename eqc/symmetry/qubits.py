@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 
@@ -13,8 +14,10 @@ from eqc.interpret.operators import written_terms
 from eqc.interpret.scope import Scope
 from eqc.ir import claims
 from eqc.ir import statements as st
+from eqc.ir.dependencies import DependencyAnalysis
 from eqc.ir.expressions import Expr
 from eqc.ir.gates import GATES
+from eqc.ir.nodes import Node
 from eqc.ir.program import Register
 from eqc.limits import NEGLIGIBLE
 from eqc.portable.arrays import Array
@@ -31,6 +34,7 @@ class Rewire:
 
 
 QubitStep = Rewire | Operation
+N = TypeVar("N", bound=Node)
 
 
 def qubit_steps(move: Move, scope: Scope) -> list[QubitStep]:
@@ -43,17 +47,30 @@ def qubit_steps(move: Move, scope: Scope) -> list[QubitStep]:
             written = st.Apply(GATES["rv"], (), (), span=span)
             return [GateOperation(written, (), (w,), written.gate, vector) for w in spin_wires(spin, scope)]
         case Invert(gates):
-            return list(operations(gates, scope))
+            return list(operations(on_circuit(gates, scope), scope))
         case Substitute(generator):
-            return list(operations(generator.qubits, scope))
-        case Follow(flow, time) if flow.qubits:
+            return list(operations(on_circuit(generator.qubits, scope), scope))
+        case Follow(flow, time) if flow.qubits and on_circuit([flow.qubits], scope):
             terms = tuple((time * weight, string) for weight, string in charge(flow, scope))
             return [EvolveOperation(st.Evolve(flow.qubits, span=flow.span), (), terms)]
     return []
 
 
+def on_circuit(parts: Sequence[N], scope: Scope) -> tuple[N, ...]:
+    """The wires, operators or statements of a claim, without those on other circuits than the scope's."""
+    program = scope.program
+    if not program.called:
+        return tuple(parts)
+    dependencies = DependencyAnalysis(program.defines)
+    return tuple(
+        part
+        for part in parts
+        if all(program.owners[name] == scope.circuit for name in dependencies(part).registers)
+    )
+
+
 def spin_wires(spin: Sequence[Expr], scope: Scope) -> list[int]:
-    wires = [int(wire) for given in spin for wire in evaluate(given, scope).data.flat]
+    wires = [int(wire) for given in on_circuit(spin, scope) for wire in evaluate(given, scope).data.flat]
     if len(set(wires)) < len(wires):
         raise EqcError("spin(...) names a wire twice", spin[-1].span)
     return wires
@@ -61,7 +78,7 @@ def spin_wires(spin: Sequence[Expr], scope: Scope) -> list[int]:
 
 def charge(flow: claims.Flow, scope: Scope) -> list[PauliTerm]:
     """The H of a flow's exp(-i t H)."""
-    if flow.qubits is None:
+    if flow.qubits is None or not on_circuit([flow.qubits], scope):
         return []
     weights = collected(written_terms(evaluate_operator(flow.qubits, scope)))
     if any(abs(w.imag) > NEGLIGIBLE * max(map(abs, weights.values())) for w in weights.values()):

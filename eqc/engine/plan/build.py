@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
+import jax.numpy as jnp
 import numpy as np
 
 from eqc.circuit.operations import refuse_too_many_gates
@@ -12,11 +13,14 @@ from eqc.engine.plan.rewrites import group_by_keys, measurement_counts
 from eqc.engine.plan.stages import CircuitPlan, GateSite, StateFactor
 from eqc.engine.plan.unrolled import is_shared
 from eqc.interpret.evaluate import evaluate_outputs
+from eqc.interpret.runs import Runs
 from eqc.interpret.scope import Scope
-from eqc.interpret.tensor import Axis
+from eqc.interpret.tensor import Axis, Tensor, sizes
 from eqc.interpret.unfold import EduStep, GateStep, GroupStep, LoopStep, PrepareStep, Step, unfold
 from eqc.ir import statements as st
 from eqc.ir.dependencies import Dependencies, DependencyAnalysis
+from eqc.ir.expressions import CircuitCall
+from eqc.ir.program import shape_of
 from eqc.ir.sets import GraphSet, Set, SetArgument
 
 _VaryingLoops = tuple[tuple[Set, Axis], ...]
@@ -30,18 +34,32 @@ def make_plans(scope: Scope, read_each_string: bool = False) -> dict[str, tuple[
         name: Readout(scope.sample, program.defines, read_each_string) for name in measurement_counts(program)
     }
     if readouts:
-        evaluate_outputs(replace(scope, measurement=lambda r: readouts[r.circuit].note(r), defined={}))
+        first_pass = replace(scope, calls=placeholder, defined={})
+        evaluate_outputs(replace(first_pass, measurement=lambda r: readouts[r.circuit].note(r)))
     return {name: (_plan(replace(scope, circuit=name), each), each) for name, each in readouts.items()}
+
+
+def placeholder(call: CircuitCall, inside: Scope) -> Tensor:
+    """Traced zeros in place of a call's value, for a pass that only looks at shapes and wires."""
+    axes = Runs.of(inside).axes
+    return Tensor(jnp.zeros(sizes(axes) + shape_of(call.type.dims)), axes)
 
 
 def _plan(scope: Scope, readout: Readout) -> CircuitPlan:
     steps = unfold(group_by_keys(scope.program.circuits[scope.circuit].statements), scope)
+    return plan_of(steps, scope.qubits, readout, _safe_on_padding(steps, scope))
+
+
+def plan_of(
+    steps: Sequence[Step], qubits: int, readout: Readout, safe_on_padding: frozenset[GateStep] = frozenset()
+) -> CircuitPlan:
+    """The readout has noted its requests."""
     refuse_too_many_gates(steps)
     return CircuitPlan(
         readout.sample,
-        scope.qubits,
+        qubits,
         tuple(_state_factors(steps)),
-        Lowering(readout.sample, scope.qubits, _safe_on_padding(steps, scope)).stages(steps),
+        Lowering(readout.sample, qubits, safe_on_padding).stages(steps),
         readout.reads(),
         readout.read_weights,
         readout.probabilities,

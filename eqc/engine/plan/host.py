@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 import jax
 import numpy as np
 
-from eqc.engine.plan.build import make_plans
+from eqc.engine.plan.build import make_plans, placeholder
 from eqc.engine.plan.rewrites import simulated
 from eqc.engine.plan.stages import CircuitPlan
 from eqc.interpret.scope import Scope
@@ -28,7 +28,8 @@ def on_host_plans(program: Program, batch: Batch, use: Callable[[str, CircuitPla
 
         params = {name: unknown(np.broadcast_to(0.0, p.shape)) for name, p in program.params.items()}
         inputs = tree_map(lambda x: unknown(x) if x.dtype.kind in "fc" else np.asarray(x), batch)
-        scope = Scope(simulated(program), params, inputs, Axis("sample", len(batch[SAMPLES])))
+        sample = Axis("sample", len(batch[SAMPLES]))
+        scope = Scope(simulated(program), params, inputs, sample, calls=placeholder)
         results.update({name: use(name, plan) for name, (plan, _) in make_plans(scope).items()})
 
     jax.eval_shape(traced)

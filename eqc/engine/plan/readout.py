@@ -82,7 +82,8 @@ class Readout:
             return None
         request, (positions, _) = self._expectations[0]
         operator, dependencies = _counted(request), DependencyAnalysis(self.defines)(request.node.operator)
-        if dependencies.on("weight", "real input", "measurement") or set(operator.axes) - {self.sample}:
+        varies = dependencies.on("weight", "real input", "measurement") or dependencies.variables
+        if varies or set(operator.axes) - {self.sample}:
             return None
         weights = operator.coefficients
         totals = jnp.zeros((*sizes(weights.axes), len(self._static)))

@@ -88,9 +88,10 @@ def _mentions(nodes: tuple[Node, ...], variables: tuple[str, ...]) -> bool:
 
 
 def measurement_counts(program: Program) -> Counter[str]:
-    """For each circuit that the outputs need, how many expressions measure it."""
+    """For each circuit that the outputs need, how many expressions measure it. Called ones are left out."""
     nodes = reachable(program.defines, *program.outputs.values())
-    return Counter(node.circuit for node in nodes if isinstance(node, ex.Measure))
+    measured = (node.circuit for node in nodes if isinstance(node, ex.Measure))
+    return Counter(name for name in measured if name not in program.called)
 
 
 def simulated(program: Program) -> Program:

@@ -27,9 +27,22 @@ def _section(key: Scalar, value: Tree) -> Iterable[Line]:
         return [_braces(name, key, _statements(value))]
     if name == "qubits":
         return [_line("qubits ", item, item) for item in items(value)]
+    if name == "circuits":
+        return [_called_circuit(*entry) for entry in entries(value)]
     if name in ("data", "train"):
         return [_braces(name, key, _settings(value))]
     return [_declaration(_KEYWORDS[name], *entry) for entry in entries(value)]
+
+
+def _called_circuit(key: Scalar, tree: Tree) -> Line:
+    header = f"circuit {code(key).text}"
+    if is_null(tree):
+        return _line(f"{header} = ", key, tree)
+    lines: list[Line] = []
+    for part, value in entries(tree):
+        if not is_null(value):
+            lines += [_line("value = ", part, value)] if part.text == "value" else _section(part, value)
+    return _braces(header, key, lines)
 
 
 def _declaration(keyword: str, key: Scalar, value: Tree) -> Line:

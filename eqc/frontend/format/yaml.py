@@ -25,8 +25,12 @@ def _section(key: Scalar, value: Tree) -> Line:
         return _opening(key, value, [_line("- ", item, item) for item in items(value)], "[]")
     if key.text == "qubits" and items(value):
         return _line("qubits: ", key, items(value)[0])
-    inside = {"blocks": _body, "encodings": _body, "symmetry": _claim}.get(key.text, _entry)
-    return _entry(key, value, inside)
+    inside = {"blocks": _body, "encodings": _body, "symmetry": _claim, "circuits": _called_circuit}
+    return _entry(key, value, inside.get(key.text, _entry))
+
+
+def _called_circuit(key: Scalar, value: Tree) -> Line:
+    return _entry(key, value, _section)
 
 
 def _entry(key: Scalar, value: Tree, inside: FormatEntry | None = None) -> Line:
