@@ -60,6 +60,8 @@ def validate(schema: type[S], tree: Tree) -> S:
     message = error["msg"].removeprefix("Value error, ").replace("Input should be", "expected")
     if error["type"] in ("model_type", "dict_type"):
         message = "expected entries of the form 'name: value'"
+    if path == ("circuits",):
+        message = "expected entries of the form 'name(arguments):'; the main circuit goes under 'circuit'"
     if error["type"] == "string_pattern_mismatch":
         message = f"expected text that matches {context['pattern']}"
     title = f"'{key.text}' is not valid" if key else "this is not valid"

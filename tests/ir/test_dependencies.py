@@ -39,7 +39,7 @@ PROGRAM = eqc.loads(
         ("structure", {"graph"}, {"g"}),
         ("charges", {"graph", "real input"}, {"g", "g.charge"}),
         ("kinds", {"graph", "discrete input"}, {"g", "g.kind"}),
-        ("measured", {"measurement", "wire"}, set()),
+        ("measured", {"measurement", "readout", "wire"}, set()),
     ],
 )
 def test_what_an_output_depends_on(output, origins, names):
