@@ -8,7 +8,7 @@ from pathlib import Path
 
 import click
 
-from benchmarks import processes, scaling, steps
+from benchmarks import processes, scaling, steps, wide
 from eqc.engine.statevector.native.lanes import WIDTH
 from eqc.engine.statevector.native.launch import thread_count
 
@@ -28,7 +28,9 @@ ROWS = {
     "depth": scaling.depth,
     "threads": scaling.threads,
     "peak": scaling.peak,
+    "wide": wide.every,
 }
+PARTS = {name: partial(wide.one, name) for name in wide.SPECS}
 LIBRARIES = ("jax", "numba", "tensorcircuit-ng", "qulacs", "pennylane", "pennylane-lightning")
 
 
@@ -43,12 +45,12 @@ def machine():
 
 
 @click.command()
-@click.argument("rows", nargs=-1, type=click.Choice(list(ROWS)))
+@click.argument("rows", nargs=-1, type=click.Choice([*ROWS, *PARTS]))
 def main(rows):
     """Measure the given rows, or all of them."""
     click.echo(f"{machine()}\n\n| Row | Work | eqc | Beside | Result |\n|---|---|---|---|---|")
     for row in rows or ROWS:
-        for result in ROWS[row]():
+        for result in (ROWS | PARTS)[row]():
             click.echo(f"| `{row}` | {result.work} | {result.eqc} | {result.others} | {result.figure} |")
 
 
