@@ -18,6 +18,7 @@ from eqc.ir.program import Program
 from eqc.portable.arrays import Array
 from eqc.samples.dry_run import check_lookups, has_data_lookups
 from eqc.samples.encode import SAMPLES, Batch, Sample, select, stack
+from eqc.samples.neighbours import with_neighbours
 from eqc.samples.trees import tree_map
 from eqc.samples.weights import Weights, checked_weights, initial_weights
 from eqc.train.trained import TrainedModel
@@ -86,7 +87,7 @@ class Model:
         if isinstance(samples, Mapping):
             help = "for one, write model.batch([sample])"
             raise EqcError("a batch is made from a list of samples", help=help)
-        batch = stack(self.program, list(samples))
+        batch = with_neighbours(self.program, stack(self.program, list(samples)), guarded=True)
         if self._has_data_lookups:
             check_lookups(self.program, batch)
         return on_device(with_structure(self.program, batch, self.settings.method), self.settings.dtype)

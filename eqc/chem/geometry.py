@@ -108,7 +108,7 @@ def without_cell(spec: Spec, positions: Array, cell: Array, pbc: Any) -> Array:
     """A periodic structure's positions, with its molecule in one piece. `cell` has a row for each axis."""
     if not spec.data.ignore_cell:
         help = "if it is only a box round one molecule, add --set data.ignore_cell=true"
-        raise Invalid("it has a periodic cell, which eqc does not model", help)
+        raise Invalid("it has a periodic cell, which only a graph with a cutoff models", help)
     axes = cell[np.broadcast_to(pbc, 3) & cell.any(axis=1)]
     if not len(axes) or len(positions) < 2:
         return positions
@@ -121,7 +121,7 @@ def without_cell(spec: Spec, positions: Array, cell: Array, pbc: Any) -> Array:
         raise Invalid(
             f"its cell cannot be ignored: atoms are {gap:.3g} from the next cell's, "
             f"and up to {longest:.3g} from the rest of their own",
-            "eqc models one molecule or cluster, not a liquid or a crystal",
+            "a liquid or a crystal needs its cell, and a graph with a cutoff",
         )
     return joined
 

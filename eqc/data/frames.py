@@ -1,7 +1,7 @@
 """The atoms of each record: their elements, their positions, and their values in other columns."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,7 @@ from eqc.data.columns import Columns
 from eqc.data.fields import Field, field_of, find_field, finite, reshaped
 from eqc.data.names import ELEMENT_NAMES, key
 from eqc.diagnostics import EqcError
-from eqc.ir.program import Graph
+from eqc.ir.program import CELL, PBC, Graph
 from eqc.ir.sets import GraphSet, Set
 from eqc.portable.arrays import Array
 from eqc.samples.invalid import Invalid
@@ -33,6 +33,9 @@ class Structure:
     """Which of the file's entries are atoms rather than padding."""
     nodes: Array
     """For each node of a graph that is made of this structure, its atom."""
+    cell: Array = field(default_factory=lambda: np.zeros((3, 3)))
+    pbc: Array = field(default_factory=lambda: np.zeros(3, bool))
+    """Along which rows of the cell it repeats. Only a spec whose graphs have a cutoff is given a cell."""
 
     def values(self, field: Field, shape: tuple[int, ...]) -> Array:
         """A column that has a value of this shape for each atom."""
@@ -49,8 +52,10 @@ class Frames:
         self._positions = positions
         self._spec, self.layout = columns.spec, AtomLayout(columns.spec)
         self._graphs = {graph.name: graph for graph in graphs}
+        self._lists_pairs = not all(graph.cutoff for graph in graphs)
+        self._is_periodic = bool(graphs) and not (self._lists_pairs or self.layout.size)
         self.ranks_nodes = self._spec.data.atom_order == "geometry" and any(
-            numbering_matters(self._spec.program, graph) for graph in graphs
+            numbering_matters(self._spec.program, graph) and not graph.cutoff for graph in graphs
         )
         """Whether nodes are in the canonical order of their geometry, rather than in the file's."""
         self._numbers = _elements_field(columns)
@@ -65,20 +70,22 @@ class Frames:
     def read(self, row: int) -> Structure:
         positions = self._positions.numbers(row) * self._scale
         positions = reshaped(self._positions.name, positions, (max(1, positions.size // 3), 3))
-        if self._numbers is None:
-            real, positions = np.ones(len(positions), bool), self._unboxed(row, positions)
-            numbers = self._assumed_elements(positions)
-        else:
+        real, numbers = np.ones(len(positions), bool), None
+        if self._numbers is not None:
             numbers = atomic_numbers(self._numbers.texts(row))
             if len(numbers) != len(positions):
                 raise Invalid(f"it has {len(positions)} positions, but {len(numbers)} elements")
             real = numbers > 0
-            numbers, positions = numbers[real], self._unboxed(row, positions[real])
-        if self._graphs and len(numbers) > MOST_ATOMS:
+            numbers, positions = numbers[real], positions[real]
+        cell, pbc = self._box(row)
+        if pbc.any() and (self._spec.data.ignore_cell or not self._is_periodic):
+            positions, cell, pbc = without_cell(self._spec, positions, cell, pbc), NO_ATOMS.cell, NO_ATOMS.pbc
+        numbers = self._assumed_elements(positions) if numbers is None else numbers
+        if self._lists_pairs and len(numbers) > MOST_ATOMS:
             raise Invalid(f"the structure has {len(numbers):,} atoms, and the limit is {MOST_ATOMS:,}")
         ranked = self.ranks_nodes and len(numbers) > 1
         nodes = by_geometry(numbers, positions) if ranked else np.arange(len(numbers))
-        return Structure(row, numbers, positions, real, nodes)
+        return Structure(row, numbers, positions, real, nodes, cell, pbc)
 
     def order(self, frame: Structure) -> Array:
         """For each of the model's slots or nodes, its atom."""
@@ -105,17 +112,20 @@ class Frames:
         listed = atoms if graph.directed else np.sort(atoms)
         return np.lexsort(listed.T[::-1]).argsort()
 
-    def _unboxed(self, row: int, positions: Array) -> Array:
+    def _box(self, row: int) -> tuple[Array, Array]:
+        """The cell and its periodic directions, which by default are those of all its vectors."""
         pbc, cell = (None if cells is None else cells[row] for cells in (self._pbc, self._cell))
         flags = np.ravel(np.array(cell if pbc is None else pbc, object))
         words = [word for flag in flags for word in key(str(flag)).split("_")]
         periodic = [word not in ("none", "false", "f", "0") for word in words]
         if not any(periodic):
-            return positions
-        axes = np.zeros(3) if cell is None or not self._spec.data.ignore_cell else finite("cell", cell)
+            return NO_ATOMS.cell, NO_ATOMS.pbc
+        is_used = self._is_periodic or self._spec.data.ignore_cell
+        axes = finite("cell", cell) if is_used and cell is not None else np.zeros(3)
         axes = np.diag(axes) if axes.shape == (3,) else reshaped("cell", axes, (3, 3))
-        each_axis = periodic if pbc is not None and len(periodic) == 3 else True
-        return without_cell(self._spec, positions, axes * self._scale, each_axis)
+        if pbc is None and is_used:
+            return axes * self._scale, axes.any(axis=1)
+        return axes * self._scale, np.array(periodic) if len(periodic) == 3 else np.ones(3, bool)
 
     def _assumed_elements(self, positions: Array) -> Array:
         """Those of the inputs, in order. Only misplaced hydrogens show in a geometry of unknown unit."""
@@ -176,6 +186,8 @@ class FrameGraphs:
         features |= {name: list(map(get, numbers)) for name, get in self._by_element.items()}
         features |= {name: frame.values(field, shape) for name, (field, shape) in self._by_column.items()}
         nodes = [{name: values[atom] for name, values in features.items()} for atom in frame.nodes.tolist()]
+        if self._graph.cutoff:
+            return {"nodes": nodes, CELL: frame.cell, PBC: frame.pbc}
         pairs = self._frames.edges(frame, self._graph)
         lengths = pair_distances(frame.positions[frame.nodes], pairs).tolist()
         names = [feature.name for feature in self._graph.edges]

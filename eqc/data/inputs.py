@@ -19,7 +19,7 @@ from eqc.data.fields import Field, axes_of, find_field, finite, label_position, 
 from eqc.data.frames import NO_ATOMS, FrameGraphs, Frames, Structure
 from eqc.data.names import ELEMENT_NAMES, SYNONYMS, key
 from eqc.data.records import POSITIONS
-from eqc.ir.program import SPATIAL, Graph, Input
+from eqc.ir.program import CELL, PBC, SPATIAL, Graph, Input
 from eqc.ir.sets import Labels
 from eqc.portable.arrays import Array
 from eqc.samples.invalid import Invalid
@@ -200,10 +200,11 @@ def _node_link(declared: Graph, value: Any) -> dict[str, Any]:
         kinds = ("undirected", "directed") if declared.directed else ("directed", "undirected")
         raise Invalid(f"the graph is {kinds[0]}, but the spec declares '{declared.name}' {kinds[1]}")
     # NetworkX wrote "links" before version 3.6.
-    nodes, edges = value.get("nodes"), value.get("edges", value.get("links"))
+    nodes, edges = value.get("nodes"), value.get("edges", value.get("links", () if declared.cutoff else None))
     if not isinstance(nodes, list | tuple) or not isinstance(edges, list | tuple):
         raise Invalid(f"'{declared.name}' needs a list of 'nodes' and a list of 'edges'")
-    return {"nodes": [_node(node) for node in nodes], "edges": [_edge(declared, edge) for edge in edges]}
+    box = {name: value[name] for name in (CELL, PBC) if name in value}
+    return {"nodes": [_node(node) for node in nodes], "edges": [_edge(declared, e) for e in edges], **box}
 
 
 def _node(node: Any) -> dict[str, Any]:

@@ -17,6 +17,7 @@ from eqc.engine.devices import following_samples
 from eqc.engine.dispatch import check_options, choose
 from eqc.engine.memory import usable_bytes
 from eqc.engine.method import Cost, DoesNotFit, Workload
+from eqc.engine.neighbours import nan_unless, with_current_neighbours
 from eqc.engine.plan.build import make_plans
 from eqc.engine.plan.rewrites import measurement_counts, simulated
 from eqc.engine.plan.stages import CircuitPlan, PlanResults
@@ -51,6 +52,7 @@ def make_apply(
     compiled = jax.jit(_TracedApply(simulated(program), executor, np.dtype(dtype), method))
 
     def apply(params: Mapping[str, Array], batch: Batch) -> dict[str, Array]:
+        batch, holds = with_current_neighbours(program, batch)
         try:
             outputs = compiled({k: v for k, v in params.items() if not k.startswith("_")}, batch)
         except DoesNotFit as error:
@@ -59,7 +61,7 @@ def make_apply(
             widths = [qubit_counts(program.circuits[name], batch) for name in measurement_counts(program)]
             row = int(np.max(widths, axis=0).argmax())
             raise DoesNotFit(error.qubits, error.cost, error.usable, row, error.method) from None
-        return {name: outputs[name] for name in program.outputs}
+        return nan_unless(holds, {name: outputs[name] for name in program.outputs})
 
     return apply
 

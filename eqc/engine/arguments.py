@@ -11,7 +11,7 @@ from eqc.diagnostics import EqcError
 from eqc.engine.dispatch import STRUCTURE
 from eqc.engine.shots import SHOTS
 from eqc.interpret.tensor import exceeds_32_bits
-from eqc.ir.program import PRESENT, Graph, Input, Program
+from eqc.ir.program import CELL, NEIGHBOURS, PBC, PRESENT, Graph, Input, Program
 from eqc.portable.arrays import Array
 from eqc.samples.encode import SAMPLES, Batch
 from eqc.samples.weights import checked_weights
@@ -36,13 +36,26 @@ def checked_batch(program: Program, batch: Batch, dtype: np.dtype[Any]) -> Batch
     checked = {key: batch[key] for key in (SAMPLES, SHOTS, STRUCTURE) if key in batch}
     for name, declared in program.inputs.items():
         if isinstance(declared, Graph):
-            graph = _part(batch, name)
-            checked[name] = {
-                "nodes": _items(_part(graph, "nodes"), declared.nodes, (), length, dtype),
-                "edges": _items(_part(graph, "edges"), declared.edges, ("source", "target"), length, dtype),
-            }
+            checked[name] = checked_graph(declared, batch, dtype)
         else:
             checked[name] = _input(batch, declared, length, dtype)
+    for name, graph in program.graphs_with_neighbours.items():
+        table, rows = _part(_part(batch, NEIGHBOURS), name), checked[name]["nodes"][PRESENT].shape
+        columns = {"target": (), "shift": (3,)} if graph.cutoff else {"arc": ()}
+        listed = {column: _entry(table, column, (*rows, None, *own)) for column, own in columns.items()}
+        checked.setdefault(NEIGHBOURS, {})[name] = listed
+    return checked
+
+
+def checked_graph(declared: Graph, batch: Batch, dtype: np.dtype[Any]) -> Batch:
+    graph, length = _part(batch, declared.name), _entry(batch, SAMPLES, (None,)).shape
+    checked = {
+        "nodes": _items(_part(graph, "nodes"), declared.nodes, (), length, dtype),
+        "edges": _items(_part(graph, "edges"), declared.edges, ("source", "target"), length, dtype),
+    }
+    if declared.cutoff:
+        checked[CELL] = _real(_entry(graph, CELL, (*length, 3, 3)), CELL, dtype)
+        checked[PBC] = _entry(graph, PBC, (*length, 3))
     return checked
 
 

@@ -13,7 +13,7 @@ from eqc.frontend.calls import DISTRIBUTIONS
 from eqc.frontend.expressions import expression, table
 from eqc.frontend.names import Context, Declaration
 from eqc.frontend.syntax import Syntax, parse
-from eqc.frontend.tree import MapTree, Scalar, Tree, entries, plain
+from eqc.frontend.tree import MapTree, Scalar, Tree, entries, is_null, plain
 from eqc.ir import expressions as ex
 from eqc.ir import sets
 from eqc.ir.program import SPATIAL, Graph, Input, Output, Param, Register
@@ -48,9 +48,8 @@ def register(declaration: Declaration, context: Context) -> Register:
 def _axes(indices: Sequence[Syntax], context: Context, *, graphs: bool = False) -> tuple[sets.Set, ...]:
     if indices:
         tc.refuse_high_rank(len(indices), indices[-1].span)
-    return tuple(
-        index_sets.as_axis(index_sets.index_set(part, context), part.span, graphs=graphs) for part in indices
-    )
+    as_axis = index_sets.as_listed_axis if graphs else index_sets.as_axis
+    return tuple(as_axis(index_sets.index_set(part, context), part.span) for part in indices)
 
 
 def model_input(declaration: Declaration, context: Context) -> Input | Graph:
@@ -63,7 +62,24 @@ def model_input(declaration: Declaration, context: Context) -> Input | Graph:
         tuple(_feature(*entry, context) for entry in entries(tree.get(p))) for p in ("nodes", "edges")
     )
     directed = tree.get("directed")
-    return Graph(declaration.name, nodes, edges, directed is not None and plain(directed) is True, span=span)
+    graph = Graph(declaration.name, nodes, edges, directed is not None and plain(directed) is True, span=span)
+    cutoff = tree.get("cutoff")
+    return graph if cutoff is None or is_null(cutoff) else _with_cutoff(graph, cutoff, context)
+
+
+def _with_cutoff(graph: Graph, written: Tree, context: Context) -> Graph:
+    cutoff = float(context.fixed(tc.scalar(expression(parse(written), context)), "a cutoff"))
+    if not 1e-100 < cutoff < 1e100:
+        raise EqcError("a cutoff must be a positive length", written.span, f"this is {cutoff:g}")
+    if not graph.position:
+        help = "declare one, as in 'position: position', and any others as vectors"
+        raise EqcError("a cutoff needs nodes with exactly one position", written.span, help=help)
+    if graph.edges or graph.directed:
+        help = "its arcs come from the positions, in both directions, and each has a 'vector'"
+        raise EqcError(
+            "a graph with a cutoff has no edge features and is not directed", written.span, help=help
+        )
+    return replace(graph, cutoff=cutoff)
 
 
 def _feature(key: Scalar, tree: Tree, context: Context) -> Input:
@@ -208,6 +224,7 @@ def output(declaration: Declaration, context: Context) -> Output:
         axes = ", ".join(str(dim.name or dim.size) for dim in value.type.dims)
         help = f"declare its axes, as in '{declaration.name}[{axes}]', or write 'vector = ...'"
         raise tc.mismatch(entry, "a vector of 3 numbers" if own else "one number", "" if own else help)
-    dims = value.type.dims[: len(declaration.indices)]
+    axes = zip(value.type.dims, declaration.indices, strict=False)
+    dims = tuple(index_sets.as_listed_axis(dim, index.span) for dim, index in axes)
     named = frozenset(context.declared.named_outputs["output", declaration.name])
     return Output(declaration.name, value, dims, quantity, named, span=declaration.span)  # type: ignore[arg-type]

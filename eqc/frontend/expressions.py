@@ -13,7 +13,7 @@ from eqc.ir import expressions as ex
 from eqc.ir import sets
 from eqc.ir.functions import FUNCTIONS
 from eqc.ir.nodes import walk
-from eqc.ir.program import Graph, Input
+from eqc.ir.program import VECTOR, Graph, Input
 
 _INFIX = {f.symbol: f.name for f in FUNCTIONS.values() if f.symbol and f.arity == 2}
 _BUILT_IN: dict[str, ex.Expr] = {
@@ -148,7 +148,7 @@ def _indexed(syntax: Syntax, context: Context) -> ex.Expr:
     if not isinstance(items, sets.Set):
         return items
     actual = context.actual(items)
-    if actual.size is None and not (isinstance(actual, sets.GraphSet) and actual.part != "arcs"):
+    if actual.size is None and not (isinstance(actual, sets.GraphSet) and actual.is_listed):
         raise EqcError("this set varies in size, so it cannot be indexed", syntax.span)
     positions = actual if actual.size is None else ex.axis_of(actual.size)
     dims = (positions, ex.axis_of(items.arity)) if items.arity > 1 else (positions,)
@@ -164,8 +164,17 @@ def _feature(item: ex.Expr, name: Syntax, context: Context, span: Span) -> ex.Ex
     kinds = {f.name: input_type(f) for f in (graph.nodes if items.part == "nodes" else graph.edges)}
     if items.part != "nodes":
         kinds |= dict.fromkeys(("source", "target"), ex.Type("int", (), sets.GraphSet(items.graph, "nodes")))
+    if items.part != "nodes" and graph.position and VECTOR not in kinds:
+        kinds[VECTOR] = ex.Type("real", (ex.axis_of(3),))
+        if name.text == VECTOR and not graph.cutoff:
+            nodes, ends = sets.GraphSet(items.graph, "nodes"), ("target", "source")
+            at = (ex.Feature(items, end, item, type=kinds[end], span=span) for end in ends)
+            positions = [ex.Feature(nodes, graph.position, end, type=kinds[VECTOR], span=span) for end in at]
+            return tc.apply("subtract", positions, span)
     if name.text not in kinds:
         help = did_you_mean(name.text, kinds) or f"it has: {', '.join(kinds) or 'no features'}"
+        if name.text == VECTOR and items.part != "nodes":
+            help = "an arc has a vector if its nodes have exactly one position"
         raise EqcError(f"{items} has no feature '{name.text}'", name.span, help=help)
     return ex.Feature(items, name.text, item, type=kinds[name.text], span=span)
 

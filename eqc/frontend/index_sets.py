@@ -38,7 +38,7 @@ def is_set(syntax: Syntax, context: Context) -> bool:
         declaration = context.declared.find(syntax.head)
         return declaration is not None and declaration.kind == "set"
     if syntax.kind == "attribute":
-        return _graph(syntax[0], context) is not None
+        return _graph(syntax[0], context) is not None or _arcs_leaving(syntax, context) is not None
     if syntax.kind == "call":
         declaration = context.declared.find(syntax.head)
         return syntax.head in CONSTRUCTORS and not (declaration and declaration.kind == "function")
@@ -66,7 +66,7 @@ def _index_set(syntax: Syntax, context: Context) -> sets.Set:
             named: sets.Set = context.declared.resolve(context.declared.require("set", syntax))
             return named
         case "attribute":
-            return _graph_set(syntax, context)
+            return _arcs_leaving(syntax, context) or _graph_set(syntax, context)
         case "interval":
             first, last = (tc.scalar(expressions.expression(part, context)) for part in syntax.parts)
             if isinstance(last, ex.Number):
@@ -87,9 +87,18 @@ def _index_set(syntax: Syntax, context: Context) -> sets.Set:
 
 def as_axis(items: sets.Set, span: Span | None, *, graphs: bool = False) -> sets.Set:
     """Insist that a set can be an axis of an array."""
-    if items.size is None and not (graphs and isinstance(items, sets.GraphSet) and items.part != "arcs"):
-        raise EqcError("this axis needs a set of fixed size", span, f"{items} varies")
+    if items.size is None and not (graphs and isinstance(items, sets.GraphSet)):
+        is_share = graphs and isinstance(items, sets.OutArcs)
+        help = "give a value for each of the graph's arcs, and look it up by a node's" if is_share else ""
+        raise EqcError("this axis needs a set of fixed size", span, f"{items} varies", help)
     return items
+
+
+def as_listed_axis(items: sets.Set, span: Span | None) -> sets.Set:
+    """Insist that a set can be an axis of a register or an output, whose entries a sample must list."""
+    if isinstance(items, sets.GraphSet) and not items.is_listed:
+        raise EqcError("this axis needs a set of fixed size", span, f"{items} varies")
+    return as_axis(items, span, graphs=True)
 
 
 def labels_in(syntax: Syntax, context: Context) -> tuple[str, ...] | None:
@@ -164,8 +173,27 @@ def _graph_set(syntax: Syntax, context: Context) -> sets.Set:
     if part not in ("nodes", "edges", "arcs"):
         help = did_you_mean(part, ("nodes", "edges", "arcs")) or "a graph has nodes, edges and arcs"
         raise EqcError(f"a graph has no '{part}'", syntax[1].span, help=help)
+    return _part(graph, part, syntax.span)
+
+
+def _part(graph: Graph, part: str, span: Span) -> sets.GraphSet:
     part = "edges" if part == "arcs" and graph.directed else part
-    return sets.GraphSet(graph.name, part, span=syntax.span)  # type: ignore[arg-type]
+    found_by = graph.position if graph.cutoff and part != "nodes" else None
+    return sets.GraphSet(graph.name, part, found_by=found_by, span=span)  # type: ignore[arg-type]
+
+
+def _arcs_leaving(syntax: Syntax, context: Context) -> sets.OutArcs | None:
+    """`v.arcs`, unless the nodes have a feature of that name."""
+    if syntax[1].text != "arcs" or _graph(syntax[0], context):
+        return None
+    node = expressions.expression(syntax[0], context)
+    nodes = node.type.member_of
+    if not isinstance(nodes, sets.GraphSet) or nodes.part != "nodes" or node.type.dims:
+        return None
+    graph = context.declared.resolved["input"][nodes.graph]
+    if any(feature.name == "arcs" for feature in graph.nodes):
+        return None
+    return sets.OutArcs(_part(graph, "arcs", syntax.span), node, span=syntax.span)
 
 
 def _orbit(group: Syntax, given: Sequence[Syntax], context: Context, span: Span) -> sets.Set:

@@ -206,6 +206,9 @@ class GraphInput(Section):
     nodes: Expressions = Field({}, description="Node features and their types")
     edges: Expressions = Field({}, description="Edge features and their types")
     directed: bool = False
+    cutoff: Expression = Field(
+        None, description="Join each node to those, periodic images included, whose position is nearer"
+    )
 
 
 class _GroupAction(Section):

@@ -195,6 +195,8 @@ def choice(exprs: Sequence[ex.Expr]) -> tuple[list[ex.Expr], ex.Type]:
 def element_type(items: sets.Set, context: Context) -> ex.Type:
     """The type of one element, or of each entry of a tuple."""
     items = context.actual(items)
+    if isinstance(items, sets.OutArcs):
+        return element_type(items.among, context)
     if isinstance(items, sets.Pairs | sets.Listed):
         if items.base:
             return element_type(items.base, context)

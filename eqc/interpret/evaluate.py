@@ -10,6 +10,8 @@ import numpy as np
 from eqc import limits
 from eqc.diagnostics import EqcError
 from eqc.interpret import calls, integers, lookup, operators
+from eqc.interpret.arcs import arcs_leaving
+from eqc.interpret.contraction import contracted, is_contraction
 from eqc.interpret.integers import carried
 from eqc.interpret.operators import Operator
 from eqc.interpret.projection import project
@@ -130,6 +132,8 @@ def members(items: sets.Set, scope: Scope) -> Members:
             present = lookup.feature_table(items, PRESENT, scope)
             unpadded = scope.sample is None and present.is_static and present.data.all()
             return Members(constant(np.arange(present.shape[0])), None if unpadded else present)
+        case sets.OutArcs(node=node):
+            return arcs_leaving(items, evaluate(node, scope), scope)
         case sets.Pairs(base):
             return lookup.pairs_of(members(base, scope), items.span)
         case sets.Range(fixed=None):
@@ -145,7 +149,7 @@ def enter(binders: Sequence[ex.Binder], scope: Scope) -> tuple[Scope, tuple[Axis
     for binder in binders:
         items = members(binder.set, scope)
         axis = Axis("_".join(binder.names), items.size)
-        lookup.refuse_too_large(prod(a.size for a in scope.loops) * axis.size, binder.span)
+        lookup.refuse_too_large(prod(sizes(scope.loops)) * axis.size // scope.atoms, binder.span)
         if len(scope.loops) >= limits.RANK:
             raise EqcError(f"loops nest deeper than {limits.RANK} levels", binder.span)
         parts = _unpacked([items.elements.unpack(axis)], len(binder.names))
@@ -295,6 +299,8 @@ def _reduce(expr: ex.Reduce, scope: Scope) -> Value:
     if expr.condition:
         condition = evaluate(expr.condition, inner)
         inner, keep = inner.within(condition), both(keep, condition)
+    if keep and scope.observer is None and is_contraction(expr):  # an observer must see every product
+        return contracted(expr.body, partial(evaluate, scope=inner), axes, keep)
     return _reduced(expr.reduction, value_of(expr.body, inner), axes, keep)
 
 

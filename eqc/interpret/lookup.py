@@ -6,6 +6,7 @@ import numpy as np
 
 from eqc import limits
 from eqc.diagnostics import EqcError, Span
+from eqc.interpret.arcs import arc_table
 from eqc.interpret.integers import EXACT_IN_FLOAT
 from eqc.interpret.scope import Members, Scope
 from eqc.interpret.tensor import Namespace, Tensor, anywhere, both, combine, concatenate, constant, take
@@ -112,6 +113,8 @@ def varying_range(start: Tensor, stop: Tensor, span: Span | None) -> Members:
 
 def feature_table(items: sets.GraphSet, name: str, scope: Scope) -> Tensor:
     """A feature, an end or the PRESENT mask of every node, edge or arc."""
+    if items.part != "nodes" and scope.program.graphs[items.graph].cutoff:
+        return arc_table(items, name, scope)
     table = scope.graph_entry(items, name)
     if items.part != "arcs":
         return table

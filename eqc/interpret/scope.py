@@ -116,6 +116,12 @@ class Scope:
             return self.graph_entry(items, PRESENT).shape[0]
         return shape_of((items,))[0]
 
+    @property
+    def atoms(self) -> int:
+        """The most nodes of any graph with a cutoff, or 1. The limit on a loop's values is for each."""
+        graphs = (name for name, graph in self.program.graphs.items() if graph.cutoff and name in self.inputs)
+        return max([1, *(self.padded_size(GraphSet(name, "nodes")) for name in graphs)])
+
     def registers(self) -> dict[str, Array]:
         """The wire numbers of the circuit's registers. In a padded batch, padding has wires of its own."""
         wires, first = {}, 0

@@ -203,10 +203,21 @@ def _take_one(table: Tensor, position: Tensor) -> Tensor:
         at = position.reshape(*(1,) * len(table.shape)).over(axes)
         taken = xp.take_along_axis(table.over(axes), at, axis=len(axes))
         return Tensor(taken.squeeze(len(axes)), axes)
-    if position.is_static and np.array_equal(position.data, np.arange(table.shape[0])):
-        return table.unpack(*position.axes)
+    if position.is_static and (repeats := _repeats_in_order(position.data, table.shape[0])):
+        # Unlike a gather, this costs nothing, and its derivative is no scatter.
+        leading, (length, *rest) = sizes(table.axes), table.shape
+        if repeats > 1:
+            repeated = table.reshape(length, 1, *rest).data
+            table = Tensor(xp.broadcast_to(repeated, (*leading, length, repeats, *rest)), table.axes)
+        return table.reshape(*sizes(position.axes), *rest).unpack(*position.axes)
     taken = xp.take(xp.asarray(table.data), position.data, axis=depth, mode="clip")
     return Tensor(taken, table.axes).unpack(*position.axes)
+
+
+def _repeats_in_order(positions: Array, length: int) -> int:
+    """r if the positions are 0 to length - 1, each r times in a row, and else 0."""
+    repeats, extra = divmod(positions.size, length)
+    return 0 if extra or (np.arange(length) != positions.reshape(length, repeats).T).any() else int(repeats)
 
 
 @contextmanager

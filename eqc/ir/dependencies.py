@@ -92,12 +92,14 @@ def _direct(node: Node) -> Dependencies:
             return on("weight", name)
         case ex.Name(name, "input"):
             return on("discrete input" if node.type.kind == "int" else "real input", name)
-        case ex.Feature(items, name) if name not in ("source", "target"):
+        case ex.Feature(items, name) if name not in ("source", "target") and not items.found_by:
             return on("discrete input" if node.type.kind == "int" else "real input", f"{items.graph}.{name}")
         case ex.Name(name, "output"):
             return replace(on("output"), outputs=frozenset({name}))
         case ex.Name(name, "register"):
             return replace(on("wire"), registers=frozenset({name}))
+        case GraphSet(graph, found_by=str(position)):
+            return on("graph", graph) | on("real input", f"{graph}.{position}")
         case GraphSet():
             return on("graph", node.graph)
         case ex.Measure():

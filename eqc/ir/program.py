@@ -10,7 +10,7 @@ from eqc.ir.claims import Symmetry
 from eqc.ir.expressions import MAIN, Binder, Expr, Name
 from eqc.ir.gates import Gate
 from eqc.ir.nodes import Node, rewrite, walk
-from eqc.ir.sets import Set
+from eqc.ir.sets import OutArcs, Set
 from eqc.ir.statements import Apply, Body
 
 Quantity = Literal["real", "amplitude", "element", "position", "vector", "pseudovector", "state"]
@@ -18,6 +18,13 @@ SPATIAL = ("position", "vector", "pseudovector")
 
 PRESENT = "_present"
 """The entry beside the features of an encoded graph's nodes, and of its edges, that is false for padding."""
+PARTS = ("nodes", "edges")
+CELL, PBC = "cell", "pbc"
+"""The further entries of an encoded graph with a cutoff: three vectors as rows, and which are periodic."""
+NEIGHBOURS = "_neighbours"
+"""The reserved entry of a batch for the tables of each node's arcs, by graph."""
+VECTOR = "vector"
+"""The feature of an arc that leads from its source to its target, or to an image of that."""
 
 
 def shape_of(dims: tuple[Set, ...]) -> tuple[int, ...]:
@@ -83,6 +90,16 @@ class Graph(Node):
     nodes: tuple[Input, ...]
     edges: tuple[Input, ...]
     directed: bool = False
+    cutoff: float | None = None
+    """If there is one, an arc leads from each node to every image of a node that is nearer than this."""
+
+    @property
+    def position(self) -> str:
+        """The feature that holds the nodes' positions. It is empty unless there is exactly one."""
+        found = [
+            feature.name for feature in self.nodes if feature.quantity == "position" and not feature.dims
+        ]
+        return found[0] if len(found) == 1 else ""
 
 
 @dataclass(frozen=True)
@@ -166,6 +183,12 @@ class Program:
     @property
     def graphs(self) -> dict[str, Graph]:
         return {name: given for name, given in self.inputs.items() if isinstance(given, Graph)}
+
+    @cached_property
+    def graphs_with_neighbours(self) -> dict[str, Graph]:
+        """Those that have a cutoff, or of whose nodes the model reads the arcs."""
+        read = {node.among.graph for node in self.nodes() if isinstance(node, OutArcs)} if self.graphs else ()
+        return {name: graph for name, graph in self.graphs.items() if graph.cutoff or name in read}
 
 
 def reachable(defines: Mapping[str, Expr], *roots: Node) -> Iterator[Node]:

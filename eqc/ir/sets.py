@@ -121,9 +121,27 @@ class GraphSet(Set):
 
     graph: str
     part: Literal["nodes", "edges", "arcs"]
+    found_by: str | None = field(default=None, kw_only=True, compare=False)
+    """For the edges or arcs of a graph with a cutoff, the feature that holds the nodes' positions."""
+
+    @property
+    def is_listed(self) -> bool:
+        """Whether a sample lists the elements, and so gives each a place that users know."""
+        return self.part != "arcs" and not self.found_by
 
     def __str__(self) -> str:
         return f"{self.graph}.{self.part}"
+
+
+@dataclass(frozen=True)
+class OutArcs(Set):
+    """`v.arcs`: those `among` a graph's arcs that leave one node, in the same order."""
+
+    among: GraphSet
+    node: "Expr"
+
+    def __str__(self) -> str:
+        return f"a node's share of {self.among}"
 
 
 @dataclass(frozen=True)

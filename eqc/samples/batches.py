@@ -26,7 +26,7 @@ def map_inputs(program: Program, sample: Nested, change: Callable[[Input, Array]
         if isinstance(given, Input):
             changed[name] = change(given, sample[name])
             continue
-        changed[name] = {
+        changed[name] = sample[name] | {
             part: {**sample[name][part], **{f.name: change(f, sample[name][part][f.name]) for f in features}}
             for part, features in (("nodes", given.nodes), ("edges", given.edges))
         }

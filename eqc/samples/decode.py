@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from eqc.ir.program import PRESENT, Graph, Input, Program
+from eqc.ir.program import CELL, PARTS, PBC, PRESENT, Graph, Input, Program
 from eqc.ir.sets import Labels
 from eqc.portable.arrays import Array
 from eqc.samples.encode import Batch, select
@@ -16,7 +16,7 @@ def unpadded(program: Program, batch: Mapping[str, Any], row: int) -> Batch:
     """One row of a batch as an encoded sample: NumPy arrays, with no sample axis and no padding."""
     sample = tree_map(lambda array: np.asarray(array[row]), {name: batch[name] for name in program.inputs})
     for name in program.graphs:
-        sample[name] = {part: select(arrays, arrays[PRESENT]) for part, arrays in sample[name].items()}
+        sample[name] |= {part: select(sample[name][part], sample[name][part][PRESENT]) for part in PARTS}
     return sample
 
 
@@ -40,5 +40,8 @@ def _graph(declared: Graph, encoded: Mapping[str, Any]) -> dict[str, Any]:
         present = np.flatnonzero(encoded[part][PRESENT])
         return [{f.name: _value(f, encoded[part][f.name][k]) for f in features} for k in present]
 
+    if declared.cutoff:
+        cell, pbc = np.asarray(encoded[CELL]), np.asarray(encoded[PBC]).tolist()
+        return {"nodes": records("nodes", declared.nodes)} | ({CELL: cell, PBC: pbc} if any(pbc) else {})
     ends = Input("source", "element"), Input("target", "element")
     return {"nodes": records("nodes", declared.nodes), "edges": records("edges", ends + declared.edges)}

@@ -5,9 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from eqc.interpret.tensor import spend
-from eqc.ir.program import PRESENT, Graph, Input, Program
+from eqc.ir.program import CELL, PBC, PRESENT, Graph, Input, Program
 from eqc.portable.arrays import Array
 from eqc.samples.encode import Batch
+
+_TRIES = 8
 
 
 def random_values(declared: Input, rng: np.random.Generator, count: int) -> Array:
@@ -35,17 +37,33 @@ def random_values(declared: Input, rng: np.random.Generator, count: int) -> Arra
 def random_graph(
     declared: Graph, rng: np.random.Generator, nodes: int, edges: Sequence[tuple[int, int]]
 ) -> Batch:
-    """An encoded graph with the given edges and random features."""
-    ends = np.array(edges, int).reshape(-1, 2)
+    """An encoded graph with the given edges and random features. With a cutoff, it is a random cluster."""
+    ends = np.array(() if declared.cutoff else edges, int).reshape(-1, 2)
 
     def part(features: Sequence[Input], count: int, **given: Array) -> Batch:
         drawn = {feature.name: random_values(feature, rng, count) for feature in features}
         return {PRESENT: np.ones(count, bool), **given, **drawn}
 
-    return {
+    graph = {
         "nodes": part(declared.nodes, nodes),
         "edges": part(declared.edges, len(ends), source=ends[:, 0], target=ends[:, 1]),
     }
+    if declared.cutoff is None:
+        return graph
+    graph["nodes"][declared.position] = random_cluster(rng, nodes, declared.cutoff)
+    return graph | {CELL: np.zeros((3, 3)), PBC: np.zeros(3, bool)}
+
+
+def random_cluster(rng: np.random.Generator, atoms: int, cutoff: float) -> Array:
+    """Positions, each within the cutoff of an earlier one. Some pairs are further, and none very near."""
+    positions = rng.normal(size=(atoms, 3))
+    for k in range(1, atoms):
+        steps = rng.normal(size=(_TRIES, 3))
+        steps *= cutoff * rng.uniform(0.3, 0.9, (_TRIES, 1)) / np.linalg.norm(steps, axis=1, keepdims=True)
+        places = positions[rng.integers(k, size=_TRIES)] + steps
+        clearance = np.linalg.norm(places[:, None] - positions[:k], axis=-1).min(axis=1)
+        positions[k] = places[np.minimum(clearance, 0.29 * cutoff).argmax()]
+    return positions
 
 
 def random_sample(program: Program, rng: np.random.Generator, nodes: int = 5) -> Batch:

@@ -2,7 +2,8 @@
 
 An encoded sample maps each input to an array, with labels as positions. A graph is
 `{"nodes": {feature: array}, "edges": {"source": ..., "target": ..., feature: array}}`, each part with a
-PRESENT mask. A batch is the same with a leading sample axis, graphs padded, and the entry SAMPLES.
+PRESENT mask. One with a cutoff lists no edges, and also has the entries CELL and PBC.
+A batch is the same with a leading sample axis, graphs padded, and the entry SAMPLES.
 What makes a value valid is stated in `eqc.portable.inputs`.
 """
 
@@ -13,10 +14,11 @@ from typing import Any
 import numpy as np
 
 from eqc.diagnostics import EqcError, closest
-from eqc.ir.program import PRESENT, Graph, Input, Program
+from eqc.ir.program import CELL, PBC, PRESENT, Graph, Input, Program
 from eqc.ir.sets import Labels, Range, Set
 from eqc.portable.arrays import Array, namespace
 from eqc.portable.inputs import MissingEntryError, OneOf, QuantumState, Reals, graph_structure, required_entry
+from eqc.portable.neighbours import periodic_cell, without_edges
 from eqc.samples.trees import tree_map
 
 SAMPLES = "_samples"
@@ -90,8 +92,12 @@ def _entries(records: Sequence[Any], key: str, what: str, rows: Any) -> list[Any
 
 def _graphs(declared: Graph, graphs: Sequence[Any], least: int) -> Batch:
     node_lists, edge_lists, pairs = [], [], []
+    cells, pbc = np.zeros((len(graphs), 3, 3)), np.zeros((len(graphs), 3), bool)
     for row, graph in enumerate(graphs):
         try:
+            if declared.cutoff:
+                graph = without_edges(declared.name, graph)
+                cells[row], pbc[row] = periodic_cell(declared.name, graph)
             own_nodes, own_edges, own_pairs = graph_structure(declared.name, graph, declared.directed)
         except ValueError as error:
             raise _sample_error(row, error) from None
@@ -102,7 +108,7 @@ def _graphs(declared: Graph, graphs: Sequence[Any], least: int) -> Batch:
     edges = _features(declared.edges, edge_lists, least, "the edge feature")
     sources, targets = np.array(pairs, int).reshape(-1, 2).T
     edges["source"], edges["target"] = (_padded(ends, edges[PRESENT], 0) for ends in (sources, targets))
-    return {"nodes": nodes, "edges": edges}
+    return {"nodes": nodes, "edges": edges} | ({CELL: cells, PBC: pbc} if declared.cutoff else {})
 
 
 def _features(declared: Sequence[Input], records: Sequence[list[Any]], least: int, what: str) -> Batch:

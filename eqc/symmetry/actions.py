@@ -13,7 +13,7 @@ from eqc.interpret.scope import Scope
 from eqc.interpret.tensor import Axis, Tensor
 from eqc.ir import claims
 from eqc.ir.expressions import axis_of
-from eqc.ir.program import PRESENT, SPATIAL, Graph, Input, Program
+from eqc.ir.program import CELL, PBC, PRESENT, SPATIAL, Graph, Input, Program
 from eqc.ir.sets import GraphSet, Set
 from eqc.portable.arrays import Array
 from eqc.samples.encode import Batch, select
@@ -139,7 +139,8 @@ def _moved_graph(move: el.Move, declared: Graph, leading: tuple[Set, ...], graph
             move.images[nodes][ends] if nodes in move.images else ends, [*leading, edges], move
         )
     moved["edges"] |= {"source": ends[..., 0], "target": ends[..., 1]}
-    return {str(part): arrays for part, arrays in moved.items()}
+    cell = {CELL: _in_space(move, "vector", graph[CELL]), PBC: graph[PBC]} if declared.cutoff else {}
+    return {str(part): arrays for part, arrays in moved.items()} | cell
 
 
 def _moved_outputs(
