@@ -1,0 +1,92 @@
+"""SOAP: Adam in the eigenbasis of Shampoo's preconditioner (Vyas et al., arXiv:2409.11321).
+
+For a matrix of weights with gradient G, it averages G Gᵀ and Gᵀ G. With their eigenvectors U and V, it takes
+Adam's step for Uᵀ G V and turns the step back. Stacks of dense layers need far fewer steps than with Adam.
+"""
+
+from collections.abc import Sequence
+from math import prod
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+
+from eqc.portable.arrays import Array
+
+_MEAN_DECAY, _SQUARE_DECAY, _EPSILON = 0.95, 0.99, 1e-9
+_STEPS_BETWEEN_BASES = 20
+_LONGEST_AXIS = 512
+"""A table with a longer side gets plain Adam, since its eigenvectors would cost more than they save."""
+
+
+class _Table(NamedTuple):
+    """`square` is in the eigenbasis. The last two hold a matrix for the rows and one for the columns."""
+
+    mean: Array
+    square: Array
+    products: tuple[Array, ...]
+    bases: tuple[Array, ...]
+
+
+def _is_matrix(shape: tuple[int, ...]) -> bool:
+    return len(shape) >= 2 and min(shape[-2:]) > 1 and max(shape[-2:]) <= _LONGEST_AXIS
+
+
+def _start(shape: tuple[int, ...], dtype: Any) -> _Table:
+    sides = shape[-2:] if _is_matrix(shape) else ()
+    squares = tuple(jnp.zeros((*shape[:-2], side, side), dtype) for side in sides)
+    return _Table(jnp.zeros(shape, dtype), jnp.zeros(shape, dtype), squares, squares)
+
+
+def _turned(matrix: Array, bases: Sequence[Array]) -> Array:
+    return bases[0].mT @ matrix @ bases[1] if bases else matrix
+
+
+def _averaged(table: _Table, gradient: Array) -> _Table:
+    products = (gradient @ gradient.mT, gradient.mT @ gradient) if table.products else ()
+    return table._replace(
+        mean=optax.incremental_update(gradient, table.mean, 1 - _MEAN_DECAY),
+        products=optax.incremental_update(products, table.products, 1 - _SQUARE_DECAY),
+    )
+
+
+def _with_new_bases(table: _Table) -> _Table:
+    bases = tuple(jnp.linalg.eigh(product)[1] for product in table.products)
+    # Variances of independent entries move to another basis by the squared overlaps.
+    overlaps = [(old.mT @ new) ** 2 for old, new in zip(table.bases, bases, strict=True)]
+    return table._replace(square=_turned(table.square, overlaps), bases=bases)
+
+
+def _step(table: _Table, gradient: Array, count: Array) -> tuple[Array, _Table]:
+    square = optax.incremental_update(_turned(gradient, table.bases) ** 2, table.square, 1 - _SQUARE_DECAY)
+    mean = optax.tree.bias_correction(_turned(table.mean, table.bases), _MEAN_DECAY, count)
+    step = mean / (jnp.sqrt(optax.tree.bias_correction(square, _SQUARE_DECAY, count)) + _EPSILON)
+    return _turned(step, [basis.mT for basis in table.bases]), table._replace(square=square)
+
+
+def scale_by_soap(shapes: Sequence[tuple[int, ...]]) -> Any:
+    """An optax transformation of a vector that holds tables of these shapes, one after the other.
+
+    A table's last two axes are a matrix, and any others number such matrices.
+    """
+    ends = np.cumsum([prod(shape) for shape in shapes])[:-1]
+
+    def init(weights: Array) -> tuple[Array, list[_Table]]:
+        return jnp.zeros((), jnp.int32), [_start(shape, weights.dtype) for shape in shapes]
+
+    def update(vector: Array, state: tuple[Array, list[_Table]], weights: Array | None = None) -> Any:
+        count, tables = state[0] + 1, state[1]
+        gradients = list(map(jnp.reshape, jnp.split(vector, ends), shapes))
+        tables = jax.lax.cond(
+            (count < _STEPS_BETWEEN_BASES) | (count % _STEPS_BETWEEN_BASES == 0),
+            lambda tables: list(map(_with_new_bases, tables)),
+            lambda tables: tables,
+            list(map(_averaged, tables, gradients)),
+        )
+        results = [_step(table, gradient, count) for table, gradient in zip(tables, gradients, strict=True)]
+        steps = jnp.concatenate([step.ravel() for step, _ in results])
+        return steps, (count, [table for _, table in results])
+
+    return optax.GradientTransformation(init, update)
