@@ -8,6 +8,7 @@ equivalence     deciding whether two circuits are equal, without simulating them
 readouts        deciding whether the measurements transform as declared
 representation  whether the declared action is that of a group
 measuring       measurements of a state vector or of product states
+continuity      outputs that jump at a graph's cutoff
 nonfinite       the expression behind a NaN or an infinity
 explain         finding the faulty line, and a repair
 sdk             the same check on a circuit from PennyLane, Qiskit or Cirq

@@ -6,6 +6,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
+from eqc.check.continuity import jumps_at_cutoffs
 from eqc.check.driver import MOST_SAMPLES, Driver, numerical_settings, plain_verdict
 from eqc.check.explain.verdicts import verdict
 from eqc.check.inputs import selection
@@ -160,6 +161,7 @@ class _Checker:
             yield from acts_on_nothing(check)
             yield from self._too_few_cases(check)
         yield from self.selected.warnings
+        yield from jumps_at_cutoffs(self.program, self.selected.cases, self.weights)
         # The effect of a weight is a property of the spec, not of one run.
         checker = replace(self, draw=any_weights) if self.distribution == "given" else self
         influence = Influence(self.program, self.selected.cases, checker.weights, self.seed)

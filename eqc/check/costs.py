@@ -3,10 +3,14 @@
 from collections.abc import Iterator
 from math import prod
 
+import numpy as np
+
+from eqc.interpret.neighbour_tables import neighbour_table, width
 from eqc.ir import expressions as ex
 from eqc.ir.nodes import Node, children
-from eqc.ir.program import PRESENT, Program, reachable
-from eqc.ir.sets import GraphSet, Pairs, Set
+from eqc.ir.program import PARTS, PRESENT, Program, reachable
+from eqc.ir.sets import GraphSet, OutArcs, Pairs, Set
+from eqc.samples.encode import select
 from eqc.samples.trees import Nested
 
 _NODE = 1_500
@@ -15,12 +19,17 @@ _NODE = 1_500
 
 def value_sizes(program: Program, sample: Nested) -> list[int]:
     """For each node, roughly how many entries its value has at this sample."""
-    counts = {
-        (name, part): len(arrays[PRESENT]) for name in program.graphs for part, arrays in sample[name].items()
-    }
+    counts = {(name, part): len(sample[name][part][PRESENT]) for name in program.graphs for part in PARTS}
     counts |= {(name, "arcs"): 2 * counts[name, "edges"] for name in program.graphs}
+    degrees = {}
+    for name, graph in program.graphs_with_neighbours.items():
+        degrees[name] = width(neighbour_table(graph, select(sample[name], np.newaxis)))
+        if graph.cutoff:
+            counts[name, "edges"] = counts[name, "arcs"] = counts[name, "nodes"] * degrees[name]
 
     def size(items: Set) -> int:
+        if isinstance(items, OutArcs):
+            return degrees[items.among.graph]
         if isinstance(items, GraphSet):
             return max(1, counts[items.graph, items.part])
         return items.size or (

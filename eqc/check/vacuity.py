@@ -46,13 +46,13 @@ class _Baseline:
     """The outputs at one sample, and which of them a change affects by more than rounding."""
 
     def __init__(self, instance: CheckedInstance) -> None:
-        self.instance, self.values = instance, _outputs(instance)
+        self.instance, self.values = instance, quick_outputs(instance)
         self.cost = 2 * instance.evaluation_cost + 3 * instance.circuit(None).cost
         """Of one comparison."""
 
     def changed(self, **changes: Any) -> set[str]:
         try:
-            other = _outputs(replace(self.instance, **changes))
+            other = quick_outputs(replace(self.instance, **changes))
         except (EqcError, TooLargeError):
             return set(self.values)
         return {name for name in self.values if self._differs(name, other[name])}
@@ -71,7 +71,7 @@ class _Baseline:
         return output_noise(instance, instance.circuit(None).measurement, 1e-16 * instance.size)
 
 
-def _outputs(instance: CheckedInstance) -> dict[str, Array]:
+def quick_outputs(instance: CheckedInstance) -> dict[str, Array]:
     too_large = instance.qubits > MOST_QUBITS or instance.size > _MOST_GATES
     if too_large or instance.circuit(None).cost > 5 * QUICK_SIMULATION:
         raise TooLargeError

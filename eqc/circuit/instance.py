@@ -8,9 +8,11 @@ import numpy as np
 
 from eqc.circuit.operations import EvolveOperation, GateOperation, Operation, flatten, refuse_too_many_gates
 from eqc.circuit.reference import run_call
+from eqc.interpret.lookup import feature_table
 from eqc.interpret.scope import Observer, Scope
 from eqc.interpret.unfold import Step, unfold
 from eqc.ir.program import PRESENT, Program
+from eqc.ir.sets import GraphSet
 from eqc.portable.arrays import Array
 from eqc.samples.encode import Batch
 from eqc.samples.weights import Weights
@@ -43,9 +45,13 @@ class Instance:
 
     @property
     def graph_sizes(self) -> dict[str, tuple[int, int]]:
-        """Each graph's numbers of nodes and edges."""
-        graphs = {name: self.sample[name] for name in self.program.graphs}
-        return {name: (len(g["nodes"][PRESENT]), len(g["edges"][PRESENT])) for name, g in graphs.items()}
+        """Each graph's numbers of nodes and edges. With a cutoff, an edge is a pair that is nearer."""
+        scope = self.scope
+
+        def count(items: GraphSet) -> int:
+            return int(feature_table(items, PRESENT, scope).data.sum())
+
+        return {g: (count(GraphSet(g, "nodes")), count(GraphSet(g, "edges"))) for g in self.program.graphs}
 
     @cached_property
     def steps(self) -> tuple[tuple[Step, ...], tuple[Step, ...]]:

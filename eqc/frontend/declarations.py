@@ -79,7 +79,8 @@ def _with_cutoff(graph: Graph, written: Tree, context: Context) -> Graph:
         raise EqcError(
             "a graph with a cutoff has no edge features and is not directed", written.span, help=help
         )
-    return replace(graph, cutoff=cutoff)
+    nodes = tuple(replace(f, cutoff=cutoff) if f.name == graph.position else f for f in graph.nodes)
+    return replace(graph, nodes=nodes, cutoff=cutoff)
 
 
 def _feature(key: Scalar, tree: Tree, context: Context) -> Input:

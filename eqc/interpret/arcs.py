@@ -13,6 +13,7 @@ from eqc.interpret.tensor import Axis, Namespace, Tensor, both, combine, constan
 from eqc.ir.program import CELL, NEIGHBOURS, PRESENT, VECTOR, Graph
 from eqc.ir.sets import GraphSet, OutArcs
 from eqc.portable.arrays import Array
+from eqc.portable.neighbours import INSIDE
 
 _STAND_IN = np.array([0.2, 0.3, 0.4])
 """The vector of an absent arc, in cutoffs. Dividing by its length gives no NaN in any derivative."""
@@ -60,7 +61,11 @@ def _is_forward(xp: Namespace, present: Array, source: Array, target: Array, shi
 
 def _arcs(graph: Graph, scope: Scope) -> dict[str, Tensor]:
     assert graph.cutoff
-    arrays, listed, reach = scope.inputs[graph.name], _listed(graph, "target", scope), graph.cutoff**2
+    arrays, listed, reach = (
+        scope.inputs[graph.name],
+        _listed(graph, "target", scope),
+        (INSIDE * graph.cutoff) ** 2,
+    )
     node, slot = Axis("node", listed.shape[0]), Axis("slot", listed.shape[1])
     source, target = Tensor(np.arange(node.size), (node,)), listed.unpack(node, slot)
     is_listed = combine(lambda _, t: t != EMPTY, target)

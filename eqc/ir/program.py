@@ -76,6 +76,8 @@ class Input(Node):
     positive: bool = False
     values: Set | None = None
     register: Register | None = None
+    cutoff: float | None = None
+    """That of the graph whose nodes have these positions. It sets the scale of random ones."""
 
     @property
     def shape(self) -> tuple[int, ...]:

@@ -8,6 +8,8 @@ import numpy as np
 from eqc.portable.arrays import Array
 from eqc.portable.inputs import numbers, required_entry
 
+INSIDE = 1 - 1e-12
+"""The share of the cutoff that an arc's length stays below, so that rounding cannot tip a tie."""
 MOST_NEIGHBOURS = 5_000
 MOST_IMAGES = 100_000
 """Copies of the cell that a search may have to visit."""
@@ -63,7 +65,7 @@ def neighbour_pairs(positions: Array, cell: Array, pbc: Array, cutoff: float) ->
         raise ValueError("the positions or the cell are not finite")
     if pbc.any() and np.abs(positions @ reciprocal_vectors(cell, pbc, cutoff, len(positions))).max() > 1e9:
         raise ValueError("an atom is more than a billion cells away")
-    search = NeighborList(cutoff=cutoff, full_list=True, n_threads=1)
+    search = NeighborList(cutoff=INSIDE * cutoff, full_list=True, n_threads=1)
     source, target, shift = search.compute(positions, cell * pbc[:, None], pbc, "ijS")
     if np.bincount(source).max(initial=0) > MOST_NEIGHBOURS:
         raise ValueError(f"an atom has more than {MOST_NEIGHBOURS:,} neighbours within the cutoff {cutoff:g}")

@@ -54,6 +54,8 @@ def scaled(declared: Input, array: Array, scale: Array) -> Array:
     low, high = declared.bounds
     if not is_real(declared) or np.isfinite(high - low):
         return array
+    if declared.cutoff:  # atoms that are spread out have no arcs to try
+        return np.asarray(array * np.minimum(scale, 1))
     origin = low if np.isfinite(low) else high if np.isfinite(high) else 0.0
     return np.asarray(origin + (array - origin) * scale)
 

@@ -27,7 +27,7 @@ def random_values(declared: Input, rng: np.random.Generator, count: int) -> Arra
     elif np.isfinite(low) or np.isfinite(high):
         values = low + rng.exponential(size=shape) if np.isfinite(low) else high - rng.exponential(size=shape)
     else:
-        values = rng.normal(size=shape)
+        values = rng.normal(size=shape) * (declared.cutoff / 3 if declared.cutoff else 1)
     if declared.symmetric:
         rows, columns = np.triu_indices(shape[1], 1)
         values[:, columns, rows] = values[:, rows, columns]
@@ -56,7 +56,7 @@ def random_graph(
 
 def random_cluster(rng: np.random.Generator, atoms: int, cutoff: float) -> Array:
     """Positions, each within the cutoff of an earlier one. Some pairs are further, and none very near."""
-    positions = rng.normal(size=(atoms, 3))
+    positions = cutoff * rng.normal(size=(atoms, 3))
     for k in range(1, atoms):
         steps = rng.normal(size=(_TRIES, 3))
         steps *= cutoff * rng.uniform(0.3, 0.9, (_TRIES, 1)) / np.linalg.norm(steps, axis=1, keepdims=True)

@@ -53,7 +53,9 @@ def has_data_lookups(program: Program) -> bool:
     """Whether a sample could send an index out of range, or a division of whole numbers astray."""
     nodes = program.nodes()
     is_discrete = any(isinstance(given, Graph) or given.values for given in program.inputs.values())
-    return any(
+    # An atom may neighbour its own image, and a gate on that arc would be given one wire twice.
+    joins_images = program.main.registers and any(graph.cutoff for graph in program.graphs.values())
+    return bool(joins_images) or any(
         (isinstance(node, Position) and node.from_data)
         or (is_discrete and isinstance(node, Call) and node.function in DIVISIONS)
         for node in nodes

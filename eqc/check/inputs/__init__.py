@@ -2,7 +2,8 @@
 
 Random inputs miss the faults that show only at a tie, under a rare condition or on a large graph.
 
-- Inputs that need no reading of the model: the standard `cases`, `graphs` and `degenerate` ones.
+- Inputs that need no reading of the model: the standard `cases`, `graphs`, periodic `structures` and
+  `degenerate` ones.
 - Coverage-guided search, as in software testing: `watchpoints` names the expressions that branch,
   `branch_distances` says how near a sample is to each outcome, and `coverage` keeps the score. `search`
   feeds it batches of candidates, with the help of `local_search`.

@@ -49,8 +49,7 @@ class Case:
 
 def standard_cases(program: Program, rng: np.random.Generator) -> Iterator[Case]:
     """Samples at several scales, in which each discrete entry takes each value, with graphs of each kind."""
-    largest = graphs.largest_usual(program)
-    drawn = {name: graphs.standard(declared, largest, rng) for name, declared in program.graphs.items()}
+    drawn = {name: graphs.standard(program, declared, rng) for name, declared in program.graphs.items()}
     fixed = {name: given for name, given in program.inputs.items() if isinstance(given, Input)}
     values = [min(len(given.values.elements), _MOST_VALUES) for given in fixed.values() if given.values]
     columns = {name: _successive_values(given, rng) for name, given in fixed.items()}

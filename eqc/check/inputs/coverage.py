@@ -16,7 +16,7 @@ from eqc.diagnostics import EqcError
 from eqc.interpret.scope import Scope
 from eqc.interpret.tensor import Axis, Tensor, constant, where
 from eqc.ir import expressions as ex
-from eqc.ir.program import PRESENT, Input, Program
+from eqc.ir.program import PARTS, PRESENT, Input, Program
 from eqc.portable.arrays import Array
 from eqc.samples.batches import length
 from eqc.samples.dry_run import dry_run
@@ -203,7 +203,7 @@ class Coverage:
                 raise error
 
     def _sizes(self, sample: Batch) -> list[int]:
-        shape = tuple(len(part[PRESENT]) for name in self.program.graphs for part in sample[name].values())
+        shape = tuple(len(sample[name][part][PRESENT]) for name in self.program.graphs for part in PARTS)
         if shape not in self._known_sizes:
             self._known_sizes[shape] = value_sizes(self.program, sample)
         return self._known_sizes[shape]

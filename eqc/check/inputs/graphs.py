@@ -7,10 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from eqc.check.inputs import structures
+from eqc.interpret.neighbour_tables import neighbour_table
 from eqc.ir.program import PRESENT, Graph, Input, Program
 from eqc.ir.sets import GraphSet
 from eqc.samples.draw import random_graph
-from eqc.samples.encode import Batch
+from eqc.samples.encode import Batch, select
 
 Topology = tuple[int, list[tuple[int, int]]]
 """A number of nodes, and edges."""
@@ -113,8 +115,9 @@ def largest_usual(program: Program) -> int:
     return max(n for n in range(3, _SMALL + 1) if qubits(n) <= max(_USUAL_QUBITS, qubits(3)))
 
 
-def standard(declared: Graph, largest: int, rng: np.random.Generator) -> list[Batch]:
+def standard(program: Program, declared: Graph, rng: np.random.Generator) -> list[Batch]:
     """A general graph first, then the corner cases, such as one node, no edge, an isolated node and a hub."""
+    largest = largest_usual(program)
     usual = min(5, largest)
     chords = [(0, 2), (1, 4)] if usual == 5 else [(0, 2)]
     shapes: list[Topology] = [
@@ -128,6 +131,14 @@ def standard(declared: Graph, largest: int, rng: np.random.Generator) -> list[Ba
         with_edges(largest, largest, rng),
     ]
     found = [instantiated(declared, shape, rng) for shape in shapes]
+    if declared.cutoff:
+        own_images = structures.takes_own_images(program)
+        cells = [(usual, structures.CRYSTAL, 1.2), (2, structures.CRYSTAL, 0.7), (3, structures.SLAB, 0.9)]
+        for place, (nodes, directions, side) in enumerate([*cells, (usual, structures.WIRE, 1.1)]):
+            cluster = instantiated(declared, path(nodes), rng)
+            found.insert(
+                3 + 2 * place, structures.periodic(declared, cluster, directions, side, own_images, rng)
+            )
     return [*found, *_until_all_labels_meet(declared, found, largest, rng)]
 
 
@@ -146,7 +157,9 @@ def instantiated(
     if declared.directed:
         back = ends[1::3] if total is None else ends[: total - len(ends)]
         ends = np.concatenate([ends, back[:, ::-1]])
-    return random_graph(declared, rng, nodes, rng.permutation(nodes)[rng.permutation(ends)].tolist())
+    listed = rng.permutation(nodes)[rng.permutation(ends)].tolist()
+    graph = random_graph(declared, rng, nodes, listed)
+    return structures.arranged(declared, graph, listed, rng) if declared.cutoff else graph
 
 
 class _Meeting(NamedTuple):
@@ -169,7 +182,7 @@ def _until_all_labels_meet(
         shape = complete(min(largest, 5 if len(missing) < 100 else 8))
         candidates, planted = [instantiated(declared, shape, rng) for _ in range(_CANDIDATES)], min(missing)
         for graph in candidates:
-            pair = list(_neighbours(planted.part, graph)[0])
+            pair = list(_neighbours(declared, planted.part, graph)[0])
             graph[planted.part][planted.feature][pair] = planted.low, planted.high
         best = max(candidates, key=lambda graph: len(missing.intersection(_meetings(declared, graph))))
         missing.difference_update(_meetings(declared, best))
@@ -194,12 +207,15 @@ def _possible_meetings(declared: Graph) -> Iterator[_Meeting]:
 def _meetings(declared: Graph, graph: Batch) -> Iterator[_Meeting]:
     for part, feature, _, paired in _labels(declared):
         values = graph[part][feature.name].tolist()
-        pairs = _neighbours(part, graph) if paired else [(k, k) for k in range(len(values))]
+        pairs = _neighbours(declared, part, graph) if paired else [(k, k) for k in range(len(values))]
         yield from (_Meeting(part, feature.name, *sorted((values[j], values[k]))) for j, k in pairs)
 
 
-def _neighbours(part: str, graph: Batch) -> list[tuple[int, int]]:
+def _neighbours(declared: Graph, part: str, graph: Batch) -> list[tuple[int, int]]:
     """Nodes that share an edge, or edges that share a node."""
+    if declared.cutoff:
+        rows = neighbour_table(declared, select(graph, np.newaxis))["target"][0].tolist()
+        return [(source, target) for source, row in enumerate(rows) for target in row if target > source]
     ends = list(zip(graph["edges"]["source"].tolist(), graph["edges"]["target"].tolist(), strict=True))
     if part == "nodes":
         return ends

@@ -18,7 +18,7 @@ from eqc.check.inputs.screen import Screen
 from eqc.check.inputs.watchpoints import Watchpoint, literals_in
 from eqc.ir import expressions as ex
 from eqc.ir import statements as st
-from eqc.ir.program import PRESENT, Input
+from eqc.ir.program import PARTS, PRESENT, Input
 from eqc.limits import BRANCH_SEARCH_BUDGET, SCREENING_BUDGET
 from eqc.portable.arrays import Array
 from eqc.samples.batches import declared_inputs, joined, length, map_inputs, per_sample, repeated
@@ -156,7 +156,7 @@ class Search:
         edge_counts, budget = sorted(named), coverage.work + BRANCH_SEARCH_BUDGET
         for distance, sample in map(coverage.nearest.__getitem__, coverage.open_goals):
             short = int(np.clip(-distance, 0, graphs.MOST_NODES))
-            named |= {len(part[PRESENT]) + short for name in declared for part in sample[name].values()}
+            named |= {len(sample[name][part][PRESENT]) + short for name in declared for part in PARTS}
         sizes = sorted({n + k for n in named for k in (0, 1, 2) if 4 <= n + k < graphs.MOST_NODES})
         for size in dict.fromkeys([*sizes, *_GROWING_SIZES]):
             for shape in graphs.sized(size, edge_counts, self.rng):
