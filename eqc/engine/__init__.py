@@ -4,6 +4,7 @@ plan/          each measured circuit as Pauli rotations on named wires, at any w
 method         the interface of a simulation method
 dispatch       the list of methods, the choice among them, and their step on the host
 statevector/   the state-vector method, with its native and array executors
+lightcone/     the light-cone method, which runs each read's cone as a small state vector
 calls          a called circuit's runs, for every sample, atom or patch, as the batch of one plan
 derivatives    the JAX primitive that gives a method derivatives of any order
 settings, arguments, jax_values, shots, memory, devices   what surrounds a simulation

@@ -15,6 +15,7 @@ from eqc.samples.encode import SAMPLES, Batch
 
 METHODS = {
     "statevector": "eqc.engine.statevector.method:StateVectorMethod",
+    "lightcone": "eqc.engine.lightcone.method:LightConeMethod",
 }
 """In the order in which they are tried. Each is imported only then."""
 

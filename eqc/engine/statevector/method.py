@@ -38,7 +38,7 @@ class StateVectorMethod(Method):
         return Structure({}, [costs[width] for width in widths])
 
     def cost(self, workload: Workload, plan: CircuitPlan) -> Cost:
-        fixed, per_sample = _executor(workload.executor).footprint(plan)
+        fixed, per_sample = footprint(workload, plan)
         # Each probability takes a real number for every amplitude.
         per_sample += _probability_count(plan) // 2
         amplitudes = 1 << workload.qubits
@@ -59,6 +59,10 @@ class StateVectorMethod(Method):
         if state is None:
             return PlanResults(expectations)
         return PlanResults(expectations, partial(probability, Tensor(state, (plan.sample,))))
+
+
+def footprint(workload: Workload, plan: CircuitPlan) -> Footprint:
+    return _executor(workload.executor).footprint(plan)
 
 
 def dense_seconds(qubits: int, rotations: int) -> float:

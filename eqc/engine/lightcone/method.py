@@ -1,0 +1,169 @@
+"""The light-cone method: what it costs, and from the cones' results to the plan's reads."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from weakref import WeakKeyDictionary
+
+import jax.numpy as jnp
+import numpy as np
+
+from eqc import limits
+from eqc.engine.lightcone.batches import ConeBatch
+from eqc.engine.lightcone.search import Cone, TooWide
+from eqc.engine.lightcone.tables import SampleCones, by_shape, factor_positions, of_samples
+from eqc.engine.method import Cost, Inapplicable, Method, Structure, Workload
+from eqc.engine.plan.stages import CircuitPlan, PlanResults, leaves, unrolled_count
+from eqc.engine.plan.unrolled import UnrolledPlan, is_shared
+from eqc.engine.statevector.layout import AMPLITUDE_BYTES, MAX_WIRES
+from eqc.engine.statevector.method import CALL_SECONDS, dense_seconds, footprint
+from eqc.portable.arrays import Array
+from eqc.samples.encode import Batch
+from eqc.samples.trees import tree_map
+
+_SECONDS_TO_GATHER = 1e-8
+"""To fetch one step's angle, and to add up its gradient."""
+_BYTES_PER_STEP = 64
+_MOST_SHAPES = 8
+"""A shape gets a batch of its own if it has at least one in this many cones."""
+
+
+@dataclass(frozen=True)
+class _Schedule:
+    batches: Sequence[ConeBatch]
+    factors: Array
+    """Shaped (samples or 1, reads, factors): positions among the batches' results, or ONE."""
+    cost: Cost
+
+
+_shared_schedules: WeakKeyDictionary[CircuitPlan, _Schedule] = WeakKeyDictionary()
+
+
+class LightConeMethod(Method):
+    def cost(self, workload: Workload, plan: CircuitPlan) -> Cost:
+        return _schedule(workload, plan).cost
+
+    def structure(self, workload: Workload, plan: CircuitPlan, batch: Batch) -> Structure:
+        _require_possible(workload, plan)
+        if _samples_are_alike(plan, with_conditions=True):
+            return super().structure(workload, plan, batch)
+        rows, found, costs = UnrolledPlan(plan), list[SampleCones | None](), []
+        for sample in range(plan.sample.size):
+            try:
+                found.append(own := SampleCones(plan, rows, sample, _widest(workload.budget), _price))
+                costs.append(_cost(workload, plan, _sizes(own.found.cones)))
+            except TooWide as error:
+                found.append(None)
+                costs.append(_too_wide(workload, plan, error.width))
+        if not any(found):
+            return Structure({}, costs)
+        width = max((len(cone.wires) for own in found if own for cone in own.found.cones), default=1)
+        # Under `jit`, only a shape can carry a number.
+        return Structure(of_samples(found) | {"width": np.zeros((len(found), 0, width), np.int8)}, costs)
+
+    def run(self, workload: Workload, plan: CircuitPlan) -> PlanResults:
+        schedule, samples = _schedule(workload, plan), plan.sample.size
+        angles = UnrolledPlan(plan).angles.joined(workload.dtype.type)
+        counts = [cones * reads for cones, reads in (batch.reads for batch in schedule.batches)]
+        factors, rows = schedule.factors, np.arange(samples)[:, None]
+        weights = plan.read_weights and plan.read_weights.spread([plan.sample]).astype(workload.dtype)
+        if weights is not None and factors.shape[2] == 1:
+            # The sum is linear in the cones' results, so each cone takes its share of the weights.
+            shares = (
+                jnp.zeros((samples, sum(counts) + 1), workload.dtype).at[rows, factors[..., 0]].add(weights)
+            )
+            *own, total = jnp.split(shares, np.cumsum(counts), axis=1) if counts else [shares]
+            for batch, share in zip(schedule.batches, own, strict=True):
+                total += batch.run(workload, plan, angles, share).sum(axis=1, keepdims=True)
+            return PlanResults(total)
+        results = [batch.run(workload, plan, angles, None) for batch in schedule.batches]
+        values = jnp.concatenate([*results, jnp.ones((samples, 1), workload.dtype)], axis=1)
+        values = (values[:, factors[0]] if len(factors) == 1 else values[rows[..., None], factors]).prod(
+            axis=2
+        )
+        return PlanResults(values if weights is None else (values * weights).sum(axis=1, keepdims=True))
+
+
+def _schedule(workload: Workload, plan: CircuitPlan) -> _Schedule:
+    if given := workload.structure:
+        batch = ConeBatch(given["cones"], given["width"].shape[2], alike=False)
+        cost = _cost(workload, plan, [(batch.qubits, batch.steps)] * batch.reads[0])
+        return _Schedule([batch], given["factors"], cost)
+    if plan not in _shared_schedules:
+        _require_possible(workload, plan)
+        if not _samples_are_alike(plan, with_conditions=False):
+            raise Inapplicable("its wires depend on the inputs, and the batch was not made for this method")
+        try:
+            _shared_schedules[plan] = _shared_schedule(workload, plan)
+        except TooWide as error:
+            return _Schedule([], np.zeros(0), _too_wide(workload, plan, error.width))
+    return _shared_schedules[plan]
+
+
+def _require_possible(workload: Workload, plan: CircuitPlan) -> None:
+    if plan.probabilities:
+        raise Inapplicable("a probability of a sum of Pauli strings needs the whole state")
+    count = unrolled_count(plan.stages)
+    if count > limits.GATES:
+        raise Inapplicable(f"it has more than {limits.GATES:,} rotations")
+    if CALL_SECONDS / plan.sample.size + count * 1e-9 > workload.budget:
+        raise Inapplicable("another method is faster")
+
+
+def _samples_are_alike(plan: CircuitPlan, with_conditions: bool) -> bool:
+    """A gate whose condition is unknown stays in its cones, and turns by zero where it is off."""
+    sites = [part.site for part in (*leaves(plan.stages), *plan.initial)]
+    tensors = [*(site.wires for site in sites), *(tensor for group in plan.reads for tensor in group)]
+    tensors += [getattr(leaf, "letters", leaf.site.wires) for leaf in leaves(plan.stages)]
+    conditions = [site.active for site in sites if with_conditions and site.active and site.active.is_static]
+    return is_shared(plan.sample, *tensors, *conditions)
+
+
+def _shared_schedule(workload: Workload, plan: CircuitPlan) -> _Schedule:
+    own = SampleCones(plan, UnrolledPlan(plan), 0, _widest(workload.budget), _price)
+    cones = own.found.cones
+    orders = [own.canonical_order(cone) for cone in cones]
+    shapes = by_shape(own.tables(cones, orders)) if cones else []
+    common = [shape for shape in shapes if _MOST_SHAPES * len(shape) >= len(cones)]
+    rare = [number for shape in shapes[len(common) :] for number in shape]
+    batches, members = [], []
+    for numbers in filter(None, [*common, rare]):
+        members.append([cones[k] for k in numbers])
+        tables = tree_map(lambda table: table[None], own.tables(members[-1], [orders[k] for k in numbers]))
+        batches.append(ConeBatch(tables, max(len(cone.wires) for cone in members[-1]), numbers in shapes))
+    factors = factor_positions(own.found, members, [batch.reads[1] for batch in batches])
+    cost = _cost(workload, plan, _sizes(cones))
+    return _Schedule(batches, factors[None], replace(cost, overhead=CALL_SECONDS * max(1, len(batches))))
+
+
+def _sizes(cones: Sequence[Cone]) -> list[tuple[int, int]]:
+    return [(len(cone.wires), len(cone.steps)) for cone in cones]
+
+
+def _price(wires: int, steps: int) -> float:
+    return dense_seconds(wires, 1 + steps) + steps * _SECONDS_TO_GATHER
+
+
+def _widest(budget: float) -> int:
+    """A cone has at least a gate for each wire."""
+    return max((n for n in range(1, MAX_WIRES + 1) if _price(n, n) <= budget), default=1)
+
+
+def _cost(workload: Workload, plan: CircuitPlan, sizes: Sequence[tuple[int, int]]) -> Cost:
+    """From the wires and the steps of each cone."""
+    width, steps = (max((size[k] for size in sizes), default=0) for k in (0, 1))
+    (fixed, each), state = footprint(workload, plan), AMPLITUDE_BYTES << width
+    count = f"{len(sizes):,} light cone{'s' * (len(sizes) != 1)}"
+    return Cost(
+        sum(_price(*size) for size in sizes),
+        fixed * state,
+        len(sizes) * (each * state + steps * _BYTES_PER_STEP),
+        overhead=CALL_SECONDS,
+        reason=f"the outputs see only {count}, of at most {width} qubit{'s' * (width != 1)}",
+        polynomial=2 * width <= workload.qubits,
+    )
+
+
+def _too_wide(workload: Workload, plan: CircuitPlan, width: int) -> Cost:
+    obstacle = f"one light cone has {width} qubits, and a state vector stops at {MAX_WIRES}"
+    cost = _cost(workload, plan, [(width, unrolled_count(plan.stages))])
+    return replace(cost, obstacle=obstacle if width > MAX_WIRES else "another method is faster")
