@@ -24,7 +24,7 @@ GROWING = (*_SUMS, *_PRODUCTS, *_CONTRACTIONS, "power")
 """The functions whose value can be larger than their arguments."""
 _NO_LARGER = (
     *("negative", "abs", "sign", "floor", "ceil", "round", "minimum", "maximum", "clip"),
-    *("remainder", "floor_divide", "transpose", "concat"),
+    *("remainder", "floor_divide", "transpose", "concat", "flatten"),
 )
 
 

@@ -136,6 +136,11 @@ def _core_dims(function: Function, given: Sequence[ex.Expr], span: Span | None) 
             if found.setdefault(letter, dim).size != dim.size:
                 raise _shapes_differ(given, span)
     found["+"] = ex.axis_of(sum(argument.type.dims[0].size or 0 for argument in given))
+    if output == "*":
+        rows, columns = (dim.size for dim in given[0].type.dims)
+        if rows is None or columns is None:
+            raise mismatch(given[0], "a matrix of fixed size")
+        found["*"] = ex.axis_of(rows * columns)
     return tuple(found[letter] for letter in output)
 
 

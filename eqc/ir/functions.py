@@ -27,7 +27,10 @@ class Function:
     """
     arity: int = 1
     signature: str | None = None
-    """Core dimensions, as for a NumPy gufunc. Without one it acts entry by entry, with broadcasting."""
+    """Core dimensions, as for a NumPy gufunc; `+` and `*` are the sum and the product of the others.
+
+    Without one it acts entry by entry, with broadcasting.
+    """
     result: Result = "real"
     partial: tuple[int, ...] = ()
     """Arguments for which some values are undefined. Where they are masked out, a safe value stands in."""
@@ -74,6 +77,10 @@ def _power(xp: Any, base: Array, exponent: Array) -> Array:
 def _concat(xp: Any, a: Array, b: Array) -> Array:
     leading = xp.broadcast_shapes(a.shape[:-1], b.shape[:-1])
     return xp.concatenate([xp.broadcast_to(x, (*leading, x.shape[-1])) for x in (a, b)], axis=-1)
+
+
+def _flatten(xp: Any, matrix: Array) -> Array:
+    return xp.reshape(matrix, (*matrix.shape[:-2], prod(matrix.shape[-2:])))
 
 
 _RECORDS = (
@@ -136,5 +143,6 @@ _RECORDS = (
     Function("norm", lambda xp, v: norm(v), "norm({0})", signature="n->"),
     Function("transpose", lambda xp, m: xp.swapaxes(m, -1, -2), "{np}.transpose({0})", 1, "mn->nm", degree=0),
     Function("concat", _concat, "{np}.concatenate([{0}, {1}])", 2, "m,n->+", degree=0),
+    Function("flatten", _flatten, "{np}.reshape({0}, (-1,))", 1, "mn->*", degree=0),
 )
 FUNCTIONS = {function.name: function for function in _RECORDS}
