@@ -29,6 +29,7 @@ HERE = Path(__file__).parent
 EPOCHS = $epochs
 BATCH_SIZE = $batch_size
 LEARNING_RATE = $learning_rate
+AVERAGE = $average  # the decay of the weights' moving average, which is validated and kept
 REFINE = $refine
 
 
@@ -50,19 +51,19 @@ def train(data=None, epochs=EPOCHS, refine=REFINE, skip_invalid=False):
         moved = optax.apply_updates(weights, updates)
         return moved, moments, jax.numpy.isfinite(value) & jax.numpy.isfinite(moved).all()
 
-    best = weights = problem.weights.start
-    lowest, moments = problem.validation_loss(weights), optimiser.init(weights)
+    best = average = weights = problem.weights.start
+    lowest, moments, steps = problem.validation_loss(weights), optimiser.init(weights), 0
     for epoch in range(1, budget.epochs + 1):
         for rows, shares, key in harness.minibatches(problem, budget, epoch - 1):
             moved, moments, is_finite = step(weights, moments, problem.batch(rows), shares, key)
             if not is_finite:
                 return stopped(problem, weights, best)
-            weights = moved
+            weights, average, steps = moved, harness.averaged(average, moved, AVERAGE, steps), steps + 1
         if epoch % budget.validate_every == 0 or epoch == budget.epochs:
-            held_out = problem.validation_loss(weights)
+            held_out = problem.validation_loss(average)
             print(f"epoch {epoch}: {problem.choosing_part} loss {held_out:.6g}")
             if held_out < lowest:
-                best, lowest = weights, held_out
+                best, lowest = average, held_out
             if not math.isfinite(held_out):
                 return stopped(problem, weights, best)
     return problem, problem.weights.params(harness.refined(problem, budget, best))
@@ -99,13 +100,17 @@ def harness_source(spec: Spec) -> str:
     if settings.schedule == "cosine":
         rate = f"optax.cosine_decay_schedule({rate}, budget.steps)"
     decay = f", weight_decay={settings.weight_decay!r}" if settings.optimiser == "adamw" else ""
+    optimiser = f"optax.{settings.optimiser}({rate}{decay})"
+    if settings.clip or settings.warmup or settings.optimiser == "soap":
+        optimiser = "harness.make_optimiser(problem, budget, LEARNING_RATE)  # any optax optimiser will do"
     automatic = "None  # chosen to suit the data"
     refine = f"{settings.refine}  # second-order steps after the epochs"
     return _HARNESS.substitute(
         spec_file=SPEC,
         epochs=automatic if settings.epochs is None else settings.epochs,
-        batch_size=settings.batch_size,
+        batch_size=settings.batch_size or automatic,
         learning_rate=repr(settings.learning_rate),
         refine=automatic if settings.refine is None else refine,
-        optimiser=f"optax.{settings.optimiser}({rate}{decay})",
+        optimiser=optimiser,
+        average=repr(settings.average),
     )

@@ -9,10 +9,12 @@ from eqc.train.training import read_problem
 def prepare(model: Model, data: DataSource = None, skip_invalid: bool = False) -> Problem:
     """The data, split and scaled, with the loss that `eqc train` would minimise.
 
+    The model stays as it is written, whatever its `data.infer` says, so that the weights are its own.
+
     >>> import eqc
     >>> line = eqc.loads("{eqc: 1, inputs: {x: real}, params: {w: 1}, outputs: {y: w * x}}")
     >>> problem = prepare(line, [{"x": k, "y": 2 * k} for k in range(10)])
     >>> {part: len(rows) for part, rows in problem.rows.items()}
     {'train': 8, 'validation': 1, 'test': 1}
     """
-    return read_problem(model.spec, model.settings, data, skip_invalid)
+    return read_problem(model.spec, model.settings, data, skip_invalid, infer=False)

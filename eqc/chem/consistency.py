@@ -25,6 +25,7 @@ _CORRELATION, _UNEXPLAINED = 0.7, 0.3
 """The least correlation of work and energy, and the most variance that the potential may leave."""
 _MOST_ELEMENTS, _MOST_ATOMS, _MOST_PAIRS = 10, 2_500, 100_000
 """In all the structures that the potential is fitted to."""
+_LARGEST_MOLECULE = 400
 Terms = dict[tuple[int, ...], tuple[Array, Array]]
 """For two or three elements: values as frames × terms, and gradients as frames × atoms × 3 × terms."""
 
@@ -40,9 +41,17 @@ class Conformers(NamedTuple):
     positions: Array
     forces: Array
     energies: Array
+    periodic: bool = False
 
     def take(self, rows: Array | slice) -> "Conformers":
-        return Conformers(self.numbers, self.positions[rows], self.forces[rows], self.energies[rows])
+        return self._replace(
+            positions=self.positions[rows], forces=self.forces[rows], energies=self.energies[rows]
+        )
+
+    @property
+    def is_molecule(self) -> bool:
+        """Whether its shape is given by the distances of all pairs, and those are few enough to list."""
+        return not self.periodic and 1 < len(self.numbers) <= _LARGEST_MOLECULE
 
 
 class Slope(NamedTuple):
@@ -85,7 +94,7 @@ def _estimates(groups: Sequence[Conformers]) -> Iterator[tuple[list[Array], floa
     """
     groups = [group for group in groups if len(group.energies) > 1]
     yield [_short_steps(group, aligned=False) for group in groups], _STEP_MARGIN, True
-    molecules = [group for group in groups if len(group.numbers) > 1]
+    molecules = [group for group in groups if group.is_molecule]
     yield [_short_steps(group, aligned=True) for group in molecules], _STEP_MARGIN, True
     yield *_fitted_steps(molecules), False
 
@@ -131,8 +140,9 @@ def _spanning_steps(points: Array) -> tuple[Array, Array]:
 
 def _short_steps(group: Conformers, aligned: bool) -> Array:
     """The trapezoid rule between near structures: as they lie, or after Procrustes alignment."""
-    distances = _distances(group.positions)
-    start, end = _spanning_steps(distances if aligned else group.positions)
+    from scipy.spatial import KDTree
+
+    start, end = _spanning_steps(_distances(group.positions) if aligned else group.positions)
     here, there, pull = group.positions[start], group.positions[end], group.forces[end]
     if aligned:
         here, there = (points - points.mean(axis=1, keepdims=True) for points in (here, there))
@@ -141,8 +151,10 @@ def _short_steps(group: Conformers, aligned: bool) -> Array:
         there, pull = there @ left @ right, pull @ left @ right
     step = there - here
     before, after = (-np.sum(forces * step, axis=(1, 2)) for forces in (group.forces[start], pull))
-    # A lone particle has no bond to measure a step by.
-    scale = distances[start].min(axis=1) if distances.size else group.positions.std(axis=0).max()
+    if len(group.numbers) > 1:
+        scale = np.array([KDTree(atoms).query(atoms, [2])[0].min() for atoms in group.positions[start]])
+    else:  # A lone particle has no bond to measure a step by.
+        scale = group.positions.std(axis=0).max()
     short = np.linalg.norm(step, axis=-1).max(axis=1) < _STEP * scale
     # Where the slope changes much along the step, its two ends say little about its mean.
     steady = np.abs(before - after) < np.abs(before + after) * 0.6

@@ -6,11 +6,11 @@ That layout is `{input: array}` for position inputs, and `{graph: {"nodes": {fea
 from collections.abc import Mapping
 from typing import Any
 
-from eqc.ir.program import Graph, Input, Program
-from eqc.portable.arrays import Array
+from eqc.ir.program import CELL, Graph, Input, Program
+from eqc.portable.arrays import Array, namespace
 from eqc.samples.encode import Batch
 
-FORCES = "forces"
+FORCES, STRESS, ENERGIES = "forces", "stress", "energies"
 
 
 def position_inputs(program: Program) -> list[Input]:
@@ -26,6 +26,19 @@ def atom_graph(program: Program) -> tuple[str, str] | None:
     """The first graph whose nodes have a position, and the name of that feature."""
     graphs = program.graphs.values()
     return next(((graph.name, f.name) for graph in graphs for f in position_features(graph)), None)
+
+
+def cutoff_graph(program: Program) -> Graph | None:
+    """The graph that holds the atoms, if it has a cutoff, and so may have a cell."""
+    found = None if position_inputs(program) else atom_graph(program)
+    return program.graphs[found[0]] if found and program.graphs[found[0]].cutoff else None
+
+
+def volumes(graph: Graph, batch: Batch) -> Array:
+    """Of each sample's cell. It is 0 without one."""
+    cells = batch[graph.name][CELL]
+    xp = namespace(cells)
+    return xp.abs((cells[:, 0] * xp.cross(cells[:, 1], cells[:, 2])).sum(axis=-1))
 
 
 def is_spatial(program: Program) -> bool:

@@ -65,11 +65,34 @@ def command(
 
 def _summary(metrics: Mapping[str, Any]) -> str:
     parts = {part: found for part, found in metrics.items() if isinstance(found, dict) and part != "units"}
+    targets = {name: scores for name, scores in parts["train"].items() if isinstance(scores, dict)}
+    usual = _force_field_units(targets, metrics["units"])
     rows = [[key, "", *(found[key] for found in parts.values())] for key in ("samples", "loss")]
-    for target, scores in parts["train"].items():
-        for score in scores if isinstance(scores, dict) else ():
-            unit = metrics["units"].get(target, "") if score != "accuracy" else ""
-            unit = f"({unit})²" if unit and score == "mse" else unit
-            name = f"{target} {score.upper() if score in ('mse', 'rmse', 'mae') else score}"
-            rows.append([name, unit, *(found[target][score] for found in parts.values())])
+    for target in targets:
+        for score in dict.fromkeys(score for found in parts.values() for score in found[target]):
+            error = score.removesuffix("_per_atom")
+            if error == "mse" and target in usual:
+                continue
+            unit, factor = "", 1.0
+            if error in ("mse", "rmse", "mae"):
+                unit, factor = usual.get(target, (metrics["units"].get(target, ""), 1.0))
+                unit = f"({unit})²" if unit and error == "mse" else unit + "/atom" * (error != score)
+                error = error.upper()
+            values = (found[target].get(score) for found in parts.values())
+            rows.append([f"{target} {error}", unit, *(x and x * factor for x in values)])
     return table(["", "", *parts], rows)
+
+
+def _force_field_units(targets: Mapping[str, Any], units: Mapping[str, str]) -> dict[str, tuple[str, float]]:
+    """Errors per atom are shown as papers give them: each target's unit, and the factor to it."""
+    from eqc.chem.units import ratio
+
+    energy = next((name for name, scores in targets.items() if "rmse_per_atom" in scores), "")
+    mev, angstroms = ratio(units.get(energy, ""), "meV"), ratio(units.get("length", ""), "Å")
+    if not (mev and angstroms):
+        return {}
+    return {
+        energy: ("meV", mev),
+        "forces": ("meV/Å", mev / angstroms),
+        "stress": ("meV/Å³", mev / angstroms**3),
+    }

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from eqc.chem.forces import FORCES, atom_vectors, position_inputs
+from eqc.chem.forces import FORCES, atom_vectors, cutoff_graph, position_inputs
 from eqc.chem.molecules import canonical, is_molecule
 from eqc.data.dataset import Dataset
 from eqc.diagnostics import Diagnostic
 from eqc.frontend.load import Spec
-from eqc.ir.program import PRESENT, Program
+from eqc.ir.program import PBC, PRESENT, Program
 from eqc.portable.arrays import Array
 from eqc.samples.encode import SAMPLES
 from eqc.samples.trees import Nested, tree_leaves
@@ -24,13 +24,24 @@ _DECIMALS = 5
 def audit(spec: Spec, dataset: Dataset, split: Array | None = None) -> list[Diagnostic]:
     """`split` has each sample's part, if the file's own is not the one in use."""
     parts = dataset.split if split is None else np.asarray(split)
-    found = [*_unbalanced_forces(spec.program, dataset), *_constant_columns(dataset)]
+    found = [
+        *_missing_labels(dataset),
+        *_unbalanced_forces(spec.program, dataset),
+        *_constant_columns(dataset),
+    ]
     found += _ranked_atoms(dataset)
     return found + ([] if parts is None else list(_shared_with_training(spec.program, dataset, parts)))
 
 
 def _warning(title: str, help: str) -> Diagnostic:
     return Diagnostic(title, help=help, severity="warning")
+
+
+def _missing_labels(dataset: Dataset) -> Iterator[Diagnostic]:
+    counts = {name: np.count_nonzero(~known) for name, known in dataset.has_labels().items()}
+    if listed := ", ".join(f"'{name}' in {count:,}" for name, count in counts.items() if count):
+        title = f"{dataset.name}: of {len(dataset):,} samples, labels are missing for {listed}"
+        yield Diagnostic(title, help="they count in no loss or metric", severity="note")
 
 
 def _ranked_atoms(dataset: Dataset) -> Iterator[Diagnostic]:
@@ -55,16 +66,17 @@ def _unbalanced_forces(program: Program, dataset: Dataset) -> Iterator[Diagnosti
     if not dataset.forces:
         return
     forces, positions = atom_vectors(program, dataset.forces), atom_vectors(program, dataset.batch)
+    forces = np.nan_to_num(forces)
     translations = [name for name, claim in program.symmetries.items() if claim.translates]
     # Where both are claimed, a net force should not be reported again as a torque.
     arms = positions - positions.mean(axis=1, keepdims=True) if translations else positions
     # A vector input is an outside field, which may exert a torque.
     has_field = any(getattr(given, "quantity", "").endswith("vector") for given in program.inputs.values())
     rotations = [name for name, claim in program.symmetries.items() if claim.rotates and not has_field]
-    for claims, terms, what in (
-        (translations, forces, "forces"),
-        (rotations, np.cross(arms, forces), "torques"),
-    ):
+    torques = np.cross(arms, forces)
+    if graph := cutoff_graph(program):
+        torques[dataset.batch[graph.name][PBC].any(axis=1)] = 0  # A cell takes up any torque.
+    for claims, terms, what in ((translations, forces, "forces"), (rotations, torques, "torques")):
         net = np.linalg.norm(terms.sum(axis=1), axis=-1)
         typical = np.sqrt(np.mean(np.sum(terms**2, axis=(1, 2))))
         if claims and (count := np.count_nonzero(net > max(_IMBALANCE * typical, 1e-4))):

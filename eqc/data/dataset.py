@@ -2,18 +2,23 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from eqc.chem.forces import atom_vectors
+from eqc.chem.forces import FORCES, STRESS, atom_vectors
 from eqc.chem.layout import AtomLayout
 from eqc.data.inputs import FileInputs
 from eqc.diagnostics import Diagnostic, EqcError
 from eqc.frontend.load import Spec
 from eqc.portable.arrays import Array
 from eqc.samples.encode import Batch, select
+from eqc.samples.sizes import GraphSizes, graph_sizes, real_entries
+
+NO_CLASS = -1
 
 
 @dataclass(frozen=True)
@@ -30,7 +35,7 @@ class Skipped:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Dataset:
-    """Every array has a leading sample axis, in the file's order."""
+    """Every array has a leading sample axis, in the file's order. A missing label is NaN."""
 
     batch: Batch
     rows: Array
@@ -40,11 +45,13 @@ class Dataset:
     targets: Mapping[str, Array] = field(default_factory=dict)
     """For each output that has labels, floats shaped as the output. Classes come here one-hot."""
     classes: Mapping[str, Array] = field(default_factory=dict)
-    """For each class column, positions in its `class_names`."""
+    """For each class column, positions in its `class_names`, or `NO_CLASS`."""
     class_names: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     forces: Batch = field(default_factory=dict)
     """Labels for minus the gradient of `force_output`, laid out like the positions in `batch`."""
     force_output: str | None = None
+    stress: Array | None = None
+    """Labels for the derivative of `force_output` by a strain, over the volume: 3 × 3 for each sample."""
     split: Array | None = None
     """The file's own split: "train", "validation" or "test" for each sample."""
     units: Mapping[str, str] = field(default_factory=dict)
@@ -85,6 +92,28 @@ class Dataset:
             return []
         return [(layout.elements, positions) for positions in atom_vectors(self.spec.program, self.batch)]
 
+    def has_labels(self) -> dict[str, Array]:
+        """For each column of labels, which samples have any in it."""
+        scores = {*self.class_names, *chain.from_iterable(self.class_names.values())}
+        labels = {name: values for name, values in self.targets.items() if name not in scores}
+        if self.forces:
+            labels[FORCES] = atom_vectors(self.spec.program, self.forces)
+        found = {name: classes != NO_CLASS for name, classes in self.classes.items()}
+        for name, values in labels.items():
+            known = ~np.isnan(values)
+            if name in self.targets:
+                known &= real_entries(self.spec.program, name, self.batch, values.shape)
+            else:
+                known = known[:, 0]  # Forces are given for all atoms, or for none.
+            found[name] = known.any(axis=tuple(range(1, known.ndim)))
+        if self.stress is not None and (known := ~np.isnan(self.stress[:, 0, 0])).any():
+            found[STRESS] = known
+        return found
+
+    @cached_property
+    def sizes(self) -> GraphSizes:
+        return graph_sizes(self.spec.program, self.batch)
+
     def unlabelled(self, name: str) -> EqcError:
         """The error to raise when labels are needed that the file does not have."""
         return self.inputs.columns.missing(name)
@@ -98,5 +127,6 @@ class Dataset:
             targets=select(self.targets, samples),
             classes=select(self.classes, samples),
             forces=select(self.forces, samples),
+            stress=None if self.stress is None else self.stress[samples],
             split=None if self.split is None else np.asarray(self.split)[samples],
         )

@@ -118,11 +118,16 @@ class Field:
     name: str
     parts: tuple[NumberReader, ...]
     """Its one column, or one for each entry."""
+    optional: bool = False
+    """Whether an empty entry is NaN, as in labels, rather than a fault."""
+
+    def is_empty(self, row: int) -> bool:
+        return all(is_blank(part.cells[row]) for part in self.parts)
 
     def raw(self, row: int) -> Any:
         values = [part.cells[row] for part in self.parts]
         for part, value in zip(self.parts, values, strict=True):
-            if is_blank(value):
+            if is_blank(value) and not self.optional:
                 raise Invalid(f"'{part.name}' is missing")
         return values if len(values) > 1 else values[0]
 
@@ -136,8 +141,10 @@ class Field:
         """Finite numbers, in the shape that the file has."""
         value = self.raw(row)
         if len(self.parts) > 1:
-            value = [_numbers(cell, read, kind) for cell, read in zip(value, self.parts, strict=True)]
-        return finite(self.name, _numbers(value, self.parts[0], kind), kind)
+            cells = zip(value, self.parts, strict=True)
+            value = [None if is_blank(cell) else _numbers(cell, read, kind) for cell, read in cells]
+        value = _numbers(value, self.parts[0], kind)
+        return with_gaps(self.name, value) if self.optional else finite(self.name, value, kind)
 
     def array(self, row: int, shape: tuple[int, ...], kind: type = float) -> Array:
         values = self.numbers(row, kind)
@@ -162,6 +169,24 @@ def finite(name: str, values: Any, kind: type = float) -> Array:
         bad = array[~np.isfinite(array)][0]
         raise Invalid(f"'{name}' {'holds' if array.ndim else 'is'} {bad}, which is not a finite number")
     return array
+
+
+def with_gaps(name: str, values: Any) -> Array:
+    """Finite numbers, and NaN for each None.
+
+    >>> with_gaps("y", [1, None]).tolist()
+    [1.0, nan]
+    """
+
+    def replaced(value: Any, gap: float, number: Callable[[Any], Any]) -> Any:
+        if isinstance(value, list):
+            return [replaced(item, gap, number) for item in value]
+        return gap if value is None else number(value)
+
+    if not isinstance(values, list):
+        return finite(name, values)
+    numbers = finite(name, replaced(values, 0.0, lambda number: number))
+    return numbers + np.array(replaced(values, np.nan, lambda number: np.zeros(np.shape(number))))
 
 
 def reshaped(name: str, values: Array, shape: tuple[int, ...]) -> Array:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from eqc.chem.consistency import Conformers, Slope, contradiction
-from eqc.chem.forces import FORCES, atom_graph, atom_vectors, is_spatial, position_inputs
+from eqc.chem.forces import FORCES, atom_graph, atom_vectors, cutoff_graph, is_spatial, position_inputs
 from eqc.chem.layout import AtomLayout
 from eqc.chem.units import gradient_unit, mistakes_between, ratio
 from eqc.data.columns import Columns, choose, ignore
@@ -17,7 +17,7 @@ from eqc.data.names import SYNONYMS, key, means
 from eqc.data.records import first_filled
 from eqc.diagnostics import EqcError, did_you_mean
 from eqc.frontend.load import Spec
-from eqc.ir.program import PRESENT, SPATIAL, Output
+from eqc.ir.program import CELL, PBC, PRESENT, SPATIAL, Output
 from eqc.portable.arrays import Array
 from eqc.samples.invalid import quoted
 
@@ -83,6 +83,8 @@ def _laid_out(spec: Spec, field: Field, scale: float) -> Getter:
     layout, on_graph = AtomLayout(spec), atom_graph(spec.program)
 
     def vectors(reading: Reading, count: int) -> Array:
+        if field.is_empty(reading.row):
+            return np.full((count, 3), np.nan)
         if len(reading.order):
             return reading.frame.values(field, (3,))[reading.order] * scale
         return field.array(reading.row, (count, 3)) * scale
@@ -149,8 +151,11 @@ def _holds_vectors(value: Any) -> bool:
 
 
 def refuse_contradicting_forces(dataset: Dataset) -> None:
-    labelled = dataset.forces and dataset.force_output in dataset.targets
-    if labelled and (slope := contradiction(_comparable(dataset))):
+    if not dataset.forces or dataset.force_output not in dataset.targets:
+        return
+    labelled = dataset.has_labels()
+    both = np.flatnonzero(labelled[FORCES] & labelled[str(dataset.force_output)])
+    if len(both) and (slope := contradiction(_comparable(dataset, both))):
         raise _refusal(dataset, slope)
 
 
@@ -184,16 +189,22 @@ def _refusal(dataset: Dataset, slope: Slope) -> EqcError:
     )
 
 
-def _comparable(dataset: Dataset) -> list[Conformers]:
-    """Groups of structures of one formula whose other inputs, such as a charge or a field, are equal too."""
-    if len(dataset) > _MOST_COMPARED:
-        starts = np.linspace(0, len(dataset) - _CONSECUTIVE, _MOST_COMPARED // _CONSECUTIVE).astype(int)
-        dataset = dataset.take((starts[:, None] + np.arange(_CONSECUTIVE)).ravel())
+def _comparable(dataset: Dataset, samples: Array) -> list[Conformers]:
+    """Groups of structures of one formula whose other inputs, such as a charge or a cell, are equal too."""
+    if len(samples) > _MOST_COMPARED:
+        starts = np.linspace(0, len(samples) - _CONSECUTIVE, _MOST_COMPARED // _CONSECUTIVE).astype(int)
+        samples = samples[(starts[:, None] + np.arange(_CONSECUTIVE)).ravel()]
+    dataset = dataset.take(samples)
     program, frames = dataset.spec.program, dataset.inputs.frames
     forces, positions = atom_vectors(program, dataset.forces), atom_vectors(program, dataset.batch)
     placed = {given.name for given in position_inputs(program)}
     others = [name for name in dataset.inputs.fields if name not in placed and name not in program.graphs]
-    groups: dict[bytes, list[tuple[Array, Array, Array, float]]] = {}
+    alike = [dataset.batch[name] for name in others]
+    periodic = np.zeros(len(dataset), bool)
+    if graph := cutoff_graph(program):
+        alike.append(dataset.batch[graph.name][CELL])
+        periodic = dataset.batch[graph.name][PBC].any(axis=1)
+    groups: dict[tuple[bool, bytes], list[tuple[Array, Array, Array, float]]] = {}
     for k, energy in enumerate(dataset.targets[str(dataset.force_output)]):
         if frames:
             frame = frames.read(int(dataset.rows[k]))
@@ -203,7 +214,7 @@ def _comparable(dataset: Dataset) -> list[Conformers]:
         else:
             numbers = np.zeros(positions.shape[1], int)
         order = numbers.argsort(kind="stable")
-        alike = b"|".join([numbers[order].tobytes(), *(dataset.batch[name][k].tobytes() for name in others)])
-        groups.setdefault(alike, []).append((numbers[order], positions[k, order], forces[k, order], energy))
-    stacked = (map(np.array, zip(*group, strict=True)) for group in groups.values())
-    return [Conformers(numbers[0], *arrays) for numbers, *arrays in stacked]
+        kind = bool(periodic[k]), b"|".join([numbers[order].tobytes(), *(x[k].tobytes() for x in alike)])
+        groups.setdefault(kind, []).append((numbers[order], positions[k, order], forces[k, order], energy))
+    stacked = ((kind[0], *map(np.array, zip(*group, strict=True))) for kind, group in groups.items())
+    return [Conformers(z[0], r, f, e, is_periodic) for is_periodic, z, r, f, e in stacked]

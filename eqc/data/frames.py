@@ -1,6 +1,7 @@
 """The atoms of each record: their elements, their positions, and their values in other columns."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -58,7 +59,7 @@ class Frames:
             numbering_matters(self._spec.program, graph) and not graph.cutoff for graph in graphs
         )
         """Whether nodes are in the canonical order of their geometry, rather than in the file's."""
-        self._numbers = _elements_field(columns)
+        self._numbers = elements_field(columns)
         self._pbc, self._cell = (_named(columns, *names) for names in (["pbc"], ["lattice", "cell", "cells"]))
         self._scale = columns.length_scale(positions.name)
         self.stated_unit = columns.stated_length
@@ -144,12 +145,23 @@ class Frames:
         return self.layout.elements
 
 
-def _elements_field(columns: Columns) -> Field | None:
+def elements_field(columns: Columns) -> Field | None:
     """Files often give both symbols and numbers, and either will do."""
     if "numbers" in columns.spec.data.columns:
         return find_field(columns, "numbers")
     names = [name for name in columns.records.names if key(name) in ELEMENT_NAMES]
     return field_of(columns, "numbers", names[:1]) if names else None
+
+
+def elements_among(columns: Columns) -> list[str]:
+    """The symbols of all atoms in a file, by atomic number. A faulty record is for its reader to report."""
+    if (field := elements_field(columns)) is None:
+        raise columns.error("it names no elements", "give structures as extxyz, or as arrays 'R' and 'Z'")
+    found: set[int] = set()
+    for row in range(columns.records.count):
+        with suppress(Invalid):
+            found.update(atomic_numbers(field.texts(row)).tolist())
+    return [symbols()[number] for number in sorted(found - {0})]
 
 
 def _named(columns: Columns, *names: str) -> Any:

@@ -1,8 +1,12 @@
-"""From a record to its labels: targets, classes, forces and its part of the split."""
+"""From a record to its labels: targets, classes, forces, stress and its part of the split.
+
+A label that a record lacks is NaN.
+"""
 
 import re
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from itertools import islice
 from math import prod
@@ -14,12 +18,14 @@ from eqc.chem.forces import FORCES
 from eqc.chem.molecules import is_molecule
 from eqc.chem.units import size_of, spelt_out
 from eqc.data.columns import Columns, choose, ignore
-from eqc.data.fields import Field, axes_of, field_of, find_field, finite, label_position, reshaped
+from eqc.data.dataset import NO_CLASS
+from eqc.data.fields import Field, axes_of, field_of, find_field, label_position, reshaped, with_gaps
 from eqc.data.forces import find_forces, force_factor, force_output, is_scalar
 from eqc.data.frames import Frames
 from eqc.data.inputs import FileInputs, Getter, Reading
 from eqc.data.names import SYNONYMS, bare_key, is_unit, key
 from eqc.data.records import first_filled, is_blank
+from eqc.data.stress import find_stress
 from eqc.diagnostics import EqcError
 from eqc.ir.program import SPATIAL, Output
 from eqc.ir.sets import GraphSet, Labels
@@ -64,6 +70,7 @@ class FileLabels:
             self._assume_unit("length", "length")
         has_energies = force_output(self._spec) in self._targets
         self._forces = find_forces(inputs, self._stated_energy if has_energies else None)
+        self._stress = find_stress(inputs, self._stated_energy)
         if self._targets or self._forces or self._spec.train.minimise:
             self._refuse_overlooked_labels()
 
@@ -102,6 +109,8 @@ class FileLabels:
         }
         if self._forces:
             found["forces"] = self._forces(reading)
+        if self._stress:
+            found["stress"] = self._stress(reading)
         if self._split:
             found["split"] = _part(self._split, reading.row)
         return found
@@ -110,10 +119,13 @@ class FileLabels:
         """The scores are outputs named like the classes, one array, or one number for two classes."""
 
         def position(reading: Reading) -> int:
+            if field.is_empty(reading.row):
+                return NO_CLASS
             return label_position(field.name, np.squeeze(np.array(field.raw(reading.row), object)), labels)
 
         def chosen(entries: Any, reading: Reading) -> Any:
-            return 1.0 * (position(reading) == entries)
+            found = position(reading)
+            return (np.nan if found == NO_CLASS else 1.0) * (found == entries)
 
         outputs = self._spec.program.outputs
         owner = outputs.get(name) or (next(iter(outputs.values())) if len(outputs) == 1 else None)
@@ -144,9 +156,11 @@ class FileLabels:
         elif len(axes) == len(output.dims) == 1 and len(axes[0]) > 1 and _holds_single_values(field):
             self._add_classes(name, field, axes[0])
         else:
-            scale, read = self._conversion(name, field), self._from_column(output, field)
-            scale *= force_factor(self._spec, field) if forces else 1
-            self._targets[name] = lambda reading: read(reading) * scale
+            scale = self._conversion(name, field) * (force_factor(self._spec, field) if forces else 1)
+            read, is_empty = self._from_column(output, replace(field, optional=True)), field.is_empty
+            self._targets[name] = lambda reading: (
+                np.full(_shape(output, reading), np.nan) if is_empty(reading.row) else read(reading) * scale
+            )
 
     def _from_column(self, output: Output, field: Field) -> Getter:
         frames = self._inputs.frames
@@ -261,9 +275,12 @@ def _shape(output: Output, reading: Reading) -> tuple[int, ...]:
 
 def _from_attributes(output: Output, part: GraphSet, reading: Reading) -> Array:
     name, items = output.name, reading.sample[part.graph][part.part]
-    if not all(name in item for item in items):
-        raise Invalid(f"'{name}' is missing from some of the {part.part}")
-    return reshaped(name, finite(name, [item[name] for item in items]), _shape(output, reading))
+    shape = _shape(output, reading)
+    labels = np.full(shape, np.nan)
+    if given := [k for k, item in enumerate(items) if item.get(name) is not None]:
+        values = with_gaps(name, [items[k][name] for k in given])
+        labels[given] = reshaped(name, values, (len(given), *shape[1:]))
+    return labels
 
 
 def _part(field: Field, row: int) -> str:

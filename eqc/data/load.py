@@ -11,11 +11,12 @@ from typing import Any
 
 import numpy as np
 
-from eqc.chem.forces import FORCES, position_inputs
+from eqc.chem.forces import FORCES, STRESS, position_inputs
 from eqc.chem.units import declared_size
 from eqc.data.columns import Columns
 from eqc.data.dataset import Dataset, Skipped
 from eqc.data.forces import force_output, refuse_contradicting_forces
+from eqc.data.frames import elements_among
 from eqc.data.inputs import FileInputs, Reading
 from eqc.data.labels import FileLabels
 from eqc.data.names import Expected
@@ -23,12 +24,13 @@ from eqc.data.readers.formats import read_records
 from eqc.data.readers.objects import read_samples
 from eqc.data.records import POSITIONS, Records
 from eqc.data.sources import data_path, find_data, is_own_data, is_shipped
+from eqc.data.stress import VIRIAL
 from eqc.diagnostics import EqcError, did_you_mean
 from eqc.engine.dispatch import require_fit
 from eqc.engine.memory import usable_bytes
 from eqc.engine.method import DoesNotFit
 from eqc.frontend.load import Spec
-from eqc.ir.program import PRESENT, Program
+from eqc.ir.program import PARTS, PRESENT, Program
 from eqc.portable.arrays import Array
 from eqc.samples.dry_run import check_lookups, has_data_lookups
 from eqc.samples.encode import SAMPLES, Batch, Sample, SampleError, stack, typical_value
@@ -49,11 +51,13 @@ def load_dataset(
     skip_invalid: bool = False,
     simulate: bool = True,
     format_length: bool = False,
+    infer: bool = False,
 ) -> Dataset:
     """Read a file, samples from Python or, by default, the spec's `data.file`.
 
     Without `labels`, only inputs are read. Without `simulate`, samples that are too large to simulate load.
     With `format_length`, the ångströms of XYZ, SDF and ASE are converted to the spec's unit of length.
+    With `infer`, the data set's `spec` has the file's elements, where its `data.infer` asks for them.
     A model with no input and no data has one empty sample.
 
     >>> from eqc.frontend.load import parse_spec
@@ -67,7 +71,10 @@ def load_dataset(
     # In prediction, the units are those of the trained model, whatever the file.
     shipped = labels and is_shipped(path)
     spec = spec.for_other_data() if labels and not shipped else spec
-    columns = Columns(spec, _records(spec, path, source), training=labels)
+    records = _records(spec, path, source)
+    if infer and (sets := spec.inferred("elements")) and (elements := elements_among(Columns(spec, records))):
+        spec = spec.redeclaring("sets", dict.fromkeys(sets, elements))
+    columns = Columns(spec, records, training=labels)
     if shipped:
         columns.units = {**spec.example_units, **columns.units}
     if format_length and (length := columns.records.default_units.get("length")):
@@ -164,7 +171,7 @@ def _check_settings(spec: Spec) -> None:
     program, data = spec.program, spec.data
     positions = [given.name for given in position_inputs(program)]
     features = [feature.name for graph in program.graphs.values() for feature in graph.nodes]
-    special = [FORCES, "split", POSITIONS, "numbers"]
+    special = [FORCES, STRESS, VIRIAL, "split", POSITIONS, "numbers"]
     allowed: dict[str, Sequence[str]] = {
         "columns": [*program.inputs, *features, *program.outputs, *data.classes, *special],
         "units": [*program.outputs, "length", FORCES],
@@ -239,7 +246,7 @@ def _check_padding(records: Records, rows: Sequence[int], batches: Sequence[Batc
 def _unpadded_bytes(batch: Batch) -> Array:
     total = np.zeros(len(batch[SAMPLES]), int)
     for graph in batch.values():
-        for part in graph.values() if isinstance(graph, Mapping) else ():
+        for part in map(graph.get, PARTS) if isinstance(graph, Mapping) else ():
             total += part[PRESENT].sum(axis=1) * sum(array[0, 0].nbytes for array in part.values())
     return total
 

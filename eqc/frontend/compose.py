@@ -67,6 +67,15 @@ def overridden(spec: MapTree, overrides: Mapping[str, Any]) -> MapTree:
     return spec
 
 
+def redeclared(spec: MapTree, section: str, values: Mapping[str, Any]) -> MapTree:
+    """With other values for these entries of a section."""
+    for name, value in values.items():
+        patched = _merged(spec, _patch([section, name], name, value), deep=True)
+        assert isinstance(patched, MapTree)
+        spec = MapTree(patched.entries, spec.span)
+    return spec
+
+
 def _patch(path: list[str], name: str, value: Any) -> Tree:
     text = value if isinstance(value, str) else json.dumps(value, default=_as_json)
     source = Source(OVERRIDES, f"{name}={text}")

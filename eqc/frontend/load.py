@@ -14,7 +14,7 @@ from ruamel.yaml.scalarstring import DoubleQuotedScalarString
 
 from eqc import limits
 from eqc.diagnostics import EqcError, Source, Span, did_you_mean
-from eqc.frontend.compose import OVERRIDES, extended, overridden
+from eqc.frontend.compose import OVERRIDES, extended, overridden, redeclared
 from eqc.frontend.numeric_checks import check_numerically
 from eqc.frontend.read_eqc import read_eqc
 from eqc.frontend.read_yaml import read_yaml
@@ -63,8 +63,24 @@ class Spec:
         """A setting as a classical expression over the spec's names, which `names` add to and shadow."""
         return resolve_expression(self.tree, follow(self.tree, path)[1], names)
 
+    def inferred(self, measure: str) -> list[str]:
+        """The names that `data.infer` gives this measure of the data."""
+        return [name for name, own in self.data.infer.items() if own == measure]
+
+    def redeclaring(self, section: str, values: Mapping[str, Any]) -> "Spec":
+        """With other values for these `constants` or `sets`."""
+        if not values:
+            return self
+        tree = redeclared(self.tree, section, values)
+        return replace(self, tree=tree, program=_program(tree, self.program.name))
+
     def for_other_data(self) -> "Spec":
-        """Without the units that were written beside a shipped file, and describe only that."""
+        """Without the units that were written beside a shipped file, and describe only that.
+
+        A spec that infers something from its data is written for any file, and so are its units.
+        """
+        if self.data.infer:
+            return self
         written = {
             name: self.locate("data", "units", name).source
             for name, unit in self.data.units.items()
@@ -157,12 +173,25 @@ def build_spec(source: Source, overrides: Mapping[str, Any] | None = None) -> Sp
     whole, bases = _with_bases(source, ())
     tree = overridden(whole, overrides or {})
     document = validate(Document, tree)
-    with metered():
-        program = with_twirls(resolve_program(tree, document.name or _name_from_file(source.name)))
-        check_numerically(program)
+    if given := [name for name in overrides or () if document.data and name in document.data.infer]:
+        tree = overridden(tree, dict.fromkeys(f"data.infer.{name}" for name in given))
+        document = validate(Document, tree)
+    program = _program(tree, document.name or _name_from_file(source.name))
     data, train = document.data or DataSection(), document.train or TrainSection()
     spec = Spec(program, data, train, tree, source, dict(overrides or {}), bases)
+    for name, measure in data.infer.items():
+        kind, declared = ("set", program.sets) if measure == "elements" else ("constant", program.constants)
+        if name not in declared:
+            help = did_you_mean(name, declared) or "declare it, with a value for use without data"
+            raise EqcError(f"there is no {kind} '{name}'", spec.locate("data", "infer", name), help=help)
     return spec if (data.file or "").startswith(SHIPPED) else spec.for_other_data()
+
+
+def _program(tree: MapTree, name: str) -> Program:
+    with metered():
+        program = with_twirls(resolve_program(tree, name))
+        check_numerically(program)
+    return program
 
 
 @lru_cache(maxsize=16)

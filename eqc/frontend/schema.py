@@ -96,6 +96,9 @@ class DataSection(Section):
     elements: dict[str, str | list[str]] = Field(
         default={}, description="The element of the atoms in a position input, or of each of them"
     )
+    infer: dict[str, Literal["elements", "neighbours", "electronvolt", "binding"]] = Field(
+        default={}, description="Sets and constants that training replaces by a measure of the data"
+    )
     attached: dict[str, str] = Field(
         default={}, description="For a position input, the one that its atoms are nearest to"
     )
@@ -140,12 +143,21 @@ class SplitSection(Section):
     seed: int = _count("Draws the split, and the subset that `samples` keeps", least=0, default=0)
 
 
+class BudgetSection(Section):
+    """Limits on gradient descent. It ends with the epoch that reaches one."""
+
+    epochs: float | None = Field(default=None, gt=0, le=1e9, description="Passes over the training samples")
+    steps: float | None = Field(default=None, gt=0, le=1e12, description="Gradient steps")
+    nodes: float | None = Field(default=None, gt=0, le=1e15, description="Nodes, summed over all steps")
+    arcs: float | None = Field(default=None, gt=0, le=1e15, description="Arcs, summed over all steps")
+
+
 class TrainSection(Section):
     """How to fit the weights. A setting that is left out is chosen to suit the data."""
 
     loss: _Loss = Field(
         default={},
-        description="For every target or by target: mse, mae, cross_entropy, "
+        description="For every target or by target: mse, mae, length, cross_entropy, "
         "or an expression in `prediction` and `target`",
     )
     loss_weights: dict[str, Annotated[float, Field(ge=0)]] = Field(
@@ -159,12 +171,19 @@ class TrainSection(Section):
         description="What the model sees of its targets: -1 to 1, unit variance, or the data's units",
     )
     split: SplitSection = Field(default_factory=SplitSection)
-    optimiser: Literal["adam", "adamw", "sgd"] = "adam"
+    optimiser: Literal["adam", "adamw", "sgd", "soap"] = "adam"
     learning_rate: float = Field(default=0.01, gt=0)
     schedule: Literal["constant", "cosine"] = "constant"
-    weight_decay: float = Field(default=1e-4, ge=0, description="Used by adamw")
+    warmup: float = Field(default=0, ge=0, lt=1, description="The share of the steps in which the rate rises")
+    clip: float | None = Field(default=None, gt=0, description="The largest norm of a step's gradient")
+    average: float = Field(
+        default=0, ge=0, lt=1, description="The decay per step of the moving average of weights that is kept"
+    )
+    weight_decay: float = Field(default=1e-4, ge=0, description="Used by adamw and soap")
     epochs: int | None = _count("Passes over the training samples", least=0)
-    batch_size: int = _count("Samples in each step", default=128)
+    budget: BudgetSection = Field(default_factory=BudgetSection, description="Used if `epochs` is left out")
+    batch_size: int | None = _count("Samples in each step")
+    batch_nodes: int | None = _count("Nodes of graphs in each step, on average, if `batch_size` is left out")
     validate_every: int | None = _count("Epochs between validations")
     refine: int | None = _count(
         "Second-order steps after the epochs: least squares if the loss is mse, and else L-BFGS", least=0

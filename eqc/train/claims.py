@@ -43,8 +43,8 @@ def check_spec(
         if isinstance(data, Dataset):
             dataset, data = data, data.path or data
         else:
-            dataset = load_dataset(spec, data, labels=False, simulate=False)
-            notes = dataset.notes
+            dataset = load_dataset(spec, data, labels=False, simulate=False, infer=params is None)
+            spec, notes = dataset.spec, dataset.notes
         given = {"samples": dataset.batch, "place": dataset.place}
     words = ["eqc", "check", target, "--seed", str(seed)]
     words += [word for name, value in spec.overrides.items() for word in ("--set", f"{name}={value}")]

@@ -1,19 +1,21 @@
 """How long to train, and the first stage: epochs of minibatch gradient descent, with optax."""
 
 from collections.abc import Callable, Iterator
-from math import isfinite, nan
+from math import ceil, isfinite, nan
 from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 import optax
 
+from eqc.frontend.schema import TrainSection
 from eqc.portable.arrays import Array
 from eqc.samples.encode import Batch, select
 from eqc.train.folder import State
 from eqc.train.problem import Problem
+from eqc.train.soap import scale_by_soap
 
-_EPOCHS, _FEWEST_STEPS, _VALIDATIONS = 150, 1000, 50
+_EPOCHS, _FEWEST_STEPS, _VALIDATIONS, _BATCH_SIZE = 150, 1000, 50, 128
 _MOST_REFINED_WEIGHTS, _MOST_REFINED_SAMPLES = 500, 2000
 _REFINE_STEPS, _REFINE_STEPS_WITH_FORCES = 200, 600
 _FORCE_SAMPLES_PER_WEIGHT = 3
@@ -35,9 +37,15 @@ class Budget(NamedTuple):
 def budget_of(problem: Problem, **changes: int | None) -> Budget:
     """Keywords replace the spec's settings."""
     settings, samples = problem.spec.train.model_copy(update=changes), len(problem.rows["train"])
-    batch_size = min(settings.batch_size, samples)
+    nodes, arcs = (int(sizes[problem.rows["train"]].sum()) for sizes in problem.dataset.sizes)
+    by_nodes = settings.batch_nodes and nodes and max(1, round(settings.batch_nodes * samples / nodes))
+    batch_size = min(settings.batch_size or by_nodes or _BATCH_SIZE, samples)
     steps = -(-samples // batch_size)
-    epochs = max(_EPOCHS, -(-_FEWEST_STEPS // steps)) if settings.epochs is None else settings.epochs
+    in_an_epoch = {"epochs": 1, "steps": steps, "nodes": nodes, "arcs": arcs}
+    allowed = [ceil(most / in_an_epoch[name]) for name, most in settings.budget if most and in_an_epoch[name]]
+    epochs = settings.epochs
+    if epochs is None:
+        epochs = min(allowed, default=max(_EPOCHS, -(-_FEWEST_STEPS // steps)))
     refine, refine_samples = settings.refine, settings.refine_samples or samples
     if refine is None:
         refine = _REFINE_STEPS
@@ -45,7 +53,7 @@ def budget_of(problem: Problem, **changes: int | None) -> Budget:
             enough = min(samples, max(100, _FORCE_SAMPLES_PER_WEIGHT * len(problem.weights)))
             refine, refine_samples = _REFINE_STEPS_WITH_FORCES, settings.refine_samples or enough
         small = len(problem.weights) <= _MOST_REFINED_WEIGHTS and refine_samples <= _MOST_REFINED_SAMPLES
-        if not small or settings.epochs is not None:
+        if not small or allowed or settings.epochs is not None:
             refine = 0
     if settings.shots:
         refine = 0  # Second-order steps need exact values.
@@ -53,13 +61,35 @@ def budget_of(problem: Problem, **changes: int | None) -> Budget:
     return Budget(epochs, batch_size, steps, every, refine, min(samples, refine_samples))
 
 
-def make_optimiser(problem: Problem, budget: Budget) -> Any:
+def _schedule(settings: TrainSection, rate: float, steps: int) -> Any:
+    """The learning rate at each step: a linear rise during the warm-up, and then constant or a cosine."""
+    rising = int(settings.warmup * steps)
+    later = optax.cosine_decay_schedule(rate, steps - rising) if settings.schedule == "cosine" else rate
+    if not rising:
+        return later
+    later = later if callable(later) else optax.constant_schedule(rate)
+    return optax.join_schedules([optax.linear_schedule(rate / rising, rate, rising), later], [rising])
+
+
+def make_optimiser(problem: Problem, budget: Budget, learning_rate: float) -> Any:
     settings = problem.spec.train
-    rate = settings.learning_rate
-    if settings.schedule == "cosine":
-        rate = optax.cosine_decay_schedule(rate, budget.steps)
-    decay = {"weight_decay": settings.weight_decay} if settings.optimiser == "adamw" else {}
-    return getattr(optax, settings.optimiser)(rate, **decay)
+    rate = _schedule(settings, learning_rate, budget.steps)
+    if settings.optimiser == "soap":
+        optimiser = optax.chain(
+            scale_by_soap(problem.weights.shapes),
+            optax.add_decayed_weights(settings.weight_decay),
+            optax.scale_by_learning_rate(rate),
+        )
+    else:
+        decay = {"weight_decay": settings.weight_decay} if settings.optimiser == "adamw" else {}
+        optimiser = getattr(optax, settings.optimiser)(rate, **decay)
+    return optax.chain(optax.clip_by_global_norm(settings.clip), optimiser) if settings.clip else optimiser
+
+
+def averaged(average: Array, weights: Array, decay: float, step: int) -> Array:
+    """The moving average after this step. It forgets faster at first, so that the start is not kept."""
+    decay = min(decay, step / (step + 9))
+    return decay * average + (1 - decay) * np.asarray(weights) if decay else weights
 
 
 def minibatches(problem: Problem, budget: Budget, epoch: int) -> Iterator[tuple[Array, Array, Array]]:
@@ -80,11 +110,12 @@ def descend(problem: Problem, budget: Budget, state: State, poll: Callable[[], N
     """Advance the state an epoch at a time, yielding the mean loss met on the way.
 
     If a loss or a step is not finite, it yields NaN, and the state has the weights at which that happened.
+    With `train.average`, the state's weights are the average, and the optimiser's own follow its moments.
     """
-    optimiser = make_optimiser(problem, budget)
+    optimiser = make_optimiser(problem, budget, problem.spec.train.learning_rate)
     fresh, layout = jax.tree.flatten(jax.eval_shape(optimiser.init, state.weights))
     # Every optimiser on offer starts from zeros, and making them in JAX would compile each one.
-    moments = state.moments or [np.zeros(leaf.shape, leaf.dtype) for leaf in fresh]
+    moments = state.moments[: len(fresh)] or [np.zeros(leaf.shape, leaf.dtype) for leaf in fresh]
 
     @jax.jit
     def step(weights: Array, moments: Any, examples: Batch, rows: Array, shares: Array, key: Array) -> Any:
@@ -92,18 +123,22 @@ def descend(problem: Problem, budget: Budget, state: State, poll: Callable[[], N
         updates, updated = optimiser.update(gradient, jax.tree.unflatten(layout, moments), weights)
         return optax.apply_updates(weights, updates), jax.tree.leaves(updated), value
 
-    weights, examples = state.weights, jax.device_put(problem.examples)
+    decay, examples = problem.spec.train.average, jax.device_put(problem.examples)
+    average, weights = state.weights, state.moments[-1] if state.moments[len(fresh) :] else state.weights
     while state.epochs < budget.epochs:
         # The last step began at `current`, and the one before it at `previous`.
         total, previous, current = 0.0, weights, weights
-        for rows, shares, key in minibatches(problem, budget, state.epochs):
+        batches = minibatches(problem, budget, state.epochs)
+        for number, (rows, shares, key) in enumerate(batches, state.epochs * budget.steps_per_epoch):
             poll()
             previous, current = current, weights
             weights, moments, value = step(weights, moments, examples, rows, shares, key)
             total += float(value) * np.count_nonzero(shares)
+            average = averaged(average, weights, decay, number)
             if not isfinite(total):
                 break
         if not (isfinite(total) and np.isfinite(weights).all()):
-            total, weights = nan, current if np.isfinite(current).all() else previous
-        state.weights, state.moments, state.epochs = np.asarray(weights), moments, state.epochs + 1
+            total, average = nan, current if np.isfinite(current).all() else previous
+        state.weights, state.epochs = np.asarray(average), state.epochs + 1
+        state.moments = [*moments, weights] if decay else moments
         yield float(total / len(problem.rows["train"]))

@@ -32,6 +32,7 @@ def first_state(problem: Problem) -> State:
     state = State(problem.weights.start, problem.weights.start)
     if not len(problem.weights):
         raise EqcError("there is nothing to train: the spec has no weights that are not frozen")
+    problem.refit_references(state.weights)
     params = problem.weights.params(state.weights)
     try:
         # A test sample that has no result is better found now than after hours of training.

@@ -7,7 +7,7 @@ import zipfile
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
-from itertools import count
+from itertools import count, product
 from math import inf
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -216,6 +216,8 @@ def refuse_another_spec(folder: RunFolder, spec: Spec, help: str) -> None:
         return
     stored = load_spec(folder.path / SPEC)
     ours, theirs = plain(spec.tree), plain(stored.tree)
+    for tree, section, name in product((ours, theirs), ("sets", "constants"), stored.data.infer):
+        (tree.get(section) or {}).pop(name, None)  # The data's hash stands for these.
     for section in sorted({*ours, *theirs} - {"name", "eqc", "data", "train"}):
         # As text, because the order of declarations decides the random weights.
         if json.dumps(ours.get(section)) != json.dumps(theirs.get(section)):

@@ -11,20 +11,33 @@ from eqc.diagnostics import EqcError
 from eqc.portable.arrays import Array
 from eqc.progress import tell
 from eqc.run_files import npz_bytes
-from eqc.train.descent import Budget, budget_of, minibatches
+from eqc.train.descent import Budget, averaged, budget_of, make_optimiser, minibatches
 from eqc.train.fit import fault_at, fit
 from eqc.train.folder import RunFolder, State
 from eqc.train.forward import x64_mode
 from eqc.train.problem import Problem
 
-__all__ = ["budget_of", "minibatches", "refined", "report_fault", "run", "save_params"]
+__all__ = [
+    "averaged",
+    "budget_of",
+    "make_optimiser",
+    "minibatches",
+    "refined",
+    "report_fault",
+    "run",
+    "save_params",
+]
 
 
 def refined(problem: Problem, budget: Budget, weights: Array) -> Array:
-    """The weights after the budget's second-order steps, if those validate better."""
+    """The weights after the budget's second-order steps, if those validate better.
+
+    A force field's reference energies are fitted anew to them.
+    """
     state = State(np.asarray(weights), np.asarray(weights), epochs=budget.epochs)
     state.record("start", None, problem.validation_loss(state.weights))
     fit(problem, budget, state, save=lambda _: None, progress=True)
+    problem.refit_references(state.best)
     return state.best
 
 

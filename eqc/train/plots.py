@@ -10,7 +10,8 @@ from matplotlib.figure import Figure
 
 from eqc.portable.arrays import Array
 from eqc.train.folder import Record
-from eqc.train.losses import LossTerm, classes, is_classifier, scores
+from eqc.train.losses import LossTerm
+from eqc.train.metrics import classes, is_classifier, scores
 from eqc.train.problem import Problem
 
 _MOST_POINTS, _MOST_PANELS, _COLUMNS = 5000, 12, 3
@@ -49,7 +50,8 @@ def parity_plot(problem: Problem, results: Mapping[str, Any]) -> bytes:
         row, column = divmod(k, columns)
         box = (column + 0.22) / columns, (rows - row - 0.86) / rows, 0.72 / columns, 0.77 / rows
         predicted = {part: result["predicted"][term.target.name] for part, result in results.items()}
-        (_confusion if is_classifier(term) else _scatter)(figure.add_axes(box), problem, term, predicted)
+        if predicted := {k: x for k, x in predicted.items() if term.target.counted[problem.rows[k]].any()}:
+            (_confusion if is_classifier(term) else _scatter)(figure.add_axes(box), problem, term, predicted)
     return _png(figure)
 
 

@@ -20,6 +20,7 @@ from eqc.ir.program import SPATIAL, Input, Program
 from eqc.portable.arrays import Array
 from eqc.progress import bar
 from eqc.samples.encode import SAMPLES, Batch, Sample, select, stack
+from eqc.samples.neighbours import with_neighbours
 from eqc.samples.weights import Weights, checked_weights
 from eqc.train.forward import LARGEST_CHUNK, in_chunks, outputs_and_forces, x64_mode
 
@@ -30,8 +31,11 @@ class Predictor:
     def __init__(self, program: Program, settings: EngineSettings, params: Weights) -> None:
         self._program, self._params = program, checked_weights(program, params)
         self._forward = partial(outputs_and_forces, program, settings.apply_function(program), self._params)
-        self._with_structure = partial(with_structure, program, method=settings.method)
+        self._method = settings.method
         self._compiled = jax.jit(self._forward, static_argnames="energy")
+
+    def _with_structure(self, batch: Batch) -> Batch:
+        return with_structure(self._program, with_neighbours(self._program, batch), self._method)
 
     def of_dataset(
         self, dataset: Dataset, energy: str | None, progress: bool

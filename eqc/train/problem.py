@@ -9,8 +9,8 @@ import jax.numpy as jnp
 import numpy as np
 
 from eqc.check.nonfinite import NotFinite, first_not_finite, require_finite
-from eqc.chem.forces import FORCES
-from eqc.data.audit import audit, fingerprints
+from eqc.chem.forces import FORCES, STRESS
+from eqc.data.audit import audit
 from eqc.data.dataset import Dataset
 from eqc.diagnostics import Diagnostic, EqcError, Span, did_you_mean
 from eqc.engine.dispatch import with_structure
@@ -24,15 +24,18 @@ from eqc.ir.program import Program
 from eqc.portable.arrays import Array, namespace
 from eqc.portable.scaling import OFFSET
 from eqc.samples.encode import SAMPLES, Batch, select
+from eqc.samples.neighbours import with_neighbours
 from eqc.samples.weights import Weights, frozen_entries, initial_weights
 from eqc.train.forward import even_chunk, in_chunks, outputs_and_forces
-from eqc.train.losses import LossTerm, Target, loss_terms, minimised, per_sample, relative, scores, targets_of
+from eqc.train.losses import LossTerm, loss_terms, minimised, per_sample, relative
+from eqc.train.metrics import scores, scores_per_atom
+from eqc.train.scaling.atomic import atomic_scaling
 from eqc.train.scaling.fitting import fit_scaling, without_offsets
+from eqc.train.split import PARTS, assign_parts
+from eqc.train.targets import Target, targets_of
 
 _SMALLEST_CHUNK = 32
 _MINIMISED = "_minimised"
-PARTS = ("train", "validation", "test")
-_UNUSED = "unused"
 
 
 class FreeWeights:
@@ -45,6 +48,13 @@ class FreeWeights:
 
     def __len__(self) -> int:
         return len(self.start)
+
+    @property
+    def shapes(self) -> list[tuple[int, ...]]:
+        """Of the tables that the vector holds, in order. One that is partly frozen is flat."""
+        return [
+            free.shape if free.all() else (int(free.sum()),) for free in self._free.values() if free.any()
+        ]
 
     def vector(self, params: Mapping[str, Array]) -> Array:
         return np.concatenate([np.zeros(0), *(np.asarray(params[k])[free] for k, free in self._free.items())])
@@ -76,11 +86,18 @@ class Problem:
         self.targets = targets_of(spec.program, dataset)
         self.terms = loss_terms(spec, self.targets)
         self._minimised = minimised(spec)
+        self.atomic = atomic_scaling(spec, dataset, {t.name: t for t in self.targets}, self.rows["train"])
         self._refuse_missing_labels()
         self._as_written = self.terms
         self.rescale(self._fit_scaling())
-        self.examples: Batch = {
-            "inputs": with_structure(spec.program, dataset.batch, settings.method),
+
+    @cached_property
+    def examples(self) -> Batch:
+        spec, dataset, settings = self.spec, self.dataset, self.settings
+        return {
+            "inputs": with_structure(
+                spec.program, with_neighbours(spec.program, dataset.batch), settings.method
+            ),
             "labels": {target.name: target.labels for target in self.targets},
             "counted": {target.name: target.counted for target in self.targets},
         }
@@ -94,6 +111,8 @@ class Problem:
         offsets = {key: value for key, value in self.scaling.items() if key.startswith(OFFSET)}
 
         def in_proportion(term: LossTerm) -> LossTerm:
+            if self.atomic and (own := self.atomic.in_proportion(term)):
+                return own
             target, counted = term.target, term.target.counted[train]
             rest = labels = target.labels[train]
             if offsets and target.kind == "values":
@@ -102,6 +121,13 @@ class Problem:
 
         if self.spec.train.scaling != "none":
             self.terms = list(map(in_proportion, self._as_written))
+
+    def refit_references(self, weights: Array) -> None:
+        """Let a force field's reference energies take up what they can of its errors at these weights."""
+        if self.atomic:
+            energies = self._results(self.weights.params(weights), "train")["outputs"][self.atomic.output]
+            if np.isfinite(energies).all():
+                self.scaling.update(self.atomic.refitted(self.scaling, energies))
 
     @property
     def _trained(self) -> dict[str, LossTerm]:
@@ -114,10 +140,18 @@ class Problem:
 
     @property
     def trains_on_forces(self) -> bool:
-        return any(term.target.kind == "forces" for term in self._trained.values())
+        return any(term.target.is_derivative for term in self._trained.values())
 
     def warnings(self) -> Iterator[Diagnostic]:
         yield from audit(self.spec, self.dataset, self.parts)
+        for name, term in self._trained.items():
+            if not term.target.counted[self.rows["train"]].any():
+                yield Diagnostic(f"no training sample has a label for '{name}'", severity="warning")
+        if self.atomic and (unseen := self.atomic.unseen):
+            title = (
+                f"no training sample has {' or '.join(unseen)}, so predictions for such atoms mean nothing"
+            )
+            yield Diagnostic(title, severity="warning")
         if self.spec.train.shots and self.spec.train.refine:
             yield Diagnostic("train.refine is left out, because it cannot work with shots", severity="note")
 
@@ -137,8 +171,8 @@ class Problem:
     def residuals(self, params: Weights, batch: Batch) -> Array:
         """In a least-squares problem, a row per sample whose squares add up to its loss."""
         predicted = self._compare(params, batch, self.trains_on_forces)["predicted"]
-        labels, counted = batch["labels"], batch["counted"]
-        rows = [term.residuals(predicted[k], labels[k], counted[k]) for k, term in self._trained.items()]
+        inputs, labels, counted = batch["inputs"], batch["labels"], batch["counted"]
+        rows = [t.residuals(predicted[k], labels[k], counted[k], inputs) for k, t in self._trained.items()]
         return jnp.concatenate(rows, axis=1)
 
     def evaluate(self, params: Weights, part: str) -> dict[str, Any]:
@@ -186,6 +220,10 @@ class Problem:
         """From the results of `evaluate`, in the data's units."""
         rows = self.rows[part]
         found = {t.target.name: scores(t, results["predicted"][t.target.name], rows) for t in self.terms}
+        for term in self.terms:
+            if term.per_atom and term.target.kind == "values":
+                predicted, atoms = results["predicted"][term.target.name], self.dataset.sizes.nodes[rows]
+                found[term.target.name] |= scores_per_atom(term.target, predicted, rows, atoms)
         if self._minimised:
             labelled = {name for target in self.targets for name in target.outputs}
             outputs = {name: x for name, x in results["outputs"].items() if name not in labelled}
@@ -195,7 +233,7 @@ class Problem:
 
     @cached_property
     def _evaluate(self) -> Any:
-        return jax.jit(partial(self._compare, forces=any(t.kind == "forces" for t in self.targets)))
+        return jax.jit(partial(self._compare, forces=any(t.is_derivative for t in self.targets)))
 
     @cached_property
     def _chunk(self) -> int:
@@ -206,9 +244,11 @@ class Problem:
     def _compare(self, params: Weights, batch: Batch, forces: bool) -> dict[str, Any]:
         program, inputs = self.spec.program, batch["inputs"]
         energy = self.dataset.force_output if forces else None
-        outputs, gradients = outputs_and_forces(program, self._apply, params, inputs, energy)
-        targets = [target for target in self.targets if forces or target.kind != "forces"]
+        stress = forces and any(target.kind == "stress" for target in self.targets)
+        outputs, gradients = outputs_and_forces(program, self._apply, params, inputs, energy, stress)
+        targets = [target for target in self.targets if forces or not target.is_derivative]
         predicted = {target.name: target.predicted(program, outputs, gradients) for target in targets}
+        outputs = {name: outputs[name] for name in program.outputs}
         sample = Axis("sample", len(inputs[SAMPLES]))
         named = {name: Tensor(value, (sample,)) for name, value in outputs.items()}
         scope = Scope(program, params, inputs, sample, outputs=named)
@@ -223,15 +263,16 @@ class Problem:
         labels = {t.name: t.labels[train] for t in scaled if t.kind == "values"}
         counted = {t.name: t.counted[train] for t in scaled}
         batch = select(self.dataset.batch, train)
-        return fit_scaling(program, self.spec.train.scaling, labels, counted, batch)
+        settled = self.atomic.entries(self.atomic.references) if self.atomic else {}
+        return fit_scaling(program, self.spec.train.scaling, labels, counted, batch, settled)
 
     def _refuse_missing_labels(self) -> None:
         settings, outputs = self.spec.train, self.spec.program.outputs
         known = [target.name for target in self.targets]
         for key, given in (("loss", settings.loss), ("loss_weights", settings.loss_weights)):
-            # Settings for forces may stand in a spec whose data turns out to have none.
+            # A force field's settings may be for labels that its data turns out not to have.
             for name in given if isinstance(given, dict) else ():
-                if name in (*known, FORCES):
+                if name in (*known, FORCES, STRESS, self.atomic and self.atomic.output):
                     continue
                 if name in outputs and not any(name in target.outputs for target in self.targets):
                     raise self.dataset.unlabelled(name)
@@ -246,34 +287,3 @@ class Problem:
             raise self.dataset.unlabelled(next(iter(outputs)))
         help = f"name the output to minimise, as in --set train.minimise={next(iter(outputs), 'NAME')}"
         raise EqcError("there are no labels to fit, and nothing to minimise", help=help)
-
-
-def assign_parts(spec: Spec, dataset: Dataset) -> Array:
-    """Each sample's part. It does not depend on `train.seed`, so that runs can be compared."""
-    settings = spec.train.split
-    if settings.validation + settings.test >= 1:
-        raise EqcError("the split leaves nothing to train on", spec.locate("train", "split"))
-    order = np.random.default_rng(settings.seed).permutation(len(dataset))
-    parts = np.full(len(dataset), "train", f"U{max(map(len, PARTS))}")
-    missing = ["test", "validation"]
-    if dataset.split is not None:
-        parts[:] = dataset.split
-        missing = [] if "validation" in parts else ["validation"]
-    if missing and len(dataset) > 1:
-        first: dict[bytes, int] = {}
-        keys = fingerprints(spec.program, dataset)
-        originals = np.array([first.setdefault(key, row) for row, key in enumerate(keys)])
-        for part in missing:
-            _hold_out(parts, order, originals, part, getattr(settings, part))
-    if "train" not in parts:
-        raise EqcError(f"no sample of {dataset.path or 'the data'} is marked 'train'")
-    if spec.train.samples:
-        parts[order[parts[order] == "train"][spec.train.samples :]] = _UNUSED
-    return parts
-
-
-def _hold_out(parts: Array, order: Array, originals: Array, part: str, share: float) -> None:
-    """`originals` has each sample's first duplicate. Duplicates move together, and one group always stays."""
-    free = list(dict.fromkeys(originals[order[parts[order] == "train"]]))
-    chosen = free[:0:-1][: round(share * len(set(originals)))]
-    parts[np.isin(originals, chosen) & (parts == "train")] = part

@@ -146,7 +146,7 @@ def _unfinished(jobs: Sequence[Job]) -> list[Job]:
         outputs = [(output.name, output.dims) for output in spec.program.outputs.values()]
         reading = repr((job.data, spec.data, spec.program.inputs, outputs))
         if reading not in digests:
-            digests[reading] = load_dataset(spec, job.data, skip_invalid=job.skip_invalid).digest
+            digests[reading] = load_dataset(spec, job.data, skip_invalid=job.skip_invalid, infer=True).digest
         refuse_other_data(folder, digests[reading], _ANOTHER_FOLDER)
     return todo
 

@@ -15,7 +15,6 @@ from eqc.check.gate import require_claims, verdicts_of
 from eqc.check.nonfinite import NotFinite
 from eqc.chem.forces import FORCES
 from eqc.data.coverage import describe_coverage
-from eqc.data.dataset import Dataset
 from eqc.data.load import DataSource, load_dataset
 from eqc.data.sources import inputs_of
 from eqc.diagnostics import Diagnostic, EqcError
@@ -28,6 +27,7 @@ from eqc.train.claims import check_spec
 from eqc.train.descent import budget_of
 from eqc.train.fit import first_state, fit
 from eqc.train.folder import RunFolder, State, refuse_another_spec, refuse_other_data
+from eqc.train.inference import inferred_constants
 from eqc.train.migration import FORMAT, migrated
 from eqc.train.problem import Problem
 from eqc.train.trained import TrainedModel, tell_how_it_was_read, unchecked_warnings
@@ -45,11 +45,21 @@ class Diverged(EqcError):
         self.run = run
 
 
-def read_problem(spec: Spec, settings: EngineSettings, data: DataSource, skip_invalid: bool) -> Problem:
-    """Read the data and split it, saying what was left out and what looks wrong."""
-    dataset = load_dataset(spec, data, skip_invalid=skip_invalid)
+def read_problem(
+    spec: Spec, settings: EngineSettings, data: DataSource, skip_invalid: bool, infer: bool = True
+) -> Problem:
+    """Read the data and split it, saying what was left out and what looks wrong.
+
+    With `infer`, the problem's spec has the sets and constants that `data.infer` takes from the data.
+    """
+    dataset = load_dataset(spec, data, skip_invalid=skip_invalid, infer=infer)
     tell_how_it_was_read(dataset)
-    problem = Problem(spec, dataset, settings)
+    problem = Problem(dataset.spec, dataset, settings)
+    if infer and (constants := inferred_constants(problem)):
+        spec = dataset.spec.redeclaring("constants", constants)
+        if spec.program.inputs != dataset.spec.program.inputs:
+            raise EqcError("an input cannot depend on an inferred constant", spec.locate("data", "infer"))
+        problem = Problem(spec, dataset, settings)
     tell(problem.warnings())
     return problem
 
@@ -86,10 +96,10 @@ def train(
     report = anywhere = require_claims(program, [partial(check_spec, spec)], "trained", unchecked)
     problem = read_problem(spec, settings, data, skip_invalid)
     if program.symmetries and program.inputs:
-        on_data = partial(check_spec, spec, data=problem.dataset, quick=True)
+        on_data = partial(check_spec, problem.spec, data=problem.dataset, quick=True)
         report = require_claims(program, [lambda: anywhere, on_data], "trained", unchecked)
 
-    spec = _self_contained(problem.dataset, data, copy_of)
+    spec = _self_contained(problem, data, copy_of)
     info = _describe(spec, problem) | asdict(settings)
     info |= {"unchecked": unchecked, "symmetries": verdicts_of(report)}
     tell(unchecked_warnings(output or program.name, info))
@@ -146,6 +156,7 @@ def _finish(
     started = time.monotonic()
     finite = fit(problem, budget_of(problem), state, save, progress)
     info = info | {"seconds": round(time.monotonic() - started, 1)}
+    problem.refit_references(state.best)
     params = problem.weights.params(state.best)
     metrics = {"weights": len(problem.weights), "best_step": state.best_step, "units": info["units"]}
     path = folder.path if folder else None
@@ -178,9 +189,9 @@ def _divergence(run: TrainedModel, fault: Diagnostic | None = None) -> Diverged:
     return Diverged(run, replace(cause, help=help))
 
 
-def _self_contained(dataset: Dataset, given: DataSource, copy_of: Path | None) -> Spec:
+def _self_contained(problem: Problem, given: DataSource, copy_of: Path | None) -> Spec:
     """The spec with the units that the data stated, and with its file named so that any folder finds it."""
-    spec, path = dataset.spec, copy_of or dataset.path
+    spec, dataset, path = problem.spec, problem.dataset, copy_of or problem.dataset.path
     named = str(spec.data.file if given is None else given if isinstance(given, str) else "")
     file = named if named.startswith(SHIPPED) else path and str(copy_of or path.resolve())
     units = spec.data.units | {name: unit for name, unit in dataset.units.items() if name != FORCES}

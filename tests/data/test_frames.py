@@ -179,7 +179,6 @@ def second_frame(old, new):
         ("energy=", "energy=nan old=", "'energy' is nan"),
         ("forces:R:3", "forces:R:999999999", "is not a list of name:type:width"),
         (f"{F[1, 1, 2]:.8f}", "1_0", "which is not a number"),
-        ("energy=", "other=", "'energy' is missing"),
         (f"{R[1, 0, 0]:.8f}", "nan", "'positions' holds nan"),
         (f"{F[1, 1, 2]:.8f}", "", "atom 2 has 6 entries, but 7 are expected"),
         (f"{F[1, 1, 2]:.8f}", "*****", "'forces' is '*****', which is not a number"),

@@ -26,18 +26,27 @@ _NARROWEST_UNSCALED = 0.1
 
 
 def fit_scaling(
-    program: Program, method: str, labels: Mapping[str, Array], counted: Mapping[str, Array], batch: Batch
+    program: Program,
+    method: str,
+    labels: Mapping[str, Array],
+    counted: Mapping[str, Array],
+    batch: Batch,
+    settled: Entries,
 ) -> Entries:
-    """The reserved entries, given the training samples, their labels, and which of those are not padding."""
+    """The reserved entries, given the training samples, their labels, and which of those count.
+
+    Outputs that have a scale among the `settled` entries keep it.
+    """
     if method == "none":
         return {}
-    relations, entries = OutputRelations(program), Entries()
+    relations, entries = OutputRelations(program), dict(settled)
 
     def scaled() -> set[str]:
         return {name for name in program.outputs if SCALE + name in entries}
 
     for group in relations.groups(labels, select(batch, 0)):
-        name = group[0]
+        if SCALE + (name := group[0]) in settled:
+            continue
         values = np.concatenate([labels[k][counted[k]] for k in group if k in labels])
         if not values.size or (method == "auto" and _fits_as_it_is(values)):
             continue
@@ -47,7 +56,9 @@ def fit_scaling(
             continue
         graphs = relations.offset_graphs(name) if relations.takes_additions(name) else []
         if offsets := [offset for graph in graphs if (offset := chosen_offset(program, name, graph, batch))]:
-            added = fit_offsets(program, offsets, labels[name], batch, shifted=relations.has_bias(name))
+            added = fit_offsets(
+                program, offsets, labels[name], counted[name], batch, relations.has_bias(name)
+            )
             rest = without_offsets(program, added, name, labels[name], batch)[counted[name]]
             scale = _scale_and_centre(rest, method, centred=False)[0]
             scale = scale if scale > EXACT_FIT * np.abs(values).max() else 1.0
@@ -56,7 +67,7 @@ def fit_scaling(
             scale, centre = _scale_and_centre(values, method, centred)
             added = {SHIFT + name: np.array(centre)} if centred else {}
         entries |= {SCALE + k: np.array(scale) for k in group} | added
-        entries |= _for_summands(relations, name, np.array(scale), added)
+        entries |= for_summands(relations, name, np.array(scale), added)
     return entries | {DERIVED + name: np.array(1.0) for name in relations.derived(scaled())}
 
 
@@ -65,7 +76,7 @@ def without_offsets(program: Program, scaling: Entries, name: str, labels: Array
     return labels - in_data_units(program, scaling, batch, {name: np.zeros(labels.shape)})[name]
 
 
-def _for_summands(relations: OutputRelations, name: str, scale: Array, added: Entries) -> Entries:
+def for_summands(relations: OutputRelations, name: str, scale: Array, added: Entries) -> Entries:
     """Entries for the outputs that add up to this one, so that they still do. One takes each addition."""
     summands, entries, left = relations.summands(name)[0], Entries(), dict(added)
     for output, summand in {summand.output: summand for summand in summands}.items():
@@ -76,7 +87,7 @@ def _for_summands(relations: OutputRelations, name: str, scale: Array, added: En
                     own[offset._replace(output=output).key] = left.pop(offset.key) / coefficient
             if SHIFT + name in left and summand.how != "sum":
                 own[SHIFT + output] = left.pop(SHIFT + name) / coefficient
-        entries |= {SCALE + output: scale} | own | _for_summands(relations, output, scale, own)
+        entries |= {SCALE + output: scale} | own | for_summands(relations, output, scale, own)
     return entries
 
 
@@ -103,27 +114,26 @@ def chosen_offset(program: Program, output: str, graph: str, batch: Batch) -> Of
         and (not offset.feature or (_names_elements(offset.feature) and offset.feature.values not in moved))
     ]
     return max(
-        options, key=lambda o: (_one_hot(o, batch).any(axis=(0, 1)).sum(), bool(o.feature)), default=None
+        options, key=lambda o: (one_hot(o, batch).any(axis=(0, 1)).sum(), bool(o.feature)), default=None
     )
 
 
 def fit_offsets(
-    program: Program, offsets: Sequence[Offset], labels: Array, batch: Batch, shifted: bool
+    program: Program, offsets: Sequence[Offset], labels: Array, counted: Array, batch: Batch, shifted: bool
 ) -> dict[str, Array]:
     """The entries for one output. With `shifted` it also gets a shift, if the data can tell that apart."""
-    kinds = [_one_hot(offset, batch) for offset in offsets]
+    kinds = [one_hot(offset, batch) for offset in offsets]
     if offsets[0].is_per_node(program):
         present = kinds[0].any(axis=-1)
-        counts, labels = kinds[0][present].astype(float), labels[present]
+        counts, labels, counted = kinds[0][present].astype(float), labels[present], counted[present]
     else:
         counts = np.concatenate([kind.sum(axis=1, dtype=float) for kind in kinds], axis=1)
-    with_ones = np.column_stack([counts, np.ones(len(counts))])
-    shifted = shifted and np.linalg.matrix_rank(with_ones) > np.linalg.matrix_rank(counts)
-    values, nodes = labels.reshape(len(labels), -1), counts.sum(axis=1)
-    # What the data leaves open, such as an element that it lacks, stays at the mean for a node.
-    mean = values.sum(axis=0) / nodes.sum()
-    solved = np.linalg.lstsq(with_ones if shifted else counts, values - np.outer(nodes, mean))[0]
-    tables = np.split(solved[: counts.shape[1]] + mean, np.cumsum([kind.shape[-1] for kind in kinds])[:-1])
+    values, known = labels.reshape(len(labels), -1), counted.reshape(len(labels), -1)
+    with_ones, used = np.column_stack([counts, np.ones(len(counts))]), known.any(axis=1)
+    shifted = shifted and np.linalg.matrix_rank(with_ones[used]) > np.linalg.matrix_rank(counts[used])
+    columns = zip(values.T, known.T, strict=True)
+    solved = np.stack([least_squares(counts[rows], own[rows], shifted) for own, rows in columns], axis=1)
+    tables = np.split(solved[: counts.shape[1]], np.cumsum([kind.shape[-1] for kind in kinds])[:-1])
     entries = {
         offset.key: table.reshape([dim.size or 0 for dim in offset.dims(program)])
         for offset, table in zip(offsets, tables, strict=True)
@@ -131,12 +141,28 @@ def fit_offsets(
     return entries | ({SHIFT + offsets[0].output: np.array(solved[-1].mean())} if shifted else {})
 
 
+def least_squares(counts: Array, totals: Array, shifted: bool = False) -> Array:
+    """What each kind of node adds to a total, given how many each total has; with `shifted`, then a constant.
+
+    What the data leaves open, such as an element that it lacks, stays at the mean for a node.
+
+    >>> least_squares(np.array([[2, 0], [4, 0]]), np.array([6, 12])).tolist()
+    [3.0, 3.0]
+    """
+    nodes = counts.sum(axis=1)
+    mean = totals.sum() / (nodes.sum() or 1)
+    terms = np.column_stack([counts, np.ones(len(counts))]) if shifted else counts
+    solved = np.linalg.lstsq(terms, totals - nodes * mean)[0]
+    solved[: counts.shape[1]] += mean
+    return solved
+
+
 def _names_elements(feature: Input) -> bool:
     labels = feature.values.labels if isinstance(feature.values, Labels) else ()
     return bool(element_feature(feature) or (labels and set(labels) <= set(symbols())))
 
 
-def _one_hot(offset: Offset, batch: Batch) -> Array:
+def one_hot(offset: Offset, batch: Batch) -> Array:
     """For each sample, node and row of the offset's table, whether the node takes that row."""
     nodes = batch[offset.graph]["nodes"]
     present = nodes[PRESENT][..., None]

@@ -54,7 +54,7 @@ def test_damage_is_read_or_refused(water, qm9, file, tmp_path, name):
         except EqcError:
             refused += 1
             continue
-        assert all(np.isfinite(labels).all() for labels in dataset.targets.values())
+        assert not any(np.isinf(labels).any() for labels in dataset.targets.values())
         audit(spec, dataset)
         write_predictions(spec, dataset, tmp_path / output, dict.fromkeys(spec.program.outputs, dataset.rows))
     assert 0 < refused < TRIALS

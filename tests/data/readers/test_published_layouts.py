@@ -134,7 +134,6 @@ def test_labels_beside_an_sdf_stay_with_their_molecules(qm9, file, titles, table
     ("table", "expected"),
     [
         ("gap\n1\n3\n", "2 rows for 3 molecules"),
-        ("mol_id,gap\nm0,1\nm2,3\n", "molecule 2: 'gap' is missing"),
         ("mol_id,gap\nm0,1\nm0,2\nm2,3\n", "'m0' is in its column 'mol_id' 2 times"),
         ("SMILES,gap\nC,1\nC(C)C,3\nCC,2\n", "in another order"),
         ("mol_id,gap\nx0,1\nx1,2\nx2,3\n", "holds none of the molecules' titles"),

@@ -62,7 +62,7 @@ def test_the_digest_sees_a_changed_label(qm9, file):
 @pytest.mark.parametrize(
     ("text", "expected"),
     [
-        (CLEAN.replace("0.25", ""), "bad.csv:3, row 2: 'gap' is missing"),
+        (CLEAN.replace("0.25", "x"), "bad.csv:3, row 2: 'gap' is 'x'"),
         (CLEAN.replace("0.25", "NaN"), "row 2: 'gap' is nan, which is not a finite number"),
         (CLEAN.replace("0.25", "1e999"), "row 2: 'gap' is inf"),
         (CLEAN.replace("0.25", "0.25 eV"), "row 2: 'gap' is '0.25 eV', which is not a number"),

@@ -1,0 +1,46 @@
+"""How much of a batch is not padding."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from eqc.interpret.evaluate import members
+from eqc.interpret.neighbour_tables import degrees, neighbour_table
+from eqc.interpret.scope import Scope
+from eqc.interpret.tensor import Axis
+from eqc.ir.program import PRESENT, Program
+from eqc.portable.arrays import Array
+from eqc.samples.encode import SAMPLES, Batch, select
+
+
+def real_entries(program: Program, output: str, batch: Batch, shape: tuple[int, ...]) -> Array:
+    """Which entries of an output, which has this shape for the batch, are not a graph's padding."""
+    scope = Scope(program, {}, batch, sample := Axis("sample", shape[0]))
+    real = np.ones(shape, bool)
+    for axis, items in enumerate(program.outputs[output].dims, start=1):
+        if present := members(items, scope).present:
+            spread = [size if k in (0, axis) else 1 for k, size in enumerate(shape)]
+            real = real & present.spread([sample]).reshape(spread)
+    return real
+
+
+class GraphSizes(NamedTuple):
+    """For each sample, in all its graphs."""
+
+    nodes: Array
+    arcs: Array
+
+    @property
+    def lone(self) -> Array:
+        """Which samples are one node that has no neighbour, not even an image of itself."""
+        return (self.nodes == 1) & (self.arcs == 0)
+
+
+def graph_sizes(program: Program, batch: Batch) -> GraphSizes:
+    nodes, arcs = np.zeros((2, len(batch[SAMPLES])), int)
+    for name, graph in program.graphs.items():
+        nodes += batch[name]["nodes"][PRESENT].sum(axis=1)
+        arcs += batch[name]["edges"][PRESENT].sum(axis=1) * (1 if graph.directed else 2)
+        for row in range(len(arcs)) if graph.cutoff else ():
+            arcs[row] += degrees(neighbour_table(graph, select(batch[name], [row]))).sum()
+    return GraphSizes(nodes, arcs)

@@ -1,0 +1,25 @@
+"""The constants that `data.infer` takes from the training samples. Its sets are found as the file is read."""
+
+from eqc.chem.units import declared_size
+from eqc.diagnostics import EqcError
+from eqc.portable.scaling import SCALE
+from eqc.train.problem import Problem
+
+
+def inferred_constants(problem: Problem) -> dict[str, float]:
+    """They are rounded, so that a resumed run finds the same on any machine."""
+    measures = {name: measure for name, measure in problem.spec.data.infer.items() if measure != "elements"}
+    return {name: float(f"{_measured(problem, name, measure):.8g}") for name, measure in measures.items()}
+
+
+def _measured(problem: Problem, name: str, measure: str) -> float:
+    if measure == "neighbours":
+        nodes, arcs = (sizes[problem.rows["train"]].sum() for sizes in problem.dataset.sizes)
+        return max(1.0, arcs / max(1, nodes))  # Specs divide by it.
+    if not (energy := problem.dataset.force_output):
+        span = problem.spec.locate("data", "infer", name)
+        raise EqcError(f"'{measure}' needs positions, and an output that is their energy", span)
+    if measure == "binding":
+        return round(problem.atomic.binding, 6) + 0.0 if problem.atomic else 0.0
+    unit = declared_size(problem.dataset.spec, energy, "energy")
+    return 1 / (unit * float(problem.scaling.get(SCALE + energy, 1.0)))

@@ -1,0 +1,57 @@
+"""How well predictions match a target's labels, in the data's units."""
+
+import numpy as np
+
+from eqc.portable.arrays import Array
+from eqc.train.losses import LossTerm
+from eqc.train.targets import Target
+
+
+def scores(term: LossTerm, predicted: Array, rows: Array) -> dict[str, float]:
+    """Errors are averaged over every entry that has a label: for forces, every component on every atom.
+
+    If some labels are missing, `labelled` counts the samples that have any.
+    """
+    labels, counted = term.target.labels[rows], term.target.counted[rows]
+    found: dict[str, float] = {}
+    if term.target.has_gaps:
+        found["labelled"] = int(counted.reshape(len(rows), -1).any(axis=1).sum())
+    if not counted.any():
+        return found
+    if not is_classifier(term):
+        errors = (predicted - labels)[counted]
+        mse = float(np.mean(errors**2))
+        found |= {"mse": mse, "rmse": mse**0.5, "mae": float(np.mean(np.abs(errors)))}
+    if is_classifier(term) or _has_two_values(term.target.labels):
+        true, chosen = classes(term, predicted, rows)
+        found["accuracy"] = float(np.mean(true == chosen))
+    return found
+
+
+def scores_per_atom(target: Target, predicted: Array, rows: Array, atoms: Array) -> dict[str, float]:
+    """Of each sample's error over its number of atoms."""
+    errors = ((predicted - target.labels[rows]) / atoms.clip(1))[target.counted[rows]]
+    if not errors.size:
+        return {}
+    return {"rmse_per_atom": float(np.sqrt(np.mean(errors**2))), "mae_per_atom": float(np.abs(errors).mean())}
+
+
+def is_classifier(term: LossTerm) -> bool:
+    return term.target.kind == "classes" or term.form == "cross_entropy"
+
+
+def classes(term: LossTerm, predicted: Array, rows: Array) -> tuple[Array, Array]:
+    """The true and the predicted class of each labelled sample, or of each of its nodes."""
+    every, labels, counted = term.target.labels, term.target.labels[rows], term.target.counted[rows]
+    if labels.ndim > 1:
+        counted = counted.all(axis=-1)
+        return labels.argmax(axis=-1)[counted], predicted.argmax(axis=-1)[counted]
+    labels, predicted = labels[counted], predicted[counted]
+    if term.form == "cross_entropy":
+        return 1 * (labels > 0.5), 1 * (predicted > 0)
+    middle = (every.min() + every.max()) / 2
+    return 1 * (labels > middle), 1 * (predicted > middle)
+
+
+def _has_two_values(labels: Array) -> bool:
+    return labels.ndim == 1 and len(labels) > 2 and len(np.unique(labels)) == 2

@@ -1,0 +1,137 @@
+"""The scaling of a force field whose energy is a sum over the atoms of a graph with a cutoff.
+
+Each element has a reference energy, and the scale follows the forces. Errors in the energy and the stress
+count per atom, so that structures of all sizes count alike.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from eqc.chem.forces import FORCES, STRESS, cutoff_graph, volumes
+from eqc.data.dataset import Dataset
+from eqc.frontend.load import Spec
+from eqc.ir.program import PRESENT, Graph
+from eqc.ir.sets import Labels
+from eqc.limits import NEGLIGIBLE
+from eqc.portable.arrays import Array
+from eqc.portable.scaling import SCALE
+from eqc.samples.encode import Batch
+from eqc.samples.scaling import Offset
+from eqc.train.losses import LossTerm
+from eqc.train.scaling.fitting import EXACT_FIT, Entries, chosen_offset, for_summands, least_squares, one_hot
+from eqc.train.scaling.relations import OutputRelations
+from eqc.train.targets import Target
+
+
+@dataclass(frozen=True, eq=False)
+class AtomicScaling:
+    """Its arrays have a row for each training sample. `counts` has the number of atoms of each element."""
+
+    relations: OutputRelations
+    graph: Graph
+    offset: Offset
+    counts: Array
+    lone: Array
+    energies: Array
+    """NaN where there is no label."""
+    typical_force: float
+
+    @property
+    def output(self) -> str:
+        return self.offset.output
+
+    @cached_property
+    def references(self) -> Array:
+        """The energy of an element's lone atom, if the data has one. The others come from least squares."""
+        counts, energies = self.counts[self._labelled_lone], self.energies[self._labelled_lone]
+        pinned = energies @ counts / np.maximum(1, counts.sum(axis=0))
+        return pinned + self._fitted(self.energies - self.counts @ pinned)
+
+    @cached_property
+    def scale(self) -> float:
+        """The root mean square force times the unit of length. Without forces, the like of the energies."""
+        rest = self._unexplained / np.sqrt(self.counts[self._bound].sum(axis=1))
+        spread = float(np.sqrt(np.mean(rest**2))) if rest.size else 0.0
+        size = np.abs(self.energies[self._bound]).max(initial=0)
+        if self.typical_force > NEGLIGIBLE:
+            return self.typical_force
+        return spread if spread > EXACT_FIT * size else 1.0
+
+    @property
+    def binding(self) -> float:
+        """The mean energy of an atom beyond its reference, in units of the scale."""
+        return float(self._unexplained.sum() / max(1, self.counts[self._bound].sum()) / self.scale)
+
+    @property
+    def unseen(self) -> list[str]:
+        """The elements of the spec that no training sample has."""
+        values = self.offset.feature and self.offset.feature.values
+        names = values.labels if isinstance(values, Labels) else ()
+        return [name for name, count in zip(names, self.counts.sum(axis=0), strict=False) if not count]
+
+    def entries(self, references: Array) -> Entries:
+        """Those of the energy, and of the outputs that add up to it."""
+        scale = np.array(self.scale)
+        added = {self.offset.key: references if self.offset.feature else references.reshape(())}
+        return {SCALE + self.output: scale} | added | for_summands(self.relations, self.output, scale, added)
+
+    def refitted(self, scaling: Mapping[str, Array], predicted: Array) -> Entries:
+        """With references that take up as much as they can of the errors of these predicted energies."""
+        return self.entries(scaling[self.offset.key].ravel() + self._fitted(self.energies - predicted))
+
+    def in_proportion(self, term: LossTerm) -> LossTerm | None:
+        """The term in units of the scale, if it is for the energy, the forces or the stress."""
+        factors = {self.output: self._over_atoms, FORCES: None, STRESS: self._volume_over_atoms}
+        name = term.target.name
+        return replace(term, unit=self.scale, per_atom=factors[name]) if name in factors else None
+
+    def _over_atoms(self, inputs: Batch) -> Array:
+        return 1 / inputs[self.graph.name]["nodes"][PRESENT].sum(axis=1).clip(1)
+
+    def _volume_over_atoms(self, inputs: Batch) -> Array:
+        return volumes(self.graph, inputs) * self._over_atoms(inputs)
+
+    @property
+    def _labelled_lone(self) -> Array:
+        return self.lone & ~np.isnan(self.energies)
+
+    @property
+    def _bound(self) -> Array:
+        """The samples with an energy, other than lone atoms."""
+        return ~self.lone & ~np.isnan(self.energies) & self.counts.any(axis=1)
+
+    @property
+    def _unexplained(self) -> Array:
+        return (self.energies - self.counts @ self.references)[self._bound]
+
+    def _fitted(self, energies: Array) -> Array:
+        """What each element adds to them, by least squares per atom. It is 0 where a lone atom decides."""
+        counts, free = self.counts[self._bound], ~self.counts[self._labelled_lone].any(axis=0)
+        atoms, added = counts.sum(axis=1), np.zeros(len(free))
+        if free.any():
+            added[free] = least_squares(counts[:, free] / atoms[:, None], energies[self._bound] / atoms)
+        return added
+
+
+def atomic_scaling(
+    spec: Spec, dataset: Dataset, targets: Mapping[str, Target], train: Array
+) -> AtomicScaling | None:
+    """None unless the spec is such a force field, and leaves its scaling at `auto`."""
+    program, name, graph = spec.program, dataset.force_output, cutoff_graph(spec.program)
+    if spec.train.scaling != "auto" or not graph or not name or not targets.keys() & {name, FORCES}:
+        return None
+    relations = OutputRelations(program)
+    if relations.offset_graphs(name) != [graph.name] or not relations.takes_additions(name):
+        return None
+    offset = chosen_offset(program, name, graph.name, dataset.batch)
+    assert offset
+    energies, force, lone = np.full(len(train), np.nan), 0.0, dataset.sizes.lone[train]
+    if name in targets:
+        energies = np.where(targets[name].counted, targets[name].labels, np.nan)[train]
+    if FORCES in targets and (counted := targets[FORCES].counted[train[~lone]]).any():
+        force = float(np.sqrt(np.mean(targets[FORCES].labels[train[~lone]][counted] ** 2)))
+    counts = one_hot(offset, dataset.batch).sum(axis=1)[train]
+    return AtomicScaling(relations, graph, offset, counts, lone, energies, force)

@@ -1,0 +1,81 @@
+"""What a model is compared with: the labels of its outputs, classes, and derivatives of an energy."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import jax.numpy as jnp
+import numpy as np
+
+from eqc.chem.forces import FORCES, STRESS, atom_graph, atom_vectors, position_inputs
+from eqc.data.dataset import Dataset
+from eqc.ir.program import PRESENT, SPATIAL, Program
+from eqc.portable.arrays import Array
+from eqc.samples.encode import Batch
+from eqc.samples.sizes import real_entries
+
+
+@dataclass(frozen=True, eq=False)
+class Target:
+    """`labels` has a leading sample axis. `counted` has its shape, and is false on padding and in gaps.
+
+    A gap is a missing label. Another label stands in it, so that every loss is defined there.
+    """
+
+    name: str
+    kind: Literal["values", "classes", "forces", "stress"]
+    outputs: tuple[str, ...]
+    labels: Array
+    counted: Array = None
+    has_gaps: bool = False
+
+    @property
+    def is_derivative(self) -> bool:
+        return self.kind in ("forces", "stress")
+
+    def predicted(self, program: Program, outputs: Mapping[str, Array], forces: Batch) -> Array:
+        """The model's side of the comparison, shaped like the labels."""
+        if self.kind == "forces":
+            return atom_vectors(program, forces)
+        if self.kind == "stress":
+            return outputs[STRESS]
+        if len(self.outputs) > 1:
+            return jnp.stack([outputs[name] for name in self.outputs], axis=-1)
+        return outputs[self.outputs[0]]
+
+    def spatial_axes(self, program: Program) -> tuple[int, ...]:
+        """Those of its labels that a rotation mixes."""
+        if self.kind == "stress":
+            return -2, -1
+        return (-1,) if self.kind == "forces" or program.outputs[self.outputs[0]].quantity in SPATIAL else ()
+
+    def real_entries(self, program: Program, inputs: Batch, shape: tuple[int, ...]) -> Array:
+        """Which of a batch's labels, of this shape, are not a graph's padding."""
+        if self.kind == "values":
+            return real_entries(program, self.name, inputs, shape)
+        if self.kind == "forces" and not position_inputs(program) and (found := atom_graph(program)):
+            return np.ones(shape, bool) & inputs[found[0]]["nodes"][PRESENT][..., None]
+        return np.ones(shape, bool)
+
+
+def targets_of(program: Program, dataset: Dataset) -> list[Target]:
+    found = []
+    for column, names in dataset.class_names.items():
+        outputs = names if all(name in dataset.targets for name in names) else (column,)
+        labels = np.stack([dataset.targets[name] for name in outputs], axis=-1)
+        found.append(Target(column, "classes", outputs, labels if outputs[1:] else labels[..., 0]))
+    scores = {name for target in found for name in target.outputs}
+    found += [Target(k, "values", (k,), labels) for k, labels in dataset.targets.items() if k not in scores]
+    if dataset.forces and dataset.force_output:
+        found.append(Target(FORCES, "forces", (dataset.force_output,), atom_vectors(program, dataset.forces)))
+    if dataset.force_output and dataset.stress is not None and not np.isnan(dataset.stress).all():
+        found.append(Target(STRESS, "stress", (dataset.force_output,), dataset.stress))
+    return [_masked(program, target, dataset.batch) for target in found]
+
+
+def _masked(program: Program, target: Target, inputs: Batch) -> Target:
+    labels, gaps = target.labels, np.isnan(target.labels)
+    counted = target.real_entries(program, inputs, labels.shape) & ~gaps
+    if gaps.any():
+        labels = np.where(gaps, labels.flat[counted.argmax()] if counted.any() else 1.0, labels)
+    return replace(target, labels=labels, counted=counted, has_gaps=bool(gaps.any()))

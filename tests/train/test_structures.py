@@ -1,0 +1,113 @@
+"""Training on structures of any formula: what is inferred, reference energies, stress and losses per atom."""
+
+from importlib.resources import files
+from pathlib import Path
+
+import ase.io
+import numpy as np
+import pytest
+from ase import Atoms, units
+from ase.calculators.singlepoint import SinglePointCalculator
+from ase.neighborlist import neighbor_list
+
+import eqc
+from eqc.data.load import load_dataset
+from eqc.diagnostics import EqcError
+from eqc.train.training import read_problem
+
+SPEC = Path(__file__).with_name("embedded_atom.yaml")
+ALL_TRAINED = {"train.split.validation": 0, "train.split.test": 0}
+
+
+def labelled(atoms, **labels):
+    atoms = atoms.copy()
+    atoms.calc = SinglePointCalculator(atoms, **labels)
+    return atoms
+
+
+def problem_of(data, **overrides):
+    model = eqc.load(SPEC, **overrides)
+    return read_problem(model.spec, model.settings, data, skip_invalid=False)
+
+
+@pytest.fixture(scope="module")
+def alloy():
+    return ase.io.read(files("eqc.specs") / "data" / "alloy.extxyz", ":12")
+
+
+def test_the_elements_and_constants_come_from_the_data(alloy):
+    problem = problem_of(alloy, **ALL_TRAINED)
+    program, force = problem.spec.program, np.sqrt(np.mean(np.vstack([a.get_forces() for a in alloy]) ** 2))
+    assert program.sets["element"].labels == ("Cu", "Ag", "Au")
+    arcs = sum(len(neighbor_list("i", atoms, 4)) for atoms in alloy)
+    assert program.constants["neighbours"] == pytest.approx(arcs / sum(map(len, alloy)))
+    assert problem.scaling["_scale_energy"] == pytest.approx(force)
+    assert program.constants["eV"] == pytest.approx(1 / force)
+    assert problem_of(alloy, neighbours=7).spec.program.constants["neighbours"] == 7
+    kcal = eqc.load(SPEC, **{"data.units.energy": "kcal/mol"})
+    constants = read_problem(kcal.spec, kcal.settings, alloy, False).spec.program.constants
+    assert constants["eV"] == pytest.approx(units.mol / units.kcal / force, rel=0.2)  # on another split
+
+
+def test_every_symbol_can_be_an_element():
+    samples = [labelled(Atoms([number]), energy=-1.0 * number) for number in range(1, 119)]
+    np.testing.assert_allclose(
+        problem_of(samples).scaling["_offset_energy.atoms.element"], -np.arange(1, 119)
+    )
+
+
+def test_losses_are_per_atom_in_units_of_the_force(alloy):
+    missing = [labelled(alloy[0], energy=1.0), labelled(alloy[1], forces=alloy[1].get_forces()), *alloy[2:]]
+    problem = problem_of(missing, **ALL_TRAINED)
+    results = problem.evaluate(problem.weights.params(problem.weights.start), "train")
+    found, scale = results["predicted"], problem.scaling["_scale_energy"]
+    for k, atoms in enumerate(missing):
+        count, given, expected = len(atoms), atoms.calc.results, 0.0
+        if "energy" in given:
+            expected += ((found["energy"][k] - given["energy"]) / count) ** 2
+        if "forces" in given:
+            expected += np.mean((found["forces"][k, :count] - given["forces"]) ** 2)
+        if "stress" in given:
+            error = found["stress"][k] - atoms.get_stress(voigt=False)
+            expected += np.mean((error * atoms.get_volume() / count) ** 2)
+        assert results["losses"][k] == pytest.approx(expected / scale**2)
+    metrics = problem.metrics("train", results)
+    assert [metrics[name]["labelled"] for name in ("energy", "forces", "stress")] == [11, 11, 10]
+
+
+def test_lone_atoms_set_their_references_and_leave_the_scale_alone(alloy):
+    lone = [labelled(Atoms(z, cell=[30] * 3, pbc=True), energy=e) for z, e in (("Cu", 3.5), ("Au", 3.8))]
+    plain, problem = problem_of(alloy, **ALL_TRAINED), problem_of([*alloy, *lone], **ALL_TRAINED)
+    assert problem.scaling["_scale_energy"] == plain.scaling["_scale_energy"]
+    problem.refit_references(problem.weights.start)
+    found = problem.evaluate(problem.weights.params(problem.weights.start), "train")["predicted"]
+    np.testing.assert_allclose(found["energy"][-2:], [3.5, 3.8], rtol=1e-12)
+    held_out = problem_of([*alloy, *lone], **{"train.split.validation": 0.45, "train.split.test": 0.45})
+    assert set(held_out.parts[-2:]) == {"train"}
+
+
+def test_one_formula_gives_references_of_the_size_of_its_energy():
+    rng = np.random.default_rng(0)
+    waters = [labelled(Atoms("OH2", rng.normal(size=(3, 3))), energy=-2079 + k / 99) for k in range(6)]
+    references = problem_of(waters, **ALL_TRAINED).scaling["_offset_energy.atoms.element"]
+    assert references @ [2, 1] == pytest.approx(-2079 + 2.5 / 99)
+    assert np.abs(references).max() < 2079
+
+
+@pytest.mark.parametrize("spelling", ["voigt", "matrix", "virial", "GPa"])
+def test_each_spelling_of_a_stress_gives_the_same_labels(alloy, spelling, tmp_path):
+    stress, atoms = alloy[0].get_stress(voigt=False), labelled(alloy[0], energy=1.0)
+    atoms.info |= {
+        "voigt": {"REF_stress": alloy[0].get_stress()},
+        "matrix": {"stress": stress},
+        "virial": {"virial": -stress * atoms.get_volume()},
+        "GPa": {"stress": stress / units.GPa, "stress_unit": "GPa"},
+    }[spelling]
+    ase.io.write(tmp_path / "a.xyz", [atoms, labelled(Atoms("Cu"), energy=3.0)])
+    found = load_dataset(eqc.load(SPEC).spec, tmp_path / "a.xyz", infer=True).stress
+    np.testing.assert_allclose(found, [stress, np.full((3, 3), np.nan)], atol=1e-12)
+
+
+def test_only_a_declared_name_can_be_inferred():
+    with pytest.raises(EqcError, match="there is no constant 'element'"):
+        eqc.load(SPEC, **{"data.infer.element": "neighbours"})
