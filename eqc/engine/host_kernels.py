@@ -30,7 +30,7 @@ def digest_of(sources: Iterable[Path], settings: object = None) -> str:
 
 
 def entry_point(function: Callable[..., T], signature: Any, name: str) -> Callable[..., T]:
-    """The function, compiled once for each name, or from the disk's cache if it is there. It frees the GIL."""
+    """The function, compiled once for each name or loaded from the disk's cache. It frees the GIL."""
     with _compiling:
         if name not in _compiled:
             function.__qualname__ = name
