@@ -16,6 +16,7 @@ from eqc.samples.encode import SAMPLES, Batch
 METHODS = {
     "statevector": "eqc.engine.statevector.method:StateVectorMethod",
     "lightcone": "eqc.engine.lightcone.method:LightConeMethod",
+    "network": "eqc.engine.network.method:NetworkMethod",
 }
 """In the order in which they are tried. Each is imported only then."""
 

@@ -86,13 +86,14 @@ class _Runner:
             worth = samples * seconds_for(self._fixed[1]) * 3**order / _WORTH_A_THREAD
             threads = max(1, min(threads, int(worth)))
             size = samples if threads == 1 else -(-samples // (_SHARES_FOR_A_THREAD * threads))
-        large = []
+        large: list[int] = []
 
         def run(first: int, room: int = usable // threads) -> None:
             sample, contraction = self._planned(codes[first]) if self.fixed_codes is None else self._fixed
             if not contraction.tables or contraction.working_bytes << order > room:
                 if room < usable:
-                    return large.append(first)
+                    large.append(first)
+                    return
                 raise DoesNotFit(self.tape.wires, cost_of(contraction, order=order), usable, method="network")
             rows, doubles = (
                 (first, min(first + size, samples)),

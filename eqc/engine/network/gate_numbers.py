@@ -56,11 +56,11 @@ def evolution(stage: EvolutionStage, count: int, idle: int) -> tuple[GateSite, T
         count = max(1, wire_count(stage))
     wires = support(stage, count + 1)
 
-    def strings(_: object, found: Array, wires: Array, letters: Array) -> Array:
-        product = jnp.where(found[..., count, None] == _NONE, 1, jnp.nan)[..., None]
+    def strings(xp: Namespace, found: Array, wires: Array, letters: Array) -> Array:
+        product = xp.where(found[..., count, None] == _NONE, 1, np.nan)[..., None]
         for k in range(count):
-            letter = jnp.sum(letters * (wires == found[..., k, None]), axis=-1)
-            product = jnp.einsum("...ac,...bd->...abcd", product, jnp.asarray(_PAULIS)[letter])
+            letter = xp.sum(letters * (wires == found[..., k, None]), axis=-1)
+            product = xp.einsum("...ac,...bd->...abcd", product, xp.asarray(_PAULIS)[letter])
             product = product.reshape(*product.shape[:-4], 2 << k, 2 << k)
         return product
 

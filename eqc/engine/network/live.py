@@ -64,7 +64,7 @@ def _acting(rows: Array, codes: Array, wires: int) -> Array:
             if codes[place] & 3:
                 count, code = count + 1, codes[place]
         acts[row] = count > 0 or kind == READ
-        if count == 1 and (kind == ROTATION or kind == MATRIX):
+        if count == 1 and kind in (ROTATION, MATRIX):
             last = latest[code >> 2]
             same = last >= 0 and alone[last] == code and rows[last, 1] == rows[row, 1]
             if same and rows[last, 2] != rows[row, 2]:
