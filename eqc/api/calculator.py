@@ -4,8 +4,7 @@ import warnings
 from collections.abc import Hashable, Mapping
 from pathlib import Path
 
-from ase import Atoms
-
+from eqc.chem.trained_range import Excursion
 from eqc.dynamics.force_field import ForceField
 from eqc.train.trained import TrainedModel
 
@@ -30,8 +29,8 @@ class Calculator(ForceField):
         for warning in self.run.warnings():
             warnings.warn(warning.title, RunWarning, stacklevel=2)
 
-    def _check_range(self, atoms: Atoms) -> None:
-        super()._check_range(atoms)
+    def _note(self, excursion: Excursion | None) -> None:
+        super()._note(excursion)
         if self.excursion and self.excursion.measure not in self._warned:
             self._warned.add(self.excursion.measure)
             warnings.warn(f"outside the trained range: {self.excursion}", OutOfRangeWarning, stacklevel=2)

@@ -3,5 +3,6 @@
 - `molecules` makes graphs of SMILES, `elements` describes atoms, and `units` converts.
 - `layout` gives each atom an entry of the position inputs, with the help of `attachments` and `geometry`.
 - For force fields: `forces` is the layout of positions and forces in a batch, `consistency` tests forces
-  against energies, and `trained_range` notices structures unlike the training set.
+  against energies, and `trained_range` or, with a cutoff, `contacts` notices structures
+  unlike the training set.
 """

@@ -1,7 +1,7 @@
 """Chemical elements, and the features that an atom has by its element alone."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from typing import Any
 
@@ -109,16 +109,23 @@ def element_feature(feature: Input) -> Callable[[int], Any] | None:
     return _outer_electrons if name in _GROUPING else _mass if name == "mass" else None
 
 
-def element_check(spec: Spec, name: str, features: Iterable[Input]) -> Callable[[Iterable[int]], None]:
+def element_check(spec: Spec, name: str, features: Sequence[Input]) -> Callable[[Iterable[int]], None]:
     """Refuses elements that the spec does not list, or that its features would mistake for lighter ones."""
     names = {feature.name.lower() for feature in features}
     declared, reason = declared_elements(spec, name), "which the spec's data.elements does not list"
     if declared is None and not names.isdisjoint(_GROUPING) and names.isdisjoint((*_NAMING, "mass")):
         declared = list(range(1, _LAST_OF_SECOND_ROW + 1))
         reason = "which its outer electrons alone cannot tell from a lighter element"
+    inferred = [spec.program.sets[items] for items in spec.inferred("elements")]
+    listed = next(
+        (f.values.labels for f in features if isinstance(f.values, Labels) and f.values in inferred), ()
+    )
     known = set(declared if declared and 0 not in declared else range(1, len(symbols())))
 
     def check(numbers: Iterable[int]) -> None:
+        if listed and (unseen := [symbols()[k] for k in sorted(set(numbers)) if symbols()[k] not in listed]):
+            cause = f"it has {' and '.join(unseen)}, but the model's elements are {', '.join(listed)}"
+            raise Invalid(cause, "they are those of its training data, so train on data that has them all")
         if known.issuperset(numbers):
             return
         if (unknown := min(set(numbers) - known)) == 0:

@@ -85,6 +85,7 @@ def _summary(trajectory: "Trajectory", conserved: bool) -> str:
     if conserved:
         rows += [
             ["total energy, drift", f"{1000 * trajectory.drift:.2g} meV/ps"],
+            ["total energy, drift per atom", f"{1000 * trajectory.drift / len(trajectory.atoms):.2g} meV/ps"],
             ["total energy, deviation", f"{1000 * trajectory.total.std():.2g} meV"],
         ]
     rows.append(["steps outside the trained range", f"{trajectory.outside.sum():,}"])

@@ -13,7 +13,7 @@ from typing import Any, TextIO
 import numpy as np
 
 from eqc.chem.elements import symbols
-from eqc.chem.forces import FORCES
+from eqc.chem.forces import FORCES, STRESS
 from eqc.chem.units import gradient_unit, ratio
 from eqc.data.dataset import Dataset
 from eqc.data.fields import axes_of, entry_names
@@ -75,7 +75,7 @@ def write_predictions(
     """Write every record of the input. One that was skipped keeps its place, with the cause and no values."""
     path = Path(path)
     check_format(dataset, path)
-    arrays = {name: np.asarray(outputs[name]) for name in spec.program.outputs}
+    arrays = {name: np.asarray(outputs[name]) for name in (*spec.program.outputs, STRESS) if name in outputs}
     arrays = in_file_order(dataset, spec.program.outputs, arrays)
     trees = {FORCES: forces, "forces_stderr": force_errors}
     predictions = _predictions(spec, dataset, arrays, {name: tree for name, tree in trees.items() if tree})
@@ -99,6 +99,8 @@ def _predictions(
             for name, output in spec.program.outputs.items():
                 value = without_padding(output.dims, outputs[name], dataset.batch, samples[row])
                 _add_output(found, dataset, output, value)
+            if forces and STRESS in outputs and not np.isnan(stress := outputs[STRESS][samples[row]]).any():
+                found.values.setdefault(STRESS, stress)
             if forces and found.frame:
                 for name, tree in select(forces, samples[row]).items():
                     found.per_atom[name] = _atom_forces(spec, dataset, found.frame, tree)
@@ -195,8 +197,9 @@ def _write_xyz(file: TextIO, spec: Spec, dataset: Dataset, predictions: Iterator
         layout = "".join(f":{name}:R:{values.shape[1]}" for name, values in arrays.items())
         texts = found.carried | units | {_SKIPPED: found.skipped}
         pairs = [f"{_word(name)}={_word(text)}" for name, text in texts.items() if text not in (None, "")]
-        results = {name: values.ravel() for name, values in found.values.items()}
-        pairs.append(key_val_dict_to_str(results | {"pbc": np.zeros(3, bool)}))
+        results = {name: x if name == STRESS else x.ravel() for name, x in found.values.items()}
+        lattice = {"Lattice": frame.cell.T} if frame.pbc.any() else {}  # ASE writes it column by column.
+        pairs.append(key_val_dict_to_str(lattice | results | {"pbc": frame.pbc}))
         file.write(f"{count}\nProperties=species:S:1{layout} {' '.join(pairs)}\n")
         for number, values in zip(frame.numbers, np.hstack(list(arrays.values())).tolist(), strict=True):
             file.write(f"{symbols()[number]:2}{''.join(f' {value!r:>23}' for value in values)}\n")

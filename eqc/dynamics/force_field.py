@@ -9,24 +9,33 @@ import numpy as np
 from ase import Atoms
 from ase.calculators import calculator as ase_calculator
 
-from eqc.chem.forces import is_spatial
+from eqc.chem.contacts import ContactRange
+from eqc.chem.elements import element_feature
+from eqc.chem.forces import ENERGIES, FORCES, STRESS, cutoff_graph, is_spatial
 from eqc.chem.geometry import without_cell
 from eqc.chem.layout import AtomLayout
 from eqc.chem.trained_range import Excursion
 from eqc.chem.units import declared_size, size_of, to_ase
 from eqc.data.coverage import trained_range
+from eqc.data.dataset import Dataset
 from eqc.data.load import load_dataset
 from eqc.data.names import means
 from eqc.diagnostics import EqcError, did_you_mean
+from eqc.dynamics.moving_graph import MovingGraph
 from eqc.portable.arrays import Array
-from eqc.samples.encode import Sample
+from eqc.samples.encode import Sample, SampleError
 from eqc.samples.invalid import Invalid
 from eqc.train.trained import TrainedModel
 
+_GEOMETRY = ("positions", "cell")
+_VOIGT = [0, 1, 2, 1, 0, 0], [0, 1, 2, 2, 2, 1]
+
 
 class ForceField(ase_calculator.Calculator):  # type: ignore[misc]
-    """Energy, forces and, if the model has one, the dipole, in ASE's units whatever the data's were.
+    """Energy and forces, in ASE's units whatever the data's were.
 
+    A model with a cutoff also gives the stress and, if its energy is the sum of an output, `energies`.
+    One with a vector output of that name gives the dipole.
     `excursion` says how the last structure left the trained range, or is None.
     """
 
@@ -45,8 +54,17 @@ class ForceField(ase_calculator.Calculator):  # type: ignore[misc]
         self.implemented_properties = ["energy", "free_energy", "forces"]
         if self._dipole:
             self.implemented_properties.append("dipole")
-        described = self.run.info.get("coverage")
-        self._coverage = trained_range(described, self.length_unit) if described else None
+        described = self.run.info.get("coverage") or {}
+        self._coverage = trained_range(described, self.length_unit) if "ranges" in described else None
+        contacts = described.get("contacts")
+        self._contacts = ContactRange(contacts, self.length_unit) if contacts else None
+        self._moving: MovingGraph | None = None
+        self._loaded: dict[str, Any] = {}
+        if graph := cutoff_graph(program):
+            self._moving = MovingGraph(self.run, graph, self._contacts)
+            self.implemented_properties += [STRESS, ENERGIES] if self._moving.has_energies else [STRESS]
+            features = (f for f in graph.nodes if f.name != graph.position and not element_feature(f))
+            self._only_positions = len(program.inputs) == 1 and not any(features)
         self.results: dict[str, Any] = {}
         self.excursion: Excursion | None = None
 
@@ -68,12 +86,10 @@ class ForceField(ase_calculator.Calculator):  # type: ignore[misc]
         """What the model reads is compared exactly: ASE's own comparison costs more than a small circuit."""
         if self.atoms is None:
             return list(ase_calculator.all_changes)
-        now, before = self._read_from(atoms), self._read_from(self.atoms)
-        changed = [name for name in now.keys() & before.keys() if not np.array_equal(now[name], before[name])]
-        return [*changed, *(now.keys() ^ before.keys())]
+        return _differences(self._read_from(atoms), self._read_from(self.atoms))
 
     def _read_from(self, atoms: Atoms) -> dict[str, Any]:
-        box = {"pbc": atoms.pbc} | ({"cell": atoms.cell.array} if atoms.pbc.any() else {})
+        box = {"pbc": atoms.pbc} | ({"cell": atoms.cell.array} if self._moving or atoms.pbc.any() else {})
         if self._only_positions:
             return {"positions": atoms.positions, "numbers": atoms.numbers, **box}
         arrays = {name: values for name, values in atoms.arrays.items() if name != "momenta"}
@@ -89,22 +105,50 @@ class ForceField(ase_calculator.Calculator):  # type: ignore[misc]
             self.atoms = atoms.copy()
             self.atoms.info = deepcopy(atoms.info)
         molecule = self._unboxed(self.atoms)
-        sample, order = self._sample(molecule)
         if system_changes or "energy" not in self.results:
-            energy, forces = self.run.energy_and_forces(sample)
-            self._check_range(molecule)
-            self.results = dict.fromkeys(("energy", "free_energy"), energy * self.energy_unit)
-            per_atom = self._layout.per_atom(forces, order)
-            self.results["forces"] = per_atom * (self.energy_unit / self.length_unit)
+            self.results = {}
+            found = (
+                self._with_cutoff(self._moving, molecule) if self._moving else self._without_cutoff(molecule)
+            )
+            lengths = {FORCES: 1, STRESS: 3}
+            for name, value in found.items():
+                self.results[name] = value * (self.energy_unit / self.length_unit ** lengths.get(name, 0))
+            self.results["free_energy"] = self.results["energy"]
         if self._dipole and "dipole" in properties:
             self._require_units({self._dipole: "debye"})
             unit = declared_size(self.run.spec, self._dipole, "dipole")
-            self.results["dipole"] = self.run.predictor.output(self._dipole, sample) * unit
+            self.results["dipole"] = self.run.predictor.output(self._dipole, self._sample(molecule)[0]) * unit
+
+    def _without_cutoff(self, atoms: Atoms) -> dict[str, Any]:
+        sample, order = self._sample(atoms)
+        energy, forces = self.run.energy_and_forces(sample)
+        self._note(self._coverage.excursion(atoms.numbers, atoms.positions) if self._coverage else None)
+        return {"energy": energy, FORCES: self._layout.per_atom(forces, order)}
+
+    def _with_cutoff(self, moving: MovingGraph, atoms: Atoms) -> dict[str, Any]:
+        fixed = {name: value for name, value in self._read_from(atoms).items() if name not in _GEOMETRY}
+        if _differences(fixed, self._loaded):
+            moving.load(self._dataset(atoms).batch, atoms.numbers)
+            self._loaded = deepcopy(fixed)
+        positions, cell = atoms.positions / self.length_unit, atoms.cell.array / self.length_unit
+        try:
+            results, too_close = moving.at(positions, cell)
+        except SampleError as fault:
+            raise EqcError(f"this structure does not fit: {fault.cause}") from None
+        scaled = Atoms(atoms.numbers, positions, cell=cell, pbc=atoms.pbc) if too_close else None
+        self._note(self._contacts.excursion(scaled) if self._contacts and scaled else None)
+        stress = results.pop(STRESS)
+        return results | ({STRESS: stress[_VOIGT]} if cell.any(axis=1).all() else {})
+
+    def _note(self, excursion: Excursion | None) -> None:
+        self.excursion = excursion
 
     def _unboxed(self, atoms: Atoms) -> Atoms:
         if not np.isfinite(atoms.positions).all():
             raise EqcError("the positions of these atoms are not all finite")
-        if not atoms.pbc.any():
+        if not np.isfinite(atoms.cell.array).all():
+            raise EqcError("the cell of these atoms is not finite")
+        if not atoms.pbc.any() or (self._moving and not self.run.spec.data.ignore_cell):
             return atoms
         molecule = atoms.copy()
         molecule.positions = without_cell(self.run.spec, atoms.positions, atoms.cell.array, atoms.pbc)
@@ -113,10 +157,8 @@ class ForceField(ase_calculator.Calculator):  # type: ignore[misc]
 
     def _sample(self, atoms: Atoms) -> tuple[Sample, Array]:
         """The model's inputs in the data's units, and the atom in each of its slots or nodes."""
-        if not self._only_positions:
-            # Atoms are always in Å, whatever their `info` says.
-            record = self._read_from(atoms) | {"length_unit": "Å"}
-            reading = load_dataset(self.run.spec, [record], labels=False).inputs.read(0)
+        if self._moving or not self._only_positions:
+            reading = self._dataset(atoms).inputs.read(0)
             return reading.sample, reading.order
         try:
             order = self._layout.order(atoms.numbers, atoms.positions)
@@ -124,8 +166,14 @@ class ForceField(ase_calculator.Calculator):  # type: ignore[misc]
             raise EqcError(f"this structure does not fit: {fault.cause}", help=fault.help) from None
         return self._layout.inputs(atoms.positions[order] / self.length_unit), order
 
-    def _check_range(self, atoms: Atoms) -> None:
-        self.excursion = self._coverage.excursion(atoms.numbers, atoms.positions) if self._coverage else None
+    def _dataset(self, atoms: Atoms) -> Dataset:
+        # Atoms are always in Å, whatever their `info` says.
+        return load_dataset(self.run.spec, [self._read_from(atoms) | {"length_unit": "Å"}], labels=False)
+
+
+def _differences(now: Mapping[str, Any], before: Mapping[str, Any]) -> list[str]:
+    changed = [name for name in now.keys() & before.keys() if not np.array_equal(now[name], before[name])]
+    return [*changed, *(now.keys() ^ before.keys())]
 
 
 def _with_units(run: TrainedModel, units: Mapping[str, str]) -> TrainedModel:

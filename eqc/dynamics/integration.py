@@ -12,6 +12,7 @@ from ase import Atoms, units
 from ase.constraints import FixCartesian
 
 from eqc.check.nonfinite import NotFinite
+from eqc.chem.forces import ENERGIES, FORCES, STRESS
 from eqc.chem.trained_range import Excursion
 from eqc.data.sources import inputs_of
 from eqc.diagnostics import Diagnostic, EqcError
@@ -25,6 +26,7 @@ ROOM_TEMPERATURE = 300.0
 _PICOSECOND = 1000 * units.fs
 _MOST_STEPS = 100_000_000
 _RELAXED_FORCE, _MOST_RELAXING_STEPS, _LONGEST_RELAXING_STEP = 1e-4, 1000, 0.05
+_MOST_ATOMS_FOR_A_HESSIAN = 100
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -56,9 +58,10 @@ class Trajectory:
 
 def relax(atoms: Atoms) -> None:
     """Move the atoms to the nearest minimum of their calculator's energy."""
-    from ase.optimize import BFGS
+    from ase.optimize import BFGS, LBFGS
 
-    optimiser = BFGS(atoms, logfile=None, maxstep=_LONGEST_RELAXING_STEP)
+    method = BFGS if len(atoms) <= _MOST_ATOMS_FOR_A_HESSIAN else LBFGS
+    optimiser = method(atoms, logfile=None, maxstep=_LONGEST_RELAXING_STEP)
     if not optimiser.run(fmax=_RELAXED_FORCE, steps=_MOST_RELAXING_STEPS):
         raise EqcError(f"no minimum was found in {_MOST_RELAXING_STEPS:,} steps")
 
@@ -132,10 +135,10 @@ def _set_in_motion(atoms: Atoms, conditions: Conditions) -> tuple[Any, int]:
     atoms.get_forces()  # A structure that the model cannot take is refused here.
     if conditions.relaxed:
         relax(atoms)
-    motions = _free_motions(atoms)
-    count = atoms.get_number_of_degrees_of_freedom() if atoms.constraints else motions.shape[1]
+    rigid = _rigid_motions(atoms)
+    count = atoms.get_number_of_degrees_of_freedom() - rigid.shape[1]
     if conditions.temperature is not None or not atoms.get_momenta().any():
-        _draw_momenta(atoms, motions, count * units.kB * kelvin / 2, rng)
+        _draw_momenta(atoms, rigid, count * units.kB * kelvin / 2, rng)
     if not conditions.friction:
         return VelocityVerlet(atoms, step), count
     friction = conditions.friction / _PICOSECOND
@@ -155,20 +158,21 @@ def _steps(integration: Iterator[object], times: Array) -> Iterator[int]:
         raise
 
 
-def _free_motions(atoms: Atoms) -> Array:
-    """An orthonormal basis of the mass-weighted motions that neither translate nor rotate the whole."""
-    from scipy.linalg import null_space
+def _rigid_motions(atoms: Atoms) -> Array:
+    """An orthonormal, mass-weighted basis of the whole's translations and, without a cell, its rotations."""
+    from scipy.linalg import orth
 
     if atoms.constraints:
-        return np.eye(3 * len(atoms))
+        return np.zeros((3 * len(atoms), 0))
     arms, roots = atoms.positions - atoms.get_center_of_mass(), np.sqrt(atoms.get_masses())[:, None]
-    rigid = [(roots * move).ravel() for axis in np.eye(3) for move in (axis, np.cross(axis, arms))]
-    return np.asarray(null_space(np.array(rigid), rcond=1e-6))
+    moves = [*np.eye(3), *(np.cross(axis, arms) for axis in np.eye(3) if not atoms.pbc.any())]
+    return np.asarray(orth(np.array([(roots * move).ravel() for move in moves]).T, rcond=1e-6))
 
 
-def _draw_momenta(atoms: Atoms, motions: Array, kinetic: float, rng: np.random.Generator) -> None:
+def _draw_momenta(atoms: Atoms, rigid: Array, kinetic: float, rng: np.random.Generator) -> None:
     """Rescaled to exactly this kinetic energy: a small molecule's own draw would be far from its mean."""
-    drawn = (motions @ rng.standard_normal(motions.shape[1])).reshape(-1, 3)
+    drawn = rng.standard_normal(len(rigid))
+    drawn = (drawn - rigid @ (drawn @ rigid)).reshape(-1, 3)
     atoms.set_momenta(drawn * np.sqrt(atoms.get_masses())[:, None])
     if energy := atoms.get_kinetic_energy():
         atoms.set_momenta(atoms.get_momenta() * np.sqrt(kinetic / energy))
@@ -188,7 +192,9 @@ def _snapshot(atoms: Atoms, time: float, outside: bool) -> Atoms:
     frame, results = atoms.copy(), atoms.calc.results
     frame.info |= {"time": round(float(time), 12), "outside_range": bool(outside)}
     frame.info |= {"length_unit": "angstrom", "energy_unit": "eV"}
-    frame.calc = SinglePointCalculator(frame, energy=results["energy"], forces=results["forces"])
+    kept = {name: results[name] for name in ("energy", FORCES, ENERGIES) if name in results}
+    kept |= {STRESS: results[STRESS]} if STRESS in results and frame.pbc.any() else {}
+    frame.calc = SinglePointCalculator(frame, **kept)
     return frame
 
 
@@ -219,7 +225,7 @@ def starting_structure(field: ForceField, file: str | Path | None = None, frame:
         lowest = (run.info.get("coverage") or {}).get("lowest")
         if not lowest:
             raise EqcError("this run keeps no structure to start from", help="name a file that holds one")
-        return _atoms(lowest["numbers"], np.multiply(lowest["positions"], field.length_unit))
+        return _atoms(field.length_unit, **lowest)
     dataset = run.read(file)
     if not dataset.inputs.frames:
         raise EqcError(f"{file} holds no structures", help="give them as extxyz, or as arrays 'R' and 'Z'")
@@ -227,7 +233,7 @@ def starting_structure(field: ForceField, file: str | Path | None = None, frame:
         raise EqcError(f"{file} has no frame {frame}", help=f"its frames are 0 to {len(dataset) - 1}")
     row, columns = int(dataset.rows[frame]), dataset.inputs.columns.records.columns
     found = dataset.inputs.frames.read(row)
-    atoms = _atoms(found.numbers, found.positions * field.length_unit)
+    atoms = _atoms(field.length_unit, found.numbers, found.positions, found.cell, found.pbc)
     inputs = [run.spec.data.columns.get(name) or name for name in _input_names(run.spec.program)]
     for name in {"masses", "momenta", "move_mask", *inputs} & columns.keys() - {"positions", "numbers"}:
         if columns[name][row] is not None:
@@ -237,10 +243,11 @@ def starting_structure(field: ForceField, file: str | Path | None = None, frame:
     return atoms
 
 
-def _atoms(numbers: Any, positions: Any) -> Atoms:
+def _atoms(length: float, numbers: Any, positions: Any, cell: Any = (0, 0, 0), pbc: Any = False) -> Atoms:
+    """`length` is the ångströms in the unit of the positions and the cell."""
     if not np.all(numbers):
         raise EqcError("dynamics needs masses, and the elements are not known", help="start from extxyz")
-    return Atoms(numbers=numbers, positions=positions)
+    return Atoms(numbers, np.multiply(positions, length), cell=np.multiply(cell, length), pbc=pbc)
 
 
 def _input_names(program: Program) -> list[str]:

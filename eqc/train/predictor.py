@@ -11,12 +11,12 @@ import jax.numpy as jnp
 import numpy as np
 
 from eqc.check.nonfinite import require_finite
-from eqc.chem.forces import position_inputs
+from eqc.chem.forces import STRESS, cutoff_graph, position_inputs, volumes
 from eqc.data.dataset import Dataset
 from eqc.diagnostics import EqcError
 from eqc.engine.dispatch import with_structure
 from eqc.engine.settings import EngineSettings
-from eqc.ir.program import SPATIAL, Input, Program
+from eqc.ir.program import PBC, SPATIAL, Input, Program
 from eqc.portable.arrays import Array
 from eqc.progress import bar
 from eqc.samples.encode import SAMPLES, Batch, Sample, select, stack
@@ -32,7 +32,7 @@ class Predictor:
         self._program, self._params = program, checked_weights(program, params)
         self._forward = partial(outputs_and_forces, program, settings.apply_function(program), self._params)
         self._method = settings.method
-        self._compiled = jax.jit(self._forward, static_argnames="energy")
+        self._compiled = jax.jit(self._forward, static_argnames=("energy", "stress"))
 
     def _with_structure(self, batch: Batch) -> Batch:
         return with_structure(self._program, with_neighbours(self._program, batch), self._method)
@@ -40,16 +40,28 @@ class Predictor:
     def of_dataset(
         self, dataset: Dataset, energy: str | None, progress: bool
     ) -> tuple[dict[str, Array], Batch]:
-        """Outputs, and the forces of the output `energy` if one is named."""
+        """Outputs, and the forces of the output `energy` if one is named.
+
+        Where there are periodic cells, the outputs then include its stress, which is NaN for other samples.
+        """
+        graph, periodic = cutoff_graph(self._program), np.zeros(len(dataset), bool)
+        if energy and graph and STRESS not in self._program.outputs:
+            periodic = dataset.batch[graph.name][PBC].any(axis=1) & (volumes(graph, dataset.batch) > 0)
         # Sizes come in powers of two, so that calls with any number of samples share a few compilations.
         size = min(LARGEST_CHUNK, 1 << (len(dataset) - 1).bit_length())
         with bar("predict", len(dataset), 0, "sample", progress and len(dataset) > size) as line:
-            function, rows = partial(self._compiled, energy=energy), np.arange(len(dataset))
+            function, rows = (
+                partial(self._compiled, energy=energy, stress=periodic.any()),
+                np.arange(len(dataset)),
+            )
             outputs, forces = in_chunks(
                 function, self._with_structure(dataset.batch), rows, size, line.update
             )
         require_finite(self._program, self._params, dataset.batch, outputs, forces, dataset.place)
-        return {name: outputs[name] for name in self._program.outputs}, forces
+        stress = (
+            {STRESS: np.where(periodic[:, None, None], outputs[STRESS], np.nan)} if periodic.any() else {}
+        )
+        return {name: outputs[name] for name in self._program.outputs} | stress, forces
 
     def output(self, name: str, sample: Sample) -> Array:
         """One output of one sample."""

@@ -117,7 +117,8 @@ class TrainedModel:
     ) -> dict[str, Any]:
         """Each output for a file or a list of samples, in their order and in the data's units.
 
-        A skipped sample has NaN. With `forces`, the entry of that name is laid out like the position inputs.
+        A skipped sample has NaN. With `forces`, the entry of that name is laid out like the position inputs,
+        and periodic cells get a 3 × 3 `stress`.
         `output` is a CSV or extxyz file to write as well, which only `force` replaces. With a `backend` or
         `noise`, an SDK runs the emitted circuit, and `shots` add each NAME's standard error as NAME_stderr.
         """

@@ -1,0 +1,120 @@
+"""A force field with a cutoff, evaluated again and again as its atoms move.
+
+The atoms are encoded once, and their neighbour list reaches past the cutoff, so most steps only hand new
+positions to one compiled function. It is compiled again if the number of atoms changes, or if an atom
+gets more neighbours than the list has room for.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from eqc.check.nonfinite import require_finite
+from eqc.chem.contacts import ContactRange
+from eqc.chem.forces import ENERGIES, FORCES, STRESS, atom_vectors
+from eqc.engine.dispatch import with_structure
+from eqc.interpret.neighbour_tables import EMPTY
+from eqc.ir.program import CELL, NEIGHBOURS, Graph, Program
+from eqc.ir.sets import GraphSet
+from eqc.portable.arrays import Array
+from eqc.samples.encode import Batch
+from eqc.samples.neighbours import NeighbourList
+from eqc.train.forward import outputs_and_forces, x64_mode
+from eqc.train.scaling.relations import OutputRelations
+from eqc.train.trained import TrainedModel
+
+_SKIN = 0.04
+"""As a share of the cutoff. Every listed pair costs the model's time, and a search costs far less."""
+
+
+class MovingGraph:
+    """Everything is in the units of the training data."""
+
+    def __init__(self, run: TrainedModel, graph: Graph, contacts: ContactRange | None) -> None:
+        self._run, self._graph, self._contacts = run, graph, contacts
+        self._program, self._energy = run.spec.program, run.energy_output
+        self._apply = run.settings.apply_function(self._program)
+        self._shares = _atomic_shares(self._program, self._energy, graph)
+        self._neighbours = NeighbourList(self._program, _SKIN * (graph.cutoff or 0))
+        self._compiled = jax.jit(self._packed)
+        self._batch: Batch = {}
+        self._table: Batch | None = None
+
+    @property
+    def has_energies(self) -> bool:
+        return bool(self._shares)
+
+    def load(self, batch: Batch, numbers: Array) -> None:
+        """Take a batch of one structure, whose atoms have these atomic numbers."""
+        self._batch, self._numbers, self._table = batch, numbers.copy(), None
+
+    def at(self, positions: Array, cell: Array) -> tuple[dict[str, Any], bool]:
+        """The results under ASE's names, and whether two atoms are closer than the trained range allows."""
+        geometry = np.concatenate([cell, positions])
+        batch = self._neighbours.update(self._placed(self._batch, geometry))
+        with x64_mode():
+            if (table := batch[NEIGHBOURS][self._graph.name]) is not self._table:
+                fixed = with_structure(self._program, batch, self._run.settings.method), self._numbers
+                self._table, self._on_device = table, jax.device_put(fixed)
+            packed = np.array(self._compiled(geometry, *self._on_device))
+        energies, forces = np.split(packed[11:], [len(positions)])
+        forces = forces.reshape(-1, 3)
+        if not np.isfinite(packed).all():
+            outputs = {self._energy: packed[:1]}
+            require_finite(
+                self._program,
+                self._run.params,
+                batch,
+                outputs,
+                {FORCES: forces[None]},
+                lambda _: "this structure",
+            )
+        results = {"energy": float(packed[0]), FORCES: forces, STRESS: packed[2:11].reshape(3, 3)}
+        return results | ({ENERGIES: energies} if self._shares else {}), bool(packed[1])
+
+    def _placed(self, batch: Batch, geometry: Array) -> Batch:
+        """`geometry` has the cell's three vectors, and then the positions."""
+        arrays = batch[self._graph.name]
+        nodes = arrays["nodes"] | {self._graph.position: geometry[None, 3:]}
+        return batch | {self._graph.name: arrays | {"nodes": nodes, CELL: geometry[None, :3]}}
+
+    def _packed(self, geometry: Array, batch: Batch, numbers: Array) -> Array:
+        """One array, since fetching another costs as much as a small circuit."""
+        outputs, forces = outputs_and_forces(
+            self._program,
+            self._apply,
+            self._run.params,
+            self._placed(batch, geometry),
+            self._energy,
+            stress=True,
+        )
+        energies = sum((share * outputs[name] for name, share in self._shares), jnp.zeros(len(numbers)))
+        too_close = self._too_close(geometry, batch[NEIGHBOURS][self._graph.name], numbers)
+        parts = (
+            outputs[self._energy],
+            too_close,
+            outputs[STRESS],
+            energies,
+            atom_vectors(self._program, forces),
+        )
+        return jnp.concatenate([jnp.ravel(part) for part in parts])
+
+    def _too_close(self, geometry: Array, table: Mapping[str, Array], numbers: Array) -> Array:
+        if not self._contacts:
+            return False
+        cell, positions, target = geometry[:3], geometry[3:], table["target"][0]
+        vectors = positions[target] - positions[:, None] + (table["shift"][0][..., None] * cell).sum(axis=-2)
+        allowed = jnp.asarray(self._contacts.allowed)[numbers[:, None], numbers[target]]
+        return ((target != EMPTY) & ((vectors**2).sum(axis=-1) < allowed**2)).any()
+
+
+def _atomic_shares(program: Program, energy: str, graph: Graph) -> list[tuple[str, float]]:
+    """The outputs over the atoms that the energy is the sum of, each with its coefficient, if it is one."""
+    summands, is_whole = OutputRelations(program).summands(energy)
+    atoms = GraphSet(graph.name, "nodes")
+    if is_whole and all(summand.how == "sum" and summand.items == atoms for summand in summands):
+        return [(summand.output, summand.coefficient) for summand in summands]
+    return []
