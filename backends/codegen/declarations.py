@@ -84,6 +84,8 @@ def _input_type(given: Input | Graph, scope: PrintScope) -> str:
             dict_of({feature.name: _input_type(feature, scope) for feature in features})
             for features in (given.nodes, given.edges)
         )
+        if given.cutoff:
+            return f"CutoffGraph(nodes={nodes}, position={quoted(given.position)}, cutoff={given.cutoff!r})"
         return f"NodeLinkGraph(nodes={nodes}, edges={edges}{', directed=True' if given.directed else ''})"
     own = [ex.axis_of(size) for size in given.shape[len(given.dims) :]]
     arguments = [shape([*given.dims, *own], scope)] if given.shape else []

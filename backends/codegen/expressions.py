@@ -12,6 +12,7 @@ from eqc.interpret.integers import DIVISIONS, EXACT_IN_FLOAT
 from eqc.ir import expressions as ex
 from eqc.ir import sets
 from eqc.ir.functions import FUNCTIONS
+from eqc.ir.program import VECTOR
 from eqc.portable.inputs import attribute
 from eqc.portable.scaling import SCALED_OUTPUTS
 
@@ -47,10 +48,11 @@ def printed(expr: ex.Expr, scope: PrintScope) -> Printed:
             return Printed(f"np.array({elements(items, scope)})")
         case ex.Size(items):
             return Printed(size(items, scope))
+        case ex.Feature(items, name, item) if name == VECTOR and items.found_by:
+            arc, at = _graph_item(items, item, scope), attribute(items.found_by)
+            return Printed(f"{arc}.target.{at} - {arc}.source.{at} + {arc}.offset", Level.SUM)
         case ex.Feature(items, name, item):
-            owner = python(item, scope, Level.ATOM)
-            owner = owner if scope.form(item) == "item" else f"{elements(items, scope)}[{owner}]"
-            return Printed(f"{owner}.{attribute(name)}")
+            return Printed(f"{_graph_item(items, item, scope)}.{attribute(name)}")
         case ex.Call():
             return _call(expr, scope)
         case ex.Conditional():
@@ -72,6 +74,12 @@ def printed(expr: ex.Expr, scope: PrintScope) -> Printed:
         case ex.Measure(operator, ex.Expr() as outcome):
             return Printed(f"probability(final, {listed([operator, outcome], scope)})")
     raise TypeError(f"cannot print {expr!r}")
+
+
+def _graph_item(items: sets.GraphSet, item: ex.Expr, scope: PrintScope) -> str:
+    """A node or an arc with its features, where it may be only a number."""
+    text = python(item, scope, Level.ATOM)
+    return text if scope.form(item) == "item" else f"{elements(items, scope)}[{text}]"
 
 
 def _array(expr: ex.Expr, scope: PrintScope) -> str:
@@ -226,7 +234,7 @@ def _table(expr: ex.Table, scope: PrintScope) -> Printed:
     text = f"{_array(expr, scope)}({text})"
     # A graph may have no edges, and an empty list does not know the shape of its entries.
     may_be_empty = any(
-        d.size == 0 or (isinstance(d, sets.GraphSet) and d.part == "edges") for d in expr.type.dims[:-1]
+        d.size == 0 or (isinstance(d, sets.GraphSet) and d.part != "nodes") for d in expr.type.dims[:-1]
     )
     return Printed(f"{text}.reshape({shape(expr.type.dims, scope)})" if may_be_empty else text)
 
@@ -332,6 +340,8 @@ def spelt_out(items: sets.Set, scope: PrintScope) -> str:
             return f"tuple(combinations({elements(base, scope)}, 2))"
         case sets.GraphSet(graph, part):
             return f"{scope.mention(graph, 'input')}.{part}"
+        case sets.OutArcs(among, node):
+            return f"{_graph_item(sets.GraphSet(among.graph, 'nodes'), node, scope)}.arcs"
         case sets.SetArgument(parameter):
             return scope.mention(parameter, "variable")
     return repr(items.elements)

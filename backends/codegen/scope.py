@@ -91,7 +91,7 @@ class PrintScope:
 
     def entering(self, binder: ex.Binder) -> Self:
         items = binder.set.base if isinstance(binder.set, sets.Pairs) else binder.set
-        is_item = isinstance(items, sets.GraphSet)
+        is_item = isinstance(items, sets.GraphSet | sets.OutArcs)
         variable = Variable(self.origins(binder.set), "item" if is_item else "value", self.magnitude(items))
         if len(binder.names) < binder.set.arity:
             variable = replace(variable, form="tuple")

@@ -87,9 +87,10 @@ def _index_set(syntax: Syntax, context: Context) -> sets.Set:
 
 def as_axis(items: sets.Set, span: Span | None, *, graphs: bool = False) -> sets.Set:
     """Insist that a set can be an axis of an array."""
-    if items.size is None and not (graphs and isinstance(items, sets.GraphSet)):
-        is_share = graphs and isinstance(items, sets.OutArcs)
-        help = "give a value for each of the graph's arcs, and look it up by a node's" if is_share else ""
+    is_part = isinstance(items, sets.GraphSet) and not (items.found_by and items.part == "edges")
+    if items.size is None and not (graphs and is_part):
+        are_arcs = graphs and isinstance(items, sets.GraphSet | sets.OutArcs)
+        help = "give a value for each of the graph's arcs, and look these up there" if are_arcs else ""
         raise EqcError("this axis needs a set of fixed size", span, f"{items} varies", help)
     return items
 

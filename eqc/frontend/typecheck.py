@@ -202,6 +202,8 @@ def element_type(items: sets.Set, context: Context) -> ex.Type:
     items = context.actual(items)
     if isinstance(items, sets.OutArcs):
         return element_type(items.among, context)
+    if isinstance(items, sets.GraphSet) and items.found_by:  # its edges are half of its arcs
+        return ex.Type("int", (), replace(items, part="arcs"))
     if isinstance(items, sets.Pairs | sets.Listed):
         if items.base:
             return element_type(items.base, context)

@@ -13,7 +13,7 @@ from eqc.interpret.tensor import Axis, Namespace, Tensor, both, combine, constan
 from eqc.ir.program import CELL, NEIGHBOURS, PRESENT, VECTOR, Graph
 from eqc.ir.sets import GraphSet, OutArcs
 from eqc.portable.arrays import Array
-from eqc.portable.neighbours import INSIDE
+from eqc.portable.neighbours import INSIDE, is_forward
 
 _STAND_IN = np.array([0.2, 0.3, 0.4])
 """The vector of an absent arc, in cutoffs. Dividing by its length gives no NaN in any derivative."""
@@ -45,18 +45,13 @@ def arc_table(items: GraphSet, name: str, scope: Scope) -> Tensor:
     if name == PRESENT and items.part == "edges":
         ends = (arc_table(items, end, scope) for end in ("source", "target"))
         shifts = _listed(graph, "shift", scope).reshape(*table.shape, 3)
-        return combine(_is_forward, table, *ends, shifts, rank=0)
+        return combine(lambda _, present, *arc: present & is_forward(*arc), table, *ends, shifts, rank=0)
     return table
 
 
 def _key(graph: Graph, name: str) -> str:
     """A name among the scope's defines that no spec can use."""
     return f"{graph.name}.{name}"
-
-
-def _is_forward(xp: Namespace, present: Array, source: Array, target: Array, shift: Array) -> Array:
-    first_step = xp.sum(xp.sign(shift) * np.array([4, 2, 1]), axis=-1)
-    return present & ((source < target) | ((source == target) & (first_step > 0)))
 
 
 def _arcs(graph: Graph, scope: Scope) -> dict[str, Tensor]:

@@ -185,6 +185,16 @@ class GraphItems(NamedTuple):
     """Each edge, then each edge reversed."""
 
 
+def with_arcs(nodes: Sequence[Any], arcs: Sequence[Any]) -> tuple[GraphItem, ...]:
+    """Each node gets the arcs that leave it, unless it has a feature of that name."""
+    leaving: list[list[GraphItem]] = [[] for _ in nodes]
+    for arc in arcs:
+        leaving[arc.source].append(arc)
+    for node in nodes:
+        vars(node).setdefault("arcs", tuple(leaving[node]))
+    return tuple(nodes)
+
+
 class NodeLinkGraph(NamedTuple):
     """A graph of any size in node-link form, with the types of its features."""
 
@@ -192,18 +202,24 @@ class NodeLinkGraph(NamedTuple):
     edges: Mapping[str, InputType]
     directed: bool = False
 
-    def read(self, name: str, value: Any) -> GraphItems:
+    def read_nodes(self, name: str, value: Any) -> tuple[list[GraphItem], list[Any], list[Any]]:
+        """The nodes, and the records and ends of the edges."""
         records, links, ends = graph_structure(name, value, self.directed)
         nodes = [
             GraphItem(k, read_features(self.nodes, record, f"{name}.nodes[{k}]", "the node feature"))
             for k, record in enumerate(records)
         ]
+        return nodes, links, ends
+
+    def read(self, name: str, value: Any) -> GraphItems:
+        nodes, links, ends = self.read_nodes(name, value)
         forward, backward = [], []
         for k, (link, (a, b)) in enumerate(zip(links, ends, strict=True)):
             features = read_features(self.edges, link, f"{name}.edges[{k}]", "the edge feature")
             forward.append(GraphItem(k, {**features, "source": nodes[a], "target": nodes[b]}))
             backward.append(GraphItem(k + len(links), {**features, "source": nodes[b], "target": nodes[a]}))
-        return GraphItems(tuple(nodes), tuple(forward), (*forward, *backward))
+        arcs = (*forward, *backward)
+        return GraphItems(with_arcs(nodes, forward if self.directed else arcs), tuple(forward), arcs)
 
     def example(self, name: str) -> Any:
         raise ValueError(f"the circuit depends on the graph '{name}', so it must be given")

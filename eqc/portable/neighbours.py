@@ -1,12 +1,22 @@
 """Periodic cells, and the pairs of atoms that are nearer than a cutoff"""
 
+import sys
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from eqc.portable.arrays import Array
-from eqc.portable.inputs import numbers, required_entry
+from eqc.portable.arrays import Array, array, namespace
+from eqc.portable.inputs import (
+    GraphItem,
+    GraphItems,
+    InputType,
+    NodeLinkGraph,
+    attribute,
+    numbers,
+    required_entry,
+    with_arcs,
+)
 
 INSIDE = 1 - 1e-12
 """The share of the cutoff that an arc's length stays below, so that rounding cannot tip a tie."""
@@ -28,7 +38,7 @@ def periodic_cell(name: str, graph: Mapping[str, Any]) -> tuple[Array, Array]:
     given = graph.get("cell")
     cell = np.zeros((3, 3)) if given is None else numbers(f"{name}.cell", given, (3, 3))
     if graph.get("pbc") is None:
-        return cell, np.any(cell != 0, axis=1)
+        return cell, np.any(concrete(name, cell) != 0, axis=1)
     pbc = np.array(graph["pbc"], object)
     if pbc.shape not in ((), (3,)) or not all(flag in (0, 1) for flag in pbc.flat):
         raise ValueError(f"'{name}.pbc' must be true or false, for all three vectors of the cell or for each")
@@ -74,3 +84,50 @@ def neighbour_pairs(positions: Array, cell: Array, pbc: Array, cutoff: float) ->
     if (np.diff(pair[order]) == 0).any():
         order = np.lexsort((*shift.T[::-1], pair))
     return source[order], target[order], shift[order]
+
+
+def is_forward(source: Array, target: Array, shift: Array) -> Array:
+    """Of two opposite arcs, the one that stands for their edge."""
+    first_step = (namespace(shift).sign(shift) * np.array([4, 2, 1])).sum(axis=-1)
+    return (source < target) | ((source == target) & (first_step > 0))
+
+
+def concrete(name: str, value: Array) -> Array:
+    """The numbers in an array that JAX or Autograd may be differentiating by."""
+    if namespace(value) is np:
+        return value
+    if type(value).__module__.startswith(("autograd", "pennylane")):
+        return np.asarray(sys.modules["autograd.tracer"].getval(value))
+    try:
+        return np.asarray(sys.modules["jax"].lax.stop_gradient(value))
+    except TypeError:
+        raise ValueError(
+            f"the positions in '{name}' decide its arcs, so jit and vmap cannot trace them"
+        ) from None
+
+
+class CutoffGraph(NamedTuple):
+    """Atoms, perhaps in a periodic cell, with an arc to each image of an atom within `cutoff`."""
+
+    nodes: Mapping[str, InputType]
+    position: str
+    cutoff: float
+
+    def read(self, name: str, value: Any) -> GraphItems:
+        nodes = NodeLinkGraph(self.nodes, {}).read_nodes(name, without_edges(name, value))[0]
+        cell, pbc = periodic_cell(name, value)
+        positions = array([getattr(node, attribute(self.position)) for node in nodes])
+        source, target, shift = neighbour_pairs(
+            concrete(name, positions), concrete(name, cell), pbc, self.cutoff
+        )
+        # An arc's offset leads from its target to the image.
+        offsets = namespace(cell).dot(1.0 * shift, cell)
+        arcs = tuple(
+            GraphItem(k, {"source": nodes[a], "target": nodes[b], "offset": offsets[k]})
+            for k, (a, b) in enumerate(zip(source, target, strict=True))
+        )
+        edges = tuple(arcs[k] for k in np.flatnonzero(is_forward(source, target, shift)))
+        return GraphItems(with_arcs(nodes, arcs), edges, arcs)
+
+    def example(self, name: str) -> Any:
+        return NodeLinkGraph(self.nodes, {}).example(name)
