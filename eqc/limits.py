@@ -18,6 +18,11 @@ ARRAY_ENTRIES = 10_000_000
 RANK = 16
 """Axes of an array, and loops around one expression. NumPy allows 64 together."""
 OPERATOR_TERMS = 200_000
+CONTROLS = 10
+"""Control wires of one gate. Each doubles its Pauli rotations."""
+CONTROLLED_ROTATIONS = 10_000
+MATRIX_WIRES = 4
+"""Wires of a gate that is given by its matrix."""
 SHOTS = 100_000_000
 """Shots for each group of commuting terms, in an SDK."""
 COMPUTED_ENTRIES = 100_000_000
@@ -55,6 +60,8 @@ NEGLIGIBLE = 1e-12
 """A coefficient, an amplitude or a commutator below this counts as zero."""
 TOLERANCE = 1e-9
 """Two results that differ by more than this are different. It is the checker's threshold."""
+UNITARITY = 1e-6
+"""How far from unitary a gate's matrix may be written. The nearest unitary matrix stands in for it."""
 LOOSEST_TOLERANCE = 1e-4
 """If rounding forces the checker's threshold above this, the verdict is undecided."""
 

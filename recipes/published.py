@@ -26,6 +26,22 @@ def heisenberg(run: eqc.Run) -> tuple[float, str]:
     return _above_ground(run, sum(terms) / 4)
 
 
+def uccsd(run: eqc.Run) -> tuple[float, str]:
+    """In a minimal basis, the ground state mixes only the two closed shells."""
+    shells = np.diag([2 * -1.252463573565 + 0.674488766357, 2 * -0.475948715221 + 0.697393767423])
+    return _above_ground(run, shells + 0.181288808211 * X.real + 0.713753993688 * np.eye(2))
+
+
+def kernel(run: eqc.Run) -> tuple[float, str]:
+    """Give each test loop the class of the nearer of two training loops, one of each class."""
+    data = np.load(Path(__file__).parents[1] / "specs" / "data" / "kernel.npz")
+    loops, known = data["x"][data["split"] == "test"], data["x"][data["split"] == "train"]
+    classes, known_classes = (np.cos(some @ [1, -1, 1, -1]) < 0 for some in (loops, known))
+    examples = [known[known_classes == label][0] for label in (False, True)]
+    first, second = (run.predict([{"x": x, "y": y} for x in loops])["same"] for y in examples)
+    return float(np.mean((second > first) == classes)), "test accuracy from one example of each class"
+
+
 def _above_ground(run: eqc.Run, hamiltonian: np.ndarray) -> tuple[float, str]:
     exact = np.linalg.eigvalsh(hamiltonian)[0]
     return float(run.predict([{}])["energy"][0] - exact), f"energy above the exact {exact:.4f}"
@@ -88,6 +104,10 @@ SCORES = {
     "point_cloud": classifier,
     "dna": classifier,
     "z2_gauge": z2_gauge,
+    "kernel": kernel,
+    "qcnn": classifier,
+    "polar_images": classifier,
+    "uccsd": uccsd,
 }
 
 

@@ -143,6 +143,29 @@ def images(rng: Generator) -> Iterator[Record]:
         yield {"image": image.round(2), "ring": k % 2, "split": part(k)}
 
 
+def polar_images(rng: Generator) -> Iterator[Record]:
+    """Outlines with two or three lobes, turned by any angle, sampled on 4 rings of 8 points."""
+    radius, angle = np.linspace(0.25, 1, 4)[:, None], np.arange(8) * np.pi / 4
+    for k in range(300):
+        lobes = np.cos((2 + k % 2) * (angle - rng.uniform(0, 2 * np.pi)))
+        outline = rng.uniform(0.5, 0.75) + rng.uniform(0.15, 0.3) * lobes
+        image = np.exp(-(((radius - outline) / 0.2) ** 2)) + 0.2 * rng.random((4, 8))
+        yield {"image": image.round(2), "three": k % 2, "split": part(k)}
+
+
+def kernel(rng: Generator) -> Iterator[Record]:
+    """Pairs of loops of four phases. A loop's flux, their alternating sum, is near 0 or near π."""
+
+    def loop(flux: float) -> np.ndarray:
+        phases = rng.uniform(-np.pi, np.pi, 4)
+        phases[0] = flux + rng.normal(0, 0.2) + phases[1] - phases[2] + phases[3]
+        return ((phases + np.pi) % (2 * np.pi) - np.pi).round(3)
+
+    for k in range(200):
+        flux = np.pi * rng.integers(2)
+        yield {"x": loop(flux), "y": loop(flux + np.pi * (1 - k % 2)), "same": k % 2, "split": part(k)}
+
+
 def hamming_weight(rng: Generator) -> Iterator[Record]:
     for k in range(300):
         x, y = rng.uniform(-1, 1, size=2).round(3)
@@ -198,6 +221,8 @@ TASKS = {
     "graph_state.npz": graph_state,
     "su2_qcnn.npz": su2_qcnn,
     "images.npz": images,
+    "polar_images.npz": polar_images,
+    "kernel.npz": kernel,
     "hamming_weight.csv": hamming_weight,
     "point_cloud.npz": point_cloud,
     "dna.csv": dna,

@@ -6,7 +6,7 @@ from math import inf, pi
 
 from eqc.backends.codegen.expressions import python, shape, spelt_out, written
 from eqc.backends.codegen.scope import PrintScope
-from eqc.backends.codegen.statements import StatementPrinter
+from eqc.backends.codegen.statements import StatementPrinter, method_name
 from eqc.backends.codegen.syntax import Lines, dict_lines, dict_of, function, indented, quoted, tuple_of
 from eqc.interpret.operators import OPERATORS
 from eqc.ir import expressions as ex
@@ -14,6 +14,7 @@ from eqc.ir.dependencies import DependencyAnalysis
 from eqc.ir.gates import GATES, Gate, PauliRotation
 from eqc.ir.program import Graph, Input, Param, Program
 from eqc.ir.sets import GraphSet
+from eqc.ir.statements import Control
 from eqc.ir.uses import with_named_uses
 from eqc.portable.scaling import SCALED_OUTPUTS
 from eqc.portable.tape import STANDARD_GATES
@@ -146,13 +147,14 @@ def _derived(scope: PrintScope) -> Lines:
 def tape_class(program: Program, has_traced_conditions: bool) -> Lines:
     """The `Recorder` with a method for each gate that the model uses."""
     lines = ['"""The gates that this model uses."""']
-    if has_traced_conditions:
+    has_controls = any(isinstance(node, Control) for node in program.nodes())
+    if has_traced_conditions or has_controls:
         fixed = (GATES[name] for name in STANDARD_GATES if not GATES[name].parameters)
         table = {gate.name: dict_of({r.words[0]: r.scale / pi for r in gate.rotations}) for gate in fixed}
         lines += ["", *dict_lines("as_rotations = ", table)]
     for _, gate in sorted(program.gates.items()):
-        lines += ["", *_method(gate)]
-    return ["class Tape(Recorder):", *indented(lines)]
+        lines += ["", *_method(gate, has_controls)]
+    return [f"class Tape({'ControlRecorder' if has_controls else 'Recorder'}):", *indented(lines)]
 
 
 def model_line(program: Program) -> Lines:
@@ -179,14 +181,15 @@ def _wires(count: int) -> list[str]:
     return ["wire"] if count == 1 else [f"wire{k}" for k in range(count)]
 
 
-def _method(gate: Gate) -> Lines:
+def _method(gate: Gate, with_phase: bool) -> Lines:
+    """A global phase matters only under control."""
     wires = ", ".join(_wires(gate.wires))
     if gate.name in (*STANDARD_GATES, "rv"):  # These are instructions as they stand.
         body = [f"self.add({', '.join([quoted(gate.name), f'[{wires}]', *gate.parameters])})"]
     else:
-        acting = (rotation for rotation in gate.rotations if rotation.words[0].strip("I"))
+        acting = (rotation for rotation in gate.rotations if with_phase or rotation.words[0].strip("I"))
         body = [_rotation(rotation, gate.angle_names, wires) for rotation in acting]
-    header = f"{gate.name}({', '.join(['self', *gate.parameters, wires])})"
+    header = f"{method_name(gate)}({', '.join(['self', *gate.parameters, wires])})"
     return function(header, [f'"""{gate.help}"""', *body])
 
 

@@ -34,6 +34,8 @@ def printed(expr: ex.Expr, scope: PrintScope) -> Printed:
     match expr:
         case ex.Number():
             return _number(expr, scope)
+        case ex.Imaginary(value):
+            return Printed(repr(1j * value))
         case ex.Name(role="constant") if scope.may_overflow(expr):
             return Printed(f"float({_name(expr, scope)})")
         case ex.Name() if scope.form(expr) == "tuple":
@@ -152,6 +154,8 @@ def _call(expr: ex.Call, scope: PrintScope) -> Printed:
             negated = ex.Call("negative", (last,), type=last.type)
             return _call(replace(expr, function="add", arguments=(negated, first)), scope)
         return _call(replace(expr, arguments=(last, first)), scope)
+    if expr.type.kind == "operator" and function.name == "dagger":
+        return Printed(f"{python(first, scope, Level.ATOM)}.dagger()")
     if function.name.startswith("logical") and scope.is_traced(first):
         if not scope.is_traced(last):
             return _call(replace(expr, arguments=(last, first)), scope)

@@ -6,11 +6,11 @@ from itertools import count
 
 from eqc.backends.codegen.expressions import elements, iterable, listed, loop_target, python
 from eqc.backends.codegen.scope import PrintScope, Variable
-from eqc.backends.codegen.syntax import Lines, function, indented, tuple_of
+from eqc.backends.codegen.syntax import Lines, function, indented, quoted, tuple_of
 from eqc.ir import expressions as ex
 from eqc.ir import sets
 from eqc.ir import statements as st
-from eqc.ir.gates import Gate
+from eqc.ir.gates import GATES, Gate
 from eqc.ir.nodes import Node, children
 
 
@@ -29,8 +29,8 @@ class StatementPrinter:
 
     def _statement(self, statement: st.Statement, scope: PrintScope, keys: Sequence[ex.Expr]) -> Lines:
         match statement:
-            case st.Apply(Gate(gate), arguments, wires):
-                return [f"qc.{gate}({listed(arguments + wires, scope)})"]
+            case st.Apply(gate, arguments, wires):
+                return [f"qc.{method_name(gate)}({listed(arguments + wires, scope)})"]
             case st.Evolve(operator, None):
                 return [f"evolve(qc, {python(operator, scope)})"]
             case st.Evolve(operator, steps, order):
@@ -44,6 +44,10 @@ class StatementPrinter:
                 return self._suite(header, body, scope.entering(binder), (*keys, *own_keys))
             case st.If():
                 return self._condition(statement, scope, keys)
+            case st.Inverse(body):
+                return self._suite("with inverse(qc)", body, scope, keys)
+            case st.Control():
+                return self._control(statement, scope, keys)
             case st.CallBlock():
                 return [self._call(statement, scope)]
             case st.Breaks(symmetries, _, body):
@@ -60,6 +64,16 @@ class StatementPrinter:
         else:
             lines, header = self._suite(f"if {condition}", statement.body, inner, keys), "else"
         return lines + (self._suite(header, statement.otherwise, inner, keys) if statement.otherwise else [])
+
+    def _control(self, statement: st.Control, scope: PrintScope, keys: Sequence[ex.Expr]) -> Lines:
+        opening = (
+            f"with {'measured' if statement.measured else 'control'}(qc, [{listed(statement.wires, scope)}]"
+        )
+        states = f"[{', '.join(map(quoted, statement.states))}]"
+        lines = self._suite(f"{opening}, {states})", statement.body, scope, keys)
+        if statement.otherwise:
+            lines += self._suite(f"{opening}, all_but({states}))", statement.otherwise, scope, keys)
+        return lines
 
     def _edu(self, edu: st.Edu, scope: PrintScope, keys: Sequence[ex.Expr]) -> Lines:
         is_item = all(scope.form(end) == "item" for end in edu.ends)
@@ -93,6 +107,11 @@ class StatementPrinter:
             self.functions[key] = name, function(f"{name}({', '.join(context + own)})", body)
         values = [elements(a, scope) if isinstance(a, sets.Set) else python(a, scope) for a in call.arguments]
         return f"{self.functions[key][0]}({', '.join(context + values)})"
+
+
+def method_name(gate: Gate) -> str:
+    """Its name on the `Tape`. A spec's own gate could be named like any other attribute."""
+    return gate.name if gate.name in GATES else f"gate_{gate.name}"
 
 
 def _shared_arguments(scope: PrintScope) -> Lines:

@@ -11,14 +11,15 @@ from eqc.analysis.instance import LabelledInstance
 from eqc.analysis.summary import name_of
 from eqc.circuit.operations import GateOperation, Operation, PrepareOperation
 from eqc.diagnostics import EqcError
-from eqc.ir.gates import GATES
+from eqc.ir.derived_gates import DAGGER
+from eqc.ir.gates import GATES, Gate
 from eqc.portable.arrays import Array
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-_CONTROL, _CROSSING = "●", "×"
+_CONTROL, _OPEN_CONTROL, _MIXED_CONTROL, _CROSSING = "●", "○", "◐", "×"
 # Lengths are in inches.
 _CHARACTER, _ROW, _PADDING, _GAP, _WIDTH = 0.07, 0.36, 0.14, 0.12, 14.0
 _TEXT = {"family": "monospace", "size": 8, "va": "center", "parse_math": False}
@@ -86,17 +87,24 @@ def _symbol(operation: Operation, angles: bool) -> Symbol:
     if isinstance(operation, PrepareOperation):
         return Symbol({wire: f"{name}:{k}" for k, wire in enumerate(wires)}, name)
     if not isinstance(operation, GateOperation):
-        return Symbol(dict.fromkeys(wires, name), name)
+        return Symbol({wire: "M" if wire in operation.measured else name for wire in wires}, name)
     shown = [f"{round(angle, 2) + 0:.2f}" for angle in operation.angles.tolist()] if angles else []
     suffix = ("†" if operation.inverted else "") + (f"({', '.join(shown)})" if shown else "")
-    if name == "swap":
-        labels = [_CROSSING, _CROSSING]
-    else:
-        controls = operation.gate.controls
-        # The control's dot stands for the "c" of crx.
-        target = name[controls:] if name[:controls] == "c" * controls and name[controls:] in GATES else name
-        labels = [*[_CONTROL] * controls, target + suffix, *[target] * (len(wires) - controls - 1)]
-    return Symbol(dict(zip(wires, labels, strict=True)), name)
+    labels = dict(zip(wires, _labels(operation.gate, suffix), strict=True))
+    outcomes = {_CONTROL: "M=1", _OPEN_CONTROL: "M=0", _MIXED_CONTROL: "M"}
+    return Symbol(labels | {wire: outcomes[labels[wire]] for wire in operation.measured}, name)
+
+
+def _labels(gate: Gate, suffix: str) -> list[str]:
+    if gate.target:
+        marks = {"1": _CONTROL, "0": _OPEN_CONTROL, "01": _MIXED_CONTROL}
+        bits = ("".join(sorted(set(column))) for column in zip(*gate.states, strict=True))
+        return [*(marks[values] for values in bits), *_labels(gate.target, suffix)]
+    if gate.name == "swap":
+        return [_CROSSING, _CROSSING]
+    # The control's dot stands for the "c" of crx.
+    name = gate.name[gate.controls :] if gate.name.removesuffix(DAGGER) in GATES else gate.name
+    return [*[_CONTROL] * gate.controls, name + suffix, *[name] * (gate.wires - gate.controls - 1)]
 
 
 def _widest(column: Column) -> int:

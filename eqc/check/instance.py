@@ -14,7 +14,7 @@ from eqc.check.measuring import of_state, outputs_of
 from eqc.check.nonfinite import undefined
 from eqc.circuit import statevector
 from eqc.circuit.instance import Instance, numbers_in
-from eqc.circuit.operations import EvolveOperation, Operation, flatten
+from eqc.circuit.operations import EvolveOperation, GateOperation, Operation, flatten
 from eqc.circuit.ops import Op, fused, ops_of, same_edu
 from eqc.circuit.states import zeros
 from eqc.interpret.scope import Measurement
@@ -147,6 +147,8 @@ def _broken_by(operation: Operation) -> list[str]:
 
 
 def _length(operation: Operation) -> int:
+    if isinstance(operation, GateOperation):
+        return operation.gate.length
     return len(operation.terms) if isinstance(operation, EvolveOperation) else 1
 
 

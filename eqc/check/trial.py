@@ -26,7 +26,7 @@ from eqc.check.readouts.state_search import StateSearch
 from eqc.check.rounding import angle_noise, circuit_tolerance, without_residue
 from eqc.check.sides import GATE_WORK, Sides
 from eqc.circuit import statevector
-from eqc.circuit.ops import Op, StatePrep, wires_of
+from eqc.circuit.ops import Op, StatePrep, measured_wires, wires_of
 from eqc.circuit.states import zeros
 from eqc.ir import statements as st
 from eqc.limits import END_TO_END_BUDGET, SIMULATION_BUDGET, TOLERANCE
@@ -138,7 +138,9 @@ class Trial(Sides):
         self.work += cost
         start = zeros(unitary.qubits) if from_zeros else statevector.generic_state(unitary.qubits)
         moved = statevector.run(start if from_zeros else unitary.apply(start), after)
-        apart = statevector.distance(unitary.apply(statevector.run(start, before)), moved)
+        apart = statevector.distance(
+            unitary.apply(statevector.run(start, before)), moved, measured_wires(after)
+        )
         return replace(measured(apart, "simulation", self.tolerance), opens=finding.opens)
 
     def compare_unfinished(self, before: Sequence[Op], after: Sequence[Op]) -> Finding:

@@ -7,5 +7,5 @@ The flat circuit has two levels, and `ops.ops_of` lowers the first to the second
 - `ops`: an `Op` is only numbers, mostly a small matrix, so it can be multiplied, conjugated and compared.
   `commutation` reorders and merges ops, and `statevector` runs them and says what that costs.
 
-Both simulators do their arithmetic with `states`.
+Both simulators do their arithmetic with `states`. `deferral` has the rule for wires that have been measured.
 """

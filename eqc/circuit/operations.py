@@ -14,12 +14,24 @@ from eqc.diagnostics import EqcError
 from eqc.interpret.operators import Operator, written_terms
 from eqc.interpret.scope import Scope
 from eqc.interpret.tensor import Axis, Tensor
-from eqc.interpret.unfold import EduStep, EvolveStep, GateStep, GroupStep, LoopStep, PrepareStep, Step, unfold
+from eqc.interpret.unfold import (
+    EduStep,
+    EvolveStep,
+    GateStep,
+    GroupStep,
+    LoopStep,
+    MeasureStep,
+    PrepareStep,
+    Step,
+    unfold,
+)
 from eqc.ir import statements as st
 from eqc.ir.gates import Gate
 from eqc.pauli.sentences import PauliSentence, commutator, sentence_of
 from eqc.portable.arrays import Array
 from eqc.portable.paulis import PauliTerm, moved_terms, support, trotter_terms, word_of
+
+_WIDEST_MATRIX = 7
 
 Trail = tuple[tuple[st.Statement, int], ...]
 """The statements around an operation, outermost first, each with a number: for a loop, the position of the
@@ -36,13 +48,16 @@ class GateOperation:
     gate: Gate
     angles: Array
     inverted: bool = False
+    measured: tuple[int, ...] = ()
+    """Those of its controls that have been measured. Nothing later changes their value."""
 
     def matrix(self) -> Array:
         matrix = self.gate.matrix(self.angles)
         return matrix.conj().T if self.inverted else matrix
 
     def moved(self, images: Mapping[int, int]) -> "GateOperation":
-        return replace(self, wires=tuple(images[wire] for wire in self.wires))
+        wires, measured = (tuple(images[wire] for wire in some) for some in (self.wires, self.measured))
+        return replace(self, wires=wires, measured=measured)
 
     def inverse(self) -> "GateOperation":
         return replace(self, inverted=not self.inverted)
@@ -54,13 +69,15 @@ class EvolveOperation:
     trail: Trail
     terms: tuple[PauliTerm, ...]
     """As written, neither merged nor reordered."""
+    measured: tuple[int, ...] = ()
 
     @property
     def wires(self) -> tuple[int, ...]:
         return support(self.terms)
 
     def moved(self, images: Mapping[int, int]) -> "EvolveOperation":
-        return replace(self, terms=tuple(moved_terms(self.terms, images)))
+        measured = tuple(images[wire] for wire in self.measured if wire in images)
+        return replace(self, terms=tuple(moved_terms(self.terms, images)), measured=measured)
 
     def inverse(self) -> "EvolveOperation":
         return replace(self, terms=tuple((-c, string) for c, string in reversed(self.terms)))
@@ -72,6 +89,7 @@ class PrepareOperation:
     trail: Trail
     wires: tuple[int, ...]
     amplitudes: Array
+    measured: tuple[int, ...] = ()
 
     def moved(self, images: Mapping[int, int]) -> "PrepareOperation":
         return replace(self, wires=tuple(images[wire] for wire in self.wires))
@@ -101,6 +119,11 @@ def exponents(operation: Operation) -> list[PauliSentence]:
     return [whole] if any(commutator(part, whole) for part in parts) else parts
 
 
+def is_wide(operation: Operation) -> bool:
+    """Whether it is a gate with so many controls that its `exponents` are cheaper than its matrix."""
+    return isinstance(operation, GateOperation) and len(operation.wires) > _WIDEST_MATRIX
+
+
 def operations(body: st.Body, scope: Scope) -> list[Operation]:
     """Unroll statements in a scope of NumPy weights and one encoded sample."""
     steps = unfold(body, scope)
@@ -127,6 +150,8 @@ def unrolled_length(step: Step) -> int:
             return 2 * sum(map(unrolled_length, step.basis)) + sum(map(unrolled_length, step.diagonal))
         case EvolveStep(statement=st.Evolve(steps=slices, order=order)):
             return prod((step.operator.letters.shape[0], slices or 1, order))
+        case GateStep():
+            return step.gate.length
     return 1
 
 
@@ -155,6 +180,10 @@ def flatten(steps: Iterable[Step], point: Point, trail: Trail = ()) -> Iterator[
             case LoopStep(statement, axis):
                 for k in loop_order(step, point):
                     yield from flatten(step.body, {**point, axis: k}, (*trail, (statement, k)))
+            case MeasureStep(statement, body):
+                measured = tuple(at(step.wires, point).tolist())
+                for operation in flatten(body, point, (*trail, (statement, 0))):
+                    yield replace(operation, measured=measured + operation.measured)
             case GroupStep(statement, body):
                 yield from flatten(body, point, (*trail, (statement, 0)))
             case EduStep(statement, basis, diagonal):

@@ -13,15 +13,24 @@ from itertools import groupby
 
 import numpy as np
 
-from eqc.circuit.operations import EvolveOperation, GateOperation, Operation, PrepareOperation, Trail
+from eqc.circuit.operations import (
+    EvolveOperation,
+    GateOperation,
+    Operation,
+    PrepareOperation,
+    Trail,
+    exponents,
+    is_wide,
+)
 from eqc.circuit.states import Coefficients, apply_matrix, as_terms, coefficients_of
 from eqc.ir import statements as st
+from eqc.pauli.sentences import terms_of
 from eqc.portable.arrays import Array
 from eqc.portable.decompositions import evolution_matrix
 from eqc.portable.paulis import letters_matrix, moved_terms, support, trotter_terms
 
 WIDEST_GATE = 4
-"""Wires that one matrix may span."""
+"""Wires that a product of gates, or an evolution, may span as one matrix."""
 
 Direction = tuple[float, ...]
 """The unit vector n for which an op commutes with n·σ on one wire."""
@@ -68,8 +77,11 @@ def ops_of(circuit: Sequence[Operation], as_run: bool = False) -> list[Op]:
             ops.append(StatePrep(operation.wires, operation.amplitudes, operation))
         elif isinstance(operation, EvolveOperation):
             ops += _evolution(operation, as_run)
+        elif is_wide(operation):
+            terms = (coefficients_of(terms_of(exponent)) for exponent in exponents(operation))
+            ops += (exponential(some, operation) for some in terms if any(some))
         else:
-            wires, matrix = operation.wires, next(matrices[operation.gate.name])
+            wires, matrix = operation.wires, next(matrices[id(operation.gate)])
             if operation.gate.prepares:
                 ops.append(StatePrep(wires, matrix[:, 0], operation))
             else:
@@ -77,15 +89,15 @@ def ops_of(circuit: Sequence[Operation], as_run: bool = False) -> list[Op]:
     return ops
 
 
-def _gate_matrices(circuit: Sequence[Operation]) -> dict[str, Iterator[Array]]:
-    """For each kind of gate, its matrices in the circuit's order, computed in one call."""
-    uses: dict[str, list[GateOperation]] = defaultdict(list)
+def _gate_matrices(circuit: Sequence[Operation]) -> dict[int, Iterator[Array]]:
+    """By the id of each record, its matrices in the circuit's order, computed in one call."""
+    uses: dict[int, list[GateOperation]] = defaultdict(list)
     for operation in circuit:
-        if isinstance(operation, GateOperation):
-            uses[operation.gate.name].append(operation)
+        if isinstance(operation, GateOperation) and not is_wide(operation):
+            uses[id(operation.gate)].append(operation)
     with np.errstate(all="ignore"):
-        stacks = {name: own[0].gate.matrix(np.array([o.angles for o in own])) for name, own in uses.items()}
-    return {name: iter(np.broadcast_to(m, (len(uses[name]), *m.shape[-2:]))) for name, m in stacks.items()}
+        stacks = {key: own[0].gate.matrix(np.array([o.angles for o in own])) for key, own in uses.items()}
+    return {key: iter(np.broadcast_to(m, (len(uses[key]), *m.shape[-2:]))) for key, m in stacks.items()}
 
 
 def dense_gate(wires: Sequence[int], matrix: Array, source: Operation) -> DenseGate:
@@ -156,6 +168,11 @@ def inverted(gates: Sequence[DenseGate]) -> list[DenseGate]:
 
 def wires_of(ops: Iterable[Op]) -> tuple[int, ...]:
     return tuple(sorted({wire for op in ops for wire in op.wires}))
+
+
+def measured_wires(ops: Iterable[Op]) -> set[int]:
+    """The wires that are measured by the end of these ops."""
+    return {wire for op in ops for wire in op.source.measured if wire in op.wires}
 
 
 def components(supports: Sequence[Iterable[Hashable]]) -> list[list[int]]:

@@ -13,7 +13,9 @@ from eqc.circuit.operations import (
     GateOperation,
     Operation,
     at,
+    exponents,
     flatten,
+    is_wide,
     operations,
     terms_at,
 )
@@ -25,6 +27,7 @@ from eqc.interpret.tensor import Tensor, constant, joint_axes, sizes
 from eqc.interpret.unfold import unfold
 from eqc.ir.expressions import CircuitCall
 from eqc.ir.program import Program
+from eqc.pauli.sentences import terms_of
 from eqc.portable.arrays import Array
 from eqc.portable.paulis import PauliTerm, anticommute, trotter_terms, word_of
 from eqc.portable.precision import LARGEST_NORM, eigenvalue_tolerance
@@ -67,7 +70,10 @@ def run_call(call: CircuitCall, inside: Scope) -> Tensor:
 
 def run(state: Array, circuit: Iterable[Operation]) -> Array:
     for operation in circuit:
-        if isinstance(operation, GateOperation):
+        if is_wide(operation):
+            for exponent in exponents(operation):
+                state = states.evolve(state, states.coefficients_of(terms_of(exponent)))
+        elif isinstance(operation, GateOperation):
             state = states.apply_matrix(state, operation.matrix(), operation.wires)
         elif isinstance(operation, EvolveOperation):
             state = _evolved(state, operation)

@@ -4,7 +4,9 @@
 2. `schema` validates its structure, and `syntax` parses the text in it.
 3. `resolve` builds the typed IR, through `declarations`, `claims`, `statements`, `expressions`, `calls`
    and `index_sets`. `names` holds what is in scope, and `typecheck` the typing rules.
-4. `twirl_bases` solves each twirl, and `numeric_checks` finds the mistakes that only numbers show.
+   `control` resolves `inverse`, `control` and `measure`, and `own_gates` the gates given by a matrix.
+4. `twirl_bases` solves each twirl, and `fermions` multiplies out constant fermionic operators.
+5. `numeric_checks` finds the mistakes that only numbers show, and `deferral` those after a measurement.
 
 `format` writes a tree out again in either spelling.
 """

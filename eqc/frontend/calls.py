@@ -9,7 +9,7 @@ from eqc.frontend import expressions, index_sets
 from eqc.frontend import typecheck as tc
 from eqc.frontend.names import Context, Declaration
 from eqc.frontend.syntax import Syntax, parse
-from eqc.interpret.operators import OPERATORS
+from eqc.interpret.operators import LADDERS, OPERATORS
 from eqc.ir import expressions as ex
 from eqc.ir.functions import FUNCTIONS
 from eqc.ir.program import reachable
@@ -99,7 +99,7 @@ def _reduction(syntax: Syntax, context: Context) -> ex.Expr:
             keys.append(key)
         body = tc.index(array, keys, context, span)
     if body.type != ex.OPERATOR or name in ("max", "min"):
-        body = tc.numeric(body)
+        body = tc.numeric(body, imaginary=name not in ("max", "min"))
     kind = ex.Type("real" if name == "mean" and body.type.kind == "int" else body.type.kind, body.type.dims)
     return ex.Reduce(name, tuple(binders), condition, body, type=kind, span=span)  # type: ignore[arg-type]
 
@@ -139,6 +139,25 @@ def _measure(syntax: Syntax, context: Context) -> ex.Expr:
     return ex.Measure(*parts, circuit=context.circuit, type=ex.REAL, span=syntax.span)
 
 
+def _outcome(syntax: Syntax, context: Context) -> ex.Expr:
+    if not context.may_measure:
+        help = "write 'x q[1] if measure(q[0])'; in an output, expval(N(q[0])) is the mean outcome"
+        raise EqcError("'measure' stands only in the condition of a statement", syntax.span, help=help)
+    (wire,) = _values(syntax, replace(context, may_measure=False), 1)
+    return ex.Outcome(tc.wire(wire), type=ex.INT, span=syntax.span)
+
+
+def _ladder(syntax: Syntax, context: Context) -> ex.Expr:
+    wire = tc.wire(*_values(syntax, context, 1))
+    for circuit in context.circuits_of(wire):
+        for register in context.declared.registers_of(circuit):
+            if None in (dim.size for dim in register.dims):
+                title = f"fermions need a fixed number of modes, and '{register.name}' varies in size"
+                raise EqcError(title, syntax.span)
+    context.refuse(wire, "a fermion's mode", "input")
+    return ex.NamedOperator(syntax.head, (wire,), type=ex.OPERATOR, span=syntax.span)
+
+
 def _twirl(syntax: Syntax, context: Context) -> ex.Expr:
     """A projection, whose basis `twirl_bases` finds once the program is whole."""
     groups, written = syntax.parts[1:-1], syntax[-1]
@@ -167,5 +186,7 @@ _SPECIAL_FORMS: dict[str, Callable[[Syntax, Context], ex.Expr]] = {
     "onehot": _onehot,
     "expval": _measure,
     "probability": _measure,
+    "measure": _outcome,
     "twirl": _twirl,
+    **dict.fromkeys(LADDERS, _ladder),
 }

@@ -33,7 +33,7 @@ def call(declaration: Declaration, syntax: Syntax, context: Context) -> ex.Expr:
     inside, parameters = statements.with_parameters(declaration, arguments, syntax.span, context)
     # What the caller has measured is a plain number here, which may set an angle.
     variables = {variable: origins - {"readout"} for variable, origins in inside.variables.items()}
-    inside = replace(inside, variables=variables, circuit=name, in_state=False)
+    inside = replace(inside, variables=variables, circuit=name, in_state=False, may_measure=False)
     try:
         state, body = _statements(tree, inside)
         value = _value(tree.get("value") or tree, inside)

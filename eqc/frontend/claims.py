@@ -7,6 +7,7 @@ from typing import TypeVar
 from eqc.diagnostics import EqcError, did_you_mean
 from eqc.frontend import index_sets, statements
 from eqc.frontend import typecheck as tc
+from eqc.frontend.control import refuse_measurement
 from eqc.frontend.declarations import tabulated
 from eqc.frontend.expressions import expression, input_type, table
 from eqc.frontend.names import Context, Declaration
@@ -106,6 +107,7 @@ def _permutations(group: Syntax, context: Context) -> groups.Permutations:
 
 def _without_weights(node: N, context: Context) -> N:
     context.refuse(node, "a group's action", "weight", "measurement")
+    refuse_measurement((node,), "in a group's action")
     return node
 
 

@@ -80,9 +80,11 @@ def _set_as_value(span: Span) -> EqcError:
 
 
 def _number(text: str, span: Span) -> ex.Expr:
-    value = float(text)
+    value = float(text.removesuffix("j"))
     if not isfinite(value):
         raise EqcError("this number is too large", span)
+    if text.endswith("j"):
+        return ex.Imaginary(value, type=ex.Type("complex"), span=span)
     if text.isdigit():
         return ex.Number(int(text.lstrip("0") or 0) if value < 2**63 else value, type=ex.INT, span=span)
     return ex.Number(value, type=ex.REAL, span=span)
@@ -241,7 +243,7 @@ def _conditional(syntax: Syntax, context: Context) -> ex.Expr:
         # Constants may choose between shapes, so that one spec can hold variants of a network.
         return then if context.fixed(tc.truth(condition), "a condition") else otherwise
     if "operator" in (then.type.kind, otherwise.type.kind):
-        options = [tc.operator(e) if e.type.kind == "operator" else tc.scalar(e) for e in (then, otherwise)]
+        options = [tc.term(then), tc.term(otherwise)]
         kind = ex.OPERATOR
     else:
         options, kind = _choice([then, otherwise], context)
@@ -263,7 +265,7 @@ def _choice(given: Sequence[ex.Expr], context: Context) -> tuple[list[ex.Expr], 
 def _array(given: Sequence[ex.Expr], context: Context, span: Span) -> ex.Expr:
     items, kind = _choice(given, context)
     tc.refuse_high_rank(len(kind.dims) + 1, span)
-    if kind.kind in ("operator", "complex"):
+    if kind.kind == "operator":
         raise tc.mismatch(items[0], "numbers or wires in a list")
     for item in items:
         if tc.sizes(item.type) != tc.sizes(kind):

@@ -15,6 +15,7 @@ from ruamel.yaml.scalarstring import DoubleQuotedScalarString
 from eqc import limits
 from eqc.diagnostics import EqcError, Source, Span, did_you_mean
 from eqc.frontend.compose import OVERRIDES, extended, overridden, redeclared
+from eqc.frontend.fermions import with_fermions_collected
 from eqc.frontend.numeric_checks import check_numerically
 from eqc.frontend.read_eqc import read_eqc
 from eqc.frontend.read_yaml import read_yaml
@@ -190,6 +191,7 @@ def build_spec(source: Source, overrides: Mapping[str, Any] | None = None) -> Sp
 def _program(tree: MapTree, name: str) -> Program:
     with metered():
         program = with_twirls(resolve_program(tree, name))
+        program = with_fermions_collected(program)
         check_numerically(program)
     return program
 

@@ -15,7 +15,6 @@ from eqc.interpret.evaluate import evaluate
 from eqc.interpret.scope import Scope
 from eqc.ir import expressions as ex
 from eqc.ir.dependencies import INPUTS, DependencyAnalysis, Origin
-from eqc.ir.gates import GATES
 from eqc.ir.nodes import Node, walk
 from eqc.ir.program import Circuit, Program, Register
 from eqc.ir.sets import Set, SetArgument
@@ -62,8 +61,6 @@ class Declarations:
     ) -> None:
         self.call_circuit = call_circuit
         """It is handed in because it resolves statements, which are made of expressions."""
-        self.gates = dict(GATES)
-        """The gates that this spec may apply, by name."""
         self._resolvers = resolvers
         self._declared: dict[tuple[str, str], Declaration] = {}
         self._pending: list[Declaration] = []
@@ -161,6 +158,8 @@ class Context:
     """The set behind each SetArgument."""
     callers: tuple[str, ...] = ()
     in_state: bool = False
+    may_measure: bool = False
+    """Whether this is a statement's condition, where `measure` may stand."""
     circuit: str = ex.MAIN
     """The circuit that gates act on and measurements read."""
 

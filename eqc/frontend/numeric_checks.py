@@ -11,6 +11,7 @@ from eqc import limits
 from eqc.circuit import reference
 from eqc.circuit.operations import GateOperation, Operation, at, flatten, refuse_too_many_gates
 from eqc.diagnostics import EqcError, Span
+from eqc.frontend.deferral import check_deferral
 from eqc.interpret.evaluate import evaluate, value_of
 from eqc.interpret.operators import Operator, written_terms
 from eqc.interpret.runs import Runs
@@ -19,7 +20,7 @@ from eqc.interpret.tensor import Tensor, combine
 from eqc.interpret.unfold import EduStep, EvolveStep, GateStep, GroupStep, LoopStep, Step, unfold
 from eqc.ir import statements as st
 from eqc.ir.expressions import MAIN, CircuitCall, Name
-from eqc.ir.nodes import Node, children, walk
+from eqc.ir.nodes import Node, children
 from eqc.ir.program import Circuit, Program
 from eqc.limits import NEGLIGIBLE
 from eqc.portable.paulis import collected
@@ -43,6 +44,7 @@ def check_numerically(program: Program) -> None:
     state, body, _ = dry_run(scope)
     evaluate_defines(scope)
     _check_circuit(program.main, state, body)
+    check_deferral(program)
 
 
 def _checked_call(call: CircuitCall, inside: Scope) -> Tensor:
@@ -56,7 +58,7 @@ def _checked_call(call: CircuitCall, inside: Scope) -> Tensor:
 
 def _check_circuit(circuit: Circuit, state: tuple[Step, ...], body: tuple[Step, ...]) -> None:
     refuse_too_many_gates(state + body)
-    if any(map(_prepares, walk(*circuit.state))):
+    if any(map(st.prepares, st.statements_in(circuit.state))):
         _check_untouched(flatten(state, {}))
     steps = list(_all_steps(state + body))
     for step in steps:
@@ -121,10 +123,6 @@ def _all_steps(steps: Iterable[Step]) -> Iterator[Step]:
             yield from _all_steps(step.body)
 
 
-def _prepares(node: Node) -> bool:
-    return isinstance(node, st.Prepare) or (isinstance(node, st.Apply) and node.gate.prepares)
-
-
 def _is_diagonal(step: Step) -> bool:
     if isinstance(step, EvolveStep):
         return bool(np.isin(step.operator.letters.data, (0, 3)).all())
@@ -134,7 +132,7 @@ def _is_diagonal(step: Step) -> bool:
 def _check_untouched(circuit: Iterable[Operation]) -> None:
     touched: dict[int, Operation] = {}
     for operation in circuit:
-        prepares, span = _prepares(operation.statement), operation.statement.span
+        prepares, span = st.prepares(operation.statement), operation.statement.span
         for wire in operation.wires:
             earlier = touched.setdefault(wire, operation).statement.span
             if prepares and touched[wire] is not operation:

@@ -16,6 +16,7 @@ DECLARATIONS = {
     "symmetry": "symmetry",
     "param": "params",
     "define": "define",
+    "gate": "gates",
     "block": "blocks",
     "encoding": "encodings",
     "output": "outputs",

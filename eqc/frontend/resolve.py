@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from eqc import limits
 from eqc.diagnostics import EqcError
-from eqc.frontend import circuits, claims, declarations, statements
+from eqc.frontend import circuits, claims, declarations, own_gates, statements
 from eqc.frontend import typecheck as tc
 from eqc.frontend.expressions import expression
 from eqc.frontend.index_sets import labels_in
@@ -23,6 +23,7 @@ _SECTIONS = {
     "symmetry": "symmetry",
     "params": "param",
     "define": "define",
+    "gates": "gate",
     "blocks": "block",
     "encodings": "encoding",
     "circuits": "circuit",
@@ -36,6 +37,7 @@ _RESOLVERS = {
     "symmetry": claims.symmetry,
     "param": declarations.param,
     "define": declarations.define,
+    "gate": own_gates.gate,
     "output": declarations.output,
 }
 

@@ -285,6 +285,7 @@ class Document(Section):
     symmetry: dict[str, Claim] = Field({}, description="Named claims, such as SO(3) as spin(q) or S(site)")
     params: Expressions = Field({}, description="Tables of weights with their initial values")
     define: Expressions = Field({}, description="Named classical or operator expressions")
+    gates: Expressions = Field({}, description="Gates of your own, each as a constant unitary matrix")
     blocks: dict[str, Statements] = Field({}, description="Named statement lists with arguments")
     encodings: dict[str, Statements] = Field({}, description="Blocks that must each be equivariant")
     circuits: dict[str, CalledCircuit] = Field({}, description="Circuits that expressions call as functions")

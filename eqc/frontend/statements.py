@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from math import prod
 from typing import NamedTuple
 
 from eqc.diagnostics import EqcError, Span, did_you_mean
-from eqc.frontend import index_sets
+from eqc.frontend import control, index_sets
 from eqc.frontend import typecheck as tc
 from eqc.frontend.calls import require_count
 from eqc.frontend.expressions import argument, expression
@@ -16,13 +17,18 @@ from eqc.frontend.tree import Tree, is_null, statement_entries
 from eqc.ir import expressions as ex
 from eqc.ir import statements as st
 from eqc.ir.dependencies import Origin
-from eqc.ir.gates import Gate
+from eqc.ir.gates import GATES, Gate
 from eqc.ir.nodes import rewrite
 from eqc.ir.sets import Set, SetArgument
 
 _NODES_PER_STATEMENT = 4
 _OTHER_NAMES = {"cnot": "cx", "hadamard": "h", "u3": "rot"} | {f"ising{p}{p}": f"r{p}{p}" for p in "xyz"}
 """What SDKs call some gates, for the help line."""
+_SPELT_OTHERWISE = {
+    "measure": "'measure' stands in a condition, as in 'x q[1] if measure(q[0])'",
+    **dict.fromkeys(("adjoint", "dagger", "inv"), "write 'inverse:' with the statements under it"),
+    **dict.fromkeys(("ccx", "toffoli", "cswap", "ctrl"), "put the gate under 'control q[0], q[1]:'"),
+}
 
 
 class ParsedLine(NamedTuple):
@@ -43,18 +49,24 @@ def body(tree: Tree | None, context: Context, implied: Sequence[ex.Expr] = ()) -
     for line in lines(tree):
         syntax = line.syntax
         context.declared.charge(_NODES_PER_STATEMENT, syntax.span)
-        if (syntax.kind == "simple") != (line.body is None):
+        if (syntax.kind == "simple" and not _is_modifier(line, context)) != (line.body is None):
             if line.body:
                 raise EqcError("this takes no body", syntax.span, help="remove the ':'")
             help = "end the line in ':' (or open a brace) and put statements under it"
             raise EqcError("this needs a body", syntax.span, help=help)
         if syntax.kind != "otherwise":
             found.append(statement(line, context, implied))
-        elif found and isinstance(last := found[-1], st.If) and not last.otherwise:
-            found[-1] = replace(last, otherwise=body(line.body, context, implied))
         else:
-            raise EqcError("this 'else' follows no 'if'", syntax.span)
+            otherwise = partial(body, line.body, context, implied)
+            found.append(control.with_else(found.pop() if found else None, otherwise, syntax.span))
     return tuple(found)
+
+
+def _is_modifier(line: ParsedLine, context: Context) -> bool:
+    """Without a body, `inverse` and `control` may be the names of a spec's own blocks or gates."""
+    name = line.syntax[0].text
+    is_own = any(context.declared.find(name, kind) for kind in ("block", "gate"))
+    return name in control.MODIFIERS and (line.body is not None or not is_own)
 
 
 def statement(line: ParsedLine, context: Context, implied: Sequence[ex.Expr] = ()) -> st.Statement:
@@ -68,7 +80,13 @@ def statement(line: ParsedLine, context: Context, implied: Sequence[ex.Expr] = (
             return _under(syntax.parts[2], syntax, context, lambda inner: (_edu(line, inner),))
         case "breaks":
             return _breaks(syntax, body(line.body, context, implied), context)
-    return _under(syntax.parts[3], syntax, context, lambda inner: (_simple(syntax, inner, implied),))
+
+    def inside(inner: Context) -> st.Body:
+        if line.body is None:
+            return (_simple(syntax, inner, implied),)
+        return (control.modified(syntax, body(line.body, inner, implied), inner),)
+
+    return _under(syntax.parts[3], syntax, context, inside)
 
 
 def _under(
@@ -77,18 +95,23 @@ def _under(
     """A body wrapped in the loops and conditions of a clause."""
     if clause is None:
         return inside(context)[0]
+    testing = replace(context, may_measure=True)
     if clause.kind != "clauses":
-        condition = _before_measuring(tc.truth(expression(clause[0], context)), context)
-        return st.If(condition, inside(context), span=whole.span)
-    clauses = index_sets.clauses(clause, context)
+        condition = _before_measuring(tc.truth(expression(clause[0], testing)), context)
+        return control.conditional(condition, inside(context), whole.span, context)
+    clauses = index_sets.clauses(clause, testing)
+    control.refuse_outcomes(*clauses.binders, *clauses.keys)
     if clauses.keys and len(clauses.binders) > 1:
         help = "nest the loops, and order each"
         raise EqcError("'ordered by' sorts one loop", clauses.keys[0].span, help=help)
     for part in filter(None, (*clauses.keys, clauses.condition)):
         _before_measuring(part, context)
-    wrapped = inside(clauses.context)
+    inner = replace(clauses.context, may_measure=False)
+    wrapped = inside(inner)
     if clauses.condition:
-        wrapped = (st.If(clauses.condition, wrapped, span=whole.span),)
+        wrapped = (control.conditional(clauses.condition, wrapped, whole.span, inner),)
+    if clauses.keys:
+        control.refuse_measurement(wrapped, "in a loop with 'ordered by'")
     for binder in reversed(clauses.binders):
         wrapped = (st.For(binder, clauses.keys, wrapped, span=whole.span),)
     return wrapped[0]
@@ -100,7 +123,7 @@ def _before_measuring(expr: ex.Expr, context: Context) -> ex.Expr:
 
 
 def _simple(syntax: Syntax, context: Context, implied: Sequence[ex.Expr]) -> st.Statement:
-    name, span, gates = syntax[0], syntax.span, context.declared.gates
+    name, span, gates = syntax[0], syntax.span, GATES | context.declared.all("gate")
     given = syntax[1].parts if syntax.parts[1] else ()
     wires = [expression(wire, context) for wire in syntax[2].parts] if syntax.parts[2] else []
     block = context.declared.find(name.text, "block")
@@ -117,7 +140,9 @@ def _simple(syntax: Syntax, context: Context, implied: Sequence[ex.Expr]) -> st.
         return _call_block(block, syntax, given, context)
     if name.text not in gates and name.text != "prepare":
         known = [*gates, "evolve", "prepare", "edu", *context.declared.names("block", "encoding")]
-        help = did_you_mean(_OTHER_NAMES.get(name.text.lower(), name.text), known)
+        help = _SPELT_OTHERWISE.get(name.text.lower()) or did_you_mean(
+            _OTHER_NAMES.get(name.text.lower(), name.text), known
+        )
         if name.text in context.declared.names("circuit"):
             help = f"'{name.text}' is a circuit, so its call is a value, as in rx({name.text}(...)) q[0]"
         raise EqcError(f"unknown gate or block '{name.text}'", name.span, help=help)
@@ -163,7 +188,7 @@ def _evolve(syntax: Syntax, given: Sequence[Syntax], context: Context) -> st.Sta
 
 def _prepare(syntax: Syntax, values: Sequence[ex.Expr], wires: Sequence[ex.Expr]) -> st.Statement:
     require_count(syntax[0], len(values), 1)
-    amplitudes = values[0] if values[0].type.kind == "complex" else tc.numeric(values[0])
+    amplitudes = tc.numeric(values[0], imaginary=True)
     counts = [tc.sizes(tc.wire(wire, several=True).type) for wire in wires]
     if not wires or any(None in shape for shape in counts):
         raise EqcError("'prepare' needs a fixed number of wires, as in prepare(psi) q", syntax.span)
@@ -240,7 +265,9 @@ def _edu_part(
         context, end = context.variable(name, kind, origins)
         ends.append(replace(end, span=part.syntax.span))
     inside = replace(context, in_state=False)
-    return tuple(end.name for end in ends), body(part.body, inside, () if written else ends)
+    statements = body(part.body, inside, () if written else ends)
+    control.refuse_measurement(statements, "in an EDU")
+    return tuple(end.name for end in ends), statements
 
 
 def _breaks(syntax: Syntax, inside: st.Body, context: Context) -> st.Statement:

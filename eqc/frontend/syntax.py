@@ -126,6 +126,8 @@ def _syntax_error(error: lark.UnexpectedInput, text: str, locate: Callable[[int,
     help = _HINTS.get(written, "")
     if "\n" in locate(0, start).text and re.search(r"\s-\s+\w+(\(.*\))?\s*$", text[:start]):
         help = f"YAML has joined these lines: should line {locate(0, 1).line} end in ':'?"
+    elif re.match(r"(inverse|control)\s+\w", text) and ":" not in text:
+        help = "what it applies to is its body, as in 'inverse: layer(x)' or 'control q[0]: x q[1]'"
     elif written.isdigit() and re.fullmatch(r"\w+(\(.*\))?\s+", text[:start]):
         help = f"a wire is an entry of a register, such as q[{written}]"
     if not help and (opening := _unclosed(text[:start])) and text[opening[-1]] != "{" and _unclosed(text):

@@ -98,11 +98,7 @@ def _with_basis(node: ex.Projection, basis: list[PauliSentence]) -> ex.Projectio
 
 
 def _literal(operator: PauliSentence, node: ex.Projection) -> ex.OperatorLiteral:
-    terms = tuple(
-        (c.real, "".join(letter for _, letter in string), tuple(wire for wire, _ in string))
-        for c, string in terms_of(operator)
-    )
-    return ex.OperatorLiteral(terms or ((0.0, "", ()),), type=ex.OPERATOR, span=node.span)
+    return ex.operator_literal(terms_of(operator), node.span)
 
 
 def _observe(

@@ -10,7 +10,7 @@ from eqc.diagnostics import EqcError, Span, did_you_mean
 from eqc.frontend.names import Context
 from eqc.ir import expressions as ex
 from eqc.ir import sets
-from eqc.ir.functions import FUNCTIONS, Function
+from eqc.ir.functions import FUNCTIONS, OF_COMPLEX, Function
 
 _HIGHEST_POWER = 64
 _NOUNS = {"wire": "wire", "operator": "operator", "complex": "complex number"}
@@ -37,12 +37,16 @@ def refuse_high_rank(rank: int, span: Span) -> None:
         raise EqcError(f"an array has at most {limits.RANK} axes", span)
 
 
-def numeric(expr: ex.Expr, *, labels: bool = False) -> ex.Expr:
-    """Real numbers, in an array of fixed size or alone. A truth value becomes 0 or 1."""
+def numeric(expr: ex.Expr, *, labels: bool = False, imaginary: bool = False) -> ex.Expr:
+    """Numbers, real unless `imaginary`, in an array of fixed size or alone. A truth value becomes 0 or 1."""
     if expr.type.kind == "operator":
         raise mismatch(expr, "a number", "expval(...) gives an operator's expectation value")
-    if expr.type.kind in ("wire", "complex"):
+    if expr.type.kind == "wire":
         raise mismatch(expr, "a number")
+    if expr.type.kind == "complex" and not imaginary:
+        raise mismatch(
+            expr, "a real number", "take real(...) or imag(...); a complex constant goes under 'define'"
+        )
     if isinstance(expr.type.member_of, sets.Labels) and not labels:
         raise mismatch(expr, "a number", "look the label up in a table, or use onehot(...)")
     if None in sizes(expr.type):
@@ -82,23 +86,30 @@ def operator(expr: ex.Expr) -> ex.Expr:
 def apply(name: str, arguments: Sequence[ex.Expr], span: Span | None) -> ex.Expr:
     """A call of a function record."""
     function = FUNCTIONS[name]
-    if function.symbol and any(argument.type.kind == "operator" for argument in arguments):
+    if (function.symbol or name == "dagger") and any(
+        argument.type.kind == "operator" for argument in arguments
+    ):
         return _operator_arithmetic(function, arguments, span)
     if name.startswith("logical"):
         return ex.Call(name, tuple(map(truth, arguments)), type=ex.BOOL, span=span)
     compares = function.result == "bool"
-    given = tuple(numeric(a, labels=compares) for a in (alike(arguments) if compares else arguments))
+    arguments = alike(arguments) if compares else arguments
+    given = tuple(numeric(a, labels=compares, imaginary=name in OF_COMPLEX) for a in arguments)
     dims = _core_dims(function, given, span) if function.signature else broadcast(given, span)
     if prod(dim.size or 1 for dim in dims) > limits.ARRAY_ENTRIES:
         raise EqcError(f"this has more than {limits.ARRAY_ENTRIES:,} entries", span)
-    result = joint_kind(given) if function.result == "same" else function.result
+    result = joint_kind(given)
+    if function.result != "same" and not (result == "complex" and OF_COMPLEX[name]):
+        result = function.result
     return ex.Call(name, given, type=ex.Type(result, dims), span=span)
 
 
 def matrix_product(left: ex.Expr, right: ex.Expr, span: Span) -> ex.Expr:
     if left.type.kind == right.type.kind == "operator":
         return apply("multiply", (left, right), span)
-    left_is_matrix, right_is_matrix = (len(numeric(side).type.dims) > 1 for side in (left, right))
+    left_is_matrix, right_is_matrix = (
+        len(numeric(side, imaginary=True).type.dims) > 1 for side in (left, right)
+    )
     if left_is_matrix:
         return apply("matmul" if right_is_matrix else "matvec", (left, right), span)
     return apply("vecmat" if right_is_matrix else "inner", (left, right), span)
@@ -109,7 +120,8 @@ def conjunction(tests: Sequence[ex.Expr], span: Span | None) -> ex.Expr:
 
 
 def joint_kind(exprs: Sequence[ex.Expr]) -> ex.Kind:
-    return "int" if all(expr.type.kind == "int" for expr in exprs) else "real"
+    kinds = {expr.type.kind for expr in exprs}
+    return "complex" if "complex" in kinds else "int" if kinds == {"int"} else "real"
 
 
 def broadcast(exprs: Sequence[ex.Expr], span: Span | None) -> tuple[sets.Set, ...]:
@@ -145,9 +157,11 @@ def _core_dims(function: Function, given: Sequence[ex.Expr], span: Span | None) 
 
 
 def _operator_arithmetic(function: Function, arguments: Sequence[ex.Expr], span: Span | None) -> ex.Expr:
-    if function.name not in ("add", "subtract", "negative", "multiply", "divide", "power"):
+    if function.name not in ("add", "subtract", "negative", "multiply", "divide", "power", "dagger"):
         raise EqcError(f"'{function.symbol}' does not apply to operators", span)
-    given = [operator(a) if a.type.kind == "operator" else scalar(a) for a in arguments]
+    if function.name == "divide" and arguments[1].type.kind == "complex":
+        return apply("multiply", (arguments[0], apply("divide", (ex.integer(1), arguments[1]), span)), span)
+    given = [term(argument) for argument in arguments]
     if function.name in ("divide", "power"):
         scalar(given[1])
     if function.name == "power":
@@ -155,6 +169,31 @@ def _operator_arithmetic(function: Function, arguments: Sequence[ex.Expr], span:
         if not isinstance(exponent, int) or exponent > _HIGHEST_POWER:
             raise EqcError(f"an operator's power is a number from 0 to {_HIGHEST_POWER}", given[1].span)
     return ex.Call(function.name, tuple(given), type=ex.OPERATOR, span=span)
+
+
+def term(expr: ex.Expr) -> ex.Expr:
+    """An operator, or a number to go with one. Coefficients are real, so i becomes the product XYZ."""
+    if expr.type != ex.Type("complex"):
+        return operator(expr) if expr.type.kind == "operator" else scalar(expr)
+    unit, span = ex.OperatorLiteral(((1.0, "XYZ", (0, 0, 0)),), type=ex.OPERATOR), expr.span
+    if factor := _over_i(expr):
+        return apply("multiply", (unit, factor), span)
+    imaginary = apply("multiply", (unit, apply("imag", [expr], span)), span)
+    return apply("add", (imaginary, apply("real", [expr], span)), span)
+
+
+def _over_i(expr: ex.Expr) -> ex.Expr | None:
+    """The real x, if the number is plainly i x. It then makes half as many terms."""
+    if isinstance(expr, ex.Imaginary):
+        return ex.Number(expr.value, type=ex.REAL, span=expr.span)
+    if not isinstance(expr, ex.Call) or expr.function not in ("negative", "multiply", "divide"):
+        return None
+    places = [k for k, part in enumerate(expr.arguments) if part.type.kind == "complex"]
+    if places != [0] and (expr.function, places) != ("multiply", [1]):
+        return None
+    factor = _over_i(expr.arguments[places[0]])
+    parts = tuple(factor if factor and k in places else part for k, part in enumerate(expr.arguments))
+    return factor and replace(expr, arguments=parts, type=ex.REAL)
 
 
 def alike(exprs: Sequence[ex.Expr]) -> list[ex.Expr]:
@@ -193,7 +232,7 @@ def choice(exprs: Sequence[ex.Expr]) -> tuple[list[ex.Expr], ex.Type]:
     if given[0].type.kind == "wire":
         given = [wire(expr, several=True) for expr in given]
         return given, ex.Type("wire", broadcast(given, given[0].span))
-    given = [numeric(expr) for expr in given]
+    given = [numeric(expr, imaginary=True) for expr in given]
     return given, ex.Type(joint_kind(given), broadcast(given, given[-1].span))
 
 

@@ -81,6 +81,8 @@ def _dispatch(expr: ex.Expr, scope: Scope) -> Value:
     match expr:
         case ex.Number(value):
             return integers.number(value) if expr.type.kind == "int" else constant(value)
+        case ex.Imaginary(value):
+            return constant(1j * value)
         case ex.Name():
             return _named(expr, scope)
         case ex.Position():
@@ -254,6 +256,8 @@ def _operator_call(expr: ex.Call, scope: Scope) -> Operator:
     match expr.function:
         case "negative":
             return operator.scaled(constant(-1.0))
+        case "dagger":
+            return operator.dagger()
         case "add":
             return operator + evaluate_operator(last, scope)
         case "subtract":

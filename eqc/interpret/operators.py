@@ -1,6 +1,6 @@
 """Operators as sums of products of Paulis, vectorised like any other value."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
 from math import prod
@@ -36,6 +36,8 @@ OPERATORS: dict[str, dict[str, float]] = {
     "CHI": {"XYZ": 1, "YZX": 1, "ZXY": 1, "XZY": -1, "YXZ": -1, "ZYX": -1},
 }
 """Named operators by their Pauli words. N counts ones; CHI is the spin chirality σa · (σb × σc)."""
+LADDERS = {"create": 1, "annihilate": -1}
+"""The fermionic operators of one mode. With XZ = -iY, their coefficients are real like all others."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,14 +108,31 @@ class Operator:
             return Operator(coefficient, wires, letters)
         return reduce(Operator.__mul__, (factors.at([constant(k)]) for k in range(count)), identity())
 
+    def dagger(self) -> "Operator":
+        """The Hermitian conjugate: each term's factors in reverse."""
+        wires, letters = (combine(lambda _, t: t[..., ::-1], t) for t in (self.wires, self.letters))
+        return Operator(self.coefficients, wires, letters)
+
+    def wires_with(self, alphabet: str) -> Tensor:
+        """The wires on which a term has one of these letters, padded with -1. The operator is static."""
+        terms, codes = self.normal_form(), [LETTERS.index(letter) for letter in alphabet]
+
+        def chosen(_: object, weights: Array, wires: Array, letters: Array) -> Array:
+            return np.where((weights != 0) & np.isin(letters, codes), wires, -1)
+
+        found = combine(
+            chosen, terms.coefficients.reshape(*terms.coefficients.shape, 1), terms.wires, terms.letters
+        )
+        return found.reshape(prod(found.shape))
+
     def at(self, positions: Sequence[Tensor]) -> "Operator":
         return self.map(lambda table: take(table, positions))
 
     def normal_form(self) -> "Operator":
         """The Hermitian part, term for term, with at most one letter other than I on each wire of a term.
 
-        Factors on one wire are multiplied out. A term whose phase is then ±i gets the coefficient 0, since
-        such terms cancel in a Hermitian sum. Shapes stay the same, and the wires may be traced.
+        Factors on one wire are multiplied out. A term whose phase is then ±i becomes 0 times the identity,
+        since such terms cancel in a Hermitian sum. Shapes stay the same, and the wires may be traced.
 
         >>> product = from_words([(2.0, "XZYYX", [70, 3, 70, 3, 9])]).normal_form()
         >>> written_terms(product)
@@ -125,7 +144,7 @@ class Operator:
         power, wires, letters = _multiply_out(self.wires.spread(axes), self.letters.spread(axes))
         sign = Tensor((1 - power) * (1 - power % 2), axes)  # the real part of i^power
         coefficients = combine(lambda _, c, s: c * s, self.coefficients, sign)
-        return Operator(coefficients, Tensor(wires, axes), Tensor(letters, axes))
+        return Operator(coefficients, Tensor(wires, axes), Tensor(letters * abs(sign.data)[..., None], axes))
 
 
 def identity() -> Operator:
@@ -156,8 +175,38 @@ def pauli_strings(wires: Tensor, letters: Tensor) -> list[PauliString]:
 
 
 def named(name: str, wires: Sequence[Tensor]) -> Operator:
-    words = from_words([(weight, word, range(len(word))) for word, weight in OPERATORS[name].items()])
-    return Operator(words.coefficients, stack([stack(wires)] * len(OPERATORS[name])), words.letters)
+    if name in LADDERS:
+        return _ladder(LADDERS[name], *wires)
+    return on_wires(OPERATORS[name], stack(wires))
+
+
+def on_wires(weights: Mapping[str, float], wires: Tensor) -> Operator:
+    """A weighted sum of Pauli words on one vector of wires."""
+    words = from_words([(weight, word, range(len(word))) for word, weight in weights.items()])
+    rows = combine(lambda xp, w: xp.repeat(w[..., None, :], len(weights), axis=-2), wires)
+    return Operator(words.coefficients, rows, words.letters)
+
+
+def _ladder(sign: int, wire: Tensor) -> Operator:
+    """The Jordan-Wigner form: Z on each earlier wire, times (X + sign · XZ) / 2. The wire is static."""
+    own, place = wire.data[..., None, None], np.arange(wire.data.max(initial=0) + 2)
+    letters = np.select([place < own, place == own, place == own + 1], [3, 1, np.array([[0], [3]])])
+    wires = np.broadcast_to(np.minimum(place, own), letters.shape)
+    return Operator(constant([0.5, sign / 2]), Tensor(wires, wire.axes), Tensor(letters, wire.axes))
+
+
+def collected_terms(operator: Operator) -> list[PauliTerm]:
+    """Each string of one concrete operator once, in order of first appearance, with its complex weight."""
+    kept = operator.coefficients.data != 0
+    power, wires, letters = _multiply_out(operator.wires.data[kept], operator.letters.data[kept])
+    factors = np.sort(np.where(letters > 0, 4 * wires + letters, 0))
+    strings, first, which = np.unique(factors, axis=0, return_index=True, return_inverse=True)
+    weights = np.zeros(len(strings), complex)
+    np.add.at(weights, which.ravel(), operator.coefficients.data[kept] * 1j**power)
+    return [
+        (weights[k], tuple((code // 4, LETTERS[code % 4]) for code in strings[k].tolist() if code))
+        for k in np.argsort(first)
+    ]
 
 
 def written_terms(operator: Operator) -> list[PauliTerm]:

@@ -1,10 +1,13 @@
 """Typed expression nodes: one language for angles, operators, readouts and losses."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal
 
+from eqc.diagnostics import Span
 from eqc.ir.nodes import Node
 from eqc.ir.sets import GraphSet, Range, Set
+from eqc.portable.paulis import PauliTerm
 
 if TYPE_CHECKING:
     from eqc.ir.program import Circuit
@@ -46,6 +49,13 @@ class Number(Expr):
     """A literal. A label is its position, and has its set in `type.member_of`."""
 
     value: int | float
+
+
+@dataclass(frozen=True)
+class Imaginary(Expr):
+    """A literal such as `0.5j`."""
+
+    value: float
 
 
 @dataclass(frozen=True)
@@ -99,8 +109,8 @@ class Feature(Expr):
 class Call(Expr):
     """A record of `functions.FUNCTIONS`, which includes arithmetic and comparisons.
 
-    With type OPERATOR it is `add`, `subtract`, `negative`, `multiply`, `divide` (by a number) or `power`
-    (to a literal), and a number added to an operator stands for that multiple of the identity.
+    With type OPERATOR it is `add`, `subtract`, `negative`, `multiply`, `divide` (by a number), `dagger` or
+    `power` (to a literal), and a number added to an operator stands for that multiple of the identity.
     """
 
     function: str
@@ -139,7 +149,7 @@ class Reduce(Expr):
 
 @dataclass(frozen=True)
 class NamedOperator(Expr):
-    """A record of `operators.OPERATORS` on some wires."""
+    """A record of `operators.OPERATORS` or `operators.LADDERS` on some wires."""
 
     name: str
     wires: tuple[Expr, ...]
@@ -175,6 +185,13 @@ class Measure(Expr):
 
 
 @dataclass(frozen=True)
+class Outcome(Expr):
+    """`measure(wire)`, which is 0 or 1. The frontend turns the condition around it into a `Control`."""
+
+    wire: Expr
+
+
+@dataclass(frozen=True)
 class CircuitCall(Expr):
     """The `value` of a circuit that is run with these arguments. Its measurements read that run's state.
 
@@ -188,6 +205,15 @@ class CircuitCall(Expr):
 
 def integer(value: int) -> Number:
     return Number(value, type=INT)
+
+
+def operator_literal(terms: Iterable[PauliTerm], span: Span | None) -> OperatorLiteral:
+    """From terms whose coefficients are real but for rounding."""
+    written = tuple(
+        (float(c.real), "".join(letter for _, letter in string), tuple(wire for wire, _ in string))
+        for c, string in terms
+    )
+    return OperatorLiteral(written or ((0.0, "", ()),), type=OPERATOR, span=span)
 
 
 def axis_of(size: int) -> Range:

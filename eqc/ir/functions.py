@@ -142,7 +142,17 @@ _RECORDS = (
     Function("softmax", lambda xp, v: softmax(v), "softmax({0})", signature="n->n"),
     Function("norm", lambda xp, v: norm(v), "norm({0})", signature="n->"),
     Function("transpose", lambda xp, m: xp.swapaxes(m, -1, -2), "{np}.transpose({0})", 1, "mn->nm", degree=0),
+    *(_plain(name) for name in ("real", "imag", "conj")),
+    Function(
+        "dagger", lambda xp, m: xp.conj(xp.swapaxes(m, -1, -2)), "{np}.conj({np}.transpose({0}))", 1, "mn->nm"
+    ),
     Function("concat", _concat, "{np}.concatenate([{0}, {1}])", 2, "m,n->+", degree=0),
     Function("flatten", _flatten, "{np}.reshape({0}, (-1,))", 1, "mn->*", degree=0),
 )
 FUNCTIONS = {function.name: function for function in _RECORDS}
+OF_COMPLEX = {
+    **dict.fromkeys(("add", "subtract", "negative", "multiply", "divide", "power", "exp", "sqrt"), True),
+    **dict.fromkeys(("matmul", "matvec", "outer", "transpose", "concat", "conj", "dagger"), True),
+    **dict.fromkeys(("real", "imag"), False),
+}
+"""The functions that take complex numbers, and whether the result is then complex."""

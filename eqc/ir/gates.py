@@ -9,6 +9,7 @@ import numpy as np
 from eqc.portable.arrays import Array, namespace
 from eqc.portable.paulis import letters_matrix
 from eqc.portable.precision import LARGEST_NORM
+from eqc.portable.projectors import indicator
 
 
 def half_angle(square: Array) -> tuple[Array, Array]:
@@ -59,6 +60,10 @@ class Gate:
     """How many of its first wires must be 1 for it to act on the others."""
     vectors: tuple[str, ...] = ()
     """The parameters that take three angles as a vector. The others take one."""
+    target: "Gate | None" = None
+    """For a gate that `derived_gates` has put under control, that gate."""
+    states: tuple[str, ...] = ()
+    """The basis states of the wires before the target's in which it acts."""
 
     @property
     def wires(self) -> int:
@@ -77,6 +82,11 @@ class Gate:
         return len(self.angle_names)
 
     @property
+    def length(self) -> int:
+        """How many gates it counts as against a limit: one for every four rotations."""
+        return -(-len(self.rotations) // 4)
+
+    @property
     def is_diagonal(self) -> bool:
         return all(set(word) <= set("IZ") for rotation in self.rotations for word in rotation.words)
 
@@ -87,6 +97,11 @@ class Gate:
         array([[ 0., -1.],
                [ 1.,  0.]])
         """
+        if self.target:
+            acts, inner = np.diag(indicator(self.states)), self.target.matrix(angles)
+            return namespace(inner).kron(acts, inner) + np.kron(
+                np.eye(len(acts)) - acts, np.eye(inner.shape[-1])
+            )
         steps = (rotation.matrix(angles) for rotation in self.rotations)
         return reduce(lambda done, step: step @ done, steps)
 

@@ -1,10 +1,11 @@
 """Statement nodes. Loops stay loops and blocks stay blocks."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from eqc.ir.expressions import Binder, Expr
 from eqc.ir.gates import Gate
-from eqc.ir.nodes import Node
+from eqc.ir.nodes import Node, children
 from eqc.ir.sets import Set
 
 
@@ -80,6 +81,28 @@ class If(Statement):
 
 
 @dataclass(frozen=True)
+class Inverse(Statement):
+    """The inverse of the body: its gates in reverse, each undone."""
+
+    body: Body
+
+
+@dataclass(frozen=True)
+class Control(Statement):
+    """`body` where the wires are in one of the basis `states`, such as "01", and `otherwise` in the rest.
+
+    Each of `wires` is a wire or an array of wires. If they are `measured`, this is the deferred form of a
+    measurement and a condition on its outcome, and nothing later may change their value.
+    """
+
+    wires: tuple[Expr, ...]
+    states: tuple[str, ...]
+    body: Body
+    otherwise: Body = ()
+    measured: bool = False
+
+
+@dataclass(frozen=True)
 class Block(Node):
     """A named block as resolved for one call: calls with other argument types may hold other bodies."""
 
@@ -102,3 +125,15 @@ class Breaks(Statement):
     symmetries: tuple[str, ...]
     bound: float | None
     body: Body
+
+
+def statements_in(roots: Iterable[Node]) -> Iterator[Statement]:
+    """Every statement under the roots, in the order written, blocks included."""
+    for root in roots:
+        if isinstance(root, Statement):
+            yield root
+        yield from statements_in(part for part in children(root) if isinstance(part, Statement | Block))
+
+
+def prepares(statement: Statement) -> bool:
+    return isinstance(statement, Prepare) or (isinstance(statement, Apply) and statement.gate.prepares)

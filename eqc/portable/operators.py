@@ -52,6 +52,9 @@ class PauliSum:
     def __pow__(self, exponent: int) -> "PauliSum":
         return reduce(PauliSum.__mul__, [self] * exponent, PauliSum([(1.0, 0, ())]))
 
+    def dagger(self) -> "PauliSum":
+        return PauliSum((weight, -power, string) for weight, power, string in self.terms)
+
     def masked(self, keep: Array) -> "PauliSum":
         return PauliSum((xp.where(keep, weight, 0.0), power, string) for weight, power, string in self.terms)
 
@@ -70,6 +73,16 @@ def paulis(weights: Mapping[str, float], *wires: int) -> PauliSum:
         (1.0 * weight, *string_product(zip(map(int, wires), word, strict=True)))
         for word, weight in weights.items()
     )
+
+
+def create(wire: int) -> PauliSum:
+    """A fermion's creation operator, by Jordan and Wigner: Z on each earlier wire, times (X - iY) / 2."""
+    parity = tuple((earlier, "Z") for earlier in range(wire))
+    return PauliSum([(0.5, 0, (*parity, (int(wire), "X"))), (0.5, 3, (*parity, (int(wire), "Y")))])
+
+
+def annihilate(wire: int) -> PauliSum:
+    return create(wire).dagger()
 
 
 def project(operator: PauliSum, basis: Iterable[PauliSum]) -> PauliSum:

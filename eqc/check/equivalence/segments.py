@@ -4,16 +4,17 @@ A run of segments *closes* if it is equivariant as a whole. Where the cuts fall 
 line is blamed, but not on soundness: the segments of each side, in order, are always its whole circuit.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from eqc.circuit.ops import Op
 from eqc.ir import claims
 from eqc.ir import statements as st
 from eqc.ir.expressions import Expr, Name
-from eqc.ir.nodes import Node, children, walk
+from eqc.ir.nodes import walk
 from eqc.ir.program import Program
 from eqc.ir.sets import GraphSet, Set
+from eqc.ir.statements import statements_in
 from eqc.symmetry.axes import follows
 
 Key = tuple[tuple[int, int], ...]
@@ -54,24 +55,22 @@ class Cutter:
 
     def _place(self, op: Op) -> tuple[Key, st.Statement]:
         key: list[tuple[int, int]] = []
+        direction = 1
         for statement, number in op.source.trail:
             if id(statement) in self.whole:
-                return (*key, (self._rank[id(statement)], 0)), statement
-            key.append((self._rank[id(statement)], number))
-        return (*key, (self._rank[id(op.source.statement)], 0)), op.source.statement
-
-
-def statements_in(roots: Iterable[Node]) -> Iterator[st.Statement]:
-    """Every statement under the roots, in the order written, blocks included."""
-    for root in roots:
-        if isinstance(root, st.Statement):
-            yield root
-        yield from statements_in(part for part in children(root) if isinstance(part, st.Statement | st.Block))
+                return (*key, (direction * self._rank[id(statement)], 0)), statement
+            key.append((direction * self._rank[id(statement)], direction * number))
+            if isinstance(statement, st.Inverse):
+                direction = -direction
+        return (*key, (direction * self._rank[id(op.source.statement)], 0)), op.source.statement
 
 
 def _stays_whole(statement: st.Statement, moved: Sequence[Set]) -> bool:
     if not isinstance(statement, st.For):
-        return isinstance(statement, st.Edu)
+        # A symmetry may exchange the two branches of a control.
+        return isinstance(statement, st.Edu) or (
+            isinstance(statement, st.Control) and bool(statement.otherwise)
+        )
     items = statement.binder.set
     if statement.keys or any(isinstance(part, GraphSet) for part in walk(items)):
         return True

@@ -11,7 +11,7 @@ from eqc.check.equivalence.segments import Key, Segment
 from eqc.check.findings import ENCODING, TooLargeError
 from eqc.check.trial import Trial, encodings_in, inside, outside
 from eqc.circuit import statevector
-from eqc.circuit.ops import Op, StatePrep, fused, same_edu
+from eqc.circuit.ops import Op, StatePrep, fused, measured_wires, same_edu
 from eqc.diagnostics import Span
 from eqc.ir import statements as st
 from eqc.ir.nodes import walk
@@ -113,10 +113,11 @@ class FaultLocaliser:
         if self.trial.cost(*sides) > 10 * QUICK_SIMULATION:
             return next((k for k, segment in enumerate(segments) if segment.key == self.opens), 0)
         before, apart = statevector.generic_state(unitary.qubits), []
-        after = unitary.apply(before)
+        after, measured = unitary.apply(before), set[int]()
         for ops, moved_ops in whole:
             before, after = statevector.run(before, ops), statevector.run(after, moved_ops)
-            apart.append(statevector.distance(unitary.apply(before), after))
+            measured |= measured_wires(moved_ops)
+            apart.append(statevector.distance(unitary.apply(before), after, measured))
         opens = max((k + 1 for k, size in enumerate(apart) if size <= self.trial.tolerance), default=0)
         if opens == len(segments):
             # An encoding's calls may fail one by one and cancel in all.

@@ -256,7 +256,11 @@ def _in_statement(localiser: FaultLocaliser, fault: Fault) -> tuple[Span | None,
 def _named(statement: st.Statement) -> str:
     if isinstance(statement, st.CallBlock):
         return f"the call of '{statement.block.name}'"
-    return {st.For: "the loop", st.Edu: "the EDU"}.get(type(statement), "the branch")
+    if isinstance(statement, st.Control) and not statement.measured:
+        return "the control"
+    return {st.For: "the loop", st.Edu: "the EDU", st.Inverse: "the inverse"}.get(
+        type(statement), "the branch"
+    )
 
 
 def _values_in(statement: st.Statement) -> tuple[Expr, ...]:

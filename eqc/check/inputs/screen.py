@@ -21,6 +21,7 @@ from eqc.check.inputs.coverage import SAMPLES_PER_GOAL
 from eqc.check.measuring import Mixture
 from eqc.check.residue import magnifies_rounding, residue_clearer
 from eqc.circuit.operations import at, unrolled_length
+from eqc.circuit.ops import WIDEST_GATE
 from eqc.diagnostics import EqcError
 from eqc.interpret.scope import Observer, Scope
 from eqc.interpret.tensor import Axis, Tensor, combine
@@ -224,7 +225,8 @@ class _MeanField:
 
     def _field(self, step: GateStep) -> Tensor:
         """For each wire of the gate U, the 2 by 2 matrix ⟨others| U |others⟩."""
-        count = step.gate.wires
+        if (count := step.gate.wires) > WIDEST_GATE:
+            raise TooLargeError
 
         def one_wire_matrices(_: object, angles: Array, wires: Array) -> Array:
             matrix, held = step.gate.matrix(angles), self._held[0][np.clip(wires, 0, len(self._held[0]) - 1)]

@@ -85,7 +85,7 @@ class Lowering:
         """
         body = list(_ungrouped(loop.body))
         edu = body[0] if len(body) == 1 else None
-        if not isinstance(edu, EduStep) or not has_uniform_basis(edu.statement):
+        if not isinstance(edu, EduStep) or edu.is_controlled or not has_uniform_basis(edu.statement):
             return ()
         gates = [gate for gate in edu.basis[: len(edu.basis) // 2] if isinstance(gate, GateStep)]
         if any(loop.axis in gate.angles.axes for gate in gates):
@@ -175,5 +175,9 @@ def _merged(wires: Tensor, letters: Tensor, angles: Tensor) -> tuple[Tensor, Ten
     row_of = {word: row for row, word in enumerate(words)}
     place_of = {word: place for place, word in enumerate(sorted(row_of))}
     rows, places = [row_of[word] for word in place_of], np.array([place_of[word] for word in words])
-    sums = jnp.zeros((*sizes(angles.axes), len(rows))).at[..., places].add(angles.data)
+    if angles.is_static:
+        sums = np.zeros((*sizes(angles.axes), len(rows)))
+        np.add.at(sums, (..., places), angles.data)
+    else:
+        sums = jnp.zeros((*sizes(angles.axes), len(rows))).at[..., places].add(angles.data)
     return constant(wires.data[rows]), constant(letters.data[rows]), Tensor(sums, angles.axes)
