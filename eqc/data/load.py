@@ -4,7 +4,7 @@ Records are read and stacked a few at a time, so that a large file never exists 
 """
 
 import hashlib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -26,18 +26,20 @@ from eqc.data.records import POSITIONS, Records
 from eqc.data.sources import data_path, find_data, is_own_data, is_shipped
 from eqc.data.stress import VIRIAL
 from eqc.diagnostics import EqcError, did_you_mean
-from eqc.engine.dispatch import require_fit
+from eqc.engine.dispatch import oversized
 from eqc.engine.memory import usable_bytes
 from eqc.engine.method import DoesNotFit
 from eqc.frontend.load import Spec
 from eqc.ir.program import PARTS, PRESENT, Program
 from eqc.portable.arrays import Array
+from eqc.samples.batches import cropped
 from eqc.samples.dry_run import check_lookups, has_data_lookups
-from eqc.samples.encode import SAMPLES, Batch, Sample, SampleError, stack, typical_value
+from eqc.samples.encode import SAMPLES, Batch, Sample, SampleError, select, stack, typical_value
 from eqc.samples.invalid import Invalid
 from eqc.samples.trees import tree_map
 
 DataSource = str | Path | Iterable[Any] | Mapping[str, Any] | None
+_SizeCheck = Callable[[Program, Batch], Mapping[int, DoesNotFit]]
 
 _ROWS_AT_ONCE = 1024
 _FAULTS_SHOWN = 5
@@ -50,12 +52,13 @@ def load_dataset(
     labels: bool = True,
     skip_invalid: bool = False,
     simulate: bool = True,
+    method: str = "auto",
     format_length: bool = False,
     infer: bool = False,
 ) -> Dataset:
     """Read a file, samples from Python or, by default, the spec's `data.file`.
 
-    Without `labels`, only inputs are read. Without `simulate`, samples that are too large to simulate load.
+    Without `labels`, only inputs are read. Without `simulate`, samples that are too large for `method` load.
     With `format_length`, the ångströms of XYZ, SDF and ASE are converted to the spec's unit of length.
     With `infer`, the data set's `spec` has the file's elements, where its `data.infer` asks for them.
     A model with no input and no data has one empty sample.
@@ -81,7 +84,8 @@ def load_dataset(
         columns.implied_units[POSITIONS] = length
     inputs = FileInputs(columns)
     found = FileLabels(inputs) if labels else None
-    rows, batch, labelled, faults = _read(inputs, found, simulate, skip_invalid)
+    too_large = partial(oversized, method=method, usable=memory_limit(spec)) if simulate else None
+    rows, batch, labelled, faults = _read(inputs, found, too_large, skip_invalid)
     columns.refuse_unused_settings()
     if count := sum(graphs.disconnected for graphs in inputs.graphs.values()):
         columns.warn(f"{count:,} of the molecules are salts or mixtures: disconnected graphs")
@@ -107,6 +111,11 @@ def load_dataset(
     return dataset
 
 
+def memory_limit(spec: Spec) -> int:
+    """The bytes that one sample's simulation may take."""
+    return usable_bytes()
+
+
 def _records(spec: Spec, path: Path | None, source: Any) -> Records:
     if source is None and spec.program.inputs:
         help = "give a file with --data, or as `file` in the spec's data section"
@@ -123,7 +132,7 @@ def _records(spec: Spec, path: Path | None, source: Any) -> Records:
 
 
 def _read(
-    inputs: FileInputs, labels: FileLabels | None, simulate: bool, skip_invalid: bool
+    inputs: FileInputs, labels: FileLabels | None, too_large: _SizeCheck | None, skip_invalid: bool
 ) -> tuple[list[int], Batch, dict[str, Any], dict[int, Invalid]]:
     """The valid rows, their inputs and their labels, and the fault of each other row."""
     records, program = inputs.columns.records, inputs.columns.spec.program
@@ -143,7 +152,7 @@ def _read(
                 # A copy, since the traceback would keep the sample alive.
                 faults[row] = Invalid(fault.cause, fault.help)
         samples = [reading.sample for reading, _ in read]
-        stacks, refused = _stack_valid(program, samples, simulate) if samples else ([], {})
+        stacks, refused = _stack_valid(program, samples, too_large) if samples else ([], {})
         faults |= {read[k][0].row: fault for k, fault in refused.items()}
         if faults and not skip_invalid:
             raise _refusal(records, faults, skipping_helps=len(faults) < records.count)
@@ -209,29 +218,30 @@ def _digest(*trees: Any) -> str:
 
 
 def _stack_valid(
-    program: Program, samples: Sequence[Sample], simulate: bool
+    program: Program, samples: Sequence[Sample], too_large: _SizeCheck | None
 ) -> tuple[list[Batch], dict[int, Invalid]]:
-    """The valid samples in order, as batches, and the fault of each other one, found by bisection.
-
-    With `simulate`, a graph is invalid if no simulation method can run it.
-    """
+    """The valid samples in order, as batches, and the fault of each other one, found by bisection."""
     try:
         batch = stack(program, samples)
-        if simulate and program.graphs:
-            require_fit(program, batch)
         if has_data_lookups(program):
             check_lookups(program, batch)
-        return [batch], {}
+        return _without(program, batch, too_large(program, batch) if too_large else {})
     except SampleError as error:
         fault = Invalid(error.cause, error.diagnostic.help)
-    except DoesNotFit as error:
-        fault = Invalid(f"it is too large: it {error.cause}", error.diagnostic.help)
     if len(samples) == 1:
         return [], {0: fault}
     middle = len(samples) // 2
-    batches, faults = _stack_valid(program, samples[:middle], simulate)
-    later_batches, later_faults = _stack_valid(program, samples[middle:], simulate)
+    batches, faults = _stack_valid(program, samples[:middle], too_large)
+    later_batches, later_faults = _stack_valid(program, samples[middle:], too_large)
     return batches + later_batches, faults | {middle + k: later for k, later in later_faults.items()}
+
+
+def _without(
+    program: Program, batch: Batch, refusals: Mapping[int, DoesNotFit]
+) -> tuple[list[Batch], dict[int, Invalid]]:
+    faults = {k: Invalid(f"it is too large: it {e.cause}", e.diagnostic.help) for k, e in refusals.items()}
+    kept = [row for row in range(len(batch[SAMPLES])) if row not in faults]
+    return [cropped(program, select(batch, kept)) if faults else batch] if kept else [], faults
 
 
 def _check_padding(records: Records, rows: Sequence[int], batches: Sequence[Batch]) -> None:

@@ -3,6 +3,7 @@
 plan/          each measured circuit as Pauli rotations on named wires, at any width
 method         the interface of a simulation method
 dispatch       the list of methods, the choice among them, and their step on the host
+survey, mixed  what each sample would cost by each method; a batch whose samples need different ones
 statevector/   the state-vector method, with its native and array executors
 lightcone/     the light-cone method, which runs each read's cone as a small state vector
 calls          a called circuit's runs, for every sample, atom or patch, as the batch of one plan

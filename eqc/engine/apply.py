@@ -1,6 +1,7 @@
 """A program as a pure JAX function of its weights and a batch."""
 
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from itertools import count
@@ -14,9 +15,20 @@ from eqc.diagnostics import EqcError
 from eqc.engine.arguments import checked_batch, checked_params
 from eqc.engine.calls import TracedCalls
 from eqc.engine.devices import following_samples
-from eqc.engine.dispatch import check_options, choose
+from eqc.engine.dispatch import (
+    DIGEST,
+    GROUPS,
+    STRUCTURE,
+    check_options,
+    choose,
+    digest,
+    is_chosen_on_host,
+    with_structure,
+)
+from eqc.engine.jax_values import untraced, with_known_integers
 from eqc.engine.memory import usable_bytes
 from eqc.engine.method import Cost, DoesNotFit, Workload
+from eqc.engine.mixed import in_groups
 from eqc.engine.neighbours import nan_unless, with_current_neighbours
 from eqc.engine.plan.build import make_plans
 from eqc.engine.plan.rewrites import measurement_counts, simulated
@@ -26,13 +38,19 @@ from eqc.engine.statevector.method import qubit_counts
 from eqc.interpret.evaluate import evaluate_outputs
 from eqc.interpret.scope import Measurement, Scope
 from eqc.interpret.tensor import Axis
-from eqc.ir.program import Circuit, Program
+from eqc.ir.expressions import MAIN
+from eqc.ir.program import NEIGHBOURS, Circuit, Program
 from eqc.portable.arrays import Array
 from eqc.portable.scaling import DERIVED, OFFSET, SCALE, SHIFT
 from eqc.samples.encode import SAMPLES, Batch, select
 from eqc.samples.scaling import as_weight, deriving, in_data_units
 
 ApplyFunction = Callable[[Mapping[str, Array], Batch], dict[str, Array]]
+
+_CURRENT = "_current"
+"""Beside the outputs: whether the batch's structure was made for these samples."""
+_NOT_KNOWN = "_not_known"
+"""The structure of a batch that has none, and whose graphs are traced."""
 
 
 def make_apply(
@@ -51,12 +69,27 @@ def make_apply(
     check_options(executor, dtype, method)
     compiled = jax.jit(_TracedApply(simulated(program), executor, np.dtype(dtype), method))
 
+    def known_inputs(batch: Batch) -> Batch | None:
+        return with_known_integers(
+            {k: batch[k] for k in (SAMPLES, NEIGHBOURS, *program.inputs) if k in batch}
+        )
+
+    def planned(weights: Mapping[str, Array], batch: Batch) -> dict[str, Array]:
+        """A batch that was made for another method, or changed since, goes through the host's step again."""
+        with suppress(_Unplanned):
+            outputs: dict[str, Array] = compiled(weights, batch)
+            if _CURRENT not in outputs or all(untraced({"": outputs[_CURRENT]}).values()):
+                return outputs
+        known = known_inputs(batch)
+        structure = with_structure(program, known, method)[STRUCTURE] if known else {_NOT_KNOWN: {}}
+        return dict(compiled(weights, batch | {STRUCTURE: structure}))
+
     def apply(params: Mapping[str, Array], batch: Batch) -> dict[str, Array]:
         batch, holds = with_current_neighbours(program, batch)
         try:
-            outputs = compiled({k: v for k, v in params.items() if not k.startswith("_")}, batch)
+            outputs = planned({k: v for k, v in params.items() if not k.startswith("_")}, batch)
         except DoesNotFit as error:
-            if program.called or any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(batch)):
+            if error.row is not None or program.called or not known_inputs(batch):
                 raise
             widths = [qubit_counts(program.circuits[name], batch) for name in measurement_counts(program)]
             row = int(np.max(widths, axis=0).argmax())
@@ -64,6 +97,10 @@ def make_apply(
         return nan_unless(holds, {name: outputs[name] for name in program.outputs})
 
     return apply
+
+
+class _Unplanned(Exception):
+    """The batch lacks the host's choice of a method."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,13 +115,26 @@ class _TracedApply:
     def __call__(self, params: Mapping[str, Array], batch: Batch) -> dict[str, Array]:
         params = checked_params(self.program, params, self.dtype)
         batch = checked_batch(self.program, batch, self.dtype)
+        structure = batch.get(STRUCTURE, {})
+        if is_chosen_on_host(self.program, batch, self.method):
+            suits = self.method in ("auto", *structure.get(MAIN, ())) or _NOT_KNOWN in structure
+            if not (structure and suits):
+                raise _Unplanned
+        elif structure:
+            del batch[STRUCTURE]
         if len(batch[SAMPLES]):
-            return following_samples(self._outputs, batch)(params, batch)
+            outputs = following_samples(self._outputs, batch)(params, batch)
+            if DIGEST not in batch.get(STRUCTURE, ()):
+                return outputs
+            holds = digest(self.program, batch) == structure[DIGEST]
+            return nan_unless(holds, outputs) | {_CURRENT: holds.all()}
         one = jax.tree.map(lambda array: jnp.zeros((1, *array.shape[1:]), array.dtype), batch)
         shapes = jax.eval_shape(self._outputs, params, one)
         return {name: jnp.zeros((0, *shape.shape[1:]), shape.dtype) for name, shape in shapes.items()}
 
     def _outputs(self, params: Mapping[str, Array], batch: Batch) -> dict[str, Array]:
+        if GROUPS in batch.get(STRUCTURE, ()):
+            return in_groups(self.program, partial(self._outputs, params), batch)
         sample = Axis("sample", len(batch[SAMPLES]))
         usable = usable_bytes((jax.local_devices()[0].memory_stats() or {}).get("bytes_limit"))
         costs, draws = list[Cost](), count()

@@ -4,14 +4,23 @@ from dataclasses import replace
 from pkgutil import resolve_name
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from eqc.diagnostics import EqcError, did_you_mean
 from eqc.engine.memory import usable_bytes
-from eqc.engine.method import Cost, DoesNotFit, Inapplicable, Method, Structure, Workload
+from eqc.engine.method import Cost, DoesNotFit, Inapplicable, Method, Workload, does_not_apply
 from eqc.engine.plan.rewrites import measurement_counts
 from eqc.engine.plan.stages import CircuitPlan
-from eqc.engine.statevector.method import EXECUTORS, qubit_counts
-from eqc.ir.program import Program
-from eqc.samples.encode import SAMPLES, Batch
+from eqc.engine.statevector.method import EXECUTORS, qubit_counts, surely_fits
+from eqc.engine.survey import Survey
+from eqc.interpret.scope import Scope
+from eqc.interpret.tensor import Axis
+from eqc.ir.expressions import MAIN
+from eqc.ir.program import PRESENT, Program
+from eqc.portable.arrays import Array
+from eqc.samples.batches import graph_lengths, input_arrays
+from eqc.samples.encode import SAMPLES, Batch, select
+from eqc.samples.trees import tree_leaves
 
 METHODS = {
     "statevector": "eqc.engine.statevector.method:StateVectorMethod",
@@ -22,11 +31,17 @@ METHODS = {
 
 STRUCTURE = "_structure"
 """The reserved entry of a batch for what was worked out on the host, by circuit and then by method."""
+GROUPS = "_groups"
+"""Its entry in place of the circuit's, if the samples need different methods."""
+DIGEST = "_digest"
+"""Its entry for the `digest` of the samples that it was made for."""
 
 NEGLIGIBLE_SECONDS = 1e-4
 """If a call takes no longer than this by one method, no other is tried."""
 _NARROW = 12
 """Up to this many qubits, a state vector takes less time than planning anything else for each sample."""
+# Samples that run one by one are computed again for their gradient, and each method is compiled.
+_MIXING_FACTOR, _MIXING_SECONDS = 1.5, 1e-3
 
 
 class MethodChoice(NamedTuple):
@@ -54,17 +69,11 @@ def method_named(name: str) -> Method:
     return method
 
 
-def does_not_apply(method: str, why: Inapplicable) -> EqcError:
-    title = f"the method '{method}' does not apply to this circuit: {why}"
-    return EqcError(title, help="use the method 'auto'")
-
-
 def choose(workload: Workload, plan: CircuitPlan, batch: Batch, method: str, usable: int) -> MethodChoice:
     """The method that was chosen for the batch on the host, or else the fastest that can run one sample."""
-    structures = batch.get(STRUCTURE, {}).get(workload.circuit.name, {})
-    names = [name for name in candidates(method) if name in structures] or candidates(method)
-    choices, samples = list[MethodChoice](), plan.sample.size
-    for name in names:
+    structures, samples = batch.get(STRUCTURE, {}).get(workload.circuit.name, {}), plan.sample.size
+    names, choices = candidates(method), list[MethodChoice]()
+    for name in sorted(names, key=lambda name: name not in structures):
         candidate, own = method_named(name), replace(workload, structure=structures.get(name, {}))
         try:
             cost = candidate.cost(own, plan)
@@ -74,82 +83,100 @@ def choose(workload: Workload, plan: CircuitPlan, batch: Batch, method: str, usa
             continue
         choices.append(MethodChoice(name, candidate, own, cost))
         if cost.fits(usable):
-            if cost.seconds_for(samples) <= NEGLIGIBLE_SECONDS:
-                break
+            if name in structures or cost.seconds_for(samples) <= NEGLIGIBLE_SECONDS:
+                return choices[-1]
             workload = replace(workload, budget=min(workload.budget, cost.seconds_for(samples) / samples))
-    best = min(choices, key=lambda choice: (not choice.cost.fits(usable), choice.cost.seconds_for(samples)))
+    best = min(choices, key=lambda choice: choice.cost.rank(samples, usable))
     if not best.cost.fits(usable):
         raise DoesNotFit(workload.qubits, best.cost, usable, method=best.name)
     return best
 
 
-def with_structure(program: Program, batch: Batch, method: str = "auto") -> Batch:
-    """A NumPy batch, at its final padding, with what its fastest method has worked out from it."""
-    if not _needs_host(program, batch, method):
-        return batch
-    structure: Batch = {}
-    for circuit, offers in _offers(program, batch, method).items():
-        name = min(offers, key=lambda name: _rank(offers[name].costs))
-        if offers[name].arrays:
-            structure[circuit] = {name: offers[name].arrays}
-        if not _fits(offers[name].costs):
-            row = max(range(len(batch[SAMPLES])), key=lambda k: offers[name].costs[k].least_bytes)
-            if name != "statevector":
-                raise _refusal(program, circuit, batch, offers, row)
-    return batch | {STRUCTURE: structure} if structure else batch
-
-
-def require_fit(program: Program, batch: Batch, method: str = "auto") -> None:
-    """Raise `DoesNotFit` if no method could simulate some sample of a NumPy batch."""
-    if _needs_host(program, batch, method):
-        for circuit, offers in _offers(program, batch, method).items():
-            for row in range(len(batch[SAMPLES])):
-                if not any(_fits([offer.costs[row]]) for offer in offers.values()):
-                    raise _refusal(program, circuit, batch, offers, row)
-
-
-def _needs_host(program: Program, batch: Batch, method: str) -> bool:
-    inputs = program.inputs.values()
-    if not len(batch[SAMPLES]) or not (program.graphs or any(getattr(x, "values", None) for x in inputs)):
+def is_chosen_on_host(program: Program, batch: Batch, method: str) -> bool:
+    """Whether the samples' own graphs or discrete inputs may decide the method. It reads only shapes."""
+    is_discrete = program.graphs or any(getattr(given, "values", None) for given in program.inputs.values())
+    if not (is_discrete and len(batch[SAMPLES]) and MAIN in measurement_counts(program)):
         return False
-    widths = (qubit_counts(program.circuits[name], batch).max() for name in measurement_counts(program))
-    return max(widths, default=0) > _NARROW or method not in ("auto", "statevector")
+    return _padded_qubits(program, batch) > _NARROW if method == "auto" else method != "statevector"
 
 
-def _fits(costs: Any) -> bool:
-    usable = usable_bytes()
-    return all(cost.fits(usable) for cost in costs)
+def with_structure(program: Program, batch: Batch, method: str = "auto") -> Batch:
+    """A NumPy batch, at its final padding, with the choice of its method and what that has worked out.
+
+    It raises `DoesNotFit` if nothing can simulate one of the samples.
+    """
+    if not is_chosen_on_host(program, batch, method):
+        return batch
+    survey = _survey(program, batch, method, usable_bytes())
+    if refusals := survey.refusals():
+        raise refusals[min(refusals)]
+    whole, padded = survey.whole(), _padded_qubits(program, batch)
+    if padded > survey.qubits.max() and not surely_fits(padded, survey.usable):
+        whole.pop("statevector", None)
+    apart = _MIXING_FACTOR * sum(choice.cost.seconds_for(1) for choice in survey.choices) + _MIXING_SECONDS
+    best = min(whole, key=whole.__getitem__, default=None)
+    if best and whole[best] <= apart:
+        structure: Batch = {MAIN: {best: survey.offers[best].arrays}}
+        is_empty = not any(array.size for array in tree_leaves(structure))
+    else:
+        structure, is_empty = {GROUPS: _groups(survey)}, False
+    return batch | {STRUCTURE: structure if is_empty else structure | {DIGEST: digest(program, batch)}}
 
 
-def _rank(costs: Any) -> tuple[bool, float]:
-    return not _fits(costs), costs[0].overhead + sum(cost.seconds for cost in costs)
+def method_groups(program: Program, batch: Batch, method: str = "auto") -> Array:
+    """A number for each sample of a NumPy batch, which those that are best run by one method share."""
+    if method != "auto" or not is_chosen_on_host(program, batch, method):
+        return np.zeros(len(batch[SAMPLES]), int)
+    choices = _survey(program, batch, method, usable_bytes()).choices
+    return np.array([list(METHODS).index(choice.name) for choice in choices])
 
 
-def _refusal(
-    program: Program, circuit: str, batch: Batch, offers: dict[str, Structure], row: int
-) -> DoesNotFit:
-    costs: dict[str, Cost] = {name: offer.costs[row] for name, offer in offers.items()}
-    name = min(costs, key=lambda name: costs[name].seconds)
-    qubits = int(qubit_counts(program.circuits[circuit], batch)[row])
-    return DoesNotFit(qubits, costs[name], usable_bytes(), row, name)
+def oversized(program: Program, batch: Batch, method: str, usable: int) -> dict[int, DoesNotFit]:
+    """By row, the samples of a NumPy batch that cannot be simulated in that many bytes."""
+    if not program.graphs or MAIN not in measurement_counts(program):
+        return {}
+    rows = np.arange(len(batch[SAMPLES]))
+    if method in ("auto", "statevector"):
+        rows = rows[
+            [not surely_fits(qubits, usable) for qubits in qubit_counts(program.main, batch).tolist()]
+        ]
+    refusals = _survey(program, batch, method, usable).of(rows).refusals() if len(rows) else {}
+    return {int(rows[k]): refusal for k, refusal in refusals.items()}
 
 
-def _offers(program: Program, batch: Batch, method: str) -> dict[str, dict[str, Structure]]:
-    """By circuit, the structure of each method that applies."""
-    from eqc.engine.plan.host import on_host_plans
+def digest(program: Program, batch: Batch) -> Array:
+    """For each sample, a checksum of the graphs and discrete inputs. NumPy and JAX give the same."""
+    arrays = [array for declared, array in input_arrays(program, batch) if declared.values]
+    for nodes, edges in ((batch[name]["nodes"], batch[name]["edges"]) for name in program.graphs):
+        arrays += [nodes[PRESENT], edges[PRESENT], edges["source"], edges["target"]]
+    total, rng = np.zeros(len(batch[SAMPLES]), np.uint32), np.random.default_rng(0)
+    for array in arrays:
+        entries = array.reshape(len(total), -1).astype(np.uint32)
+        odd = rng.integers(2**32, size=entries.shape[1], dtype=np.uint32) | 1
+        total = total + (entries * odd).sum(axis=1, dtype=np.uint32)
+    return total
 
-    def offers(name: str, plan: CircuitPlan) -> dict[str, Structure]:
-        workload, found = Workload(program, program.circuits[name], plan.qubits), {}
-        for each in candidates(method):
-            try:
-                found[each] = method_named(each).structure(workload, plan, batch)
-            except Inapplicable as why:
-                if method != "auto":
-                    raise does_not_apply(method, why) from None
-                continue
-            too_large, seconds = _rank(found[each].costs)
-            if not too_large:
-                workload = replace(workload, budget=min(workload.budget, seconds / plan.sample.size))
-        return found
 
-    return on_host_plans(program, batch, offers)
+def _survey(program: Program, batch: Batch, method: str, usable: int) -> Survey:
+    return Survey(program, batch, {name: method_named(name) for name in candidates(method)}, usable)
+
+
+def _padded_qubits(program: Program, batch: Batch) -> int:
+    return Scope(program, {}, batch, Axis("sample", len(batch[SAMPLES]))).qubits
+
+
+def _groups(survey: Survey) -> Batch:
+    """By method: its `member` samples, their graphs' `lengths` as shapes, and their own structure."""
+    names, groups = np.array([choice.name for choice in survey.choices]), {}
+    for name in np.unique(names).tolist():
+        member = names == name
+        own = _survey(survey.program, survey.batch, name, survey.usable).of(np.flatnonzero(member))
+        # The other rows repeat a member's, and are never read.
+        arrays = select(own.offers[name].arrays, np.maximum(member.cumsum() - 1, 0))
+        lengths = graph_lengths(survey.program, own.batch)
+        groups[name] = {
+            "member": member,
+            "lengths": {graph: np.zeros((len(member), 0, *both), np.int8) for graph, both in lengths.items()},
+            STRUCTURE: {MAIN: {name: arrays}},
+        }
+    return groups

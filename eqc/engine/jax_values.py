@@ -1,6 +1,7 @@
 """Between JAX's values and NumPy's: device arrays, random keys and tracers."""
 
 from collections.abc import Mapping
+from itertools import compress
 from typing import Any
 
 import jax
@@ -42,3 +43,14 @@ def as_seed(seed: int | Array) -> int:
 def untraced(arrays: Mapping[str, Array]) -> dict[str, Array]:
     """Those whose values are known, as NumPy arrays."""
     return {name: np.asarray(x) for name, x in arrays.items() if not isinstance(x, jax.core.Tracer)}
+
+
+def with_known_integers(batch: Mapping[str, Any]) -> dict[str, Any] | None:
+    """The batch with its graphs and discrete inputs in NumPy, or None if any is traced."""
+    leaves, tree = jax.tree.flatten(dict(batch))
+    is_integer = [jax.numpy.result_type(leaf).kind in "biu" for leaf in leaves]
+    if any(isinstance(leaf, jax.core.Tracer) for leaf in compress(leaves, is_integer)):
+        return None
+    return dict(
+        tree.unflatten(np.asarray(x) if known else x for x, known in zip(leaves, is_integer, strict=True))
+    )

@@ -61,6 +61,10 @@ class Cost:
     def fits(self, usable: int) -> bool:
         return not self.obstacle and self.least_bytes <= usable
 
+    def rank(self, samples: int, usable: int) -> tuple[bool, float]:
+        """Lower is better: those that fit come first, the fastest of them before the rest."""
+        return not self.fits(usable), self.seconds_for(samples)
+
 
 def seconds_of(count: int, nanoseconds_each: float) -> float:
     """The time of that many operations, even if their number is beyond the range of a float."""
@@ -78,6 +82,11 @@ class Structure(NamedTuple):
 
 class Inapplicable(Exception):
     """A method cannot run a plan. The message is a clause for users: "ry does not conserve the weight"."""
+
+
+def does_not_apply(method: str, why: Inapplicable) -> EqcError:
+    title = f"the method '{method}' does not apply to this circuit: {why}"
+    return EqcError(title, help="use the method 'auto'")
 
 
 class Method(ABC):

@@ -1,10 +1,10 @@
 """Reshaping encoded samples, and visiting their arrays together with the declarations."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
-from eqc.ir.program import Input, Program
+from eqc.ir.program import NEIGHBOURS, PRESENT, Input, Program
 from eqc.portable.arrays import Array
 from eqc.samples.encode import Batch
 from eqc.samples.trees import Nested, tree_leaves, tree_map
@@ -61,3 +61,38 @@ def length(batch: Nested) -> int:
 def per_sample(values: Array, like: Array) -> Array:
     """One number for each sample, shaped to broadcast against an array of the batch."""
     return values.reshape(-1, *(1,) * (like.ndim - 1))
+
+
+def graph_lengths(program: Program, batch: Nested) -> dict[str, tuple[int, int]]:
+    """For each graph, the padded numbers of nodes and edges."""
+    return {
+        g: (batch[g]["nodes"][PRESENT].shape[1], batch[g]["edges"][PRESENT].shape[1]) for g in program.graphs
+    }
+
+
+def cropped(program: Program, batch: Nested, lengths: Mapping[str, Sequence[int]] | None = None) -> Batch:
+    """With those `graph_lengths`, or else with no more padding than the samples need."""
+    result, tables = dict(batch), {}
+    for name in program.graphs:
+        parts, table = (
+            {part: batch[name][part] for part in ("nodes", "edges")},
+            batch.get(NEIGHBOURS, {}).get(name),
+        )
+        nodes, edges = (
+            lengths[name] if lengths else [p[PRESENT].sum(axis=1).max(initial=1) for p in parts.values()]
+        )
+        if table:
+            # It numbers arcs by the padded count of edges.
+            edges, tables[name] = (
+                None,
+                _first(nodes, {k: x for k, x in table.items() if not isinstance(x, dict)}),
+            )
+        result[name] = batch[name] | {
+            "nodes": _first(nodes, parts["nodes"]),
+            "edges": _first(edges, parts["edges"]),
+        }
+    return result | {NEIGHBOURS: tables} if tables else result
+
+
+def _first(count: int | None, arrays: Nested) -> Batch:
+    return tree_map(lambda array: array[:, :count], arrays)

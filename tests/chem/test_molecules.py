@@ -104,7 +104,6 @@ def test_shipped_molecules_survive_respelling_and_sdf(spec, file):
         ("CCCl", "unknown element Cl"),
         ("CB", "'outer_electrons' is 3, which is not in 4..7"),
         ("C$C", "'bond' is quadruple"),
-        ("C" * 60, "too large: it has 60 qubits"),
         ("C" * 5000, "the limit is 1,000"),
     ],
     ids=lambda value: value[:12],
@@ -116,8 +115,12 @@ def test_a_bad_molecule_is_named(qm9, file, refusal, capfd, smiles, expected):
     assert not capfd.readouterr().err
 
 
-def test_a_large_molecule_loads_if_it_will_not_be_simulated(qm9):
-    assert load_dataset(qm9, ["C" * 60], simulate=False).batch["mol"]["nodes"]["_present"].sum() == 60
+def test_the_limit_on_a_molecule_follows_the_method(qm9, refusal):
+    molecules = ["CC", "C" * 60]
+    assert "too large: it has 60 qubits" in refusal(qm9, molecules, method="statevector")
+    assert len(load_dataset(qm9, molecules, method="statevector", skip_invalid=True)) == 1
+    assert len(load_dataset(qm9, molecules, method="statevector", simulate=False)) == 2
+    assert len(load_dataset(qm9, molecules)) == 2
 
 
 def test_one_outsize_graph_does_not_pad_the_rest(qm9, refusal, monkeypatch):

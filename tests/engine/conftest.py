@@ -129,13 +129,13 @@ class Case:
         return quick_jit(jax.vmap(jax.grad(loss), (0, None)))(stacked, model.batch(self.samples))
 
 
-def make_case(spec, sizes=(3, 1, 4), seed=0, **overrides):
+def make_case(spec, sizes=(3, 1, 4), seed=0, method="auto", **overrides):
     """`spec` is a name in specs/ or ../answers/, or text. There is a sample for each size of graph."""
     paths = (
         [] if "\n" in spec else [HERE / "specs" / f"{spec}.yaml", HERE.parent / "answers" / f"{spec}.yaml"]
     )
     model = eqc.load(next(filter(Path.exists, paths)), **overrides) if paths else eqc.loads(spec, **overrides)
-    rng = np.random.default_rng(seed)
+    model, rng = model.using(method=method), np.random.default_rng(seed)
     params = {name: rng.normal(size=value.shape) for name, value in model.init().items()}
     samples = [
         {

@@ -1,5 +1,6 @@
 """The interface of a method, by way of a second one: it keeps a Bloch vector for each wire, at any width."""
 
+import re
 import subprocess
 import sys
 from dataclasses import replace
@@ -13,7 +14,7 @@ import pytest
 import eqc
 from eqc.engine import dispatch
 from eqc.engine.apply import make_apply
-from eqc.engine.method import Cost, DoesNotFit, Inapplicable, Method
+from eqc.engine.method import Cost, Inapplicable, Method
 from eqc.engine.plan.stages import LoopStage, PlanResults, RotationStage, is_local, is_on, leaves
 from eqc.engine.shots import with_shots
 from eqc.ir.expressions import MAIN, Measure
@@ -159,15 +160,15 @@ def test_a_method_gets_the_structure_that_it_made_on_the_host(products, case):
     assert products.seen[0].structure["g"].shape == (len(edges),)
 
 
-def test_the_loader_asks_the_methods_and_a_refusal_has_the_cheapest_need(products, case, monkeypatch):
+def test_the_loader_asks_the_methods_and_a_refusal_has_the_cheapest_need(products, case):
     given = case(SEPARABLE, sizes=(2, 50))
     program, batch = given.model.program, stack(given.model.program, given.samples)
-    with pytest.raises(DoesNotFit, match=r"50 qubits.*stops at 30"):
-        dispatch.require_fit(program, batch, "statevector")
-    dispatch.require_fit(program, batch)
-    monkeypatch.setenv("EQC_MEMORY_GB", "1e-6")
-    with pytest.raises(DoesNotFit, match=r"needs 1.6e-06 GB"):
-        dispatch.require_fit(program, batch)
+    [(row, refusal)] = dispatch.oversized(program, batch, "statevector", 10**9).items()
+    assert row == 1 and re.search(r"50 qubits.*stops at 30", str(refusal))
+    assert not dispatch.oversized(program, batch, "auto", 10**9)
+    assert "needs 1.6e-06 GB to simulate by the method 'products'" in str(
+        dispatch.oversized(program, batch, "auto", 1000)[1]
+    )
 
 
 def test_the_host_step_loads_no_jax_and_the_tape_no_numba():

@@ -12,7 +12,7 @@ from eqc.engine.memory import LIMIT_VARIABLE, cgroup_limits
 
 def test_depth_adds_no_code_and_no_states(executor, case, jit):
     def measure(depth):
-        given = case("ising", sizes=(1,), n=14, depth=depth)
+        given = case("ising", sizes=(1,), n=14, depth=depth, method="statevector")
         lowered = jit(jax.grad(given.loss(executor))).lower(given.params)
         return lowered.as_text().count("\n"), lowered.compile().memory_analysis().temp_size_in_bytes
 
@@ -32,13 +32,15 @@ def test_a_batch_that_does_not_fit_is_split(case, jit, monkeypatch):
 @pytest.mark.parametrize(("nodes", "cause"), [(28, "1 GB is usable"), (70, "stops at 30 qubits")])
 def test_a_state_that_does_not_fit_is_refused_by_name(nodes, cause, executor, case, monkeypatch):
     monkeypatch.setenv(LIMIT_VARIABLE, "1")
-    given = case("qm9_edu", sizes=(3, nodes, 2))
+    given = case("qm9_edu", sizes=(3, nodes, 2), method="statevector")
     with pytest.raises(EqcError, match=f"sample 1 has {nodes} qubits and needs .* GB.*{cause}"):
         given.model.using(executor=executor).apply(given.params, given.batch)
 
 
 def test_a_refusal_far_past_the_limit_gives_the_true_need_and_suggests_no_more_memory(case):
-    given = case("eqc: 1\nqubits: q[2000]\noutputs:\n  y: expval(Z(q[0]))\n", sizes=(1,))
+    given = case(
+        "eqc: 1\nqubits: q[2000]\noutputs:\n  y: expval(Z(q[0]))\n", sizes=(1,), method="statevector"
+    )
     # Two states of 16 · 2^2000 bytes.
     with pytest.raises(EqcError, match=r"needs 3.67e\+594 GB") as refusal:
         given.model.using(executor="native").apply(given.params, given.batch)
@@ -46,7 +48,7 @@ def test_a_refusal_far_past_the_limit_gives_the_true_need_and_suggests_no_more_m
 
 
 def test_a_second_derivative_that_does_not_fit_is_refused(case, monkeypatch):
-    given = case("ising", sizes=(1,), n=14, depth=1)
+    given = case("ising", sizes=(1,), n=14, depth=1, method="statevector")
     monkeypatch.setenv(LIMIT_VARIABLE, str(3 * (16 << 14) / 1e9))
     jax.grad(given.loss("native"))(given.params)
     with pytest.raises(EqcError, match="has 14 qubits and needs"):
@@ -55,7 +57,7 @@ def test_a_second_derivative_that_does_not_fit_is_refused(case, monkeypatch):
 
 UNDER_ULIMIT = """
 import resource, pytest, eqc, jax
-model = eqc.load("ising", n=26, depth=1)
+model = eqc.load("ising", n=26, depth=1).using(method="statevector")
 params, batch = model.init(), model.batch([{}])
 jax.numpy.zeros(1).block_until_ready()
 used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()

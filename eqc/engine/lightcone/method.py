@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from weakref import WeakKeyDictionary
+from zlib import crc32
 
 import jax.numpy as jnp
 import numpy as np
@@ -58,7 +59,9 @@ class LightConeMethod(Method):
             return Structure({}, costs)
         width = max((len(cone.wires) for own in found if own for cone in own.found.cones), default=1)
         # Under `jit`, only a shape can carry a number.
-        return Structure(of_samples(found) | {"width": np.zeros((len(found), 0, width), np.int8)}, costs)
+        numbers = {"width": width, "reads": _checksum_of_reads(plan)}
+        shapes = {name: np.zeros((len(found), 0, number), np.int8) for name, number in numbers.items()}
+        return Structure(of_samples(found) | shapes, costs)
 
     def run(self, workload: Workload, plan: CircuitPlan) -> PlanResults:
         schedule, samples = _schedule(workload, plan), plan.sample.size
@@ -85,6 +88,8 @@ class LightConeMethod(Method):
 
 def _schedule(workload: Workload, plan: CircuitPlan) -> _Schedule:
     if given := workload.structure:
+        if given["reads"].shape[2] != _checksum_of_reads(plan):
+            raise Inapplicable("the batch was made for other outputs")
         batch = ConeBatch(given["cones"], given["width"].shape[2], alike=False)
         cost = _cost(workload, plan, [(batch.qubits, batch.steps)] * batch.reads[0])
         return _Schedule([batch], given["factors"], cost)
@@ -97,6 +102,11 @@ def _schedule(workload: Workload, plan: CircuitPlan) -> _Schedule:
         except TooWide as error:
             return _Schedule([], np.zeros(0), _too_wide(workload, plan, error.width))
     return _shared_schedules[plan]
+
+
+def _checksum_of_reads(plan: CircuitPlan) -> int:
+    static = b"".join(part.data.astype(np.int32).tobytes() for part in plan.reads[0])
+    return crc32(static + repr([group.letters.shape for group in plan.reads]).encode()) >> 2
 
 
 def _require_possible(workload: Workload, plan: CircuitPlan) -> None:

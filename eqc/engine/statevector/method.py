@@ -7,6 +7,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from eqc import limits
 from eqc.diagnostics import EqcError
 from eqc.engine.method import Cost, Method, Structure, Workload, seconds_of
 from eqc.engine.plan.stages import CircuitPlan, PlanResults, unrolled_count
@@ -18,6 +19,7 @@ from eqc.portable.arrays import Array
 from eqc.samples.encode import SAMPLES, Batch
 
 EXECUTORS = ("auto", "native", "arrays")
+_MOST_STATES = 16
 CALL_SECONDS = 5e-5
 _NANOSECONDS_PER_AMPLITUDE = 0.4
 
@@ -33,9 +35,17 @@ class _Executor(Protocol):
 
 class StateVectorMethod(Method):
     def structure(self, workload: Workload, plan: CircuitPlan, batch: Batch) -> Structure:
-        widths = qubit_counts(workload.circuit, batch).tolist()
+        from eqc.engine.plan.unrolled import UnrolledPlan
+
+        whole, widths = self.cost(workload, plan), qubit_counts(workload.circuit, batch).tolist()
         costs = {width: self.cost(replace(workload, qubits=width), plan) for width in set(widths)}
-        return Structure({}, [costs[width] for width in widths])
+        if unrolled_count(plan.stages) > limits.GATES:
+            return Structure({}, [whole] * len(widths))
+        # Gates that are off for a sample cost it nothing.
+        acting = UnrolledPlan(plan).may_act
+        shares = np.broadcast_to((1 + acting.sum(axis=1)) / (1 + acting.shape[1]), len(widths)).tolist()
+        own = zip(map(costs.__getitem__, widths), shares, strict=True)
+        return Structure({}, [replace(cost, seconds=cost.seconds * share) for cost, share in own])
 
     def cost(self, workload: Workload, plan: CircuitPlan) -> Cost:
         fixed, per_sample = footprint(workload, plan)
@@ -59,6 +69,11 @@ class StateVectorMethod(Method):
         if state is None:
             return PlanResults(expectations)
         return PlanResults(expectations, partial(probability, Tensor(state, (plan.sample,))))
+
+
+def surely_fits(qubits: int, usable: int) -> bool:
+    """On either executor, as can be told without a plan."""
+    return qubits <= MAX_WIRES and _MOST_STATES * AMPLITUDE_BYTES << qubits <= usable
 
 
 def footprint(workload: Workload, plan: CircuitPlan) -> Footprint:
