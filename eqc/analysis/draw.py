@@ -103,7 +103,8 @@ def _labels(gate: Gate, suffix: str) -> list[str]:
     if gate.name == "swap":
         return [_CROSSING, _CROSSING]
     # The control's dot stands for the "c" of crx.
-    name = gate.name[gate.controls :] if gate.name.removesuffix(DAGGER) in GATES else gate.name
+    short = gate.name.removeprefix("c" * gate.controls)
+    name = short if short.removesuffix(DAGGER) in GATES else gate.name
     return [*[_CONTROL] * gate.controls, name + suffix, *[name] * (gate.wires - gate.controls - 1)]
 
 
