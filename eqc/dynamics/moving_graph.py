@@ -15,7 +15,7 @@ import numpy as np
 from eqc.check.nonfinite import require_finite
 from eqc.chem.contacts import ContactRange
 from eqc.chem.forces import ENERGIES, FORCES, STRESS, atom_vectors
-from eqc.engine.dispatch import with_structure
+from eqc.engine.dispatch import STRUCTURE, with_structure
 from eqc.interpret.neighbour_tables import EMPTY
 from eqc.ir.program import CELL, NEIGHBOURS, Graph, Program
 from eqc.ir.sets import GraphSet
@@ -42,6 +42,7 @@ class MovingGraph:
         self._compiled = jax.jit(self._packed)
         self._batch: Batch = {}
         self._table: Batch | None = None
+        self._on_device: tuple[Batch, Array] = {}, None
 
     @property
     def has_energies(self) -> bool:
@@ -57,11 +58,12 @@ class MovingGraph:
         batch = self._neighbours.update(self._placed(self._batch, geometry))
         with x64_mode():
             if (table := batch[NEIGHBOURS][self._graph.name]) is not self._table:
-                fixed = with_structure(self._program, batch, self._run.settings.method), self._numbers
-                self._table, self._on_device = table, jax.device_put(fixed)
+                # Asking the methods takes milliseconds, so it is repeated only if they wanted something.
+                if self._table is None or STRUCTURE in self._on_device[0]:
+                    batch = with_structure(self._program, batch, self._run.settings.method)
+                self._table, self._on_device = table, jax.device_put((batch, self._numbers))
             packed = np.array(self._compiled(geometry, *self._on_device))
-        energies, forces = np.split(packed[11:], [len(positions)])
-        forces = forces.reshape(-1, 3)
+        energies, forces = packed[11:][: len(positions)], packed[11 + len(positions) :].reshape(-1, 3)
         if not np.isfinite(packed).all():
             outputs = {self._energy: packed[:1]}
             require_finite(

@@ -13,6 +13,7 @@ from eqc.interpret.operators import LADDERS, OPERATORS
 from eqc.ir import expressions as ex
 from eqc.ir.functions import FUNCTIONS
 from eqc.ir.program import reachable
+from eqc.ir.sets import Labels
 
 _NAMED_FUNCTIONS = {name: function for name, function in FUNCTIONS.items() if not function.symbol}
 DISTRIBUTIONS = {"normal": "normal(mean, deviation)", "uniform": "uniform(low, high)"}
@@ -129,6 +130,21 @@ def _onehot(syntax: Syntax, context: Context) -> ex.Expr:
     return expressions.table([binder], tc.numeric(tc.apply("equal", sides, syntax.span)), syntax.span)
 
 
+def _of_element(syntax: Syntax, context: Context) -> ex.Expr:
+    """An entry of ASE's tables, for a label that is a chemical symbol. Radii are in ångströms."""
+    from ase.data import atomic_numbers, covalent_radii
+
+    (element,) = (tc.scalar(value, labels=True) for value in _values(syntax, context, 1))
+    items = element.type.member_of
+    if not isinstance(items, Labels) or not set(items.labels) <= atomic_numbers.keys():
+        raise EqcError("expected a member of a set of chemical symbols, such as [H, C, O]", syntax[1].span)
+    numbers = [atomic_numbers[label] for label in items.labels]
+    values = numbers if syntax.head == "atomic_number" else covalent_radii[numbers]
+    entries = tuple(ex.Number(float(value), type=ex.REAL) for value in values)
+    table = ex.ArrayOf(entries, type=ex.Type("real", (ex.axis_of(len(entries)),)), span=syntax.span)
+    return ex.Index(table, (tc.position(items, [element], context),), type=ex.REAL, span=syntax.span)
+
+
 def _measure(syntax: Syntax, context: Context) -> ex.Expr:
     operator, *outcome = _values(syntax, context, 1 if syntax.head == "expval" else 2)
     if outcome:
@@ -184,6 +200,8 @@ def _twirl(syntax: Syntax, context: Context) -> ex.Expr:
 _SPECIAL_FORMS: dict[str, Callable[[Syntax, Context], ex.Expr]] = {
     "len": _size,
     "onehot": _onehot,
+    "atomic_number": _of_element,
+    "covalent_radius": _of_element,
     "expval": _measure,
     "probability": _measure,
     "measure": _outcome,
