@@ -3,24 +3,32 @@
 Each molecule is its own program. quimb gives the values alone, from its own light cones.
 """
 
-from functools import reduce
+from itertools import pairwise
 
 import cotengra as ctg
 import jax
 import jax.numpy as jnp
 import numpy as np
+import quimb as qu
+import quimb.tensor as qtn
 
 BONDS = ("single", "aromatic", "double", "triple")
 SPINS = np.array([1.0, -1.0])
+MINUS_I_Y = np.array([[0.0, -1.0], [1.0, 0.0]])
 
 
-def ry(angle):
-    cosine, sine = jnp.cos(angle / 2), jnp.sin(angle / 2)
-    return jnp.array([[cosine, -sine], [sine, cosine]])
+def ry(angles):
+    return jnp.cos(angles / 2)[..., None, None] * np.eye(2) + jnp.sin(angles / 2)[..., None, None] * MINUS_I_Y
 
 
-def rz(angle):
-    return jnp.diag(jnp.exp(-0.5j * angle * SPINS))
+def rz(angles):
+    return jnp.exp(-0.5j * angles[..., None, None] * SPINS) * np.eye(2)
+
+
+def doubled(kets):
+    """Each matrix times its conjugate, as a Kronecker product."""
+    count, rows, columns = kets.shape
+    return jnp.einsum("nac,nbd->nabcd", kets, kets.conj()).reshape(count, rows**2, columns**2)
 
 
 def encoding(atom):
@@ -28,55 +36,59 @@ def encoding(atom):
 
 
 def layout(graph, depth):
-    """The network of the density matrix. All RZZs of one layer and bond type are diagonal in one basis, so
-    an atom has one index of size 4 for them. Each tensor has a name, by which equal ones are built once.
+    """The network of the density matrix, as (kind, arguments, indices) for each tensor.
+
+    The RZZs of one layer and bond type are diagonal in one basis, so an atom has one index for them all.
     """
-    tensors = []
     for v, atom in enumerate(graph["nodes"]):
-        kinds = sorted({BONDS.index(e["bond"]) for e in graph["edges"] if v in (e["source"], e["target"])})
-        runs = [(d, kind) for d in range(depth) for kind in kinds]
-        tensors.append((("start", encoding(atom), runs[0]), [(v, *runs[0])]))
-        tensors += [(("link", a, b), [(v, *b), (v, *a)]) for a, b in zip(runs, runs[1:], strict=False)]
-        tensors.append((("end", runs[-1]), [(v, *runs[-1])]))
+        bonds = sorted({BONDS.index(e["bond"]) for e in graph["edges"] if v in (e["source"], e["target"])})
+        runs = [(d, bond) for d in range(depth) for bond in bonds]
+        yield "start", (atom["outer_electrons"], atom["hydrogens"], bonds[0]), [(v, *runs[0])]
+        for old, new in pairwise(runs):
+            yield "link", (*old, *new), [(v, *new), (v, *old)]
+        yield "end", (bonds[-1],), [(v, *runs[-1])]
     for e in graph["edges"]:
-        kind = BONDS.index(e["bond"])
-        tensors += [(("rzz", d), [(e["source"], d, kind), (e["target"], d, kind)]) for d in range(depth)]
-    return tensors
+        for d in range(depth):
+            yield "rzz", (d,), [(e[end], d, BONDS.index(e["bond"])) for end in ("source", "target")]
 
 
-def tensor(p, name, source):
-    """An end is the trace of its wire with 1 + source * Z, so the slope by `source` is the sum of all ⟨Z⟩."""
+def tensors(p, wanted, source):
+    """For each kind, a tensor for each row of arguments.
 
-    def basis(run):
-        return ry(p["frame"][run][1]) @ rz(p["frame"][run][0])
-
-    def rot(d):
-        return rz(p["node"][d, 2]) @ ry(p["node"][d, 1]) @ rz(p["node"][d, 0])
-
-    match name:
-        case "start", (y, z), run:
-            ket = basis(run) @ rot(0) @ (rz(z) @ ry(y))[:, 0]
-        case "link", old, new:
-            between = [rot(new[0])] if new[0] > old[0] else []
-            ket = reduce(jnp.matmul, [basis(new), *between, basis(old).conj().T])
-        case "end", run:
-            return (basis(run) @ jnp.diag(1 + source * SPINS) @ basis(run).conj().T).T.ravel()
-        case "rzz", d:
-            phases = jnp.exp(-0.5j * p["theta"][d] * np.outer(SPINS, SPINS))
-            return jnp.kron(phases, phases.conj())
-    return jnp.kron(ket, ket.conj())
+    An end traces its wire with 1 + source * Z, so the slope by `source` is the sum of every ⟨Z⟩.
+    """
+    basis = ry(p["frame"][..., 1]) @ rz(p["frame"][..., 0])
+    rot = rz(p["node"][:, 2]) @ ry(p["node"][:, 1]) @ rz(p["node"][:, 0])
+    electrons, hydrogens, first = np.transpose(wanted["start"])
+    y, z = encoding({"outer_electrons": electrons, "hydrogens": hydrogens})
+    old_layer, old_bond, layer, bond = np.transpose(wanted["link"])
+    between = jnp.where((layer > old_layer)[:, None, None], rot[layer], np.eye(2))
+    last = basis[-1, np.ravel(wanted["end"])]
+    return {
+        "start": doubled(basis[0, first] @ rot[0] @ (rz(z) @ ry(y))[..., :1])[..., 0],
+        "link": doubled(basis[layer, bond] @ between @ basis[old_layer, old_bond].conj().mT),
+        "end": (last * (1 + source * SPINS) @ last.conj().mT).mT.reshape(-1, 4),
+        "rzz": doubled(jnp.exp(-0.5j * p["theta"][:, None, None] * np.outer(SPINS, SPINS))),
+    }
 
 
 def _gap(graph, depth):
-    names, indices = zip(*layout(graph, depth), strict=True)
-    search = ctg.RandomGreedyOptimizer(max_repeats=64, seed=0, parallel=False)
-    tree = ctg.array_contract_tree(indices, (), shapes=[(4,) * len(each) for each in indices], optimize=search)
-    tree.subtree_reconfigure_(subtree_size=6, maxiter=100)
+    kinds, arguments, indices = zip(*layout(graph, depth), strict=True)
+    named = list(zip(kinds, arguments, strict=True))
+    wanted = {kind: sorted({given for own, given in named if own == kind}) for kind in kinds}
+    search = ctg.RandomGreedyOptimizer(max_repeats=128, seed=0, parallel=False)
+    tree = ctg.array_contract_tree(
+        indices, (), shapes=[(4,) * len(each) for each in indices], optimize=search
+    )
+    tree.subtree_reconfigure_(subtree_size=8, maxiter=100, minimize="combo")
 
     def gap(p):
         def trace(source):
-            arrays = {name: tensor(p, name, source) for name in dict.fromkeys(names)}
-            return tree.contract([arrays[name] for name in names], prefer_einsum=True, backend="jax").real
+            tables = tensors(p, wanted, source)
+            arrays = {
+                (kind, given): tables[kind][k] for kind in wanted for k, given in enumerate(wanted[kind])
+            }
+            return tree.contract([arrays[name] for name in named], prefer_einsum=True, backend="jax").real
 
         return p["r"][0] + p["r"][1] * jax.jvp(trace, (0.0,), (1.0,))[1] / len(graph["nodes"])
 
@@ -85,14 +97,13 @@ def _gap(graph, depth):
 
 def cotengra(params, graphs, targets):
     gaps = [_gap(graph, len(params["theta"])) for graph in graphs]
-    step = jax.jit(jax.value_and_grad(lambda p: jnp.mean((jnp.stack([gap(p) for gap in gaps]) - targets) ** 2)))
+    step = jax.jit(
+        jax.value_and_grad(lambda p: jnp.mean((jnp.stack([gap(p) for gap in gaps]) - targets) ** 2))
+    )
     return lambda: jax.block_until_ready(step(params))
 
 
 def quimb_gap(params, graph):
-    import quimb as qu
-    import quimb.tensor as qtn
-
     p, atoms = jax.tree.map(np.asarray, params), range(len(graph["nodes"]))
     circuit = qtn.Circuit(len(atoms))
     for v, atom in zip(atoms, graph["nodes"], strict=True):

@@ -80,6 +80,10 @@ def start_helpers(work: Callable[[], None], count: int) -> list[Future[None]]:
 
 def in_threads(task: Callable[[T], None], items: Sequence[T], threads: int) -> None:
     """Each thread, the caller's included, takes the next item until none is left or one has failed."""
+    if threads == 1:
+        for item in items:
+            task(item)
+        return
     waiting = iter(items)
 
     def work() -> None:

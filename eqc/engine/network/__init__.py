@@ -6,7 +6,7 @@ live           one sample's own circuit, out of those tables
 graph, kets    that circuit as a factor graph, and the small tensors of its factors
 steps, orders  each read's light cone as products of two tensors, and the order of those
 contractions   the finished steps, kept by circuit
-executor       JAX's call of the kernel, which finds a sample's contraction by its circuit
+executor       JAX's call of `launch`, which finds each sample's contraction by its circuit
 kernel         the steps and their adjoints, each one call of `products`
 
 A contraction is data, so nothing is compiled for a sample. A batch carries none of them, so padding it

@@ -2,11 +2,12 @@
 
 import threading
 from collections import OrderedDict
+from collections.abc import Hashable
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property
 from math import inf
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Generic, NamedTuple, TypeVar
 
 import numba
 import numpy as np
@@ -20,17 +21,19 @@ from eqc.engine.network.tape import Tape
 from eqc.engine.statevector.native.lanes import WIDTH
 from eqc.portable.arrays import Array
 
+T = TypeVar("T")
+
 _HERE = Path(__file__).parent
 _SOURCES = [_HERE / name for name in ("tape_rows.py", "live.py", "orders.py", "steps.py")]
 _DIGEST = digest_of([*_SOURCES, _HERE.parent / "statevector/native/machine.py"], WIDTH)
+_LIVE_SIGNATURE = array_type(np.int32, 2), array_type(np.int32), *[numba.int64] * 3
 
-_PART_ENTRIES = 1 << 16
-"""Cones share their tensors until these fill about a core's own cache."""
-_SHARE_OF_MEMORY = 0.25
+_PART_REGISTERS = (1 << 15) // WIDTH
+"""Cones share their tensors until these and their adjoints fill about a core's own cache."""
 
 
 class ContractionTables(NamedTuple):
-    """What the kernel reads. `loads` and `ket_steps` are those of Kets."""
+    """What the kernel reads: the loads and steps of Kets, and what `contraction_steps` gives."""
 
     loads: Array
     ket_steps: Array
@@ -42,12 +45,12 @@ class ContractionTables(NamedTuple):
 @dataclass(frozen=True)
 class Contraction:
     tables: ContractionTables | None
-    """None if it is too large. The sizes are then lower bounds."""
+    """None if it is too large. The sizes are then those of the cones that were tried."""
     wires: int
     kets: int
     registers: float
     entries: float
-    """The products that it sums, if no cone shared any."""
+    """The products that it would sum if no cone shared any."""
 
     @cached_property
     def widest(self) -> int:
@@ -55,11 +58,7 @@ class Contraction:
         assert self.tables
         return int(self.tables.steps[:, 4:].max(initial=0)).bit_length()
 
-    @property
-    def kept_bytes(self) -> int:
-        return sum(table.nbytes for table in self.tables or ())
-
-    @property
+    @cached_property
     def working_bytes(self) -> int:
         """For complex tensors and their adjoints."""
         return int(min(self.registers, 1e200)) * WIDTH * 32
@@ -68,85 +67,85 @@ class Contraction:
 class SampleCircuit(NamedTuple):
     """As `live_circuit` gives them."""
 
-    circuit: Array
+    circuit: bytes
     slots: Array
     listed_reads: Array
     values: Array
 
 
-def sample_circuit(tape: Tape, codes: Array) -> SampleCircuit:
-    return SampleCircuit(*_live_circuit()(tape.rows, codes, tape.wires, tape.slots, tape.reads))
+class _Recent(Generic[T]):
+    """The values that were used last, within a share of the usable memory."""
 
+    def __init__(self, share: float) -> None:
+        self._known: OrderedDict[Hashable, tuple[T, int]] = OrderedDict()
+        self._share, self._bytes, self._lock = share, 0, threading.Lock()
 
-class _Contractions:
-    """Those that were used last, within a share of the memory."""
-
-    def __init__(self) -> None:
-        self._known: OrderedDict[bytes, Contraction] = OrderedDict()
-        self._bytes, self._lock = 0, threading.Lock()
-
-    def of(self, circuit: Array, most_entries: float = inf) -> Contraction:
-        """Planning gives up once the contraction exceeds `most_entries`."""
-        key = circuit.tobytes()
+    def get(self, key: Hashable) -> T | None:
         with self._lock:
             if known := self._known.get(key):
                 self._known.move_to_end(key)
-                return known
-        planned = _planned(circuit, most_entries)
-        if planned.entries <= most_entries:
-            self._keep(key, planned)
-        return planned
+        return known[0] if known else None
 
-    def _keep(self, key: bytes, planned: Contraction) -> None:
-        room = _SHARE_OF_MEMORY * usable_bytes()
+    def keep(self, key: Hashable, value: T, size: int) -> None:
+        room = self._share * usable_bytes()
         with self._lock:
-            if self._known.setdefault(key, planned) is planned:
-                self._bytes += len(key) + planned.kept_bytes
+            if key not in self._known:
+                self._known[key], self._bytes = (value, size), self._bytes + size
             while self._bytes > room and len(self._known) > 1:
-                oldest, dropped = self._known.popitem(last=False)
-                self._bytes -= len(oldest) + dropped.kept_bytes
+                self._bytes -= self._known.popitem(last=False)[1][1]
 
 
-contractions = _Contractions()
+_circuits, _contractions = _Recent[SampleCircuit](0.05), _Recent[Contraction](0.3)
 
 
-def _planned(circuit: Array, most_entries: float) -> Contraction:
-    graph = FactorGraph(circuit)
-    kets, members, reads = graph.kets, _table(graph.members, 4, np.int64), _table(graph.reads, 2, np.int64)
+def sample_circuit(tape: Tape, codes: Array) -> SampleCircuit:
+    """From one sample's codes. Each padding of the sample gives the same `circuit`."""
+    key = tape.digest, codes.tobytes()
+    if not (sample := _circuits.get(key)):
+        live = entry_point(live_circuit, _LIVE_SIGNATURE, f"live_circuit_{_DIGEST}")
+        circuit, slots, listed, values = live(tape.rows, codes, tape.wires, tape.slots, tape.reads)
+        sample = SampleCircuit(circuit.tobytes(), slots.copy(), listed, values)
+        _circuits.keep(key, sample, sum(x.nbytes for x in (codes, circuit, slots, listed, values)))
+    return sample
+
+
+def contraction_of(circuit: bytes, most_entries: float = inf) -> Contraction:
+    """Planning gives up once the contraction exceeds `most_entries`."""
+    if not (contraction := _contractions.get(circuit)):
+        contraction = _planned(FactorGraph(np.frombuffer(circuit, np.int32)), most_entries)
+        if contraction.entries <= most_entries:
+            size = len(circuit) + sum(table.nbytes for table in contraction.tables or ())
+            _contractions.keep(circuit, contraction, size)
+    return contraction
+
+
+def _planned(graph: FactorGraph, most_entries: float) -> Contraction:
+    kets, wires, tables = graph.kets, len(graph.wires), _graph_tables(graph)
+    signature = numba.typeof(tables), numba.float64, numba.int64
+    plan = entry_point(contraction_steps, signature, f"contraction_steps_{_DIGEST}")
+    steps, parts, results, entries, largest = plan(tables, most_entries, _PART_REGISTERS)
+    if len(results) and not len(parts):
+        return Contraction(None, wires, kets.registers, largest / WIDTH, entries)
+    ready = ContractionTables(_table(kets.loads, 3), _table(kets.steps, 6), steps, parts, results)
+    registers = int(parts[:, 2].max(initial=2 * kets.registers))
+    return Contraction(ready, wires, kets.registers, registers, entries)
+
+
+def _graph_tables(graph: FactorGraph) -> GraphTables:
+    members = _table(graph.members, 4, np.int64)
     memberships = members[np.argsort(members[:, 1], kind="stable")]
-    tables = GraphTables(
+    return GraphTables(
         np.array(graph.tensors, np.int64),
         members,
         np.searchsorted(members[:, 0], np.arange(len(graph.tensors) + 1)),
         memberships,
         np.searchsorted(memberships[:, 1], np.arange(graph.variables + 1)),
-        reads[:, 1].copy(),
-        np.flatnonzero(np.diff(reads[:, 0], prepend=-1, append=-2)) if len(reads) else np.zeros(1, np.int64),
-        kets.signs,
-        kets.registers,
+        np.array(graph.read_variables, np.int64),
+        np.array(graph.read_starts, np.int64),
+        graph.kets.signs,
+        graph.kets.registers,
     )
-    steps, parts, results, entries, largest = _contraction_steps()(
-        tables, most_entries, _PART_ENTRIES // WIDTH
-    )
-    if len(results) and not len(parts):
-        return Contraction(None, len(graph.wires), kets.registers, largest / WIDTH, entries)
-    ready = ContractionTables(_table(kets.loads, 3), _table(kets.steps, 6), steps, parts, results)
-    registers = int(parts[:, 2].max(initial=2 * kets.registers))
-    return Contraction(ready, len(graph.wires), kets.registers, registers, entries)
 
 
 def _table(entries: list[int], columns: int, dtype: type = np.int32) -> Array:
     return np.array(entries, dtype).reshape(-1, columns)
-
-
-@cache
-def _live_circuit() -> Any:
-    signature = array_type(np.int32, 2), array_type(np.int32), *[numba.int64] * 3
-    return entry_point(live_circuit, signature, f"live_circuit_{_DIGEST}")
-
-
-@cache
-def _contraction_steps() -> Any:
-    row, table = np.zeros(0, np.int64), np.zeros((0, 0), np.int64)
-    graph = numba.typeof(GraphTables(row, table, row, table, row, row, row, 0, 0))
-    return entry_point(contraction_steps, (graph, numba.float64, numba.int64), f"contraction_steps_{_DIGEST}")

@@ -49,16 +49,17 @@ class _Wire:
 class FactorGraph:
     """`members` lists the variables of each factor in rising order, as (factor, variable, demand, trigger).
 
-    `tensors` has each factor's ket, and `reads` lists the variables of each read, as (read, variable).
+    `tensors` has each factor's ket, and `read_starts` says where each read's variables begin.
     """
 
     def __init__(self, circuit: Array) -> None:
         self.kets, self.variables = Kets(), 0
         self.tensors: list[int] = []
         self.members: list[int] = []
-        self.reads: list[int] = []
+        self.read_variables: list[int] = []
+        self.read_starts = [0]
         self.wires: dict[int, _Wire] = {}
-        self._read_variables: dict[int, int] = {}
+        self._measured: dict[int, int] = {}
         entries, end = circuit.tolist(), 0
         while end < len(entries):
             kind, slot, inverted, count = entries[end : end + 4]
@@ -100,11 +101,11 @@ class FactorGraph:
         self._factor(tensor, *((v, _INPUT) for v in sorted(inputs)), *((v, _OUTPUT) for v in outputs))
 
     def _read(self, codes: list[int]) -> None:
-        read = self.reads[-2] + 1 if self.reads else 0
         for code in codes:
-            if code not in self._read_variables:
-                self._read_variables[code] = self._in_basis(self._wire(code), code & 3)
-            self.reads += (read, self._read_variables[code])
+            if code not in self._measured:
+                self._measured[code] = self._in_basis(self._wire(code), code & 3)
+            self.read_variables.append(self._measured[code])
+        self.read_starts.append(len(self.read_variables))
 
     def _run(self, wire: _Wire, letter: int) -> int:
         """The variable of the wire's next rotation with this letter."""

@@ -74,14 +74,14 @@ def _costs(workload: Workload, tape: Tape) -> list[Cost]:
         # Each sample is then planned when it first runs, so this method comes last.
         return [Cost(inf, reason="each observable's light cone is a tensor network")] * tape.samples
     from eqc.engine.host_kernels import in_threads, thread_count
-    from eqc.engine.network.contractions import contractions, sample_circuit
+    from eqc.engine.network.contractions import contraction_of, sample_circuit
     from eqc.engine.network.costs import SECONDS_FOR_AN_ENTRY, cost_of
 
     codes, costs = tape.codes(), dict[int, Cost]()
     most_entries = workload.budget * len(codes) / SECONDS_FOR_AN_ENTRY
 
     def plan(row: int) -> None:
-        contraction = contractions.of(sample_circuit(tape, codes[row]).circuit, most_entries)
+        contraction = contraction_of(sample_circuit(tape, codes[row]).circuit, most_entries)
         if contraction.entries == inf:
             raise Inapplicable("a light cone has too many gates to plan its contraction")
         if contraction.entries > most_entries:

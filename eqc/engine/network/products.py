@@ -17,24 +17,26 @@ from eqc.engine.statevector.native.lanes import (
     LANE_BITS,
     WIDTH,
     Lanes,
-    LanesType,
     call,
     constant,
     fma,
 )
 from eqc.engine.statevector.native.machine import Pointer, inlined, intrinsic, kernel
 from eqc.engine.statevector.native.vectors import permuted, zero_like
+from eqc.portable.arrays import Array
 
 _IN_LANES = WIDTH - 1
 _GATHERS = WIDTH * WIDTH
 
 
-def shuffle_patterns() -> np.ndarray[Any, Any]:
+def shuffle_patterns() -> Array:
     """By a tensor's legs among the lanes' and by its first lane: the source of each lane, or -1 for zero.
 
     The first half spreads a tensor's entries over the lanes of all legs, and the second gathers them again.
     """
-    patterns = np.full((2, WIDTH, WIDTH, WIDTH), -1)
+    memory = np.full(2 * WIDTH**3 + WIDTH, -1)
+    first_aligned = -memory.ctypes.data // memory.itemsize % WIDTH
+    patterns = memory[first_aligned:][: 2 * WIDTH**3].reshape(2, WIDTH, WIDTH, WIDTH)
     for legs, first in np.ndindex(WIDTH, WIDTH):
         own = [lane for lane in range(WIDTH) if lane & legs == lane]
         if first % len(own) == 0:
@@ -87,7 +89,6 @@ def _shuffled(_: Any, value: Any, patterns: Any, row: Any, zeroing: Any) -> Any:
             registers = [builder.select(wanted, each, constant(DOUBLES, [0.0] * WIDTH)) for each in registers]
         return cgutils.pack_array(builder, registers)
 
-    assert isinstance(value, LanesType)
     return value(value, patterns, types.int64, zeroing), emit
 
 

@@ -3,6 +3,7 @@
 Nothing is spread over loops that it does not vary along, so a weight that gates share keeps one slot.
 """
 
+import hashlib
 from functools import cache
 from math import prod, sqrt
 
@@ -42,6 +43,7 @@ class Tape:
         states = [self._state(*factor) for factor in plan.initial]
         self.rows = np.concatenate([*states, self._unrolled(plan.stages, ()), *self._reads(plan)])
         self.slots = self._numbers.width
+        self.digest = hashlib.sha256(self.rows.tobytes() + f"{self.wires} {self.slots}".encode()).digest()
 
     @property
     def has_known_codes(self) -> bool:
