@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from eqc.backends.codegen.emit import jax_source, model_definition, model_source
+from eqc.backends.codegen.emit import MODEL_FILE, RUNTIME_FILE, jax_source, model_definition, module_sources
 from eqc.backends.codegen.train_script import harness_source
 from eqc.backends.refusals import portable_errors, refuse_matrices
 from eqc.backends.targets import BACKENDS, qasm3
@@ -28,7 +28,7 @@ from eqc.samples.weights import Weights, checked_weights
 if TYPE_CHECKING:
     from eqc.check.report import Report
 
-_MODEL, _HARNESS, _QASM = "model.py", "train.py", "model.qasm"
+_HARNESS, _QASM = "train.py", "model.qasm"
 _REPORT, _REPORT_JSON = "check.txt", "check.json"
 
 
@@ -94,17 +94,19 @@ def build(
     files[_REPORT_JSON] = (json.dumps(report.to_json(), indent=2) + "\n").encode()
     stale = params is None and (path / PARAMS).exists() and _differs(path / SPEC, files.get(SPEC))
     folder.write(files)
-    if not is_qasm:
-        folder.discard(_QASM)  # One from an earlier build would no longer match the spec.
+    for name in {_QASM, RUNTIME_FILE} - set(files):
+        folder.discard(name)  # One from an earlier build would no longer match the spec.
     with portable_errors():
-        agreement = verify(path / _MODEL, backend, case)
+        agreement = verify(path / MODEL_FILE, backend, case)
     return Build(path, (*files, *kept), kept, report, agreement, stale)
 
 
 def _sources(spec: Spec, backend: str, params: Weights | None, folder: OutputFolder) -> dict[str, bytes]:
     """The files that are known before the check."""
-    model = jax_source(spec.program) if backend == "jax" else model_source(spec.program, backend)
-    texts = {_MODEL: model, _HARNESS: harness_source(spec), **_spec_file(spec, folder.path / SPEC)}
+    model = (
+        {MODEL_FILE: jax_source(spec.program)} if backend == "jax" else module_sources(spec.program, backend)
+    )
+    texts = {**model, _HARNESS: harness_source(spec), **_spec_file(spec, folder.path / SPEC)}
     files = {name: text.encode() for name, text in texts.items()}
     if params is not None and not is_input(folder.path / PARAMS, folder.inputs):
         files[PARAMS] = npz_bytes(params)

@@ -121,7 +121,7 @@ def _from_qasm(importer: Any, emitted: Mapping[str, Any], params: Any, /, **samp
 
     from eqc.backends.targets.qiskit import to_sparse_pauli
 
-    bound = emitted["BoundModel"](emitted["MODEL"], params, sample)
+    bound = emitted["rt"].BoundModel(emitted["MODEL"], params, sample)
     state = Statevector(importer.parse(emitted["circuit"](params, **sample)))
     return bound.outputs(
         [state.expectation_value(to_sparse_pauli(o, bound.qubits)).real for o in bound.observables]

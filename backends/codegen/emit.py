@@ -1,11 +1,12 @@
-"""A program as Python: a standalone model.py, or a `ModelDefinition` for use inside eqc."""
+"""A program as Python: a model.py with its runtime.py, or a `ModelDefinition` for use inside eqc."""
 
 import ast
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Set
 from importlib import import_module
 from itertools import chain
-from typing import Any
+from types import SimpleNamespace
+from typing import Any, NamedTuple
 
 from eqc.backends.codegen.declarations import model_line, model_part, operator_functions, tape_class
 from eqc.backends.codegen.link import Library, globals_of, library
@@ -19,35 +20,47 @@ from eqc.ir.squares import smoothed
 from eqc.portable.model import ModelDefinition
 from eqc.run_files import SPEC
 
-_INTERFACE = ("circuit", "predict", "symbolic")
-_HEADER = '''"""{name} for {title}, written by eqc.
+MODEL_FILE, RUNTIME_FILE = "model.py", "runtime.py"
+_INTERFACE = ("predict", "predict_many", "jacobian", "cost", "circuit", "symbolic")
+_HEADER = '''"""{name} for {title}, written by eqc. Keep {runtime} beside this file.
 
-The model comes first, as its spec has it. After it come load_params, {interface}.
-They take the inputs by name: {inputs}.
+The model comes first, as its spec has it, and the entry points last. A sample's inputs: {inputs}.
 """'''
+_RUNTIME_HEADER = (
+    '"""What {model} needs to read inputs, and to optimise and run circuits. Copied from eqc."""'
+)
+_IMPORT_RUNTIME = f"""# Loaded by its path, so that this works from any folder, and beside other builds.
+rt = SimpleNamespace(**run_path(str(Path(__file__).with_name("{RUNTIME_FILE}"))))"""
 _LOAD = '''def load_params(path):
     """The weights in a params.npz, or in a run folder that has one."""
     return read_weights(read_npz(path), WEIGHTS)'''
-_RULE = "# " + "-" * 108
-_DIVIDER = f"""{_RULE}
-# The rest reads inputs, then optimises and measures the circuit. It is copied from eqc, which documents it.
-{_RULE}"""
 
 
-def model_source(program: Program, target: str) -> str:
-    """The text of a module that needs only NumPy and the target's SDK."""
+class _ModelText(NamedTuple):
+    text: str
+    own_names: frozenset[str]
+    """The global names that it mentions."""
+
+
+def module_sources(program: Program, target: str) -> dict[str, str]:
+    """The text of model.py and runtime.py, which together need only NumPy and the target's SDK."""
     shared = library(target)
     interface = [name for name in _INTERFACE if name in shared.snippets]
-    own = [_LOAD, *(_public_function(shared.snippets[name].text, program) for name in interface)]
-    opening, ending, needed = _model_text(program, TARGETS[target].traced, shared, own)
+    entry_points = [_LOAD, *(_public_function(shared.snippets[name].text, program) for name in interface)]
+    text, names = _model_text(program, TARGETS[target].traced, shared, entry_points)
     header = _HEADER.format(
         name=program.name,
         title=TARGETS[target].title,
-        interface=f"{', '.join(interface[:-1])} and {interface[-1]}",
+        runtime=RUNTIME_FILE,
         inputs=", ".join(program.inputs) or "there are none",
     )
-    top = "\n\n".join([header, "\n".join(shared.import_lines(needed)), opening])
-    return "\n\n\n".join([top, *own, _DIVIDER, *shared.sections(needed - set(interface)), ending]) + "\n"
+    imports = "\n".join(shared.import_lines({*names, *globals_of(_IMPORT_RUNTIME)}))
+    needed = shared.reached(names & shared.snippets.keys() - set(interface))
+    top = "\n\n".join([_RUNTIME_HEADER.format(model=MODEL_FILE), "\n".join(shared.import_lines(needed))])
+    return {
+        MODEL_FILE: "\n\n".join([header, imports, _IMPORT_RUNTIME, text]) + "\n",
+        RUNTIME_FILE: "\n\n\n".join([top, *shared.sections(needed)]) + "\n",
+    }
 
 
 def model_definition(program: Program, traced: bool = False) -> ModelDefinition:
@@ -55,44 +68,54 @@ def model_definition(program: Program, traced: bool = False) -> ModelDefinition:
 
     Only the printed model is executed. All that it calls is `eqc.portable` itself.
     """
-    shared, names = library(), dict[str, Any]()
-    opening, ending, needed = _model_text(program, traced, shared)
-    for module in shared.headings:
-        names |= {name: value for name, value in vars(import_module(module)).items() if name in needed}
-    exec(compile("\n".join([*shared.import_lines(needed), opening, ending]), "model.py", "exec"), names)
+    shared = library()
+    text, used = _model_text(program, traced, shared)
+    runtime = {n: getattr(import_module(shared.snippets[n].module), n) for n in used & shared.snippets.keys()}
+    names: dict[str, Any] = {"rt": SimpleNamespace(**runtime)}
+    exec(compile("\n".join([*shared.import_lines(set(used)), text]), MODEL_FILE, "exec"), names)
     definition: ModelDefinition = names["MODEL"]
     return definition
 
 
 def _model_text(
-    program: Program, traced: bool, shared: Library, beside: Iterable[str] = ()
-) -> tuple[str, str, set[str]]:
-    """The spec's part, the part that must follow the library, and every global name that they reach.
-
-    `beside` is further code in the module, whose names the spec's must also avoid.
-    """
+    program: Program, traced: bool, shared: Library, entry_points: Iterable[str] = ()
+) -> _ModelText:
     program = smoothed(program) if traced else program
     scope = PrintScope(program, PythonNames(), DependencyAnalysis(program.defines), traced)
     try:
         draft = _joined(model_part(scope))
-        local = _all_names(draft)
-        ending = _joined(
-            [tape_class(program, "when" in local), *operator_functions(program), model_line(program)]
+        local = _all_names(draft) | {"rt"}
+        tape = tape_class(program, "when" in local)
+        ending = "\n\n\n".join(
+            [_joined([*operator_functions(program), tape, model_line(program)]), *entry_points]
         )
-        needed = shared.reached(globals_of("\n".join([draft, *beside, ending])))
-        scope.names.settle(local, needed)
-        opening = _joined(model_part(scope))
-        compile(opening, "model.py", "exec")
+        names = globals_of(f"{draft}\n{ending}")
+        scope.names.settle(local, names | globals_of(_IMPORT_RUNTIME))
+        in_runtime = names & shared.snippets.keys() - set(_INTERFACE)
+        # A spec's own name may be one that only the ending takes from the runtime.
+        opening = _qualified(_joined(model_part(scope)), in_runtime & local)
+        lines = f"{opening}\n\n\n{_qualified(ending, in_runtime)}".split("\n")
+        text = "\n".join(chain.from_iterable(map(wrapped, lines)))
+        compile(text, MODEL_FILE, "exec")
     except (SyntaxError, RecursionError, MemoryError):
         raise EqcError(
             "this spec nests too deeply for Python, which allows 20 levels of loops",
             help="move the inner loops into a block, or a long expression's parts into 'define'",
         ) from None
-    return opening, ending, needed
+    return _ModelText(text, names)
 
 
 def _joined(definitions: Iterable[Lines]) -> str:
-    return "\n\n\n".join("\n".join(chain.from_iterable(map(wrapped, lines))) for lines in definitions)
+    return "\n\n\n".join(map("\n".join, definitions))
+
+
+def _qualified(source: str, names: Set[str]) -> str:
+    """The source, with `rt.` before each use of these names."""
+    lines = source.encode().split(b"\n")  # The parser counts columns in bytes.
+    uses = (node for node in ast.walk(ast.parse(source)) if isinstance(node, ast.Name) and node.id in names)
+    for row, column in sorted(((node.lineno - 1, node.col_offset) for node in uses), reverse=True):
+        lines[row] = lines[row][:column] + b"rt." + lines[row][column:]
+    return b"\n".join(lines).decode()
 
 
 def _all_names(source: str) -> set[str]:
@@ -106,10 +129,17 @@ def _all_names(source: str) -> set[str]:
 
 def _public_function(text: str, program: Program) -> str:
     """A target's function, for this module's MODEL. An option named like an input gains an underscore."""
-    text = re.sub(r"model: ModelDefinition,\s+/,\s+", "", text).replace("(model,", "(MODEL,")
     (definition,) = ast.parse(text).body
     assert isinstance(definition, ast.FunctionDef)
-    for option in (argument.arg for argument in definition.args.args + definition.args.kwonlyargs):
+    signature = definition.args
+    signature.posonlyargs = []
+    for argument in ast.walk(signature):
+        if isinstance(argument, ast.arg):
+            argument.annotation = None
+    header = f"def {definition.name}({ast.unparse(signature)}):".replace("'", '"')
+    body = text.split("\n")[definition.body[0].lineno - 1 :]
+    text = "\n".join([header, *body]).replace("(model,", "(MODEL,")
+    for option in (argument.arg for argument in signature.args + signature.kwonlyargs):
         renamed = option
         while renamed in program.inputs:
             renamed += "_"

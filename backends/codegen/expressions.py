@@ -6,7 +6,7 @@ from itertools import groupby
 from math import inf, pi
 
 from eqc.backends.codegen.magnitudes import GROWING
-from eqc.backends.codegen.scope import PrintScope
+from eqc.backends.codegen.scope import TRACEABLE, PrintScope
 from eqc.backends.codegen.syntax import Level, Printed, dict_of, quoted, tuple_of
 from eqc.interpret.integers import DIVISIONS, EXACT_IN_FLOAT
 from eqc.ir import expressions as ex
@@ -85,7 +85,7 @@ def _graph_item(items: sets.GraphSet, item: ex.Expr, scope: PrintScope) -> str:
 
 
 def _array(expr: ex.Expr, scope: PrintScope) -> str:
-    return "array" if scope.is_traced(expr) else "np.array"
+    return "array" if scope.origins(expr) & TRACEABLE else "np.array"
 
 
 def _number(expr: ex.Number, scope: PrintScope) -> Printed:

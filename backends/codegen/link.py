@@ -1,7 +1,6 @@
 """The linker: it copies, from `eqc.portable` and one target, just the definitions that a model reaches."""
 
 import ast
-import re
 import symtable
 import sys
 from collections import defaultdict
@@ -13,8 +12,8 @@ from itertools import groupby
 from typing import NamedTuple
 
 _PORTABLE = "eqc.portable."
-# A docstring that opens a class is removed with the blank line after it.
-_DOCSTRING = re.compile(r'(?<=:)\n +""".*?"""(\n(?=\n))?|\n +""".*?"""', re.DOTALL)
+_MODELS_IMPORTS = {"combinations": "itertools", "run_path": "runpy", "SimpleNamespace": "types"}
+_COPIED = (_PORTABLE, "eqc.backends.targets.")
 
 
 class Snippet(NamedTuple):
@@ -78,24 +77,27 @@ class Library:
                 assert name not in self.snippets, f"{module} defines {name} again"
                 # A definition takes along the comments above it.
                 text = "\n".join(lines[start : node.end_lineno]).strip("\n")
-                text = _DOCSTRING.sub("", text) if module.startswith(_PORTABLE) else text
                 is_constant = isinstance(node, ast.Assign | ast.AnnAssign)
                 self.snippets[name] = Snippet(module, text, globals_of(text), is_constant)
             start = node.end_lineno or 0
 
     def _add_import(self, node: ast.Import | ast.ImportFrom) -> None:
         module = node.module or "" if isinstance(node, ast.ImportFrom) else ""
-        if module.startswith(_PORTABLE):
+        if module.startswith(_COPIED):
             self.add(module)
         else:
-            self.imports |= {alias.asname or alias.name: (module, ast.unparse(alias)) for alias in node.names}
+            for alias in node.names:
+                name, entry = alias.asname or alias.name, (module, ast.unparse(alias))
+                assert self.imports.setdefault(name, entry) == entry, f"{name} is imported from two places"
 
 
 @cache
 def library(target: str | None = None) -> Library:
     """All that a model can reach in `eqc.portable`, and in a target if one is named."""
-    found = Library(imports={"combinations": ("itertools", "combinations")})
-    found.add(_PORTABLE + "model")  # which imports all the rest
+    found = Library(imports={name: (module, name) for name, module in _MODELS_IMPORTS.items()})
+    for file in sorted(file.name for file in files(_PORTABLE.rstrip(".")).iterdir()):
+        if file.endswith(".py") and not file.startswith("_"):
+            found.add(_PORTABLE + file.removesuffix(".py"))
     if target:
         found.add(f"eqc.backends.targets.{target}")
     return found

@@ -1,5 +1,5 @@
 """Running a model's circuit in an SDK.
 
-Start at `predict.SdkPredictor`. `estimates` turns measurements into outputs with standard errors and
-derivatives. `devices` simulates noise, and `noise_report` is `eqc noise`.
+Start at `predict.SdkPredictor`. `estimates` gives the standard errors of outputs and forces.
+`devices` simulates noise, and `noise_report` is `eqc noise`.
 """

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -14,12 +14,14 @@ from qiskit.transpiler.exceptions import TranspilerError
 from qiskit_aer import AerSimulator
 from qiskit_aer.noise import NoiseModel, ReadoutError, depolarizing_error
 
-from eqc.backends.execution.estimates import Circuits, Measurer, Outcomes, drawn, grouped
-from eqc.backends.targets.qiskit import runnable, transpiled
+from eqc.backends.targets.qiskit_jobs import Pub, active_qubits, pubs_of, transpiled
 from eqc.diagnostics import EqcError, did_you_mean
 from eqc.portable.arrays import Array
-from eqc.portable.observables import WIDEST_DENSITY_MATRIX, MeasurementSetting, measurement_circuits
-from eqc.portable.tape import Instruction
+from eqc.portable.model import BoundCircuit
+from eqc.portable.observables import WIDEST_DENSITY_MATRIX
+from eqc.portable.readout import Outcomes, Readout, drawn, sampling
+from eqc.portable.shifts import sweep_of
+from eqc.portable.sweeps import Measurer, Sweep
 
 _BASIS = ["rz", "sx", "x", "cx"]
 
@@ -47,60 +49,73 @@ class NoisyDevice:
         return _uniform(median(["sx"]), median(pairs), median(["measure"]))
 
     def measurer(self, shots: int | None, rng: np.random.Generator) -> Measurer:
-        return grouped(partial(self._outcomes, shots, rng))
+        return sampling(partial(self._sampled, shots, rng) if shots else self._distributions)
 
-    def _outcomes(
-        self, shots: int | None, rng: Any, batch: Circuits, settings: list[MeasurementSetting], qubits: int
-    ) -> list[Outcomes]:
-        """The bits of each circuit in each setting: from shots, or else from the density matrix."""
-        experiments = (each for gates in batch for each in measurement_circuits(gates, settings))
-        circuits = [self._transpiled(gates, qubits, tuple(wires)) for gates, wires in experiments]
-        if shots:
-            # A new seed for each call keeps the errors of different samples independent.
-            result = self._run(circuits, shots=shots, seed_simulator=int(rng.integers(2**31)))
-            return [_from_counts(result.get_counts(k), shots) for k in range(len(circuits))]
-        read = [_take_measurements(circuit) for circuit in circuits]
-        for circuit, physical in zip(circuits, read, strict=True):
-            circuit.save_probabilities(physical[::-1])
-        result = self._exactly(circuits)
-        return [self._misread(result.data(k)["probabilities"], physical) for k, physical in enumerate(read)]
-
-    def states(self, circuits: Circuits, qubits: int) -> list[Array]:
-        """Each circuit's density matrix on the model's wires, wire 0 most significant."""
+    def state(self, bound: BoundCircuit) -> Array:
+        """The density matrix on the model's wires, wire 0 most significant."""
         # With measurements, the transpiler would drop the diagonal gates before them.
-        bound = [self._transpiled(gates, qubits, ()) for gates in circuits]
-        for circuit in bound:
-            physical = circuit.layout.final_index_layout() if circuit.layout else list(range(qubits))
-            circuit.save_density_matrix(physical[::-1])
-        result = self._exactly(bound)
-        return [np.asarray(result.data(k)["density_matrix"]) for k in range(len(bound))]
+        ((circuit, values),) = self._pubs(sweep_of(bound, 1)[0], ())
+        physical = circuit.layout.final_index_layout() if circuit.layout else list(range(bound.qubits))
+        circuit = circuit.copy()
+        circuit.save_density_matrix(physical[::-1])
+        return np.asarray(self._exactly([(circuit, values)])[0]["density_matrix"])
 
-    def _transpiled(self, gates: Sequence[Instruction], qubits: int, read: tuple[int, ...]) -> Any:
+    def _sampled(self, shots: int, rng: np.random.Generator, readouts: list[Readout]) -> list[Outcomes]:
+        pubs = [pub for readout in readouts for pub in self._pubs(readout.sweep, readout.wires)]
+        widths = [len(readout.wires) for readout in readouts for _ in range(readout.sweep.rows)]
+        # A new seed for each job keeps the errors of different jobs independent.
+        results = self._run(pubs, shots=shots, seed_simulator=int(rng.integers(2**31)))
+        return [_from_counts(r["counts"], width, shots) for r, width in zip(results, widths, strict=True)]
+
+    def _distributions(self, readouts: list[Readout]) -> list[Outcomes]:
+        pubs, read = [], []
+        for measuring, values in (pub for r in readouts for pub in self._pubs(r.sweep, r.wires)):
+            circuit, physical = _without_measurements(measuring)
+            circuit.save_probabilities(physical[::-1])
+            pubs.append((circuit, values))
+            read += [physical] * (1 if values is None else len(values))
+        return [
+            self._misread(r["probabilities"], on) for r, on in zip(self._exactly(pubs), read, strict=True)
+        ]
+
+    def _pubs(self, sweep: Sweep, read: tuple[int, ...]) -> list[Pub]:
         try:
-            circuit, values = runnable(gates, qubits, read, self.backend)
+            return pubs_of(sweep, read, self.backend)
         except TranspilerError as error:
             raise EqcError(f"the circuit does not fit the device: {error.message}") from None
-        return circuit.assign_parameters(values or [])
 
-    def _exactly(self, circuits: Sequence[QuantumCircuit]) -> Any:
-        widest = max(len({qubit for step in circuit.data for qubit in step.qubits}) for circuit in circuits)
-        if widest > WIDEST_DENSITY_MATRIX:
+    def _exactly(self, pubs: Sequence[Pub]) -> list[Any]:
+        if (widest := max(active_qubits(circuit) for circuit, _ in pubs)) > WIDEST_DENSITY_MATRIX:
             raise EqcError(
                 f"a density matrix of {widest} qubits is too large; the limit is {WIDEST_DENSITY_MATRIX}",
                 help="`eqc predict --shots N` samples the noise instead",
             )
-        return self._run(circuits, shots=1, method="density_matrix")
+        return self._run(pubs, shots=1, method="density_matrix")
 
-    def _run(self, circuits: Sequence[QuantumCircuit], **options: Any) -> Any:
-        result = AerSimulator(noise_model=self.noise).run(circuits, **options).result()
+    def _run(self, pubs: Sequence[Pub], **options: Any) -> list[Any]:
+        """The data of each row of each PUB, from one job."""
+        circuits = [circuit for circuit, _ in pubs]
+        binds = [{} if v is None else dict(zip(c.parameters, v.T, strict=True)) for c, v in pubs]
+        result = self._simulator.run(circuits, parameter_binds=binds, **options).result()
         if not result.success:
             raise EqcError(f"Aer could not run the circuit: {result.status}")
-        return result
+        return [result.data(k) for k in range(len(result.results))]
+
+    @cached_property
+    def _simulator(self) -> AerSimulator:
+        return AerSimulator(noise_model=self.noise)
+
+    @cached_property
+    def _confusion(self) -> dict[tuple[int, ...], Array]:
+        """The readout errors, by their qubits. That of all other qubits has none."""
+        errors = [entry for entry in self.noise.to_dict()["errors"] if entry["type"] == "roerror"]
+        return {
+            tuple(on): error["probabilities"] for error in errors for on in error.get("gate_qubits", [()])
+        }
 
     def _misread(self, probabilities: Array, physical: Sequence[int]) -> Outcomes:
         """Aer applies readout errors only to shots, so apply its matrices to the probabilities."""
-        errors = [entry for entry in self.noise.to_dict()["errors"] if entry["type"] == "roerror"]
-        confusion = {tuple(on): e["probabilities"] for e in errors for on in e.get("gate_qubits", [()])}
+        confusion = self._confusion
         if any(len(on) > 1 for on in confusion):
             raise EqcError("a readout error on several qubits needs shots")
         shares = np.reshape(probabilities, (2,) * len(physical))
@@ -109,16 +124,16 @@ class NoisyDevice:
         return drawn(shares.ravel(), None)
 
 
-def _take_measurements(circuit: QuantumCircuit) -> list[int]:
-    """Remove the measurements, and give the physical qubit that each bit was to come from."""
-    measures = [step for step in circuit.data if step.name == "measure"]
-    circuit.data = [step for step in circuit.data if step.name != "measure"]
+def _without_measurements(circuit: QuantumCircuit) -> tuple[QuantumCircuit, list[int]]:
+    """A copy without them, and the physical qubit that each bit was to come from."""
+    measures, rest = [step for step in circuit.data if step.name == "measure"], circuit.copy()
+    rest.data = [step for step in circuit.data if step.name != "measure"]
     source = {circuit.find_bit(m.clbits[0]).index: circuit.find_bit(m.qubits[0]).index for m in measures}
-    return [source[bit] for bit in sorted(source)]
+    return rest, [source[bit] for bit in sorted(source)]
 
 
-def _from_counts(counts: dict[str, int], shots: int) -> Outcomes:
-    bits = np.array([[int(bit) for bit in reversed(key)] for key in counts])
+def _from_counts(counts: dict[str, int], width: int, shots: int) -> Outcomes:
+    bits = np.array([[int(key, 16) >> k & 1 for k in range(width)] for key in counts])
     return Outcomes(bits, np.array(list(counts.values())) / shots, shots)
 
 

@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from eqc.backends.codegen.emit import model_definition
-from eqc.backends.execution.estimates import Estimate
 from eqc.backends.execution.predict import noisy_device
 from eqc.backends.refusals import portable_errors
 from eqc.backends.verify import smoke_case
 from eqc.diagnostics import EqcError
 from eqc.ir.program import Program
 from eqc.portable.arrays import Array
+from eqc.portable.batches import predict_one
 from eqc.portable.model import BoundModel, ModelDefinition
 from eqc.portable.scaling import SCALE
 from eqc.samples.decode import decode
@@ -126,17 +126,15 @@ class _OnDevice:
         self._outputs: dict[int, dict[str, Array]] = {}
         self._states: dict[int, Array] = {}
 
-    def _bound(self, sample: Mapping[str, Any], prune: bool) -> BoundModel:
-        return BoundModel(self._model, self._params, decode(self._program, sample), prune)
-
     def outputs(self, sample: Mapping[str, Any]) -> dict[str, Array]:
         if id(sample) not in self._outputs:
-            self._outputs[id(sample)] = Estimate(self._bound(sample, prune=True), self._measurer).values
+            inputs = decode(self._program, sample)
+            self._outputs[id(sample)] = predict_one(self._model, self._params, inputs, self._measurer)
         return self._outputs[id(sample)]
 
     def _state(self, sample: Mapping[str, Any]) -> Array:
-        bound = self._bound(sample, prune=False)
-        return self._device.states([bound.gates], bound.qubits)[0] if bound.qubits else np.ones((1, 1))
+        bound = BoundModel(self._model, self._params, decode(self._program, sample), prune=False)
+        return self._device.state(bound) if bound.qubits else np.ones((1, 1))
 
     def gap(self, first: Mapping[str, Array], second: Mapping[str, Array]) -> float:
         gaps = [np.max(np.abs(first[n] - second[n]) * scale, initial=0) for n, scale in self._scales.items()]

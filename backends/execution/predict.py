@@ -1,26 +1,30 @@
 """Predictions from the emitted circuit in an SDK: exact, from shots, or under noise."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from importlib.util import find_spec
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
 from eqc import limits
 from eqc.backends.codegen.emit import model_definition
-from eqc.backends.execution.estimates import STEP, Estimate, Measurer, simulator_measurer
+from eqc.backends.execution.estimates import force_errors, output_errors
 from eqc.backends.refusals import portable_errors, refuse_matrices
 from eqc.backends.targets import SDKS, sdk_target
 from eqc.backends.verify import SmokeCase, smoke_case
-from eqc.chem.forces import positions_in
+from eqc.chem.forces import position_inputs, positions_in
 from eqc.data.dataset import Dataset
 from eqc.diagnostics import EqcError
 from eqc.frontend.load import Spec
 from eqc.ir.program import PRESENT, Program
 from eqc.ir.sets import GraphSet
 from eqc.portable.arrays import Array
-from eqc.portable.model import BoundModel
+from eqc.portable.batches import Differentiated, evaluated
+from eqc.portable.inputs import attribute
+from eqc.portable.rounds import Evaluation
+from eqc.portable.sweeps import Measurer
+from eqc.portable.tracing import Traced, derivatives_of, rows_of
 from eqc.samples.decode import decode, unpadded
 from eqc.samples.encode import SAMPLES, Batch
 from eqc.samples.trees import tree_leaves, tree_map
@@ -31,6 +35,8 @@ if TYPE_CHECKING:
 
 ERROR = "_stderr"
 """After an output's name, or after `forces`, its standard error."""
+# A large file goes in several batches, which bounds the memory and moves the progress bar.
+_SAMPLES_AT_ONCE, _SAMPLES_WITH_FORCES = 256, 16
 
 
 def noisy_device(case: SmokeCase, noise: Any) -> "NoisyDevice":
@@ -58,10 +64,10 @@ class SdkPredictor:
         params: Weights,
         dataset: Dataset,
         energy: str | None = None,
-        after_sample: Callable[[], object] = lambda: None,
+        after_samples: Callable[[int], object] = lambda count: None,
     ) -> tuple[dict[str, Array], dict[str, Batch]]:
         """The outputs, and the `forces` of the output `energy` if one is named. Shots add their errors."""
-        measurer, model = self._measurer(program), model_definition(program)
+        measurer, model = self.measurer(program), model_definition(program)
         suffixes = ["", ERROR] if self.shots else [""]
         outputs = {
             name + s: _blank(program, name, dataset.batch) for name in program.outputs for s in suffixes
@@ -71,23 +77,42 @@ class SdkPredictor:
             raise EqcError(f"'{program.name}' has no position input, so it has no forces")
         forces = {f"forces{s}": tree_map(np.zeros_like, positions) for s in suffixes if energy}
 
-        def bind(encoded: Batch) -> BoundModel:
-            return BoundModel(model, params, decode(program, encoded))
-
-        for row in range(len(dataset)):
-            sample = unpadded(program, dataset.batch, row)
-            with portable_errors(dataset.place(row)):
-                estimate = Estimate(bind(sample), measurer)
-                errors = estimate.errors() if self.shots else {}
-                for name, value in (estimate.values | {n + ERROR: e for n, e in errors.items()}).items():
-                    outputs[name][(row, *map(slice, np.shape(value)))] = value
-                for k, index, found in _forces(program, sample, estimate, energy, bind) if energy else ():
-                    for tree, number in zip(forces.values(), found, strict=False):
-                        list(tree_leaves(tree))[k][(row, *index)] = number
-            after_sample()
+        by = Differentiated(inputs=positions, means=bool(self.shots))
+        step = _SAMPLES_WITH_FORCES if energy else _SAMPLES_AT_ONCE
+        for start in range(0, len(dataset), step):
+            rows = np.arange(start, min(start + step, len(dataset)))
+            samples = [decode(program, unpadded(program, dataset.batch, row)) for row in rows]
+            places = [dataset.place(row) for row in rows.tolist()]
+            with portable_errors():
+                for group in evaluated(model, params, samples, measurer, by, places.__getitem__):
+                    self._store_outputs(group, rows[group.samples], outputs)
+                    if energy:
+                        self._store_forces(program, group, energy, rows[group.samples], forces)
+            after_samples(len(rows))
         return outputs, forces
 
-    def _measurer(self, program: Program) -> Measurer:
+    def _store_outputs(self, group: Evaluation, rows: Array, outputs: dict[str, Array]) -> None:
+        for name, value in group.known.items():
+            index = (rows, *map(slice, value.shape))
+            outputs[name][index] = rows_of(value)
+            if self.shots:
+                outputs[name + ERROR][index] = output_errors(group, name)
+
+    def _store_forces(
+        self, program: Program, group: Evaluation, energy: str, rows: Array, forces: dict[str, Batch]
+    ) -> None:
+        entries = _positions(program, group)
+        positions = [position for _, _, position in entries]
+        found = {"forces": [-slope for slope in derivatives_of(group.known[energy], positions, len(rows))]}
+        if self.shots:
+            found["forces" + ERROR] = force_errors(group, energy, positions)
+        for name, values in found.items():
+            arrays = list(tree_leaves(forces[name]))
+            for (k, index, _), value in zip(entries, values, strict=True):
+                arrays[k][(rows, *index)] = value
+
+    def measurer(self, program: Program) -> Measurer:
+        """What runs the circuits, for the functions of `eqc.portable.batches`."""
         shots, rng = self.shots, np.random.default_rng(self.seed)
         if shots is not None and not (isinstance(shots, int | np.integer) and 2 <= shots <= limits.SHOTS):
             raise EqcError(f"shots must be a whole number from 2 to {limits.SHOTS:,}, not {shots!r}")
@@ -100,7 +125,7 @@ class SdkPredictor:
             return noisy_device(smoke_case(program), self.noise).measurer(shots and int(shots), rng)
         if self.backend is None:
             raise EqcError("shots need an SDK to take them", help=f"give --backend: {', '.join(SDKS)}")
-        return simulator_measurer(sdk_target(self.backend), shots, rng)
+        return cast(Measurer, sdk_target(self.backend).measurer(shots=shots, seed=rng))
 
     def with_errors(self, spec: Spec) -> Spec:
         """The spec with an output for each standard error, so that they are written like the outputs."""
@@ -120,18 +145,13 @@ def _blank(program: Program, output: str, batch: Batch) -> Array:
     return np.zeros((rows, *lengths))
 
 
-def _forces(
-    program: Program, sample: Batch, estimate: Estimate, energy: str, bind: Callable[[Batch], BoundModel]
-) -> Iterator[tuple[int, tuple[int, ...], tuple[float, float]]]:
-    """For each coordinate: which position input has it, its index there, and the force with its error."""
-    shapes = [leaf.shape for leaf in tree_leaves(positions_in(program, sample))]
-    coordinates = [(k, index) for k, shape in enumerate(shapes) for index in np.ndindex(shape)]
-
-    def moved(k: int, index: tuple[int, ...], step: float) -> BoundModel:
-        copy = tree_map(np.array, sample)
-        list(tree_leaves(positions_in(program, copy)))[k][index] += step
-        return bind(copy)
-
-    slopes, errors = estimate.derivatives(energy, [(moved(*c, -STEP), moved(*c, STEP)) for c in coordinates])
-    for (k, index), slope, error in zip(coordinates, slopes, errors, strict=True):
-        yield k, index, (-slope, error)
+def _positions(program: Program, group: Evaluation) -> list[tuple[int, tuple[int, ...], Traced]]:
+    """Each traced position: which of the batch's position arrays has it, and its index in a sample's row."""
+    inputs = dict(zip(program.inputs, group.inputs, strict=True))
+    arrays: list[list[tuple[tuple[int, ...], Traced]]] = [
+        [((), inputs[given.name])] for given in position_inputs(program)
+    ]
+    for name, graph in program.graphs.items():
+        for feature in (attribute(f.name) for f in graph.nodes if f.quantity == "position"):
+            arrays.append([((k,), getattr(node, feature)) for k, node in enumerate(inputs[name].nodes)])
+    return [(k, index, position) for k, entries in enumerate(arrays) for index, position in entries]

@@ -1,14 +1,14 @@
-"""One module per SDK, which turns a `BoundModel` into that SDK's circuits, and runs them.
+"""One module per SDK, which writes a model's gates as that SDK's circuits, and runs them.
 
 To add a backend, write its module here and give it an entry in TARGETS. The module defines:
 
     circuit(model, /, params, *, prune, **inputs)
     symbolic(model, /, **inputs)
-    predict(model, /, params, *, ..., **inputs)    if the SDK runs circuits
-    ExactState(gates, qubits)                      likewise, with `expectation` and `distribution`
+    measurer(..., shots, seed)                  if the SDK runs circuits: what runs sweeps as one job
+    predict, predict_many, jacobian, cost       likewise: these hand that to `eqc.portable.batches`
 
-An emitted model.py gets a copy of these functions, with its own MODEL for `model`, and of all that they
-reach. So a target imports only its SDK, NumPy and `eqc.portable`, and passes `model` on as a first argument.
+An emitted model.py gets a copy of the functions that take `model`, with its own MODEL for that, and
+runtime.py all that they reach. So a target imports only its SDK, NumPy, `eqc.portable` and its own helpers.
 """
 
 from importlib import import_module

@@ -1,6 +1,7 @@
 """Circuits and predictions in Cirq."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import cirq
@@ -8,19 +9,11 @@ import numpy as np
 import sympy
 
 from eqc.portable.arrays import Array
+from eqc.portable.batches import Samples, batch_cost, batch_jacobian, predict_batch, predict_one
 from eqc.portable.model import BoundModel, ModelDefinition, Template, bound_example, with_named_angles
-from eqc.portable.observables import (
-    NEEDS_SHOTS,
-    WIDEST_DENSITY_MATRIX,
-    Observable,
-    exact_values,
-    measurement_circuits,
-    measurement_settings,
-    refuse_seed,
-    refuse_wide_state,
-    shot_count,
-    shot_means,
-)
+from eqc.portable.observables import NEEDS_SHOTS, WIDEST_DENSITY_MATRIX, Observable, refuse_seed, shot_count
+from eqc.portable.readout import Outcomes, Readout, counted, fused_matrices, sampling, simulating
+from eqc.portable.sweeps import Means, Measurer, Sweep, with_matrices
 from eqc.portable.tape import Instruction
 
 
@@ -51,7 +44,7 @@ def predict(
     params: Mapping[str, Any],
     *,
     sampler: Any = None,
-    transformer: Callable[[cirq.Circuit], cirq.Circuit] | None = None,
+    transformer: Any = None,
     shots: int | None = None,
     seed: int | None = None,
     **inputs: Any,
@@ -60,8 +53,44 @@ def predict(
 
     A transformer fits each circuit, measurements included, to the sampler's qubits and gates.
     """
-    bound = BoundModel(model, params, inputs)
-    return bound.outputs(measure(bound, sampler, transformer, shots, seed) if bound.observables else [])
+    return predict_one(model, params, inputs, measurer(sampler, transformer, shots, seed))
+
+
+def predict_many(
+    model: ModelDefinition,
+    /,
+    params: Mapping[str, Any],
+    samples: Samples,
+    *,
+    sampler: Any = None,
+    transformer: Any = None,
+    shots: int | None = None,
+    seed: int | None = None,
+) -> dict[str, Any]:
+    """`predict` for a list of samples, as one job. Each output has a leading sample axis."""
+    return predict_batch(model, params, samples, measurer(sampler, transformer, shots, seed))
+
+
+def jacobian(
+    model: ModelDefinition,
+    /,
+    params: Mapping[str, Any],
+    samples: Samples,
+    *,
+    sampler: Any = None,
+    transformer: Any = None,
+    shots: int | None = None,
+    seed: int | None = None,
+) -> dict[str, dict[str, Any]]:
+    """{output: {weight: derivatives}} of `predict_many`, by parameter shift and the chain rule."""
+    return batch_jacobian(model, params, samples, measurer(sampler, transformer, shots, seed))
+
+
+def cost(
+    model: ModelDefinition, /, params: Mapping[str, Any], samples: Samples, *, derivatives: bool = False
+) -> dict[str, int]:
+    """The jobs, sweeps and circuits that `predict_many`, or `jacobian`, runs with shots. Nothing is run."""
+    return batch_cost(model, params, samples, derivatives)
 
 
 CIRQ_GATES: dict[str, Callable[..., cirq.Gate]] = {
@@ -93,7 +122,7 @@ def to_cirq(gates: Sequence[Instruction], qubits: int) -> cirq.Circuit:
     # Cirq would drop a wire that has no gate.
     idle = sorted(set(range(qubits)).difference(*(gate.wires for gate in gates)))
     operations = [cirq.I(line[wire]) for wire in idle]
-    for gate in gates:
+    for gate in with_matrices(gates):
         angles = [sympy.Symbol(angle) if isinstance(angle, str) else angle for angle in gate.angles]
         operations.append(CIRQ_GATES[gate.name](*angles).on(*(line[wire] for wire in gate.wires)))
     return cirq.Circuit(operations)
@@ -105,63 +134,92 @@ def to_pauli_sum(observable: Observable) -> cirq.PauliSum:
     )
 
 
-def measure(bound: BoundModel, sampler: Any, transformer: Any, shots: int | None, seed: Any) -> Array:
+def measurer(
+    sampler: Any = None, transformer: Any = None, shots: int | None = None, seed: Any = None
+) -> Measurer:
+    shots = shot_count(shots)
     if sampler is not None:
         refuse_seed(seed, "sampler")
-    if shots is None and transformer is None:
-        if sampler is None:
-            return exact_values(ExactState(bound.gates, bound.qubits), bound.observables)
-        if isinstance(sampler, cirq.SimulatesExpectationValues):
-            return simulated_means(bound, sampler)
-    if sampler is None:
-        refuse_wide_state(bound.qubits)
+    elif transformer is None:
+        return simulating(partial(final_states, cirq.Simulator(dtype=np.complex128)), shots, seed)
+    else:
         sampler = cirq.Simulator(dtype=np.complex128, seed=seed)
-    settings = measurement_settings(bound.observables)
-    circuits = [
-        to_cirq(gates, bound.qubits) + cirq.Moment(cirq.measure(*map(cirq.LineQubit, wires), key="bits"))
-        for gates, wires in measurement_circuits(bound.gates, settings)
-    ]
-    repetitions = 1024 if shots is None else shot_count(shots)
-    results = sampler.run_batch(list(map(transformer or cirq.Circuit, circuits)), repetitions=repetitions)
-    return shot_means(bound.observables, settings, [result.measurements["bits"] for (result,) in results])
+    if shots or transformer or not isinstance(sampler, cirq.SimulatesExpectationValues):
+        return sampling(partial(sample, sampler, transformer, shots or 1024))
+    if isinstance(sampler, cirq.Simulator) and sampler.noise == cirq.NO_NOISE:
+        return simulating(partial(final_states, sampler), None, None)
+    return lambda sweeps: [Means(np.real(simulated_means(sampler, sweep))) for sweep in sweeps]
 
 
-def simulated_means(bound: BoundModel, simulator: Any) -> Array:
+class SweptMatrix(cirq.Gate):  # type: ignore[misc]
+    """One of many matrices, which the symbol `row` chooses."""
+
+    def __init__(self, matrices: Array, row: int | None = None) -> None:
+        self.matrices, self.row = matrices, row
+
+    def _num_qubits_(self) -> int:
+        return int(self.matrices.shape[-1]).bit_length() - 1
+
+    def _is_parameterized_(self) -> bool:
+        return self.row is None
+
+    def _parameter_names_(self) -> set[str]:
+        return {"row"} if self.row is None else set()
+
+    def _resolve_parameters_(self, resolver: cirq.ParamResolver, recursive: bool) -> "SweptMatrix":
+        return SweptMatrix(self.matrices, int(resolver.param_dict["row"]))
+
+    def _unitary_(self) -> Array:
+        return NotImplemented if self.row is None else self.matrices[self.row]
+
+
+def final_states(simulator: cirq.Simulator, sweep: Sweep) -> Array:
+    line = cirq.LineQubit.range(sweep.qubits)
+    if sweep.rows == 1:
+        return simulator.simulate(to_cirq(sweep.bound(0), sweep.qubits), qubit_order=line).final_state_vector
+    steps = (SweptMatrix(g.angles[0]).on(*(line[w] for w in g.wires)) for g in fused_matrices(sweep))
+    results = simulator.simulate_sweep(cirq.Circuit(steps), cirq.Points("row", range(sweep.rows)), line)
+    return [result.final_state_vector for result in results]
+
+
+def swept_circuits(sweep: Sweep, has_symbols: bool = True) -> list[tuple[cirq.Circuit, Any]]:
+    """One circuit and its sweep or, without symbols, a circuit for each row."""
+    if has_symbols and sweep.rows > 1 and sweep.angles and not sweep.has_matrices:
+        points = cirq.Zip(*(cirq.Points(name, values.tolist()) for name, values in sweep.angles.items()))
+        return [(to_cirq(sweep.gates, sweep.qubits), points)]
+    return [(to_cirq(sweep.bound(row), sweep.qubits), None) for row in range(sweep.rows)]
+
+
+def sample(sampler: Any, transformer: Any, shots: int, readouts: list[Readout]) -> Iterator[Outcomes]:
+    circuits, sweeps = [], []
+    for sweep, _, wires in readouts:
+        # Cirq's transformers leave a gate with symbols as it is, whether the device has it or not.
+        for built, points in swept_circuits(sweep, has_symbols=transformer is None):
+            built += cirq.Moment(cirq.measure(*map(cirq.LineQubit, wires), key="bits"))
+            circuits.append(transformer(built) if transformer else built)
+            sweeps.append(points)
+    for results in sampler.run_batch(circuits, sweeps, repetitions=shots):
+        yield from (counted(result.measurements["bits"]) for result in results)
+
+
+def simulated_means(simulator: Any, sweep: Sweep) -> Array:
     """The exact means in the user's simulator, under its noise if it has any."""
-    built, line = to_cirq(bound.gates, bound.qubits), cirq.LineQubit.range(bound.qubits)
-    observables, places = list(map(to_pauli_sum, bound.observables)), {qubit: qubit.x for qubit in line}
+    observables, line = list(map(to_pauli_sum, sweep.observables)), cirq.LineQubit.range(sweep.qubits)
     noise = getattr(simulator, "noise", None) or cirq.NO_NOISE
-    if noise != cirq.NO_NOISE and not isinstance(simulator, cirq.DensityMatrixSimulator):
+    if not isinstance(simulator, cirq.DensityMatrixSimulator):
+        if noise == cirq.NO_NOISE:
+            run = simulator.simulate_expectation_values_sweep
+            return [row for built, points in swept_circuits(sweep) for row in run(built, observables, points)]
         # A state vector would follow one random trajectory through the noise.
-        if bound.qubits > WIDEST_DENSITY_MATRIX:
+        if sweep.qubits > WIDEST_DENSITY_MATRIX:
             raise ValueError(NEEDS_SHOTS)
         simulator = cirq.DensityMatrixSimulator(noise=noise, dtype=np.complex128)
-    if isinstance(simulator, cirq.DensityMatrixSimulator):
-        state = simulator.simulate(built, qubit_order=line).final_density_matrix
-        mean = cirq.PauliSum.expectation_from_density_matrix
-    elif isinstance(simulator, cirq.Simulator):
-        state = simulator.simulate(built, qubit_order=line).final_state_vector
-        mean = cirq.PauliSum.expectation_from_state_vector
-    else:
-        return np.real(simulator.simulate_expectation_values(built, observables))
+    # A sweep runs the gates without symbols first, in moments of their own, which would add to the noise.
+    runs = swept_circuits(sweep, has_symbols=noise == cirq.NO_NOISE)
+    results = (r for built, points in runs for r in simulator.simulate_sweep_iter(built, points, line))
     # Cirq simulates in single precision by default, and its own checks then reject the state.
-    return np.real([mean(each, state, places, check_preconditions=False) for each in observables])
-
-
-class ExactState:
-    def __init__(self, gates: Sequence[Instruction], qubits: int) -> None:
-        refuse_wide_state(qubits)
-        self.line = cirq.LineQubit.range(qubits)
-        self.state = self.run(gates, 0)
-
-    def run(self, gates: Sequence[Instruction], start: Array) -> Array:
-        built, simulator = to_cirq(gates, len(self.line)), cirq.Simulator(dtype=np.complex128)
-        return simulator.simulate(built, qubit_order=self.line, initial_state=start).final_state_vector
-
-    def expectation(self, observable: Observable) -> float:
-        places = {qubit: k for k, qubit in enumerate(self.line)}
-        return float(to_pauli_sum(observable).expectation_from_state_vector(self.state, places).real)
-
-    def distribution(self, measured: Observable) -> Array:
-        rotated = self.run(measured.rotation(), self.state).reshape((2,) * len(self.line))
-        return (np.abs(rotated) ** 2).sum(axis=tuple(set(range(rotated.ndim)) - set(measured.wires))).ravel()
+    options = {"qubit_map": {qubit: qubit.x for qubit in line}, "check_preconditions": False}
+    return [
+        [o.expectation_from_density_matrix(r.final_density_matrix, **options) for o in observables]
+        for r in results
+    ]

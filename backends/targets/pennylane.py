@@ -1,20 +1,29 @@
 """Circuits and predictions in PennyLane, differentiable by Autograd and JAX."""
 
-from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from functools import reduce
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 import pennylane as qml
 
-from eqc.portable.arrays import Array, array, namespace, xp
-from eqc.portable.model import BoundModel, ModelDefinition, Template, bound_example, with_named_angles
-from eqc.portable.observables import Observable, refuse_seed, refuse_wide_state, shot_count
-from eqc.portable.paulis import letters_matrix
-from eqc.portable.simplify import paired
-from eqc.portable.synthesis import fused, fused_run, quaternion
+from eqc.backends.targets.pennylane_tapes import for_simulator, observed, to_operator, to_pennylane, to_tape
+from eqc.portable.arrays import Array, array, namespace
+from eqc.portable.batches import Samples, batch_cost, batch_jacobian, predict_batch, predict_one, sample_list
+from eqc.portable.model import (
+    BoundCircuit,
+    BoundModel,
+    ModelDefinition,
+    Template,
+    bound_example,
+    calling_at_once,
+    with_named_angles,
+)
+from eqc.portable.observables import refuse_seed, refuse_wide_state, shot_count
+from eqc.portable.readout import fused_matrices, simulating
+from eqc.portable.sweeps import Means, Measurer, Sweep
 from eqc.portable.tape import Instruction
+from eqc.portable.unitaries import WIDEST_SYNTHESIS
 
 
 def circuit(
@@ -55,74 +64,46 @@ def predict(
 ) -> dict[str, Any]:
     """The outputs, in the data's units: exact by default, and otherwise from shots or your own device.
 
-    Autograd and JAX can differentiate them by the weights and the real inputs, and JAX can jit them.
+    Autograd, JAX and Torch can differentiate them by the weights and the real inputs, and JAX can jit them.
     """
-    bound = BoundModel(model, params, inputs)
-    return bound.outputs(measure(bound, device, diff_method, shots, seed) if bound.observables else [])
+    return predict_one_traced(model, params, inputs, DeviceOptions(device, diff_method, shots, seed))
 
 
-PENNYLANE_GATES = {
-    "h": qml.Hadamard,
-    "x": qml.PauliX,
-    "y": qml.PauliY,
-    "z": qml.PauliZ,
-    "cx": qml.CNOT,
-    "cz": qml.CZ,
-    "swap": qml.SWAP,
-    "X": qml.RX,
-    "Y": qml.RY,
-    "Z": qml.RZ,
-    "XX": qml.IsingXX,
-    "YY": qml.IsingYY,
-    "ZZ": qml.IsingZZ,
-    "crx": qml.CRX,
-    "cry": qml.CRY,
-    "crz": qml.CRZ,
-    "rot": qml.Rot,
-    "unitary": qml.QubitUnitary,
-}
+def predict_many(
+    model: ModelDefinition,
+    /,
+    params: Mapping[str, Any],
+    samples: Samples,
+    *,
+    device: Any = None,
+    diff_method: str | None = "best",
+    shots: int | None = None,
+    seed: int | None = None,
+) -> dict[str, Any]:
+    """`predict` for a list of samples, as one job. Each output has a leading sample axis."""
+    return predict_batch_traced(model, params, samples, DeviceOptions(device, diff_method, shots, seed))
 
 
-def to_pennylane(gates: Sequence[Instruction]) -> list[qml.operation.Operator]:
-    operations = []
-    # Devices load only a first state directly, and every state is on wires that nothing has touched.
-    if states := [gate for gate in gates if gate.name == "state"]:
-        joint = reduce(lambda a, b: xp.ravel(xp.outer(a, b)), (gate.angles[0] for gate in states))
-        operations.append(qml.StatePrep(joint, wires=[wire for gate in states for wire in gate.wires]))
-    for gate in gates:
-        # A plain float keeps a fixed angle from looking like a value of some other framework.
-        angles = [float(angle) if isinstance(angle, int | float) else angle for angle in gate.angles]
-        if gate.name in PENNYLANE_GATES:
-            operations.append(PENNYLANE_GATES[gate.name](*angles, wires=gate.wires))
-        elif gate.name != "state":
-            operations.append(qml.PauliRot(*angles, gate.name, wires=gate.wires))
-    return operations
+def jacobian(
+    model: ModelDefinition,
+    /,
+    params: Mapping[str, Any],
+    samples: Samples,
+    *,
+    device: Any = None,
+    diff_method: str | None = "best",
+    shots: int | None = None,
+    seed: int | None = None,
+) -> dict[str, dict[str, Any]]:
+    """{output: {weight: derivatives}} of `predict_many`, by parameter shift and the chain rule."""
+    return batch_jacobian(model, params, samples, measurer(device, shots, seed))
 
 
-def to_operator(observable: Any) -> qml.operation.Operator:
-    if observable.is_entangled:
-        return qml.Hermitian(observable.projector(), observable.wires)
-    if not observable.is_probability:
-        return qml.pauli.PauliWord(dict(observable.string)).operation()
-    words = {qml.pauli.PauliWord(dict(string)): weight for weight, string in observable.terms()}
-    return qml.pauli.PauliSentence(words).operation(wire_order=observable.wires)
-
-
-def measurement_for(observable: Observable) -> tuple[Observable, bool]:
-    """What to measure for it, and whether as a whole distribution, which many observables can share."""
-    is_shared = observable.is_probability and not observable.is_entangled
-    return (observable.basis if is_shared else observable), is_shared
-
-
-def to_tape(
-    gates: Sequence[Instruction], qubits: int, observables: Sequence[Observable]
-) -> qml.tape.QuantumScript:
-    # PennyLane would drop a wire that has no gate.
-    idle = sorted(set(range(qubits)).difference(*(gate.wires for gate in gates)))
-    wanted = dict.fromkeys(map(measurement_for, observables))
-    with qml.QueuingManager.stop_recording():
-        measurements = [(qml.probs if whole else qml.expval)(op=to_operator(o)) for o, whole in wanted]
-        return qml.tape.QuantumScript([*to_pennylane(gates), *map(qml.Identity, idle)], measurements)
+def cost(
+    model: ModelDefinition, /, params: Mapping[str, Any], samples: Samples, *, derivatives: bool = False
+) -> dict[str, int]:
+    """The jobs, sweeps and circuits that `predict_many`, or `jacobian`, runs with shots. Nothing is run."""
+    return batch_cost(model, params, samples, derivatives)
 
 
 def quantum_function(gates: Sequence[Instruction]) -> Callable[[Mapping[str, Array]], None]:
@@ -136,96 +117,125 @@ def quantum_function(gates: Sequence[Instruction]) -> Callable[[Mapping[str, Arr
     return apply
 
 
-def for_simulator(bound: BoundModel, backpropagates: bool) -> list[Instruction]:
-    """The gates without the passes that only hardware gains from, which would slow tracing."""
-    gates = bound.reduced_gates(loads_states=True)
-    if namespace([gate.angles for gate in gates]) is np:
-        return list(fused(gates, smooth=False))
-    if backpropagates:
-        return as_matrices(paired(gates))
-    return [part for gate in gates for part in fused_run([gate], smooth=True)]
+def measurer(device: Any = None, shots: int | None = None, seed: Any = None) -> Measurer:
+    if device is None:
+        return simulating(final_states, shot_count(shots), seed)
+    refuse_seed(seed, "device")
+    return partial(broadcast, device, shot_count(shots))
 
 
-def as_matrices(gates: list[Instruction]) -> list[Instruction]:
-    """Each kind of rotation as matrices computed all at once, which leaves a tracer far less to record."""
-    alike: dict[str, list[int]] = defaultdict(list)
-    for k, gate in enumerate(gates):
-        if gate.name == "rv" or (gate.name.isupper() and len(gate.wires) <= 2):
-            alike[gate.name].append(k)
-    for name, places in alike.items():
-        angles = array([[1.0 * angle for angle in gates[k].angles] for k in places])
-        if name == "rv":
-            parts = quaternion(Instruction(name, (), (xp.transpose(angles[:, 0]),)))
-            matrices = weighted(parts, [1, -1j, -1j, -1j], "IXYZ")
-        else:
-            halves = zip(name.split("+"), xp.transpose(angles / 2), strict=True)
-            factors = [
-                weighted([xp.cos(t), xp.sin(t)], [1, -1j], ["I" * len(word), word]) for word, t in halves
-            ]
-            matrices = reduce(xp.matmul, factors)
-        for row, k in enumerate(places):
-            gates[k] = Instruction("unitary", gates[k].wires, (matrices[row],))
-    return gates
+def tape_gates(sweep: Sweep, is_fused: bool) -> list[Instruction]:
+    return sweep.bound(0) if sweep.rows == 1 else fused_matrices(sweep) if is_fused else sweep.bound()
 
 
-def weighted(columns: Sequence[Array], phases: Sequence[complex], words: Sequence[str]) -> Array:
-    """For each row, the sum of its entry in each column times that phase and Pauli word."""
-    basis = [phase * letters_matrix(word) for phase, word in zip(phases, words, strict=True)]
-    return xp.tensordot(xp.transpose(array(columns)) + 0j, np.array(basis), 1)
+def final_states(sweep: Sweep) -> Array:
+    tape = qml.tape.QuantumScript(to_pennylane(tape_gates(sweep, is_fused=True)), [qml.state()])
+    states = qml.device("default.qubit", wires=sweep.qubits).execute(tape)
+    return np.broadcast_to(states, (sweep.rows, 2**sweep.qubits))
 
 
-def measure(bound: BoundModel, device: Any, diff_method: str | None, shots: int | None, seed: Any) -> Array:
-    is_default = device is None
-    if is_default:
+def broadcast(device: Any, shots: int | None, sweeps: Sequence[Sweep]) -> list[Means]:
+    """One tape for each sweep, with its rows as a batch."""
+    # A transformed device, whose noise may follow the gates, is of a class from elsewhere.
+    is_ideal = type(device).__module__.startswith(("pennylane.devices.default_qubit", "pennylane_lightning."))
+    tapes = []
+    for sweep in sweeps:
+        tape = on_device(to_tape(tape_gates(sweep, is_ideal), sweep.qubits, sweep.observables), device)
+        tapes.append(tape.copy(shots=shots or device.shots))
+    found = []
+    for sweep, tape, results in zip(sweeps, tapes, qml.execute(tapes, device), strict=True):
+        values = observed(sweep.observables, results if len(tape.measurements) > 1 else [results])
+        found.append(Means(np.broadcast_to(np.stack(values, axis=-1), (sweep.rows, len(values)))))
+    return found
+
+
+def on_device(tape: qml.tape.QuantumScript, device: Any) -> qml.tape.QuantumScript:
+    if device.wires is None:
+        return tape
+    if len(device.wires) < len(tape.wires):
+        raise ValueError(f"the circuit needs {len(tape.wires)} wires, and the device has {len(device.wires)}")
+    return qml.map_wires(tape, dict(enumerate(device.wires)))[0][0]
+
+
+class DeviceOptions(NamedTuple):
+    device: Any
+    diff_method: str | None
+    shots: int | None
+    seed: Any
+
+
+def is_traced(value: Any) -> bool:
+    """Whether an autodiff library is tracing any part of some weights or samples."""
+    if hasattr(value, "keys"):  # Autograd's traced dict is no Mapping
+        return any(is_traced(value[key]) for key in value)
+    return any(map(is_traced, value)) if isinstance(value, list | tuple) else namespace(value) is not np
+
+
+def predict_one_traced(
+    model: ModelDefinition, params: Mapping[str, Any], inputs: Mapping[str, Any], options: DeviceOptions
+) -> dict[str, Any]:
+    """A library differentiates each circuit as a QNode. Untraced calls of circuits run in batches."""
+    if model.calls and not is_traced([params, inputs]):
+        return predict_one(model, params, inputs, measurer(options.device, options.shots, options.seed))
+    measure = partial(qnode_values, options)
+    bound = BoundModel(model, params, inputs, call=calling_at_once(model, measure))
+    return bound.outputs(measure(bound) if bound.observables else [])
+
+
+def predict_batch_traced(
+    model: ModelDefinition, params: Mapping[str, Any], samples: Samples, options: DeviceOptions
+) -> dict[str, Any]:
+    listed = sample_list(samples)
+    if not is_traced([params, listed]):
+        return predict_batch(model, params, listed, measurer(options.device, options.shots, options.seed))
+    # One generator serves all the samples, so that their shots are independent.
+    options = options._replace(seed=None if options.seed is None else np.random.default_rng(options.seed))
+    found = [predict_one_traced(model, params, sample, options) for sample in listed]
+    return {name: padded_stack([outputs[name] for outputs in found]) for name in found[0]}
+
+
+def padded_stack(values: Sequence[Array]) -> Array:
+    """An axis whose length varies is padded with zeros."""
+    shape = np.max([value.shape for value in values], axis=0).astype(int)
+
+    def padded(value: Array) -> Array:
+        for axis, length in enumerate(shape):
+            if missing := length - value.shape[axis]:
+                zeros = np.zeros((*value.shape[:axis], missing, *value.shape[axis + 1 :]))
+                value = namespace(value).concatenate([value, zeros], axis)
+        return value
+
+    return array(list(map(padded, values)))
+
+
+def qnode_values(options: DeviceOptions, bound: BoundCircuit) -> list[Array]:
+    device, diff_method, shots, seed = options
+    if device is None:
         refuse_wide_state(bound.qubits)
         device = qml.device("default.qubit", seed=seed)
     else:
         refuse_seed(seed, "device")
     is_exact = device.name in ("default.qubit", "default.mixed") and shots is None and not device.shots
     backpropagates = is_exact and diff_method in ("best", "backprop")
-    gates = for_simulator(bound, backpropagates) if is_default else bound.gates
-    traced = any(gate.name in ("unitary", "state") and namespace(gate.angles) is not np for gate in gates)
-    if traced and diff_method and not backpropagates:
+    gates = for_simulator(bound, backpropagates) if options.device is None else bound.gates
+    matrices = (g for g in gates if g.name == "state" or len(g.wires) > WIDEST_SYNTHESIS)
+    if (
+        diff_method
+        and not backpropagates
+        and any(not g.is_rotation and is_traced(g.angles) for g in matrices)
+    ):
         raise ValueError(
-            "only backpropagation differentiates 'prepare', or an exact 'evolve' of terms that do not "
-            "commute: for 'evolve', ask for a product formula in the spec, as in evolve(H, steps=4)"
+            "only backpropagation differentiates 'prepare', or an exact 'evolve' on more than "
+            f"{WIDEST_SYNTHESIS} wires: use jacobian for 'prepare', and evolve(H, steps=4) for 'evolve'"
         )
-    tape, qubits = to_tape(gates, bound.qubits, bound.observables), bound.qubits
-    if device.wires is not None:
-        if len(device.wires) < qubits:
-            raise ValueError(f"the circuit needs {qubits} wires, and the device has {len(device.wires)}")
-        (tape,), _ = qml.map_wires(tape, dict(enumerate(device.wires)))
-    return execute(tape, bound.observables, device, diff_method, shots)
+    tape = on_device(to_tape(gates, bound.qubits, bound.observables, backpropagates), device)
 
-
-def execute(tape: Any, observables: list[Any], device: Any, diff_method: Any, shots: int | None) -> Array:
     def quantum() -> list[Any]:
         for operation in tape.operations:
             qml.apply(operation)
         return [qml.apply(measurement) for measurement in tape.measurements]
 
     node = qml.QNode(quantum, device, diff_method=diff_method)
-    results = (node if shots is None else qml.set_shots(node, shots=shot_count(shots)))()
-    wanted = list(map(measurement_for, observables))
-    found = dict(zip(dict.fromkeys(wanted), results, strict=True))
-    return [
-        xp.dot(found[measured, whole], observable.indicator()) if whole else found[measured, whole]
-        for observable, (measured, whole) in zip(observables, wanted, strict=True)
-    ]
-
-
-class ExactState:
-    def __init__(self, gates: Sequence[Instruction], qubits: int) -> None:
-        refuse_wide_state(qubits)
-        self.device = qml.device("default.qubit", wires=qubits)
-        self.state = self.device.execute(qml.tape.QuantumScript(to_pennylane(gates), [qml.state()]))
-
-    def run(self, gates: Sequence[Instruction], measurement: Any) -> Array:
-        operations = [qml.StatePrep(self.state, self.device.wires), *to_pennylane(gates)]
-        return self.device.execute(qml.tape.QuantumScript(operations, [measurement]))
-
-    def expectation(self, observable: Observable) -> float:
-        return float(self.run([], qml.expval(to_operator(observable))))
-
-    def distribution(self, measured: Observable) -> Array:
-        return self.run(measured.rotation(), qml.probs(measured.wires))
+    return observed(
+        bound.observables, (node if shots is None else qml.set_shots(node, shots=shot_count(shots)))()
+    )

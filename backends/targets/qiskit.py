@@ -1,31 +1,21 @@
 """Circuits and predictions in Qiskit."""
 
-from collections.abc import Mapping, Sequence
-from functools import lru_cache
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
-from qiskit import ClassicalRegister, QuantumCircuit, transpile
-from qiskit.circuit import Parameter
-from qiskit.primitives import BackendSamplerV2, StatevectorSampler
-from qiskit.quantum_info import SparsePauliOp, Statevector
+from qiskit import QuantumCircuit
+from qiskit.primitives import BackendSamplerV2
+from qiskit.quantum_info import Operator, SparsePauliOp, Statevector
 
+from eqc.backends.targets.qiskit_jobs import active_qubits, is_from, pubs_of, sampler_jobs, to_qiskit
 from eqc.portable.arrays import Array
+from eqc.portable.batches import Samples, batch_cost, batch_jacobian, predict_batch, predict_one
 from eqc.portable.model import BoundModel, ModelDefinition, Template, bound_example, with_named_angles
-from eqc.portable.observables import (
-    NEEDS_SHOTS,
-    WIDEST_DENSITY_MATRIX,
-    Observable,
-    exact_values,
-    measurement_circuits,
-    measurement_settings,
-    refuse_seed,
-    refuse_wide_state,
-    shot_count,
-    shot_means,
-)
-from eqc.portable.synthesis import split_symbolic_rot
-from eqc.portable.tape import Instruction
+from eqc.portable.observables import NEEDS_SHOTS, WIDEST_DENSITY_MATRIX, Observable, refuse_seed, shot_count
+from eqc.portable.readout import Outcomes, Readout, counted, fused_matrices, sampling, simulating
+from eqc.portable.sweeps import Means, Measurer, Sweep
 
 
 def circuit(
@@ -66,23 +56,46 @@ def predict(
 
     With a backend, given here or held by the primitive, each distinct circuit is transpiled for it once.
     """
-    bound = BoundModel(model, params, inputs)
-    return bound.outputs(
-        measure(bound, estimator, sampler, backend, shots, seed) if bound.observables else []
-    )
+    return predict_one(model, params, inputs, measurer(estimator, sampler, backend, shots, seed))
 
 
-def to_qiskit(gates: Sequence[Instruction], qubits: int) -> QuantumCircuit:
-    built = QuantumCircuit(qubits)
-    for gate in split_symbolic_rot(gates):
-        angles = [Parameter(angle) if isinstance(angle, str) else angle for angle in gate.angles]
-        if gate.name == "unitary":
-            built.unitary(angles[0], gate.wires[::-1])  # Qiskit's first qubit is the least significant.
-        elif gate.name == "rot":
-            built.u(angles[1], angles[2], angles[0], *gate.wires)
-        else:
-            getattr(built, f"r{gate.name.lower()}" if gate.is_rotation else gate.name)(*angles, *gate.wires)
-    return built
+def predict_many(
+    model: ModelDefinition,
+    /,
+    params: Mapping[str, Any],
+    samples: Samples,
+    *,
+    estimator: Any = None,
+    sampler: Any = None,
+    backend: Any = None,
+    shots: int | None = None,
+    seed: int | None = None,
+) -> dict[str, Any]:
+    """`predict` for a list of samples, as one job. Each output has a leading sample axis."""
+    return predict_batch(model, params, samples, measurer(estimator, sampler, backend, shots, seed))
+
+
+def jacobian(
+    model: ModelDefinition,
+    /,
+    params: Mapping[str, Any],
+    samples: Samples,
+    *,
+    estimator: Any = None,
+    sampler: Any = None,
+    backend: Any = None,
+    shots: int | None = None,
+    seed: int | None = None,
+) -> dict[str, dict[str, Any]]:
+    """{output: {weight: derivatives}} of `predict_many`, by parameter shift and the chain rule."""
+    return batch_jacobian(model, params, samples, measurer(estimator, sampler, backend, shots, seed))
+
+
+def cost(
+    model: ModelDefinition, /, params: Mapping[str, Any], samples: Samples, *, derivatives: bool = False
+) -> dict[str, int]:
+    """The jobs, sweeps and circuits that `predict_many`, or `jacobian`, runs with shots. Nothing is run."""
+    return batch_cost(model, params, samples, derivatives)
 
 
 def to_sparse_pauli(observable: Observable, qubits: int) -> SparsePauliOp:
@@ -90,21 +103,27 @@ def to_sparse_pauli(observable: Observable, qubits: int) -> SparsePauliOp:
     return SparsePauliOp.from_sparse_list(terms, qubits)
 
 
-def measure(
-    bound: BoundModel, estimator: Any, sampler: Any, backend: Any, shots: int | None, seed: Any
-) -> Array:
+def measurer(
+    estimator: Any = None,
+    sampler: Any = None,
+    backend: Any = None,
+    shots: int | None = None,
+    seed: Any = None,
+) -> Measurer:
     if estimator is not None and sampler is not None:
         raise ValueError("give an estimator or a sampler, not both")
     if (primitive := estimator or sampler) is not None:
         refuse_seed(seed, "primitive")
         backend = backend_of(primitive) if backend is None else backend
-    elif backend is not None and not hasattr(backend.options, "seed_simulator"):
-        refuse_seed(seed, "backend")
+    elif backend is None:
+        return simulating(final_states, shot_count(shots), seed)
+    else:
+        if not hasattr(backend.options, "seed_simulator"):
+            refuse_seed(seed, "backend")
+        sampler = BackendSamplerV2(backend=backend, options={} if seed is None else {"seed_simulator": seed})
     if estimator is not None:
-        return estimate(bound, estimator, backend, shots)
-    if sampler is None and backend is None and shots is None:
-        return exact_values(ExactState(bound.gates, bound.qubits), bound.observables)
-    return sample(bound, sampler, backend, shots, seed)
+        return partial(estimate, estimator, backend, shot_count(shots))
+    return sampling(partial(sample, sampler, backend, shot_count(shots)))
 
 
 def backend_of(primitive: Any) -> Any:
@@ -118,21 +137,20 @@ def backend_of(primitive: Any) -> Any:
 
 def aer_simulator(primitive: Any) -> Any:
     """Aer's primitives have no public name for their simulator."""
-    is_aers = any(kind.__module__.startswith("qiskit_aer.") for kind in type(primitive).__mro__)
-    return primitive._backend if is_aers else None
+    return primitive._backend if is_from("qiskit_aer", primitive) else None
 
 
 def aer_option(primitive: Any, name: str) -> Any:
     return primitive.options.run_options.get(name, getattr(aer_simulator(primitive).options, name))
 
 
-def exact_under_noise(estimator: Any, built: QuantumCircuit, shots: int | None) -> Any:
+def exact_under_noise(estimator: Any, circuits: Sequence[QuantumCircuit], shots: int | None) -> Any:
     """An estimator that gives the mean under noise. Aer's may follow a few trajectories, and not say so."""
     simulator = aer_simulator(estimator)
     noise = simulator is not None and aer_option(estimator, "noise_model")
     if not noise or noise.is_ideal() or aer_option(estimator, "method") == "density_matrix":
         return estimator
-    if len({qubit for step in built.data for qubit in step.qubits}) <= WIDEST_DENSITY_MATRIX:
+    if max(map(active_qubits, circuits)) <= WIDEST_DENSITY_MATRIX:
         settings = estimator.options.run_options | {"method": "density_matrix"}
     elif shots is None:
         raise ValueError(NEEDS_SHOTS)
@@ -141,58 +159,34 @@ def exact_under_noise(estimator: Any, built: QuantumCircuit, shots: int | None) 
     return estimator.from_backend(simulator, options=vars(estimator.options) | {"run_options": settings})
 
 
-class ExactState:
-    def __init__(self, gates: Sequence[Instruction], qubits: int) -> None:
-        refuse_wide_state(qubits)
-        self.state, self.qubits = Statevector(to_qiskit(gates, qubits)), qubits
-
-    def expectation(self, observable: Observable) -> float:
-        return float(self.state.expectation_value(to_sparse_pauli(observable, self.qubits)).real)
-
-    def distribution(self, measured: Observable) -> Array:
-        rotated = self.state.evolve(to_qiskit(measured.rotation(), self.qubits))
-        return rotated.probabilities(measured.wires[::-1])
+def final_states(sweep: Sweep) -> Array:
+    # Qiskit's first qubit is the least significant.
+    if sweep.rows == 1:
+        return Statevector(to_qiskit(sweep.bound(0), sweep.qubits)).reverse_qargs().data
+    steps = [(g.angles[0], [sweep.qubits - 1 - w for w in reversed(g.wires)]) for g in fused_matrices(sweep)]
+    states = [Statevector.from_int(0, (2,) * sweep.qubits)] * sweep.rows
+    for matrices, qubits in steps:
+        states = [state.evolve(Operator(m), qubits) for state, m in zip(states, matrices, strict=True)]
+    return [state.data for state in states]
 
 
-def estimate(bound: BoundModel, estimator: Any, backend: Any, shots: int | None) -> Array:
-    built, angles = runnable(bound.gates, bound.qubits, (), backend)
-    observables = [to_sparse_pauli(o, bound.qubits).apply_layout(built.layout) for o in bound.observables]
-    precision = None if shots is None else shot_count(shots) ** -0.5
-    job = exact_under_noise(estimator, built, shots).run([(built, observables, angles)], precision=precision)
-    return job.result()[0].data.evs
+def estimate(estimator: Any, backend: Any, shots: int | None, sweeps: Sequence[Sweep]) -> list[Means]:
+    pubs = []
+    for sweep in sweeps:
+        observables = [to_sparse_pauli(observable, sweep.qubits) for observable in sweep.observables]
+        for built, values in pubs_of(sweep, (), backend):
+            placed = [observable.apply_layout(built.layout) for observable in observables]
+            # The rows of values broadcast against the observables.
+            pubs.append((built, placed, None if values is None else values[:, None]))
+    estimator = exact_under_noise(estimator, [pub[0] for pub in pubs], shots)
+    results = estimator.run(pubs, precision=shots and shots**-0.5).result()
+    means = np.concatenate([np.ravel(result.data.evs) for result in results])
+    parts = np.split(means, np.cumsum([sweep.rows * len(sweep.observables) for sweep in sweeps])[:-1])
+    return [Means(part.reshape(sweep.rows, -1)) for sweep, part in zip(sweeps, parts, strict=True)]
 
 
-def sample(bound: BoundModel, sampler: Any, backend: Any, shots: int | None, seed: Any) -> Array:
-    if sampler is None and backend is None:
-        refuse_wide_state(bound.qubits)
-        # Given a number, the sampler would start every circuit from the same random state.
-        sampler = StatevectorSampler(seed=np.random.default_rng(seed))
-    elif sampler is None:
-        sampler = BackendSamplerV2(backend=backend, options={} if seed is None else {"seed_simulator": seed})
-    settings = measurement_settings(bound.observables)
-    circuits = measurement_circuits(bound.gates, settings)
-    pubs = [runnable(gates, bound.qubits, tuple(wires), backend) for gates, wires in circuits]
-    results = sampler.run(pubs, shots=None if shots is None else shot_count(shots)).result()
-    return shot_means(bound.observables, settings, [r.data.bits.to_bool_array("little") for r in results])
-
-
-def runnable(gates: Sequence[Instruction], qubits: int, read: tuple[int, ...], backend: Any) -> Any:
-    """A circuit and the values to bind to it."""
-    if backend is None:
-        return with_readout(to_qiskit(gates, qubits), read), None
-    named, angles = with_named_angles(gates)
-    built = transpiled(named, qubits, read, backend)
-    return built, [angles[parameter.name] for parameter in built.parameters] or None
-
-
-@lru_cache(maxsize=256)
-def transpiled(gates: tuple[Instruction, ...], qubits: int, read: tuple[int, ...], backend: Any) -> Any:
-    built = with_readout(to_qiskit(gates, qubits), read)
-    return transpile(built, backend, optimization_level=3, seed_transpiler=0)
-
-
-def with_readout(built: QuantumCircuit, wires: Sequence[int]) -> QuantumCircuit:
-    if wires:
-        built.add_register(bits := ClassicalRegister(len(wires), "bits"))
-        built.measure(wires, bits)
-    return built
+def sample(sampler: Any, backend: Any, shots: int | None, readouts: list[Readout]) -> Iterator[Outcomes]:
+    pubs = [pub for readout in readouts for pub in pubs_of(readout.sweep, readout.wires, backend)]
+    jobs = [sampler.run(part, shots=shots) for part in sampler_jobs(pubs, sampler, backend, shots)]
+    for bits in (result.data.bits for job in jobs for result in job.result()):
+        yield from map(counted, bits.to_bool_array("little").reshape(-1, bits.num_shots, bits.num_bits))

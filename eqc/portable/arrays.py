@@ -15,17 +15,22 @@ Array = Any
 UNTRACED = (np.ndarray, np.generic, int, float, complex)
 
 
-def namespace(*values: Any) -> Any:
-    """NumPy, or its counterpart in JAX or Autograd if they are tracing any of the values."""
+def tracer_in(*values: Any) -> Any:
+    """The first value, at any depth of lists, that an autodiff library is tracing. None if there is none."""
     for value in values:
         if isinstance(value, UNTRACED):
             continue
         if isinstance(value, list | tuple):
-            if (found := namespace(*value)) is not np:
+            if (found := tracer_in(*value)) is not None:
                 return found
         elif hasattr(value, "__array_namespace__"):
-            return value.__array_namespace__()
-    return np
+            return value
+    return None
+
+
+def namespace(*values: Any) -> Any:
+    """NumPy, or its counterpart in JAX or Autograd if they are tracing any of the values."""
+    return np if (tracer := tracer_in(*values)) is None else tracer.__array_namespace__()
 
 
 class AnyNumPy:
@@ -40,10 +45,10 @@ xp = AnyNumPy()
 
 def array(items: Any) -> Array:
     """Nested lists of numbers, arrays or operators as one array."""
-    library = namespace(items)
-    if library is np:
+    if tracer_in(items) is None:
         return np.array(items)
-    return library.stack([array(item) for item in items]) if isinstance(items, list | tuple) else items
+    is_nested = isinstance(items, list | tuple)
+    return namespace(items).stack([array(item) for item in items]) if is_nested else items
 
 
 def position(among: Sequence[Any], element: Any) -> int:

@@ -17,13 +17,16 @@ from eqc.portable.arrays import Array, array, namespace, xp
 from eqc.portable.operators import PauliSum
 from eqc.portable.paulis import PauliString, PauliTerm, dense_matrix, support, trotter_terms
 from eqc.portable.precision import checked_by_norm
-from eqc.portable.tape import Recorder
+from eqc.portable.tape import Fixed, Instruction, Recorder
+from eqc.portable.tracing import is_differentiated
 
 WIDEST_MATRIX = 10
+DETOUR = np.array([[np.cos(0.5), np.sin(0.5)], [-np.sin(0.5), np.cos(0.5)]])
+"""ry(-1)"""
 
 
 def evolve(qc: Recorder, hamiltonian: PauliSum) -> None:
-    """exp(-i H), exactly: rotations where terms commute, and a matrix for each cluster of the others."""
+    """exp(-i H), exactly: rotations where terms commute, and one gate for each cluster of the others."""
     for cluster in clusters(hamiltonian.collected()):
         wires = support(cluster)
         # A plain zero comes from constants. Weights and real inputs are arrays, and keep their terms.
@@ -37,7 +40,8 @@ def evolve(qc: Recorder, hamiltonian: PauliSum) -> None:
             qc.add("rv", wires, array([along.get(letter, 0.0) for letter in "XYZ"]))
         elif len(wires) <= WIDEST_MATRIX:
             size = sum(abs(weight) for weight, _ in cluster)
-            qc.add("unitary", wires, evolution_matrix(checked_by_norm(dense_matrix(cluster, wires), size)))
+            words = tuple("".join(dict(string).get(wire, "I") for wire in wires) for _, string in cluster)
+            qc.add("evolve", wires, *(checked_by_norm(2.0 * w, size) for w, _ in cluster), words=words)
         else:
             raise ValueError(
                 f"'evolve' has terms that do not commute on {len(wires)} wires, and its exact matrix is "
@@ -82,11 +86,17 @@ def clusters(terms: Sequence[PauliTerm]) -> list[list[PauliTerm]]:
     return found
 
 
+def hamiltonian_of(evolution: Instruction) -> Array:
+    """The matrix H of an `evolve`, which is exp(-i H)."""
+    strings = (tuple(factor for factor in enumerate(word) if factor[1] != "I") for word in evolution.words)
+    return dense_matrix(zip(evolution.angles, strings, strict=True), range(len(evolution.wires))) / 2
+
+
 def evolution_matrix(hamiltonian: Array) -> Array:
     """exp(-i H) for a Hermitian matrix."""
     if namespace(hamiltonian) is np:
         energies, vectors = np.linalg.eigh(hamiltonian)
-        return (vectors * np.exp(-1j * energies)) @ vectors.conj().T
+        return (vectors * np.exp(-1j * energies)[..., None, :]) @ vectors.conj().swapaxes(-1, -2)
     # The derivative of `eigh` is NaN where a symmetry repeats an eigenvalue. So use scaling and squaring,
     # which is exact to rounding up to LARGEST_NORM. Squaring U - 1 rather than U keeps the small digits.
     small = change = hamiltonian * (-1j / 2**23)
@@ -114,6 +124,10 @@ def prepare(qc: Recorder, amplitudes: Array, *registers: Any) -> None:
     if qc.loads_states or namespace(state) is not np or not np.isfinite(state).all():
         qc.add("state", wires, state)
         return
+    # The angles have no derivative at a pair of zero amplitudes. So load a turned state, then undo it.
+    turned = wires if is_differentiated(state) else []
+    for _ in turned:
+        state = np.ravel(np.transpose(DETOUR @ state.reshape(2, -1)))
     # From the last wire to the first, each pair of amplitudes gives its angles and merges into one.
     sizes, phases = (np.abs(state), np.angle(state)) if np.iscomplexobj(state) else (state, None)
     levels = []
@@ -124,16 +138,19 @@ def prepare(qc: Recorder, amplitudes: Array, *registers: Any) -> None:
             levels[-1]["Z"], phases = phases[1::2] - phases[::2], (phases[::2] + phases[1::2]) / 2
     for k, level in enumerate(reversed(levels)):
         for axis, angles in level.items():
-            multiplexed_rotation(qc, axis, angles, wires[:k], wires[k])
+            for gate in multiplexed_rotation(axis, angles, wires[:k], wires[k]):
+                qc.add(gate.name, gate.wires, *gate.angles)
+    for wire in turned:
+        qc.rotate("Y", [wire], Fixed(1.0))
 
 
-def multiplexed_rotation(
-    qc: Recorder, axis: str, angles: Array, controls: Sequence[int], target: int
-) -> None:
+def multiplexed_rotation(axis: str, angles: Array, controls: Sequence[int], target: int) -> list[Instruction]:
     """Rotate the target by angles[k] where the controls are |k⟩, with one CX per angle, in Gray code."""
     shares = walsh(angles) / len(angles)
     gray = [k ^ k >> 1 for k in range(len(angles))]
+    gates = []
     for code, following in zip(gray, gray[1:] + gray[:1], strict=True):
-        qc.rotate(axis, [target], shares[code])
+        gates.append(Instruction(axis, (target,), (shares[code],)))
         if controls:
-            qc.add("cx", [controls[-(code ^ following).bit_length()], target])
+            gates.append(Instruction("cx", (controls[-(code ^ following).bit_length()], target)))
+    return gates

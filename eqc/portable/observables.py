@@ -4,8 +4,8 @@ Its `outputs` function runs twice: on an empty `FinalState`, which notes the obs
 on one that holds their measured values.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
-from functools import cache, lru_cache
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -112,18 +112,37 @@ def spectrum(terms: tuple[PauliTerm, ...], is_entangled: bool) -> tuple[Array, A
     return walsh(weights), None
 
 
-class FinalState:
-    """Answers the outputs from measured values. Before there are any, it notes what must be measured."""
+def allocated(registers: Mapping[str, tuple[int, ...]]) -> tuple[int, list[Array]]:
+    """The number of qubits, and each register's wires, given its shape."""
+    qubits, wires = 0, []
+    for shape in registers.values():
+        wires.append(qubits + np.arange(np.prod(shape, dtype=int)).reshape(shape))
+        qubits += np.size(wires[-1])
+    return qubits, wires
 
-    def __init__(self, values: Mapping[Observable, Array] | None = None) -> None:
-        self.values = values
+
+def unmeasured_call(registers: Mapping[str, tuple[int, ...]], gates: Any, value: Callable[..., Any]) -> Any:
+    return value(FinalState(), *allocated(registers)[1])
+
+
+class FinalState:
+    """Answers the outputs from measured values. Before there are any, it notes what must be measured.
+
+    `call(registers, gates, value)` gives the value of another circuit: see `Evaluation.call`.
+    """
+
+    def __init__(
+        self, values: Mapping[Observable, Array] | None = None, call: Callable[..., Any] = unmeasured_call
+    ) -> None:
+        self.values, self.call = values, call
         self.asked: dict[Observable, None] = {}
+        self.unknown: Array = np.float64(0.5)
 
     def value(self, observable: Observable) -> Array:
         if not observable.string:
             return np.float64(1)
         self.asked[observable] = None
-        return np.float64(0.5) if self.values is None else self.values[observable]
+        return self.unknown if self.values is None else self.values[observable]
 
     def expval(self, operator: PauliSum) -> Array:
         return sum((w * self.value(Observable(string)) for w, string in operator.collected()), np.float64(0))
@@ -154,17 +173,6 @@ def measured_axes(observables: Iterable[Observable]) -> dict[int, str]:
             wire: letter if axes.get(wire, letter) == letter else "*" for wire, letter in observable.string
         }
     return axes
-
-
-def exact_values(state: Any, observables: Iterable[Any]) -> Array:
-    """From a target's `ExactState`. The probabilities of several outcomes share one distribution."""
-    distribution = cache(state.distribution)
-    return np.array(
-        [
-            distribution(o.basis) @ o.indicator() if o.is_probability else state.expectation(o)
-            for o in observables
-        ]
-    )
 
 
 def refuse_wide_state(qubits: int) -> None:
@@ -205,34 +213,14 @@ def measurement_settings(observables: Sequence[Observable]) -> list[MeasurementS
     return settings
 
 
-def measurement_circuits(
-    gates: Sequence[Instruction], settings: Sequence[MeasurementSetting]
-) -> list[tuple[list[Instruction], list[int]]]:
-    """For each setting, the gates to run and the wires to read."""
-    return [([*gates, *s.measured.rotation()], s.measured.wires) for s in settings]
-
-
-def shot_values(observables: Sequence[Observable], setting: MeasurementSetting, bits: Array) -> Array:
-    """Each served observable's value in each shot. `bits` has a column per wire of the setting, in order."""
-    by_wire = dict(zip(sorted(setting.letters), np.asarray(bits, int).T, strict=True))
-    return np.array([observables[k].in_shots(by_wire) for k in setting.serves]).T
-
-
-def shot_means(
-    observables: Sequence[Observable], settings: Sequence[MeasurementSetting], bits: Iterable[Any]
-) -> Array:
-    means = np.zeros(len(observables))
-    for setting, shots in zip(settings, bits, strict=True):
-        means[setting.serves] = shot_values(observables, setting, shots).mean(axis=0)
-    return means
-
-
 def refuse_seed(seed: Any, owner: str) -> None:
     if seed is not None:
         raise ValueError(f"'seed' cannot reach your own {owner}: leave it out, and seed the {owner} instead")
 
 
-def shot_count(shots: Any) -> int:
+def shot_count(shots: Any) -> int | None:
+    if shots is None:
+        return None
     if not isinstance(shots, int | np.integer) or shots < 1:
         raise ValueError(f"shots must be a positive whole number, not {shots!r}")
     return int(shots)

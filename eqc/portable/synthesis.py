@@ -7,7 +7,6 @@ A run is multiplied out as unit quaternions, and written as Euler angles: rz, ry
 that JAX and Autograd can trace.
 """
 
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import reduce
 
@@ -124,14 +123,13 @@ def quaternion(gate: Instruction) -> Quaternion:
         return composed(map(quaternion, euler_rotations(gate)))
     if gate.name == "rv":
         (vector,) = gate.angles
-        square = library.sum(vector * vector, axis=0)
+        square = library.sum(vector * vector, axis=-1)
         # A series near zero keeps every derivative finite there.
         small = 1.0 * (square < 1e-4)
         half, s = library.sqrt(square + small) / 2, small * square / 4
         cosine = small * (1 - s / 2 * (1 - s / 12 * (1 - s / 30))) + (1 - small) * library.cos(half)
         sinc = small * (1 - s / 6 * (1 - s / 20 * (1 - s / 42))) + (1 - small) * library.sin(half) / half
-        scaled = vector * (sinc / 2)
-        return cosine, scaled[0], scaled[1], scaled[2]
+        return cosine, vector[..., 0] * sinc / 2, vector[..., 1] * sinc / 2, vector[..., 2] * sinc / 2
     half = (gate.angles[0] if gate.angles else np.pi) / 2
     x, y, z = (library.sin(half) if axis == gate.axes else 0.0 for axis in "XYZ")
     return library.cos(half), x, y, z
@@ -190,17 +188,3 @@ def fused_run(run: Sequence[Instruction], smooth: bool) -> list[Instruction]:
         is_identity = max(map(abs, unit[1:])) < 1e-15
         return [] if is_identity else [Instruction("rot", wires, tuple(map(Fixed, euler_angles(unit))))]
     return smooth_gates(unit, wires) if smooth else [Instruction("rot", wires, euler_angles(unit))]
-
-
-def fused(gates: Iterable[Instruction], smooth: bool) -> Iterator[Instruction]:
-    """The gates, with each run on one wire fused."""
-    runs: dict[int, list[Instruction]] = defaultdict(list)
-    for gate in gates:
-        if len(gate.wires) == 1 and gate.name != "state":
-            runs[gate.wires[0]].append(gate)
-            continue
-        for wire in gate.wires:
-            yield from fused_run(runs.pop(wire, []), smooth)
-        yield gate
-    for wire in sorted(runs):
-        yield from fused_run(runs[wire], smooth)

@@ -43,7 +43,8 @@ HALF_PI = Fixed(np.pi / 2)
 
 class Instruction(NamedTuple):
     """A standard gate, `rv` (a rotation vector), `rot` (rz, ry, rz), `unitary` (a matrix), `state`
-    (amplitudes), or a Pauli word P in capitals, for the rotation exp(-i angle P / 2).
+    (amplitudes), a Pauli word P in capitals, for the rotation exp(-i angle P / 2), or `evolve`, for
+    exp(-i Σ angle word / 2).
     """
 
     name: str
@@ -51,6 +52,8 @@ class Instruction(NamedTuple):
     angles: tuple[Array, ...] = ()
     origin: tuple[Hashable, int] | None = None
     """A key and a sign. Gates with one key and opposite signs are inverses, whatever the weights are."""
+    words: tuple[str, ...] = ()
+    """Those of an `evolve`, each with a letter for every wire."""
 
     @property
     def is_rotation(self) -> bool:
@@ -63,7 +66,7 @@ class Instruction(NamedTuple):
 
     def inverse(self) -> "Instruction":
         angles = tuple(xp.conj(a).T if self.name == "unitary" else -a for a in self.angles)
-        return Instruction(self.name, self.wires, angles, self.origin and (self.origin[0], -self.origin[1]))
+        return self._replace(angles=angles, origin=self.origin and (self.origin[0], -self.origin[1]))
 
 
 def inverse_circuit(gates: Sequence[Instruction]) -> list[Instruction]:
@@ -75,22 +78,26 @@ class Recorder:
 
     as_rotations: ClassVar[dict[str, dict[str, float]]] = {}
     """The standard gates without an angle, as rotations in multiples of π, for a model that uses `when`."""
+    controls: tuple[Any, ...] = ()
+    """The wires and states that the next gate is controlled by."""
 
-    def __init__(self, loads_states: bool = False) -> None:
+    def __init__(self, loads_states: bool = False, call: Any = None) -> None:
         self.gates: list[Instruction] = []
         self.loads_states = loads_states
         """Whether the target takes amplitudes as they are."""
+        self.call = call
+        """Gives the value of another circuit, as `FinalState.call` does."""
 
-    def add(self, name: str, wires: Sequence[int], *angles: Array) -> None:
+    def add(self, name: str, wires: Sequence[int], *angles: Array, words: tuple[str, ...] = ()) -> None:
         if len(set(wires)) < len(wires):
             raise ValueError(f"a gate is given the same wire twice: {[int(wire) for wire in wires]}")
         if namespace(angles) is np and not all(np.isfinite(angle).all() for angle in angles):
             raise ValueError(f"an angle on the wires {[int(wire) for wire in wires]} is not finite")
         if name == "rv":
             angles = (checked_by_norm(angles[0], xp.sum(angles[0] * angles[0]) ** 0.5 / 2),)
-        elif name not in ("unitary", "state"):
+        elif name not in ("unitary", "state", "evolve"):
             angles = tuple(map(reduced_angle, angles))
-        self.gates.append(Instruction(name, tuple(map(int, wires)), angles))
+        self.gates.append(Instruction(name, tuple(map(int, wires)), angles, words=words))
 
     def rotate(self, word: str, wires: Sequence[int], angle: Array) -> None:
         """exp(-i angle word / 2). A word of identities is a global phase, which is dropped."""
@@ -125,11 +132,12 @@ def edu(
     the same code on the same end, with the same values in `basis_depends_on`.
     """
     first = len(qc.gates)
+    controls, qc.controls = qc.controls, ()  # Where a control is off, the basis and its inverse cancel.
     for end in ends:
         start, origin = len(qc.gates), (basis.__code__, *map(IdentityKey, (end, *basis_depends_on)))
         basis(end)
         qc.gates[start:] = [gate._replace(origin=((origin, k), 1)) for k, gate in enumerate(qc.gates[start:])]
-    inverse = inverse_circuit(qc.gates[first:])
+    inverse, qc.controls = inverse_circuit(qc.gates[first:]), controls
     diagonal(*ends)
     qc.gates += inverse
 
@@ -142,8 +150,10 @@ def when(qc: Recorder, condition: Array) -> Iterator[None]:
         start = len(qc.gates)
         yield
         body, qc.gates[start:] = qc.gates[start:], []
+        controls, qc.controls = qc.controls, ()  # The gates have their controls already.
         for gate in body:
             add_masked(qc, gate, condition)
+        qc.controls = controls
     else:
         if holds:
             yield
@@ -155,7 +165,7 @@ def add_masked(qc: Recorder, gate: Instruction, keep: Array) -> None:
         idle = np.eye(size) if gate.name == "unitary" else np.eye(1, size)[0]
         qc.add(gate.name, gate.wires, xp.where(keep, gate.angles[0], idle))
     elif gate.angles:
-        qc.add(gate.name, gate.wires, xp.where(keep, gate.angles[0], 0.0))
+        qc.add(gate.name, gate.wires, *(xp.where(keep, a, 0.0) for a in gate.angles), words=gate.words)
     else:
         for word, multiple in qc.as_rotations[gate.name].items():
             qc.rotate(word, gate.wires, xp.where(keep, multiple * np.pi, 0.0))

@@ -47,7 +47,8 @@ def test_it_writes_a_folder_and_runs_what_it_wrote(backend, here):
     assert done.exit_code == 0 and "agrees with eqc to" in done.stdout
     folder = here / "build" / f"tiny-{backend}"
     written = {path.name for path in folder.iterdir()} - {".eqc-build.json", "model.qasm"}
-    assert written == {"model.py", "train.py", "spec.yaml", "check.txt", "check.json"}
+    assert written - {"runtime.py"} == {"model.py", "train.py", "spec.yaml", "check.txt", "check.json"}
+    assert ("runtime.py" in written) == (backend != "jax")
     assert (folder / "model.qasm").exists() == (backend == "qasm3")
     assert json.loads((folder / "check.json").read_text())["ok"]
     assert eqc.load(folder / "spec.yaml").program == eqc.load("tiny.yaml").program
@@ -137,10 +138,10 @@ def test_it_says_when_it_could_not_compare(change, verdict):
 
 
 def test_a_wrong_module_is_noticed(monkeypatch):
-    right = compiling.model_source
-    monkeypatch.setattr(
-        compiling, "model_source", lambda *given: right(*given).replace("qc.ry(", "qc.ry(1e-6 + ")
-    )
+    def wrong(*given, right=compiling.module_sources):
+        return {name: text.replace("qc.ry(", "qc.ry(1e-6 + ") for name, text in right(*given).items()}
+
+    monkeypatch.setattr(compiling, "module_sources", wrong)
     with pytest.raises(eqc.EqcError, match="differs from eqc's own result"):
         eqc.load("tiny.yaml").compile("qiskit")
 
@@ -158,7 +159,7 @@ def test_qasm_for_one_sample_or_with_inputs(here):
 
 
 @pytest.mark.parametrize(
-    ("backend", "n", "limit"), [("qasm3", 3, "OpenQASM takes none"), ("cirq", 12, "10 wires")]
+    ("backend", "n", "limit"), [("qasm3", 6, "for OpenQASM the limit is 4"), ("cirq", 12, "10 wires")]
 )
 def test_exact_evolution_past_a_limit_asks_for_a_product_formula(backend, n, limit, here):
     (here / "chain.yaml").write_text(CHAIN)

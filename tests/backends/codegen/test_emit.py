@@ -7,11 +7,11 @@ import sys
 import numpy as np
 import pytest
 
-from eqc.backends.codegen.emit import model_definition, model_source
+from eqc.backends.codegen.emit import model_definition, module_sources
 from eqc.backends.codegen.syntax import wrapped
 from eqc.backends.targets import SDKS, TARGETS, sdk_target
-from eqc.portable.model import BoundModel, ModelDefinition
-from eqc.portable.observables import exact_values
+from eqc.portable.batches import predict_one
+from eqc.portable.model import ModelDefinition
 from eqc.portable.tape import Recorder
 from eqc.samples.weights import initial_weights
 
@@ -32,9 +32,7 @@ def test_an_imported_target_runs_the_model_without_a_copy_of_the_library(name, s
     given = case(name)
     model = model_definition(given.model.program)
     assert type(model) is ModelDefinition and issubclass(model.recorder, Recorder)
-    bound = BoundModel(model, given.params, given.sample)
-    state = sdk_target(sdk).ExactState(bound.gates, bound.qubits)
-    given.agrees(bound.outputs(exact_values(state, bound.observables)))
+    given.agrees(predict_one(model, given.params, given.sample, sdk_target(sdk).measurer()))
 
 
 @pytest.mark.parametrize("name", [*SINKS, "water", "tsp"])
@@ -47,22 +45,26 @@ def test_initial_weights_are_those_of_eqc(name, case):
 
 
 def test_the_model_reads_like_its_spec(case):
-    source = model_source(case("water").model.program, "qiskit")
-    top = source[: source.index("def load_params")]
+    top, runtime = module_sources(case("water").model.program, "qiskit").values()
     assert "def encode(qc, params, oxygen, hydrogen, q, d):" in top
     assert "    for d in range(depth):\n        for c in copy:\n" in top
     assert 'qc.rv(params["alpha"][d, c] * (hydrogen[h] - oxygen), q[c, h])' in top
-    assert len(top.splitlines()) < 100
-    assert "class NodeLinkGraph" not in source and "def evolve" not in source and ">>>" not in source
+    assert "class NodeLinkGraph" not in runtime and "def evolve" not in runtime
+
+
+@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("name", ["water", "qm9_edu"])
+def test_the_module_is_short(name, target, case):
+    assert len(module_sources(case(name).model.program, target)["model.py"].splitlines()) < 200
 
 
 def test_a_block_called_with_several_sets_is_one_function(case):
-    assert model_source(case("tictactoe").model.program, "cirq").count("def local") == 1
+    assert module_sources(case("tictactoe").model.program, "cirq")["model.py"].count("def local") == 1
 
 
 @pytest.mark.parametrize("target", TARGETS)
 def test_it_imports_only_its_sdk_and_numpy(target, case):
-    tree = ast.parse(model_source(case("statements").model.program, target))
+    tree = ast.parse("\n".join(module_sources(case("statements").model.program, target).values()))
     modules = {node.module for node in ast.walk(tree) if isinstance(node, ast.ImportFrom)}
     modules |= {name.name for node in ast.walk(tree) if isinstance(node, ast.Import) for name in node.names}
     # Cirq's symbols are SymPy's.
@@ -73,8 +75,8 @@ def test_it_imports_only_its_sdk_and_numpy(target, case):
 def test_no_name_is_undefined_or_unused(case, tmp_path):
     for name in [*SINKS, "water"]:
         for target in TARGETS:
-            source = model_source(case(name).model.program, target)
-            (tmp_path / f"{name}_{target}.py").write_text(source, encoding="utf-8")
+            for file, source in module_sources(case(name).model.program, target).items():
+                (tmp_path / f"{name}_{target}_{file}").write_text(source, encoding="utf-8")
     command = [
         sys.executable,
         "-m",

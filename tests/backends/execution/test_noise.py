@@ -47,7 +47,7 @@ def test_a_fake_device_gives_the_same_from_shots_and_from_its_density_matrix(cas
     given, device = case("water", depth=1), GenericBackendV2(5, coupling_map=CouplingMap.from_line(5), seed=1)
     exact, sampled = (
         predict(given.model, given.params, [given.sample], noise=device, shots=shots)
-        for shots in (None, 200_000)
+        for shots in (None, 800_000)
     )
     assert abs(sampled["energy"] - exact["energy"]) < 4 * sampled["energy_stderr"]
     assert abs(exact["energy"] - given.expected["energy"]) > 5 * sampled["energy_stderr"]
@@ -56,7 +56,7 @@ def test_a_fake_device_gives_the_same_from_shots_and_from_its_density_matrix(cas
 def test_a_routed_density_matrix_is_on_the_models_wires(case):
     given = case("tsp", cities=4, depth=1)
     bound = BoundModel(model_definition(given.model.program), given.params, given.sample, prune=False)
-    (found,) = find_device("heavy_hex").without_noise().states([bound.gates], 4)
+    found = find_device("heavy_hex").without_noise().state(bound)
     state = given.unitary()[:, 0]
     np.testing.assert_allclose(found, np.outer(state, state.conj()), rtol=0, atol=1e-10)
 
@@ -98,6 +98,7 @@ def test_a_report_is_never_nan(output, params, message):
         model.noise_report(0.01, params, samples=[{"x": 1.0}])
 
 
-def test_exact_evolution_is_refused_on_a_device(case):
-    with pytest.raises(eqc.EqcError, match="a device takes none"):
-        case("graphs").model.noise_report(0.01)
+def test_wide_exact_evolution_is_refused_on_a_device():
+    text = "eqc: 1\nqubits: q[5]\ncircuit:\n  - evolve(sum(SS(q[i], q[i + 1]) for i in 4))\n"
+    with pytest.raises(eqc.EqcError, match="for a device the limit is 4"):
+        eqc.loads(text).noise_report(0.01)

@@ -133,7 +133,7 @@ def test_one_transpilation_serves_many_samples(case):
     )
     for given in (case("water", seed) for seed in range(3)):
         given.agrees(module.predict(given.params, estimator=estimator, backend=backend, **given.sample))
-    assert module.transpiled.cache_info().misses == 1
+    assert module.rt.transpiled.cache_info().misses == 1
 
 
 def test_a_transpiled_template_has_no_symbolic_phase_to_bind(case):
@@ -206,7 +206,7 @@ def test_qasm_parses_and_gives_the_same_unitary(case):
 
 
 @pytest.mark.parametrize("sdk", ["pennylane", "cirq", "qiskit"])
-def test_exact_evolution_is_never_approximated_for_hardware(sdk, case):
-    given = case("graphs")
+def test_wide_exact_evolution_is_never_approximated_for_hardware(sdk, case):
+    given = case("eqc: 1\nqubits: q[5]\ncircuit:\n  - evolve(sum(SS(q[i], q[i + 1]) for i in 4))\n")
     with pytest.raises(ValueError, match=r"evolve\(H, steps=4\)"):
         given.module(sdk).symbolic(**given.sample)
