@@ -34,7 +34,7 @@ def instance_of(
 ) -> LabelledInstance:
     """`sample` is one sample, a list of dicts or a data file. Without one, a random sample stands in."""
     if dataset := _dataset(spec, sample, nodes, row):
-        return LabelledInstance(spec.program, {}, unpadded(spec.program, dataset.batch, row or 0))
+        return LabelledInstance(spec.program, {}, unpadded(spec.program, dataset.stored.inputs, row or 0))
     return random_instance(spec.program, NODES if nodes is None else nodes)
 
 
@@ -49,7 +49,7 @@ def inputs_for(
         description = f"the {len(dataset):,} samples " + (f"of {file}" if file else "given")
         return InputDistribution(spec.program, dataset.batch, description, dataset.place)
     where = dataset.place(row or 0) if file else "the sample given"
-    batch = as_batch(unpadded(spec.program, dataset.batch, row or 0))
+    batch = as_batch(unpadded(spec.program, dataset.stored.inputs, row or 0))
     return InputDistribution(spec.program, batch, where, lambda _: where)
 
 

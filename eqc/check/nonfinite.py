@@ -28,6 +28,7 @@ from eqc.portable.arrays import Array
 from eqc.samples.decode import unpadded
 from eqc.samples.dry_run import dry_run, stand_in
 from eqc.samples.encode import Batch, as_batch, select
+from eqc.samples.ragged import any_in_sample
 from eqc.samples.retry import UndefinedError
 from eqc.samples.scaling import as_weight, deriving
 from eqc.samples.trees import Nested, tree_leaves, tree_map
@@ -50,8 +51,10 @@ class NotFinite(EqcError):
 
 def first_not_finite(results: Any) -> int | None:
     """The first row in which an array, or any array of a nested dict, is not finite."""
-    faults = (np.argwhere(~np.isfinite(np.asarray(array))) for array in tree_leaves({"": results}))
-    return min((int(at[0, 0]) for at in faults if len(at)), default=None)
+    faults = (
+        any_in_sample(array, lambda x: ~np.isfinite(np.asarray(x))) for array in tree_leaves({"": results})
+    )
+    return min((int(rows.argmax()) for rows in faults if rows.any()), default=None)
 
 
 def require_finite(

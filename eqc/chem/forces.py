@@ -62,6 +62,6 @@ def atom_vectors(program: Program, tree: Mapping[str, Any]) -> Array:
     arrays = [tree[given.name] for given in position_inputs(program)]
     if not arrays and (found := atom_graph(program)):
         graph, feature = found
-        arrays = [tree[graph]["nodes"][feature]]
+        return tree[graph]["nodes"][feature]
     flat = [array.reshape(len(array), -1, 3) for array in arrays]
     return flat[0].__array_namespace__().concatenate(flat, axis=1)

@@ -40,4 +40,4 @@ def read_sample(model: Model, given: str) -> Sample:
     from eqc.data.load import load_dataset
 
     dataset = load_dataset(model.spec, given, labels=False, simulate=False)
-    return decode(model.program, select(dataset.batch, 0))
+    return decode(model.program, select(dataset.stored.inputs, 0))

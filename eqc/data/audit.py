@@ -12,7 +12,8 @@ from eqc.diagnostics import Diagnostic
 from eqc.frontend.load import Spec
 from eqc.ir.program import PBC, PRESENT, Program
 from eqc.portable.arrays import Array
-from eqc.samples.encode import SAMPLES
+from eqc.samples.encode import SAMPLES, Batch
+from eqc.samples.ragged import Ragged
 from eqc.samples.trees import Nested, tree_leaves
 
 _IMBALANCE = 0.005
@@ -47,7 +48,7 @@ def _missing_labels(dataset: Dataset) -> Iterator[Diagnostic]:
 def _ranked_atoms(dataset: Dataset) -> Iterator[Diagnostic]:
     """Atoms that neither their element nor an attachment tells apart, and that no claim exchanges."""
     frames = dataset.inputs.frames
-    if frames and frames.ranks_nodes and dataset.forces:
+    if frames and frames.ranks_nodes and dataset.stored.forces:
         yield _warning(
             "no symmetry permutes the graph's nodes, so they are ranked by geometry, and predictions may "
             "jump where two change places",
@@ -63,22 +64,35 @@ def _ranked_atoms(dataset: Dataset) -> Iterator[Diagnostic]:
 
 
 def _unbalanced_forces(program: Program, dataset: Dataset) -> Iterator[Diagnostic]:
-    if not dataset.forces:
+    if not dataset.stored.forces:
         return
-    forces, positions = atom_vectors(program, dataset.forces), atom_vectors(program, dataset.batch)
-    forces = np.nan_to_num(forces)
     translations = [name for name, claim in program.symmetries.items() if claim.translates]
-    # Where both are claimed, a net force should not be reported again as a torque.
-    arms = positions - positions.mean(axis=1, keepdims=True) if translations else positions
     # A vector input is an outside field, which may exert a torque.
     has_field = any(getattr(given, "quantity", "").endswith("vector") for given in program.inputs.values())
     rotations = [name for name, claim in program.symmetries.items() if claim.rotates and not has_field]
-    torques = np.cross(arms, forces)
-    if graph := cutoff_graph(program):
-        torques[dataset.batch[graph.name][PBC].any(axis=1)] = 0  # A cell takes up any torque.
-    for claims, terms, what in ((translations, forces, "forces"), (rotations, torques, "torques")):
-        net = np.linalg.norm(terms.sum(axis=1), axis=-1)
-        typical = np.sqrt(np.mean(np.sum(terms**2, axis=(1, 2))))
+
+    def balance(part: Dataset) -> Batch:
+        forces, positions = (
+            np.nan_to_num(atom_vectors(program, part.forces)),
+            atom_vectors(program, part.batch),
+        )
+        # Where both are claimed, a net force should not be reported again as a torque.
+        torques = np.cross(
+            positions - positions.mean(axis=1, keepdims=True) if translations else positions, forces
+        )
+        if graph := cutoff_graph(program):
+            torques[part.batch[graph.name][PBC].any(axis=1)] = 0  # A cell takes up any torque.
+        return {
+            what: {
+                "net": np.linalg.norm(terms.sum(axis=1), axis=-1),
+                "squares": np.sum(terms**2, axis=(1, 2)),
+            }
+            for what, terms in (("forces", forces), ("torques", torques))
+        }
+
+    found = dataset.per_sample(balance)
+    for claims, what in ((translations, "forces"), (rotations, "torques")):
+        net, typical = found[what]["net"], np.sqrt(found[what]["squares"].mean())
         if claims and (count := np.count_nonzero(net > max(_IMBALANCE * typical, 1e-4))):
             yield _warning(
                 f"the {what} do not sum to zero in {count:,} of {len(net):,} samples, but symmetry "
@@ -93,15 +107,22 @@ def _constant_columns(dataset: Dataset) -> Iterator[Diagnostic]:
     if len(dataset) < 2:
         return
     one_hot = {label for labels in dataset.class_names.values() for label in labels} | set(dataset.classes)
-    labels = {name: values for name, values in dataset.targets.items() if name not in one_hot}
-    labels |= {**dataset.classes, **({FORCES: _flattened(dataset.forces)} if dataset.forces else {})}
-    inputs = {name: _flattened({name: values}) for name, values in dataset.batch.items() if name != SAMPLES}
+    stored = dataset.stored
+    labels = {name: values for name, values in stored.targets.items() if name not in one_hot}
+    labels |= {**dataset.classes, **({FORCES: stored.forces} if stored.forces else {})}
+    inputs = {name: values for name, values in stored.inputs.items() if name in dataset.inputs.fields}
     for name, values in (inputs | labels).items():
-        if (values == values[0]).all() and (name in labels or name in dataset.inputs.fields):
+        if all(map(_is_constant, tree_leaves({name: values}))):
             yield _warning(
-                f"'{name}' is constant: it is the same in all {len(values):,} samples of {dataset.name}",
+                f"'{name}' is constant: it is the same in all {len(dataset):,} samples of {dataset.name}",
                 "nothing can be learnt from it; check that it is the right column",
             )
+
+
+def _is_constant(values: Array) -> bool:
+    if isinstance(values, Ragged):
+        return _is_constant(values.lengths) and _is_constant(values.padded())
+    return bool((values == values[0]).all())
 
 
 def _shared_with_training(program: Program, dataset: Dataset, parts: Array) -> Iterator[Diagnostic]:
@@ -144,6 +165,12 @@ def _molecules_of(dataset: Dataset, sample: int) -> list[Any]:
 
 def fingerprints(program: Program, dataset: Dataset) -> list[bytes]:
     """Equal for samples that differ only in how a molecule is numbered or a structure is placed."""
+    return list(
+        dataset.per_sample(lambda part: {"keys": np.array(_fingerprints(program, part), object)})["keys"]
+    )
+
+
+def _fingerprints(program: Program, dataset: Dataset) -> list[bytes]:
     parts = {name: values for name, values in dataset.batch.items() if name != SAMPLES}
     for name, graphs in dataset.inputs.graphs.items():
         if is_molecule(graphs.field.raw(int(dataset.rows[0]))):

@@ -18,7 +18,7 @@ def describe_coverage(dataset: Dataset, samples: Array) -> dict[str, Any] | None
     """The entry for these samples, or None if the model is no force field."""
     if not dataset.force_output:
         return None
-    energies = dataset.targets.get(dataset.force_output, np.zeros(len(dataset)))
+    energies = dataset.stored.targets.get(dataset.force_output, np.zeros(len(dataset)))
     if graph := cutoff_graph(dataset.spec.program):
         if not (frames := dataset.inputs.frames):
             return None

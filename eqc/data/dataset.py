@@ -1,11 +1,11 @@
 """The samples of one file, stacked, with their labels and where each came from."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,11 +14,16 @@ from eqc.chem.layout import AtomLayout
 from eqc.data.inputs import FileInputs
 from eqc.diagnostics import Diagnostic, EqcError
 from eqc.frontend.load import Spec
+from eqc.ir.program import PARTS, PRESENT
 from eqc.portable.arrays import Array
 from eqc.samples.encode import Batch, select
-from eqc.samples.sizes import GraphSizes, graph_sizes, real_entries
+from eqc.samples.ragged import any_in_sample, padded, taken
+from eqc.samples.sizes import GraphSizes, extents
+from eqc.samples.trees import tree_map
 
 NO_CLASS = -1
+
+_NODES_AT_ONCE = 50_000
 
 
 @dataclass(frozen=True)
@@ -33,22 +38,30 @@ class Skipped:
         return f"{self.place}: {self.cause}"
 
 
+class Stored(NamedTuple):
+    """A data set's `batch`, `targets` and `forces`, with every array over a graph `Ragged`."""
+
+    inputs: Batch
+    targets: Batch
+    forces: Batch
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Dataset:
-    """Every array has a leading sample axis, in the file's order. A missing label is NaN."""
+    """Every array has a leading sample axis, in the file's order. A missing label is NaN.
 
-    batch: Batch
+    `batch`, `targets` and `forces` pad every graph to the largest, so they are for a few samples. Code that
+    reads all of them uses `stored` or `per_sample`.
+    """
+
+    stored: Stored
     rows: Array
     """Each sample's position among the file's records, from 0. Skipped records leave gaps."""
     inputs: FileInputs
     """How the file was read, for whoever has to go back to it."""
-    targets: Mapping[str, Array] = field(default_factory=dict)
-    """For each output that has labels, floats shaped as the output. Classes come here one-hot."""
     classes: Mapping[str, Array] = field(default_factory=dict)
     """For each class column, positions in its `class_names`, or `NO_CLASS`."""
     class_names: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
-    forces: Batch = field(default_factory=dict)
-    """Labels for minus the gradient of `force_output`, laid out like the positions in `batch`."""
     force_output: str | None = None
     stress: Array | None = None
     """Labels for the derivative of `force_output` by a strain, over the volume: 3 × 3 for each sample."""
@@ -68,6 +81,20 @@ class Dataset:
 
     def __repr__(self) -> str:
         return f"<eqc Dataset of {len(self)} samples{f' from {self.path}' if self.path else ''}>"
+
+    @cached_property
+    def batch(self) -> Batch:
+        return padded(self.stored.inputs)
+
+    @cached_property
+    def targets(self) -> Batch:
+        """For each output that has labels, floats shaped as the output. Classes come here one-hot."""
+        return padded(self.stored.targets)
+
+    @cached_property
+    def forces(self) -> Batch:
+        """Labels for minus the gradient of `force_output`, laid out like the positions in `batch`."""
+        return padded(self.stored.forces)
 
     @property
     def spec(self) -> Spec:
@@ -95,24 +122,39 @@ class Dataset:
     def has_labels(self) -> dict[str, Array]:
         """For each column of labels, which samples have any in it."""
         scores = {*self.class_names, *chain.from_iterable(self.class_names.values())}
-        labels = {name: values for name, values in self.targets.items() if name not in scores}
-        if self.forces:
-            labels[FORCES] = atom_vectors(self.spec.program, self.forces)
+        labels = {name: values for name, values in self.stored.targets.items() if name not in scores}
+        if self.stored.forces:
+            labels[FORCES] = atom_vectors(self.spec.program, self.stored.forces)
         found = {name: classes != NO_CLASS for name, classes in self.classes.items()}
-        for name, values in labels.items():
-            known = ~np.isnan(values)
-            if name in self.targets:
-                known &= real_entries(self.spec.program, name, self.batch, values.shape)
-            else:
-                known = known[:, 0]  # Forces are given for all atoms, or for none.
-            found[name] = known.any(axis=tuple(range(1, known.ndim)))
+        found |= {name: any_in_sample(values, lambda x: ~np.isnan(x)) for name, values in labels.items()}
         if self.stress is not None and (known := ~np.isnan(self.stress[:, 0, 0])).any():
             found[STRESS] = known
         return found
 
     @cached_property
+    def extents(self) -> Batch:
+        return self.per_sample(lambda part: extents(self.spec.program, part.batch))
+
+    @cached_property
     def sizes(self) -> GraphSizes:
-        return graph_sizes(self.spec.program, self.batch)
+        none = np.zeros(len(self), int)
+        return GraphSizes(*(sum((g[key] for g in self.extents.values()), none) for key in ("nodes", "arcs")))
+
+    def per_sample(self, function: Callable[["Dataset"], Batch]) -> Batch:
+        """A tree of arrays with a row for each sample, from a function that never meets padding."""
+        if not self.spec.program.graphs:
+            return function(self)
+        groups = list(self._of_one_size())
+        places, results = np.concatenate(groups).argsort(), (function(self.take(rows)) for rows in groups)
+        return tree_map(lambda *parts: np.concatenate(parts)[places], *results)
+
+    def _of_one_size(self) -> Iterator[Array]:
+        graphs = (self.stored.inputs[name] for name in self.spec.program.graphs)
+        counts = np.hstack([graph[part][PRESENT].lengths for graph in graphs for part in PARTS])
+        order = np.lexsort(counts.T)
+        for rows in np.split(order, 1 + np.flatnonzero(np.diff(counts[order], axis=0).any(axis=1))):
+            step = max(1, _NODES_AT_ONCE // int(counts[rows[0]].sum()))
+            yield from np.split(rows, range(step, len(rows), step))
 
     def unlabelled(self, name: str) -> EqcError:
         """The error to raise when labels are needed that the file does not have."""
@@ -122,11 +164,9 @@ class Dataset:
         """The samples at these positions, or where this mask is true."""
         return replace(
             self,
-            batch=select(self.batch, samples),
+            stored=Stored(*(tree_map(lambda array: taken(array, samples), tree) for tree in self.stored)),
             rows=self.rows[samples],
-            targets=select(self.targets, samples),
             classes=select(self.classes, samples),
-            forces=select(self.forces, samples),
             stress=None if self.stress is None else self.stress[samples],
             split=None if self.split is None else np.asarray(self.split)[samples],
         )

@@ -151,7 +151,7 @@ def _holds_vectors(value: Any) -> bool:
 
 
 def refuse_contradicting_forces(dataset: Dataset) -> None:
-    if not dataset.forces or dataset.force_output not in dataset.targets:
+    if not dataset.stored.forces or dataset.force_output not in dataset.stored.targets:
         return
     labelled = dataset.has_labels()
     both = np.flatnonzero(labelled[FORCES] & labelled[str(dataset.force_output)])

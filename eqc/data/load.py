@@ -4,7 +4,7 @@ Records are read and stacked a few at a time, so that a large file never exists 
 """
 
 import hashlib
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -14,7 +14,7 @@ import numpy as np
 from eqc.chem.forces import FORCES, STRESS, position_inputs
 from eqc.chem.units import declared_size
 from eqc.data.columns import Columns
-from eqc.data.dataset import Dataset, Skipped
+from eqc.data.dataset import Dataset, Skipped, Stored
 from eqc.data.forces import force_output, refuse_contradicting_forces
 from eqc.data.frames import elements_among
 from eqc.data.inputs import FileInputs, Reading
@@ -30,18 +30,19 @@ from eqc.engine.dispatch import oversized
 from eqc.engine.memory import usable_bytes
 from eqc.engine.method import DoesNotFit
 from eqc.frontend.load import Spec
-from eqc.ir.program import PARTS, PRESENT, Program
-from eqc.portable.arrays import Array
-from eqc.samples.batches import cropped
+from eqc.ir.program import Program
+from eqc.ir.sets import GraphSet
 from eqc.samples.dry_run import check_lookups, has_data_lookups
-from eqc.samples.encode import SAMPLES, Batch, Sample, SampleError, select, stack, typical_value
+from eqc.samples.encode import SAMPLES, Batch, Sample, SampleError, select, stack
 from eqc.samples.invalid import Invalid
+from eqc.samples.neighbours import with_neighbours
+from eqc.samples.ragged import Ragged, concatenated, stacked, stored_inputs
 from eqc.samples.trees import tree_map
 
 DataSource = str | Path | Iterable[Any] | Mapping[str, Any] | None
 _SizeCheck = Callable[[Program, Batch], Mapping[int, DoesNotFit]]
 
-_ROWS_AT_ONCE = 1024
+_ROWS_AT_ONCE, _NODES_AT_ONCE = 1024, 50_000
 _FAULTS_SHOWN = 5
 
 
@@ -94,8 +95,9 @@ def load_dataset(
         listed = ", ".join(f"{name} in {unit}" for name, unit in assumed.items())
         help = f"if the file's differ, say so, as with --set data.units.{next(iter(assumed))}=UNIT"
         columns.warn(f"the units are taken from the spec: {listed}", help, severity="note")
+    digest = _digest(batch, labelled)
     dataset = Dataset(
-        batch=batch,
+        stored=Stored(batch, labelled.pop("targets", {}), labelled.pop("forces", {})),
         rows=np.array(rows),
         inputs=inputs,
         class_names=found.class_names if found else {},
@@ -104,7 +106,7 @@ def load_dataset(
         path=path,
         skipped=tuple(Skipped(row, columns.records.place(row), faults[row].cause) for row in sorted(faults)),
         notes=tuple(columns.notes),
-        digest=_digest(batch, labelled),
+        digest=digest,
         **labelled,
     )
     refuse_contradicting_forces(dataset)
@@ -140,17 +142,7 @@ def _read(
     batches: list[Batch] = []
     labelled: list[Any] = []
     faults: dict[int, Invalid] = {}
-    for start in range(0, records.count, _ROWS_AT_ONCE):
-        read: list[tuple[Reading, dict[str, Any]]] = []
-        for row in range(start, min(start + _ROWS_AT_ONCE, records.count)):
-            try:
-                if row in records.faults:
-                    raise records.faults[row]
-                reading = inputs.read(row)
-                read.append((reading, labels.read(reading) if labels else {}))
-            except Invalid as fault:
-                # A copy, since the traceback would keep the sample alive.
-                faults[row] = Invalid(fault.cause, fault.help)
+    for read in _chunks(inputs, labels, faults):
         samples = [reading.sample for reading, _ in read]
         stacks, refused = _stack_valid(program, samples, too_large) if samples else ([], {})
         faults |= {read[k][0].row: fault for k, fault in refused.items()}
@@ -159,11 +151,35 @@ def _read(
         if kept := [entry for k, entry in enumerate(read) if k not in refused]:
             rows += [reading.row for reading, _ in kept]
             batches += stacks
-            labelled.append(tree_map(_stacked, *(found for _, found in kept)))
+            labelled.append(_stacked_labels(program, [found for _, found in kept]))
     if not rows:
         raise _refusal(records, faults, skipping_helps=False)
-    _check_padding(records, rows, batches)
-    return rows, _one_batch(program, batches), tree_map(partial(_concatenated, 0), *labelled), faults
+    return rows, tree_map(concatenated, *batches), tree_map(concatenated, *labelled), faults
+
+
+def _chunks(
+    inputs: FileInputs, labels: FileLabels | None, faults: dict[int, Invalid]
+) -> Iterator[list[tuple[Reading, Batch]]]:
+    """Records with their labels, as many at a time as can be padded together. Others go into `faults`."""
+    records, graphs = inputs.columns.records, inputs.columns.spec.program.graphs
+    read: list[tuple[Reading, Batch]] = []
+    first = largest = 0
+    for row in range(records.count):
+        try:
+            if row in records.faults:
+                raise records.faults[row]
+            reading = inputs.read(row)
+            own = [(reading, labels.read(reading) if labels else {})]
+            nodes = sum(len(reading.sample[name]["nodes"]) for name in graphs)
+        except Invalid as fault:
+            # A copy, since the traceback would keep the sample alive.
+            faults[row], own, nodes = Invalid(fault.cause, fault.help), [], 0
+        if row - first == _ROWS_AT_ONCE or len(read) * max(largest, nodes) > _NODES_AT_ONCE:
+            yield read
+            read, first, largest = [], row, 0
+        read += own
+        largest = max(largest, nodes)
+    yield read
 
 
 def _refusal(records: Records, faults: Mapping[int, Invalid], skipping_helps: bool) -> EqcError:
@@ -213,7 +229,8 @@ def _digest(*trees: Any) -> str:
             pending += sorted(tree.items(), key=lambda item: item[0])
         else:
             digest.update(f"{name}{tree.shape}".encode())
-            digest.update(np.ascontiguousarray(tree).data)
+            for piece in tree.padded_pieces() if isinstance(tree, Ragged) else [tree]:
+                digest.update(np.ascontiguousarray(piece).data)
     return digest.hexdigest()
 
 
@@ -222,7 +239,7 @@ def _stack_valid(
 ) -> tuple[list[Batch], dict[int, Invalid]]:
     """The valid samples in order, as batches, and the fault of each other one, found by bisection."""
     try:
-        batch = stack(program, samples)
+        batch = with_neighbours(program, stack(program, samples))
         if has_data_lookups(program):
             check_lookups(program, batch)
         return _without(program, batch, too_large(program, batch) if too_large else {})
@@ -241,47 +258,15 @@ def _without(
 ) -> tuple[list[Batch], dict[int, Invalid]]:
     faults = {k: Invalid(f"it is too large: it {e.cause}", e.diagnostic.help) for k, e in refusals.items()}
     kept = [row for row in range(len(batch[SAMPLES])) if row not in faults]
-    return [cropped(program, select(batch, kept)) if faults else batch] if kept else [], faults
+    inputs = select({name: batch[name] for name in (*program.inputs, SAMPLES)}, kept)
+    return [stored_inputs(program, inputs)] if kept else [], faults
 
 
-def _check_padding(records: Records, rows: Sequence[int], batches: Sequence[Batch]) -> None:
-    """One outsize graph would pad all the others."""
-    sizes = np.concatenate([_unpadded_bytes(batch) for batch in batches])
-    if (need := int(sizes.max()) * len(rows)) > usable_bytes() // 2:
-        place = records.place(rows[int(sizes.argmax())])
-        cause = f"padding all {len(rows):,} graphs to the size of this one would take {need / 1e9:.3g} GB"
-        raise EqcError(f"{place}: {cause}", help="put the largest graphs in a file of their own")
-
-
-def _unpadded_bytes(batch: Batch) -> Array:
-    total = np.zeros(len(batch[SAMPLES]), int)
-    for graph in batch.values():
-        for part in map(graph.get, PARTS) if isinstance(graph, Mapping) else ():
-            total += part[PRESENT].sum(axis=1) * sum(array[0, 0].nbytes for array in part.values())
-    return total
-
-
-def _one_batch(program: Program, batches: Sequence[Batch]) -> Batch:
-    """Graphs are padded as `stack` pads them."""
-    fillers = tree_map(lambda _: 0, batches[0])
-    for name, graph in program.graphs.items():
-        fillers[name]["nodes"] |= {feature.name: typical_value(feature) for feature in graph.nodes}
-        fillers[name]["edges"] |= {feature.name: typical_value(feature) for feature in graph.edges}
-    return tree_map(_concatenated, fillers, *batches)
-
-
-def _concatenated(filler: Any, *arrays: Array) -> Array:
-    """Joined along their first axis, and padded along the others."""
-    shape = np.max([array.shape for array in arrays], axis=0)
-    shape[0] = sum(map(len, arrays))
-    whole, start = np.full(shape, filler, np.result_type(*{array.dtype for array in arrays})), 0
-    for array in arrays:
-        whole[(slice(start, start + len(array)), *map(slice, array.shape[1:]))] = array
-        start += len(array)
-    return whole
-
-
-def _stacked(*values: Any) -> Array:
-    if not np.ndim(values[0]) or len({array.shape for array in values}) == 1:
-        return np.array(values)
-    return _concatenated(0, *(array[None] for array in values))
+def _stacked_labels(program: Program, labels: Sequence[Batch]) -> Batch:
+    """The labels of single samples as arrays, which are Ragged over a graph."""
+    dims = tree_map(lambda _: (), labels[0])
+    for name in dims.get("targets", ()):
+        dims["targets"][name] = program.outputs[name].dims
+    for name in dims.get("forces", {}).keys() & program.graphs.keys():
+        dims["forces"][name] = tree_map(lambda _: (GraphSet(name, "nodes"),), dims["forces"][name])  # noqa: B023
+    return tree_map(lambda *each: stacked(each[:-1], each[-1]), *labels, dims)

@@ -97,7 +97,7 @@ def _predictions(
             found.frame = frames.read(row) if frames else None
         if row in samples:
             for name, output in spec.program.outputs.items():
-                value = without_padding(output.dims, outputs[name], dataset.batch, samples[row])
+                value = without_padding(output.dims, outputs[name], dataset.stored.inputs, samples[row])
                 _add_output(found, dataset, output, value)
             if forces and STRESS in outputs and not np.isnan(stress := outputs[STRESS][samples[row]]).any():
                 found.values.setdefault(STRESS, stress)

@@ -8,9 +8,9 @@ from eqc.interpret.evaluate import members
 from eqc.interpret.neighbour_tables import degrees, neighbour_table
 from eqc.interpret.scope import Scope
 from eqc.interpret.tensor import Axis
-from eqc.ir.program import PRESENT, Program
+from eqc.ir.program import PARTS, PRESENT, Program
 from eqc.portable.arrays import Array
-from eqc.samples.encode import SAMPLES, Batch, select
+from eqc.samples.encode import Batch
 
 
 def real_entries(program: Program, output: str, batch: Batch, shape: tuple[int, ...]) -> Array:
@@ -36,11 +36,14 @@ class GraphSizes(NamedTuple):
         return (self.nodes == 1) & (self.arcs == 0)
 
 
-def graph_sizes(program: Program, batch: Batch) -> GraphSizes:
-    nodes, arcs = np.zeros((2, len(batch[SAMPLES])), int)
+def extents(program: Program, batch: Batch) -> Batch:
+    """By graph, each sample's `nodes`, `edges` and `arcs`, and its neighbour table's width, `degree`."""
+    found: Batch = {}
     for name, graph in program.graphs.items():
-        nodes += batch[name]["nodes"][PRESENT].sum(axis=1)
-        arcs += batch[name]["edges"][PRESENT].sum(axis=1) * (1 if graph.directed else 2)
-        for row in range(len(arcs)) if graph.cutoff else ():
-            arcs[row] += degrees(neighbour_table(graph, select(batch[name], [row]))).sum()
-    return GraphSizes(nodes, arcs)
+        nodes, edges = (batch[name][part][PRESENT].sum(axis=1) for part in PARTS)
+        arcs, degree = edges * (1 if graph.directed else 2), np.zeros_like(nodes)
+        if name in program.graphs_with_neighbours:
+            leaving = degrees(neighbour_table(graph, batch[name]))
+            arcs, degree = leaving.sum(axis=1), leaving.max(axis=1)
+        found[name] = {"nodes": nodes, "edges": edges, "arcs": arcs, "degree": degree}
+    return found

@@ -45,7 +45,7 @@ def check_spec(
         else:
             dataset = load_dataset(spec, data, labels=False, simulate=False, infer=params is None)
             spec, notes = dataset.spec, dataset.notes
-        given = {"samples": dataset.batch, "place": dataset.place}
+        given = {"samples": dataset.stored.inputs, "place": dataset.place}
     words = ["eqc", "check", target, "--seed", str(seed)]
     words += [word for name, value in spec.overrides.items() for word in ("--set", f"{name}={value}")]
     words += ["--data", str(data)] if isinstance(data, str | Path) else []

@@ -12,6 +12,7 @@ from eqc.frontend.schema import TrainSection
 from eqc.portable.arrays import Array
 from eqc.samples.encode import Batch, select
 from eqc.train.folder import State
+from eqc.train.forward import even_chunk
 from eqc.train.problem import Problem
 from eqc.train.soap import scale_by_soap
 
@@ -28,6 +29,8 @@ class Budget(NamedTuple):
     validate_every: int
     refine: int
     refine_samples: int
+    batch_sizes: tuple[int, ...]
+    """For each size class. If there are several, `batch_size` is only typical."""
 
     @property
     def steps(self) -> int:
@@ -40,7 +43,9 @@ def budget_of(problem: Problem, **changes: int | None) -> Budget:
     nodes, arcs = (int(sizes[problem.rows["train"]].sum()) for sizes in problem.dataset.sizes)
     by_nodes = settings.batch_nodes and nodes and max(1, round(settings.batch_nodes * samples / nodes))
     batch_size = min(settings.batch_size or by_nodes or _BATCH_SIZE, samples)
-    steps = -(-samples // batch_size)
+    classes = problem.batch.by_class(problem.rows["train"])
+    sizes = (batch_size,) if len(classes) == 1 else tuple(_batch_size(problem, settings, c) for c in classes)
+    steps = sum(-(-len(rows) // size) for rows, size in zip(classes, sizes, strict=True))
     in_an_epoch = {"epochs": 1, "steps": steps, "nodes": nodes, "arcs": arcs}
     allowed = [ceil(most / in_an_epoch[name]) for name, most in settings.budget if most and in_an_epoch[name]]
     epochs = settings.epochs
@@ -58,7 +63,17 @@ def budget_of(problem: Problem, **changes: int | None) -> Budget:
     if settings.shots:
         refine = 0  # Second-order steps need exact values.
     every = settings.validate_every or max(1, epochs // _VALIDATIONS)
-    return Budget(epochs, batch_size, steps, every, refine, min(samples, refine_samples))
+    return Budget(epochs, batch_size, steps, every, refine, min(samples, refine_samples), sizes)
+
+
+def _batch_size(problem: Problem, settings: TrainSection, rows: Array) -> int:
+    """For one of several size classes. Its batches are made even, so that few repeats fill them."""
+    if not len(rows):
+        return 1
+    by_nodes = settings.batch_nodes and max(
+        1, round(settings.batch_nodes / problem.dataset.sizes.nodes[rows].mean())
+    )
+    return even_chunk(len(rows), settings.batch_size or by_nodes or _BATCH_SIZE)
 
 
 def _schedule(settings: TrainSection, rate: float, steps: int) -> Any:
@@ -95,15 +110,20 @@ def averaged(average: Array, weights: Array, decay: float, step: int) -> Array:
 def minibatches(problem: Problem, budget: Budget, epoch: int) -> Iterator[tuple[Array, Array, Array]]:
     """An epoch's batches: rows, each row's share of the loss, and a random key.
 
-    They depend on the seed and the epoch alone, so a resumed run needs no generator's state. The last batch
-    is filled up with rows that have no share, so that the step compiles only once.
+    They depend on the seed and the epoch alone, so a resumed run needs no generator's state. A batch is of
+    one size class. The last of a class is filled up with rows that have no share, so that it compiles once.
     """
-    rng, size = np.random.default_rng([problem.spec.train.seed, epoch]), budget.batch_size
+    rng = np.random.default_rng([problem.spec.train.seed, epoch])
     order = rng.permutation(problem.rows["train"])
     keys = rng.integers(2**32, size=(budget.steps_per_epoch, 2), dtype=np.uint32)
-    for step, key in enumerate(keys):
-        rows = order[step * size : (step + 1) * size]
-        yield np.resize(rows, size), (np.arange(size) < len(rows)) / len(rows), key
+    classes = zip(problem.batch.by_class(order), budget.batch_sizes, strict=True)
+    batches = [(rows[k : k + size], size) for rows, size in classes for k in range(0, len(rows), size)]
+    if is_mixed := len(budget.batch_sizes) > 1:
+        batches = [batches[k] for k in rng.permutation(len(batches))]
+    for (rows, size), key in zip(batches, keys, strict=True):
+        # Every sample has one share, or those of a class with small batches would count for more.
+        among = len(order) / len(batches) if is_mixed else len(rows)
+        yield np.resize(rows, size), (np.arange(size) < len(rows)) / among, key
 
 
 def descend(problem: Problem, budget: Budget, state: State, poll: Callable[[], None]) -> Iterator[float]:
@@ -119,11 +139,16 @@ def descend(problem: Problem, budget: Budget, state: State, poll: Callable[[], N
 
     @jax.jit
     def step(weights: Array, moments: Any, examples: Batch, rows: Array, shares: Array, key: Array) -> Any:
-        value, gradient = jax.value_and_grad(problem.total_loss)(weights, select(examples, rows), shares, key)
+        batch = examples if rows is None else select(examples, rows)
+        value, gradient = jax.value_and_grad(problem.total_loss)(weights, batch, shares, key)
         updates, updated = optimiser.update(gradient, jax.tree.unflatten(layout, moments), weights)
         return optax.apply_updates(weights, updates), jax.tree.leaves(updated), value
 
-    decay, examples = problem.spec.train.average, jax.device_put(problem.examples)
+    # Samples of one shape stay on the device, where a step finds its own: small models take microseconds.
+    resident = (
+        {} if problem.spec.program.graphs else jax.device_put(problem.batch(np.arange(len(problem.dataset))))
+    )
+    decay = problem.spec.train.average
     average, weights = state.weights, state.moments[-1] if state.moments[len(fresh) :] else state.weights
     while state.epochs < budget.epochs:
         # The last step began at `current`, and the one before it at `previous`.
@@ -132,8 +157,9 @@ def descend(problem: Problem, budget: Budget, state: State, poll: Callable[[], N
         for number, (rows, shares, key) in enumerate(batches, state.epochs * budget.steps_per_epoch):
             poll()
             previous, current = current, weights
-            weights, moments, value = step(weights, moments, examples, rows, shares, key)
-            total += float(value) * np.count_nonzero(shares)
+            given = (resident, rows) if resident else (problem.batch(rows), None)
+            weights, moments, value = step(weights, moments, *given, shares, key)
+            total += float(value) / shares[0]
             average = averaged(average, weights, decay, number)
             if not isfinite(total):
                 break

@@ -141,16 +141,19 @@ def fault_at(problem: Problem, weights: Array) -> Diagnostic | None:
         return None
     title = f"the loss has no finite gradient for {problem.place(row)}"
     by: tuple[Role, ...] = ("param", "input") if problem.trains_on_forces else ("param",)
-    sample = select(problem.dataset.batch, row)
+    sample = select(problem.dataset.stored.inputs, row)
     return not_finite(title, problem.spec.program, params, sample, by, problem.loss_span()).diagnostic
 
 
 def _row_without_gradient(problem: Problem, weights: Array) -> int | None:
     train, gradient = problem.rows["train"], jax.jit(jax.grad(problem.total_loss))
-    size = min(_SAMPLES_AT_ONCE, len(train))
+
+    def size(number: int) -> int:
+        return min(_SAMPLES_AT_ONCE, len(train), problem.batch.most_at_once(number))
 
     def fails(rows: Array) -> bool:
-        return not np.isfinite(gradient(weights, problem.batch(np.resize(rows, size)), np.ones(size))).all()
+        count = size(problem.batch.classes[rows[0]])
+        return not np.isfinite(gradient(weights, problem.batch(np.resize(rows, count)), np.ones(count))).all()
 
-    chunks = filter(fails, np.split(train, range(size, len(train), size)))
-    return next((int(row) for chunk in chunks for row in chunk if fails(row)), None)
+    chunks = filter(fails, (chunk for chunk, _ in problem.batch.chunks(train, size)))
+    return next((int(row) for chunk in chunks for row in chunk if fails(row[None])), None)

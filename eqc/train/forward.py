@@ -1,17 +1,16 @@
 """Outputs and forces in the data's units, for a batch or for any number of samples."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import AbstractContextManager
 from typing import Any
 
 import jax
-import numpy as np
 
 from eqc.chem.forces import STRESS, atom_vectors, cutoff_graph, positions_in, volumes
 from eqc.engine.apply import ApplyFunction
 from eqc.ir.program import CELL, Program
 from eqc.portable.arrays import Array
-from eqc.samples.encode import Batch, select
+from eqc.samples.encode import Batch
 
 LARGEST_CHUNK = 1024
 
@@ -63,20 +62,3 @@ def _replaced(batch: Batch, part: Batch) -> Batch:
 def even_chunk(samples: int, largest: int = LARGEST_CHUNK) -> int:
     """The size that cuts the samples into the fewest chunks with the least left over."""
     return -(-samples // -(-samples // largest))
-
-
-def in_chunks(
-    function: Callable[[Batch], Any],
-    arrays: Batch,
-    rows: Array,
-    size: int,
-    advance: Callable[[int], object] = lambda _: None,
-) -> Any:
-    """A function of a batch, on these rows. The last chunk is filled up, so that it compiles only once."""
-    results = []
-    for first in range(0, len(rows), size):
-        chunk = rows[first : first + size]
-        with x64_mode():
-            results.append(jax.device_get(function(select(arrays, np.resize(chunk, size)))))
-        advance(len(chunk))
-    return jax.tree.map(lambda *parts: np.concatenate(parts)[: len(rows)], *results)

@@ -107,7 +107,7 @@ def loss_terms(spec: Spec, targets: Sequence[Target]) -> list[LossTerm]:
         if form not in _BUILT_IN:
             terms.append(LossTerm(target, _loss_expression(spec, target, form), factor))
             continue
-        if form == "cross_entropy" and not _are_classes(target.labels * target.counted, target.counted):
+        if form == "cross_entropy" and not _are_classes(target.labels[:], target.counted[:]):
             raise EqcError(
                 f"the labels of '{target.name}' are not classes",
                 spec.locate("train", "loss", target.name),
@@ -121,6 +121,7 @@ def _are_classes(labels: Array, counted: Array) -> bool:
     if labels.ndim == 1:
         labels = labels[counted]
         return bool(np.all((labels >= 0) & (labels <= 1)) or np.all(np.abs(labels) == 1))
+    labels = labels * counted
     totals = labels.sum(axis=-1)  # a graph's padding has 0, and so has a missing label
     return bool(np.all(labels >= 0) and np.all(np.isclose(totals, 1, atol=1e-4) | (totals == 0)))
 

@@ -3,6 +3,7 @@
 import numpy as np
 
 from eqc.portable.arrays import Array
+from eqc.samples.ragged import any_in_sample, entries
 from eqc.train.losses import LossTerm
 from eqc.train.targets import Target
 
@@ -12,14 +13,14 @@ def scores(term: LossTerm, predicted: Array, rows: Array) -> dict[str, float]:
 
     If some labels are missing, `labelled` counts the samples that have any.
     """
-    labels, counted = term.target.labels[rows], term.target.counted[rows]
+    labels, counted = entries(term.target.labels, rows), entries(term.target.counted, rows)
     found: dict[str, float] = {}
     if term.target.has_gaps:
-        found["labelled"] = int(counted.reshape(len(rows), -1).any(axis=1).sum())
+        found["labelled"] = int(any_in_sample(term.target.counted)[rows].sum())
     if not counted.any():
         return found
     if not is_classifier(term):
-        errors = (predicted - labels)[counted]
+        errors = (entries(predicted) - labels)[counted]
         mse = float(np.mean(errors**2))
         found |= {"mse": mse, "rmse": mse**0.5, "mae": float(np.mean(np.abs(errors)))}
     if is_classifier(term) or _has_two_values(term.target.labels):
@@ -45,7 +46,7 @@ def classes(term: LossTerm, predicted: Array, rows: Array) -> tuple[Array, Array
     every, labels, counted = term.target.labels, term.target.labels[rows], term.target.counted[rows]
     if labels.ndim > 1:
         counted = counted.all(axis=-1)
-        return labels.argmax(axis=-1)[counted], predicted.argmax(axis=-1)[counted]
+        return labels.argmax(axis=-1)[counted], predicted[:].argmax(axis=-1)[counted]
     labels, predicted = labels[counted], predicted[counted]
     if term.form == "cross_entropy":
         return 1 * (labels > 0.5), 1 * (predicted > 0)

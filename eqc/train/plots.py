@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from eqc.portable.arrays import Array
+from eqc.samples.ragged import any_in_sample, entries
 from eqc.train.folder import Record
 from eqc.train.losses import LossTerm
 from eqc.train.metrics import classes, is_classifier, scores
@@ -50,7 +51,8 @@ def parity_plot(problem: Problem, results: Mapping[str, Any]) -> bytes:
         row, column = divmod(k, columns)
         box = (column + 0.22) / columns, (rows - row - 0.86) / rows, 0.72 / columns, 0.77 / rows
         predicted = {part: result["predicted"][term.target.name] for part, result in results.items()}
-        if predicted := {k: x for k, x in predicted.items() if term.target.counted[problem.rows[k]].any()}:
+        labelled = any_in_sample(term.target.counted)
+        if predicted := {k: x for k, x in predicted.items() if labelled[problem.rows[k]].any()}:
             (_confusion if is_classifier(term) else _scatter)(figure.add_axes(box), problem, term, predicted)
     return _png(figure)
 
@@ -58,11 +60,11 @@ def parity_plot(problem: Problem, results: Mapping[str, Any]) -> bytes:
 def _scatter(axes: Axes, problem: Problem, term: LossTerm, predicted: Mapping[str, Array]) -> None:
     target = term.target
     for part, values in predicted.items():
-        counted = target.counted[problem.rows[part]]
+        counted = entries(target.counted, problem.rows[part])
         shown = slice(None, None, 1 + int(counted.sum()) // _MOST_POINTS)
-        points = target.labels[problem.rows[part]][counted][shown], values[counted][shown]
+        points = entries(target.labels, problem.rows[part])[counted][shown], entries(values)[counted][shown]
         axes.plot(*points, ".", markersize=3, color=_COLOURS[part], label=part)
-    middle = float(np.median(target.labels[target.counted]))
+    middle = float(np.median(entries(target.labels)[entries(target.counted)]))
     axes.axline((middle, middle), slope=1, color="black", linewidth=0.6)
     part, unit = [*predicted][-1], problem.dataset.units.get(target.name, "")
     error = scores(term, predicted[part], problem.rows[part])["mae"]

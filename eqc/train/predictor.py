@@ -17,12 +17,16 @@ from eqc.diagnostics import EqcError
 from eqc.engine.dispatch import with_structure
 from eqc.engine.settings import EngineSettings
 from eqc.ir.program import PBC, SPATIAL, Input, Program
+from eqc.ir.sets import GraphSet
 from eqc.portable.arrays import Array
 from eqc.progress import bar
 from eqc.samples.encode import SAMPLES, Batch, Sample, select, stack
 from eqc.samples.neighbours import with_neighbours
+from eqc.samples.ragged import as_stored, padded
+from eqc.samples.trees import tree_map
 from eqc.samples.weights import Weights, checked_weights
-from eqc.train.forward import LARGEST_CHUNK, in_chunks, outputs_and_forces, x64_mode
+from eqc.train.batches import Batches
+from eqc.train.forward import LARGEST_CHUNK, outputs_and_forces, x64_mode
 
 
 class Predictor:
@@ -44,24 +48,40 @@ class Predictor:
 
         Where there are periodic cells, the outputs then include its stress, which is NaN for other samples.
         """
-        graph, periodic = cutoff_graph(self._program), np.zeros(len(dataset), bool)
-        if energy and graph and STRESS not in self._program.outputs:
-            periodic = dataset.batch[graph.name][PBC].any(axis=1) & (volumes(graph, dataset.batch) > 0)
-        # Sizes come in powers of two, so that calls with any number of samples share a few compilations.
-        size = min(LARGEST_CHUNK, 1 << (len(dataset) - 1).bit_length())
-        with bar("predict", len(dataset), 0, "sample", progress and len(dataset) > size) as line:
-            function, rows = (
-                partial(self._compiled, energy=energy, stress=periodic.any()),
-                np.arange(len(dataset)),
-            )
-            outputs, forces = in_chunks(
-                function, self._with_structure(dataset.batch), rows, size, line.update
-            )
-        require_finite(self._program, self._params, dataset.batch, outputs, forces, dataset.place)
+        program, inputs = self._program, dataset.stored.inputs
+        graph, periodic = cutoff_graph(program), np.zeros(len(dataset), bool)
+        if energy and graph and STRESS not in program.outputs:
+            periodic = inputs[graph.name][PBC].any(axis=1) & (volumes(graph, inputs) > 0)
+        batches = Batches(program, dataset, self._method, {}, rounded=True)
+
+        def size(number: int) -> int:
+            # Powers of two, so that calls with any number of samples share a few compilations.
+            enough = 1 << (len(batches.members[number]) - 1).bit_length()
+            return min(LARGEST_CHUNK, enough, 1 << batches.most_at_once(number).bit_length() - 1)
+
+        def forward(batch: Batch) -> Batch:
+            outputs, forces = self._compiled(batch["inputs"], energy=energy, stress=periodic.any())
+            return {"outputs": outputs, "forces": forces}
+
+        is_long = len(batches.members) > 1 or len(dataset) > size(0)
+        with bar("predict", len(dataset), 0, "sample", progress and is_long) as line:
+            results = batches.map(forward, np.arange(len(dataset)), size, self._as_stored, line.update)
+        outputs, forces = padded(results["outputs"]), padded(results["forces"])
+        require_finite(program, self._params, inputs, outputs, forces, dataset.place)
         stress = (
             {STRESS: np.where(periodic[:, None, None], outputs[STRESS], np.nan)} if periodic.any() else {}
         )
         return {name: outputs[name] for name in self._program.outputs} | stress, forces
+
+    def _as_stored(self, results: Batch, inputs: Batch) -> Batch:
+        program = self._program
+        outputs, forces = dict(results["outputs"]), dict(results["forces"])
+        outputs |= {name: as_stored(outputs[name], out.dims, inputs) for name, out in program.outputs.items()}
+        for name in forces.keys() & program.graphs.keys():
+            forces[name] = tree_map(
+                partial(as_stored, dims=[GraphSet(name, "nodes")], batch=inputs), forces[name]
+            )
+        return {"outputs": outputs, "forces": forces}
 
     def output(self, name: str, sample: Sample) -> Array:
         """One output of one sample."""

@@ -13,7 +13,6 @@ from eqc.chem.forces import FORCES, STRESS
 from eqc.data.audit import audit
 from eqc.data.dataset import Dataset
 from eqc.diagnostics import Diagnostic, EqcError, Span, did_you_mean
-from eqc.engine.dispatch import with_structure
 from eqc.engine.settings import EngineSettings
 from eqc.engine.shots import with_shots
 from eqc.frontend.load import Spec
@@ -24,9 +23,11 @@ from eqc.ir.program import Program
 from eqc.portable.arrays import Array, namespace
 from eqc.portable.scaling import OFFSET
 from eqc.samples.encode import SAMPLES, Batch, select
-from eqc.samples.neighbours import with_neighbours
+from eqc.samples.ragged import any_in_sample, as_stored, taken
+from eqc.samples.trees import tree_map
 from eqc.samples.weights import Weights, frozen_entries, initial_weights
-from eqc.train.forward import even_chunk, in_chunks, outputs_and_forces
+from eqc.train.batches import Batches
+from eqc.train.forward import LARGEST_CHUNK, even_chunk, outputs_and_forces
 from eqc.train.losses import LossTerm, loss_terms, minimised, per_sample, relative
 from eqc.train.metrics import scores, scores_per_atom
 from eqc.train.scaling.atomic import atomic_scaling
@@ -34,7 +35,7 @@ from eqc.train.scaling.fitting import fit_scaling, without_offsets
 from eqc.train.split import PARTS, assign_parts
 from eqc.train.targets import Target, targets_of
 
-_SMALLEST_CHUNK = 32
+_SMALLEST_CHUNK, _USUAL_PASSES = 32, 150
 _MINIMISED = "_minimised"
 
 
@@ -76,7 +77,7 @@ class FreeWeights:
 
 
 class Problem:
-    """`examples` holds the inputs and labels of every sample, and `rows` says which are in each part."""
+    """`rows` says which samples are in each part, and `batch` gives their inputs and labels."""
 
     def __init__(self, spec: Spec, dataset: Dataset, settings: EngineSettings) -> None:
         self.spec, self.dataset, self.settings = spec, dataset, settings
@@ -92,20 +93,18 @@ class Problem:
         self.rescale(self._fit_scaling())
 
     @cached_property
-    def examples(self) -> Batch:
-        spec, dataset, settings = self.spec, self.dataset, self.settings
-        return {
-            "inputs": with_structure(
-                spec.program, with_neighbours(spec.program, dataset.batch), settings.method
-            ),
+    def batch(self) -> Batches:
+        """`batch(rows)` has their `inputs`, and by target, their `labels` and which are `counted`."""
+        labels = {
             "labels": {target.name: target.labels for target in self.targets},
             "counted": {target.name: target.counted for target in self.targets},
         }
+        passes = max(1, _USUAL_PASSES if self.spec.train.epochs is None else self.spec.train.epochs)
+        return Batches(self.spec.program, self.dataset, self.settings.method, labels, passes)
 
     def rescale(self, params: Weights) -> None:
         """Use the target scaling among these weights. A resumed run keeps the one that it began with."""
         program, train = self.spec.program, self.rows["train"]
-        batch = select(self.dataset.batch, train)
         self.scaling = {key: value for key, value in params.items() if key not in program.params}
         self.weights = FreeWeights(program, self.spec.train.seed, self.scaling)
         offsets = {key: value for key, value in self.scaling.items() if key.startswith(OFFSET)}
@@ -116,6 +115,7 @@ class Problem:
             target, counted = term.target, term.target.counted[train]
             rest = labels = target.labels[train]
             if offsets and target.kind == "values":
+                batch = select(self.dataset.stored.inputs, train)
                 rest = without_offsets(program, offsets, target.name, labels, batch)
             return relative(term, labels, rest[counted])
 
@@ -145,7 +145,7 @@ class Problem:
     def warnings(self) -> Iterator[Diagnostic]:
         yield from audit(self.spec, self.dataset, self.parts)
         for name, term in self._trained.items():
-            if not term.target.counted[self.rows["train"]].any():
+            if not any_in_sample(term.target.counted)[self.rows["train"]].any():
                 yield Diagnostic(f"no training sample has a label for '{name}'", severity="warning")
         if self.atomic and (unseen := self.atomic.unseen):
             title = (
@@ -154,9 +154,6 @@ class Problem:
             yield Diagnostic(title, severity="warning")
         if self.spec.train.shots and self.spec.train.refine:
             yield Diagnostic("train.refine is left out, because it cannot work with shots", severity="note")
-
-    def batch(self, rows: Array) -> Batch:
-        return select(self.examples, rows)
 
     def losses(self, params: Weights, batch: Batch, key: Array | None = None) -> Array:
         """Each sample's loss. With a random key, it has the shot noise that the spec asks for."""
@@ -176,7 +173,10 @@ class Problem:
         return jnp.concatenate(rows, axis=1)
 
     def evaluate(self, params: Weights, part: str) -> dict[str, Any]:
-        """For each sample of a part, without noise: its `losses`, and by name, `predicted` and `outputs`."""
+        """For each sample of a part, without noise: its `losses`, and by name, `predicted` and `outputs`.
+
+        Those over a graph are `Ragged`, as the labels are.
+        """
         results: dict[str, Any] = self._results(params, part)
         reported = results if self._minimised else results | {"outputs": {}}
         if (position := first_not_finite(reported)) is not None:
@@ -184,11 +184,21 @@ class Problem:
         return results
 
     def _results(self, params: Weights, part: str) -> Any:
-        return in_chunks(partial(self._evaluate, params), self.examples, self.rows[part], self._chunk)
+        return self.batch.map(partial(self._evaluate, params), self.rows[part], self._chunk, self._as_stored)
+
+    def _as_stored(self, results: Batch, inputs: Batch) -> Batch:
+        outputs, dims = (
+            self.spec.program.outputs,
+            {t.name: getattr(t.labels, "dims", ()) for t in self.targets},
+        )
+        return results | {
+            "outputs": {k: as_stored(x, outputs[k].dims, inputs) for k, x in results["outputs"].items()},
+            "predicted": {k: as_stored(x, dims[k], inputs) for k, x in results["predicted"].items()},
+        }
 
     def _fault(self, params: Weights, row: int, results: Mapping[str, Any]) -> NotFinite:
         """The error for one sample, whose results as a batch of one are not all finite."""
-        program, batch, place = self.spec.program, select(self.dataset.batch, [row]), self.place(row)
+        program, batch, place = self.spec.program, select(self.dataset.stored.inputs, [row]), self.place(row)
         forces = {t.name: results["predicted"][t.name] for t in self.targets if t.kind == "forces"}
         try:
             require_finite(program, params, batch, results["outputs"], forces, lambda _: place)
@@ -235,11 +245,12 @@ class Problem:
     def _evaluate(self) -> Any:
         return jax.jit(partial(self._compare, forces=any(t.is_derivative for t in self.targets)))
 
-    @cached_property
-    def _chunk(self) -> int:
-        """One size for every part, and so one compilation. It suits the part that is evaluated most."""
-        chosen = len(self.rows[self.choosing_part])
-        return even_chunk(max(chosen, min(_SMALLEST_CHUNK, len(self.rows["train"]))))
+    def _chunk(self, number: int) -> int:
+        """One size for every part, and so one compilation for a class. It suits the part evaluated most."""
+        parts = self.parts[self.batch.members[number]]
+        chosen, trained = (np.count_nonzero(parts == part) for part in (self.choosing_part, "train"))
+        most = min(LARGEST_CHUNK, self.batch.most_at_once(number))
+        return even_chunk(int(max(1, chosen, min(_SMALLEST_CHUNK, trained))), most)
 
     def _compare(self, params: Weights, batch: Batch, forces: bool) -> dict[str, Any]:
         program, inputs = self.spec.program, batch["inputs"]
@@ -261,8 +272,8 @@ class Problem:
         train, program = self.rows["train"], self.spec.program
         scaled: list[Target] = [t.target for t in self.terms if t.form != "cross_entropy"]
         labels = {t.name: t.labels[train] for t in scaled if t.kind == "values"}
-        counted = {t.name: t.counted[train] for t in scaled}
-        batch = select(self.dataset.batch, train)
+        counted = {t.name: t.counted[train] for t in scaled if t.kind == "values"}
+        batch = tree_map(lambda array: taken(array, train), self.dataset.stored.inputs)
         settled = self.atomic.entries(self.atomic.references) if self.atomic else {}
         return fit_scaling(program, self.spec.train.scaling, labels, counted, batch, settled)
 

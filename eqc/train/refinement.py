@@ -5,7 +5,7 @@ which lets a resumed run take exactly the same steps.
 """
 
 from collections.abc import Callable, Iterator
-from functools import partial
+from math import prod
 
 import jax
 import numpy as np
@@ -13,10 +13,11 @@ from scipy.optimize import least_squares, minimize
 from threadpoolctl import threadpool_limits
 
 from eqc.portable.arrays import Array
-from eqc.samples.encode import Batch, select
+from eqc.samples.encode import SAMPLES, Batch, select
+from eqc.train.batches import ChunkSize
 from eqc.train.descent import Budget
 from eqc.train.folder import State
-from eqc.train.forward import even_chunk, in_chunks
+from eqc.train.forward import LARGEST_CHUNK, even_chunk, x64_mode
 from eqc.train.problem import Problem
 
 Poll = Callable[[], None]
@@ -44,7 +45,7 @@ def refine(problem: Problem, budget: Budget, state: State, poll: Poll) -> Iterat
     """Advance the state a round at a time from its best weights, yielding the loss on the samples used."""
     rng = np.random.default_rng(problem.spec.train.seed)
     rows = np.sort(rng.permutation(problem.rows["train"])[: budget.refine_samples])
-    per_sample = sum(term.target.labels[0].size for term in problem.terms if term.factor)
+    per_sample = sum(prod(term.target.labels.shape[1:]) for term in problem.terms if term.factor)
     if problem.is_least_squares and len(rows) * per_sample * len(problem.weights) <= _MOST_JACOBIAN_ENTRIES:
         run_round = _least_squares(problem, rows, per_sample, poll)
     else:
@@ -60,6 +61,11 @@ def refine(problem: Problem, budget: Budget, state: State, poll: Poll) -> Iterat
         yield loss
 
 
+def _even_chunks(problem: Problem, rows: Array, largest: int) -> ChunkSize:
+    counts = [len(own) for own in problem.batch.by_class(rows)]
+    return lambda number: even_chunk(counts[number], min(largest, problem.batch.most_at_once(number)))
+
+
 def _least_squares(problem: Problem, rows: Array, per_sample: int, poll: Poll) -> Round:
     def residuals(weights: Array, batch: Batch) -> Array:
         return problem.residuals(problem.weights.params(weights), batch) / len(rows) ** 0.5
@@ -72,11 +78,16 @@ def _least_squares(problem: Problem, rows: Array, per_sample: int, poll: Poll) -
     jacobian = jax.vmap(jax.jacrev(of_one), (None, 0)) if passes == per_sample else jax.jacfwd(residuals)
 
     def over_rows(function: Callable[[Array, Batch], Array], largest: int) -> Callable[[Array], Array]:
-        compiled, size = jax.jit(function), even_chunk(len(rows), largest)
+        compiled, size = jax.jit(function), _even_chunks(problem, rows, largest)
 
         def flat(weights: Array) -> Array:
-            result = in_chunks(partial(compiled, weights), problem.examples, rows, size, lambda _: poll())
-            return result.reshape(-1, *result.shape[2:])
+            results = []
+            for chunk, batch in problem.batch.chunks(rows, size):
+                with x64_mode():
+                    result = np.asarray(compiled(weights, batch))[: len(chunk)]
+                results.append(result.reshape(-1, *result.shape[2:]))
+                poll()
+            return np.concatenate(results)
 
         return flat
 
@@ -101,14 +112,17 @@ def _least_squares(problem: Problem, rows: Array, per_sample: int, poll: Poll) -
 
 
 def _quasi_newton(problem: Problem, rows: Array, poll: Poll) -> Round:
-    size, of_chunk = even_chunk(len(rows)), jax.jit(jax.value_and_grad(problem.total_loss))
+    size, of_chunk = (
+        _even_chunks(problem, rows, LARGEST_CHUNK),
+        jax.jit(jax.value_and_grad(problem.total_loss)),
+    )
 
     def value_and_gradient(weights: Array) -> tuple[float, Array]:
         value, gradient = 0.0, np.zeros(len(weights))
-        for chunk in np.split(rows, range(size, len(rows), size)):
+        for chunk, batch in problem.batch.chunks(rows, size):
             poll()
-            shares = (np.arange(size) < len(chunk)) / len(rows)
-            part = of_chunk(weights, problem.batch(np.resize(chunk, size)), shares)
+            shares = (np.arange(len(batch["inputs"][SAMPLES])) < len(chunk)) / len(rows)
+            part = of_chunk(weights, batch, shares)
             value, gradient = value + float(part[0]), gradient + np.asarray(part[1])
         # A trial step may leave the domain, and the line search then comes back.
         return value, _finite(gradient, weights) if np.isfinite(value) else gradient

@@ -12,12 +12,14 @@ from eqc.data.dataset import Dataset
 from eqc.ir.program import PRESENT, SPATIAL, Program
 from eqc.portable.arrays import Array
 from eqc.samples.encode import Batch
+from eqc.samples.ragged import entries, laid_out_like
 from eqc.samples.sizes import real_entries
 
 
 @dataclass(frozen=True, eq=False)
 class Target:
     """`labels` has a leading sample axis. `counted` has its shape, and is false on padding and in gaps.
+    Over a graph, both are `Ragged`.
 
     A gap is a missing label. Another label stands in it, so that every loss is defined there.
     """
@@ -59,23 +61,24 @@ class Target:
 
 
 def targets_of(program: Program, dataset: Dataset) -> list[Target]:
-    found = []
+    found, stored = [], dataset.stored
     for column, names in dataset.class_names.items():
-        outputs = names if all(name in dataset.targets for name in names) else (column,)
-        labels = np.stack([dataset.targets[name] for name in outputs], axis=-1)
+        outputs = names if all(name in stored.targets for name in names) else (column,)
+        labels = np.stack([stored.targets[name] for name in outputs], axis=-1)
         found.append(Target(column, "classes", outputs, labels if outputs[1:] else labels[..., 0]))
     scores = {name for target in found for name in target.outputs}
-    found += [Target(k, "values", (k,), labels) for k, labels in dataset.targets.items() if k not in scores]
-    if dataset.forces and dataset.force_output:
-        found.append(Target(FORCES, "forces", (dataset.force_output,), atom_vectors(program, dataset.forces)))
+    found += [Target(k, "values", (k,), labels) for k, labels in stored.targets.items() if k not in scores]
+    if stored.forces and dataset.force_output:
+        found.append(Target(FORCES, "forces", (dataset.force_output,), atom_vectors(program, stored.forces)))
     if dataset.force_output and dataset.stress is not None and not np.isnan(dataset.stress).all():
         found.append(Target(STRESS, "stress", (dataset.force_output,), dataset.stress))
-    return [_masked(program, target, dataset.batch) for target in found]
+    return [_masked(target) for target in found]
 
 
-def _masked(program: Program, target: Target, inputs: Batch) -> Target:
-    labels, gaps = target.labels, np.isnan(target.labels)
-    counted = target.real_entries(program, inputs, labels.shape) & ~gaps
-    if gaps.any():
-        labels = np.where(gaps, labels.flat[counted.argmax()] if counted.any() else 1.0, labels)
-    return replace(target, labels=labels, counted=counted, has_gaps=bool(gaps.any()))
+def _masked(target: Target) -> Target:
+    labels = entries(target.labels)
+    counted = ~np.isnan(labels)
+    if has_gaps := not counted.all():
+        labels = np.where(counted, labels, labels.flat[counted.argmax()] if counted.any() else 1.0)
+    labels, counted = (laid_out_like(target.labels, values) for values in (labels, counted))
+    return replace(target, labels=labels, counted=counted, has_gaps=has_gaps)

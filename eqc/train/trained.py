@@ -150,7 +150,9 @@ class TrainedModel:
                 outputs, trees = execution.of_dataset(
                     self.spec.program, self.params, dataset, energy, line.update
                 )
-            require_finite(self.spec.program, self.params, dataset.batch, outputs, trees, dataset.place)
+            require_finite(
+                self.spec.program, self.params, dataset.stored.inputs, outputs, trees, dataset.place
+            )
             spec = execution.with_errors(self.spec)
         if destination:
             with destination.draft() as draft:

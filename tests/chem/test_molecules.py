@@ -123,9 +123,9 @@ def test_the_limit_on_a_molecule_follows_the_method(qm9, refusal):
     assert len(load_dataset(qm9, molecules)) == 2
 
 
-def test_one_outsize_graph_does_not_pad_the_rest(qm9, refusal, monkeypatch):
-    monkeypatch.setenv("EQC_MEMORY_GB", "0.001")
-    assert "sample 200: padding all 201 graphs" in refusal(qm9, ["C"] * 200 + ["C" * 99], simulate=False)
+def test_one_outsize_graph_does_not_pad_the_rest(qm9):
+    dataset = load_dataset(qm9, ["C"] * 200 + ["C" * 99], simulate=False)
+    assert {len(array.values) for array in dataset.stored.inputs["mol"]["nodes"].values()} == {299}
 
 
 def test_the_spec_says_which_elements_it_knows(variant, refusal):

@@ -27,10 +27,14 @@ def test_sound_data_draws_no_warning(water, qm9, frames):
     assert not titles(qm9, molecules)
 
 
+def with_forces(dataset, **forces):
+    return replace(dataset, stored=dataset.stored._replace(forces=dataset.forces | forces))
+
+
 def test_a_net_force(water, spec, frames):
     pushed = frames.forces["oxygen"].copy()
     pushed[6, 0] += 0.1
-    dataset = replace(frames, forces=frames.forces | {"oxygen": pushed})
+    dataset = with_forces(frames, oxygen=pushed)
     [title] = titles(water, dataset)
     assert "forces do not sum to zero in 1 of 850" in title
     assert title.endswith("frame 7")
@@ -39,7 +43,7 @@ def test_a_net_force(water, spec, frames):
 
 
 def test_forces_in_another_order_than_the_atoms_leave_a_torque(water, frames):
-    swapped = replace(frames, forces=frames.forces | {"hydrogen": frames.forces["hydrogen"][:, ::-1]})
+    swapped = with_forces(frames, hydrogen=frames.forces["hydrogen"][:, ::-1])
     assert "torques do not sum to zero" in titles(water, swapped)[0]
 
 

@@ -66,7 +66,7 @@ def test_losses_are_per_atom_in_units_of_the_force(alloy):
         if "energy" in given:
             expected += ((found["energy"][k] - given["energy"]) / count) ** 2
         if "forces" in given:
-            expected += np.mean((found["forces"][k, :count] - given["forces"]) ** 2)
+            expected += np.mean((found["forces"][k] - given["forces"]) ** 2)
         if "stress" in given:
             error = found["stress"][k] - atoms.get_stress(voigt=False)
             expected += np.mean((error * atoms.get_volume() / count) ** 2)

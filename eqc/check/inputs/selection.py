@@ -21,6 +21,7 @@ from eqc.samples.batches import declared_inputs, repeated
 from eqc.samples.decode import unpadded
 from eqc.samples.domains import has_reals, redrawn
 from eqc.samples.encode import SAMPLES, Batch, Sample, select, stack
+from eqc.samples.ragged import Ragged
 from eqc.samples.trees import tree_map
 from eqc.samples.weights import Weights, initial_weights
 
@@ -155,7 +156,8 @@ def given(
 
 
 def _count(data: Batch, graph: str, part: str) -> Array:
-    return np.asarray(data[graph][part][PRESENT]).sum(axis=1)
+    present = data[graph][part][PRESENT]
+    return present.lengths[:, 0] if isinstance(present, Ragged) else np.asarray(present).sum(axis=1)
 
 
 def _most_tied(program: Program, data: Batch, rows: Array) -> Iterator[int]:
@@ -190,12 +192,12 @@ def _batches(coverage: Coverage, data: Batch) -> Iterator[tuple[Array, Batch]]:
     sizes = {(name, part): _count(data, name, part) for name in program.graphs for part in ("nodes", "edges")}
     table = np.stack([np.zeros(len(data[SAMPLES]), int), *sizes.values()], axis=1)
     _, group, counts = np.unique(table, axis=0, return_inverse=True, return_counts=True)
-    inputs = tree_map(np.asarray, {name: data[name] for name in program.inputs})
+    inputs = {name: data[name] for name in program.inputs}
     for k in np.argsort(-counts, kind="stable"):
         members = np.flatnonzero(group.ravel() == k)
         step = coverage.batch_size(unpadded(program, data, members[0]))
         for rows in np.split(members, range(step, len(members), step)):
-            batch = select(inputs, rows)
+            batch = tree_map(np.asarray, select(inputs, rows))
             for (name, part), size in sizes.items():
                 batch[name][part] = select(batch[name][part], (slice(None), slice(size[rows[0]])))
             yield rows, batch

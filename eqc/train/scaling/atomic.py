@@ -19,6 +19,7 @@ from eqc.limits import NEGLIGIBLE
 from eqc.portable.arrays import Array
 from eqc.portable.scaling import SCALE
 from eqc.samples.encode import Batch
+from eqc.samples.ragged import entries
 from eqc.samples.scaling import Offset
 from eqc.train.losses import LossTerm
 from eqc.train.scaling.fitting import EXACT_FIT, Entries, chosen_offset, for_summands, least_squares, one_hot
@@ -126,12 +127,14 @@ def atomic_scaling(
     relations = OutputRelations(program)
     if relations.offset_graphs(name) != [graph.name] or not relations.takes_additions(name):
         return None
-    offset = chosen_offset(program, name, graph.name, dataset.batch)
+    offset = chosen_offset(program, name, graph.name, dataset.stored.inputs)
     assert offset
     energies, force, lone = np.full(len(train), np.nan), 0.0, dataset.sizes.lone[train]
     if name in targets:
         energies = np.where(targets[name].counted, targets[name].labels, np.nan)[train]
-    if FORCES in targets and (counted := targets[FORCES].counted[train[~lone]]).any():
-        force = float(np.sqrt(np.mean(targets[FORCES].labels[train[~lone]][counted] ** 2)))
-    counts = one_hot(offset, dataset.batch).sum(axis=1)[train]
+    if FORCES in targets and (counted := entries(targets[FORCES].counted, train[~lone])).any():
+        force = float(np.sqrt(np.mean(entries(targets[FORCES].labels, train[~lone])[counted] ** 2)))
+    counts = dataset.per_sample(lambda part: {"atoms": one_hot(offset, part.batch).sum(axis=1)})["atoms"][
+        train
+    ]
     return AtomicScaling(relations, graph, offset, counts, lone, energies, force)

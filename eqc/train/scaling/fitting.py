@@ -13,6 +13,7 @@ from eqc.ir.sets import GraphSet, Labels
 from eqc.limits import NEGLIGIBLE
 from eqc.portable.arrays import Array
 from eqc.portable.scaling import DERIVED, SCALE, SHIFT
+from eqc.samples import ragged
 from eqc.samples.encode import Batch, select
 from eqc.samples.scaling import Offset, in_data_units, offsets_among, possible_offsets
 from eqc.train.scaling.relations import OutputRelations
@@ -56,6 +57,7 @@ def fit_scaling(
             continue
         graphs = relations.offset_graphs(name) if relations.takes_additions(name) else []
         if offsets := [offset for graph in graphs if (offset := chosen_offset(program, name, graph, batch))]:
+            batch = ragged.padded(batch)
             added = fit_offsets(
                 program, offsets, labels[name], counted[name], batch, relations.has_bias(name)
             )
@@ -113,9 +115,14 @@ def chosen_offset(program: Program, output: str, graph: str, batch: Batch) -> Of
         if offset.graph == graph
         and (not offset.feature or (_names_elements(offset.feature) and offset.feature.values not in moved))
     ]
-    return max(
-        options, key=lambda o: (one_hot(o, batch).any(axis=(0, 1)).sum(), bool(o.feature)), default=None
-    )
+    nodes = batch[graph]["nodes"]
+
+    def kinds(offset: Offset) -> int:
+        if not offset.feature:
+            return 1
+        return len(np.unique(ragged.entries(nodes[offset.feature.name])[ragged.entries(nodes[PRESENT])]))
+
+    return max(options, key=lambda offset: (kinds(offset), bool(offset.feature)), default=None)
 
 
 def fit_offsets(

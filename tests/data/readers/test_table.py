@@ -98,7 +98,7 @@ def test_unreadable_files_are_named(qm9, file, refusal, tmp_path, monkeypatch):
 
 def test_skipped_rows_shift_no_labels(qm9, file):
     smiles = ["C" * (1 + k % 8) for k in range(2500)]
-    bad = {0: "C(", 7: "", 1023: "B", 1024: "C" * 70, 2499: "C$C"}
+    bad = {0: "C(", 7: "", 1023: "B", 1024: "C1CC", 2499: "C$C"}
     text = "smiles,gap\n" + "".join(f"{bad.get(k, s)},{k}\n" for k, s in enumerate(smiles))
     dataset = load_dataset(qm9, file("some.csv", text), skip_invalid=True)
     assert [skipped.row for skipped in dataset.skipped] == list(bad)

@@ -1,0 +1,129 @@
+"""Batches of a data set's samples, each padded to the shape of its size class."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import jax
+import numpy as np
+
+from eqc.data.dataset import Dataset
+from eqc.engine.dispatch import STRUCTURE, candidates, method_groups, with_structure
+from eqc.ir.program import Program, Register
+from eqc.portable.arrays import Array
+from eqc.samples.encode import Batch, select
+from eqc.samples.neighbours import with_neighbours
+from eqc.samples.ragged import concatenated, padded, taken
+from eqc.samples.size_classes import largest, rounded_up, size_classes, slots
+from eqc.samples.trees import tree_map
+from eqc.train.forward import x64_mode
+
+_MOST_SLOTS = 50_000
+"""In one chunk, unless one sample has more. It bounds the memory of a pass over large graphs."""
+_SURVEYED_AT_ONCE = 8192
+
+ChunkSize = Callable[[int], int]
+"""For the number of a class, how many of its samples to evaluate at once."""
+
+
+class Batches:
+    """Call it with rows for their batch: their `inputs`, and beside those, their share of each of `others`.
+
+    Classes are chosen for about that many `passes` over the data. With `rounded`, their shapes are ones that
+    other data sets are likely to share.
+    """
+
+    def __init__(
+        self,
+        program: Program,
+        dataset: Dataset,
+        method: str,
+        others: Batch,
+        passes: int = 1,
+        rounded: bool = False,
+    ) -> None:
+        self._program, self._method = program, method
+        self._stored, self._extents = {"inputs": dataset.stored.inputs, **others}, dataset.extents
+        self.members = [
+            members
+            for rows, registers in self._by_method(len(dataset))
+            for members in size_classes(self._extents, rows, registers, passes)
+        ]
+        """The rows of each class, in rising order."""
+        self._sizes = [largest(self._extents, rows) for rows in self.members]
+        self._sizes = [rounded_up(self._program, sizes) for sizes in self._sizes] if rounded else self._sizes
+        self.classes = np.zeros(len(dataset), int)
+        for number, rows in enumerate(self.members):
+            self.classes[rows] = number
+        self._structures: dict[int, Batch] = {}
+
+    def _by_method(self, count: int) -> Iterator[tuple[Array, tuple[Register, ...]]]:
+        """The rows that one method is best for, with the registers that it holds in a state vector."""
+        program, methods = self._program, np.zeros(count, int)
+        if program.graphs and program.main.registers:
+            for rows in np.split(np.arange(count), range(_SURVEYED_AT_ONCE, count, _SURVEYED_AT_ONCE)):
+                methods[rows] = method_groups(program, padded(self._stored["inputs"], rows), self._method)
+        for number in np.unique(methods):
+            is_state_vector = candidates(self._method)[number] == "statevector"
+            yield np.flatnonzero(methods == number), program.main.registers if is_state_vector else ()
+
+    def __call__(self, rows: Array) -> Batch:
+        """Rows of several classes are padded to the largest of them, in a shape that is compiled afresh."""
+        number = int(self.classes[rows[0]])
+        if (self.classes[rows] != number).any():
+            batch = self._padded(rows, largest(self._extents, rows))
+            return batch | {"inputs": with_structure(self._program, batch["inputs"], self._method)}
+        batch = self._padded(rows, self._sizes[number])
+        batch["inputs"] |= select(self._structure(number), np.searchsorted(self.members[number], rows))
+        return batch
+
+    def _padded(self, rows: Array, sizes: Batch) -> Batch:
+        batch = padded(self._stored, rows, sizes)
+        # A search takes far less time than the model, and its tables far more memory than the positions.
+        widths = {name: graph["degree"] for name, graph in sizes.items()}
+        return batch | {"inputs": with_neighbours(self._program, batch["inputs"], widths)}
+
+    def _structure(self, number: int) -> Batch:
+        """What the simulation method works out on the host, once for each sample."""
+        if number not in self._structures:
+            inputs = {}
+            if self._program.main.registers:
+                inputs = self._padded(self.members[number], self._sizes[number])["inputs"]
+                inputs = with_structure(self._program, inputs, self._method)
+            self._structures[number] = {key: inputs[key] for key in inputs.keys() & {STRUCTURE}}
+        return self._structures[number]
+
+    def by_class(self, rows: Array) -> list[Array]:
+        """The rows that each class has, in the order given."""
+        return [rows[self.classes[rows] == number] for number in range(len(self.members))]
+
+    def most_at_once(self, number: int) -> int:
+        return max(1, _MOST_SLOTS // max(1, int(slots(self._sizes[number]))))
+
+    def chunks(self, rows: Array, size: ChunkSize) -> Iterator[tuple[Array, Batch]]:
+        """The rows, class by class, with their batches. Repeats fill a class's last, to keep its shape."""
+        for number, own in enumerate(self.by_class(rows)):
+            step = size(number) if len(own) else 1
+            for first in range(0, len(own), step):
+                yield own[first : first + step], self(np.resize(own[first : first + step], step))
+
+    def map(
+        self,
+        function: Callable[[Batch], Any],
+        rows: Array,
+        size: ChunkSize,
+        finish: Callable[[Batch, Batch], Batch],
+        advance: Callable[[int], object] = lambda _: None,
+    ) -> Batch:
+        """A compiled function's results for rows in rising order.
+
+        `finish` takes the results of one chunk and its inputs, and removes their padding.
+        """
+        order, results = [], []
+        for chunk, batch in self.chunks(rows, size):
+            with x64_mode():
+                result = jax.device_get(function(batch))
+            advance(len(chunk))
+            order.append(chunk)
+            results.append(finish(select(result, slice(len(chunk))), batch["inputs"]))
+        places = np.concatenate(order).argsort()
+        return tree_map(lambda *parts: taken(concatenated(*parts), places), *results)
