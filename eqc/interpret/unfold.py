@@ -54,6 +54,7 @@ class EduStep:
     basis: tuple["Step", ...]
     """The basis on the first end, then on the second. It is undone in reverse after the diagonal."""
     diagonal: tuple["Step", ...]
+    scope: Scope
     is_controlled: bool = False
     """Whether the diagonal has controls that the statement does not show."""
 
@@ -145,7 +146,7 @@ def _edu(statement: st.Edu, scope: Scope) -> EduStep:
     ends = [value_of(end, scope) for end in statement.ends]
     first, second = (unfold(statement.basis, scope.bind({statement.basis_name: end})) for end in ends)
     inside = scope.bind(dict(zip(statement.diagonal_names, ends, strict=True)))
-    return EduStep(statement, first + second, unfold(statement.diagonal, inside))
+    return EduStep(statement, first + second, unfold(statement.diagonal, inside), scope)
 
 
 def _control(statement: st.Control, scope: Scope) -> GroupStep:

@@ -8,7 +8,7 @@ from itertools import combinations
 import jax.numpy as jnp
 import numpy as np
 
-from eqc.engine.plan.rewrites import has_uniform_basis
+from eqc.engine.plan.rewrites import has_uniform_basis, register_of_ends
 from eqc.engine.plan.stages import (
     AxisAngleStage,
     EvolutionStage,
@@ -23,7 +23,7 @@ from eqc.engine.plan.unrolled import is_shared
 from eqc.interpret.integers import sort_keys
 from eqc.interpret.operators import LETTERS, Operator, pauli_strings
 from eqc.interpret.tensor import Axis, Tensor, combine, constant, joint_axes, sizes, stack, take
-from eqc.interpret.unfold import EduStep, EvolveStep, GateStep, GroupStep, LoopStep, Step
+from eqc.interpret.unfold import EduStep, EvolveStep, GateStep, GroupStep, LoopStep, Step, leaf_steps, unfold
 from eqc.ir import statements as st
 from eqc.ir.gates import Gate, PauliRotation
 from eqc.portable.paulis import anticommute, word_of
@@ -79,22 +79,32 @@ class Lowering:
         return (LoopStage(loop.axis, body),) if body else ()
 
     def _with_shared_basis(self, loop: LoopStep) -> tuple[Stage, ...]:
-        """EDUs with one basis V are V on every wire, all the diagonals, and V† on every wire.
+        """EDUs with one basis V are V on every possible end, all the diagonals, and then every V†.
 
-        That is because V†V cancels between any two of them, and on the wires that none touches.
+        That is because V†V cancels between any two of them, and on the ends that none touches.
         """
         body = list(_ungrouped(loop.body))
         edu = body[0] if len(body) == 1 else None
         if not isinstance(edu, EduStep) or edu.is_controlled or not has_uniform_basis(edu.statement):
             return ()
-        gates = [gate for gate in edu.basis[: len(edu.basis) // 2] if isinstance(gate, GateStep)]
-        if any(loop.axis in gate.angles.axes for gate in gates):
+        statement, every_end = edu.statement, np.arange(self.qubits)
+        if dims := len(statement.ends[0].type.dims):
+            wires = edu.scope.wires(register_of_ends(statement) or "")
+            every_end = wires.reshape(-1, *wires.shape[-dims:])
+        end = Axis("end", len(every_end))
+        steps = unfold(statement.basis, edu.scope.bind({statement.basis_name: Tensor(every_end, (end,))}))
+        gates = [gate for gate in leaf_steps(steps) if isinstance(gate, GateStep)]
+        if any(loop.axis in joint_axes(gate.angles, gate.wires) for gate in gates):
             return ()
-        wire = Axis("wire", self.qubits)
-        every_wire = Tensor(np.arange(self.qubits)[:, None], (wire,))
-        basis = LoopStage(wire, self.stages([replace(gate, wires=every_wire, active=None) for gate in gates]))
+        basis = LoopStage(end, self.stages([_always_active(step) for step in steps]))
         diagonals = self._loop(replace(loop, body=edu.diagonal))
         return (basis, *diagonals, *inverse((basis,))) if basis.body else diagonals
+
+
+def _always_active(step: Step) -> Step:
+    if isinstance(step, LoopStep):
+        return replace(step, body=tuple(map(_always_active, step.body)))
+    return replace(step, active=None) if isinstance(step, GateStep) else step
 
 
 def _ungrouped(steps: Sequence[Step]) -> Iterator[Step]:

@@ -27,23 +27,39 @@ def group_by_keys(body: st.Body) -> st.Body:
 
 
 def has_uniform_basis(edu: st.Edu) -> bool:
-    """Whether the basis is the same plain gates on either end's one wire, and the rest stays on the ends."""
-    plain = all(
-        isinstance(gate, st.Apply)
-        and [getattr(wire, "name", None) for wire in gate.wires] == [edu.basis_name]
-        and not _mentions(gate.arguments, (edu.basis_name,))
-        for gate in edu.basis
-    )
+    """Whether the basis is the same plain gates on either end, and everything stays on the ends.
+
+    The ends must be single wires, or rows of one register, so that no two overlap in part.
+    """
+    plain = all(_is_plain(statement, edu.basis_name) for statement in edu.basis)
     on_ends = all(_stays_on(node, edu.diagonal_names) for node in walk(*edu.diagonal))
-    return plain and on_ends and not any(end.type.dims for end in edu.ends)
+    return plain and on_ends and (not any(end.type.dims for end in edu.ends) or bool(register_of_ends(edu)))
 
 
-def _stays_on(node: Node, ends: tuple[str, str]) -> bool:
+def register_of_ends(edu: st.Edu) -> str | None:
+    """The register of which both ends are rows of one shape, as `q[v]` is of `q[nodes, 2]`."""
+    match edu.ends:
+        case ex.Index(ex.Name(name, "register"), first), ex.Index(ex.Name(other, "register"), second):
+            return name if name == other and len(first) == len(second) else None
+    return None
+
+
+def _is_plain(statement: st.Statement, end: str) -> bool:
+    """A gate on the end's wires whose angles do not depend on the end, or a fixed loop of such gates."""
+    match statement:
+        case st.For(binder, (), body):
+            return bool(binder.set.size) and all(_is_plain(inner, end) for inner in body)
+        case st.Apply(_, arguments, wires):
+            return all(_stays_on(node, (end,)) for node in walk(*wires)) and not _mentions(arguments, (end,))
+    return False
+
+
+def _stays_on(node: Node, ends: tuple[str, ...]) -> bool:
     if not isinstance(node, ex.Expr) or node.type.kind not in ("wire", "operator"):
         return True
     if isinstance(node, ex.Name):
         return node.role == "variable" and node.name in ends
-    return isinstance(node, ex.NamedOperator | ex.Call | ex.Reduce | ex.Conditional)
+    return isinstance(node, ex.NamedOperator | ex.Call | ex.Reduce | ex.Conditional | ex.Index)
 
 
 def _grouped(loop: st.For) -> st.For:
