@@ -5,8 +5,8 @@ from eqc.engine.network.contractions import Contraction
 from eqc.engine.network.orders import MOST_BITS
 
 _SECONDS_FOR_A_SAMPLE = 1e-5
-_SECONDS_FOR_A_STEP = 2e-8
-SECONDS_FOR_AN_ENTRY = 6e-10
+_SECONDS_FOR_A_STEP = 1.5e-8
+SECONDS_FOR_AN_ENTRY = 1e-9
 
 
 def seconds_for(contraction: Contraction) -> float:

@@ -14,9 +14,11 @@ MOST_BITS = 30
 """The legs of a step are the bits of a 32-bit integer."""
 
 _DONE = 1 << 62
-_ENTRIES_FOR_A_TRIAL = 100
-"""For each variable. Past this, one more search takes about as long as one evaluation."""
+_ENTRIES_FOR_A_TRIAL = 12
+"""For each variable. Searches gain ever less, so their number grows as the root of a cone's entries."""
 _MOST_TRIALS = 64
+_MOST_GAIN = 4096
+"""No further search is expected to find an order that is this much cheaper."""
 _HOPELESS_BITS = 44
 
 
@@ -26,15 +28,15 @@ def best_order(neighbours: Array, coherent: Array, most_entries: float) -> tuple
     count, seed = len(neighbours), 1
     noise = np.zeros(count, np.int64)
     best, least = _greedy(neighbours.copy(), coherent, noise, False, np.inf)
-    for trial in range(_MOST_TRIALS):
-        if least < _ENTRIES_FOR_A_TRIAL * count * (trial + 1) or least > most_entries * 4096 / (trial + 1):
+    for trial in range(1, _MOST_TRIALS + 1):
+        if least < _ENTRIES_FOR_A_TRIAL * count * trial**2 or least > most_entries * _MOST_GAIN / trial**2:
             break
         order, entries = _greedy(neighbours.copy(), coherent, noise, True, least)
         if entries < least:
             best, least = order, entries
         for variable in range(count):
             seed = seed * 48271 % 2147483647
-            noise[variable] = seed % 256
+            noise[variable] = seed % 384
     return best, least
 
 
@@ -82,8 +84,10 @@ def _greedy(
 @njit(_nrt=False)
 def _score(neighbours: Array, coherent: Array, noise: Array, by_fill: bool, variable: int) -> int:
     """The variable's number is in the lowest bits. Each variable counts as its own neighbour."""
-    bits, fill = bits_of_union(neighbours, variable, variable, coherent), 0
-    for word in range(len(coherent) if by_fill and bits <= _HOPELESS_BITS else 0):
+    bits, fill = bits_of_union(neighbours, variable, variable, coherent), 1
+    if not by_fill or bits > _HOPELESS_BITS:
+        return (bits << 44) + variable
+    for word in range(len(coherent)):
         rest = neighbours[variable, word]
         while rest:
             bit, rest = lowest_bit(rest), rest & (rest - 1)
@@ -91,9 +95,7 @@ def _score(neighbours: Array, coherent: Array, noise: Array, by_fill: bool, vari
             lacking = bits_of_union(neighbours, variable, other, coherent)
             lacking -= bits_of_union(neighbours, other, other, coherent)
             fill += lacking << (coherent[word] >> bit & 1)
-    if bits > _HOPELESS_BITS:
-        fill = bits * bits
-    return ((fill + bits) * (512 + noise[variable]) << 24) + variable
+    return (fill * (512 + noise[variable]) << 24) + variable
 
 
 @njit(_nrt=False)

@@ -57,6 +57,7 @@ def contraction_steps(
     the same memory in turn. There are none if a cone is too large, or once `most_entries` are exceeded.
     """
     reads, start = len(graph.read_starts) - 1, 2 * graph.kets
+    # Numba takes the types of containers from a first entry.
     steps, parts = [(0, 0, 0, 0, 0, 0)][:0], [(0, 0, 0)][:0]
     made, free = {(-1, 0, 0, 0, 0): 0}, np.full(1, start)
     results, total, largest = np.zeros(reads, np.int32), 0.0, 0.0
@@ -75,6 +76,8 @@ def contraction_steps(
         for factor in range(len(factors)):
             cone.tensors[factor] = _step(cone, factor, factor, graph.kets, steps, made, free)
         results[read] = _eliminate(cone, order, steps, made, free)
+        if free[0] >= 2**31:
+            break
         if free[0] - start > part_registers or read == reads - 1:
             parts.append((len(steps), read + 1, free[0]))
             made.clear()
