@@ -19,29 +19,30 @@ def water_batch(size=256, path=DATA / "water.extxyz"):
     return np.array([f.positions for f in frames]), energy - energy.mean(), forces
 
 
+def molecule_graph(smiles):
+    """In node-link form."""
+    mol, table = Chem.MolFromSmiles(smiles), Chem.GetPeriodicTable()
+    return {
+        "nodes": [
+            {"outer_electrons": table.GetNOuterElecs(a.GetAtomicNum()), "hydrogens": a.GetTotalNumHs()}
+            for a in mol.GetAtoms()
+        ],
+        "edges": [
+            {
+                "source": b.GetBeginAtomIdx(),
+                "target": b.GetEndAtomIdx(),
+                "bond": str(b.GetBondType()).lower(),
+            }
+            for b in mol.GetBonds()
+        ],
+    }
+
+
 def qm9_batch(size=128, path=DATA / "qm9_12k.csv"):
     """Graphs in node-link form, and their gaps."""
-
-    def graph(smiles):
-        mol, table = Chem.MolFromSmiles(smiles), Chem.GetPeriodicTable()
-        return {
-            "nodes": [
-                {"outer_electrons": table.GetNOuterElecs(a.GetAtomicNum()), "hydrogens": a.GetTotalNumHs()}
-                for a in mol.GetAtoms()
-            ],
-            "edges": [
-                {
-                    "source": b.GetBeginAtomIdx(),
-                    "target": b.GetEndAtomIdx(),
-                    "bond": str(b.GetBondType()).lower(),
-                }
-                for b in mol.GetBonds()
-            ],
-        }
-
     with path.open(encoding="utf-8") as file:
         rows = list(itertools.islice(csv.DictReader(file), size))
-    return [graph(row["smiles"]) for row in rows], np.array([float(row["gap"]) for row in rows])
+    return [molecule_graph(row["smiles"]) for row in rows], np.array([float(row["gap"]) for row in rows])
 
 
 def boards(size=64):

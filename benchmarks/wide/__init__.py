@@ -12,6 +12,7 @@ from benchmarks.wide.plot import draw
 SPECS = {
     "ring": "benchmarks.wide.cones:ring",
     "torus": "benchmarks.wide.cones:torus",
+    "drugs": "benchmarks.wide.network:drugs",
 }
 PLOT = Path(__file__).parents[2] / "docs" / "wide.svg"
 

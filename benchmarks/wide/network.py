@@ -20,16 +20,20 @@ TARGET = 1.0
 
 
 def _molecule(model, graph, others):
-    return measure(model, len(graph["nodes"]), [{"mol": graph}], lambda out: jnp.mean((out["gap"] - TARGET) ** 2), others)
+    return measure(
+        model, len(graph["nodes"]), [{"mol": graph}], lambda out: jnp.mean((out["gap"] - TARGET) ** 2), others
+    )
 
 
 def drugs():
-    """One molecule a step, since the peer compiles a program for each. That would take minutes for a peptide."""
+    """One molecule a step, since the peer compiles a program for each: for minutes, if it is a peptide."""
     model = load("drugs")
     params = random_params(model)
     peers.quimb_gap(params, molecule_graph("CCO"))  # it compiles helpers when they are first used
     for graph in map(molecule_graph, (IBUPROFEN, DIAZEPAM, IMATINIB)):
-        point = _molecule(model, graph, {"cotengra with JAX": peers.cotengra(params, [graph], np.array([TARGET]))})
+        point = _molecule(
+            model, graph, {"cotengra with JAX": peers.cotengra(params, [graph], np.array([TARGET]))}
+        )
         start = time.perf_counter()
         value = peers.quimb_gap(params, graph)
         seconds = time.perf_counter() - start

@@ -1,11 +1,19 @@
 """The tensor-network method against the gate-by-gate simulator and the state vector."""
 
 import os
+from itertools import combinations, pairwise
 
+import jax
 import numpy as np
 import pytest
 
+import eqc
+from eqc.engine.method import DoesNotFit
+from eqc.engine.network import contractions
+from eqc.engine.network.method import NetworkMethod
+from eqc.engine.survey import Survey
 from eqc.ir.gates import GATES
+from eqc.samples.encode import stack
 
 SEEDS = range(int(os.environ.get("EQC_FUZZ", 0)) or 2)
 
@@ -97,10 +105,67 @@ def test_graphs_with_force_losses(case, output):
     case(GRAPH.replace("OUTPUT", output), sizes=(4, 1, 5)).verify_method("network", forces=True)
 
 
-@pytest.mark.parametrize("name", ["edges", "edus", "wide_nodes"])
-def test_others(case, name):
+@pytest.mark.parametrize("name", ["edges", "wide_nodes"])
+def test_orders_conditions_and_amplitudes_from_the_data(case, name):
     case(name).verify_method("network")
+
+
+def test_dense_gates_on_the_edges_of_a_graph(case):
+    evolve = "evolve(w[2] * X(q[e.source]) * Y(q[e.target]) + log(e.length**2) * Z(q[e.target]))"
+    spec = GRAPH.replace("cry(w[2]) q[e.source], q[e.target]", evolve)
+    case(spec.replace("OUTPUT", "sum(expval(X(q[v])) for v in g.nodes)")).verify_method("network")
 
 
 def test_drugs(assert_wide_answers):
     assert_wide_answers("drugs")
+
+
+def molecule(atoms, bonds):
+    nodes = [{"outer_electrons": 4, "hydrogens": 2}] * atoms
+    return {
+        "mol": {"nodes": nodes, "edges": [{"source": a, "target": b, "bond": "single"} for a, b in bonds]}
+    }
+
+
+def chain(atoms):
+    return molecule(atoms, pairwise(range(atoms)))
+
+
+def test_a_long_chain_adds_up_from_short_ones(case, jit, assert_same):
+    """Past the light cones of its ends, each atom adds the same. The cones take several parts of memory."""
+    drugs = case("wide/drugs", sizes=(2,))
+
+    def total(method, sizes, counts):
+        model = drugs.model.using(method=method)
+        batch, weights = model.batch(map(chain, sizes)), np.multiply(sizes, counts) / 500
+        return jit(jax.value_and_grad(lambda p: weights @ model.apply(p, batch)["gap"]))(drugs.params)
+
+    assert_same(total("network", [500], [1]), total("statevector", [8, 9], [-491, 492]), 1e-10)
+
+
+def test_a_batch_needs_no_plan_of_its_own(case, monkeypatch):
+    """It is made for the state vector, and the memory holds only the latest contraction."""
+    monkeypatch.setattr(contractions, "usable_bytes", lambda: 1)
+    drugs = case("wide/drugs", sizes=(5, 2, 6, 1), depth=2)
+    drugs.assert_outputs(drugs.model.using(method="network").apply(drugs.params, drugs.batch))
+    assert len(contractions._contractions._known) == 1
+
+
+def test_edus_on_rows_of_a_register_commute():
+    """If each had a basis of its own, an atom's light cone would be the whole chain."""
+    model = eqc.load("qm9_two_qubits", depth=2)
+    batch = stack(model.program, [chain(12), chain(24)])
+    short, long = Survey(model.program, batch, {"network": NetworkMethod()}, 10**9).choices
+    assert long.cost.polynomial
+    assert long.cost.seconds < 3 * short.cost.seconds
+
+
+def test_a_dense_graph_is_refused_with_its_need():
+    model = eqc.load("qm9_edu").using(method="network")
+    with pytest.raises(DoesNotFit, match=r"sample 1 has 40 qubits and needs .* GB .* stops at 2\^30 entries"):
+        model.batch([chain(3), molecule(40, combinations(range(40), 2))])
+
+
+def test_an_evolve_of_a_whole_graph_is_not_local():
+    with pytest.raises(eqc.EqcError, match="do not commute on more than 4 qubits"):
+        eqc.load("qm9_hamiltonian").using(method="network").batch([chain(5)])
