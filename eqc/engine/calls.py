@@ -43,7 +43,7 @@ class TracedCalls:
         readout = Readout(runs.axis, inside.program.defines, read_each_string=self.shots is not None)
         first_pass = replace(inside, calls=placeholder, defined=dict(inside.defined))
         evaluate(call.value, replace(first_pass, measurement=_over(runs, readout.note)))
-        plan = plan_of(steps, inside.qubits, readout)
+        plan = plan_of(steps, inside, readout)
         results = self.simulate(circuit, plan)
         if self.shots is None:
             answer = readout.measurement(results)

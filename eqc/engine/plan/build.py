@@ -10,11 +10,11 @@ from eqc.circuit.operations import refuse_too_many_gates
 from eqc.engine.plan.lowering import Lowering
 from eqc.engine.plan.readout import Readout
 from eqc.engine.plan.rewrites import group_by_keys, measurement_counts
-from eqc.engine.plan.stages import CircuitPlan, GateSite, StateFactor
+from eqc.engine.plan.stages import CircuitPlan, GateSite, Stage, StateFactor
 from eqc.engine.plan.unrolled import is_shared
 from eqc.interpret.evaluate import evaluate_outputs
 from eqc.interpret.runs import Runs
-from eqc.interpret.scope import Scope
+from eqc.interpret.scope import Observer, Scope
 from eqc.interpret.tensor import Axis, Tensor, sizes
 from eqc.interpret.unfold import EduStep, GateStep, GroupStep, LoopStep, PrepareStep, Step, unfold
 from eqc.ir import statements as st
@@ -46,24 +46,45 @@ def placeholder(call: CircuitCall, inside: Scope) -> Tensor:
 
 
 def _plan(scope: Scope, readout: Readout) -> CircuitPlan:
-    steps = unfold(group_by_keys(scope.program.circuits[scope.circuit].statements), scope)
-    return plan_of(steps, scope.qubits, readout, _safe_on_padding(steps, scope))
+    steps = _steps(scope)
+    return plan_of(steps, scope, readout, _safe_on_padding(steps, scope))
 
 
 def plan_of(
-    steps: Sequence[Step], qubits: int, readout: Readout, safe_on_padding: frozenset[GateStep] = frozenset()
+    steps: Sequence[Step], scope: Scope, readout: Readout, safe_on_padding: frozenset[GateStep] = frozenset()
 ) -> CircuitPlan:
-    """The readout has noted its requests."""
+    """The steps are those of the scope's circuit, and the readout has noted its requests."""
     refuse_too_many_gates(steps)
+    lowering = Lowering(readout.sample, scope.qubits, safe_on_padding)
+
+    def reevaluate(observer: Observer) -> tuple[tuple[StateFactor, ...], tuple[Stage, ...]]:
+        calls = {key: value for key, value in scope.defined.items() if key not in scope.program.defines}
+        again = _steps(replace(scope, observer=observer, defined=calls, calls=placeholder))
+        return tuple(_state_factors(again)), lowering.stages(again)
+
     return CircuitPlan(
         readout.sample,
-        qubits,
+        scope.qubits,
         tuple(_state_factors(steps)),
-        Lowering(readout.sample, qubits, safe_on_padding).stages(steps),
+        lowering.stages(steps),
         readout.reads(),
         readout.read_weights,
         readout.probabilities,
+        reevaluate if _has_fixed_order(steps, readout.sample) else None,
     )
+
+
+def _steps(scope: Scope) -> tuple[Step, ...]:
+    return unfold(group_by_keys(scope.program.circuits[scope.circuit].statements), scope)
+
+
+def _has_fixed_order(steps: Sequence[Step], sample: Axis) -> bool:
+    """Whether no loop is sorted by weights or inputs, whose order other values would change."""
+    loops = (step for step in steps if isinstance(step, LoopStep))
+    bodies = [step.body for step in steps if isinstance(step, LoopStep | GroupStep)]
+    bodies += [step.basis + step.diagonal for step in steps if isinstance(step, EduStep)]
+    fixed = all(is_shared(sample, *loop.keys) for loop in loops)
+    return fixed and all(_has_fixed_order(body, sample) for body in bodies)
 
 
 def _state_factors(steps: Sequence[Step]) -> Iterator[StateFactor]:

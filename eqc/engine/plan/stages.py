@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from eqc.interpret.operators import is_one_qubit
-from eqc.interpret.scope import Request
+from eqc.interpret.scope import Observer, Request
 from eqc.interpret.tensor import Axis, Tensor, both, combine, constant
 from eqc.portable.arrays import Array
 
@@ -98,6 +98,8 @@ class CircuitPlan:
     """If the outputs need only one weighted sum of the expectations, its weights. They have no derivative."""
     probabilities: tuple[Request, ...]
     """The requests that `PlanResults.probability` will get. Only their axes and strings are final."""
+    reevaluate: Callable[[Observer], tuple[tuple[StateFactor, ...], tuple[Stage, ...]]] | None = None
+    """Gives `initial` and `stages` once more, from the values that the observer returns."""
 
     @property
     def read_count(self) -> int:

@@ -101,20 +101,20 @@ class UnrolledPlan:
     def may_act(self) -> Array:
         """Shaped (samples or 1, rows), in NumPy: false where the gate is known to be off."""
         masks = (leaf.site.active for leaf, _ in self.leaves)
-        return self._column([mask if mask and mask.is_static else constant(True) for mask in masks], bool)
+        return self.column([mask if mask and mask.is_static else constant(True) for mask in masks], bool)
 
     @cached_property
     def signs(self) -> Array:
-        return self._column([constant(-1 if leaf.negated else 1) for leaf, _ in self.leaves])[0]
+        return self.column([constant(-1 if leaf.negated else 1) for leaf, _ in self.leaves])[0]
 
     @cached_property
     def leaf_numbers(self) -> Array:
         """For each row, its position in `leaves`."""
-        return self._column([constant(k) for k in range(len(self.leaves))])[0]
+        return self.column([constant(k) for k in range(len(self.leaves))])[0]
 
     @cached_property
     def exponents(self) -> Array:
-        terms = self._column([constant(np.arange(_terms(leaf))) for leaf, _ in self.leaves])[0]
+        terms = self.column([constant(np.arange(_terms(leaf))) for leaf, _ in self.leaves])[0]
         return np.cumsum(terms == 0) - 1
 
     @cached_property
@@ -125,7 +125,7 @@ class UnrolledPlan:
         points = [
             Tensor(np.arange(prod(sizes(loops))).reshape(sizes(loops)), loops) for _, loops in self.leaves
         ]
-        point = self._column(points)[0]
+        point = self.column(points)[0]
         return np.cumsum((np.diff(site, prepend=-1) != 0) | (np.diff(point, prepend=-1) != 0)) - 1
 
     @property
@@ -149,7 +149,7 @@ class UnrolledPlan:
             places = table.places(masked[key])
             is_one = isinstance(leaf, RotationStage)
             slots.append(Tensor(places.data[..., leaf.column], places.axes) if is_one else places)
-        return table, self._column(slots)[0]
+        return table, self.column(slots)[0]
 
     def _running_order(self, stages: tuple[Stage, ...], loops: tuple[Axis, ...]) -> Array:
         parts = [np.zeros((*sizes(loops), 0), int)]
@@ -165,7 +165,7 @@ class UnrolledPlan:
                 self.leaves.append((stage, loops))
         return np.concatenate(parts, axis=-1)
 
-    def _column(self, values: list[Tensor], dtype: type = int) -> Array:
+    def column(self, values: list[Tensor], dtype: type = int) -> Array:
         """From a scalar for each leaf, or a vector over its strings."""
         return self._table([value.reshape(prod(value.shape), 1) for value in values], 1, dtype)[..., 0]
 
