@@ -1,0 +1,150 @@
+"""The method `pauli`: the expectations of a closed set of Pauli words, carried through the circuit.
+
+The set has the words that the reads turn into on their way back to the initial state. The vector of their
+expectations starts from that product state, and each gate rotates pairs of its entries. A last entry holds
+the expectation of the identity, so that a read is a quadratic form.
+"""
+
+from dataclasses import replace
+from math import pi
+
+import numpy as np
+
+from eqc.engine.method import Inapplicable
+from eqc.engine.plan.stages import CircuitPlan
+from eqc.engine.subspace.method import CompiledMethod
+from eqc.engine.subspace.pairs import (
+    TERM_PASSES,
+    forms_after,
+    pair_cost,
+    pair_seconds,
+    real_type,
+)
+from eqc.engine.subspace.preparation import Preparation
+from eqc.engine.subspace.products import ProductExpectations, require_narrow_blocks
+from eqc.engine.subspace.rotations import Rotations
+from eqc.engine.subspace.tiles import ORIGIN, PairCircuit, PairList, Tables, tile_of
+from eqc.limits import CLOSED_WORDS, ROUNDING
+from eqc.pauli.clifford import CliffordFrame
+from eqc.pauli.closure import Closure, closure
+from eqc.portable.arrays import Array
+from eqc.portable.paulis import PauliWord, word_of
+
+_ANY_CIRCUIT_WORDS = 50_000
+"""A search goes this far past the quadratic number of free fermions before it asks whether it can end."""
+_MOST_PRODUCTS = 2 * 10**10
+"""Words times generators."""
+_NEEDED_SHARE = 0.6
+"""About this share of the pairs still matters once the initial state's zeros are known."""
+
+
+class _TooManyWords(Inapplicable):
+    def __init__(self, words: int) -> None:
+        super().__init__(f"its gates turn what is measured into more than {words:,} Pauli words")
+
+
+class ClosedSet:
+    def __init__(self, plan: CircuitPlan, budget: float) -> None:
+        self._rotations, self._qubits, self._samples = Rotations(plan, budget), plan.qubits, plan.sample.size
+        self._preparation = Preparation(self._rotations, takes_phases=True)
+        require_narrow_blocks(self._preparation)
+        self._without_cliffords()
+        exponents = self._rotations.exponents[self._rows]
+        self._ends = np.searchsorted(exponents, exponents, "right")
+        self._times = len(exponents) - self._ends
+        """Counted from the end of the circuit."""
+        self._closure, is_polynomial = self._closed(budget)
+        self._starts = np.searchsorted(self._closure.generators, np.arange(len(self._generators) + 1))
+        since = self._closure.generators.astype(np.int64) * (len(exponents) + 1) + self._closure.since
+        self._stops = np.searchsorted(since, self._numbers * (len(exponents) + 1) + self._times, "right")
+        """Each rotation needs its generator's pairs up to here."""
+        words, is_term = len(self._closure.words), np.bincount(self._ends)[self._ends] > 1
+        turns = (self._stops - self._starts[self._numbers]) * np.where(is_term, TERM_PASSES, 1)
+        reason = f"its gates keep what is measured among {words:,} Pauli words"
+        cost = pair_cost(words, int(_NEEDED_SHARE * turns.sum()), len(turns), self._samples, 4, reason)
+        each = 0 if all(map(self._preparation.is_constant, self._preparation.blocks)) else words
+        self.cost = replace(
+            cost,
+            seconds=cost.seconds + 2e-8 * each,
+            bytes_per_sample=cost.bytes_per_sample + 100 * each,
+            polynomial=is_polynomial,
+        )
+
+    def _without_cliffords(self) -> None:
+        """Constant quarter turns would double the words for nothing, so they rename the later ones instead."""
+        rotations, rest, frame = self._rotations, self._preparation.rest, CliffordFrame()
+        quarters, exponents = rotations.values[rest] / (pi / 4), rotations.exponents[rest]
+        is_clifford = rotations.is_constant[rest] & (abs(quarters - np.rint(quarters)) < ROUNDING)
+        is_clifford &= (np.bincount(exponents)[exponents] == 1) & (abs(quarters) < 64)
+        words, images = [word_of(string) for string in rotations.strings], []
+        for number, turns, moves in zip(rotations.numbers[rest].tolist(), quarters, is_clifford, strict=True):
+            if moves:
+                frame.rotate(words[number], round(turns))
+            else:
+                images.append(frame.image(words[number]))
+        numbers: dict[PauliWord, int] = {}
+        self._rows, self._signs = rest[~is_clifford], np.array([sign for sign, _ in images], int)
+        self._numbers = np.array([numbers.setdefault(word, len(numbers)) for _, word in images], int)
+        self._generators = list(numbers)
+        self._reads = [frame.image(word_of(string)) for string in rotations.reads]
+
+    def _closed(self, budget: float) -> tuple[Closure, bool]:
+        """Most circuits double their words again and again, so only a small Lie algebra earns a long search."""
+        reads, quadratic = [word for _, word in self._reads], 8 * self._qubits**2
+
+        def search(seeds: list[PauliWord], uses: tuple[Array, Array] | None, most: int) -> Closure:
+            most = min(most, CLOSED_WORDS, _MOST_PRODUCTS // (len(self._generators) + 1))
+
+            def watch(words: int, turns: int) -> None:
+                if words > most:
+                    raise _TooManyWords(most)
+                if pair_seconds(words, int(_NEEDED_SHARE * turns) + words, self._samples) > budget:
+                    raise Inapplicable(f"its {words:,} or more Pauli words would be slower")
+
+            return closure(seeds, self._generators, uses, watch)
+
+        try:
+            found = search(reads, (self._numbers, self._times), len(reads) + quadratic + _ANY_CIRCUIT_WORDS)
+        except _TooManyWords as too_many:
+            try:
+                search(self._generators, None, quadratic)
+            except _TooManyWords:
+                raise too_many from None
+            return search(reads, (self._numbers, self._times), CLOSED_WORDS), True
+        return found, len(found.words) <= min(len(reads) + quadratic, 2 ** min(self._qubits, 62))
+
+    def expectations(self) -> Array:
+        products = ProductExpectations(self._preparation, self._closure.words)
+        stops = self._needed_stops(products.nonzero)
+        used = np.flatnonzero(stops > self._starts[self._numbers])
+        angles = self._rotations.angles(self._rows[used], real_type()) * (2 * self._signs[used])
+        circuit = self._circuit(products.nonzero, used, stops)
+        values = forms_after(circuit, self._qubits, angles, products.values(real_type()))
+        return values * np.array([sign for sign, _ in self._reads])
+
+    def _needed_stops(self, nonzero: Array) -> Array:
+        """Leave out the last pairs of each rotation, as far as both their entries are still sure to be zero."""
+        found, stops = self._closure, self._stops.tolist()
+        reached, ends = np.zeros(len(found.words), bool), self._ends.tolist()
+        reached[nonzero] = True
+        first, second = found.first.astype(np.intp), found.second.astype(np.intp)
+        for k, start in enumerate(self._starts[self._numbers].tolist()):
+            a, b = first[start : stops[k]], second[start : stops[k]]
+            if ends[k] == k + 1 and not (k and ends[k - 1] > k):
+                (live,) = (reached[a] | reached[b]).nonzero()
+                a, b, stops[k] = a[live], b[live], start + (int(live[-1]) + 1 if len(live) else 0)
+            reached[a] = reached[b] = True
+        return np.array(stops, int)
+
+    def _circuit(self, nonzero: Array, used: Array, stops: Array) -> PairCircuit:
+        found, tables, one = self._closure, Tables(), len(self._closure.words)
+        offset = tables.pair_list(found.first, found.second).start
+        ranges = zip((offset + self._starts[self._numbers[used]]).tolist(), (offset + stops[used]).tolist())  # noqa: B905
+        spans = [tables.span([tile_of(ORIGIN, PairList(*each))]) for each in ranges]
+        spans += [tables.span([tile_of(ORIGIN, ORIGIN, seed, one)]) for seed in found.seeds.tolist()]
+        ends = np.searchsorted(used, self._ends[used])
+        return tables.circuit(one + 1, np.append(nonzero, one), spans, ends)
+
+
+class PauliMethod(CompiledMethod):
+    analyse = ClosedSet
