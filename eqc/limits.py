@@ -23,6 +23,8 @@ CONTROLS = 10
 CONTROLLED_ROTATIONS = 10_000
 MATRIX_WIRES = 4
 """Wires of a gate that is given by its matrix."""
+CLOSED_WORDS = 5_000_000
+"""Pauli words whose expectations the method `pauli` carries through a circuit."""
 SHOTS = 100_000_000
 """Shots for each group of commuting terms, in an SDK."""
 COMPUTED_ENTRIES = 100_000_000

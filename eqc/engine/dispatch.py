@@ -24,7 +24,10 @@ from eqc.samples.trees import tree_leaves
 
 METHODS = {
     "statevector": "eqc.engine.statevector.method:StateVectorMethod",
+    "symmetric": "eqc.engine.subspace.symmetric.method:SymmetricMethod",
     "lightcone": "eqc.engine.lightcone.method:LightConeMethod",
+    "sector": "eqc.engine.subspace.sector.method:SectorMethod",
+    "pauli": "eqc.engine.subspace.words:PauliMethod",
     "network": "eqc.engine.network.method:NetworkMethod",
 }
 """In the order in which they are tried. Each is imported only then."""

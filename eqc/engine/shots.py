@@ -40,7 +40,8 @@ def sampled(
     def estimated(expectations: Array) -> Array:
         return jax.vmap(partial(_one_sample, next(draws)))(expectations, probe, request)
 
-    measure = readout.measurement(replace(exact, expectations=estimated(exact.expectations)))
+    each = exact.expectations if exact.columns is None else exact.expectations[:, exact.columns]
+    measure = readout.measurement(replace(exact, expectations=estimated(each), columns=None))
 
     def answer(asked: Request) -> Tensor:
         value = measure(asked)

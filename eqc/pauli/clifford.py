@@ -22,7 +22,7 @@ class CliffordFrame:
         return 1 - power, image
 
     def rotate(self, axis: PauliWord, quarter_turns: int) -> None:
-        """Append exp(-i π/4 · quarter_turns · axis). Each quarter turn takes an anticommuting P to i·axis·P."""
+        """Append exp(-i π/4 · quarter_turns · axis). Each takes an anticommuting P to i·axis·P."""
         clashing = [single for single in _singles(axis[::-1]) if anticommute(single, axis)]
         for _ in range(quarter_turns % 4):
             products = [word_product(axis, single) for single in clashing]

@@ -101,7 +101,7 @@ class _Search:
         return np.array([places[word] for word in seeds], int)
 
     def advance(self, watch: Callable[[int, int], None]) -> bool:
-        """Multiply some words by each generator that acts after their birth. A word reached sooner goes again."""
+        """Multiply some words by each generator that acts after their birth, again if that moves up."""
         waiting, size = self._queue.pop(0), max(1, _CHUNK // (self._count + 1))
         if len(waiting[0]) > size:
             self._queue.insert(0, tuple(array[size:] for array in waiting))  # type: ignore[arg-type]

@@ -14,17 +14,17 @@ import jax.numpy as jnp
 import numpy as np
 
 from eqc.engine.plan.stages import PlanResults, ReadGroup
-from eqc.interpret.operators import Operator, from_strings, pauli_strings
+from eqc.engine.plan.unrolled import distinct_rows, sorted_factors
+from eqc.interpret.operators import Operator
 from eqc.interpret.scope import Measurement, Request
-from eqc.interpret.tensor import Axis, Tensor, combine, constant, joint_axes, sizes
+from eqc.interpret.tensor import Axis, Tensor, combine, constant, is_static, joint_axes, sizes
 from eqc.ir.dependencies import DependencyAnalysis
 from eqc.ir.expressions import Expr
 from eqc.portable.arrays import Array
-from eqc.portable.paulis import PauliString
 
 
 class _ReadPositions(NamedTuple):
-    """Where the strings of one operator stand among the static reads, or else among the traced ones."""
+    """Where the strings of one operator stand among the noted ones, either static or traced."""
 
     positions: Array
     is_traced: bool
@@ -38,8 +38,8 @@ class Readout:
     """Whether each string's own expectation is wanted, even if the outputs need only one sum of them."""
     probabilities: tuple[Request, ...] = ()
     _expectations: list[tuple[Request, _ReadPositions]] = field(default_factory=list)
-    _static: dict[PauliString, int] = field(default_factory=dict)
-    """The strings that are the same for all samples, each once, with its position."""
+    _static: list[Array] = field(default_factory=list)
+    """The sorted factors of the strings that are the same for all samples."""
     _traced: list[ReadGroup] = field(default_factory=list)
 
     def note(self, request: Request) -> Tensor:
@@ -63,17 +63,28 @@ class Readout:
             rows = (part.pack(axes).reshape(prod(shape), letters.shape[1]) for part in (wires, letters))
             self._traced.append(ReadGroup(*rows))
         else:
-            strings = pauli_strings(wires, letters)
-            positions = np.array([self._static.setdefault(s, len(self._static)) for s in strings], int)
+            positions = sum(map(len, self._static)) + np.arange(prod(shape))
+            factors = sorted_factors(wires.spread(axes), letters.spread(axes))
+            self._static.append(factors.reshape(prod(shape), letters.shape[1]))
         return _ReadPositions(positions.reshape(shape), is_traced)
 
     def _loop_axes(self, operator: Operator) -> tuple[Axis, ...]:
         """Those along which its strings vary. Each pass makes axes of its own."""
         return tuple(axis for axis in joint_axes(operator.wires, operator.letters) if axis is not self.sample)
 
+    @cached_property
+    def _distinct(self) -> tuple[Array, Array]:
+        """The static strings, each once and in order of appearance, and which of them each noted one is."""
+        width = max((int((part > 0).sum(axis=1).max(initial=0)) for part in self._static), default=0)
+        parts = (np.pad(part, [(0, 0), (width, 0)])[:, part.shape[1] :] for part in self._static)
+        factors = np.concatenate([np.zeros((0, width), int), *parts])
+        first, which = distinct_rows(factors)
+        factors = factors[np.sort(first)]
+        identities_last = np.argsort(factors == 0, axis=1, kind="stable")
+        return np.take_along_axis(factors, identities_last, axis=1), np.argsort(np.argsort(first))[which]
+
     def reads(self) -> tuple[ReadGroup, ...]:
-        static = from_strings([(1.0, string) for string in self._static])
-        return ReadGroup(static.wires, static.letters), *self._traced
+        return ReadGroup(*map(constant, np.divmod(self._distinct[0], 4))), *self._traced
 
     @cached_property
     def read_weights(self) -> Tensor | None:
@@ -85,9 +96,9 @@ class Readout:
         varies = dependencies.on("weight", "real input", "measurement") or dependencies.variables
         if varies or set(operator.axes) - {self.sample}:
             return None
+        strings, numbers = self._distinct
         weights = operator.coefficients
-        totals = jnp.zeros((*sizes(weights.axes), len(self._static)))
-        return Tensor(totals.at[..., positions].add(weights.data.real), weights.axes)
+        return Tensor(totals_by(weights.data.real, numbers[positions], len(strings)), weights.axes)
 
     def measurement(self, results: PlanResults) -> Measurement:
         """The Measurement of the second pass, which must make the same requests in the same order."""
@@ -100,7 +111,12 @@ class Readout:
                 assert results.probability
                 return results.probability(replace(request, operator=request.operator.masked(request.mask)))
             operator, (positions, is_traced) = _counted(request), next(noted)
-            columns = _columns(results.expectations, positions + (len(self._static) if is_traced else 0))
+            strings, numbers = self._distinct
+            positions = positions + len(strings) if is_traced else numbers[positions]
+            if results.columns is not None:
+                shared = Tensor(results.columns[positions], self._loop_axes(operator))
+                return _from_few(Tensor(results.expectations, (self.sample,)), shared, operator.coefficients)
+            columns = _columns(results.expectations, positions)
             values = Tensor(columns, (self.sample, *self._loop_axes(operator)))
             return combine(lambda xp, w, v: xp.sum(w.real * v, axis=-1), operator.coefficients, values)
 
@@ -109,6 +125,29 @@ class Readout:
 
 def _counted(request: Request) -> Operator:
     return request.operator.masked(request.mask).normal_form()
+
+
+def totals_by(values: Array, groups: Array, count: int) -> Array:
+    """The sum of each group of entries on the last axis."""
+    shape = (*values.shape[:-1], count)
+    if not is_static(values):
+        return jnp.zeros(shape, values.dtype).at[..., groups].add(values)
+    totals = np.zeros(shape)
+    np.add.at(totals, (..., groups), values)
+    return totals
+
+
+def _from_few(table: Tensor, columns: Tensor, coefficients: Tensor) -> Tensor:
+    """Σ coefficient · table[column]. It lacks the axes along which nothing changes."""
+    for axis in columns.axes:
+        along = columns.pack([axis])
+        if axis.size and (along.data == along.data[..., :1, :]).all():
+            columns = Tensor(along.data[..., 0, :], along.axes)
+    if not columns.axes:
+        totals = totals_by(coefficients.data.real, columns.data, table.shape[0])
+        return combine(lambda xp, w, v: xp.sum(w * v, axis=-1), Tensor(totals, coefficients.axes), table)
+    values = Tensor(table.data[:, columns.data], (*table.axes, *columns.axes))
+    return combine(lambda xp, w, v: xp.sum(w.real * v, axis=-1), coefficients, values)
 
 
 def _columns(table: Array, positions: Array) -> Array:

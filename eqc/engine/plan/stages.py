@@ -116,6 +116,8 @@ class PlanResults:
     """A row for each sample: of the reads in order, or of their one sum if the plan has `read_weights`."""
     probability: Callable[[Request], Tensor] | None = None
     """Answers the plan's `probabilities`, if it has any."""
+    columns: Array | None = None
+    """If many reads have one expectation, which is then given once, the column of each read."""
 
 
 def inverse(stages: tuple[Stage, ...]) -> tuple[Stage, ...]:

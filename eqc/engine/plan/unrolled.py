@@ -57,6 +57,22 @@ def is_shared(sample: Axis, *tensors: Tensor | None) -> bool:
     return all(tensor.is_static and sample not in tensor.axes for tensor in tensors if tensor)
 
 
+def distinct_rows(table: Array) -> tuple[Array, Array]:
+    """The first position of each distinct row of whole numbers, and for each row which of those it is."""
+    numbers = np.zeros(len(table), np.int64)
+    for column in table.T:
+        base = int(column.max(initial=0)) + 1
+        if int(numbers.max(initial=0)) * base >= 2**62:
+            numbers = np.unique(numbers, return_inverse=True)[1]
+        numbers = numbers * base + column
+    return np.unique(numbers, return_index=True, return_inverse=True)[1:]
+
+
+def sorted_factors(wires: Array, letters: Array) -> Array:
+    """Pauli strings in a form that is equal for equal strings: 4 · wire + letter, after a 0 for each I."""
+    return np.sort(np.where(letters > 0, 4 * wires + letters, 0), axis=-1)
+
+
 class UnrolledPlan:
     """Row r stands for `signs[r] * angles[:, slots[r]]` times a Pauli string, in a sum H.
 
@@ -111,6 +127,12 @@ class UnrolledPlan:
     def leaf_numbers(self) -> Array:
         """For each row, its position in `leaves`."""
         return self.column([constant(k) for k in range(len(self.leaves))])[0]
+
+    @cached_property
+    def places(self) -> Array:
+        """For each row, its position among its leaf's: by the leaf's loops, and then by its strings."""
+        counts = [prod(sizes(loops)) * _terms(leaf) for leaf, loops in self.leaves]
+        return self._order - np.cumsum([0, *counts])[self.leaf_numbers]
 
     @cached_property
     def exponents(self) -> Array:

@@ -3,19 +3,21 @@
 import os
 from collections.abc import Callable
 from dataclasses import replace
-from typing import ClassVar, Protocol
+from typing import Any, ClassVar, Protocol
 from weakref import WeakKeyDictionary
 
+import numpy as np
+
 from eqc.engine.method import Cost, Inapplicable, Method, Workload
+from eqc.engine.plan.readout import totals_by
 from eqc.engine.plan.stages import CircuitPlan, PlanResults
-from eqc.portable.arrays import Array
 
 
 class Analysis(Protocol):
     cost: Cost
 
-    def expectations(self) -> Array:
-        """Of the plan's reads, in JAX, shaped (samples, reads)."""
+    def results(self, dtype: np.dtype[Any]) -> PlanResults:
+        """With the expectation of each read, even if the plan has `read_weights`."""
 
 
 _analyses: WeakKeyDictionary[CircuitPlan, dict[type, Analysis]] = WeakKeyDictionary()
@@ -29,11 +31,13 @@ class SubspaceMethod(Method):
         return self._analysis(workload, plan).cost
 
     def run(self, workload: Workload, plan: CircuitPlan) -> PlanResults:
-        expectations = self._analysis(workload, plan).expectations().astype(workload.dtype)
-        if plan.read_weights:
-            weights = plan.read_weights.over([plan.sample]).astype(workload.dtype)
-            return PlanResults((expectations * weights).sum(axis=1, keepdims=True))
-        return PlanResults(expectations)
+        results = self._analysis(workload, plan).results(workload.dtype)
+        if not plan.read_weights:
+            return results
+        values, weights = results.expectations, plan.read_weights.over([plan.sample])
+        if results.columns is not None:
+            weights = totals_by(weights, results.columns, values.shape[1])
+        return PlanResults((values * weights.astype(values.dtype)).sum(axis=1, keepdims=True))
 
     def _analysis(self, workload: Workload, plan: CircuitPlan) -> Analysis:
         own = _analyses.setdefault(plan, {})

@@ -77,7 +77,7 @@ class Preparation:
         return np.where(abs(amplitudes) > ROUNDING, amplitudes, 0)
 
     def amplitudes(self, width: int, dtype: type) -> Array:
-        """Shaped (samples, blocks, 2^width), or in NumPy with one row for all samples if they are constant."""
+        """Shaped (samples, blocks, 2^width). Constant ones are in NumPy, with one row for all samples."""
         blocks = self.by_width[width]
         if all(map(self.is_constant, blocks)):
             return self.generic(width)[None]

@@ -58,7 +58,7 @@ class ProductExpectations:
         return table[np.append(start + which, 0)].T * np.append(self._factors, 1).astype(dtype)
 
     def _parts(self, block: Block) -> tuple[Array, Array]:
-        """The distinct parts of the words on a block, as x + 2^width z, and each word's position among them."""
+        """The distinct parts of the words on a block, as x + 2^width z, and which one each word has."""
         codes = np.zeros(len(self.nonzero), np.int32)
         for masks in self._bytes[::-1]:
             for wire in block.wires:

@@ -16,7 +16,7 @@ from eqc.engine.plan.stages import (
     leaves,
     unrolled_count,
 )
-from eqc.engine.plan.unrolled import UnrolledPlan, is_shared
+from eqc.engine.plan.unrolled import UnrolledPlan, distinct_rows, is_shared, sorted_factors
 from eqc.interpret.operators import LETTERS, pauli_strings
 from eqc.interpret.tensor import Tensor
 from eqc.limits import GATES
@@ -44,17 +44,6 @@ def of_strings(leaf: LeafStage, angles: Tensor) -> Tensor:
     return Tensor(angles.data[..., leaf.column], angles.axes) if isinstance(leaf, RotationStage) else angles
 
 
-def distinct_rows(table: Array) -> tuple[Array, Array]:
-    """The first position of each distinct row of whole numbers, and for each row which of those it is."""
-    numbers = np.zeros(len(table), np.int64)
-    for column in table.T:
-        base = int(column.max(initial=0)) + 1
-        if int(numbers.max(initial=0)) * base >= 2**62:
-            numbers = np.unique(numbers, return_inverse=True)[1]
-        numbers = numbers * base + column
-    return np.unique(numbers, return_index=True, return_inverse=True)[1:]
-
-
 class Rotations:
     """A row for each Pauli string that some gate turns about, in running order, without global phases."""
 
@@ -71,7 +60,7 @@ class Rotations:
         self._kept = np.flatnonzero((values != 0) & letters.any(axis=1))
         self.values: Array = values[self._kept]
         """Each row's generic angle, which is its angle if it is constant."""
-        factors = np.sort(np.where(letters > 0, 4 * wires + letters, 0)[self._kept], axis=1)
+        factors = sorted_factors(wires, letters)[self._kept]
         first, self.numbers = distinct_rows(factors)
         self.strings: list[PauliString] = [
             tuple((factor >> 2, LETTERS[factor & 3]) for factor in row if factor)

@@ -7,11 +7,12 @@ the expectation of the identity, so that a read is a quadratic form.
 
 from dataclasses import replace
 from math import pi
+from typing import Any
 
 import numpy as np
 
 from eqc.engine.method import Inapplicable
-from eqc.engine.plan.stages import CircuitPlan
+from eqc.engine.plan.stages import CircuitPlan, PlanResults
 from eqc.engine.subspace.method import CompiledMethod
 from eqc.engine.subspace.pairs import (
     TERM_PASSES,
@@ -71,7 +72,7 @@ class ClosedSet:
         )
 
     def _without_cliffords(self) -> None:
-        """Constant quarter turns would double the words for nothing, so they rename the later ones instead."""
+        """Constant quarter turns would double the words for nothing, so they rename later ones instead."""
         rotations, rest, frame = self._rotations, self._preparation.rest, CliffordFrame()
         quarters, exponents = rotations.values[rest] / (pi / 4), rotations.exponents[rest]
         is_clifford = rotations.is_constant[rest] & (abs(quarters - np.rint(quarters)) < ROUNDING)
@@ -89,7 +90,7 @@ class ClosedSet:
         self._reads = [frame.image(word_of(string)) for string in rotations.reads]
 
     def _closed(self, budget: float) -> tuple[Closure, bool]:
-        """Most circuits double their words again and again, so only a small Lie algebra earns a long search."""
+        """Most circuits keep doubling their words, so only a small Lie algebra earns a long search."""
         reads, quadratic = [word for _, word in self._reads], 8 * self._qubits**2
 
         def search(seeds: list[PauliWord], uses: tuple[Array, Array] | None, most: int) -> Closure:
@@ -113,17 +114,17 @@ class ClosedSet:
             return search(reads, (self._numbers, self._times), CLOSED_WORDS), True
         return found, len(found.words) <= min(len(reads) + quadratic, 2 ** min(self._qubits, 62))
 
-    def expectations(self) -> Array:
+    def results(self, dtype: np.dtype[Any]) -> PlanResults:
         products = ProductExpectations(self._preparation, self._closure.words)
         stops = self._needed_stops(products.nonzero)
         used = np.flatnonzero(stops > self._starts[self._numbers])
         angles = self._rotations.angles(self._rows[used], real_type()) * (2 * self._signs[used])
         circuit = self._circuit(products.nonzero, used, stops)
         values = forms_after(circuit, self._qubits, angles, products.values(real_type()))
-        return values * np.array([sign for sign, _ in self._reads])
+        return PlanResults((values * np.array([sign for sign, _ in self._reads])).astype(dtype))
 
     def _needed_stops(self, nonzero: Array) -> Array:
-        """Leave out the last pairs of each rotation, as far as both their entries are still sure to be zero."""
+        """Leave out the last pairs of each rotation, as far as both their entries are still zero."""
         found, stops = self._closure, self._stops.tolist()
         reached, ends = np.zeros(len(found.words), bool), self._ends.tolist()
         reached[nonzero] = True

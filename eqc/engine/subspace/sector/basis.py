@@ -47,7 +47,7 @@ def _counts(charges: Array, totals: list[Charges]) -> list[dict[Charges, int]]:
 
 
 class Half:
-    """The patterns on some wires, class by class. Within a class they ascend, the last wire most significant."""
+    """The patterns on some wires, class by class. In a class they ascend, the last wire leading."""
 
     def __init__(
         self, wires: Array, charges: Array, levels: list[dict[Charges, int]], classes: list[Charges]

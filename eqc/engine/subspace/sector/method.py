@@ -4,12 +4,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 from math import prod
 from operator import add
+from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
 
 from eqc.engine.method import Cost, Inapplicable
-from eqc.engine.plan.stages import CircuitPlan
+from eqc.engine.plan.stages import CircuitPlan, PlanResults
 from eqc.engine.subspace.method import CompiledMethod
 from eqc.engine.subspace.pairs import TERM_PASSES, forms_after, pair_cost, real_type
 from eqc.engine.subspace.preparation import Preparation
@@ -111,7 +112,7 @@ class Sector:
             polynomial=size <= self._qubits**_POLYNOMIAL_DEGREE and size**2 < 2**self._qubits,
         )
 
-    def expectations(self) -> Array:
+    def results(self, dtype: np.dtype[Any]) -> PlanResults:
         tiling, forms = Tiling(self._basis), dict[Transition, int]()
         reads = [
             [(forms.setdefault(each, len(forms)), factor) for each, factor in terms] for terms in self._reads
@@ -124,7 +125,8 @@ class Sector:
         angles = self._rotations.angles(np.arange(len(self._rotations)), real_type())
         angles = _combined(angles, [move.terms for move in self._moves])
         is_diagonal = [all(letter == "Z" for _, letter in string) for string in self._rotations.reads]
-        return _combined(forms_after(circuit, self._qubits, angles, initial), reads) + np.array(is_diagonal)
+        values = _combined(forms_after(circuit, self._qubits, angles, initial), reads)
+        return PlanResults((values + np.array(is_diagonal)).astype(dtype))
 
     def _initial_state(self) -> tuple[Array, Array]:
         """The positions and the values of its entries that may not be zero."""

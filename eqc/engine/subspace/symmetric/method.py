@@ -1,0 +1,167 @@
+"""Finding a circuit's symmetric registers, what they cost, and running the circuit on them."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from math import comb, prod
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from eqc.engine.method import Cost, Inapplicable, seconds_of
+from eqc.engine.plan.generic import GenericValues
+from eqc.engine.plan.stages import CircuitPlan, PlanResults
+from eqc.engine.subspace.method import SubspaceMethod
+from eqc.engine.subspace.preparation import factor_rows, factor_wires
+from eqc.engine.subspace.rotations import require_fixed_circuit
+from eqc.engine.subspace.symmetric import spin
+from eqc.engine.subspace.symmetric.layers import Repeat, Segment, parts_of, segments_in
+from eqc.engine.subspace.symmetric.registers import (
+    Orbit,
+    Shape,
+    orbits_of,
+    registers_of,
+    shapes_of,
+)
+from eqc.engine.subspace.symmetric.state import SpinState, Z
+from eqc.engine.subspace.symmetric.steps import (
+    Evolution,
+    Exponential,
+    Loop,
+    Rotation,
+    applied,
+    exponentials_of,
+)
+from eqc.limits import LONG_ROUNDING
+from eqc.portable.arrays import Array
+
+_LEAST_SECONDS = 1e-6
+
+
+class Registers:
+    def __init__(self, plan: CircuitPlan, budget: float) -> None:
+        require_fixed_circuit(plan)
+        if budget < _LEAST_SECONDS or plan.qubits < 2:
+            raise Inapplicable("the circuit is too small to gain from it")
+        self._plan, generic = plan, GenericValues(plan)
+        parts = parts_of(plan, generic)
+        self._registers = registers_of(plan, list(segments_in(parts)), generic)
+        self._sizes: list[int] = np.bincount(self._registers).tolist()
+        self._steps = list(self._steps_of(parts))
+        wires, letters = (tensor.data for tensor in plan.reads[0])
+        self._shapes, self._columns = shapes_of(wires, letters, self._registers)
+        self.cost = self._cost()
+
+    def _steps_of(self, parts: list[Segment | Repeat]) -> Iterator[Exponential | Loop]:
+        for part in parts:
+            if isinstance(part, Segment):
+                for orbits in orbits_of(part, self._registers):
+                    yield from exponentials_of(part, orbits, self._ratios)
+            elif body := list(self._steps_of(part.body)):
+                yield Loop(part.axis, part.backward, body)
+
+    @cached_property
+    def _second_point(self) -> GenericValues:
+        return GenericValues(self._plan, seed=1)
+
+    def _ratios(self, segment: Segment, orbits: list[Orbit]) -> Array | None:
+        points = segment.values, segment.values_at(self._second_point)
+        first, second = (np.array([values[orbit.rows].sum() for orbit in orbits]) for values in points)
+        return (
+            first / first[0] if np.allclose(first / first[0], second / second[0], LONG_ROUNDING, 0) else None
+        )
+
+    def _cost(self) -> Cost:
+        size, samples = prod(n + 1 for n in self._sizes), self._plan.sample.size
+        work, shared, stored, calls = size * 4 * len(self._shapes), 0, 4 * size, 0
+        matrices = sum(3 * (n + 1) ** 2 for n in set(self._sizes))
+        for step, times in _runs(self._steps):
+            turns = times * (4 if isinstance(step, Rotation) else 1)
+            widths = [self._sizes[register] + 1 for register in step.bases]
+            work += turns * size * (25 + sum(widths) // 6)
+            shared += turns * sum(width**2 for width in widths) // 4
+            stored, calls = stored + 6 * turns * size, calls + turns
+            if isinstance(step, Evolution):
+                dense = prod(widths)
+                matrices += (4 * len(step.orbits) + 10) * dense**2
+                work += times * size * dense
+                shared += times * dense**2 * (2 if step.ratios is not None else 20 * dense * samples)
+                stored += 0 if step.ratios is not None else times * 100 * dense**2
+        reason = (
+            f"its gates treat the wires of {_described(self._sizes)} alike, which leaves {size:,} amplitudes"
+        )
+        overhead = seconds_of(shared, 1) + seconds_of(calls + 5, 4000)
+        is_polynomial = size**2 < 2**self._plan.qubits or len(self._sizes) == 1
+        return Cost(seconds_of(work, 1), 8 * matrices, 8 * stored, "", overhead, reason, is_polynomial)
+
+    def results(self, dtype: np.dtype[Any]) -> PlanResults:
+        real, sample = jax.dtypes.canonicalize_dtype(dtype).type, self._plan.sample
+        angles = [step.angles(sample, real) for step in self._steps]
+        state = applied(self._steps, self._initial_state(np.result_type(real, np.complex64)), angles)
+        values = _expectations(state, self._shapes)
+        return PlanResults(jnp.broadcast_to(values, (sample.size, len(self._shapes))), columns=self._columns)
+
+    def _initial_state(self, dtype: np.dtype[np.complexfloating]) -> SpinState:
+        state = SpinState(jnp.ones((1, *(n + 1 for n in self._sizes)), dtype), (Z,) * len(self._sizes))
+        loaded, coherent = set[int](), {}
+        for factor in self._plan.initial:
+            rows = jnp.asarray(factor_rows(factor, factor.amplitudes, self._plan.sample), dtype)
+            for point, wires in factor_wires(factor):
+                if len(wires) > 1:
+                    state = state.times(self._symmetric_part(rows[:, point], wires, state))
+                    loaded.update(self._registers[wires].tolist())
+                elif self._registers[wires[0]] not in coherent:
+                    coherent[int(self._registers[wires[0]])] = rows[:, point]
+        for register in set(range(len(self._sizes))) - loaded:
+            state = state.times(state.along(register, np.eye(1, self._sizes[register] + 1)))
+        for register, amplitudes in coherent.items():
+            state = state.rotated(register, *amplitudes.T)
+        return state
+
+    def _symmetric_part(self, amplitudes: Array, wires: list[int], state: SpinState) -> Array:
+        """A Dicke state's amplitude is that of one of its basis states, times the root of their number."""
+        own, index, root = self._registers[wires], np.zeros((), int), np.ones(())
+        for register in np.unique(own).tolist():
+            bits, n = 1 << (len(wires) - 1 - np.flatnonzero(own == register)), self._sizes[register]
+            index = index + state.along(register, np.cumsum([0, *bits]))[0]
+            root = root * state.along(register, np.sqrt([comb(n, k) for k in range(n + 1)]))[0]
+        return amplitudes[:, index] * root
+
+
+def _runs(steps: list[Exponential | Loop], times: int = 1) -> Iterator[tuple[Exponential, int]]:
+    for step in steps:
+        yield from _runs(step.body, times * step.axis.size) if isinstance(step, Loop) else [(step, times)]
+
+
+def _described(sizes: list[int]) -> str:
+    return "one register" if len(sizes) == 1 else f"each of {len(sizes)} registers"
+
+
+def _expectations(state: SpinState, shapes: list[Shape]) -> Array:
+    """A string's bands serve in any basis, once its letters are renamed for it."""
+    amplitudes, values = (
+        state.amplitudes,
+        [jnp.zeros((len(state.amplitudes), 0), state.amplitudes.real.dtype)],
+    )
+    for shape in shapes:
+        image = amplitudes
+        for register, counts in shape.items():
+            renamed, sign = _renamed(counts, state.bases[register])
+            parts = (
+                jnp.roll(image * state.along(register, sign * band).astype(image.dtype), shift, 1 + register)
+                for shift, band in spin.bands(state.wires(register), renamed).items()
+            )
+            image = sum(parts, 0 * image)
+        values.append((amplitudes.conj() * image).real.reshape(len(image), -1).sum(axis=1, keepdims=True))
+    return jnp.concatenate(values, axis=1)
+
+
+def _renamed(counts: tuple[int, int, int], basis: int) -> tuple[tuple[int, int, int], int]:
+    """H takes X, Y, Z to Z, -Y, X, and HS† takes them to Y, Z, X."""
+    x, y, z = counts
+    return [((z, y, x), (-1) ** y), ((z, x, y), 1), (counts, 1)][basis]
+
+
+class SymmetricMethod(SubspaceMethod):
+    analyse = Registers
