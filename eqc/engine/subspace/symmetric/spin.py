@@ -22,7 +22,7 @@ def hadamard(n: int) -> Array:
 
 @lru_cache(maxsize=64)
 def eigenvalues(n: int, count: int) -> Array:
-    """Of the sum of all products of `count` Z: a Krawtchouk polynomial, by its recurrence in whole numbers."""
+    """Of the sum of all products of `count` Z: a Krawtchouk polynomial, by its exact recurrence."""
     linear = np.array([n - 2 * k for k in range(n + 1)], object)
     before, values = 0 * linear, 0 * linear + 1
     for j in range(count):
