@@ -1,7 +1,7 @@
 """Noisy devices, as Qiskit Aer simulates them. Importing this needs Qiskit and Aer."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence, Set
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -9,10 +9,11 @@ import numpy as np
 from qiskit import QuantumCircuit
 from qiskit.providers import BackendV2
 from qiskit.providers.fake_provider import GenericBackendV2
-from qiskit.transpiler import CouplingMap
+from qiskit.transpiler import CouplingMap, Target
 from qiskit.transpiler.exceptions import TranspilerError
 from qiskit_aer import AerSimulator
 from qiskit_aer.noise import NoiseModel, ReadoutError, depolarizing_error
+from qiskit_aer.noise.device import basic_device_gate_errors, basic_device_readout_errors
 
 from eqc.backends.targets.qiskit_jobs import Pub, active_qubits, pubs_of, transpiled
 from eqc.diagnostics import EqcError, did_you_mean
@@ -28,11 +29,12 @@ _BASIS = ["rz", "sx", "x", "cx"]
 
 @dataclass(frozen=True)
 class NoisyDevice:
-    """Circuits are transpiled for `backend`, and run under `noise`."""
+    """Circuits are transpiled for `backend`, and run under `noise`, or if that is None, the backend's own."""
 
     backend: Any
-    noise: NoiseModel
+    noise: NoiseModel | None
     is_routed: bool
+    _simulators: dict[frozenset[int], "_Simulator"] = field(default_factory=dict, init=False)
 
     def without_noise(self) -> "NoisyDevice":
         return replace(self, noise=NoiseModel())
@@ -74,9 +76,8 @@ class NoisyDevice:
             circuit.save_probabilities(physical[::-1])
             pubs.append((circuit, values))
             read += [physical] * (1 if values is None else len(values))
-        return [
-            self._misread(r["probabilities"], on) for r, on in zip(self._exactly(pubs), read, strict=True)
-        ]
+        results, misread = self._exactly(pubs), self._simulator(pubs).misread
+        return [misread(result["probabilities"], on) for result, on in zip(results, read, strict=True)]
 
     def _pubs(self, sweep: Sweep, read: tuple[int, ...]) -> list[Pub]:
         try:
@@ -96,14 +97,37 @@ class NoisyDevice:
         """The data of each row of each PUB, from one job."""
         circuits = [circuit for circuit, _ in pubs]
         binds = [{} if v is None else dict(zip(c.parameters, v.T, strict=True)) for c, v in pubs]
-        result = self._simulator.run(circuits, parameter_binds=binds, **options).result()
+        result = self._simulator(pubs).aer.run(circuits, parameter_binds=binds, **options).result()
         if not result.success:
             raise EqcError(f"Aer could not run the circuit: {result.status}")
         return [result.data(k) for k in range(len(result.results))]
 
-    @cached_property
-    def _simulator(self) -> AerSimulator:
-        return AerSimulator(noise_model=self.noise)
+    def _simulator(self, pubs: Sequence[Pub]) -> "_Simulator":
+        """Aer takes seconds to build, and again to read, the noise of a whole large device."""
+        steps = ((circuit, step) for circuit, _ in pubs for step in circuit.data if self.noise is None)
+        used = frozenset(circuit.find_bit(qubit).index for circuit, step in steps for qubit in step.qubits)
+        if not any(used <= known for known in self._simulators):
+            self._simulators[used] = _Simulator(self.noise or _noise_on(self.backend.target, used))
+        return next(simulator for known, simulator in self._simulators.items() if used <= known)
+
+
+def _noise_on(target: Target, qubits: Set[int]) -> NoiseModel:
+    """The part of `NoiseModel.from_backend` that acts on these qubits."""
+    part = Target(num_qubits=target.num_qubits, dt=target.dt, qubit_properties=target.qubit_properties)
+    for name in target.operation_names:
+        if on := {key: properties for key, properties in target[name].items() if key and set(key) <= qubits}:
+            part.add_instruction(target.operation_from_name(name), on, name)
+    model = NoiseModel(basis_gates=list(target.operation_names))
+    for on, error in basic_device_readout_errors(target=part):
+        model.add_readout_error(error, on)
+    for name, on, error in basic_device_gate_errors(target=part):
+        model.add_quantum_error(error, name, on)
+    return model
+
+
+class _Simulator:
+    def __init__(self, noise: NoiseModel) -> None:
+        self.noise, self.aer = noise, AerSimulator(noise_model=noise)
 
     @cached_property
     def _confusion(self) -> dict[tuple[int, ...], Array]:
@@ -113,7 +137,7 @@ class NoisyDevice:
             tuple(on): error["probabilities"] for error in errors for on in error.get("gate_qubits", [()])
         }
 
-    def _misread(self, probabilities: Array, physical: Sequence[int]) -> Outcomes:
+    def misread(self, probabilities: Array, physical: Sequence[int]) -> Outcomes:
         """Aer applies readout errors only to shots, so apply its matrices to the probabilities."""
         confusion = self._confusion
         if any(len(on) > 1 for on in confusion):
@@ -148,7 +172,7 @@ def find_device(noise: Any) -> NoisyDevice:
     if isinstance(noise, AerSimulator):
         return NoisyDevice(noise, noise.options.noise_model or NoiseModel(), noise.coupling_map is not None)
     if isinstance(noise, BackendV2):
-        return NoisyDevice(noise, NoiseModel.from_backend(noise), noise.coupling_map is not None)
+        return NoisyDevice(noise, None, noise.coupling_map is not None)
     if isinstance(noise, NoiseModel):
         return NoisyDevice(AerSimulator(noise_model=noise), noise, is_routed=False)
     if not (isinstance(noise, int | float) and 0 <= noise <= 0.5):
