@@ -138,7 +138,8 @@ def _public_function(text: str, program: Program) -> str:
             argument.annotation = None
     header = f"def {definition.name}({ast.unparse(signature)}):".replace("'", '"')
     body = text.split("\n")[definition.body[0].lineno - 1 :]
-    text = "\n".join([header, *body]).replace("(model,", "(MODEL,")
+    text = "\n".join([header, *body])
+    text = re.sub(r"(?<=[( ])model(?=,)", "MODEL", text)
     for option in (argument.arg for argument in signature.args + signature.kwonlyargs):
         renamed = option
         while renamed in program.inputs:

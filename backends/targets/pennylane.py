@@ -1,4 +1,4 @@
-"""Circuits and predictions in PennyLane, differentiable by Autograd and JAX."""
+"""Circuits and predictions in PennyLane, differentiable by Autograd, JAX and Torch."""
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
@@ -23,6 +23,7 @@ from eqc.portable.observables import refuse_seed, refuse_wide_state, shot_count
 from eqc.portable.readout import fused_matrices, simulating
 from eqc.portable.sweeps import Means, Measurer, Sweep
 from eqc.portable.tape import Instruction
+from eqc.portable.tensors import accepting_tensors, from_torch, has_leaf
 from eqc.portable.unitaries import WIDEST_SYNTHESIS
 
 
@@ -48,7 +49,9 @@ def symbolic(model: ModelDefinition, /, **inputs: Any) -> "Template":
     """
     bound = bound_example(model, inputs, smooth=True)
     with qml.QueuingManager.stop_recording():
-        return Template(bound, quantum_function(bound.gates), [to_operator(o) for o in bound.observables])
+        return TensorTemplate(
+            bound, quantum_function(bound.gates), [to_operator(o) for o in bound.observables]
+        )
 
 
 def predict(
@@ -66,7 +69,8 @@ def predict(
 
     Autograd, JAX and Torch can differentiate them by the weights and the real inputs, and JAX can jit them.
     """
-    return predict_one_traced(model, params, inputs, DeviceOptions(device, diff_method, shots, seed))
+    options = DeviceOptions(device, diff_method, shots, seed)
+    return accepting_tensors(partial(predict_one_traced, model, options), params, inputs)
 
 
 def predict_many(
@@ -81,7 +85,8 @@ def predict_many(
     seed: int | None = None,
 ) -> dict[str, Any]:
     """`predict` for a list of samples, as one job. Each output has a leading sample axis."""
-    return predict_batch_traced(model, params, samples, DeviceOptions(device, diff_method, shots, seed))
+    options = DeviceOptions(device, diff_method, shots, seed)
+    return accepting_tensors(partial(predict_batch_traced, model, options), params, sample_list(samples))
 
 
 def jacobian(
@@ -104,6 +109,20 @@ def cost(
 ) -> dict[str, int]:
     """The jobs, sweeps and circuits that `predict_many`, or `jacobian`, runs with shots. Nothing is run."""
     return batch_cost(model, params, samples, derivatives)
+
+
+class TensorTemplate(Template):
+    """A template that also takes Torch's tensors."""
+
+    def angles(self, params: Mapping[str, Any], /, **inputs: Any) -> dict[str, Array]:
+        angles = super().angles
+        return accepting_tensors(lambda weights, sample: angles(weights, **sample), params, inputs)
+
+    def outputs(self, params: Mapping[str, Any], expectations: Any, /, **inputs: Any) -> dict[str, Array]:
+        outputs = super().outputs
+        return accepting_tensors(
+            lambda w, means, sample: outputs(w, means, **sample), params, expectations, inputs
+        )
 
 
 def quantum_function(gates: Sequence[Instruction]) -> Callable[[Mapping[str, Array]], None]:
@@ -166,13 +185,11 @@ class DeviceOptions(NamedTuple):
 
 def is_traced(value: Any) -> bool:
     """Whether an autodiff library is tracing any part of some weights or samples."""
-    if hasattr(value, "keys"):  # Autograd's traced dict is no Mapping
-        return any(is_traced(value[key]) for key in value)
-    return any(map(is_traced, value)) if isinstance(value, list | tuple) else namespace(value) is not np
+    return has_leaf(value, lambda leaf: namespace(leaf) is not np)
 
 
 def predict_one_traced(
-    model: ModelDefinition, params: Mapping[str, Any], inputs: Mapping[str, Any], options: DeviceOptions
+    model: ModelDefinition, options: DeviceOptions, params: Mapping[str, Any], inputs: Mapping[str, Any]
 ) -> dict[str, Any]:
     """A library differentiates each circuit as a QNode. Untraced calls of circuits run in batches."""
     if model.calls and not is_traced([params, inputs]):
@@ -183,14 +200,13 @@ def predict_one_traced(
 
 
 def predict_batch_traced(
-    model: ModelDefinition, params: Mapping[str, Any], samples: Samples, options: DeviceOptions
+    model: ModelDefinition, options: DeviceOptions, params: Mapping[str, Any], samples: Samples
 ) -> dict[str, Any]:
-    listed = sample_list(samples)
-    if not is_traced([params, listed]):
-        return predict_batch(model, params, listed, measurer(options.device, options.shots, options.seed))
+    if not is_traced([params, samples]):
+        return predict_batch(model, params, samples, measurer(options.device, options.shots, options.seed))
     # One generator serves all the samples, so that their shots are independent.
     options = options._replace(seed=None if options.seed is None else np.random.default_rng(options.seed))
-    found = [predict_one_traced(model, params, sample, options) for sample in listed]
+    found = [predict_one_traced(model, options, params, sample) for sample in samples]
     return {name: padded_stack([outputs[name] for outputs in found]) for name in found[0]}
 
 
@@ -236,6 +252,5 @@ def qnode_values(options: DeviceOptions, bound: BoundCircuit) -> list[Array]:
         return [qml.apply(measurement) for measurement in tape.measurements]
 
     node = qml.QNode(quantum, device, diff_method=diff_method)
-    return observed(
-        bound.observables, (node if shots is None else qml.set_shots(node, shots=shot_count(shots)))()
-    )
+    results = (node if shots is None else qml.set_shots(node, shots=shot_count(shots)))()
+    return observed(bound.observables, [from_torch(result) for result in results])

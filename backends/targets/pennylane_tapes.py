@@ -18,6 +18,7 @@ from eqc.portable.shifts import NEGLIGIBLE_RATE, generators_of, pauli_basis, pau
 from eqc.portable.simplify import paired
 from eqc.portable.synthesis import fused_run, quaternion
 from eqc.portable.tape import Instruction
+from eqc.portable.tensors import unwrapped
 from eqc.portable.unitaries import WIDEST_SYNTHESIS
 
 PENNYLANE_GATES = {
@@ -47,10 +48,14 @@ def to_pennylane(gates: Sequence[Instruction], backpropagates: bool = False) -> 
     # Devices load only a first state directly, and every state is on wires that nothing has touched.
     if states := [gate for gate in gates if gate.name == "state"]:
         joint = reduce(lambda a, b: xp.ravel(xp.outer(a, b)), (gate.angles[0] for gate in states))
-        operations.append(qml.StatePrep(joint, wires=[wire for gate in states for wire in gate.wires]))
+        operations.append(
+            qml.StatePrep(unwrapped(joint), wires=[wire for gate in states for wire in gate.wires])
+        )
     for gate in gates:
         # A plain float keeps a fixed angle from looking like a value of some other framework.
-        angles = [float(angle) if isinstance(angle, int | float) else angle for angle in gate.angles]
+        angles = [
+            float(angle) if isinstance(angle, int | float) else unwrapped(angle) for angle in gate.angles
+        ]
         if gate.name in PENNYLANE_GATES:
             operations.append(PENNYLANE_GATES[gate.name](*angles, wires=gate.wires))
         elif gate.name == "evolve":
@@ -65,10 +70,11 @@ def evolution(gate: Instruction, backpropagates: bool) -> list[qml.operation.Ope
     if namespace(gate.angles) is np:
         return [qml.QubitUnitary(matrix_of(gate), gate.wires)]
     if backpropagates or len(gate.wires) > WIDEST_SYNTHESIS:
-        return [qml.QubitUnitary(evolution_matrix(hamiltonian_of(gate)), gate.wires)]
+        return [qml.QubitUnitary(unwrapped(evolution_matrix(hamiltonian_of(gate))), gate.wires)]
     angles, words = array(gate.angles), pauli_basis(len(gate.wires))[0]
-    if qml.math.get_interface(angles) != "autograd":
-        return [qml.SpecialUnitary(xp.dot(angles, np.equal.outer(gate.words, words) / -2), gate.wires)]
+    if qml.math.get_interface(unwrapped(angles)) != "autograd":
+        coordinates = xp.dot(angles, np.equal.outer(gate.words, words) / -2)
+        return [qml.SpecialUnitary(unwrapped(coordinates), gate.wires)]
     # That gate does not work under Autograd. So rotations by zero carry a fixed matrix's derivative.
     fixed = gate._replace(angles=tuple(values := qml.math.toarray(angles)))
     rates = pauli_parts(generators_of(fixed))

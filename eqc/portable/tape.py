@@ -65,7 +65,7 @@ class Instruction(NamedTuple):
         return self.name if self.is_rotation else STANDARD_GATES.get(self.name, "*" * len(self.wires))
 
     def inverse(self) -> "Instruction":
-        angles = tuple(xp.conj(a).T if self.name == "unitary" else -a for a in self.angles)
+        angles = tuple(xp.transpose(xp.conj(a)) if self.name == "unitary" else -a for a in self.angles)
         return self._replace(angles=angles, origin=self.origin and (self.origin[0], -self.origin[1]))
 
 
