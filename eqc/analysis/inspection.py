@@ -1,7 +1,7 @@
 """The entry points of the analyses: each chooses a sample, from what the user gives, and looks at it."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from html import escape
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -22,6 +22,8 @@ from eqc.samples.weights import checked_weights, initial_weights
 
 if TYPE_CHECKING:
     from eqc.data.dataset import Dataset
+
+SizeRow = tuple[int, Variance | EqcError]
 
 IMAGES = (".png", ".svg", ".pdf")
 _SHOWN_GATES, _SHOWN_QUBITS = 500, 32
@@ -109,21 +111,23 @@ def variance_by_size(
     sizes: Sequence[int],
     overrides: Mapping[str, Any],
     which: Mapping[str, Any],
+    settings: EngineSettings,
     **options: Any,
-) -> dict[int, Variance]:
+) -> Iterator[SizeRow]:
     """The gradient variance for each value of a constant, or of `nodes`, the size of a random graph.
 
-    `which` has the keywords of `inputs_for`.
+    `which` has the keywords of `inputs_for`. A size that fails has its error, and the others go on.
     """
     given = load_spec(spec, overrides)
-    if name == "nodes" and given.program.graphs and name not in given.program.constants:
-        by_size = {size: inputs_for(given, **{**which, "nodes": size}) for size in sizes}
-    else:
-        by_size = {size: inputs_for(load_spec(spec, {**overrides, name: size}), **which) for size in sizes}
-    return {
-        size: gradient_variance(EngineSettings().apply_function(inputs.program), inputs, **options)
-        for size, inputs in by_size.items()
-    }
+    for size in dict.fromkeys(sizes):
+        try:
+            if name == "nodes" and given.program.graphs and name not in given.program.constants:
+                inputs = inputs_for(given, **{**which, "nodes": size})
+            else:
+                inputs = inputs_for(load_spec(spec, {**overrides, name: size}), **which)
+            yield size, gradient_variance(settings, inputs, **options)
+        except EqcError as error:
+            yield size, error
 
 
 def model_html(spec: Spec) -> str:

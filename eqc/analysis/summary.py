@@ -1,19 +1,26 @@
 """What a model is made of: qubits, weights, gates and depth."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
-from dataclasses import asdict, dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict, dataclass, replace
 from math import prod
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from eqc import limits
 from eqc.analysis.instance import LabelledInstance
 from eqc.analysis.lie import algebra_dimension
-from eqc.circuit.operations import EvolveOperation, GateOperation, Operation
+from eqc.circuit.operations import EvolveOperation, GateOperation, Operation, unrolled_length
+from eqc.engine.settings import EngineSettings
+from eqc.interpret.tensor import Axis, constant
+from eqc.interpret.unfold import EduStep, EvolveStep, GateStep, GroupStep, LoopStep, Step
 from eqc.portable.paulis import collected
 from eqc.samples.draw import random_weights
 from eqc.samples.weights import frozen_entries
+
+if TYPE_CHECKING:
+    from eqc.analysis.simulation import Simulation
 
 
 @dataclass(frozen=True, repr=False)
@@ -31,13 +38,25 @@ class Info:
     entangling_gates: int
     """Gates that couple two or more wires."""
     evolved_terms: int
-    depth: int
+    depth: int | None
+    """None for a circuit with too many gates to unroll."""
     symmetries: list[str]
     outputs: list[str]
     lie_dimension: int | None
+    simulations: list["Simulation"]
+    """Of each circuit that is run, the main one first."""
+
+    @property
+    def method(self) -> str | None:
+        return self.simulations[0].method if self.simulations else None
+
+    @property
+    def classically_simulable(self) -> bool:
+        """Whether each circuit was found to take polynomial time. False is no proof that one is hard."""
+        return all(simulation.classically_simulable for simulation in self.simulations)
 
     def to_json(self) -> dict[str, Any]:
-        return asdict(self)
+        return asdict(self) | {"method": self.method, "classically_simulable": self.classically_simulable}
 
     def rows(self) -> dict[str, str]:
         tables = [name + (str(list(shape)) if shape else "") for name, shape in self.tables.items()]
@@ -55,24 +74,50 @@ class Info:
             "weights": _itemised(f"{self.weights:,}{frozen}", tables),
             "gates": _itemised(f"{sum(self.gates.values()):,}", list(gates.values())),
             "entangling": f"{self.entangling_gates:,}",
-            "depth": f"{self.depth:,}",
+            "depth": "not counted" if self.depth is None else f"{self.depth:,}",
             "symmetries": ", ".join(self.symmetries) or "none",
             "outputs": ", ".join(self.outputs) or "none",
+            **{name: text for simulation in self.simulations for name, text in simulation.rows().items()},
         } | ({} if self.lie_dimension is None else {"Lie algebra": f"dimension {self.lie_dimension:,}"})
 
     def __repr__(self) -> str:
-        return "\n".join(f"{name:13}{value}" for name, value in self.rows().items())
+        rows = self.rows()
+        width = max(11, *map(len, rows)) + 2
+        return "\n".join(f"{name:{width}}{value}" for name, value in rows.items())
 
 
 def _itemised(total: str, parts: list[str]) -> str:
     return f"{total}: {', '.join(parts)}" if parts else total
 
 
-def summarise(instance: LabelledInstance, *, lie: bool = False) -> Info:
-    """The counts, and with `lie` the dimension of the dynamical Lie algebra."""
-    program = instance.program
+class _Kind(NamedTuple):
+    """Gates that are counted alike."""
+
+    name: str
+    entangles: bool
+    terms: int
+
+
+def summarise(
+    instance: LabelledInstance, *, lie: bool = False, settings: EngineSettings | None = None
+) -> Info:
+    """The counts; with `lie`, the dynamical Lie algebra's dimension; with `settings`, how it is simulated."""
+    program, kinds, gates, depth, found = instance.program, Counter[_Kind](), Counter[str](), None, []
     # At the initial weights, a term with a coefficient of 0 would go uncounted.
-    circuit = instance.operations_at(random_weights(program, np.random.default_rng(0)))
+    weights = random_weights(program, np.random.default_rng(0))
+    state, body = replace(instance, weights=weights).steps
+    if sum(map(unrolled_length, state + body)) <= limits.GATES:
+        circuit = instance.operations_at(weights)
+        kinds, depth = Counter(map(_kind, circuit)), _depth(circuit)
+    else:
+        for kind, count in _counts(state + body, ()):
+            kinds[kind] += count
+    for kind, count in kinds.items():
+        gates[kind.name] += count
+    if settings:
+        from eqc.analysis.simulation import simulations
+
+        found = simulations(instance, settings)
     return Info(
         name=program.name,
         graphs=instance.graph_sizes,
@@ -80,13 +125,14 @@ def summarise(instance: LabelledInstance, *, lie: bool = False) -> Info:
         weights=sum(prod(param.shape) for param in program.params.values()),
         frozen=sum(int(mask.sum()) for mask in frozen_entries(program).values()),
         tables={name: param.shape for name, param in program.params.items()},
-        gates=dict(Counter(map(name_of, circuit)).most_common()),
-        entangling_gates=sum(map(_entangles, circuit)),
-        evolved_terms=sum(len(collected(op.terms)) for op in circuit if isinstance(op, EvolveOperation)),
-        depth=_depth(circuit),
+        gates=dict(gates.most_common()),
+        entangling_gates=sum(count for kind, count in kinds.items() if kind.entangles),
+        evolved_terms=sum(count * kind.terms for kind, count in kinds.items()),
+        depth=depth,
         symmetries=list(program.symmetries),
         outputs=list(program.outputs),
         lie_dimension=algebra_dimension(instance) if lie else None,
+        simulations=found,
     )
 
 
@@ -96,10 +142,35 @@ def name_of(operation: Operation) -> str:
     return "evolve" if isinstance(operation, EvolveOperation) else "prepare"
 
 
-def _entangles(operation: Operation) -> bool:
+def _kind(operation: Operation) -> _Kind:
     if isinstance(operation, EvolveOperation):
-        return any(len(string) > 1 for _, string in operation.terms)
-    return len(operation.wires) > 1
+        entangles = any(len(string) > 1 for _, string in operation.terms)
+        return _Kind("evolve", entangles, len(collected(operation.terms)))
+    return _Kind(name_of(operation), len(operation.wires) > 1, 0)
+
+
+def _counts(steps: Iterable[Step], loops: tuple[Axis, ...]) -> Iterator[tuple[_Kind, int]]:
+    """Without unrolling. The terms of an `evolve` count as they are written."""
+    for step in steps:
+        match step:
+            case LoopStep():
+                yield from _counts(step.body, (*loops, step.axis))
+            case GroupStep():
+                yield from _counts(step.body, loops)
+            case EduStep():
+                yield from _counts(step.basis + step.diagonal + step.basis, loops)
+            case _:
+                active = step.active or constant(True)
+                count = int(active.data.sum()) * prod(axis.size for axis in loops if axis not in active.axes)
+                if isinstance(step, EvolveStep):
+                    letters = step.operator.letters
+                    yield (
+                        _Kind("evolve", bool(((letters.data > 0).sum(axis=-1) > 1).any()), letters.shape[0]),
+                        count,
+                    )
+                else:
+                    name = step.gate.name if isinstance(step, GateStep) else "prepare"
+                    yield _Kind(name, step.wires.shape[0] > 1, 0), count
 
 
 def _depth(circuit: Iterable[Operation]) -> int:

@@ -4,10 +4,9 @@ If it falls exponentially with the number of qubits, the model has a barren plat
 arXiv:1803.11173).
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from math import isfinite, pi, prod
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -15,16 +14,16 @@ from eqc.analysis.lie import circuit_weights
 from eqc.check.nonfinite import not_finite
 from eqc.circuit.instance import Instance
 from eqc.diagnostics import EqcError
+from eqc.engine.dispatch import with_structure
+from eqc.engine.settings import EngineSettings
 from eqc.interpret.evaluate import members
 from eqc.interpret.scope import Scope
 from eqc.ir.program import Graph, Input, Program
 from eqc.portable.arrays import Array
+from eqc.samples.batches import joined
 from eqc.samples.draw import random_sample
 from eqc.samples.encode import SAMPLES, Batch, as_batch, select
 from eqc.samples.weights import initial_weights
-
-if TYPE_CHECKING:
-    from eqc.engine.apply import ApplyFunction
 
 DRAWS = 200
 
@@ -79,7 +78,7 @@ def _distribution(declared: Input) -> str:
 
 
 def gradient_variance(
-    apply: "ApplyFunction",
+    settings: EngineSettings,
     inputs: InputDistribution,
     output: str | None = None,
     draws: int = DRAWS,
@@ -103,6 +102,7 @@ def gradient_variance(
         raise EqcError(f"there is no output '{name}'", help=f"the outputs are: {', '.join(program.outputs)}")
     if not any(mask.any() for mask in trainable.values()):
         raise EqcError("the circuit has no trainable weight, so there is no gradient")
+    apply = settings.apply_function(program)
 
     @jax.jit
     def jacobian(weights: dict[str, Array], batch: dict[str, Array]) -> Array:
@@ -111,21 +111,28 @@ def gradient_variance(
             [found[table][:, np.asarray(mask)] for table, mask in trainable.items()], axis=None
         )
 
-    def draw(row: int) -> Array:
+    def drawn(row: int) -> tuple[dict[str, Array], Batch]:
         weights = {t: np.where(m, rng.uniform(-pi, pi, m.shape), initial[t]) for t, m in trainable.items()}
         sample = select(inputs.batch, row)
         if inputs.vary:
             sample |= {k: x for k, x in random_sample(program, rng).items() if k not in program.graphs}
-        gradient = np.asarray(jacobian(weights, select(sample, np.newaxis)))
-        if not np.isfinite(gradient).all():
-            title = f"the gradient of '{name}' is not finite for {inputs.place(row)}, at random weights"
-            raise not_finite(title, program, initial | weights, sample, ("param",))
-        return gradient
+        return weights, sample
+
+    def gradients_at(rows: list[int]) -> Iterator[Array]:
+        weights, samples = zip(*map(drawn, rows), strict=True)
+        batch = with_structure(program, joined(*(select(s, np.newaxis) for s in samples)), settings.method)
+        for k, row in enumerate(rows):
+            gradient = np.asarray(jacobian(weights[k], select(batch, slice(k, k + 1))))
+            if not np.isfinite(gradient).all():
+                title = f"the gradient of '{name}' is not finite for {inputs.place(row)}, at random weights"
+                raise not_finite(title, program, initial | weights[k], samples[k], ("param",))
+            yield gradient
 
     # Each sample comes once before any comes twice.
     rows = np.resize(rng.permutation(len(inputs.batch[SAMPLES])), draws)
+    parts = (rows[first : first + DRAWS].tolist() for first in range(0, draws, DRAWS))
     with x64_mode():
-        gradients = np.stack([draw(row) for row in rows.tolist()]).astype(float)
+        gradients = np.stack([gradient for part in parts for gradient in gradients_at(part)]).astype(float)
     scopes = [Scope(program, {}, select(inputs.batch, row)) for row in rows]
     entries = np.mean([_unpadded_share(scope, name) for scope in scopes]) or 1.0
     squares = ((gradients - gradients.mean(axis=0)) ** 2).mean(axis=1) * draws / (draws - 1) / entries

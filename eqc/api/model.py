@@ -192,11 +192,11 @@ class Model:
         return suggest(self.spec, qubits, symmetries)
 
     def info(self, sample: Any = None, *, nodes: int | None = None, lie: bool = False) -> "Info":
-        """Qubits, weights, gates and depth for a sample, and with `lie`, the Lie algebra's dimension."""
+        """A sample's qubits, weights, gates and method, and with `lie`, the Lie algebra's dimension."""
         from eqc.analysis.inspection import instance_of
         from eqc.analysis.summary import summarise
 
-        return summarise(instance_of(self.spec, sample, nodes=nodes), lie=lie)
+        return summarise(instance_of(self.spec, sample, nodes=nodes), lie=lie, settings=self.settings)
 
     def gradient_variance(
         self, sample: Any = None, *, nodes: int | None = None, **options: Any
@@ -208,7 +208,7 @@ class Model:
         from eqc.analysis.inspection import inputs_for
         from eqc.analysis.variance import gradient_variance
 
-        return gradient_variance(self.forward, inputs_for(self.spec, sample, nodes=nodes), **options)
+        return gradient_variance(self.settings, inputs_for(self.spec, sample, nodes=nodes), **options)
 
     def draw(self, sample: Any = None, params: Weights | None = None, **options: Any) -> "Diagram":
         """The circuit for a sample. The options are `nodes`, `angles`, `output` (a file) and `force`."""

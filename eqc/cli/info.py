@@ -1,18 +1,20 @@
 """`eqc info`."""
 
 import json
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict
 from typing import Any
 
 import click
 from click.core import ParameterSource
 
-from eqc.analysis.inspection import instance_of, variance_by_size
+from eqc.analysis.inspection import SizeRow, instance_of, variance_by_size
 from eqc.analysis.summary import summarise
 from eqc.analysis.variance import DRAWS, Variance
-from eqc.cli.options import set_option
+from eqc.cli.options import method_option, set_option
 from eqc.cli.sample_options import chosen, sample_options
-from eqc.diagnostics import printable
+from eqc.diagnostics import EqcError, printable
+from eqc.engine.settings import EngineSettings
 from eqc.frontend.load import load_spec
 
 Sizes = tuple[str, list[int]]
@@ -44,6 +46,7 @@ def _sizes(context: click.Context, option: click.Parameter, given: str | None) -
 )
 @click.option("--seed", type=click.IntRange(0), default=0, show_default=True, help="For those draws.")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+@method_option
 @set_option
 def command(
     spec: str,
@@ -53,10 +56,11 @@ def command(
     draws: int,
     seed: int,
     as_json: bool,
+    method: str | None,
     overrides: dict[str, str],
     **sample: Any,
 ) -> None:
-    """Count the qubits, weights, gates and depth of SPEC."""
+    """Count the qubits, weights, gates and depth of SPEC, and say how it is simulated and at what cost."""
     source, which = click.get_current_context().get_parameter_source, chosen(**sample)
     for name, flag in (("output", "--of"), ("draws", "--draws"), ("seed", "--seed")):
         if not variance and source(name) is not ParameterSource.DEFAULT:
@@ -65,22 +69,40 @@ def command(
     if variance and which["sample"] is not None and variance[0] in counted.program.constants:
         # The sample has to fit the sizes asked for, and may not fit the spec's own.
         counted = load_spec(spec, {variance[0]: variance[1][0], **overrides})
-    info = summarise(instance_of(counted, **which), lie=lie)
-    found = info.to_json()
+    settings = EngineSettings().using(method=method)
+    info = summarise(instance_of(counted, **which), lie=lie, settings=settings)
+    found, failures = info.to_json(), []
     if not as_json:
         click.echo(str(info))
     if variance:
-        by_size = variance_by_size(spec, *variance, overrides, which, output=output, draws=draws, seed=seed)
-        found["variance"] = [{"size": size, **asdict(row)} for size, row in by_size.items()]
-        if not as_json:
-            _print_variances(variance[0], by_size)
+        options = {"output": output, "draws": draws, "seed": seed}
+        rows = variance_by_size(spec, *variance, overrides, which, settings, **options)
+        by_size = dict(rows if as_json else _printed(variance[0], rows))
+        failures = [row for row in by_size.values() if isinstance(row, EqcError)]
+        found["variance"] = [
+            {
+                "size": size,
+                **(asdict(row) if isinstance(row, Variance) else {"refusal": row.diagnostic.title}),
+            }
+            for size, row in by_size.items()
+        ]
     if as_json:
         click.echo(json.dumps(found, indent=2))
+    if failures:
+        raise failures[0]
 
 
-def _print_variances(name: str, by_size: dict[int, Variance]) -> None:
-    click.echo(f"\n{name:>8}  qubits  gradient variance of {next(iter(by_size.values())).output}")
-    for size, row in by_size.items():
-        click.echo(f"{size:8}  {row.qubits:6}  {row.variance:.3e} ± {row.error:.1e}")
-    for inputs in dict.fromkeys(row.inputs for row in by_size.values()):
-        click.echo(f"inputs: {printable(inputs)}")
+def _printed(name: str, rows: Iterable[SizeRow]) -> Iterator[SizeRow]:
+    """Each row is printed as soon as it is known."""
+    inputs = list[str]()
+    for size, row in rows:
+        if isinstance(row, Variance):
+            if not inputs:
+                click.echo(f"\n{name:>8}  qubits  gradient variance of {row.output}")
+            click.echo(f"{size:8}  {row.qubits:6}  {row.variance:.3e} ± {row.error:.1e}")
+            inputs.append(row.inputs)
+        elif inputs:
+            click.echo(f"{size:8}  not computed: {printable(row.diagnostic.title)}")
+        yield size, row
+    for described in dict.fromkeys(inputs):
+        click.echo(f"inputs: {printable(described)}")

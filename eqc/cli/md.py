@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from eqc.cli.options import force_option, named_values, set_option
+from eqc.cli.options import force_option, method_option, named_values, set_option
 from eqc.cli.tables import table
 
 if TYPE_CHECKING:
@@ -35,6 +35,7 @@ if TYPE_CHECKING:
     help="A unit of the training data that nothing stated, such as energy=kcal/mol.",
 )
 @set_option
+@method_option
 @force_option
 @click.option("-q", "--quiet", is_flag=True, help="Show no progress bar.")
 def command(
@@ -44,6 +45,7 @@ def command(
     frame: int,
     units: dict[str, str],
     overrides: dict[str, str],
+    method: str | None,
     force: bool,
     quiet: bool,
     **settings: Any,
@@ -60,7 +62,7 @@ def command(
     from eqc.files import refuse_inputs
     from eqc.progress import tell
 
-    run = load_run(folder, **overrides)
+    run = load_run(folder, **overrides).using(method=method)
     tell(run.warnings())
     field = ForceField(run, units)
     if output:

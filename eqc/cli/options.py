@@ -38,5 +38,6 @@ executor_option = click.option(
 method_option = click.option(
     "--method",
     metavar="NAME",
-    help="The simulation method, such as statevector. [default: a run's own, or else the cheapest]",
+    help="The simulation method: statevector, lightcone, network, sector, symmetric or pauli. "
+    "[default: a run's own, or else auto, the cheapest]",
 )

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from eqc.cli.options import named_values, skip_invalid_option, unchecked_option
+from eqc.cli.options import method_option, named_values, skip_invalid_option, unchecked_option
 from eqc.cli.tables import table
 from eqc.diagnostics import Diagnostic, EqcError
 
@@ -31,6 +31,7 @@ _SHOWN = (".mse", ".mae", ".accuracy", ".mean")
 @click.option("--force", is_flag=True, help="Replace tables that you wrote or edited. Runs are kept.")
 @unchecked_option
 @skip_invalid_option
+@method_option
 @click.option("-q", "--quiet", is_flag=True, help="Show no progress bar.")
 def command(specs: tuple[str, ...], settings: dict[str, str], quiet: bool, **options: Any) -> None:
     """Train each SPEC with every combination of settings, and write a row for each run and a summary.

@@ -115,7 +115,7 @@ def load_dataset(
 
 def memory_limit(spec: Spec) -> int:
     """The bytes that one sample's simulation may take."""
-    return usable_bytes()
+    return usable_bytes() if spec.data.memory_gb is None else round(spec.data.memory_gb * 1e9)
 
 
 def _records(spec: Spec, path: Path | None, source: Any) -> Records:

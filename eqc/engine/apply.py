@@ -11,7 +11,6 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from eqc.diagnostics import EqcError
 from eqc.engine.arguments import checked_batch, checked_params
 from eqc.engine.calls import TracedCalls
 from eqc.engine.devices import following_samples
@@ -21,6 +20,7 @@ from eqc.engine.dispatch import (
     STRUCTURE,
     check_options,
     choose,
+    choose_for_call,
     digest,
     is_chosen_on_host,
     with_structure,
@@ -167,11 +167,7 @@ class _TracedApply:
     ) -> PlanResults:
         """All the runs of one call. What they take for one sample is added to `costs`."""
         workload = Workload(self.program, circuit, plan.qubits, self.executor, self.dtype)
-        try:
-            choice = choose(workload, plan, {}, self.method, usable)
-        except EqcError:
-            # A method that is forced for the sake of one circuit need not suit the others.
-            choice = choose(workload, plan, {}, "auto", usable)
+        choice = choose_for_call(workload, plan, self.method, usable)
         runs = plan.sample.size // sample.size
         cost = replace(choice.cost, bytes_per_sample=runs * choice.cost.bytes_per_sample)
         if not cost.fits(usable):

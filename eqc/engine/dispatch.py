@@ -39,9 +39,7 @@ GROUPS = "_groups"
 DIGEST = "_digest"
 """Its entry for the `digest` of the samples that it was made for."""
 
-NEGLIGIBLE_SECONDS = 1e-4
-"""If a call takes no longer than this by one method, no other is tried."""
-_NARROW = 12
+_NARROW = 10
 """Up to this many qubits, a state vector takes less time than planning anything else for each sample."""
 # Samples that run one by one are computed again for their gradient, and each method is compiled.
 _MIXING_FACTOR, _MIXING_SECONDS = 1.5, 1e-3
@@ -76,6 +74,7 @@ def choose(workload: Workload, plan: CircuitPlan, batch: Batch, method: str, usa
     """The method that was chosen for the batch on the host, or else the fastest that can run one sample."""
     structures, samples = batch.get(STRUCTURE, {}).get(workload.circuit.name, {}), plan.sample.size
     names, choices = candidates(method), list[MethodChoice]()
+    is_narrow = workload.program.graphs and workload.circuit.name == MAIN and plan.qubits <= _NARROW
     for name in sorted(names, key=lambda name: name not in structures):
         candidate, own = method_named(name), replace(workload, structure=structures.get(name, {}))
         try:
@@ -86,13 +85,21 @@ def choose(workload: Workload, plan: CircuitPlan, batch: Batch, method: str, usa
             continue
         choices.append(MethodChoice(name, candidate, own, cost))
         if cost.fits(usable):
-            if name in structures or cost.seconds_for(samples) <= NEGLIGIBLE_SECONDS:
+            if name in structures or is_narrow or cost.is_negligible(samples):
                 return choices[-1]
             workload = replace(workload, budget=min(workload.budget, cost.seconds_for(samples) / samples))
     best = min(choices, key=lambda choice: choice.cost.rank(samples, usable))
     if not best.cost.fits(usable):
         raise DoesNotFit(workload.qubits, best.cost, usable, method=best.name)
     return best
+
+
+def choose_for_call(workload: Workload, plan: CircuitPlan, method: str, usable: int) -> MethodChoice:
+    """A method that is forced for the sake of one circuit need not suit those that are called."""
+    try:
+        return choose(workload, plan, {}, method, usable)
+    except EqcError:
+        return choose(workload, plan, {}, "auto", usable)
 
 
 def is_chosen_on_host(program: Program, batch: Batch, method: str) -> bool:
@@ -110,7 +117,7 @@ def with_structure(program: Program, batch: Batch, method: str = "auto") -> Batc
     """
     if not is_chosen_on_host(program, batch, method):
         return batch
-    survey = _survey(program, batch, method, usable_bytes())
+    survey = survey_of(program, batch, method, usable_bytes())
     if refusals := survey.refusals():
         raise refusals[min(refusals)]
     whole, padded = survey.whole(), _padded_qubits(program, batch)
@@ -130,7 +137,7 @@ def method_groups(program: Program, batch: Batch, method: str = "auto") -> Array
     """A number for each sample of a NumPy batch, which those that are best run by one method share."""
     if method != "auto" or not is_chosen_on_host(program, batch, method):
         return np.zeros(len(batch[SAMPLES]), int)
-    choices = _survey(program, batch, method, usable_bytes()).choices
+    choices = survey_of(program, batch, method, usable_bytes()).choices
     return np.array([list(METHODS).index(choice.name) for choice in choices])
 
 
@@ -143,7 +150,7 @@ def oversized(program: Program, batch: Batch, method: str, usable: int) -> dict[
         rows = rows[
             [not surely_fits(qubits, usable) for qubits in qubit_counts(program.main, batch).tolist()]
         ]
-    refusals = _survey(program, batch, method, usable).of(rows).refusals() if len(rows) else {}
+    refusals = survey_of(program, batch, method, usable).of(rows).refusals() if len(rows) else {}
     return {int(rows[k]): refusal for k, refusal in refusals.items()}
 
 
@@ -160,7 +167,7 @@ def digest(program: Program, batch: Batch) -> Array:
     return total
 
 
-def _survey(program: Program, batch: Batch, method: str, usable: int) -> Survey:
+def survey_of(program: Program, batch: Batch, method: str, usable: int) -> Survey:
     return Survey(program, batch, {name: method_named(name) for name in candidates(method)}, usable)
 
 
@@ -173,7 +180,7 @@ def _groups(survey: Survey) -> Batch:
     names, groups = np.array([choice.name for choice in survey.choices]), {}
     for name in np.unique(names).tolist():
         member = names == name
-        own = _survey(survey.program, survey.batch, name, survey.usable).of(np.flatnonzero(member))
+        own = survey_of(survey.program, survey.batch, name, survey.usable).of(np.flatnonzero(member))
         # The other rows repeat a member's, and are never read.
         arrays = select(own.offers[name].arrays, np.maximum(member.cumsum() - 1, 0))
         lengths = graph_lengths(survey.program, own.batch)

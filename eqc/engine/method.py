@@ -61,6 +61,10 @@ class Cost:
     def fits(self, usable: int) -> bool:
         return not self.obstacle and self.least_bytes <= usable
 
+    def is_negligible(self, samples: int) -> bool:
+        """Whether looking for a faster method would be a waste of time."""
+        return self.seconds <= 1e-5 or self.seconds_for(samples) <= 1e-4
+
     def rank(self, samples: int, usable: int) -> tuple[bool, float]:
         """Lower is better: those that fit come first, the fastest of them before the rest."""
         return not self.fits(usable), self.seconds_for(samples)

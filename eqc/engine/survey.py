@@ -90,7 +90,10 @@ class Survey:
                     if len(self.methods) == 1:
                         raise does_not_apply(name, why) from None
                     continue
-                ranks = (cost.rank(len(best), self.usable) for cost in offers[name].costs)
+                costs = offers[name].costs
+                if all(cost.fits(self.usable) and cost.is_negligible(len(costs)) for cost in costs):
+                    break
+                ranks = (cost.rank(len(best), self.usable) for cost in costs)
                 best = np.minimum(best, [inf if unfit else seconds / len(best) for unfit, seconds in ranks])
             return offers
 

@@ -106,6 +106,12 @@ class DataSection(Section):
         default="geometry",
         description="`file` keeps atoms as they are listed, where geometry or map numbers would order them",
     )
+    memory_gb: float | None = Field(
+        default=None,
+        gt=0,
+        allow_inf_nan=False,
+        description="A graph whose simulation needs more is too large; by default, what this machine has",
+    )
     ignore_cell: bool = Field(default=False, description="Take a periodic cell for a box round one molecule")
     forces: str | None = Field(
         default=None, description="The output whose negative gradient the file's forces are"

@@ -6,7 +6,7 @@ import json
 import zipfile
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import count, product
 from math import inf
 from pathlib import Path
@@ -227,6 +227,13 @@ def refuse_another_spec(folder: RunFolder, spec: Spec, help: str) -> None:
             # The data's hash stands for its file and its units.
             if value != getattr(getattr(spec, section), key) and key not in ("file", "units"):
                 raise EqcError(f"{folder.path} was started with {section}.{key} = {value}", help=help)
+
+
+def with_its_size_limit(spec: Spec, info: Mapping[str, Any]) -> Spec:
+    """The spec, such that any machine leaves out the samples that were too large for a run."""
+    if not info.get("skipped") or "memory_gb" not in info:
+        return spec
+    return replace(spec, data=spec.data.model_copy(update={"memory_gb": info["memory_gb"]}))
 
 
 def refuse_other_data(folder: RunFolder, digest: str, help: str = "") -> None:

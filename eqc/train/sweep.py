@@ -18,11 +18,12 @@ from eqc.data.load import load_dataset
 from eqc.data.sources import data_path, find_data, inputs_of
 from eqc.data.write import as_cell
 from eqc.diagnostics import EqcError
+from eqc.engine.settings import EngineSettings
 from eqc.files import OutputFolder
 from eqc.frontend.load import Spec, load_spec
 from eqc.frontend.schema import SHIPPED
 from eqc.progress import bar, tell
-from eqc.train.folder import RunFolder, refuse_another_spec, refuse_other_data
+from eqc.train.folder import RunFolder, refuse_another_spec, refuse_other_data, with_its_size_limit
 from eqc.train.migration import migrated
 from eqc.train.sweep_workers import Job, RunFailure, run_jobs
 from eqc.train.trained import unchecked_warnings
@@ -62,6 +63,7 @@ def sweep(
     force: bool = False,
     unchecked: bool = False,
     skip_invalid: bool = False,
+    method: str | None = None,
     progress: bool = True,
 ) -> Sweep:
     """Train every combination. Called again, it keeps finished runs and resumes or retries the others.
@@ -70,7 +72,7 @@ def sweep(
     `jobs` local processes do the work, or the workers of the Dask `scheduler` at that address.
     `force` replaces tables that eqc did not write or that were edited, and never a run.
     """
-    given = _listed(specs)
+    given, engine = _listed(specs), EngineSettings().using(method=method)
     path = Path(output or Path("sweeps") / "+".join(Path(spec).stem for spec in given)[:100])
     values = {name: _listed(value) for name, value in (settings or {}).items()}
     keys: dict[Path, Row] = {}
@@ -88,7 +90,7 @@ def sweep(
         spec, file = loaded
         refuse_another_spec(RunFolder(run), spec, _ANOTHER_FOLDER)
         units = {f"data.units.{name}": json.dumps(x) for name, x in spec.for_other_data().data.units.items()}
-        planned.append(Job(run, spec.to_yaml(), file, skip_invalid, unchecked, units))
+        planned.append(Job(run, spec.to_yaml(), file, skip_invalid, unchecked, units, engine))
         inputs |= inputs_of(spec, data)
     if not planned:
         raise next(iter(errors.values()))
@@ -142,11 +144,15 @@ def _unfinished(jobs: Sequence[Job]) -> list[Job]:
             todo.append(job)
             continue
         folder = RunFolder(job.folder)
-        spec = migrated(job.spec(), folder.read_info())
+        info = folder.read_info()
+        spec = with_its_size_limit(migrated(job.spec(), info), info)
         outputs = [(output.name, output.dims) for output in spec.program.outputs.values()]
-        reading = repr((job.data, spec.data, spec.program.inputs, outputs))
+        reading = repr((job.data, spec.data, spec.program.inputs, outputs, info["method"]))
         if reading not in digests:
-            digests[reading] = load_dataset(spec, job.data, skip_invalid=job.skip_invalid, infer=True).digest
+            dataset = load_dataset(
+                spec, job.data, skip_invalid=job.skip_invalid, method=info["method"], infer=True
+            )
+            digests[reading] = dataset.digest
         refuse_other_data(folder, digests[reading], _ANOTHER_FOLDER)
     return todo
 

@@ -57,6 +57,7 @@ class Job:
     unchecked: bool = False
     units: Mapping[str, str] = field(default_factory=dict)
     """The user's own, as `--set` names them. In the spec's text, they could pass for an example's."""
+    settings: EngineSettings = field(default_factory=EngineSettings)
     copy_of: Path | None = None
     """On a worker, where the user has the data."""
 
@@ -160,7 +161,7 @@ def train_job(job: Job) -> RunFailure | None:
     try:
         run = train(
             job.spec(),
-            EngineSettings(),
+            job.settings,
             job.data,
             job.folder,
             resume=True,

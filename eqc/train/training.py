@@ -15,7 +15,7 @@ from eqc.check.gate import require_claims, verdicts_of
 from eqc.check.nonfinite import NotFinite
 from eqc.chem.forces import FORCES
 from eqc.data.coverage import describe_coverage
-from eqc.data.load import DataSource, load_dataset
+from eqc.data.load import DataSource, load_dataset, memory_limit
 from eqc.data.sources import inputs_of
 from eqc.diagnostics import Diagnostic, EqcError
 from eqc.engine.settings import EngineSettings
@@ -26,7 +26,7 @@ from eqc.progress import tell
 from eqc.train.claims import check_spec
 from eqc.train.descent import budget_of
 from eqc.train.fit import first_state, fit
-from eqc.train.folder import RunFolder, State, refuse_another_spec, refuse_other_data
+from eqc.train.folder import RunFolder, State, refuse_another_spec, refuse_other_data, with_its_size_limit
 from eqc.train.inference import inferred_constants
 from eqc.train.migration import FORMAT, migrated
 from eqc.train.problem import Problem
@@ -52,7 +52,7 @@ def read_problem(
 
     With `infer`, the problem's spec has the sets and constants that `data.infer` takes from the data.
     """
-    dataset = load_dataset(spec, data, skip_invalid=skip_invalid, infer=infer)
+    dataset = load_dataset(spec, data, skip_invalid=skip_invalid, method=settings.method, infer=infer)
     tell_how_it_was_read(dataset)
     problem = Problem(dataset.spec, dataset, settings)
     if infer and (constants := inferred_constants(problem)):
@@ -126,7 +126,8 @@ def _resume(
     tell(unchecked_warnings(folder.path, info))
     method = info["method"] if settings.method == "auto" else settings.method
     settings = settings.using(dtype=info["dtype"], method=method)
-    problem = read_problem(migrated(spec, info), settings, data, skip_invalid or bool(info.get("skipped")))
+    limited = with_its_size_limit(migrated(spec, info), info)
+    problem = read_problem(limited, settings, data, skip_invalid or bool(info.get("skipped")))
     stored = migrated(load_spec(folder.path / run_files.SPEC), info)
     with folder.locked():
         refuse_other_data(folder, problem.dataset.digest)
@@ -216,6 +217,7 @@ def _describe(spec: Spec, problem: Problem) -> dict[str, Any]:
         "seed": spec.train.seed,
         "data": {"file": spec.data.file, "sha256": dataset.digest, "samples": len(dataset)},
         "skipped": [str(skipped) for skipped in dataset.skipped],
+        "memory_gb": memory_limit(spec) / 1e9,
         "units": dict(dataset.units),
         "format_length": not overruled,
         "force_output": dataset.force_output,

@@ -47,7 +47,7 @@ def two_methods(monkeypatch):
 
 
 def test_each_sample_gets_a_method_that_fits_it(two_methods, monkeypatch, jit):
-    model, samples = eqc.loads(SPEC), [PATH, graph(5, combinations(range(5), 2)), OTHER]
+    model, samples = eqc.loads(SPEC), [PATH, graph(7, combinations(range(7), 2)), OTHER]
     assert dispatch.method_groups(model.program, stack(model.program, samples)).tolist() == [1, 0, 1]
     monkeypatch.setattr(dispatch, "_MIXING_SECONDS", -1)
     batch, rows = model.batch(samples), np.array([1, 2, 1, 0])

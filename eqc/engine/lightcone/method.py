@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from math import inf
 from weakref import WeakKeyDictionary
 from zlib import crc32
 
@@ -10,19 +12,20 @@ import numpy as np
 
 from eqc import limits
 from eqc.engine.lightcone.batches import ConeBatch
-from eqc.engine.lightcone.search import Cone, TooWide
+from eqc.engine.lightcone.search import Cone, Price, TooWide
 from eqc.engine.lightcone.tables import SampleCones, by_shape, factor_positions, of_samples
 from eqc.engine.method import Cost, Inapplicable, Method, Structure, Workload
 from eqc.engine.plan.stages import CircuitPlan, PlanResults, leaves, unrolled_count
 from eqc.engine.plan.unrolled import UnrolledPlan, is_shared
 from eqc.engine.statevector.layout import AMPLITUDE_BYTES, MAX_WIRES
-from eqc.engine.statevector.method import CALL_SECONDS, dense_seconds, footprint
+from eqc.engine.statevector.method import footprint
+from eqc.engine.statevector.work import CALL_SECONDS, dense_seconds, work_of
 from eqc.portable.arrays import Array
 from eqc.samples.encode import Batch
 from eqc.samples.trees import tree_map
 
-_SECONDS_TO_GATHER = 1e-8
-"""To fetch one step's angle, and to add up its gradient."""
+_SIDE_BY_SIDE_WIRES, _SECONDS_FOR_AN_ANGLE = 6, 2.5e-8
+"""Wider cones run one at a time, and no longer share the work on their angles."""
 _BYTES_PER_STEP = 64
 _MOST_SHAPES = 8
 """A shape gets a batch of its own if it has at least one in this many cones."""
@@ -48,13 +51,13 @@ class LightConeMethod(Method):
         if _samples_are_alike(plan, with_conditions=True):
             return super().structure(workload, plan, batch)
         rows, found, costs = UnrolledPlan(plan), list[SampleCones | None](), []
-        for sample in range(plan.sample.size):
+        for sample, price in enumerate(_prices(plan)):
             try:
-                found.append(own := SampleCones(plan, rows, sample, _widest(workload.budget), _price))
-                costs.append(_cost(workload, plan, _sizes(own.found.cones)))
+                found.append(own := SampleCones(plan, rows, sample, _widest(workload.budget, price), price))
+                costs.append(_cost(workload, plan, _sizes(own.found.cones), price))
             except TooWide as error:
                 found.append(None)
-                costs.append(_too_wide(workload, plan, error.width))
+                costs.append(_too_wide(workload, plan, error.width, price))
         if not any(found):
             return Structure({}, costs)
         width = max((len(cone.wires) for own in found if own for cone in own.found.cones), default=1)
@@ -91,7 +94,7 @@ def _schedule(workload: Workload, plan: CircuitPlan) -> _Schedule:
         if given["reads"].shape[2] != _checksum_of_reads(plan):
             raise Inapplicable("the batch was made for other outputs")
         batch = ConeBatch(given["cones"], given["width"].shape[2], alike=False)
-        cost = _cost(workload, plan, [(batch.qubits, batch.steps)] * batch.reads[0])
+        cost = _cost(workload, plan, [(batch.qubits, batch.steps)] * batch.reads[0], _prices(plan)[0])
         return _Schedule([batch], given["factors"], cost)
     if plan not in _shared_schedules:
         _require_possible(workload, plan)
@@ -100,7 +103,7 @@ def _schedule(workload: Workload, plan: CircuitPlan) -> _Schedule:
         try:
             _shared_schedules[plan] = _shared_schedule(workload, plan)
         except TooWide as error:
-            return _Schedule([], np.zeros(0), _too_wide(workload, plan, error.width))
+            return _Schedule([], np.zeros(0), _too_wide(workload, plan, error.width, _prices(plan)[0]))
     return _shared_schedules[plan]
 
 
@@ -129,8 +132,11 @@ def _samples_are_alike(plan: CircuitPlan, with_conditions: bool) -> bool:
 
 
 def _shared_schedule(workload: Workload, plan: CircuitPlan) -> _Schedule:
-    own = SampleCones(plan, UnrolledPlan(plan), 0, _widest(workload.budget), _price)
+    price = _prices(plan)[0]
+    own = SampleCones(plan, UnrolledPlan(plan), 0, _widest(workload.budget, price), price)
     cones = own.found.cones
+    if workload.budget < inf and any(len(cone.wires) == plan.qubits for cone in cones):
+        raise Inapplicable("a light cone covers every qubit")
     orders = [own.canonical_order(cone) for cone in cones]
     shapes = by_shape(own.tables(cones, orders)) if cones else []
     common = [shape for shape in shapes if _MOST_SHAPES * len(shape) >= len(cones)]
@@ -141,30 +147,40 @@ def _shared_schedule(workload: Workload, plan: CircuitPlan) -> _Schedule:
         tables = tree_map(lambda table: table[None], own.tables(members[-1], [orders[k] for k in numbers]))
         batches.append(ConeBatch(tables, max(len(cone.wires) for cone in members[-1]), numbers in shapes))
     factors = factor_positions(own.found, members, [batch.reads[1] for batch in batches])
-    cost = _cost(workload, plan, _sizes(cones))
+    cost = _cost(workload, plan, _sizes(cones), price)
     return _Schedule(batches, factors[None], replace(cost, overhead=CALL_SECONDS * max(1, len(batches))))
 
 
 def _sizes(cones: Sequence[Cone]) -> list[tuple[int, int]]:
-    return [(len(cone.wires), len(cone.steps)) for cone in cones]
+    """A read takes about as long as a step."""
+    return [(len(cone.wires), len(cone.steps) + len(cone.reads)) for cone in cones]
 
 
-def _price(wires: int, steps: int) -> float:
-    return dense_seconds(wires, 1 + steps) + steps * _SECONDS_TO_GATHER
+def _prices(plan: CircuitPlan) -> list[Price]:
+    """For each sample. A cone's steps are taken to be of the same kinds as the whole circuit's."""
+
+    def price(passes_per_step: float, wires: int, steps: int) -> float:
+        alone = wires > _SIDE_BY_SIDE_WIRES
+        return (
+            dense_seconds(wires, 1 + passes_per_step * steps, steps) + alone * steps * _SECONDS_FOR_AN_ANGLE
+        )
+
+    rotations, passes = work_of(plan)
+    return [partial(price, share) for share in ((1 + passes) / (1 + rotations)).tolist()]
 
 
-def _widest(budget: float) -> int:
+def _widest(budget: float, price: Price) -> int:
     """A cone has at least a gate for each wire."""
-    return max((n for n in range(1, MAX_WIRES + 1) if _price(n, n) <= budget), default=1)
+    return max((n for n in range(1, MAX_WIRES + 1) if price(n, n) <= budget), default=1)
 
 
-def _cost(workload: Workload, plan: CircuitPlan, sizes: Sequence[tuple[int, int]]) -> Cost:
+def _cost(workload: Workload, plan: CircuitPlan, sizes: Sequence[tuple[int, int]], price: Price) -> Cost:
     """From the wires and the steps of each cone."""
     width, steps = (max((size[k] for size in sizes), default=0) for k in (0, 1))
     (fixed, each), state = footprint(workload, plan), AMPLITUDE_BYTES << width
     count = f"{len(sizes):,} light cone{'s' * (len(sizes) != 1)}"
     return Cost(
-        sum(_price(*size) for size in sizes),
+        sum(price(*size) for size in sizes),
         fixed * state,
         len(sizes) * (each * state + steps * _BYTES_PER_STEP),
         overhead=CALL_SECONDS,
@@ -173,7 +189,12 @@ def _cost(workload: Workload, plan: CircuitPlan, sizes: Sequence[tuple[int, int]
     )
 
 
-def _too_wide(workload: Workload, plan: CircuitPlan, width: int) -> Cost:
-    obstacle = f"one light cone has {width} qubits, and a state vector stops at {MAX_WIRES}"
-    cost = _cost(workload, plan, [(width, unrolled_count(plan.stages))])
-    return replace(cost, obstacle=obstacle if width > MAX_WIRES else "another method is faster")
+def _too_wide(workload: Workload, plan: CircuitPlan, width: int, price: Price) -> Cost:
+    if width <= MAX_WIRES:
+        return Cost(inf, obstacle="another method is faster")
+    return replace(
+        _cost(workload, plan, [(width, unrolled_count(plan.stages))], price),
+        obstacle=f"one light cone has {width} qubits, and a state vector stops at {MAX_WIRES}",
+        reason="each output sees only its light cone",
+        polynomial=False,
+    )

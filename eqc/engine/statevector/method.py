@@ -9,9 +9,10 @@ import numpy as np
 
 from eqc import limits
 from eqc.diagnostics import EqcError
-from eqc.engine.method import Cost, Method, Structure, Workload, seconds_of
+from eqc.engine.method import Cost, Method, Structure, Workload
 from eqc.engine.plan.stages import CircuitPlan, PlanResults, unrolled_count
 from eqc.engine.statevector.layout import AMPLITUDE_BYTES, MAX_WIRES, Footprint
+from eqc.engine.statevector.work import CALL_SECONDS, dense_seconds, work_of
 from eqc.interpret.tensor import Tensor, joint_axes
 from eqc.ir.program import PRESENT, Circuit
 from eqc.ir.sets import GraphSet
@@ -20,8 +21,7 @@ from eqc.samples.encode import SAMPLES, Batch
 
 EXECUTORS = ("auto", "native", "arrays")
 _MOST_STATES = 16
-CALL_SECONDS = 5e-5
-_NANOSECONDS_PER_AMPLITUDE = 0.4
+_MOST_ROTATIONS = 8 * limits.GATES
 
 
 class _Executor(Protocol):
@@ -35,32 +35,16 @@ class _Executor(Protocol):
 
 class StateVectorMethod(Method):
     def structure(self, workload: Workload, plan: CircuitPlan, batch: Batch) -> Structure:
-        from eqc.engine.plan.unrolled import UnrolledPlan
-
-        whole, widths = self.cost(workload, plan), qubit_counts(workload.circuit, batch).tolist()
-        costs = {width: self.cost(replace(workload, qubits=width), plan) for width in set(widths)}
-        if unrolled_count(plan.stages) > limits.GATES:
-            return Structure({}, [whole] * len(widths))
-        # Gates that are off for a sample cost it nothing.
-        acting = UnrolledPlan(plan).may_act
-        shares = np.broadcast_to((1 + acting.sum(axis=1)) / (1 + acting.shape[1]), len(widths)).tolist()
-        own = zip(map(costs.__getitem__, widths), shares, strict=True)
-        return Structure({}, [replace(cost, seconds=cost.seconds * share) for cost, share in own])
+        widths, (rotations, passes) = qubit_counts(workload.circuit, batch).tolist(), work_of(plan)
+        costs = {width: _cost(replace(workload, qubits=width), plan) for width in set(widths)}
+        reading = _reading_passes(plan) * np.array(widths) / max(1, plan.qubits)
+        seconds = map(dense_seconds, widths, passes + reading, rotations)
+        return Structure({}, [replace(costs[n], seconds=own) for n, own in zip(widths, seconds, strict=True)])
 
     def cost(self, workload: Workload, plan: CircuitPlan) -> Cost:
-        fixed, per_sample = footprint(workload, plan)
-        # Each probability takes a real number for every amplitude.
-        per_sample += _probability_count(plan) // 2
-        amplitudes = 1 << workload.qubits
-        size = AMPLITUDE_BYTES * amplitudes
-        return Cost(
-            dense_seconds(workload.qubits, 1 + unrolled_count(plan.stages)),
-            fixed * size,
-            per_sample * size,
-            f"a state vector stops at {MAX_WIRES} qubits" if workload.qubits > MAX_WIRES else "",
-            overhead=CALL_SECONDS,
-            reason=f"it keeps all 2^{workload.qubits} amplitudes, which any circuit allows",
-        )
+        rotations, passes = work_of(plan)
+        seconds = dense_seconds(workload.qubits, passes.mean() + _reading_passes(plan), rotations.mean())
+        return replace(_cost(workload, plan), seconds=seconds)
 
     def run(self, workload: Workload, plan: CircuitPlan) -> PlanResults:
         from eqc.engine.statevector.outcomes import probability
@@ -80,9 +64,22 @@ def footprint(workload: Workload, plan: CircuitPlan) -> Footprint:
     return _executor(workload.executor).footprint(plan)
 
 
-def dense_seconds(qubits: int, rotations: int) -> float:
-    """For a value and a gradient on one state."""
-    return seconds_of(rotations << qubits, _NANOSECONDS_PER_AMPLITUDE) + seconds_of(rotations, 20)
+def _cost(workload: Workload, plan: CircuitPlan) -> Cost:
+    """All but its time."""
+    fixed, per_sample = footprint(workload, plan)
+    # Each probability takes a real number for every amplitude.
+    per_sample += _probability_count(plan) // 2
+    size, obstacle = AMPLITUDE_BYTES << workload.qubits, ""
+    if workload.qubits > MAX_WIRES:
+        obstacle = f"a state vector stops at {MAX_WIRES} qubits"
+    elif unrolled_count(plan.stages) > _MOST_ROTATIONS:
+        obstacle = f"a state vector stops at {_MOST_ROTATIONS:,} Pauli rotations"
+    reason = f"it keeps all 2^{workload.qubits} amplitudes, which any circuit allows"
+    return Cost(0, fixed * size, per_sample * size, obstacle, CALL_SECONDS, reason)
+
+
+def _reading_passes(plan: CircuitPlan) -> int:
+    return 1 + plan.read_count
 
 
 def qubit_counts(circuit: Circuit, batch: Batch) -> Array:

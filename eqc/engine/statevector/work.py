@@ -1,0 +1,64 @@
+"""An estimate of the native executor's time, in passes over the state. The numbers are fitted to timings."""
+
+from collections.abc import Iterator
+from math import prod
+from typing import NamedTuple
+
+import numpy as np
+
+from eqc.engine.method import seconds_of
+from eqc.engine.plan.stages import (
+    CircuitPlan,
+    EvolutionStage,
+    LeafStage,
+    LoopStage,
+    Stage,
+    is_diagonal,
+    is_local,
+)
+from eqc.interpret.tensor import Axis, constant
+from eqc.portable.arrays import Array
+
+CALL_SECONDS = 3e-5
+_NANOSECONDS_PER_AMPLITUDE, _NANOSECONDS_PER_ROTATION = 0.19, 10
+# Passes for a one-qubit rotation, for a diagonal one that merges with others, and for a term of a series.
+_ONE_QUBIT, _DIAGONAL, _TERM = 1.2, 0.5, 25
+
+
+class Work(NamedTuple):
+    """For each sample. Gates that are known to be off do not count."""
+
+    rotations: Array
+    passes: Array
+
+
+def work_of(plan: CircuitPlan) -> Work:
+    rotations, local, others, ends = np.zeros((4, plan.sample.size))
+    for leaf, count in _counted(plan.stages, (), plan.sample):
+        rotations += count
+        if is_local((leaf,)):
+            local += count
+            continue
+        terms = leaf.letters.shape[0] if isinstance(leaf, EvolutionStage) else 0
+        others += count * (_TERM * terms or (_DIAGONAL if is_diagonal((leaf,)) else 1))
+        ends += 2 * count
+    # The one-qubit gates between two others merge into one pass, which costs as much as two.
+    return Work(rotations, _ONE_QUBIT * np.minimum(local, 2 * (ends + plan.qubits)) + others)
+
+
+def dense_seconds(qubits: int, passes: float, rotations: float) -> float:
+    """For a value and a gradient on one state."""
+    amplitudes = seconds_of(1 << qubits, _NANOSECONDS_PER_AMPLITUDE)
+    return float(passes * amplitudes + rotations * 1e-9 * _NANOSECONDS_PER_ROTATION)
+
+
+def _counted(
+    stages: tuple[Stage, ...], loops: tuple[Axis, ...], sample: Axis
+) -> Iterator[tuple[LeafStage, Array]]:
+    for stage in stages:
+        if isinstance(stage, LoopStage):
+            yield from _counted(stage.body, (*loops, stage.axis), sample)
+            continue
+        active = stage.site.active if stage.site.active and stage.site.active.is_static else constant(True)
+        on = active.over((sample, *loops))
+        yield stage, on.reshape(len(on), -1).sum(axis=1) * prod(a.size for a in loops if a not in active.axes)
