@@ -66,8 +66,25 @@ class Diagram:
 
 
 def diagram(instance: LabelledInstance, params: Mapping[str, Array], *, angles: bool = True) -> Diagram:
-    if not instance.wires:
+    """The main circuit, and under it the first run of each called circuit, whose wires bear its name."""
+    parts = {"": instance} if instance.wires else {}
+    parts |= {f"{name}: ": calls[0].alone(0, instance) for name, calls in instance.calls_at(params).items()}
+    if not parts:
         raise EqcError(f"{instance.program.name} has no qubits, so there is no circuit to draw")
+    wires: list[str] = []
+    columns: list[Column] = []
+    for prefix, part in parts.items():
+        own = _columns(part, params, angles)
+        columns += [[] for _ in own[len(columns) :]]
+        for column, symbols in zip(columns, own, strict=False):
+            column += (
+                Symbol({len(wires) + w: text for w, text in s.labels.items()}, s.name) for s in symbols
+            )
+        wires += (prefix + name for name in part.wire_names)
+    return Diagram(wires, columns)
+
+
+def _columns(instance: LabelledInstance, params: Mapping[str, Array], angles: bool) -> list[Column]:
     columns: list[Column] = []
     free = [0] * instance.qubits
     for symbol in (_symbol(op, angles) for op in instance.operations_at(params) if op.wires):
@@ -79,7 +96,7 @@ def diagram(instance: LabelledInstance, params: Mapping[str, Array], *, angles: 
         if len(columns) * len(free) > limits.DIAGRAM_CELLS:
             help = "draw a smaller instance, with --set or --nodes"
             raise EqcError(f"the diagram has more than {limits.DIAGRAM_CELLS:,} cells", help=help)
-    return Diagram(instance.wire_names, columns)
+    return columns
 
 
 def _symbol(operation: Operation, angles: bool) -> Symbol:

@@ -20,6 +20,7 @@ from eqc.circuit.operations import EvolveOperation, Operation, PrepareOperation,
 from eqc.diagnostics import EqcError
 from eqc.ir import statements as st
 from eqc.ir.dependencies import DependencyAnalysis
+from eqc.ir.expressions import CircuitCall
 from eqc.ir.program import Program
 from eqc.pauli.propagation import conjugated
 from eqc.pauli.sentences import IDENTITY, PauliSentence, combination, commutator, sentence_of
@@ -35,12 +36,16 @@ _MOST_QUBITS = 31
 
 
 def circuit_weights(program: Program) -> dict[str, Array]:
-    """For each table that a statement uses, a mask of the entries that training moves."""
-    used = DependencyAnalysis(program.defines)(*program.main.statements).names
+    """For each table that a statement or a call uses, a mask of the entries that training moves."""
+    calls = (node for node in program.nodes() if isinstance(node, CircuitCall))
+    used = DependencyAnalysis(program.defines)(*program.main.statements, *calls).names
     return {name: ~frozen for name, frozen in frozen_entries(program).items() if name in used}
 
 
 def algebra_dimension(instance: LabelledInstance) -> int:
+    if instance.program.called and not instance.qubits:
+        help = "a called circuit's generators depend on its arguments; write it as the main circuit of a spec"
+        raise EqcError("the Lie algebra is that of the main circuit, and this spec has none", help=help)
     if instance.qubits > _MOST_QUBITS:
         raise EqcError(f"the Lie algebra is found on at most {_MOST_QUBITS} qubits, not {instance.qubits}")
     return lie_dimension(list(generators(instance)))

@@ -6,6 +6,7 @@
 inputs          choosing the cases
 equivalence     deciding whether two circuits are equal, without simulating them
 readouts        deciding whether the measurements transform as declared
+calls           deciding whether a called circuit is equivariant, run by run
 representation  whether the declared action is that of a group
 measuring       measurements of a state vector or of product states
 continuity      outputs that jump at a graph's cutoff

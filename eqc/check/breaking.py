@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, field
 
-from eqc.check.equivalence.segments import statements_in
 from eqc.check.findings import TooLargeError
 from eqc.check.rounding import largest
 from eqc.check.trial import Trial
@@ -63,7 +62,7 @@ class Break:
         for name in actual:
             apart = largest((actual[name] - expected[name]) * trial.before.weights.get(SCALE + name, 1.0))
             self.outputs[name] = max(self.outputs.get(name, 0.0), apart)
-        if not trial.symmetry.outputs_only:
+        if trial.before.qubits and not trial.symmetry.outputs_only:
             apart = statevector.distance(trial.unitary.apply(first.final), second.final)
             self.state = max(self.state or 0.0, apart)
 
@@ -71,7 +70,7 @@ class Break:
 def declared_break(program: Program, symmetry: str) -> Break | None:
     found: dict[object, st.Breaks | st.Evolve] = {
         statement.span: statement
-        for statement in statements_in(program.main.statements)
+        for statement in program.nodes()
         if (isinstance(statement, st.Breaks) and symmetry in statement.symmetries)
         or (isinstance(statement, st.Evolve) and statement.steps)
     }

@@ -10,6 +10,8 @@ T = TypeVar("T")
 
 ENCODING = "encoding "
 """With an encoding's name after it, the name of that part of a model."""
+CALLED = "circuit "
+"""The same for a circuit that is called."""
 _PARTS = ("action", "state", ENCODING, "circuit", "observables", "outputs")
 
 Evidence = Literal["simulation", "certificate", "witness", "none"]

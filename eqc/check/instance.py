@@ -10,18 +10,20 @@ import numpy as np
 
 from eqc.check.costs import evaluation_cost, value_sizes
 from eqc.check.findings import TooLargeError
-from eqc.check.measuring import of_state, outputs_of
+from eqc.check.measuring import bounded_call, of_state, outputs_of
 from eqc.check.nonfinite import undefined
 from eqc.circuit import statevector
+from eqc.circuit.calls import Recording, record
 from eqc.circuit.instance import Instance, numbers_in
 from eqc.circuit.operations import EvolveOperation, GateOperation, Operation, flatten
 from eqc.circuit.ops import Op, fused, ops_of, same_edu
 from eqc.circuit.states import zeros
-from eqc.interpret.scope import Measurement
+from eqc.interpret.scope import Measurement, Scope
 from eqc.interpret.unfold import EvolveStep, GroupStep, LoopStep, Step
 from eqc.ir import statements as st
 from eqc.limits import CHECKED_GATES
 from eqc.portable.arrays import Array
+from eqc.samples.dry_run import stand_in
 from eqc.samples.encode import Batch
 from eqc.samples.trees import Nested, tree_leaves, tree_map
 
@@ -54,10 +56,19 @@ class CheckedInstance(Instance):
     _circuits: dict[str | None, FlatCircuit] = field(default_factory=dict, init=False, repr=False)
     _outputs: dict[Measurement, dict[str, Array]] = field(default_factory=dict, init=False, repr=False)
 
+    @property
+    def scope(self) -> Scope:
+        return replace(super().scope, calls=bounded_call)
+
     @cached_property
     def generic(self) -> Measurement:
         """Measures a fixed random state, in place of the one that the circuit prepares."""
         return of_state(statevector.generic_state(self.qubits))
+
+    @cached_property
+    def recording(self) -> Recording:
+        """Its calls of circuits. The outputs in it are right only if there is no main circuit."""
+        return record(self, stand_in if self.qubits else self.generic)
 
     @cached_property
     def _unrolled(self) -> tuple[list[Operation], list[Operation]] | None:
@@ -124,7 +135,10 @@ class CheckedInstance(Instance):
         return self._outputs[measurement]
 
     def _evaluated(self, measurement: Measurement) -> dict[str, Array]:
-        values = outputs_of(self, measurement)
+        if self.program.called and not self.qubits:
+            values = {name: value.data for name, value in self.recording.outputs.items()}
+        else:
+            values = outputs_of(self, measurement)
         for name, value in values.items():
             if not np.isfinite(value).all():
                 span = self.program.outputs[name].span

@@ -14,15 +14,17 @@ import numpy as np
 from eqc.check.adjusting import Adjustment, adjusted
 from eqc.check.equivalence.symmetry_unitary import SymmetryUnitary
 from eqc.check.findings import TooLargeError
-from eqc.circuit import states
+from eqc.circuit import batched, states
 from eqc.circuit.instance import Instance
 from eqc.circuit.operations import at, terms_at
 from eqc.circuit.ops import components
 from eqc.circuit.states import Coefficients
+from eqc.circuit.statevector import MOST_QUBITS
 from eqc.interpret.evaluate import evaluate_outputs
 from eqc.interpret.operators import Operator, letter_bits
-from eqc.interpret.scope import Measurement, Request
+from eqc.interpret.scope import Measurement, Request, Scope
 from eqc.interpret.tensor import Axis, Tensor, combine, sizes
+from eqc.ir.expressions import CircuitCall
 from eqc.limits import MEASUREMENT_BUDGET
 from eqc.pauli.bloch import SIGMA, spinors
 from eqc.portable.arrays import Array
@@ -46,6 +48,13 @@ def outputs_of(
         instance.scope, measurement=measurement, observer=adjusted(instance.observer, *adjustments)
     )
     return {name: value.spread(each) for name, value in evaluate_outputs(scope).items()}
+
+
+def bounded_call(call: CircuitCall, inside: Scope) -> Tensor:
+    """The exact value of a call. One that is past the budget raises TooLargeError."""
+    if inside.qubits > MOST_QUBITS or not batched.fits(inside):
+        raise TooLargeError
+    return batched.run_call(call, inside)
 
 
 def of_state(state: Array) -> Measurement:

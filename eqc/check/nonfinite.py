@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from eqc.check.measuring import bounded_call
 from eqc.check.observing import Trace
 from eqc.circuit.instance import Instance
 from eqc.circuit.operations import PrepareOperation
@@ -103,8 +104,9 @@ def undefined(
 ) -> UndefinedError:
     """The error for a spec that is not finite at a sample which its types allow."""
     calls: list[_CallValue] = []
+    scope = Scope(program, weights, sample, measurement=measurement, calls=bounded_call)
     with np.errstate(all="ignore"):
-        dry_run(Scope(program, weights, sample, measurement=measurement, observer=_recorder(calls)))
+        dry_run(replace(scope, observer=_recorder(calls)))
     first = next((seen for seen in calls if seen.fault), None)
     error = UndefinedError(
         "the spec is undefined for some inputs that it allows",

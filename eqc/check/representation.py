@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import islice
+from itertools import islice, product
 from math import prod
 
 import numpy as np
@@ -23,7 +23,7 @@ from eqc.samples.encode import SampleError, encode
 from eqc.samples.trees import Nested
 from eqc.symmetry import elements as el
 from eqc.symmetry.actions import Action, RunawayFlowError, act
-from eqc.symmetry.qubits import QubitStep
+from eqc.symmetry.qubits import QubitStep, qubit_steps
 
 _LONGEST_CYCLE, _LONGEST_COVER = 24, 12
 """Powers of a generator tried: to bring the inputs back, and then the qubits."""
@@ -88,13 +88,14 @@ def _is_identity(steps: Sequence[QubitStep], qubits: int) -> bool | None:
 
 
 def _check_inversion(invert: el.Invert, program: Program, sample: Nested) -> None:
-    qubits = Scope(program, {}, sample).qubits
     relations: dict[str, tuple[el.Move, ...]] = {"applied twice, it is not the identity": (invert, invert)}
     for name, axis in zip("xyz", np.eye(3), strict=True):
         there, back = el.Rotate(axis, invert.spin), el.Rotate(-axis, invert.spin)
         relations[f"it does not commute with rotations about {name}"] = invert, there, invert, back
-    for fault, moves in relations.items():
-        if _is_identity(act(el.GroupElement(moves, ""), program, sample).qubits, qubits) is False:
+    scopes = [Scope(program, {}, sample, circuit=name) for name in (*program.circuits, *program.called)]
+    for (fault, moves), scope in product(relations.items(), scopes):
+        steps = [step for move in moves for step in qubit_steps(move, scope)]
+        if qubit_steps(invert, scope) and _is_identity(steps, scope.qubits) is False:
             title = "this does not represent the inversion of O(3)"
             raise InconsistentError(Diagnostic(title, invert.gates[0].span, fault))
 

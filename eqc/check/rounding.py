@@ -29,8 +29,10 @@ from eqc.portable.arrays import Array
 _InstanceT = TypeVar("_InstanceT", bound=CheckedInstance)
 
 _LAST_DIGITS = 2e-15
-_MARGIN = 20
+MARGIN = 20
 _REPEATS = 3
+_CALL_ERROR = 5e-15
+"""What simulating a called circuit leaves in a measurement."""
 _SUMS = ("add", "subtract", "dot", "inner", "matvec", "vecmat", "matmul")
 _ROUNDINGS = ("floor", "ceil", "round", "floor_divide", "remainder")
 
@@ -64,7 +66,7 @@ def angle_noise(instance: CheckedInstance) -> float:
 
 
 def circuit_tolerance(instance: CheckedInstance) -> float:
-    return max(TOLERANCE, _MARGIN / 2 * angle_noise(instance))
+    return max(TOLERANCE, MARGIN / 2 * angle_noise(instance))
 
 
 def output_noise(
@@ -88,8 +90,9 @@ def output_noise(
     for (phase, moved), sign in product(copies, (1, -1) if repeats > 1 else (1,)):
         rng = np.random.default_rng(phase)
         noisy = partial(_noisy_measurement, measurement, sign * (_LAST_DIGITS + state_noise), rng)
-        for name, value in outputs_of(moved, noisy, partial(_noisy_sum, sums, rng), *adjustments).items():
-            noise[name] = np.fmax(noise[name], _MARGIN * np.abs(value - exact[name]))
+        inner = partial(_noisy_sum, sums, rng), partial(_noisy_call, sign * _CALL_ERROR, rng)
+        for name, value in outputs_of(moved, noisy, *inner, *adjustments).items():
+            noise[name] = np.fmax(noise[name], MARGIN * np.abs(value - exact[name]))
     return noise
 
 
@@ -118,6 +121,13 @@ def _noisy_sum(sums: set[int], rng: np.random.Generator, evaluated: Evaluated) -
     *others, last = evaluated.operands
     noisy = Tensor(last.data * (1 + _LAST_DIGITS * rng.standard_normal(last.data.shape)), last.axes)
     return evaluated.called_with(*others, noisy) if others else evaluated.total(noisy)
+
+
+def _noisy_call(error: float, rng: np.random.Generator, evaluated: Evaluated) -> Tensor:
+    expr, value = evaluated.expr, evaluated.value
+    if not isinstance(expr, ex.Measure) or expr.circuit not in evaluated.scope.program.called:
+        return value
+    return Tensor(value.data + error * rng.standard_normal(value.data.shape), value.axes)
 
 
 def _noisy_measurement(

@@ -2,13 +2,14 @@
 
 import zlib
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import reduce
 from operator import and_
 
 import numpy as np
 
 from eqc.check.breaking import declared_break
+from eqc.check.calls.breaks import without_breaks
 from eqc.check.equivalence.segments import Cutter
 from eqc.check.findings import EXACT, UNDECIDED, Finding
 from eqc.check.inputs.cases import Case
@@ -81,6 +82,7 @@ class SymmetryCheck:
         self.rng = np.random.default_rng([self.seed, zlib.crc32(self.symmetry.name.encode())])
         self.cut = Cutter(self.program, self.symmetry)
         self.breaking = declared_break(self.program, self.symmetry.name)
+        self._intact = without_breaks(self.program, self.symmetry.name)
 
     @property
     def finding(self) -> Finding:
@@ -155,7 +157,9 @@ class SymmetryCheck:
             return
         if self.found.get("action") is UNDECIDED:
             del self.found["action"]
-        trial = self.make_trial(self.symmetry, self.cut, instance, action, self.trials)
+        trial = as_run = self.make_trial(self.symmetry, self.cut, instance, action, self.trials)
+        if self._intact is not self.program:
+            trial = as_run.on(replace(instance, program=self._intact))
         for part, finding in trial.findings().items():
             lost_in_rounding = case.extreme and finding.holds is None and trial.tolerance > TOLERANCE
             if not lost_in_rounding:
@@ -163,7 +167,7 @@ class SymmetryCheck:
             if finding.holds is False:
                 self._keep(Failure(part, finding, trial, case))
         if self.breaking:
-            self.breaking.measure(trial)
+            self.breaking.measure(as_run)
         self.moves_anything |= trial.moves_anything
         self.trials += 1
         self.work += trial.work

@@ -4,6 +4,7 @@ With U the element's unitary, the parts are:
 
 - state: U takes the state prepared at x to the one prepared at g·x;
 - each encoding, and the circuit: U · (the gates at x) = (the gates at g·x) · U;
+- each called circuit whose qubits U acts on: both of these, for every run (see `calls.matching`);
 - observables: on any state ψ, g takes the outputs at (x, ψ) to those at (g·x, Uψ);
 - outputs: the model is equivariant end to end. The other parts imply that, at any width.
 """
@@ -12,14 +13,16 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from copy import copy
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
 from itertools import chain, groupby
 from math import inf
+from operator import and_
 
 from eqc import limits
+from eqc.check.calls.matching import CallPairs, Run
 from eqc.check.equivalence.certificate import certify, certify_state
 from eqc.check.equivalence.segments import Cutter
-from eqc.check.findings import ENCODING, EXACT, IMPLIED, UNDECIDED, Finding, TooLargeError, measured
+from eqc.check.findings import CALLED, ENCODING, EXACT, IMPLIED, UNDECIDED, Finding, TooLargeError, measured
 from eqc.check.instance import CheckedInstance, FlatCircuit
 from eqc.check.readouts.observables import GENERIC_QUBITS, check_observables
 from eqc.check.readouts.state_search import StateSearch
@@ -29,6 +32,7 @@ from eqc.circuit import statevector
 from eqc.circuit.ops import Op, StatePrep, measured_wires, wires_of
 from eqc.circuit.states import zeros
 from eqc.ir import statements as st
+from eqc.ir.nodes import Node, walk
 from eqc.limits import END_TO_END_BUDGET, SIMULATION_BUDGET, TOLERANCE
 
 
@@ -59,9 +63,41 @@ class Trial(Sides):
             self.work += GATE_WORK * limits.CHECKED_GATES
             return {"circuit": UNDECIDED}
         outputs = self.outputs(END_TO_END_BUDGET if self.before.qubits else inf)
-        if outputs.holds is None and all(finding.holds for finding in found.values()):
+        if outputs.holds is None and found and all(finding.holds for finding in found.values()):
             outputs = IMPLIED
-        return found | {"outputs": outputs}
+        called = filter(self.calls.is_claimed, self.before.program.called)
+        return found | {CALLED + name: self._called(name) for name in called} | {"outputs": outputs}
+
+    @cached_property
+    def calls(self) -> CallPairs:
+        return CallPairs(self)
+
+    @property
+    def moves_anything(self) -> bool:
+        called = () if self.symmetry.outputs_only else self.before.program.called
+        return super().moves_anything or any(map(self.calls.unitary, called))
+
+    def _called(self, circuit: str) -> Finding:
+        """All its runs as wholes, and then the encodings in one run of each call, another in each trial."""
+        finding = self.calls.finding(circuit)
+        before, after = self.calls.runs(circuit) if finding.holds else ([], [])
+        chosen = [k for k, run in enumerate(after) if run.row == self.number % run.record.count]
+        for k in (k for k in chosen if any(map(_is_encoding, walk(after[k].record.call.circuit)))):
+            alone = self.of_runs(before[self.calls.mismatch(circuit).nearest[k]], after[k])
+            finding = reduce(and_, map(alone.encoding, encodings_in(*alone.circuits)), finding)
+            self.work += alone.work
+        return finding
+
+    def of_runs(self, before: Run, after: Run) -> "Trial":
+        """One run of a called circuit at x and one at g·x, as if that were the main circuit."""
+        first, second = (
+            before.record.alone(before.row, self.before),
+            after.record.alone(after.row, self.after),
+        )
+        unitary = self.calls.mismatch(after.record.name).unitary
+        samples = (*self.action.samples[:-1], second.sample)
+        action = replace(self.action, program=first.program, samples=samples, qubits=unitary)
+        return Trial(self.symmetry, Cutter(first.program, self.symmetry), first, action, self.number)
 
     def _outputs_alone(self) -> Finding:
         """For a claim `on outputs`, where the other parts can prove it but need not hold."""
@@ -74,12 +110,18 @@ class Trial(Sides):
         return finding
 
     def _structure_holds(self) -> bool:
-        return all(finding.holds for finding in self.structure().values())
+        found = self.structure()
+        # With no main circuit, nothing but the outputs themselves can show that calls are right.
+        return (bool(found) or not self.before.program.called) and all(
+            finding.holds for finding in found.values()
+        )
 
     def structure(self) -> dict[str, Finding]:
         """The parts whose equivariance implies that of the outputs."""
-        if not self.before.qubits:
-            return {}
+        return self.statements() | {"observables": self.observables()} if self.before.qubits else {}
+
+    def statements(self) -> dict[str, Finding]:
+        """The state, each encoding and the circuit."""
         first, second = self.circuits
         encodings = {name: self.encoding(name) for name in encodings_in(first, second)}
         broken = {name for name, finding in encodings.items() if finding.holds is False}
@@ -87,7 +129,6 @@ class Trial(Sides):
             "state": self.compare(first.state, second.state, from_zeros=True),
             **{ENCODING + name: finding for name, finding in encodings.items()},
             "circuit": self.compare(outside(first.rest, broken), outside(second.rest, broken)),
-            "observables": self.observables(),
         }
 
     def observables(self) -> Finding:
@@ -175,6 +216,10 @@ class Trial(Sides):
             for circuit, own in zip(self.circuits, (before, after), strict=True)
         )
         return self.compare_unfinished(first, second)
+
+
+def _is_encoding(node: Node) -> bool:
+    return isinstance(node, st.Block) and node.is_encoding
 
 
 def _encodings_of(op: Op) -> list[str]:

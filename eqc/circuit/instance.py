@@ -1,21 +1,26 @@
 """A program at one sample and one set of weights: a concrete circuit."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
+from eqc.circuit.batched import run_call
 from eqc.circuit.operations import EvolveOperation, GateOperation, Operation, flatten, refuse_too_many_gates
-from eqc.circuit.reference import run_call
 from eqc.interpret.lookup import feature_table
-from eqc.interpret.scope import Observer, Scope
+from eqc.interpret.scope import Members, Observer, Scope
+from eqc.interpret.tensor import Tensor
 from eqc.interpret.unfold import Step, unfold
-from eqc.ir.program import PRESENT, Program
+from eqc.ir.program import PRESENT, Circuit, Program
 from eqc.ir.sets import GraphSet
 from eqc.portable.arrays import Array
 from eqc.samples.encode import Batch
 from eqc.samples.weights import Weights
+
+_ARGUMENTS = "_arguments"
+"""In the sample of one run of a called circuit, the entry that holds its arguments."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +42,20 @@ class Instance:
     @property
     def scope(self) -> Scope:
         """A new one each time, since a scope remembers defines, and those may depend on its measurement."""
-        return Scope(self.program, self.weights, self.sample, observer=self.observer, calls=run_call)
+        scope = Scope(self.program, self.weights, self.sample, observer=self.observer, calls=run_call)
+        if _ARGUMENTS not in self.sample:
+            return scope
+        variables: dict[str, Tensor | Members] = {
+            name: Members(Tensor(given["elements"])) if isinstance(given, dict) else Tensor(given)
+            for name, given in self.sample[_ARGUMENTS].items()
+        }
+        return replace(scope, circuit=self.program.main.name, variables=variables)
+
+    def focused(self, circuit: Circuit, arguments: Batch) -> Self:
+        """One run of a called circuit, in the place of the main one."""
+        return replace(
+            self, program=self.program.with_main(circuit), sample={**self.sample, _ARGUMENTS: arguments}
+        )
 
     @cached_property
     def qubits(self) -> int:

@@ -182,19 +182,20 @@ def _twirl(syntax: Syntax, context: Context) -> ex.Expr:
         raise EqcError("expected twirl(GROUP, ..., operator)", syntax.span, help=help)
     declared = context.declared
     names = tuple(declared.require("symmetry", group).name for group in groups)
-    for register in declared.all("register").values():
+    operator = tc.operator(expressions.expression(written, context))
+    circuit = context.circuit_of(operator)
+    for register in declared.registers_of(circuit):
         if None in (dim.size for dim in register.dims):
             title = f"'twirl' cannot act on '{register.name}', which varies in size"
             help = "write the average out, as in mean(Z(q[v]) for v in g.nodes)"
             raise EqcError(title, syntax.span, help=help)
-    operator = tc.operator(expressions.expression(written, context))
     for node in reachable(declared.resolved["define"], operator):
         match node:
             case ex.NamedOperator():
                 context.refuse(node, "a twirled wire", "input")
             case ex.Reduce("prod", condition=ex.Expr() as choice, type=ex.OPERATOR):
                 context.refuse(choice, "the factors of a twirled product", "input", "weight", "measurement")
-    return ex.Projection(operator, names, None, type=ex.OPERATOR, span=syntax.span)
+    return ex.Projection(operator, names, None, circuit=circuit, type=ex.OPERATOR, span=syntax.span)
 
 
 _SPECIAL_FORMS: dict[str, Callable[[Syntax, Context], ex.Expr]] = {

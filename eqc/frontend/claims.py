@@ -107,6 +107,7 @@ def _permutations(group: Syntax, context: Context) -> groups.Permutations:
 
 def _without_weights(node: N, context: Context) -> N:
     context.refuse(node, "a group's action", "weight", "measurement")
+    context.circuit_of(node)
     refuse_measurement((node,), "in a group's action")
     return node
 

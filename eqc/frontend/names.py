@@ -207,6 +207,13 @@ class Context:
         names = self.declared.dependencies(*nodes).registers
         return {register.circuit for name in names if (register := self.declared.find(name))}
 
+    def circuit_of(self, node: Node) -> str:
+        """The one circuit whose qubits an operator or a statement of a claim uses."""
+        first, *others = sorted(self.circuits_of(node)) or [self.circuit]
+        if others:
+            raise EqcError("this uses the qubits of more than one circuit", node.span)
+        return first
+
     def require_own_wires(self, *nodes: Node) -> None:
         """Insist that they use the qubits of no other circuit."""
         if not self.circuits_of(*nodes) - {self.circuit}:

@@ -15,6 +15,7 @@ from eqc.frontend.syntax import Syntax, parse
 from eqc.frontend.tree import MapTree, Tree, entries, items
 from eqc.ir.expressions import MAIN, Expr
 from eqc.ir.program import Program
+from eqc.ir.statements import Body
 
 _SECTIONS = {
     "constants": "constant",
@@ -61,9 +62,14 @@ def resolve_program(tree: MapTree, name: str) -> Program:
         )
 
 
-def resolve_expression(tree: MapTree, written: Tree, names: Mapping[str, Expr]) -> Expr:
+def resolve_expression(tree: MapTree, written: Tree, names: Mapping[str, Expr], circuit: str = MAIN) -> Expr:
     with _bounded_depth(written):
-        return tc.numeric(expression(parse(written), Context(_declare(tree), locals=names)))
+        return tc.numeric(expression(parse(written), Context(_declare(tree), locals=names, circuit=circuit)))
+
+
+def resolve_state(tree: MapTree, written: Tree | None, circuit: str) -> Body:
+    """Statements that are not in the spec, as the `state` of one of its circuits."""
+    return statements.body(written, Context(_declare(tree), in_state=True, circuit=circuit))
 
 
 @contextmanager

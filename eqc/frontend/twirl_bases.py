@@ -53,8 +53,8 @@ def with_twirls(program: Program) -> Program:
         return program
 
     @cache
-    def solve(symmetries: tuple[str, ...], words: frozenset[PauliWord]) -> list[PauliSentence]:
-        return invariants(relations(program, symmetries), sorted(words))
+    def solve(symmetries: tuple[str, ...], circuit: str, words: frozenset[PauliWord]) -> list[PauliSentence]:
+        return invariants(relations(program, symmetries, circuit=circuit), sorted(words))
 
     bases: dict[int, list[PauliSentence]] = defaultdict(list)
     check_numerically(_each_twirl(program, lambda _, node: replace(node, basis=())))
@@ -63,7 +63,7 @@ def with_twirls(program: Program) -> Program:
         seen, before = _observe(program, bases), dict(bases)
         for number, (node, uses) in seen.items():
             with _blaming(node):
-                bases[number] = solve(node.symmetries, frozenset(_words(uses)))
+                bases[number] = solve(node.symmetries, node.circuit, frozenset(_words(uses)))
         if bases == before:
             break
 

@@ -4,19 +4,19 @@ from collections.abc import Hashable, Sequence
 from dataclasses import replace
 
 from eqc.interpret.scope import Members, Scope, Value
-from eqc.interpret.tensor import Tensor, anywhere
+from eqc.interpret.tensor import Tensor, anywhere, joint_axes
 from eqc.ir import expressions as ex
 from eqc.ir.nodes import walk
 from eqc.ir.sets import SetArgument
 
 
 def inside(call: ex.CircuitCall, arguments: Sequence[Value | Members], scope: Scope) -> Scope:
-    """The scope of the called circuit. It keeps only the loops along which an argument varies."""
+    """The scope of the called circuit. Its loops are only those along which an argument varies."""
     tensors: list[Tensor] = []
     for given in arguments:
         parts = (given.elements, given.mask) if isinstance(given, Members) else (given,)
         tensors += [part for part in parts if isinstance(part, Tensor)]
-    loops = tuple(axis for axis in scope.loops if any(axis in tensor.axes for tensor in tensors))
+    loops = tuple(axis for axis in joint_axes(*tensors) if axis is not scope.sample)
     return replace(
         scope,
         circuit=call.circuit.name,

@@ -69,8 +69,13 @@ def evaluate_outputs(scope: Scope) -> dict[str, Tensor]:
 def value_of(expr: ex.Expr, scope: Scope) -> Value:
     """The value of any expression. The scope's observer sees it, and an error gets its span."""
     try:
-        value = _dispatch(expr, scope)
-        return value if scope.observer is None else scope.observer(expr, value, scope)
+        if scope.observer is not None:
+            return scope.observer(expr, _dispatch(expr, scope), scope)
+        if id(expr) not in scope.program.repeated:
+            return _dispatch(expr, scope)
+        if id(expr) not in scope.shared:
+            scope.shared[id(expr)] = _dispatch(expr, scope)
+        return scope.shared[id(expr)]
     except EqcError as error:
         if error.diagnostic.span is None:
             error.diagnostic = replace(error.diagnostic, span=expr.span)
@@ -191,6 +196,9 @@ def _named(expr: ex.Name, scope: Scope) -> Value:
 
 def _position(expr: ex.Position, scope: Scope) -> tuple[Tensor, Tensor | None]:
     """A position that is safe to take, and where it is out of range if only running will tell."""
+    match expr:
+        case ex.Position(sets.Range(fixed=range() as fixed), (ex.Number(int(number)),)) if number in fixed:
+            return constant(number - fixed.start), None
     element = _unpacked([evaluate(part, scope) for part in expr.element], expr.set.arity)
     known = len(expr.element) == 1 and expr.element[0].type.member_of == expr.set
     position, found = lookup.locate(expr.set, element, lambda items: members(items, scope), known)

@@ -84,6 +84,9 @@ class Scope:
     conditions: Tensor | None = None
     """In a called circuit, the part of `mask` that arose inside it."""
 
+    shared: dict[int, Value] = field(default_factory=dict, init=False)
+    """The values of the program's `repeated` nodes, in this very scope."""
+
     @property
     def active(self) -> Tensor | None:
         """Where a statement applies. A run of a called circuit that does not count keeps its gates."""

@@ -172,6 +172,8 @@ class Projection(Expr):
     operator: Expr
     symmetries: tuple[str, ...]
     basis: tuple[OperatorLiteral, ...] | None
+    circuit: str = field(default=MAIN, kw_only=True)
+    """The name of the circuit whose wires the operator is on."""
 
 
 @dataclass(frozen=True)

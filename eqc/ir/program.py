@@ -7,9 +7,9 @@ from math import inf, prod
 from typing import Literal
 
 from eqc.ir.claims import Symmetry
-from eqc.ir.expressions import MAIN, Binder, Expr, Name
+from eqc.ir.expressions import MAIN, Binder, Expr, Name, Number
 from eqc.ir.gates import Gate
-from eqc.ir.nodes import Node, rewrite, walk
+from eqc.ir.nodes import Node, children, rewrite, walk
 from eqc.ir.sets import OutArcs, Set
 from eqc.ir.statements import Apply, Body
 
@@ -164,6 +164,11 @@ class Program:
         """Those of `circuits`. Their names are unique in a spec."""
         return {r.name: r for circuit in self.circuits.values() for r in circuit.registers}
 
+    def with_main(self, circuit: Circuit) -> "Program":
+        """With a called circuit in the place of the main one, and no outputs. Circuits keep their names."""
+        called = {self.main.name: self.main.registers, **self.called}
+        return replace(self, circuits={MAIN: circuit}, called=called, outputs={})
+
     def registers_of(self, circuit: str) -> tuple[Register, ...]:
         return self.called[circuit] if circuit in self.called else self.circuits[circuit].registers
 
@@ -179,8 +184,25 @@ class Program:
 
     def nodes(self) -> Iterator[Node]:
         """Every node of what the model computes: its statements, its outputs and the defines they use."""
+        return iter(self._nodes)
+
+    @cached_property
+    def repeated(self) -> frozenset[int]:
+        """The ids of the nodes that stand in several places, as the argument of an inlined function may."""
+        pending: list[Node] = [*self.circuits.values(), *self.defines.values(), *self.outputs.values()]
+        seen, repeated = set(), set()
+        while pending:
+            if id(node := pending.pop()) not in seen:
+                seen.add(id(node))
+                pending += children(node)
+            elif not isinstance(node, Name | Number):
+                repeated.add(id(node))
+        return frozenset(repeated)
+
+    @cached_property
+    def _nodes(self) -> tuple[Node, ...]:
         statements = (statement for circuit in self.circuits.values() for statement in circuit.statements)
-        return reachable(self.defines, *statements, *self.outputs.values())
+        return tuple(reachable(self.defines, *statements, *self.outputs.values()))
 
     @property
     def graphs(self) -> dict[str, Graph]:

@@ -28,8 +28,10 @@ class UndefinedError(EqcError):
 
 def any_weights(program: Program, rng: np.random.Generator, number: int) -> Weights:
     # Every other draw is scaled as a network's weights are, or a wide layer would saturate and hide a fault.
+    # With calls, all are: layers that feed angles would otherwise make them so large that rounding hides it.
+    is_scaled = number % 2 or program.called
     return {
-        name: rng.normal(size=param.shape) / (max([1, *param.shape[-2:]]) ** 0.5 if number % 2 else 1)
+        name: rng.normal(size=param.shape) / (max([1, *param.shape[-2:]]) ** 0.5 if is_scaled else 1)
         for name, param in program.params.items()
     }
 

@@ -1,7 +1,7 @@
 """What a group element does to one encoded sample, to the qubits and to the outputs."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import count
 from typing import Any
 
@@ -90,9 +90,10 @@ def _moved_inputs(move: el.Move, scope: Scope, steps: Sequence[QubitStep]) -> Ne
         if isinstance(declared, Graph):
             moved[name] = _moved_graph(move, declared, _leading(scope.sample), scope.inputs[name])
         elif declared.register:
-            wires = scope.registers()[declared.register.name].size
-            state = scope.inputs[name].reshape((2,) * wires)
-            moved[name] = apply_steps(state, on_register(steps, declared.register, scope)).reshape(-1)
+            owner = replace(scope, circuit=scope.program.owners[declared.register.name])
+            own = steps if owner.circuit == scope.circuit else qubit_steps(move, owner)
+            state = scope.inputs[name].reshape((2,) * scope.wires(declared.register.name).size)
+            moved[name] = apply_steps(state, on_register(own, declared.register, owner)).reshape(-1)
         else:
             moved[name] = _moved_input(move, declared, _leading(scope.sample), scope.inputs[name])
     if isinstance(move, el.Substitute):
@@ -104,14 +105,14 @@ def _moved_inputs(move: el.Move, scope: Scope, steps: Sequence[QubitStep]) -> Ne
 
 def _moved_input(move: el.Move, declared: Input, leading: tuple[Set, ...], array: Array) -> Array:
     if not isinstance(move, el.Relabel):
-        return _in_space(move, declared.quantity, array)
+        return in_space(move, declared.quantity, array)
     dims = (*leading, *declared.dims)
     if declared.values:
         array = moved_values(array, declared.values, dims, move, declared.span)
     return moved_array(array, dims, move, declared.span)
 
 
-def _in_space(move: el.Move, quantity: str, array: Array) -> Array:
+def in_space(move: el.Move, quantity: str, array: Array) -> Array:
     match move:
         case el.Translate(by) if quantity == "position":
             return array + by
@@ -139,7 +140,7 @@ def _moved_graph(move: el.Move, declared: Graph, leading: tuple[Set, ...], graph
             move.images[nodes][ends] if nodes in move.images else ends, [*leading, edges], move
         )
     moved["edges"] |= {"source": ends[..., 0], "target": ends[..., 1]}
-    cell = {CELL: _in_space(move, "vector", graph[CELL]), PBC: graph[PBC]} if declared.cutoff else {}
+    cell = {CELL: in_space(move, "vector", graph[CELL]), PBC: graph[PBC]} if declared.cutoff else {}
     return {str(part): arrays for part, arrays in moved.items()} | cell
 
 
@@ -157,7 +158,7 @@ def _moved_outputs(
             return {**values, **_mapped(generator.outputs, _scope(program, sample, values, rows))}
         case el.Follow(flow) if flow.outputs:
             return {**values, **_followed(move, program, sample, values)[1]}
-    return {name: _in_space(move, declared[name].quantity, y) for name, y in values.items()}
+    return {name: in_space(move, declared[name].quantity, y) for name, y in values.items()}
 
 
 def _scope(program: Program, sample: Nested, outputs: Outputs, rows: Axis | None = None) -> Scope:

@@ -115,7 +115,7 @@ def on_register(steps: Iterable[QubitStep], register: Register, scope: Scope) ->
 
 def _wire_images(move: Relabel, scope: Scope) -> tuple[int, ...]:
     images = np.arange(scope.qubits)
-    for name, wires in scope.registers().items():
-        register = scope.program.registers[name]
+    for register in scope.program.registers_of(scope.circuit):
+        wires = scope.wires(register.name)
         images[moved_array(wires, register.dims, move, register.span)] = wires
     return tuple(images.tolist())

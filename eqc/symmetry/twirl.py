@@ -18,6 +18,7 @@ from eqc.circuit.operations import exponents
 from eqc.diagnostics import EqcError
 from eqc.interpret.scope import Scope
 from eqc.ir.dependencies import DependencyAnalysis
+from eqc.ir.expressions import MAIN
 from eqc.ir.nodes import Node
 from eqc.ir.program import Program
 from eqc.limits import NEGLIGIBLE, TOLERANCE
@@ -38,9 +39,12 @@ _ZERO: PauliWord = (-1, -1)
 _DIGITS = 14
 
 
-def relations(program: Program, names: Iterable[str], sample: Nested | None = None) -> list[Relation]:
-    """One for each generator that acts on the qubits. The sample gives the size of each graph."""
-    scope = Scope(program, {}, random_sample(program, np.random.default_rng(0)) if sample is None else sample)
+def relations(
+    program: Program, names: Iterable[str], sample: Nested | None = None, circuit: str = MAIN
+) -> list[Relation]:
+    """One for each generator that acts on the circuit's qubits. The sample gives the size of each graph."""
+    sample = random_sample(program, np.random.default_rng(0)) if sample is None else sample
+    scope = Scope(program, {}, sample, circuit=circuit)
     found = (_relation(element, scope) for element in fixed_generators(scope, names))
     return [relation for relation in found if relation]
 

@@ -16,7 +16,8 @@ from eqc.frontend.format.convert import Spelling, spelling_of
 from eqc.frontend.format.text import is_plain, quoted
 from eqc.frontend.load import Spec
 from eqc.ir import claims
-from eqc.ir.program import Program
+from eqc.ir.expressions import MAIN
+from eqc.ir.program import Circuit, Program
 from eqc.ir.sets import GraphSet
 from eqc.pauli.sentences import PauliSentence, combination, dot
 from eqc.portable.paulis import PauliWord, word_of
@@ -93,8 +94,12 @@ def _alternatives(states: list[list[str]]) -> list[str]:
     return ["", "# An invariant state:", *states[0], *others]
 
 
-def suggest(spec: Spec, qubits: int = 2, symmetries: Sequence[str] = ()) -> Suggestions:
+def suggest(
+    spec: Spec, qubits: int = 2, symmetries: Sequence[str] = (), circuit: str | None = None
+) -> Suggestions:
     r"""Invariant operators with terms on at most `qubits` wires, by default for all claims on the qubits.
+
+    `circuit` names a called circuit. By default it is the main one, or else the only one there is.
 
     >>> from eqc.frontend.load import parse_spec
     >>> spec = "eqc: 1\nsets: {s: 3}\nqubits: q[s]\nsymmetry: {g: S(s) * SU(2) as spin(q)}\noutputs: {y: 0}"
@@ -104,13 +109,15 @@ def suggest(spec: Spec, qubits: int = 2, symmetries: Sequence[str] = ()) -> Sugg
     program, size = spec.program, max(qubits, 2)
     names = _chosen(program, [symmetries] if isinstance(symmetries, str) else symmetries)
     instance = random_instance(program, min(size, limits.SUGGEST_QUBITS + 1))
+    if called := _called_circuit(program, circuit):
+        instance = instance.focused(Circuit(called, program.called[called]), {})
     wires = instance.qubits
     if qubits < 1 or not 0 < wires <= limits.SUGGEST_QUBITS:
         raise EqcError(
             f"suggestions are for 1 to {limits.SUGGEST_QUBITS} qubits, in the model and in each term"
         )
     qubits = min(qubits, wires)
-    related = relations(program, names, instance.sample) + _relabelling(instance)
+    related = relations(program, names, instance.sample, called or MAIN) + _relabelling(instance)
     basis = invariants(related, _words(wires, qubits), widest=qubits)
     if len(basis) > limits.SUGGEST_OPERATORS:
         title = f"the basis has {len(basis):,} operators; at most {limits.SUGGEST_OPERATORS:,} are listed"
@@ -120,12 +127,22 @@ def suggest(spec: Spec, qubits: int = 2, symmetries: Sequence[str] = ()) -> Sugg
     return Suggestions(
         symmetries=names,
         qubits=qubits,
-        nodes=size if varying_sets(program) else None,
+        nodes=size if varying_sets(instance.program) else None,
         operators={next(fresh): text for text, _ in found},
         over_edges={next(fresh): text for _, texts in found for text in texts},
         states=invariant_states(spec, names, related, instance),
         spelling=spelling_of(spec.source.name),
     )
+
+
+def _called_circuit(program: Program, name: str | None) -> str | None:
+    listed = ", ".join(program.called)
+    if name is not None and name not in program.called:
+        help = did_you_mean(name, program.called) or (f"there are: {listed}" if listed else "")
+        raise EqcError(f"there is no circuit '{name}' under 'circuits'", help=help)
+    if name is None and not program.registers and len(program.called) > 1:
+        raise EqcError("this spec has several circuits", help=f"choose one of {listed}, with --circuit")
+    return name or (None if program.registers else next(iter(program.called), None))
 
 
 def _chosen(program: Program, names: Sequence[str]) -> list[str]:
@@ -142,6 +159,8 @@ def _relabelling(instance: LabelledInstance) -> list[Relation]:
     nodes = [items for items in found if isinstance(items, GraphSet) and items.part == "nodes"]
     if nodes != found:
         raise EqcError("suggestions are for qubits on a graph's nodes, and not on its edges")
+    if not nodes:
+        return []
     claim = claims.Symmetry("", tuple(GraphRelabellings("S", items) for items in nodes))
     return relations(replace(instance.program, symmetries={"": claim}), [""], instance.sample)
 

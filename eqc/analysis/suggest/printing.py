@@ -104,7 +104,7 @@ class OperatorPrinter:
 
     def _slots(self, wire: int) -> list[Slot]:
         name, indices = self.instance.wires[wire]
-        return list(zip(self.spec.program.registers[name].dims, indices, strict=True))
+        return list(zip(self.instance.program.registers[name].dims, indices, strict=True))
 
     def _parts(self, allowed: PauliSentence, wires: list[int]) -> list[Polynomial]:
         """The terms on just these wires, and those on just their elements of the sets that move."""
@@ -133,7 +133,7 @@ class OperatorPrinter:
         written = f"expval({text})"
         scalar = Scalar(written, written, Span(Source("suggestion", written), 0, len(written)))
         try:
-            measured = resolve_expression(self.spec.tree, scalar, {})
+            measured = resolve_expression(self.spec.tree, scalar, {}, self.instance.program.main.name)
             assert isinstance(measured, Measure)
             return sentence_of(written_terms(evaluate_operator(measured.operator, self.instance.scope)))
         except EqcError:
@@ -141,7 +141,7 @@ class OperatorPrinter:
 
     def _is_twirl(self, monomial: Monomial, allowed: PauliSentence) -> bool:
         """It is not, if the whole twirl reaches onto more wires than were asked for."""
-        if varying_sets(self.spec.program):
+        if varying_sets(self.instance.program):
             return False
         operator = value_of(monomial)
         try:
@@ -151,7 +151,14 @@ class OperatorPrinter:
 
 
 def names_in(program: Program) -> set[str]:
-    sections = (program.constants, program.sets, program.inputs, program.registers, program.params)
+    sections = (
+        program.constants,
+        program.sets,
+        program.inputs,
+        program.owners,
+        program.called,
+        program.params,
+    )
     return {name for section in (*sections, program.defines, program.outputs) for name in section}
 
 

@@ -1,7 +1,6 @@
 """Invariant states: those among a few that are simple to prepare, or else the amplitudes of one."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from itertools import combinations, islice, product
 
 import numpy as np
@@ -12,7 +11,7 @@ from eqc.circuit.operations import exponents, operations
 from eqc.diagnostics import EqcError, Source
 from eqc.frontend.load import Spec
 from eqc.frontend.read_eqc import read_eqc
-from eqc.frontend.resolve import resolve_program
+from eqc.frontend.resolve import resolve_state
 from eqc.frontend.tree import MapTree
 from eqc.ir import sets
 from eqc.ir.program import Program, Register
@@ -32,13 +31,13 @@ def invariant_states(
     spec: Spec, symmetries: Sequence[str], relations: Sequence[Relation], instance: LabelledInstance
 ) -> list[list[str]]:
     """Lists of statements. Each state is invariant up to a phase."""
-    tried = islice(_candidates(spec.program), _MOST_TRIED)
+    tried = islice(_candidates(instance.program), _MOST_TRIED)
     found = list(
         islice((lines for lines in tried if _is_invariant(lines, spec, relations, instance)), _MOST_LISTED)
     )
-    if found or varying_sets(spec.program) or instance.qubits > _WIDEST_DENSE:
+    if found or varying_sets(instance.program) or instance.qubits > _WIDEST_DENSE:
         return found
-    loaded = ", ".join(spec.program.registers)
+    loaded = ", ".join(instance.program.registers)
     states = islice(_dense_states(instance, symmetries), 1)
     return [[f"prepare([{', '.join(f'{a:.13g}' for a in state)}]) {loaded}"] for state in states]
 
@@ -95,9 +94,8 @@ def _is_invariant(
     try:
         written = read_eqc(Source("suggestion", "state {\n" + "\n".join(lines) + "\n}"))
         assert isinstance(written, MapTree)
-        kept = tuple(entry for entry in spec.tree.entries if entry[0].text not in ("state", "circuit"))
-        program = resolve_program(replace(spec.tree, entries=kept + written.entries), "")
-        steps = [h for op in operations(program.main.state, instance.scope) for h in exponents(op)]
+        state = resolve_state(spec.tree, written.get("state"), instance.program.main.name)
+        steps = [h for op in operations(state, instance.scope) for h in exponents(op)]
     except EqcError:
         return False
     undone = [combination([(-1, step)]) for step in reversed(steps)]

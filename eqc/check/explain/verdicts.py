@@ -8,9 +8,10 @@ import numpy as np
 
 from eqc.check.driver import plain_verdict
 from eqc.check.explain.blame import Fault, FaultLocaliser
+from eqc.check.explain.calls import FaultyStatements, faulty_call
 from eqc.check.explain.causes import causes
 from eqc.check.explain.repairs import Verify, repair
-from eqc.check.findings import ENCODING, UNDECIDED, Finding, TooLargeError, in_order, short
+from eqc.check.findings import CALLED, ENCODING, UNDECIDED, Finding, TooLargeError, in_order, short
 from eqc.check.inputs.out_of_reach import OutOfReach
 from eqc.check.report import Verdict
 from eqc.check.symmetry_check import Failure, SymmetryCheck
@@ -18,6 +19,7 @@ from eqc.check.trial import Trial
 from eqc.circuit.statevector import MOST_QUBITS
 from eqc.diagnostics import Diagnostic, Span
 from eqc.ir import statements as st
+from eqc.ir.dependencies import DependencyAnalysis
 from eqc.ir.expressions import Expr, Table
 from eqc.ir.program import PRESENT, Program, reachable
 from eqc.limits import CHECKED_GATES, TOLERANCE
@@ -133,11 +135,17 @@ def _against_bound(found: Verdict) -> Verdict:
 
 def _diagnose(failure: Failure) -> Diagnosis:
     trial, part = failure.trial, failure.part
-    subject = _SUBJECTS.get(part) or f"encoding '{part.removeprefix(ENCODING)}'"
+    subject = _SUBJECTS.get(part) or "{} '{}'".format(*part.split())
     title = f"{subject} breaks symmetry '{trial.symmetry.name}'"
     size = f"by {failure.finding.residual:.2g} (tolerance {short(failure.finding.tolerance)})"
     where = _where(failure)
     behind, finding = _part_behind(trial) if part == "outputs" else (part, failure.finding)
+    if behind in ("observables", "outputs") or part.startswith(CALLED):
+        if in_call := _in_call(failure, size):
+            return in_call
+        if part.startswith(CALLED):
+            label = f"{trial.action.element} changes which runs there are"
+            return Diagnosis(Diagnostic(title, trial.symmetry.span, label, notes=where))
     if behind in ("observables", "outputs"):
         name, span, notes = _in_outputs(trial, behind)
         label = f"{trial.action.element} puts '{name}' off {size}"
@@ -152,8 +160,32 @@ def _diagnose(failure: Failure) -> Diagnosis:
         help = "|0⟩ is not invariant here: prepare every wire that the symmetry turns, under 'state'"
         span = state[-1].span if state else trial.symmetry.span
         return Diagnosis(Diagnostic(title, span, label, help, where))
+    uses_call = DependencyAnalysis(trial.before.program.defines)(fault.statement).on("measurement")
+    if uses_call and (in_call := _in_call(failure, size)):
+        return in_call
     span, notes = _in_statement(localiser, fault)
     return Diagnosis(Diagnostic(title, span, label, notes=notes + where), fault)
+
+
+def _in_call(failure: Failure, size: str) -> Diagnosis | None:
+    """The diagnosis, if the fault starts in a call of a circuit."""
+    trial = failure.trial
+    found = faulty_call(trial) if trial.before.program.called else None
+    if found is None:
+        return None
+    name, symmetry = found.call.circuit.name, trial.symmetry.name
+    called = f"in the call of '{name}' at {found.call.span}"
+    if isinstance(found, FaultyStatements):
+        inner = _diagnose(Failure(found.part, found.finding, found.trial, failure.case))
+        title = f"circuit '{name}' breaks symmetry '{symmetry}'"
+        notes = (called, *inner.diagnostic.notes)
+        return replace(inner, diagnostic=replace(inner.diagnostic, title=title, notes=notes))
+    is_value = found.expr is found.call.value
+    title = f"{'the value' if is_value else 'an argument'} of circuit '{name}' breaks symmetry '{symmetry}'"
+    changed = "the state" if failure.part not in ("observables", "outputs") else "the outputs"
+    span, notes = _narrowed(found.expr.span, found.causes)
+    notes += ((called,) if is_value else ()) + _where(failure)
+    return Diagnosis(Diagnostic(title, span, f"{trial.action.element} changes {changed} {size}", notes=notes))
 
 
 def _where(failure: Failure) -> tuple[str, ...]:

@@ -9,13 +9,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from eqc.check.costs import evaluation_cost, value_sizes
+from eqc.check.findings import TooLargeError
 from eqc.check.inputs.watchpoints import TABLE_ENTRIES, Watchpoint, watchpoints
+from eqc.check.measuring import bounded_call
 from eqc.check.nonfinite import undefined
 from eqc.check.observing import Trace
 from eqc.diagnostics import EqcError
 from eqc.interpret.scope import Scope
 from eqc.interpret.tensor import Axis, Tensor, constant, where
 from eqc.ir import expressions as ex
+from eqc.ir.dependencies import DependencyAnalysis
 from eqc.ir.program import PARTS, PRESENT, Input, Program
 from eqc.portable.arrays import Array
 from eqc.samples.batches import length
@@ -120,6 +123,10 @@ class Coverage:
             self.points[id(point.expr)].append(point)
         binders = (node for node in program.nodes() if isinstance(node, ex.Binder) and program.graphs)
         self._graph_axes = {"_".join(binder.names) for binder in binders if binder.set.size is None}
+        dependencies = DependencyAnalysis(program.defines)
+        watched = dependencies(*(point.expr for points in self.points.values() for point in points))
+        # A variable may be an argument, and so hold the value of a call.
+        self._calls = bounded_call if watched.on("measurement") or watched.variables else None
         self._known_sizes: dict[tuple[int, ...], list[int]] = {}
 
     @property
@@ -175,10 +182,12 @@ class Coverage:
 
         with np.errstate(all="ignore"):
             try:
-                dry_run(Scope(self.program, self.weights, batch, rows, observer=Trace(visit)))
+                dry_run(
+                    Scope(self.program, self.weights, batch, rows, observer=Trace(visit), calls=self._calls)
+                )
             except UndefinedError:
                 raise
-            except EqcError:
+            except (EqcError, TooLargeError):
                 return False
         return True
 

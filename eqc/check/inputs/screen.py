@@ -13,12 +13,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from eqc.check.costs import evaluation_cost, value_sizes
 from eqc.check.equivalence.segments import Cutter
 from eqc.check.equivalence.symmetry_unitary import symmetry_unitary
 from eqc.check.findings import TooLargeError
 from eqc.check.inputs.cases import NamedElements
 from eqc.check.inputs.coverage import SAMPLES_PER_GOAL
-from eqc.check.measuring import Mixture
+from eqc.check.measuring import Mixture, bounded_call
 from eqc.check.residue import magnifies_rounding, residue_clearer
 from eqc.circuit.operations import at, unrolled_length
 from eqc.circuit.ops import WIDEST_GATE
@@ -128,7 +129,11 @@ class Screen:
         return residue_clearer() if magnifies_rounding(self.program) else None
 
     def _run(self, symmetry: str, batch: Nested, rows: Axis, reference: Mixture) -> _Signature:
-        scope = Scope(self.program, self.weights, batch, rows, reference, observer=self._observer)
+        scope = Scope(
+            self.program, self.weights, batch, rows, reference, observer=self._observer, calls=bounded_call
+        )
+        if self.program.called:
+            self.work += evaluation_cost(value_sizes(self.program, select(batch, 0)), rows.size)
         state, body, outputs = dry_run(scope)
         gates = sum(map(unrolled_length, state + body))
         if gates > _MOST_GATES:

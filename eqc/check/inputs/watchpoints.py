@@ -13,7 +13,7 @@ from eqc.interpret.tensor import Tensor
 from eqc.ir import expressions as ex
 from eqc.ir import statements as st
 from eqc.ir.dependencies import INPUTS, DependencyAnalysis, Origin
-from eqc.ir.nodes import Node
+from eqc.ir.nodes import Node, children
 from eqc.ir.program import Program, reachable
 from eqc.ir.sets import GraphSet
 from eqc.samples.batches import declared_inputs
@@ -42,7 +42,7 @@ class Watchpoint:
 
 
 def watchpoints(program: Program) -> list[Watchpoint]:
-    """Those that may depend on the sample, and do not depend on a measurement."""
+    """Those that may depend on the sample, and not on a measurement of the main circuit."""
     finder, found = _WatchpointFinder(program), []
     for node in {id(node): node for node in program.nodes()}.values():
         if isinstance(node, st.For):
@@ -67,10 +67,16 @@ class _WatchpointFinder:
         self.program, self.dependencies = program, DependencyAnalysis(program.defines)
         self._links: set[int] = set()
         """The `a and b` in `a and b and c`, and the same in products. They say less than the whole."""
+        self._counting: dict[str, bool] = {}
 
     def varies(self, expr: ex.Expr) -> bool:
         depends = self.dependencies(expr)
-        return (depends.on(*INPUTS) or bool(depends.variables)) and not depends.on("measurement")
+        if depends.on("readout") and not self._reads_called(expr):
+            return False
+        return depends.on(*INPUTS, "readout") or bool(depends.variables)
+
+    def _reads_called(self, expr: ex.Expr) -> bool:
+        return any(self.program.owners[name] != ex.MAIN for name in self.dependencies(expr).registers)
 
     def at(self, expr: ex.Call | ex.Reduce | ex.Index) -> Iterator[Watchpoint]:
         whole = self._product(expr)
@@ -122,21 +128,61 @@ class _WatchpointFinder:
 
     def _may_vanish(self, expr: ex.Expr) -> bool:
         """Whether the data can make it zero other than by accident. An entry of the weights is never zero."""
-        is_weight = isinstance(expr, ex.Index) and getattr(expr.table, "role", "") == "param"
-        if is_weight or expr.type.kind == "operator" or not self.varies(expr):
+        if _is_weight(expr) or expr.type.kind == "operator" or not self.varies(expr):
             return False
-        depends = self.dependencies(expr)
-        if depends.on("discrete input") or depends.variables & self._vanishing_arguments:
+        return bool(self.dependencies(expr).variables & self._vanishing_arguments) or self._can_be_zero(expr)
+
+    def _can_be_zero(self, expr: ex.Expr) -> bool:
+        if self._counts_discrete(expr):
             return True
-        return depends.on("real input") and any(map(_branches, reachable(self.program.defines, expr)))
+        branches = filter(_branches, reachable(self.program.defines, expr))
+        return self.dependencies(expr).on("real input") and any(map(self._is_decided_by_data, branches))
+
+    def _is_decided_by_data(self, branch: Node) -> bool:
+        """`i == j` in a loop over a fixed set is not."""
+        operands = (node for node in reachable(self.program.defines, branch) if isinstance(node, ex.Name))
+        loose = (name for name in operands if name.role == "variable")
+        is_fixed = all(name.type.member_of and name.type.member_of.size for name in loose)
+        return (
+            not is_fixed
+            or self.dependencies(branch).on(*INPUTS, "weight", "measurement")
+            or self._has_discrete
+        )
+
+    @cached_property
+    def _has_discrete(self) -> bool:
+        """If so, a variable that is an element of a fixed set may be an argument that the data decides."""
+        nodes = (node for node in self.program.nodes() if isinstance(node, st.CallBlock | ex.CircuitCall))
+        given = (value for node in nodes for value in node.arguments if isinstance(value, ex.Expr))
+        return any(value.type.kind == "int" and self.dependencies(value).on(*INPUTS) for value in given)
+
+    def _counts_discrete(self, node: Node) -> bool:
+        """Whether it uses a discrete input for more than to choose a weight, as an embedding does."""
+        if not self.dependencies(node).on("discrete input") or _is_weight(node):
+            return False
+        if isinstance(node, ex.Name) and node.role == "define":
+            if node.name not in self._counting:
+                self._counting[node.name] = self._counts_discrete(self.program.defines[node.name])
+            return self._counting[node.name]
+        return isinstance(node, ex.Name | ex.Feature) or any(map(self._counts_discrete, children(node)))
 
     @cached_property
     def _vanishing_arguments(self) -> set[str]:
         """A block may be given any number of the model, and so a zero if the model can make one."""
         nodes = list(self.program.nodes())
-        if any(given.values for given in declared_inputs(self.program)) or any(map(_branches, nodes)):
-            return {name for node in nodes if isinstance(node, st.Block) for name in node.parameters}
-        return set()
+        calls = (node for node in nodes if isinstance(node, ex.CircuitCall))
+        # Those of a circuit are judged by what they are given.
+        passed = (
+            pair for call in calls for pair in zip(call.circuit.parameters, call.arguments, strict=True)
+        )
+        given = {name for name, value in passed if isinstance(value, ex.Expr) and self._can_be_zero(value)}
+        if any(each.values for each in declared_inputs(self.program)) or any(map(_branches, nodes)):
+            return {name for node in nodes if isinstance(node, st.Block) for name in node.parameters} | given
+        return given
+
+
+def _is_weight(node: Node) -> bool:
+    return isinstance(node, ex.Index) and getattr(node.table, "role", "") == "param"
 
 
 def _branches(node: Node) -> bool:
