@@ -1,7 +1,7 @@
 """A force field with a cutoff, evaluated again and again as its atoms move.
 
 The atoms are encoded once, and their neighbour list reaches past the cutoff, so most steps only hand new
-positions to one compiled function. It is compiled again if the number of atoms changes, or if an atom
+positions to one compiled function. It is compiled again for another size class of structure, or if an atom
 gets more neighbours than the list has room for.
 """
 
@@ -17,17 +17,22 @@ from eqc.chem.contacts import ContactRange
 from eqc.chem.forces import ENERGIES, FORCES, STRESS, atom_vectors
 from eqc.engine.dispatch import STRUCTURE, with_structure
 from eqc.interpret.neighbour_tables import EMPTY
-from eqc.ir.program import CELL, NEIGHBOURS, Graph, Program
+from eqc.ir.program import CELL, NEIGHBOURS, PRESENT, Graph, Program
 from eqc.ir.sets import GraphSet
 from eqc.portable.arrays import Array
 from eqc.samples.encode import Batch
 from eqc.samples.neighbours import NeighbourList
+from eqc.samples.ragged import padded, stored_inputs
+from eqc.samples.size_classes import largest, rounded_up
+from eqc.samples.sizes import extents
 from eqc.train.forward import outputs_and_forces, x64_mode
 from eqc.train.scaling.relations import OutputRelations
 from eqc.train.trained import TrainedModel
 
 _SKIN = 0.04
 """As a share of the cutoff. Every listed pair costs the model's time, and a search costs far less."""
+_EXACT_SIZES = 2
+"""Structures of the first few sizes are not padded, since dynamics has only one."""
 
 
 class MovingGraph:
@@ -41,6 +46,7 @@ class MovingGraph:
         self._neighbours = NeighbourList(self._program, _SKIN * (graph.cutoff or 0))
         self._compiled = jax.jit(self._packed)
         self._batch: Batch = {}
+        self._exact_sizes: set[int] = set()
         self._table: Batch | None = None
         self._on_device: tuple[Batch, Array] = {}, None
 
@@ -50,11 +56,18 @@ class MovingGraph:
 
     def load(self, batch: Batch, numbers: Array) -> None:
         """Take a batch of one structure, whose atoms have these atomic numbers."""
-        self._batch, self._numbers, self._table = batch, numbers.copy(), None
+        if len(self._exact_sizes) < _EXACT_SIZES:
+            self._exact_sizes.add(len(numbers))
+        if len(numbers) not in self._exact_sizes:
+            sizes = rounded_up(self._program, largest(extents(self._program, batch), np.arange(1)))
+            batch = padded(stored_inputs(self._program, batch), sizes=sizes)
+        self._batch, self._table = batch, None
+        self._numbers = np.resize(numbers, batch[self._graph.name]["nodes"][PRESENT].shape[1])
 
     def at(self, positions: Array, cell: Array) -> tuple[dict[str, Any], bool]:
         """The results under ASE's names, and whether two atoms are closer than the trained range allows."""
-        geometry = np.concatenate([cell, positions])
+        atoms, slots = len(positions), len(self._numbers)
+        geometry = np.concatenate([cell, positions, np.zeros((slots - atoms, 3))])
         batch = self._neighbours.update(self._placed(self._batch, geometry))
         with x64_mode():
             if (table := batch[NEIGHBOURS][self._graph.name]) is not self._table:
@@ -63,7 +76,7 @@ class MovingGraph:
                     batch = with_structure(self._program, batch, self._run.settings.method)
                 self._table, self._on_device = table, jax.device_put((batch, self._numbers))
             packed = np.array(self._compiled(geometry, *self._on_device))
-        energies, forces = packed[11:][: len(positions)], packed[11 + len(positions) :].reshape(-1, 3)
+        energies, forces = packed[11:][:atoms], packed[11 + slots :].reshape(-1, 3)[:atoms]
         if not np.isfinite(packed).all():
             outputs = {self._energy: packed[:1]}
             require_finite(

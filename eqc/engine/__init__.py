@@ -7,6 +7,7 @@ survey, mixed  what each sample would cost by each method; a batch whose samples
 statevector/   the state-vector method, with its native and array executors
 lightcone/     the light-cone method, which runs each read's cone as a small state vector
 calls          a called circuit's runs, for every sample, atom or patch, as the batch of one plan
+neighbours     finding a batch's neighbours again when a caller has moved its atoms
 derivatives    the JAX primitive that gives a method derivatives of any order
 settings, arguments, jax_values, shots, memory, devices   what surrounds a simulation
 """

@@ -201,7 +201,8 @@ def _take_one(table: Tensor, position: Tensor) -> Tensor:
     if set(table.axes) & set(position.axes):
         axes = joint_axes(table, position)
         at = position.reshape(*(1,) * len(table.shape)).over(axes)
-        taken = xp.take_along_axis(table.over(axes), at, axis=len(axes))
+        # By default JAX would test each entry that it takes, and fill in NaN.
+        taken = xp.take_along_axis(table.over(axes), at, len(axes), **({} if xp is np else {"mode": "clip"}))
         return Tensor(taken.squeeze(len(axes)), axes)
     if position.is_static and (repeats := _repeats_in_order(position.data, table.shape[0])):
         # Unlike a gather, this costs nothing, and its derivative is no scatter.
@@ -210,6 +211,11 @@ def _take_one(table: Tensor, position: Tensor) -> Tensor:
             repeated = table.reshape(length, 1, *rest).data
             table = Tensor(xp.broadcast_to(repeated, (*leading, length, repeats, *rest)), table.axes)
         return table.reshape(*sizes(position.axes), *rest).unpack(*position.axes)
+    if xp is not np and position.is_static and position.data.ndim == 1:
+        run = np.arange(table.shape[0])[position.data.min(initial=table.shape[0]) :][: position.data.size]
+        if run.size and np.array_equal(position.data, run):
+            sliced = table.data[(slice(None),) * depth + (slice(run[0], run[-1] + 1),)]
+            return Tensor(sliced, table.axes).unpack(*position.axes)
     taken = xp.take(xp.asarray(table.data), position.data, axis=depth, mode="clip")
     return Tensor(taken, table.axes).unpack(*position.axes)
 

@@ -74,6 +74,13 @@ def _power(xp: Any, base: Array, exponent: Array) -> Array:
     return prod(xp.where(exponent == k, base, 1.0) ** int(k) for k in known)
 
 
+def _inner(xp: Any, a: Array, b: Array) -> Array:
+    # Where each vector varies along a loop that the other lacks, their products are a matrix product.
+    if xp is not np and prod(np.broadcast_shapes(a.shape, b.shape)) > 2 * max(a.size, b.size):
+        return xp.einsum("...n,...n->...", a, b)
+    return xp.sum(a * b, axis=-1)
+
+
 def _concat(xp: Any, a: Array, b: Array) -> Array:
     leading = xp.broadcast_shapes(a.shape[:-1], b.shape[:-1])
     return xp.concatenate([xp.broadcast_to(x, (*leading, x.shape[-1])) for x in (a, b)], axis=-1)
@@ -103,11 +110,11 @@ _RECORDS = (
     Function("logical_not", lambda xp, x: xp.logical_not(x), "not {0}", result="bool", symbol="not"),
     # Truth values become 0 and 1 before any arithmetic, because NumPy's True + True is True.
     Function("number", lambda xp, x: 1 * x, "1 * {0}", result="int", symbol="*"),
-    _product("inner", lambda xp, a, b: xp.sum(a * b, axis=-1), "n,n->", "@"),
+    _product("inner", _inner, "n,n->", "@"),
     _product("matvec", lambda xp, m, v: xp.einsum("...mn,...n->...m", m, v), "mn,n->m", "@"),
     _product("vecmat", lambda xp, v, m: xp.einsum("...m,...mn->...n", v, m), "m,mn->n", "@"),
     _product("matmul", lambda xp, a, b: xp.matmul(a, b), "mn,nk->mk", "@"),
-    _product("dot", lambda xp, a, b: xp.sum(a * b, axis=-1), "n,n->"),
+    _product("dot", _inner, "n,n->"),
     _product("cross", lambda xp, a, b: xp.cross(a, b), "3,3->3"),
     _product("outer", lambda xp, a, b: a[..., :, None] * b[..., None, :], "m,n->mn"),
     *(_plain(name) for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh", "exp", "sign", "arctan")),

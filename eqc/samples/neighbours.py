@@ -75,6 +75,8 @@ class NeighbourList:
         self.program, self.skin = program, skin
         self.searches = 0
         self._last: dict[str, _Search] = {}
+        self._widths: dict[tuple[str, tuple[int, ...]], int] = {}
+        """By graph and its padded shape."""
 
     def update(self, batch: Batch) -> Batch:
         """A NumPy batch with tables that hold at its positions and cells."""
@@ -93,8 +95,10 @@ class NeighbourList:
             return last.table
         with by_sample():
             table = within(graph.cutoff + self.skin, now)
-        fits = last and width(table) <= width(last.table)
-        table = with_width(table, width(last.table) if last and fits else _with_headroom(width(table), now))
+        key = graph.name, now[PRESENT].shape
+        if width(table) > self._widths.get(key, 0):
+            self._widths[key] = _with_headroom(width(table), now)
+        table = with_width(table, self._widths[key])
         self._last[graph.name] = _Search(now, table)
         self.searches += 1
         return table

@@ -19,7 +19,9 @@ from eqc.train.forward import x64_mode
 
 _MOST_SLOTS = 50_000
 """In one chunk, unless one sample has more. It bounds the memory of a pass over large graphs."""
-_SURVEYED_AT_ONCE = 8192
+_MOST_KEPT_SLOTS = 8_000_000
+"""Up to this size, classes are padded once and kept. Past it, each batch is padded and searched anew."""
+_SURVEYED_AT_ONCE = 1024
 
 ChunkSize = Callable[[int], int]
 """For the number of a class, how many of its samples to evaluate at once."""
@@ -54,7 +56,10 @@ class Batches:
         self.classes = np.zeros(len(dataset), int)
         for number, rows in enumerate(self.members):
             self.classes[rows] = number
-        self._structures: dict[int, Batch] = {}
+        total = sum(len(rows) * slots(sizes) for rows, sizes in zip(self.members, self._sizes, strict=True))
+        self._keeps_classes = passes > 1 and total <= _MOST_KEPT_SLOTS
+        self._kept: dict[int, Batch] = {}
+        self._on_device: dict[int, Batch] = {}
 
     def _by_method(self, count: int) -> Iterator[tuple[Array, tuple[Register, ...]]]:
         """The rows that one method is best for, with the registers that it holds in a state vector."""
@@ -72,25 +77,38 @@ class Batches:
         if (self.classes[rows] != number).any():
             batch = self._padded(rows, largest(self._extents, rows))
             return batch | {"inputs": with_structure(self._program, batch["inputs"], self._method)}
+        kept = select(self._whole(number), np.searchsorted(self.members[number], rows))
+        if self._keeps_classes:
+            return kept
         batch = self._padded(rows, self._sizes[number])
-        batch["inputs"] |= select(self._structure(number), np.searchsorted(self.members[number], rows))
-        return batch
+        return batch | {"inputs": batch["inputs"] | kept}
+
+    def for_step(self, rows: Array) -> tuple[Batch, Array | None]:
+        """For rows of one class, arrays on the device and their places there, or else their batch and None.
+
+        A small model's step takes less time than making a batch and passing it.
+        """
+        if not self._keeps_classes:
+            return self(rows), None
+        if (number := int(self.classes[rows[0]])) not in self._on_device:
+            self._on_device[number] = jax.device_put(self._whole(number))
+        return self._on_device[number], np.searchsorted(self.members[number], rows)
 
     def _padded(self, rows: Array, sizes: Batch) -> Batch:
         batch = padded(self._stored, rows, sizes)
-        # A search takes far less time than the model, and its tables far more memory than the positions.
         widths = {name: graph["degree"] for name, graph in sizes.items()}
         return batch | {"inputs": with_neighbours(self._program, batch["inputs"], widths)}
 
-    def _structure(self, number: int) -> Batch:
-        """What the simulation method works out on the host, once for each sample."""
-        if number not in self._structures:
-            inputs = {}
-            if self._program.main.registers:
-                inputs = self._padded(self.members[number], self._sizes[number])["inputs"]
-                inputs = with_structure(self._program, inputs, self._method)
-            self._structures[number] = {key: inputs[key] for key in inputs.keys() & {STRUCTURE}}
-        return self._structures[number]
+    def _whole(self, number: int) -> Batch:
+        """The batch of a whole class if those are kept, and else only what its method works out from it."""
+        if number not in self._kept:
+            batch: Batch = {"inputs": {}}
+            if self._keeps_classes or self._program.main.registers:
+                batch = self._padded(self.members[number], self._sizes[number])
+                batch["inputs"] = with_structure(self._program, batch["inputs"], self._method)
+            structure = {key: arrays for key, arrays in batch["inputs"].items() if key == STRUCTURE}
+            self._kept[number] = batch if self._keeps_classes else structure
+        return self._kept[number]
 
     def by_class(self, rows: Array) -> list[Array]:
         """The rows that each class has, in the order given."""

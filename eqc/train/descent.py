@@ -144,10 +144,6 @@ def descend(problem: Problem, budget: Budget, state: State, poll: Callable[[], N
         updates, updated = optimiser.update(gradient, jax.tree.unflatten(layout, moments), weights)
         return optax.apply_updates(weights, updates), jax.tree.leaves(updated), value
 
-    # Samples of one shape stay on the device, where a step finds its own: small models take microseconds.
-    resident = (
-        {} if problem.spec.program.graphs else jax.device_put(problem.batch(np.arange(len(problem.dataset))))
-    )
     decay = problem.spec.train.average
     average, weights = state.weights, state.moments[-1] if state.moments[len(fresh) :] else state.weights
     while state.epochs < budget.epochs:
@@ -157,8 +153,7 @@ def descend(problem: Problem, budget: Budget, state: State, poll: Callable[[], N
         for number, (rows, shares, key) in enumerate(batches, state.epochs * budget.steps_per_epoch):
             poll()
             previous, current = current, weights
-            given = (resident, rows) if resident else (problem.batch(rows), None)
-            weights, moments, value = step(weights, moments, *given, shares, key)
+            weights, moments, value = step(weights, moments, *problem.batch.for_step(rows), shares, key)
             total += float(value) / shares[0]
             average = averaged(average, weights, decay, number)
             if not isfinite(total):

@@ -99,7 +99,8 @@ class Problem:
             "labels": {target.name: target.labels for target in self.targets},
             "counted": {target.name: target.counted for target in self.targets},
         }
-        passes = max(1, _USUAL_PASSES if self.spec.train.epochs is None else self.spec.train.epochs)
+        epochs, refine = self.spec.train.epochs, self.spec.train.refine or 0
+        passes = 2 + refine + (_USUAL_PASSES if epochs is None else epochs)  # the first and last measure it
         return Batches(self.spec.program, self.dataset, self.settings.method, labels, passes)
 
     def rescale(self, params: Weights) -> None:

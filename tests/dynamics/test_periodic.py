@@ -73,6 +73,20 @@ def test_a_supercell_repeats_its_cell(atoms):
     np.testing.assert_allclose(large.get_stress(), stress, atol=1e-12)
 
 
+def test_structures_of_like_size_share_a_compilation(run, cells):
+    structures, calculator = (
+        [cells[0].repeat((2, 1, 2))[:count] for count in (3, 4, 16, 15)],
+        run.calculator(),
+    )
+    expected = run.predict(structures[-1:], forces=True)
+    for atoms in structures[:-1]:
+        calculator.get_forces(atoms)
+    with patch("eqc.dynamics.moving_graph.outputs_and_forces", side_effect=AssertionError("traced again")):
+        forces = calculator.get_forces(structures[-1])
+    in_ase = units.kcal / units.mol / units.Bohr * expected["forces"]["atoms"]["nodes"]["position"][0]
+    np.testing.assert_allclose(forces, in_ase, atol=1e-7)
+
+
 def test_predict_writes_what_the_calculator_gives(run, cells, calculator, tmp_path):
     cluster, swapped = cells[0].copy(), cells[0].copy()
     cluster.pbc, swapped.numbers = False, [29, 79, 47, 29]

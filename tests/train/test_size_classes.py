@@ -81,6 +81,17 @@ def test_an_epoch_gives_every_sample_the_same_share_in_batches_of_like_size(samp
 
 
 @pytest.mark.usefixtures("free_compilation")
+def test_batches_of_a_data_set_too_large_to_keep_padded_are_the_same(samples, monkeypatch):
+    kept = prepare(eqc.loads(SPEC), samples).batch
+    monkeypatch.setattr("eqc.train.batches._MOST_KEPT_SLOTS", 0)
+    anew = prepare(eqc.loads(SPEC), samples).batch
+    for rows in kept.members:
+        batch, places = anew.for_step(rows[::-2])
+        assert places is None
+        assert all(tree_leaves(tree_map(np.array_equal, kept(rows[::-2]), batch)))
+
+
+@pytest.mark.usefixtures("free_compilation")
 def test_training_and_prediction_by_classes_give_the_results_of_one_batch(samples):
     model = eqc.loads(SPEC, **{"train.refine": 3})
     run = model.train(samples, progress=False)
