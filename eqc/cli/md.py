@@ -59,9 +59,11 @@ def command(
     from eqc.data.sources import inputs_of
     from eqc.dynamics.force_field import ForceField
     from eqc.dynamics.integration import Conditions, integrate, starting_structure
+    from eqc.engine.memory import keep_freed_memory
     from eqc.files import refuse_inputs
     from eqc.progress import tell
 
+    keep_freed_memory()
     run = load_run(folder, **overrides).using(method=method)
     tell(run.warnings())
     field = ForceField(run, units)

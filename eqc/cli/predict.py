@@ -36,7 +36,9 @@ def command(
 ) -> None:
     """Write RUN's outputs for each sample of FILE, in its order and in the data's units."""
     from eqc.api.model import load_run
+    from eqc.engine.memory import keep_freed_memory
 
+    keep_freed_memory()
     run = load_run(folder, **overrides).using(executor=executor, method=method)
     run.predict(file, output, skip_invalid=skip_invalid, progress=True, **options)
     units = run.spec.data.units

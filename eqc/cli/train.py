@@ -41,9 +41,11 @@ def command(
 ) -> None:
     """Fit SPEC to its data, and write the best weights, metrics and plots to a run folder."""
     from eqc.api.model import load
+    from eqc.engine.memory import keep_freed_memory
     from eqc.run_files import SPEC, is_run
     from eqc.train.folder import default_folder
 
+    keep_freed_memory()
     if is_run(spec):
         if not resume or (output and output.resolve() != Path(spec).resolve()):
             help = f"go on with `eqc train {spec} --resume`, or start anew from {Path(spec) / SPEC}"

@@ -26,6 +26,7 @@ from eqc.data.inputs import FileInputs, Getter, Reading
 from eqc.data.names import SYNONYMS, bare_key, is_unit, key
 from eqc.data.records import first_filled, is_blank
 from eqc.data.stress import find_stress
+from eqc.data.two_classes import two_classes
 from eqc.diagnostics import EqcError
 from eqc.ir.program import SPATIAL, Output
 from eqc.ir.sets import GraphSet, Labels
@@ -155,6 +156,8 @@ class FileLabels:
                 self._targets[name] = partial(_from_attributes, output, on_graph)
         elif len(axes) == len(output.dims) == 1 and len(axes[0]) > 1 and _holds_single_values(field):
             self._add_classes(name, field, axes[0])
+        elif is_scalar(output) and (classes := two_classes(self._spec, name, field)):
+            self._add_classes(name, field, classes)
         else:
             scale = self._conversion(name, field) * (force_factor(self._spec, field) if forces else 1)
             read, is_empty = self._from_column(output, replace(field, optional=True)), field.is_empty

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -71,21 +72,31 @@ def write_predictions(
     outputs: Mapping[str, Any],
     forces: Batch | None = None,
     force_errors: Batch | None = None,
+    *,
+    classes: Mapping[str, Array] | None = None,
 ) -> None:
-    """Write every record of the input. One that was skipped keeps its place, with the cause and no values."""
+    """Write every record of the input. One that was skipped keeps its place, with the cause and no values.
+
+    `classes` are further columns, with a text for each sample.
+    """
     path = Path(path)
     check_format(dataset, path)
     arrays = {name: np.asarray(outputs[name]) for name in (*spec.program.outputs, STRESS) if name in outputs}
     arrays = in_file_order(dataset, spec.program.outputs, arrays)
     trees = {FORCES: forces, "forces_stderr": force_errors}
-    predictions = _predictions(spec, dataset, arrays, {name: tree for name, tree in trees.items() if tree})
+    given = {name: tree for name, tree in trees.items() if tree}
+    predictions = _predictions(spec, dataset, arrays, given, classes or {})
     opened = COMPRESSIONS.get(path.suffix.lower(), open)
     with opened(path, "wt", encoding="utf-8", errors="replace", newline="") as file:
         _WRITERS[format_suffix(path)](file, spec, dataset, predictions)
 
 
 def _predictions(
-    spec: Spec, dataset: Dataset, outputs: Mapping[str, Array], forces: Mapping[str, Batch]
+    spec: Spec,
+    dataset: Dataset,
+    outputs: Mapping[str, Array],
+    forces: Mapping[str, Batch],
+    classes: Mapping[str, Array],
 ) -> Iterator[_Prediction]:
     records, frames = dataset.inputs.columns.records, dataset.inputs.frames
     carried = {name: records.columns[name] for name in _carried_columns(spec, dataset)}
@@ -93,6 +104,7 @@ def _predictions(
     causes = {skipped.row: skipped.cause for skipped in dataset.skipped}
     for row in sorted(samples.keys() | causes.keys()):
         found = _Prediction({name: cells[row] for name, cells in carried.items()}, causes.get(row, ""))
+        found.carried |= {name: x[samples[row]] if row in samples else None for name, x in classes.items()}
         with suppress(Invalid):
             found.frame = frames.read(row) if frames else None
         if row in samples:
@@ -160,8 +172,9 @@ def _write_table(
     written = [heading for listed in headings.values() for heading in listed]
     writer = csv.writer(file, delimiter=delimiter)
     causes = [_SKIPPED] if dataset.skipped else []
-    writer.writerow(map(as_cell, [*_carried_columns(spec, dataset), *written, *causes]))
-    for found in predictions:
+    first = next(predictions)
+    writer.writerow(map(as_cell, [*first.carried, *written, *causes]))
+    for found in chain([first], predictions):
         cells: list[Any] = ["" if value is None else as_cell(str(value)) for value in found.carried.values()]
         values = found.values | found.per_atom
         for name, listed in headings.items():

@@ -1,6 +1,8 @@
-"""How much memory the engine may use."""
+"""How much memory the engine may use, and keeping what it has freed."""
 
+import ctypes
 import os
+import platform
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path, PurePosixPath
@@ -10,6 +12,7 @@ from eqc.diagnostics import EqcError
 LIMIT_VARIABLE = "EQC_MEMORY_GB"
 
 _ASSUMED_BYTES = 8 << 30
+_M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8  # from glibc's malloc.h
 
 
 @cache
@@ -59,3 +62,14 @@ def usable_bytes(installed: int | None = None) -> int:
     if limit <= 0:
         raise EqcError(f"{LIMIT_VARIABLE} must be a positive number of gigabytes, not {written!r}")
     return limit
+
+
+def keep_freed_memory() -> None:
+    """Have this whole process reuse large blocks. It must be called before JAX starts its threads.
+
+    XLA allocates its scratch space anew at each call. Past 32 MB, glibc would map and unmap it each time, and
+    the page faults take as long as the arithmetic.
+    """
+    if platform.libc_ver()[0] == "glibc":
+        for option, value in ((_M_ARENA_MAX, 1), (_M_MMAP_MAX, 0), (_M_TRIM_THRESHOLD, 2**31 - 1)):
+            ctypes.CDLL(None).mallopt(option, value)

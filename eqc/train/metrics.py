@@ -1,9 +1,14 @@
 """How well predictions match a target's labels, in the data's units."""
 
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+
 import numpy as np
 
+from eqc.data.fields import axes_of
+from eqc.ir.program import Program
 from eqc.portable.arrays import Array
 from eqc.samples.ragged import any_in_sample, entries
+from eqc.train.classifiers import Classifier
 from eqc.train.losses import LossTerm
 from eqc.train.targets import Target
 
@@ -39,6 +44,23 @@ def scores_per_atom(target: Target, predicted: Array, rows: Array, atoms: Array)
 
 def is_classifier(term: LossTerm) -> bool:
     return term.target.kind == "classes" or term.form == "cross_entropy"
+
+
+def classifiers(
+    program: Program, terms: Iterable[LossTerm], names: Mapping[str, Sequence[str]]
+) -> Iterator[Classifier]:
+    """`names` has the classes of each class column. Others are named after their labels, or their axis."""
+    for term in filter(is_classifier, terms):
+        target, dims = term.target, program.outputs[term.target.outputs[0]].value.type.dims
+        if target.name in names:
+            listed = list(names[target.name])
+        elif not dims:
+            listed = ["-1" if target.labels.min() < 0 else "0", "1"]
+        elif dims[-1].size:
+            listed = list(axes_of(dims[-1:], spatial=False)[0])
+        else:
+            continue  # It chooses among a graph's nodes, which are no classes.
+        yield Classifier(target.name, list(target.outputs), listed, term.form == "cross_entropy")
 
 
 def classes(term: LossTerm, predicted: Array, rows: Array) -> tuple[Array, Array]:

@@ -22,6 +22,7 @@ from eqc.run_files import PARAMS, SPEC
 from eqc.samples.encode import Batch, Sample
 from eqc.samples.trees import tree_map
 from eqc.samples.weights import Weights
+from eqc.train.classifiers import classified
 from eqc.train.folder import Record, RunFolder
 from eqc.train.migration import migrated
 
@@ -118,7 +119,7 @@ class TrainedModel:
         """Each output for a file or a list of samples, in their order and in the data's units.
 
         A skipped sample has NaN. With `forces`, the entry of that name is laid out like the position inputs,
-        and periodic cells get a 3 × 3 `stress`.
+        and periodic cells get a 3 × 3 `stress`. Classes get probabilities, and the likeliest as NAME_class.
         `output` is a CSV or extxyz file to write as well, which only `force` replaces. With a `backend` or
         `noise`, an SDK runs the emitted circuit, and `shots` add each NAME's standard error as NAME_stderr.
         """
@@ -154,11 +155,14 @@ class TrainedModel:
                 self.spec.program, self.params, dataset.stored.inputs, outputs, trees, dataset.place
             )
             spec = execution.with_errors(self.spec)
+        outputs, classes = classified(self.info.get("classifiers", ()), outputs)
         if destination:
             with destination.draft() as draft:
-                write_predictions(spec, dataset, draft, outputs, *(trees.values() if written else ()))
+                write_predictions(
+                    spec, dataset, draft, outputs, *(trees.values() if written else ()), classes=classes
+                )
         results = in_file_order(dataset, spec.program.outputs, outputs | (trees if forces else {}))
-        return _with_gaps(results, dataset.rows, len(dataset.skipped))
+        return _with_gaps(results | classes, dataset.rows, len(dataset.skipped))
 
     @cached_property
     def energy_and_forces(self) -> Callable[[Sample], tuple[float, Batch]]:
@@ -204,7 +208,7 @@ def _with_gaps(arrays: Batch, rows: Array, skipped: int) -> Batch:
     """The results in the file's rows, with NaN in those that were skipped."""
 
     def spread(array: Array) -> Array:
-        whole = np.full((len(rows) + skipped, *array.shape[1:]), np.nan)
+        whole = np.full((len(rows) + skipped, *array.shape[1:]), np.nan, np.result_type(array, float))
         whole[rows] = array
         return whole
 

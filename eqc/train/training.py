@@ -28,6 +28,7 @@ from eqc.train.descent import budget_of
 from eqc.train.fit import first_state, fit
 from eqc.train.folder import RunFolder, State, refuse_another_spec, refuse_other_data, with_its_size_limit
 from eqc.train.inference import inferred_constants
+from eqc.train.metrics import classifiers
 from eqc.train.migration import FORMAT, migrated
 from eqc.train.problem import Problem
 from eqc.train.trained import TrainedModel, tell_how_it_was_read, unchecked_warnings
@@ -221,6 +222,7 @@ def _describe(spec: Spec, problem: Problem) -> dict[str, Any]:
         "units": dict(dataset.units),
         "format_length": not overruled,
         "force_output": dataset.force_output,
+        "classifiers": [c._asdict() for c in classifiers(spec.program, problem.terms, dataset.class_names)],
         "coverage": describe_coverage(dataset, problem.rows["train"]),
         "versions": {"python": platform.python_version()} | {name: version(name) for name in _PACKAGES},
     }
