@@ -19,7 +19,7 @@ from eqc.frontend.compose import overridden
 from eqc.frontend.load import Spec, load_spec
 from eqc.frontend.schema import SHIPPED
 from eqc.ir.program import Program
-from eqc.portable.model import BoundModel
+from eqc.portable.dynamic import DynamicModel
 from eqc.run_files import PARAMS, SPEC, npz_bytes
 from eqc.samples.decode import decode
 from eqc.samples.encode import Sample, encode
@@ -141,7 +141,7 @@ def _qasm(program: Program, params: Weights | None, sample: Sample | None) -> st
             return str(qasm3.symbolic(model).circuit)
         weights = model.init_params() if params is None else params
         inputs = decode(program, encode(program, sample))
-        return qasm3.to_qasm(BoundModel(model, weights, inputs), numeric=True)
+        return qasm3.to_qasm(DynamicModel(model, weights, inputs), numeric=True)
 
 
 def _spec_file(spec: Spec, path: Path) -> dict[str, str]:

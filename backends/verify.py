@@ -1,7 +1,7 @@
 """Running an emitted module against eqc's own result, at random weights and a small random sample."""
 
 import runpy
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 from importlib import import_module
@@ -122,7 +122,23 @@ def _from_qasm(importer: Any, emitted: Mapping[str, Any], params: Any, /, **samp
     from eqc.backends.targets.qiskit import to_sparse_pauli
 
     bound = emitted["rt"].BoundModel(emitted["MODEL"], params, sample)
-    state = Statevector(importer.parse(emitted["circuit"](params, **sample)))
+    parsed = importer.parse(emitted["circuit"](params, **sample))
+    state = _followed(
+        Statevector.from_int(0, 2**parsed.num_qubits), parsed, range(parsed.num_qubits), parsed.clbits
+    )
     return bound.outputs(
         [state.expectation_value(to_sparse_pauli(o, bound.qubits)).real for o in bound.observables]
     )
+
+
+def _followed(state: Any, circuit: Any, wires: Sequence[int], bits: Sequence[Any]) -> Any:
+    """The state after a Qiskit circuit, where a test of bit k is deferred to a control by wire k."""
+    for step in circuit.data:
+        on = [wires[circuit.find_bit(qubit).index] for qubit in step.qubits]
+        if step.name == "if_else":
+            (bit, value), (body,) = step.operation.condition, step.operation.blocks
+            holds = (np.arange(state.dim) >> bits.index(bit) & 1) == value
+            state = type(state)(np.where(holds, _followed(state, body, on, bits).data, state.data))
+        elif step.name != "measure":
+            state = state.evolve(step.operation, on)
+    return state

@@ -28,8 +28,8 @@ def heisenberg(run: eqc.Run) -> tuple[float, str]:
 
 def uccsd(run: eqc.Run) -> tuple[float, str]:
     """In a minimal basis, the ground state mixes only the two closed shells."""
-    shells = np.diag([2 * -1.252463573565 + 0.674488766357, 2 * -0.475948715221 + 0.697393767423])
-    return _above_ground(run, shells + 0.181288808211 * X.real + 0.713753993688 * np.eye(2))
+    shells = np.diag([2 * -1.2524636 + 0.6744888, 2 * -0.4759487 + 0.6973938])
+    return _above_ground(run, shells + 0.1812888 * X.real + 0.713754 * np.eye(2))
 
 
 def kernel(run: eqc.Run) -> tuple[float, str]:

@@ -31,7 +31,7 @@ def written(matrix):
 class RandomSpec:
     """`text` is in the .eqc spelling. `expected` is its output `y` at `weights`."""
 
-    def __init__(self, seed, measures=False):
+    def __init__(self, seed, measures=False, depth=2):
         self.rng = np.random.default_rng(seed)
         self.weights = {"w": self.rng.uniform(-4, 4, 6)}
         self.matrices = [unitary_group.rvs(2**n, random_state=self.rng) for n in (1, 2)]
@@ -41,11 +41,11 @@ class RandomSpec:
         state = np.eye(2**QUBITS)[0]
         for wire, angle in enumerate(start):
             state = on(expm(-0.5j * angle * Y), [wire]) @ state
-        text, unitary = self.block(wires, 2, 3)
+        text, unitary = self.block(wires, depth, 3)
         lines.append(text)
         branches = [unitary @ state]
         if measures:
-            lines.append(self.measurement(branches, wires))
+            lines.append(self.measurement(branches, wires, depth // 2))
         read = [(f"Z(q[{w}])", on(Z, [w])) for w in range(QUBITS)]
         read += [(f"{p}(q[{w}])", on(PAULIS[p], [w])) for w in wires for p in "XY"]
         self.expected = [sum(np.vdot(b, matrix @ b).real for b in branches) for _, matrix in read]
@@ -61,7 +61,7 @@ class RandomSpec:
             ]
         )
 
-    def measurement(self, branches, wires):
+    def measurement(self, branches, wires, depth):
         """Collapse the state, with no deferral. The measured wires are taken out of `wires`."""
         a, b = (wires.pop(self.rng.integers(len(wires))) for _ in range(2))
         condition, test = [
@@ -69,11 +69,12 @@ class RandomSpec:
             (f"measure(q[{a}]) and not measure(q[{b}])", lambda a, b: a and not b),
             (f"w[0] < 9 and (measure(q[{a}]) or measure(q[{b}]))", lambda a, b: a or b),
         ][self.rng.integers(3)]
-        (then, first), (otherwise, second) = (self.block(wires, 1, 2) for _ in range(2))
-        state = branches.pop()
+        (then, first), (otherwise, second) = (self.block(wires, depth, 2) for _ in range(2))
+        state, self.measured, self.branches = branches.pop(), (a, b), {}
         for x, y in np.ndindex(2, 2):
             collapsed = where([a, b], lambda a, b: (a == x) & (b == y)) @ state  # noqa: B023
-            branches.append((first if test(x, y) else second) @ collapsed)
+            self.branches[x, y] = (first if test(x, y) else second) @ collapsed
+        branches += self.branches.values()
         return f"if {condition} {{\n{then}\n}}\nelse {{\n{otherwise}\n}}"
 
     def block(self, wires, depth, length):

@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from math import inf, pi
 
+import numpy as np
+
 from eqc.backends.codegen.expressions import python, shape, spelt_out, written
 from eqc.backends.codegen.scope import PrintScope
 from eqc.backends.codegen.statements import StatementPrinter, method_name
@@ -18,6 +20,9 @@ from eqc.ir.statements import Control
 from eqc.ir.uses import with_named_uses
 from eqc.portable.scaling import SCALED_OUTPUTS
 from eqc.portable.tape import STANDARD_GATES
+
+_SYNTHESIS_CX = {1: 0, 2: 3, 3: 22, 4: 110}
+"""What `eqc.portable.unitaries` needs for a matrix on so many wires."""
 
 
 def model_part(scope: PrintScope) -> list[Lines]:
@@ -186,11 +191,22 @@ def _method(gate: Gate, with_phase: bool) -> Lines:
     wires = ", ".join(_wires(gate.wires))
     if gate.name in (*STANDARD_GATES, "rv"):  # These are instructions as they stand.
         body = [f"self.add({', '.join([quoted(gate.name), f'[{wires}]', *gate.parameters])})"]
+    elif not with_phase and gate.name not in GATES and _cx_count(gate) > _SYNTHESIS_CX[gate.wires]:
+        rows = [
+            f"{[z.real if not z.imag else z for z in row]},"
+            for row in gate.matrix(np.zeros(0)).round(15).tolist()
+        ]
+        body = ["rows = [", *indented(rows), "]", f'self.add("unitary", [{wires}], np.array(rows, complex))']
     else:
         acting = (rotation for rotation in gate.rotations if with_phase or rotation.words[0].strip("I"))
         body = [_rotation(rotation, gate.angle_names, wires) for rotation in acting]
     header = f"{method_name(gate)}({', '.join(['self', *gate.parameters, wires])})"
     return function(header, [f'"""{gate.help}"""', *body])
+
+
+def _cx_count(gate: Gate) -> int:
+    """As rotations, each on its own."""
+    return sum(2 * max(gate.wires - rotation.words[0].count("I") - 1, 0) for rotation in gate.rotations)
 
 
 def _rotation(rotation: PauliRotation, angles: list[str], wires: str) -> str:

@@ -10,6 +10,7 @@ import sympy
 
 from eqc.portable.arrays import Array
 from eqc.portable.batches import Samples, batch_cost, batch_jacobian, predict_batch, predict_one
+from eqc.portable.dynamic import DynamicModel, branches
 from eqc.portable.model import BoundModel, ModelDefinition, Template, bound_example, with_named_angles
 from eqc.portable.observables import NEEDS_SHOTS, WIDEST_DENSITY_MATRIX, Observable, refuse_seed, shot_count
 from eqc.portable.readout import Outcomes, Readout, counted, fused_matrices, sampling, simulating
@@ -18,10 +19,16 @@ from eqc.portable.tape import Instruction
 
 
 def circuit(
-    model: ModelDefinition, /, params: Mapping[str, Any], *, prune: bool = True, **inputs: Any
+    model: ModelDefinition,
+    /,
+    params: Mapping[str, Any],
+    *,
+    prune: bool = True,
+    dynamic: bool = True,
+    **inputs: Any,
 ) -> cirq.Circuit:
     """The optimised circuit. Wire k is LineQubit(k). With prune=False, it keeps gates no output can see."""
-    bound = BoundModel(model, params, inputs, prune)
+    bound = (DynamicModel if dynamic else BoundModel)(model, params, inputs, prune)
     return to_cirq(bound.gates, bound.qubits)
 
 
@@ -122,9 +129,15 @@ def to_cirq(gates: Sequence[Instruction], qubits: int) -> cirq.Circuit:
     # Cirq would drop a wire that has no gate.
     idle = sorted(set(range(qubits)).difference(*(gate.wires for gate in gates)))
     operations = [cirq.I(line[wire]) for wire in idle]
-    for gate in with_matrices(gates):
-        angles = [sympy.Symbol(angle) if isinstance(angle, str) else angle for angle in gate.angles]
-        operations.append(CIRQ_GATES[gate.name](*angles).on(*(line[wire] for wire in gate.wires)))
+    for bits, run in branches(with_matrices(gates)):
+        if isinstance(bits, int):
+            operations.append(cirq.measure(line[bits], key=f"m{bits}"))
+            continue
+        tests = [f"m{wire}" if bit else sympy.Eq(sympy.Symbol(f"m{wire}"), 0) for wire, bit in bits.items()]
+        for gate in run:
+            angles = [sympy.Symbol(angle) if isinstance(angle, str) else angle for angle in gate.angles]
+            operation = CIRQ_GATES[gate.name](*angles).on(*(line[wire] for wire in gate.wires))
+            operations.append(operation.with_classical_controls(*tests) if tests else operation)
     return cirq.Circuit(operations)
 
 

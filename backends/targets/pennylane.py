@@ -10,6 +10,7 @@ import pennylane as qml
 from eqc.backends.targets.pennylane_tapes import for_simulator, observed, to_operator, to_pennylane, to_tape
 from eqc.portable.arrays import Array, array, namespace
 from eqc.portable.batches import Samples, batch_cost, batch_jacobian, predict_batch, predict_one, sample_list
+from eqc.portable.dynamic import DynamicModel
 from eqc.portable.model import (
     BoundCircuit,
     BoundModel,
@@ -28,10 +29,16 @@ from eqc.portable.unitaries import WIDEST_SYNTHESIS
 
 
 def circuit(
-    model: ModelDefinition, /, params: Mapping[str, Any], *, prune: bool = True, **inputs: Any
+    model: ModelDefinition,
+    /,
+    params: Mapping[str, Any],
+    *,
+    prune: bool = True,
+    dynamic: bool = True,
+    **inputs: Any,
 ) -> qml.tape.QuantumScript:
     """The optimised circuit and its measurements. With prune=False, it keeps gates no output can see."""
-    bound = BoundModel(model, params, inputs, prune)
+    bound = (DynamicModel if dynamic else BoundModel)(model, params, inputs, prune)
     return to_tape(bound.gates, bound.qubits, bound.observables)
 
 

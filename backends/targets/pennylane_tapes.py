@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import reduce
+from operator import and_
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ import pennylane as qml
 from eqc.portable.arrays import Array, array, namespace, xp
 from eqc.portable.blocks import is_on_one_wire, joined, lowered, matrix_of
 from eqc.portable.decompositions import evolution_matrix, hamiltonian_of
+from eqc.portable.dynamic import branches
 from eqc.portable.model import BoundCircuit
 from eqc.portable.observables import Observable
 from eqc.portable.paulis import letters_matrix
@@ -65,6 +67,20 @@ def to_pennylane(gates: Sequence[Instruction], backpropagates: bool = False) -> 
     return operations
 
 
+def with_measurements(gates: Sequence[Instruction], backpropagates: bool) -> list[qml.operation.Operator]:
+    operations, outcomes = [], {}
+    for bits, run in branches(gates):
+        if isinstance(bits, int):
+            outcomes[bits] = qml.measure(bits)
+            operations += outcomes[bits].measurements
+        elif bits:
+            holds = reduce(and_, (outcomes[wire] == bit for wire, bit in bits.items()))
+            operations += [qml.ops.Conditional(holds, operation) for operation in to_pennylane(run)]
+        else:
+            operations += to_pennylane(run, backpropagates)
+    return operations
+
+
 def evolution(gate: Instruction, backpropagates: bool) -> list[qml.operation.Operator]:
     """Only backpropagation gives a QubitUnitary's derivatives rightly at every point."""
     if namespace(gate.angles) is np:
@@ -107,7 +123,7 @@ def to_tape(
     with qml.QueuingManager.stop_recording():
         measurements = [(qml.probs if whole else qml.expval)(op=to_operator(o)) for o, whole in wanted]
         return qml.tape.QuantumScript(
-            [*to_pennylane(gates, backpropagates), *map(qml.Identity, idle)], measurements
+            [*with_measurements(gates, backpropagates), *map(qml.Identity, idle)], measurements
         )
 
 

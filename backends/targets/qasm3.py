@@ -1,19 +1,27 @@
 """Circuits as OpenQASM 3 text."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
+from eqc.portable.dynamic import DynamicModel, branches
 from eqc.portable.model import BoundModel, ModelDefinition, Template, bound_example, with_named_angles
 from eqc.portable.observables import Observable
 from eqc.portable.paulis import PauliString
 from eqc.portable.synthesis import split_symbolic_rot
+from eqc.portable.tape import Instruction
 
 
 def circuit(
-    model: ModelDefinition, /, params: Mapping[str, Any], *, prune: bool = True, **inputs: Any
+    model: ModelDefinition,
+    /,
+    params: Mapping[str, Any],
+    *,
+    prune: bool = True,
+    dynamic: bool = True,
+    **inputs: Any,
 ) -> str:
     """The optimised circuit. Wire k is q[k]. With prune=False, it keeps gates that no output can see."""
-    return to_qasm(BoundModel(model, params, inputs, prune), numeric=True)
+    return to_qasm((DynamicModel if dynamic else BoundModel)(model, params, inputs, prune), numeric=True)
 
 
 def symbolic(model: ModelDefinition, /, **inputs: Any) -> "Template":
@@ -24,7 +32,7 @@ def symbolic(model: ModelDefinition, /, **inputs: Any) -> "Template":
     # Run template.circuit with them, and estimate each of template.observables: (weight, string) terms.
     template.outputs(params, expectations, **sample)
     """
-    bound = bound_example(model, inputs)
+    bound = bound_example(model, inputs, kind=DynamicModel)
     terms = [observable.terms() for observable in bound.observables]
     return Template(bound, to_qasm(bound, numeric=False), terms)
 
@@ -43,16 +51,28 @@ def to_qasm(bound: BoundModel, numeric: bool) -> str:
     lines += [text for name, text in QASM_DEFINITIONS.items() if any(gate.name == name for gate in gates)]
     lines += [] if numeric else [f"input float[64] {name};" for name in values]
     lines += [f"qubit[{bound.qubits}] q;"] if bound.qubits else []
-    for gate in gates if numeric else split_symbolic_rot(gates):
+    lines += [f"bit[{bound.qubits}] m;"] if any(gate.name == "measure" for gate in gates) else []
+    for bits, run in branches(gates):
+        if isinstance(bits, int):
+            lines.append(f"m[{bits}] = measure q[{bits}];")
+            continue
+        body = list(gate_lines(run, values) if numeric else gate_lines(split_symbolic_rot(run), {}))
+        for wire, bit in reversed(bits.items()):
+            body = [f"if ({'' if bit else '!'}m[{wire}]) {{", *(f"  {line}" for line in body), "}"]
+        lines += body
+    lines += [f"// observable {k}: {described(observable)}" for k, observable in enumerate(bound.observables)]
+    return "\n".join(lines) + "\n"
+
+
+def gate_lines(gates: Iterable[Instruction], values: Mapping[str, float]) -> Iterator[str]:
+    for gate in gates:
         # Every number is written as a float: an importer may divide integers as integers.
-        angles = [str(values.get(angle, angle) if numeric else angle) for angle in gate.angles]
+        angles = [str(values.get(angle, angle)) for angle in gate.angles]
         name = f"r{gate.name.lower()}" if gate.is_rotation else gate.name
         if name == "rot":
             name, angles = "U", [angles[1], angles[2], angles[0]]
         arguments = f"({', '.join(angles)})" if angles else ""
-        lines.append(f"{name}{arguments} {', '.join(f'q[{wire}]' for wire in gate.wires)};")
-    lines += [f"// observable {k}: {described(observable)}" for k, observable in enumerate(bound.observables)]
-    return "\n".join(lines) + "\n"
+        yield f"{name}{arguments} {', '.join(f'q[{wire}]' for wire in gate.wires)};"
 
 
 def described(observable: Observable) -> str:

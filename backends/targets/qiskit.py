@@ -1,29 +1,38 @@
 """Circuits and predictions in Qiskit."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack
 from functools import partial
 from typing import Any
 
 import numpy as np
-from qiskit import QuantumCircuit
+from qiskit import ClassicalRegister, QuantumCircuit
 from qiskit.primitives import BackendSamplerV2
 from qiskit.quantum_info import Operator, SparsePauliOp, Statevector
 
 from eqc.backends.targets.qiskit_jobs import active_qubits, is_from, pubs_of, sampler_jobs, to_qiskit
 from eqc.portable.arrays import Array
 from eqc.portable.batches import Samples, batch_cost, batch_jacobian, predict_batch, predict_one
+from eqc.portable.dynamic import DynamicModel, branches
 from eqc.portable.model import BoundModel, ModelDefinition, Template, bound_example, with_named_angles
 from eqc.portable.observables import NEEDS_SHOTS, WIDEST_DENSITY_MATRIX, Observable, refuse_seed, shot_count
 from eqc.portable.readout import Outcomes, Readout, counted, fused_matrices, sampling, simulating
 from eqc.portable.sweeps import Means, Measurer, Sweep
+from eqc.portable.tape import Instruction
 
 
 def circuit(
-    model: ModelDefinition, /, params: Mapping[str, Any], *, prune: bool = True, **inputs: Any
+    model: ModelDefinition,
+    /,
+    params: Mapping[str, Any],
+    *,
+    prune: bool = True,
+    dynamic: bool = True,
+    **inputs: Any,
 ) -> QuantumCircuit:
     """The optimised circuit. Wire k is qubit k. With prune=False, it keeps gates that no output can see."""
-    bound = BoundModel(model, params, inputs, prune)
-    return to_qiskit(bound.gates, bound.qubits)
+    bound = (DynamicModel if dynamic else BoundModel)(model, params, inputs, prune)
+    return to_dynamic_qiskit(bound.gates, bound.qubits)
 
 
 def symbolic(model: ModelDefinition, /, **inputs: Any) -> "Template":
@@ -96,6 +105,22 @@ def cost(
 ) -> dict[str, int]:
     """The jobs, sweeps and circuits that `predict_many`, or `jacobian`, runs with shots. Nothing is run."""
     return batch_cost(model, params, samples, derivatives)
+
+
+def to_dynamic_qiskit(gates: Sequence[Instruction], qubits: int) -> QuantumCircuit:
+    """The outcome of wire k is bit k of the register m."""
+    built = QuantumCircuit(qubits)
+    if any(gate.name == "measure" for gate in gates):
+        built.add_register(ClassicalRegister(qubits, "m"))
+    for bits, run in branches(gates):
+        if isinstance(bits, int):
+            built.measure(bits, bits)
+            continue
+        with ExitStack() as tests:
+            for wire, bit in bits.items():
+                tests.enter_context(built.if_test((wire, bit)))
+            built.compose(to_qiskit(run, qubits), inplace=True)
+    return built
 
 
 def to_sparse_pauli(observable: Observable, qubits: int) -> SparsePauliOp:

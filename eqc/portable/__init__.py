@@ -4,6 +4,7 @@ Start at `model.BoundModel`, which takes one sample from inputs to gates:
 
     inputs, arrays, operators      read the weights and the sample, and evaluate the spec's expressions
     tape, decompositions           record the gates
+    control, projectors, dynamic   record inverses, controls and measurements
     simplify, schedule, synthesis  optimise them, in this order
     blocks, unitaries              join neighbours, and write each block as a device's gates
     observables, scaling           decide what to measure, and turn the results into outputs

@@ -189,11 +189,16 @@ def with_named_angles(gates: Sequence[Instruction]) -> tuple[tuple[Instruction, 
     return named, {name: float(angle) if namespace(angle) is np else angle for name, angle in values.items()}
 
 
-def bound_example(model: ModelDefinition, inputs: Mapping[str, Any], smooth: bool = False) -> BoundModel:
+def bound_example(
+    model: ModelDefinition,
+    inputs: Mapping[str, Any],
+    smooth: bool = False,
+    kind: type[BoundModel] = BoundModel,
+) -> BoundModel:
     """The model at its initial weights, with made-up values for the inputs that are not given."""
     given = by_declared_name(inputs, model.inputs)
-    made_up = {name: kind.example(name) for name, kind in model.inputs.items() if name not in given}
-    return BoundModel(model, model.init_params(), given | made_up, smooth=smooth)
+    made_up = {name: each.example(name) for name, each in model.inputs.items() if name not in given}
+    return kind(model, model.init_params(), given | made_up, smooth=smooth)
 
 
 class Template:
@@ -216,7 +221,7 @@ class Template:
         return self._bind(params, inputs).outputs(expectations)
 
     def _bind(self, params: Params, inputs: Mapping[str, Any]) -> BoundModel:
-        bound = BoundModel(self._example.model, params, inputs, smooth=self._example.smooth)
+        bound = type(self._example)(self._example.model, params, inputs, smooth=self._example.smooth)
         if bound.observables != self._example.observables:
             raise ValueError(
                 "these inputs or weights need other observables: call symbolic() again with them"

@@ -117,10 +117,6 @@ def computed(forward: Callable[..., Array], backward: Callable[..., None] | None
     result = Traced(forward(*map(rows_of, arguments)))
     result.is_pending = any(isinstance(argument, Traced) and argument.is_pending for argument in arguments)
     if backward and any(map(is_differentiated, arguments)):
-        if result.dtype.kind == "c":
-            raise ValueError(
-                "complex amplitudes that depend on a weight or a position have no parameter shift"
-            )
         result.is_differentiated, result.recipe = True, Recipe(forward, backward, arguments)
     return result
 
@@ -135,6 +131,7 @@ def elementwise(function: Any, *arguments: Any) -> Traced:
     def backward(k: int, cotangent: Array, total: Array, result: Array, *values: Array) -> None:
         result, *given = aligned([result, *values])
         slope = PARTIAL_DERIVATIVES[function.__name__][k](result, *given)
+        cotangent = cotangent.conj() if function is np.conjugate else cotangent
         # A branch that is not taken may be undefined, and must not spread its NaN.
         share = np.where((cotangent == 0) | (slope == 0), 0.0, cotangent * slope)
         spread = tuple(axis + 2 for axis, size in enumerate(given[k].shape[1:]) if size == 1)
@@ -210,6 +207,7 @@ ARRAY_FUNCTIONS: dict[str, Callable[..., Any]] = {
     "dot": matrix_product,
     "cross": cross_product,
     "outer": lambda a, b: a[:, None] * b,
+    "imag": lambda value: np.real(-1j * value),
     "iscomplexobj": lambda value: value.dtype.kind == "c",
 }
 
@@ -238,7 +236,9 @@ def pulled_back(
 
     def total(node: Traced) -> Array:
         if node.number not in totals:
-            totals[node.number] = np.zeros((*cotangent.shape[:2], *node.shape))
+            totals[node.number] = np.zeros(
+                (*cotangent.shape[:2], *node.shape), np.result_type(node.dtype, float)
+            )
         return totals[node.number]
 
     totals = {value.number: cotangent}
@@ -250,7 +250,14 @@ def pulled_back(
             if node.recipe:
                 own, values = totals.pop(node.number), list(map(rows, node.recipe.arguments))
                 for k, argument in enumerate(node.recipe.arguments):
-                    if is_differentiated(argument):
+                    if not is_differentiated(argument):
+                        continue
+                    if np.iscomplexobj(own) and not np.iscomplexobj(argument):
+                        # The cotangent c of a complex z stands for Re(c dz).
+                        share = np.zeros(total(argument).shape, complex)
+                        node.recipe.backward(k, own, share, rows(node), *values)
+                        total(argument)[...] += share.real
+                    else:
                         node.recipe.backward(k, own, total(argument), rows(node), *values)
     return list(map(total, leaves))
 

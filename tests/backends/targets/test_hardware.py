@@ -46,7 +46,10 @@ def in_qiskit(given):
 
 def in_cirq(given):
     module = given.module("cirq")
-    circuit, template = module.circuit(given.params, **given.sample), module.symbolic(**given.sample)
+    circuit, template = (
+        module.circuit(given.params, dynamic=False, **given.sample),
+        module.symbolic(**given.sample),
+    )
     values = cirq.Simulator(dtype=np.complex128).simulate_expectation_values(circuit, template.observables)
     return template.outputs(given.params, np.real(values), **given.sample)
 
