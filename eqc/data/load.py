@@ -209,6 +209,11 @@ def _check_settings(spec: Spec) -> None:
                 span, listed = spec.locate("data", setting, name), ", ".join(known) or "nothing in this spec"
                 help = did_you_mean(name, known) or f"it can name: {listed}"
                 raise EqcError(f"data.{setting} cannot name '{name}'", span, help=help)
+    if data.cutoff and program.graphs and all(graph.cutoff for graph in program.graphs.values()):
+        title = f"data.cutoff has no effect: '{next(iter(program.graphs))}' has a cutoff of its own"
+        raise EqcError(
+            title, spec.locate("data", "cutoff"), help="set that one, or the constant that it names"
+        )
     if not data.force_scale:
         help = "to leave the forces out, use --set data.columns.forces=false"
         raise EqcError("data.force_scale cannot be zero", spec.locate("data", "force_scale"), help=help)

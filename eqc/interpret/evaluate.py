@@ -107,9 +107,9 @@ def _dispatch(expr: ex.Expr, scope: Scope) -> Value:
         case ex.ArrayOf(items):
             return carried(lambda *each: stack(each), *(evaluate(item, scope) for item in items))
         case ex.Table():
-            return _table(expr, scope)
+            return _table(expr, scope.for_value_of(expr))
         case ex.Reduce():
-            return _reduce(expr, scope)
+            return _reduce(expr, scope.for_value_of(expr))
         case ex.NamedOperator(name, wires):
             return operators.named(name, [evaluate(wire, scope) for wire in wires])
         case ex.OperatorLiteral(terms):

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from eqc.interpret.operators import Operator
-from eqc.interpret.tensor import Axis, Tensor, both
+from eqc.interpret.tensor import Axis, Tensor, anywhere, both
 from eqc.ir.expressions import MAIN, CircuitCall, Expr, Measure
 from eqc.ir.program import PRESENT, Program, shape_of
 from eqc.ir.sets import GraphSet, Set
@@ -101,6 +101,22 @@ class Scope:
             return self
         conditions = None if self.circuit == MAIN else both(self.conditions, condition)
         return replace(self, mask=both(self.mask, condition), conditions=conditions)
+
+    def for_value_of(self, expr: Expr) -> "Scope":
+        """With a mask that no longer varies along the loops that the expression does not depend on.
+
+        A loop over atoms inside another, as where an output is summed, then makes no mask of atoms by atoms.
+        """
+        if self.mask is None or self.atoms == 1:
+            return self
+        values = [self.variables[name] for name in self.program.dependencies(expr).variables]
+        tensors = [
+            part for v in values for part in ((v.elements, v.mask) if isinstance(v, Members) else (v,))
+        ]
+        unused = set(self.loops).difference(*(tensor.axes for tensor in tensors))
+        return replace(
+            self, mask=anywhere(self.mask, [axis for axis in self.mask.axes if axis not in unused])
+        )
 
     def outermost(self) -> "Scope":
         return replace(self, variables={}, loops=(), mask=None, conditions=None)

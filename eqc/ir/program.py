@@ -7,6 +7,7 @@ from math import inf, prod
 from typing import Literal
 
 from eqc.ir.claims import Symmetry
+from eqc.ir.dependencies import DependencyAnalysis
 from eqc.ir.expressions import MAIN, Binder, Expr, Name, Number
 from eqc.ir.gates import Gate
 from eqc.ir.nodes import Node, children, rewrite, walk
@@ -207,6 +208,10 @@ class Program:
     @property
     def graphs(self) -> dict[str, Graph]:
         return {name: given for name, given in self.inputs.items() if isinstance(given, Graph)}
+
+    @cached_property
+    def dependencies(self) -> DependencyAnalysis:
+        return DependencyAnalysis(self.defines)
 
     @cached_property
     def graphs_with_neighbours(self) -> dict[str, Graph]:

@@ -162,6 +162,15 @@ def test_a_matrix_product_is_the_plain_sum(term, clause):
     np.testing.assert_allclose(evaluate(program.defines["y"], Scope(*scope)).data, plain, rtol=0, atol=1e-11)
 
 
+def test_no_array_is_atoms_by_atoms_where_an_output_is_summed():
+    outputs = "outputs:\n  each[v in g.nodes]: sum(1 / norm(e.vector) for e in v.arcs)\n  total: sum(each)"
+    model = eqc.loads(GRAPH + outputs)
+    batch = model.batch([sample(Atoms("H37", np.outer(np.arange(37), [2.0, 0, 0])))])
+    traced = str(jax.make_jaxpr(lambda: model.forward({}, batch))())
+    assert "37,4" in traced
+    assert "37,37" not in traced
+
+
 def test_edges_count_each_pair_once_and_pairs_of_arcs_each_angle():
     sums = "arcs: len(g.arcs), edges: len(g.edges), angles: sum(len(pairs(v.arcs)) for v in g.nodes)"
     atoms = structure(np.random.default_rng(4), 3, [True] * 3, size=2.0)
