@@ -216,5 +216,8 @@ def _comparable(dataset: Dataset, samples: Array) -> list[Conformers]:
         order = numbers.argsort(kind="stable")
         kind = bool(periodic[k]), b"|".join([numbers[order].tobytes(), *(x[k].tobytes() for x in alike)])
         groups.setdefault(kind, []).append((numbers[order], positions[k, order], forces[k, order], energy))
-    stacked = ((kind[0], *map(np.array, zip(*group, strict=True))) for kind, group in groups.items())
-    return [Conformers(z[0], r, f, e, is_periodic) for is_periodic, z, r, f, e in stacked]
+    conformers = []
+    for (is_periodic, _), group in groups.items():
+        elements, places, pulls, energies = map(np.array, zip(*group, strict=True))
+        conformers.append(Conformers(elements[0], places, pulls, energies, is_periodic))
+    return conformers

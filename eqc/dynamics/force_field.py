@@ -59,7 +59,6 @@ class ForceField(ase_calculator.Calculator):  # type: ignore[misc]
         contacts = described.get("contacts")
         self._contacts = ContactRange(contacts, self.length_unit) if contacts else None
         self._moving: MovingGraph | None = None
-        self._loaded: dict[str, Any] = {}
         if graph := cutoff_graph(program):
             self._moving = MovingGraph(self.run, graph, self._contacts)
             self.implemented_properties += [STRESS, ENERGIES] if self._moving.has_energies else [STRESS]
@@ -127,9 +126,8 @@ class ForceField(ase_calculator.Calculator):  # type: ignore[misc]
 
     def _with_cutoff(self, moving: MovingGraph, atoms: Atoms) -> dict[str, Any]:
         fixed = {name: value for name, value in self._read_from(atoms).items() if name not in _GEOMETRY}
-        if _differences(fixed, self._loaded):
-            moving.load(self._dataset(atoms).batch, atoms.numbers)
-            self._loaded = deepcopy(fixed)
+        if _differences(fixed, moving.loaded):
+            moving.load(self._dataset(atoms).batch, fixed)
         positions, cell = atoms.positions / self.length_unit, atoms.cell.array / self.length_unit
         try:
             results, too_close = moving.at(positions, cell)

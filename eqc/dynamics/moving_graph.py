@@ -6,6 +6,7 @@ gets more neighbours than the list has room for.
 """
 
 from collections.abc import Mapping
+from copy import deepcopy
 from typing import Any
 
 import jax
@@ -45,23 +46,30 @@ class MovingGraph:
         self._shares = _atomic_shares(self._program, self._energy, graph)
         self._neighbours = NeighbourList(self._program, _SKIN * (graph.cutoff or 0))
         self._compiled = jax.jit(self._packed)
+        self.loaded: Mapping[str, Any] = {}
+        """All that the batch was made of, other than positions and a cell."""
         self._batch: Batch = {}
         self._exact_sizes: set[int] = set()
         self._table: Batch | None = None
         self._on_device: tuple[Batch, Array] = {}, None
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        # What has been compiled cannot be sent to another process.
+        return MovingGraph, (self._run, self._graph, self._contacts)
+
     @property
     def has_energies(self) -> bool:
         return bool(self._shares)
 
-    def load(self, batch: Batch, numbers: Array) -> None:
-        """Take a batch of one structure, whose atoms have these atomic numbers."""
+    def load(self, batch: Batch, record: Mapping[str, Any]) -> None:
+        """Take a batch of one structure. The record that it was made of has ASE's `numbers`."""
+        numbers = record["numbers"]
         if len(self._exact_sizes) < _EXACT_SIZES:
             self._exact_sizes.add(len(numbers))
         if len(numbers) not in self._exact_sizes:
             sizes = rounded_up(self._program, largest(extents(self._program, batch), np.arange(1)))
             batch = padded(stored_inputs(self._program, batch), sizes=sizes)
-        self._batch, self._table = batch, None
+        self._batch, self.loaded, self._table = batch, deepcopy(record), None
         self._numbers = np.resize(numbers, batch[self._graph.name]["nodes"][PRESENT].shape[1])
 
     def at(self, positions: Array, cell: Array) -> tuple[dict[str, Any], bool]:

@@ -56,12 +56,12 @@ class LossTerm:
                 axes = self.target.spatial_axes(scope.program)
                 entries = jnp.sqrt((entries * counted).sum(axes, keepdims=True) + _ROUNDING)
         else:
-            assert scope.sample
             given = {_PREDICTION: scope.given(predicted), _TARGET: scope.given(labels)}
-            scope, sample = replace(scope, outputs={**scope.outputs, **given}), scope.sample
+            scope = replace(scope, outputs={**scope.outputs, **given})
+            assert scope.sample
             if not self.target.has_gaps:
                 return self.factor * per_sample(self.form, scope)
-            entries = evaluate(self.form, scope).spread([sample])
+            entries = evaluate(self.form, scope).spread([scope.sample])
             if entries.shape != labels.shape:  # It mixes a sample's labels, so it needs them all.
                 real = self.target.real_entries(scope.program, dict(scope.inputs), labels.shape)
                 complete = (counted == real).reshape(len(labels), -1).all(axis=1)

@@ -1,6 +1,7 @@
 """A spec and its data, made ready for any optimiser: the split, the free weights and the loss."""
 
 from collections.abc import Collection, Iterator, Mapping
+from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -111,8 +112,8 @@ class Problem:
         offsets = {key: value for key, value in self.scaling.items() if key.startswith(OFFSET)}
 
         def in_proportion(term: LossTerm) -> LossTerm:
-            if self.atomic and (own := self.atomic.in_proportion(term)):
-                return own
+            if self.atomic and term.target.name in self.atomic.per_atom:
+                return replace(term, unit=self.atomic.scale, per_atom=self.atomic.per_atom[term.target.name])
             target, counted = term.target, term.target.counted[train]
             rest = labels = target.labels[train]
             if offsets and target.kind == "values":

@@ -1,5 +1,6 @@
 """A force field with a cutoff through ASE, `eqc predict` and `eqc md`, against finite differences."""
 
+import pickle
 from importlib.resources import files
 from pathlib import Path
 from unittest.mock import patch
@@ -67,7 +68,7 @@ def test_a_supercell_repeats_its_cell(atoms):
     energies, forces, stress = atoms.get_potential_energies(), atoms.get_forces(), atoms.get_stress()
     large = atoms.repeat((2, 1, 3))
     large.positions[5] += 3 * large.cell[1]
-    large.calc = atoms.calc
+    large.calc = pickle.loads(pickle.dumps(atoms.calc))  # as for another process
     np.testing.assert_allclose(large.get_potential_energies(), np.tile(energies, 6), atol=1e-11)
     np.testing.assert_allclose(large.get_forces(), np.tile(forces, (6, 1)), atol=1e-11)
     np.testing.assert_allclose(large.get_stress(), stress, atol=1e-12)

@@ -64,7 +64,9 @@ def _as_column(values: Any) -> Any:
         # Graphs and ragged entries must stay whole.
         return np.fromiter(values, object, len(values))
     if hasattr(values, "isna") and (gaps := np.asarray(values.isna())).any():
-        return np.where(gaps, None, np.asarray(values, object))  # A data frame's empty cells are NaN.
+        return np.where(
+            gaps, np.array(None), np.asarray(values, object)
+        )  # A data frame's empty cells are NaN.
     return np.asarray(values)
 
 

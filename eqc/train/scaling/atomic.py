@@ -4,8 +4,8 @@ Each element has a reference energy, and the scale follows the forces. Errors in
 count per atom, so that structures of all sizes count alike.
 """
 
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -21,7 +21,6 @@ from eqc.portable.scaling import SCALE
 from eqc.samples.encode import Batch
 from eqc.samples.ragged import entries
 from eqc.samples.scaling import Offset
-from eqc.train.losses import LossTerm
 from eqc.train.scaling.fitting import EXACT_FIT, Entries, chosen_offset, for_summands, least_squares, one_hot
 from eqc.train.scaling.relations import OutputRelations
 from eqc.train.targets import Target
@@ -83,11 +82,10 @@ class AtomicScaling:
         """With references that take up as much as they can of the errors of these predicted energies."""
         return self.entries(scaling[self.offset.key].ravel() + self._fitted(self.energies - predicted))
 
-    def in_proportion(self, term: LossTerm) -> LossTerm | None:
-        """The term in units of the scale, if it is for the energy, the forces or the stress."""
-        factors = {self.output: self._over_atoms, FORCES: None, STRESS: self._volume_over_atoms}
-        name = term.target.name
-        return replace(term, unit=self.scale, per_atom=factors[name]) if name in factors else None
+    @property
+    def per_atom(self) -> dict[str, Callable[[Batch], Array] | None]:
+        """For each target whose errors count in units of the scale, any factor that makes them per atom."""
+        return {self.output: self._over_atoms, FORCES: None, STRESS: self._volume_over_atoms}
 
     def _over_atoms(self, inputs: Batch) -> Array:
         return 1 / inputs[self.graph.name]["nodes"][PRESENT].sum(axis=1).clip(1)
