@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -8,7 +10,9 @@ from eqc.samples import size_classes
 from eqc.samples.encode import select, stack
 from eqc.samples.ragged import Ragged, padded
 from eqc.samples.trees import tree_leaves, tree_map
-from eqc.train.descent import budget_of, minibatches
+from eqc.train.descent import budget_of, descend, minibatches
+from eqc.train.folder import State
+from eqc.train.forward import x64_mode
 
 SPEC = """
 eqc: 1
@@ -89,6 +93,16 @@ def test_batches_of_a_data_set_too_large_to_keep_padded_are_the_same(samples, mo
         batch, places = anew.for_step(rows[::-2])
         assert places is None
         assert all(tree_leaves(tree_map(np.array_equal, kept(rows[::-2]), batch)))
+
+
+@pytest.mark.usefixtures("free_compilation")
+def test_a_descent_that_is_taken_up_again_takes_the_same_steps(samples):
+    problem = prepare(eqc.loads(SPEC), samples)
+    budget, state = budget_of(problem), State(problem.weights.start, problem.weights.start)
+    with x64_mode():
+        stopped, *_ = (replace(state) for _ in descend(problem, budget, state, lambda: None))
+        list(descend(prepare(eqc.loads(SPEC), samples), budget, stopped, lambda: None))
+    assert stopped.weights.tolist() == state.weights.tolist() != problem.weights.start.tolist()
 
 
 @pytest.mark.usefixtures("free_compilation")

@@ -21,7 +21,7 @@ from eqc.diagnostics import Diagnostic, Span
 from eqc.ir import statements as st
 from eqc.ir.dependencies import DependencyAnalysis
 from eqc.ir.expressions import Expr, Table
-from eqc.ir.program import PRESENT, Program, reachable
+from eqc.ir.program import Program, reachable
 from eqc.limits import CHECKED_GATES, TOLERANCE
 from eqc.samples.decode import decode
 from eqc.symmetry.elements import Invert, Rotate
@@ -201,7 +201,7 @@ def _where(failure: Failure) -> tuple[str, ...]:
     values = [f"{name} = {_written(value)}" for name, value in decode(program, case.sample).items()]
     for k, name in enumerate(program.inputs):
         if len(values[k]) > _LONGEST_VALUE and name in program.graphs:
-            nodes, edges = (len(case.sample[name][part][PRESENT]) for part in ("nodes", "edges"))
+            nodes, edges = failure.trial.before.graph_sizes[name]
             values[k] = f"{name} with {nodes} nodes and {edges} edges"
     return (f"this is at {'; '.join(shorten(text, _LONGEST_VALUE, placeholder=' ...') for text in values)}",)
 
