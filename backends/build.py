@@ -7,11 +7,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from eqc.backends.codegen.emit import MODEL_FILE, RUNTIME_FILE, jax_source, model_definition, module_sources
 from eqc.backends.codegen.train_script import harness_source
 from eqc.backends.refusals import portable_errors, refuse_matrices
 from eqc.backends.targets import BACKENDS, qasm3
-from eqc.backends.verify import Agreement, smoke_case, verify
+from eqc.backends.verify import Agreement, SmokeCase, smoke_case, verify
 from eqc.data.sources import inputs_of
 from eqc.diagnostics import EqcError, did_you_mean
 from eqc.files import Inputs, OutputFolder, is_input
@@ -19,7 +21,10 @@ from eqc.frontend.compose import overridden
 from eqc.frontend.load import Spec, load_spec
 from eqc.frontend.schema import SHIPPED
 from eqc.ir.program import Program
+from eqc.portable.batches import FixedCircuit
 from eqc.portable.dynamic import DynamicModel
+from eqc.portable.inputs import read_inputs, read_weights
+from eqc.portable.rounds import Evaluation
 from eqc.run_files import PARAMS, SPEC, npz_bytes
 from eqc.samples.decode import decode
 from eqc.samples.encode import Sample, encode
@@ -87,9 +92,9 @@ def build(
 
     report, case = check(), smoke_case(program)
     if backend != "jax":
-        refuse_matrices(case.operations, "OpenQASM" if is_qasm else None)
+        refuse_matrices(case.all_operations, "OpenQASM" if is_qasm else None)
     if is_qasm:
-        files[_QASM] = _qasm(program, params, sample).encode()
+        files[_QASM] = _qasm(program, params, sample, case).encode()
     files[_REPORT] = f"{report}\n".encode()
     files[_REPORT_JSON] = (json.dumps(report.to_json(), indent=2) + "\n").encode()
     stale = params is None and (path / PARAMS).exists() and _differs(path / SPEC, files.get(SPEC))
@@ -129,7 +134,9 @@ def _differs(path: Path, content: bytes | None) -> bool:
     return content is not None and path.is_file() and path.read_bytes().splitlines() != content.splitlines()
 
 
-def _qasm(program: Program, params: Weights | None, sample: Sample | None) -> str:
+def _qasm(program: Program, params: Weights | None, sample: Sample | None, case: SmokeCase) -> str:
+    if program.called:
+        return _first_run(program, params, sample, case)
     if sample is None and program.graphs:
         raise EqcError(
             f"an OpenQASM file holds one circuit, and this one varies with '{next(iter(program.graphs))}'",
@@ -142,6 +149,20 @@ def _qasm(program: Program, params: Weights | None, sample: Sample | None) -> st
         weights = model.init_params() if params is None else params
         inputs = decode(program, encode(program, sample))
         return qasm3.to_qasm(DynamicModel(model, weights, inputs), numeric=True)
+
+
+def _first_run(program: Program, params: Weights | None, sample: Sample | None, case: SmokeCase) -> str:
+    """A file holds one circuit, and a model with calls runs many."""
+    model = model_definition(program)
+    weights = case.weights if sample is None else model.init_params() if params is None else params
+    inputs = decode(program, case.sample if sample is None else encode(program, sample))
+    with portable_errors():
+        given = read_weights(weights, model.weights), read_inputs(inputs, model.inputs)
+        evaluation = Evaluation(model, *given, np.arange(1), {}, by_means=False)
+        evaluation.advance()
+        first = next(iter(evaluation.waiting.values()), FixedCircuit([], 0, []))
+        text = qasm3.to_qasm(first, numeric=sample is not None)
+    return f"{text}// This is the first circuit that the model runs. `predict` in model.py runs them all.\n"
 
 
 def _spec_file(spec: Spec, path: Path) -> dict[str, str]:

@@ -11,13 +11,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from eqc.circuit.batched import run_if_small
+from eqc.circuit.calls import record
 from eqc.circuit.instance import Instance, numbers_in
+from eqc.circuit.operations import Operation
 from eqc.circuit.reference import simulate
 from eqc.diagnostics import EqcError
 from eqc.interpret.evaluate import evaluate_outputs
+from eqc.interpret.scope import Scope
 from eqc.ir.program import Input, Program
 from eqc.limits import TOLERANCE
 from eqc.portable.arrays import Array
+from eqc.portable.paulis import PauliTerm
 from eqc.samples.decode import decode
 from eqc.samples.draw import random_sample
 from eqc.samples.dry_run import stand_in
@@ -31,6 +36,20 @@ _RUNNERS = {"qasm3": "qiskit_qasm3_import"}
 
 
 class SmokeCase(Instance):
+    @property
+    def scope(self) -> Scope:
+        return replace(super().scope, calls=run_if_small)
+
+    @cached_property
+    def runs(self) -> list[Instance]:
+        """The first run of each call of a circuit."""
+        calls = record(self).calls if self.program.called else []
+        return [call.alone(0, self) for call in calls if call.count]
+
+    @property
+    def all_operations(self) -> list[Operation]:
+        return [operation for part in (self, *self.runs) for operation in part.operations]
+
     @cached_property
     def is_defined(self) -> bool:
         """Whether every angle and output is a finite number."""
@@ -86,8 +105,9 @@ def verify(module: Path, backend: str, case: SmokeCase) -> Agreement:
     emitted, sample = runpy.run_path(str(module)), decode(case.program, case.sample)
     if not case.is_defined:
         return Agreement(None, "not compared with eqc: the model is undefined at each random input tried")
-    if case.qubits > _MOST_QUBITS or len(case.operations) > _MOST_GATES:
-        size = f"{case.qubits} qubits and {len(case.operations):,} gates"
+    qubits, gates = max(part.qubits for part in (case, *case.runs)), len(case.all_operations)
+    if qubits > _MOST_QUBITS or gates > _MOST_GATES:
+        size = f"{qubits} qubits and {gates:,} gates"
         return Agreement(None, f"loaded in {package}, but not compared with eqc: {size} would take too long")
     expected = simulate(case.program, case.weights, case.sample)
     predict = partial(_from_qasm, sdk, emitted) if backend == "qasm3" else emitted["predict"]
@@ -117,10 +137,18 @@ def _largest_difference(found: Mapping[str, Array], expected: Mapping[str, Array
 
 def _from_qasm(importer: Any, emitted: Mapping[str, Any], params: Any, /, **sample: Any) -> Any:
     """The outputs, from the module's OpenQASM text as Qiskit reads it."""
-    from qiskit.quantum_info import Statevector
+    from qiskit.quantum_info import SparsePauliOp, Statevector
 
     from eqc.backends.targets.qiskit import to_sparse_pauli
 
+    def run(texts: Sequence[str], observables: Sequence[Any]) -> Any:
+        for text, own in zip(texts, observables, strict=True):
+            state = Statevector(parsed := importer.parse(text))
+            sums = (SparsePauliOp.from_sparse_list(_sparse(terms), parsed.num_qubits) for terms in own)
+            yield [state.expectation_value(operator).real for operator in sums]
+
+    if emitted["MODEL"].calls:
+        return emitted["predict"](params, **sample, **{_free_name("run", sample): run})
     bound = emitted["rt"].BoundModel(emitted["MODEL"], params, sample)
     parsed = importer.parse(emitted["circuit"](params, **sample))
     state = _followed(
@@ -129,6 +157,15 @@ def _from_qasm(importer: Any, emitted: Mapping[str, Any], params: Any, /, **samp
     return bound.outputs(
         [state.expectation_value(to_sparse_pauli(o, bound.qubits)).real for o in bound.observables]
     )
+
+
+def _free_name(option: str, inputs: Mapping[str, Any]) -> str:
+    """An option that is named like an input gains an underscore."""
+    return _free_name(f"{option}_", inputs) if option in inputs else option
+
+
+def _sparse(terms: Sequence[PauliTerm]) -> list[tuple[str, list[int], Any]]:
+    return [("".join(p for _, p in string), [wire for wire, _ in string], weight) for weight, string in terms]
 
 
 def _followed(state: Any, circuit: Any, wires: Sequence[int], bits: Sequence[Any]) -> Any:

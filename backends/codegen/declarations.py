@@ -1,11 +1,12 @@
 """The model's part of an emitted module: the spec's declarations, circuit and outputs, and its gates."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from math import inf, pi
 
 import numpy as np
 
+from eqc.backends.codegen.circuits import CallPrinter, with_defines
 from eqc.backends.codegen.expressions import python, shape, spelt_out, written
 from eqc.backends.codegen.scope import PrintScope
 from eqc.backends.codegen.statements import StatementPrinter, method_name
@@ -31,29 +32,21 @@ def model_part(scope: PrintScope) -> list[Lines]:
     inputs = [scope.names.value(name) for name in program.inputs]
     arguments = ", ".join(["params", *inputs, *(scope.names.value(name) for name in program.registers)])
 
-    gates = _with_defines(lambda own: blocks.body(program.main.statements, own), scope)
+    scope = replace(scope, print_call=CallPrinter(blocks))
+    gates = with_defines(lambda own: blocks.body(program.main.statements, own), replace(scope, runner="qc"))
+    outputs = _derived(scope) + with_defines(_outputs, scope)
     return [
         _constants(scope),
-        function("declared_inputs()", _with_defines(_inputs, scope)),
-        function(f"registers({', '.join(inputs)})", _with_defines(_registers, scope)),
+        function("declared_inputs()", with_defines(_inputs, scope)),
+        function(f"registers({', '.join(inputs)})", with_defines(_registers, scope)),
         function(
             "init_params(seed=0)",
-            _with_defines(lambda own: _initial_weights(replace(own, traced=False)), scope),
+            with_defines(lambda own: _initial_weights(replace(own, traced=False)), scope),
         ),
         *(lines for _, lines in blocks.functions.values()),
         function(f"gates(qc, {arguments})", gates),
-        function(f"outputs(final, {arguments})", _derived(scope) + _with_defines(_outputs, scope)),
+        function(f"outputs(final, {arguments})", outputs),
     ]
-
-
-def _with_defines(body: Callable[[PrintScope], Lines], scope: PrintScope) -> Lines:
-    """A function's body, after the defines that it mentions and those that they need."""
-    scope = replace(scope, used={})
-    lines = body(scope)
-    for name, value in reversed(list(scope.program.defines.items())):
-        if scope.used.get(name) == "define":
-            lines.insert(0, f"{scope.names.value(name)} = {python(value, scope)}")
-    return lines
 
 
 def _constants(scope: PrintScope) -> Lines:
@@ -142,7 +135,7 @@ def _derived(scope: PrintScope) -> Lines:
     named = with_named_uses(scope.program)
     if not named.outputs:
         return []
-    body = _with_defines(
+    body = with_defines(
         _outputs, replace(scope, program=named, dependencies=DependencyAnalysis(named.defines))
     )
     comment = "# After target scaling, these are computed again from the other outputs in the data's units."
@@ -170,7 +163,8 @@ def model_line(program: Program) -> Lines:
         for graph in program.graphs
         if output.value.type.dims[:1] == (GraphSet(graph, "nodes"),)
     ]
-    return [f"MODEL = ModelDefinition({parts}{f', {per_node=}' if per_node else ''})"]
+    options = f", {per_node=}" * bool(per_node) + ", calls=True" * bool(program.called)
+    return [f"MODEL = ModelDefinition({parts}{options})"]
 
 
 def operator_functions(program: Program) -> Iterator[Lines]:

@@ -21,7 +21,7 @@ from eqc.portable.model import ModelDefinition
 from eqc.run_files import SPEC
 
 MODEL_FILE, RUNTIME_FILE = "model.py", "runtime.py"
-_INTERFACE = ("predict", "predict_many", "jacobian", "cost", "circuit", "symbolic")
+_INTERFACE = ("predict", "predict_many", "jacobian", "cost", "rounds", "circuit", "symbolic")
 _HEADER = '''"""{name} for {title}, written by eqc. Keep {runtime} beside this file.
 
 The model comes first, as its spec has it, and the entry points last. A sample's inputs: {inputs}.
@@ -45,7 +45,7 @@ class _ModelText(NamedTuple):
 def module_sources(program: Program, target: str) -> dict[str, str]:
     """The text of model.py and runtime.py, which together need only NumPy and the target's SDK."""
     shared = library(target)
-    interface = [name for name in _INTERFACE if name in shared.snippets]
+    interface = [name for name in _INTERFACE if name in shared.snippets and _applies(name, program, target)]
     entry_points = [_LOAD, *(_public_function(shared.snippets[name].text, program) for name in interface)]
     text, names = _model_text(program, TARGETS[target].traced, shared, entry_points)
     header = _HEADER.format(
@@ -61,6 +61,13 @@ def module_sources(program: Program, target: str) -> dict[str, str]:
         MODEL_FILE: "\n\n".join([header, imports, _IMPORT_RUNTIME, text]) + "\n",
         RUNTIME_FILE: "\n\n\n".join([top, *shared.sections(needed)]) + "\n",
     }
+
+
+def _applies(entry_point: str, program: Program, target: str) -> bool:
+    """A model that calls circuits runs in rounds, and may have no main circuit."""
+    if entry_point in ("circuit", "symbolic"):
+        return bool(program.registers) or not program.called
+    return bool(program.called) or (entry_point != "rounds" and target != "qasm3")
 
 
 def model_definition(program: Program, traced: bool = False) -> ModelDefinition:

@@ -75,6 +75,8 @@ def printed(expr: ex.Expr, scope: PrintScope) -> Printed:
             return Printed(f"final.expval({python(operator, scope)})")
         case ex.Measure(operator, ex.Expr() as outcome):
             return Printed(f"probability(final, {listed([operator, outcome], scope)})")
+        case ex.CircuitCall() if scope.print_call:
+            return Printed(scope.print_call(expr, scope))
     raise TypeError(f"cannot print {expr!r}")
 
 

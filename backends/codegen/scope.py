@@ -1,6 +1,6 @@
 """What the printer knows at one place in a program: names, variables, and what values depend on."""
 
-from collections.abc import Mapping, Set
+from collections.abc import Callable, Mapping, Set
 from dataclasses import dataclass, field, replace
 from keyword import iskeyword
 from math import inf
@@ -80,6 +80,11 @@ class PrintScope:
     used: dict[str, str] = field(default_factory=dict)
     """The declared names that the current function has mentioned, each with its role."""
     define_magnitudes: dict[str, float] = field(default_factory=dict)
+    print_call: Callable[[ex.CircuitCall, "PrintScope"], str] | None = None
+    runner: Literal["qc", "final"] = "final"
+    """The argument of the current function that runs called circuits."""
+    fixed: frozenset[str] | None = frozenset()
+    """The variables that keep their values throughout the current function. None in a block."""
 
     def mention(self, name: str, role: str) -> str:
         """The Python name, noting that the current function uses it."""

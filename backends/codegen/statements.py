@@ -93,20 +93,35 @@ class StatementPrinter:
 
     def _call(self, call: st.CallBlock, scope: PrintScope) -> str:
         block = call.block
-        given = zip(block.parameters, call.arguments, strict=True)
-        variables = {name: Variable(scope.origins(a), magnitude=scope.magnitude(a)) for name, a in given}
-        inner = replace(scope, variables=variables, used={})
+        inner = inside_call(block.parameters, call.arguments, scope)
         body = self.body(block.body, inner)
         scope.used.update({name: role for name, role in inner.used.items() if role != "variable"})
-        context = ["qc", *_shared_arguments(inner)]
+        context = ["qc", *shared_arguments(inner)]
         own = [scope.mention(name, "variable") for name in block.parameters]
-        key = (block.name, *context, *own, *body)
+        name = self.function(block.name, context + own, body, scope)
+        return f"{name}({', '.join(context + written_arguments(call.arguments, scope))})"
+
+    def function(self, stem: str, parameters: Lines, body: Lines, scope: PrintScope) -> str:
+        """The name of the function with this text, which is added if it is new."""
+        key = (stem, *parameters, *body)
         if key not in self.functions:
             taken = {name for name, _ in self.functions.values()}
-            name = next(name for k in count(1) if (name := scope.names.block(block.name, k)) not in taken)
-            self.functions[key] = name, function(f"{name}({', '.join(context + own)})", body)
-        values = [elements(a, scope) if isinstance(a, sets.Set) else python(a, scope) for a in call.arguments]
-        return f"{self.functions[key][0]}({', '.join(context + values)})"
+            name = next(name for k in count(1) if (name := scope.names.block(stem, k)) not in taken)
+            self.functions[key] = name, function(f"{name}({', '.join(parameters)})", body)
+        return self.functions[key][0]
+
+
+def inside_call(
+    parameters: Sequence[str], arguments: Sequence[ex.Expr | sets.Set], scope: PrintScope
+) -> PrintScope:
+    """The scope in a block or a called circuit."""
+    given = zip(parameters, arguments, strict=True)
+    variables = {name: Variable(scope.origins(a), magnitude=scope.magnitude(a)) for name, a in given}
+    return replace(scope, variables=variables, used={}, fixed=None)
+
+
+def written_arguments(arguments: Sequence[ex.Expr | sets.Set], scope: PrintScope) -> Lines:
+    return [elements(a, scope) if isinstance(a, sets.Set) else python(a, scope) for a in arguments]
 
 
 def method_name(gate: Gate) -> str:
@@ -114,10 +129,10 @@ def method_name(gate: Gate) -> str:
     return gate.name if gate.name in GATES else f"gate_{gate.name}"
 
 
-def _shared_arguments(scope: PrintScope) -> Lines:
+def shared_arguments(scope: PrintScope) -> Lines:
     """The weights, inputs, registers and defines that a function has mentioned, in order of declaration."""
     program, roles = scope.program, ("input", "register", "define")
-    declared = [*program.inputs, *program.registers, *program.defines]
+    declared = [*program.inputs, *program.owners, *program.defines]
     names = [scope.names.value(name) for name in declared if scope.used.get(name) in roles]
     return ["params", *names] if "param" in scope.used.values() else names
 

@@ -65,7 +65,9 @@ def noise_report(
         name: [a for x in points for a in _actions(program, name, x, rng)] for name in program.symmetries
     }
     outputs: dict[str, dict[str, float]] = {name: {} for name in actions}
-    states: dict[str, dict[str, float]] = {n: {} for n, s in program.symmetries.items() if not s.outputs_only}
+    # A model that calls circuits has no one state to compare.
+    on_states = [n for n, s in program.symmetries.items() if not s.outputs_only and not program.called]
+    states: dict[str, dict[str, float]] = {name: {} for name in on_states}
     on_devices = {name: _OnDevice(program, model, d, weights) for name, d in _conditions(device).items()}
     with portable_errors():
         for condition, on_device in on_devices.items():

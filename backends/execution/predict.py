@@ -45,7 +45,7 @@ def noisy_device(case: SmokeCase, noise: Any) -> "NoisyDevice":
         raise EqcError("noise needs Qiskit Aer", help="pip install 'eqc[qiskit]'")
     from eqc.backends.execution.devices import find_device
 
-    refuse_matrices(case.operations, "a device")
+    refuse_matrices(case.all_operations, "a device")
     return find_device(noise)
 
 

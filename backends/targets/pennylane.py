@@ -9,7 +9,15 @@ import pennylane as qml
 
 from eqc.backends.targets.pennylane_tapes import for_simulator, observed, to_operator, to_pennylane, to_tape
 from eqc.portable.arrays import Array, array, namespace
-from eqc.portable.batches import Samples, batch_cost, batch_jacobian, predict_batch, predict_one, sample_list
+from eqc.portable.batches import (
+    Samples,
+    batch_cost,
+    batch_jacobian,
+    circuits_by_round,
+    predict_batch,
+    predict_one,
+    sample_list,
+)
 from eqc.portable.dynamic import DynamicModel
 from eqc.portable.model import (
     BoundCircuit,
@@ -40,6 +48,16 @@ def circuit(
     """The optimised circuit and its measurements. With prune=False, it keeps gates no output can see."""
     bound = (DynamicModel if dynamic else BoundModel)(model, params, inputs, prune)
     return to_tape(bound.gates, bound.qubits, bound.observables)
+
+
+def rounds(
+    model: ModelDefinition, /, params: Mapping[str, Any], **inputs: Any
+) -> list[list[qml.tape.QuantumScript]]:
+    """The circuits that a prediction runs, round by round. Later angles come from exact earlier results."""
+    return [
+        [to_tape(c.gates, c.qubits, c.observables) for c in each]
+        for each in circuits_by_round(model, params, inputs, measurer())
+    ]
 
 
 def symbolic(model: ModelDefinition, /, **inputs: Any) -> "Template":

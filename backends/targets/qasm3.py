@@ -1,12 +1,30 @@
 """Circuits as OpenQASM 3 text."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
+from eqc.portable.batches import (
+    FixedCircuit,
+    Samples,
+    batch_jacobian,
+    fixed_circuits,
+    predict_batch,
+    predict_one,
+)
 from eqc.portable.dynamic import DynamicModel, branches
-from eqc.portable.model import BoundModel, ModelDefinition, Template, bound_example, with_named_angles
+from eqc.portable.model import (
+    BoundCircuit,
+    BoundModel,
+    ModelDefinition,
+    Template,
+    bound_example,
+    with_named_angles,
+)
 from eqc.portable.observables import Observable
 from eqc.portable.paulis import PauliString
+from eqc.portable.sweeps import Means, Measurer, Sweep
 from eqc.portable.synthesis import split_symbolic_rot
 from eqc.portable.tape import Instruction
 
@@ -37,6 +55,44 @@ def symbolic(model: ModelDefinition, /, **inputs: Any) -> "Template":
     return Template(bound, to_qasm(bound, numeric=False), terms)
 
 
+def predict(
+    model: ModelDefinition, /, params: Mapping[str, Any], *, run: Any, **inputs: Any
+) -> dict[str, Any]:
+    """The outputs, in the data's units. `run(programs, observables)` is called once for each round.
+
+    It gets a list of OpenQASM texts and, for each, a list of observables as (weight, string) terms.
+    It returns, for each text, the list of their expectation values.
+    """
+    return predict_one(model, params, inputs, qasm_measurer(run))
+
+
+def predict_many(
+    model: ModelDefinition, /, params: Mapping[str, Any], samples: Samples, *, run: Any
+) -> dict[str, Any]:
+    """`predict` for a list of samples, which share each round. Each output has a leading sample axis."""
+    return predict_batch(model, params, samples, qasm_measurer(run))
+
+
+def jacobian(
+    model: ModelDefinition, /, params: Mapping[str, Any], samples: Samples, *, run: Any
+) -> dict[str, dict[str, Any]]:
+    """{output: {weight: derivatives}} of `predict_many`, from shifted circuits."""
+    return batch_jacobian(model, params, samples, qasm_measurer(run))
+
+
+def qasm_measurer(run: Callable[[list[str], list[Any]], Any]) -> Measurer:
+    def measure_all(sweeps: Sequence[Sweep]) -> list[Means]:
+        listed = fixed_circuits(sweeps)
+        terms = [[observable.terms() for observable in each.observables] for each in listed]
+        found = list(run([to_qasm(each, numeric=True) for each in listed], terms))
+        if [len(values) for values in found] != [len(own) for own in terms]:
+            raise ValueError("run must return a list for each program, with a number for each observable")
+        rows = iter(found)
+        return [Means(np.array([next(rows) for _ in range(sweep.rows)], float)) for sweep in sweeps]
+
+    return measure_all
+
+
 # stdgates.inc lacks these.
 QASM_DEFINITIONS = {
     "XX": "gate rxx(theta) a, b { h a; h b; cx a, b; rz(theta) b; cx a, b; h a; h b; }",
@@ -45,7 +101,7 @@ QASM_DEFINITIONS = {
 }
 
 
-def to_qasm(bound: BoundModel, numeric: bool) -> str:
+def to_qasm(bound: BoundCircuit | FixedCircuit, numeric: bool) -> str:
     gates, values = with_named_angles(bound.gates)
     lines = ["OPENQASM 3.0;", 'include "stdgates.inc";']
     lines += [text for name, text in QASM_DEFINITIONS.items() if any(gate.name == name for gate in gates)]

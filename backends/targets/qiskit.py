@@ -12,7 +12,14 @@ from qiskit.quantum_info import Operator, SparsePauliOp, Statevector
 
 from eqc.backends.targets.qiskit_jobs import active_qubits, is_from, pubs_of, sampler_jobs, to_qiskit
 from eqc.portable.arrays import Array
-from eqc.portable.batches import Samples, batch_cost, batch_jacobian, predict_batch, predict_one
+from eqc.portable.batches import (
+    Samples,
+    batch_cost,
+    batch_jacobian,
+    circuits_by_round,
+    predict_batch,
+    predict_one,
+)
 from eqc.portable.dynamic import DynamicModel, branches
 from eqc.portable.model import BoundModel, ModelDefinition, Template, bound_example, with_named_angles
 from eqc.portable.observables import NEEDS_SHOTS, WIDEST_DENSITY_MATRIX, Observable, refuse_seed, shot_count
@@ -33,6 +40,14 @@ def circuit(
     """The optimised circuit. Wire k is qubit k. With prune=False, it keeps gates that no output can see."""
     bound = (DynamicModel if dynamic else BoundModel)(model, params, inputs, prune)
     return to_dynamic_qiskit(bound.gates, bound.qubits)
+
+
+def rounds(model: ModelDefinition, /, params: Mapping[str, Any], **inputs: Any) -> list[list[QuantumCircuit]]:
+    """The circuits that a prediction runs, round by round. Later angles come from exact earlier results."""
+    return [
+        [to_qiskit(c.gates, c.qubits) for c in each]
+        for each in circuits_by_round(model, params, inputs, measurer())
+    ]
 
 
 def symbolic(model: ModelDefinition, /, **inputs: Any) -> "Template":

@@ -138,7 +138,9 @@ def model_html(spec: Spec) -> str:
         for name, value in info.rows().items()
     )
     folded = {spec.source.name: f"<pre>{escape(spec.source.text)}</pre>"}
-    if 0 < info.qubits <= _SHOWN_QUBITS and sum(info.gates.values()) <= _SHOWN_GATES:
+    qubits = info.qubits + sum(called.qubits for called in info.circuits.values())
+    gates = sum(info.gates.values()) + sum(sum(called.gates.values()) for called in info.circuits.values())
+    if 0 < qubits <= _SHOWN_QUBITS and gates <= _SHOWN_GATES:
         folded["circuit"] = diagram(instance, initial_weights(spec.program), angles=False)._repr_html_()
     details = "".join(
         f"<details><summary>{escape(name)}</summary>{body}</details>" for name, body in folded.items()

@@ -7,18 +7,15 @@ from itertools import product
 import numpy as np
 
 from eqc import limits
-from eqc.circuit import batched
+from eqc.circuit.batched import run_if_small
 from eqc.circuit.calls import CallRecord, record
 from eqc.circuit.instance import Instance
 from eqc.circuit.operations import Operation
 from eqc.diagnostics import EqcError
 from eqc.interpret.scope import Scope
-from eqc.interpret.tensor import Tensor
 from eqc.ir import sets
-from eqc.ir.expressions import CircuitCall
 from eqc.ir.program import Program
 from eqc.samples.draw import random_sample
-from eqc.samples.dry_run import dry_call
 from eqc.samples.weights import Weights
 
 NODES = 5
@@ -31,7 +28,7 @@ class LabelledInstance(Instance):
 
     @property
     def scope(self) -> Scope:
-        return replace(super().scope, calls=_run_if_small)
+        return replace(super().scope, calls=run_if_small)
 
     def calls_at(self, weights: Weights) -> dict[str, list[CallRecord]]:
         """For each called circuit, the calls of it that run for this sample."""
@@ -65,11 +62,6 @@ class LabelledInstance(Instance):
             indexed(name, list(map(element_text, self.program.registers[name].dims, indices)))
             for name, indices in self.wires
         ]
-
-
-def _run_if_small(call: CircuitCall, inside: Scope) -> Tensor:
-    """Only the angles that a diagram shows depend on a call's value, so a stand-in will do for a wide one."""
-    return (batched.run_call if batched.fits(inside) else dry_call)(call, inside)
 
 
 def varying_sets(program: Program) -> list[sets.Set]:

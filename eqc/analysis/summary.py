@@ -1,7 +1,7 @@
 """What a model is made of: qubits, weights, gates and depth."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from math import prod
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -11,21 +11,42 @@ import numpy as np
 from eqc import limits
 from eqc.analysis.instance import LabelledInstance
 from eqc.analysis.lie import algebra_dimension
+from eqc.circuit.calls import CallRecord
 from eqc.circuit.operations import EvolveOperation, GateOperation, Operation, unrolled_length
 from eqc.engine.settings import EngineSettings
 from eqc.interpret.tensor import Axis, constant
 from eqc.interpret.unfold import EduStep, EvolveStep, GateStep, GroupStep, LoopStep, Step
 from eqc.portable.paulis import collected
 from eqc.samples.draw import random_weights
-from eqc.samples.weights import frozen_entries
+from eqc.samples.weights import Weights, frozen_entries
 
 if TYPE_CHECKING:
     from eqc.analysis.simulation import Simulation
 
 
+@dataclass(frozen=True)
+class CalledInfo:
+    """A called circuit: how often it runs for one sample, and the counts of its first run."""
+
+    calls: int
+    runs: int
+    qubits: int
+    gates: dict[str, int]
+    entangling_gates: int
+    depth: int
+
+    def __str__(self) -> str:
+        gates = [f"{count:,} {name}" for name, count in self.gates.items()]
+        return (
+            f"{_counted(self.runs, 'run')} in {_counted(self.calls, 'call')}, "
+            f"each of {_counted(self.qubits, 'qubit')}, depth {self.depth:,} and "
+            + _itemised(_counted(sum(self.gates.values()), "gate"), gates)
+        )
+
+
 @dataclass(frozen=True, repr=False)
 class Info:
-    """The counts are of one sample's circuit as the spec writes it: an `evolve` is one gate."""
+    """The counts are of one sample's main circuit as the spec writes it: an `evolve` is one gate."""
 
     name: str
     graphs: dict[str, tuple[int, int]]
@@ -43,6 +64,7 @@ class Info:
     symmetries: list[str]
     outputs: list[str]
     lie_dimension: int | None
+    circuits: dict[str, CalledInfo]
     simulations: list["Simulation"]
     """Of each circuit that is run, the main one first."""
 
@@ -67,7 +89,7 @@ class Info:
         graphs = [
             f"{name} has {nodes} nodes and {edges} edges" for name, (nodes, edges) in self.graphs.items()
         ]
-        return {
+        rows = {
             "model": self.name,
             **({"sample": ", ".join(graphs)} if graphs else {}),
             "qubits": f"{self.qubits:,}",
@@ -75,15 +97,22 @@ class Info:
             "gates": _itemised(f"{sum(self.gates.values()):,}", list(gates.values())),
             "entangling": f"{self.entangling_gates:,}",
             "depth": "not counted" if self.depth is None else f"{self.depth:,}",
+            **{f"circuit {name}": str(called) for name, called in self.circuits.items()},
             "symmetries": ", ".join(self.symmetries) or "none",
             "outputs": ", ".join(self.outputs) or "none",
             **{name: text for simulation in self.simulations for name, text in simulation.rows().items()},
         } | ({} if self.lie_dimension is None else {"Lie algebra": f"dimension {self.lie_dimension:,}"})
+        absent = ("qubits", "gates", "entangling", "depth") if self.circuits and not self.qubits else ()
+        return {name: value for name, value in rows.items() if name not in absent}
 
     def __repr__(self) -> str:
         rows = self.rows()
         width = max(11, *map(len, rows)) + 2
         return "\n".join(f"{name:{width}}{value}" for name, value in rows.items())
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def _itemised(total: str, parts: list[str]) -> str:
@@ -132,8 +161,19 @@ def summarise(
         symmetries=list(program.symmetries),
         outputs=list(program.outputs),
         lie_dimension=algebra_dimension(instance) if lie else None,
+        circuits={
+            name: _called(calls, instance, weights) for name, calls in instance.calls_at(weights).items()
+        },
         simulations=found,
     )
+
+
+def _called(calls: Sequence[CallRecord], instance: LabelledInstance, weights: Weights) -> CalledInfo:
+    first = calls[0].alone(0, instance)
+    circuit, runs = first.operations_at(weights), sum(call.count for call in calls)
+    gates = dict(Counter(map(name_of, circuit)).most_common())
+    entangling = sum(_kind(operation).entangles for operation in circuit)
+    return CalledInfo(len(calls), runs, first.qubits, gates, entangling, _depth(circuit))
 
 
 def name_of(operation: Operation) -> str:

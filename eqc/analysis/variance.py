@@ -5,7 +5,7 @@ arXiv:1803.11173).
 """
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import isfinite, pi, prod
 
 import numpy as np
@@ -137,7 +137,8 @@ def gradient_variance(
     entries = np.mean([_unpadded_share(scope, name) for scope in scopes]) or 1.0
     squares = ((gradients - gradients.mean(axis=0)) ** 2).mean(axis=1) * draws / (draws - 1) / entries
     error = float(squares.std(ddof=1) / draws**0.5)
-    return Variance(scopes[0].qubits, name, float(squares.mean()), error, inputs.description)
+    qubits = max(replace(scopes[0], circuit=each).qubits for each in (*program.circuits, *program.called))
+    return Variance(qubits, name, float(squares.mean()), error, inputs.description)
 
 
 def _unpadded_share(scope: Scope, output: str) -> float:

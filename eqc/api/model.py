@@ -185,11 +185,13 @@ class Model:
             error.run = _as_run(error.run)
             raise
 
-    def suggest(self, qubits: int = 2, symmetries: Sequence[str] = ()) -> "Suggestions":
+    def suggest(
+        self, qubits: int = 2, symmetries: Sequence[str] = (), circuit: str | None = None
+    ) -> "Suggestions":
         """A basis of the allowed operators on up to that many qubits at a time, and invariant states."""
         from eqc.analysis.suggest.operators import suggest
 
-        return suggest(self.spec, qubits, symmetries)
+        return suggest(self.spec, qubits, symmetries, circuit)
 
     def info(self, sample: Any = None, *, nodes: int | None = None, lie: bool = False) -> "Info":
         """A sample's qubits, weights, gates and method, and with `lie`, the Lie algebra's dimension."""

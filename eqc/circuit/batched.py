@@ -21,6 +21,7 @@ from eqc.ir.expressions import CircuitCall
 from eqc.portable.arrays import Array
 from eqc.portable.paulis import dense_matrix, row_entries
 from eqc.portable.precision import LARGEST_NORM
+from eqc.samples.dry_run import dry_call
 
 _WIDEST_MATRIX = 4
 _MOST_AMPLITUDES = 2**24
@@ -36,6 +37,11 @@ def run_call(call: CircuitCall, inside: Scope) -> Tensor:
     with np.errstate(all="ignore"):
         final = run(zeros(inside.qubits, runs), steps, runs)
     return evaluate(call.value, replace(inside, measurement=measure(final, runs)))
+
+
+def run_if_small(call: CircuitCall, inside: Scope) -> Tensor:
+    """For those who only look at a model's gates, and can do with a stand-in for a wide call's value."""
+    return (run_call if fits(inside) else dry_call)(call, inside)
 
 
 def fits(inside: Scope) -> bool:

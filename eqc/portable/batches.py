@@ -13,10 +13,11 @@ import numpy as np
 from eqc.portable.arrays import Array
 from eqc.portable.inputs import GraphItem, GraphItems, Params, is_record, read_inputs, read_weights
 from eqc.portable.model import ModelDefinition
-from eqc.portable.observables import measurement_settings
+from eqc.portable.observables import Observable, measurement_settings
 from eqc.portable.rounds import CallKey, Evaluation
 from eqc.portable.shifts import Measured, sweep_of
-from eqc.portable.sweeps import Means, Measurer, Sweep, measured_together
+from eqc.portable.sweeps import Means, Measurer, Sweep, measured_together, with_matrices
+from eqc.portable.tape import Instruction
 from eqc.portable.tracing import DivergenceError, Traced, derivatives_of, rows_of
 
 Samples = Iterable[Mapping[str, Any]]
@@ -178,6 +179,36 @@ def batch_jacobian(
             if not np.isfinite(values).all():
                 sample = np.argwhere(~np.isfinite(values))[0, 0]
                 raise ValueError(f"sample {sample}: the derivative of '{name}' by '{key}' is not finite")
+    return found
+
+
+class FixedCircuit(NamedTuple):
+    """One row of a sweep."""
+
+    gates: list[Instruction]
+    qubits: int
+    observables: list[Observable]
+
+
+def fixed_circuits(sweeps: Sequence[Sweep]) -> list[FixedCircuit]:
+    return [
+        FixedCircuit(with_matrices(sweep.bound(row)), sweep.qubits, list(sweep.observables))
+        for sweep in sweeps
+        for row in range(sweep.rows)
+    ]
+
+
+def circuits_by_round(
+    model: ModelDefinition, params: Params, inputs: Mapping[str, Any], measurer: Measurer
+) -> list[list[FixedCircuit]]:
+    """What one prediction runs."""
+    found = []
+
+    def noting(sweeps: Sequence[Sweep]) -> list[Means]:
+        found.append(fixed_circuits(sweeps))
+        return measurer(sweeps)
+
+    predict_one(model, params, inputs, noting)
     return found
 
 

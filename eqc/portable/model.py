@@ -82,7 +82,7 @@ class BoundCircuit:
 
 
 def refuse_call(*circuit: Any) -> Any:
-    raise ValueError("this model calls circuits, whose values only predict can give")
+    raise ValueError("this needs the values of called circuits: use predict, or rounds to see the circuits")
 
 
 class BoundModel(BoundCircuit):

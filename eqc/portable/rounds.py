@@ -24,6 +24,13 @@ CallKey = tuple[Any, ...]
 """Where a call stands among the calls of one attempt, which is the same in every attempt."""
 
 
+def once(known: dict[Any, Any], key: Any, call: Callable[[], Any]) -> Any:
+    """The value of a call, which runs only the first time that its key comes up."""
+    if key not in known:
+        known[key] = call()
+    return known[key]
+
+
 class Evaluation:
     """After `advance`, either the outputs are `known`, or the `waiting` circuits must be run.
 
