@@ -11,8 +11,8 @@ import eqc
 from benchmarks.processes import seconds_of
 from benchmarks.steps import qm9_step, step_of
 from benchmarks.timing import Result, duration, median_seconds
+from eqc.engine.host_kernels import thread_count
 from eqc.engine.statevector.native.lanes import WIDTH, fma
-from eqc.engine.statevector.native.launch import thread_count
 from eqc.engine.statevector.native.machine import ALIGNMENT, aligned_pointers
 from eqc.engine.statevector.native.vectors import zero_of_order
 

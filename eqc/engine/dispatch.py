@@ -168,7 +168,10 @@ def digest(program: Program, batch: Batch) -> Array:
 
 
 def survey_of(program: Program, batch: Batch, method: str, usable: int) -> Survey:
-    return Survey(program, batch, {name: method_named(name) for name in candidates(method)}, usable)
+    # A network plans a graph far sooner than the others do, and its cost then lets them give up early.
+    first = ("statevector", "network") if program.graphs else ()
+    names = sorted(candidates(method), key=lambda name: name not in first)
+    return Survey(program, batch, {name: method_named(name) for name in names}, usable)
 
 
 def _padded_qubits(program: Program, batch: Batch) -> int:

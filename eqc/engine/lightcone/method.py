@@ -27,6 +27,8 @@ from eqc.samples.trees import tree_map
 _SIDE_BY_SIDE_WIRES, _SECONDS_FOR_AN_ANGLE = 6, 2.5e-8
 """Wider cones run one at a time, and no longer share the work on their angles."""
 _BYTES_PER_STEP = 64
+_WORTH_SEARCHING = 1e-7
+"""Seconds for each rotation. Finding a sample's own cones takes about fifty times as long."""
 _MOST_SHAPES = 8
 """A shape gets a batch of its own if it has at least one in this many cones."""
 
@@ -50,6 +52,8 @@ class LightConeMethod(Method):
         _require_possible(workload, plan)
         if _samples_are_alike(plan, with_conditions=True):
             return super().structure(workload, plan, batch)
+        if workload.budget < _WORTH_SEARCHING * unrolled_count(plan.stages):
+            raise Inapplicable("another method is fast enough")
         rows, found, costs = UnrolledPlan(plan), list[SampleCones | None](), []
         for sample, price in enumerate(_prices(plan)):
             try:

@@ -1,16 +1,10 @@
 """Give the kernel its memory and its threads."""
 
-import contextlib
-import os
-import threading
-from concurrent.futures import Future, ThreadPoolExecutor
-from functools import cache
-from itertools import accumulate
 from math import isqrt
 
-import numba
 import numpy as np
 
+from eqc.engine.host_kernels import arena, start_helpers, thread_count
 from eqc.engine.memory import usable_bytes
 from eqc.engine.method import Cost, DoesNotFit
 from eqc.engine.statevector.layout import AMPLITUDE_BYTES
@@ -27,35 +21,7 @@ from eqc.portable.arrays import Array
 # Waking a thread takes about as long as this many passes over a register.
 _WORTH_A_THREAD = 40_000
 _SMALL_STATE_WIRES = 6
-_LARGEST_KEPT = 40 << 20
 _PRIVATE_ARRAYS = 4  # threads that share a state share all the others
-
-
-def thread_count() -> int:
-    """The cores this process may use, or fewer if NUMBA_NUM_THREADS says so."""
-    return int(numba.config.NUMBA_NUM_THREADS)
-
-
-@cache
-def _pool(process: int) -> ThreadPoolExecutor:
-    """One pool for each process, because a fork leaves the threads behind."""
-    return ThreadPoolExecutor(max(1, thread_count() - 1), thread_name_prefix="eqc")
-
-
-class _Arena(threading.local):
-    """A thread's working memory. Fresh pages cost more than several gates, so it is kept unless huge."""
-
-    kept = np.empty(0)
-
-    def arrays(self, sizes: list[int]) -> tuple[Array, ...]:
-        ends = list(accumulate(sizes))
-        memory = self.kept if len(self.kept) >= ends[-1] else np.empty(ends[-1])
-        if memory.nbytes <= _LARGEST_KEPT:
-            self.kept = memory
-        return tuple(memory[end - size : end] for size, end in zip(sizes, ends, strict=True))
-
-
-_arena = _Arena()
 
 
 def state_rows(wires: int, lane_bits: int) -> int:
@@ -112,7 +78,7 @@ class Launch:
     def __call__(self, words: Array, inputs: tuple[Array, ...], tables: JobTables) -> None:
         """All the arrays are flat and contiguous."""
         counters = np.zeros(4, np.int64)
-        first = _arena.arrays(self._numbers)
+        first = arena.arrays(self._numbers)
 
         def work(numbers: tuple[Array, ...], waits: bool) -> None:
             lists = (*(np.empty(size, np.int64) for size in self._lists), np.zeros(4, np.int64), counters)
@@ -120,12 +86,9 @@ class Launch:
 
         def assist() -> None:
             common = first[_PRIVATE_ARRAYS:] if self._shared else ()
-            work((*_arena.arrays(self._numbers[: len(first) - len(common)]), *common), False)
+            work((*arena.arrays(self._numbers[: len(first) - len(common)]), *common), False)
 
-        helpers: list[Future[None]] = []
-        # Once the main thread has ended, pools take no work, and this thread does it all.
-        with contextlib.suppress(RuntimeError):
-            helpers.extend(_pool(os.getpid()).submit(assist) for _ in range(self._threads - 1))
+        helpers = start_helpers(assist, self._threads - 1)
         failed = True
         try:
             # Waiting in the kernel is far quicker than sleeping. A late helper touches no table.
