@@ -5,6 +5,8 @@
 SPEC_BYTES = 1_000_000
 NESTING = 100
 """Levels of YAML, braces, expressions, block calls or `extends`."""
+NESTING_THROUGH_DEFINES = 500
+"""Levels of an expression with those of the defines that it reads, as in a stack of layers."""
 TREE_NODES = 200_000
 """Entries after YAML aliases are expanded, and expression nodes after blocks and functions are."""
 SET_SIZE = 1_000_000

@@ -1,5 +1,6 @@
 """The mistakes that only numbers show: a dry run on one sample, without a state vector."""
 
+import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import groupby
@@ -30,6 +31,7 @@ from eqc.samples.weights import per_entry
 
 _NODES = 8
 _WIDEST_DIAGONAL = 10
+_FRAMES_PER_LEVEL = 12
 
 
 def check_numerically(program: Program) -> None:
@@ -84,8 +86,9 @@ def _refuse_too_deep(program: Program) -> None:
         while pending:
             node, level = pending.pop()
             level += depths[node.name] if isinstance(node, Name) and node.role == "define" else 0
-            if level > limits.NESTING:
-                raise EqcError(f"this nests deeper than {limits.NESTING} levels", node.span or root.span)
+            if level > limits.NESTING_THROUGH_DEFINES:
+                title = f"this nests deeper than {limits.NESTING_THROUGH_DEFINES} levels"
+                raise EqcError(title, node.span or root.span)
             deepest = max(deepest, level)
             pending += [(child, level + 1) for child in children(node)]
         return deepest
@@ -93,8 +96,8 @@ def _refuse_too_deep(program: Program) -> None:
     for name, value in program.defines.items():
         depths[name] = depth(value)
     declarations = (*program.outputs.values(), *program.symmetries.values(), *program.params.values())
-    for root in (*program.main.statements, *declarations):
-        depth(root)
+    deepest = max([0, *depths.values(), *map(depth, (*program.main.statements, *declarations))])
+    sys.setrecursionlimit(max(sys.getrecursionlimit(), _FRAMES_PER_LEVEL * deepest))
 
 
 def _check_weights(program: Program) -> None:

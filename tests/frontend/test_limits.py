@@ -1,8 +1,13 @@
 """Specs far past a limit are refused, in a process that cannot get more than 2 GB."""
 
 import json
+import math
 import subprocess
 import sys
+
+import pytest
+
+import eqc
 
 QUBITS = "eqc: 1\nqubits: q[30]\n"
 
@@ -68,3 +73,12 @@ def test_every_hostile_spec_is_refused_with_its_limit():
     assert verdicts.keys() == HOSTILE.keys()
     signs = ("limit", "deeper", "more than", "too large", "at most", "not a finite", "terms of")
     assert {name: title for name, title in verdicts.items() if not any(s in title for s in signs)} == {}
+
+
+def test_a_stack_of_layers_may_nest_deeper_than_one_expression():
+    layers = chain(80, "  h{k}: flatten(outer([sin(h{j}[0] + 0.1)], [1, 2]))\n")
+    model = eqc.loads(f"eqc: 1\ninputs: {{x: real}}\ndefine:\n  h0: '[x]'\n{layers}outputs:\n  y: h79[1]")
+    expected = 0.3
+    for _ in range(79):
+        expected = math.sin(expected + 0.1)
+    assert model.apply({}, model.batch([{"x": 0.3}]))["y"] == pytest.approx([2 * expected])
