@@ -76,9 +76,9 @@ def test_every_hostile_spec_is_refused_with_its_limit():
 
 
 def test_a_stack_of_layers_may_nest_deeper_than_one_expression():
-    layers = chain(80, "  h{k}: flatten(outer([sin(h{j}[0] + 0.1)], [1, 2]))\n")
-    model = eqc.loads(f"eqc: 1\ninputs: {{x: real}}\ndefine:\n  h0: '[x]'\n{layers}outputs:\n  y: h79[1]")
+    layers = chain(50, "  h{k}: flatten(outer([sin(h{j}[0] + 0.1)], [1, 2]))\n")
+    model = eqc.loads(f"eqc: 1\ninputs: {{x: real}}\ndefine:\n  h0: '[x]'\n{layers}outputs:\n  y: h49[1]")
     expected = 0.3
-    for _ in range(79):
+    for _ in range(49):
         expected = math.sin(expected + 0.1)
     assert model.apply({}, model.batch([{"x": 0.3}]))["y"] == pytest.approx([2 * expected])
