@@ -8,7 +8,7 @@ from pathlib import Path
 
 import click
 
-from benchmarks import processes, scaling, steps, wide
+from benchmarks import emitted, processes, scaling, steps, wide
 from eqc.engine.statevector.native.lanes import WIDTH
 from eqc.engine.statevector.native.launch import thread_count
 
@@ -25,6 +25,7 @@ ROWS = {
     "train": processes.train,
     "predict": processes.predict,
     "check": processes.check,
+    "emitted": emitted.batches,
     "depth": scaling.depth,
     "threads": scaling.threads,
     "peak": scaling.peak,

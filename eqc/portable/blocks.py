@@ -6,7 +6,7 @@ in CX is the same whatever else it takes in. Angles may have a leading axis of s
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from functools import cache, reduce
+from functools import cache, lru_cache, reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -117,9 +117,15 @@ def matrix_of(gate: Instruction) -> Array:
         return np.cos(half) * np.eye(len(word)) - 1j * np.sin(half) * word
     if len(gate.wires) > WIDEST_SYNTHESIS:
         angles = np.stack(np.broadcast_arrays(*gate.angles), axis=-1)
-        sums = np.apply_along_axis(lambda row: hamiltonian_of(gate._replace(angles=tuple(row))), -1, angles)
-        return evolution_matrix(sums)
+        return np.apply_along_axis(lambda row: wide_evolution(gate.words, tuple(row)), -1, angles)
     return evolution_matrix(np.tensordot(*exponent_of(gate), 1) / 2)
+
+
+@lru_cache(maxsize=16)
+def wide_evolution(words: tuple[str, ...], angles: tuple[float, ...]) -> Array:
+    """The rows of a sweep often share one, and it takes long."""
+    wires = tuple(range(len(words[0])))
+    return evolution_matrix(hamiltonian_of(Instruction("evolve", wires, angles, words=words)))
 
 
 @cache

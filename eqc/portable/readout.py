@@ -120,9 +120,9 @@ def fused_matrices(sweep: Sweep) -> list[Instruction]:
     ]
 
 
-def pieces(sweep: Sweep) -> Iterator[tuple[int, Sweep]]:
+def pieces(sweep: Sweep, is_mixed: bool = False) -> Iterator[tuple[int, Sweep]]:
     """Parts of a sweep whose states and matrices fit in memory, each with its first row."""
-    size = 2**sweep.qubits + sum(4 ** len(gate.wires) for gate in sweep.gates)
+    size = (4 if is_mixed else 2) ** sweep.qubits + sum(4 ** len(gate.wires) for gate in sweep.gates)
     step = max(1, ENTRIES_AT_ONCE // size)
     return ((start, sweep.part(start, start + step)) for start in range(0, sweep.rows, step))
 

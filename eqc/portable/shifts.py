@@ -20,13 +20,16 @@ from eqc.portable.arrays import Array
 from eqc.portable.blocks import Block, embedded, exponent_of, lowered, matrix_of
 from eqc.portable.model import BoundCircuit
 from eqc.portable.paulis import letters_matrix
-from eqc.portable.sweeps import Means, Sweep, named_angles, refuse_matrix_gates
+from eqc.portable.sweeps import Means, Sweep, named_angles
 from eqc.portable.tape import Fixed, Instruction
 from eqc.portable.tracing import Traced, is_differentiated, rows_of
 from eqc.portable.unitaries import adjoint
 
 # Each pair of shifts ±s adds its weight times (f(t + s) - f(t - s)) / 2 to the derivative.
 CONTROLLED_SHIFTS = {np.pi / 2: (2**0.5 + 1) / 8**0.5, 3 * np.pi / 2: (1 - 2**0.5) / 8**0.5}
+# An `evolve` too wide to synthesise runs only in simulators. In each of its angles, f has no frequency above
+# 1, so by Bernstein's inequality these central differences are within 2e-11 of f', relative to f's range.
+WIDE_SHIFTS = {0.1: 16.0, 0.2: -4.0, 0.3: 16 / 21, 0.4: -1 / 14}
 NEGLIGIBLE_RATE = 1e-13
 
 
@@ -96,15 +99,24 @@ def generators_of(gate: Instruction) -> Array:
     return vectors @ averaged @ adjoint(vectors)
 
 
+def shifted_gates(gate: Instruction) -> tuple[list[Instruction], Array]:
+    """Two gates for each shift of each angle, and the rates of those directions."""
+    shifts = {np.pi / 2: 1.0} if gate.is_rotation else WIDE_SHIFTS if gate.words else CONTROLLED_SHIFTS
+    gates = [
+        gate._replace(angles=(*gate.angles[:k], angle + side * shift, *gate.angles[k + 1 :]))
+        for k, angle in enumerate(gate.angles)
+        for shift in shifts
+        for side in (1, -1)
+    ]
+    return gates, np.kron(np.eye(len(gate.angles)), np.array([*shifts.values()])[:, None])
+
+
 def shifted_blocks(block: Block, start: int, stop: int, moving: Sequence[bool]) -> tuple[list[Block], Array]:
     """Two blocks for each direction in which a stretch can move, and the directions' rates."""
     stretch, wires = block.parts[start:stop], block.parts[start].wires
     if not block.is_open:
-        refuse_matrix_gates(stretch)
-        (gate,) = stretch
-        shifts = {np.pi / 2: 1.0} if gate.is_rotation else CONTROLLED_SHIFTS
-        gates = [gate._replace(angles=(gate.angles[0] + side * s,)) for s in shifts for side in (1, -1)]
-        return [block._replace(parts=[gate]) for gate in gates], np.array([*shifts.values()])[:, None]
+        gates, rates = shifted_gates(*stretch)
+        return [block._replace(parts=[gate]) for gate in gates], rates
     words, later, columns = pauli_basis(len(wires))[0], np.eye(2 ** len(wires)), []
     for gate, moves in zip(stretch[::-1], moving[start:stop][::-1], strict=True):
         if moves:

@@ -30,6 +30,16 @@ outputs:
   y[i in 2]: w[3] * expval(X(q[i]) + Y(q[i]) * Z(q[2])) ** 2
   p: probability(N(q[0]) + N(q[1]), 1)
 """
+WIDE = """
+eqc: 1
+inputs: {x: real}
+qubits: q[6]
+params: {w: 1}
+circuit:
+  - evolve(w * X(q[1]) + sum((x + w) * Z(q[i]) * X(q[i + 1]) for i in 1..4))
+outputs:
+  y: expval(Z(q[0]) * Z(q[1]) + Z(q[4]))
+"""
 VECTORS = [[0, 0, 0], [0, 0, 1], [-1, 0, 0], [1, 0, 0], [0.3, -0.8, 0.5]]
 SAMPLES = [{"v": np.array(v, float)} for v in VECTORS]
 
@@ -99,6 +109,38 @@ def test_every_construct_in_a_batch(name, case):
     module = given.module("pennylane")
     assert_outputs(module.predict_many(given.params, samples), exact(given, given.params, samples))
     assert_jacobian(module.jacobian(given.params, samples[:2]), given, samples[:2])
+
+
+@pytest.mark.parametrize("sdk", SDKS)
+def test_a_wide_evolution_beside_an_idle_wire(sdk, case):
+    given = case(WIDE)
+    module, samples = given.module(sdk), [{"x": 0.0}, {"x": 0.8}]
+    assert_outputs(module.predict_many(given.params, samples), exact(given, given.params, samples))
+    if sdk == "pennylane":
+        assert_jacobian(module.jacobian(given.params, samples), given, samples)
+
+
+def test_noise_that_follows_each_gate_is_the_same_in_a_batch(case):
+    given = case(MIXED)
+    module, device = given.module("pennylane"), qml.noise.insert(qml.device("default.qubit"), qml.RX, 0.1)
+    each = [module.predict(given.params, device=device, **sample)["y"] for sample in SAMPLES]
+    np.testing.assert_allclose(
+        module.predict_many(given.params, SAMPLES, device=device)["y"], each, atol=1e-12
+    )
+
+
+def test_a_transformer_fits_each_circuit_once(case):
+    given, gateset, fitted = case(MIXED.replace("heisenberg", "rxx")), cirq.CZTargetGateset(), []
+
+    def transformer(circuit):
+        fitted.append(cirq.optimize_for_target_gateset(circuit, gateset=gateset))
+        return fitted[-1]
+
+    found = given.module("cirq").predict_many(
+        given.params, SAMPLES, transformer=transformer, shots=4000, seed=0
+    )
+    assert_outputs(found, exact(given, given.params, SAMPLES), 0.15)
+    assert len(fitted) == 2 and all(map(gateset.validate, fitted))
 
 
 class Counting(EstimatorV2):
