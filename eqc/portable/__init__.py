@@ -12,6 +12,7 @@ Start at `model.BoundModel`, which takes one sample from inputs to gates:
 Then go to `batches.evaluated`, which runs many samples and differentiates them:
 
     tracing, partials              run one sample's code on many, with reverse-mode derivatives
+    tensors                        or let Torch trace that code
     rounds                         find the circuits that can run next
     sweeps, shifts, readout        make jobs of them and their shifted copies, and read the results
 
