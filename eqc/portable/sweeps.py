@@ -30,12 +30,11 @@ class Sweep(NamedTuple):
 
     def bound(self, rows: Any = slice(None)) -> list[Instruction]:
         """The gates with the values of one row, or of several, in place of the names."""
-        return [
-            gate._replace(
-                angles=tuple(self.angles[a][rows] if isinstance(a, str) else a for a in gate.angles)
-            )
-            for gate in self.gates
-        ]
+
+        def value(angle: Array) -> Array:
+            return self.angles[angle][rows] if isinstance(angle, str) else angle
+
+        return [Instruction(g.name, g.wires, tuple(map(value, g.angles)), None, g.words) for g in self.gates]
 
     def part(self, start: int, stop: int) -> "Sweep":
         angles = {name: values[start:stop] for name, values in self.angles.items()}

@@ -67,7 +67,8 @@ class Traced(NDArrayOperatorsMixin):
         if self.is_pending:
             raise PendingError
         if not (self.rows == self.rows[0]).all() and len(self.rows) > 1:
-            raise DivergenceError(np.unique(self.rows, axis=0, return_inverse=True)[1].ravel())
+            labels = np.unique(self.rows, axis=0, return_inverse=True, equal_nan=False)[1]
+            raise DivergenceError(labels.ravel())
         return self.rows[0]
 
     def __bool__(self) -> bool:
