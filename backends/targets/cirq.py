@@ -21,7 +21,7 @@ from eqc.portable.dynamic import DynamicModel, branches
 from eqc.portable.model import BoundModel, ModelDefinition, Template, bound_example, with_named_angles
 from eqc.portable.observables import NEEDS_SHOTS, WIDEST_DENSITY_MATRIX, Observable, refuse_seed, shot_count
 from eqc.portable.readout import Outcomes, Readout, counted, fused_matrices, sampling, simulating
-from eqc.portable.sweeps import Means, Measurer, Sweep, with_matrices
+from eqc.portable.sweeps import Means, Measurer, Sweep, in_cz_gates, with_matrices
 from eqc.portable.tape import Instruction
 
 
@@ -221,8 +221,8 @@ def swept_circuits(sweep: Sweep, has_symbols: bool = True) -> list[tuple[cirq.Ci
 def sample(sampler: Any, transformer: Any, shots: int, readouts: list[Readout]) -> Iterator[Outcomes]:
     circuits, sweeps = [], []
     for sweep, _, wires in readouts:
-        # Cirq's transformers leave a gate with symbols as it is, whether the device has it or not.
-        for built, points in swept_circuits(sweep, has_symbols=transformer is None):
+        # Cirq's transformers may leave a gate with symbols as it is, so give them gates that devices have.
+        for built, points in swept_circuits(in_cz_gates(sweep) if transformer and sweep.rows > 1 else sweep):
             built += cirq.Moment(cirq.measure(*map(cirq.LineQubit, wires), key="bits"))
             circuits.append(transformer(built) if transformer else built)
             sweeps.append(points)

@@ -29,7 +29,7 @@ from eqc.portable.model import (
     with_named_angles,
 )
 from eqc.portable.observables import refuse_seed, refuse_wide_state, shot_count
-from eqc.portable.readout import fused_matrices, simulating
+from eqc.portable.readout import fused_matrices, pieces, simulating
 from eqc.portable.sweeps import Means, Measurer, Sweep
 from eqc.portable.tape import Instruction
 from eqc.portable.tensors import accepting_tensors, from_torch, has_leaf
@@ -173,24 +173,25 @@ def tape_gates(sweep: Sweep, is_fused: bool) -> list[Instruction]:
 
 
 def final_states(sweep: Sweep) -> Array:
-    tape = qml.tape.QuantumScript(to_pennylane(tape_gates(sweep, is_fused=True)), [qml.state()])
+    tape = to_tape(tape_gates(sweep, is_fused=True), sweep.qubits, ()).copy(measurements=[qml.state()])
     states = qml.device("default.qubit", wires=sweep.qubits).execute(tape)
     return np.broadcast_to(states, (sweep.rows, 2**sweep.qubits))
 
 
 def broadcast(device: Any, shots: int | None, sweeps: Sequence[Sweep]) -> list[Means]:
-    """One tape for each sweep, with its rows as a batch."""
+    """One tape for each sweep, with its rows as a batch, or several if their states would not fit."""
     # A transformed device, whose noise may follow the gates, is of a class from elsewhere.
     is_ideal = type(device).__module__.startswith(("pennylane.devices.default_qubit", "pennylane_lightning."))
-    tapes = []
-    for sweep in sweeps:
-        tape = on_device(to_tape(tape_gates(sweep, is_ideal), sweep.qubits, sweep.observables), device)
-        tapes.append(tape.copy(shots=shots or device.shots))
-    found = []
-    for sweep, tape, results in zip(sweeps, tapes, qml.execute(tapes, device), strict=True):
-        values = observed(sweep.observables, results if len(tape.measurements) > 1 else [results])
-        found.append(Means(np.broadcast_to(np.stack(values, axis=-1), (sweep.rows, len(values)))))
-    return found
+    parts = [
+        (k, p) for k, sweep in enumerate(sweeps) for _, p in pieces(sweep, device.name == "default.mixed")
+    ]
+    tapes = [on_device(to_tape(tape_gates(p, is_ideal), p.qubits, p.observables), device) for _, p in parts]
+    results = qml.execute([tape.copy(shots=shots or device.shots) for tape in tapes], device)
+    found: list[list[Array]] = [[] for _ in sweeps]
+    for (k, part), tape, result in zip(parts, tapes, results, strict=True):
+        values = observed(part.observables, result if len(tape.measurements) > 1 else [result])
+        found[k].append(np.broadcast_to(np.stack(values, axis=-1), (part.rows, len(values))))
+    return [Means(np.concatenate(rows)) for rows in found]
 
 
 def on_device(tape: qml.tape.QuantumScript, device: Any) -> qml.tape.QuantumScript:
@@ -210,7 +211,15 @@ class DeviceOptions(NamedTuple):
 
 def is_traced(value: Any) -> bool:
     """Whether an autodiff library is tracing any part of some weights or samples."""
-    return has_leaf(value, lambda leaf: namespace(leaf) is not np)
+    return has_leaf(value, is_tracer)
+
+
+def is_tracer(leaf: Any) -> bool:
+    """JAX's ordinary arrays are not, since NumPy can read them."""
+    try:
+        return namespace(leaf) is not np and np.asarray(leaf).dtype == object
+    except (TypeError, ValueError):
+        return True
 
 
 def predict_one_traced(

@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from eqc.portable.arrays import Array
-from eqc.portable.blocks import matrix_of
+from eqc.portable.blocks import is_on_one_wire, joined, matrix_of
 from eqc.portable.observables import Observable
+from eqc.portable.synthesis import composed, cz_circuit, euler_angles, quaternion
 from eqc.portable.tape import Fixed, Instruction
 from eqc.portable.unitaries import WIDEST_SYNTHESIS
 
@@ -85,6 +86,21 @@ def refuse_matrix_gates(gates: Iterable[Instruction]) -> None:
 def with_matrices(gates: Iterable[Instruction]) -> list[Instruction]:
     """The gates, with each `evolve` as the matrix that a simulator takes."""
     return [Instruction("unitary", g.wires, (matrix_of(g),)) if g.name == "evolve" else g for g in gates]
+
+
+def in_cz_gates(sweep: Sweep) -> Sweep:
+    """The same sweep with no gates but `cz` and `rot`, unless it has matrices."""
+    if sweep.has_matrices:
+        return sweep
+    gates: list[Instruction] = []
+    for block in joined((part for gate in sweep.bound() for part in cz_circuit(gate)), is_on_one_wire):
+        if not block.is_open:
+            gates += block.parts
+            continue
+        angles = euler_angles(composed(map(quaternion, block.parts)))
+        gates.append(Instruction("rot", block.wires, tuple(a if np.ndim(a) else Fixed(a) for a in angles)))
+    named, values = named_angles(gates)
+    return sweep._replace(gates=named, angles=values)
 
 
 def measured_together(sweeps: Sequence[Sweep], measurer: Measurer) -> list[Means]:

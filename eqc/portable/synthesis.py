@@ -97,6 +97,25 @@ def pair_circuit(gate: Instruction) -> list[Instruction]:
     return change + core + inverse_circuit(change)
 
 
+def cz_circuit(gate: Instruction) -> list[Instruction]:
+    """A standard gate, or a rotation about XX, YY or ZZ, with no gate on two wires but CZ."""
+    if len(gate.wires) == 1 or gate.name == "cz":
+        return [gate]
+    a, b = gate.wires
+    cx = Instruction("cx", (a, b))
+    if gate.name == "cx":
+        return [Instruction("h", (b,)), Instruction("cz", (a, b)), Instruction("h", (b,))]
+    if gate.name == "swap":
+        gates = [cx, Instruction("cx", (b, a)), cx]
+    elif gate.is_rotation:
+        change = onto_z(zip(gate.wires, gate.name, strict=True))
+        gates = [*change, cx, rotation("Z", b, gate.angles[0]), cx, *inverse_circuit(change)]
+    else:
+        change, half = onto_z([(b, gate.axes[1])]), rotation("Z", b, gate.angles[0] / 2)
+        gates = [*change, half, cx, half.inverse(), cx, *inverse_circuit(change)]
+    return [part for gate in gates for part in cz_circuit(gate)]
+
+
 def conjugated_letter(letter: str, axes: str) -> tuple[int, str]:
     """The signed Pauli that π/2 rotations about these axes make of a Pauli."""
     sign = 1

@@ -177,3 +177,20 @@ def test_weights_from_before_the_spec_changed_are_pointed_out(here):
     (here / "tiny.yaml").write_text(TINY.replace("w * x", "2 * w * x"))
     assert "params.npz is from before the spec changed" in compile_("tiny.yaml", "qasm3", "-o", "out").stdout
     assert dict(np.load(here / "out" / PARAMS)) == {"w": 2.0}
+
+
+def test_two_builds_import_side_by_side_from_another_folder_without_eqc(here):
+    for backend in ("qiskit", "qasm3"):
+        eqc.load("tiny.yaml").compile(backend, backend + "_build")
+    script = """
+import os, runpy, sys
+sys.modules["eqc"] = None
+text = runpy.run_path("qasm3_build/model.py")
+sys.path.insert(0, os.path.abspath("qiskit_build"))
+os.chdir("qasm3_build")
+import model
+print(type(model.circuit({"w": 1}, x=0)).__name__, text["circuit"]({"w": 1}, x=0)[:8])
+print(model.predict_many({"w": 1}, [{"x": 0}, {"x": 3.141592653589793}])["y"])
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert done.stdout == "QuantumCircuit OPENQASM\n[ 1. -1.]\n", done.stderr
