@@ -45,11 +45,10 @@ def nan_unless(holds: Array | None, outputs: dict[str, Array]) -> dict[str, Arra
 
 def _known(tree: Batch) -> Batch | None:
     """The values as NumPy arrays. Outside `jit` and `vmap`, those being differentiated are known too."""
-    leaves, structure = jax.tree.flatten(tree)
-    leaves = [jax.lax.stop_gradient(x) if isinstance(x, jax.core.Tracer) else x for x in leaves]
-    if any(isinstance(leaf, jax.core.Tracer) for leaf in leaves):
+    tree = jax.tree.map(lambda x: jax.lax.stop_gradient(x) if isinstance(x, jax.core.Tracer) else x, tree)
+    if any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(tree)):
         return None
-    return dict(structure.unflatten(map(np.asarray, leaves)))
+    return dict(jax.tree.map(np.asarray, tree))
 
 
 def _current(graph: Graph, batch: Batch) -> tuple[Table, Array | None]:

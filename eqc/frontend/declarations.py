@@ -225,7 +225,7 @@ def output(declaration: Declaration, context: Context) -> Output:
         axes = ", ".join(str(dim.name or dim.size) for dim in value.type.dims)
         help = f"declare its axes, as in '{declaration.name}[{axes}]', or write 'vector = ...'"
         raise tc.mismatch(entry, "a vector of 3 numbers" if own else "one number", "" if own else help)
-    axes = zip(value.type.dims, declaration.indices, strict=False)
-    dims = tuple(index_sets.as_listed_axis(dim, index.span) for dim, index in axes)
+    indexed = zip(value.type.dims, declaration.indices, strict=False)
+    dims = tuple(index_sets.as_listed_axis(dim, index.span) for dim, index in indexed)
     named = frozenset(context.declared.named_outputs["output", declaration.name])
     return Output(declaration.name, value, dims, quantity, named, span=declaration.span)  # type: ignore[arg-type]

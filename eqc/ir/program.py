@@ -19,7 +19,7 @@ SPATIAL = ("position", "vector", "pseudovector")
 
 PRESENT = "_present"
 """The entry beside the features of an encoded graph's nodes, and of its edges, that is false for padding."""
-PARTS = ("nodes", "edges")
+PARTS: tuple[Literal["nodes", "edges", "arcs"], ...] = ("nodes", "edges")
 CELL, PBC = "cell", "pbc"
 """The further entries of an encoded graph with a cutoff: three vectors as rows, and which are periodic."""
 NEIGHBOURS = "_neighbours"

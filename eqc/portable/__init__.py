@@ -3,6 +3,7 @@
 Start at `model.BoundModel`, which takes one sample from inputs to gates:
 
     inputs, arrays, operators      read the weights and the sample, and evaluate the spec's expressions
+    neighbours                     periodic cells, and the arcs within a cutoff
     tape, decompositions           record the gates
     control, projectors, dynamic   record inverses, controls and measurements
     simplify, schedule, synthesis  optimise them, in this order

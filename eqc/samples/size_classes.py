@@ -22,6 +22,8 @@ _COMPILATION = 500_000
 """What compiling for one more class takes, in the unit of `work`."""
 _AMPLITUDES_PER_SLOT = 300
 _WIDEST_STATE = 30
+_NARROW_CIRCUIT = 100
+"""What a circuit of up to a dozen qubits takes, however it is padded."""
 
 
 def slots(sizes: Nested) -> Array:
@@ -38,7 +40,8 @@ def work(registers: Sequence[Register], sizes: Nested) -> Array:
         )
         for register in registers
     )
-    return slots(sizes) + qubits * 2.0 ** np.minimum(qubits, _WIDEST_STATE) / _AMPLITUDES_PER_SLOT
+    state = qubits * 2.0 ** np.minimum(qubits, _WIDEST_STATE) / _AMPLITUDES_PER_SLOT
+    return slots(sizes) + (np.maximum(state, _NARROW_CIRCUIT) if registers else 0)
 
 
 def largest(sizes: Nested, rows: Array) -> Batch:

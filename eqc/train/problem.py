@@ -250,9 +250,9 @@ class Problem:
     def _chunk(self, number: int) -> int:
         """One size for every part, and so one compilation for a class. It suits the part evaluated most."""
         parts = self.parts[self.batch.members[number]]
-        chosen, trained = (np.count_nonzero(parts == part) for part in (self.choosing_part, "train"))
+        chosen, trained = (int((parts == part).sum()) for part in (self.choosing_part, "train"))
         most = min(LARGEST_CHUNK, self.batch.most_at_once(number))
-        return even_chunk(int(max(1, chosen, min(_SMALLEST_CHUNK, trained))), most)
+        return even_chunk(max(1, chosen, min(_SMALLEST_CHUNK, trained)), most)
 
     def _compare(self, params: Weights, batch: Batch, forces: bool) -> dict[str, Any]:
         program, inputs = self.spec.program, batch["inputs"]
