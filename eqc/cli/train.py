@@ -62,7 +62,9 @@ def command(
             click.echo(f"\nto go on: eqc train {output} --resume", err=True, nl=False)
         raise
     click.echo(_summary(run.metrics))
-    click.echo(f"wrote {output}: {run.metrics['weights']} weights, from step {run.metrics['best_step']}")
+    best, epochs = run.metrics["best_step"], max(row.step for row in run.history if row.stage != "refine")
+    origin = f"epoch {best}" if best <= epochs else f"step {best - epochs} of refinement"
+    click.echo(f"wrote {output}: {run.metrics['weights']} weights, from {origin}")
 
 
 def _summary(metrics: Mapping[str, Any]) -> str:

@@ -22,6 +22,7 @@ from eqc.data.load import load_dataset
 from eqc.data.names import means
 from eqc.diagnostics import EqcError, did_you_mean
 from eqc.dynamics.moving_graph import MovingGraph
+from eqc.engine.memory import keep_freed_memory
 from eqc.portable.arrays import Array
 from eqc.samples.encode import Sample, SampleError
 from eqc.samples.invalid import Invalid
@@ -60,6 +61,7 @@ class ForceField(ase_calculator.Calculator):  # type: ignore[misc]
         self._contacts = ContactRange(contacts, self.length_unit) if contacts else None
         self._moving: MovingGraph | None = None
         if graph := cutoff_graph(program):
+            keep_freed_memory()
             self._moving = MovingGraph(self.run, graph, self._contacts)
             self.implemented_properties += [STRESS, ENERGIES] if self._moving.has_energies else [STRESS]
             features = (f for f in graph.nodes if f.name != graph.position and not element_feature(f))
