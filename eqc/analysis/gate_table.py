@@ -15,14 +15,15 @@ _PAGE = """\
 
 Angles are in radians, and `v` is a vector of three. The last column is the exact definition, global phase
 included: its rotations apply from left to right, and `ZX(t)` is exp(-i t Z⊗X / 2) with Z on the first wire.
-A diagonal gate may stand in the `diagonal` of an EDU. For `evolve`, `prepare` and `edu`, see
-[statements](language.md#statements).
+A diagonal gate may stand in the `diagonal` of an EDU. For `evolve`, `prepare`, `edu`, `inverse` and
+`control`, see [statements](language.md#statements). A spec may also have [gates of its own](language.md#gates-of-your-own).
 
 {gates}
 
 ## Operators
 
 These take wires, as in `SS(q[0], q[1])`, and serve in `evolve`, `expval`, `probability` and `twirl`.
+So do `create` and `annihilate`, for [fermions](language.md#fermions).
 
 {operators}
 """

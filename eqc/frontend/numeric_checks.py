@@ -160,7 +160,7 @@ def check_hermitian(operator: Operator, span: Span | None) -> None:
         terms = written_terms(operator.map(lambda tensor: Tensor(at(tensor, point))))  # noqa: B023
         scale = max((abs(weight) for weight, _ in terms), default=0)
         if any(abs(weight.imag) > NEGLIGIBLE * scale for weight in collected(terms).values()):
-            help = "a product of operators that do not commute needs its reverse too: A * B + B * A"
+            help = "add its conjugate, as in A * B + B * A or T + dagger(T), or write 1j * (T - dagger(T))"
             raise EqcError("this operator is not Hermitian", span, help=help)
 
 

@@ -11,6 +11,8 @@ from eqc.frontend.syntax import parse
 from eqc.ir.derived_gates import matrix_gate
 from eqc.ir.gates import GATES, Gate
 
+WITH_AN_ANGLE = "for a gate with an angle, write a block, or evolve(t * operator)"
+
 
 def gate(declaration: Declaration, context: Context) -> Gate:
     name, written = declaration.name, parse(declaration.value)
@@ -21,9 +23,8 @@ def gate(declaration: Declaration, context: Context) -> Gate:
     if tc.sizes(value.type) not in [(side, side) for side in sides]:
         listed = f"{', '.join(map(str, sides[:-1]))} or {sides[-1]}"
         raise tc.mismatch(value, f"a square matrix of {listed} rows", "give it as a list of rows")
-    help = "for a gate with an angle, write a block, or evolve(t * operator)"
     if not context.is_fixed(value):
-        raise EqcError("a gate's matrix must be constant", value.span, help=help)
+        raise EqcError("a gate's matrix must be constant", value.span, help=WITH_AN_ANGLE)
     matrix = context.fixed(value, "an entry of this matrix").astype(complex)
     _require_unitary(matrix, declaration)
     # The nearest unitary matrix makes up for digits that were left off.

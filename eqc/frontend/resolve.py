@@ -153,4 +153,5 @@ def _declaration(kind: str, header: Syntax, value: Tree) -> Declaration:
             raise EqcError("the arguments must be distinct names", header.span)
         return replace(plain, kind="function" if kind == "define" else kind, parameters=names)
     help = "an input's axes go with its type, as in 'x: real[S]'" if kind == "input" else ""
+    help = own_gates.WITH_AN_ANGLE if kind == "gate" else help
     raise EqcError(f"this is not a valid name for this {kind}", header.span, help=help)

@@ -13,7 +13,7 @@ import numpy as np
 from eqc.ir.gates import GATES, Gate, PauliRotation
 from eqc.limits import ROUNDING
 from eqc.portable.arrays import Array
-from eqc.portable.paulis import anticommute, pauli_terms, word_of
+from eqc.portable.paulis import pauli_terms
 from eqc.portable.projectors import indicator, z_words
 
 DAGGER = "†"
@@ -63,61 +63,36 @@ def controlled_gate(gate: Gate, states: tuple[str, ...]) -> Gate:
 def matrix_gate(name: str, unitary: Array) -> Gate:
     """The gate with this matrix, whose first wire is the most significant.
 
+    Givens rotations clear the entries below the diagonal. They mix only basis states that the matrix
+    connects, so a simulation method still sees a charge that it conserves.
+
     >>> root = np.array([[1 + 1j, 1 - 1j], [1 - 1j, 1 + 1j]]) / 2
     >>> bool(np.abs(matrix_gate("sx", root).matrix(np.zeros(0)) - root).max() < 1e-14)
     True
     """
-    wires = len(unitary).bit_length() - 1
-    found = _commuting_rotations(unitary) or list(_shannon_decomposition(unitary))
-    rotations = [PauliRotation((word.rjust(wires, "I"),), angle) for word, angle in found if word.strip("I")]
-    phase = PauliRotation(("I" * wires,), sum(angle for word, angle in found if not word.strip("I")))
-    return Gate(name, (), (*rotations, phase), "A gate given by its matrix")
+    rest, undoing = unitary, list[PauliRotation]()
+    for column, row in combinations(range(len(unitary)), 2):
+        if abs(rest[row, column]) > ROUNDING:
+            for rotation in _clearing(rest, row, column):
+                rest = rotation.matrix(np.zeros(0)) @ rest
+                undoing.append(replace(rotation, scale=-rotation.scale))
+    # A record learns its width from its words, so even the identity has a phase.
+    phases = {"I" * (len(unitary).bit_length() - 1): 0.0} | z_words(-2 * np.angle(np.diag(rest)))
+    diagonal = [PauliRotation((word,), angle) for word, angle in phases.items()]
+    return Gate(name, (), (*diagonal, *reversed(undoing)), "A gate given by its matrix")
 
 
-def _eigenbasis(unitary: Array) -> tuple[Array, Array]:
-    """The phases and a unitary matrix of eigenvectors. Those from `eig` need not be orthogonal."""
-    from scipy.linalg import schur
-
-    triangle, vectors = schur(unitary, output="complex")
-    # Rounding must not send equal eigenvalues at -1 to opposite ends of the range.
-    return np.angle(np.diag(triangle) * np.exp(-1e-7j)) + 1e-7, vectors
-
-
-def _commuting_rotations(unitary: Array) -> list[tuple[str, float]]:
-    """The terms of the matrix's logarithm if they commute, as for iSWAP, Toffoli and any diagonal."""
-    phases, vectors = _eigenbasis(unitary)
-    wires = range(len(unitary).bit_length() - 1)
-    terms = pauli_terms((vectors * phases) @ vectors.conj().T, wires)
-    if any(anticommute(a, b) for a, b in combinations([word_of(string) for _, string in terms], 2)):
-        return []
-    return [("".join(dict(string).get(w, "I") for w in wires), -2 * float(c.real)) for c, string in terms]
-
-
-def _shannon_decomposition(unitary: Array) -> Iterator[tuple[str, float]]:
-    """Words on the last wires with their angles, after Shende, Bullock and Markov (arXiv:quant-ph/0406176).
-
-    The cosine-sine decomposition gives a Y rotation of the first wire, by an angle that the others select,
-    between two unitaries on the others that the first wire selects.
-    """
-    from scipy.linalg import cossin
-
-    half = len(unitary) // 2
-    if not half:
-        yield from _selected_rotation("I", -2 * np.angle(unitary[0]))
-        return
-    after, angles, before = cossin(unitary, half, half, separate=True)
-    yield from _selected_unitary(*before)
-    yield from _selected_rotation("Y", 2 * angles)
-    yield from _selected_unitary(*after)
-
-
-def _selected_unitary(if_zero: Array, if_one: Array) -> Iterator[tuple[str, float]]:
-    """They are V D W and V D† W for a diagonal D, so the first wire need only select between D and D†."""
-    phases, vectors = _eigenbasis(if_zero @ if_one.conj().T)
-    yield from _shannon_decomposition((vectors * np.exp(-0.5j * phases)).conj().T @ if_one)
-    yield from _selected_rotation("Z", -phases)
-    yield from _shannon_decomposition(vectors)
-
-
-def _selected_rotation(axis: str, angles: Array) -> Iterator[tuple[str, float]]:
-    return ((axis + word, angle) for word, angle in z_words(angles).items())
+def _clearing(matrix: Array, row: int, column: int) -> Iterator[PauliRotation]:
+    """Rotations that move an entry into the one on the diagonal above it."""
+    wires, kept, cleared = range(len(matrix).bit_length() - 1), matrix[column, column], matrix[row, column]
+    relative = np.angle(cleared / kept) if abs(kept) > ROUNDING else 0.0
+    # The two must be real multiples of each other. Z on the first wire where their rows differ sees to that.
+    if abs(twist := (relative + np.pi / 2) % np.pi - np.pi / 2) > ROUNDING:
+        first = len(wires) - (row ^ column).bit_length()
+        yield PauliRotation(("".join("Z" if wire == first else "I" for wire in wires),), -float(twist))
+    angle = -2 * np.arctan2(abs(cleared) * np.cos(relative - twist), abs(kept))
+    generator = np.zeros_like(matrix)
+    generator[row, column], generator[column, row] = 1j, -1j
+    for weight, string in pauli_terms(generator, wires):
+        word = "".join(dict(string).get(wire, "I") for wire in wires)
+        yield PauliRotation((word,), float(angle * weight.real))

@@ -96,3 +96,14 @@ def test_a_copy_lets_a_measured_wire_be_reset_and_used_again():
     circuit { ry(1) q; cx q, copy; x q if measure(copy); ry(0.3) q }
     output y = expval(X(q))"""
     assert reference.simulate(load(text).program, {}, {})["y"] == pytest.approx(np.sin(0.3))
+
+
+def test_a_matrix_that_keeps_the_hamming_weight_runs_in_its_sector():
+    text = """eqc 1; qubits q[4]
+    gate fsim = [[1, 0, 0, 0], [0, 0.6j, 0.8, 0], [0, 0.8j, -0.6, 0], [0, 0, 0, exp(0.3j)]]
+    state { x q[0]; x q[1] }
+    circuit { fsim q[i], q[(i + 2) % 4] for i in 4; control q[0] { fsim q[1], q[2] } }
+    output y = expval(Z(q[2]) + X(q[0]) * Y(q[1]))"""
+    model = load(text).using(method="sector")
+    expected = reference.simulate(model.program, {}, {})["y"]
+    assert model.apply({}, model.batch([{}]))["y"][0] == pytest.approx(expected, abs=1e-12)

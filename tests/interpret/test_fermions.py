@@ -6,9 +6,14 @@ import jax
 import numpy as np
 import pytest
 from scipy.linalg import expm
+from scipy.optimize import minimize_scalar
 
 import eqc
 from eqc.circuit import reference
+from eqc.interpret.evaluate import evaluate_operator
+from eqc.interpret.operators import written_terms
+from eqc.interpret.scope import Scope
+from eqc.portable.paulis import dense_matrix
 from tests.emitted import emitted_module
 
 LOWER = [reduce(np.kron, [np.diag([1, -1])] * k + [np.eye(2, k=1)] + [np.eye(2)] * (3 - k)) for k in range(4)]
@@ -53,3 +58,20 @@ def test_emitted_code():
     module = emitted_module(eqc.loads(TEXT, "spec.eqc").program, "qiskit")
     weights = module.init_params()
     assert module.predict(weights)["y"] == pytest.approx(expected(weights["w"]), abs=1e-12)
+
+
+def test_uccsd_has_pennylanes_hamiltonian_and_reaches_its_ground_state():
+    qchem = pytest.importorskip("pennylane").qchem
+    molecule = qchem.Molecule(["H", "H"], np.array([[0, 0, 0], [0, 0, 0.7414]]), unit="angstrom")
+    theirs = qchem.diff_hamiltonian(molecule)().sparse_matrix(range(4)).toarray()
+    model = eqc.load("uccsd")
+    terms = written_terms(evaluate_operator(model.program.defines["H"], Scope(model.program, {}, {})))
+    assert len(terms) == 15
+    np.testing.assert_allclose(dense_matrix(terms, range(4)), theirs, rtol=0, atol=1e-6)
+
+    def energy(double):
+        weights = {"single": np.zeros((1, 1)), "double": np.full((1, 1, 1, 1), double)}
+        return reference.simulate(model.program, weights, {})["energy"]
+
+    lowest = minimize_scalar(energy, bounds=(-0.3, 0.3)).fun
+    assert lowest == pytest.approx(np.linalg.eigvalsh(theirs)[0], abs=1e-6)
