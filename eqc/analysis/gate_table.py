@@ -16,7 +16,8 @@ _PAGE = """\
 Angles are in radians, and `v` is a vector of three. The last column is the exact definition, global phase
 included: its rotations apply from left to right, and `ZX(t)` is exp(-i t Z⊗X / 2) with Z on the first wire.
 A diagonal gate may stand in the `diagonal` of an EDU. For `evolve`, `prepare`, `edu`, `inverse` and
-`control`, see [statements](language.md#statements). A spec may also have [gates of its own](language.md#gates-of-your-own).
+`control`, see [statements](language.md#statements).
+A spec may also have [gates of its own](language.md#gates-of-your-own).
 
 {gates}
 
