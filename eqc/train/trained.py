@@ -87,7 +87,12 @@ class TrainedModel:
 
         format_length = bool(self.info.get("format_length"))
         dataset = load_dataset(
-            self.spec, data, labels=False, skip_invalid=skip_invalid, method=self.settings.method, format_length=format_length
+            self.spec,
+            data,
+            labels=False,
+            skip_invalid=skip_invalid,
+            method=self.settings.method,
+            format_length=format_length,
         )
         tell_how_it_was_read(dataset)
         return replace(dataset, force_output=self.info.get("force_output") or dataset.force_output)
