@@ -261,7 +261,10 @@ def _stack_valid(
 def _without(
     program: Program, batch: Batch, refusals: Mapping[int, DoesNotFit]
 ) -> tuple[list[Batch], dict[int, Invalid]]:
-    faults = {k: Invalid(f"it is too large: it {e.cause}", e.diagnostic.help) for k, e in refusals.items()}
+    faults = {}
+    for row, refusal in refusals.items():
+        setting = "" if refusal.cost.obstacle else "; data.memory_gb, if it is set, takes its place"
+        faults[row] = Invalid(f"it is too large: it {refusal.cause}", refusal.diagnostic.help + setting)
     kept = [row for row in range(len(batch[SAMPLES])) if row not in faults]
     inputs = select({name: batch[name] for name in (*program.inputs, SAMPLES)}, kept)
     return [stored_inputs(program, inputs)] if kept else [], faults
