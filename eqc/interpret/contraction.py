@@ -1,4 +1,4 @@
-"""A sum of products over a node's arcs, as a batched matrix product.
+"""A sum of products, such as a dense layer or one over a node's arcs, as a batched matrix product.
 
 In `sum(radial[e, c] * angular[e, m] for e in v.arcs)`, the product has an entry for every node, arc, c and m.
 A matrix product along the arcs never stores it, and nor do its derivatives.
@@ -15,27 +15,33 @@ from eqc.ir.program import shape_of
 from eqc.ir.sets import OutArcs
 from eqc.portable.arrays import namespace
 
+_LONG = 8
+"""A shorter sum is as quick without a matrix product."""
 _MOST_GROUPS = 8
 """Factors with unlike axes, up to which every way of dividing them into two matrices is tried."""
 
 
 def is_contraction(expr: ex.Reduce) -> bool:
     over_arcs = any(isinstance(binder.set, OutArcs) for binder in expr.binders)
-    return over_arcs and expr.reduction == "sum" and expr.type.kind == "real"
+    is_layer = isinstance(expr.body, ex.Call) and expr.body.function in ("multiply", "outer")
+    is_layer = is_layer and prod(binder.set.size or _LONG for binder in expr.binders) >= _LONG
+    return (over_arcs or is_layer) and expr.reduction == "sum" and expr.type.kind == "real"
 
 
 def contracted(
-    body: ex.Expr, evaluate: Callable[[ex.Expr], Tensor], summed: Sequence[Axis], keep: Tensor
+    body: ex.Expr, evaluate: Callable[[ex.Expr], Tensor], summed: Sequence[Axis], keep: Tensor | None
 ) -> Tensor:
-    """The sum of `body` along the axes, over the iterations that `keep` selects."""
+    """The sum of `body` along the axes, over the iterations that `keep` selects, or over all."""
     own = tuple(Axis("entry", size) for size in shape_of(body.type.dims))
     factors = [evaluate(factor).unpack(*axes) for factor, axes in _factors(body, own)]
     factors = [f if f.data.dtype.kind == "f" else combine(lambda _, x: 1.0 * x, f) for f in factors]
     varying = [factor for factor in factors if set(summed) & set(factor.axes)]
-    total = _summed([where(keep, side, constant(0)) for side in _sides(varying)], summed)
+    total = _summed([where(keep, side, constant(0)) if keep else side for side in _sides(varying)], summed)
     if common := [factor for factor in factors if factor not in varying]:
         # A sum over nothing is zero, even if a factor is undefined there.
-        counts = anywhere(keep, [axis for axis in keep.axes if axis not in summed])
+        counts = constant(True)
+        if keep:
+            counts = anywhere(keep, [axis for axis in keep.axes if axis not in summed])
         total = _product([total, where(counts, _product(common), constant(0))])
     return total.pack(own)
 

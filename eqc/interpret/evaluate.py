@@ -311,7 +311,7 @@ def _reduce(expr: ex.Reduce, scope: Scope) -> Value:
     if expr.condition:
         condition = evaluate(expr.condition, inner)
         inner, keep = inner.within(condition), both(keep, condition)
-    if keep and scope.observer is None and is_contraction(expr):  # an observer must see every product
+    if scope.observer is None and is_contraction(expr):  # an observer must see every product
         return contracted(expr.body, partial(evaluate, scope=inner), axes, keep)
     return _reduced(expr.reduction, value_of(expr.body, inner), axes, keep)
 

@@ -8,12 +8,16 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import reduce
 from itertools import islice
+from typing import TypeVar
 
 from eqc.ir import expressions as ex
 from eqc.ir import statements as st
 from eqc.ir.functions import FUNCTIONS
 from eqc.ir.nodes import Node, rewrite, walk
 from eqc.ir.program import Program, rewritten
+from eqc.ir.sets import Set
+
+T = TypeVar("T")
 
 _EVEN = {"cos": (-1 / 2, 1 / 24), "cosh": (1 / 2, 1 / 24)}
 """The coefficients a and b of f(x) = 1 + a x² + b x⁴ + ..."""
@@ -50,8 +54,19 @@ class _Smoother:
 
     def change(self, node: Node) -> Node:
         match node:
-            case st.CallBlock():
-                return self._with_squared_arguments(node)
+            case st.CallBlock(block):
+                body, added = self._with_squares(block.parameters, node.arguments, block.body)
+                block = replace(block, parameters=(*block.parameters, *added), body=body)
+                return (
+                    replace(node, block=block, arguments=(*node.arguments, *added.values()))
+                    if added
+                    else node
+                )
+            case ex.CircuitCall(circuit, arguments, value):
+                (circuit, value), added = self._with_squares(circuit.parameters, arguments, (circuit, value))
+                circuit = replace(circuit, parameters=(*circuit.parameters, *added))
+                arguments = (*arguments, *added.values())
+                return replace(node, circuit=circuit, arguments=arguments, value=value) if added else node
             case ex.Call(type=ex.Type("real")):
                 return self._even_function(node) or node
         return node
@@ -154,21 +169,19 @@ class _Smoother:
                 return reduce(lambda a, b: _call("multiply", a, b), [*left, *right], square)
         return None
 
-    def _with_squared_arguments(self, call: st.CallBlock) -> st.CallBlock:
-        block, squares, added = call.block, dict(self.squares), {}
-        for name, argument in zip(block.parameters, call.arguments, strict=True):
+    def _with_squares(
+        self, parameters: tuple[str, ...], arguments: tuple[ex.Expr | Set, ...], inside: T
+    ) -> tuple[T, dict[str, ex.Expr]]:
+        """The inside of a block or a circuit, and the squares that it must now be given as well."""
+        squares, added = dict(self.squares), {}
+        for name, argument in zip(parameters, arguments, strict=True):
             own, found = f"_{name}_squared", self.square(argument) if isinstance(argument, ex.Expr) else None
-            if found and own not in block.parameters:
+            if found and own not in parameters:
                 squares["variable", name], added[own] = ex.Name(own, "variable", type=found.type), found
-        if not added:
-            return call
-        # A block sees none of its caller's variables.
+        # It sees none of its caller's variables.
         visible = {key: s for key, s in squares.items() if key[0] == "define" or s.name in added}
-        body = rewrite(block.body, replace(self, squares=visible).change)
-        if body is block.body:
-            return call
-        block = replace(block, parameters=(*block.parameters, *added), body=body)
-        return replace(call, block=block, arguments=(*call.arguments, *added.values()))
+        changed = rewrite(inside, replace(self, squares=visible).change) if added else inside
+        return changed, {} if changed is inside else added
 
 
 def _of_root(function: str, square: ex.Expr) -> ex.Expr:

@@ -11,6 +11,7 @@ from functools import cached_property
 import numpy as np
 
 from eqc.check.inputs import degenerate, graphs
+from eqc.check.inputs.branch_distances import SATURATING
 from eqc.check.inputs.cases import Case
 from eqc.check.inputs.coverage import SAMPLES_PER_GOAL, Coverage, Goal
 from eqc.check.inputs.local_search import POPULATION, Mutator, with_one_tie, with_tied_keys
@@ -52,6 +53,11 @@ class Search:
             # Every two such labels have met in the standard graphs.
             self._try_repeats(starts[0])
             return self.suspects
+        if self.program.called and not coverage.is_discrete and not self._can_jump():
+            # Screening a call costs as much as simulating it, and without a jump a tie shows nothing new.
+            self._try(self._random(starts[0]))
+            if all(map(self._is_on_smooth_step, coverage.open_goals)):
+                return self.covering
         rare = coverage.open_goals
         exhausted = not has_graphs and self._try_all_discrete(starts[0], _ENUMERATED)
         if exhausted and not has_reals(self.program) and not self.screen.is_blind:
@@ -88,6 +94,14 @@ class Search:
             if not coverage.live and not coverage.is_discrete:
                 break
         return bool(coverage.live) or coverage.is_discrete
+
+    def _can_jump(self) -> bool:
+        return any(point.kind in ("condition", "jump", "key") for point in self.coverage.live)
+
+    def _is_on_smooth_step(self, goal: Goal) -> bool:
+        """Whether a sample is at its middle, as for `tanh` of a sum that is never negative."""
+        is_smooth = isinstance(goal.point.expr, ex.Call) and goal.point.expr.function in SATURATING
+        return is_smooth and self.coverage.nearest[goal].distance == 0
 
     def _is_edge_label(self, point: Watchpoint) -> bool:
         """Whether it is a key that is a discrete feature of the loop's own edge."""
