@@ -5,6 +5,7 @@
 3. `resolve` builds the typed IR, through `declarations`, `claims`, `statements`, `expressions`, `calls`
    and `index_sets`. `names` holds what is in scope, and `typecheck` the typing rules.
    `control` resolves `inverse`, `control` and `measure`, and `own_gates` the gates given by a matrix.
+   `circuits` resolves the main circuit, and each call of another.
 4. `twirl_bases` solves each twirl, and `fermions` multiplies out constant fermionic operators.
 5. `numeric_checks` finds the mistakes that only numbers show, and `deferral` those after a measurement.
 
