@@ -24,8 +24,8 @@ _analyses: WeakKeyDictionary[CircuitPlan, dict[type, Analysis]] = WeakKeyDiction
 
 
 class SubspaceMethod(Method):
-    analyse: ClassVar[Callable[[CircuitPlan, float], Analysis]]
-    """From a plan and the budget. It raises `Inapplicable` if the plan lacks the structure."""
+    analyse: ClassVar[Callable[[Workload, CircuitPlan], Analysis]]
+    """It raises `Inapplicable` if the plan lacks the structure."""
 
     def cost(self, workload: Workload, plan: CircuitPlan) -> Cost:
         return self._analysis(workload, plan).cost
@@ -43,16 +43,21 @@ class SubspaceMethod(Method):
         own = _analyses.setdefault(plan, {})
         if type(self) not in own:
             # It gets a copy of the plan, since a value that held its own key would never be released.
-            own[type(self)] = type(self).analyse(replace(plan), workload.budget)
+            own[type(self)] = type(self).analyse(workload, replace(plan))
         return own[type(self)]
 
 
+def why_not_native(workload: Workload) -> str:
+    if workload.executor == "arrays":
+        return "it has only native kernels, and the executor is 'arrays'"
+    is_off = os.environ.get("NUMBA_DISABLE_JIT", "0") != "0"
+    return "its kernels must be compiled, but NUMBA_DISABLE_JIT is set" if is_off else ""
+
+
 class CompiledMethod(SubspaceMethod):
-    """One that runs on Numba's kernels."""
+    """One that runs only on Numba's kernels."""
 
     def cost(self, workload: Workload, plan: CircuitPlan) -> Cost:
-        if workload.executor == "arrays":
-            raise Inapplicable("it has only native kernels, and the executor is 'arrays'")
-        if os.environ.get("NUMBA_DISABLE_JIT", "0") != "0":
-            raise Inapplicable("its kernels must be compiled, but NUMBA_DISABLE_JIT is set")
+        if why := why_not_native(workload):
+            raise Inapplicable(why)
         return super().cost(workload, plan)

@@ -11,20 +11,20 @@ from typing import Any
 
 import numpy as np
 
-from eqc.engine.method import Inapplicable
+from eqc.engine.method import Inapplicable, Workload
 from eqc.engine.plan.stages import CircuitPlan, PlanResults
+from eqc.engine.subspace.launch import outputs_of, real_type
 from eqc.engine.subspace.method import CompiledMethod
-from eqc.engine.subspace.pairs import (
+from eqc.engine.subspace.pairs.circuit import (
     TERM_PASSES,
-    forms_after,
+    PairCircuit,
     pair_cost,
     pair_seconds,
-    real_type,
 )
+from eqc.engine.subspace.pairs.tiles import ORIGIN, PairList, Tables, tile_of
 from eqc.engine.subspace.preparation import Preparation
 from eqc.engine.subspace.products import ProductExpectations, require_narrow_blocks
 from eqc.engine.subspace.rotations import Rotations
-from eqc.engine.subspace.tiles import ORIGIN, PairCircuit, PairList, Tables, tile_of
 from eqc.limits import CLOSED_WORDS, ROUNDING
 from eqc.pauli.clifford import CliffordFrame
 from eqc.pauli.closure import Closure, closure
@@ -45,8 +45,12 @@ class _TooManyWords(Inapplicable):
 
 
 class ClosedSet:
-    def __init__(self, plan: CircuitPlan, budget: float) -> None:
-        self._rotations, self._qubits, self._samples = Rotations(plan, budget), plan.qubits, plan.sample.size
+    def __init__(self, workload: Workload, plan: CircuitPlan) -> None:
+        self._rotations, self._qubits, self._samples = (
+            Rotations(plan, workload.budget),
+            plan.qubits,
+            plan.sample.size,
+        )
         self._preparation = Preparation(self._rotations, takes_phases=True)
         require_narrow_blocks(self._preparation)
         self._without_cliffords()
@@ -54,7 +58,7 @@ class ClosedSet:
         self._ends = np.searchsorted(exponents, exponents, "right")
         self._times = len(exponents) - self._ends
         """Counted from the end of the circuit."""
-        self._closure, is_polynomial = self._closed(budget)
+        self._closure, is_polynomial = self._closed(workload.budget)
         self._starts = np.searchsorted(self._closure.generators, np.arange(len(self._generators) + 1))
         since = self._closure.generators.astype(np.int64) * (len(exponents) + 1) + self._closure.since
         self._stops = np.searchsorted(since, self._numbers * (len(exponents) + 1) + self._times, "right")
@@ -120,7 +124,7 @@ class ClosedSet:
         used = np.flatnonzero(stops > self._starts[self._numbers])
         angles = self._rotations.angles(self._rows[used], real_type()) * (2 * self._signs[used])
         circuit = self._circuit(products.nonzero, used, stops)
-        values = forms_after(circuit, self._qubits, angles, products.values(real_type()))
+        values = outputs_of(circuit, self._qubits, angles, products.values(real_type()))
         return PlanResults((values * np.array([sign for sign, _ in self._reads])).astype(dtype))
 
     def _needed_stops(self, nonzero: Array) -> Array:
@@ -144,7 +148,7 @@ class ClosedSet:
         spans = [tables.span([tile_of(ORIGIN, PairList(*each))]) for each in ranges]
         spans += [tables.span([tile_of(ORIGIN, ORIGIN, seed, one)]) for seed in found.seeds.tolist()]
         ends = np.searchsorted(used, self._ends[used])
-        return tables.circuit(one + 1, np.append(nonzero, one), spans, ends)
+        return PairCircuit.of(one + 1, np.append(nonzero, one), tables, spans, ends)
 
 
 class PauliMethod(CompiledMethod):

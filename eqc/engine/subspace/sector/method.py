@@ -9,10 +9,11 @@ from typing import Any
 import jax.numpy as jnp
 import numpy as np
 
-from eqc.engine.method import Cost, Inapplicable
+from eqc.engine.method import Cost, Inapplicable, Workload
 from eqc.engine.plan.stages import CircuitPlan, PlanResults
+from eqc.engine.subspace.launch import outputs_of, real_type
 from eqc.engine.subspace.method import CompiledMethod
-from eqc.engine.subspace.pairs import TERM_PASSES, forms_after, pair_cost, real_type
+from eqc.engine.subspace.pairs.circuit import TERM_PASSES, PairCircuit, pair_cost
 from eqc.engine.subspace.preparation import Preparation
 from eqc.engine.subspace.rotations import Rotations
 from eqc.engine.subspace.sector.basis import Charges, SectorBasis
@@ -28,8 +29,8 @@ _NO_CHARGE = "its gates conserve neither the Hamming weight nor a like charge"
 
 
 class Sector:
-    def __init__(self, plan: CircuitPlan, budget: float) -> None:
-        self._rotations, self._qubits = Rotations(plan, budget), plan.qubits
+    def __init__(self, workload: Workload, plan: CircuitPlan) -> None:
+        self._rotations, self._qubits = Rotations(plan, workload.budget), plan.qubits
         self._preparation = Preparation(self._rotations, takes_phases=False)
         self._refuse_free_flips()
         self._exponentials = list(exponentials(self._rotations, self._preparation.rest))
@@ -121,11 +122,11 @@ class Sector:
         lengths = list(map(len, self._exponentials))
         positions, initial = self._initial_state()
         ends = np.repeat(np.cumsum(lengths), lengths)
-        circuit = tiling.tables.circuit(2 * self._basis.size, positions, spans, ends)
+        circuit = PairCircuit.of(2 * self._basis.size, positions, tiling.tables, spans, ends)
         angles = self._rotations.angles(np.arange(len(self._rotations)), real_type())
         angles = _combined(angles, [move.terms for move in self._moves])
         is_diagonal = [all(letter == "Z" for _, letter in string) for string in self._rotations.reads]
-        values = _combined(forms_after(circuit, self._qubits, angles, initial), reads)
+        values = _combined(outputs_of(circuit, self._qubits, angles, initial), reads)
         return PlanResults((values + np.array(is_diagonal)).astype(dtype))
 
     def _initial_state(self) -> tuple[Array, Array]:

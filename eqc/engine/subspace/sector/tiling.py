@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from eqc.engine.subspace.pairs.tiles import PairList, Tables, Tile, tile_of
 from eqc.engine.subspace.sector.basis import SectorBasis
 from eqc.engine.subspace.sector.transitions import Transition, change
-from eqc.engine.subspace.tiles import PairList, Tables, Tile, tile_of
 from eqc.portable.arrays import Array
 
 _SHORTEST_INNER = 8

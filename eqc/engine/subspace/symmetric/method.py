@@ -1,6 +1,7 @@
 """Finding a circuit's symmetric registers, what they cost, and running the circuit on them."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property
 from math import comb, prod
 from typing import Any
@@ -9,14 +10,16 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from eqc.engine.method import Cost, Inapplicable, seconds_of
+from eqc.engine.method import Cost, Inapplicable, Workload, seconds_of
 from eqc.engine.plan.generic import GenericValues
 from eqc.engine.plan.stages import CircuitPlan, PlanResults
-from eqc.engine.subspace.method import SubspaceMethod
+from eqc.engine.subspace.launch import CALL_SECONDS
+from eqc.engine.subspace.method import SubspaceMethod, why_not_native
 from eqc.engine.subspace.preparation import factor_rows, factor_wires
 from eqc.engine.subspace.rotations import require_fixed_circuit
 from eqc.engine.subspace.symmetric import spin
 from eqc.engine.subspace.symmetric.layers import Repeat, Segment, parts_of, segments_in
+from eqc.engine.subspace.symmetric.native import SpinCircuit
 from eqc.engine.subspace.symmetric.registers import (
     Orbit,
     Shape,
@@ -24,12 +27,11 @@ from eqc.engine.subspace.symmetric.registers import (
     registers_of,
     shapes_of,
 )
-from eqc.engine.subspace.symmetric.state import SpinState, Z
+from eqc.engine.subspace.symmetric.state import EULER_AXES, SpinState, Z, euler_angles
 from eqc.engine.subspace.symmetric.steps import (
     Evolution,
     Exponential,
     Loop,
-    Rotation,
     applied,
     exponentials_of,
 )
@@ -37,12 +39,13 @@ from eqc.limits import LONG_ROUNDING
 from eqc.portable.arrays import Array
 
 _LEAST_SECONDS = 1e-6
+_LONGEST_HISTORY = 1 << 25
 
 
 class Registers:
-    def __init__(self, plan: CircuitPlan, budget: float) -> None:
+    def __init__(self, workload: Workload, plan: CircuitPlan) -> None:
         require_fixed_circuit(plan)
-        if budget < _LEAST_SECONDS or plan.qubits < 2:
+        if workload.budget < _LEAST_SECONDS or plan.qubits < 2:
             raise Inapplicable("the circuit is too small to gain from it")
         self._plan, generic = plan, GenericValues(plan)
         parts = parts_of(plan, generic)
@@ -51,7 +54,12 @@ class Registers:
         self._steps = list(self._steps_of(parts))
         wires, letters = (tensor.data for tensor in plan.reads[0])
         self._shapes, self._columns = shapes_of(wires, letters, self._registers)
-        self.cost = self._cost()
+        self.cost, self._is_native = self._cost(), False
+        native = self._native_cost()
+        if native and not why_not_native(workload) and jax.default_backend() == "cpu":
+            samples = plan.sample.size
+            self._is_native = native.seconds_for(samples) < self.cost.seconds_for(samples)
+            self.cost = native if self._is_native else self.cost
 
     def _steps_of(self, parts: list[Segment | Repeat]) -> Iterator[Exponential | Loop]:
         for part in parts:
@@ -77,11 +85,10 @@ class Registers:
         work, shared, stored, calls = size * 4 * len(self._shapes), 0, 4 * size, 0
         matrices = sum(3 * (n + 1) ** 2 for n in set(self._sizes))
         for step, times in _runs(self._steps):
-            turns = times * (4 if isinstance(step, Rotation) else 1)
             widths = [self._sizes[register] + 1 for register in step.bases]
-            work += turns * size * (25 + sum(widths) // 6)
-            shared += turns * sum(width**2 for width in widths) // 4
-            stored, calls = stored + 6 * turns * size, calls + turns
+            work += times * size * (25 + sum(widths) // 6)
+            shared += times * sum(width**2 for width in widths) // 4
+            stored, calls = stored + 6 * times * size, calls + times
             if isinstance(step, Evolution):
                 dense = prod(widths)
                 matrices += (4 * len(step.orbits) + 10) * dense**2
@@ -95,10 +102,28 @@ class Registers:
         is_polynomial = size**2 < 2**self._plan.qubits or len(self._sizes) == 1
         return Cost(seconds_of(work, 1), 8 * matrices, 8 * stored, "", overhead, reason, is_polynomial)
 
+    def _native_cost(self) -> Cost | None:
+        """The kernel takes only diagonal layers, and a register of samples at a time."""
+        size, runs = prod(n + 1 for n in self._sizes), list(_runs(self._steps))
+        transforms = [(self._sizes[register], times) for step, times in runs for register in step.bases]
+        history = 16 * size * (1 + sum(times for _, times in transforms))
+        if any(isinstance(step, Evolution) for step, _ in runs) or history > _LONGEST_HISTORY:
+            return None
+        work = size * (30 * len(self._shapes) + sum(times * (n // 3 + 30) for n, times in transforms))
+        seconds = seconds_of(work, 1 / min(8, self._plan.sample.size))
+        fixed = self.cost.fixed_bytes + 8 * history
+        return replace(
+            self.cost, seconds=seconds, fixed_bytes=fixed, bytes_per_sample=history, overhead=CALL_SECONDS
+        )
+
     def results(self, dtype: np.dtype[Any]) -> PlanResults:
         real, sample = jax.dtypes.canonicalize_dtype(dtype).type, self._plan.sample
         angles = [step.angles(sample, real) for step in self._steps]
-        state = applied(self._steps, self._initial_state(np.result_type(real, np.complex64)), angles)
+        state = self._initial_state(np.result_type(real, np.complex64))
+        if self._is_native:
+            state = SpinCircuit(self._sizes, self._steps, angles).applied(state, angles, sample.size)
+        else:
+            state = applied(self._steps, state, angles)
         values = _expectations(state, self._shapes)
         return PlanResults(jnp.broadcast_to(values, (sample.size, len(self._shapes))), columns=self._columns)
 
@@ -116,7 +141,8 @@ class Registers:
         for register in set(range(len(self._sizes))) - loaded:
             state = state.times(state.along(register, np.eye(1, self._sizes[register] + 1)))
         for register, amplitudes in coherent.items():
-            state = state.rotated(register, *amplitudes.T)
+            for letter, angles in zip(EULER_AXES, euler_angles(*amplitudes.T), strict=True):
+                state = state.turned(register, letter, angles)
         return state
 
     def _symmetric_part(self, amplitudes: Array, wires: list[int], state: SpinState) -> Array:

@@ -20,6 +20,14 @@ def hadamard(n: int) -> Array:
     return vectors * np.cumprod(np.sign([vectors[:, 0].sum(), *links]))
 
 
+def folded_hadamard(n: int) -> Array:
+    """The even and the odd columns of H, which are symmetric and antisymmetric, down to their middles."""
+    half = n // 2 + 1
+    columns = np.pad(hadamard(n)[:half], [(0, 0), (0, 2 * half - n - 1)])
+    columns[-1] /= 2 - n % 2
+    return np.stack([columns[:, ::2], columns[:, 1::2]])
+
+
 @lru_cache(maxsize=64)
 def eigenvalues(n: int, count: int) -> Array:
     """Of the sum of all products of `count` Z: a Krawtchouk polynomial, by its exact recurrence."""

@@ -1,7 +1,6 @@
 """A batch of states of several registers in JAX, and the changes of basis that make layers diagonal."""
 
 from dataclasses import dataclass, replace
-from functools import lru_cache
 from math import pi
 
 import jax
@@ -13,7 +12,7 @@ from eqc.portable.arrays import Array
 
 X, Y, Z = range(3)
 
-_CHANGES = {(Z, X): (0, 0), (X, Z): (0, 0), (Z, Y): (-1, 0), (Y, Z): (0, 1), (X, Y): (1, 1), (Y, X): (-1, -1)}
+CHANGES = {(Z, X): (0, 0), (X, Z): (0, 0), (Z, Y): (-1, 0), (Y, Z): (0, 1), (X, Y): (1, 1), (Y, X): (-1, -1)}
 """From one eigenbasis to another, up to a phase, is S^before, H and S^after on every wire."""
 _FEWEST_TO_FOLD = 192
 
@@ -42,7 +41,7 @@ class SpinState:
         state = self
         for register, letter in letters.items():
             if letter != state.bases[register]:
-                before, after = _CHANGES[state.bases[register], letter]
+                before, after = CHANGES[state.bases[register], letter]
                 amplitudes = jnp.moveaxis(state._after_s(register, before).amplitudes, 1 + register, -1)
                 bases = (*state.bases[:register], letter, *state.bases[register + 1 :])
                 state = SpinState(jnp.moveaxis(_hadamard(amplitudes), -1, 1 + register), bases)
@@ -54,31 +53,25 @@ class SpinState:
         values = spin.eigenvalues(self.wires(register), 1).astype(angles.dtype)
         return self.in_bases({register: letter}).phased(self.along(register, angles[:, None] * values))
 
-    def rotated(self, register: int, a: Array, b: Array) -> "SpinState":
-        """The unitary that takes |0⟩ to a|0⟩ + b|1⟩ and has determinant 1, on every wire of the register.
-
-        Euler's angles are singular where a or b is 0, so near there a quarter turn is split off first.
-        """
-        is_near = abs(abs(jax.lax.stop_gradient(a)) ** 2 - 0.5) > 0.35
-        turned = (a + 1j * b.conj()) / 2**0.5, (b - 1j * a.conj()) / 2**0.5
-        a, b = jnp.where(is_near, turned[0], a), jnp.where(is_near, turned[1], b)
-        total, difference, middle = -jnp.angle(a), jnp.angle(1j * b), jnp.arctan2(abs(b), abs(a))
-        state = self.turned(register, X, (-pi / 4 * is_near).astype(middle.dtype))
-        state = state.turned(register, Z, (total - difference) / 2).turned(register, X, middle)
-        return state.turned(register, Z, (total + difference) / 2)
-
     def _after_s(self, register: int, power: int) -> "SpinState":
         phases = np.array([1, 1j, -1, -1j])[power * np.arange(self.wires(register) + 1) % 4]
         return self.times(self.along(register, phases)) if power else self
 
 
-@lru_cache(maxsize=8)
-def _folded(n: int) -> Array:
-    """The even and the odd columns of H, which are symmetric and antisymmetric, down to their middles."""
-    half = n // 2 + 1
-    columns = np.pad(spin.hadamard(n)[:half], [(0, 0), (0, 2 * half - n - 1)])
-    columns[-1] /= 2 - n % 2
-    return np.stack([columns[:, ::2], columns[:, 1::2]])
+EULER_AXES = (X, Z, X, Z)
+
+
+def euler_angles(a: Array, b: Array) -> list[Array]:
+    """About EULER_AXES in turn, for the unitary of determinant 1 that takes |0⟩ to a|0⟩ + b|1⟩.
+
+    The last three are singular where a or b is 0, so near there the first splits off a quarter turn.
+    """
+    is_near = abs(abs(jax.lax.stop_gradient(a)) ** 2 - 0.5) > 0.35
+    turned = (a + 1j * b.conj()) / 2**0.5, (b - 1j * a.conj()) / 2**0.5
+    a, b = jnp.where(is_near, turned[0], a), jnp.where(is_near, turned[1], b)
+    total, difference, middle = -jnp.angle(a), jnp.angle(1j * b), jnp.arctan2(abs(b), abs(a))
+    first = (-pi / 4 * is_near).astype(middle.dtype)
+    return [first, (total - difference) / 2, middle, (total + difference) / 2]
 
 
 def _hadamard(amplitudes: Array) -> Array:
@@ -88,7 +81,7 @@ def _hadamard(amplitudes: Array) -> Array:
     if size < _FEWEST_TO_FOLD:
         rows = jnp.matmul(rows, spin.hadamard(size - 1).astype(rows.dtype), precision="highest")
     else:
-        matrices = _folded(size - 1).astype(rows.dtype)
+        matrices = spin.folded_hadamard(size - 1).astype(rows.dtype)
         near, far = rows[:, : matrices.shape[1]], rows[:, ::-1][:, : matrices.shape[1]]
         parts = (
             jnp.matmul(*each, precision="highest")

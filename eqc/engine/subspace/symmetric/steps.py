@@ -1,4 +1,4 @@
-"""The three ways in which a layer of orbits acts on the registers, and loops of them."""
+"""The ways in which a layer of orbits acts on the registers, and loops of them."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
@@ -13,8 +13,8 @@ import numpy as np
 
 from eqc.engine.subspace.symmetric import spin
 from eqc.engine.subspace.symmetric.layers import Segment
-from eqc.engine.subspace.symmetric.registers import Orbit, string_count
-from eqc.engine.subspace.symmetric.state import SpinState, Z
+from eqc.engine.subspace.symmetric.registers import Orbit, Shape, string_count
+from eqc.engine.subspace.symmetric.state import EULER_AXES, SpinState, X, Y, Z, euler_angles
 from eqc.interpret.tensor import Axis, sizes
 from eqc.ir.gates import half_angle
 from eqc.portable.arrays import Array
@@ -48,27 +48,38 @@ class Diagonal(Exponential):
     """Each register has one letter."""
 
     @property
+    def shapes(self) -> list[Shape]:
+        """One for each angle."""
+        return [orbit.shape for orbit in self.orbits]
+
+    @property
     def bases(self) -> dict[int, int]:
-        return {r: int(np.argmax(counts)) for orbit in self.orbits for r, counts in orbit.shape.items()}
+        return {r: int(np.argmax(counts)) for shape in self.shapes for r, counts in shape.items()}
 
     def apply(self, state: SpinState, angles: Array) -> SpinState:
         phases = jnp.zeros((), angles.dtype)
-        for k, orbit in enumerate(self.orbits):
-            values = (
-                state.along(r, spin.eigenvalues(state.wires(r), sum(c))) for r, c in orbit.shape.items()
-            )
+        for k, shape in enumerate(self.shapes):
+            values = (state.along(r, spin.eigenvalues(state.wires(r), sum(c))) for r, c in shape.items())
             phases += state.along(0, angles[:, k, None]) * reduce(np.multiply, values).astype(angles.dtype)
         return state.in_bases(self.bases).phased(phases)
 
 
-class Rotation(Exponential):
-    """The same rotation about a vector on each wire of one register."""
+@dataclass(frozen=True, eq=False)
+class EulerTurn(Diagonal):
+    """One of the turns that make up a rotation about a vector, the same on each wire of one register."""
 
-    def apply(self, state: SpinState, angles: Array) -> SpinState:
-        (register,) = self.bases
-        x, y, z = (angles @ np.array([orbit.shape[register] for orbit in self.orbits], angles.dtype)).T
+    number: int
+
+    @property
+    def shapes(self) -> list[Shape]:
+        (register,), letter = self.orbits[0].shape, EULER_AXES[self.number]
+        return [{register: (int(letter == X), int(letter == Y), int(letter == Z))}]
+
+    def angles(self, sample: Axis, dtype: type) -> Any:
+        letters = np.array([counts for orbit in self.orbits for counts in orbit.shape.values()], dtype)
+        x, y, z = jnp.split(super().angles(sample, dtype) @ letters, 3, axis=-1)
         cosine, sine = half_angle(4 * (x * x + y * y + z * z))
-        return state.rotated(register, cosine - 2j * sine * z, 2 * sine * (y - 1j * x))
+        return euler_angles(cosine - 2j * sine * z, 2 * sine * (y - 1j * x))[self.number]
 
 
 @dataclass(frozen=True, eq=False)
@@ -149,5 +160,7 @@ def exponentials_of(
             own = [orbit for orbit in orbits if not linked.isdisjoint(orbit.shape)]
             grown = {register for orbit in own for register in orbit.shape} & mixed
         mixed -= linked
-        is_local = all(sum(map(sum, orbit.shape.values())) == 1 for orbit in own)
-        yield Rotation(segment, own) if is_local else Evolution(segment, own, ratios(segment, own))
+        if all(sum(map(sum, orbit.shape.values())) == 1 for orbit in own):
+            yield from (EulerTurn(segment, own, number) for number in range(len(EULER_AXES)))
+        else:
+            yield Evolution(segment, own, ratios(segment, own))

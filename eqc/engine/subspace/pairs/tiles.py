@@ -5,7 +5,6 @@ needs tables only as long as its factors.
 """
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -49,32 +48,6 @@ def tile_of(outer: PairList, inner: PairList, first: int = 0, second: int = 0, s
     return Tile(*outer[:2], *inner[:2], first, second, sign)
 
 
-@dataclass(frozen=True, eq=False)
-class PairCircuit:
-    """Rotations of a real vector, and then quadratic forms: sums of sign · v[first] · v[second]."""
-
-    size: int
-    initial: Array
-    """The positions of the entries that do not start at zero."""
-    pairs: Array
-    tiles: Array
-    spans: Array
-    """A range of tiles for each rotation, and then for each form."""
-    ends: Array
-    """For each rotation, where its exponential ends. Those of one exponential act at once, as exp(Σ θG)."""
-
-    @property
-    def forms(self) -> int:
-        return len(self.spans) - len(self.ends)
-
-    @property
-    def pair_count(self) -> int:
-        """Of all rotations and forms."""
-        tile = Tile(*self.tiles.T)
-        each = (tile.outer_stop - tile.outer_start) * (tile.inner_stop - np.maximum(tile.inner_start, 0))
-        return int(np.diff(np.cumsum(np.append(0, each))[self.spans]).sum())
-
-
 class Tables:
     """The pairs and tiles of a circuit, while it is being built."""
 
@@ -95,7 +68,5 @@ class Tables:
         self._tiles.extend(tiles)
         return start, len(self._tiles)
 
-    def circuit(self, size: int, initial: Array, spans: list[tuple[int, int]], ends: Array) -> PairCircuit:
-        tiles = np.array(self._tiles, np.int64).reshape(-1, len(Tile._fields))
-        whole = (np.array(each, np.int64) for each in (spans, ends))
-        return PairCircuit(size, np.array(initial, np.int64), np.concatenate(self._pairs), tiles, *whole)
+    def arrays(self) -> tuple[Array, Array]:
+        return np.concatenate(self._pairs), np.array(self._tiles, np.int64).reshape(-1, len(Tile._fields))
