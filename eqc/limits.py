@@ -15,6 +15,8 @@ QUBITS = 4_096
 WEIGHTS = 10_000_000
 GATES = 1_000_000
 """Gates in the unrolled circuit of one sample."""
+LOOPED_GATES = 1_000_000_000
+"""The same where nothing unrolls it, as in the method `symmetric`."""
 ARRAY_ENTRIES = 10_000_000
 """Entries in any one intermediate value, for one sample."""
 RANK = 16

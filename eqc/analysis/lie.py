@@ -22,6 +22,7 @@ from eqc.ir import statements as st
 from eqc.ir.dependencies import DependencyAnalysis
 from eqc.ir.expressions import CircuitCall
 from eqc.ir.program import Program
+from eqc.pauli.closure import closed_words
 from eqc.pauli.propagation import conjugated
 from eqc.pauli.sentences import IDENTITY, PauliSentence, combination, commutator, sentence_of
 from eqc.portable.arrays import Array
@@ -212,16 +213,14 @@ def _as_rows(generators: Sequence[PauliSentence]) -> tuple[Array, Array]:
 
 def _reachable(terms: Array) -> Array:
     """The index of every word that nested commutators of the terms give, sorted."""
-    words = newest = terms
-    while len(newest):
-        if len(words) > limits.LIE_WORDS or len(words) * len(terms) > limits.LIE_PRODUCTS:
-            raise _too_large(f"it spans more than {len(words):,} Pauli words")
-        masks = _word(newest)
-        # No signs are needed here, and without its sign a product is the XOR of the indices.
-        products = [newest[np.flatnonzero(anticommute(_word(term), masks))] ^ term for term in terms.tolist()]
-        newest = np.setdiff1d(np.concatenate(products), words)
-        words = np.union1d(words, newest)
-    return words
+
+    def watch(words: int, _: int) -> None:
+        if words > limits.LIE_WORDS or words * len(terms) > limits.LIE_PRODUCTS:
+            raise _too_large(f"it spans more than {words:,} Pauli words")
+
+    seeds = list(map(_word, terms.tolist()))
+    x, z = closed_words(seeds, watch)[:, :, 0].astype(np.int64).T
+    return np.sort(_index((x, z)))
 
 
 def _adjoint(terms: Array, coefficients: Array, words: Array) -> Any:

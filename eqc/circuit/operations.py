@@ -131,12 +131,12 @@ def operations(body: st.Body, scope: Scope) -> list[Operation]:
     return list(flatten(steps, {}))
 
 
-def refuse_too_many_gates(steps: Iterable[Step]) -> None:
-    total = 0
+def refuse_too_many_gates(steps: Iterable[Step], most: int | None = None) -> None:
+    total, most = 0, most or limits.GATES
     for step in steps:
         total += unrolled_length(step)
-        if total > limits.GATES:
-            raise EqcError(f"the circuit unrolls to more than {limits.GATES:,} gates", step.statement.span)
+        if total > most:
+            raise EqcError(f"the circuit unrolls to more than {most:,} gates", step.statement.span)
 
 
 def unrolled_length(step: Step) -> int:

@@ -59,8 +59,9 @@ def _checked_call(call: CircuitCall, inside: Scope) -> Tensor:
 
 
 def _check_circuit(circuit: Circuit, state: tuple[Step, ...], body: tuple[Step, ...]) -> None:
-    refuse_too_many_gates(state + body)
+    refuse_too_many_gates(state + body, limits.LOOPED_GATES)
     if any(map(st.prepares, st.statements_in(circuit.state))):
+        refuse_too_many_gates(state)
         _check_untouched(flatten(state, {}))
     steps = list(_all_steps(state + body))
     for step in steps:
@@ -68,6 +69,7 @@ def _check_circuit(circuit: Circuit, state: tuple[Step, ...], body: tuple[Step, 
             check_hermitian(step.operator.masked(step.active), step.statement.operator.span)
     diagonals = [part for step in steps if isinstance(step, EduStep) for part in _all_steps(step.diagonal)]
     if not all(map(_is_diagonal, diagonals)):
+        refuse_too_many_gates(state + body)
         _check_diagonals(flatten(state + body, {}))
 
 

@@ -5,6 +5,7 @@ breadth first, on arrays of packed words. It finds a word by a hash that is line
 hash of a product is the XOR of its factors' hashes, and it compares the words themselves at the end.
 """
 
+from collections import deque
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -12,6 +13,9 @@ import numpy as np
 
 from eqc.portable.arrays import Array
 from eqc.portable.paulis import PauliWord, set_bits, word_product
+
+Watch = Callable[[int, int], None]
+"""Sees the number of words so far, and how often their pairs are rotated. It may stop a search by raising."""
 
 _CHUNK = 1 << 22
 """Words times generators that are tried at once."""
@@ -40,30 +44,30 @@ def packed(words: Sequence[PauliWord], qubits: int) -> Array:
 def closure(
     seeds: Sequence[PauliWord],
     generators: Sequence[PauliWord],
-    uses: tuple[Array, Array] | None = None,
-    watch: Callable[[int, int], None] = lambda words, turns: None,
+    uses: tuple[Array, Array],
+    watch: Watch = lambda words, turns: None,
 ) -> Closure:
     """`uses` are the generator and the time of each rotation. Those at one time may repeat in any order.
 
-    Without them, all generators act at once. `watch` sees the number of words so far, and how often their
-    pairs are rotated, and may stop the search by raising.
-
     >>> x, z = (1, 0), (0, 1)
-    >>> len(closure([z], [x, z]).words), len(closure([z], [x, z], (np.array([1, 0]), np.arange(2))).words)
-    (3, 2)
+    >>> [len(closure([z], [x, z], (np.array(order), np.arange(2))).words) for order in ([0, 1], [1, 0])]
+    [3, 2]
     """
-    qubits = max(((x | z).bit_length() for x, z in (*seeds, *generators)), default=0)
-    numbers, times = uses or (np.arange(len(generators)), np.zeros(len(generators), int))
-    search = _Search(generators, qubits, numbers, times)
-    places = search.start(seeds)
-    while search.advance(watch):
-        pass
-    return search.result(places)
+    return _Search(seeds, generators, *uses).finished(watch).closure()
+
+
+def closed_words(generators: Sequence[PauliWord], watch: Watch) -> Array:
+    """The packed words of the Lie algebra that these generate."""
+    numbers = np.arange(len(generators))
+    return _Search(generators, generators, numbers, 0 * numbers).finished(watch).words()
 
 
 class _Search:
-    def __init__(self, generators: Sequence[PauliWord], qubits: int, numbers: Array, times: Array) -> None:
-        self._qubits, self._count = qubits, len(generators)
+    def __init__(
+        self, seeds: Sequence[PauliWord], generators: Sequence[PauliWord], numbers: Array, times: Array
+    ):
+        qubits = max(((x | z).bit_length() for x, z in (*seeds, *generators)), default=0)
+        self._count = len(generators)
         self._bit_keys = np.random.default_rng(0).integers(2**64, size=(2, qubits), dtype=np.uint64).tolist()
         # For each bit of a word, the generators that it anticommutes with.
         self._clashes = [[0] * qubits, [0] * qubits]
@@ -79,6 +83,14 @@ class _Search:
         self._pairs: list[Array] = []
         self._turns = 0
 
+        places = {word: place for place, word in enumerate(dict.fromkeys(seeds))}
+        self._seeds = np.array([places[word] for word in seeds], int)
+        keys, clashes = self._linear(list(places))
+        self._words, self._births = [packed(list(places), qubits)], np.zeros(len(places), int)
+        self._numbers = np.argsort(keys)
+        self._keys = keys[self._numbers]
+        self._queue = deque[tuple[Array, ...]]([(np.arange(len(places)), self._words[0], keys, clashes)])
+
     def _linear(self, words: Sequence[PauliWord]) -> tuple[Array, Array]:
         """Each word's hash, and a bit for each generator that anticommutes with it."""
         keys, clashes, size = [], [], 8 * (self._count // 64 + 1)
@@ -91,20 +103,16 @@ class _Search:
             clashes.append(clash.to_bytes(size, "little"))
         return np.array(keys, np.uint64), np.frombuffer(b"".join(clashes), "<u8").reshape(-1, size // 8)
 
-    def start(self, seeds: Sequence[PauliWord]) -> Array:
-        places = {word: place for place, word in enumerate(dict.fromkeys(seeds))}
-        keys, clashes = self._linear(list(places))
-        self._words, self._births = [packed(list(places), self._qubits)], np.zeros(len(places), int)
-        self._numbers = np.argsort(keys)
-        self._keys = keys[self._numbers]
-        self._queue = [(np.arange(len(places)), self._words[0], keys, clashes)]
-        return np.array([places[word] for word in seeds], int)
+    def finished(self, watch: Watch) -> "_Search":
+        while self._queue:
+            self._advance(watch)
+        return self
 
-    def advance(self, watch: Callable[[int, int], None]) -> bool:
+    def _advance(self, watch: Watch) -> None:
         """Multiply some words by each generator that acts after their birth, again if that moves up."""
-        waiting, size = self._queue.pop(0), max(1, _CHUNK // (self._count + 1))
+        waiting, size = self._queue.popleft(), max(1, _CHUNK // (self._count + 1))
         if len(waiting[0]) > size:
-            self._queue.insert(0, tuple(array[size:] for array in waiting))  # type: ignore[arg-type]
+            self._queue.appendleft(tuple(array[size:] for array in waiting))
         numbers, words, keys, clashes = (array[:size] for array in waiting)
         bits = np.unpackbits(clashes.view(np.uint8), axis=1, bitorder="little")
         rows, by = np.divmod(np.flatnonzero(bits.view(bool)), bits.shape[1])
@@ -118,31 +126,36 @@ class _Search:
         order = np.argsort(times, kind="stable")
         rows, by, times = rows[order], by[order], times[order]
         products, soonest, which = np.unique(keys[rows] ^ self._generator_keys[by], True, True)
-        found, is_new = self._numbered(products)
+        found, is_new = self._numbered(products, soonest)
         self._pairs.append(np.stack([by, numbers[rows], found[which], times]).astype(np.int32))
         is_sooner = times[soonest] < self._births[found]
         if is_sooner.any():
             row, factor = rows[soonest[is_sooner]], by[soonest[is_sooner]]
             self._births[found[is_sooner]] = times[soonest[is_sooner]]
             reached = words[row] ^ self._generators[factor]
-            self._words.append(reached[is_new[is_sooner]])
+            self._words.append(reached[is_new[is_sooner]][np.argsort(found[is_new])])
             clashing = clashes[row] ^ self._generator_clashes[factor]
             self._queue.append((found[is_sooner], reached, products[is_sooner], clashing))
-        return bool(self._queue)
 
-    def _numbered(self, keys: Array) -> tuple[Array, Array]:
-        """The number of the word with each of these sorted hashes, and whether it is new."""
+    def _numbered(self, keys: Array, ranks: Array) -> tuple[Array, Array]:
+        """The number of the word with each of these sorted hashes, and whether it is new.
+
+        New words are numbered by their ranks, so that those of neighbouring gates lie together in memory.
+        """
         places = np.searchsorted(self._keys, keys)
         nearest = np.minimum(places, len(self._keys) - 1)
         is_new, numbers = self._keys[nearest] != keys, self._numbers[nearest]
-        numbers[is_new] = len(self._births) + np.arange(is_new.sum())
+        numbers[is_new] = len(self._births) + np.argsort(np.argsort(ranks[is_new]))
         self._keys = np.insert(self._keys, places[is_new], keys[is_new])
         self._numbers = np.insert(self._numbers, places[is_new], numbers[is_new])
         self._births = np.append(self._births, np.full(is_new.sum(), self._horizon))
         return numbers, is_new
 
-    def result(self, seeds: Array) -> Closure:
-        words, (by, a, b, since) = np.concatenate(self._words), np.concatenate(self._pairs, axis=1)
+    def words(self) -> Array:
+        return np.concatenate(self._words)
+
+    def closure(self) -> Closure:
+        words, (by, a, b, since) = self.words(), np.concatenate(self._pairs, axis=1)
         order = np.argsort(by.astype(np.int64) * self._horizon + since, kind="stable")
         names = by[order].astype(np.int64) * len(words) + np.minimum(a, b)[order]
         kept = order[np.sort(np.unique(names, return_index=True)[1])]
@@ -153,7 +166,9 @@ class _Search:
             assert (factors ^ word == product).all(), "two Pauli words have one hash"
             powers[part] = _power(factors, word)
         # GP = i^power Q with a power of 1 or 3. If it is 1, then iGQ = P.
-        return Closure(words, seeds, by, np.where(powers == 3, a, b), np.where(powers == 3, b, a), since)
+        return Closure(
+            words, self._seeds, by, np.where(powers == 3, a, b), np.where(powers == 3, b, a), since
+        )
 
 
 def _power(first: Array, second: Array) -> Array:

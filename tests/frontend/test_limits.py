@@ -46,7 +46,7 @@ HOSTILE = {
     "state": "eqc: 1\nqubits: q[4000]\ninputs:\n  psi: state[q]",
     "graph features": "eqc: 1\ninputs:\n  g:\n    nodes:\n" + chain(50, "      f{k}: real[3000, 3000]\n"),
     "many large defines": "eqc: 1\ndefine:\n" + chain(200, "  a{k}[i in 3000, j in 3000]: i * j\n"),
-    "gates": QUBITS + "circuit:\n  - h q[0] for i in 3000, j in 3000",
+    "gates": QUBITS + "circuit:\n  - evolve(X(q[0]), steps=1000) for i in 3000, j in 3000",
     "loops": QUBITS + "circuit:\n  - h q[0] for i in 900000, j in 900000",
     "varying loops": QUBITS + "circuit:\n  - h q[0] for i in 3, j in i * 1e12",
     "product formula": QUBITS + "circuit:\n  - evolve(X(q[0]), steps=1e12)",

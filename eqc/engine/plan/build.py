@@ -6,7 +6,6 @@ from dataclasses import replace
 import jax.numpy as jnp
 import numpy as np
 
-from eqc.circuit.operations import refuse_too_many_gates
 from eqc.engine.plan.lowering import Lowering
 from eqc.engine.plan.readout import Readout
 from eqc.engine.plan.rewrites import group_by_keys, measurement_counts
@@ -54,7 +53,6 @@ def plan_of(
     steps: Sequence[Step], scope: Scope, readout: Readout, safe_on_padding: frozenset[GateStep] = frozenset()
 ) -> CircuitPlan:
     """The steps are those of the scope's circuit, and the readout has noted its requests."""
-    refuse_too_many_gates(steps)
     lowering = Lowering(readout.sample, scope.qubits, safe_on_padding)
 
     def reevaluate(observer: Observer) -> tuple[tuple[StateFactor, ...], tuple[Stage, ...]]:

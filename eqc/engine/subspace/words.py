@@ -27,14 +27,16 @@ from eqc.engine.subspace.products import ProductExpectations, require_narrow_blo
 from eqc.engine.subspace.rotations import Rotations
 from eqc.limits import CLOSED_WORDS, ROUNDING
 from eqc.pauli.clifford import CliffordFrame
-from eqc.pauli.closure import Closure, closure
+from eqc.pauli.closure import Closure, Watch, closed_words, closure
 from eqc.portable.arrays import Array
 from eqc.portable.paulis import PauliWord, word_of
 
 _ANY_CIRCUIT_WORDS = 50_000
 """A search goes this far past the quadratic number of free fermions before it asks whether it can end."""
-_MOST_PRODUCTS = 2 * 10**10
-"""Words times generators."""
+_WORD_WORK, _BLOCK_WORK, _MOST_WORK = 2_000, 40, 2e10
+"""Of planning, in units of one word tried with one generator."""
+_WORK_PER_SECOND_SAVED = 2e11
+"""Planning may take a few hundred times as long as the best other method takes for a sample."""
 _NEEDED_SHARE = 0.6
 """About this share of the pairs still matters once the initial state's zeros are known."""
 
@@ -53,6 +55,7 @@ class ClosedSet:
         )
         self._preparation = Preparation(self._rotations, takes_phases=True)
         require_narrow_blocks(self._preparation)
+        self._varying = sum(not self._preparation.is_constant(block) for block in self._preparation.blocks)
         self._without_cliffords()
         exponents = self._rotations.exponents[self._rows]
         self._ends = np.searchsorted(exponents, exponents, "right")
@@ -67,7 +70,7 @@ class ClosedSet:
         turns = (self._stops - self._starts[self._numbers]) * np.where(is_term, TERM_PASSES, 1)
         reason = f"its gates keep what is measured among {words:,} Pauli words"
         cost = pair_cost(words, int(_NEEDED_SHARE * turns.sum()), len(turns), self._samples, 4, reason)
-        each = 0 if all(map(self._preparation.is_constant, self._preparation.blocks)) else words
+        each = words if self._varying else 0
         self.cost = replace(
             cost,
             seconds=cost.seconds + 2e-8 * each,
@@ -96,9 +99,13 @@ class ClosedSet:
     def _closed(self, budget: float) -> tuple[Closure, bool]:
         """Most circuits keep doubling their words, so only a small Lie algebra earns a long search."""
         reads, quadratic = [word for _, word in self._reads], 8 * self._qubits**2
+        uses, first = (self._numbers, self._times), len(reads) + quadratic + _ANY_CIRCUIT_WORDS
+        # Each word is tried with every generator, and is a product over the blocks that vary.
+        each = _WORD_WORK + len(self._generators) + _BLOCK_WORK * self._varying
+        affordable = int(min(CLOSED_WORDS, _MOST_WORK / each, budget * _WORK_PER_SECOND_SAVED / each))
 
-        def search(seeds: list[PauliWord], uses: tuple[Array, Array] | None, most: int) -> Closure:
-            most = min(most, CLOSED_WORDS, _MOST_PRODUCTS // (len(self._generators) + 1))
+        def up_to(most: int) -> Watch:
+            most = min(most, affordable)
 
             def watch(words: int, turns: int) -> None:
                 if words > most:
@@ -106,17 +113,19 @@ class ClosedSet:
                 if pair_seconds(words, int(_NEEDED_SHARE * turns) + words, self._samples) > budget:
                     raise Inapplicable(f"its {words:,} or more Pauli words would be slower")
 
-            return closure(seeds, self._generators, uses, watch)
+            return watch
 
         try:
-            found = search(reads, (self._numbers, self._times), len(reads) + quadratic + _ANY_CIRCUIT_WORDS)
+            found = closure(reads, self._generators, uses, up_to(first))
         except _TooManyWords as too_many:
+            if affordable <= first:
+                raise
             try:
-                search(self._generators, None, quadratic)
+                closed_words(self._generators, up_to(quadratic))
             except _TooManyWords:
                 raise too_many from None
-            return search(reads, (self._numbers, self._times), CLOSED_WORDS), True
-        return found, len(found.words) <= min(len(reads) + quadratic, 2 ** min(self._qubits, 62))
+            return closure(reads, self._generators, uses, up_to(CLOSED_WORDS)), True
+        return found, len(found.words) <= min(len(reads) + quadratic, 2**self._qubits)
 
     def results(self, dtype: np.dtype[Any]) -> PlanResults:
         products = ProductExpectations(self._preparation, self._closure.words)
