@@ -344,6 +344,10 @@ def _along(reduction: str, axes: Sequence[Axis], keep: Tensor | None, body: Tens
         far = np.iinfo(xp.result_type(int)).max if terms.dtype.kind == "i" else np.inf
         return xp.where(kept, terms, {"sum": 0, "prod": 1, "min": far, "max": -far}[reduction])
 
+    repeats = prod(axis.size for axis in axes if axis not in body.axes)
+    if reduction == "sum" and repeats > 1 and not keep and not body.is_static and body.data.dtype.kind == "f":
+        # XLA would add up the copies one by one, such as a value that is the same for all pairs of wires.
+        body, axes = Tensor(body.data * repeats, body.axes), [axis for axis in axes if axis in body.axes]
     packed = (combine(neutral_unless, keep, body) if keep else body).pack(axes)
     dimensions = tuple(range(len(packed.axes), len(packed.axes) + len(axes)))
     return combine(lambda xp, values: getattr(xp, reduction)(values, axis=dimensions), packed)
