@@ -13,6 +13,9 @@ SPECS = {
     "ring": "benchmarks.wide.cones:ring",
     "torus": "benchmarks.wide.cones:torus",
     "drugs": "benchmarks.wide.network:drugs",
+    "hamming": "benchmarks.wide.subspaces:hamming",
+    "dicke": "benchmarks.wide.subspaces:dicke",
+    "fermions": "benchmarks.wide.subspaces:fermions",
 }
 PLOT = Path(__file__).parents[2] / "docs" / "wide.svg"
 
