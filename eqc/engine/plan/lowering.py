@@ -26,6 +26,7 @@ from eqc.interpret.tensor import Axis, Tensor, combine, constant, joint_axes, si
 from eqc.interpret.unfold import EduStep, EvolveStep, GateStep, GroupStep, LoopStep, Step, leaf_steps, unfold
 from eqc.ir import statements as st
 from eqc.ir.gates import Gate, PauliRotation
+from eqc.portable.arrays import Array
 from eqc.portable.paulis import anticommute, word_of
 
 _MOST_TERMS_COMPARED = 2048
@@ -186,8 +187,8 @@ def _merged(wires: Tensor, letters: Tensor, angles: Tensor) -> tuple[Tensor, Ten
     place_of = {word: place for place, word in enumerate(sorted(row_of))}
     rows, places = [row_of[word] for word in place_of], np.array([place_of[word] for word in words])
     if angles.is_static:
-        sums = np.zeros((*sizes(angles.axes), len(rows)))
-        np.add.at(sums, (..., places), angles.data)
+        sums: Array = np.zeros((*sizes(angles.axes), len(rows)))
+        np.add.at(sums.T, places, angles.data.T)
     else:
         sums = jnp.zeros((*sizes(angles.axes), len(rows))).at[..., places].add(angles.data)
     return constant(wires.data[rows]), constant(letters.data[rows]), Tensor(sums, angles.axes)
