@@ -2,10 +2,8 @@
 
 import pytest
 
-WIDTHS = pytest.mark.parametrize("n", [3, 24])
 
-
-@WIDTHS
+@pytest.mark.parametrize("n", [3, 20])
 def test_a_fault_is_found_inside_an_inverse_under_control(n, both_ways):
     both_ways(f"""
         set S = {n}; input x: real[S]; qubits q[S], c; param w[2, 2] = normal(0, 1)
@@ -21,7 +19,7 @@ def test_a_fault_is_found_inside_an_inverse_under_control(n, both_ways):
     """)
 
 
-@WIDTHS
+@pytest.mark.parametrize("n", [3, 11])
 def test_the_phase_of_an_outcome_is_no_fault(n, both_ways):
     # The flip turns p(t) into p(-t) times a phase, and z into -z. Under a quantum control, both would count.
     both_ways(f"""

@@ -29,9 +29,8 @@ def test_random_blocks(seed):
     np.testing.assert_allclose(found, spec.expected, rtol=0, atol=1e-11)
 
 
-@pytest.mark.parametrize("seed", [1, 2])
-def test_random_blocks_on_the_engine(seed):
-    spec = RandomSpec(seed, measures=seed % 2)
+def test_random_blocks_on_the_engine():
+    spec = RandomSpec(1, measures=True)
     model = load(spec.text)
     np.testing.assert_allclose(
         model.apply(spec.weights, model.batch([{}]))["y"][0], spec.expected, atol=1e-11

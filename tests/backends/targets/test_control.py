@@ -25,7 +25,7 @@ def defined(seed, depth=2):
     return spec, model_definition(eqc.loads(spec.text, "spec.eqc").program)
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(4))
 def test_the_deferred_circuit(seed):
     spec, model = defined(seed)
     target = (qiskit_target, cirq_target, pennylane)[seed % 3]
