@@ -144,7 +144,8 @@ class _Simulator:
             raise EqcError("a readout error on several qubits needs shots")
         shares = np.reshape(probabilities, (2,) * len(physical))
         for qubit in physical:
-            shares = np.tensordot(shares, confusion.get((qubit,), confusion.get((), np.eye(2))), ([0], [0]))
+            matrix: Array = confusion.get((qubit,), confusion.get((), np.eye(2)))
+            shares = np.tensordot(shares, matrix, ([0], [0]))
         return drawn(shares.ravel(), None)
 
 

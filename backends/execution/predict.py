@@ -81,7 +81,7 @@ class SdkPredictor:
         step = _SAMPLES_WITH_FORCES if energy else _SAMPLES_AT_ONCE
         for start in range(0, len(dataset), step):
             rows = np.arange(start, min(start + step, len(dataset)))
-            samples = [decode(program, unpadded(program, dataset.batch, row)) for row in rows]
+            samples = [decode(program, unpadded(program, dataset.batch, row)) for row in rows.tolist()]
             places = [dataset.place(row) for row in rows.tolist()]
             with portable_errors():
                 for group in evaluated(model, params, samples, measurer, by, places.__getitem__):

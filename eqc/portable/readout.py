@@ -85,7 +85,7 @@ def readouts(sweep: Sweep) -> Iterator[Readout]:
         angles = {name: values.repeat(len(settings), axis=0) for name, values in sweep.angles.items()}
         for wire in wires:
             if len(letters := {s.letters[wire] for s in settings if wire in s.letters}) == 1:
-                gates += Observable(((wire, *letters),)).rotation()
+                gates += Observable(((wire, letters.pop()),)).rotation()
                 continue
             turns = np.array([READOUT_ANGLES[setting.letters.get(wire, "Z")] for setting in settings])
             for axis, values in zip("ZY", turns.T, strict=True):

@@ -147,7 +147,8 @@ def rearranged(function: Callable[[Array], Array], value: Traced) -> Traced:
     places = function(np.arange(value.size).reshape(value.shape))
 
     def backward(k: int, cotangent: Array, total: Array, *values: Array) -> None:
-        np.add.at(total.reshape(*total.shape[:2], value.size), (..., places), cotangent)
+        index: Any = ..., places
+        np.add.at(total.reshape(*total.shape[:2], value.size), index, cotangent)
 
     return computed(lambda rows: rows.reshape(len(rows), value.size)[:, places], backward, value)
 
