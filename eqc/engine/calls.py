@@ -39,11 +39,12 @@ class TracedCalls:
         circuit, runs = call.circuit, Runs.of(inside)
         if not runs.axis.size:
             return placeholder(call, inside)
-        steps = _flattened(runs, unfold(group_by_keys(circuit.statements), inside))
+        statements = group_by_keys(circuit.statements)
+        steps = _flattened(runs, unfold(statements, inside))
         readout = Readout(runs.axis, inside.program.defines, read_each_string=self.shots is not None)
         first_pass = replace(inside, calls=placeholder, defined=dict(inside.defined))
         evaluate(call.value, replace(first_pass, measurement=_over(runs, readout.note)))
-        plan = plan_of(steps, inside, readout)
+        plan = plan_of(statements, steps, inside, readout)
         results = self.simulate(circuit, plan)
         if self.shots is None:
             answer = readout.measurement(results)

@@ -145,3 +145,25 @@ def test_the_gradient_of_a_loss_on_forces_is_right_in_a_padded_batch(awkward):
     differences = [(loss(weights["w"] + h)[0] - loss(weights["w"] - h)[0]) / 2e-5 for h in steps]
     assert np.isfinite(differences).all()
     np.testing.assert_allclose(loss(weights["w"])[1], differences, rtol=1e-6)
+
+
+def test_a_wide_call_takes_another_method():
+    text = """
+eqc: 1
+constants: {n: 40}
+inputs: {x: "real[2]"}
+circuits:
+  hop(t, k):
+    qubits: q[n]
+    state: ["x q[0]"]
+    circuit:
+      - for i in n - 1:
+          - rxx(t + k) q[i], q[i + 1]
+          - ryy(t + k) q[i], q[i + 1]
+    value: expval(N(q[n - 1]))
+outputs:
+  y[i in 2]: hop(x[i], i)
+"""
+    model, x = eqc.loads(text), np.array([1.4, 0.5])
+    found = model.apply({}, model.batch([{"x": x}]))["y"][0]
+    np.testing.assert_allclose(found, np.sin(x + np.arange(2)) ** 78, rtol=1e-10)

@@ -45,19 +45,24 @@ def placeholder(call: CircuitCall, inside: Scope) -> Tensor:
 
 
 def _plan(scope: Scope, readout: Readout) -> CircuitPlan:
-    steps = _steps(scope)
-    return plan_of(steps, scope, readout, _safe_on_padding(steps, scope))
+    statements = group_by_keys(scope.program.circuits[scope.circuit].statements)
+    steps = unfold(statements, scope)
+    return plan_of(statements, steps, scope, readout, _safe_on_padding(steps, scope))
 
 
 def plan_of(
-    steps: Sequence[Step], scope: Scope, readout: Readout, safe_on_padding: frozenset[GateStep] = frozenset()
+    statements: st.Body,
+    steps: Sequence[Step],
+    scope: Scope,
+    readout: Readout,
+    safe_on_padding: frozenset[GateStep] = frozenset(),
 ) -> CircuitPlan:
-    """The steps are those of the scope's circuit, and the readout has noted its requests."""
+    """The steps are the statements unfolded in the scope, and the readout has noted its requests."""
     lowering = Lowering(readout.sample, scope.qubits, safe_on_padding)
 
     def reevaluate(observer: Observer) -> tuple[tuple[StateFactor, ...], tuple[Stage, ...]]:
         calls = {key: value for key, value in scope.defined.items() if key not in scope.program.defines}
-        again = _steps(replace(scope, observer=observer, defined=calls, calls=placeholder))
+        again = unfold(statements, replace(scope, observer=observer, defined=calls, calls=placeholder))
         return tuple(_state_factors(again)), lowering.stages(again)
 
     return CircuitPlan(
@@ -70,10 +75,6 @@ def plan_of(
         readout.probabilities,
         reevaluate if _has_fixed_order(steps, readout.sample) else None,
     )
-
-
-def _steps(scope: Scope) -> tuple[Step, ...]:
-    return unfold(group_by_keys(scope.program.circuits[scope.circuit].statements), scope)
 
 
 def _has_fixed_order(steps: Sequence[Step], sample: Axis) -> bool:
