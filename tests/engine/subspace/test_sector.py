@@ -97,3 +97,19 @@ def test_other_charges(circuit, states, cost, spec, assert_values):
 def test_near_misses_are_declined(gates, cost):
     with pytest.raises(Inapplicable, match="conserve neither"):
         cost("sector", ["x q[0]"], [HOPS, *gates, HOPS])
+
+
+def test_a_called_circuit_keeps_the_ties_between_its_angles(assert_values):
+    text = """
+    eqc: 1
+    inputs: {x: "real[3]"}
+    params: {w: 1}
+    circuits:
+      hop(t):
+        qubits: q[3]
+        state: ["x q[0]"]
+        circuit: ["rxx(w * t) q[0], q[2]", "ryy(t * w) q[0], q[2]", "xy(t) q[1], q[2]"]
+        value: expval(Z(q[1]))
+    outputs: {y: "sum(hop(x[k]) for k in 3)"}
+    """
+    assert_values("sector", text)

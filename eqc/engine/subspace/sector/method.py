@@ -37,7 +37,7 @@ class Sector:
         self._moves = [move for moves in self._exponentials for move in moves]
         transitions = dict.fromkeys(move.transition for move in self._moves if move.transition.flips)
         charges = conserved_charges(transitions, plan.qubits)
-        if not (np.count_nonzero(charges, axis=0) > 1).any():
+        if transitions and not (np.count_nonzero(charges, axis=0) > 1).any():
             raise Inapplicable(_NO_CHARGE)
         self._supports = {
             block: np.flatnonzero(amplitudes)
