@@ -139,15 +139,20 @@ def totals_by(values: Array, groups: Array, count: int) -> Array:
 
 def _from_few(table: Tensor, columns: Tensor, coefficients: Tensor) -> Tensor:
     """Σ coefficient · table[column]. It lacks the axes along which nothing changes."""
-    for axis in columns.axes:
-        along = columns.pack([axis])
-        if axis.size and (along.data == along.data[..., :1, :]).all():
-            columns = Tensor(along.data[..., 0, :], along.axes)
+    columns, coefficients = _without_repeats(columns), _without_repeats(coefficients)
     if not columns.axes:
         totals = totals_by(coefficients.data.real, columns.data, table.shape[0])
         return combine(lambda xp, w, v: xp.sum(w * v, axis=-1), Tensor(totals, coefficients.axes), table)
     values = Tensor(table.data[:, columns.data], (*table.axes, *columns.axes))
     return combine(lambda xp, w, v: xp.sum(w.real * v, axis=-1), coefficients, values)
+
+
+def _without_repeats(terms: Tensor) -> Tensor:
+    for axis in terms.axes if terms.is_static else ():
+        along = terms.pack([axis])
+        if axis.size and (along.data == along.data[..., :1, :]).all():
+            terms = Tensor(along.data[..., 0, :], along.axes)
+    return terms
 
 
 def _columns(table: Array, positions: Array) -> Array:
