@@ -111,7 +111,13 @@ def _described(
     circuit: str, name: str, cost: Cost, why: str | None, refusal: DoesNotFit | None
 ) -> Simulation:
     return Simulation(
-        circuit, name, cost.reason, cost.seconds, cost.least_bytes, why, refusal and f"it {refusal.cause}"
+        circuit,
+        name,
+        cost.reason,
+        cost.seconds,
+        cost.least_bytes,
+        why,
+        f"it {refusal.cause}" if refusal else None,
     )
 
 

@@ -75,7 +75,7 @@ def command(
     if not as_json:
         click.echo(str(info))
     if variance:
-        options = {"output": output, "draws": draws, "seed": seed}
+        options: dict[str, Any] = {"output": output, "draws": draws, "seed": seed}
         rows = variance_by_size(spec, *variance, overrides, which, settings, **options)
         by_size = dict(rows if as_json else _printed(variance[0], rows))
         failures = [row for row in by_size.values() if isinstance(row, EqcError)]

@@ -51,6 +51,5 @@ def with_known_integers(batch: Mapping[str, Any]) -> dict[str, Any] | None:
     is_integer = [jax.numpy.result_type(leaf).kind in "biu" for leaf in leaves]
     if any(isinstance(leaf, jax.core.Tracer) for leaf in compress(leaves, is_integer)):
         return None
-    return dict(
-        tree.unflatten(np.asarray(x) if known else x for x, known in zip(leaves, is_integer, strict=True))
-    )
+    converted = [np.asarray(x) if known else x for x, known in zip(leaves, is_integer, strict=True)]
+    return dict(jax.tree.unflatten(tree, converted))

@@ -75,7 +75,9 @@ class LightConeMethod(Method):
         angles = UnrolledPlan(plan).angles.joined(workload.dtype.type)
         counts = [cones * reads for cones, reads in (batch.reads for batch in schedule.batches)]
         factors, rows = schedule.factors, np.arange(samples)[:, None]
-        weights = plan.read_weights and plan.read_weights.spread([plan.sample]).astype(workload.dtype)
+        weights = (
+            plan.read_weights.spread([plan.sample]).astype(workload.dtype) if plan.read_weights else None
+        )
         if weights is not None and factors.shape[2] == 1:
             # The sum is linear in the cones' results, so each cone takes its share of the weights.
             shares = (
@@ -118,7 +120,7 @@ def _checksum_of_reads(plan: CircuitPlan) -> int:
 
 def _require_possible(workload: Workload, plan: CircuitPlan) -> None:
     if plan.probabilities:
-        raise Inapplicable("a probability of a sum of Pauli strings needs the whole state")
+        raise Inapplicable("this probability needs the whole state")
     count = unrolled_count(plan.stages)
     if count > limits.GATES:
         raise Inapplicable(f"it has more than {limits.GATES:,} rotations")

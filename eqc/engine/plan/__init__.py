@@ -2,5 +2,5 @@
 
 `stages` defines the plan and `build.make_plans` makes it. `lowering` makes its stages, and `readout` connects
 the outputs' measurements with the results. `rewrites` finds work that can be saved, and `unrolled`
-lists every gate. `host` makes plans for a concrete batch.
+lists every gate. `host` makes plans for a concrete batch, and `projectors` turns probabilities into reads.
 """

@@ -22,6 +22,7 @@ from eqc.ir.expressions import CircuitCall
 from eqc.ir.program import shape_of
 from eqc.ir.sets import GraphSet, Set, SetArgument
 
+_NARROW = 10
 _VaryingLoops = tuple[tuple[Set, Axis], ...]
 
 
@@ -30,7 +31,10 @@ def make_plans(scope: Scope, read_each_string: bool = False) -> dict[str, tuple[
     assert scope.sample
     program = scope.program
     readouts = {
-        name: Readout(scope.sample, program.defines, read_each_string) for name in measurement_counts(program)
+        name: Readout(
+            scope.sample, program.defines, read_each_string, replace(scope, circuit=name).qubits > _NARROW
+        )
+        for name in measurement_counts(program)
     }
     if readouts:
         first_pass = replace(scope, calls=placeholder, defined={})

@@ -13,6 +13,7 @@ from typing import NamedTuple
 import jax.numpy as jnp
 import numpy as np
 
+from eqc.engine.plan.projectors import as_expectation
 from eqc.engine.plan.stages import PlanResults, ReadGroup
 from eqc.engine.plan.unrolled import distinct_rows, sorted_factors
 from eqc.interpret.operators import Operator
@@ -36,6 +37,8 @@ class Readout:
     defines: Mapping[str, Expr]
     read_each_string: bool
     """Whether each string's own expectation is wanted, even if the outputs need only one sum of them."""
+    is_wide: bool = False
+    """Whether a probability is better read from Pauli strings than from the whole final state."""
     probabilities: tuple[Request, ...] = ()
     _expectations: list[tuple[Request, _ReadPositions]] = field(default_factory=list)
     _static: list[Array] = field(default_factory=list)
@@ -44,6 +47,7 @@ class Readout:
 
     def note(self, request: Request) -> Tensor:
         """The Measurement of the first pass, which answers with zeros."""
+        request = self._as_read(request)
         if request.outcome:
             self.probabilities += (request,)
         else:
@@ -52,6 +56,9 @@ class Readout:
         outcome = request.outcome or constant(0)
         axes = joint_axes(samples, outcome, operator.coefficients, operator.wires, operator.letters)
         return Tensor(jnp.zeros(sizes(axes)), axes)
+
+    def _as_read(self, request: Request) -> Request:
+        return as_expectation(request) if self.is_wide and not self.read_each_string else request
 
     def _add_reads(self, operator: Operator) -> _ReadPositions:
         wires, letters = operator.wires, operator.letters
@@ -107,6 +114,7 @@ class Readout:
         def answer(request: Request) -> Tensor:
             if self.read_weights:
                 return Tensor(results.expectations[:, 0], (self.sample,))
+            request = self._as_read(request)
             if request.outcome:
                 assert results.probability
                 return results.probability(replace(request, operator=request.operator.masked(request.mask)))

@@ -169,8 +169,9 @@ class UnrolledPlan:
                 keeps = not active or is_shared(self.sample, active)
                 masked[key] = where(active, angles, constant(0.0)) if active and not keeps else angles
             places = table.places(masked[key])
-            is_one = isinstance(leaf, RotationStage)
-            slots.append(Tensor(places.data[..., leaf.column], places.axes) if is_one else places)
+            if isinstance(leaf, RotationStage):
+                places = Tensor(places.data[..., leaf.column], places.axes)
+            slots.append(places)
         return table, self.column(slots)[0]
 
     def _running_order(self, stages: tuple[Stage, ...], loops: tuple[Axis, ...]) -> Array:
@@ -197,7 +198,8 @@ class UnrolledPlan:
 
     def _table(self, values: list[Tensor], width: int, dtype: type) -> Array:
         samples = self.sample.size if self.sample in joint_axes(*values) else 1
-        xp, parts = namespace(*(value.data for value in values)), [np.zeros((samples, 0, width), dtype)]
+        xp = namespace(*(value.data for value in values))
+        parts: list[Array] = [np.zeros((samples, 0, width), dtype)]
         for value, (leaf, loops) in zip(values, self.leaves, strict=True):
             shape, own = (*sizes(loops), _terms(leaf)), value.shape[-1]
             data = xp.broadcast_to(value.over((self.sample, *loops)).astype(dtype), (samples, *shape, own))

@@ -33,6 +33,8 @@ def random_spec(seed, n=12):
         return " * ".join(f"{rng.choice(list('XYZ'))}(q[{wire}])" for wire in wires)
 
     outputs = {f"y{k}": f"expval({string()})" for k in range(5)} | {"z[i in n]": "expval(Z(q[i]))"}
+    outputs["p[k in 4]"] = "probability(N(q[0]) + N(q[1]) + N(q[5]), k)"
+    outputs["odd"] = f"probability(2 * {string()}, -2)"
     if seed % 2:
         outputs = {"y": f"expval(2 + sum(Z(q[i]) for i in n) + {string()})"}
     spec = {
