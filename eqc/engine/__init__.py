@@ -6,6 +6,7 @@ dispatch       the list of methods, the choice among them, and their step on the
 survey, mixed  what each sample would cost by each method; a batch whose samples need different ones
 statevector/   the state-vector method, with its native and array executors
 lightcone/     the light-cone method, which runs each read's cone as a small state vector
+subspace/      the methods for conserved charges, symmetric registers and closed sets of Pauli words
 network/       the tensor-network method, which contracts each read's cone on the circuit's own graph
 calls          a called circuit's runs, for every sample, atom or patch, as the batch of one plan
 neighbours     finding a batch's neighbours again when a caller has moved its atoms
