@@ -37,7 +37,7 @@ def depth():
 
 TIMED = """
 from benchmarks.scaling import *
-ising = step_of(eqc.load("ising", n=20), [{}], lambda out: out["energy"][0])
+ising = step_of(eqc.load("ising", n=20).using(method="statevector"), [{}], lambda out: out["energy"][0])
 print(median_seconds(qm9_step()), median_seconds(ising))
 """
 
@@ -99,7 +99,8 @@ def peak():
             "circuit": [{f"for d in {layers}": gates}],
             "outputs": {"y": "expval(sum(Z(q[i]) for i in 9))"},
         }
-        step = step_of(eqc.loads(json.dumps(spec)), [{}] * samples, lambda out: out["y"].sum())
+        model = eqc.loads(json.dumps(spec)).using(method="statevector")
+        step = step_of(model, [{}] * samples, lambda out: out["y"].sum())
         rate = samples * layers * operations * 2**9 / median_seconds(step)
         others = f"multiply-adds alone {limit / 1e9:.0f} GFLOP/s"
         yield Result(

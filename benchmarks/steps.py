@@ -139,6 +139,5 @@ def tsp(cities):
 
 
 def ising():
-    yield against_three(
-        "`ising` step, 20 qubits", eqc.load("ising", n=20), [{}], lambda out: out["energy"][0], 20
-    )
+    model = eqc.load("ising", n=20).using(method="statevector")  # like its peers
+    yield against_three("`ising` step, 20 qubits", model, [{}], lambda out: out["energy"][0], 20)

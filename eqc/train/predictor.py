@@ -23,7 +23,7 @@ from eqc.progress import bar
 from eqc.samples.encode import SAMPLES, Batch, Sample, select, stack
 from eqc.samples.neighbours import with_neighbours
 from eqc.samples.ragged import as_stored, padded
-from eqc.samples.trees import tree_map
+from eqc.samples.trees import tree_leaves, tree_map
 from eqc.samples.weights import Weights, checked_weights
 from eqc.train.batches import Batches
 from eqc.train.forward import LARGEST_CHUNK, outputs_and_forces, x64_mode
@@ -36,10 +36,20 @@ class Predictor:
         self._program, self._params = program, checked_weights(program, params)
         self._forward = partial(outputs_and_forces, program, settings.apply_function(program), self._params)
         self._method = settings.method
+        self._last_structure: tuple[object, Batch] | None = None
         self._compiled = jax.jit(self._forward, static_argnames=("energy", "stress"))
 
     def _with_structure(self, batch: Batch) -> Batch:
-        return with_structure(self._program, with_neighbours(self._program, batch), self._method)
+        """Dynamics asks about one graph again and again, so the last choice of a method is kept."""
+        discrete = [(x.shape, x.tobytes()) for x in tree_leaves(batch) if x.dtype.kind in "biu"]
+        batch, last = with_neighbours(self._program, batch), self._last_structure
+        if last is None or last[0] != discrete:
+            planned = with_structure(self._program, batch, self._method)
+            last = self._last_structure = (
+                discrete,
+                {key: planned[key] for key in planned.keys() - batch.keys()},
+            )
+        return batch | last[1]
 
     def of_dataset(
         self, dataset: Dataset, energy: str | None, progress: bool
