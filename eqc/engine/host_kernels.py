@@ -17,6 +17,7 @@ import numpy as np
 from eqc.portable.arrays import Array
 
 T = TypeVar("T")
+Compilable = TypeVar("Compilable", bound=Callable[..., Any])
 
 _LARGEST_KEPT = 40 << 20
 _compiling = threading.Lock()
@@ -52,6 +53,12 @@ def _compile(function: Callable[..., T], signature: Any) -> Callable[..., T]:
         if not dispatcher.overloads:
             dispatcher.recompile()
     return cast(Callable[..., T], dispatcher.compile(signature))
+
+
+def allocating(function: Compilable) -> Compilable:
+    """Compile a function that makes arrays or lists, for other compiled code to call."""
+    options = {"error_model": "numpy", "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    return cast(Compilable, numba.njit(function, **options))
 
 
 def array_type(dtype: type, dimensions: int = 1) -> Any:

@@ -47,7 +47,8 @@ def run_samples(
     """
     (loads, ket_steps, steps, parts, results), (slots, listed) = tables, sample
     zero = join(zero_of_order(inputs), zero_of_order(inputs))
-    work = _Memory(*aligned_pointers(memory, zero), pointer(patterns, 0))
+    starts = aligned_pointers(memory, zero)
+    work = _Memory(starts[0], starts[1], pointer(patterns, 0))
     numbers, (values, weights, gradients) = pointers(inputs, 0.0), pointers(others, 0.0)
     tensors, adjoints = as_doubles(work.tensors), as_doubles(work.adjoints)
     order, width, reads, backward = (

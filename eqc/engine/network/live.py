@@ -4,8 +4,8 @@ The result is the same whatever the padding, so it serves as the key under which
 """
 
 import numpy as np
-from numba import njit
 
+from eqc.engine.host_kernels import allocating
 from eqc.engine.network.tape_rows import CONSTANTS, MATRIX, READ, ROTATION, STATE, Z
 from eqc.portable.arrays import Array
 
@@ -52,7 +52,7 @@ def live_circuit(
     return circuit[:length], old_slots[:slot_count], listed[:listed_count], values
 
 
-@njit
+@allocating
 def _acting(rows: Array, codes: Array, wires: int) -> Array:
     """Which rows are switched on, and not undone at once on their one wire, as an EDU's basis often is."""
     acts, alone = np.zeros(len(rows), np.bool_), np.zeros(len(rows), np.int64)

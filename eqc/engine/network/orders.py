@@ -5,15 +5,15 @@ A set of variables is a row of 64-bit words. `coherent` is the set of those that
 """
 
 import numpy as np
-from numba import njit
 
-from eqc.engine.statevector.native.machine import bit_count, lowest_bit
+from eqc.engine.host_kernels import allocating
+from eqc.engine.statevector.native.machine import bit_count, kernel, lowest_bit
 from eqc.portable.arrays import Array
 
 MOST_BITS = 30
 """The legs of a step are the bits of a 32-bit integer."""
 
-_DONE = 1 << 62
+_DONE, _NUMBER_BITS = 1 << 62, 24
 _ENTRIES_FOR_A_TRIAL = 12
 """For each variable. Searches gain ever less, so their number grows as the root of a cone's entries."""
 _MOST_TRIALS = 64
@@ -22,25 +22,29 @@ _MOST_GAIN = 4096
 _HOPELESS_BITS = 44
 
 
-@njit
+@allocating
 def best_order(neighbours: Array, coherent: Array, most_entries: float) -> tuple[Array, float]:
-    """With the entries that it computes. The search is seeded, and longer for a costlier cone."""
+    """With the entries that it computes. The search is seeded, and longer for a costlier cone.
+
+    Each variable counts among its own neighbours.
+    """
     count, seed = len(neighbours), 1
     noise = np.zeros(count, np.int64)
-    best, least = _greedy(neighbours.copy(), coherent, noise, False, np.inf)
-    for trial in range(1, _MOST_TRIALS + 1):
-        if least < _ENTRIES_FOR_A_TRIAL * count * trial**2 or least > most_entries * _MOST_GAIN / trial**2:
-            break
-        order, entries = _greedy(neighbours.copy(), coherent, noise, True, least)
+    best, least = noise, np.inf
+    for trial in range(_MOST_TRIALS):
+        order, entries = _greedy(neighbours.copy(), coherent, noise, trial > 0, least)
         if entries < least:
             best, least = order, entries
-        for variable in range(count):
+        effort = (trial + 1) ** 2
+        if least < _ENTRIES_FOR_A_TRIAL * count * effort or least > most_entries * _MOST_GAIN / effort:
+            break
+        for variable in range(count if trial else 0):
             seed = seed * 48271 % 2147483647
             noise[variable] = seed % 384
     return best, least
 
 
-@njit
+@allocating
 def _greedy(
     neighbours: Array, coherent: Array, noise: Array, by_fill: bool, bound: float
 ) -> tuple[Array, float]:
@@ -57,7 +61,7 @@ def _greedy(
         lowest = _DONE
         for variable in range(count):
             lowest = min(lowest, scores[variable])
-        chosen = order[position] = lowest & 0xFFFFFF
+        chosen = order[position] = lowest & ((1 << _NUMBER_BITS) - 1)
         scores[chosen] = _DONE
         bits = bits_of_union(neighbours, chosen, chosen, coherent)
         entries += 2.0 ** min(bits, 1000)
@@ -81,12 +85,12 @@ def _greedy(
     return order, entries
 
 
-@njit(_nrt=False)
+@kernel
 def _score(neighbours: Array, coherent: Array, noise: Array, by_fill: bool, variable: int) -> int:
-    """The variable's number is in the lowest bits. Each variable counts as its own neighbour."""
+    """Lower is better, and the variable's number is in its lowest bits."""
     bits, fill = bits_of_union(neighbours, variable, variable, coherent), 1
     if not by_fill or bits > _HOPELESS_BITS:
-        return (bits << 44) + variable
+        return (bits << 20 + _NUMBER_BITS) + variable  # above any fill
     for word in range(len(coherent)):
         rest = neighbours[variable, word]
         while rest:
@@ -95,10 +99,10 @@ def _score(neighbours: Array, coherent: Array, noise: Array, by_fill: bool, vari
             lacking = bits_of_union(neighbours, variable, other, coherent)
             lacking -= bits_of_union(neighbours, other, other, coherent)
             fill += lacking << (coherent[word] >> bit & 1)
-    return (fill * (512 + noise[variable]) << 24) + variable
+    return (fill * (512 + int(noise[variable])) << _NUMBER_BITS) + variable
 
 
-@njit(_nrt=False)
+@kernel
 def bits_of_union(sets: Array, first: int, second: int, coherent: Array) -> int:
     bits = 0
     for word in range(len(coherent)):

@@ -8,12 +8,12 @@ so no tensor is ever transposed, and a step that an earlier cone has made is not
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import njit
 
+from eqc.engine.host_kernels import allocating
 from eqc.engine.network.graph import COHERENT, DIAGONAL
 from eqc.engine.network.orders import MOST_BITS, best_order, bits_of_union
 from eqc.engine.statevector.native.lanes import LANE_BITS
-from eqc.engine.statevector.native.machine import lowest_bit
+from eqc.engine.statevector.native.machine import kernel, lowest_bit
 from eqc.portable.arrays import Array
 
 MOST_VARIABLES = 20_000
@@ -46,6 +46,7 @@ class _Cone(NamedTuple):
     coherent: Array
     uses: Array
     """For each variable, how many factors have it."""
+    kets: int
 
 
 def contraction_steps(
@@ -74,7 +75,7 @@ def contraction_steps(
         if entries >= 2.0**MOST_BITS or total > most_entries:
             break
         for factor in range(len(factors)):
-            cone.tensors[factor] = _step(cone, factor, factor, graph.kets, steps, made, free)
+            cone.tensors[factor] = _step(cone, factor, factor, steps, made, free)
         results[read] = _eliminate(cone, order, steps, made, free)
         if free[0] >= 2**31:
             break
@@ -93,11 +94,11 @@ def contraction_steps(
     return step_table, part_table, results, total, largest
 
 
-@njit
+@allocating
 def _light_cone(graph: GraphTables, measured: Array, levels: Array, inside: Array) -> tuple[Any, Any]:
     """Its variables and factors, which it also marks in `levels` and `inside`."""
     variables, factors = [0][:0], [0][:0]
-    raised = [(np.int64(variable), DIAGONAL) for variable in measured]
+    raised = [(variable, DIAGONAL) for variable in measured]
     while raised:
         variable, level = raised.pop()
         if level <= levels[variable]:
@@ -115,7 +116,7 @@ def _light_cone(graph: GraphTables, measured: Array, levels: Array, inside: Arra
     return _sorted(variables), _sorted(factors)
 
 
-@njit
+@allocating
 def _sorted(numbers: Any) -> Array:
     """Numba takes seconds to compile its own sort. These are distinct, and mostly near each other."""
     lowest = min(numbers)
@@ -129,7 +130,7 @@ def _sorted(numbers: Any) -> Array:
     return result
 
 
-@njit
+@allocating
 def _numbered(
     graph: GraphTables, measured: Array, variables: Array, factors: Array, levels: Array, inside: Array
 ) -> tuple[_Cone, Array]:
@@ -143,6 +144,7 @@ def _numbered(
         np.zeros((count, words), np.int64),
         np.zeros(words, np.int64),
         np.zeros(len(variables), np.int64),
+        graph.kets,
     )
     neighbours, numbers = np.zeros((len(variables), words), np.int64), levels
     for number, variable in enumerate(variables):
@@ -163,13 +165,13 @@ def _numbered(
     return cone, neighbours
 
 
-@njit(_nrt=False)
+@kernel
 def _add_leg(cone: _Cone, factor: int, variable: int) -> None:
     cone.legs[factor, variable >> 6] |= 1 << (variable & 63)
     cone.uses[variable] += 1
 
 
-@njit
+@allocating
 def _eliminate(cone: _Cone, order: Array, steps: Any, made: Any, free: Array) -> int:
     """Multiply the factors of each variable in turn, small ones first, and then the numbers that remain."""
     bucket = np.empty(len(cone.tensors), np.int64)
@@ -183,11 +185,11 @@ def _eliminate(cone: _Cone, order: Array, steps: Any, made: Any, free: Array) ->
             _move_last(cone, bucket, last, -1)
             _move_last(cone, bucket, last - 1, bucket[last])
             kept, merged = bucket[last - 1], bucket[last]
-            cone.tensors[kept], cone.tensors[merged] = _step(cone, kept, merged, 0, steps, made, free), -1
+            cone.tensors[kept], cone.tensors[merged] = _step(cone, kept, merged, steps, made, free), -1
     return int(cone.tensors[bucket[0]])
 
 
-@njit(_nrt=False)
+@kernel
 def _move_last(cone: _Cone, bucket: Array, last: int, partner: int) -> None:
     """Of the factors up to `last`, the one that is smallest, alone or times a partner."""
     best, fewest = 0, 1 << 30
@@ -198,8 +200,8 @@ def _move_last(cone: _Cone, bucket: Array, last: int, partner: int) -> None:
     bucket[best], bucket[last] = bucket[last], bucket[best]
 
 
-@njit(inline="always")
-def _step(cone: _Cone, first: int, second: int, to_bra: int, steps: Any, made: Any, free: Array) -> int:
+@allocating
+def _step(cone: _Cone, first: int, second: int, steps: Any, made: Any, free: Array) -> int:
     """The product of two factors, whose legs become the first's. Of one factor twice, its ket times its bra.
 
     Variables that no other factor has are summed out.
@@ -223,7 +225,7 @@ def _step(cone: _Cone, first: int, second: int, to_bra: int, steps: Any, made: A
                 cone.uses[variable] = 0
                 cone.legs[first, word] ^= 1 << bit
             bits += width
-    x, y = cone.tensors[first], cone.tensors[second] + to_bra
+    x, y = cone.tensors[first], cone.tensors[second] + (cone.kets if first == second else 0)
     key = (x, y, kept, of_first, of_second) if x <= y else (y, x, kept, of_second, of_first)
     result = made.setdefault(key, free[0])
     if result == free[0]:

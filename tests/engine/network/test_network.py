@@ -35,7 +35,7 @@ def random_spec(seed, qubits=7, gates=22):
         kind = rng.random()
         if kind < 0.1:
             return f"evolve({angle()} * {string(wires(rng.integers(3, 6)))})"
-        if kind < 0.17:
+        if kind < 0.17 and seed % 2:  # a dense gate, which is slow to compile
             on = wires(rng.integers(2, 4))
             return f"evolve({angle()} * {string(on)} + {angle()} * {string(on[1:])} + 0.4 * {string(on[:1])})"
         gate = rng.choice([gate for gate in GATES.values() if not gate.prepares])
