@@ -44,7 +44,9 @@ def case(name, count=2):
     return program, random_weights(program, rng), encoded, [decode(program, each) for each in encoded]
 
 
-@pytest.mark.parametrize(("name", "target"), [*(("patches", t) for t in SDKS), *((n, "cirq") for n in SPECS)])
+@pytest.mark.parametrize(
+    ("name", "target"), [*(("patches", t) for t in SDKS), *((n, "cirq") for n in SPECS if n != "patches")]
+)
 def test_predictions_and_their_derivatives(name, target):
     program, weights, encoded, samples = case(name)
     module = emitted_module(program, target)

@@ -77,6 +77,11 @@ def test_a_fault_is_blamed_on_its_line(old, new, title):
     assert found.diagnostics[0].title.startswith(title)
 
 
+def test_an_argument_that_stays_behind_in_a_relabelling_is_blamed():
+    found = verdict(edited("SO(3) as spin(q)", "S(point)", "couple[0])", "couple[0] + i)"))
+    assert found.span.text == "couple[0] + i"
+
+
 def test_a_fault_on_a_rare_branch_inside_a_call_is_found():
     assert verdict(edited(COUPLING, f"{COUPLING}\n      - x q[1] if norm(vectors[0]) > 300")).holds is False
 

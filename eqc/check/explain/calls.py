@@ -4,7 +4,7 @@ A spec does not declare how arguments and values transform. So they are taken to
 tensor would. That only guides the blame: no verdict rests on it.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 
@@ -32,6 +32,7 @@ class FaultyStatements:
     trial: Trial
     part: str
     finding: Finding
+    unlike_arguments: Collection[str]
 
 
 @dataclass(frozen=True)
@@ -64,6 +65,11 @@ def _fault_in(trial: Trial, number: int) -> FaultyStatements | FaultyExpression 
         for parameter, argument in zip(call.circuit.parameters, call.arguments, strict=True):
             if isinstance(argument, ex.Expr) and not _moves_as_tensor(pairs, number, parameter):
                 return _faulty_expression(trial, number, parameter, argument)
+    if statements and all(isinstance(move, el.Relabel) for move in trial.action.element.moves):
+        # Each argument may be right on its own, and yet belong to another run.
+        for parameter, argument in zip(call.circuit.parameters, call.arguments, strict=True):
+            if parameter in statements.unlike_arguments and isinstance(argument, ex.Expr):
+                return FaultyExpression(call, argument, ())
     return statements or _faulty_expression(trial, number, None, call.value)
 
 
@@ -87,7 +93,8 @@ def _faulty_statements(trial: Trial, record: CallRecord) -> FaultyStatements | N
     # An encoding can be wrong although the whole run is right.
     failed = [each for each in failed if not is_matched or each[0] not in ("state", "circuit")]
     encodings_first = sorted(failed, key=lambda each: each[0] in ("state", "circuit"))
-    return FaultyStatements(record.call, alone, *encodings_first[0]) if failed else None
+    unlike = _unlike_arguments(after[worst], partner)
+    return FaultyStatements(record.call, alone, *encodings_first[0], unlike) if failed else None
 
 
 def _partner(pairs: CallPairs, run: Run, candidates: Sequence[Run]) -> Run:
@@ -96,12 +103,19 @@ def _partner(pairs: CallPairs, run: Run, candidates: Sequence[Run]) -> Run:
     if not any(isinstance(move, el.Relabel) for move in pairs.sides.action.element.moves):
         return next((other for other in same if other.row == run.row), same[0])
 
-    def size(each: Run) -> float:
-        given = (t for t in each.record.inside.variables.values() if isinstance(t, Tensor))
-        return sum(np.square(each.record.rows(t)[each.row]).sum() for t in given if t.data.dtype.kind == "f")
+    return min(same, key=lambda other: sum(_unlike_arguments(run, other).values()))
 
-    wanted = size(run)
-    return min(same, key=lambda other: abs(size(other) - wanted))
+
+def _unlike_arguments(first: Run, second: Run) -> dict[str, int]:
+    """The real arguments that no permutation or rotation could match, each with its number of entries."""
+    found = {}
+    for name, given in first.record.inside.variables.items():
+        other = second.record.inside.variables.get(name)
+        if isinstance(given, Tensor) and isinstance(other, Tensor) and given.data.dtype.kind == "f":
+            own, theirs = first.record.rows(given)[first.row], second.record.rows(other)[second.row]
+            if not np.isclose(np.linalg.norm(own), np.linalg.norm(theirs), rtol=_LOOSE, atol=_LOOSE):
+                found[name] = own.size
+    return found
 
 
 def _moves_as_tensor(pairs: CallPairs, number: int, parameter: str | None) -> bool:
