@@ -1,7 +1,7 @@
 """Predictions from the emitted circuit in an SDK: exact, from shots, or under noise."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any, cast
 
@@ -16,7 +16,6 @@ from eqc.backends.verify import SmokeCase, smoke_case
 from eqc.chem.forces import position_inputs, positions_in
 from eqc.data.dataset import Dataset
 from eqc.diagnostics import EqcError
-from eqc.frontend.load import Spec
 from eqc.ir.program import PRESENT, Program
 from eqc.ir.sets import GraphSet
 from eqc.portable.arrays import Array
@@ -126,15 +125,6 @@ class SdkPredictor:
         if self.backend is None:
             raise EqcError("shots need an SDK to take them", help=f"give --backend: {', '.join(SDKS)}")
         return cast(Measurer, sdk_target(self.backend).measurer(shots=shots, seed=rng))
-
-    def with_errors(self, spec: Spec) -> Spec:
-        """The spec with an output for each standard error, so that they are written like the outputs."""
-        outputs = {}
-        for name, output in spec.program.outputs.items():
-            outputs[name] = output
-            if self.shots:
-                outputs[name + ERROR] = replace(output, name=name + ERROR)
-        return replace(spec, program=replace(spec.program, outputs=outputs))
 
 
 def _blank(program: Program, output: str, batch: Batch) -> Array:

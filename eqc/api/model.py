@@ -166,10 +166,18 @@ class Model:
 
         return check_spec(self.spec, seed=seed, data=data, params=params, samples=samples)
 
-    def train(self, data: "DataSource" = None, output: str | Path | None = None, **options: Any) -> "Run":
+    def train(
+        self,
+        data: "DataSource" = None,
+        output: str | Path | None = None,
+        *,
+        target: str | Sequence[str] = (),
+        **options: Any,
+    ) -> "Run":
         """Fit the weights to a file or to samples, and write the run to the folder `output` if one is given.
 
-        The options are `resume`, `force`, `unchecked`, `skip_invalid` and `progress`.
+        `target` names the column to predict, or several. The other options are `resume`, `force`,
+        `unchecked`, `skip_invalid` and `progress`.
 
         >>> text = "{eqc: 1, inputs: {x: real}, params: {w: 1, b: 0}, outputs: {y: w * x + b}}"
         >>> line = loads(text, **{"train.epochs": 0, "train.refine": 20})
@@ -179,8 +187,10 @@ class Model:
         """
         from eqc.train.training import Diverged, train
 
+        targets = [target] if isinstance(target, str) else list(target)
+        spec = self.spec.setting({"data.targets": targets} if targets else {})
         try:
-            return _as_run(train(self.spec, self.settings, data, output, **options))
+            return _as_run(train(spec, self.settings, data, output, **options))
         except Diverged as error:
             error.run = _as_run(error.run)
             raise

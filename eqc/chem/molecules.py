@@ -146,6 +146,22 @@ def canonical(value: Any, hydrogens: bool = False, maps: bool = False) -> str:
     return str(Chem.MolToSmiles(molecule, isomericSmiles=False))
 
 
+def scaffold(value: Any) -> str:
+    """The Bemis-Murcko scaffold of the largest fragment, so that a salt has its parent's. A chain has none.
+
+    >>> scaffold("CCc1ccccc1CN.Cl"), scaffold("CCO")
+    ('c1ccccc1', '')
+    """
+    from rdkit import Chem
+    from rdkit.Chem.Scaffolds import MurckoScaffold
+
+    fragments = Chem.GetMolFrags(_parse(value), asMols=True)
+    largest = max(fragments, key=lambda part: (part.GetNumAtoms(), canonical(part)))
+    for atom in largest.GetAtoms():
+        atom.SetAtomMapNum(0)
+    return str(MurckoScaffold.MurckoScaffoldSmiles(mol=largest))
+
+
 def _hydrogen_count(molecule: Any) -> int:
     return sum(atom.GetTotalNumHs() + (atom.GetAtomicNum() == 1) for atom in molecule.GetAtoms())
 

@@ -20,6 +20,9 @@ set_option = click.option(
     help="Override a constant, or with a dotted name, a setting under data or train.",
 )
 
+target_option = click.option(
+    "--target", "targets", multiple=True, metavar="COLUMN", help="A column to predict. It may be repeated."
+)
 force_option = click.option("--force", is_flag=True, help="Replace an output that is already there.")
 unchecked_option = click.option(
     "--unchecked",

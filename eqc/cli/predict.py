@@ -41,6 +41,6 @@ def command(
     keep_freed_memory()
     run = load_run(folder, **overrides).using(executor=executor, method=method)
     run.predict(file, output, skip_invalid=skip_invalid, progress=True, **options)
-    units = run.spec.data.units
-    named = [f"{name} in {units[name]}" for name in run.model.program.outputs if name in units]
+    units, headings = run.spec.data.units, run.spec.headings
+    named = [f"{headings.get(k, k)} in {units[k]}" for k in run.model.program.outputs if k in units]
     click.echo(", ".join([f"wrote {output}", *named]))

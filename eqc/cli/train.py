@@ -6,7 +6,14 @@ from typing import Any
 
 import click
 
-from eqc.cli.options import executor_option, method_option, set_option, skip_invalid_option, unchecked_option
+from eqc.cli.options import (
+    executor_option,
+    method_option,
+    set_option,
+    skip_invalid_option,
+    target_option,
+    unchecked_option,
+)
 from eqc.cli.tables import table
 from eqc.diagnostics import EqcError
 
@@ -17,6 +24,7 @@ from eqc.diagnostics import EqcError
 @click.option(
     "-o", "--output", type=click.Path(path_type=Path), help="The run folder. [default: a new one, runs/NAME]"
 )
+@target_option
 @set_option
 @click.option("--seed", type=click.IntRange(0), help="Short for --set train.seed=N.")
 @click.option("--resume", is_flag=True, help="Go on from the last checkpoint. SPEC may be the run itself.")
@@ -30,6 +38,7 @@ def command(
     spec: str,
     data: str | None,
     output: Path | None,
+    targets: tuple[str, ...],
     overrides: dict[str, Any],
     seed: int | None,
     resume: bool,
@@ -53,6 +62,8 @@ def command(
         spec, output = str(Path(spec) / SPEC), Path(spec)
     if seed is not None:
         overrides["train.seed"] = seed
+    if targets:
+        overrides["data.targets"] = targets
     model = load(spec, **overrides).using(executor=executor, method=method)
     output = output or default_folder(Path("runs") / model.name, latest=resume or force)
     try:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 from typing import Any, Literal
 
+from eqc.chem.forces import FORCES, STRESS
 from eqc.chem.units import ratio, size_of, spelt_out
 from eqc.data.names import bare_key, is_one_version, key, loose_key, mentions, split_unit
 from eqc.data.records import POSITIONS, Records, is_blank
@@ -18,7 +19,7 @@ class Columns:
     """One file as one spec sees it. It remembers which columns are taken, and what to tell the user."""
 
     def __init__(self, spec: Spec, records: Records, training: bool = False) -> None:
-        self.spec, self.records, self._training = spec, records, training
+        self.spec, self.records, self.training = spec, records, training
         self.taken: set[str] = set()
         self.sought: set[str] = set()
         """The spec's names that a column was looked for."""
@@ -41,8 +42,9 @@ class Columns:
         wanted = mapped or name
         tiers = self._matches(mapped, ()) if mapped else []
         if not tiers:
-            # Inputs need not be called in a new file what they were called in training.
-            if mapped and (self._training or name not in self.spec.program.inputs):
+            # Inputs and labels need not be called in a new file what they were called in training.
+            known = (*self.spec.program.inputs, *self.spec.program.outputs, *self.spec.data.classes, FORCES)
+            if mapped and (self.training or name not in (*known, STRESS)):
                 raise self.missing(name)
             tiers = self._matches(name, synonyms)
         if not tiers:
@@ -95,7 +97,7 @@ class Columns:
 
     def refuse_unused_settings(self) -> None:
         for name, column in self.spec.data.columns.items():
-            if self._training and column and name not in self.sought:
+            if self.training and column and name not in self.sought:
                 raise EqcError(
                     f"{quoted(column)} would not be used: for this model, '{name}' is not read from a column "
                     f"of {self.records.name}",
@@ -121,12 +123,16 @@ class Columns:
         names = [column for column in self.records.names if column]
         holding = [column for column in names if mentions(column, wanted)]
         near = holding[0] if holding else closest(wanted, names)
+        if self.training and name in self.spec.headings:
+            help = help or f'name the column to predict, as in --target "{near or "COLUMN"}"'
+        help = help or choose(self.spec.headings.get(name, name), near or "COLUMN")
+        return self.without(f"{self.records.name} has no column for '{wanted}'", help)
+
+    def without(self, title: str, help: str) -> EqcError:
+        """An error that lists the columns to choose from."""
+        names = [column for column in self.records.names if column]
         listed = ", ".join(map(quoted, names[:_MOST_LISTED])) + (", ..." if names[_MOST_LISTED:] else "")
-        return EqcError(
-            f"{self.records.name} has no column for '{wanted}'",
-            help=help or choose(name, near or "COLUMN"),
-            notes=(f"it has: {listed}",) if names else (),
-        )
+        return EqcError(title, help=help, notes=(f"it has: {listed}",) if names else ())
 
     def error(self, title: str, help: str = "") -> EqcError:
         return EqcError(f"{self.records.name}: {title}", help=help)

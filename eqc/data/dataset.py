@@ -67,6 +67,8 @@ class Dataset:
     """Labels for the derivative of `force_output` by a strain, over the volume: 3 × 3 for each sample."""
     split: Array | None = None
     """The file's own split: "train", "validation" or "test" for each sample."""
+    groups: Array | None = None
+    """Each sample's text in the column that `train.split.group` names."""
     units: Mapping[str, str] = field(default_factory=dict)
     """Of outputs, `length` and `forces`, where they are known."""
     path: Path | None = None
@@ -169,4 +171,5 @@ class Dataset:
             classes=select(self.classes, samples),
             stress=None if self.stress is None else self.stress[samples],
             split=None if self.split is None else np.asarray(self.split)[samples],
+            groups=None if self.groups is None else self.groups[samples],
         )

@@ -4,7 +4,7 @@ A label that a record lacks is NaN.
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -17,6 +17,7 @@ import numpy as np
 from eqc.chem.forces import FORCES
 from eqc.chem.molecules import is_molecule
 from eqc.chem.units import size_of, spelt_out
+from eqc.data.classes import two_classes
 from eqc.data.columns import Columns, choose, ignore
 from eqc.data.dataset import NO_CLASS
 from eqc.data.fields import Field, axes_of, field_of, find_field, label_position, reshaped, with_gaps
@@ -26,7 +27,6 @@ from eqc.data.inputs import FileInputs, Getter, Reading
 from eqc.data.names import SYNONYMS, bare_key, is_unit, key
 from eqc.data.records import first_filled, is_blank
 from eqc.data.stress import find_stress
-from eqc.data.two_classes import two_classes
 from eqc.diagnostics import EqcError
 from eqc.ir.program import SPATIAL, Output
 from eqc.ir.sets import GraphSet, Labels
@@ -44,9 +44,13 @@ _FRACTION = re.compile(r"\s*[-+−]?\d*[.,]0*[1-9]\d*([eE][-+]?\d+)?\s*$")
 
 
 class FileLabels:
-    """The labels that a file has for a spec. Each getter reads one of them from a record."""
+    """The labels that a file has for a spec. Each getter reads one of them from a record.
 
-    def __init__(self, inputs: FileInputs) -> None:
+    `trained_classes` are those that a trained model's outputs stand for, whichever of them the file has.
+    """
+
+    def __init__(self, inputs: FileInputs, trained_classes: Mapping[str, Sequence[str]]) -> None:
+        self._trained_classes = trained_classes
         self._inputs, self._columns, self._spec = inputs, inputs.columns, inputs.columns.spec
         self.class_names: dict[str, tuple[str, ...]] = {}
         self.assumed_units: dict[str, str] = {}
@@ -55,10 +59,12 @@ class FileLabels:
         self._targets: dict[str, Getter] = {}
         self._stated_energy = ""
         self._split = find_field(self._columns, "split")
+        self._group = _group_field(self._columns) if self._columns.training else None
         for name, labels in self._spec.data.classes.items():
-            if (field := find_field(self._columns, name)) is None:
+            if field := find_field(self._columns, name):
+                self._add_classes(name, field, [str(label) for label in labels])
+            elif self._columns.training:
                 raise self._columns.missing(name)
-            self._add_classes(name, field, [str(label) for label in labels])
         for name, output in self._spec.program.outputs.items():
             if name not in self._targets:
                 self._add_target(output)
@@ -112,6 +118,8 @@ class FileLabels:
             found["forces"] = self._forces(reading)
         if self._stress:
             found["stress"] = self._stress(reading)
+        if self._group:
+            found["groups"] = str(self._group.raw(reading.row)).strip()
         if self._split:
             found["split"] = _part(self._split, reading.row)
         return found
@@ -156,7 +164,7 @@ class FileLabels:
                 self._targets[name] = partial(_from_attributes, output, on_graph)
         elif len(axes) == len(output.dims) == 1 and len(axes[0]) > 1 and _holds_single_values(field):
             self._add_classes(name, field, axes[0])
-        elif is_scalar(output) and (classes := two_classes(self._spec, name, field)):
+        elif is_scalar(output) and (classes := self._two_classes(name, field)):
             self._add_classes(name, field, classes)
         else:
             scale = self._conversion(name, field) * (force_factor(self._spec, field) if forces else 1)
@@ -164,6 +172,11 @@ class FileLabels:
             self._targets[name] = lambda reading: (
                 np.full(_shape(output, reading), np.nan) if is_empty(reading.row) else read(reading) * scale
             )
+
+    def _two_classes(self, name: str, field: Field) -> Sequence[str] | None:
+        if self._columns.training:
+            return two_classes(self._spec, name, field)
+        return self._trained_classes.get(name)
 
     def _from_column(self, output: Output, field: Field) -> Getter:
         frames = self._inputs.frames
@@ -284,6 +297,16 @@ def _from_attributes(output: Output, part: GraphSet, reading: Reading) -> Array:
         values = with_gaps(name, [items[k][name] for k in given])
         labels[given] = reshaped(name, values, (len(given), *shape[1:]))
     return labels
+
+
+def _group_field(columns: Columns) -> Field | None:
+    if (wanted := columns.spec.train.split.group) is None:
+        return None
+    names = columns.records.names
+    found = [wanted] if wanted in names else [name for name in names if key(name) == key(wanted)]
+    if len(found) != 1:
+        raise columns.missing(wanted, "name the column whose equal values must stay in one part")
+    return field_of(columns, wanted, found)
 
 
 def _part(field: Field, row: int) -> str:

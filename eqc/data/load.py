@@ -13,6 +13,7 @@ import numpy as np
 
 from eqc.chem.forces import FORCES, STRESS, position_inputs
 from eqc.chem.units import declared_size
+from eqc.data.classes import with_target_classes
 from eqc.data.columns import Columns
 from eqc.data.dataset import Dataset, Skipped, Stored
 from eqc.data.forces import force_output, refuse_contradicting_forces
@@ -56,12 +57,14 @@ def load_dataset(
     method: str = "auto",
     format_length: bool = False,
     infer: bool = False,
+    trained_classes: Mapping[str, Sequence[str]] | None = None,
 ) -> Dataset:
     """Read a file, samples from Python or, by default, the spec's `data.file`.
 
     Without `labels`, only inputs are read. Without `simulate`, samples that are too large for `method` load.
     With `format_length`, the ångströms of XYZ, SDF and ASE are converted to the spec's unit of length.
-    With `infer`, the data set's `spec` has the file's elements, where its `data.infer` asks for them.
+    With `infer`, the data set's `spec` has the file's elements and classes, where its `data.infer` asks.
+    With `trained_classes`, even none, labels are for a trained model: in its units, and any may be absent.
     A model with no input and no data has one empty sample.
 
     >>> from eqc.frontend.load import parse_spec
@@ -73,24 +76,27 @@ def load_dataset(
     source = data_path(spec) if source is None else source
     path = find_data(source) if isinstance(source, str | Path) else None
     # In prediction, the units are those of the trained model, whatever the file.
-    shipped = labels and is_shipped(path)
-    spec = spec.for_other_data() if labels and not shipped else spec
+    training = labels and trained_classes is None
+    shipped = training and is_shipped(path)
+    spec = spec.for_other_data() if training and not shipped else spec
     records = _records(spec, path, source)
     if infer and (sets := spec.inferred("elements")) and (elements := elements_among(Columns(spec, records))):
         spec = spec.redeclaring("sets", dict.fromkeys(sets, elements))
-    columns = Columns(spec, records, training=labels)
+    if infer and training:
+        spec = with_target_classes(Columns(spec, records, training))
+    columns = Columns(spec, records, training)
     if shipped:
         columns.units = {**spec.example_units, **columns.units}
     if format_length and (length := columns.records.default_units.get("length")):
         columns.implied_units[POSITIONS] = length
     inputs = FileInputs(columns)
-    found = FileLabels(inputs) if labels else None
+    found = FileLabels(inputs, trained_classes or {}) if labels else None
     too_large = partial(oversized, method=method, usable=memory_limit(spec)) if simulate else None
     rows, batch, labelled, faults = _read(inputs, found, too_large, skip_invalid)
     columns.refuse_unused_settings()
     if count := sum(graphs.disconnected for graphs in inputs.graphs.values()):
         columns.warn(f"{count:,} of the molecules are salts or mixtures: disconnected graphs")
-    assumed = found.assumed_units if found else {}
+    assumed = found.assumed_units if found and training else {}
     if assumed and spec.data.file and not (shipped or is_own_data(spec, path)):
         listed = ", ".join(f"{name} in {unit}" for name, unit in assumed.items())
         help = f"if the file's differ, say so, as with --set data.units.{next(iter(assumed))}=UNIT"

@@ -1,7 +1,8 @@
 """From the text of a spec to a `Program`. Start at `load.build_spec`, which runs these stages in order:
 
 1. `read_yaml` or `read_eqc` gives a `tree`, over which `compose` lays `extends` and `--set`.
-2. `schema` validates its structure, and `syntax` parses the text in it.
+2. `schema` validates its structure, `target_columns` gives each `--target` an output, and `syntax` parses
+   the text in it.
 3. `resolve` builds the typed IR, through `declarations`, `claims`, `statements`, `expressions`, `calls`
    and `index_sets`. `names` holds what is in scope, and `typecheck` the typing rules.
    `control` resolves `inverse`, `control` and `measure`, and `own_gates` the gates given by a matrix.

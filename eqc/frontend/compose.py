@@ -31,7 +31,7 @@ def extended(base: MapTree, child: MapTree) -> MapTree:
 def _merged(base: Tree | None, over: Tree, deep: bool) -> Tree:
     if not isinstance(base, MapTree) or not isinstance(over, MapTree):
         return over
-    identify = str if deep else _declared_name
+    identify = str if deep else declared_name
     merged = {identify(key.text): (key, value) for key, value in base.entries}
     replaced = set()
     for key, value in over.entries:
@@ -46,7 +46,7 @@ def _merged(base: Tree | None, over: Tree, deep: bool) -> Tree:
     return MapTree(tuple(merged.values()), over.span)
 
 
-def _declared_name(header: str) -> str:
+def declared_name(header: str) -> str:
     return re.split(r"[\s(\[]", header, maxsplit=1)[0]
 
 
@@ -76,8 +76,21 @@ def redeclared(spec: MapTree, section: str, values: Mapping[str, Any]) -> MapTre
     return spec
 
 
+def moved(spec: MapTree, header: str, source: str, destination: str) -> MapTree:
+    """With one entry in another section."""
+    entry = next(entry for entry in entries(spec.get(source)) if entry[0].text == header)
+    sections = {key.text: (key, value) for key, value in spec.entries}
+    for name, kept in (
+        (source, [other for other in entries(spec.get(source)) if other is not entry]),
+        (destination, [*entries(spec.get(destination)), entry]),
+    ):
+        key, value = sections.get(name, (Scalar(name, name, spec.span), spec))
+        sections[name] = key, MapTree(tuple(kept), value.span)
+    return MapTree(tuple(sections.values()), spec.span)
+
+
 def _patch(path: list[str], name: str, value: Any) -> Tree:
-    text = value if isinstance(value, str) else json.dumps(value, default=_as_json)
+    text = value if isinstance(value, str) else json.dumps(value, default=_as_json, ensure_ascii=False)
     source = Source(OVERRIDES, f"{name}={text}")
     tree, span = read_yaml(source, len(name) + 1), Span(source, 0, len(name))
     if is_null(tree) and path[0] == "constants":

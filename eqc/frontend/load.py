@@ -21,6 +21,7 @@ from eqc.frontend.read_eqc import read_eqc
 from eqc.frontend.read_yaml import read_yaml
 from eqc.frontend.resolve import resolve_expression, resolve_program
 from eqc.frontend.schema import SHIPPED, SHIPPED_UNITS, DataSection, Document, TrainSection, validate
+from eqc.frontend.target_columns import Targeted, targeted
 from eqc.frontend.tree import ListTree, MapTree, Scalar, Tree, entries, follow, plain
 from eqc.frontend.twirl_bases import with_twirls
 from eqc.interpret.tensor import metered
@@ -46,6 +47,8 @@ class Spec:
     """The files that it extends, nearest first."""
     example_units: Mapping[str, str] = field(default_factory=dict)
     """Those that were taken out of `data.units` because they describe a shipped file that is not in use."""
+    headings: Mapping[str, str] = field(default_factory=dict)
+    """For each output that `data.targets` names, its column. Predictions and metrics go by that name."""
 
     @property
     def files(self) -> dict[Path, str]:
@@ -62,7 +65,7 @@ class Spec:
 
     def expression(self, *path: str | int, names: Mapping[str, Expr]) -> Expr:
         """A setting as a classical expression over the spec's names, which `names` add to and shadow."""
-        return resolve_expression(self.tree, follow(self.tree, path)[1], names)
+        return resolve_expression(_targeted(self.tree).tree, follow(self.tree, path)[1], names)
 
     def inferred(self, measure: str) -> list[str]:
         """The names that `data.infer` gives this measure of the data."""
@@ -73,7 +76,16 @@ class Spec:
         if not values:
             return self
         tree = redeclared(self.tree, section, values)
-        return replace(self, tree=tree, program=_program(tree, self.program.name))
+        return replace(self, tree=tree, program=_program(_targeted(tree).tree, self.program.name))
+
+    def setting(self, values: Mapping[str, Any]) -> "Spec":
+        """With other values for these dotted settings."""
+        if not values:
+            return self
+        tree = overridden(self.tree, values)
+        resolved, data, train, headings = _targeted(tree)
+        program = _program(resolved, self.program.name) if headings or self.headings else self.program
+        return replace(self, program=program, data=data, train=train, tree=tree, headings=headings)
 
     def for_other_data(self) -> "Spec":
         """Without the units that were written beside a shipped file, and describe only that.
@@ -177,15 +189,21 @@ def build_spec(source: Source, overrides: Mapping[str, Any] | None = None) -> Sp
     if given := [name for name in overrides or () if document.data and name in document.data.infer]:
         tree = overridden(tree, dict.fromkeys(f"data.infer.{name}" for name in given))
         document = validate(Document, tree)
-    program = _program(tree, document.name or _name_from_file(source.name))
-    data, train = document.data or DataSection(), document.train or TrainSection()
-    spec = Spec(program, data, train, tree, source, dict(overrides or {}), bases)
+    resolved, data, train, headings = _targeted(tree, document)
+    program = _program(resolved, document.name or _name_from_file(source.name))
+    spec = Spec(program, data, train, tree, source, dict(overrides or {}), bases, headings=headings)
     for name, measure in data.infer.items():
-        kind, declared = ("set", program.sets) if measure == "elements" else ("constant", program.constants)
+        is_set = measure in ("elements", "targets")
+        kind, declared = ("set", program.sets) if is_set else ("constant", program.constants)
         if name not in declared:
             help = did_you_mean(name, declared) or "declare it, with a value for use without data"
             raise EqcError(f"there is no {kind} '{name}'", spec.locate("data", "infer", name), help=help)
     return spec if (data.file or "").startswith(SHIPPED) else spec.for_other_data()
+
+
+def _targeted(tree: MapTree, document: Document | None = None) -> Targeted:
+    document = document or validate(Document, tree)
+    return targeted(tree, document.data or DataSection(), document.train or TrainSection())
 
 
 def _program(tree: MapTree, name: str) -> Program:

@@ -83,6 +83,9 @@ class DataSection(Section):
         default={},
         description="The file's name for an input, an output, `forces` or `split`; false ignores it",
     )
+    targets: list[str] = Field(
+        default=[], max_length=1000, description="The columns to predict, as --target names them"
+    )
     loose_columns: bool = Field(
         default=False,
         description="Match columns as runs of format 1 did, past any brackets and words such as `homo`",
@@ -96,7 +99,7 @@ class DataSection(Section):
     elements: dict[str, str | list[str]] = Field(
         default={}, description="The element of the atoms in a position input, or of each of them"
     )
-    infer: dict[str, Literal["elements", "neighbours", "electronvolt", "binding"]] = Field(
+    infer: dict[str, Literal["elements", "targets", "neighbours", "electronvolt", "binding"]] = Field(
         default={}, description="Sets and constants that training replaces by a measure of the data"
     )
     attached: dict[str, str] = Field(
@@ -147,6 +150,12 @@ class SplitSection(Section):
     validation: float = Field(default=0.1, ge=0, lt=1)
     test: float = Field(default=0.1, ge=0, lt=1)
     seed: int = _count("Draws the split, and the subset that `samples` keeps", least=0, default=0)
+    by: Literal["random", "stratified", "scaffold"] | None = Field(
+        default=None, description="How to draw the split, in place of any that the data has"
+    )
+    group: str | None = Field(default=None, description="A column whose equal values stay in one part")
+    folds: int | None = _count("Cut the samples into this many folds, and test on one of them", least=2)
+    fold: int = _count("The fold to test on, from 0", least=0, default=0)
 
 
 class BudgetSection(Section):
@@ -191,6 +200,8 @@ class TrainSection(Section):
     batch_size: int | None = _count("Samples in each step")
     batch_nodes: int | None = _count("Nodes of graphs in each step, on average, if `batch_size` is left out")
     validate_every: int | None = _count("Epochs between validations")
+    patience: int | None = _count("Stop after this many epochs without a lower validation loss")
+    init: str | None = Field(default=None, description="A run whose weights to start from")
     refine: int | None = _count(
         "Second-order steps after the epochs: least squares if the loss is mse, and else L-BFGS", least=0
     )

@@ -10,7 +10,7 @@ import numpy as np
 
 from eqc.portable.arrays import Array, softmax
 
-_ERROR = "_stderr"
+STANDARD_ERROR = "_stderr"
 
 
 class Classifier(NamedTuple):
@@ -38,8 +38,8 @@ def classified(
         scores = _by_class(outputs, scored)
         if logits:
             scores = softmax(scores)
-            if scored[0] + _ERROR in outputs:
-                errors = [output + _ERROR for output in scored]
+            if scored[0] + STANDARD_ERROR in outputs:
+                errors = [output + STANDARD_ERROR for output in scored]
                 slopes = scores[..., None] * (np.eye(len(classes)) - scores[..., None, :])
                 _store(
                     outputs,

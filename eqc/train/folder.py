@@ -222,10 +222,11 @@ def refuse_another_spec(folder: RunFolder, spec: Spec, help: str) -> None:
         # As text, because the order of declarations decides the random weights.
         if json.dumps(ours.get(section)) != json.dumps(theirs.get(section)):
             raise EqcError(f"{folder.path} was started with a spec that differs in '{section}'", help=help)
+    # The data's hash stands for these too.
+    from_data = ("file", "units", "classes") if stored.inferred("targets") else ("file", "units")
     for section in ("data", "train"):
         for key, value in getattr(stored, section):
-            # The data's hash stands for its file and its units.
-            if value != getattr(getattr(spec, section), key) and key not in ("file", "units"):
+            if value != getattr(getattr(spec, section), key) and key not in from_data:
                 raise EqcError(f"{folder.path} was started with {section}.{key} = {value}", help=help)
 
 

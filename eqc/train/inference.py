@@ -8,7 +8,8 @@ from eqc.train.problem import Problem
 
 def inferred_constants(problem: Problem) -> dict[str, float]:
     """They are rounded, so that a resumed run finds the same on any machine."""
-    measures = {name: measure for name, measure in problem.spec.data.infer.items() if measure != "elements"}
+    spec = problem.spec
+    measures = {name: measure for name, measure in spec.data.infer.items() if name in spec.program.constants}
     return {name: float(f"{_measured(problem, name, measure):.8g}") for name, measure in measures.items()}
 
 

@@ -22,9 +22,10 @@ from eqc.run_files import PARAMS, SPEC
 from eqc.samples.encode import Batch, Sample
 from eqc.samples.trees import tree_map
 from eqc.samples.weights import Weights
-from eqc.train.classifiers import classified
+from eqc.train.classifiers import STANDARD_ERROR, classified
 from eqc.train.folder import Record, RunFolder
 from eqc.train.migration import migrated
+from eqc.train.results import named
 
 if TYPE_CHECKING:
     from eqc.data.dataset import Dataset
@@ -146,7 +147,7 @@ class TrainedModel:
         energy = self.energy_output if forces or written else None
         if backend is None and shots is None and noise is None:
             outputs, gradients = self.predictor.of_dataset(dataset, energy, progress)
-            spec, trees = self.spec, {"forces": gradients}
+            trees = {"forces": gradients}
         else:
             from eqc.backends.execution.predict import SdkPredictor
             from eqc.check.nonfinite import require_finite
@@ -159,15 +160,13 @@ class TrainedModel:
             require_finite(
                 self.spec.program, self.params, dataset.stored.inputs, outputs, trees, dataset.place
             )
-            spec = execution.with_errors(self.spec)
-        outputs, classes = classified(self.info.get("classifiers", ()), outputs)
+        found = named(self.spec, *classified(self.info.get("classifiers", ()), outputs), STANDARD_ERROR)
         if destination:
             with destination.draft() as draft:
-                write_predictions(
-                    spec, dataset, draft, outputs, *(trees.values() if written else ()), classes=classes
-                )
-        results = in_file_order(dataset, spec.program.outputs, outputs | (trees if forces else {}))
-        return _with_gaps(results | classes, dataset.rows, len(dataset.skipped))
+                each = trees.values() if written else ()
+                write_predictions(found.spec, dataset, draft, found.values, *each, classes=found.texts)
+        results = in_file_order(dataset, found.spec.program.outputs, found.values | (trees if forces else {}))
+        return _with_gaps(results | found.classes, dataset.rows, len(dataset.skipped))
 
     @cached_property
     def energy_and_forces(self) -> Callable[[Sample], tuple[float, Batch]]:
