@@ -38,7 +38,7 @@ _WORD_WORK, _BLOCK_WORK, _MOST_WORK = 2_000, 40, 2e10
 _WORK_PER_SECOND_SAVED = 2e11
 """Planning may take a few hundred times as long as the best other method takes for a sample."""
 _NEEDED_SHARE = 0.6
-"""About this share of the pairs still matters once the initial state's zeros are known."""
+"""The initial state's zeros may leave only this share of the pairs to rotate."""
 
 
 class _TooManyWords(Inapplicable):
@@ -69,7 +69,7 @@ class ClosedSet:
         words, is_term = len(self._closure.words), np.bincount(self._ends)[self._ends] > 1
         turns = (self._stops - self._starts[self._numbers]) * np.where(is_term, TERM_PASSES, 1)
         reason = f"its gates keep what is measured among {words:,} Pauli words"
-        cost = pair_cost(words, int(_NEEDED_SHARE * turns.sum()), len(turns), self._samples, 4, reason)
+        cost = pair_cost(words, int(turns.sum()), len(turns), self._samples, 4, reason)
         each = words if self._varying else 0
         self.cost = replace(
             cost,

@@ -27,7 +27,7 @@ def pair_seconds(size: int, pairs: int, samples: int) -> float:
     if _is_in_lanes(size, samples):
         return seconds_of(pairs, (0.35 if size < 8000 else 0.6) * max(1, 8 / samples))
     # The vectors outgrow one cache after another.
-    return seconds_of(pairs, 1.7 if size < 30_000 else 3 if size < 2_000_000 else 5)
+    return seconds_of(pairs, 1.7 if size < 30_000 else 2.3 if size < 2_000_000 else 4)
 
 
 def pair_cost(size: int, pairs: int, rotations: int, samples: int, vectors: int, reason: str) -> Cost:
