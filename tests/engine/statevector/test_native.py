@@ -10,6 +10,7 @@ import numba
 import numpy as np
 import pytest
 
+from eqc.engine import host_kernels
 from eqc.engine.statevector.native import driver, launch
 
 # Past one tile of the native executor, with gates within tiles and across them.
@@ -63,11 +64,13 @@ def test_a_second_process_finds_the_kernels_compiled():
 @pytest.mark.parametrize("kept", [0, 0.5])
 def test_a_truncated_kernel_cache_is_replaced(suffix, kept, tmp_path, monkeypatch):
     monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
-    monkeypatch.setattr(driver, "_entry_point", lambda: lambda x: x + 1)
-    monkeypatch.setattr(driver, "_signature", lambda _: "int64(int64)")
-    driver._compile.__wrapped__(0)
+
+    def increment():
+        return host_kernels._compile(lambda x: x + 1, "int64(int64)")
+
+    increment()
     (file,) = tmp_path.rglob(f"*.{suffix}")
     size = file.stat().st_size
     os.truncate(file, int(kept * size))
-    assert driver._compile.__wrapped__(0)(1) == 2
+    assert increment()(1) == 2
     assert file.stat().st_size > 0.9 * size

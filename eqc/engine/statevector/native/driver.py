@@ -1,16 +1,14 @@
 """The kernel's entry point: what one thread does with a job, block after block."""
 
-import contextlib
-import hashlib
-import threading
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import numba
 from numba import types
 
+from eqc.engine.host_kernels import digest_of, entry_point
 from eqc.engine.statevector.layout import MAX_WIRES
 from eqc.engine.statevector.native.blocks import SampleBlock, ScheduledOps, load_angles, run_block
 from eqc.engine.statevector.native.lanes import WIDTH
@@ -29,12 +27,10 @@ from eqc.engine.statevector.native.vectors import join, zero_of_order
 from eqc.engine.statevector.tape_rows import TapeRow
 from eqc.portable.precision import LARGE_ANGLE, LARGEST_NORM
 
-# Numba's cache watches only this file, so the entry point's name carries a digest of all that it may use.
 _HERE, _NOT_COMPILED = Path(__file__).parent, ("__init__.py", "executor.py", "launch.py")
 _SOURCES = [path for path in sorted(_HERE.glob("*.py")) if path.name not in _NOT_COMPILED]
 _SOURCES += [_HERE.parent / name for name in ("series.py", "tape_rows.py")]
-_LIMITS = repr((LARGE_ANGLE, LARGEST_NORM, MAX_WIRES)).encode()
-_DIGEST = hashlib.sha256(b"".join(path.read_bytes() for path in _SOURCES) + _LIMITS).hexdigest()[:16]
+_DIGEST = digest_of(_SOURCES, (LARGE_ANGLE, LARGEST_NORM, MAX_WIRES))
 
 _JOB, _ROW, _ITEM, _OP = KernelJob(), TapeRow(0, 0, 0, 0, 0, 0), TapeItem(0, 0, 0, 0, 0), KernelOp(0, 0, 0, 0)
 
@@ -94,26 +90,6 @@ def _signature(order: int) -> Any:
 
 
 @cache
-def _compile(order: int) -> Callable[..., None]:
-    function = _entry_point()
-    function.__qualname__ = f"order{order}_{_DIGEST}"
-    dispatcher = numba.njit(function, nogil=True, error_model="numpy", no_cfunc_wrapper=True)
-    # Without any writable folder there is no cache, and each process compiles anew.
-    with contextlib.suppress(RuntimeError):
-        dispatcher.enable_caching()
-    try:
-        dispatcher.compile(_signature(order))
-    except Exception:
-        # A full disk fails only after compiling. A damaged cache fails in any way, and this empties it.
-        if not dispatcher.overloads:
-            dispatcher.recompile()
-    return cast(Callable[..., None], dispatcher.compile(_signature(order)))
-
-
-_compiling = threading.Lock()
-
-
 def compiled(order: int) -> Callable[..., None]:
     """The entry point for `order` directions of differentiation, from the disk's cache if it is there."""
-    with _compiling:
-        return _compile(order)
+    return entry_point(_entry_point(), _signature(order), f"order{order}_{_DIGEST}")
