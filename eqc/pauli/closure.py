@@ -142,7 +142,7 @@ class _Search:
 
         New words are numbered by their ranks, so that those of neighbouring gates lie together in memory.
         """
-        places = np.searchsorted(self._keys, keys)
+        places: Array = np.searchsorted(self._keys, keys)
         nearest = np.minimum(places, len(self._keys) - 1)
         is_new, numbers = self._keys[nearest] != keys, self._numbers[nearest]
         numbers[is_new] = len(self._births) + np.argsort(np.argsort(ranks[is_new]))
@@ -156,7 +156,7 @@ class _Search:
 
     def closure(self) -> Closure:
         words, (by, a, b, since) = self.words(), np.concatenate(self._pairs, axis=1)
-        order = np.argsort(by.astype(np.int64) * self._horizon + since, kind="stable")
+        order: Array = np.argsort(by.astype(np.int64) * self._horizon + since, kind="stable")
         names = by[order].astype(np.int64) * len(words) + np.minimum(a, b)[order]
         kept = order[np.sort(np.unique(names, return_index=True)[1])]
         by, a, b, since = by[kept], a[kept], b[kept], since[kept]

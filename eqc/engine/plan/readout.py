@@ -141,7 +141,7 @@ def totals_by(values: Array, groups: Array, count: int) -> Array:
     if not is_static(values):
         return jnp.zeros(shape, values.dtype).at[..., groups].add(values)
     totals = np.zeros(shape)
-    np.add.at(totals, (..., groups), values)
+    np.add.at(totals.T, groups, values.T)
     return totals
 
 

@@ -1,9 +1,9 @@
 """What the three methods share: one analysis of a plan gives both its cost and its run."""
 
 import os
-from collections.abc import Callable
+from abc import abstractmethod
 from dataclasses import replace
-from typing import Any, ClassVar, Protocol
+from typing import Any, Protocol
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -24,8 +24,9 @@ _analyses: WeakKeyDictionary[CircuitPlan, dict[type, Analysis]] = WeakKeyDiction
 
 
 class SubspaceMethod(Method):
-    analyse: ClassVar[Callable[[Workload, CircuitPlan], Analysis]]
-    """It raises `Inapplicable` if the plan lacks the structure."""
+    @abstractmethod
+    def analyse(self, workload: Workload, plan: CircuitPlan) -> Analysis:
+        """It raises `Inapplicable` if the plan lacks the structure."""
 
     def cost(self, workload: Workload, plan: CircuitPlan) -> Cost:
         return self._analysis(workload, plan).cost
@@ -43,7 +44,7 @@ class SubspaceMethod(Method):
         own = _analyses.setdefault(plan, {})
         if type(self) not in own:
             # It gets a copy of the plan, since a value that held its own key would never be released.
-            own[type(self)] = type(self).analyse(workload, replace(plan))
+            own[type(self)] = self.analyse(workload, replace(plan))
         return own[type(self)]
 
 

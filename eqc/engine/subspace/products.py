@@ -39,7 +39,8 @@ class ProductExpectations:
 
     def values(self, dtype: type) -> Array:
         """Of the `nonzero` words and then of the identity, shaped (samples or 1, words)."""
-        preparation, tables, columns = self._preparation, [np.ones((1, 1), dtype)], []
+        preparation, columns = self._preparation, []
+        tables: list[Array] = [np.ones((1, 1), dtype)]
         for width, blocks in preparation.by_width.items():
             varying = [k for k, block in enumerate(blocks) if not preparation.is_constant(block)]
             if varying:

@@ -72,7 +72,7 @@ class Rotations:
         return len(self._kept)
 
     def string(self, row: int) -> PauliString:
-        return self.strings[self.numbers[row]]
+        return self.strings[int(self.numbers[row])]
 
     @cached_property
     def reads(self) -> list[PauliString]:

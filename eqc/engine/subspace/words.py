@@ -161,4 +161,5 @@ class ClosedSet:
 
 
 class PauliMethod(CompiledMethod):
-    analyse = ClosedSet
+    def analyse(self, workload: Workload, plan: CircuitPlan) -> ClosedSet:
+        return ClosedSet(workload, plan)

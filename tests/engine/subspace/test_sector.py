@@ -5,6 +5,7 @@ from math import comb
 import numpy as np
 import pytest
 
+import eqc
 from eqc.engine.method import Inapplicable
 
 GATES = [
@@ -113,3 +114,12 @@ def test_a_called_circuit_keeps_the_ties_between_its_angles(assert_values):
     outputs: {y: "sum(hop(x[k]) for k in 3)"}
     """
     assert_values("sector", text)
+
+
+def test_fermionic_excitations_conserve_each_spin(jit):
+    model = eqc.load("uccsd")
+    params = {name: 0.3 + value for name, value in model.init().items()}
+    found, expected = (model.using(method=name) for name in ("sector", "statevector"))
+    assert "2 charges" in found.info().simulations[0].reason
+    energies = [jit(each.apply)(params, model.batch([{}]))["energy"] for each in (found, expected)]
+    np.testing.assert_allclose(*energies, rtol=0, atol=1e-12)

@@ -58,8 +58,8 @@ def test_answers_on_100_qubits(assert_wide_answers):
 
 
 @pytest.mark.parametrize("n", [200, 201])
-def test_one_axis_twisting_agrees_with_its_closed_form(n, spec, jit):
-    model = eqc.loads(spec([], [*TWIST, "h q[i] for i in n"], ["Z(q[7])"], n))
+def test_one_axis_twisting_agrees_with_its_closed_form(n, executor, spec, jit):
+    model = eqc.loads(spec([], [*TWIST, "h q[i] for i in n"], ["Z(q[7])"], n)).using(executor=executor)
     found = jit(model.apply)({"w": np.array([np.pi / 2, 0.05, *[0] * 22])}, model.batch([{"x": np.zeros(n)}]))
     assert found["y0"][0] == pytest.approx(np.cos(0.05) ** (n - 1), abs=1e-12)
 

@@ -131,7 +131,7 @@ class Sector:
 
     def _initial_state(self) -> tuple[Array, Array]:
         """The positions and the values of its entries that may not be zero."""
-        count, bits = prod(map(len, self._supports.values())), {}
+        count, bits = prod(map(len, self._supports.values())), dict[int, Array]()
         values, stride = np.ones((1, count)), 1
         for width, blocks in self._preparation.by_width.items():
             amplitudes = self._preparation.amplitudes(width, real_type())
@@ -163,4 +163,5 @@ def _combined(table: Array, sums: Sequence[Sequence[tuple[int, int]]]) -> Array:
 
 
 class SectorMethod(CompiledMethod):
-    analyse = Sector
+    def analyse(self, workload: Workload, plan: CircuitPlan) -> Sector:
+        return Sector(workload, plan)

@@ -84,10 +84,8 @@ class Tiling:
         """
         half, (flips, pattern, signs, _) = self._basis.halves[side.half], side.transition
         everywhere, starts = np.ones(half.starts[-1], bool), half.starts.tolist()
-        before, after = (
-            reduce(np.logical_and, map(np.equal, map(half.bits.get, flips), bits), everywhere)
-            for bits in ([bit == 1 for bit in pattern], [bit == 0 for bit in pattern])
-        )
+        agree = [half.bits[wire] == bool(bit) for wire, bit in zip(flips, pattern, strict=True)]
+        before, after = reduce(np.logical_and, agree, everywhere), ~reduce(np.logical_or, agree, ~everywhere)
         is_odd = reduce(np.logical_xor, (half.bits[wire] for wire in signs), ~everywhere)
         step, found = change(side.transition, self._basis.charges).tolist(), {}
         for source, charges in enumerate(half.classes):

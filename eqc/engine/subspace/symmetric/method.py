@@ -190,4 +190,5 @@ def _renamed(counts: tuple[int, int, int], basis: int) -> tuple[tuple[int, int, 
 
 
 class SymmetricMethod(SubspaceMethod):
-    analyse = Registers
+    def analyse(self, workload: Workload, plan: CircuitPlan) -> Registers:
+        return Registers(workload, plan)

@@ -38,7 +38,7 @@ class SpinCircuit:
             start + np.arange(prod(shape)).reshape(shape)
             for start, shape in zip(starts, shapes, strict=False)
         ]
-        for step, own in _unrolled(steps, tree.unflatten(columns)):
+        for step, own in _unrolled(steps, jax.tree.unflatten(tree, columns)):
             self._add(step, own.tolist())
         self._end_step(0, 1, 0)
         reals = 2 * self._size
@@ -48,7 +48,7 @@ class SpinCircuit:
     def applied(self, state: SpinState, angles: list[Any], samples: int) -> SpinState:
         rows = [jnp.moveaxis(array, -2, 0).reshape(array.shape[-2], -1) for array in jax.tree.leaves(angles)]
         table = jnp.concatenate(
-            [jnp.broadcast_to(r, (samples, r.shape[1])) for r in (np.ones((1, 1)), *rows)], 1
+            [jnp.broadcast_to(r, (samples, r.shape[1])) for r in (jnp.ones((1, 1)), *rows)], 1
         )
         start = state.amplitudes
         initial = jnp.stack([start.real, start.imag], axis=-1).reshape(len(start), -1)
@@ -72,7 +72,7 @@ class SpinCircuit:
 
     def _add_s(self, register: int, power: int) -> None:
         if power:
-            factors = [np.ones(n + 1) for n in self._sizes]
+            factors: list[Array] = [np.ones(n + 1) for n in self._sizes]
             factors[register] = -power * np.arange(self._sizes[register] + 1) % 4 * (pi / 2)
             self._add_term(_ONE, ("S", register, power), factors)
 

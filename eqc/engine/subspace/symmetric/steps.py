@@ -76,7 +76,7 @@ class EulerTurn(Diagonal):
         return [{register: (int(letter == X), int(letter == Y), int(letter == Z))}]
 
     def angles(self, sample: Axis, dtype: type) -> Any:
-        letters = np.array([counts for orbit in self.orbits for counts in orbit.shape.values()], dtype)
+        letters: Array = np.array([counts for orbit in self.orbits for counts in orbit.shape.values()], dtype)
         x, y, z = jnp.split(super().angles(sample, dtype) @ letters, 3, axis=-1)
         cosine, sine = half_angle(4 * (x * x + y * y + z * z))
         return euler_angles(cosine - 2j * sine * z, 2 * sine * (y - 1j * x))[self.number]
@@ -154,7 +154,7 @@ def exponentials_of(
     if diagonal := [orbit for orbit in orbits if mixed.isdisjoint(orbit.shape)]:
         yield Diagonal(segment, diagonal)
     while mixed:
-        linked, grown = set(), {min(mixed)}
+        linked, grown = set[int](), {min(mixed)}
         while grown != linked:
             linked = grown
             own = [orbit for orbit in orbits if not linked.isdisjoint(orbit.shape)]
