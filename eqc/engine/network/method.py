@@ -16,8 +16,8 @@ _MOST_PREPARED_WIRES = 12
 _DENSE_WIRES = "dense_wires"
 
 # Planning loads Numba and takes as long as twenty evaluations, so it is left where it can gain little.
-_WORTH_PLANNING = 2e-4
-_WORTH_PLANNING_A_GATE = 1e-7
+_WORTH_PLANNING = 3e-5
+_WORTH_PLANNING_A_GATE = 1e-8
 
 
 class NetworkMethod(Method):
@@ -49,6 +49,8 @@ def _require_local(workload: Workload, plan: CircuitPlan) -> int:
     if any(prod(site.wires.shape) > _MOST_PREPARED_WIRES for site, _ in plan.initial):
         raise Inapplicable(f"the state has amplitudes on more than {_MOST_PREPARED_WIRES} qubits together")
     dense_wires = _dense_wires(plan)
+    if workload.executor == "arrays":
+        raise Inapplicable("it has only native kernels, and the executor is 'arrays'")
     if jax.default_backend() != "cpu":
         raise Inapplicable("it runs only on a CPU")
     import numba

@@ -10,7 +10,7 @@ from eqc.engine.subspace.launch import CALL_SECONDS, Job
 from eqc.engine.subspace.pairs.tiles import Tables, Tile
 from eqc.portable.arrays import Array
 
-TERM_PASSES = 60
+TERM_PASSES = 150
 """A term of exp(-iH) costs about as much as this many rotations, if H is not large."""
 
 _MOST_ENTRIES = 2**31 - 1
