@@ -12,7 +12,9 @@ def _lattice(name, shape, batch):
     model, rng = load(name, n=shape[0]), np.random.default_rng(1)
     x, targets = rng.normal(size=(batch, *shape)), rng.normal(size=batch)
     given = random_params(model), x, targets
-    peers = {"TensorCircuit-NG": cones.tensorcircuit(*given), "Qulacs": cones.qulacs(*given)}
+    peers = {"TensorCircuit-NG": cones.tensorcircuit(*given)}
+    if x[0].size < 1000:  # past that, the slower peer would double the section's time
+        peers["Qulacs"] = cones.qulacs(*given)
     samples = [{"x": each} for each in x]
     return measure(model, x[0].size, samples, lambda out: jnp.mean((out["y"] - targets) ** 2), peers)
 
