@@ -1,7 +1,7 @@
 """Specs that are too wide for a state vector, each at several sizes, beside the peers that suit it.
 
 Each spec has a function that yields a `frame.Point` for each size, and is listed here. Its module is imported
-only when it runs, so a row needs only its own peers. `plot` draws the points.
+only when it runs. `plot` draws the points.
 """
 
 from pathlib import Path
