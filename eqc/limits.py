@@ -29,6 +29,8 @@ MATRIX_WIRES = 4
 """Wires of a gate that is given by its matrix."""
 CLOSED_WORDS = 5_000_000
 """Pauli words whose expectations the method `pauli` carries through a circuit."""
+NOISY_QUBITS = 10
+"""Qubits of a circuit whose noise eqc's own engine simulates, with 4ⁿ numbers for each state."""
 SHOTS = 100_000_000
 """Shots for each group of commuting terms, in an SDK."""
 COMPUTED_ENTRIES = 100_000_000

@@ -77,6 +77,16 @@ def outputs_of(circuit: HostCircuit, qubits: int, angles: Array, initial: Array)
     return simulate(_HostMaps(circuit, qubits, len(inputs), real_type()), [], [inputs])[0]
 
 
+def run_on_host(circuit: HostCircuit, qubits: int, inputs: Array, weights: Array | None = None) -> Array:
+    """Without JAX: the outputs for rows of inputs or, with `weights` on those outputs, the gradients."""
+    given = {"inputs": inputs} if weights is None else {"inputs": inputs, "outputs": weights}
+    name, width = ("outputs", circuit.job.outputs) if weights is None else ("slopes", inputs.shape[1])
+    result = np.zeros((len(inputs), width))
+    launch = _HostMaps(circuit, qubits, len(inputs), np.float64).launch(len(inputs), 0, [*given, name])
+    launch([np.ravel(array) for array in (*given.values(), result)])
+    return result
+
+
 @dataclass(frozen=True, eq=False)
 class _HostMaps:
     circuit: HostCircuit
@@ -113,7 +123,7 @@ class _HostMaps:
     def _call(self, operands: Operands, given: dict[str, Array], wanted: dict[str, Shape]) -> Arrays:
         """`vmap` just makes more samples. Only on a CPU can the kernel work in JAX's own buffers."""
         inputs = jnp.stack([*operands.inputs, *(group[0] for group in operands.directions)])
-        launch = self._launch(prod(inputs.shape[1:-1]), len(inputs) - 1, ["inputs", *given, *wanted])
+        launch = self.launch(prod(inputs.shape[1:-1]), len(inputs) - 1, ["inputs", *given, *wanted])
 
         def in_place(_: Any, results: Sequence[Any], *buffers: Any) -> None:
             launch([np.asarray(buffer).ravel() for buffer in (*buffers, *results)])
@@ -127,7 +137,7 @@ class _HostMaps:
             return list(buffer_callback(in_place, list(wanted.values()))(inputs, *given.values()))
         return list(jax.pure_callback(on_copies, list(wanted.values()), inputs, *given.values()))
 
-    def _launch(self, samples: int, order: int, names: list[str]) -> Callable[[list[Array]], None]:
+    def launch(self, samples: int, order: int, names: list[str]) -> Callable[[list[Array]], None]:
         """A function of the flat arrays with these names."""
         from eqc.engine.host_kernels import arena, in_threads, thread_count
         from eqc.engine.statevector.native.machine import ALIGNMENT

@@ -90,7 +90,7 @@ def _pull_back(
 
 
 @intrinsic
-def _zero(_: Any, count: Any) -> Any:
+def zero_entry(_: Any, count: Any) -> Any:
     """An entry of the vector: a plain number if the constant `count` is 1, and otherwise a register."""
     if not isinstance(count, types.IntegerLiteral):
         return None
@@ -104,7 +104,7 @@ def _entry_point(count: int) -> Callable[..., None]:
         job, register = pointer(fields, JOB)[0], zero_of_order(arrays[:1])
         spans, ends, positions = pointers((tables[2], tables[3], tables[4]), 0)
         inputs, forms, saved, slopes = pointers(arrays, 0.0)
-        zero = _zero(count)
+        zero = zero_entry(count)
         fixed = pointer(tables[0], numba.int32(0)), pointer(tables[1], _TILE), spans, ends
         work = Work(job.size, job.angles, job.order, count, zero, *fixed, *aligned_pointers(memory, zero))
         for first in range(job.first, job.stop, count):
