@@ -49,7 +49,7 @@ def test_random_circuits(seed, spec, assert_values):
 
 
 def test_gradients_and_force_loss_gradients(case, spec):
-    circuit = ["rv([x[0], w[2], w[3]]) q[i] for i in n", TWIST[1]]
+    circuit = ["rv([x[0], w[2], w[3]]) q[i] for i in n", TWIST[1], "ry(w[4] * x[1]) q[1]"]
     case(spec([], circuit, ["X(q[0]) * Z(q[1])"], 3), [0]).verify_method("symmetric", forces=True)
 
 
@@ -57,7 +57,7 @@ def test_answers_on_100_qubits(assert_wide_answers):
     assert_wide_answers("dicke")
 
 
-@pytest.mark.parametrize("n", [200, 201])
+@pytest.mark.parametrize("n", [200, 201, 202])
 def test_one_axis_twisting_agrees_with_its_closed_form(n, executor, spec, jit):
     model = eqc.loads(spec([], [*TWIST, "h q[i] for i in n"], ["Z(q[7])"], n)).using(executor=executor)
     found = jit(model.apply)({"w": np.array([np.pi / 2, 0.05, *[0] * 22])}, model.batch([{"x": np.zeros(n)}]))

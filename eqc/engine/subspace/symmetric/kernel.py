@@ -93,20 +93,31 @@ def _panel(matrix: Pointer, vector: Pointer, length: int, results: Pointer) -> N
 
 @kernel
 def _hadamard(work: _Work, step: TapeStep, vector: Pointer) -> None:
-    """Even entries come from the symmetric part of the register's vector, and odd ones from the rest."""
-    length, stride, half = step.length, step.stride, (step.length + 1) // 2
-    panels, results = -(-half // PANEL), shifted(work.folded, 2 * half)
+    """Even entries come from the symmetric part of the register's vector, and odd ones from the rest.
+
+    For an even number of wires, entries k and n - k also share their sums over even and over odd columns.
+    """
+    length, stride, half, sums = step.length, step.stride, (step.length + 1) // 2, 1 + step.length % 2
+    inner, computed = -(-half // sums), -(-length // sums)
+    panels, results = -(-inner // PANEL), shifted(work.folded, 2 * sums * inner)
     for fibre in range((work.job.size << work.job.order) // length if length else 0):
         own = shifted(vector, fibre // stride * stride * length + fibre % stride)
-        for j in range(half):
+        for j in range(sums * inner):
             near, far = own[j * stride], own[(length - 1 - j) * stride]
-            work.folded[j], work.folded[half + j] = near + far, near - far
+            place = (j & sums - 1) * inner + (j >> sums - 1)
+            work.folded[place], work.folded[sums * inner + place] = near + far, near - far
         for parity in range(2):
-            for panel in range(panels):
-                matrix = shifted(work.matrices, step.matrix + (parity * panels + panel) * PANEL * half)
-                _panel(matrix, shifted(work.folded, parity * half), half, shifted(results, panel * PANEL))
-            for k in range(parity, length, 2):
-                own[k * stride] = results[k >> 1]
+            for part in range(parity * sums, (parity + 1) * sums):
+                for panel in range(panels):
+                    matrix = shifted(work.matrices, step.matrix + (part * panels + panel) * PANEL * inner)
+                    target = shifted(results, (part % sums * panels + panel) * PANEL)
+                    _panel(matrix, shifted(work.folded, part * inner), inner, target)
+            for k in range(parity, computed, 2):
+                if sums == 1:
+                    own[k * stride] = results[k >> 1]
+                else:
+                    even, odd = results[k >> 1], results[panels * PANEL + (k >> 1)]
+                    own[(length - 1 - k) * stride], own[k * stride] = even - odd, even + odd
 
 
 @kernel

@@ -98,7 +98,7 @@ class Registers:
         reason = (
             f"its gates treat the wires of {_described(self._sizes)} alike, which leaves {size:,} amplitudes"
         )
-        overhead = seconds_of(shared, 1) + seconds_of(calls + 5, 4000)
+        overhead = CALL_SECONDS + seconds_of(shared, 1) + seconds_of(calls + 2, 4000)
         is_polynomial = size**2 < 2**self._plan.qubits or len(self._sizes) == 1
         return Cost(seconds_of(work, 1), 8 * matrices, 8 * stored, "", overhead, reason, is_polynomial)
 
@@ -109,7 +109,9 @@ class Registers:
         history = 16 * size * (1 + sum(times for _, times in transforms))
         if any(isinstance(step, Evolution) for step, _ in runs) or history > _LONGEST_HISTORY:
             return None
-        work = size * (30 * len(self._shapes) + sum(times * (n // 3 + 30) for n, times in transforms))
+        work = size * (
+            30 * len(self._shapes) + sum(times * (n // (7 - 3 * (n % 2)) + 25) for n, times in transforms)
+        )
         seconds = seconds_of(work, 1 / min(8, self._plan.sample.size))
         fixed = self.cost.fixed_bytes + 8 * history
         return replace(

@@ -97,7 +97,7 @@ class SpinCircuit:
         return WIDTH
 
     def memory(self, job: Job) -> list[int]:
-        vector, folded = job.initial << job.order, 4 * (max(self._sizes) + 2 * PANEL)
+        vector, folded = job.initial << job.order, 4 * (max(self._sizes) + 3 * PANEL)
         history = len(self._steps) * vector * (job.backward and not job.saved)
         return [job.angles * (job.order + 1), job.angles, vector, vector * job.backward, folded, history]
 
@@ -118,6 +118,8 @@ def _unrolled(steps: list[Exponential | Loop], columns: list[Any]) -> Iterator[t
 
 
 def _panels(n: int) -> Array:
-    matrices = spin.folded_hadamard(n)
-    padded = np.pad(matrices, [(0, 0), (0, 0), (0, -matrices.shape[2] % PANEL)])
-    return padded.reshape(2, matrices.shape[1], -1, PANEL).transpose(0, 2, 1, 3)
+    """Shaped (parity of the result, sums, panels, entries of a sum, PANEL), as the kernel reads them."""
+    matrices, sums = spin.folded_hadamard(n), 2 - n % 2
+    inner = -(-matrices.shape[1] // sums)
+    padded = np.pad(matrices[..., :inner], [(0, 0), (0, -matrices.shape[1] % sums), (0, -inner % PANEL)])
+    return padded.reshape(2, inner, sums, -1, PANEL).transpose(0, 2, 3, 1, 4)
