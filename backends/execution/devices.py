@@ -17,19 +17,23 @@ from qiskit_aer.noise.device import basic_device_gate_errors, basic_device_reado
 
 from eqc.backends.targets.qiskit_jobs import Pub, active_qubits, pubs_of, transpiled
 from eqc.diagnostics import EqcError, did_you_mean
+from eqc.engine.noisy.channels import NOISE, ErrorRates, error_rates, with_noise
 from eqc.portable.arrays import Array
 from eqc.portable.model import BoundCircuit
 from eqc.portable.observables import WIDEST_DENSITY_MATRIX
 from eqc.portable.readout import Outcomes, Readout, drawn, sampling
 from eqc.portable.shifts import sweep_of
-from eqc.portable.sweeps import Measurer, Sweep
+from eqc.portable.sweeps import Measurer, Sweep, named_angles, refuse_matrix_gates
 
 _BASIS = ["rz", "sx", "x", "cx"]
 
 
 @dataclass(frozen=True)
 class NoisyDevice:
-    """Circuits are transpiled for `backend`, and run under `noise`, or if that is None, the backend's own."""
+    """Circuits are transpiled for `backend`, and run under `noise`, or if that is None, the backend's own.
+
+    Without a backend, they run as they are emitted, with the marks of `with_noise`.
+    """
 
     backend: Any
     noise: NoiseModel | None
@@ -48,19 +52,29 @@ class NoisyDevice:
             return float(np.median([p.error for p in listed if p and p.error is not None] or [0.0]))
 
         pairs = [name for name in target if any(len(qubits or ()) == 2 for qubits in target[name])]
-        return _uniform(median(["sx"]), median(pairs), median(["measure"]))
+        return _uniform(ErrorRates(median(["sx"]), median(pairs), median(["measure"])))
 
     def measurer(self, shots: int | None, rng: np.random.Generator) -> Measurer:
-        return sampling(partial(self._sampled, shots, rng) if shots else self._distributions)
+        measure = sampling(partial(self._sampled, shots, rng) if shots else self._distributions)
+        return lambda sweeps: measure(list(map(self._marked, sweeps)))
 
     def state(self, bound: BoundCircuit) -> Array:
         """The density matrix on the model's wires, wire 0 most significant."""
         # With measurements, the transpiler would drop the diagonal gates before them.
-        ((circuit, values),) = self._pubs(sweep_of(bound, 1)[0], ())
+        ((circuit, values),) = self._pubs(self._marked(sweep_of(bound, 1)[0]), ())
         physical = circuit.layout.final_index_layout() if circuit.layout else list(range(bound.qubits))
         circuit = circuit.copy()
         circuit.save_density_matrix(physical[::-1])
         return np.asarray(self._exactly([(circuit, values)])[0]["density_matrix"])
+
+    def _marked(self, sweep: Sweep) -> Sweep:
+        if self.backend is not None:
+            return sweep
+        refuse_matrix_gates(sweep.gates)
+        gates, angles = named_angles(list(with_noise(sweep.bound())))
+        return sweep._replace(
+            gates=gates, angles={k: np.broadcast_to(a, sweep.rows) for k, a in angles.items()}
+        )
 
     def _sampled(self, shots: int, rng: np.random.Generator, readouts: list[Readout]) -> list[Outcomes]:
         pubs = [pub for readout in readouts for pub in self._pubs(readout.sweep, readout.wires)]
@@ -163,31 +177,27 @@ def _from_counts(counts: dict[str, int], width: int, shots: int) -> Outcomes:
 
 
 def find_device(noise: Any) -> NoisyDevice:
-    """From a NoiseModel, a Qiskit backend, a two-qubit error rate, `heavy_hex` or a fake backend's name."""
+    """From a NoiseModel, a Qiskit backend, error rates, `heavy_hex` or a fake backend's name."""
     transpiled.cache_clear()  # The caller may have changed a backend since it was last used.
+    if rates := error_rates(noise):
+        return _uniform(rates)
     if isinstance(noise, str):
-        try:
-            noise = float(noise)
-        except ValueError:
-            noise = _named_backend(noise)
+        noise = _named_backend(noise)
     if isinstance(noise, AerSimulator):
         return NoisyDevice(noise, noise.options.noise_model or NoiseModel(), noise.coupling_map is not None)
     if isinstance(noise, BackendV2):
         return NoisyDevice(noise, None, noise.coupling_map is not None)
     if isinstance(noise, NoiseModel):
         return NoisyDevice(AerSimulator(noise_model=noise), noise, is_routed=False)
-    if not (isinstance(noise, int | float) and 0 <= noise <= 0.5):
-        raise EqcError(f"the noise {noise!r} is neither a device nor an error rate from 0 to 0.5")
-    return _uniform(noise / 10, noise, 0.0)
+    raise EqcError(f"the noise {noise!r} is neither a device nor an error rate")
 
 
-def _uniform(one: float, two: float, readout: float) -> NoisyDevice:
-    """Depolarising noise with these average gate errors: r on n qubits depolarises by r 2ⁿ / (2ⁿ - 1)."""
-    model = NoiseModel(basis_gates=_BASIS)
-    model.add_all_qubit_quantum_error(depolarizing_error(2 * one, 1), ["sx", "x"])
-    model.add_all_qubit_quantum_error(depolarizing_error(4 / 3 * two, 2), ["cx"])
-    model.add_all_qubit_readout_error(ReadoutError([[1 - readout, readout], [readout, 1 - readout]]))
-    return NoisyDevice(AerSimulator(basis_gates=_BASIS), model, is_routed=False)
+def _uniform(rates: ErrorRates) -> NoisyDevice:
+    model, flip = NoiseModel(), rates.readout
+    model.add_all_qubit_quantum_error(depolarizing_error(rates.depolarising(1), 1), [NOISE])
+    model.add_all_qubit_quantum_error(depolarizing_error(rates.depolarising(2), 2), ["cx", "cz"])
+    model.add_all_qubit_readout_error(ReadoutError([[1 - flip, flip], [flip, 1 - flip]]))
+    return NoisyDevice(None, model, is_routed=False)
 
 
 def _named_backend(name: str) -> Any:

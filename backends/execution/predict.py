@@ -1,8 +1,10 @@
 """Predictions from the emitted circuit in an SDK: exact, from shots, or under noise."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
 from importlib.util import find_spec
+from inspect import signature
 from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
@@ -16,6 +18,7 @@ from eqc.backends.verify import SmokeCase, smoke_case
 from eqc.chem.forces import position_inputs, positions_in
 from eqc.data.dataset import Dataset
 from eqc.diagnostics import EqcError
+from eqc.engine.noisy.channels import ErrorRates, error_rates
 from eqc.ir.program import PRESENT, Program
 from eqc.ir.sets import GraphSet
 from eqc.portable.arrays import Array
@@ -25,7 +28,7 @@ from eqc.portable.rounds import Evaluation
 from eqc.portable.sweeps import Measurer
 from eqc.portable.tracing import Traced, derivatives_of, rows_of
 from eqc.samples.decode import decode, unpadded
-from eqc.samples.encode import SAMPLES, Batch
+from eqc.samples.encode import SAMPLES, Batch, select
 from eqc.samples.trees import tree_leaves, tree_map
 from eqc.samples.weights import Weights
 
@@ -34,8 +37,29 @@ if TYPE_CHECKING:
 
 ERROR = "_stderr"
 """After an output's name, or after `forces`, its standard error."""
-# A large file goes in several batches, which bounds the memory and moves the progress bar.
-_SAMPLES_AT_ONCE, _SAMPLES_WITH_FORCES = 256, 16
+
+Evaluator = Callable[[Weights, Batch, Differentiated, Sequence[str]], list[Evaluation]]
+"""Evaluates a batch, given the place that errors name for each sample."""
+
+
+def evaluator(
+    program: Program, measurer: Measurer, kind: Callable[..., Evaluation] = Evaluation
+) -> Evaluator:
+    model = model_definition(program)
+
+    def evaluate(
+        params: Weights, batch: Batch, by: Differentiated, places: Sequence[str]
+    ) -> list[Evaluation]:
+        samples = [decode(program, unpadded(program, batch, row)) for row in range(len(places))]
+        with portable_errors():
+            return evaluated(model, params, samples, measurer, by, places.__getitem__, kind)
+
+    return evaluate
+
+
+def samples_at_once(are_differentiated: bool) -> int:
+    """A large file goes in several batches, which bounds the memory and moves the progress bar."""
+    return 16 if are_differentiated else 256
 
 
 def noisy_device(case: SmokeCase, noise: Any) -> "NoisyDevice":
@@ -55,7 +79,9 @@ class SdkPredictor:
     backend: str | None = None
     shots: int | None = None
     noise: Any = None
-    seed: int = 0
+    seed: int | np.random.Generator = 0
+    own: Mapping[str, Any] = field(default_factory=dict)
+    """The user's estimator, sampler or device, as options of the emitted `predict`."""
 
     def of_dataset(
         self,
@@ -66,10 +92,10 @@ class SdkPredictor:
         after_samples: Callable[[int], object] = lambda count: None,
     ) -> tuple[dict[str, Array], dict[str, Batch]]:
         """The outputs, and the `forces` of the output `energy` if one is named. Shots add their errors."""
-        measurer, model = self.measurer(program), model_definition(program)
+        evaluate = self.evaluator(program)
         suffixes = ["", ERROR] if self.shots else [""]
         outputs = {
-            name + s: _blank(program, name, dataset.batch) for name in program.outputs for s in suffixes
+            name + s: blank_output(program, name, dataset.batch) for name in program.outputs for s in suffixes
         }
         positions = positions_in(program, dataset.batch) if energy else {}
         if energy and not positions:
@@ -77,38 +103,29 @@ class SdkPredictor:
         forces = {f"forces{s}": tree_map(np.zeros_like, positions) for s in suffixes if energy}
 
         by = Differentiated(inputs=positions, means=bool(self.shots))
-        step = _SAMPLES_WITH_FORCES if energy else _SAMPLES_AT_ONCE
+        step = samples_at_once(bool(energy))
         for start in range(0, len(dataset), step):
             rows = np.arange(start, min(start + step, len(dataset)))
-            samples = [decode(program, unpadded(program, dataset.batch, row)) for row in rows.tolist()]
             places = [dataset.place(row) for row in rows.tolist()]
-            with portable_errors():
-                for group in evaluated(model, params, samples, measurer, by, places.__getitem__):
-                    self._store_outputs(group, rows[group.samples], outputs)
-                    if energy:
-                        self._store_forces(program, group, energy, rows[group.samples], forces)
+            for group in evaluate(params, select(dataset.batch, rows), by, places):
+                store_outputs(group, rows[group.samples], outputs)
+                if energy:
+                    store_forces(program, group, energy, rows[group.samples], forces)
             after_samples(len(rows))
         return outputs, forces
 
-    def _store_outputs(self, group: Evaluation, rows: Array, outputs: dict[str, Array]) -> None:
-        for name, value in group.known.items():
-            index = (rows, *map(slice, value.shape))
-            outputs[name][index] = rows_of(value)
-            if self.shots:
-                outputs[name + ERROR][index] = output_errors(group, name)
+    @property
+    def engine_rates(self) -> ErrorRates | None:
+        """Error rates alone need no SDK."""
+        return None if self.backend or self.shots else error_rates(self.noise)
 
-    def _store_forces(
-        self, program: Program, group: Evaluation, energy: str, rows: Array, forces: dict[str, Batch]
-    ) -> None:
-        entries = _positions(program, group)
-        positions = [position for _, _, position in entries]
-        found = {"forces": [-slope for slope in derivatives_of(group.known[energy], positions, len(rows))]}
-        if self.shots:
-            found["forces" + ERROR] = force_errors(group, energy, positions)
-        for name, values in found.items():
-            arrays = list(tree_leaves(forces[name]))
-            for (k, index, _), value in zip(entries, values, strict=True):
-                arrays[k][(rows, *index)] = value
+    def evaluator(self, program: Program) -> Evaluator:
+        if not (rates := self.engine_rates):
+            return evaluator(program, self.measurer(program))
+        from eqc.backends.execution.noisy_model import AdjointEvaluation, measure_sweeps
+
+        refuse_matrices(smoke_case(program).all_operations, "a device")
+        return evaluator(program, partial(measure_sweeps, rates), partial(AdjointEvaluation, rates))
 
     def measurer(self, program: Program) -> Measurer:
         """What runs the circuits, for the functions of `eqc.portable.batches`."""
@@ -120,14 +137,40 @@ class SdkPredictor:
                 raise EqcError(f"the output '{name}{ERROR}' has the name of the standard error of '{name}'")
         if self.noise is not None:
             if self.backend not in (None, "qiskit"):
-                raise EqcError("noise is simulated by Qiskit Aer", help="use --backend qiskit")
+                raise EqcError("noise is simulated by Qiskit Aer", help="use --backend qiskit, or --noise 0")
             return noisy_device(smoke_case(program), self.noise).measurer(shots and int(shots), rng)
         if self.backend is None:
             raise EqcError("shots need an SDK to take them", help=f"give --backend: {', '.join(SDKS)}")
-        return cast(Measurer, sdk_target(self.backend).measurer(shots=shots, seed=rng))
+        measurer_of = sdk_target(self.backend).measurer
+        if unknown := self.own.keys() - signature(measurer_of).parameters.keys():
+            raise EqcError(f"{self.backend} takes no '{min(unknown)}'")
+        with portable_errors():
+            return cast(Measurer, measurer_of(**self.own, shots=shots, seed=None if self.own else rng))
 
 
-def _blank(program: Program, output: str, batch: Batch) -> Array:
+def store_outputs(group: Evaluation, rows: Array, outputs: dict[str, Array]) -> None:
+    for name, value in group.known.items():
+        index = (rows, *map(slice, value.shape))
+        outputs[name][index] = rows_of(value)
+        if group.by_means:
+            outputs[name + ERROR][index] = output_errors(group, name)
+
+
+def store_forces(
+    program: Program, group: Evaluation, energy: str, rows: Array, forces: dict[str, Batch]
+) -> None:
+    entries = _positions(program, group)
+    positions = [position for _, _, position in entries]
+    found = {"forces": [-slope for slope in derivatives_of(group.known[energy], positions, len(rows))]}
+    if group.by_means:
+        found["forces" + ERROR] = force_errors(group, energy, positions)
+    for name, values in found.items():
+        arrays = list(tree_leaves(forces[name]))
+        for (k, index, _), value in zip(entries, values, strict=True):
+            arrays[k][(rows, *index)] = value
+
+
+def blank_output(program: Program, output: str, batch: Batch) -> Array:
     """Zeros for an output of every sample, padded as the batch is."""
     rows = len(batch[SAMPLES])
     dims = program.outputs[output].value.type.dims

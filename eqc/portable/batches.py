@@ -103,8 +103,9 @@ def evaluated(
     measurer: Measurer,
     by: Differentiated,
     place: Callable[[int], str] = "sample {}".format,
+    kind: Callable[..., Evaluation] = Evaluation,
 ) -> list[Evaluation]:
-    """The finished evaluation of each group. `place` names a sample in errors."""
+    """The finished evaluation, of that `kind`, of each group. `place` names a sample in errors."""
     weights = read_weights(params, model.weights)
     weights |= {name: Traced(rows_of(weights[name]), True) for name in weights if name in by.weights}
     read, groups = [], defaultdict(list)
@@ -116,7 +117,7 @@ def evaluated(
     def begun(members: Array, results: dict[CallKey, Measured]) -> Evaluation:
         own = [read[k] for k in members]
         inputs = [traced_input(own, k, name in by.inputs) for k, name in enumerate(model.inputs)]
-        return Evaluation(model, weights, inputs, members, results, by.means)
+        return kind(model, weights, inputs, members, results, by.means)
 
     active, finished = [begun(np.array(members), {}) for members in groups.values()], []
     while active:
@@ -212,6 +213,11 @@ def circuits_by_round(
     return found
 
 
+def made_up_means(sweeps: Sequence[Sweep]) -> list[Means]:
+    """A measurer that runs nothing."""
+    return [Means(np.tile(np.linspace(0.3, 0.7, len(s.observables)), (s.rows, 1))) for s in sweeps]
+
+
 def batch_cost(model: ModelDefinition, params: Params, samples: Samples, derivatives: bool) -> dict[str, int]:
     """What `predict_batch` or `batch_jacobian` would run.
 
@@ -223,7 +229,7 @@ def batch_cost(model: ModelDefinition, params: Params, samples: Samples, derivat
         cost["jobs"] += 1
         cost["sweeps"] += len(sweeps)
         cost["circuits"] += sum(sweep.rows * len(measurement_settings(sweep.observables)) for sweep in sweeps)
-        return [Means(np.tile(np.linspace(0.3, 0.7, len(s.observables)), (s.rows, 1))) for s in sweeps]
+        return made_up_means(sweeps)
 
     evaluated(model, params, samples, count_only, Differentiated(params if derivatives else ()))
     return cost

@@ -1,0 +1,74 @@
+"""What training asks of circuits that run outside JAX: a batch's results, and gradients of a sum of them."""
+
+from collections.abc import Collection, Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from eqc.backends.execution.predict import Evaluator, blank_output, store_forces, store_outputs
+from eqc.chem.forces import positions_in
+from eqc.ir.program import Program
+from eqc.portable.arrays import Array
+from eqc.portable.batches import Differentiated
+from eqc.portable.observables import measurement_settings
+from eqc.portable.rounds import Evaluation
+from eqc.portable.tracing import Traced, is_differentiated, pulled_back
+from eqc.samples.encode import SAMPLES, Batch
+from eqc.samples.trees import tree_map
+from eqc.samples.weights import Weights
+
+
+class BatchResults(NamedTuple):
+    """Laid out as the engine's `apply` and its forces would be."""
+
+    outputs: dict[str, Array]
+    forces: Batch
+    groups: list[Evaluation]
+
+    @classmethod
+    def of(
+        cls,
+        evaluate: Evaluator,
+        program: Program,
+        params: Weights,
+        batch: Batch,
+        places: Sequence[str],
+        energy: str | None = None,
+        weights: Collection[str] = (),
+    ) -> "BatchResults":
+        """With the forces of the output `energy`, if given, and ready for a `gradient` by these weights."""
+        positions = positions_in(program, batch) if energy else {}
+        groups = evaluate(params, batch, Differentiated(weights, positions), places)
+        outputs = {name: blank_output(program, name, batch) for name in program.outputs}
+        forces = tree_map(np.zeros_like, positions)
+        for group in groups:
+            store_outputs(group, group.samples, outputs)
+            if energy:
+                store_forces(program, group, energy, group.samples, {"forces": forces})
+        return cls(outputs, forces, groups)
+
+    def gradient(self, factors: Mapping[str, Array]) -> dict[str, Array]:
+        """By each weight, of the sum of the named outputs times these factors. No more circuits run."""
+        found = {name: np.zeros(table.shape) for name, table in self.groups[0].params.items()}
+        for group in self.groups:
+            values = {name: group.known[name] for name in factors}
+            total = sum(
+                (Traced(factors[name][(group.samples, *map(slice, value.shape))]) * value).sum()
+                for name, value in values.items()
+            )
+            if isinstance(total, Traced) and total.is_differentiated:
+                tables = {name: table for name, table in group.params.items() if is_differentiated(table)}
+                slopes = pulled_back(total, np.ones((1, len(group.samples))), list(tables.values()))
+                for name, slope in zip(tables, slopes, strict=True):
+                    found[name] += slope.sum(axis=(0, 1))
+        return found
+
+
+def circuits_of(groups: Sequence[Evaluation], batch: Batch) -> Array:
+    """How many circuits each sample of the batch has taken, with one for each measurement basis."""
+    counts = np.zeros(len(batch[SAMPLES]), int)
+    for group in groups:
+        for observables, circuit in group.circuits.values():
+            rows = len(circuit.measured.means.values) // len(group.samples)
+            counts[group.samples] += rows * len(measurement_settings(observables))
+    return counts
