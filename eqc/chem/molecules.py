@@ -1,50 +1,19 @@
 """Molecules as graphs, with the same atoms and bonds however they were written. RDKit does the chemistry."""
 
 import re
-from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
 from eqc.chem.elements import element_check, element_feature
+from eqc.chem.features import OF_ATOMS, OF_BONDS, featurisers, is_stereochemical, label_stereochemistry
 from eqc.chem.geometry import numbering_matters
-from eqc.diagnostics import EqcError, did_you_mean
 from eqc.frontend.load import Spec
-from eqc.ir.program import Graph, Input
-from eqc.ir.sets import GraphSet, Labels
+from eqc.ir.program import Graph
+from eqc.ir.sets import GraphSet
 from eqc.portable.arrays import Array
 from eqc.samples.invalid import Invalid, quoted
 
 MOST_ATOMS = 1000
-Featuriser = Callable[[Any], Any]
-"""From an atom, a bond or an atomic number to a value."""
-
-_HYBRIDS = {"S": 0, "SP": 1, "SP2": 2, "SP3": 3, "SP3D": 4, "SP3D2": 5}
-_ORDERS = {"SINGLE": 1, "AROMATIC": 1.5, "DOUBLE": 2, "TRIPLE": 3}
-_SHARED: dict[str, Featuriser] = {
-    "aromatic": lambda part: int(part.GetIsAromatic()),
-    "in_ring": lambda part: int(part.IsInRing()),
-}
-_OF_ATOMS: dict[str, Featuriser] = _SHARED | {
-    "hydrogens": lambda atom: atom.GetTotalNumHs(True),
-    "hybridisation": lambda atom: atom.GetHybridization().name,
-    "degree": lambda atom: atom.GetDegree(),
-    "valence": lambda atom: atom.GetTotalValence(),
-    "charge": lambda atom: atom.GetFormalCharge(),
-    "radical_electrons": lambda atom: atom.GetNumRadicalElectrons(),
-}
-_OF_BONDS: dict[str, Featuriser] = _SHARED | {
-    "bond": lambda bond: bond.GetBondType().name,
-    "conjugated": lambda bond: int(bond.GetIsConjugated()),
-}
-_AS_NUMBERS: dict[str, Any] = {"hybridisation": _HYBRIDS, "bond": _ORDERS}
-_ALSO_CALLED = {
-    "hybridisation": ("hybridization",),
-    "hydrogens": ("num_hydrogens", "n_hydrogens", "num_hs"),
-    "aromatic": ("aromaticity", "is_aromatic"),
-    "in_ring": ("ring",),
-    "charge": ("formal_charge",),
-    "bond": ("bond_type", "type", "order", "bond_order"),
-}
 
 
 @dataclass(frozen=True)
@@ -61,10 +30,11 @@ def is_molecule(value: Any) -> bool:
     return isinstance(value, PackedMolecule) or hasattr(value, "GetNumAtoms")
 
 
-def _parse(value: Any, hydrogens: bool = False, by_map: bool = False) -> Any:
+def _parse(value: Any, hydrogens: bool = False, by_map: bool = False, stereo: bool = False) -> Any:
     """A sanitised molecule with all its hydrogens as atoms or none, however it was spelt.
 
     `by_map` puts its atoms in the order of their map numbers, if it has any.
+    `stereo` prepares it for `label_stereochemistry`.
     """
     from rdkit import Chem, rdBase
 
@@ -74,6 +44,8 @@ def _parse(value: Any, hydrogens: bool = False, by_map: bool = False) -> Any:
             raise Invalid(f"the molecule has {count:,} atoms, and the limit is {MOST_ATOMS:,}")
         try:
             Chem.SanitizeMol(molecule)
+            if stereo:
+                _find_stereochemistry(molecule)
             molecule = _in_map_order(molecule, hydrogens) if by_map else molecule
             if hydrogens:
                 molecule = Chem.AddHs(molecule)
@@ -83,6 +55,16 @@ def _parse(value: Any, hydrogens: bool = False, by_map: bool = False) -> Any:
             return Chem.RemoveAllHs(molecule) if molecule.GetNumHeavyAtoms() < count else molecule
         except (ValueError, RuntimeError) as error:
             raise Invalid(f"{_described(value)} is invalid: {' '.join(str(error).split())}") from None
+
+
+def _find_stereochemistry(molecule: Any) -> None:
+    """Parsing gives only the directions of the bonds beside a double bond. Isotopes make no centre."""
+    from rdkit import Chem
+    from rdkit.Chem import rdqueries
+
+    for atom in molecule.GetAtomsMatchingQuery(rdqueries.IsotopeGreaterQueryAtom(0)):
+        atom.SetIsotope(0)
+    Chem.SetBondStereoFromDirections(molecule)
 
 
 def _in_map_order(molecule: Any, hydrogens: bool) -> Any:
@@ -129,21 +111,23 @@ def _described(value: Any) -> str:
     return f"the SMILES {quoted(value)}" if isinstance(value, str) else "the molecule"
 
 
-def canonical(value: Any, hydrogens: bool = False, maps: bool = False) -> str:
-    """Canonical SMILES, without stereochemistry or isotopes, and without atom `maps` unless asked.
+def canonical(value: Any, hydrogens: bool = False, maps: bool = False, stereo: bool = False) -> str:
+    """Canonical SMILES, without isotopes, and without atom `maps` or `stereo` marks unless asked.
 
     >>> canonical("OCC"), canonical("[CH3:1][CH2:2][OH:3]")
     ('CCO', 'CCO')
     """
     from rdkit import Chem
 
-    molecule = _parse(value)
-    if hydrogens and _hydrogen_count(whole := _parse(value, True)) != _hydrogen_count(molecule):
+    molecule = _parse(value, stereo=stereo)
+    if hydrogens and _hydrogen_count(whole := _parse(value, True, stereo=stereo)) != _hydrogen_count(
+        molecule
+    ):
         molecule = whole  # It has hydrogens that belong to no other atom, such as a proton or H2.
     if not maps and (type(value) is not str or ":" in value):
         for atom in molecule.GetAtoms():
             atom.SetAtomMapNum(0)
-    return str(Chem.MolToSmiles(molecule, isomericSmiles=False))
+    return str(Chem.MolToSmiles(molecule, isomericSmiles=stereo))
 
 
 def scaffold(value: Any) -> str:
@@ -192,8 +176,9 @@ class MoleculeGraphs:
     def __init__(self, spec: Spec, graph: Graph) -> None:
         self._directed, self._hydrogens = graph.directed, spec.data.explicit_hydrogens
         self._by_element = {f.name: get for f in graph.nodes if (get := element_feature(f))}
-        self._atoms = _getters([f for f in graph.nodes if not element_feature(f)], _OF_ATOMS, "an atom")
-        self._bonds = _getters(graph.edges, _OF_BONDS, "a bond")
+        self._atoms = featurisers([f for f in graph.nodes if not element_feature(f)], OF_ATOMS, "an atom")
+        self._bonds = featurisers(graph.edges, OF_BONDS, "a bond")
+        self._stereo = any(map(is_stereochemical, [*self._atoms.values(), *self._bonds.values()]))
         self._check_elements = element_check(spec, graph.name, graph.nodes)
         per_part = any(isinstance(dim, GraphSet) for out in spec.program.outputs.values() for dim in out.dims)
         # Canonical order, unless an output has to come back in the order of the input.
@@ -205,8 +190,10 @@ class MoleculeGraphs:
     def __call__(self, value: Any) -> dict[str, Any]:
         from rdkit import Chem
 
-        spelt = canonical(value, self._hydrogens, self._as_listed) if self._renumber else value
-        molecule = _parse(spelt, self._hydrogens, self._by_map)
+        spelt = canonical(value, self._hydrogens, self._as_listed, self._stereo) if self._renumber else value
+        molecule = _parse(spelt, self._hydrogens, self._by_map, self._stereo)
+        if self._stereo:
+            label_stereochemistry(molecule)
         # By index, which is several times as fast as RDKit's iterators.
         atoms = list(map(molecule.GetAtomWithIdx, range(molecule.GetNumAtoms())))
         bonds = list(map(molecule.GetBondWithIdx, range(molecule.GetNumBonds())))
@@ -216,45 +203,18 @@ class MoleculeGraphs:
             self.disconnected += len(Chem.GetMolFrags(molecule)) > 1
         numbers = [atom.GetAtomicNum() for atom in atoms]
         self._check_elements(numbers)
-        nodes: list[dict[str, Any]] = [{} for _ in atoms]
-        edges = [{"source": bond.GetBeginAtomIdx(), "target": bond.GetEndAtomIdx()} for bond in bonds]
-        _fill(nodes, self._by_element, numbers)
-        _fill(nodes, self._atoms, atoms)
-        _fill(edges, self._bonds, bonds)
+        of_atoms = {name: list(map(get, numbers)) for name, get in self._by_element.items()}
+        of_atoms |= {name: get(molecule, atoms) for name, get in self._atoms.items()}
+        of_bonds = {
+            "source": [bond.GetBeginAtomIdx() for bond in bonds],
+            "target": [bond.GetEndAtomIdx() for bond in bonds],
+        }
+        edges = _records(of_bonds | {name: get(molecule, bonds) for name, get in self._bonds.items()})
+        nodes = _records(of_atoms) or [{} for _ in atoms]
         if self._directed:
             edges += [edge | {"source": edge["target"], "target": edge["source"]} for edge in edges]
         return {"nodes": nodes, "edges": edges}
 
 
-def _fill(records: list[dict[str, Any]], getters: dict[str, Featuriser], parts: list[Any]) -> None:
-    for name, get in getters.items():
-        for record, part in zip(records, parts, strict=True):
-            record[name] = get(part)
-
-
-def _getters(features: Iterable[Input], known: dict[str, Featuriser], part: str) -> dict[str, Featuriser]:
-    """A feature is chosen by its name."""
-    getters = {}
-    for feature in features:
-        name = next((n for n in known if feature.name.lower() in (n, *_ALSO_CALLED.get(n, ()))), None)
-        if name is None:
-            names = [*known, *(("element", "atomic_number", "outer_electrons") if "degree" in known else ())]
-            help = did_you_mean(feature.name, names) or f"the features are: {', '.join(sorted(names))}"
-            title = f"eqc cannot work out '{feature.name}' for {part} of a molecule"
-            raise EqcError(title, feature.span, help=help)
-        getters[feature.name] = _named(feature, name, known[name]) if name in _AS_NUMBERS else known[name]
-    return getters
-
-
-def _named(feature: Input, name: str, get: Featuriser) -> Featuriser:
-    """RDKit's name for a value as the feature's own label, or as a number."""
-    labels = feature.values.labels if isinstance(feature.values, Labels) else None
-    values = {label.upper(): label for label in labels} if labels else _AS_NUMBERS[name]
-
-    def value(part: Any) -> Any:
-        if (found := get(part)) not in values:
-            listed = ", ".join(values).lower()
-            raise Invalid(f"'{feature.name}' is {found.lower()}, which is not one of {listed}")
-        return values[found]
-
-    return value
+def _records(columns: dict[str, list[Any]]) -> list[dict[str, Any]]:
+    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
