@@ -8,7 +8,7 @@ from pathlib import Path
 
 import click
 
-from benchmarks import emitted, processes, scaling, steps, wide
+from benchmarks import emitted, noise, processes, scaling, steps, wide
 from eqc.engine.statevector.native.lanes import WIDTH
 from eqc.engine.statevector.native.launch import thread_count
 
@@ -26,6 +26,7 @@ ROWS = {
     "predict": processes.predict,
     "check": processes.check,
     "emitted": emitted.batches,
+    "noise": noise.water_step,
     "depth": scaling.depth,
     "threads": scaling.threads,
     "peak": scaling.peak,

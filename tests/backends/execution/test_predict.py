@@ -159,7 +159,9 @@ def test_the_command_writes_errors_in_the_datas_units(tmp_path):
 )
 def test_impossible_requests_are_explained(execution, message):
     with pytest.raises(eqc.EqcError, match=message):
-        run_of(eqc.loads(PAIR), {}).predict([ON_Z], **vars(execution))
+        run_of(eqc.loads(PAIR), {}).predict(
+            [ON_Z], backend=execution.backend, shots=execution.shots, noise=execution.noise
+        )
 
 
 def test_forces_on_graphs_of_different_sizes_are_those_of_the_engine():
