@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
+FRAMEWORKS := .venv/.frameworks
 
 UV := $(BIN)/uv
 ENDS := $(CURDIR)/.venv/bounds
@@ -8,7 +9,7 @@ TESTS ?= tests
 OLDEST_PYTHON ?= 3.11
 NEWEST_PYTHON ?= 3.13
 
-.PHONY: demo test lint bounds oldest newest
+.PHONY: demo test frameworks lint bounds oldest newest
 
 # Set everything up, then check, compile and train the water model.
 demo: $(INSTALLED)
@@ -18,6 +19,10 @@ demo: $(INSTALLED)
 
 test: $(INSTALLED)
 	$(BIN)/pytest -q -n auto --dist loadfile
+
+# The Torch and Flax layers. Those libraries are large, so only this target installs them.
+frameworks: $(FRAMEWORKS)
+	$(BIN)/pytest -q -n auto --dist loadfile tests/frameworks
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
@@ -43,4 +48,8 @@ newest: $(INSTALLED)
 $(INSTALLED): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --no-compile --constraint constraints.txt --editable '.[dev]'
+	touch $@
+
+$(FRAMEWORKS): $(INSTALLED)
+	$(BIN)/pip install --quiet --no-compile --constraint constraints.txt --editable '.[torch,flax]'
 	touch $@

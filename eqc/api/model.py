@@ -6,6 +6,7 @@ Those packages are imported on first use, so that `eqc check` loads no JAX, data
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property, partial
+from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -16,9 +17,9 @@ from eqc.engine.settings import EngineSettings
 from eqc.frontend.load import Spec, load_spec, parse_spec
 from eqc.ir.program import Program
 from eqc.portable.arrays import Array
-from eqc.samples.dry_run import check_lookups, has_data_lookups
-from eqc.samples.encode import SAMPLES, Batch, Sample, select, stack
-from eqc.samples.neighbours import with_neighbours
+from eqc.progress import tell
+from eqc.samples.arrays import with_one_sample_axis
+from eqc.samples.encode import SAMPLES, Batch, Sample, select
 from eqc.samples.trees import tree_map
 from eqc.samples.weights import Weights, checked_weights, initial_weights
 from eqc.train.trained import TrainedModel
@@ -34,6 +35,9 @@ if TYPE_CHECKING:
     from eqc.check.report import Report
     from eqc.data.load import DataSource
     from eqc.engine.apply import ApplyFunction
+    from eqc.engine.batching import Batcher
+    from eqc.frameworks.flax_layer import FlaxLayer
+    from eqc.frameworks.torch_layer import TorchLayer
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -79,29 +83,34 @@ class Model:
 
         return on_device(initial_weights(self.program, as_seed(seed)), self.settings.dtype)
 
-    def batch(self, samples: Iterable[Sample]) -> Batch:
-        """The samples as a dict of arrays with a leading sample axis. Graphs are padded to the largest."""
-        from eqc.engine.dispatch import with_structure
-        from eqc.engine.jax_values import on_device
+    def batch(self, samples: Iterable[Sample] | Mapping[str, Any]) -> Batch:
+        """A dict of arrays with a leading sample axis. Graphs are padded to the largest.
 
-        if isinstance(samples, Mapping):
-            help = "for one, write model.batch([sample])"
-            raise EqcError("a batch is made from a list of samples", help=help)
-        batch = with_neighbours(self.program, stack(self.program, list(samples)), guarded=True)
-        if self._has_data_lookups:
-            check_lookups(self.program, batch)
-        return on_device(with_structure(self.program, batch, self.settings.method), self.settings.dtype)
+        It takes a list of samples, or a dict with a whole array for each input, which JAX may be tracing.
+
+        >>> loads("{eqc: 1, inputs: {x: real}}").batch({"x": [1, 3]})["x"].tolist()
+        [1.0, 3.0]
+        """
+        from eqc.engine.jax_values import allow_precision, on_device
+
+        allow_precision(self.settings.dtype)
+        return on_device(self._batcher(samples), self.settings.dtype)
 
     def apply(self, params: Weights, batch: Batch) -> dict[str, Array]:
         """Every output for every sample. It works under jit, vmap, jvp and grad of grad.
 
+        Whole arrays may stand for their batch, and those of fixed size may lead with any number of axes.
         Weights and results that are not finite are refused, unless JAX is tracing them.
         """
         from eqc.engine.jax_values import untraced
 
         if not isinstance(batch, Mapping):
             raise EqcError("apply takes a batch", help="make one with model.batch(samples)")
-        if getattr(batch.get(SAMPLES), "ndim", None) == 0:
+        if SAMPLES not in batch:
+            leading, arrays = with_one_sample_axis(self.program, batch)
+            flat = self.apply(params, self.batch(arrays))
+            return flat if leading is None else {k: x.reshape(leading + x.shape[1:]) for k, x in flat.items()}
+        if getattr(batch[SAMPLES], "ndim", None) == 0:
             # vmap has taken the sample axis.
             return select(self.apply(params, select(batch, None)), 0)
         checked_weights(self.program, params)
@@ -117,6 +126,25 @@ class Model:
     def forward(self) -> "ApplyFunction":
         """`apply` without its checks of values, for code that compiles it and judges the results itself."""
         return self.settings.apply_function(self.program)
+
+    def torch(
+        self, params: Weights | None = None, *, seed: int = 0, output: str | None = None
+    ) -> "TorchLayer":
+        """A `torch.nn.Module` that starts at `params`, or else at `init(seed)`.
+
+        It returns a dict of the outputs, or with `output` that one tensor.
+        """
+        _require_extra("torch")
+        from eqc.frameworks.torch_layer import TorchLayer
+
+        return TorchLayer(self.program, self.settings, self.init(seed) if params is None else params, output)
+
+    def flax(self, params: Weights | None = None, *, seed: int = 0, output: str | None = None) -> "FlaxLayer":
+        """The same as a module of Flax NNX."""
+        _require_extra("flax")
+        from eqc.frameworks.flax_layer import FlaxLayer
+
+        return FlaxLayer(self, self.init(seed) if params is None else params, output)
 
     def compile(
         self,
@@ -234,8 +262,10 @@ class Model:
         return model_html(self.spec)
 
     @cached_property
-    def _has_data_lookups(self) -> bool:
-        return has_data_lookups(self.program)
+    def _batcher(self) -> "Batcher":
+        from eqc.engine.batching import Batcher
+
+        return Batcher(self.program, self.settings.method)
 
 
 class Run(TrainedModel):
@@ -250,6 +280,16 @@ class Run(TrainedModel):
 
     def using(self, *, executor: str | None = None, method: str | None = None) -> "Run":
         return replace(self, settings=self.settings.using(executor=executor, method=method))
+
+    def torch(self, *, output: str | None = None) -> "TorchLayer":
+        """A `torch.nn.Module` at the trained weights, which answers in the data's units."""
+        tell(self.warnings())
+        return self.model.torch(self.params, output=output)
+
+    def flax(self, *, output: str | None = None) -> "FlaxLayer":
+        """The same as a module of Flax NNX."""
+        tell(self.warnings())
+        return self.model.flax(self.params, output=output)
 
     def calculator(self, *, units: Mapping[str, str] | None = None) -> "Calculator":
         """This force field for ASE, in eV and Å. `units` names any that the training data left unsaid."""
@@ -278,6 +318,11 @@ def load_run(path: str | Path, /, **overrides: Any) -> Run:
     Keywords such as "data.columns.mol" say how to read a file that is laid out unlike the training data.
     """
     return Run.load(path, overrides)
+
+
+def _require_extra(name: str) -> None:
+    if find_spec(name) is None:
+        raise EqcError(f"this needs {name}, which is not installed", help=f"pip install 'eqc[{name}]'")
 
 
 def _as_run(trained: TrainedModel) -> Run:

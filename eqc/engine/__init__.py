@@ -9,6 +9,7 @@ lightcone/     the light-cone method, which runs each read's cone as a small sta
 subspace/      the methods for conserved charges, symmetric registers and closed sets of Pauli words
 network/       the tensor-network method, which contracts each read's cone on the circuit's own graph
 calls          a called circuit's runs, for every sample, atom or patch, as the batch of one plan
+batching       samples or whole arrays to a batch, with its neighbour tables and its method
 neighbours     finding a batch's neighbours again when a caller has moved its atoms
 derivatives    the JAX primitive that gives a method derivatives of any order
 host_kernels   the disk cache, threads and memory of the methods' Numba kernels

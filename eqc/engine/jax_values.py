@@ -19,10 +19,30 @@ def allow_precision(dtype: Any) -> None:
 
 def on_device(arrays: dict[str, Any], dtype: str) -> dict[str, Any]:
     allow_precision(dtype)
-    if np.dtype(dtype) == np.float32:
-        single = {"f": np.float32, "c": np.complex64}
-        arrays = jax.tree.map(lambda x: x.astype(single.get(x.dtype.kind, x.dtype)), arrays)
-    return dict(jax.device_put(arrays))
+    arrays = in_precision(arrays, dtype)
+    # Under `jit`, putting a known array on a device would hide its values from the host.
+    return arrays if is_traced(arrays) else dict(jax.device_put(arrays))
+
+
+def in_precision(arrays: dict[str, Any], dtype: str) -> dict[str, Any]:
+    """With the real and complex arrays of a tree in that precision."""
+    wanted = {"f": np.dtype(dtype), "c": np.result_type(dtype, np.complex64)}
+
+    def converted(array: Array) -> Array:
+        own = wanted.get(array.dtype.kind, array.dtype)
+        return array if array.dtype == own else array.astype(own)
+
+    return dict(jax.tree.map(converted, arrays))
+
+
+def is_traced(arrays: dict[str, Any]) -> bool:
+    return any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(arrays))
+
+
+def known_values(tree: dict[str, Any]) -> dict[str, Any] | None:
+    """The values as NumPy arrays. Outside `jit` and `vmap`, those being differentiated are known too."""
+    tree = jax.tree.map(lambda x: jax.lax.stop_gradient(x) if isinstance(x, jax.core.Tracer) else x, tree)
+    return None if is_traced(tree) else dict(jax.tree.map(np.asarray, tree))
 
 
 def as_seed(seed: int | Array) -> int:

@@ -12,6 +12,7 @@ import numpy as np
 
 from eqc.diagnostics import EqcError
 from eqc.engine.arguments import checked_graph
+from eqc.engine.jax_values import known_values
 from eqc.interpret.neighbour_tables import SearchError, Table, degrees, geometry, width, with_width, within
 from eqc.ir.program import NEIGHBOURS, PRESENT, Graph, Program
 from eqc.portable.arrays import Array
@@ -23,7 +24,7 @@ def with_current_neighbours(program: Program, batch: Batch) -> tuple[Batch, Arra
     """The batch with tables that hold, and for which samples they do, if only running will tell."""
     graphs = program.graphs_with_neighbours
     if graphs and NEIGHBOURS not in batch:
-        known = _known({name: batch.get(name) for name in graphs})
+        known = known_values({name: batch.get(name) for name in graphs})
         if known is None or not all(isinstance(arrays, dict) for arrays in known.values()):
             raise EqcError("the batch has no neighbour lists", help="make it with model.batch(samples)")
         return batch | {NEIGHBOURS: with_neighbours(program, known)[NEIGHBOURS]}, None
@@ -43,14 +44,6 @@ def nan_unless(holds: Array | None, outputs: dict[str, Array]) -> dict[str, Arra
     return {name: (value.T * factor.astype(value.dtype)).T for name, value in outputs.items()}
 
 
-def _known(tree: Batch) -> Batch | None:
-    """The values as NumPy arrays. Outside `jit` and `vmap`, those being differentiated are known too."""
-    tree = jax.tree.map(lambda x: jax.lax.stop_gradient(x) if isinstance(x, jax.core.Tracer) else x, tree)
-    if any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(tree)):
-        return None
-    return dict(jax.tree.map(np.asarray, tree))
-
-
 def _current(graph: Graph, batch: Batch) -> tuple[Table, Array | None]:
     assert graph.cutoff
     table = dict(batch[NEIGHBOURS][graph.name])
@@ -62,7 +55,7 @@ def _current(graph: Graph, batch: Batch) -> tuple[Table, Array | None]:
         is_alike = False
     if not is_alike:
         now = geometry(graph, checked_graph(graph, batch, np.dtype(np.float32)))
-    known = _known({"now": now, "then": then})
+    known = known_values({"now": now, "then": then})
     if known is None:
         return _traced(graph.cutoff, jax.lax.stop_gradient(now), then, table)  # type: ignore[no-any-return]
     if all(np.array_equal(known["now"][key], known["then"][key]) for key in then):

@@ -11,7 +11,7 @@ import numpy as np
 
 from eqc.diagnostics import EqcError
 from eqc.ir.program import CELL, PBC, PRESENT, Graph
-from eqc.portable.arrays import Array
+from eqc.portable.arrays import Array, namespace
 from eqc.portable.neighbours import neighbour_pairs
 
 EMPTY = -1
@@ -68,6 +68,16 @@ def within(radius: float, structures: Table) -> Table:
         found.append((row * shape[1] + atoms[source], atoms[target], shift))
     owners, targets, shifts = map(np.concatenate, zip(*found, strict=True))
     return _tabulated(shape, owners, target=targets, shift=shifts)
+
+
+def all_pairs(present: Array) -> Table:
+    """The table of molecules in which every other atom may be a neighbour. `present` may be traced."""
+    atoms = present.shape[1]
+    slots = np.arange(max(atoms - 1, 1))
+    others = (slots + (slots >= np.arange(atoms)[:, None])) % atoms
+    is_pair = present[:, :, None] & present[:, others] & (atoms > 1)
+    target = namespace(present).where(is_pair, others, EMPTY).astype(np.int32)
+    return {"target": target, "shift": np.zeros((*target.shape, 3), np.int32)}
 
 
 def _tabulated(shape: tuple[int, int], owners: Array, **columns: Array) -> Table:

@@ -136,7 +136,7 @@ def typical_value(declared: Input) -> Any:
     return (low + high) / 2 if np.isfinite(high - low) else np.clip(1.0, low, high)
 
 
-def _rules(declared: Input) -> OneOf | QuantumState | Reals:
+def rules_of(declared: Input) -> OneOf | QuantumState | Reals:
     match declared.values:
         case Labels(labels=among) | Range(fixed=range() as among):
             return OneOf(among, declared.shape)
@@ -150,7 +150,7 @@ def _rules(declared: Input) -> OneOf | QuantumState | Reals:
 
 def _column(declared: Input, values: list[Any], rows: Any) -> Array:
     """The values as one checked array. `rows` has the sample that each came from."""
-    rules, name = _rules(declared), declared.name
+    rules, name = rules_of(declared), declared.name
 
     def read(value: Any, *leading: int) -> Array:
         array = rules.read(name, value, leading)

@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pennylane as qml
 import pytest
+import torch
 
 import eqc
 from eqc.backends.verify import smoke_case
@@ -13,7 +14,6 @@ from tests.backends.targets.test_pennylane_gradients import BRANCHES, SPIN, asse
 from tests.emitted import emitted_module
 from tests.portable.test_unitaries import TENSOR
 
-torch = pytest.importorskip("torch")
 EXPRESSIONS = (Path(__file__).parents[1] / "backends" / "specs" / "expressions.yaml").read_text("utf-8")
 
 
