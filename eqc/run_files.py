@@ -14,10 +14,11 @@ METRICS = "metrics.json"
 HISTORY = "history.csv"
 LOSS_PLOT = "loss.png"
 PARITY_PLOT = "parity.png"
+SAMPLE_TABLE = "samples.csv"
 SPEC = "spec.yaml"
 INFO = "run.json"
 # INFO marks the folder as a run, so it is written first and removed last.
-RUN_FILES = (CHECKPOINT, PARAMS, METRICS, HISTORY, LOSS_PLOT, PARITY_PLOT, SPEC, INFO)
+RUN_FILES = (CHECKPOINT, PARAMS, METRICS, HISTORY, LOSS_PLOT, PARITY_PLOT, SAMPLE_TABLE, SPEC, INFO)
 
 
 def is_run(path: str | Path) -> bool:

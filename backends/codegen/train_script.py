@@ -30,6 +30,7 @@ EPOCHS = $epochs
 BATCH_SIZE = $batch_size
 LEARNING_RATE = $learning_rate
 AVERAGE = $average  # the decay of the weights' moving average, which is validated and kept
+PATIENCE = $patience  # epochs without a lower validation loss, after which descent stops
 REFINE = $refine
 
 
@@ -52,6 +53,7 @@ def train(data=None, epochs=EPOCHS, refine=REFINE, skip_invalid=False):
         return moved, moments, jax.numpy.isfinite(value) & jax.numpy.isfinite(moved).all()
 
     best = average = weights = problem.weights.start
+    best_epoch = 0
     lowest, moments, steps = problem.validation_loss(weights), optimiser.init(weights), 0
     for epoch in range(1, budget.epochs + 1):
         for rows, shares, key in harness.minibatches(problem, budget, epoch - 1):
@@ -63,9 +65,11 @@ def train(data=None, epochs=EPOCHS, refine=REFINE, skip_invalid=False):
             held_out = problem.validation_loss(average)
             print(f"epoch {epoch}: {problem.choosing_part} loss {held_out:.6g}")
             if held_out < lowest:
-                best, lowest = average, held_out
+                best, lowest, best_epoch = average, held_out, epoch
             if not math.isfinite(held_out):
                 return stopped(problem, weights, best)
+            if PATIENCE and epoch - best_epoch >= PATIENCE:
+                break
     return problem, problem.weights.params(harness.refined(problem, budget, best))
 
 
@@ -112,5 +116,6 @@ def harness_source(spec: Spec) -> str:
         learning_rate=repr(settings.learning_rate),
         refine=automatic if settings.refine is None else refine,
         optimiser=optimiser,
+        patience=settings.patience,
         average=repr(settings.average),
     )

@@ -22,6 +22,7 @@ from eqc.samples.arrays import with_one_sample_axis
 from eqc.samples.encode import SAMPLES, Batch, Sample, select
 from eqc.samples.trees import tree_map
 from eqc.samples.weights import Weights, checked_weights, initial_weights
+from eqc.train.shorthands import with_shorthands
 from eqc.train.trained import TrainedModel
 
 if TYPE_CHECKING:
@@ -38,6 +39,7 @@ if TYPE_CHECKING:
     from eqc.engine.batching import Batcher
     from eqc.frameworks.flax_layer import FlaxLayer
     from eqc.frameworks.torch_layer import TorchLayer
+    from eqc.train.sweep import Sweep
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -199,13 +201,16 @@ class Model:
         data: "DataSource" = None,
         output: str | Path | None = None,
         *,
-        target: str | Sequence[str] = (),
+        ensemble: int | None = None,
+        jobs: int | None = None,
+        scheduler: str | None = None,
         **options: Any,
     ) -> "Run":
         """Fit the weights to a file or to samples, and write the run to the folder `output` if one is given.
 
-        `target` names the column to predict, or several. The other options are `resume`, `force`,
-        `unchecked`, `skip_invalid` and `progress`.
+        An `ensemble` has that many members, trained by local `jobs` or on a Dask `scheduler`. The other
+        options are `target` (a column, or several), `split`, `group`, `patience`, `init` (a run to start
+        from), `resume`, `force`, `unchecked`, `skip_invalid` and `progress`.
 
         >>> text = "{eqc: 1, inputs: {x: real}, params: {w: 1, b: 0}, outputs: {y: w * x + b}}"
         >>> line = loads(text, **{"train.epochs": 0, "train.refine": 20})
@@ -213,15 +218,37 @@ class Model:
         >>> run.predict([{"x": 20}])["y"].round(6).tolist()
         [41.0]
         """
+        from eqc.train.ensemble import ensemble_size, train_ensemble
         from eqc.train.training import Diverged, train
 
-        targets = [target] if isinstance(target, str) else list(target)
-        spec = self.spec.setting({"data.targets": targets} if targets else {})
+        spec, options = with_shorthands(self.spec, **options)
+        if ensemble is None and options.get("resume"):
+            ensemble = ensemble_size(output)
+        if ensemble is not None:
+            options |= {"jobs": jobs, "scheduler": scheduler}
+            return _as_run(train_ensemble(spec, self.settings, data, output, ensemble, **options))
+        if jobs or scheduler:
+            raise EqcError("a single run trains in this process", help="jobs are for --ensemble and --folds")
         try:
             return _as_run(train(spec, self.settings, data, output, **options))
         except Diverged as error:
             error.run = _as_run(error.run)
             raise
+
+    def cross_validate(
+        self, data: "DataSource" = None, output: str | Path | None = None, *, folds: int = 5, **options: Any
+    ) -> "Sweep":
+        """Train a run for each fold in the folder `output`, by default a new one, or finish those there.
+
+        The result's `summary` has each metric's mean and deviation. The options are those of `train`.
+        """
+        from eqc.train.cross_validation import cross_validate
+        from eqc.train.folder import default_folder
+
+        spec, options = with_shorthands(self.spec, **options)
+        latest = options.pop("resume", False)
+        output = output or default_folder(Path("runs") / f"{self.name}-folds", latest)
+        return cross_validate(spec, self.settings, data, output, folds, **options)
 
     def suggest(
         self, qubits: int = 2, symmetries: Sequence[str] = (), circuit: str | None = None
@@ -283,13 +310,26 @@ class Run(TrainedModel):
 
     def torch(self, *, output: str | None = None) -> "TorchLayer":
         """A `torch.nn.Module` at the trained weights, which answers in the data's units."""
+        self.require_single()
         tell(self.warnings())
         return self.model.torch(self.params, output=output)
 
     def flax(self, *, output: str | None = None) -> "FlaxLayer":
         """The same as a module of Flax NNX."""
+        self.require_single()
         tell(self.warnings())
         return self.model.flax(self.params, output=output)
+
+    def evaluate(
+        self, data: "DataSource", output: str | Path | None = None, **options: Any
+    ) -> dict[str, Any]:
+        """The metrics on labelled samples, beside the trivial baseline. The folder `output` also gets plots.
+
+        The options are `part`, `force`, `skip_invalid` and `progress`.
+        """
+        from eqc.train.evaluation import evaluate
+
+        return evaluate(self, data, output, **options)
 
     def calculator(self, *, units: Mapping[str, str] | None = None) -> "Calculator":
         """This force field for ASE, in eV and Å. `units` names any that the training data left unsaid."""

@@ -1,6 +1,7 @@
 """`eqc check`."""
 
 import json
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -73,7 +74,8 @@ def _check(target: str, overrides: dict[str, str], data: str | None, **options: 
     model, run = model_and_run(target, overrides)
     if run and data is None:
         return combined(checks_of(model.spec, run.params, run, target=target, **options))
-    return check_spec(model.spec, data=data, params=run.params if run else None, target=target, **options)
+    check = partial(check_spec, model.spec, data=data, target=target, **options)
+    return combined(partial(check, params=member.params) for member in run.each_member) if run else check()
 
 
 def _show(target: str, result: Report | Diagnostic, as_json: bool, github: bool) -> None:

@@ -21,8 +21,12 @@ def model_and_weights(
 ) -> tuple[Model, Weights | None, Run | None]:
     """The weights are those named, or else those of the run that stands for the spec. Their run comes too."""
     model, run = model_and_run(spec, overrides)
+    if run and params is None:
+        run.require_single()
     weights = run.params if run else None
     if params is not None:
+        if is_run(params):
+            load_run(params).require_single()
         file = Path(params) / PARAMS if Path(params).is_dir() else Path(params)
         weights = checked_weights(model.program, RunFolder(file.parent).read_arrays(file.name), file)
         run = load_run(file.parent) if file.name == PARAMS and is_run(file.parent) else run

@@ -15,6 +15,7 @@ COMMANDS = (
     "compile",
     "train",
     "predict",
+    "evaluate",
     "noise",
     "sweep",
     "md",

@@ -21,7 +21,14 @@ set_option = click.option(
 )
 
 target_option = click.option(
-    "--target", "targets", multiple=True, metavar="COLUMN", help="A column to predict. It may be repeated."
+    "--target", multiple=True, metavar="COLUMN", help="A column to predict. It may be repeated."
+)
+folds_option = click.option("--folds", type=click.IntRange(2), help="Cross-validate with this many folds.")
+jobs_option = click.option(
+    "-j", "--jobs", type=click.IntRange(1), help="Local runs at once. [default: one for each core]"
+)
+scheduler_option = click.option(
+    "--scheduler", metavar="ADDRESS", help="Run on the workers of this Dask scheduler."
 )
 force_option = click.option("--force", is_flag=True, help="Replace an output that is already there.")
 unchecked_option = click.option(

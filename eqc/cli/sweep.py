@@ -5,11 +5,19 @@ from typing import Any
 
 import click
 
-from eqc.cli.options import method_option, named_values, skip_invalid_option, unchecked_option
+from eqc.cli.options import (
+    folds_option,
+    jobs_option,
+    method_option,
+    named_values,
+    scheduler_option,
+    skip_invalid_option,
+    target_option,
+    unchecked_option,
+)
 from eqc.cli.tables import table
-from eqc.diagnostics import Diagnostic, EqcError
 
-_SHOWN = (".mse", ".mae", ".accuracy", ".mean")
+_SHOWN = (".mse", ".mae", ".accuracy", ".roc_auc", ".mean")
 
 
 @click.command()
@@ -23,10 +31,12 @@ _SHOWN = (".mse", ".mae", ".accuracy", ".mean")
     help="Values to try for a constant or a dotted setting. Every combination is run.",
 )
 @click.option("--seeds", type=click.IntRange(1), default=1, help="Runs of each combination. [default: 1]")
+@folds_option
+@target_option
 @click.option("--data", metavar="FILE", help="The samples and their labels. [default: the spec's data.file]")
 @click.option("-o", "--output", type=click.Path(path_type=Path), help="A folder. [default: sweeps/NAME]")
-@click.option("-j", "--jobs", type=click.IntRange(1), help="Local runs at once. [default: one for each core]")
-@click.option("--scheduler", metavar="ADDRESS", help="Run on the workers of this Dask scheduler.")
+@jobs_option
+@scheduler_option
 @click.option("--resume", is_flag=True, expose_value=False, hidden=True)  # a sweep always resumes
 @click.option("--force", is_flag=True, help="Replace tables that you wrote or edited. Runs are kept.")
 @unchecked_option
@@ -52,13 +62,7 @@ def command(specs: tuple[str, ...], settings: dict[str, str], quiet: bool, **opt
     ]
     click.echo(table([*keys, *scores], rows))
     click.echo(f"wrote {result.path / RUNS} and {result.path / SUMMARY}")
-    if result.failed:
-        notes = tuple(f"{row['run']}: {row['error']}" for row in result.failed)
-        by_claims = result.exit_code != EqcError.exit_code
-        help = "`eqc check` says why; --unchecked trains them" if by_claims else ""
-        title = f"{len(notes)} of {len(result.runs)} runs failed"
-        click.echo(Diagnostic(title, help=help, notes=notes), err=True)
-        raise click.exceptions.Exit(result.exit_code)
+    result.require_finished()
 
 
 def _split(text: str) -> list[str]:

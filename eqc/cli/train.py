@@ -1,21 +1,27 @@
 """`eqc train`."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from eqc.cli.options import (
     executor_option,
+    folds_option,
+    jobs_option,
     method_option,
+    scheduler_option,
     set_option,
     skip_invalid_option,
     target_option,
     unchecked_option,
 )
-from eqc.cli.tables import table
+from eqc.cli.scores import score_table
 from eqc.diagnostics import EqcError
+
+if TYPE_CHECKING:
+    from eqc.api.model import Run
 
 
 @click.command()
@@ -27,6 +33,18 @@ from eqc.diagnostics import EqcError
 @target_option
 @set_option
 @click.option("--seed", type=click.IntRange(0), help="Short for --set train.seed=N.")
+@click.option(
+    "--split",
+    type=click.Choice(["random", "stratified", "scaffold"]),
+    help="How to draw the split. [default: the data's own, or else random]",
+)
+@click.option("--group", metavar="COLUMN", help="Keep the samples with one value in this column in one part.")
+@click.option("--patience", type=click.IntRange(1), help="Stop after this many epochs without improvement.")
+@click.option("--init", metavar="RUN", help="Start from the weights of this run.")
+@click.option("--ensemble", type=click.IntRange(2), help="Train this many members, for a mean and a spread.")
+@folds_option
+@jobs_option
+@scheduler_option
 @click.option("--resume", is_flag=True, help="Go on from the last checkpoint. SPEC may be the run itself.")
 @click.option("--force", is_flag=True, help="Replace a run that is already there.")
 @unchecked_option
@@ -38,7 +56,7 @@ def command(
     spec: str,
     data: str | None,
     output: Path | None,
-    targets: tuple[str, ...],
+    folds: int | None,
     overrides: dict[str, Any],
     seed: int | None,
     resume: bool,
@@ -46,13 +64,13 @@ def command(
     executor: str,
     method: str | None,
     quiet: bool,
-    **options: bool,
+    **options: Any,
 ) -> None:
     """Fit SPEC to its data, and write the best weights, metrics and plots to a run folder."""
     from eqc.api.model import load
     from eqc.engine.memory import keep_freed_memory
     from eqc.run_files import SPEC, is_run
-    from eqc.train.folder import default_folder
+    from eqc.train.folder import RunFolder, default_folder
 
     keep_freed_memory()
     if is_run(spec):
@@ -62,52 +80,36 @@ def command(
         spec, output = str(Path(spec) / SPEC), Path(spec)
     if seed is not None:
         overrides["train.seed"] = seed
-    if targets:
-        overrides["data.targets"] = targets
     model = load(spec, **overrides).using(executor=executor, method=method)
-    output = output or default_folder(Path("runs") / model.name, latest=resume or force)
+    if folds and options["ensemble"]:
+        raise EqcError(
+            "give either --folds or --ensemble", help="cross-validate first, then train the ensemble"
+        )
+    name = model.name + ("-folds" if folds else "")
+    output = output or default_folder(Path("runs") / name, latest=resume or force)
+    if folds:
+        del options["ensemble"]
+        result = model.cross_validate(data, output, folds=folds, force=force, progress=not quiet, **options)
+        click.echo(_summary([RunFolder(output / row["run"]).read_metrics() for row in result.runs]))
+        click.echo(f"wrote {output}: the mean ± standard deviation of {folds} folds")
+        return
     try:
         run = model.train(data, output, resume=resume, force=force, progress=not quiet, **options)
     except KeyboardInterrupt:
         if is_run(output):
             click.echo(f"\nto go on: eqc train {output} --resume", err=True, nl=False)
         raise
-    click.echo(_summary(run.metrics))
+    click.echo(_summary([run.metrics]))
+    click.echo(f"wrote {output}: {run.metrics['weights']} weights, {_origin(run)}")
+
+
+def _summary(runs: Sequence[Mapping[str, Any]]) -> str:
+    parts = {part: [run[part] for run in runs if part in run] for part in ("train", "validation", "test")}
+    return score_table({part: found for part, found in parts.items() if found}, runs[0]["units"])
+
+
+def _origin(run: "Run") -> str:
+    if run.members:
+        return f"in {len(run.members)} members"
     best, epochs = run.metrics["best_step"], max(row.step for row in run.history if row.stage != "refine")
-    origin = f"epoch {best}" if best <= epochs else f"step {best - epochs} of refinement"
-    click.echo(f"wrote {output}: {run.metrics['weights']} weights, from {origin}")
-
-
-def _summary(metrics: Mapping[str, Any]) -> str:
-    parts = {part: found for part, found in metrics.items() if isinstance(found, dict) and part != "units"}
-    targets = {name: scores for name, scores in parts["train"].items() if isinstance(scores, dict)}
-    usual = _force_field_units(targets, metrics["units"])
-    rows = [[key, "", *(found[key] for found in parts.values())] for key in ("samples", "loss")]
-    for target in targets:
-        for score in dict.fromkeys(score for found in parts.values() for score in found[target]):
-            error = score.removesuffix("_per_atom")
-            if error == "mse" and target in usual:
-                continue
-            unit, factor = "", 1.0
-            if error in ("mse", "rmse", "mae"):
-                unit, factor = usual.get(target, (metrics["units"].get(target, ""), 1.0))
-                unit = f"({unit})²" if unit and error == "mse" else unit + "/atom" * (error != score)
-                error = error.upper()
-            values = (found[target].get(score) for found in parts.values())
-            rows.append([f"{target} {error}", unit, *(x and x * factor for x in values)])
-    return table(["", "", *parts], rows)
-
-
-def _force_field_units(targets: Mapping[str, Any], units: Mapping[str, str]) -> dict[str, tuple[str, float]]:
-    """Errors per atom are shown as papers give them: each target's unit, and the factor to it."""
-    from eqc.chem.units import ratio
-
-    energy = next((name for name, scores in targets.items() if "rmse_per_atom" in scores), "")
-    mev, angstroms = ratio(units.get(energy, ""), "meV"), ratio(units.get("length", ""), "Å")
-    if not (mev and angstroms):
-        return {}
-    return {
-        energy: ("meV", mev),
-        "forces": ("meV/Å", mev / angstroms),
-        "stress": ("meV/Å³", mev / angstroms**3),
-    }
+    return f"from epoch {best}" if best <= epochs else f"from step {best - epochs} of refinement"

@@ -140,7 +140,7 @@ def _shared_with_training(program: Program, dataset: Dataset, parts: Array) -> I
             if (twin := _twin_among(dataset, int(sample), alike.get(keys[sample], []))) is not None
         ]
         if twins:
-            what = "molecule" if _molecules_of(dataset, twins[0][0]) or dataset.inputs.frames else "sample"
+            what = "molecule" if molecules_of(dataset, twins[0][0]) or dataset.inputs.frames else "sample"
             yield _warning(
                 f"the same {what} is in the training and {part} sets ({len(twins):,} duplicate"
                 f"{'s' if len(twins) > 1 else ''}): "
@@ -153,12 +153,12 @@ def _twin_among(dataset: Dataset, sample: int, candidates: list[int]) -> int | N
     """The first candidate that is the same sample. Equal fingerprints of molecules are checked by RDKit."""
 
     def smiles(k: int) -> list[str]:
-        return [canonical(value) for value in _molecules_of(dataset, k)]
+        return [canonical(value) for value in molecules_of(dataset, k)]
 
     return next((other for other in candidates if smiles(other) == smiles(sample)), None)
 
 
-def _molecules_of(dataset: Dataset, sample: int) -> list[Any]:
+def molecules_of(dataset: Dataset, sample: int) -> list[Any]:
     values = [graphs.field.raw(int(dataset.rows[sample])) for graphs in dataset.inputs.graphs.values()]
     return [value for value in values if is_molecule(value)]
 

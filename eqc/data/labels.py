@@ -176,7 +176,9 @@ class FileLabels:
     def _two_classes(self, name: str, field: Field) -> Sequence[str] | None:
         if self._columns.training:
             return two_classes(self._spec, name, field)
-        return self._trained_classes.get(name)
+        classes = self._trained_classes.get(name)
+        # Under a loss that the spec names, labels that are numbers may also be probabilities.
+        return None if classes and classes[-1] == "1" and self._spec.train.loss else classes
 
     def _from_column(self, output: Output, field: Field) -> Getter:
         frames = self._inputs.frames

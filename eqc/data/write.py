@@ -71,19 +71,19 @@ def write_predictions(
     path: str | Path,
     outputs: Mapping[str, Any],
     forces: Batch | None = None,
-    force_errors: Batch | None = None,
+    force_errors: Mapping[str, Batch] | None = None,
     *,
     classes: Mapping[str, Array] | None = None,
 ) -> None:
     """Write every record of the input. One that was skipped keeps its place, with the cause and no values.
 
-    `classes` are further columns, with a text for each sample.
+    `force_errors` has trees like the forces, by name. `classes` are further columns, with a cell a sample.
     """
     path = Path(path)
     check_format(dataset, path)
     arrays = {name: np.asarray(outputs[name]) for name in (*spec.program.outputs, STRESS) if name in outputs}
     arrays = in_file_order(dataset, spec.program.outputs, arrays)
-    trees = {FORCES: forces, "forces_stderr": force_errors}
+    trees = {FORCES: forces, **(force_errors or {})}
     given = {name: tree for name, tree in trees.items() if tree}
     predictions = _predictions(spec, dataset, arrays, given, classes or {})
     opened = COMPRESSIONS.get(path.suffix.lower(), open)

@@ -27,8 +27,12 @@ from eqc.portable.arrays import Array
 from eqc.samples.encode import Sample, SampleError
 from eqc.samples.invalid import Invalid
 from eqc.train.trained import TrainedModel
+from eqc.train.uncertainty import SPREAD, UNCERTAINTY, mean_and_spread
 
 _GEOMETRY = ("positions", "cell")
+_UNCERTAIN = ("energy", FORCES)
+_LENGTHS = {FORCES: 1, FORCES + SPREAD: 1, FORCES + UNCERTAINTY: 1, STRESS: 3}
+"""The power of length that divides the unit of energy."""
 _VOIGT = [0, 1, 2, 1, 0, 0], [0, 1, 2, 2, 2, 1]
 
 
@@ -37,6 +41,8 @@ class ForceField(ase_calculator.Calculator):  # type: ignore[misc]
 
     A model with a cutoff also gives the stress and, if its energy is the sum of an output, `energies`.
     One with a vector output of that name gives the dipole.
+    An ensemble gives its members' mean, their spread as `energy_std` and `forces_std`, and the calibrated
+    `energy_uncertainty` and `forces_uncertainty`.
     `excursion` says how the last structure left the trained range, or is None.
     """
 
@@ -59,13 +65,18 @@ class ForceField(ase_calculator.Calculator):  # type: ignore[misc]
         self._coverage = trained_range(described, self.length_unit) if "ranges" in described else None
         contacts = described.get("contacts")
         self._contacts = ContactRange(contacts, self.length_unit) if contacts else None
-        self._moving: MovingGraph | None = None
+        self._moving: list[MovingGraph] = []
         if graph := cutoff_graph(program):
             keep_freed_memory()
-            self._moving = MovingGraph(self.run, graph, self._contacts)
-            self.implemented_properties += [STRESS, ENERGIES] if self._moving.has_energies else [STRESS]
+            self._moving = [MovingGraph(member, graph, self._contacts) for member in self.run.each_member]
+            self.implemented_properties += [STRESS, ENERGIES] if self._moving[0].has_energies else [STRESS]
             features = (f for f in graph.nodes if f.name != graph.position and not element_feature(f))
             self._only_positions = len(program.inputs) == 1 and not any(features)
+        calibrations, outputs = self.run.calibrations, {"energy": self.run.energy_output, FORCES: FORCES}
+        self._calibrations = {name: calibrations[own] for name, own in outputs.items() if own in calibrations}
+        if self.run.members:
+            self.implemented_properties += [name + SPREAD for name in outputs]
+            self.implemented_properties += [name + UNCERTAINTY for name in self._calibrations]
         self.results: dict[str, Any] = {}
         self.excursion: Excursion | None = None
 
@@ -108,23 +119,23 @@ class ForceField(ase_calculator.Calculator):  # type: ignore[misc]
         molecule = self._unboxed(self.atoms)
         if system_changes or "energy" not in self.results:
             self.results = {}
-            found = (
-                self._with_cutoff(self._moving, molecule) if self._moving else self._without_cutoff(molecule)
-            )
-            lengths = {FORCES: 1, STRESS: 3}
+            each = [self._with_cutoff(moving, molecule) for moving in self._moving]
+            found = mean_and_spread(each or self._without_cutoff(molecule), self._calibrations, _UNCERTAIN)
             for name, value in found.items():
-                self.results[name] = value * (self.energy_unit / self.length_unit ** lengths.get(name, 0))
+                self.results[name] = value * (self.energy_unit / self.length_unit ** _LENGTHS.get(name, 0))
             self.results["free_energy"] = self.results["energy"]
         if self._dipole and "dipole" in properties:
             self._require_units({self._dipole: "debye"})
             unit = declared_size(self.run.spec, self._dipole, "dipole")
-            self.results["dipole"] = self.run.predictor.output(self._dipole, self._sample(molecule)[0]) * unit
+            sample = self._sample(molecule)[0]
+            dipoles = [member.predictor.output(self._dipole, sample) for member in self.run.each_member]
+            self.results["dipole"] = np.mean(dipoles, axis=0) * unit
 
-    def _without_cutoff(self, atoms: Atoms) -> dict[str, Any]:
+    def _without_cutoff(self, atoms: Atoms) -> list[dict[str, Any]]:
         sample, order = self._sample(atoms)
-        energy, forces = self.run.energy_and_forces(sample)
+        each = [member.energy_and_forces(sample) for member in self.run.each_member]
         self._note(self._coverage.excursion(atoms.numbers, atoms.positions) if self._coverage else None)
-        return {"energy": energy, FORCES: self._layout.per_atom(forces, order)}
+        return [{"energy": energy, FORCES: self._layout.per_atom(forces, order)} for energy, forces in each]
 
     def _with_cutoff(self, moving: MovingGraph, atoms: Atoms) -> dict[str, Any]:
         fixed = {name: value for name, value in self._read_from(atoms).items() if name not in _GEOMETRY}

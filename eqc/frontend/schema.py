@@ -157,6 +157,11 @@ class SplitSection(Section):
     folds: int | None = _count("Cut the samples into this many folds, and test on one of them", least=2)
     fold: int = _count("The fold to test on, from 0", least=0, default=0)
 
+    @property
+    def is_drawn(self) -> bool:
+        """Whether it takes the place of a split that the data has."""
+        return bool(self.by or self.group or self.folds)
+
 
 class BudgetSection(Section):
     """Limits on gradient descent. It ends with the epoch that reaches one."""

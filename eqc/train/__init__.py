@@ -1,9 +1,10 @@
 """Training, runs and prediction.
 
 Start at `training`, which checks the `claims`, builds a `problem` (`split`, `targets`, `scaling`, `losses`,
-`metrics`) with the constants that `inference` takes from the data, runs the optimisers
-(`fit`: `descent`, then `refinement`) and writes the run's `folder`. The result is a `trained` model, which
-predicts, with `classifiers` for probabilities.
-`batches` pads samples to their size classes, `sweep` trains many,
-and `harness` serves an emitted `train.py`.
+`free_weights`) with the constants that `inference` takes from the data and any `warm_start`, runs the
+optimisers (`fit`: `descent`, then `refinement`) and writes the run's `folder`. The result is a `trained`
+model, which predicts, with `classifiers` for probabilities and `results` for the users' own names.
+A `comparison` of labels and predictions feeds the `metrics` and `plots`, in training and in `evaluation`.
+`batches` pads samples to their size classes. `sweep` trains many runs, as for `cross_validation` and for an
+`ensemble` with its `uncertainty`. `harness` serves an emitted `train.py`.
 """

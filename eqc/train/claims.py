@@ -74,9 +74,10 @@ def checks_of(
     anywhere = partial(check_spec, spec, seed=options.get("seed", 0), target=options.get("target"))
     if params is None:
         return [anywhere]
+    each = (run.members if run and params is run.params else ()) or [params]
     if run and spec.program.inputs and spec.program.inputs == run.spec.program.inputs:
-        return [partial(_on_training_data, spec, run, params, options), anywhere]
-    return [partial(anywhere, params=params), anywhere]
+        return [*(partial(_on_training_data, spec, run, own, options) for own in each), anywhere]
+    return [*(partial(anywhere, params=own) for own in each), anywhere]
 
 
 def _on_training_data(spec: Spec, run: TrainedModel, params: Weights, options: Mapping[str, Any]) -> Report:

@@ -17,6 +17,7 @@ from eqc.train.problem import Problem
 from eqc.train.soap import scale_by_soap
 
 _EPOCHS, _FEWEST_STEPS, _VALIDATIONS, _BATCH_SIZE = 150, 1000, 50, 128
+_VALIDATIONS_IN_PATIENCE = 5
 _MOST_REFINED_WEIGHTS, _MOST_REFINED_SAMPLES = 500, 2000
 _REFINE_STEPS, _REFINE_STEPS_WITH_FORCES = 200, 600
 _FORCE_SAMPLES_PER_WEIGHT = 3
@@ -62,7 +63,8 @@ def budget_of(problem: Problem, **changes: int | None) -> Budget:
             refine = 0
     if settings.shots:
         refine = 0  # Second-order steps need exact values.
-    every = settings.validate_every or max(1, epochs // _VALIDATIONS)
+    often_enough = min(epochs // _VALIDATIONS, (settings.patience or epochs) // _VALIDATIONS_IN_PATIENCE)
+    every = settings.validate_every or max(1, often_enough)
     return Budget(epochs, batch_size, steps, every, refine, min(samples, refine_samples), sizes)
 
 

@@ -17,7 +17,7 @@ from eqc.check.nonfinite import NotFinite, not_finite
 from eqc.diagnostics import Diagnostic, EqcError
 from eqc.ir.expressions import Role
 from eqc.portable.arrays import Array
-from eqc.progress import bar
+from eqc.progress import bar, tell
 from eqc.samples.encode import select
 from eqc.train.descent import Budget, descend
 from eqc.train.folder import State
@@ -79,11 +79,15 @@ def _stages(
 
     stage = problem.spec.train.optimiser
     with bar(stage, budget.epochs, state.epochs, "epoch", shown) as line:
-        for loss in descend(problem, budget, state, poll):
+        epochs = descend(problem, budget, state, poll)
+        while not _has_stalled(problem, state) and (loss := next(epochs, None)) is not None:
             validate = state.epochs % budget.validate_every == 0 or state.epochs == budget.epochs
             record(stage, loss, validate, line)
             line.update()
             yield loss
+    if state.epochs < budget.epochs and not state.refined:
+        title = f"stopped early after epoch {state.epochs}: the best was epoch {state.best_step}"
+        tell([Diagnostic(title, severity="note")] if shown else [])
     if not budget.refine:
         return
     from eqc.train.refinement import refine  # SciPy's optimisers are slow to import
@@ -93,6 +97,14 @@ def _stages(
             record("refine", loss, True, line)
             line.update(state.refined - line.n)
             yield loss
+
+
+def _has_stalled(problem: Problem, state: State) -> bool:
+    """Whether descent stops early. The state alone decides, so a resumed run stops at the same epoch."""
+    if not (patience := problem.spec.train.patience):
+        return False
+    is_validated = state.history[-1].validation_loss is not None
+    return bool(state.refined) or (is_validated and state.epochs - state.best_step >= patience)
 
 
 class Interrupted(KeyboardInterrupt):

@@ -126,9 +126,12 @@ class RunFolder:
                 with suppress(OSError):  # On Windows, filelock removes it after closing it.
                     (self.path / _LOCK).unlink()
 
-    def begin(self, info: Mapping[str, Any], spec_text: str) -> None:
+    def clear(self) -> None:
         for name in RUN_FILES:
             (self.path / name).unlink(missing_ok=True)
+
+    def begin(self, info: Mapping[str, Any], spec_text: str) -> None:
+        self.clear()
         self.write_json(INFO, info)
         self.write(SPEC, spec_text.encode())
 

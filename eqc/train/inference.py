@@ -2,15 +2,25 @@
 
 from eqc.chem.units import declared_size
 from eqc.diagnostics import EqcError
+from eqc.frontend.load import Spec
 from eqc.portable.scaling import SCALE
 from eqc.train.problem import Problem
 
 
-def inferred_constants(problem: Problem) -> dict[str, float]:
-    """They are rounded, so that a resumed run finds the same on any machine."""
-    spec = problem.spec
-    measures = {name: measure for name, measure in spec.data.infer.items() if name in spec.program.constants}
-    return {name: float(f"{_measured(problem, name, measure):.8g}") for name, measure in measures.items()}
+def inferred_constants(problem: Problem, earlier: Spec | None = None) -> dict[str, float]:
+    """They are rounded, so that a resumed run finds the same on any machine.
+
+    Weights that start from an `earlier` run's need its constants, other than those that follow the scaling.
+    """
+    spec, found = problem.spec, {}
+    for name, measure in spec.data.infer.items():
+        if name not in spec.program.constants:
+            continue
+        if earlier and earlier.data.infer.get(name) == measure != "electronvolt":
+            found[name] = earlier.program.constants[name]
+        else:
+            found[name] = float(f"{_measured(problem, name, measure):.8g}")
+    return found
 
 
 def _measured(problem: Problem, name: str, measure: str) -> float:

@@ -1,80 +1,99 @@
-"""How well predictions match a target's labels, in the data's units."""
+"""How well predictions match labels, in the data's units, and how well the trivial baseline does."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from statistics import fmean
+from typing import Any
 
 import numpy as np
 
-from eqc.data.fields import axes_of
-from eqc.ir.program import Program
 from eqc.portable.arrays import Array
-from eqc.samples.ragged import any_in_sample, entries
-from eqc.train.classifiers import Classifier
-from eqc.train.losses import LossTerm
-from eqc.train.targets import Target
+from eqc.train.comparison import Comparison
+from eqc.train.uncertainty import Calibration, calibration_scores
+
+BASELINE, CALIBRATION = "baseline", "calibration"
+_ALL_CLASSIFIERS = "mean of classifiers"
+_AVERAGED = ("balanced_accuracy", "roc_auc", "pr_auc")
+_BINS = 10
 
 
-def scores(term: LossTerm, predicted: Array, rows: Array) -> dict[str, float]:
-    """Errors are averaged over every entry that has a label: for forces, every component on every atom.
+def part_metrics(
+    totals: Mapping[str, Any],
+    comparisons: Sequence[Comparison],
+    calibrations: Mapping[str, Calibration] | None = None,
+    others: Mapping[str, Any] | None = None,
+) -> dict[str, Any]:
+    """The `totals`, such as the number of samples, then each target's scores, and then the `others`."""
+    found = {c.heading: scores(c, (calibrations or {}).get(c.name)) for c in comparisons}
+    ranked = [found[c.heading] for c in comparisons if c.is_classes and "roc_auc" in found[c.heading]]
+    if len(ranked) > 1:
+        found.setdefault(_ALL_CLASSIFIERS, _means(ranked) | {BASELINE: _means([x[BASELINE] for x in ranked])})
+    found |= others or {}
+    return {**totals, **{f"{name} output" if name in totals else name: x for name, x in found.items()}}
 
-    If some labels are missing, `labelled` counts the samples that have any.
+
+def _means(each: Sequence[Mapping[str, float]]) -> dict[str, Any]:
+    return {name: fmean(found[name] for found in each) for name in _AVERAGED}
+
+
+def scores(comparison: Comparison, calibration: Calibration | None = None) -> dict[str, Any]:
+    """Over every entry that has a label: for forces, every component on every atom.
+
+    A score that these labels leave undefined, as one class alone does the ROC-AUC, is left out.
     """
-    labels, counted = entries(term.target.labels, rows), entries(term.target.counted, rows)
-    found: dict[str, float] = {}
-    if term.target.has_gaps:
-        found["labelled"] = int(any_in_sample(term.target.counted)[rows].sum())
-    if not counted.any():
+    found: dict[str, Any] = {} if comparison.labelled is None else {"labelled": comparison.labelled}
+    if not comparison.labels.size:
         return found
-    if not is_classifier(term):
-        errors = (entries(predicted) - labels)[counted]
-        mse = float(np.mean(errors**2))
-        found |= {"mse": mse, "rmse": mse**0.5, "mae": float(np.mean(np.abs(errors)))}
-    if is_classifier(term) or _has_two_values(term.target.labels):
-        true, chosen = classes(term, predicted, rows)
-        found["accuracy"] = float(np.mean(true == chosen))
+    found |= _scores(comparison, lambda c: c.predicted)
+    found[BASELINE] = _scores(comparison, lambda c: c.baseline)
+    if comparison.spread is not None and not comparison.is_classes:
+        errors = comparison.predicted - comparison.labels
+        found[CALIBRATION] = calibration_scores(errors, comparison.spread, calibration)
+    elif comparison.spread is not None and comparison.scoring.kind == "logits":
+        found[CALIBRATION] = _probability_scores(comparison.labels, comparison.predicted)
     return found
 
 
-def scores_per_atom(target: Target, predicted: Array, rows: Array, atoms: Array) -> dict[str, float]:
-    """Of each sample's error over its number of atoms."""
-    errors = ((predicted - target.labels[rows]) / atoms.clip(1))[target.counted[rows]]
-    if not errors.size:
-        return {}
-    return {"rmse_per_atom": float(np.sqrt(np.mean(errors**2))), "mae_per_atom": float(np.abs(errors).mean())}
+def _scores(comparison: Comparison, predictions: Callable[[Comparison], Array]) -> dict[str, float]:
+    found = {} if comparison.is_classes else _errors(comparison, predictions(comparison))
+    if classes := comparison.as_classes():
+        found["accuracy"] = float(np.mean(predictions(classes).argmax(axis=-1) == classes.labels))
+        if classes.scoring.classes and np.ptp(classes.labels):
+            found |= _class_scores(classes.labels, predictions(classes))
+    return found
 
 
-def is_classifier(term: LossTerm) -> bool:
-    return term.target.kind == "classes" or term.form == "cross_entropy"
+def _errors(comparison: Comparison, predicted: Array) -> dict[str, float]:
+    errors = predicted - comparison.labels
+    mse = float(np.mean(errors**2))
+    found = {"mse": mse, "rmse": mse**0.5, "mae": float(np.abs(errors).mean())}
+    if np.ptp(comparison.labels):
+        found["r2"] = 1 - mse / float(np.var(comparison.labels))
+    if comparison.atoms is not None:
+        errors = errors / comparison.atoms
+        found["rmse_per_atom"] = float(np.sqrt(np.mean(errors**2)))
+        found["mae_per_atom"] = float(np.abs(errors).mean())
+    return found
 
 
-def classifiers(
-    program: Program, terms: Iterable[LossTerm], names: Mapping[str, Sequence[str]]
-) -> Iterator[Classifier]:
-    """`names` has the classes of each class column. Others are named after their labels, or their axis."""
-    for term in filter(is_classifier, terms):
-        target, dims = term.target, program.outputs[term.target.outputs[0]].value.type.dims
-        if target.name in names:
-            listed = list(names[target.name])
-        elif not dims:
-            listed = ["-1" if target.labels.min() < 0 else "0", "1"]
-        elif dims[-1].size:
-            listed = list(axes_of(dims[-1:], spatial=False)[0])
-        else:
-            continue  # It chooses among a graph's nodes, which are no classes.
-        yield Classifier(target.name, list(target.outputs), listed, term.form == "cross_entropy")
+def _class_scores(true: Array, by_class: Array) -> dict[str, float]:
+    """The areas are the second of two classes', or the mean of each class's against the rest."""
+    from sklearn.metrics import average_precision_score, recall_score, roc_auc_score  # It is slow to import.
+
+    ranked = ranked_classes(true, by_class)
+    chosen = by_class.argmax(axis=-1)
+    return {
+        "balanced_accuracy": float(recall_score(true, chosen, labels=np.unique(true), average="macro")),
+        "roc_auc": fmean(roc_auc_score(true == k, by_class[:, k]) for k in ranked),
+        "pr_auc": fmean(average_precision_score(true == k, by_class[:, k]) for k in ranked),
+    }
 
 
-def classes(term: LossTerm, predicted: Array, rows: Array) -> tuple[Array, Array]:
-    """The true and the predicted class of each labelled sample, or of each of its nodes."""
-    every, labels, counted = term.target.labels, term.target.labels[rows], term.target.counted[rows]
-    if labels.ndim > 1:
-        counted = counted.all(axis=-1)
-        return labels.argmax(axis=-1)[counted], predicted[:].argmax(axis=-1)[counted]
-    labels, predicted = labels[counted], predicted[counted]
-    if term.form == "cross_entropy":
-        return 1 * (labels > 0.5), 1 * (predicted > 0)
-    middle = (every.min() + every.max()) / 2
-    return 1 * (labels > middle), 1 * (predicted > middle)
+def ranked_classes(true: Array, by_class: Array) -> list[int]:
+    return [1] if by_class.shape[1] == 2 else list(np.unique(true).tolist())
 
 
-def _has_two_values(labels: Array) -> bool:
-    return labels.ndim == 1 and len(labels) > 2 and len(np.unique(labels)) == 2
+def _probability_scores(true: Array, probabilities: Array) -> dict[str, float]:
+    """The expected calibration error: the mean gap between confidence and accuracy, in bins of the first."""
+    confidence, is_right = probabilities.max(axis=-1), probabilities.argmax(axis=-1) == true
+    gaps = np.bincount((confidence * _BINS).astype(int).clip(max=_BINS - 1), confidence - is_right)
+    return {"calibration_error": float(np.abs(gaps).sum() / len(true))}

@@ -1,21 +1,21 @@
-"""The loss curve and the parity plots, as PNG. Pyplot is not used, so no display or global state is."""
+"""Plots of the loss and of predictions, as PNG. Pyplot is not used, so no display or global state is."""
 
 import io
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from math import erf
+from textwrap import fill
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from eqc.portable.arrays import Array
-from eqc.samples.ragged import any_in_sample, entries
+from eqc.train.comparison import Comparison
 from eqc.train.folder import Record
-from eqc.train.losses import LossTerm
-from eqc.train.metrics import classes, is_classifier, scores
-from eqc.train.problem import Problem
+from eqc.train.metrics import ranked_classes
+from eqc.train.uncertainty import Calibration, calibrated
 
-_MOST_POINTS, _MOST_PANELS, _COLUMNS = 5000, 12, 3
+_MOST_POINTS, _MOST_CLASSES, _MOST_ROWS, _COLUMNS, _TITLE_WIDTH = 5000, 12, 6, 3, 45
 _COLOURS = {"train": "0.7", "validation": "C0", "test": "C3"}
 
 
@@ -42,54 +42,113 @@ def loss_plot(history: Sequence[Record], best_step: int, choosing_part: str) -> 
     return _png(figure)
 
 
-def parity_plot(problem: Problem, results: Mapping[str, Any]) -> bytes:
+def parity_plot(parts: Mapping[str, Sequence[Comparison]]) -> bytes:
     """A panel for each target: predictions against labels, or for classes, a confusion matrix."""
-    terms = problem.terms[:_MOST_PANELS]
-    columns, rows = min(len(terms), _COLUMNS), -(-len(terms) // _COLUMNS)
+    panels = []
+    for each in zip(*parts.values(), strict=True):
+        if labelled := {part: found for part, found in zip(parts, each, strict=True) if found.labels.size}:
+            panels.append(partial(_confusion if each[0].is_classes else _scatter, labelled))
+    return _grid(panels)
+
+
+def curves_plot(comparisons: Sequence[Comparison]) -> bytes:
+    """The ROC and precision-recall curves of each classifier, or nothing if there is none."""
+    classes = [
+        c for c in map(Comparison.as_classes, comparisons) if c and c.scoring.classes and np.ptp(c.labels)
+    ]
+    return _grid([partial(curve, c) for c in classes for curve in (_roc, _precision_recall)], columns=4)
+
+
+def calibration_plot(comparisons: Sequence[Comparison], calibrations: Mapping[str, Calibration]) -> bytes:
+    """For an ensemble's numbers, the share of errors inside each interval against the share expected."""
+    spread = [c for c in comparisons if c.spread is not None and not c.is_classes]
+    return _grid([partial(_coverage, c, calibrations.get(c.name)) for c in spread])
+
+
+def _grid(panels: Sequence[Callable[[Axes], None]], columns: int = _COLUMNS) -> bytes:
+    if not (panels := panels[: _MOST_ROWS * columns]):
+        return b""
+    columns, rows = min(len(panels), columns), -(-len(panels) // columns)
     figure = Figure(figsize=(4.8 * columns, 4.6 * rows))
-    for k, term in enumerate(terms):
+    for k, draw in enumerate(panels):
         row, column = divmod(k, columns)
-        box = (column + 0.22) / columns, (rows - row - 0.86) / rows, 0.72 / columns, 0.77 / rows
-        predicted = {part: result["predicted"][term.target.name] for part, result in results.items()}
-        labelled = any_in_sample(term.target.counted)
-        if predicted := {k: x for k, x in predicted.items() if labelled[problem.rows[k]].any()}:
-            (_confusion if is_classifier(term) else _scatter)(figure.add_axes(box), problem, term, predicted)
+        draw(
+            figure.add_axes(
+                ((column + 0.22) / columns, (rows - row - 0.86) / rows, 0.72 / columns, 0.77 / rows)
+            )
+        )
     return _png(figure)
 
 
-def _scatter(axes: Axes, problem: Problem, term: LossTerm, predicted: Mapping[str, Array]) -> None:
-    target = term.target
-    for part, values in predicted.items():
-        counted = entries(target.counted, problem.rows[part])
-        shown = slice(None, None, 1 + int(counted.sum()) // _MOST_POINTS)
-        points = entries(target.labels, problem.rows[part])[counted][shown], entries(values)[counted][shown]
-        axes.plot(*points, ".", markersize=3, color=_COLOURS[part], label=part)
-    middle = float(np.median(entries(target.labels)[entries(target.counted)]))
+def _title(axes: Axes, found: Comparison, text: str) -> None:
+    axes.set_title(fill(f"{found.heading}: {text}", _TITLE_WIDTH), parse_math=False, fontsize="medium")
+
+
+def _scatter(parts: Mapping[str, Comparison], axes: Axes) -> None:
+    for part, found in parts.items():
+        shown = slice(None, None, 1 + len(found.labels) // _MOST_POINTS)
+        points = found.labels[shown], found.predicted[shown]
+        axes.plot(*points, ".", markersize=3, color=_COLOURS.get(part, "C0"), label=part)
+    middle = float(np.median(found.labels))
     axes.axline((middle, middle), slope=1, color="black", linewidth=0.6)
-    part, unit = [*predicted][-1], problem.dataset.units.get(target.name, "")
-    error = scores(term, predicted[part], problem.rows[part])["mae"]
-    axes.set_title(f"{target.name}: {part} MAE {error:.3g} {unit}", parse_math=False)
-    axes.set_xlabel(f"label ({unit})" if unit else "label", parse_math=False)
+    _title(axes, found, f"{part} MAE {np.abs(found.predicted - found.labels).mean():.3g} {found.unit}")
+    axes.set_xlabel(f"label ({found.unit})" if found.unit else "label", parse_math=False)
     axes.set_ylabel("prediction")
     axes.legend(loc="upper left")
 
 
-def _confusion(axes: Axes, problem: Problem, term: LossTerm, predicted: Mapping[str, Array]) -> None:
-    part, labels = [*predicted][-1], term.target.labels
-    size = labels.shape[-1] if labels.ndim > 1 else 2
+def _confusion(parts: Mapping[str, Comparison], axes: Axes) -> None:
+    part, found = [*parts.items()][-1]
+    size = found.predicted.shape[-1]
     counts = np.zeros((size, size), int)
-    np.add.at(counts, classes(term, predicted[part], problem.rows[part])[::-1], 1)
+    np.add.at(counts, (found.predicted.argmax(axis=-1), found.labels), 1)
     axes.imshow(counts, cmap="Blues", vmin=0, vmax=1.5 * counts.max())
-    if size <= _MOST_PANELS:
+    if size <= _MOST_CLASSES:
         for (row, column), count in np.ndenumerate(counts):
             axes.text(column, row, str(count), ha="center", va="center")
-        names = problem.dataset.class_names.get(term.target.name) or [*map(str, range(size))]
+        names = found.scoring.classes or [*map(str, range(size))]
         axes.set_xticks(range(size), names, parse_math=False)
         axes.set_yticks(range(size), names, parse_math=False)
-    axes.set_title(
-        f"{term.target.name}: {part} accuracy {counts.trace() / counts.sum():.1%}", parse_math=False
-    )
+    _title(axes, found, f"{part} accuracy {counts.trace() / counts.sum():.1%}")
     axes.set(xlabel="label", ylabel="prediction")
+
+
+def _roc(found: Comparison, axes: Axes) -> None:
+    from sklearn.metrics import roc_curve
+
+    for k in ranked_classes(found.labels, found.predicted):
+        axes.plot(*roc_curve(found.labels == k, found.predicted[:, k])[:2], label=found.scoring.classes[k])
+    axes.plot([0, 1], [0, 1], ":", color="0.5", label="baseline")
+    _finish_curves(axes, found, "ROC", "false positive rate", "true positive rate")
+
+
+def _precision_recall(found: Comparison, axes: Axes) -> None:
+    from sklearn.metrics import precision_recall_curve
+
+    for k in ranked_classes(found.labels, found.predicted):
+        precision, recall, _ = precision_recall_curve(found.labels == k, found.predicted[:, k])
+        (line,) = axes.step(recall, precision, where="post", label=found.scoring.classes[k])
+        axes.axhline(float(np.mean(found.labels == k)), linestyle=":", color=line.get_color())
+    _finish_curves(axes, found, "precision and recall", "recall", "precision")
+
+
+def _coverage(found: Comparison, calibration: Calibration | None, axes: Axes) -> None:
+    widths, errors = np.linspace(0, 3, 61), np.abs(found.predicted - found.labels)
+    expected = [erf(width / 2**0.5) for width in widths]
+    sizes = {"spread": found.spread} | (
+        {"uncertainty": calibrated(found.spread, calibration)} if calibration else {}
+    )
+    for name, size in sizes.items():
+        axes.plot(expected, [np.mean(errors <= width * size) for width in widths], label=name)
+    axes.plot([0, 1], [0, 1], ":", color="0.5", label="ideal")
+    _finish_curves(axes, found, "calibration", "expected share of errors in the interval", "share found")
+
+
+def _finish_curves(axes: Axes, found: Comparison, title: str, across: str, up: str) -> None:
+    _title(axes, found, title)
+    axes.set(xlabel=across, ylabel=up, xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
+    for text in axes.legend(loc="lower right").get_texts():
+        text.set_parse_math(False)
 
 
 def _png(figure: Figure) -> bytes:

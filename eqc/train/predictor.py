@@ -30,11 +30,14 @@ from eqc.train.forward import LARGEST_CHUNK, outputs_and_forces, x64_mode
 
 
 class Predictor:
-    """A result that is not finite is an error."""
+    """A result that is not finite is an error. The `others` are the weights of further members."""
 
-    def __init__(self, program: Program, settings: EngineSettings, params: Weights) -> None:
+    def __init__(self, program: Program, settings: EngineSettings, params: Weights, *others: Weights) -> None:
         self._program, self._params = program, checked_weights(program, params)
-        self._forward = partial(outputs_and_forces, program, settings.apply_function(program), self._params)
+        self._members = [self._params, *(checked_weights(program, other) for other in others)]
+        at_any_weights = partial(outputs_and_forces, program, settings.apply_function(program))
+        self._forward = partial(at_any_weights, self._params)
+        self._for_any_member = jax.jit(at_any_weights, static_argnames=("energy", "stress"))
         self._method = settings.method
         self._last_structure: tuple[object, Batch] | None = None
         self._compiled = jax.jit(self._forward, static_argnames=("energy", "stress"))
@@ -53,8 +56,8 @@ class Predictor:
 
     def of_dataset(
         self, dataset: Dataset, energy: str | None, progress: bool
-    ) -> tuple[dict[str, Array], Batch]:
-        """Outputs, and the forces of the output `energy` if one is named.
+    ) -> list[tuple[dict[str, Array], Batch]]:
+        """For each member, its outputs, and the forces of the output `energy` if one is named.
 
         Where there are periodic cells, the outputs then include its stress, which is NaN for other samples.
         """
@@ -69,19 +72,31 @@ class Predictor:
             enough = 1 << (len(batches.members[number]) - 1).bit_length()
             return min(LARGEST_CHUNK, enough, 1 << batches.most_at_once(number).bit_length() - 1)
 
+        # Members share one compilation. A single model's weights are constants, which XLA can fold.
+        members = [partial(self._for_any_member, params) for params in self._members]
+        compiled = members if members[1:] else [self._compiled]
+
         def forward(batch: Batch) -> Batch:
-            outputs, forces = self._compiled(batch["inputs"], energy=energy, stress=periodic.any())
-            return {"outputs": outputs, "forces": forces}
+            each = (member(batch["inputs"], energy=energy, stress=periodic.any()) for member in compiled)
+            return {
+                str(k): {"outputs": outputs, "forces": forces} for k, (outputs, forces) in enumerate(each)
+            }
+
+        def unpadded(results: Batch, inputs: Batch) -> Batch:
+            return {member: self._as_stored(result, inputs) for member, result in results.items()}
 
         is_long = len(batches.members) > 1 or len(dataset) > size(0)
         with bar("predict", len(dataset), 0, "sample", progress and is_long) as line:
-            results = batches.map(forward, np.arange(len(dataset)), size, self._as_stored, line.update)
-        outputs, forces = padded(results["outputs"]), padded(results["forces"])
-        require_finite(program, self._params, inputs, outputs, forces, dataset.place)
-        stress = (
-            {STRESS: np.where(periodic[:, None, None], outputs[STRESS], np.nan)} if periodic.any() else {}
-        )
-        return {name: outputs[name] for name in self._program.outputs} | stress, forces
+            results = padded(batches.map(forward, np.arange(len(dataset)), size, unpadded, line.update))
+        found = []
+        for k, params in enumerate(self._members):
+            outputs, forces = results[str(k)]["outputs"], results[str(k)]["forces"]
+            require_finite(program, params, inputs, outputs, forces, dataset.place)
+            kept = {name: outputs[name] for name in program.outputs}
+            if periodic.any():
+                kept[STRESS] = np.where(periodic[:, None, None], outputs[STRESS], np.nan)
+            found.append((kept, forces))
+        return found
 
     def _as_stored(self, results: Batch, inputs: Batch) -> Batch:
         program = self._program

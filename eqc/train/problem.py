@@ -20,17 +20,18 @@ from eqc.frontend.load import Spec
 from eqc.interpret.scope import Scope
 from eqc.interpret.tensor import Axis, Tensor
 from eqc.ir.expressions import Expr
-from eqc.ir.program import Program
-from eqc.portable.arrays import Array, namespace
+from eqc.portable.arrays import Array
 from eqc.portable.scaling import OFFSET
 from eqc.samples.encode import SAMPLES, Batch, select
 from eqc.samples.ragged import any_in_sample, as_stored, taken
 from eqc.samples.trees import tree_map
-from eqc.samples.weights import Weights, frozen_entries, initial_weights
+from eqc.samples.weights import Weights, initial_weights
 from eqc.train.batches import Batches
+from eqc.train.comparison import Comparison, Scoring, compare, scorings
 from eqc.train.forward import LARGEST_CHUNK, even_chunk, outputs_and_forces
+from eqc.train.free_weights import FreeWeights
 from eqc.train.losses import LossTerm, loss_terms, minimised, per_sample, relative
-from eqc.train.metrics import scores, scores_per_atom
+from eqc.train.metrics import part_metrics
 from eqc.train.scaling.atomic import atomic_scaling
 from eqc.train.scaling.fitting import fit_scaling, without_offsets
 from eqc.train.split import PARTS, assign_parts
@@ -38,43 +39,6 @@ from eqc.train.targets import Target, targets_of
 
 _SMALLEST_CHUNK, _USUAL_PASSES = 32, 150
 _MINIMISED = "_minimised"
-
-
-class FreeWeights:
-    """The one vector that optimisers see. Frozen entries and the scaling stay out, so nothing moves them."""
-
-    def __init__(self, program: Program, seed: int, scaling: Mapping[str, Array]) -> None:
-        self._initial, self._scaling = initial_weights(program, seed), scaling
-        self._free = {name: ~np.asarray(frozen, bool) for name, frozen in frozen_entries(program).items()}
-        self.start = self.vector(self._initial)
-
-    def __len__(self) -> int:
-        return len(self.start)
-
-    @property
-    def shapes(self) -> list[tuple[int, ...]]:
-        """Of the tables that the vector holds, in order. One that is partly frozen is flat."""
-        return [
-            free.shape if free.all() else (int(free.sum()),) for free in self._free.values() if free.any()
-        ]
-
-    def vector(self, params: Mapping[str, Array]) -> Array:
-        return np.concatenate([np.zeros(0), *(np.asarray(params[k])[free] for k, free in self._free.items())])
-
-    def params(self, vector: Array) -> dict[str, Array]:
-        """Every table as declared, and the scaling."""
-        tables, first = {}, 0
-        for name, free in self._free.items():
-            last = first + int(free.sum())
-            entries, first = vector[first:last], last
-            if free.all():
-                tables[name] = entries.reshape(free.shape)
-            elif free.any():
-                spread = entries[np.maximum(free.cumsum() - 1, 0).reshape(free.shape)]
-                tables[name] = namespace(vector).where(free, spread, self._initial[name])
-            else:
-                tables[name] = self._initial[name]
-        return {**tables, **self._scaling}
 
 
 class Problem:
@@ -90,7 +54,7 @@ class Problem:
         self._minimised = minimised(spec)
         self.atomic = atomic_scaling(spec, dataset, {t.name: t for t in self.targets}, self.rows["train"])
         self._refuse_missing_labels()
-        self._as_written = self.terms
+        self._as_written, self._initial = self.terms, initial_weights(spec.program, spec.train.seed)
         self.rescale(self._fit_scaling())
 
     @cached_property
@@ -104,11 +68,15 @@ class Problem:
         passes = 2 + refine + (_USUAL_PASSES if epochs is None else epochs)  # the first and last measure it
         return Batches(self.spec.program, self.dataset, self.settings.method, labels, passes)
 
+    def start_from(self, tables: Weights) -> None:
+        self._initial = dict(tables)
+        self.weights = FreeWeights(self.spec.program, self._initial, self.scaling)
+
     def rescale(self, params: Weights) -> None:
         """Use the target scaling among these weights. A resumed run keeps the one that it began with."""
         program, train = self.spec.program, self.rows["train"]
         self.scaling = {key: value for key, value in params.items() if key not in program.params}
-        self.weights = FreeWeights(program, self.spec.train.seed, self.scaling)
+        self.weights = FreeWeights(program, self._initial, self.scaling)
         offsets = {key: value for key, value in self.scaling.items() if key.startswith(OFFSET)}
 
         def in_proportion(term: LossTerm) -> LossTerm:
@@ -146,9 +114,14 @@ class Problem:
 
     def warnings(self) -> Iterator[Diagnostic]:
         yield from audit(self.spec, self.dataset, self.parts)
+        if self.dataset.split is not None and self.spec.train.split.is_drawn:
+            yield Diagnostic(
+                f"the split is drawn anew, so that of {self.dataset.name} is not used", severity="note"
+            )
         for name, term in self._trained.items():
             if not any_in_sample(term.target.counted)[self.rows["train"]].any():
-                yield Diagnostic(f"no training sample has a label for '{name}'", severity="warning")
+                heading = self.spec.headings.get(name, name)
+                yield Diagnostic(f"no training sample has a label for '{heading}'", severity="warning")
         if self.atomic and (unseen := self.atomic.unseen):
             title = (
                 f"no training sample has {' or '.join(unseen)}, so predictions for such atoms mean nothing"
@@ -228,20 +201,24 @@ class Problem:
     def choosing_part(self) -> str:
         return "validation" if "validation" in self.rows else "train"
 
+    @cached_property
+    def scorings(self) -> dict[str, Scoring]:
+        return scorings(self.dataset, self.terms, self.rows["train"], self.atomic)
+
+    def compared(self, part: str, results: Mapping[str, Any]) -> list[Comparison]:
+        """From the results of `evaluate`."""
+        rows, predicted = self.rows[part], results["predicted"]
+        return [
+            compare(self.dataset, t, self.scorings[t.name], rows, [predicted[t.name]]) for t in self.targets
+        ]
+
     def metrics(self, part: str, results: Mapping[str, Any]) -> dict[str, Any]:
         """From the results of `evaluate`, in the data's units."""
-        rows = self.rows[part]
-        found = {t.target.name: scores(t, results["predicted"][t.target.name], rows) for t in self.terms}
-        for term in self.terms:
-            if term.per_atom and term.target.kind == "values":
-                predicted, atoms = results["predicted"][term.target.name], self.dataset.sizes.nodes[rows]
-                found[term.target.name] |= scores_per_atom(term.target, predicted, rows, atoms)
-        if self._minimised:
-            labelled = {name for target in self.targets for name in target.outputs}
-            outputs = {name: x for name, x in results["outputs"].items() if name not in labelled}
-            found |= {name: {"mean": float(x.mean())} for name, x in outputs.items() if x.ndim == 1}
-        totals: dict[str, Any] = {"samples": len(rows), "loss": float(results["losses"].mean())}
-        return totals | {f"{name} output" if name in totals else name: x for name, x in found.items()}
+        labelled = {name for target in self.targets for name in target.outputs}
+        outputs = {k: x for k, x in results["outputs"].items() if self._minimised and k not in labelled}
+        means = {name: {"mean": float(x.mean())} for name, x in outputs.items() if x.ndim == 1}
+        totals = {"samples": len(self.rows[part]), "loss": float(results["losses"].mean())}
+        return part_metrics(totals, self.compared(part, results), others=means)
 
     @cached_property
     def _evaluate(self) -> Any:
@@ -276,7 +253,7 @@ class Problem:
         labels = {t.name: t.labels[train] for t in scaled if t.kind == "values"}
         counted = {t.name: t.counted[train] for t in scaled if t.kind == "values"}
         batch = tree_map(lambda array: taken(array, train), self.dataset.stored.inputs)
-        settled = self.atomic.entries(self.atomic.references) if self.atomic else {}
+        settled = self.atomic.entries(self.atomic.references, self.atomic.scale) if self.atomic else {}
         return fit_scaling(program, self.spec.train.scaling, labels, counted, batch, settled)
 
     def _refuse_missing_labels(self) -> None:

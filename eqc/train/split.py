@@ -1,27 +1,32 @@
 """Which samples are trained on, and which are held out."""
 
+from collections import Counter
+from collections.abc import Hashable, Iterable
+
 import numpy as np
 
 from eqc.chem.forces import cutoff_graph
-from eqc.data.audit import fingerprints
-from eqc.data.dataset import Dataset
+from eqc.chem.molecules import scaffold
+from eqc.data.audit import fingerprints, molecules_of
+from eqc.data.dataset import NO_CLASS, Dataset
 from eqc.diagnostics import EqcError
 from eqc.frontend.load import Spec
+from eqc.frontend.schema import SplitSection
 from eqc.portable.arrays import Array
 
 PARTS = ("train", "validation", "test")
 _UNUSED = "unused"
+_QUANTILES = 10
 
 
 def assign_parts(spec: Spec, dataset: Dataset) -> Array:
     """Each sample's part. It does not depend on `train.seed`, so that runs can be compared."""
     settings = spec.train.split
-    if settings.validation + settings.test >= 1:
-        raise EqcError("the split leaves nothing to train on", spec.locate("train", "split"))
+    _check_settings(spec)
     order = np.random.default_rng(settings.seed).permutation(len(dataset))
     parts = np.full(len(dataset), "train", f"U{max(map(len, PARTS))}")
     missing = ["test", "validation"]
-    if dataset.split is not None:
+    if is_given := dataset.split is not None and not settings.is_drawn:
         parts[:] = dataset.split
     if "train" not in parts:
         raise EqcError(f"no sample of {dataset.path or 'the data'} is marked 'train'")
@@ -30,23 +35,112 @@ def assign_parts(spec: Spec, dataset: Dataset) -> Array:
         if "train" not in parts:
             names = " or ".join(map(repr, labelled))
             raise EqcError(f"{dataset.name}: no training sample has a label for {names}")
-    if dataset.split is not None:
+    if is_given:
         missing = [] if "validation" in parts else ["validation"]
-    if missing and len(dataset) > 1:
-        first: dict[bytes, int] = {}
-        keys = fingerprints(spec.program, dataset)
-        originals = np.array([first.setdefault(key, row) for row, key in enumerate(keys)])
+    if missing and (len(dataset) > 1 or settings.folds):
         # A lone atom sets its element's reference energy, which no other sample could.
         movable = order[~dataset.sizes.lone[order]] if cutoff_graph(spec.program) else order
+        draw = _Draw(settings, parts, movable, _groups(spec, dataset), _strata(spec, dataset))
         for part in missing:
-            _hold_out(parts, movable, originals, part, getattr(settings, part))
+            chosen = draw.fold() if part == "test" and settings.folds else draw.share(getattr(settings, part))
+            parts[np.isin(draw.groups, chosen) & (parts == "train")] = part
     if spec.train.samples:
         parts[order[parts[order] == "train"][spec.train.samples :]] = _UNUSED
     return parts
 
 
-def _hold_out(parts: Array, order: Array, originals: Array, part: str, share: float) -> None:
-    """`originals` has each sample's first duplicate. Duplicates move together, and one group always stays."""
-    free = list(dict.fromkeys(originals[order[parts[order] == "train"]]))
-    chosen = free[:0:-1][: round(share * len(set(originals[parts != _UNUSED])))]
-    parts[np.isin(originals, chosen) & (parts == "train")] = part
+def _check_settings(spec: Spec) -> None:
+    settings, span = spec.train.split, spec.locate("train", "split")
+    if settings.validation + (0 if settings.folds else settings.test) >= 1:
+        raise EqcError("the split leaves nothing to train on", span)
+    if settings.fold >= (settings.folds or 1):
+        raise EqcError(f"there is no fold {settings.fold}", span, help="they count from 0 to `folds` - 1")
+    if settings.group and settings.by in ("scaffold", "stratified"):
+        raise EqcError(f"a split is either by a group column or by '{settings.by}'", span)
+
+
+class _Draw:
+    """Chooses among the groups that are still in the training part. One always stays there."""
+
+    def __init__(
+        self, settings: SplitSection, parts: Array, order: Array, groups: Array, strata: Array | None
+    ) -> None:
+        self._settings, self._parts, self._order, self._strata = settings, parts, order, strata
+        self.groups = groups
+        self._kind = "scaffold" if settings.by == "scaffold" else "group" if settings.group else ""
+
+    def _free(self) -> Counter[int]:
+        """Their sizes, in random order."""
+        return Counter(self.groups[self._order[self._parts[self._order] == "train"]].tolist())
+
+    def _by_stratum(self) -> list[int]:
+        strata = self._strata
+        assert strata is not None
+        return sorted(self._free(), key=lambda group: strata[group])
+
+    def share(self, share: float) -> list[int]:
+        used = self.groups[self._parts != _UNUSED]
+        if self._kind:
+            return self._filling(round(share * len(used)))
+        count, free = round(share * len(set(used))), [*self._free()]
+        if self._strata is None:
+            return free[:0:-1][:count]
+        count, free = min(count, len(free) - 1), self._by_stratum()
+        return [free[(2 * k + 1) * len(free) // (2 * count)] for k in range(count)]
+
+    def _filling(self, wanted: int) -> list[int]:
+        """Groups with about that many samples in all. One that would be most of them is a last resort."""
+        sizes, chosen, left = self._free(), list[int](), wanted
+        if wanted and len(set(self.groups)) == 1:
+            raise EqcError(f"all samples have the same {self._kind}, so none can be held out")
+        for group in sorted(sizes, key=lambda group: sizes[group] if 2 * sizes[group] > wanted else 0)[:-1]:
+            if wanted and (sizes[group] <= left or not chosen):
+                chosen.append(group)
+                left -= sizes[group]
+        return chosen
+
+    def fold(self) -> list[int]:
+        sizes, folds, fold = self._free(), self._settings.folds or 1, self._settings.fold
+        if len(sizes) < folds:
+            what = f"{self._kind or 'distinct sample'}s"
+            raise EqcError(f"{folds} folds need as many {what}, but the data has {len(sizes)}")
+        if not self._kind:
+            return ([*sizes] if self._strata is None else self._by_stratum())[fold::folds]
+        from sklearn.model_selection import GroupKFold  # It is slow to import.
+
+        # It evens out the folds' sizes, and breaks ties by the groups' numbers, which are random here.
+        numbers = np.repeat(np.arange(len(sizes)), [*sizes.values()])
+        _, tested = [*GroupKFold(folds).split(numbers, groups=numbers)][fold]
+        return list(np.array([*sizes])[np.unique(numbers[tested])])
+
+
+def _groups(spec: Spec, dataset: Dataset) -> Array:
+    """For each sample, the first that it must stay with: by its group, its scaffold, or as a duplicate."""
+    keys: Iterable[Hashable]
+    if spec.train.split.group and dataset.groups is not None:
+        keys = dataset.groups.tolist()
+    elif spec.train.split.by == "scaffold":
+        keys = [tuple(map(scaffold, molecules_of(dataset, k))) for k in range(len(dataset))]
+        if not all(keys):
+            help = "give them as SMILES or SDF, or split by a column with --group"
+            raise EqcError(
+                f"a split by scaffold needs molecules with bonds, which {dataset.name} lacks", help=help
+            )
+    else:
+        keys = fingerprints(spec.program, dataset)
+    first: dict[Hashable, int] = {}
+    return np.array([first.setdefault(key, row) for row, key in enumerate(keys)])
+
+
+def _strata(spec: Spec, dataset: Dataset) -> Array | None:
+    """Numbers that sort the samples by class, rarest first, and then by the decile of each target."""
+    if spec.train.split.by != "stratified":
+        return None
+    keys = sorted(dataset.classes.values(), key=lambda x: min(Counter(x[x != NO_CLASS]).values(), default=0))
+    for name, labels in dataset.stored.targets.items():
+        if labels.ndim == 1 and name not in dataset.classes:
+            values, ranks = np.unique(labels, return_inverse=True)
+            keys.append(ranks * min(_QUANTILES, len(values)) // len(values))
+    if not keys:
+        raise EqcError("a stratified split needs a label that is a class or one number for each sample")
+    return np.unique(np.stack(keys, axis=1), axis=0, return_inverse=True)[1].ravel()

@@ -6,7 +6,7 @@ import io
 import json
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from math import prod
 from pathlib import Path
@@ -14,7 +14,7 @@ from statistics import fmean, stdev
 from typing import Any
 
 from eqc.check.formats import worst
-from eqc.data.load import load_dataset
+from eqc.data.load import DataSource, load_dataset
 from eqc.data.sources import data_path, find_data, inputs_of
 from eqc.data.write import as_cell
 from eqc.diagnostics import EqcError
@@ -27,6 +27,7 @@ from eqc.train.folder import RunFolder, refuse_another_spec, refuse_other_data, 
 from eqc.train.migration import migrated
 from eqc.train.sweep_workers import Job, RunFailure, run_jobs
 from eqc.train.trained import unchecked_warnings
+from eqc.train.warm_start import origin_of
 
 _MOST_RUNS = 10_000
 _ANOTHER_FOLDER = "give this sweep another folder with -o"
@@ -34,12 +35,12 @@ _PLAIN_NAME = re.compile(r"[\w.=,+-]{1,100}", re.ASCII)
 Row = dict[str, Any]
 
 RUNS, SUMMARY = "runs.csv", "summary.csv"
-_OWN_COLUMNS = ("spec", "seed", "run", "runs", "status", "error", "failed", "weights", "seconds")
+_OWN_COLUMNS = ("spec", "fold", "seed", "run", "runs", "status", "error", "failed", "weights", "seconds")
 
 
 @dataclass(frozen=True)
 class Sweep:
-    """`runs` has a row for each run. `summary` has the means and spreads over seeds."""
+    """`runs` has a row for each run. `summary` has the means and spreads over seeds and folds."""
 
     runs: list[Row]
     summary: list[Row]
@@ -50,13 +51,27 @@ class Sweep:
     def failed(self) -> list[Row]:
         return [row for row in self.runs if row["status"] != "finished"]
 
+    def require_finished(self) -> None:
+        if self.failed:
+            notes = tuple(f"{row['run']}: {row['error']}" for row in self.failed)
+            help = (
+                ""
+                if self.exit_code == EqcError.exit_code
+                else "`eqc check` says why; --unchecked trains them"
+            )
+            error = EqcError(f"{len(notes)} of {len(self.runs)} runs failed", help=help, notes=notes)
+            error.exit_code = self.exit_code
+            raise error
+
 
 def sweep(
-    specs: str | Path | Sequence[str | Path],
+    specs: str | Path | Spec | Sequence[str | Path | Spec],
     settings: Mapping[str, Any] | None = None,
     *,
     seeds: int = 1,
-    data: str | Path | None = None,
+    folds: int | None = None,
+    target: str | Sequence[str] = (),
+    data: DataSource = None,
     output: str | Path | None = None,
     jobs: int | None = None,
     scheduler: str | None = None,
@@ -64,23 +79,27 @@ def sweep(
     unchecked: bool = False,
     skip_invalid: bool = False,
     method: str | None = None,
+    engine: EngineSettings | None = None,
     progress: bool = True,
 ) -> Sweep:
     """Train every combination. Called again, it keeps finished runs and resumes or retries the others.
 
     `settings` has a list of values to try, or just one, for each constant or dotted setting.
+    With `folds`, each is cross-validated. `target` names the column to predict, or several.
     `jobs` local processes do the work, or the workers of the Dask `scheduler` at that address.
     `force` replaces tables that eqc did not write or that were edited, and never a run.
     """
-    given, engine = _listed(specs), EngineSettings().using(method=method)
-    path = Path(output or Path("sweeps") / "+".join(Path(spec).stem for spec in given)[:100])
+    given, engine = _listed(specs), (engine or EngineSettings()).using(method=method)
+    path = Path(output or Path("sweeps") / "+".join(map(_name_of, given))[:100])
+    samples = None if isinstance(data, str | Path) else list(data) if isinstance(data, Iterator) else data
+    shared = {"data.targets": _listed(target)} if target else {}
     values = {name: _listed(value) for name, value in (settings or {}).items()}
     keys: dict[Path, Row] = {}
     inputs: dict[Path, str] = {}
     errors: dict[Path, EqcError] = {}
     planned = []
     # Every spec is loaded first, so that a mistake that all runs share shows at once.
-    for key, loaded in _combinations(given, values, seeds, data):
+    for key, loaded in _combinations(given, values, shared, seeds, folds, data):
         if (run := path / _folder_name(key)) in keys:
             raise EqcError(f"the run {run.name} is asked for twice", help="give each spec and value once")
         keys[run] = key
@@ -90,7 +109,8 @@ def sweep(
         spec, file = loaded
         refuse_another_spec(RunFolder(run), spec, _ANOTHER_FOLDER)
         units = {f"data.units.{name}": json.dumps(x) for name, x in spec.for_other_data().data.units.items()}
-        planned.append(Job(run, spec.to_yaml(), file, skip_invalid, unchecked, units, engine))
+        job = Job(run, spec.to_yaml(), file, skip_invalid, unchecked, units, engine)
+        planned.append(replace(job, samples=samples, origin=origin_of(spec)))
         inputs |= inputs_of(spec, data)
     if not planned:
         raise next(iter(errors.values()))
@@ -115,22 +135,33 @@ def _listed(given: Any) -> list[Any]:
     return list(given) if isinstance(given, Iterable) and not isinstance(given, str | Mapping) else [given]
 
 
+def _name_of(given: str | Path | Spec) -> str:
+    return given.program.name if isinstance(given, Spec) else Path(given).stem
+
+
 def _combinations(
-    specs: Sequence[str | Path], settings: Mapping[str, list[Any]], seeds: int, data: str | Path | None
+    specs: Sequence[str | Path | Spec],
+    settings: Mapping[str, list[Any]],
+    shared: Mapping[str, Any],
+    seeds: int,
+    folds: int | None,
+    data: DataSource,
 ) -> Iterator[tuple[Row, tuple[Spec, Path | None] | EqcError]]:
     """For each run, its settings, and its spec and data file or else why they do not load."""
-    count = len(specs) * seeds * prod(map(len, settings.values()))
+    count = len(specs) * seeds * (1 if folds is None else folds) * prod(map(len, settings.values()))
     if not 0 < count <= _MOST_RUNS:
         raise EqcError(f"this sweep has {count:,} runs; it needs from 1 to {_MOST_RUNS:,}")
     if seeds > 1 and "train.seed" in settings:
         raise EqcError("give either several seeds or values for train.seed, not both")
-    for given, values, repeat in product(specs, product(*settings.values()), range(seeds)):
+    for given, values, fold, repeat in product(
+        specs, product(*settings.values()), range(folds or 1), range(seeds)
+    ):
         chosen = dict(zip(map(column_of, settings), values, strict=True))
-        key = {"spec": Path(given).stem, **chosen, "seed": repeat}
+        key = {"spec": _name_of(given), **chosen, **({"fold": fold} if folds else {}), "seed": repeat}
+        chosen |= {**shared, **({"train.split.folds": folds, "train.split.fold": fold} if folds else {})}
         try:
-            spec = load_spec(given, chosen)
-            if repeat:
-                spec = load_spec(given, chosen | {"train.seed": spec.train.seed + repeat})
+            spec = given.setting(chosen) if isinstance(given, Spec) else load_spec(given, chosen)
+            spec = spec.setting({"train.seed": spec.train.seed + repeat} if repeat else {})
             yield key | {"seed": spec.train.seed}, (spec, _own_data(spec, data))
         except EqcError as error:
             yield key, error
@@ -147,18 +178,22 @@ def _unfinished(jobs: Sequence[Job]) -> list[Job]:
         info = folder.read_info()
         spec = with_its_size_limit(migrated(job.spec(), info), info)
         outputs = [(output.name, output.dims) for output in spec.program.outputs.values()]
-        reading = repr((job.data, spec.data, spec.program.inputs, outputs, info["method"]))
+        reading = repr(
+            (job.data, spec.data, spec.program.inputs, outputs, spec.train.split.group, info["method"])
+        )
         if reading not in digests:
             dataset = load_dataset(
-                spec, job.data, skip_invalid=job.skip_invalid, method=info["method"], infer=True
+                spec, job.source, skip_invalid=job.skip_invalid, method=info["method"], infer=True
             )
             digests[reading] = dataset.digest
         refuse_other_data(folder, digests[reading], _ANOTHER_FOLDER)
     return todo
 
 
-def _own_data(spec: Spec, given: str | Path | None) -> Path | None:
+def _own_data(spec: Spec, given: DataSource) -> Path | None:
     """The file that a job must be given. Every installation finds the spec's shipped data by itself."""
+    if not isinstance(given, str | Path | None):
+        return None
     path = find_data(given) if given else data_path(spec)
     return path.resolve() if path and (given or not str(spec.data.file).startswith(SHIPPED)) else None
 
@@ -207,11 +242,12 @@ def summarise(rows: Sequence[Row], keys: Sequence[str]) -> list[Row]:
         finished = [row for row in group if row["status"] == "finished"]
         line = {key: group[0][key] for key in keys}
         line |= {"runs": len(finished), "failed": len(group) - len(finished)}
-        for name, first in (finished[0] if finished else {}).items():
+        # A score may be undefined in some runs, as in a fold that has one class only.
+        for name in {name: None for row in finished for name in row}:
+            values = [row[name] for row in finished if row.get(name) is not None]
             if name == "weights" or name.endswith(".samples"):
-                line.setdefault(name, first)
+                line.setdefault(name, round(fmean(values)))
             elif "." in name and name not in keys:
-                values = [row[name] for row in finished if row[name] is not None]
                 line[f"{name}.mean"] = fmean(values) if values else None
                 line[f"{name}.std"] = stdev(values) if values[1:] else None
         summary.append(line)

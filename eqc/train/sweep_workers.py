@@ -16,14 +16,14 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from threading import Event
 from traceback import format_exc
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from eqc.data.readers.formats import source_files
 from eqc.diagnostics import EqcError, printable
 from eqc.engine.settings import EngineSettings
 from eqc.frontend.load import Spec, parse_spec
 from eqc.progress import tell
-from eqc.run_files import CHECKPOINT, RUN_FILES
+from eqc.run_files import CHECKPOINT, INFO, PARAMS, RUN_FILES, SPEC
 from eqc.train.folder import RunFolder
 
 LOG = "train.log"
@@ -60,6 +60,14 @@ class Job:
     settings: EngineSettings = field(default_factory=EngineSettings)
     copy_of: Path | None = None
     """On a worker, where the user has the data."""
+    samples: Any = None
+    """From Python, in place of a file."""
+    origin: Path | None = None
+    """The run that it starts from."""
+
+    @property
+    def source(self) -> Any:
+        return self.data if self.samples is None else self.samples
 
     def spec(self) -> Spec:
         return parse_spec(self.text, f"{self.folder.name}.yaml", self.units)
@@ -115,15 +123,20 @@ def _cluster(jobs: Sequence[Job], scheduler: str) -> Iterator[Submit]:
     with client:
         # A task that returns the data is sent once, and is run again if its worker is lost.
         data = {path: client.submit(dict, _data_files(path)) for path in {job.data for job in jobs}}
+        origins = {path: client.submit(dict, _origin_files(path)) for path in {job.origin for job in jobs}}
         executor = client.get_executor(pure=False)
-        yield lambda job: executor.submit(_on_worker, job, data[job.data], _run_files(job.folder))
+        yield lambda job: executor.submit(
+            _on_worker, job, data[job.data], origins[job.origin], _run_files(job.folder)
+        )
 
 
-def _on_worker(job: Job, data: Files, earlier: Files) -> Outcome:
+def _on_worker(job: Job, data: Files, origin: Files, earlier: Files) -> Outcome:
     with TemporaryDirectory() as scratch:
         folder, copies = Path(scratch, "runs", job.folder.name), Path(scratch, "data")
         _write(folder, earlier)
         _write(copies, data)
+        _write(Path(scratch, "origin"), origin)
+        job = replace(job, origin=job.origin and Path(scratch, "origin"))
         copy = job.data and (copies / job.data.name if job.data.name in data else copies)
         failure = _in_child(replace(job, folder=folder, data=copy, copy_of=job.data), 1, Event())
         return failure, _run_files(folder)
@@ -162,13 +175,14 @@ def train_job(job: Job) -> RunFailure | None:
         run = train(
             job.spec(),
             job.settings,
-            job.data,
+            job.source,
             job.folder,
             resume=True,
             unchecked=job.unchecked,
             skip_invalid=job.skip_invalid,
             progress=False,
             copy_of=job.copy_of,
+            origin=job.origin,
         )
     except Exception as error:
         tell([error if isinstance(error, EqcError) else format_exc()])
@@ -185,6 +199,14 @@ def _failure_of(error: Exception) -> RunFailure:
 
 def _data_files(path: Path | None) -> Files:
     return {file.name: file.read_bytes() for file in source_files(path)} if path else {}
+
+
+def _origin_files(folder: Path | None) -> Files:
+    """What opening a run takes, also of an ensemble's members."""
+    if folder is None:
+        return {}
+    files = (file for name in (INFO, SPEC, PARAMS) for file in folder.rglob(name))
+    return {file.relative_to(folder).as_posix(): file.read_bytes() for file in files}
 
 
 def _run_files(folder: Path) -> Files:

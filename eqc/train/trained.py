@@ -3,7 +3,7 @@
 `eqc check RUN` loads this module, so JAX and the data readers are imported only when they are needed.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from pathlib import Path
@@ -25,7 +25,8 @@ from eqc.samples.weights import Weights
 from eqc.train.classifiers import STANDARD_ERROR, classified
 from eqc.train.folder import Record, RunFolder
 from eqc.train.migration import migrated
-from eqc.train.results import named
+from eqc.train.results import Results, named
+from eqc.train.uncertainty import SPREAD, UNCERTAINTY, Calibration, mean_and_spread
 
 if TYPE_CHECKING:
     from eqc.data.dataset import Dataset
@@ -37,7 +38,10 @@ _READING_SETTINGS = ("data.columns", "data.decimal", "data.elements", "data.igno
 
 @dataclass(frozen=True, eq=False, repr=False)
 class TrainedModel:
-    """`params` are the best weights with their target scaling, and `info` is what run.json records."""
+    """`params` are the best weights with their target scaling, and `info` is what run.json records.
+
+    An ensemble has the weights of all its `members`, and its `params` are the first's.
+    """
 
     spec: Spec
     settings: EngineSettings
@@ -46,6 +50,7 @@ class TrainedModel:
     history: list[Record]
     info: Mapping[str, Any]
     path: Path | None = None
+    members: tuple[Weights, ...] = ()
 
     @classmethod
     def load(cls, path: str | Path, overrides: Mapping[str, Any] | None = None) -> Self:
@@ -56,14 +61,18 @@ class TrainedModel:
                 raise EqcError(f"the weights were trained with the run's own '{name}'", help=help)
         folder = RunFolder(Path(path))
         info = folder.read_info()
-        if not folder.has(PARAMS):
+        members = [RunFolder(folder.path / member) for member in info.get("members", ())]
+        if not members and not folder.has(PARAMS):
             help = f"finish it with `eqc train {path} --resume`" if info.get("status") == "unfinished" else ""
             raise EqcError(f"{path} has no {PARAMS}", help=help)
         spec = migrated(load_spec(folder.path / SPEC, overrides), info)
         # The executor suits the machine, so it is not the run's to keep.
         settings = EngineSettings(dtype=info["dtype"], method=info["method"])
-        params = folder.read_params(spec.program)
-        return cls(spec, settings, params, folder.read_metrics(), folder.read_history(), info, folder.path)
+        each = tuple(member.read_params(spec.program) for member in members)
+        params = each[0] if each else folder.read_params(spec.program)
+        return cls(
+            spec, settings, params, folder.read_metrics(), folder.read_history(), info, folder.path, each
+        )
 
     def __reduce__(self) -> tuple[type[Self], tuple[Any, ...]]:
         # What has been compiled cannot be sent to another process.
@@ -74,6 +83,23 @@ class TrainedModel:
         """The claims that training found violated (False) or undecided (None)."""
         return {name: holds for name, holds in self.info.get("symmetries", {}).items() if not holds}
 
+    @cached_property
+    def each_member(self) -> list[Self]:
+        """As models of their own. One that is no ensemble is its only member."""
+        return [replace(self, params=params, members=()) for params in self.members] or [self]
+
+    def require_single(self) -> None:
+        """For work with one set of weights, which would silently be only a part of an ensemble."""
+        if self.members:
+            member = self.path / self.info["members"][0] if self.path else "run.each_member[0]"
+            raise EqcError(
+                f"{self.path or 'this run'} is an ensemble", help=f"name one member, such as {member}"
+            )
+
+    @property
+    def calibrations(self) -> Mapping[str, Calibration]:
+        return dict(self.info.get("calibrations", {}))
+
     def warnings(self) -> list[Diagnostic]:
         """What whoever uses this run's results should know."""
         name, found = self.path or "this run", []
@@ -82,15 +108,16 @@ class TrainedModel:
             found.append(Diagnostic(title, severity="warning"))
         return [*found, *unchecked_warnings(name, self.info)]
 
-    def read(self, data: "DataSource", skip_invalid: bool = False) -> "Dataset":
-        """The inputs of new samples, in the units of the training data."""
+    def read(self, data: "DataSource", skip_invalid: bool = False, labels: bool = False) -> "Dataset":
+        """The inputs of new samples, and any `labels`, in the units and classes of the training data."""
         from eqc.data.load import load_dataset
 
         format_length = bool(self.info.get("format_length"))
         dataset = load_dataset(
             self.spec,
             data,
-            labels=False,
+            labels=labels,
+            trained_classes={entry["name"]: entry["classes"] for entry in self.info.get("classifiers", ())},
             skip_invalid=skip_invalid,
             method=self.settings.method,
             format_length=format_length,
@@ -128,6 +155,7 @@ class TrainedModel:
         and periodic cells get a 3 × 3 `stress`. Classes get probabilities, and the likeliest as NAME_class.
         `output` is a CSV or extxyz file to write as well, which only `force` replaces. With a `backend` or
         `noise`, an SDK runs the emitted circuit, and `shots` add each NAME's standard error as NAME_stderr.
+        An ensemble gives its members' mean, their spread as NAME_std, and the calibrated NAME_uncertainty.
         """
         from eqc.chem.units import declared_size
         from eqc.data.coverage import range_warnings
@@ -146,32 +174,66 @@ class TrainedModel:
         written = destination is not None and wants_forces(dataset, destination.path)
         energy = self.energy_output if forces or written else None
         if backend is None and shots is None and noise is None:
-            outputs, gradients = self.predictor.of_dataset(dataset, energy, progress)
-            trees = {"forces": gradients}
+            each = [(x, {"forces": y}) for x, y in self.predictor.of_dataset(dataset, energy, progress)]
         else:
-            from eqc.backends.execution.predict import SdkPredictor
-            from eqc.check.nonfinite import require_finite
-
-            execution = SdkPredictor(backend, shots, noise, seed)
-            with bar("predict", len(dataset), 0, "sample", progress and len(dataset) > 1) as line:
-                outputs, trees = execution.of_dataset(
-                    self.spec.program, self.params, dataset, energy, line.update
-                )
-            require_finite(
-                self.spec.program, self.params, dataset.stored.inputs, outputs, trees, dataset.place
-            )
-        found = named(self.spec, *classified(self.info.get("classifiers", ()), outputs), STANDARD_ERROR)
+            members = enumerate(self.each_member)
+            each = [
+                run._in_sdk(dataset, energy, progress, backend, shots, noise, seed + k) for k, run in members
+            ]
+        found = self.results([outputs for outputs, _ in each])
+        trees = self._combined([trees for _, trees in each], ["forces"])
         if destination:
             with destination.draft() as draft:
-                each = trees.values() if written else ()
-                write_predictions(found.spec, dataset, draft, found.values, *each, classes=found.texts)
+                shown = trees if written else {}
+                errors = {name: tree for name, tree in shown.items() if name != "forces"}
+                write_predictions(
+                    found.spec, dataset, draft, found.values, shown.get("forces"), errors, classes=found.texts
+                )
         results = in_file_order(dataset, found.spec.program.outputs, found.values | (trees if forces else {}))
         return _with_gaps(results | found.classes, dataset.rows, len(dataset.skipped))
+
+    def _in_sdk(
+        self, dataset: "Dataset", energy: str | None, progress: bool, *options: Any
+    ) -> tuple[dict[str, Array], dict[str, Batch]]:
+        from eqc.backends.execution.predict import SdkPredictor
+        from eqc.check.nonfinite import require_finite
+
+        program, execution = self.spec.program, SdkPredictor(*options)
+        with bar("predict", len(dataset), 0, "sample", progress and len(dataset) > 1) as line:
+            outputs, trees = execution.of_dataset(program, self.params, dataset, energy, line.update)
+        require_finite(program, self.params, dataset.stored.inputs, outputs, trees, dataset.place)
+        return outputs, trees
+
+    def results(self, members: Sequence[Mapping[str, Array]]) -> Results:
+        """From the outputs of each member. It is their probabilities that are averaged, not their logits."""
+        described = self.info.get("classifiers", ())
+        values, classes = classified(described, members[0])
+        if members[1:]:
+            values = self._combined(
+                [classified(described, x)[0] for x in members], [*self.spec.program.outputs]
+            )
+            classes = classified([entry | {"logits": False} for entry in described], values)[1]
+        return named(self.spec, values, classes, STANDARD_ERROR, SPREAD, UNCERTAINTY)
+
+    def _combined(self, members: Sequence[Mapping[str, Any]], names: Sequence[str]) -> dict[str, Any]:
+        found = mean_and_spread(members, self.calibrations, names)
+        # Each member has shots of its own.
+        for error in ({name + STANDARD_ERROR for name in names} - {*names}) & found.keys():
+            each = ({error: member[error]} for member in members)
+            found |= tree_map(lambda *errors: np.linalg.norm(errors, axis=0) / len(errors), *each)
+        return found
 
     @cached_property
     def energy_and_forces(self) -> Callable[[Sample], tuple[float, Batch]]:
         """Of one sample, quickly enough for dynamics. The forces are laid out like its positions."""
-        return self.predictor.of_one_sample(self.energy_output)
+        if not self.members:
+            return self.predictor.of_one_sample(self.energy_output)
+
+        def mean(sample: Sample) -> tuple[float, Batch]:
+            energies, forces = zip(*(run.energy_and_forces(sample) for run in self.each_member), strict=True)
+            return float(np.mean(energies)), mean_and_spread(forces, {}, ())
+
+        return mean
 
     @property
     def energy_output(self) -> str:
@@ -191,7 +253,7 @@ class TrainedModel:
     def predictor(self) -> "Predictor":
         from eqc.train.predictor import Predictor
 
-        return Predictor(self.spec.program, self.settings, self.params)
+        return Predictor(self.spec.program, self.settings, self.params, *self.members[1:])
 
 
 def unchecked_warnings(run: object, info: Mapping[str, Any]) -> list[Diagnostic]:

@@ -10,6 +10,8 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from eqc import run_files
 from eqc.check.gate import require_claims, verdicts_of
 from eqc.check.nonfinite import NotFinite
@@ -23,15 +25,19 @@ from eqc.frontend.compose import overridden
 from eqc.frontend.load import Spec, load_spec
 from eqc.frontend.schema import SHIPPED
 from eqc.progress import tell
+from eqc.samples.ragged import concatenated, padded
+from eqc.samples.trees import tree_map
 from eqc.train.claims import check_spec
+from eqc.train.comparison import classifiers
 from eqc.train.descent import budget_of
 from eqc.train.fit import first_state, fit
 from eqc.train.folder import RunFolder, State, refuse_another_spec, refuse_other_data, with_its_size_limit
 from eqc.train.inference import inferred_constants
-from eqc.train.metrics import classifiers
 from eqc.train.migration import FORMAT, migrated
 from eqc.train.problem import Problem
+from eqc.train.sample_table import sample_table
 from eqc.train.trained import TrainedModel, tell_how_it_was_read, unchecked_warnings
+from eqc.train.warm_start import origin_of, take_over
 
 _PACKAGES = ("eqc", "numpy", "scipy", "jax", "optax", "numba", "rdkit", "ase")
 
@@ -47,22 +53,38 @@ class Diverged(EqcError):
 
 
 def read_problem(
-    spec: Spec, settings: EngineSettings, data: DataSource, skip_invalid: bool, infer: bool = True
+    spec: Spec,
+    settings: EngineSettings,
+    data: DataSource,
+    skip_invalid: bool,
+    infer: bool = True,
+    origin: Path | None = None,
 ) -> Problem:
     """Read the data and split it, saying what was left out and what looks wrong.
 
     With `infer`, the problem's spec has the sets and constants that `data.infer` takes from the data.
+    `origin` stands in for the run that `train.init` names.
     """
+    origin = origin or origin_of(spec)
+    earlier = TrainedModel.load(origin) if origin else None
     dataset = load_dataset(spec, data, skip_invalid=skip_invalid, method=settings.method, infer=infer)
     tell_how_it_was_read(dataset)
     problem = Problem(dataset.spec, dataset, settings)
-    if infer and (constants := inferred_constants(problem)):
+    taken = [take_over(problem, earlier)] if earlier else []
+    if infer and (constants := inferred_constants(problem, earlier.spec if earlier else None)):
         spec = dataset.spec.redeclaring("constants", constants)
         if spec.program.inputs != dataset.spec.program.inputs:
             raise EqcError("an input cannot depend on an inferred constant", spec.locate("data", "infer"))
         problem = Problem(spec, dataset, settings)
-    tell(problem.warnings())
+        taken = [take_over(problem, earlier)] if earlier else []
+    tell([*problem.warnings(), *taken])
     return problem
+
+
+def training_inputs(spec: Spec, data: DataSource) -> dict[Path, str]:
+    """The files that training reads, which it must not replace."""
+    origin = origin_of(spec)
+    return inputs_of(spec, data) | ({origin / run_files.INFO: "of the run to start from"} if origin else {})
 
 
 def train(
@@ -77,31 +99,33 @@ def train(
     skip_invalid: bool = False,
     progress: bool = True,
     copy_of: Path | None = None,
+    origin: Path | None = None,
 ) -> TrainedModel:
     """Fit the weights and keep those that validate best. Nothing is written without `output`, a folder.
 
     The claims must hold on random inputs and on the data, unless `unchecked`, which the run records.
-    If `data` is only a copy, as on a cluster, the run names the file that it is a `copy_of`.
+    If `data` is only a copy, as on a cluster, the run names the file that it is a `copy_of`, and `origin` is
+    where the run that `train.init` names has been put.
     """
     folder = None if output is None else RunFolder(Path(output))
     if resume and (force or not folder):
         raise EqcError("to resume, name the run's folder, and do not force a new start")
     if resume and folder and folder.has_begun():
-        return _resume(spec, settings, data, folder, skip_invalid, progress)
+        return _resume(spec, settings, data, folder, skip_invalid, progress, origin)
     data = list(data) if isinstance(data, Iterator | tuple) else data
-    inputs = inputs_of(spec, data)
+    inputs = training_inputs(spec, data)
     if folder:
         folder.refuse_to_overwrite(force or resume, inputs)
 
     program = spec.program
     report = anywhere = require_claims(program, [partial(check_spec, spec)], "trained", unchecked)
-    problem = read_problem(spec, settings, data, skip_invalid)
+    problem = read_problem(spec, settings, data, skip_invalid, origin=origin)
     if program.symmetries and program.inputs:
         on_data = partial(check_spec, problem.spec, data=problem.dataset, quick=True)
         report = require_claims(program, [lambda: anywhere, on_data], "trained", unchecked)
 
-    spec = _self_contained(problem, data, copy_of)
-    info = _describe(spec, problem) | asdict(settings)
+    spec = self_contained(problem, data, copy_of)
+    info = describe(spec, problem) | asdict(settings)
     info |= {"unchecked": unchecked, "symmetries": verdicts_of(report)}
     tell(unchecked_warnings(output or program.name, info))
     finish = partial(_finish, spec, problem, first_state(problem), info, folder, progress)
@@ -120,6 +144,7 @@ def _resume(
     folder: RunFolder,
     skip_invalid: bool,
     progress: bool,
+    origin: Path | None,
 ) -> TrainedModel:
     """The run's claims were checked when it began, on this same spec and data."""
     info = folder.read_info()
@@ -128,7 +153,9 @@ def _resume(
     method = info["method"] if settings.method == "auto" else settings.method
     settings = settings.using(dtype=info["dtype"], method=method)
     limited = with_its_size_limit(migrated(spec, info), info)
-    problem = read_problem(limited, settings, data, skip_invalid or bool(info.get("skipped")))
+    if spec.train.init and folder.has(run_files.PARAMS):
+        origin = folder.path  # It has all that it took from the earlier run, which may be gone.
+    problem = read_problem(limited, settings, data, skip_invalid or bool(info.get("skipped")), origin=origin)
     stored = migrated(load_spec(folder.path / run_files.SPEC), info)
     with folder.locked():
         refuse_other_data(folder, problem.dataset.digest)
@@ -160,7 +187,8 @@ def _finish(
     info = info | {"seconds": round(time.monotonic() - started, 1)}
     problem.refit_references(state.best)
     params = problem.weights.params(state.best)
-    metrics = {"weights": len(problem.weights), "best_step": state.best_step, "units": info["units"]}
+    units = {spec.headings.get(name, name): unit for name, unit in info["units"].items()}
+    metrics = {"weights": len(problem.weights), "best_step": state.best_step, "units": units}
     path = folder.path if folder else None
     run = TrainedModel(spec, problem.settings, params, metrics, state.history, info, path)
     if folder:
@@ -177,7 +205,12 @@ def _finish(
         folder.write_json(run_files.METRICS, metrics)
         folder.write(run_files.LOSS_PLOT, loss_plot(state.history, state.best_step, problem.choosing_part))
         if problem.terms:
-            folder.write(run_files.PARITY_PLOT, parity_plot(problem, results))
+            compared = {part: problem.compared(part, result) for part, result in results.items()}
+            folder.write(run_files.PARITY_PLOT, parity_plot(compared))
+        rows = np.concatenate([*problem.rows.values()])
+        outputs = padded(tree_map(concatenated, *(result["outputs"] for result in results.values())))
+        table = sample_table(problem.dataset, problem.targets, problem.parts, rows, run.results([outputs]))
+        folder.write(run_files.SAMPLE_TABLE, table)
         folder.end(run.info)
     if not finite:
         raise _divergence(run, state.fault)
@@ -191,7 +224,7 @@ def _divergence(run: TrainedModel, fault: Diagnostic | None = None) -> Diverged:
     return Diverged(run, replace(cause, help=help))
 
 
-def _self_contained(problem: Problem, given: DataSource, copy_of: Path | None) -> Spec:
+def self_contained(problem: Problem, given: DataSource, copy_of: Path | None = None) -> Spec:
     """The spec with the units that the data stated, and with its file named so that any folder finds it."""
     spec, dataset, path = problem.spec, problem.dataset, copy_of or problem.dataset.path
     named = str(spec.data.file if given is None else given if isinstance(given, str) else "")
@@ -206,7 +239,7 @@ def _self_contained(problem: Problem, given: DataSource, copy_of: Path | None) -
     return replace(spec, tree=overridden(spec.tree, written), data=spec.data.model_copy(update=changed))
 
 
-def _describe(spec: Spec, problem: Problem) -> dict[str, Any]:
+def describe(spec: Spec, problem: Problem) -> dict[str, Any]:
     dataset, frames = problem.dataset, problem.dataset.inputs.frames
     # Whoever declares that their XYZ file is in bohr has more files like it.
     default_units = dataset.inputs.columns.records.default_units
@@ -223,6 +256,7 @@ def _describe(spec: Spec, problem: Problem) -> dict[str, Any]:
         "format_length": not overruled,
         "force_output": dataset.force_output,
         "classifiers": [c._asdict() for c in classifiers(spec.program, problem.terms, dataset.class_names)],
+        "scorings": {name: scoring._asdict() for name, scoring in problem.scorings.items()},
         "coverage": describe_coverage(dataset, problem.rows["train"]),
         "versions": {"python": platform.python_version()} | {name: version(name) for name in _PACKAGES},
     }

@@ -5,7 +5,7 @@ import pytest
 from click.testing import CliRunner
 
 from eqc.cli.main import main
-from eqc.train import plots
+from eqc.train import plots, sweep_workers
 
 # One qubit gives y = a cos(w x + phase) + b, so every result can be checked in closed form.
 WAVE = """\
@@ -39,6 +39,12 @@ def wave(tmp_path, monkeypatch):
 def no_plots(monkeypatch):
     for name in ("loss_plot", "parity_plot"):
         monkeypatch.setattr(plots, name, lambda *_: b"")
+
+
+@pytest.fixture
+def in_this_process(monkeypatch, no_plots):
+    """Starting a process takes longer than these runs do."""
+    monkeypatch.setattr(sweep_workers, "_in_child", lambda job, *_: sweep_workers.train_job(job))
 
 
 @pytest.fixture

@@ -109,7 +109,9 @@ def test_losses_and_errors_match_their_formulas(settings, expected):
     found, errors = first_metrics(made), 0.5 * x - 50 - 7 * x
     assert found["loss"] == pytest.approx(expected(0.5 * x, 50 + 7 * x).mean(), rel=1e-12)
     mse = np.mean(errors**2)
-    assert found["y"] == pytest.approx({"mse": mse, "rmse": mse**0.5, "mae": abs(errors).mean()})
+    assert [found["y"][k] for k in ("mse", "rmse", "mae")] == pytest.approx(
+        [mse, mse**0.5, abs(errors).mean()]
+    )
 
 
 @pytest.mark.parametrize(
@@ -128,7 +130,7 @@ def test_classes_get_cross_entropy_and_accuracy(outputs, column):
     logits, true = np.stack([-2 * X, 2 + 0 * X, 2 * X], axis=1)[rows], true[rows]
     assert found["loss"] == pytest.approx(np.mean(np.log(np.exp(logits).sum(1)) - logits[range(80), true]))
     accuracy = pytest.approx(np.mean(logits.argmax(1) == true))
-    assert found["logits" if "logits" in outputs else column] == {"accuracy": accuracy}
+    assert found["logits" if "logits" in outputs else column]["accuracy"] == accuracy
 
 
 @pytest.mark.parametrize("negative", [0, -1])
@@ -136,7 +138,7 @@ def test_one_logit_is_a_logistic_regression(negative):
     made = problem(samples=[{"x": x, "y": 1 if x > 0.3 else negative} for x in X], loss="cross_entropy")
     x, found = X[made.rows["train"]], first_metrics(made)
     assert found["loss"] == pytest.approx(np.log1p(np.exp(-np.where(x > 0.3, 0.5, -0.5) * x)).mean())
-    assert found["y"] == {"accuracy": pytest.approx(np.mean((x > 0) == (x > 0.3)))}
+    assert found["y"]["accuracy"] == pytest.approx(np.mean((x > 0) == (x > 0.3)))
 
 
 def test_a_graphs_padding_counts_in_no_loss_or_error():

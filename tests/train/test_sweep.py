@@ -9,12 +9,6 @@ import eqc
 from eqc.train import sweep_workers
 
 
-@pytest.fixture
-def in_this_process(monkeypatch, no_plots):
-    """Starting a process takes longer than these runs do."""
-    monkeypatch.setattr(sweep_workers, "_in_child", lambda job, *_: sweep_workers.train_job(job))
-
-
 def test_a_failed_run_loses_no_other_and_a_second_call_repeats_none(wave, cli, read_rows, in_this_process):
     # The first value does not load, and the second makes the loss overflow.
     values = "train.learning_rate=-1,1e300,0.05"

@@ -66,21 +66,28 @@ class AtomicScaling:
         return float(self._unexplained.sum() / max(1, self.counts[self._bound].sum()) / self.scale)
 
     @property
+    def mean_energies(self) -> Array:
+        """What an atom of each element adds to the energy of a structure, by least squares per atom."""
+        atoms = self.counts[self._bound].sum(axis=1)
+        return least_squares(self.counts[self._bound] / atoms[:, None], self.energies[self._bound] / atoms)
+
+    @property
     def unseen(self) -> list[str]:
         """The elements of the spec that no training sample has."""
         values = self.offset.feature and self.offset.feature.values
         names = values.labels if isinstance(values, Labels) else ()
         return [name for name, count in zip(names, self.counts.sum(axis=0), strict=False) if not count]
 
-    def entries(self, references: Array) -> Entries:
-        """Those of the energy, and of the outputs that add up to it."""
-        scale = np.array(self.scale)
+    def entries(self, references: Array, size: float) -> Entries:
+        """Those of the energy, whose scale has this size, and of the outputs that add up to it."""
+        scale = np.array(size)
         added = {self.offset.key: references if self.offset.feature else references.reshape(())}
         return {SCALE + self.output: scale} | added | for_summands(self.relations, self.output, scale, added)
 
     def refitted(self, scaling: Mapping[str, Array], predicted: Array) -> Entries:
         """With references that take up as much as they can of the errors of these predicted energies."""
-        return self.entries(scaling[self.offset.key].ravel() + self._fitted(self.energies - predicted))
+        references = scaling[self.offset.key].ravel() + self._fitted(self.energies - predicted)
+        return self.entries(references, float(scaling[SCALE + self.output]))
 
     @property
     def per_atom(self) -> dict[str, Callable[[Batch], Array] | None]:
@@ -132,7 +139,10 @@ def atomic_scaling(
         energies = np.where(targets[name].counted, targets[name].labels, np.nan)[train]
     if FORCES in targets and (counted := entries(targets[FORCES].counted, train[~lone])).any():
         force = float(np.sqrt(np.mean(entries(targets[FORCES].labels, train[~lone])[counted] ** 2)))
-    counts = dataset.per_sample(lambda part: {"atoms": one_hot(offset, part.batch).sum(axis=1)})["atoms"][
-        train
-    ]
+    counts = element_counts(dataset, offset)[train]
     return AtomicScaling(relations, graph, offset, counts, lone, energies, force)
+
+
+def element_counts(dataset: Dataset, offset: Offset) -> Array:
+    """For each sample, its atoms that take each row of the offset's table."""
+    return dataset.per_sample(lambda part: {"atoms": one_hot(offset, part.batch).sum(axis=1)})["atoms"]

@@ -1,0 +1,57 @@
+"""Cross-validation: a sweep over folds, and the prediction for each sample by the run that never saw it."""
+
+import csv
+import io
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from eqc.data.load import DataSource
+from eqc.engine.settings import EngineSettings
+from eqc.files import OutputFolder
+from eqc.frontend.load import Spec
+from eqc.run_files import SAMPLE_TABLE
+from eqc.train.sample_table import SPLIT
+from eqc.train.sweep import Sweep, sweep
+from eqc.train.training import read_problem, training_inputs
+
+
+def cross_validate(
+    spec: Spec,
+    settings: EngineSettings,
+    data: DataSource,
+    output: str | Path,
+    folds: int,
+    *,
+    force: bool = False,
+    skip_invalid: bool = False,
+    **options: Any,
+) -> Sweep:
+    """Train a run for each fold, or finish those in the folder. The other options are a sweep's."""
+    data = list(data) if isinstance(data, Iterator | tuple) else data
+    folder = OutputFolder(Path(output), force, training_inputs(spec, data))
+    folder.require_free([SAMPLE_TABLE])
+    # A fault in the data shows here at once, rather than in every fold's log.
+    read_problem(spec.setting({"train.split.folds": folds}), settings, data, skip_invalid)
+    options |= {"force": force, "skip_invalid": skip_invalid}
+    result = sweep(spec, folds=folds, data=data, output=output, engine=settings, **options)
+    result.require_finished()
+    folder.write({SAMPLE_TABLE: _out_of_fold(result)})
+    return result
+
+
+def _out_of_fold(result: Sweep) -> bytes:
+    """Each run's table has a line for every record, so the lines of all correspond."""
+    merged: dict[int, dict[str, Any]] = {}
+    for run in result.runs:
+        with (result.path / run["run"] / SAMPLE_TABLE).open(encoding="utf-8", newline="") as file:
+            for k, line in enumerate(csv.DictReader(file)):
+                part = line.pop(SPLIT)
+                if part == "test" or k not in merged:
+                    # A sample that no fold tests, such as a lone atom, has no prediction to show.
+                    merged[k] = line | {"fold": run["fold"]} if part == "test" else {} if part else line
+    text = io.StringIO()
+    writer = csv.DictWriter(text, list({column: None for line in merged.values() for column in line}))
+    writer.writeheader()
+    writer.writerows(merged.values())
+    return text.getvalue().encode()
