@@ -20,7 +20,7 @@ from eqc.portable.model import BoundModel
 from eqc.portable.paulis import letters_matrix
 
 RATES = ErrorRates(one_qubit=0.001, two_qubit=0.01, readout=0.02)
-GATES = {"X": qml.RX, "Y": qml.RY, "Z": qml.RZ, "x": qml.X, "h": qml.H, "cx": qml.CNOT}
+GATES = {"X": qml.RX, "Y": qml.RY, "Z": qml.RZ, "x": qml.X, "h": qml.H, "cx": qml.CNOT, "cz": qml.CZ}
 
 
 def default_mixed(program):
@@ -38,7 +38,7 @@ def default_mixed(program):
                 qml.QubitUnitary(rv(*gate.angles), gate.wires)
             else:
                 GATES[gate.name](*gate.angles, wires=gate.wires)
-            if gate.name == "cx":
+            if len(gate.wires) == 2:
                 qml.QubitChannel(kraus, gate.wires)
         return [qml.expval(qml.pauli.PauliWord(dict(o.string)).operation()) for o in bound.observables]
 

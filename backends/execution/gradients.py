@@ -13,7 +13,7 @@ from eqc.portable.batches import Differentiated
 from eqc.portable.observables import measurement_settings
 from eqc.portable.rounds import Evaluation
 from eqc.portable.tracing import Traced, is_differentiated, pulled_back
-from eqc.samples.encode import SAMPLES, Batch
+from eqc.samples.encode import Batch
 from eqc.samples.trees import tree_map
 from eqc.samples.weights import Weights
 
@@ -64,11 +64,10 @@ class BatchResults(NamedTuple):
         return found
 
 
-def circuits_of(groups: Sequence[Evaluation], batch: Batch) -> Array:
-    """How many circuits each sample of the batch has taken, with one for each measurement basis."""
-    counts = np.zeros(len(batch[SAMPLES]), int)
-    for group in groups:
-        for observables, circuit in group.circuits.values():
-            rows = len(circuit.measured.means.values) // len(group.samples)
-            counts[group.samples] += rows * len(measurement_settings(observables))
-    return counts
+def circuits_of(groups: Sequence[Evaluation]) -> int:
+    """How many circuits they have taken, with one for each measurement basis."""
+    return sum(
+        len(circuit.measured.means.values) * len(measurement_settings(observables))
+        for group in groups
+        for observables, circuit in group.circuits.values()
+    )

@@ -16,11 +16,10 @@ from eqc.backends.codegen.emit import model_definition
 from eqc.engine.noisy.channels import ErrorRates, run_with_noise, with_noise
 from eqc.engine.noisy.circuit import noisy_means
 from eqc.ir.dependencies import DependencyAnalysis
-from eqc.ir.program import Program
+from eqc.ir.program import Input, Program
 from eqc.ir.statements import If
 from eqc.portable.arrays import Array
 from eqc.portable.blocks import Block, is_on_one_wire, lowered
-from eqc.portable.inputs import Reals
 from eqc.portable.model import BoundCircuit, BoundModel, calling_at_once
 from eqc.portable.rounds import Evaluation
 from eqc.portable.shifts import Linearised, Measured, is_moving, untraced
@@ -93,18 +92,24 @@ def _needs_shifts(circuit: BoundCircuit) -> bool:
     return any(_is_synthesised(block) and any(map(is_moving, block.parts)) for block in circuit.blocks)
 
 
+def has_one_circuit(program: Program) -> bool:
+    """Whether its inputs are all real, and no `if` looks at them or at the weights."""
+    inputs, depends = program.inputs.values(), DependencyAnalysis(program.defines)
+    if not all(isinstance(given, Input) and not (given.values or given.register) for given in inputs):
+        return False
+    conditions = (depends(node.condition) for node in program.nodes() if isinstance(node, If))
+    return not any(condition.on("weight", "real input", "measurement") for condition in conditions)
+
+
 def traced_apply(
     program: Program, rates: ErrorRates, params: Mapping[str, Array]
 ) -> Callable[[Mapping[str, Array], Batch], dict[str, Array]] | None:
     """`apply(params, batch)` in the data's units, or None if JAX cannot trace the emitted circuit."""
-    model, depends = model_definition(program, traced=True), DependencyAnalysis(program.defines)
-    shapes = {name: kind.shape for name, kind in model.inputs.items() if isinstance(kind, Reals)}
     # Under `jit`, a branch that is not taken would leave idle gates, and their noise.
-    conditions = (depends(node.condition) for node in program.nodes() if isinstance(node, If))
-    if len(shapes) < len(model.inputs) or any(
-        c.on("weight", "real input", "measurement") for c in conditions
-    ):
+    if not has_one_circuit(program):
         return None
+    model = model_definition(program, traced=True)
+    shapes = {name: given.shape for name, given in program.inputs.items() if isinstance(given, Input)}
     measure = partial(_means, rates)
 
     @jax.jit

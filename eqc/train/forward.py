@@ -39,7 +39,7 @@ def outputs_and_forces(
     graph = cutoff_graph(program) if stress else None
 
     def total(positions: Batch, cell: Batch) -> tuple[Array, dict[str, Array]]:
-        outputs = apply(params, _replaced(_replaced(batch, positions), cell))
+        outputs = apply(params, replaced(replaced(batch, positions), cell))
         return -outputs[energy].sum() if energy else 0.0, outputs
 
     if not energy:
@@ -55,8 +55,8 @@ def outputs_and_forces(
     return outputs, forces
 
 
-def _replaced(batch: Batch, part: Batch) -> Batch:
-    return batch | {k: _replaced(batch[k], new) if isinstance(new, dict) else new for k, new in part.items()}
+def replaced(batch: Batch, part: Batch) -> Batch:
+    return batch | {k: replaced(batch[k], new) if isinstance(new, dict) else new for k, new in part.items()}
 
 
 def even_chunk(samples: int, largest: int = LARGEST_CHUNK) -> int:
