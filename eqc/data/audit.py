@@ -26,6 +26,7 @@ def audit(spec: Spec, dataset: Dataset, split: Array | None = None) -> list[Diag
     """`split` has each sample's part, if the file's own is not the one in use."""
     parts = dataset.split if split is None else np.asarray(split)
     found = [
+        *_named_classes(dataset),
         *_missing_labels(dataset),
         *_unbalanced_forces(spec.program, dataset),
         *_constant_columns(dataset),
@@ -38,8 +39,18 @@ def _warning(title: str, help: str) -> Diagnostic:
     return Diagnostic(title, help=help, severity="warning")
 
 
+def _named_classes(dataset: Dataset) -> Iterator[Diagnostic]:
+    """A misspelt cell would silently be one more class, and which of two words is positive is a guess."""
+    for name, heading in dataset.spec.headings.items():
+        if (classes := dataset.class_names.get(name)) and classes != ("0", "1"):
+            counts = (f"{label} ({np.sum(dataset.classes[name] == k):,})" for k, label in enumerate(classes))
+            help = f"its prediction is the probability of {classes[1]}" if len(classes) == 2 else ""
+            yield Diagnostic(f"'{heading}' has the classes {', '.join(counts)}", help=help, severity="note")
+
+
 def _missing_labels(dataset: Dataset) -> Iterator[Diagnostic]:
-    counts = {name: np.count_nonzero(~known) for name, known in dataset.has_labels().items()}
+    headings = dataset.spec.headings
+    counts = {headings.get(k, k): np.count_nonzero(~known) for k, known in dataset.has_labels().items()}
     if listed := ", ".join(f"'{name}' in {count:,}" for name, count in counts.items() if count):
         title = f"{dataset.name}: of {len(dataset):,} samples, labels are missing for {listed}"
         yield Diagnostic(title, help="they count in no loss or metric", severity="note")
@@ -114,7 +125,8 @@ def _constant_columns(dataset: Dataset) -> Iterator[Diagnostic]:
     for name, values in (inputs | labels).items():
         if all(map(_is_constant, tree_leaves({name: values}))):
             yield _warning(
-                f"'{name}' is constant: it is the same in all {len(dataset):,} samples of {dataset.name}",
+                f"'{dataset.spec.headings.get(name, name)}' is constant: it is the same in all "
+                f"{len(dataset):,} samples of {dataset.name}",
                 "nothing can be learnt from it; check that it is the right column",
             )
 

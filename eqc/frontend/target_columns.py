@@ -37,6 +37,9 @@ def targeted(tree: MapTree, data: DataSection, train: TrainSection) -> Targeted:
     columns: dict[str, Any] = dict(data.columns)
     if items := target_set(data):
         tree, headings = _expanded(tree, data, items)
+        # A run's spec may be trained again on other targets.
+        classes = {column: listed for column, listed in data.classes.items() if column in data.targets}
+        data = data.model_copy(update={"classes": classes})
     else:
         outputs = [declared_name(key.text) for key, _ in entries(tree.get("outputs"))]
         headings = _matched(outputs, data, span)
@@ -75,7 +78,7 @@ def _expanded(tree: MapTree, data: DataSection, items: str) -> tuple[MapTree, di
         raise EqcError(title, span, help=f"declare it as in 'y[t in {items}]'")
     family, position = declared_name(headers[0]), count()
     taken = {declared_name(key.text) for _, section in tree.entries for key, _ in entries(section)}
-    headings, outputs = dict[str, str](), {}
+    headings, outputs = dict[str, str](), dict[str, str]()
     for column in data.targets:
         # Emitted code uses the name, so it must be an identifier.
         stem = "_".join([family, *re.findall(r"[A-Za-z0-9]+", column[:_LONGEST_NAME])])

@@ -67,10 +67,10 @@ def calibration_scores(errors: Array, spread: Array, calibration: Calibration | 
     from scipy.stats import spearmanr
 
     errors, found = np.abs(errors), {}
-    for name, size in (("std", spread), ("uncertainty", calibration and calibrated(spread, calibration))):
-        if size is not None:
-            found[name] = float(np.sqrt(np.mean(size**2)))
-            found[f"within_2_{name}"] = float(np.mean(errors <= 2 * size))
+    sizes = {"std": spread} | ({"uncertainty": calibrated(spread, calibration)} if calibration else {})
+    for name, size in sizes.items():
+        found[name] = float(np.sqrt(np.mean(size**2)))
+        found[f"within_2_{name}"] = float(np.mean(errors <= 2 * size))
     if np.ptp(errors) and np.ptp(spread):
         found["rank_correlation"] = float(spearmanr(errors, spread).statistic)
     return found
