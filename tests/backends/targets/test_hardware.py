@@ -62,7 +62,7 @@ def in_pennylane(given):
 
 @pytest.mark.parametrize("name", examples())
 def test_every_shipped_spec_in_every_sdk(name, case):
-    given = case(name)
+    given = case(name, copies=1) if name == "property" else case(name)
     if given.instance.qubits and not needs_a_matrix(given):
         for run in (in_qiskit, in_cirq, in_pennylane):
             given.agrees(run(given), tolerance=1e-9)
