@@ -37,7 +37,7 @@ def default_mixed(program):
             elif gate.name == "rv":
                 qml.QubitUnitary(rv(*gate.angles), gate.wires)
             else:
-                GATES[gate.name](*gate.angles, wires=gate.wires)
+                GATES[gate.name](*map(jnp.asarray, gate.angles), wires=gate.wires)
             if len(gate.wires) == 2:
                 qml.QubitChannel(kraus, gate.wires)
         return [qml.expval(qml.pauli.PauliWord(dict(o.string)).operation()) for o in bound.observables]

@@ -9,7 +9,10 @@ from eqc.run_files import SPEC
 _HARNESS = Template('''\
 """Train the model in $spec_file, and write the params.npz that model.py loads.
 
-Usage: python train.py [DATA]
+Usage: python train.py [DATA] [--backend SDK] [--noise NAME] [--shots N] [--init RUN]
+
+Without a backend, eqc's own engine runs the circuits, which is far faster. For a device of your own,
+call train(sampler=..., shots=...), or give an estimator or a device, as to model.predict.
 
 This file is yours to edit. `eqc train` does the same with checkpoints, metrics and plots.
 """
@@ -34,24 +37,28 @@ PATIENCE = $patience  # epochs without a lower validation loss, after which desc
 REFINE = $refine
 
 
-def train(data=None, epochs=EPOCHS, refine=REFINE, skip_invalid=False):
+def train(data=None, epochs=EPOCHS, refine=REFINE, skip_invalid=False, **options):
     # The problem holds the split data, the target scaling, and the loss that the spec asks for.
-    problem = prepare(eqc.load(HERE / "$spec_file"), data, skip_invalid)
+    problem = prepare(eqc.load(HERE / "$spec_file"), data, skip_invalid, **options)
     budget = harness.budget_of(problem, epochs=epochs, batch_size=BATCH_SIZE, refine=refine)
     optimiser = $optimiser
+    harness.state_cost(problem, budget)
 
     def loss(weights, batch, shares, key):
         # `weights` is one vector of everything that is not frozen. `params` has the spec's tables.
         params = problem.weights.params(weights)
         return shares @ problem.losses(params, batch, key)
 
-    @jax.jit
+    # JAX cannot see into a backend. There, the gradient is that of the spec's own loss.
+    differentiate = jax.value_and_grad(loss) if problem.is_traced else problem.value_and_gradient
+
     def step(weights, moments, batch, shares, key):
-        value, gradient = jax.value_and_grad(loss)(weights, batch, shares, key)
+        value, gradient = differentiate(weights, batch, shares, key)
         updates, moments = optimiser.update(gradient, moments, weights)
         moved = optax.apply_updates(weights, updates)
         return moved, moments, jax.numpy.isfinite(value) & jax.numpy.isfinite(moved).all()
 
+    step = jax.jit(step) if problem.is_traced else step
     best = average = weights = problem.weights.start
     best_epoch = 0
     lowest, moments, steps = problem.validation_loss(weights), optimiser.init(weights), 0
@@ -61,7 +68,7 @@ def train(data=None, epochs=EPOCHS, refine=REFINE, skip_invalid=False):
             if not is_finite:
                 return stopped(problem, weights, best)
             weights, average, steps = moved, harness.averaged(average, moved, AVERAGE, steps), steps + 1
-        if epoch % budget.validate_every == 0 or epoch == budget.epochs:
+        if budget.validates(epoch):
             held_out = problem.validation_loss(average)
             print(f"epoch {epoch}: {problem.choosing_part} loss {held_out:.6g}")
             if held_out < lowest:
@@ -86,8 +93,14 @@ def main():
     parser.add_argument("--epochs", type=int, default=EPOCHS)
     parser.add_argument("--refine", type=int, default=REFINE, help="second-order steps after the epochs")
     parser.add_argument("--skip-invalid", action="store_true", help="leave out samples that cannot be read")
-    given = parser.parse_args()
-    problem, params = train(given.data or given.file, given.epochs, given.refine, given.skip_invalid)
+    parser.add_argument("--init", metavar="RUN", help="start from the weights of this run")
+    parser.add_argument("--backend", metavar="SDK", help="run the circuits in qiskit, cirq or pennylane")
+    parser.add_argument("--noise", metavar="NAME", help="an error rate, or a device such as fake_torino")
+    parser.add_argument("--shots", type=int)
+    parser.add_argument("--gradient", choices=["shift", "spsa"], help="on a backend")
+    options = vars(parser.parse_args())
+    data, file = options.pop("data"), options.pop("file")
+    problem, params = train(data or file, **options)
     harness.save_params(HERE / "params.npz", params)
     for part in problem.rows:
         print(part, problem.metrics(part, problem.evaluate(params, part)))

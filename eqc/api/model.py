@@ -22,7 +22,7 @@ from eqc.samples.arrays import with_one_sample_axis
 from eqc.samples.encode import SAMPLES, Batch, Sample, select
 from eqc.samples.trees import tree_map
 from eqc.samples.weights import Weights, checked_weights, initial_weights
-from eqc.train.shorthands import with_shorthands
+from eqc.train.shorthands import refuse_own, with_shorthands
 from eqc.train.trained import TrainedModel
 
 if TYPE_CHECKING:
@@ -212,6 +212,9 @@ class Model:
         options are `target` (a column, or several), `split`, `group`, `patience`, `init` (a run to start
         from), `resume`, `force`, `unchecked`, `skip_invalid` and `progress`.
 
+        `backend`, `noise`, `shots` and `gradient` say where the circuits run, and so does your own
+        `estimator`, `sampler` (with Cirq's `transformer`) or `device`.
+
         >>> text = "{eqc: 1, inputs: {x: real}, params: {w: 1, b: 0}, outputs: {y: w * x + b}}"
         >>> line = loads(text, **{"train.epochs": 0, "train.refine": 20})
         >>> run = line.train([{"x": k, "y": 2 * k + 1} for k in range(10)], progress=False)
@@ -225,6 +228,7 @@ class Model:
         if ensemble is None and options.get("resume"):
             ensemble = ensemble_size(output)
         if ensemble is not None:
+            refuse_own(options)
             options |= {"jobs": jobs, "scheduler": scheduler}
             return _as_run(train_ensemble(spec, self.settings, data, output, ensemble, **options))
         if jobs or scheduler:
@@ -246,6 +250,7 @@ class Model:
         from eqc.train.folder import default_folder
 
         spec, options = with_shorthands(self.spec, **options)
+        refuse_own(options)
         latest = options.pop("resume", False)
         output = output or default_folder(Path("runs") / f"{self.name}-folds", latest)
         return cross_validate(spec, self.settings, data, output, folds, **options)

@@ -1,15 +1,19 @@
 """Where a training loop of your own starts, as the emitted `train.py` does."""
 
+from typing import Any
+
 from eqc.api.model import Model
 from eqc.data.load import DataSource
 from eqc.train.problem import Problem
+from eqc.train.shorthands import with_shorthands
 from eqc.train.training import read_problem
 
 
-def prepare(model: Model, data: DataSource = None, skip_invalid: bool = False) -> Problem:
+def prepare(model: Model, data: DataSource = None, skip_invalid: bool = False, **options: Any) -> Problem:
     """The data, split and scaled, with the loss that `eqc train` would minimise.
 
     The model stays as it is written, whatever its `data.infer` says, so that the weights are its own.
+    The options are those of `Model.train` that stand for settings, or say where the circuits run.
 
     >>> import eqc
     >>> line = eqc.loads("{eqc: 1, inputs: {x: real}, params: {w: 1}, outputs: {y: w * x}}")
@@ -17,4 +21,5 @@ def prepare(model: Model, data: DataSource = None, skip_invalid: bool = False) -
     >>> {part: len(rows) for part, rows in problem.rows.items()}
     {'train': 8, 'validation': 1, 'test': 1}
     """
-    return read_problem(model.spec, model.settings, data, skip_invalid, infer=False)
+    spec, options = with_shorthands(model.spec, **options)
+    return read_problem(spec, model.settings, data, skip_invalid, infer=False, **options)

@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from eqc.backends.targets import SDKS
+from eqc.cli.noise import NOISE_HELP
 from eqc.cli.options import (
     executor_option,
     folds_option,
@@ -41,6 +43,10 @@ if TYPE_CHECKING:
 @click.option("--group", metavar="COLUMN", help="Keep the samples with one value in this column in one part.")
 @click.option("--patience", type=click.IntRange(1), help="Stop after this many epochs without improvement.")
 @click.option("--init", metavar="RUN", help="Start from the weights of this run.")
+@click.option("--backend", type=click.Choice(SDKS), help="Run the circuits in this SDK.")
+@click.option("--noise", metavar="NAME", help=NOISE_HELP)
+@click.option("--shots", type=click.IntRange(1), help="Short for --set train.shots=N.")
+@click.option("--gradient", type=click.Choice(["shift", "spsa"]), help="On a backend. [default: shift]")
 @click.option("--ensemble", type=click.IntRange(2), help="Train this many members, for a mean and a spread.")
 @folds_option
 @jobs_option

@@ -52,6 +52,7 @@ class ForceField(ase_calculator.Calculator):  # type: ignore[misc]
         spec, program = self.run.spec, self.run.spec.program
         if not is_spatial(program):
             raise EqcError(f"'{program.name}' is not a force field: it has no position input")
+        run.require_ideal()
         self._require_units({self.run.energy_output: "eV", "length": "angstrom"})
         self.energy_unit, self.length_unit = to_ase(spec, self.run.energy_output)
         self._layout = AtomLayout(spec)

@@ -172,6 +172,22 @@ class BudgetSection(Section):
     arcs: float | None = Field(default=None, gt=0, le=1e15, description="Arcs, summed over all steps")
 
 
+_ErrorRate = Annotated[float, Field(ge=0, le=0.5)]
+
+
+class NoiseSection(Section):
+    """Depolarising noise after each gate of the emitted circuit, and misread bits."""
+
+    one_qubit: _ErrorRate = Field(default=0.0, description="The average error of a gate on one qubit")
+    two_qubit: _ErrorRate = Field(default=0.0, description="The average error of a CX")
+    readout: _ErrorRate = Field(default=0.0, description="The probability that a measured bit is flipped")
+
+
+_Noise = Annotated[
+    Annotated[_ErrorRate | str, Tag("text")] | Annotated[NoiseSection, Tag("mapping")], BY_SHAPE
+]
+
+
 class TrainSection(Section):
     """How to fit the weights. A setting that is left out is chosen to suit the data."""
 
@@ -212,8 +228,21 @@ class TrainSection(Section):
     )
     refine_samples: int | None = _count("Refine on no more than this many training samples")
     samples: int | None = _count("Train on no more than this many samples; validation and test stay whole")
-    shots: int | None = _count("Train with the noise of this many measurements of each Pauli word")
+    shots: int | None = _count("Train with the noise of this many measurements of each Pauli word or basis")
     seed: int = _count("Draws the initial weights, the batches and the shot noise", least=0, default=0)
+    noise: _Noise | None = Field(
+        default=None, description="Train under noise: the error of a CX, rates by name, or a device's name"
+    )
+    backend: Literal["pennylane", "cirq", "qiskit"] | None = Field(
+        default=None, description="The SDK that runs the circuits, in place of eqc's engine"
+    )
+    gradient: Literal["shift", "spsa"] = Field(default="shift", description="How a backend finds gradients")
+    perturbation: float = Field(default=0.02, gt=0, description="How far SPSA moves each weight")
+
+    @property
+    def stated_noise(self) -> float | str | dict[str, float] | None:
+        """As `--noise` takes it. None if there is none."""
+        return self.noise.model_dump() if isinstance(self.noise, NoiseSection) else self.noise or None
 
 
 class _PlainUnion:

@@ -5,6 +5,7 @@ Start at `training`, which checks the `claims`, builds a `problem` (`split`, `ta
 optimisers (`fit`: `descent`, then `refinement`) and writes the run's `folder`. The result is a `trained`
 model, which predicts, with `classifiers` for probabilities and `results` for the users' own names.
 A `comparison` of labels and predictions feeds the `metrics` and `plots`, in training and in `evaluation`.
+`execution` puts a problem under noise, or makes it a `backend_problem`, whose circuits run outside JAX.
 `batches` pads samples to their size classes. `sweep` trains many runs, as for `cross_validation` and for an
 `ensemble` with its `uncertainty`. `harness` serves an emitted `train.py`.
 """

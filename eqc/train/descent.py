@@ -37,6 +37,9 @@ class Budget(NamedTuple):
     def steps(self) -> int:
         return max(1, self.epochs * self.steps_per_epoch)
 
+    def validates(self, epoch: int) -> bool:
+        return epoch % self.validate_every == 0 or epoch == self.epochs
+
 
 def budget_of(problem: Problem, **changes: int | None) -> Budget:
     """Keywords replace the spec's settings."""
@@ -61,8 +64,8 @@ def budget_of(problem: Problem, **changes: int | None) -> Budget:
         small = len(problem.weights) <= _MOST_REFINED_WEIGHTS and refine_samples <= _MOST_REFINED_SAMPLES
         if not small or allowed or settings.epochs is not None:
             refine = 0
-    if settings.shots:
-        refine = 0  # Second-order steps need exact values.
+    if not problem.can_refine:
+        refine = 0
     often_enough = min(epochs // _VALIDATIONS, (settings.patience or epochs) // _VALIDATIONS_IN_PATIENCE)
     every = settings.validate_every or max(1, often_enough)
     return Budget(epochs, batch_size, steps, every, refine, min(samples, refine_samples), sizes)
@@ -139,14 +142,13 @@ def descend(problem: Problem, budget: Budget, state: State, poll: Callable[[], N
     # Every optimiser on offer starts from zeros, and making them in JAX would compile each one.
     moments = state.moments[: len(fresh)] or [np.zeros(leaf.shape, leaf.dtype) for leaf in fresh]
 
-    @jax.jit
     def step(weights: Array, moments: Any, examples: Batch, rows: Array, shares: Array, key: Array) -> Any:
         batch = examples if rows is None else select(examples, rows)
-        value, gradient = jax.value_and_grad(problem.total_loss)(weights, batch, shares, key)
+        value, gradient = problem.value_and_gradient(weights, batch, shares, key)
         updates, updated = optimiser.update(gradient, jax.tree.unflatten(layout, moments), weights)
         return optax.apply_updates(weights, updates), jax.tree.leaves(updated), value
 
-    decay = problem.spec.train.average
+    take_step, decay = jax.jit(step) if problem.is_traced else step, problem.spec.train.average
     average, weights = state.weights, state.moments[-1] if state.moments[len(fresh) :] else state.weights
     while state.epochs < budget.epochs:
         # The last step began at `current`, and the one before it at `previous`.
@@ -155,7 +157,7 @@ def descend(problem: Problem, budget: Budget, state: State, poll: Callable[[], N
         for number, (rows, shares, key) in enumerate(batches, state.epochs * budget.steps_per_epoch):
             poll()
             previous, current = current, weights
-            weights, moments, value = step(weights, moments, *problem.batch.for_step(rows), shares, key)
+            weights, moments, value = take_step(weights, moments, *problem.batch.for_step(rows), shares, key)
             total += float(value) / shares[0]
             average = averaged(average, weights, decay, number)
             if not isfinite(total):

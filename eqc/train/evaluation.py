@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from eqc import run_files
+from eqc.chem.forces import FORCES, STRESS
 from eqc.data.dataset import Dataset
 from eqc.data.load import DataSource
 from eqc.data.sources import inputs_of, is_own_data
@@ -49,7 +50,10 @@ class Predictions:
         progress: bool,
     ) -> "Predictions":
         energy = dataset.force_output if any(target.is_derivative for target in targets) else None
-        return cls(dataset, targets, scored, run.predictor.of_dataset(dataset, energy, progress))
+        members = [(x, trees.get(FORCES, {})) for x, trees in run.of_dataset(dataset, energy, progress)]
+        # Under noise there is no stress.
+        targets = [target for target in targets if target.kind != "stress" or STRESS in members[0][0]]
+        return cls(dataset, targets, scored, members)
 
     def compared(self, rows: Array) -> list[Comparison]:
         found, program = [], self.dataset.spec.program

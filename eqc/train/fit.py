@@ -81,8 +81,7 @@ def _stages(
     with bar(stage, budget.epochs, state.epochs, "epoch", shown) as line:
         epochs = descend(problem, budget, state, poll)
         while not _has_stalled(problem, state) and (loss := next(epochs, None)) is not None:
-            validate = state.epochs % budget.validate_every == 0 or state.epochs == budget.epochs
-            record(stage, loss, validate, line)
+            record(stage, loss, budget.validates(state.epochs), line)
             line.update()
             yield loss
     if state.epochs < budget.epochs and not state.refined:
@@ -143,6 +142,8 @@ def _deferred_interrupt() -> Iterator[Callable[[], None]]:
 
 def fault_at(problem: Problem, weights: Array) -> Diagnostic | None:
     """None if every sample is sound at these weights, as when a step overflowed or shots did the harm."""
+    if not problem.is_traced:  # Its own errors name the sample, and a search would cost circuits.
+        return None
     params = problem.weights.params(weights)
     try:
         for part in dict.fromkeys(("train", problem.choosing_part)):

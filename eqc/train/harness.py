@@ -12,6 +12,7 @@ from eqc.portable.arrays import Array
 from eqc.progress import tell
 from eqc.run_files import npz_bytes
 from eqc.train.descent import Budget, averaged, budget_of, make_optimiser, minibatches
+from eqc.train.execution import tell_cost
 from eqc.train.fit import fault_at, fit
 from eqc.train.folder import RunFolder, State
 from eqc.train.forward import x64_mode
@@ -26,7 +27,13 @@ __all__ = [
     "report_fault",
     "run",
     "save_params",
+    "state_cost",
 ]
+
+
+def state_cost(problem: Problem, budget: Budget) -> None:
+    """Say how many circuits and shots a backend will run."""
+    tell_cost(problem, budget, [problem.choosing_part] * 2)  # One is the first, and one is in `refined`.
 
 
 def refined(problem: Problem, budget: Budget, weights: Array) -> Array:

@@ -1,6 +1,6 @@
 """A spec and its data, made ready for any optimiser: the split, the free weights and the loss."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
@@ -14,6 +14,7 @@ from eqc.chem.forces import FORCES, STRESS
 from eqc.data.audit import audit
 from eqc.data.dataset import Dataset
 from eqc.diagnostics import Diagnostic, EqcError, Span, did_you_mean
+from eqc.engine.apply import ApplyFunction
 from eqc.engine.settings import EngineSettings
 from eqc.engine.shots import with_shots
 from eqc.frontend.load import Spec
@@ -44,9 +45,14 @@ _MINIMISED = "_minimised"
 class Problem:
     """`rows` says which samples are in each part, and `batch` gives their inputs and labels."""
 
-    def __init__(self, spec: Spec, dataset: Dataset, settings: EngineSettings) -> None:
+    is_traced = True
+    """Whether JAX can trace its losses. If not, gradients come only from `value_and_gradient`."""
+
+    def __init__(
+        self, spec: Spec, dataset: Dataset, settings: EngineSettings, apply: ApplyFunction | None = None
+    ) -> None:
         self.spec, self.dataset, self.settings = spec, dataset, settings
-        self._apply = settings.apply_function(spec.program)
+        self._apply = apply or settings.apply_function(spec.program)
         self.parts = assign_parts(spec, dataset)
         self.rows = {part: np.flatnonzero(self.parts == part) for part in PARTS if part in self.parts}
         self.targets = targets_of(spec.program, dataset)
@@ -59,8 +65,9 @@ class Problem:
 
     @cached_property
     def batch(self) -> Batches:
-        """`batch(rows)` has their `inputs`, and by target, their `labels` and which are `counted`."""
+        """`batch(rows)` has those `rows`, their `inputs`, and by target, `labels` and which are `counted`."""
         labels = {
+            "rows": np.arange(len(self.dataset)),
             "labels": {target.name: target.labels for target in self.targets},
             "counted": {target.name: target.counted for target in self.targets},
         }
@@ -109,6 +116,10 @@ class Problem:
         return not self._minimised and all(term.form == "mse" for term in self._trained.values())
 
     @property
+    def can_refine(self) -> bool:
+        return self.is_traced and not self.spec.train.shots
+
+    @property
     def trains_on_forces(self) -> bool:
         return any(term.target.is_derivative for term in self._trained.values())
 
@@ -127,8 +138,13 @@ class Problem:
                 f"no training sample has {' or '.join(unseen)}, so predictions for such atoms mean nothing"
             )
             yield Diagnostic(title, severity="warning")
-        if self.spec.train.shots and self.spec.train.refine:
-            yield Diagnostic("train.refine is left out, because it cannot work with shots", severity="note")
+        if self.spec.train.refine and not self.can_refine:
+            title = "train.refine is left out, because it needs exact derivatives from JAX, without shots"
+            yield Diagnostic(title, severity="note")
+
+    def cost(self, epochs: int, passes: Sequence[str]) -> list[Diagnostic]:
+        """What to say before that many epochs, and passes over these parts. The engine's are free."""
+        return []
 
     def losses(self, params: Weights, batch: Batch, key: Array | None = None) -> Array:
         """Each sample's loss. With a random key, it has the shot noise that the spec asks for."""
@@ -140,6 +156,10 @@ class Problem:
         """At a vector of the free weights, the sum of each sample's loss times its share."""
         return shares @ self.losses(self.weights.params(weights), batch, key)
 
+    def value_and_gradient(self, weights: Array, batch: Batch, shares: Array, key: Array) -> Any:
+        """Of `total_loss`."""
+        return jax.value_and_grad(self.total_loss)(weights, batch, shares, key)
+
     def residuals(self, params: Weights, batch: Batch) -> Array:
         """In a least-squares problem, a row per sample whose squares add up to its loss."""
         predicted = self._compare(params, batch, self.trains_on_forces)["predicted"]
@@ -148,7 +168,7 @@ class Problem:
         return jnp.concatenate(rows, axis=1)
 
     def evaluate(self, params: Weights, part: str) -> dict[str, Any]:
-        """For each sample of a part, without noise: its `losses`, and by name, `predicted` and `outputs`.
+        """For each sample of a part: its `losses`, and by name, `predicted` and `outputs`.
 
         Those over a graph are `Ragged`, as the labels are.
         """
@@ -237,7 +257,13 @@ class Problem:
         stress = forces and any(target.kind == "stress" for target in self.targets)
         outputs, gradients = outputs_and_forces(program, self._apply, params, inputs, energy, stress)
         targets = [target for target in self.targets if forces or not target.is_derivative]
-        predicted = {target.name: target.predicted(program, outputs, gradients) for target in targets}
+        return self._judge(params, batch, outputs, gradients, targets)
+
+    def _judge(
+        self, params: Weights, batch: Batch, outputs: Batch, forces: Batch, targets: Sequence[Target]
+    ) -> dict[str, Any]:
+        program, inputs = self.spec.program, batch["inputs"]
+        predicted = {target.name: target.predicted(program, outputs, forces) for target in targets}
         outputs = {name: outputs[name] for name in program.outputs}
         sample = Axis("sample", len(inputs[SAMPLES]))
         named = {name: Tensor(value, (sample,)) for name, value in outputs.items()}

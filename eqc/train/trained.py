@@ -96,6 +96,12 @@ class TrainedModel:
                 f"{self.path or 'this run'} is an ensemble", help=f"name one member, such as {member}"
             )
 
+    def require_ideal(self) -> None:
+        """For work that has no noise, and so would give the weights another meaning."""
+        if self.spec.train.stated_noise:
+            title = f"{self.path or 'this run'} was trained under noise, and dynamics runs ideal circuits"
+            raise EqcError(title, help="use `predict` for its forces, or tune it with --init and no noise")
+
     @property
     def calibrations(self) -> Mapping[str, Calibration]:
         return dict(self.info.get("calibrations", {}))
@@ -105,6 +111,9 @@ class TrainedModel:
         name, found = self.path or "this run", []
         if self.info.get("status", "finished") != "finished":
             title = f"{name} did not finish; these are its best weights so far"
+            found.append(Diagnostic(title, severity="warning"))
+        if own := self.info.get("own"):
+            title = f"{name} was trained with your own {' and '.join(own)}, whose noise it does not keep"
             found.append(Diagnostic(title, severity="warning"))
         return [*found, *unchecked_warnings(name, self.info)]
 
@@ -155,6 +164,7 @@ class TrainedModel:
         and periodic cells get a 3 × 3 `stress`. Classes get probabilities, and the likeliest as NAME_class.
         `output` is a CSV or extxyz file to write as well, which only `force` replaces. With a `backend` or
         `noise`, an SDK runs the emitted circuit, and `shots` add each NAME's standard error as NAME_stderr.
+        A run with a `train.noise` predicts under that noise, unless `noise` is given: 0 is none.
         An ensemble gives its members' mean, their spread as NAME_std, and the calibrated NAME_uncertainty.
         """
         from eqc.chem.units import declared_size
@@ -173,13 +183,7 @@ class TrainedModel:
             check_format(dataset, destination.path)
         written = destination is not None and wants_forces(dataset, destination.path)
         energy = self.energy_output if forces or written else None
-        if backend is None and shots is None and noise is None:
-            each = [(x, {"forces": y}) for x, y in self.predictor.of_dataset(dataset, energy, progress)]
-        else:
-            members = enumerate(self.each_member)
-            each = [
-                run._in_sdk(dataset, energy, progress, backend, shots, noise, seed + k) for k, run in members
-            ]
+        each = self.of_dataset(dataset, energy, progress, backend, shots, noise, seed)
         found = self.results([outputs for outputs, _ in each])
         trees = self._combined([trees for _, trees in each], ["forces"])
         if destination:
@@ -192,7 +196,29 @@ class TrainedModel:
         results = in_file_order(dataset, found.spec.program.outputs, found.values | (trees if forces else {}))
         return _with_gaps(results | found.classes, dataset.rows, len(dataset.skipped))
 
-    def _in_sdk(
+    def of_dataset(
+        self,
+        dataset: "Dataset",
+        energy: str | None,
+        progress: bool,
+        backend: str | None = None,
+        shots: int | None = None,
+        noise: Any = None,
+        seed: int = 0,
+    ) -> list[tuple[dict[str, Array], dict[str, Batch]]]:
+        """For each member, its outputs, and the `forces` of the output `energy`, with their errors if any."""
+        if noise is None:
+            noise = self.spec.train.stated_noise  # The weights make up for it, and are wrong without it.
+        elif noise in (0, "0") and (backend or not shots):
+            noise = None
+        if backend is None and shots is None and noise is None:
+            return [(x, {"forces": y}) for x, y in self.predictor.of_dataset(dataset, energy, progress)]
+        members = enumerate(self.each_member)
+        return [
+            run._as_emitted(dataset, energy, progress, backend, shots, noise, seed + k) for k, run in members
+        ]
+
+    def _as_emitted(
         self, dataset: "Dataset", energy: str | None, progress: bool, *options: Any
     ) -> tuple[dict[str, Array], dict[str, Batch]]:
         from eqc.backends.execution.predict import SdkPredictor
@@ -226,6 +252,7 @@ class TrainedModel:
     @cached_property
     def energy_and_forces(self) -> Callable[[Sample], tuple[float, Batch]]:
         """Of one sample, quickly enough for dynamics. The forces are laid out like its positions."""
+        self.require_ideal()
         if not self.members:
             return self.predictor.of_one_sample(self.energy_output)
 

@@ -30,6 +30,7 @@ from eqc.samples.trees import tree_map
 from eqc.train.claims import check_spec
 from eqc.train.comparison import classifiers
 from eqc.train.descent import budget_of
+from eqc.train.execution import Own, measuring_passes, placed, tell_cost
 from eqc.train.fit import first_state, fit
 from eqc.train.folder import RunFolder, State, refuse_another_spec, refuse_other_data, with_its_size_limit
 from eqc.train.inference import inferred_constants
@@ -59,6 +60,7 @@ def read_problem(
     skip_invalid: bool,
     infer: bool = True,
     origin: Path | None = None,
+    own: Own | None = None,
 ) -> Problem:
     """Read the data and split it, saying what was left out and what looks wrong.
 
@@ -77,6 +79,7 @@ def read_problem(
             raise EqcError("an input cannot depend on an inferred constant", spec.locate("data", "infer"))
         problem = Problem(spec, dataset, settings)
         taken = [take_over(problem, earlier)] if earlier else []
+    problem = placed(problem, own or {})
     tell([*problem.warnings(), *taken])
     return problem
 
@@ -100,6 +103,7 @@ def train(
     progress: bool = True,
     copy_of: Path | None = None,
     origin: Path | None = None,
+    own: Own | None = None,
 ) -> TrainedModel:
     """Fit the weights and keep those that validate best. Nothing is written without `output`, a folder.
 
@@ -111,7 +115,7 @@ def train(
     if resume and (force or not folder):
         raise EqcError("to resume, name the run's folder, and do not force a new start")
     if resume and folder and folder.has_begun():
-        return _resume(spec, settings, data, folder, skip_invalid, progress, origin)
+        return _resume(spec, settings, data, folder, skip_invalid, progress, origin, own or {})
     data = list(data) if isinstance(data, Iterator | tuple) else data
     inputs = training_inputs(spec, data)
     if folder:
@@ -119,7 +123,7 @@ def train(
 
     program = spec.program
     report = anywhere = require_claims(program, [partial(check_spec, spec)], "trained", unchecked)
-    problem = read_problem(spec, settings, data, skip_invalid, origin=origin)
+    problem = read_problem(spec, settings, data, skip_invalid, origin=origin, own=own)
     if program.symmetries and program.inputs:
         on_data = partial(check_spec, problem.spec, data=problem.dataset, quick=True)
         report = require_claims(program, [lambda: anywhere, on_data], "trained", unchecked)
@@ -127,7 +131,9 @@ def train(
     spec = self_contained(problem, data, copy_of)
     info = describe(spec, problem) | asdict(settings)
     info |= {"unchecked": unchecked, "symmetries": verdicts_of(report)}
+    info |= {"own": sorted(own)} if own else {}
     tell(unchecked_warnings(output or program.name, info))
+    tell_cost(problem, budget_of(problem), measuring_passes(problem))
     finish = partial(_finish, spec, problem, first_state(problem), info, folder, progress)
     if not folder:
         return finish()
@@ -145,17 +151,23 @@ def _resume(
     skip_invalid: bool,
     progress: bool,
     origin: Path | None,
+    own: Own,
 ) -> TrainedModel:
     """The run's claims were checked when it began, on this same spec and data."""
     info = folder.read_info()
     refuse_another_spec(folder, spec, help=f"`eqc train {folder.path} --resume` uses its own")
+    if sorted(own) != (began := info.get("own", [])):
+        how = f"{'with' if began else 'without'} your own {' and '.join(began or own)}"
+        title = f"{folder.path} was started {how}"
+        raise EqcError(title, help="resume it as it was started" + ", from Python" * bool(began))
     tell(unchecked_warnings(folder.path, info))
     method = info["method"] if settings.method == "auto" else settings.method
     settings = settings.using(dtype=info["dtype"], method=method)
     limited = with_its_size_limit(migrated(spec, info), info)
     if spec.train.init and folder.has(run_files.PARAMS):
         origin = folder.path  # It has all that it took from the earlier run, which may be gone.
-    problem = read_problem(limited, settings, data, skip_invalid or bool(info.get("skipped")), origin=origin)
+    skip_invalid = skip_invalid or bool(info.get("skipped"))
+    problem = read_problem(limited, settings, data, skip_invalid, origin=origin, own=own)
     stored = migrated(load_spec(folder.path / run_files.SPEC), info)
     with folder.locked():
         refuse_other_data(folder, problem.dataset.digest)
@@ -167,8 +179,10 @@ def _resume(
             return run
         if folder.has(run_files.PARAMS):  # It keeps the scaling that it began with.
             problem.rescale(folder.read_params(stored.program))
-        state = folder.read_state() if folder.has(run_files.CHECKPOINT) else first_state(problem)
-        return _finish(stored, problem, state, info, folder, progress)
+        state = folder.read_state() if folder.has(run_files.CHECKPOINT) else None
+        before, done = ([], state.epochs) if state else (measuring_passes(problem), 0)
+        tell_cost(problem, budget_of(problem), before, done)
+        return _finish(stored, problem, state or first_state(problem), info, folder, progress)
 
 
 def _finish(
