@@ -47,7 +47,7 @@ def gradient_of(problem, key=0):
 def test_parameter_shift_gives_the_engines_gradient_also_of_forces(model):
     value, gradient = gradient_of(prepare(model, WITH_FORCES))
     found = gradient_of(prepare(model, WITH_FORCES, backend="qiskit"))
-    assert found[0] == pytest.approx(value, rel=1e-12)
+    assert found[0] == pytest.approx(float(value), rel=1e-12)
     np.testing.assert_allclose(found[1], gradient, rtol=1e-6)
 
 
