@@ -72,7 +72,8 @@ class Problem:
             "counted": {target.name: target.counted for target in self.targets},
         }
         epochs, refine = self.spec.train.epochs, self.spec.train.refine or 0
-        passes = 2 + refine + (_USUAL_PASSES if epochs is None else epochs)  # the first and last measure it
+        usual = min(_USUAL_PASSES, round(self.spec.train.budget.epochs or _USUAL_PASSES))
+        passes = 2 + refine + (usual if epochs is None else epochs)  # the first and last measure it
         return Batches(self.spec.program, self.dataset, self.settings.method, labels, passes)
 
     def start_from(self, tables: Weights) -> None:
