@@ -8,7 +8,7 @@ from pathlib import Path
 
 import click
 
-from benchmarks import emitted, noise, processes, scaling, steps, wide
+from benchmarks import emitted, noise, processes, scaling, steps, torch_loop, wide
 from eqc.engine.statevector.native.lanes import WIDTH
 from eqc.engine.statevector.native.launch import thread_count
 
@@ -27,13 +27,14 @@ ROWS = {
     "check": processes.check,
     "emitted": emitted.batches,
     "noise": noise.water_step,
+    "torch": torch_loop.rows,
     "depth": scaling.depth,
     "threads": scaling.threads,
     "peak": scaling.peak,
     "wide": wide.every,
 }
 PARTS = {name: partial(wide.one, name) for name in wide.SPECS}
-LIBRARIES = ("jax", "numba", "tensorcircuit-ng", "qulacs", "pennylane", "pennylane-lightning")
+LIBRARIES = ("jax", "numba", "tensorcircuit-ng", "qulacs", "pennylane", "pennylane-lightning", "torch")
 
 
 def machine():

@@ -63,23 +63,28 @@ def energy_and_slopes(model, params, batch):
     return energy, back(jnp.ones_like(energy))[0]
 
 
+def water_step(model, positions, energy, forces=None):
+    if forces is None:
+        return step_of(model, water_samples(positions), lambda out: jnp.mean((out["energy"] - energy) ** 2))
+
+    def loss(params, batch):
+        predicted, slopes = energy_and_slopes(model, params, batch)
+        return jnp.mean((predicted - energy) ** 2) + jnp.mean((slopes + forces) ** 2)
+
+    batch = model.batch(water_samples(positions))
+    return partial(jax.jit(jax.value_and_grad(loss)), random_params(model), batch)
+
+
 def water_energies():
     model, (positions, energy, _) = eqc.load("water"), inputs.water_batch()
-    ours = step_of(model, water_samples(positions), lambda out: jnp.mean((out["energy"] - energy) ** 2))
-    params = random_params(model)
+    ours, params = water_step(model, positions, energy), random_params(model)
     peers = {name: water.step(build(), params, positions, energy) for name, build in WATER_PEERS.items()}
     yield race("Water step, batch 256", ours, peers)
 
 
 def water_forces():
     model, (positions, energy, forces) = eqc.load("water"), inputs.water_batch()
-
-    def loss(params, batch):
-        predicted, slopes = energy_and_slopes(model, params, batch)
-        return jnp.mean((predicted - energy) ** 2) + jnp.mean((slopes + forces) ** 2)
-
-    params = random_params(model)
-    ours = partial(jax.jit(jax.value_and_grad(loss)), params, model.batch(water_samples(positions)))
+    ours, params = water_step(model, positions, energy, forces), random_params(model)
     peers = {name: water.step(b(), params, positions, energy, forces) for name, b in WATER_PEERS.items()}
     yield race("Water step with a force loss", ours, peers)
 

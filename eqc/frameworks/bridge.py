@@ -28,15 +28,16 @@ Path = tuple[str, ...]
 class Bridge:
     """Copies of a layer share one, and with it all that has been compiled."""
 
-    def __init__(self, settings: EngineSettings, stored: StoredWeights) -> None:
+    def __init__(self, settings: EngineSettings, stored: StoredWeights, outputs: Sequence[str]) -> None:
         self.settings, self.stored, self.program = settings, stored, stored.program
+        self.outputs = outputs
         self.batcher = Batcher(self.program, settings.method)
         self._apply = settings.apply_function(self.program)
         self.function = cache(lambda paths: Differentiable(partial(self._outputs, paths)))
         """For the places in a batch that the arrays after the stored weights take."""
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Bridge, (self.settings, self.stored)
+        return Bridge, (self.settings, self.stored, self.outputs)
 
     def __deepcopy__(self, memo: object) -> "Bridge":
         return self
@@ -58,7 +59,7 @@ class Bridge:
                 value = jnp.where(present.reshape(present.shape + (1,) * (value.ndim - 2)), value, checked)
             batch = _with(batch, path, value)
         outputs = self._apply(self.weights(arrays), batch)
-        return [outputs[name] for name in self.program.outputs]
+        return [outputs[name] for name in self.outputs]
 
 
 @dataclass
@@ -71,10 +72,6 @@ class Call:
     leading: tuple[int, ...] | None = None
     """The axes that the inputs lead with, if that is not one."""
     _batches: dict[tuple[int, ...], Batch] = field(default_factory=dict)
-
-    @property
-    def function(self) -> Differentiable:
-        return self.bridge.function(self.paths)
 
     def constants(self, arrays: Sequence[Array]) -> Batch:
         """The batch. Derivatives get the same memory again, unless a `vmap` runs the call on other rows."""
@@ -96,12 +93,12 @@ class Call:
             inputs = batcher(inputs)
         return batcher.refreshed(inputs)
 
-    def check(self, function: Differentiable, arrays: Sequence[Array], results: Sequence[Array]) -> None:
+    def check(self, arrays: Sequence[Array], results: Sequence[Array]) -> None:
         """Outputs that are not finite are an error, as they are in `apply`."""
-        if function is self.function and not all(np.isfinite(result).all() for result in results):
+        if not all(np.isfinite(result).all() for result in results):
             program, batch = self.bridge.program, tree_map(np.asarray, self.constants(arrays))
             weights = checked_weights(program, self.bridge.weights(arrays))
-            require_finite(program, weights, batch, dict(zip(program.outputs, results, strict=True)))
+            require_finite(program, weights, batch, dict(zip(self.bridge.outputs, results, strict=True)))
 
 
 def _at(tree: Any, path: Path) -> Any:

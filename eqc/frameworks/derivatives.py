@@ -1,7 +1,7 @@
 """A JAX function with its derivatives, each compiled once, for another library's autograd to call.
 
 The derivatives of a `Differentiable` are of the same kind, so there are derivatives of every order. They
-keep nothing from the call that they differentiate, and compute its values again.
+compute the function's values again. A last derivative can be had for less, from what `linearised` has kept.
 """
 
 from collections.abc import Callable, Sequence
@@ -21,6 +21,8 @@ Places = tuple[int, ...]
 class Differentiable:
     def __init__(self, function: Function) -> None:
         self.compiled = jax.jit(function)
+        self.linearised = cache(lambda wanted: jax.jit(partial(_linearised, function, wanted)))
+        """For the places of some arguments, the function with a second result for `TRANSPOSED` to take."""
         self._derived = cache(lambda rule, *places: Differentiable(partial(rule, function, *places)))
 
     def pullback(self, wanted: Places, used: Places) -> "Differentiable":
@@ -32,19 +34,31 @@ class Differentiable:
         return self._derived(_pushed_forward, varied)
 
 
+def _linearised(function: Function, wanted: Places, constants: Any, arguments: Sequence[Array]) -> Any:
+    def of_wanted(values: Sequence[Array]) -> list[Array]:
+        return list(function(constants, _replaced(arguments, wanted, values)))
+
+    return jax.vjp(of_wanted, [arguments[k] for k in wanted])
+
+
+def _transposed(back: Any, cotangents: Sequence[Array]) -> list[Array]:
+    # Torch's gradient by a complex number is the conjugate of JAX's.
+    return [jnp.conj(gradient) for gradient in back([jnp.conj(seed) for seed in cotangents])[0]]
+
+
+TRANSPOSED = Differentiable(_transposed)
+"""From what `linearised` has kept, and a cotangent for every result, to the gradients."""
+
+
 def _pulled_back(
     function: Function, wanted: Places, used: Places, constants: Any, arrays: Sequence[Array]
 ) -> list[Array]:
-    arguments, cotangents = arrays[: -len(used)], arrays[-len(used) :]
-
-    def chosen(values: Sequence[Array]) -> list[Array]:
-        results = function(constants, _replaced(arguments, wanted, values))
+    def chosen(constants: Any, arguments: Sequence[Array]) -> list[Array]:
+        results = function(constants, arguments)
         return [results[k] for k in used]
 
-    results, back = jax.vjp(chosen, [arguments[k] for k in wanted])
-    # Torch's gradient by a complex number is the conjugate of JAX's.
-    seeds = [jnp.conj(seed).astype(result.dtype) for seed, result in zip(cotangents, results, strict=True)]
-    return [jnp.conj(gradient) for gradient in back(seeds)[0]]
+    _, back = _linearised(chosen, wanted, constants, arrays[: -len(used)])
+    return _transposed(back, arrays[-len(used) :])
 
 
 def _pushed_forward(function: Function, varied: Places, constants: Any, arrays: Sequence[Array]) -> Any:

@@ -11,7 +11,7 @@ from eqc.diagnostics import EqcError
 from eqc.engine.settings import EngineSettings
 from eqc.frameworks.bridge import Bridge, Call, Path
 from eqc.frameworks.layers import StoredWeights, checked_output, given_inputs
-from eqc.frameworks.torch_autograd import run
+from eqc.frameworks.torch_autograd import Evaluation
 from eqc.ir.program import Program
 from eqc.portable.arrays import Array
 from eqc.samples.encode import Batch, Sample
@@ -34,7 +34,7 @@ class TorchLayer(torch.nn.Module):
         super().__init__()
         self._output = checked_output(program, output)
         stored = StoredWeights(program, checked_weights(program, params), lambda name: hasattr(self, name))
-        self._bridge = Bridge(settings, stored)
+        self._bridge = Bridge(settings, stored, [output] if output else list(program.outputs))
         dtype = getattr(torch, settings.dtype)
         parameters, constants = stored.split(params)
         for name, value in parameters.items():
@@ -44,7 +44,7 @@ class TorchLayer(torch.nn.Module):
 
     def extra_repr(self) -> str:
         program = self._bridge.program
-        return f"{program.name}: {', '.join(program.inputs)} -> {self._output or ', '.join(program.outputs)}"
+        return f"{program.name}: {', '.join(program.inputs)} -> {', '.join(self._bridge.outputs)}"
 
     @property
     def params(self) -> dict[str, Array]:
@@ -61,18 +61,20 @@ class TorchLayer(torch.nn.Module):
     # Dynamo cannot look into JAX, so a compiled network calls this as it is.
     @torch.compiler.disable
     def forward(self, /, *positional: Any, **named: Any) -> Any:
-        program, weights = self._bridge.program, self._stored()
-        inputs = given_inputs(program, positional, named)
+        bridge, weights = self._bridge, self._stored()
+        inputs = given_inputs(bridge.program, positional, named)
         if isinstance(inputs, dict):
             tensors = dict(_tensors_in(inputs))
         else:
             tensors = {}
             _refuse_gradients(inputs[0])
-        call = Call(self._bridge, inputs, tuple(tensors))
-        results = run(call.function, call, [_on_host(tensor) for tensor in (*weights, *tensors.values())])
+        call = Call(bridge, inputs, tuple(tensors))
+        flat = [_on_host(tensor) for tensor in (*weights, *tensors.values())]
+        wanted = tuple(k for k, x in enumerate(flat) if x.requires_grad and torch.is_grad_enabled())
+        results = Evaluation(bridge.function(call.paths), call.constants, call.check, wanted)(*flat)
         dtype = _precision(weights, tensors.values(), results[0].dtype)
         device = next(iter((*tensors.values(), *weights, *results))).device
-        outputs = {name: x.to(device, dtype) for name, x in zip(program.outputs, results, strict=True)}
+        outputs = {name: x.to(device, dtype) for name, x in zip(bridge.outputs, results, strict=True)}
         if call.leading is not None:
             outputs = {name: x.reshape(call.leading + x.shape[1:]) for name, x in outputs.items()}
         return outputs if self._output is None else outputs[self._output]
