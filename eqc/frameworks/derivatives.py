@@ -1,7 +1,7 @@
 """A JAX function with its derivatives, each compiled once, for another library's autograd to call.
 
 The derivatives of a `Differentiable` are of the same kind, so there are derivatives of every order. They
-compute the function's values again. A last derivative can be had for less, from what `linearised` has kept.
+compute the function's values again. A gradient's value can be had for less, from what `linearised` has kept.
 """
 
 from collections.abc import Callable, Sequence
@@ -22,7 +22,7 @@ class Differentiable:
     def __init__(self, function: Function) -> None:
         self.compiled = jax.jit(function)
         self.linearised = cache(lambda wanted: jax.jit(partial(_linearised, function, wanted)))
-        """For the places of some arguments, the function with a second result for `TRANSPOSED` to take."""
+        """For the places of some arguments, the function with a second result for `transposed` to take."""
         self._derived = cache(lambda rule, *places: Differentiable(partial(rule, function, *places)))
 
     def pullback(self, wanted: Places, used: Places) -> "Differentiable":
@@ -41,13 +41,11 @@ def _linearised(function: Function, wanted: Places, constants: Any, arguments: S
     return jax.vjp(of_wanted, [arguments[k] for k in wanted])
 
 
-def _transposed(back: Any, cotangents: Sequence[Array]) -> list[Array]:
+@jax.jit
+def transposed(back: Any, cotangents: Sequence[Array]) -> list[Array]:
+    """The gradients, from what `linearised` has kept and a cotangent for every result."""
     # Torch's gradient by a complex number is the conjugate of JAX's.
     return [jnp.conj(gradient) for gradient in back([jnp.conj(seed) for seed in cotangents])[0]]
-
-
-TRANSPOSED = Differentiable(_transposed)
-"""From what `linearised` has kept, and a cotangent for every result, to the gradients."""
 
 
 def _pulled_back(
@@ -58,7 +56,7 @@ def _pulled_back(
         return [results[k] for k in used]
 
     _, back = _linearised(chosen, wanted, constants, arrays[: -len(used)])
-    return _transposed(back, arrays[-len(used) :])
+    return transposed(back, arrays[-len(used) :])
 
 
 def _pushed_forward(function: Function, varied: Places, constants: Any, arrays: Sequence[Array]) -> Any:

@@ -76,10 +76,7 @@ class StoredWeights:
             (self.parameters if is_trained else self.constants)[key] = attribute
             if key in self.free:
                 self.constants[key] = _FROZEN + key
-
-    @property
-    def attributes(self) -> tuple[str, ...]:
-        return (*self.parameters.values(), *self.constants.values())
+        self.attributes = (*self.parameters.values(), *self.constants.values())
 
     def split(self, params: Weights) -> tuple[dict[str, Array], dict[str, Array]]:
         """The parameters and the constants, by attribute."""

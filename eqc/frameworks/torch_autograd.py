@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch.autograd.forward_ad import unpack_dual
 
-from eqc.frameworks.derivatives import TRANSPOSED, Differentiable, Places
+from eqc.frameworks.derivatives import Differentiable, Places, transposed
 from eqc.portable.arrays import Array
 
 Tensors = tuple[torch.Tensor, ...]
@@ -16,7 +17,7 @@ Tensors = tuple[torch.Tensor, ...]
 
 @dataclass
 class Evaluation:
-    """A function, with the steps that need its tensors' values: `torch.func` shows those only in `forward`."""
+    """A function, with the steps that need its tensors' values, which `torch.func` hides from a caller."""
 
     function: Differentiable
     constants: Callable[[Sequence[Array]], Any]
@@ -27,29 +28,32 @@ class Evaluation:
     """The tensors by which a gradient is likely to follow."""
     kept: Any = None
     """What the evaluation has kept for that gradient."""
+    shortcut: Callable[[Sequence[Array]], Sequence[Array]] | None = None
+    """A quicker way to the results."""
 
     def __call__(self, *tensors: torch.Tensor) -> Tensors:
         """The results for tensors on the CPU."""
         results: Tensors = _Operation.apply(self, *tensors)
         return results
 
-    def on_arrays(self, arrays: Sequence[Array]) -> list[Array]:
-        constants = self.constants(arrays)
-        if self.wanted:
-            results, self.kept = self.function.linearised(self.wanted)(constants, arrays)
+    def unrecorded(self, tensors: Sequence[torch.Tensor]) -> Tensors:
+        arrays = [tensor.numpy(force=True) for tensor in tensors]
+        if self.shortcut:
+            results = self.shortcut(arrays)
+        elif self.wanted:
+            results, self.kept = self.function.linearised(self.wanted)(self.constants(arrays), arrays)
         else:
-            results = self.function.compiled(constants, arrays)
-        copies = [np.array(result) for result in results]
+            results = self.function.compiled(self.constants(arrays), arrays)
+        copies = [np.asarray(result).copy() for result in results]
         if self.check:
             self.check(arrays, copies)
-        return copies
+        return tuple(map(torch.from_numpy, copies))
 
 
 class _Operation(torch.autograd.Function):
     @staticmethod
-    def forward(*arguments: Any) -> Tensors:
-        evaluation, *tensors = arguments
-        return tuple(map(torch.from_numpy, evaluation.on_arrays([x.numpy(force=True) for x in tensors])))
+    def forward(*arguments: Any) -> Any:
+        return arguments[0].unrecorded(arguments[1:])
 
     @staticmethod
     def setup_context(context: Any, inputs: tuple[Any, ...], output: Any) -> None:
@@ -64,19 +68,21 @@ class _Operation(torch.autograd.Function):
         wanted = tuple(k for k, needed in enumerate(context.needs_input_grad[1:]) if needed)
         if not seeds:
             return (None,) * (1 + len(tensors))
+        pullback = Evaluation(first.function.pullback(wanted, tuple(seeds)), first.constants)
         # A zero for an unused result could meet an infinite derivative, so those are left out altogether.
-        is_last = not torch.is_grad_enabled() and len(seeds) == len(cotangents)
-        if is_last and first.kept is not None and first.wanted == wanted:
-            found = Evaluation(TRANSPOSED, lambda _: first.kept)(*seeds.values())
+        if first.kept is not None and first.wanted == wanted and len(seeds) == len(cotangents):
+            pullback.shortcut = lambda arrays: transposed(first.kept, arrays[-len(seeds) :])
+        if pullback.shortcut and not torch.is_grad_enabled() and all(map(_is_plain, seeds.values())):
+            found = pullback.unrecorded([*seeds.values()])
         else:
-            pullback = first.function.pullback(wanted, tuple(seeds))
-            found = Evaluation(pullback, first.constants)(*tensors, *seeds.values())
+            found = pullback(*tensors, *seeds.values())
         gradients = dict(zip(wanted, found, strict=True))
         return None, *map(gradients.get, range(len(tensors)))
 
     @staticmethod
     def jvp(context: Any, *tangents: torch.Tensor | None) -> Tensors:
         first, steps = context.evaluation, _given(tangents[1:])
+        first.kept = None  # a gradient must now carry tangents too
         pushforward = Evaluation(first.function.pushforward(tuple(steps)), first.constants)
         return pushforward(*context.saved_tensors, *steps.values())
 
@@ -94,6 +100,11 @@ class _Operation(torch.autograd.Function):
 
 # Torch asks for it at every call, and working it out takes as long as a small circuit.
 _Operation.forward.__signature__ = inspect.signature(_Operation.forward)  # type: ignore[attr-defined]
+
+
+def _is_plain(tensor: torch.Tensor) -> bool:
+    """Whether neither `torch.func` nor forward mode is following it."""
+    return torch.func.debug_unwrap(tensor) is tensor and unpack_dual(tensor).tangent is None
 
 
 def _given(tensors: Sequence[torch.Tensor | None]) -> dict[int, torch.Tensor]:

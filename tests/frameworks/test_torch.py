@@ -57,9 +57,18 @@ def test_torch_func(layer):
     assert_close(each[1], torch.autograd.functional.jacobian(layer, 2 * x).sum((0, 1)))
 
 
-def test_an_unused_output_does_not_spoil_the_gradient(layer):
+def test_forward_mode_over_a_backward_pass(layer):
+    x, step = torch.tensor(X, requires_grad=True), torch.ones(2, 3).double()
+    expected = torch.autograd.functional.vhp(lambda x: layer(x).sum(), x, step)[1]
+    with torch.autograd.forward_ad.dual_level():
+        dual = torch.autograd.forward_ad.make_dual(x, step)
+        (gradient,) = torch.autograd.grad(layer(dual).sum(), dual)
+        assert_close(torch.autograd.forward_ad.unpack_dual(gradient).tangent, expected)
+
+
+def test_an_unused_output_does_not_spoil_the_gradient(ring):
     x = torch.zeros(2, 3, dtype=torch.float64, requires_grad=True)
-    layer(x).sum().backward()
+    ring.torch()(x)["z"].sum().backward()
     assert x.grad.isfinite().all() and x.grad.abs().min() > 0
 
 
