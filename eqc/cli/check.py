@@ -8,12 +8,15 @@ from typing import Any
 import click
 
 from eqc.check import formats
+from eqc.check.fix.fixer import Fix, fixed
 from eqc.check.gate import combined
-from eqc.check.report import Report
+from eqc.check.report import VIOLATED, Report
 from eqc.cli.options import force_option, set_option
 from eqc.cli.targets import model_and_run, targets
 from eqc.diagnostics import Diagnostic, EqcError
 from eqc.files import Destination
+from eqc.frontend.load import Spec, load_spec
+from eqc.run_files import SPEC, is_run
 from eqc.train.claims import check_spec, checks_of
 
 
@@ -28,6 +31,8 @@ from eqc.train.claims import check_spec, checks_of
 @force_option
 @click.option("--github", is_flag=True, help="Also print GitHub Actions annotations.")
 @click.option("--specs-only", is_flag=True, help="Pass over named YAML files that are not specs.")
+@click.option("--fix", is_flag=True, help="Write each repair that passes the check into its spec.")
+@click.option("--diff", is_flag=True, help="Print those repairs as a patch, and write nothing.")
 def command(
     specs: tuple[str, ...],
     seed: int,
@@ -39,6 +44,8 @@ def command(
     force: bool,
     github: bool,
     specs_only: bool,
+    fix: bool,
+    diff: bool,
 ) -> None:
     """Check that each claimed symmetry holds.
 
@@ -50,20 +57,33 @@ def command(
     inputs = {Path(name): "the input" for name in (*specs, data) if name}
     destination = Destination(junit, force, inputs) if junit else None
     results: dict[str, Report | Diagnostic] = {}
-    for target in targets(specs, specs_only):
+    fixes: dict[str, dict[str, Any]] = {}
+    found, options = targets(specs, specs_only), dict[str, Any](seed=seed, samples=samples)
+    for target in sorted(found, key=_count_of_bases) if fix else found:
         try:
-            results[target] = _check(target, overrides, data, seed=seed, samples=samples)
+            results[target] = report = _check(target, overrides, data, **options)
+            if (fix or diff) and report.exit_code == VIOLATED:
+                check = partial(check_spec, data=data, target=target, **options)
+                repair = fixed(_spec_to_fix(target, overrides), report, check, found)
+                if repair.repaired and not diff:
+                    repair.write()
+                _show_fix(target, repair, not diff, as_json)
+                results[target] = report if diff else repair.report
+                patch = repair.diff().decode(errors="replace")
+                fixes[target] = {
+                    "fix": {"repaired": repair.repaired, "diff": patch, "written": bool(patch) and not diff}
+                }
         except EqcError as error:
             results[target] = error.diagnostic
-        _show(target, results[target], as_json, github)
+        _show(target, results[target], as_json, github, err=diff)
     if as_json:
-        each = {target: formats.as_json(result) for target, result in results.items()}
+        each = {name: formats.as_json(result) | fixes.get(name, {}) for name, result in results.items()}
         alone = len(specs) == 1 and specs[0] in each
         whole = each[specs[0]] if alone else {"ok": not formats.exit_code(results), "specs": each}
         click.echo(json.dumps(whole, indent=2))
     elif len(results) > 1:
         passed = sum(isinstance(result, Report) and result.ok for result in results.values())
-        click.echo(f"{passed} of {len(results)} specs are ok")
+        click.echo(f"{passed} of {len(results)} specs are ok", err=diff)
     if destination:
         destination.write(formats.as_junit(results))
     raise click.exceptions.Exit(formats.exit_code(results))
@@ -78,12 +98,39 @@ def _check(target: str, overrides: dict[str, str], data: str | None, **options: 
     return combined(partial(check, params=member.params) for member in run.each_member) if run else check()
 
 
-def _show(target: str, result: Report | Diagnostic, as_json: bool, github: bool) -> None:
+def _count_of_bases(target: str) -> int:
+    """A base is repaired before the specs that extend it, which may then need nothing."""
+    try:
+        return len(load_spec(target).bases)
+    except EqcError:
+        return 0
+
+
+def _spec_to_fix(target: str, overrides: dict[str, str]) -> Spec:
+    if is_run(target):
+        help = f"fix a copy of {Path(target, SPEC)}, and train that"
+        raise EqcError(f"{target} is a trained run, whose weights fit its spec as it is", help=help)
+    return load_spec(target, overrides)
+
+
+def _show_fix(target: str, fix: Fix, written: bool, as_json: bool) -> None:
+    if not as_json:
+        click.echo(fix.diff(), nl=False)
+    if fix.repaired:
+        click.echo(
+            f"{'fixed' if written else 'the patch fixes'} {', '.join(fix.repaired)} in {target}", err=True
+        )
+    for note in fix.notes:
+        click.echo(note, err=True)
+
+
+def _show(target: str, result: Report | Diagnostic, as_json: bool, github: bool, err: bool) -> None:
+    """With `err`, standard output is left to a patch."""
     if isinstance(result, Diagnostic):
         click.echo(f"{result}\n", err=True)
     elif not as_json:
-        click.echo(result.summary())
+        click.echo(result.summary(), err=err)
         for diagnostic in result.diagnostics:
             click.echo(f"\n{diagnostic}", err=True)
     for annotation in formats.annotations(target, result) if github else ():
-        click.echo(annotation, err=as_json)
+        click.echo(annotation, err=as_json or err)

@@ -52,16 +52,14 @@ def _ordering(failures: Sequence[Failure], fault: Fault, verify: Verify) -> Repa
     program, blamed = failures[0].trial.before.program, fault.statement
     if not isinstance(blamed, st.For) or not isinstance(items := blamed.binder.set, GraphSet):
         return None
-    graph = program.graphs[items.graph]
-    features = [f for f in (graph.nodes if items.part == "nodes" else graph.edges) if not f.shape]
     loops = [n for n in walk(*program.main.statements) if isinstance(n, st.For) and n.binder.set == items]
     alone = [blamed.span]
     unordered = list(dict.fromkeys(n.span for n in loops if not n.keys or n.span == blamed.span))
-    for keys in _keys(features):
+    for keys in _keys(_features(program, items)):
         for chosen in (alone, unordered) if len(unordered) > 1 else (alone,):
             ordered = rewritten(program, partial(_sorted, chosen, items, keys))
             if _passes(failures, lambda i: replace(i, program=ordered)) and verify(ordered, lambda w: w):  # noqa: B023
-                return _ordering_repair(blamed, keys, [span.line for span in chosen if span])
+                return _ordering_repair(blamed, keys, [n for n in loops or [blamed] if n.span in chosen])
     return None
 
 
@@ -80,13 +78,42 @@ def _sorted(loops: Sequence[Span | None], items: GraphSet, keys: Sequence[Input]
     return replace(node, keys=tuple(ex.Feature(items, key.name, item, type=ex.REAL) for key in keys))
 
 
-def _ordering_repair(loop: st.For, keys: Sequence[Input], lines: Sequence[int]) -> Repair:
-    variable = loop.binder.span.text.split()[0] if loop.binder.span else loop.binder.names[0]
-    written = ", ".join(f"{variable}.{key.name}" for key in keys)
-    written = f"({written})" if len(keys) > 1 else written
+@dataclass(frozen=True)
+class Ordering(Repair):
+    binders: tuple[Span, ...]
+    """Of the loops to sort."""
+    keys: tuple[str, ...]
+    """The features to sort them by."""
+
+
+def written_key(binder: Span, keys: Sequence[str]) -> str:
+    written = ", ".join(f"{binder.text.split()[0]}.{key}" for key in keys)
+    return f"({written})" if len(keys) > 1 else written
+
+
+def untried_orderings(program: Program) -> Iterator[Ordering]:
+    """Of all unsorted loops over a part of a graph. Where weights are untied too, no order helps alone."""
+    loops = [n for n in walk(*program.main.statements) if isinstance(n, st.For) and not n.keys]
+    for items in dict.fromkeys(n.binder.set for n in loops if isinstance(n.binder.set, GraphSet)):
+        own = [loop for loop in loops if loop.binder.set == items]
+        for keys in _keys(_features(program, items)):
+            yield _ordering_repair(own[0], keys, own)
+
+
+def _features(program: Program, items: GraphSet) -> list[Input]:
+    graph = program.graphs[items.graph]
+    return [f for f in (graph.nodes if items.part == "nodes" else graph.edges) if not f.shape]
+
+
+def _ordering_repair(loop: st.For, keys: Sequence[Input], loops: Sequence[st.For]) -> Ordering:
+    assert loop.binder.span
+    names, variable = tuple(key.name for key in keys), loop.binder.span.text.split()[0]
+    written = written_key(loop.binder.span, names)
+    lines = [span.line for span in dict.fromkeys(each.span for each in loops) if span]
     where = "the loop is" if len(lines) == 1 else f"the loops on lines {', '.join(map(str, lines))} are"
     text = f"it holds if {where} sorted: write `for {variable} in {loop.binder.set} ordered by {written}`"
-    return Repair(text, {"ordered_by": written, "lines": list(lines)})
+    binders = tuple(dict.fromkeys(each.binder.span for each in loops if each.binder.span))
+    return Ordering(text, {"ordered_by": written, "lines": lines}, binders, names)
 
 
 @dataclass(frozen=True)
@@ -143,6 +170,11 @@ class Tie:
             index = _written_indices(program, self.param)[self.axes[0]]
             text += f": drop the index {index if index.isidentifier() else self.param.dims[self.axes[0]]}"
         return text
+
+
+@dataclass(frozen=True)
+class Tying(Repair):
+    ties: tuple[Tie, ...]
 
 
 def _tied(weights: Weights, ties: Sequence[Tie]) -> Weights:
@@ -264,4 +296,5 @@ class _Tying:
 
     def _described(self, ties: Sequence[Tie]) -> Repair:
         text = "it holds if " + ";\n      and if ".join(tie.describe(self.program) for tie in ties)
-        return Repair(text, {"ties": [members for tie in ties for members in tie.entries(self.program)]})
+        entries = [members for tie in ties for members in tie.entries(self.program)]
+        return Tying(text, {"ties": entries}, tuple(ties))
