@@ -123,3 +123,26 @@ def test_md_keeps_the_cell_and_the_energy(run, tmp_path):
     assert frames[0].get_kinetic_energy() == pytest.approx(4.5 * units.kB * 300)
     potential = [frame.get_potential_energy() for frame in frames]
     assert np.ptp([frame.get_total_energy() for frame in frames]) < 0.01 * np.ptp(potential)
+
+
+def test_evaluate_converts_a_files_labels_to_the_runs_units(run, cells, calculator):
+    found = run.evaluate(run.path.parent / "cells.extxyz")
+    errors = [calculator.get_forces(atoms) - atoms.get_forces() for atoms in cells]
+    unit = units.kcal / units.mol / units.Bohr
+    assert found["forces"]["mae"] * unit == pytest.approx(np.abs(errors).mean(), rel=1e-5)
+    errors = [calculator.get_potential_energy(atoms) - atoms.get_potential_energy() for atoms in cells]
+    assert found["energy"]["mae_per_atom"] * unit * units.Bohr == pytest.approx(
+        np.abs(errors).mean() / 4, 1e-5
+    )
+
+
+def test_a_warm_start_keeps_the_forces_on_data_with_other_elements(run, cells, calculator):
+    last = run.spec.program.sets["element"].labels[-1]
+    pure = [Atoms(last * 4, atoms.positions, cell=atoms.cell, pbc=True) for atoms in cells[:3]]
+    for k, atoms in enumerate(pure):
+        atoms.info = {"energy": 100.0 + k, "energy_unit": "eV", "length_unit": "angstrom"}
+    other = {"data.units.energy": "kcal/mol", "data.units.length": "bohr", "reach": 7.5, "train.epochs": 0}
+    tuned = eqc.load(SPEC, **other).train(pure, init=run, progress=False)
+    assert tuned.spec.program.sets["element"].labels == (last,)
+    np.testing.assert_allclose(tuned.calculator().get_forces(pure[0]), calculator.get_forces(pure[0]), 1e-6)
+    assert tuned.calculator().get_potential_energy(pure[0]) == pytest.approx(101, abs=5)

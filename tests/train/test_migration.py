@@ -56,3 +56,14 @@ def test_an_unfinished_run_of_format_1_ends_as_it_would_have(tmp_path, cli, no_p
     assert finished.params.keys() == expected.keys()
     for name, weights in expected.items():
         np.testing.assert_allclose(finished.params[name], weights, rtol=0, atol=1e-12)
+
+
+def test_format_1_is_scored_beside_the_files_own_mean(capsys):
+    run = eqc.load_run(STORED / "run")
+    samples = [{"oxygen": [0, 0, 0], "hydrogen": [[0, 0, r], [0.93, 0, -0.24]]} for r in (0.95, 0.97)]
+    energies = run.predict(samples)["energy"] + [0.1, -0.3]
+    found = run.evaluate([sample | {"energy": y} for sample, y in zip(samples, energies, strict=True)])[
+        "energy"
+    ]
+    assert (found["mae"], found["baseline"]["mae"]) == pytest.approx((0.2, np.ptp(energies) / 2))
+    assert "the baseline comes from" in capsys.readouterr().err
