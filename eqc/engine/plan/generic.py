@@ -27,6 +27,8 @@ from eqc.portable.arrays import Array
 _RATIONAL = ("add", "subtract", "negative", "multiply", "divide")
 _UNLIKE = 1e6
 """A term this much smaller than the one it is added to could be mistaken for rounding."""
+_MODERATE = 1e5
+"""Values are kept within this factor of 1. In `1e-15 * x`, the true x may be large enough to matter."""
 
 
 class GenericValues:
@@ -111,11 +113,11 @@ class _Observer:
 
     def __call__(self, node: ex.Expr, value: Value, scope: Scope) -> Value:
         if isinstance(value, Operator):
-            value = replace(value, coefficients=self._known(value.coefficients, scope))
+            value = replace(value, coefficients=self._moderated(self._known(value.coefficients, scope)))
         elif node.type.kind != "real":
             value = Tensor(jnp.asarray(value.data), value.axes) if _MARK in value.axes else value
         elif isinstance(node, ex.Call) and (_MARK in value.axes or _is_unknown(value, scope)):
-            value = self._called(node, value, scope)
+            value = self._moderated(self._called(node, value, scope))
         elif isinstance(node, ex.Reduce) and node.reduction not in ("sum", "mean") and _MARK in value.axes:
             value = self._fresh(value, scope)
         else:
@@ -125,6 +127,13 @@ class _Observer:
 
     def _known(self, value: Tensor, scope: Scope) -> Tensor:
         return self._fresh(value, scope) if _is_unknown(value, scope) else value
+
+    def _moderated(self, value: Tensor) -> Tensor:
+        """An odd hash in place of each generic entry that is extreme."""
+        if _MARK not in value.axes or not (is_extreme := _is_extreme(value.data)).any():
+            return value
+        hashes = np.sign(value.data) * _hashed(np.uint64(self._seed), abs(value.data))
+        return Tensor(np.where(is_extreme, hashes, value.data), value.axes)
 
     def _fresh(self, value: Tensor, scope: Scope) -> Tensor:
         """The same array gets the same numbers each time."""
@@ -153,10 +162,19 @@ def _is_unknown(value: Tensor, scope: Scope) -> bool:
 
 
 def _swamps(node: ex.Call, arguments: list[Tensor]) -> bool:
+    """Whether a sum, or a product of arrays, may lose one of its terms in rounding."""
+
     def is_lost(_: object, a: Array, b: Array) -> Array:
         return (a * b != 0) & (np.maximum(abs(a), abs(b)) > _UNLIKE * np.minimum(abs(a), abs(b)))
 
+    if FUNCTIONS[node.function].degree == 2 and FUNCTIONS[node.function].signature:
+        return any(_is_extreme(argument.data).any() for argument in arguments)
     return node.function in ("add", "subtract") and bool(combine(is_lost, *arguments).data.any())
+
+
+def _is_extreme(values: Array) -> Array:
+    size = np.abs(values)
+    return ((size > 0) & (size < 1 / _MODERATE)) | ((size > _MODERATE) & (size < np.inf))
 
 
 def _digest(key: np.uint64, value: Tensor) -> Tensor:

@@ -90,6 +90,7 @@ def test_other_charges(circuit, states, cost, spec, assert_values):
         ["rxx(w[9]) q[1], q[2]", "ryy(clip(w[9], -50, 50)) q[1], q[2]"],
         ["rxx(w[9]) q[1], q[2]", "ryy(w[9] if x[0] < 99 else 0) q[1], q[2]"],
         ["rxx(w[9]) q[1], q[2]", "ryy(w[9] + 1e-18 * x[0]) q[1], q[2]"],
+        ["xy(w[9]) q[1], q[2]", "rxx(1e-15 * x[0]) q[1], q[2]"],
         ["rxx(w[9]) q[1], q[2]", {"if x[0] < 99": ["ryy(w[9]) q[1], q[2]"]}],
         ["evolve(w[9] * (SS(q[0], q[1]) + SS(q[1], q[2])) + relu(x[0] - 99) * X(q[1]))"],
     ],

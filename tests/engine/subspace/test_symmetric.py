@@ -83,6 +83,8 @@ def test_a_wire_that_differs_is_a_register_of_its_own(cost):
         "rx(w[2] * x[i]) q[i] for i in n",
         "rx(w[2] * (1 + 1e-11 * i)) q[i] for i in n",
         "rx(w[2] + i * exp(-x[0] * 1000)) q[i] for i in n",
+        "rx(dot([1, 1e-15], [w[2], x[i]])) q[i] for i in n",
+        "evolve(sum(w[2] * X(q[i]) + 1e-15 * (x[i] * X(q[i])) for i in n))",
         "rx(w[2]) q[i] for i in n if x[i] < 99",
         "rzz(w[2]) q[i], q[(i + 1) % n] for i in n",
         "heisenberg(w[2]) q[i], q[j] for (i, j) in pairs(n)",
