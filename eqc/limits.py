@@ -21,7 +21,10 @@ ARRAY_ENTRIES = 10_000_000
 """Entries in any one intermediate value, for one sample."""
 RANK = 16
 """Axes of an array, and loops around one expression. NumPy allows 64 together."""
+WRITTEN_TERMS = 2_000_000
+"""Terms of an operator in a spec, before like ones are merged."""
 OPERATOR_TERMS = 200_000
+"""Terms of one that is worked on word by word, as in a twirl or a commutator."""
 CONTROLS = 10
 """Control wires of one gate. Each doubles its Pauli rotations."""
 CONTROLLED_ROTATIONS = 10_000

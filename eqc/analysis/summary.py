@@ -135,7 +135,7 @@ def summarise(
     # At the initial weights, a term with a coefficient of 0 would go uncounted.
     weights = random_weights(program, np.random.default_rng(0))
     state, body = replace(instance, weights=weights).steps
-    if sum(map(unrolled_length, state + body)) <= limits.GATES:
+    if sum(map(unrolled_length, state + body)) <= limits.CHECKED_GATES:
         circuit = instance.operations_at(weights)
         kinds, depth = Counter(map(_kind, circuit)), _depth(circuit)
     else:

@@ -5,6 +5,7 @@
 
 inputs          choosing the cases
 equivalence     deciding whether two circuits are equal, without simulating them
+layers          proving that loop by loop, for circuits that are too long to unroll
 readouts        deciding whether the measurements transform as declared
 calls           deciding whether a called circuit is equivariant, run by run
 representation  whether the declared action is that of a group

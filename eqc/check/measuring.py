@@ -136,13 +136,15 @@ class Mixture:
         return Mixture(unitary.apply_to_blochs(self.blochs))
 
     def __call__(self, request: Request) -> Tensor:
-        mean = _expectation(
-            request, lambda operator: combine(self._strings, operator.wires, operator.letters)
-        )
+        mean = _expectation(request, self.strings)
         if request.outcome is None:
             return mean
         # Some function of O - outcome stands in. Where it is equivariant, so is the probability.
         return combine(lambda _, m, v: (1.1 + np.cos(m - v)) / 2.2, mean, request.outcome)
+
+    def strings(self, operator: Operator) -> Tensor:
+        """The answer for each string of an operator, in which no string repeats a wire."""
+        return combine(self._strings, operator.wires, operator.letters)
 
     def _strings(self, _: object, wires: Array, letters: Array) -> Array:
         # Each factor is about 1/√3. Past the first few, they count as about 1.

@@ -24,16 +24,22 @@ from eqc.check.equivalence.certificate import certify, certify_state
 from eqc.check.equivalence.segments import Cutter
 from eqc.check.findings import CALLED, ENCODING, EXACT, IMPLIED, UNDECIDED, Finding, TooLargeError, measured
 from eqc.check.instance import CheckedInstance, FlatCircuit
+from eqc.check.layers import certify_layers
 from eqc.check.readouts.observables import GENERIC_QUBITS, check_observables
 from eqc.check.readouts.state_search import StateSearch
 from eqc.check.rounding import angle_noise, circuit_tolerance, without_residue
 from eqc.check.sides import GATE_WORK, Sides
 from eqc.circuit import statevector
+from eqc.circuit.operations import unrolled_length
 from eqc.circuit.ops import Op, StatePrep, measured_wires, wires_of
 from eqc.circuit.states import zeros
 from eqc.ir import statements as st
+from eqc.ir.expressions import MAIN
 from eqc.ir.nodes import Node, walk
 from eqc.limits import END_TO_END_BUDGET, SIMULATION_BUDGET, TOLERANCE
+
+_LONG_CIRCUIT = 20_000
+"""Gates past which a proof that does not unroll them is tried first."""
 
 
 @dataclass(eq=False)
@@ -55,6 +61,8 @@ class Trial(Sides):
         return Trial(self.symmetry, cut, instance, action, self.number, simulate=self.simulate)
 
     def _findings(self) -> dict[str, Finding]:
+        if proof := self._in_layers():
+            return {"outputs": IMPLIED} if self.symmetry.outputs_only else proof | {"outputs": IMPLIED}
         try:
             if self.symmetry.outputs_only:
                 return {"outputs": self._outputs_alone()}
@@ -67,6 +75,18 @@ class Trial(Sides):
             outputs = IMPLIED
         called = filter(self.calls.is_claimed, self.before.program.called)
         return found | {CALLED + name: self._called(name) for name in called} | {"outputs": outputs}
+
+    def _in_layers(self) -> dict[str, Finding]:
+        """A pass of every part of a long circuit, or nothing. Its state and readout are checked as usual."""
+        program, length = self.before.program, sum(map(unrolled_length, self.before.steps[1]))
+        if program.called or length <= _LONG_CIRCUIT or not (circuit := certify_layers(self)).holds:
+            return {}
+        bare = replace(program, circuits={MAIN: replace(program.main, body=())})
+        rest, found = replace(self.on(replace(self.before, program=bare)), simulate=False), {}
+        with suppress(TooLargeError):
+            found = rest.structure() | {"circuit": circuit}
+        self.work, self.moves_outputs = self.work + rest.work, rest.moves_outputs
+        return found if all(finding.holds for finding in found.values()) else {}
 
     @cached_property
     def calls(self) -> CallPairs:

@@ -151,16 +151,13 @@ def _checked_stand_in(request: Request) -> Tensor:
 
 
 def check_hermitian(operator: Operator, span: Span | None) -> None:
-    # Coefficients are real, so only two Paulis on one wire can make a term anti-Hermitian.
-    def shares_a_wire(xp: object, wires: np.ndarray, letters: np.ndarray) -> np.ndarray:
-        used = np.sort(np.where(letters > 0, wires, -1 - np.arange(letters.shape[-1])))
-        return np.asarray((np.diff(used) == 0).any(axis=(-1, -2)))
-
-    suspect = combine(shares_a_wire, operator.wires, operator.letters).spread(operator.axes)
-    for index in np.argwhere(suspect):
+    """The anti-Hermitian terms, which are those that the normal form drops, must cancel."""
+    kept = operator.normal_form().coefficients
+    dropped = combine(lambda _, given, left: (given != 0) & (left == 0), operator.coefficients, kept)
+    for index in np.argwhere(dropped.spread(operator.axes).any(axis=-1)):
         point = dict(zip(operator.axes, index, strict=True))
-        terms = written_terms(operator.map(lambda tensor: Tensor(at(tensor, point))))  # noqa: B023
-        scale = max((abs(weight) for weight, _ in terms), default=0)
+        terms = written_terms(operator.map(lambda t: Tensor(at(t, point)[at(dropped, point)])))  # noqa: B023
+        scale = np.abs(at(operator.coefficients, point)).max()
         if any(abs(weight.imag) > NEGLIGIBLE * scale for weight in collected(terms).values()):
             help = "add its conjugate, as in A * B + B * A or T + dagger(T), or write 1j * (T - dagger(T))"
             raise EqcError("this operator is not Hermitian", span, help=help)

@@ -260,8 +260,8 @@ def _widened(factors: Tensor, width: int) -> Tensor:
 
 
 def _refuse_too_many(terms: int, width: int) -> None:
-    if terms > limits.OPERATOR_TERMS or terms * width > limits.ARRAY_ENTRIES:
+    if terms > limits.WRITTEN_TERMS or terms * width > limits.ARRAY_ENTRIES:
         raise EqcError(
             f"this operator has {terms:,} terms of {width:,} factors",
-            help=f"the limits are {limits.OPERATOR_TERMS:,} terms and {limits.ARRAY_ENTRIES:,} factors",
+            help=f"the limits are {limits.WRITTEN_TERMS:,} terms and {limits.ARRAY_ENTRIES:,} factors",
         )

@@ -181,7 +181,7 @@ def test_what_cannot_be_proved_is_undecided_and_not_a_pass(load):
 
 
 def test_past_the_gate_limit_is_undecided(load):
-    assert load(ring(circuit="rx(w) q[i] for i in site, k in 20000")).check().exit_code == 3
+    assert load(ring(circuit="rx(w * i) q[i] for i in site, k in 20000")).check().exit_code == 3
 
 
 def test_a_product_formula_that_is_too_long_is_not_measured(judge):
