@@ -16,6 +16,7 @@ import numpy as np
 from eqc.check.nonfinite import require_finite
 from eqc.chem.contacts import ContactRange
 from eqc.chem.forces import ENERGIES, FORCES, STRESS, atom_vectors
+from eqc.engine.compiling import outermost_jit
 from eqc.engine.dispatch import STRUCTURE, with_structure
 from eqc.interpret.neighbour_tables import EMPTY
 from eqc.ir.program import CELL, NEIGHBOURS, PRESENT, Graph, Program
@@ -45,7 +46,7 @@ class MovingGraph:
         self._apply = run.settings.apply_function(self._program)
         self._shares = _atomic_shares(self._program, self._energy, graph)
         self._neighbours = NeighbourList(self._program, _SKIN * (graph.cutoff or 0))
-        self._compiled = jax.jit(self._packed)
+        self._compiled = outermost_jit(self._program, self._packed)
         self.loaded: Mapping[str, Any] = {}
         """All that the batch was made of, other than positions and a cell."""
         self._batch: Batch = {}

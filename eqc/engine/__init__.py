@@ -13,5 +13,5 @@ batching       samples or whole arrays to a batch, with its neighbour tables and
 neighbours     finding a batch's neighbours again when a caller has moved its atoms
 derivatives    the JAX primitive that gives a method derivatives of any order
 host_kernels   the disk cache, threads and memory of the methods' Numba kernels
-settings, arguments, jax_values, shots, memory, devices   what surrounds a simulation
+settings, arguments, jax_values, shots, memory, devices, compiling   what surrounds a simulation
 """

@@ -23,7 +23,7 @@ from eqc.samples.trees import tree_map
 MADE_FOR = "made_for"
 """The entry of a table for the geometry at which it was made. A table without one is taken on trust."""
 
-_HEADROOM = 1.1
+_HEADROOM = 1.15
 
 
 def with_neighbours(
@@ -62,13 +62,15 @@ def _with_headroom(slots: int, structures: Table) -> int:
 @dataclass(frozen=True)
 class _Search:
     structures: Table
+    radius: float
     table: Table
 
 
 class NeighbourList:
     """Verlet lists: tables that reach `skin` past the cutoff, and so serve until atoms have moved that far.
 
-    A table keeps its width, so that compiled code is reused, unless an atom's neighbours no longer fit.
+    A table keeps its width, so that compiled code is reused. Where atoms crowd, the skin is thinned first,
+    and the table is widened only if the neighbours within the cutoff no longer fit.
     """
 
     def __init__(self, program: Program, skin: float = 0.5) -> None:
@@ -91,17 +93,21 @@ class NeighbourList:
         now, last = tree_map(np.array, geometry(graph, arrays)), self._last.get(graph.name)
         if last and not all(np.array_equal(now[key], last.structures[key]) for key in (PRESENT, PBC)):
             last = None
-        if last and _nearest_unlisted(last.structures, now, graph.cutoff + self.skin) >= graph.cutoff:
+        if last and _nearest_unlisted(last.structures, now, last.radius) >= graph.cutoff:
             return last.table
         with by_sample():
-            table = within(graph.cutoff + self.skin, now)
-        key = graph.name, now[PRESENT].shape
-        if width(table) > self._widths.get(key, 0):
-            self._widths[key] = _with_headroom(width(table), now)
-        table = with_width(table, self._widths[key])
-        self._last[graph.name] = _Search(now, table)
+            self._last[graph.name] = self._search(graph.name, graph.cutoff, now)
         self.searches += 1
-        return table
+        return self._last[graph.name].table
+
+    def _search(self, name: str, cutoff: float, now: Table) -> _Search:
+        key, tables = (name, now[PRESENT].shape), []
+        for radius in (cutoff + self.skin, cutoff + self.skin / 2, cutoff):
+            tables.append(within(radius, now))
+            if width(tables[-1]) <= self._widths.get(key, 0):
+                return _Search(now, radius, with_width(tables[-1], self._widths[key]))
+        self._widths[key] = max(width(tables[0]), _with_headroom(width(tables[-1]), now))
+        return _Search(now, cutoff + self.skin, with_width(tables[0], self._widths[key]))
 
 
 def _nearest_unlisted(then: Table, now: Table, radius: float) -> float:

@@ -8,6 +8,7 @@ import jax
 import numpy as np
 import optax
 
+from eqc.engine.compiling import outermost_jit
 from eqc.frontend.schema import TrainSection
 from eqc.portable.arrays import Array
 from eqc.samples.encode import Batch, select
@@ -148,7 +149,8 @@ def descend(problem: Problem, budget: Budget, state: State, poll: Callable[[], N
         updates, updated = optimiser.update(gradient, jax.tree.unflatten(layout, moments), weights)
         return optax.apply_updates(weights, updates), jax.tree.leaves(updated), value
 
-    take_step, decay = jax.jit(step) if problem.is_traced else step, problem.spec.train.average
+    take_step = outermost_jit(problem.spec.program, step) if problem.is_traced else step
+    decay = problem.spec.train.average
     average, weights = state.weights, state.moments[-1] if state.moments[len(fresh) :] else state.weights
     while state.epochs < budget.epochs:
         # The last step began at `current`, and the one before it at `previous`.

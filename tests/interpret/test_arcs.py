@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import jax
 import numpy as np
 import pytest
@@ -126,6 +129,7 @@ def test_replaced_positions_get_their_own_neighbours_or_nan(field):
 def test_a_list_with_a_skin_is_reused_and_misses_no_pair(field):
     program, rng = field[0].program, np.random.default_rng(2)
     atoms, lists, widths = structure(rng, 12, [True, True, False], 4.0), NeighbourList(program, 0.4), set()
+    searches = []
     for _ in range(60):
         atoms.positions += rng.normal(0, 0.02, (12, 3))
         atoms.set_cell(atoms.cell @ (0.998 * np.eye(3) + rng.normal(0, 0.002, (3, 3))), scale_atoms=True)
@@ -135,8 +139,19 @@ def test_a_list_with_a_skin_is_reused_and_misses_no_pair(field):
         needed = np.column_stack(neighbour_pairs(atoms.positions, atoms.cell.array, atoms.pbc, CUTOFF))
         assert set(map(tuple, needed.tolist())) <= set(map(tuple, listed.tolist()))
         widths.add(table["target"].shape[-1])
-    assert 1 < lists.searches < 20
-    assert len(widths) <= 2
+        searches.append(lists.searches)
+    assert 1 < searches[29] < 10
+    # The cell loses a third of its volume, and the skin gives way before the table does.
+    assert len(widths) == 1
+
+
+def test_a_search_leaves_torch_unloaded():
+    code = (
+        "import sys, numpy as np; from eqc.portable.neighbours import neighbour_pairs\n"
+        "assert len(neighbour_pairs(np.eye(3), np.zeros((3, 3)), np.zeros(3, bool), 2.0)[0]) == 6\n"
+        "assert not {'torch', 'vesin'} & sys.modules.keys()"
+    )
+    subprocess.run([sys.executable, "-c", code], check=True)
 
 
 @pytest.mark.parametrize(
