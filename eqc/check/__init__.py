@@ -13,6 +13,7 @@ measuring       measurements of a state vector or of product states
 continuity      outputs that jump at a graph's cutoff
 nonfinite       the expression behind a NaN or an infinity
 explain         finding the faulty line, and a repair
+fix             writing that repair into the spec
 sdk             the same check on a circuit from PennyLane, Qiskit or Cirq
 report          the verdicts as data; `formats` writes them for CI, and `gate` requires them before compiling
 """
