@@ -31,8 +31,9 @@ from eqc.engine.dispatch import oversized
 from eqc.engine.memory import usable_bytes
 from eqc.engine.method import DoesNotFit
 from eqc.frontend.load import Spec
-from eqc.ir.program import Program
+from eqc.ir.program import PRESENT, Program
 from eqc.ir.sets import GraphSet
+from eqc.progress import bar
 from eqc.samples.dry_run import check_lookups, has_data_lookups
 from eqc.samples.encode import SAMPLES, Batch, Sample, SampleError, select, stack
 from eqc.samples.invalid import Invalid
@@ -44,6 +45,7 @@ DataSource = str | Path | Iterable[Any] | Mapping[str, Any] | None
 _SizeCheck = Callable[[Program, Batch], Mapping[int, DoesNotFit]]
 
 _ROWS_AT_ONCE, _NODES_AT_ONCE = 1024, 50_000
+ROWS_IN_A_PART, _NODES_IN_A_PART = 8192, 500_000
 _FAULTS_SHOWN = 5
 
 
@@ -58,6 +60,8 @@ def load_dataset(
     format_length: bool = False,
     infer: bool = False,
     trained_classes: Mapping[str, Sequence[str]] | None = None,
+    consume: Callable[[Dataset], None] | None = None,
+    progress: bool = False,
 ) -> Dataset:
     """Read a file, samples from Python or, by default, the spec's `data.file`.
 
@@ -65,6 +69,8 @@ def load_dataset(
     With `format_length`, the ångströms of XYZ, SDF and ASE are converted to the spec's unit of length.
     With `infer`, the data set's `spec` has the file's elements and classes, where its `data.infer` asks.
     With `trained_classes`, even none, labels are for a trained model: in its units, and any may be absent.
+    `consume` is given the inputs a part at a time, and the data set then keeps none of them.
+    With `progress`, a file of several such parts has a bar.
     A model with no input and no data has one empty sample.
 
     >>> from eqc.frontend.load import parse_spec
@@ -92,7 +98,7 @@ def load_dataset(
     inputs = FileInputs(columns)
     found = FileLabels(inputs, trained_classes or {}) if labels else None
     too_large = partial(oversized, method=method, usable=memory_limit(spec)) if simulate else None
-    rows, batch, labelled, faults = _read(inputs, found, too_large, skip_invalid)
+    rows, batch, labelled, faults = _read(inputs, found, too_large, skip_invalid, consume, progress)
     columns.refuse_unused_settings()
     if count := sum(graphs.disconnected for graphs in inputs.graphs.values()):
         columns.warn(f"{count:,} of the molecules are salts or mixtures: disconnected graphs")
@@ -140,7 +146,12 @@ def _records(spec: Spec, path: Path | None, source: Any) -> Records:
 
 
 def _read(
-    inputs: FileInputs, labels: FileLabels | None, too_large: _SizeCheck | None, skip_invalid: bool
+    inputs: FileInputs,
+    labels: FileLabels | None,
+    too_large: _SizeCheck | None,
+    skip_invalid: bool,
+    consume: Callable[[Dataset], None] | None,
+    progress: bool,
 ) -> tuple[list[int], Batch, dict[str, Any], dict[int, Invalid]]:
     """The valid rows, their inputs and their labels, and the fault of each other row."""
     records, program = inputs.columns.records, inputs.columns.spec.program
@@ -148,19 +159,33 @@ def _read(
     batches: list[Batch] = []
     labelled: list[Any] = []
     faults: dict[int, Invalid] = {}
-    for read in _chunks(inputs, labels, faults):
-        samples = [reading.sample for reading, _ in read]
-        stacks, refused = _stack_valid(program, samples, too_large) if samples else ([], {})
-        faults |= {read[k][0].row: fault for k, fault in refused.items()}
-        if faults and not skip_invalid:
-            raise _refusal(records, faults, skipping_helps=len(faults) < records.count)
-        if kept := [entry for k, entry in enumerate(read) if k not in refused]:
-            rows += [reading.row for reading, _ in kept]
-            batches += stacks
-            labelled.append(_stacked_labels(program, [found for _, found in kept]))
+    consumed, is_shown = 0, progress and records.count > ROWS_IN_A_PART
+    with bar("predict" if consume else "read", records.count, 0, "sample", is_shown) as line:
+        for read in _chunks(inputs, labels, faults):
+            samples = [reading.sample for reading, _ in read]
+            stacks, refused = _stack_valid(program, samples, too_large) if samples else ([], {})
+            faults |= {read[k][0].row: fault for k, fault in refused.items()}
+            if faults and not skip_invalid:
+                raise _refusal(records, faults, skipping_helps=len(faults) < records.count)
+            if kept := [entry for k, entry in enumerate(read) if k not in refused]:
+                rows += [reading.row for reading, _ in kept]
+                batches += stacks
+                labelled.append(_stacked_labels(program, [found for _, found in kept]))
+            done = len(rows) + len(faults)
+            if consume and batches and (done == records.count or _fill_a_part(program, batches)):
+                part = Stored(tree_map(concatenated, *batches), {}, {})
+                consume(Dataset(part, np.array(rows[consumed:]), inputs))
+                batches, consumed = [], len(rows)
+            line.update(done - line.n)
     if not rows:
         raise _refusal(records, faults, skipping_helps=False)
-    return rows, tree_map(concatenated, *batches), tree_map(concatenated, *labelled), faults
+    stored = tree_map(concatenated, *batches) if batches else {}
+    return rows, stored, tree_map(concatenated, *labelled), faults
+
+
+def _fill_a_part(program: Program, batches: Sequence[Batch]) -> bool:
+    nodes = sum(len(batch[name]["nodes"][PRESENT].values) for batch in batches for name in program.graphs)
+    return nodes >= _NODES_IN_A_PART or sum(len(batch[SAMPLES]) for batch in batches) >= ROWS_IN_A_PART
 
 
 def _chunks(

@@ -5,7 +5,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -117,7 +117,9 @@ class TrainedModel:
             found.append(Diagnostic(title, severity="warning"))
         return [*found, *unchecked_warnings(name, self.info)]
 
-    def read(self, data: "DataSource", skip_invalid: bool = False, labels: bool = False) -> "Dataset":
+    def read(
+        self, data: "DataSource", skip_invalid: bool = False, labels: bool = False, **options: Any
+    ) -> "Dataset":
         """The inputs of new samples, and any `labels`, in the units and classes of the training data."""
         from eqc.data.load import load_dataset
 
@@ -130,6 +132,7 @@ class TrainedModel:
             skip_invalid=skip_invalid,
             method=self.settings.method,
             format_length=format_length,
+            **options,
         )
         tell_how_it_was_read(dataset)
         return replace(dataset, force_output=self.info.get("force_output") or dataset.force_output)
@@ -171,19 +174,24 @@ class TrainedModel:
         from eqc.data.coverage import range_warnings
         from eqc.data.sources import inputs_of
         from eqc.data.write import check_format, in_file_order, wants_forces, write_predictions
+        from eqc.train.streaming import streamed, streams
 
         if data is None and self.spec.program.inputs:
             raise EqcError(f"'{self.spec.program.name}' has inputs, so it needs samples to predict")
         destination = Destination(Path(output), force, inputs_of(self.spec, data)) if output else None
         tell(self.warnings())
-        dataset = self.read(data, skip_invalid)
+        read = partial(self.read, data, skip_invalid, progress=progress)
+        if streams(self.spec) and not forces and backend is shots is noise is None:
+            dataset, each = streamed(read, self.of_dataset, Path(output) if output else None, progress)
+        else:
+            dataset, each = read(), []
         if described := self.info.get("coverage"):
             tell(range_warnings(described, declared_size(self.spec, "length", "length"), dataset))
         if destination:
             check_format(dataset, destination.path)
         written = destination is not None and wants_forces(dataset, destination.path)
         energy = self.energy_output if forces or written else None
-        each = self.of_dataset(dataset, energy, progress, backend, shots, noise, seed)
+        each = each or self.of_dataset(dataset, energy, progress, backend, shots, noise, seed)
         found = self.results([outputs for outputs, _ in each])
         trees = self._combined([trees for _, trees in each], ["forces"])
         if destination:
