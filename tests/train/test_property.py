@@ -3,7 +3,6 @@
 import csv
 
 import numpy as np
-import pytest
 from rdkit import Chem
 
 import eqc
