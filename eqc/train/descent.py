@@ -143,13 +143,24 @@ def descend(problem: Problem, budget: Budget, state: State, poll: Callable[[], N
     # Every optimiser on offer starts from zeros, and making them in JAX would compile each one.
     moments = state.moments[: len(fresh)] or [np.zeros(leaf.shape, leaf.dtype) for leaf in fresh]
 
-    def step(weights: Array, moments: Any, examples: Batch, rows: Array, shares: Array, key: Array) -> Any:
+    def gradient(weights: Array, examples: Batch, rows: Array, shares: Array, key: Array) -> Any:
         batch = examples if rows is None else select(examples, rows)
-        value, gradient = problem.value_and_gradient(weights, batch, shares, key)
-        updates, updated = optimiser.update(gradient, jax.tree.unflatten(layout, moments), weights)
-        return optax.apply_updates(weights, updates), jax.tree.leaves(updated), value
+        return problem.value_and_gradient(weights, batch, shares, key)
 
-    take_step = outermost_jit(problem.spec.program, step) if problem.is_traced else step
+    def update(weights: Array, moments: Any, direction: Array) -> Any:
+        updates, updated = optimiser.update(direction, jax.tree.unflatten(layout, moments), weights)
+        return optax.apply_updates(weights, updates), jax.tree.leaves(updated)
+
+    def step(weights: Array, moments: Any, *batch: Any) -> Any:
+        value, direction = differentiate(weights, *batch)
+        return *move(weights, moments, direction), value
+
+    take_step, differentiate, move = step, gradient, update
+    if problem.is_traced and len(budget.batch_sizes) > 1:
+        # The update is the same for every size class, and SOAP's takes seconds to compile.
+        differentiate, move = outermost_jit(problem.spec.program, gradient), jax.jit(update)
+    elif problem.is_traced:
+        take_step = outermost_jit(problem.spec.program, step)
     decay = problem.spec.train.average
     average, weights = state.weights, state.moments[-1] if state.moments[len(fresh) :] else state.weights
     while state.epochs < budget.epochs:
