@@ -56,7 +56,7 @@ def _pulled_back(
         return [results[k] for k in used]
 
     _, back = _linearised(chosen, wanted, constants, arrays[: -len(used)])
-    return transposed(back, arrays[-len(used) :])
+    return list(transposed(back, arrays[-len(used) :]))
 
 
 def _pushed_forward(function: Function, varied: Places, constants: Any, arrays: Sequence[Array]) -> Any:
