@@ -13,6 +13,7 @@ import numpy as np
 
 from eqc.chem.forces import FORCES, STRESS, position_inputs
 from eqc.chem.units import declared_size
+from eqc.data.assumed_units import refuse_unlikely_unit
 from eqc.data.classes import with_target_classes
 from eqc.data.columns import Columns
 from eqc.data.dataset import Dataset, Skipped, Stored
@@ -103,7 +104,7 @@ def load_dataset(
     if count := sum(graphs.disconnected for graphs in inputs.graphs.values()):
         columns.warn(f"{count:,} of the molecules are salts or mixtures: disconnected graphs")
     assumed = found.assumed_units if found and training else {}
-    if assumed and spec.data.file and not (shipped or is_own_data(spec, path)):
+    if is_other_file := assumed and spec.data.file and not (shipped or is_own_data(spec, path)):
         listed = ", ".join(f"{name} in {unit}" for name, unit in assumed.items())
         help = f"if the file's differ, say so, as with --set data.units.{next(iter(assumed))}=UNIT"
         columns.warn(f"the units are taken from the spec: {listed}", help, severity="note")
@@ -121,6 +122,8 @@ def load_dataset(
         digest=digest,
         **labelled,
     )
+    if is_other_file:
+        refuse_unlikely_unit(dataset, assumed)
     refuse_contradicting_forces(dataset)
     return dataset
 
