@@ -4,6 +4,7 @@ from typing import Any
 
 from eqc.api.model import Model
 from eqc.data.load import DataSource
+from eqc.diagnostics import EqcError
 from eqc.train.problem import Problem
 from eqc.train.shorthands import with_shorthands
 from eqc.train.training import read_problem
@@ -22,4 +23,9 @@ def prepare(model: Model, data: DataSource = None, skip_invalid: bool = False, *
     {'train': 8, 'validation': 1, 'test': 1}
     """
     spec, options = with_shorthands(model.spec, **options)
-    return read_problem(spec, model.settings, data, skip_invalid, infer=False, **options)
+    try:
+        return read_problem(spec, model.settings, data, skip_invalid, infer=False, **options)
+    except EqcError as error:
+        if sets := spec.inferred("elements"):
+            error.add(f"'{sets[0]}' stays as written here; `eqc train` takes it from the data")
+        raise

@@ -42,6 +42,7 @@ def check(
     quick: bool = False,
     explain: bool = True,
     simulate: bool = True,
+    advise: bool = True,
 ) -> Report:
     r"""One verdict per symmetry. Raises EqcError if the spec is undefined somewhere in its domains.
 
@@ -49,6 +50,7 @@ def check(
     try. For messages, `place` names a sample by its position, and `command` reproduces the check.
     A `quick` check tries fewer samples, the most telling first, and gives no warnings.
     Without `explain`, a symmetry's check ends at its first violation, with no diagnosis or warning.
+    Without `advise`, it warns only of a jump at a cutoff, and spares the search for what has no effect.
     Without `simulate`, the model is checked as if it were too wide to simulate.
 
     >>> from eqc.frontend.load import parse_spec
@@ -60,7 +62,8 @@ def check(
         raise EqcError(f"a seed cannot be negative, but this one is {seed}")
     if limit is not None and limit < 1:
         raise EqcError(f"a check needs at least one sample, not {limit}")
-    checker = partial(_Checker, program, seed, samples, limit, place, command, quick, explain, simulate)
+    options = quick, explain, simulate, advise
+    checker = partial(_Checker, program, seed, samples, limit, place, command, *options)
     draws = DRAWS if params is None else {"given": given_weights(program, params)}
     with numerical_settings():
         return until_defined(lambda kind, draw: checker(kind, draw).report(name or program.name), draws)
@@ -77,6 +80,7 @@ class _Checker:
     quick: bool
     explain: bool
     simulate: bool
+    advise: bool
     distribution: str
     """Of the weights, in words: empty for the usual one, and "given" for the user's."""
     draw: Draw
@@ -150,6 +154,9 @@ class _Checker:
         return bool(check.finding.holds)
 
     def _warnings(self, checks: Sequence[SymmetryCheck]) -> Iterator[Diagnostic]:
+        yield from jumps_at_cutoffs(self.program, self.selected.cases, self.weights)
+        if not self.advise:
+            return
         if not checks:
             yield warning("the spec claims no symmetry, so there is nothing to check")
         if self.distribution not in ("", "given"):
@@ -161,7 +168,6 @@ class _Checker:
             yield from acts_on_nothing(check)
             yield from self._too_few_cases(check)
         yield from self.selected.warnings
-        yield from jumps_at_cutoffs(self.program, self.selected.cases, self.weights)
         # The effect of a weight is a property of the spec, not of one run.
         checker = replace(self, draw=any_weights) if self.distribution == "given" else self
         influence = Influence(self.program, self.selected.cases, checker.weights, self.seed)

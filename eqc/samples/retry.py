@@ -6,6 +6,7 @@ from typing import TypeVar
 import numpy as np
 
 from eqc.diagnostics import EqcError
+from eqc.ir.expressions import CircuitCall
 from eqc.ir.program import Program
 from eqc.samples.weights import Weights, checked_weights, initial_weights
 
@@ -28,10 +29,12 @@ class UndefinedError(EqcError):
 
 def any_weights(program: Program, rng: np.random.Generator, number: int) -> Weights:
     # Every other draw is scaled as a network's weights are, or a wide layer would saturate and hide a fault.
-    # With calls, all are: layers that feed angles would otherwise make them so large that rounding hides it.
-    is_scaled = number % 2 or program.called
+    # Those that feed a call always are, or stacked layers would give angles that are all rounding.
+    calls = [node for node in program.nodes() if isinstance(node, CircuitCall)] if program.called else []
+    feeding = program.dependencies(*(argument for call in calls for argument in call.arguments)).names
+    scaled = program.params if number % 2 else feeding
     return {
-        name: rng.normal(size=param.shape) / (max([1, *param.shape[-2:]]) ** 0.5 if is_scaled else 1)
+        name: rng.normal(size=param.shape) / (max([1, *param.shape[-2:]]) ** 0.5 if name in scaled else 1)
         for name, param in program.params.items()
     }
 

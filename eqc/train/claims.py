@@ -30,8 +30,9 @@ def check_spec(
     samples: int | None = None,
     target: str | None = None,
     quick: bool = False,
+    advise: bool = True,
 ) -> Report:
-    """One check. `target` is how a command line would name the spec. `quick` tries fewer of the samples."""
+    """One check. `target` is how a command line would name the spec. The last two are those of `check`."""
     path = Path(spec.source.name)
     target = target or (path.stem if examples().get(path.stem) == path else str(path))
     given: dict[str, Any] = {}
@@ -60,6 +61,7 @@ def check_spec(
         name=target,
         command=command,
         quick=quick,
+        advise=advise,
         **given,
     )
     return replace(report, warnings=(*notes, *report.warnings))

@@ -122,7 +122,9 @@ def train(
         folder.refuse_to_overwrite(force or resume, inputs)
 
     program = spec.program
-    report = anywhere = require_claims(program, [partial(check_spec, spec)], "trained", unchecked)
+    at_random = partial(check_spec, spec, advise=False)
+    report = anywhere = require_claims(program, [at_random], "trained", unchecked)
+    tell(anywhere.warnings)
     problem = read_problem(spec, settings, data, skip_invalid, origin=origin, own=own)
     if program.symmetries and program.inputs:
         on_data = partial(check_spec, problem.spec, data=problem.dataset, quick=True)

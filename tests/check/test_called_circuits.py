@@ -86,6 +86,21 @@ def test_a_fault_on_a_rare_branch_inside_a_call_is_found():
     assert verdict(edited(COUPLING, f"{COUPLING}\n      - x q[1] if norm(vectors[0]) > 300")).holds is False
 
 
+@pytest.mark.parametrize("term", ["relu(0.01 - abs(x[0] - 7))", "x[0] * relu(t[3] - 1)"])
+def test_a_call_hides_no_fault_at_a_rare_input_or_a_large_weight(term):
+    text = f"""
+eqc: 1
+sets: {{s: 3}}
+inputs: {{x: "real[s]"}}
+params: {{w: 1, "t[40]": 1}}
+symmetry: {{claim: S(s)}}
+circuits:
+  f(a): {{qubits: q, circuit: [ry(a) q], value: expval(Z(q))}}
+outputs:
+  y: sum(f(w * x[i]) for i in s) + {term}"""
+    assert verdict(text).holds is False
+
+
 def test_a_reflection_is_judged_by_values_where_it_leaves_the_qubits_alone():
     one_round = "y: sum(norm(first[i]) + dot(first[i], arm(i, j, 2)) for i in point, j in point)"
     chiral = edited(

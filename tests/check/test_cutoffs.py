@@ -63,3 +63,10 @@ outputs:
     assert model.check().ok
     with pytest.raises(EqcError, match="same wire twice"):
         model.batch([{"g": {"nodes": [{"kind": 0, "at": [0, 0, 0]}], "cell": 0.3 * np.eye(3)}}])
+
+
+def test_training_warns_of_a_jump_before_it_reads_the_data(tmp_path, capsys):
+    model = eqc.loads(f"{HEAD}\noutputs:\n  y: sum(exp(-norm(e.vector)) for e in g.edges)")
+    with pytest.raises(eqc.EqcError, match=r"absent\.extxyz"):
+        model.train(tmp_path / "absent.extxyz")
+    assert "the output 'y' jumps at the cutoff" in capsys.readouterr().err
