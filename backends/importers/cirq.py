@@ -1,6 +1,9 @@
-"""What a Cirq circuit runs: its gates and channels, and its final measurements."""
+"""What a Cirq circuit runs: its gates and channels, its measurements, and the gates that they control."""
 
-from collections.abc import Hashable, Sequence
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
 from functools import partial
 from numbers import Integral
 from typing import Any
@@ -8,84 +11,178 @@ from typing import Any
 import cirq
 import numpy as np
 
-from eqc.check.sdk.executions import (
-    Execution,
-    evolution,
-    mid_circuit,
-    probabilities,
-    require_room_for_noise,
-    require_wires,
-)
+from eqc.backends.importers.request import Request, unknown
+from eqc.check.sdk.builder import NARROW, WIDEST_MATRIX, CircuitBuilder
+from eqc.check.sdk.guesses import Clues
+from eqc.check.sdk.origins import GateLog, Origin, watching
+from eqc.check.sdk.reading import Reading, Readout
 from eqc.diagnostics import EqcError
-from eqc.portable.arrays import Array
+from eqc.portable.paulis import PAULI_MATRICES, PauliTerm, support
+
+_ALIASES = {"cnot": "cx", "toffoli": "ccx", "fredkin": "cswap", "resetchannel": "reset"}
 
 
-def execution(circuit: Any, count: int, wires: list[Any] | None) -> Execution:
-    used, line = sorted(circuit.all_qubits()), cirq.LineQubit.range(count)
+@contextmanager
+def watch(log: GateLog) -> Iterator[None]:
+    def note(op: Any, *_: Any) -> None:
+        # Binding a symbol makes a new operation, but the line that matters made the old one.
+        log.add(op, *_keys(op), unless_in="_resolve_parameters_")
+
+    with ExitStack() as stack:
+        for kind in (cirq.GateOperation, cirq.ControlledOperation):
+            stack.enter_context(watching(kind, "__init__", note))
+        yield
+
+
+def _keys(op: Any) -> list[Any]:
+    return [id(op), (type(op.gate), op.qubits), (type(op.gate),)]
+
+
+def symbols(circuit: Any) -> list[str]:
+    return sorted(cirq.parameter_names(circuit))
+
+
+def read(circuit: Any, request: Request) -> Reading:
+    used, line = sorted(circuit.all_qubits()), cirq.LineQubit.range(request.qubits)
     order = [
         cirq.LineQubit(int(w)) if isinstance(w, Integral) else w
-        for w in wires or (line if set(used) <= set(line) else used)
+        for w in request.wires or (line if set(used) <= set(line) else used)
     ]
-    require_wires(used, order, count)
+    request.require_wires(used, order)
     if any(qubit.dimension != 2 for qubit in used):
         raise EqcError("the circuit has qudits, and only qubits can be checked")
-    if cirq.is_parameterized(circuit):
-        raise EqcError("the circuit has unbound symbols", help="declare them in 'params', and resolve them")
-    gates, read, paulis = _split(circuit)
-    bits = sorted(map(order.index, read))
-
-    def measure(state: Array) -> Array:
-        places = {qubit: k for k, qubit in enumerate(order)}
-        means = [p.expectation_from_state_vector(state.ravel(), places).real for p in paulis]
-        return np.concatenate([probabilities(state, bits) if bits else [], means])
-
-    return Execution(
-        count,
-        list(map(_key, gates)),
-        [evolution(gates, _key, partial(_simulate, order))],
-        measure if bits or paulis else None,
-        (count, *bits, *paulis),
-        bits=bits,
-    )
+    reader = _Reader(request.builder(), {qubit: k for k, qubit in enumerate(order)})
+    resolver = cirq.ParamResolver({name: request.value_of(name) for name in symbols(circuit)})
+    for op, origin in _as_written(circuit, request, reader.wires):
+        reader.operation(cirq.resolve_parameters(op, resolver), origin)
+    sums = [cirq.PauliSum.wrap(observable) for observable in request.observables]
+    request.require_wires({qubit for total in sums for qubit in total.qubits}, order)
+    given = [request.mean(map(reader.term, total)) for total in sums]
+    return Reading([reader.builder.finish(given or reader.readouts())])
 
 
-def _split(circuit: Any) -> tuple[list[Any], set[Any], list[Any]]:
-    """The gates, the qubits that are read as bits, and the Pauli strings that are measured."""
-    gates: list[Any] = []
-    read: set[Any] = set()
-    paulis: list[Any] = []
-    for op in cirq.unroll_circuit_op(circuit, deep=True, tags_to_check=None).all_operations():
-        measured = read.union(*(pauli.qubits for pauli in paulis))
-        if cirq.control_keys(op):
-            raise mid_circuit(f"the classical control of {op}")
-        if isinstance(op.gate, cirq.MeasurementGate) and (measured - read).isdisjoint(op.qubits):
-            if op.gate.confusion_map:
-                raise EqcError("a measurement with a 'confusion_map' cannot be checked")
-            flags = zip(op.qubits, op.gate.full_invert_mask(), strict=True)
-            gates += [cirq.X(qubit) for qubit, inverted in flags if inverted and qubit not in read]
-            read.update(op.qubits)
-        elif isinstance(op.gate, cirq.PauliMeasurementGate) and read.isdisjoint(op.qubits):
-            paulis.append(op.gate.observable().on(*op.qubits))
-            if not all(cirq.commutes(paulis[-1], earlier) for earlier in paulis):
-                raise mid_circuit(f"a Pauli measurement, then {op}")
-        elif cirq.is_measurement(op) or not measured.isdisjoint(op.qubits):
-            raise mid_circuit(f"a measurement, and {op}")
+def _as_written(circuit: Any, request: Request, wires: Mapping[Any, int]) -> list[tuple[Any, Origin]]:
+    """Moments interleave the layers. This is the order in which the operations were made, where they allow it."""
+    ranked, latest = [], dict[Any, int]()
+    for op in _unrolled(circuit):
+        plain = op.untagged.without_classical_controls().untagged
+        origin = request.origin(_keys(plain), partial(_clues, plain, wires))
+        shared = [*op.qubits, *cirq.measurement_keys_touched(op)] if _is_classical(op, plain) else op.qubits
+        rank = max([origin.number, *(latest.get(each, 0) for each in shared)])
+        latest |= dict.fromkeys(shared, rank)
+        ranked.append((rank, op.untagged, origin))
+    return [(op, origin) for _, op, origin in sorted(ranked, key=lambda item: item[0])]
+
+
+def _is_classical(op: Any, plain: Any) -> bool:
+    return bool(op.classical_controls) or isinstance(plain.gate, cirq.MeasurementGate | cirq.PauliMeasurementGate)
+
+
+def _unrolled(circuit: Any) -> Iterator[Any]:
+    for op in circuit.all_operations():
+        if isinstance(op.untagged, cirq.CircuitOperation):
+            yield from _unrolled(op.untagged.mapped_circuit())
         else:
-            gates.append(op)
-    return gates, read, paulis
+            yield op
 
 
-def _key(op: Any) -> Hashable:
-    return type(op.gate).__name__, op.qubits
+def _clues(op: Any, wires: Mapping[Any, int]) -> Clues:
+    names = {*map(str.lower, re.findall(r"cirq\.(?:ops\.)?(\w+)", repr(op.gate))), type(op.gate).__name__.lower()}
+    names |= {name.removesuffix("powgate") for name in names} | {_ALIASES[n] for n in names & _ALIASES.keys()}
+    names |= {"measure", "measure_each"} if "measurementgate" in names else set()
+    return Clues(frozenset(names), tuple(map(wires.__getitem__, op.qubits)), frozenset(cirq.parameter_names(op)))
 
 
-def _simulate(order: Sequence[Any], gates: list[Any], start: Array | None) -> Array:
-    circuit, state = cirq.Circuit(gates), 0 if start is None else start.ravel()
-    channel = next((op for op in gates if not cirq.has_unitary(op)), None)
-    if channel is None:
-        final = circuit.final_state_vector(initial_state=state, qubit_order=order, dtype=np.complex128)
-        return final.reshape((2,) * len(order))
-    require_room_for_noise(len(order), str(channel))
-    simulator = cirq.DensityMatrixSimulator(dtype=np.complex128, seed=0, split_untangled_states=False)
-    result = simulator.simulate(circuit, qubit_order=order, initial_state=state)
-    return result.final_density_matrix.reshape((2,) * 2 * len(order))
+def _name(op: Any) -> str:
+    return type(op.gate or op).__name__.lstrip("_")
+
+
+@dataclass
+class _Reader:
+    builder: CircuitBuilder
+    wires: Mapping[Any, int]
+    records: dict[Any, list[list[int]]] = field(default_factory=dict)
+    """For each key, the outcomes of each measurement under it."""
+    first_measurement: Origin | None = None
+    paulis: dict[Any, Origin] = field(default_factory=dict)
+    inverted: set[int] = field(default_factory=set)
+    """Wires that were flipped so that a measurement would give the inverse, and have yet to be flipped back."""
+
+    def term(self, string: Any, scale: float = 1) -> PauliTerm:
+        return scale * string.coefficient, tuple(sorted((self.wires[q], str(p)) for q, p in string.items()))
+
+    def readouts(self) -> list[Readout]:
+        terms = {(self.term(pauli),): origin for pauli, origin in self.paulis.items()}
+        found = [Readout("mean", origin, support(own), own) for own, origin in terms.items()]
+        outcomes = tuple(o for records in self.records.values() for record in records for o in record)
+        return [Readout("bits", self.first_measurement, outcomes), *found] if self.first_measurement else found
+
+    def operation(self, op: Any, origin: Origin) -> None:
+        if isinstance(op.gate, cirq.PauliMeasurementGate):
+            self._measure_pauli(op, origin)
+        elif any(set(op.qubits) & set(pauli.qubits) for pauli in self.paulis):
+            raise unknown(f"{op}, after a Pauli measurement,", origin)
+        elif conditions := op.classical_controls:
+            keys = {key for condition in conditions for key in condition.keys}
+            if not keys <= self.records.keys():
+                raise unknown("a condition on anything but bits that were measured earlier", origin)
+            self._restore(op, origin)
+            outcomes = [outcome for key in keys for record in self.records[key] for outcome in record]
+            with self.builder.condition(outcomes, partial(self._holds, conditions, keys)):
+                self.operation(op.without_classical_controls().untagged, origin)
+        else:
+            self._restore(op, origin)
+            self._apply(op, origin)
+
+    def _holds(self, conditions: Sequence[Any], keys: set[Any], values: Mapping[int, int]) -> bool:
+        data = cirq.ClassicalDataDictionaryStore()
+        for key in keys:
+            for record in self.records[key]:
+                data.record_measurement(key, [values[o] for o in record], cirq.LineQubit.range(len(record)))
+        return all(condition.resolve(data) for condition in conditions)
+
+    def _restore(self, op: Any, origin: Origin) -> None:
+        for wire in self.inverted & {self.wires[qubit] for qubit in op.qubits} if self.inverted else ():
+            self._invert(wire, origin)
+
+    def _invert(self, wire: int, origin: Origin) -> None:
+        self.builder.gate("invert_mask", origin, [wire], PAULI_MATRICES["X"])
+        self.inverted ^= {wire}
+
+    def _measure_pauli(self, op: Any, origin: Origin) -> None:
+        pauli = op.gate.observable().on(*op.qubits)
+        if not all(cirq.commutes(pauli, earlier) for earlier in self.paulis):
+            raise unknown(f"{op}, after a Pauli measurement that it does not commute with,", origin)
+        self._restore(op, origin)
+        self.paulis[pauli] = origin
+
+    def _apply(self, op: Any, origin: Origin) -> None:
+        builder, gate, wires = self.builder, op.gate, [self.wires[qubit] for qubit in op.qubits]
+        if isinstance(gate, cirq.MeasurementGate):
+            if gate.confusion_map:
+                raise unknown("a measurement with a 'confusion_map'", origin)
+            for wire in np.array(wires)[list(gate.full_invert_mask())].tolist():
+                self._invert(wire, origin)
+            self.records.setdefault(gate.mkey, []).append([builder.measure(origin, wire) for wire in wires])
+            self.first_measurement = self.first_measurement or origin
+        elif isinstance(gate, cirq.ResetChannel):
+            builder.reset(origin, wires[0])
+        elif isinstance(op, cirq.PauliStringPhasor):
+            angle = np.pi / 2 * (op.exponent_neg - op.exponent_pos)
+            builder.evolution(_name(op), origin, [self.term(op.pauli_string, angle)])
+        elif wires and not isinstance(gate, cirq.IdentityGate | cirq.WaitGate):
+            self._gate(op, origin, wires)
+
+    def _gate(self, op: Any, origin: Origin, wires: Sequence[int]) -> None:
+        narrow = len(wires) <= (WIDEST_MATRIX if isinstance(op.gate, cirq.MatrixGate) else NARROW)
+        if narrow and op.gate and (matrix := cirq.unitary(op, None)) is not None:
+            self.builder.gate(_name(op), origin, wires, matrix)
+        elif (parts := cirq.decompose_once(op, None)) is not None:
+            for part in parts:
+                self.operation(part.untagged, origin)
+        elif len(wires) > WIDEST_MATRIX or cirq.is_measurement(op) or not cirq.has_kraus(op):
+            raise unknown(f"the operation {op}", origin)
+        elif cirq.has_unitary(op):
+            self.builder.gate(_name(op), origin, wires, cirq.unitary(op))
+        else:
+            self.builder.channel(_name(op), origin, wires, cirq.kraus(op))

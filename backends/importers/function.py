@@ -1,88 +1,167 @@
-"""Calling a user's function that builds a circuit, and finding the reader for the SDK that it uses."""
+"""Calling the user's function, or taking their circuit as it is, and finding the importer for its SDK."""
 
+import inspect
 import sys
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from importlib import import_module
 from typing import Any
 
 import numpy as np
 
-from eqc.check.sdk.executions import Execution
-from eqc.circuit.states import zeros
+from eqc.backends.importers.request import Request
+from eqc.check.sdk.guesses import SourceSearch
+from eqc.check.sdk.origins import GateLog, Sources
+from eqc.check.sdk.reading import ReadCircuit, Reading
+from eqc.check.sdk.weights import WeightTables, input_entries
 from eqc.diagnostics import EqcError
-from eqc.portable.arrays import Array
+from eqc.samples.weights import Weights
 
-_PENNYLANE = "eqc.backends.importers.pennylane"
-_READERS = {
-    "eqc.backends.importers.qiskit": ("qiskit", "QuantumCircuit"),
-    "eqc.backends.importers.cirq": ("cirq", "AbstractCircuit"),
-    _PENNYLANE: (_PENNYLANE, "Workflow"),
+_CIRCUITS = {
+    "qiskit": ("qiskit", "QuantumCircuit"),
+    "cirq": ("cirq", "AbstractCircuit"),
+    "pennylane": ("eqc.backends.importers.workflows", "Workflow"),
 }
-"""For each reader, the module and the class of the circuits that it reads."""
+"""For each SDK, the module and the class of the circuits that its importer reads."""
+_WATCHING = threading.RLock()
+"""Watching changes an SDK's classes for a moment, which two threads must not do at once."""
 
 
-@dataclass(eq=False)
-class CircuitFunction:
-    function: Callable[..., Any]
-    weight_names: Sequence[str] | None
-    """The keys under which the function expects its tables of weights, or None if it takes one bare table."""
-    wires: Sequence[Any] | None
-    _readers_used: set[str | None] = field(default_factory=set, init=False)
+class UserCircuit:
+    """A function that builds a circuit, or a circuit that is already built."""
 
-    def __post_init__(self) -> None:
-        if not callable(self.function):
-            given, help = type(self.function).__name__, "wrap a fixed circuit, as in 'lambda: circuit'"
-            raise EqcError(f"expected a function that builds a circuit, not {given}", help=help)
-        wires = self.wires
+    def __init__(
+        self,
+        subject: Any,
+        params: Any,
+        inputs: Sequence[str],
+        wires: Sequence[Any] | None,
+        observables: Any,
+        layer: bool | None,
+    ) -> None:
         if wires is not None and not (hasattr(wires, "__len__") and len(set(map(repr, wires))) == len(wires)):
             raise EqcError(f"'wires' must list each wire once, but it is {wires!r}")
+        self._subject, self._wires = subject, None if wires is None else list(wires)
+        self._observables, self._layer, self._sources = observables, layer, Sources()
+        self._sdks_used: set[str | None] = set()
+        self.search = SourceSearch(self._sources, subject)
+        self._parameters = _parameters(subject)
+        self._others = [name for name in self._parameters if name not in inputs]
+        self._takes_weights = callable(subject) and params is not None and not (isinstance(params, Mapping) and not params)
+        self.weights = WeightTables(params if self._takes_weights else None, [*self._others, "params"][0])
 
-    def execution(self, weights: Mapping[str, Array], sample: Mapping[str, Any], qubits: int) -> Execution:
+    def find_symbols(self, weights: Weights, samples: Iterator[Mapping[str, Any]]) -> bool:
+        """Make a weight of each symbol that is not named after an input. False if there is none."""
+        free: set[str] = set()
+        for number, sample in enumerate(samples):
+            with self._reported(sample):
+                circuit, _ = self._built(weights, sample, GateLog(self._sources))
+                symbols = [] if circuit is None else _importer(_sdk_of(circuit)).symbols(circuit)
+            bound = {symbol: name for symbol in symbols for name, _ in input_entries(symbol, sample)}
+            free |= set(symbols) - bound.keys()
+            if not callable(self._subject):
+                _require_symbols(set(sample) - set(bound.values()), symbols)
+            if not callable(self._subject) or (number == 0 and not free and circuit is not None):
+                break
+        self.weights.add_symbols(list(free))
+        return bool(free)
+
+    def read(self, weights: Weights, sample: Mapping[str, Any], qubits: int) -> Reading:
         """What the SDK runs for those weights and that sample."""
-        if self.wires is not None and len(self.wires) != qubits:
-            raise EqcError(f"'wires' lists {len(self.wires)} wires, but 'qubits' declares {qubits}")
-        # Copies, because the function may change its arguments in place.
-        inputs = {name: np.copy(x) if isinstance(x, np.ndarray) else x for name, x in sample.items()}
-        arguments: list[Any] = [np.copy(table)[()] for table in weights.values()]
-        if self.weight_names:
-            arguments = [dict(zip(self.weight_names, arguments, strict=True))]
-        try:
-            execution = self._read(_circuit(partial(self.function, *arguments, **inputs)), qubits)
-            # Simulate now, so that what the SDK raises is reported with the call.
-            execution.state()
-        except EqcError:
-            raise
-        except Exception as error:
-            call = ", ".join([*("params" for _ in arguments), *(f"{name}=..." for name in inputs)])
-            raise EqcError(f"the circuit fn({call}) failed with {type(error).__name__}: {error}") from error
-        return execution
+        if self._wires is not None and len(self._wires) != qubits:
+            raise EqcError(f"'wires' lists {len(self._wires)} wires, but 'qubits' declares {qubits}")
+        log, values = GateLog(self._sources), self.weights.symbol_values(weights)
+
+        def value_of(symbol: str) -> float:
+            if symbol in values:
+                return values[symbol]
+            for _, value in input_entries(symbol, sample):
+                return value
+            raise EqcError(f"the symbol '{symbol}' is in the circuit at only a few inputs", help="bind it")
+
+        with self._reported(sample):
+            circuit, observables = self._built(weights, sample, log)
+            self._sdks_used.add(sdk := None if circuit is None else _sdk_of(circuit))
+            if sdk is None:
+                return Reading([ReadCircuit((), ())])
+            request = Request(qubits, self._wires, not self._layer, observables, value_of, log, self.search)
+            reading: Reading = _importer(sdk).read(circuit, request)
+        return reading
 
     def require_circuits(self) -> None:
         """A PennyLane function may have no gates at some inputs. Any other that gave None has no return."""
-        if None in self._readers_used and _PENNYLANE not in self._readers_used:
+        if None in self._sdks_used and "pennylane" not in self._sdks_used:
             raise _no_circuit(None)
 
-    def _read(self, circuit: Any, qubits: int) -> Execution:
-        reader = None if circuit is None else _reader_of(circuit)
-        self._readers_used.add(reader)
-        if reader is None:
-            return Execution(qubits, (), [lambda start, _: zeros(qubits) if start is None else start])
-        wires = None if self.wires is None else list(self.wires)
-        execution: Execution = import_module(reader).execution(circuit, qubits, wires)
-        return execution
+    def _built(self, weights: Weights, sample: Mapping[str, Any], log: GateLog) -> tuple[Any, list[Any]]:
+        """The circuit and its observables."""
+        call = self._call(weights, sample) if callable(self._subject) else partial(lambda: self._subject)
+        with _WATCHING, ExitStack() as stack:
+            # An SDK that the caller has not imported cannot have made the circuit.
+            for sdk in filter(sys.modules.get, _CIRCUITS):
+                stack.enter_context(_importer(sdk).watch(log))
+            uses_pennylane = "pennylane" in sys.modules
+            result = log.run(partial(_importer("workflows").recorded, call) if uses_pennylane else call)
+        is_pair = isinstance(result, tuple) and len(result) == 2
+        circuit, observables = result if is_pair else (result, self._observables)
+        if isinstance(observables, list | tuple):
+            return circuit, list(observables)
+        return circuit, [] if observables is None else [observables]
+
+    def _call(self, weights: Weights, sample: Mapping[str, Any]) -> "partial[Any]":
+        # Copies, because the function may change its arguments in place.
+        inputs = {name: np.copy(x) if isinstance(x, np.ndarray) else x for name, x in sample.items()}
+        if not self._takes_weights:
+            return partial(self._subject, **inputs)
+        params = self.weights.rebuilt(weights)
+        if isinstance(params, dict) and set(params) <= set(self._others) and self._spreads(params):
+            return partial(self._subject, **params, **inputs)
+        if self._others and self._parameters[0] != self._others[0]:
+            return partial(self._subject, **{self._others[0]: params}, **inputs)
+        return partial(self._subject, params, **inputs)
+
+    def _spreads(self, params: Mapping[str, Any]) -> bool:
+        """Whether each table is an argument of its own. `f(params)` with {"params": ...} is the exception."""
+        return len(params) > 1 or not (self._parameters[0] in params or "params" in params)
+
+    @contextmanager
+    def _reported(self, sample: Mapping[str, Any]) -> Iterator[None]:
+        try:
+            yield
+        except EqcError:
+            raise
+        except Exception as error:
+            call = ", ".join([*["params"] * self._takes_weights, *(f"{name}=..." for name in sample)])
+            subject = f"the circuit fn({call})" if callable(self._subject) else "reading the circuit"
+            raise EqcError(f"{subject} failed with {type(error).__name__}: {error}") from error
 
 
-def _circuit(call: "partial[Any]") -> Any:
-    # An SDK that the caller has not imported cannot have made the circuit.
-    return import_module(_PENNYLANE).recorded(call) if "pennylane" in sys.modules else call()
+def _parameters(function: Any) -> list[str]:
+    """Those that can be given by name, and that a `partial` has not given."""
+    with suppress(TypeError, ValueError):
+        listed = inspect.signature(function).parameters.values()
+        given = getattr(function, "keywords", {})
+        return [p.name for p in listed if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD) and p.name not in given]
+    return []
 
 
-def _reader_of(circuit: Any) -> str:
-    for reader, (module, kind) in _READERS.items():
+def _require_symbols(unused: set[str], symbols: Sequence[str]) -> None:
+    for name in sorted(unused):
+        has = f"its symbols are {', '.join(symbols[:6])}{', ...' * bool(symbols[6:])}" if symbols else "it has none"
+        help = f"name them {name}, {name}[0] or {name}_0, or pass a function that builds the circuit; {has}"
+        raise EqcError(f"no symbol of the circuit is named after the input '{name}'", help=help)
+
+
+def _importer(name: str) -> Any:
+    return import_module(f"eqc.backends.importers.{name}")
+
+
+def _sdk_of(circuit: Any) -> str:
+    for sdk, (module, kind) in _CIRCUITS.items():
         if isinstance(circuit, getattr(sys.modules.get(module), kind, ())):
-            return reader
+            return sdk
     raise _no_circuit(circuit)
 
 

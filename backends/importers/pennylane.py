@@ -1,227 +1,206 @@
-"""What PennyLane runs for a QNode, a quantum function or a tape, with its transforms and its device."""
+"""The gates, channels and measurements on PennyLane's tapes."""
 
-from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass, replace
-from functools import partial
+from collections.abc import Hashable, Mapping, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field, replace
+from functools import lru_cache, partial
+from itertools import product
 from typing import Any
 
 import numpy as np
 import pennylane as qml
 
-from eqc.check.sdk.executions import (
-    Execution,
-    evolution,
-    mid_circuit,
-    numbers_distance,
-    random_states,
-    require_room_for_noise,
-    require_wires,
-)
+from eqc.backends.importers.request import Request, unknown
+from eqc.backends.importers.workflows import Workflow, is_sampled, without_shots
+from eqc.check.sdk.builder import NARROW, WIDEST_MATRIX, CircuitBuilder
+from eqc.check.sdk.guesses import Clues
+from eqc.check.sdk.flat import same_results
+from eqc.check.sdk.origins import GateLog, Origin, watching
+from eqc.check.sdk.reading import ReadCircuit, Reading, Readout
 from eqc.diagnostics import EqcError
-from eqc.limits import TOLERANCE
 from eqc.portable.arrays import Array
+from eqc.portable.paulis import PauliTerm, pauli_terms
+from eqc.portable.projectors import z_words
 
-Postprocess = Callable[[Sequence[Any]], Any]
-
-_SIMULATORS = (
-    "default.qubit",
-    "default.mixed",
-    "default.clifford",
-    "default.tensor",
-    "reference.qubit",
-    "lightning.",
-)
+_IDLE = qml.Barrier | qml.WireCut | qml.Snapshot | qml.GlobalPhase | qml.Identity
+_MEASUREMENT = "measurement"
+_WIDEST_EXPANSION = 4
+"""The wires of a matrix that is measured as a sum of Pauli strings."""
 
 
-@dataclass(frozen=True)
-class Workflow:
-    """Tapes, and the function that combines their results."""
+def watch(log: GateLog) -> AbstractContextManager[None]:
+    def note(_: Any, queued: Any) -> None:
+        if isinstance(queued, qml.operation.Operator | qml.measurements.MeasurementProcess):
+            log.add(queued, *_keys(queued))
 
-    tapes: Sequence[Any]
-    postprocess: Postprocess = tuple
-    qnode: Any = None
-    """Whose transforms and device have yet to see the tapes."""
+    return watching(qml.queuing.AnnotatedQueue, "append", note)
 
 
-def recorded(call: "partial[Any]") -> Any:
-    """A workflow, if the function is PennyLane's, and otherwise whatever it gives."""
-    if isinstance(call.func, qml.QNode):
-        tape = qml.workflow.construct_tape(call.func, level="top")(*call.args, **call.keywords)
-        return Workflow([tape], qnode=call.func)
-    with qml.queuing.AnnotatedQueue() as queue:
-        result = call()
-    match result:
-        case qml.tape.QuantumScript():
-            return Workflow([result])
-        case ([qml.tape.QuantumScript(), *_] as tapes, postprocess) if callable(postprocess):
-            return Workflow(tapes, postprocess)
-    return Workflow([qml.tape.QuantumScript.from_queue(queue)]) if queue else result
+def _keys(op: Any) -> list[Hashable]:
+    """A transform may copy an operator. One that is wrapped, as by `adjoint`, was made where its base was."""
+    if isinstance(op, qml.measurements.MeasurementProcess):
+        return [id(op), _MEASUREMENT]
+    inner = _keys(op.base)[:-2] if isinstance(op, qml.ops.SymbolicOp) else []
+    return [*inner, id(op), (op.name, op.wires), op.name]
 
 
-def execution(workflow: Workflow, count: int, wires: list[Any] | None) -> Execution:
-    order = wires or list(range(count))
-    written = replace(workflow, tapes=[_without_shots(tape, order) for tape in workflow.tapes])
-    run = _transformed(written) if workflow.qnode else written
-    found = _execution(run, order)
-    sampled = any(_is_sampled(m) for tape in workflow.tapes for m in tape.measurements)
-    if not _only_passes_on(run, written):
-        # Splitting and diagonalising change the gates and the measurements, but not the results.
-        if workflow.qnode and _same_results(run, written, order):
-            return _execution(written, order)
-        if sampled:
-            raise EqcError("a transform works on the circuit's samples, which cannot be checked exactly")
-        return replace(found, measurements=None)
-    return found
+def symbols(_: Workflow) -> list[str]:
+    return []
 
 
-def _transformed(written: Workflow) -> Workflow:
-    device = written.qnode.device
-    _require_simulator(device)
-    tapes, outer = written.qnode.compile_pipeline(tuple(written.tapes))
-    for tape in tapes:
-        _require_plain(tape)
-    # A transform of the device, such as `add_noise`, is part of its preprocessing.
-    tapes, inner = device.preprocess()[0](tapes)
-    # It also gives `state()` the device's wires, of which some may be spare.
-    tapes = [
-        tape.copy(measurements=[qml.state() if _is_state(m) else m for m in tape.measurements])
-        for tape in tapes
-    ]
-    return Workflow(tapes, lambda results: outer(inner(results)))
+def read(workflow: Workflow, request: Request) -> Reading:
+    if not workflow.postprocess:
+        return Reading([_read_tape(workflow.tapes[0], request)])
+    circuits = [_read_tape(tape, request, as_run=True) for tape in workflow.tapes]
+    first, *others = (tape.operations for tape in workflow.tapes)
+    if all(len(own) == len(first) and all(map(qml.equal, own, first)) for own in others):
+        circuits = [replace(circuits[0], readouts=[r for circuit in circuits for r in circuit.readouts])]
+    run = Reading(circuits, workflow.combined)
+    if workflow.written is None:
+        return run
+    # Splitting and diagonalising change the gates and the measurements, but not the results.
+    if set(workflow.written.wires) <= set(request.wires or range(request.qubits)):
+        written = Reading([_read_tape(workflow.written, request)])
+        if same_results(run, written, request.qubits):
+            return written
+    if any(map(is_sampled, workflow.written.measurements)):
+        raise EqcError("a transform works on the circuit's samples, which cannot be checked exactly")
+    return run
 
 
-def _require_simulator(device: Any) -> None:
-    """Its `execute` is never called, so it must be one that adds nothing to what the tapes say."""
-    maker = next(kind for kind in type(device).__mro__ if "execute" in vars(kind))
-    if not (device.name.startswith(_SIMULATORS) and maker.__module__.startswith("pennylane")):
-        help = "check the QNode's function, qnode.func, or the same QNode on default.qubit or default.mixed"
-        raise EqcError(f"what the device {type(device).__name__} ({device.name}) does is unknown", help=help)
-    if getattr(device, "readout_err", None):
-        raise EqcError(
-            "a device with 'readout_prob' cannot be checked", help="add qml.BitFlip to the circuit"
-        )
+def _read_tape(tape: Any, request: Request, as_run: bool = False) -> ReadCircuit:
+    """`as_run` keeps one readout for each measurement, for a transform that processes them."""
+    order = request.wires or range(request.qubits)
+    measured = (wire for m in tape.measurements if not _is_state(m) for wire in m.wires)
+    request.require_wires(dict.fromkeys([*(w for op in tape.operations for w in op.wires), *measured]), order)
+    if tape.batch_size is not None:
+        raise EqcError("the circuit is broadcast over a batch", help="build it for one sample, with scalar angles")
+    reader = _Reader(request.builder(), {wire: k for k, wire in enumerate(order)})
+    for op in tape.operations:
+        reader.operation(op, request.origin(_keys(op), partial(reader.clues, op)))
+    found = []
+    for measurement in tape.measurements:
+        origin = request.log.find(*_keys(measurement)) or Origin(request.search.home)
+        if as_run or not _is_state(measurement):
+            found += [reader.readout(exact, origin) for exact in without_shots(measurement)]
+    found += [reader.readout(qml.expval(each), Origin(request.search.home)) for each in request.observables]
+    return reader.builder.finish(found)
 
 
 def _is_state(measurement: Any) -> bool:
     return type(measurement) is qml.measurements.StateMP
 
 
-def _is_sampled(measurement: Any) -> bool:
-    return isinstance(measurement, qml.measurements.SampleMP | qml.measurements.CountsMP)
+@dataclass
+class _Reader:
+    builder: CircuitBuilder
+    wires: Mapping[Any, int]
+    outcomes: dict[Any, int] = field(default_factory=dict)
+    """For each mid-circuit measurement."""
 
+    def clues(self, op: Any) -> Clues:
+        names = {op.name.lower(), op.name.lower().removeprefix("pauli")}
+        return Clues(frozenset(names), tuple(self.wires[wire] for wire in op.wires))
 
-def _without_shots(tape: Any, order: Sequence[Any]) -> Any:
-    """Samples of wires become their probabilities, and those of an observable its mean and variance."""
-    exact = []
-    for measurement in tape.measurements:
-        if measurement.mv is not None:
-            raise mid_circuit("qml.measure")
-        if _is_sampled(measurement) and measurement.obs is not None:
-            exact += [qml.expval(measurement.obs), qml.var(measurement.obs)]
-        elif _is_sampled(measurement) or (
-            isinstance(measurement, qml.measurements.ProbabilityMP) and not measurement.wires
-        ):
-            exact.append(qml.probs(wires=measurement.wires or order))
-        elif isinstance(measurement, qml.measurements.StateMeasurement):
-            exact.append(measurement)
+    def operation(self, op: Any, origin: Origin) -> None:
+        builder, wires = self.builder, [self.wires[wire] for wire in op.wires]
+        if isinstance(op, _IDLE):
+            return
+        if isinstance(op, qml.ops.MidMeasure):
+            if op.postselect is not None:
+                raise unknown("postselection", origin)
+            self.outcomes[op] = builder.measure(origin, wires[0])
+            if op.reset:
+                builder.reset(origin, wires[0])
+        elif isinstance(op, qml.ops.Conditional):
+            outcomes = [self.outcomes[each] for each in op.meas_val.measurements]
+            with builder.condition(outcomes, lambda bits: op.meas_val.processing_fn(*map(bits.get, outcomes))):
+                self.operation(op.base, origin)
+        elif isinstance(op, qml.ops.PauliMeasure | qml.Projector):
+            raise unknown(f"{op.name} in the middle of a circuit", origin)
+        elif isinstance(op, qml.operation.Channel):
+            builder.channel(op.name, origin, wires, op.kraus_matrices())
+        elif isinstance(op, qml.StatePrep) and builder.can_load(wires):
+            builder.load(op.name, origin, wires, _array(op.state_vector()))
+        elif (exponent := self._exponent(op)) is not None:
+            builder.evolution(op.name, origin, exponent)
         else:
-            raise EqcError(
-                f"the measurement {type(measurement).__name__} cannot be checked, since it needs shots"
-            )
-    return tape.copy(measurements=exact, shots=None)
+            self._gate(op, origin, wires)
 
+    def _gate(self, op: Any, origin: Origin, wires: Sequence[int]) -> None:
+        only_matrix = isinstance(op, qml.QubitUnitary | qml.DiagonalQubitUnitary)
+        if op.has_matrix and len(wires) <= (WIDEST_MATRIX if only_matrix or not op.has_decomposition else NARROW):
+            self.builder.single_precision |= any("32" in str(getattr(p, "dtype", "")) and "float" in str(p.dtype) for p in op.data)
+            self.builder.gate(op.name, origin, wires, _matrix(op))
+        elif op.has_decomposition:
+            for part in op.decomposition():
+                self.operation(part, origin)
+        else:
+            raise unknown(f"{op.name}, which has no decomposition,", origin)
 
-def _collapses(op: Any) -> bool:
-    return isinstance(op, qml.ops.MidMeasure | qml.ops.PauliMeasure | qml.ops.Conditional | qml.Projector)
+    def _exponent(self, op: Any) -> list[PauliTerm] | None:
+        """H, if the gate is exp(-i H) for a sum of Pauli strings."""
+        if isinstance(op, qml.PauliRot | qml.MultiRZ) and len(op.wires) > 2:
+            return self._terms(op.generator(), -complex(op.data[0]))
+        if isinstance(op, qml.ops.Exp) and op.base.pauli_rep is not None:
+            terms = self._terms(op.base, 1j * complex(op.coeff))
+            return None if any(coefficient.imag for coefficient, _ in terms) else terms
+        return None
 
+    def _terms(self, operator: Any, scale: complex = 1) -> list[PauliTerm]:
+        return [
+            (scale * complex(coefficient), tuple(sorted((self.wires[w], p) for w, p in word.items())))
+            for word, coefficient in operator.pauli_rep.items()
+        ]
 
-def _require_plain(tape: Any) -> None:
-    for op in filter(_collapses, tape.operations):
-        raise mid_circuit(op.name)
-    if tape.batch_size is not None:
-        raise EqcError(
-            "the circuit is broadcast over a batch", help="build it for one sample, with scalar angles"
+    def readout(self, measurement: Any, origin: Origin) -> Readout:
+        kinds, observable = qml.measurements, measurement.obs
+        wires = tuple(self.wires[wire] for wire in measurement.wires if wire in self.wires)
+        kind: Any = {kinds.ExpectationMP: "mean", kinds.VarianceMP: "variance"}.get(type(measurement))
+        if measurement.mv is not None:
+            return self._of_outcomes(measurement.mv, kind, origin)
+        if kind and observable is not None and observable.pauli_rep is not None:
+            return Readout(kind, origin, wires, tuple(self._terms(observable)))
+        if kind and observable is not None and len(wires) <= _WIDEST_EXPANSION:
+            matrix = _array(qml.matrix(observable, wire_order=sorted(measurement.wires, key=self.wires.__getitem__)))
+            return Readout(kind, origin, wires, tuple(pauli_terms(matrix, sorted(wires))))
+        if isinstance(measurement, kinds.ProbabilityMP) and observable is None:
+            return Readout("bits", origin, wires or tuple(self.wires.values()))
+        if not isinstance(measurement, kinds.StateMeasurement):
+            raise unknown(f"the measurement {type(measurement).__name__}, which needs shots,", origin)
+        own = qml.state() if _is_state(measurement) else measurement.map_wires(self.wires)
+        return Readout("other", origin, wires or tuple(self.wires.values()), compute=partial(_measured, own))
+
+    def _of_outcomes(self, values: Any, kind: Any, origin: Origin) -> Readout:
+        listed = values if isinstance(values, list | tuple) else [values]
+        outcomes = tuple(self.outcomes[each] for value in listed for each in value.measurements)
+        if not kind:
+            return Readout("bits", origin, outcomes)
+        distinct = tuple(dict.fromkeys(outcomes))
+        rows = (dict(zip(distinct, bits, strict=True)) for bits in product((0, 1), repeat=len(distinct)))
+        table = np.array([values.processing_fn(*map(row.get, outcomes)) for row in rows], float)
+        terms = (
+            (weight, tuple((o, "Z") for o, letter in zip(distinct, word, strict=True) if letter == "Z"))
+            for word, weight in z_words(table).items()
         )
+        return Readout(kind, origin, distinct, tuple(terms))
 
 
-def _only_passes_on(run: Workflow, written: Workflow) -> bool:
-    """Whether the results are those of the measurements as written, on one tape."""
-    if len(run.tapes) != 1 or _measurements(run.tapes[0]) != _measurements(written.tapes[0]):
-        return False
-    tape = run.tapes[0]
-    if not tape.measurements:
-        return True
-    raw = ()
-    if tape.wires:
-        raw = _executed(tape.copy(operations=[]), list(tape.wires), random_states(len(tape.wires))[1])
-    return bool(np.array_equal(_numbers(run.postprocess((raw,))), _numbers(raw)))
+def _measured(measurement: Any, state: Array) -> Array:
+    return np.asarray(qml.devices.qubit.measure(measurement, state))
 
 
-def _measurements(tape: Any) -> Hashable:
-    return tuple(map(hash, tape.measurements))
+def _array(tensor: Any) -> Array:
+    return tensor.toarray() if hasattr(tensor, "toarray") else np.asarray(qml.math.unwrap([tensor])[0])
 
 
-def _same_results(run: Workflow, written: Workflow, order: Sequence[Any]) -> bool:
-    (tape,) = written.tapes
-    if any(map(_collapses, tape.operations)) or tape.batch_size or not set(tape.wires) <= set(order):
-        return False
-    return all(
-        numbers_distance(_results(run, order, start), _results(written, order, start)) <= TOLERANCE
-        for start in (None, random_states(len(order))[0])
-    )
+def _matrix(op: Any) -> Array:
+    if type(op).__module__.startswith("pennylane.ops.qubit") and not op.hyperparameters and all(isinstance(p, float) for p in op.data):
+        return _plain_matrix(type(op), *op.data)
+    return _array(op.matrix())
 
 
-def _execution(run: Workflow, order: Sequence[Any]) -> Execution:
-    for tape in run.tapes:
-        _require_plain(tape)
-        require_wires(list(tape.wires), order, len(order))
-    first = run.tapes[0]
-    same = all(
-        len(t.operations) == len(first.operations) and all(map(qml.equal, t.operations, first.operations))
-        for t in run.tapes[1:]
-    )
-    bare = replace(run, tapes=[tape.copy(operations=[]) for tape in run.tapes])
-    return Execution(
-        len(order),
-        [_key(op) for tape in run.tapes for op in tape.operations],
-        [
-            evolution(tape.operations, _key, partial(_simulate, order))
-            for tape in ([first] if same else run.tapes)
-        ],
-        partial(_results, bare, order) if first.measurements else None,
-        (len(order), _measurements(first)),
-        partial(_results, run, order),
-    )
-
-
-def _key(op: Any) -> Hashable:
-    return op.name, tuple(op.wires)
-
-
-def _simulate(order: Sequence[Any], gates: list[Any], start: Array | None) -> Array:
-    state = np.asarray(_executed(qml.tape.QuantumScript(gates, [qml.state()]), order, start), complex)
-    return state.reshape((2,) * len(order) * state.ndim)
-
-
-def _results(run: Workflow, order: Sequence[Any], start: Array | None) -> Array:
-    return _numbers(run.postprocess(tuple(_executed(tape, order, start) for tape in run.tapes)))
-
-
-def _executed(tape: Any, order: Sequence[Any], start: Array | None) -> Any:
-    channel = next((op.name for op in tape.operations if isinstance(op, qml.operation.Channel)), None)
-    if channel:
-        require_room_for_noise(len(order), channel)
-    if start is not None:
-        tape = tape.copy(operations=[qml.StatePrep(start.ravel(), order), *tape.operations])
-    # With a seed of its own, the device leaves NumPy's global random numbers alone.
-    device = (qml.devices.DefaultMixed if channel else qml.devices.DefaultQubit)(wires=order, seed=0)
-    return qml.execute([tape], device, diff_method=None)[0]
-
-
-def _numbers(results: Any) -> Array:
-    if isinstance(results, tuple | list | dict):
-        return np.concatenate(
-            [[], *map(_numbers, results.values() if isinstance(results, dict) else results)]
-        )
-    flat = np.ravel(results)
-    return np.concatenate([flat.real, flat.imag]) if flat.dtype.kind == "c" and flat.size > 1 else flat.real
+@lru_cache(maxsize=4096)
+def _plain_matrix(kind: Any, *angles: float) -> Array:
+    # The circuits at x and at g·x have most angles in common.
+    return _array(kind.compute_matrix(*angles))

@@ -1,164 +1,181 @@
-"""`check_function`: a verdict on every claim about a function that builds a circuit in an SDK."""
+"""`check_function`: a verdict on every claim about a circuit that is built in an SDK."""
 
-import json
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
-from itertools import chain, zip_longest
-from numbers import Integral
-from typing import Any
 
-import numpy as np
-
-from eqc.check.driver import MOST_SAMPLES, Driver, numerical_settings, plain_verdict
+from eqc.check.driver import Driver, numerical_settings, plain_verdict
 from eqc.check.findings import UNDECIDED, in_order, short
-from eqc.check.inputs import graphs, selection
 from eqc.check.inputs.cases import Case
 from eqc.check.report import Report, Verdict
-from eqc.check.sdk.trial import CircuitFamily, MakeExecution, SdkTrial
+from eqc.check.sdk import ties
+from eqc.check.sdk.blame import FaultyGate, GateLocaliser
+from eqc.check.sdk.instance import CircuitFamily, Read, SdkInstance
+from eqc.check.sdk.trial import SdkTrial
+from eqc.check.sdk.vacuity import empty_passes
+from eqc.check.sdk.weights import WeightTables
 from eqc.check.symmetry_check import Budgets, Failure, SymmetryCheck
 from eqc.check.vacuity import acts_on_nothing, warning
-from eqc.diagnostics import Diagnostic, EqcError
-from eqc.frontend.load import parse_spec
-from eqc.interpret.scope import Scope
+from eqc.circuit.statevector import MOST_QUBITS
+from eqc.diagnostics import Diagnostic, EqcError, Span
+from eqc.ir.claims import Symmetry
 from eqc.ir.program import Program
 from eqc.limits import SDK_BUDGET
-from eqc.samples.batches import map_inputs
-from eqc.samples.domains import has_reals, scaled
-from eqc.samples.draw import random_sample
-from eqc.samples.encode import Sample
+from eqc.samples.retry import Draw, until_defined
+from eqc.samples.weights import Weights
 
-_BUDGETS = Budgets(per_symmetry=SDK_BUDGET, special_cases=SDK_BUDGET, total=np.inf)
-_WIDE_SCALES = (3.0, 8.0) * 4
-_MOST_GRAPH_QUBITS = 12
+_BUDGETS = Budgets(per_symmetry=SDK_BUDGET, special_cases=SDK_BUDGET, after_failure=0, total=float("inf"))
+_SUBJECTS = {"state": "the state", "circuit": "the circuit", "observables": "the measurement"}
 
 
 def check_function(
-    program: Program, build: MakeExecution, seed: int, samples: Sequence[Sample] | None, layer: bool | None
+    program: Program,
+    read: Read,
+    weights: WeightTables,
+    cases: Sequence[Case],
+    *,
+    given: int,
+    seed: int,
+    layer: bool | None,
+    home: Span | None,
 ) -> Report:
-    """`program` declares the inputs, qubits, weights and symmetries, and has no statements."""
-    if samples is None:
-        cases = _made_up(program, seed)
-    else:
-        cases = selection.given(program, samples, MOST_SAMPLES, seed).cases
-    family = CircuitFamily(program, build, cases, seed, layer)
-    driver = Driver(program, cases, family.instance, SdkTrial, _BUDGETS, seed)
+    """`program` has the claims, `given` counts the user's samples, and `home` is where the circuit is from."""
+
+    def report(distribution: str, draw: Draw) -> Report:
+        family = CircuitFamily(program, read, cases, seed, draw, layer)
+        return _Checker(family, weights, home).report(distribution, given)
+
     with numerical_settings():
-        checks = driver.run(list(program.symmetries.values()), fail_fast=True)
-        verdicts = {check.symmetry.name: _verdict(check) for check in checks}
+        return until_defined(report)
+
+
+@dataclass(frozen=True)
+class _Checker:
+    family: CircuitFamily
+    weights: WeightTables
+    home: Span | None
+
+    def _run(self, symmetries: Sequence[Symmetry], instance: Callable[[int], SdkInstance]) -> list[SymmetryCheck]:
+        family = self.family
+        driver = Driver(family.program, family.cases, instance, SdkTrial, _BUDGETS, family.seed)
+        return driver.run(symmetries, fail_fast=True)
+
+    def report(self, distribution: str, given: int) -> Report:
+        family, program = self.family, self.family.program
+        claims = list(program.symmetries.values())
+        if any(claim.outputs_only for claim in claims) and not family.instance(0).read.readouts:
+            help = "measure something in the circuit, or pass observables=..."
+            raise EqcError("the circuit has no outputs, so a claim cannot be 'on outputs'", self.home, help=help)
+        checks = self._run(claims, family.instance)
+        phases_differ = set(family.phases_differ)
+        verdicts = {check.symmetry.name: self._verdict(check) for check in checks}
         conditions = ["as a layer, on every state" if family.is_layer else "from zeros"]
-    if program.params:
-        conditions.append("random weights")
-    tried = max(check.samples for check in checks)
-    conditions.append(f"{tried:,} of {len(samples):,} given samples" if samples else "random inputs")
-    warnings = [found for check in checks for found in (*check.warnings, *acts_on_nothing(check))]
-    warnings += [
-        warning(f"symmetry '{name}' holds for the measured bits, but not for the state's phases")
-        for name, verdict in verdicts.items()
-        if verdict.holds and name in family.phases_differ
-    ]
-    return Report(program.name, seed, verdicts, tuple(warnings), tuple(conditions))
+        conditions += [f"random weights {distribution}".strip()] if program.params else []
+        tried = max(check.samples for check in checks)
+        conditions.append(f"{tried:,} of {given:,} given samples" if given else "random inputs")
+        warnings = [found for check in checks for found in (*check.warnings, *acts_on_nothing(check))]
+        warnings += [
+            warning(f"symmetry '{name}' holds for the measured bits, but not for the state's phases")
+            for name, verdict in verdicts.items()
+            if verdict.holds and name in phases_differ
+        ]
+        if any(verdict.holds for verdict in verdicts.values()):
+            warnings += empty_passes(family, self.weights.tables, self.home)
+        return Report(program.name, family.seed, verdicts, tuple(warnings), tuple(conditions))
 
+    def _verdict(self, check: SymmetryCheck) -> Verdict:
+        verdict = plain_verdict(check)
+        if check.inconsistent:
+            return replace(verdict, diagnostics=(check.inconsistent,))
+        if check.failures:
+            return self._diagnosed(verdict, check)
+        undecided = f"symmetry '{verdict.name}' is undecided"
+        if check.trials and not check.found:
+            label = "of several circuits, only the combined results can be compared, and no input moves"
+            return replace(verdict, finding=UNDECIDED, diagnostics=(Diagnostic(undecided, self.home, label),))
+        if verdict.holds:
+            return verdict
+        part = next(part for part, finding in verdict.parts.items() if finding.holds is None)
+        label = f"there is no proof and no counterexample for the {part}"
+        help = f"check a smaller instance: up to {MOST_QUBITS} qubits are simulated, or half that if mixed"
+        return replace(verdict, diagnostics=(Diagnostic(undecided, self.home, label, help),))
 
-def _made_up(program: Program, seed: int) -> list[Case]:
-    """The extra cases of each kind take turns, so that a slow circuit still gets some of every kind."""
-    cases, rng = selection.blind(program, seed).cases, np.random.default_rng([seed, 5])
-    tied = [case for case in cases if case.special and case.degenerate]
-    discrete = [case for case in cases if case.special and not case.degenerate]
-    turns = zip_longest(tied, discrete, _large_reals(program, rng), _large_graphs(program, rng))
-    return [*(case for case in cases if not case.special), *filter(None, chain(*turns))]
+    def _diagnosed(self, verdict: Verdict, check: SymmetryCheck) -> Verdict:
+        failures = in_order(check.failures)
+        # Wrong outputs follow from any other fault, and a circuit is not judged from a wrong state.
+        gates = [failures[part] for part in ("state", "circuit") if part in failures][:1]
+        primary = gates + [failures[part] for part in failures if part == "observables"]
+        first, *others = map(self._diagnostic, primary or failures.values())
+        trial = _trial((primary or [*failures.values()])[0])
+        names = self.weights.entries(trial.before.weights)
+        repair = ties.repair(trial, names, partial(self._recheck, check.symmetry))
+        diagnostics = (replace(first, help=repair.text) if repair else first, *others)
+        return replace(verdict, diagnostics=diagnostics, element=str(trial.action.element), repair=repair)
 
+    def _recheck(self, symmetry: Symmetry, tie: Callable[[Weights], Weights]) -> SdkTrial | bool:
+        def tied(number: int) -> SdkInstance:
+            instance = self.family.instance(number)
+            return replace(instance, weights=tie(instance.weights))
 
-def _large_reals(program: Program, rng: np.random.Generator) -> Iterator[Case]:
-    """For a threshold or a clip, which cannot be read from the function."""
-    for scale in _WIDE_SCALES if has_reals(program) else ():
-        sample = random_sample(program, rng, min(5, graphs.largest_usual(program)))
-        yield Case(map_inputs(program, sample, partial(scaled, scale=scale)), extreme=True, special=True)
+        try:
+            (check,) = self._run([symmetry], tied)
+        except EqcError:
+            return False
+        return _trial(next(iter(check.failures.values()))) if check.failures else bool(check.finding.holds)
 
-
-def _large_graphs(program: Program, rng: np.random.Generator) -> Iterator[Case]:
-    """For a condition on a size or a degree. The function may refuse them, as it may any degenerate case."""
-    for size in range(4, _MOST_GRAPH_QUBITS + 1) if program.graphs else ():
-        for shape in (graphs.with_edges(size, 2 * size, rng), graphs.star(size), graphs.complete(size)):
-            sample = random_sample(program, rng)
-            sample |= {name: graphs.instantiated(graph, shape, rng) for name, graph in program.graphs.items()}
-            if Scope(program, {}, sample).qubits <= _MOST_GRAPH_QUBITS:
-                yield Case(sample, extreme=True, special=True, degenerate=True)
-
-
-def _verdict(check: SymmetryCheck) -> Verdict:
-    verdict = plain_verdict(check)
-    if check.inconsistent:
-        return replace(verdict, diagnostics=(check.inconsistent,))
-    if failures := list(in_order(check.failures).values()):
-        element = str(failures[0].trial.action.element)
-        return replace(verdict, diagnostics=tuple(map(_diagnostic, failures)), element=element)
-    undecided = f"symmetry '{verdict.name}' is undecided"
-    if check.trials and not check.found:
-        label = "of several circuits, only the combined results can be compared, and no input moves"
-        return replace(verdict, finding=UNDECIDED, diagnostics=(Diagnostic(undecided, None, label),))
-    return verdict if verdict.holds else replace(verdict, diagnostics=(Diagnostic(undecided),))
-
-
-def _diagnostic(failure: Failure) -> Diagnostic:
-    trial, found = failure.trial, failure.finding
-    assert isinstance(trial, SdkTrial)
-    subject, changed, help = "the circuit", "the state", ""
-    if failure.part == "state" and trial.as_layer().holds:
-        help = "if it is a layer, which acts on other states than zeros, pass layer=True"
-    elif failure.part == "circuit" and not trial.before.family.layer:
-        changed = "a random state"
-        help = "it leaves zeros as they are, so it is judged as a layer; layer=False judges only its state"
-    elif failure.part == "observables":
-        subject, changed = "the measurement", "its results"
+    def _diagnostic(self, failure: Failure) -> Diagnostic:
+        trial, found, part = _trial(failure), failure.finding, failure.part
+        title = f"{_SUBJECTS.get(part, 'an output')} breaks symmetry '{trial.symmetry.name}'"
+        changed = {"observables": "its results", "outputs": "the results"}.get(part, "the state")
+        changed = "a random state" if part == "circuit" and trial.is_layer else changed
+        size = f"{found.residual:.2g} (tolerance {short(found.tolerance)})"
+        place = (f"this is at {failure.case.place}",) if failure.case.place else ()
+        base = Diagnostic(title, self.home, f"{trial.action.element} changes {changed} by {size}", notes=place)
+        if part == "outputs":
+            parts = {} if trial.before.reading.circuits[1:] else trial.structure()
+            part = next((name for name, finding in parts.items() if finding.holds is False), part)
+        if part in ("state", "circuit"):
+            return _at_gate(base, trial, part)
+        read = trial.before.read if trial.before.read.readouts or trial.before.read.collapsed else trial.after.read
         help = "measure something invariant, or all that the group maps it to; or leave the measurement out"
-    elif failure.part == "outputs":
-        changed = "the results"
-    size = f"{found.residual:.2g} (tolerance {short(found.tolerance)})"
-    label = f"{trial.action.element} changes {changed} by {size}"
-    return Diagnostic(f"{subject} breaks symmetry '{trial.symmetry.name}'", None, label, help)
+        readout = trial.faulty_readout() or read.collapsed
+        span = readout.origin.span if readout else self.home
+        return replace(base, span=span, help=help if part == "observables" else "")
 
 
-def claimed_program(name: str, sections: Mapping[str, Any], shapes: Mapping[str, Any]) -> Program:
-    """Those sections, read as a spec in JSON, with a table of weights for each shape and no circuit."""
-    symmetry, qubits = sections["symmetry"], sections["qubits"]
-    if not isinstance(symmetry, Mapping) or not symmetry:
-        raise EqcError("'symmetry' must be a dict with at least one claim, such as {'relabel': 'S(site)'}")
-    # The user's names for weights need not be names in a spec.
-    params = {f"weights_{k}{_dimensions(*entry)}": 0 for k, entry in enumerate(shapes.items())}
-    spec = {"eqc": 1, **sections, "params": params, "outputs": {"unused": 0}}
-    if isinstance(qubits, Integral):
-        spec["qubits"] = f"q[{qubits}]"
-    program = parse_spec(_as_json(spec), "<check_circuit>").program
-    if not program.registers:
-        raise EqcError("'qubits' must be a number, or registers such as 'q[site]'")
-    if any(claim.outputs_only for claim in program.symmetries.values()):
-        raise EqcError("a circuit has no outputs, so a claim cannot be 'on outputs'")
-    return replace(program, name=name, outputs={})
+def _trial(failure: Failure) -> SdkTrial:
+    assert isinstance(failure.trial, SdkTrial)
+    return failure.trial
 
 
-def _dimensions(name: str, shape: Any) -> str:
-    lengths = list(shape) if isinstance(shape, tuple | list) else [shape]
-    # A name stands for a set or a constant.
-    if not all(isinstance(n, str) or (isinstance(n, Integral) and int(n) > 0) for n in lengths):
-        subject = f"params[{name!r}]" if name else "'params'"
-        help = "the weights are drawn at random, so give a shape such as 24, (2, 3) or weights.shape"
-        raise EqcError(f"{subject} is not a shape", help=help)
-    return f"[{', '.join(map(str, lengths))}]" if lengths else ""
+def _faulty_gate(trial: SdkTrial, part: str) -> FaultyGate | None:
+    first, second = trial.circuits
+    circuit = GateLocaliser(trial, "circuit", from_zeros=False, pure=trial.is_pure)
+    circuit.segments = trial.cut(first.rest, second.rest)
+    from_zeros = not trial.is_layer and not (part == "circuit" and trial.state_says_nothing)
+    if (trial.is_pure and circuit.skip_preparation()) if from_zeros else part == "circuit":
+        return circuit.faulty_gate()
+    state = GateLocaliser(trial, "state", from_zeros=True)
+    state.segments = trial.cut(first.state, second.state)
+    return state.faulty_gate()
 
 
-def _as_json(spec: Mapping[str, Any]) -> str:
-    def plain(value: Any) -> Any:
-        if isinstance(value, range):
-            return list(value)
-        return dict(value) if isinstance(value, Mapping) else value.tolist()
-
-    def is_empty(section: Any) -> bool:
-        return section is None or (isinstance(section, Mapping) and not section)
-
-    written = {key: section for key, section in spec.items() if not is_empty(section)}
-    try:
-        return json.dumps(written, indent=2, ensure_ascii=False, default=plain)
-    except (TypeError, AttributeError) as error:
-        help = "write them as in a spec, as in inputs={'x': 'real[site]'}"
-        raise EqcError("the claims may hold only text, numbers, lists and dicts", help=help) from error
+def _at_gate(base: Diagnostic, trial: SdkTrial, part: str) -> Diagnostic:
+    help, read = "", trial.before.instructions | trial.after.instructions
+    if trial.is_layer and not trial.before.family.layer:
+        help = "it leaves zeros as they are, so it is judged as a layer; layer=False judges only its state"
+    elif not trial.is_layer and part == "state" and trial.as_layer().holds:
+        help = "if it is a layer, which acts on other states than zeros, pass layer=True"
+    fault = _faulty_gate(trial, part)
+    if fault is None or fault.op.source not in read:
+        return replace(base, help=help or "|0⟩ is not invariant here: prepare every wire that the symmetry turns")
+    gate = read[fault.op.source]
+    notes = [f"in the call of '{call.function}' at {call.span}" for call in reversed(gate.origin.calls)]
+    wires = [wire for wire in gate.wires if wire < trial.before.qubits]
+    notes.append(f"the gate is {gate.name} on {'wires' if wires[1:] else 'wire'} {', '.join(map(str, wires))}")
+    if fault.out_of_order:
+        notes.append("these gates do not commute, so their order matters, and the symmetry changes it")
+    if others := [str(op.source.statement.span) for op in fault.others]:
+        notes.append(f"gates at {', '.join(others)} are not equivariant alone either")
+    notes += filter(None, [gate.origin.note])
+    return replace(base, span=gate.origin.span, help=help, notes=(*notes, *base.notes))

@@ -1,207 +1,298 @@
-"""One group element on a circuit from an SDK: its state or its gates, and what it measures."""
+"""One group element on a circuit from an SDK. It is a spec's trial, but for two things.
 
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence, Set
-from dataclasses import dataclass, field, replace
-from functools import cached_property
-from typing import Any
+The circuit does not say where its state ends, so gates that are not equivariant count as part of the state if
+what they prepare is. And its results declare no axes, so they must transform as their wires do.
+"""
+
+from collections.abc import Callable, Collection, Hashable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, reduce
+from operator import and_
 
 import numpy as np
 
+from eqc import limits
 from eqc.check.equivalence.symmetry_unitary import SymmetryUnitary
-from eqc.check.findings import UNDECIDED, Finding, measured
-from eqc.check.inputs.cases import Case
-from eqc.check.instance import CheckedInstance
+from eqc.check.findings import EXACT, IMPLIED, UNDECIDED, Finding, TooLargeError, measured
+from eqc.check.instance import FlatCircuit
+from eqc.check.measuring import Mixture
+from eqc.check.readouts.observables import GENERIC_QUBITS
 from eqc.check.rounding import jittered
-from eqc.check.sdk.executions import Execution, random_states, results_distance, state_distance, transformed
+from eqc.check.sdk import mixed, readouts
+from eqc.check.sdk.blame import GateLocaliser, sides
+from eqc.check.sdk.instance import SdkInstance
+from eqc.check.sdk.pairing import PairingCutter
+from eqc.check.sdk.reading import Readout
 from eqc.check.trial import Trial
+from eqc.circuit.ops import DenseGate, Op, StatePrep, measured_wires
+from eqc.circuit.states import zeros
 from eqc.circuit.statevector import MOST_QUBITS, generic_state
-from eqc.diagnostics import EqcError
-from eqc.ir.program import Program
-from eqc.limits import LOOSEST_TOLERANCE, SDK_BUDGET
 from eqc.portable.arrays import Array
-from eqc.samples.decode import decode
-from eqc.samples.retry import UndefinedError, any_weights
-from eqc.samples.weights import Weights
-
-MakeExecution = Callable[[Weights, Mapping[str, Any], int], Execution]
-"""From weights, a sample as a user writes it, and the number of qubits, to what the SDK would run."""
 
 _JITTERS = 8
 _CLEAR_DISTANCE = 1e-3
 """Above this, only large untied inputs excuse a distance: jitter that breaks a tie could excuse any fault."""
+_SINGLE_PRECISION = 1e-6
 
-
-@dataclass(eq=False)
-class CircuitFamily:
-    """The circuits that the user's function builds, one for each case, and what holds of them all."""
-
-    program: Program
-    build: MakeExecution
-    cases: Sequence[Case]
-    seed: int
-    layer: bool | None
-    """Whether the user calls it a layer, to be judged on every state. None leaves that to `is_layer`."""
-    phases_differ: set[str] = field(default_factory=set)
-    """The symmetries that hold at best up to phases, which a measurement of bits cannot see."""
-
-    def instance(self, number: int) -> "SdkInstance":
-        weights = any_weights(self.program, np.random.default_rng([self.seed, 1, number]), number)
-        return SdkInstance(self.program, weights, self.cases[number].sample, self, number)
-
-    def _moving(self) -> Iterator[Execution]:
-        """The executions that move the state of zeros."""
-        work = 0.0
-        for number in range(len(self.cases)):
-            try:
-                execution = self.instance(number).execution
-            except EqcError:
-                continue  # The driver reports it when it gets to that case.
-            if not execution.leaves_zeros:
-                yield execution
-            if (work := work + execution.cost) > SDK_BUDGET:
-                return
-
-    @cached_property
-    def is_layer(self) -> bool:
-        return next(self._moving(), None) is None if self.layer is None else self.layer
-
-    @cached_property
-    def preparing_gates(self) -> set[Hashable]:
-        """The gates without which the state would be another, at some input that moves zeros."""
-        found: set[Hashable] = set()
-        for execution in self._moving():
-            untried = set(execution.gates) - found
-            if untried and execution.needs(untried):
-                found |= {gate for gate in untried if execution.needs({gate})}
-        return found
-
-    @cached_property
-    def first_measurements(self) -> Hashable:
-        return self.instance(0).execution.measurements
-
-
-@dataclass(frozen=True, eq=False)
-class SdkInstance(CheckedInstance):
-    family: CircuitFamily
-    number: int
-
-    @property
-    def case(self) -> Case:
-        return self.family.cases[self.number]
-
-    @cached_property
-    def execution(self) -> Execution:
-        if self.qubits > MOST_QUBITS:
-            raise EqcError(f"the limit for a circuit from an SDK is {MOST_QUBITS} qubits, not {self.qubits}")
-        execution = self.family.build(self.weights, decode(self.program, self.sample), self.qubits)
-        _require_finite(execution.state(), "state")
-        return execution
-
-
-def _require_finite(values: Array, what: str) -> Array:
-    if not np.isfinite(values).all():
-        help = "narrow the input's type, as in 'positive real' or 'real(-1, 1)'"
-        error = UndefinedError(
-            f"the circuit's {what} is not finite for some of the declared inputs", help=help
-        )
-        error.overflow = False
-        raise error
-    return values
+_Measure = Callable[[SdkInstance, Array], Array]
 
 
 @dataclass(eq=False)
 class SdkTrial(Trial):
     before: SdkInstance
 
+    def __post_init__(self) -> None:
+        self.cut = PairingCutter(self.unitary.images)
+
     @cached_property
     def after(self) -> SdkInstance:
         return self.before.at(self.action.inputs)
 
     @cached_property
-    def executions(self) -> tuple[Execution, Execution]:
-        return self.before.execution, self.after.execution
+    def is_pure(self) -> bool:
+        return self.before.is_pure and self.after.is_pure
+
+    @property
+    def is_layer(self) -> bool:
+        return self.before.family.is_layer
 
     def findings(self) -> dict[str, Finding]:
-        (first, second), family = self.executions, self.before.family
-        self.work += 2 * second.cost
-        if len(first.circuits) > 1 or len(second.circuits) > 1:
-            return self._end_to_end()
-        found = {"circuit": self._compared(self._generic)} if family.is_layer else self._as_state()
-        # The first sample has tried every generator on its measurements.
-        known = first.measurements and first.measurements == second.measurements == family.first_measurements
-        if (first.measure or second.measure) and not (known and self.before.number):
-            found["observables"] = self._observables()
-        return found
+        both = self.before.reading, self.after.reading
+        self.work += self.before.reading_cost + self.after.reading_cost
+        if self.before.read.single_precision:
+            rounding = _SINGLE_PRECISION * (1 + len(self.before.read.instructions)) ** 0.5
+            self.tolerance = min(rounding, limits.LOOSEST_TOLERANCE)
+        if any(reading.circuits[1:] for reading in both):
+            # The results at one and the same input cannot differ, so they are no evidence.
+            idle = self.after is self.before and not self.is_layer
+            return {} if idle else {"outputs": self.outputs(4 * limits.SIMULATION_BUDGET)}
+        if self.symmetry.outputs_only:
+            return {"outputs": self._outputs_alone()}
+        found = self.structure()
+        if not self.before.read.readouts:
+            return found
+        outputs = self.outputs(limits.QUICK_SIMULATION if self.is_pure else limits.END_TO_END_BUDGET)
+        # The other parts say nothing of an outcome that is kept in an ancilla.
+        hidden = any(w >= self.before.qubits for r in self.before.read.readouts for w in r.wires)
+        if not outputs.holds and not hidden and all(finding.holds for finding in found.values()):
+            outputs = IMPLIED
+        return found | {"outputs": outputs}
 
-    def _as_state(self) -> dict[str, Finding]:
-        (first, second), family = self.executions, self.before.family
-        found = {"state": self._compared(None)}
-        if found["state"].holds is False and second.bits and second.state().ndim == second.qubits:
+    def structure(self) -> dict[str, Finding]:
+        measures = any(read.readouts or read.collapsed for read in (self.before.read, self.after.read))
+        return self.statements() | ({"observables": self.observables()} if measures else {})
+
+    def statements(self) -> dict[str, Finding]:
+        first, second = self.circuits
+        if self.is_layer:
+            loads = {"state": self.compare_unfinished(first.state, second.state)} if first.state else {}
+            return loads | {"circuit": self.compare(first.rest, second.rest)}
+        found = self._from_zeros(first, second)
+        if not _holds(found) and self.after.read.collapsed:
             # Compilers drop the diagonal gates that stand just before a measurement.
-            found["state"] = self._compared(None, bits=second.bits)
-            family.phases_differ.add(self.symmetry.name)
-        by_chance = family.layer is False or self.before.case.degenerate
-        if not by_chance and first.leaves_zeros and second.leaves_zeros:
+            self.circuits = _as_measured(first, self.before), _as_measured(second, self.after)
+            found = self._from_zeros(*self.circuits)
+            self.before.family.phases_differ.add(self.symmetry.name)
+        if _holds(found) and self.state_says_nothing and not self.as_layer().holds:
             # A gate that helps to prepare the state at another input need not be equivariant by itself.
-            layer = self.as_layer()
-            found["circuit"] = layer if layer.holds else self._compared(self._generic, family.preparing_gates)
+            gates = self.before.family.preparing_gates
+            idle = (FlatCircuit([], self._as_layer(i, gates), i.qubits) for i in (self.before, self.after))
+            self.circuits = first, second = next(idle), next(idle)
+            found["circuit"] = self.compare(first.rest, second.rest)
         return found
 
     @property
-    def _generic(self) -> Array:
-        """One random state decides, almost surely, whether U · (gates at x) = (gates at g·x) · U."""
-        return generic_state(self.unitary.qubits)
+    def state_says_nothing(self) -> bool:
+        if self.before.family.layer is False or self.before.case.degenerate:
+            return False
+        return all(
+            i.simulation_cost <= limits.END_TO_END_BUDGET and i.leaves_zeros for i in (self.before, self.after)
+        )
 
     def as_layer(self) -> Finding:
-        """Undecided if the gates cannot run on other states than zeros, as a wide `initialize` cannot."""
-        try:
-            return self._compared(self._generic)
-        except EqcError:
-            return UNDECIDED
+        """All the gates, on every state."""
+        return self.compare(self._as_layer(self.before), self._as_layer(self.after))
 
-    def _compared(
-        self, start: Array | None, without: Set[Hashable] = frozenset(), bits: Sequence[int] = ()
-    ) -> Finding:
-        first, second = self.executions
-        image = None if start is None else self.unitary.apply(start)
-        given, actual = first.state(start, without), second.state(image, without)
-        distance = state_distance(transformed(given, self.unitary), actual, bits)
+    @staticmethod
+    def _as_layer(instance: SdkInstance, without: Collection[Hashable] = ()) -> list[Op]:
+        gates = [op for op in instance.all_ops[0] if not isinstance(op, StatePrep)]
+        return instance.without(without, gates)
+
+    def _from_zeros(self, first: FlatCircuit, second: FlatCircuit) -> dict[str, Finding]:
+        def together() -> Finding:
+            return self.compare(first.state + first.rest, second.state + second.rest, from_zeros=True)
+
+        if not self.is_pure:
+            return {"state": together()}
+        state = self.compare(first.state, second.state, from_zeros=True)
+        parts = {"state": state, "circuit": self.compare(first.rest, second.rest)}
+        if _holds(parts):
+            return parts
+        whole = together()
+        if whole.holds:
+            return {"state": whole, "circuit": EXACT}
+        if whole.holds is False:
+            return parts | {"circuit" if state.holds else "state": whole}
+        if parts["circuit"].holds:
+            return parts
+        # It is too wide to decide by its state. Gates that no preparation excuses are judged as a layer.
+        localiser = GateLocaliser(self, "circuit", from_zeros=False)
+        if localiser.skip_preparation():
+            parts = {"state": state if state.holds else IMPLIED}
+            parts["circuit"] = self.compare(*sides(localiser.segments))
+        return parts if _holds(parts) or self.before.family.layer is None else {"state": whole}
+
+    def compare(self, before: Sequence[Op], after: Sequence[Op], from_zeros: bool = False) -> Finding:
+        finding = self._compare(before, after, from_zeros)
+        if self._may_be_rounding(finding) and self._rounding > self.tolerance:
+            self.tolerance = self._rounding
+            finding = self._compare(before, after, from_zeros)
+        too_loose = finding.holds and self.tolerance > limits.LOOSEST_TOLERANCE
+        return replace(finding, holds=None) if too_loose else finding
+
+    def _may_be_rounding(self, finding: Finding) -> bool:
         is_large = self.before.case.extreme and not self.before.case.degenerate
-        if self.tolerance < distance < (np.inf if is_large else _CLEAR_DISTANCE):
-            noise = (
-                state_distance(state, other.execution.state(origin, without), bits)
-                for instance, origin, state in ((self.before, start, given), (self.after, image, actual))
-                for other in jittered(instance, _JITTERS)
+        return finding.holds is False and (is_large or (finding.residual or 0) < _CLEAR_DISTANCE)
+
+    @cached_property
+    def _rounding(self) -> float:
+        """Ten times what the gates change by when the last digits of the weights and inputs do."""
+        changes = [0.0]
+        for instance in (self.before, self.after):
+            exact = _numbers(instance)
+            count = _JITTERS if instance.reading_cost < limits.QUICK_SIMULATION else 1
+            self.work += count * instance.reading_cost
+            moved = (_numbers(other) for other in jittered(instance, count))
+            changes += [float(abs(other - exact).sum()) for other in moved if other.shape == exact.shape]
+        return 10 * max(changes)
+
+    def _compare(self, before: Sequence[Op], after: Sequence[Op], from_zeros: bool) -> Finding:
+        if self.is_pure:
+            return super()._compare(before, after, from_zeros) if before or after or from_zeros else EXACT
+        self.work += mixed.cost(before, self.before.width) + mixed.cost(after, self.after.width)
+        qubits = self.unitary.qubits
+        start = zeros(qubits) if from_zeros else generic_state(qubits)
+        try:
+            first = self.before.state(before, start)
+            second = self.after.state(after, start if from_zeros else self.unitary.apply(start))
+        except TooLargeError:
+            return UNDECIDED
+        outcomes = [wire for wire in measured_wires(after) if wire < qubits]
+        return measured(mixed.distance(self.unitary, first, second, outcomes), "simulation", self.tolerance)
+
+    def observables(self) -> Finding:
+        """The results and, apart from them, the outcomes of measurements that they leave out."""
+
+        def outcomes(instance: SdkInstance, state: Array, value: Callable[..., Array]) -> Array:
+            return value(instance.read.collapsed, state) if instance.read.collapsed else np.zeros(0)
+
+        return self._results_on_any_state & self._on_any_state(outcomes)
+
+    def faulty_readout(self) -> Readout | None:
+        """The first whose numbers are not among those at g·x. None if it is no result that is at fault."""
+        own = self.before.read.readouts
+        if self.before.reading.circuits[1:] or not own or self._results_on_any_state.holds:
+            return own[0] if own and not self.before.read.collapsed else None
+        plain = self.is_pure and not self.unitary.entangling
+        if not plain or any(r.kind == "other" for r in (*own, *self.after.read.readouts)):
+            return own[0]
+        blochs = Mixture.random(self.unitary.qubits, np.random.default_rng(0)).blochs
+        image = self.unitary.apply_to_blochs(blochs)[..., 0]
+        moved = readouts.joined([readouts.stand_in(r, image) for r in self.after.read.readouts])
+        values = ((r, np.reshape(readouts.stand_in(r, blochs[..., 0]), (-1, 1))) for r in own)
+        return next((r for r, v in values if not np.isclose(v, moved, rtol=1e-10).any(axis=1).all()), own[0])
+
+    @cached_property
+    def _results_on_any_state(self) -> Finding:
+        return self._on_any_state(lambda instance, state, value: instance.results([state], value))
+
+    def _on_any_state(self, numbers: Callable[[SdkInstance, Array, Callable[..., Array]], Array]) -> Finding:
+        qubits, unitary = self.unitary.qubits, self.unitary
+        plain = self.is_pure and not self.before.reading.combine and not unitary.entangling
+        plain &= all(readout.kind != "other" for readout in self.before.read.readouts)
+        if qubits <= (GENERIC_QUBITS if plain else MOST_QUBITS):
+
+            def on_vector(instance: SdkInstance, state: Array) -> Array:
+                return numbers(instance, mixed.run(state, (), instance.width), readouts.value)
+
+            self.work += 20 * 2**qubits * (1 + sum(len(r.terms) for r in self.before.read.readouts))
+            return measured(self._apart(on_vector, readouts.random_states(qubits)), "simulation")
+        blochs = Mixture.random(qubits, np.random.default_rng(0)).blochs
+
+        def rows(instance: SdkInstance, states: Array) -> Array:
+            return np.array([numbers(instance, s, readouts.stand_in) for s in states.transpose(2, 0, 1)])
+
+        try:
+            given = rows(self.before, blochs)
+            apart = readouts.results_distance(
+                given, lambda frame: rows(self.after, frame.apply_to_blochs(blochs)), unitary
             )
-            self.tolerance = max(self.tolerance, 10 * max(noise))
-        finding = measured(distance, "simulation", self.tolerance)
-        if finding.holds and self.tolerance > LOOSEST_TOLERANCE:
-            return replace(finding, holds=None)
-        return finding
+        except TooLargeError:
+            return UNDECIDED
+        return measured(apart, "certificate" if apart <= limits.TOLERANCE else "witness")
 
-    def _observables(self) -> Finding:
-        first, second = (execution.measure for execution in self.executions)
-        if not first or not second:
-            return measured(1.0, "simulation")
-        return self._results(first, second, random_states(self.unitary.qubits))
+    def _apart(self, measure: _Measure, starts: Sequence[Array], noise: float = limits.LONG_ROUNDING) -> float:
+        def moved(frame: SymmetryUnitary) -> Array:
+            return np.array([measure(self.after, s if s is None else frame.apply(s)) for s in starts])
 
-    def _end_to_end(self) -> dict[str, Finding]:
-        """Where a transform combines several circuits, there is no one state to compare."""
-        first, second = (execution.results for execution in self.executions)
-        assert first is not None
-        assert second is not None
-        if self.before.family.is_layer:
-            return {"outputs": self._results(first, second, random_states(self.unitary.qubits))}
-        # The results at one and the same input cannot differ, so they are no evidence.
-        return {} if self.after is self.before else {"outputs": self._results(first, second, [None])}
+        given = np.array([measure(self.before, start) for start in starts])
+        return readouts.results_distance(given, moved, self.unitary, noise)
 
-    def _results(
-        self, first: Callable[[Any], Array], second: Callable[[Any], Array], starts: Sequence[Array]
-    ) -> Finding:
-        def results(frame: SymmetryUnitary) -> Array:
-            rows = [second(None if start is None else frame.apply(start)) for start in starts]
-            return _require_finite(np.array(rows), "result")
+    def _outputs_alone(self) -> Finding:
+        if self.before.simulation_cost > limits.END_TO_END_BUDGET and _holds(self.structure()):
+            return IMPLIED
+        return self.outputs(4 * limits.SIMULATION_BUDGET)
 
-        self.work += 2 * self.executions[1].cost
-        given = _require_finite(np.array([first(start) for start in starts]), "result")
-        return measured(results_distance(given, results, self.unitary), "simulation")
+    def outputs(self, budget: float) -> Finding:
+        cost = self.before.simulation_cost + self.after.simulation_cost
+        loads = self.is_layer and any(isinstance(op, StatePrep) for op in self.before.all_ops[0])
+        if loads or not self.affords(cost / 2, budget):
+            return UNDECIDED
+        self.work += cost
+        noise = self.tolerance if self.tolerance > limits.TOLERANCE else limits.LONG_ROUNDING
+        finding = measured(self._end_to_end(noise), "simulation")
+        if self._may_be_rounding(finding) and self._rounding > noise:
+            self.tolerance = max(self.tolerance, self._rounding)
+            finding = measured(self._end_to_end(self._rounding), "simulation")
+        too_loose = finding.holds and self.tolerance > limits.LOOSEST_TOLERANCE
+        return replace(finding, holds=None, tolerance=self.tolerance) if too_loose else finding
+
+    def _end_to_end(self, noise: float) -> float:
+        before, after, unitary = self.before, self.after, self.unitary
+        starts = readouts.random_states(unitary.qubits) if self.is_layer else [None]
+        single = not before.reading.circuits[1:] and not after.reading.circuits[1:]
+        if not (single and self.is_pure and self._results_on_any_state.holds):
+            return self._apart(lambda instance, start: instance.results(instance.finals(start)), starts, noise)
+        # The measurements move with their wires, which says where each number has to go.
+        start = starts[0]
+        expected = after.results([unitary.apply(final) for final in before.finals(start)])
+        actual = after.results(after.finals(start if start is None else unitary.apply(start)))
+        return readouts.numbers_distance(expected, actual, noise)
+
+
+def _holds(parts: dict[str, Finding]) -> bool:
+    return bool(reduce(and_, parts.values()).holds)
+
+
+def _numbers(instance: SdkInstance) -> Array:
+    return np.concatenate([[], *(each.numbers.ravel() for each in instance.read.instructions)])
+
+
+def _as_measured(circuit: FlatCircuit, instance: SdkInstance) -> FlatCircuit:
+    """Without the diagonal gates at the end of measured wires, and with a free phase for each outcome."""
+    wires = instance.read.collapsed.wires if instance.read.collapsed else ()
+    ending, dropped = set(wires), set()
+    for op in reversed(circuit.state + circuit.rest):
+        if isinstance(op, DenseGate) and ending.issuperset(op.wires) and _is_diagonal(op):
+            dropped.add(op)
+        else:
+            ending -= set(op.wires)
+    state, rest = ([op for op in part if op not in dropped] for part in (circuit.state, circuit.rest))
+    if last := circuit.state + circuit.rest:
+        source = replace(last[-1].source, measured=wires)
+        (rest if instance.is_pure else state).extend(DenseGate((w,), np.eye(2) + 0j, source) for w in wires)
+    return FlatCircuit(state, rest, circuit.qubits)
+
+
+def _is_diagonal(op: DenseGate) -> bool:
+    return not mixed.is_channel(op) and not np.count_nonzero(op.matrix - np.diag(op.matrix.diagonal()))

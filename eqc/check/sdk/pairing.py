@@ -1,0 +1,60 @@
+"""Which gate at g·x stands for which at x. Python's loops cannot be seen, so this is what cuts the circuits."""
+
+from collections import defaultdict, deque
+from collections.abc import Callable, Hashable, Iterator, Sequence
+
+from eqc.check.equivalence.segments import Cutter, Segment
+from eqc.circuit.ops import Op
+
+
+def partners(before: Sequence[Op], after: Sequence[Op], images: Sequence[int]) -> dict[int, int]:
+    """Positions in `after` by positions in `before`: in order, the ops on the wires that g moves them to.
+
+    Ops from one line of code are paired first, so that a stray gate does not shift all later pairs.
+    """
+    moved = [frozenset(images[w] if w < len(images) else w for w in op.wires) for op in before]
+    found: dict[int, int] = {}
+    kinds: tuple[Callable[[Op], Hashable], ...] = (lambda op: id(op.source.statement), lambda _: None)
+    for kind in kinds:
+        taken, waiting = set(found.values()), defaultdict[Hashable, deque[int]](deque)
+        for k, op in enumerate(after):
+            if k not in taken:
+                waiting[kind(op), frozenset(op.wires)].append(k)
+        for k, op in enumerate(before):
+            if k not in found and (queue := waiting.get((kind(op), moved[k]))):
+                found[k] = queue.popleft()
+    return found
+
+
+class PairingCutter(Cutter):
+    """Cuts wherever that parts no two partners, except between ops that come from the same lines."""
+
+    def __init__(self, images: Sequence[int]) -> None:
+        self.images = images
+
+    def __call__(self, before: Sequence[Op], after: Sequence[Op]) -> list[Segment]:
+        segments: list[Segment] = []
+        lines: set[int] = set()
+        for first, second in self._runs(before, after):
+            own = {id(op.source.statement) for op in (*first, *second)}
+            if not own <= lines:
+                segments.append(Segment([*first, *second][0].source.statement, [], [], ((len(segments), 0),)))
+                lines = own
+            segments[-1].before.extend(first)
+            segments[-1].after.extend(second)
+        return segments
+
+    def _runs(self, before: Sequence[Op], after: Sequence[Op]) -> Iterator[tuple[Sequence[Op], Sequence[Op]]]:
+        """The shortest runs that hold all their ops' partners. Ops that have none make runs of their own."""
+        forward = partners(before, after, self.images)
+        links = forward, {j: i for i, j in forward.items()}
+        sizes, starts = (len(before), len(after)), [0, 0]
+        while starts[0] < sizes[0] or starts[1] < sizes[1]:
+            ends = [k + (k < n and k not in link) for k, n, link in zip(starts, sizes, links, strict=True)]
+            ends, seen = [k + 1 for k in starts] if ends == starts else ends, list(starts)
+            while seen != ends:
+                for side in (0, 1):
+                    reached = [links[side].get(k, -1) + 1 for k in range(seen[side], ends[side])]
+                    seen[side], ends[1 - side] = ends[side], max([ends[1 - side], *reached])
+            yield before[starts[0] : ends[0]], after[starts[1] : ends[1]]
+            starts = ends

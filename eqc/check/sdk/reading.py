@@ -1,0 +1,63 @@
+"""One sample's circuit as it was read from an SDK: matrices, Pauli sums and measurements, each with its origin."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from eqc.check.sdk.origins import Origin
+from eqc.portable.arrays import Array
+from eqc.portable.paulis import PauliTerm, PauliString
+
+
+@dataclass(frozen=True, eq=False)
+class Instruction:
+    kind: Literal["gate", "channel", "load", "evolution"]
+    name: str
+    """As the SDK calls it."""
+    origin: Origin
+    wires: tuple[int, ...]
+    numbers: Array
+    """A unitary, a stack of Kraus operators, amplitudes, or the coefficients of `strings` in exp(-i H)."""
+    strings: tuple[PauliString, ...] = ()
+    measured: tuple[int, ...] = ()
+    """Those of its controls that stand for the outcome of a measurement."""
+
+    @property
+    def value(self) -> bytes:
+        """Equal for the same gate on any wires."""
+        return bytes(self.numbers.tobytes())
+
+
+@dataclass(frozen=True, eq=False)
+class Readout:
+    """The mean or variance of `terms`, the probabilities of the bits on `wires`, or what `compute` gives."""
+
+    kind: Literal["mean", "variance", "bits", "other"]
+    origin: Origin
+    wires: tuple[int, ...]
+    terms: tuple[PauliTerm, ...] = ()
+    compute: Callable[[Array], Array] | None = None
+    """From a state whose first axes are the declared qubits."""
+
+
+@dataclass(frozen=True, eq=False)
+class ReadCircuit:
+    instructions: Sequence[Instruction]
+    readouts: Sequence[Readout]
+    ancillas: int = 0
+    """Wires after the declared ones. They start as zeros, and no symmetry acts on them."""
+    collapsed: Readout | None = None
+    """The wires that are left in the outcome of a measurement."""
+    single_precision: bool = False
+
+    @property
+    def has_channels(self) -> bool:
+        return any(instruction.kind == "channel" for instruction in self.instructions)
+
+
+@dataclass(frozen=True, eq=False)
+class Reading:
+    circuits: Sequence[ReadCircuit]
+    """More than one where a transform runs different gates."""
+    combine: Callable[[Sequence[Array]], Array] | None = None
+    """From the values of all their readouts to the results, where a transform processes them."""
