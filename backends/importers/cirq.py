@@ -62,7 +62,7 @@ def read(circuit: Any, request: Request) -> Reading:
 
 
 def _as_written(circuit: Any, request: Request, wires: Mapping[Any, int]) -> list[tuple[Any, Origin]]:
-    """Moments interleave the layers. This is the order in which the operations were made, where they allow it."""
+    """In the order in which they were made, as far as that is allowed, since moments interleave layers."""
     ranked, latest = [], dict[Any, int]()
     for op in _unrolled(circuit):
         plain = op.untagged.without_classical_controls().untagged
@@ -75,7 +75,9 @@ def _as_written(circuit: Any, request: Request, wires: Mapping[Any, int]) -> lis
 
 
 def _is_classical(op: Any, plain: Any) -> bool:
-    return bool(op.classical_controls) or isinstance(plain.gate, cirq.MeasurementGate | cirq.PauliMeasurementGate)
+    return bool(op.classical_controls) or isinstance(
+        plain.gate, cirq.MeasurementGate | cirq.PauliMeasurementGate
+    )
 
 
 def _unrolled(circuit: Any) -> Iterator[Any]:
@@ -87,10 +89,15 @@ def _unrolled(circuit: Any) -> Iterator[Any]:
 
 
 def _clues(op: Any, wires: Mapping[Any, int]) -> Clues:
-    names = {*map(str.lower, re.findall(r"cirq\.(?:ops\.)?(\w+)", repr(op.gate))), type(op.gate).__name__.lower()}
+    names = {
+        *map(str.lower, re.findall(r"cirq\.(?:ops\.)?(\w+)", repr(op.gate))),
+        type(op.gate).__name__.lower(),
+    }
     names |= {name.removesuffix("powgate") for name in names} | {_ALIASES[n] for n in names & _ALIASES.keys()}
     names |= {"measure", "measure_each"} if "measurementgate" in names else set()
-    return Clues(frozenset(names), tuple(map(wires.__getitem__, op.qubits)), frozenset(cirq.parameter_names(op)))
+    return Clues(
+        frozenset(names), tuple(map(wires.__getitem__, op.qubits)), frozenset(cirq.parameter_names(op))
+    )
 
 
 def _name(op: Any) -> str:
@@ -106,7 +113,7 @@ class _Reader:
     first_measurement: Origin | None = None
     paulis: dict[Any, Origin] = field(default_factory=dict)
     inverted: set[int] = field(default_factory=set)
-    """Wires that were flipped so that a measurement would give the inverse, and have yet to be flipped back."""
+    """Wires that were flipped for an `invert_mask`, and have yet to be flipped back."""
 
     def term(self, string: Any, scale: float = 1) -> PauliTerm:
         return scale * string.coefficient, tuple(sorted((self.wires[q], str(p)) for q, p in string.items()))
@@ -115,7 +122,9 @@ class _Reader:
         terms = {(self.term(pauli),): origin for pauli, origin in self.paulis.items()}
         found = [Readout("mean", origin, support(own), own) for own, origin in terms.items()]
         outcomes = tuple(o for records in self.records.values() for record in records for o in record)
-        return [Readout("bits", self.first_measurement, outcomes), *found] if self.first_measurement else found
+        return (
+            [Readout("bits", self.first_measurement, outcomes), *found] if self.first_measurement else found
+        )
 
     def operation(self, op: Any, origin: Origin) -> None:
         if isinstance(op.gate, cirq.PauliMeasurementGate):

@@ -13,7 +13,7 @@ import numpy as np
 
 from eqc.backends.importers.request import Request
 from eqc.check.sdk.guesses import SourceSearch
-from eqc.check.sdk.origins import GateLog, Sources
+from eqc.check.sdk.origins import GateLog, Origin, Sources
 from eqc.check.sdk.reading import ReadCircuit, Reading
 from eqc.check.sdk.weights import WeightTables, input_entries
 from eqc.diagnostics import EqcError
@@ -49,7 +49,9 @@ class UserCircuit:
         self.search = SourceSearch(self._sources, subject)
         self._parameters = _parameters(subject)
         self._others = [name for name in self._parameters if name not in inputs]
-        self._takes_weights = callable(subject) and params is not None and not (isinstance(params, Mapping) and not params)
+        self._takes_weights = (
+            callable(subject) and params is not None and not (isinstance(params, Mapping) and not params)
+        )
         self.weights = WeightTables(params if self._takes_weights else None, [*self._others, "params"][0])
 
     def find_symbols(self, weights: Weights, samples: Iterator[Mapping[str, Any]]) -> bool:
@@ -86,7 +88,9 @@ class UserCircuit:
             self._sdks_used.add(sdk := None if circuit is None else _sdk_of(circuit))
             if sdk is None:
                 return Reading([ReadCircuit((), ())])
-            request = Request(qubits, self._wires, not self._layer, observables, value_of, log, self.search)
+            search, wires = self.search, self._wires
+            place = Origin(search.last_return if self._observables is None else search.caller)
+            request = Request(qubits, wires, not self._layer, observables, place, value_of, log, search)
             reading: Reading = _importer(sdk).read(circuit, request)
         return reading
 
@@ -143,13 +147,19 @@ def _parameters(function: Any) -> list[str]:
     with suppress(TypeError, ValueError):
         listed = inspect.signature(function).parameters.values()
         given = getattr(function, "keywords", {})
-        return [p.name for p in listed if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD) and p.name not in given]
+        return [
+            p.name for p in listed if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD) and p.name not in given
+        ]
     return []
 
 
 def _require_symbols(unused: set[str], symbols: Sequence[str]) -> None:
     for name in sorted(unused):
-        has = f"its symbols are {', '.join(symbols[:6])}{', ...' * bool(symbols[6:])}" if symbols else "it has none"
+        has = (
+            f"its symbols are {', '.join(symbols[:6])}{', ...' * bool(symbols[6:])}"
+            if symbols
+            else "it has none"
+        )
         help = f"name them {name}, {name}[0] or {name}_0, or pass a function that builds the circuit; {has}"
         raise EqcError(f"no symbol of the circuit is named after the input '{name}'", help=help)
 

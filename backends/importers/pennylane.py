@@ -13,8 +13,8 @@ import pennylane as qml
 from eqc.backends.importers.request import Request, unknown
 from eqc.backends.importers.workflows import Workflow, is_sampled, without_shots
 from eqc.check.sdk.builder import NARROW, WIDEST_MATRIX, CircuitBuilder
-from eqc.check.sdk.guesses import Clues
 from eqc.check.sdk.flat import same_results
+from eqc.check.sdk.guesses import Clues
 from eqc.check.sdk.origins import GateLog, Origin, watching
 from eqc.check.sdk.reading import ReadCircuit, Reading, Readout
 from eqc.diagnostics import EqcError
@@ -30,7 +30,9 @@ _WIDEST_EXPANSION = 4
 
 def watch(log: GateLog) -> AbstractContextManager[None]:
     def note(_: Any, queued: Any) -> None:
-        if isinstance(queued, qml.operation.Operator | qml.measurements.MeasurementProcess):
+        if isinstance(queued, qml.ops.SymbolicOp | qml.ops.CompositeOp):
+            log.add(queued, id(queued))  # It is queued before it has its wires.
+        elif isinstance(queued, qml.operation.Operator | qml.measurements.MeasurementProcess):
             log.add(queued, *_keys(queued))
 
     return watching(qml.queuing.AnnotatedQueue, "append", note)
@@ -40,8 +42,9 @@ def _keys(op: Any) -> list[Hashable]:
     """A transform may copy an operator. One that is wrapped, as by `adjoint`, was made where its base was."""
     if isinstance(op, qml.measurements.MeasurementProcess):
         return [id(op), _MEASUREMENT]
-    inner = _keys(op.base)[:-2] if isinstance(op, qml.ops.SymbolicOp) else []
-    return [*inner, id(op), (op.name, op.wires), op.name]
+    if isinstance(op, qml.ops.SymbolicOp):
+        return [*_keys(op.base), id(op)]
+    return [id(op), (op.name, op.wires), op.name]
 
 
 def symbols(_: Workflow) -> list[str]:
@@ -74,7 +77,9 @@ def _read_tape(tape: Any, request: Request, as_run: bool = False) -> ReadCircuit
     measured = (wire for m in tape.measurements if not _is_state(m) for wire in m.wires)
     request.require_wires(dict.fromkeys([*(w for op in tape.operations for w in op.wires), *measured]), order)
     if tape.batch_size is not None:
-        raise EqcError("the circuit is broadcast over a batch", help="build it for one sample, with scalar angles")
+        raise EqcError(
+            "the circuit is broadcast over a batch", help="build it for one sample, with scalar angles"
+        )
     reader = _Reader(request.builder(), {wire: k for k, wire in enumerate(order)})
     for op in tape.operations:
         reader.operation(op, request.origin(_keys(op), partial(reader.clues, op)))
@@ -83,7 +88,7 @@ def _read_tape(tape: Any, request: Request, as_run: bool = False) -> ReadCircuit
         origin = request.log.find(*_keys(measurement)) or Origin(request.search.home)
         if as_run or not _is_state(measurement):
             found += [reader.readout(exact, origin) for exact in without_shots(measurement)]
-    found += [reader.readout(qml.expval(each), Origin(request.search.home)) for each in request.observables]
+    found += [reader.readout(qml.expval(each), request.observed_at) for each in request.observables]
     return reader.builder.finish(found)
 
 
@@ -114,7 +119,9 @@ class _Reader:
                 builder.reset(origin, wires[0])
         elif isinstance(op, qml.ops.Conditional):
             outcomes = [self.outcomes[each] for each in op.meas_val.measurements]
-            with builder.condition(outcomes, lambda bits: op.meas_val.processing_fn(*map(bits.get, outcomes))):
+            with builder.condition(
+                outcomes, lambda bits: op.meas_val.processing_fn(*map(bits.get, outcomes))
+            ):
                 self.operation(op.base, origin)
         elif isinstance(op, qml.ops.PauliMeasure | qml.Projector):
             raise unknown(f"{op.name} in the middle of a circuit", origin)
@@ -129,8 +136,11 @@ class _Reader:
 
     def _gate(self, op: Any, origin: Origin, wires: Sequence[int]) -> None:
         only_matrix = isinstance(op, qml.QubitUnitary | qml.DiagonalQubitUnitary)
-        if op.has_matrix and len(wires) <= (WIDEST_MATRIX if only_matrix or not op.has_decomposition else NARROW):
-            self.builder.single_precision |= any("32" in str(getattr(p, "dtype", "")) and "float" in str(p.dtype) for p in op.data)
+        if op.has_matrix and len(wires) <= (
+            WIDEST_MATRIX if only_matrix or not op.has_decomposition else NARROW
+        ):
+            angles = (p for p in op.data if not isinstance(p, float))
+            self.builder.single_precision |= any(qml.math.get_dtype_name(p) == "float32" for p in angles)
             self.builder.gate(op.name, origin, wires, _matrix(op))
         elif op.has_decomposition:
             for part in op.decomposition():
@@ -162,7 +172,9 @@ class _Reader:
         if kind and observable is not None and observable.pauli_rep is not None:
             return Readout(kind, origin, wires, tuple(self._terms(observable)))
         if kind and observable is not None and len(wires) <= _WIDEST_EXPANSION:
-            matrix = _array(qml.matrix(observable, wire_order=sorted(measurement.wires, key=self.wires.__getitem__)))
+            matrix = _array(
+                qml.matrix(observable, wire_order=sorted(measurement.wires, key=self.wires.__getitem__))
+            )
             return Readout(kind, origin, wires, tuple(pauli_terms(matrix, sorted(wires))))
         if isinstance(measurement, kinds.ProbabilityMP) and observable is None:
             return Readout("bits", origin, wires or tuple(self.wires.values()))
@@ -195,7 +207,11 @@ def _array(tensor: Any) -> Array:
 
 
 def _matrix(op: Any) -> Array:
-    if type(op).__module__.startswith("pennylane.ops.qubit") and not op.hyperparameters and all(isinstance(p, float) for p in op.data):
+    if (
+        type(op).__module__.startswith("pennylane.ops.qubit")
+        and not op.hyperparameters
+        and all(isinstance(p, float) for p in op.data)
+    ):
         return _plain_matrix(type(op), *op.data)
     return _array(op.matrix())
 

@@ -10,7 +10,7 @@ import numpy as np
 from qiskit import QuantumCircuit
 from qiskit.circuit import CASE_DEFAULT, ControlFlowOp, Gate, Instruction, Qubit
 from qiskit.circuit.library import Initialize, PauliEvolutionGate, StatePreparation, UnitaryGate
-from qiskit.quantum_info import Kraus, Operator, SparsePauliOp, Statevector
+from qiskit.quantum_info import Kraus, Operator, SparseObservable, SparsePauliOp, Statevector
 
 from eqc.backends.importers.conditions import bits_in, evaluated
 from eqc.backends.importers.request import Request, unknown
@@ -36,7 +36,9 @@ def watch(log: GateLog) -> AbstractContextManager[None]:
 def _keys(circuit: Any, instruction: Any) -> list[Hashable]:
     """Composing circuits changes a gate's qubits, and binding changes its parameters."""
     name, qubits = instruction.name, tuple(circuit.find_bit(qubit).index for qubit in instruction.qubits)
-    params = tuple(p if isinstance(p, float) else frozenset(getattr(p, "parameters", ())) for p in instruction.params)
+    params = tuple(
+        p if isinstance(p, float) else frozenset(getattr(p, "parameters", ())) for p in instruction.params
+    )
     return [(name, qubits, params), *[(name, "any", params)] * any(params), (name, qubits), name]
 
 
@@ -77,12 +79,19 @@ def _places(circuit: Any, request: Request) -> tuple[list[int], list[int]]:
 
 def _observable(observable: Any, circuit: Any, last: Sequence[int]) -> Iterator[PauliTerm]:
     """As for an Estimator, it is on the circuit's own qubits, with any layout applied."""
-    operator = SparsePauliOp(observable)
+    operator = _pauli_sum(observable)
     used = {qubit for _, qubits, _ in operator.to_sparse_list() for qubit in qubits}
     if operator.num_qubits != circuit.num_qubits or not used <= set(last):
-        title = f"an observable on {operator.num_qubits} qubits does not fit the circuit's {circuit.num_qubits}"
+        title = (
+            f"an observable on {operator.num_qubits} qubits does not fit the circuit's {circuit.num_qubits}"
+        )
         raise EqcError(title, help="for a transpiled circuit, pass observable.apply_layout(circuit.layout)")
     return _terms(operator, {place: k for k, place in enumerate(last)})
+
+
+def _pauli_sum(operator: Any) -> Any:
+    is_sparse = isinstance(operator, SparseObservable)
+    return SparsePauliOp.from_sparse_observable(operator) if is_sparse else SparsePauliOp(operator)
 
 
 def _terms(operator: Any, wires: Mapping[int, int] | Sequence[int], scale: float = 1) -> Iterator[PauliTerm]:
@@ -112,9 +121,14 @@ class _Reader:
     """The bits that hold the outcome of a declared qubit. A layout's own ancillas say nothing."""
 
     def block(
-        self, circuit: Any, qubits: Sequence[int], bits: Sequence[int], written: Any = None, outer: Origin | None = None
+        self,
+        circuit: Any,
+        qubits: Sequence[int],
+        bits: Sequence[int],
+        written: Any = None,
+        outer: Origin | None = None,
     ) -> None:
-        """`written` is the circuit before it was bound, and `outer` the origin of the gate that it defines."""
+        """`written` is the circuit before binding, and `outer` the origin of the gate that it defines."""
         written = circuit if written is None else written
         for instruction, unbound in zip(circuit.data, written.data, strict=True):
             if instruction.name in _IDLE:
@@ -128,7 +142,9 @@ class _Reader:
             else:
                 origin = self.request.origin(keys, partial(_clues, unbound, own))
             if isinstance(operation, ControlFlowOp):
-                self._control_flow(operation, origin, own, own_bits, lambda b: bits[circuit.find_bit(b).index])
+                self._control_flow(
+                    operation, origin, own, own_bits, lambda b: bits[circuit.find_bit(b).index]
+                )
             else:
                 self._operation(operation, origin, own, own_bits)
 
@@ -144,9 +160,13 @@ class _Reader:
         elif self._loads(operation, wires):
             builder.load(name, origin, backwards, _amplitudes(operation))
         elif name in ("kraus", "quantum_channel"):
-            builder.channel(name, origin, backwards, Kraus(getattr(operation, "_quantum_error", operation)).data)
-        elif isinstance(operation, PauliEvolutionGate) and isinstance(operation.operator, SparsePauliOp):
-            builder.evolution(name, origin, list(_terms(operation.operator, wires, float(operation.time))))
+            builder.channel(name, origin, backwards, Kraus(operation).data)
+        elif isinstance(operation, PauliEvolutionGate):
+            parts = operation.operator if isinstance(operation.operator, list) else [operation.operator]
+            terms = [
+                term for part in parts for term in _terms(_pauli_sum(part), wires, float(operation.time))
+            ]
+            builder.evolution(name, origin, terms)
         elif _has_matrix(operation):
             if wires:
                 builder.gate(name, origin, backwards, Operator(operation).data)
@@ -164,7 +184,12 @@ class _Reader:
         return is_load and self.builder.can_load(wires)
 
     def _control_flow(
-        self, operation: Any, origin: Origin, qubits: Sequence[int], bits: Sequence[int], index: Callable[[Any], int]
+        self,
+        operation: Any,
+        origin: Origin,
+        qubits: Sequence[int],
+        bits: Sequence[int],
+        index: Callable[[Any], int],
     ) -> None:
         if operation.name == "box":
             self.block(operation.blocks[0], qubits, bits)
@@ -194,7 +219,9 @@ class _Reader:
 
         def takes(case: int, values: Mapping[Any, int]) -> bool:
             value = evaluated(target, lambda bit: values.get(read[bit], 0))
-            return case == next((k for k, (own, _) in enumerate(cases) if value in own or CASE_DEFAULT in own), None)
+            return case == next(
+                (k for k, (own, _) in enumerate(cases) if value in own or CASE_DEFAULT in own), None
+            )
 
         for case, (_, body) in enumerate(cases):
             with self.builder.condition([o for o in read.values() if o is not None], partial(takes, case)):

@@ -19,6 +19,7 @@ class Request:
     wires: Sequence[Any] | None
     from_zeros: bool
     observables: Sequence[Any]
+    observed_at: Origin
     value_of: Callable[[str], float]
     """Of a symbol, by its name."""
     log: GateLog
@@ -35,8 +36,8 @@ class Request:
         """One of `observables`, from its terms."""
         terms = tuple((complex(coefficient), tuple(sorted(string))) for coefficient, string in terms)
         if any(abs(coefficient.imag) > TOLERANCE for coefficient, _ in terms):
-            raise EqcError("an observable is not Hermitian", self.search.home)
-        return Readout("mean", Origin(self.search.home), support(terms), terms)
+            raise EqcError("an observable is not Hermitian", self.observed_at.span)
+        return Readout("mean", self.observed_at, support(terms), terms)
 
     def require_wires(self, used: Iterable[object], order: Sequence[object]) -> None:
         if len(order) != self.qubits or not set(used) <= set(order):

@@ -1,6 +1,6 @@
-"""The tapes that PennyLane runs for a QNode, a quantum function or a tape, after its transforms and its device's."""
+"""The tapes that PennyLane runs for a QNode, a quantum function or a tape, after all transforms."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -66,7 +66,7 @@ def recorded(call: "partial[Any]") -> Any:
 def _transformed(tape: Any, qnode: Any) -> Workflow:
     device = qnode.device
     _require_simulator(device)
-    is_plain = type(device).__module__.startswith(_PLAIN)
+    is_plain = type(device).__module__.startswith(_PLAIN) and not hasattr(device, "original_device")
     if is_plain and not qnode.compile_pipeline:
         return Workflow([tape])
     exact = tape.copy(measurements=[own for m in tape.measurements for own in without_shots(m)], shots=None)
@@ -86,7 +86,9 @@ def _require_simulator(device: Any) -> None:
         help = "check the QNode's function, qnode.func, or the same QNode on default.qubit or default.mixed"
         raise EqcError(f"what the device {type(device).__name__} ({device.name}) does is unknown", help=help)
     if getattr(device, "readout_err", None):
-        raise EqcError("a device with 'readout_prob' cannot be checked", help="add qml.BitFlip to the circuit")
+        raise EqcError(
+            "a device with 'readout_prob' cannot be checked", help="add qml.BitFlip to the circuit"
+        )
 
 
 def is_sampled(measurement: Any) -> bool:
@@ -108,10 +110,9 @@ def without_shots(measurement: Any) -> list[Any]:
 def _only_passes_on(run: Workflow) -> bool:
     """Whether there is one tape, whose results are those of the measurements as they were written."""
 
-    def kinds(tape: Any) -> Hashable:
-        return tuple((type(m), m.obs is None) for m in tape.measurements)
-
-    if len(run.tapes) != 1 or kinds(run.tapes[0]) != kinds(run.written):
+    if len(run.tapes) != 1 or [*map(hash, run.tapes[0].measurements)] != [
+        *map(hash, run.written.measurements)
+    ]:
         return False
     rng = np.random.default_rng(0)
     shapes = (m.shape(num_device_wires=1) if len(m.wires) <= 10 else (2,) for m in run.tapes[0].measurements)

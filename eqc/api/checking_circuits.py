@@ -35,9 +35,9 @@ def check_circuit(
 
     `symmetry`, `qubits`, `inputs`, `sets` and `constants` are those sections of a spec. `fn` is a QNode, a
     quantum function, or a function that gives a Qiskit, Cirq or PennyLane circuit. It is called as
-    `fn(params, **inputs)` at random weights, or without any, as `fn(**inputs)`. `params` is a shape, an array,
-    or any dicts, lists and tuples of those. `fn` may also be a circuit itself: symbols that are named after an
-    input, such as `x[0]`, take its values, and the others are weights.
+    `fn(params, **inputs)` at random weights, or without any, as `fn(**inputs)`. `params` is a shape, an
+    array, or any dicts, lists and tuples of those. `fn` may also be a circuit itself: symbols that are named
+    after an input, such as `x[0]`, take its values, and the others are weights.
 
     `observables` are operators of the circuit's SDK, whose expectations are its outputs.
     `wires` lists the SDK's qubits in the order of `qubits`, if they are not 0, 1, ...
@@ -49,15 +49,25 @@ def check_circuit(
         raise EqcError(f"'layer' must be True, False or None, not {layer!r}")
     if not isinstance(seed, Integral) or int(seed) < 0:
         raise EqcError(f"a seed is a whole number that is not negative, but this one is {seed!r}")
-    circuit = UserCircuit(fn, params, list(inputs) if isinstance(inputs, Mapping) else [], wires, observables, layer)
+    circuit = UserCircuit(
+        fn, params, list(inputs) if isinstance(inputs, Mapping) else [], wires, observables, layer
+    )
     name, seed, weights = getattr(fn, "__name__", "circuit"), int(seed), circuit.weights
-    sections = {"constants": constants, "sets": sets, "inputs": inputs, "qubits": qubits, "symmetry": symmetry}
+    sections = {
+        "constants": constants,
+        "sets": sets,
+        "inputs": inputs,
+        "qubits": qubits,
+        "symmetry": symmetry,
+    }
     program = claimed_program(name, sections, weights.tables)
     cases = chosen_cases(program, samples, seed)
     small = DRAWS["between 0 and 1"](program, np.random.default_rng(seed), 0)
     if circuit.find_symbols(small, (decode(program, case.sample) for case in cases if not case.special)):
         program = claimed_program(name, sections, weights.tables)
     given, home = len(samples or ()), circuit.search.home
-    report = check_function(program, circuit.read, weights, cases, given=given, seed=seed, layer=layer, home=home)
+    report = check_function(
+        program, circuit.read, weights, cases, given=given, seed=seed, layer=layer, home=home
+    )
     circuit.require_circuits()
     return report

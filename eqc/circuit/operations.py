@@ -26,6 +26,7 @@ from eqc.interpret.unfold import (
     unfold,
 )
 from eqc.ir import statements as st
+from eqc.ir.derived_gates import DenseRecord
 from eqc.ir.gates import Gate
 from eqc.pauli.sentences import PauliSentence, commutator, sentence_of
 from eqc.portable.arrays import Array
@@ -121,7 +122,9 @@ def exponents(operation: Operation) -> list[PauliSentence]:
 
 def is_wide(operation: Operation) -> bool:
     """Whether it is a gate with so many controls that its `exponents` are cheaper than its matrix."""
-    return isinstance(operation, GateOperation) and len(operation.wires) > _WIDEST_MATRIX
+    if not isinstance(operation, GateOperation) or len(operation.wires) <= _WIDEST_MATRIX:
+        return False
+    return not isinstance(operation.gate, DenseRecord)
 
 
 def operations(body: st.Body, scope: Scope) -> list[Operation]:

@@ -5,7 +5,7 @@ Each is again a product of Pauli rotations, with its global phase, so every late
 
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import lru_cache
+from functools import cache, lru_cache
 from itertools import combinations
 
 import numpy as np
@@ -80,6 +80,23 @@ def matrix_gate(name: str, unitary: Array) -> Gate:
     phases = {"I" * (len(unitary).bit_length() - 1): 0.0} | z_words(-2 * np.angle(np.diag(rest)))
     diagonal = [PauliRotation((word,), angle) for word, angle in phases.items()]
     return Gate(name, (), (*diagonal, *reversed(undoing)), "A gate given by its matrix")
+
+
+class DenseRecord(Gate):
+    """Any matrix, for a circuit that is only checked. It has no rotations to run it by.
+
+    Its angles are the real and imaginary parts of the entries.
+    """
+
+    def matrix(self, angles: Array) -> Array:
+        if self.target:
+            return super().matrix(angles)
+        return angles.view(complex).reshape(*angles.shape[:-1], 2**self.wires, -1)
+
+
+@cache
+def dense_record(wires: int) -> Gate:
+    return DenseRecord("matrix", (), (PauliRotation(("I" * wires,), 0.0),), "A gate given by its entries")
 
 
 def _clearing(matrix: Array, row: int, column: int) -> Iterator[PauliRotation]:

@@ -1,7 +1,7 @@
 """The gate that a violation comes from, in a circuit that has no statements to go by."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 
 from eqc.check.equivalence.certificate import certify
@@ -12,7 +12,7 @@ from eqc.check.findings import TooLargeError
 from eqc.check.sdk.mixed import is_channel
 from eqc.check.sdk.pairing import partners
 from eqc.check.trial import Trial
-from eqc.circuit.ops import Op, StatePrep
+from eqc.circuit.ops import DenseGate, Op, StatePrep
 from eqc.limits import QUICK_SIMULATION
 
 _SUSPECTS, _ODD_OPS = 12, 2_000
@@ -33,7 +33,7 @@ class FaultyGate:
 
 def odd_pairs(trial: Trial, before: Sequence[Op], after: Sequence[Op]) -> Iterator[Pair]:
     """The ops that U does not take to their partners, and those that have none."""
-    paired = partners(before, after, trial.unitary.images)
+    paired = partners(before, after, trial.unitary.images, equal_first=True)
     for k, op in enumerate(before):
         if k not in paired or not _becomes(trial, op, after[paired[k]]):
             yield op, after[paired[k]] if k in paired else None
@@ -45,13 +45,25 @@ def _becomes(trial: Trial, op: Op, other: Op) -> bool:
     unitary = trial.unitary
     if isinstance(op, StatePrep) or isinstance(other, StatePrep):
         return bool(trial.compare_unfinished([op], [other]).holds)
-    if unitary.entangling or is_channel(op) or is_channel(other) or op.wires[-1] >= unitary.qubits:
+    if unitary.entangling or is_channel(op) or is_channel(other):
         return bool(trial.compare([op], [other]).holds)
+    if op.wires[-1] >= unitary.qubits:
+        theirs = iter(wire for wire in other.wires if wire >= unitary.qubits)
+        ancillas = (next(theirs, w) if w in op.wires else w for w in range(unitary.qubits, op.wires[-1] + 1))
+        unitary = replace(unitary, images=(*unitary.images, *ancillas))
     try:
         image, *more = unitary.conjugated([op])
     except TooLargeError:
         return False
-    return not more and difference(image, other) <= trial.tolerance
+    return not more and image.wires == other.wires and difference(image, other) <= trial.tolerance
+
+
+def _odd_one_out(suspects: Sequence[Op]) -> Op:
+    """The first, unless one gate on its wires turns by another angle than the rest, as in XX, YY and ZZ."""
+    gates = [op for op in suspects if isinstance(op, DenseGate) and op.wires == suspects[0].wires]
+    traces = [round(abs(gate.matrix.trace()), 12) for gate in gates]
+    alone = [gate for gate, trace in zip(gates, traces, strict=True) if traces.count(trace) == 1]
+    return alone[0] if len(alone) == 1 else suspects[0]
 
 
 def sides(segments: Sequence[Segment]) -> tuple[list[Op], list[Op]]:
@@ -63,7 +75,7 @@ class GateLocaliser(FaultLocaliser):
     pure: bool = True
 
     def skip_preparation(self) -> bool:
-        """Drop the segments of the circuit that leave an equivariant state. False if there is no such state."""
+        """Drop the first segments, as far as they leave an equivariant state. False if there is none."""
         trial, segments = self.trial, self.segments
         states = [circuit.state for circuit in trial.circuits]
         ahead = _AHEAD if self._is_narrow else _AHEAD_IF_WIDE
@@ -100,7 +112,8 @@ class GateLocaliser(FaultLocaliser):
         for op in suspects if suspects[1:] and self.is_small else ():
             if self._closes_without(op.source.statement, self.segments):
                 return FaultyGate(op)
-        return FaultyGate(suspects[0], others=tuple(suspects[1:4]))
+        blamed = _odd_one_out(suspects)
+        return FaultyGate(blamed, others=tuple(op for op in suspects[:4] if op is not blamed))
 
     @property
     def _is_narrow(self) -> bool:

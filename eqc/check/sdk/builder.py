@@ -164,7 +164,9 @@ class CircuitBuilder:
         room = _CHEAP_WIDTH if 2 * self.width <= MOST_QUBITS else MOST_QUBITS
         if self.width + len(channels) > room or any(each.name != "reset" for each in channels):
             return instructions
-        swaps = {c: replace(c, kind="gate", wires=(*c.wires, self.ancilla()), numbers=_SWAP) for c in channels}
+        swaps = {
+            c: replace(c, kind="gate", wires=(*c.wires, self.ancilla()), numbers=_SWAP) for c in channels
+        }
         return [swaps.get(each, each) for each in instructions]
 
     def _require_room(self, instructions: Sequence[Instruction]) -> None:

@@ -1,6 +1,6 @@
 """`check_function`: a verdict on every claim about a circuit that is built in an SDK."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -39,7 +39,7 @@ def check_function(
     layer: bool | None,
     home: Span | None,
 ) -> Report:
-    """`program` has the claims, `given` counts the user's samples, and `home` is where the circuit is from."""
+    """`program` has the claims, `given` counts the user's samples, and `home` is the circuit's place."""
 
     def report(distribution: str, draw: Draw) -> Report:
         family = CircuitFamily(program, read, cases, seed, draw, layer)
@@ -55,7 +55,9 @@ class _Checker:
     weights: WeightTables
     home: Span | None
 
-    def _run(self, symmetries: Sequence[Symmetry], instance: Callable[[int], SdkInstance]) -> list[SymmetryCheck]:
+    def _run(
+        self, symmetries: Sequence[Symmetry], instance: Callable[[int], SdkInstance]
+    ) -> list[SymmetryCheck]:
         family = self.family
         driver = Driver(family.program, family.cases, instance, SdkTrial, _BUDGETS, family.seed)
         return driver.run(symmetries, fail_fast=True)
@@ -65,23 +67,33 @@ class _Checker:
         claims = list(program.symmetries.values())
         if any(claim.outputs_only for claim in claims) and not family.instance(0).read.readouts:
             help = "measure something in the circuit, or pass observables=..."
-            raise EqcError("the circuit has no outputs, so a claim cannot be 'on outputs'", self.home, help=help)
+            raise EqcError(
+                "the circuit has no outputs, so a claim cannot be 'on outputs'", self.home, help=help
+            )
         checks = self._run(claims, family.instance)
-        phases_differ = set(family.phases_differ)
+        warnings = tuple(self._warnings(checks, given))
         verdicts = {check.symmetry.name: self._verdict(check) for check in checks}
         conditions = ["as a layer, on every state" if family.is_layer else "from zeros"]
         conditions += [f"random weights {distribution}".strip()] if program.params else []
         tried = max(check.samples for check in checks)
         conditions.append(f"{tried:,} of {given:,} given samples" if given else "random inputs")
-        warnings = [found for check in checks for found in (*check.warnings, *acts_on_nothing(check))]
-        warnings += [
-            warning(f"symmetry '{name}' holds for the measured bits, but not for the state's phases")
-            for name, verdict in verdicts.items()
-            if verdict.holds and name in phases_differ
-        ]
-        if any(verdict.holds for verdict in verdicts.values()):
-            warnings += empty_passes(family, self.weights.tables, self.home)
-        return Report(program.name, family.seed, verdicts, tuple(warnings), tuple(conditions))
+        return Report(program.name, family.seed, verdicts, warnings, tuple(conditions))
+
+    def _warnings(self, checks: Sequence[SymmetryCheck], given: int) -> Iterator[Diagnostic]:
+        family = self.family
+        usual = 0 if given or not family.program.inputs else sum(not case.special for case in family.cases)
+        for check in checks:
+            yield from (*check.warnings, *acts_on_nothing(check))
+            name, tried = check.symmetry.name, check.samples
+            if check.finding.holds and name in family.phases_differ:
+                yield warning(
+                    f"symmetry '{name}' holds for the measured bits, but not for the state's phases"
+                )
+            if check.finding.holds and tried < usual:
+                label = f"the circuit is so large that {tried} of the {usual} kinds of sample were tried"
+                yield warning(f"symmetry '{name}' was checked on fewer samples than usual", self.home, label)
+        if any(check.finding.holds for check in checks):
+            yield from empty_passes(family, self.weights.tables, self.home)
 
     def _verdict(self, check: SymmetryCheck) -> Verdict:
         verdict = plain_verdict(check)
@@ -130,13 +142,19 @@ class _Checker:
         changed = "a random state" if part == "circuit" and trial.is_layer else changed
         size = f"{found.residual:.2g} (tolerance {short(found.tolerance)})"
         place = (f"this is at {failure.case.place}",) if failure.case.place else ()
-        base = Diagnostic(title, self.home, f"{trial.action.element} changes {changed} by {size}", notes=place)
+        base = Diagnostic(
+            title, self.home, f"{trial.action.element} changes {changed} by {size}", notes=place
+        )
         if part == "outputs":
             parts = {} if trial.before.reading.circuits[1:] else trial.structure()
             part = next((name for name, finding in parts.items() if finding.holds is False), part)
         if part in ("state", "circuit"):
             return _at_gate(base, trial, part)
-        read = trial.before.read if trial.before.read.readouts or trial.before.read.collapsed else trial.after.read
+        read = (
+            trial.before.read
+            if trial.before.read.readouts or trial.before.read.collapsed
+            else trial.after.read
+        )
         help = "measure something invariant, or all that the group maps it to; or leave the measurement out"
         readout = trial.faulty_readout() or read.collapsed
         span = readout.origin.span if readout else self.home
@@ -168,11 +186,15 @@ def _at_gate(base: Diagnostic, trial: SdkTrial, part: str) -> Diagnostic:
         help = "if it is a layer, which acts on other states than zeros, pass layer=True"
     fault = _faulty_gate(trial, part)
     if fault is None or fault.op.source not in read:
-        return replace(base, help=help or "|0⟩ is not invariant here: prepare every wire that the symmetry turns")
+        return replace(
+            base, help=help or "|0⟩ is not invariant here: prepare every wire that the symmetry turns"
+        )
     gate = read[fault.op.source]
     notes = [f"in the call of '{call.function}' at {call.span}" for call in reversed(gate.origin.calls)]
     wires = [wire for wire in gate.wires if wire < trial.before.qubits]
-    notes.append(f"the gate is {gate.name} on {'wires' if wires[1:] else 'wire'} {', '.join(map(str, wires))}")
+    notes.append(
+        f"the gate is {gate.name} on {'wires' if wires[1:] else 'wire'} {', '.join(map(str, wires))}"
+    )
     if fault.out_of_order:
         notes.append("these gates do not commute, so their order matters, and the symmetry changes it")
     if others := [str(op.source.statement.span) for op in fault.others]:

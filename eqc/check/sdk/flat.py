@@ -59,7 +59,9 @@ def same_results(first: Reading, second: Reading, qubits: int) -> bool:
     for reading in (first, second):
         width = qubits + max(circuit.ancillas for circuit in reading.circuits)
         circuits = [
-            ops_of([operation_of(each, statement_for(each.kind, None, True)) for each in circuit.instructions])
+            ops_of(
+                [operation_of(each, statement_for(each.kind, None, True)) for each in circuit.instructions]
+            )
             for circuit in reading.circuits
         ]
         if sum(mixed.cost(ops, width) for ops in circuits) > END_TO_END_BUDGET:

@@ -39,9 +39,19 @@ class SourceSearch:
                 self._frames.append(frame)
         self._trees: dict[str, ast.Module] = {}
         self._origins: dict[Clues, Origin] = {}
-        caller = sources.of_frame(self._frames[0]) if self._frames else None
+        self.caller = caller = sources.of_frame(self._frames[0]) if self._frames else None
         self.home: Span | None = (sources.of_function(subject) if callable(subject) else None) or caller
         """The function's first line, or else the call of `check_circuit`."""
+
+    @cached_property
+    def last_return(self) -> Span | None:
+        """In the function, which is where it gives its observables."""
+        if self.home is None:
+            return None
+        file, line = self.home.source.name, self.home.line
+        own = (n for n in ast.walk(self._tree(file)) if isinstance(n, ast.FunctionDef) and _start(n) == line)
+        ends = [node.body[-1] for node in own if isinstance(node.body[-1], ast.Return)]
+        return self._sources.span(file, ends[0].lineno, ends[0].col_offset) if ends else self.home
 
     def origin(self, clues: Clues) -> Origin:
         if clues not in self._origins:
@@ -109,7 +119,7 @@ class SourceSearch:
         seen.add(function)
         file, first = function.__code__.co_filename, function.__code__.co_firstlineno
         for node in ast.walk(self._tree(file)):
-            if isinstance(node, _FUNCTIONS) and first == [*getattr(node, "decorator_list", ()), node][0].lineno:
+            if isinstance(node, _FUNCTIONS) and _start(node) == first:
                 yield from self._calls(node, file, function.__globals__, seen)
 
     def _tree(self, file: str) -> ast.Module:
@@ -118,6 +128,11 @@ class SourceSearch:
             with suppress(SyntaxError):  # The file has been edited since it ran.
                 self._trees[file] = ast.parse("".join(self._sources.lines(file)))
         return self._trees[file]
+
+
+def _start(function: Any) -> int:
+    """The line that Python's code object names, which is that of the first decorator."""
+    return int([*getattr(function, "decorator_list", ()), function][0].lineno)
 
 
 def _covers(node: Any, line: int) -> bool:

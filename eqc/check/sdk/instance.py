@@ -15,13 +15,11 @@ from eqc.check.instance import CheckedInstance
 from eqc.check.sdk import flat, mixed, readouts
 from eqc.check.sdk.reading import Instruction, ReadCircuit, Reading
 from eqc.circuit import statevector
-from eqc.circuit.operations import EvolveOperation, GateOperation, Operation, PrepareOperation
+from eqc.circuit.operations import Operation
 from eqc.circuit.ops import DenseGate, Op, ops_of
 from eqc.circuit.states import zeros
 from eqc.diagnostics import EqcError, Span
-from eqc.ir import expressions as ex
 from eqc.ir import statements as st
-from eqc.ir.derived_gates import dense_record
 from eqc.ir.program import Program
 from eqc.limits import END_TO_END_BUDGET, NEGLIGIBLE, SDK_BUDGET, TOLERANCE
 from eqc.portable.arrays import Array
@@ -79,7 +77,9 @@ class CircuitFamily:
             known[key] = flat.statement_for(instruction.kind, origin.span, free)
             for function, span, _ in origin.calls:
                 known.setdefault(span, st.CallBlock(st.Block(function, (), (), False), (), span=span))
-        return flat.operation_of(instruction, known[key], tuple((known[c.span], c.number) for c in origin.calls))
+        return flat.operation_of(
+            instruction, known[key], tuple((known[c.span], c.number) for c in origin.calls)
+        )
 
     def _moving(self) -> Iterator["SdkInstance"]:
         """The instances that move the state of zeros."""
@@ -119,7 +119,9 @@ class SdkInstance(CheckedInstance):
     def reading(self) -> Reading:
         reading = self.family.read(self.weights, decode(self.program, self.sample), self.qubits)
         for circuit in reading.circuits:
-            if not np.isfinite(np.concatenate([[], *(i.numbers.ravel() for i in circuit.instructions)])).all():
+            if not np.isfinite(
+                np.concatenate([[], *(i.numbers.ravel() for i in circuit.instructions)])
+            ).all():
                 first = next(each for each in circuit.instructions if not np.isfinite(each.numbers).all())
                 raise not_finite("gate", first.origin.span)
         return reading
@@ -158,7 +160,9 @@ class SdkInstance(CheckedInstance):
     @cached_property
     def all_ops(self) -> list[list[Op]]:
         """Those of each circuit."""
-        others = ([*map(self.family.operation, circuit.instructions)] for circuit in self.reading.circuits[1:])
+        others = (
+            [*map(self.family.operation, circuit.instructions)] for circuit in self.reading.circuits[1:]
+        )
         return [ops_of(circuit) for circuit in (list(self.instructions), *others)]
 
     @property

@@ -1,29 +1,44 @@
-"""Which gate at g·x stands for which at x. Python's loops cannot be seen, so this is what cuts the circuits."""
+"""Which gate at g·x stands for which at x. Python's loops cannot be seen, so this decides the cuts."""
 
 from collections import defaultdict, deque
 from collections.abc import Callable, Hashable, Iterator, Sequence
 
 from eqc.check.equivalence.segments import Cutter, Segment
+from eqc.circuit.instance import numbers_in
 from eqc.circuit.ops import Op
 
 
-def partners(before: Sequence[Op], after: Sequence[Op], images: Sequence[int]) -> dict[int, int]:
+def partners(
+    before: Sequence[Op], after: Sequence[Op], images: Sequence[int], equal_first: bool = False
+) -> dict[int, int]:
     """Positions in `after` by positions in `before`: in order, the ops on the wires that g moves them to.
 
     Ops from one line of code are paired first, so that a stray gate does not shift all later pairs.
+    With `equal_first`, equal ones come before that, so that gates which only change order are paired.
     """
-    moved = [frozenset(images[w] if w < len(images) else w for w in op.wires) for op in before]
+    ours, theirs = _places(before, images), _places(after, range(len(images)))
+    kinds: list[Callable[[Op], Hashable]] = [lambda op: id(op.source.statement), lambda _: None]
+    if equal_first:
+        kinds.insert(0, lambda op: (id(op.source.statement), numbers_in([op.source]).tobytes()))
     found: dict[int, int] = {}
-    kinds: tuple[Callable[[Op], Hashable], ...] = (lambda op: id(op.source.statement), lambda _: None)
     for kind in kinds:
         taken, waiting = set(found.values()), defaultdict[Hashable, deque[int]](deque)
         for k, op in enumerate(after):
             if k not in taken:
-                waiting[kind(op), frozenset(op.wires)].append(k)
+                waiting[kind(op), theirs[k]].append(k)
         for k, op in enumerate(before):
-            if k not in found and (queue := waiting.get((kind(op), moved[k]))):
+            if k not in found and (queue := waiting.get((kind(op), ours[k]))):
                 found[k] = queue.popleft()
     return found
+
+
+def _places(ops: Sequence[Op], images: Sequence[int]) -> list[Hashable]:
+    """The images of each op's wires. An ancilla goes by those of the wires that it first meets."""
+    names: dict[int, Hashable] = dict(enumerate(images))
+    for op in (op for op in ops if max(op.wires) >= len(images)):
+        met = frozenset(images[wire] for wire in op.wires if wire < len(images))
+        names |= {wire: met for wire in op.wires if wire not in names}
+    return [frozenset(map(names.__getitem__, op.wires)) for op in ops]
 
 
 class PairingCutter(Cutter):

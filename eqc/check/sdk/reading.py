@@ -1,4 +1,4 @@
-"""One sample's circuit as it was read from an SDK: matrices, Pauli sums and measurements, each with its origin."""
+"""One sample's circuit as read from an SDK: matrices, Pauli sums and measurements, with their origins."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -6,7 +6,7 @@ from typing import Literal
 
 from eqc.check.sdk.origins import Origin
 from eqc.portable.arrays import Array
-from eqc.portable.paulis import PauliTerm, PauliString
+from eqc.portable.paulis import PauliString, PauliTerm
 
 
 @dataclass(frozen=True, eq=False)

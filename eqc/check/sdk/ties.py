@@ -60,7 +60,7 @@ def _reach(instance: SdkInstance, known: dict[Hashable, list[list[int]]]) -> dic
 
 
 def _dependencies(instance: SdkInstance) -> list[list[int]]:
-    """By group testing: a weight is cleared of a gate once that has stayed the same while the weight changed."""
+    """By group testing: a gate that stays the same depends on none of the weights that were changed."""
     entries, values = flattened(instance.weights), [each.value for each in instance.read.instructions]
     rng, count = np.random.default_rng(0), len(entries)
     pools = np.eye(count, dtype=bool) if count <= _POOLS else rng.random((_POOLS, count)) < 1 / 4

@@ -106,7 +106,8 @@ class SdkTrial(Trial):
         if self.before.family.layer is False or self.before.case.degenerate:
             return False
         return all(
-            i.simulation_cost <= limits.END_TO_END_BUDGET and i.leaves_zeros for i in (self.before, self.after)
+            i.simulation_cost <= limits.END_TO_END_BUDGET and i.leaves_zeros
+            for i in (self.before, self.after)
         )
 
     def as_layer(self) -> Finding:
@@ -231,7 +232,9 @@ class SdkTrial(Trial):
             return UNDECIDED
         return measured(apart, "certificate" if apart <= limits.TOLERANCE else "witness")
 
-    def _apart(self, measure: _Measure, starts: Sequence[Array], noise: float = limits.LONG_ROUNDING) -> float:
+    def _apart(
+        self, measure: _Measure, starts: Sequence[Array], noise: float = limits.LONG_ROUNDING
+    ) -> float:
         def moved(frame: SymmetryUnitary) -> Array:
             return np.array([measure(self.after, s if s is None else frame.apply(s)) for s in starts])
 
@@ -262,7 +265,9 @@ class SdkTrial(Trial):
         starts = readouts.random_states(unitary.qubits) if self.is_layer else [None]
         single = not before.reading.circuits[1:] and not after.reading.circuits[1:]
         if not (single and self.is_pure and self._results_on_any_state.holds):
-            return self._apart(lambda instance, start: instance.results(instance.finals(start)), starts, noise)
+            return self._apart(
+                lambda instance, start: instance.results(instance.finals(start)), starts, noise
+            )
         # The measurements move with their wires, which says where each number has to go.
         start = starts[0]
         expected = after.results([unitary.apply(final) for final in before.finals(start)])

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import cache
-from itertools import islice
+from itertools import islice, pairwise
 
 import numpy as np
 
@@ -23,7 +23,9 @@ from eqc.samples.domains import random_like
 _CASES = 12
 
 
-def empty_passes(family: CircuitFamily, tables: Mapping[str, Table], home: Span | None) -> Iterator[Diagnostic]:
+def empty_passes(
+    family: CircuitFamily, tables: Mapping[str, Table], home: Span | None
+) -> Iterator[Diagnostic]:
     program, rng, first = family.program, np.random.default_rng([family.seed, 3]), family.instance(0)
     observed, work = cache(_observed), 0.0
     baselines = [family.instance(k) for k in range(min(_CASES, max(2, len(family.cases))))]
@@ -58,7 +60,7 @@ def empty_passes(family: CircuitFamily, tables: Mapping[str, Table], home: Span 
         for key, table in tables.items()
         if not matters(replace(at, weights={**at.weights, key: fresh[key]}) for at in baselines)
     ]
-    others = (replace(at, sample=other.sample) for at, other in zip(baselines, baselines[1:], strict=False))
+    others = (replace(at, sample=other.sample) for at, other in pairwise(baselines))
     blind = len(idle_inputs) == len(inputs) and not (program.inputs and matters(others))
     subject = "the output" if first.read.readouts else "the circuit" if family.is_layer else "the state"
     span = first.read.readouts[0].origin.span if first.read.readouts else home
@@ -74,7 +76,7 @@ def empty_passes(family: CircuitFamily, tables: Mapping[str, Table], home: Span 
 
 
 def _observed(instance: SdkInstance) -> Array:
-    """The results, or else the state. Where neither can be simulated, the gates and observables themselves."""
+    """The results, or else the state. If that is too wide, the gates and observables themselves."""
     read = instance.read
     if instance.simulation_cost > END_TO_END_BUDGET:
         terms = [coefficient for readout in read.readouts for coefficient, _ in readout.terms]

@@ -1,4 +1,4 @@
-"""The weights of a user's circuit as flat tables: the leaves of any nested structure, and a circuit's symbols."""
+"""The weights of a user's circuit as tables: the leaves of any nested structure, and its symbols."""
 
 import re
 import sys
@@ -55,7 +55,9 @@ class WeightTables:
             self._add(Table(stem if names[1:] else names[0], (len(names),), tuple(names)))
 
     def symbol_values(self, weights: Weights) -> dict[str, float]:
-        pairs = (zip(t.symbols, weights[key].tolist(), strict=True) for key, t in self.tables.items() if t.symbols)
+        pairs = (
+            zip(t.symbols, weights[key].tolist(), strict=True) for key, t in self.tables.items() if t.symbols
+        )
         return {symbol: value for table in pairs for symbol, value in table}
 
     def entries(self, weights: Weights) -> list[str]:
@@ -76,8 +78,11 @@ class WeightTables:
         name = path or self.root
         if (shape := _shape(given, name)) is not None:
             key = self._add(Table(name, shape))
-            if type(given).__module__.startswith("torch"):
+            library = type(given).__module__.partition(".")[0]
+            if library == "torch":
                 return lambda weights: sys.modules["torch"].tensor(weights[key])
+            if library in ("jax", "jaxlib") and given.dtype == np.float64:
+                return lambda weights: sys.modules["jax"].numpy.asarray(weights[key])
             return lambda weights: np.copy(weights[key])[()]
         parts = [self._parsed(item, f"{name}[{k}]") for k, item in enumerate(given)]
         make = getattr(given, "_make", type(given))  # A named tuple has `_make`.

@@ -5,7 +5,6 @@ import numpy as np
 import pennylane as qml
 import pytest
 from qiskit import QuantumCircuit
-from qiskit.circuit import Parameter
 
 import eqc
 
@@ -78,9 +77,7 @@ FORMS = {
 def test_the_tied_water_passes_and_the_untied_is_caught(form, columns):
     shapes = {"alpha": (2, columns), "within": 2, "across": columns}
     bent = [{"oxygen": [0.1, 0.2, -0.3], "hydrogen": [[0.9, 0.1, 0.2], [-0.4, 0.8, 0.1]]}]
-    report = eqc.check_circuit(
-        FORMS[form], params=shapes, samples=None if form == "qiskit" else bent, **WATER
-    )
+    report = eqc.check_circuit(FORMS[form], params=shapes, samples=bent, **WATER)
     verdicts = {name: verdict.holds for name, verdict in report.symmetries.items()}
     assert verdicts == {"translation": True, "rotation": True, "exchange": columns == 1}
 
@@ -115,22 +112,9 @@ def test_a_graph_arrives_in_node_link_form(gate, holds):
     assert report.ok == holds
 
 
-def unbound():
-    circuit = QuantumCircuit(1)
-    circuit.rx(Parameter("t"), 0)
-    return circuit
-
-
-def collapsing():
-    qml.Hadamard(0)
-    qml.measure(0)
-
-
 @pytest.mark.parametrize(
     ("fn", "message"),
     [
-        (unbound, "unbound"),
-        (collapsing, "measures or resets"),
         (lambda: QuantumCircuit(2), "has 2 qubits"),
         (lambda: qml.X("a"), "wires="),
         (lambda: 3, "gave int"),

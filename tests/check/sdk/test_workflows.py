@@ -370,9 +370,9 @@ class Homemade(qml.devices.DefaultQubit):
         raise AssertionError("a user's device is never run")
 
 
-def branching(circuit):
+def repeating(circuit):
     circuit.measure(0, 0)
-    with circuit.if_test((0, 1)):
+    with circuit.while_loop((0, 1)):
         circuit.x(1)
 
 
@@ -381,19 +381,12 @@ def branching(circuit):
     [
         (lambda: qnode(device=Homemade(wires=3)), "Homemade"),
         (lambda: qnode(device=qml.device("default.mixed", wires=3, readout_prob=0.1)), "readout_prob"),
-        (lambda: qnode(lambda: qml.expval(qml.measure(0))), "qml.measure"),
-        (lambda: qnode(lambda: (qml.measure(0, reset=True), qml.probs())[1]), "MidMeasure"),
+        (lambda: qnode(lambda: (qml.measure(0, postselect=1), qml.probs())[1]), "postselection"),
         (lambda: qnode(lambda: qml.classical_shadow([0]), shots=5), "ClassicalShadow"),
         (lambda: combined(qnode(qml.sample, shots=5), np.mean), "samples"),
         (lambda: lambda x: qml.RX(x, 0), "batch"),
         (lambda: lambda x: qnode()(x), "QNode itself"),
-        (lambda: qiskit_then(branching), "if_else"),
-        (lambda: qiskit_then(lambda c: c.append(hidden("measure", "h"), [0], [0])), "measure, then h"),
-        (lambda: cirq_then(cirq.measure(LINE[0]), cirq.H(LINE[0])), "a measurement, and H"),
-        (
-            lambda: cirq_then(cirq.measure(LINE[0], key="m"), cirq.X(LINE[1]).with_classical_controls("m")),
-            "control",
-        ),
+        (lambda: qiskit_then(repeating), "while_loop"),
         (lambda: cirq_then(cirq.measure(LINE[0], confusion_map={(0,): np.eye(2)})), "confusion_map"),
     ],
 )
@@ -416,8 +409,8 @@ def test_weights_may_be_one_table(params, shape):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"params": np.ones(3)}, "'params' is not a shape"),
-        ({"params": {"w": [0.1, 0.2]}}, r"params\['w'\] is not a shape"),
+        ({"params": 0}, "neither a shape nor"),
+        ({"params": {"w": [object()]}}, r"w\[0\] is neither a shape"),
         ({"params": 2}, r"fn\(params, x=...\) failed with TypeError"),
         ({"inputs": {"y": "real"}}, r"fn\(y=...\) failed with TypeError"),
         ({"inputs": {"x": float}}, "as in a spec"),
