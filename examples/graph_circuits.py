@@ -1,8 +1,8 @@
 """A graph network with a qubit for each atom and an EDU for each bond, in PennyLane, Qiskit and Cirq.
 
 It is the model of `specs/qm9_edu.yaml`. Bonds of different kinds have different bases, so their gates do not
-commute: relabelling holds only if the bonds are sorted by kind. `python -m examples.graph_circuits` prints the
-reports with and without that.
+commute: relabelling holds only if the bonds are sorted by kind. `python -m examples.graph_circuits` prints
+the reports with and without that.
 """
 
 from functools import partial

@@ -55,7 +55,7 @@ def check(script, path):
 
 
 def examine(seed):
-    """The script, the outcome, and whether the diagnostic points at the edit. No outcome if it is too close."""
+    """The script, the outcome, and whether the edited line is named. No outcome if it is too close to call."""
     script = generate(seed)
     if (holds := truth(script, seed)) is None:
         return script, None, False

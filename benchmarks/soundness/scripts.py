@@ -65,10 +65,11 @@ def _gate(sdk, name, angle, wires):
         }[sdk]
     if name == "rv":
         turn = f"np.tensordot({angle}, [cirq.unitary(p) for p in (cirq.X, cirq.Y, cirq.Z)], 1)"
+        turn = f"cirq.map_eigenvalues({turn}, lambda e: np.exp(-0.5j * e))"
         return {
             "pennylane": f"qml.SpecialUnitary(-({angle}) / 2, {wires})",
             "qiskit": f"c.rv(*({angle}), {wires})",
-            "cirq": f"c.append(cirq.MatrixGate(cirq.map_eigenvalues({turn}, lambda e: np.exp(-0.5j * e)))({qubits}))",
+            "cirq": f"c.append(cirq.MatrixGate({turn})({qubits}))",
         }[sdk]
     if sdk == "pennylane":
         return f"qml.{_PENNYLANE[name]}({angle and f'{angle}, '}wires=[{wires}])"
@@ -83,7 +84,8 @@ def _gate(sdk, name, angle, wires):
 def _ending(sdk, observables):
     one = {
         "pennylane": "qml.expval(qml.sum(*(qml.prod(*(getattr(qml, p)(i) for p, i in s)) for s in o)))",
-        "qiskit": "SparsePauliOp.from_sparse_list([(''.join(p for p, _ in s), [i for _, i in s], 1) for s in o], n)",
+        "qiskit": "SparsePauliOp.from_sparse_list("
+        "[(''.join(p for p, _ in s), [i for _, i in s], 1) for s in o], n)",
         "cirq": "sum(cirq.PauliString({q[i]: p for p, i in s}) for s in o)",
         "oracle": "o",
     }[sdk]
@@ -117,7 +119,7 @@ def _compose(script, rng):
 
     bonds = {"S": PAIRS, "graph": EDGES}.get(group, RING)
     if kind == "spin":
-        lines += [f"for i in (0, 2): {{x(; i)}}; {{x(; i + 1)}}; {{h(; i)}}; {{cx(; i, i + 1)}}"]
+        lines += ["for i in (0, 2): {x(; i)}; {x(; i + 1)}; {h(; i)}; {cx(; i, i + 1)}"]
     elif kind == "number":
         script.layer = True
     elif kind == "flip" or rng.random() < 0.4:
