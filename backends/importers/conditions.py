@@ -34,7 +34,7 @@ def evaluated(node: Any, bit: Callable[[Any], int]) -> int:
         case ClassicalRegister():
             return sum(bit(each) << k for k, each in enumerate(node))
         case (target, value):
-            return evaluated(target, bit) == value
+            return int(evaluated(target, bit) == value)
         case expr.Var(var=Clbit() | ClassicalRegister()):
             return evaluated(node.var, bit)
         case expr.Value():
@@ -44,7 +44,7 @@ def evaluated(node: Any, bit: Callable[[Any], int]) -> int:
         case expr.Cast():
             return _cast(evaluated(node.operand, bit), node.type)
         case expr.Unary() if node.op in (expr.Unary.Op.BIT_NOT, expr.Unary.Op.LOGIC_NOT):
-            return ~evaluated(node.operand, bit) & (2 ** int(getattr(node.type, "width", 1)) - 1)
+            return ~evaluated(node.operand, bit) & ((1 << int(getattr(node.type, "width", 1))) - 1)
         case expr.Binary() if node.op.name in _BINARY:
             value = _BINARY[node.op.name](evaluated(node.left, bit), evaluated(node.right, bit))
             return _cast(value, node.type)

@@ -212,11 +212,11 @@ def _matrix(op: Any) -> Array:
         and not op.hyperparameters
         and all(isinstance(p, float) for p in op.data)
     ):
-        return _plain_matrix(type(op), *op.data)
+        return _plain_matrix(op.compute_matrix, *op.data)
     return _array(op.matrix())
 
 
 @lru_cache(maxsize=4096)
-def _plain_matrix(kind: Any, *angles: float) -> Array:
+def _plain_matrix(compute: Any, *angles: float) -> Array:
     # The circuits at x and at g·x have most angles in common.
-    return _array(kind.compute_matrix(*angles))
+    return _array(compute(*angles))

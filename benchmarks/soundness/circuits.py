@@ -55,7 +55,7 @@ def check(script, path):
 
 
 def examine(seed):
-    """The script, the outcome, and whether the edited line is named. No outcome if it is too close to call."""
+    """The script, the outcome, and whether the edited line is named. No outcome if the oracle has none."""
     script = generate(seed)
     if (holds := truth(script, seed)) is None:
         return script, None, False

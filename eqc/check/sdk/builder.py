@@ -87,7 +87,7 @@ class CircuitBuilder:
             coefficients, strings = zip(*terms, strict=True)
             self._add(Instruction("evolution", name, origin, wires, np.real(coefficients), strings))
 
-    def channel(self, name: str, origin: Origin, wires: Sequence[int], kraus: Sequence[Array]) -> None:
+    def channel(self, name: str, origin: Origin, wires: Sequence[int], kraus: Array) -> None:
         self._require_unconditional(name, origin)
         self._release(wires)
         self._add(Instruction("channel", name, origin, tuple(wires), np.array(kraus, complex)))

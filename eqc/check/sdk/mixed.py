@@ -29,7 +29,7 @@ def is_channel(op: Op) -> bool:
 
 def cost(ops: Sequence[Op], width: int) -> float:
     if any(map(is_channel, ops)):
-        return 2 * statevector.cost(ops, 2 * width) + 8**width / 3
+        return 2 * statevector.cost(ops, 2 * width) + 8.0**width / 3
     return statevector.cost(ops, width) if width <= statevector.MOST_QUBITS else inf
 
 

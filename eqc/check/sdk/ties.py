@@ -72,7 +72,8 @@ def _dependencies(instance: SdkInstance) -> list[list[int]]:
         except EqcError:
             continue
         if len(changed) == len(values):
-            cleared[np.ix_([a.value == b for a, b in zip(changed, values, strict=True)], pool)] = True
+            same = np.array([a.value == b for a, b in zip(changed, values, strict=True)], bool)
+            cleared[np.ix_(same, pool)] = True
     return [np.flatnonzero(~row).tolist() for row in cleared]
 
 

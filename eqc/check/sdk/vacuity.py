@@ -87,7 +87,7 @@ def _observed(instance: SdkInstance) -> Array:
         return instance.results(finals)
     # The overlaps with a fixed state lose only the global phase and what is in ancillas.
     overlaps = generic_state(instance.qubits).ravel() @ finals[0].reshape(2**instance.qubits, -1)
-    return np.linalg.norm(overlaps, keepdims=True)
+    return np.array([np.linalg.norm(overlaps)])
 
 
 def _differ(first: Array, second: Array) -> bool:

@@ -92,7 +92,7 @@ class WeightTables:
 def _shape(given: Any, name: str) -> tuple[int | str, ...] | None:
     """None for a list or a tuple that holds further tables."""
     if isinstance(given, Integral | str):
-        lengths = [given]
+        lengths: list[Any] = [given]
     elif isinstance(given, Real) or hasattr(given, "shape"):
         lengths = list(getattr(given, "shape", ()))
     elif not isinstance(given, list | tuple):
