@@ -92,7 +92,7 @@ SAMPLING_BUDGET = 3e8
 GENERATORS_BUDGET = 25 * SAMPLING_BUDGET
 """The generators of one symmetry. If some are left untried, the verdict is undecided."""
 SDK_BUDGET = 10 * SAMPLING_BUDGET
-"""Simulations in an SDK, for one symmetry."""
+"""Building and comparing the circuits of an SDK, for one symmetry."""
 CHECK_BUDGET = 50 * SAMPLING_BUDGET
 """All trials of one check."""
 BRANCH_SEARCH_BUDGET = 3e8
