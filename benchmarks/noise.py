@@ -50,8 +50,8 @@ def default_mixed(program):
     return lambda params, batch: jax.vmap(of_one, (None, 0))(params, {k: batch[k] for k in model.inputs})
 
 
-def water_step():
-    model, (positions, energy, _) = eqc.load("water"), water_batch(32)
+def water_step(size=256):
+    model, (positions, energy, _) = eqc.load("water"), water_batch(size)
     batch, params = model.batch(water_samples(positions)), random_params(model)
 
     def step_of(apply):
@@ -59,4 +59,6 @@ def water_step():
         return partial(step, params, batch)
 
     peers = {"PennyLane's `default.mixed`": step_of(default_mixed(model.program))}
-    yield race("Water step under noise, batch 32", step_of(traced_apply(model.program, RATES, params)), peers)
+    yield race(
+        f"Water step under noise, batch {size}", step_of(traced_apply(model.program, RATES, params)), peers
+    )

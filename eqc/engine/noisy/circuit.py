@@ -15,19 +15,18 @@ import numpy as np
 
 from eqc.diagnostics import EqcError
 from eqc.engine.noisy.channels import NOISE, ErrorRates
+from eqc.engine.noisy.runs import Run, bloch_matrices
 from eqc.engine.subspace.launch import Job, outputs_of, run_on_host
 from eqc.limits import NOISY_QUBITS
 from eqc.portable.arrays import Array, namespace
 from eqc.portable.blocks import FIXED_MATRICES
 from eqc.portable.observables import Observable
 from eqc.portable.paulis import letters_matrix
-from eqc.portable.synthesis import composed, euler_rotations, quaternion
+from eqc.portable.synthesis import euler_rotations
 from eqc.portable.tape import Instruction
 from eqc.portable.tracing import Traced, computed
 
 _LETTERS = "IXYZ"
-_AXES = dict(zip("XYZ", np.eye(3), strict=True)) | {"*": np.array([1, 0, 1]) / 2**0.5}
-"""By `Instruction.axes`. The gates without an angle are half turns, and `h` is the one with no Pauli."""
 _LONGEST_RUN = 4
 """The most rotations that are multiplied into one matrix."""
 _MOST_ENTRIES_IN_LANES, _FEWEST_IN_LANES = 4**7, 3
@@ -102,7 +101,7 @@ def noisy_means(
     circuit = TransferCircuit(
         qubits, np.array(steps.steps), np.array(steps.moves, int), np.array(steps.factors), read
     )
-    entries = steps.matrices()
+    entries = bloch_matrices(steps.runs)
     if namespace(entries) is not np:
         return weights @ outputs_of(circuit, qubits, entries[None], np.zeros(0))[0]
 
@@ -144,41 +143,29 @@ class _Steps:
         self.steps: list[tuple[int, int, int]] = []
         self.moves: list[Array] = []
         self.factors: list[Array] = []
-        # Rotation k is by the vector scales[k] * values[places[k]]. The first is none, and pads short runs.
-        self._values: list[Array] = [np.ones(1)]
-        self._count, self._scales, self._places = 1, [np.zeros(3)], [np.zeros(3, int)]
-        self._runs: list[tuple[list[int], int]] = []
-        self._open: dict[int, list[int]] = defaultdict(list, {0: []})
-        self._noisy: dict[int, int] = defaultdict(int)
+        self.runs: list[Run] = []
+        self._open: dict[int, Run] = defaultdict(Run, {0: Run()})
         self._rates = rates
         for gate in gates:
             if len(gate.wires) == 2:
                 self._permute(gate)
             elif gate.name == NOISE:
-                self._noisy[gate.wires[0]] += 1
+                self._open[gate.wires[0]].kept *= 1 - rates.depolarising(1)
             else:
                 for rotation in euler_rotations(gate) if gate.name == "rot" else [gate]:
-                    self._rotate(rotation)
-        for wire in {*self._open, *self._noisy}:
+                    if len(self._open[gate.wires[0]].gates) == _LONGEST_RUN:
+                        self._close(gate.wires[0])
+                    self._open[gate.wires[0]].gates.append(rotation)
+        for wire in list(self._open):
             self._close(wire)
-
-    def _rotate(self, gate: Instruction) -> None:
-        (wire,), angle = gate.wires, gate.angles[0] if gate.angles else np.pi
-        if len(self._open[wire]) == _LONGEST_RUN:
-            self._close(wire)
-        self._open[wire].append(len(self._scales))
-        axis = np.ones(3) if gate.name == "rv" else _AXES[gate.axes]
-        is_known = isinstance(angle, float | int | np.ndarray)
-        self._scales.append(axis * angle if is_known else axis)
-        self._places.append(np.zeros(3, int) if is_known else self._count + np.arange(3) % angle.size)
-        if not is_known:
-            self._values.append(angle.reshape(-1))
-            self._count += angle.size
+        order = sorted(range(len(self.runs)), key=lambda k: -len(self.runs[k].gates))
+        self.runs, ranks = [self.runs[k] for k in order], np.argsort(order)
+        self.steps = [(number if b >= 0 else int(ranks[number]), a, b) for number, a, b in self.steps]
 
     def _close(self, wire: int) -> None:
-        if wire in self._open or wire in self._noisy:
-            self.steps.append((len(self._runs), 2 * wire, -1))
-            self._runs.append((self._open.pop(wire, []), self._noisy.pop(wire, 0)))
+        if wire in self._open:
+            self.steps.append((len(self.runs), 2 * wire, -1))
+            self.runs.append(self._open.pop(wire))
 
     def _permute(self, gate: Instruction) -> None:
         for wire in gate.wires:
@@ -189,19 +176,3 @@ class _Steps:
         self.steps.append((len(self.moves), min(first, second), max(first, second)))
         self.moves.append(np.concatenate([places, places[images]]))
         self.factors.append(signs * (1 - self._rates.depolarising(2) * (words > 0)))
-
-    def matrices(self) -> Array:
-        """Their entries, one matrix after another."""
-        library = namespace(self._values)
-        vectors = library.concatenate(self._values)[np.array(self._places)] * np.array(self._scales)
-        unit = quaternion(Instruction("rv", (0,), (vectors,)))
-        longest = max(1, *(len(run) for run, _ in self._runs))
-        members = np.array([run + [0] * (longest - len(run)) for run, _ in self._runs])
-        w, x, y, z = composed((unit[0][k], unit[1][k], unit[2][k], unit[3][k]) for k in members.T)
-        halves = [
-            *(0.5 - y * y - z * z, x * y - w * z, x * z + w * y),
-            *(x * y + w * z, 0.5 - x * x - z * z, y * z - w * x),
-            *(x * z - w * y, y * z + w * x, 0.5 - x * x - y * y),
-        ]
-        kept = (1 - self._rates.depolarising(1)) ** np.array([noisy for _, noisy in self._runs])
-        return (library.stack(halves, axis=1) * (2 * kept[:, None])).reshape(-1)
