@@ -6,6 +6,7 @@ the expectation of the identity, so that a read is a quadratic form.
 """
 
 from dataclasses import replace
+from itertools import pairwise
 from math import pi
 from typing import Any
 
@@ -39,6 +40,10 @@ _WORK_PER_SECOND_SAVED = 2e11
 """Planning may take a few hundred times as long as the best other method takes for a sample."""
 _NEEDED_SHARE = 0.6
 """The initial state's zeros may leave only this share of the pairs to rotate."""
+_LONG_STRETCH = 8
+
+_Ranges = dict[int, list[tuple[int, int]]]
+"""For each rotation that does anything, the ranges of the closure's pairs that it needs."""
 
 
 class _TooManyWords(Inapplicable):
@@ -129,32 +134,38 @@ class ClosedSet:
 
     def results(self, dtype: np.dtype[Any]) -> PlanResults:
         products = ProductExpectations(self._preparation, self._closure.words)
-        stops = self._needed_stops(products.nonzero)
-        used = np.flatnonzero(stops > self._starts[self._numbers])
+        ranges = self._needed_pairs(products.nonzero)
+        used = np.array(list(ranges), int)
         angles = self._rotations.angles(self._rows[used], real_type()) * (2 * self._signs[used])
-        circuit = self._circuit(products.nonzero, used, stops)
+        circuit = self._circuit(products.nonzero, ranges)
         values = outputs_of(circuit, self._qubits, angles, products.values(real_type()))
         return PlanResults((values * np.array([sign for sign, _ in self._reads])).astype(dtype))
 
-    def _needed_stops(self, nonzero: Array) -> Array:
-        """Leave out the last pairs of each rotation, as far as both their entries are still zero."""
-        found, stops = self._closure, self._stops.tolist()
+    def _needed_pairs(self, nonzero: Array) -> _Ranges:
+        """Long stretches of pairs are left out while both their entries are still zero."""
+        found, ranges = self._closure, _Ranges()
         reached, ends = np.zeros(len(found.words), bool), self._ends.tolist()
         reached[nonzero] = True
         first, second = found.first.astype(np.intp), found.second.astype(np.intp)
-        for k, start in enumerate(self._starts[self._numbers].tolist()):
-            a, b = first[start : stops[k]], second[start : stops[k]]
-            if ends[k] == k + 1 and not (k and ends[k - 1] > k):
-                (live,) = (reached[a] | reached[b]).nonzero()
-                a, b, stops[k] = a[live], b[live], start + (int(live[-1]) + 1 if len(live) else 0)
-            reached[a] = reached[b] = True
-        return np.array(stops, int)
+        starts, stops = self._starts[self._numbers].tolist(), self._stops.tolist()
+        for k, (start, stop) in enumerate(zip(starts, stops, strict=True)):
+            a, b = first[start:stop], second[start:stop]
+            is_term = ends[k] > k + 1 or (k and ends[k - 1] > k)
+            live = np.arange(len(a)) if is_term else (reached[a] | reached[b]).nonzero()[0]
+            if len(live):
+                reached[a[live]] = reached[b[live]] = True
+                gaps, places = (live[1:] - live[:-1] > _LONG_STRETCH).nonzero()[0].tolist(), start + live
+                bounds = pairwise([-1, *gaps, len(live) - 1])
+                ranges[k] = [(int(places[before + 1]), int(places[last]) + 1) for before, last in bounds]
+        return ranges
 
-    def _circuit(self, nonzero: Array, used: Array, stops: Array) -> PairCircuit:
-        found, tables, one = self._closure, Tables(), len(self._closure.words)
+    def _circuit(self, nonzero: Array, ranges: _Ranges) -> PairCircuit:
+        found, tables, one, used = self._closure, Tables(), len(self._closure.words), list(ranges)
         offset = tables.pair_list(found.first, found.second).start
-        ranges = zip((offset + self._starts[self._numbers[used]]).tolist(), (offset + stops[used]).tolist())  # noqa: B905
-        spans = [tables.span([tile_of(ORIGIN, PairList(*each))]) for each in ranges]
+        spans = [
+            tables.span(tile_of(ORIGIN, PairList(offset + start, offset + stop)) for start, stop in own)
+            for own in ranges.values()
+        ]
         spans += [tables.span([tile_of(ORIGIN, ORIGIN, seed, one)]) for seed in found.seeds.tolist()]
         ends = np.searchsorted(used, self._ends[used])
         return PairCircuit.of(one + 1, np.append(nonzero, one), tables, spans, ends)

@@ -54,6 +54,12 @@ def test_answers_on_100_qubits(assert_wide_answers):
     assert_wide_answers("fermions", tolerance=1e-9)
 
 
+def test_a_ring_whose_words_meet_around_the_back(case, spec):
+    """Short words and those near the whole parity start nonzero, with a stretch of zeros between."""
+    layer = ["rzz(w[d]) q[i], q[(i + 1) % n] for i in n", "rx(w[d + 8] * x[i]) q[i] for i in n"]
+    case(spec(["h q[i] for i in n"], [{"for d in 6": layer}], ["X(q[0])"], 12), [0]).verify_method("pauli")
+
+
 def test_free_fermions_have_quadratically_many_words(cost):
     found = cost("pauli", ["ry(x[i]) q[i] for i in n"], [*MATCHGATES, "h q[i] for i in n"], ["X(q[9])"], 20)
     assert f"{20 * 39} Pauli words" in found.reason
