@@ -1,5 +1,6 @@
 """The interface of a simulation method. eqc.engine.dispatch lists the methods and chooses among them."""
 
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -32,6 +33,14 @@ class Workload:
     `jit`. It is empty unless the method was chosen on the host."""
     budget: float = inf
     """The seconds for one sample of the best method so far. A method may give up once it is sure to lose."""
+
+    @property
+    def why_not_native(self) -> str:
+        """Why a method that has only Numba's kernels cannot run, if it cannot."""
+        if self.executor == "arrays":
+            return "it has only native kernels, and the executor is 'arrays'"
+        is_off = os.environ.get("NUMBA_DISABLE_JIT", "0") != "0"
+        return "its kernels must be compiled, but NUMBA_DISABLE_JIT is set" if is_off else ""
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,5 @@
 """What the three methods share: one analysis of a plan gives both its cost and its run."""
 
-import os
 from abc import abstractmethod
 from dataclasses import replace
 from typing import Any, Protocol
@@ -48,17 +47,10 @@ class SubspaceMethod(Method):
         return own[type(self)]
 
 
-def why_not_native(workload: Workload) -> str:
-    if workload.executor == "arrays":
-        return "it has only native kernels, and the executor is 'arrays'"
-    is_off = os.environ.get("NUMBA_DISABLE_JIT", "0") != "0"
-    return "its kernels must be compiled, but NUMBA_DISABLE_JIT is set" if is_off else ""
-
-
 class CompiledMethod(SubspaceMethod):
     """One that runs only on Numba's kernels."""
 
     def cost(self, workload: Workload, plan: CircuitPlan) -> Cost:
-        if why := why_not_native(workload):
+        if why := workload.why_not_native:
             raise Inapplicable(why)
         return super().cost(workload, plan)

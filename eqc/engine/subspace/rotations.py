@@ -35,8 +35,6 @@ def require_fixed_circuit(plan: CircuitPlan) -> None:
         raise Inapplicable("the sample or the weights decide which wires its gates act on")
     if len(plan.reads) > 1:
         raise Inapplicable("the sample or the weights decide which wires are measured")
-    if plan.probabilities:
-        raise Inapplicable("it gives expectations, but the outputs use 'probability'")
 
 
 def of_strings(leaf: LeafStage, angles: Tensor) -> Tensor:
@@ -49,6 +47,8 @@ class Rotations:
 
     def __init__(self, plan: CircuitPlan, budget: float) -> None:
         require_fixed_circuit(plan)
+        if plan.probabilities:
+            raise Inapplicable("it gives expectations, but the outputs use 'probability'")
         count = unrolled_count(plan.stages)
         if count > GATES or count * _LEAST_SECONDS_PER_ROTATION > budget:
             raise Inapplicable(f"its {count:,} rotations are too many")

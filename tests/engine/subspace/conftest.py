@@ -11,6 +11,10 @@ from eqc.engine.method import Workload
 from eqc.engine.plan.host import on_host_plans
 
 
+def is_measured(read):
+    return "expval" in read or "probability" in read
+
+
 def spec_of(state, circuit, reads, n=6):
     """Statements may use the weights w[24], the inputs x[n] and the register q[n]."""
     fields = {
@@ -21,7 +25,9 @@ def spec_of(state, circuit, reads, n=6):
         "params": {"w[24]": "normal(0, 1)"},
         "state": state,
         "circuit": circuit,
-        "outputs": {f"y{k}": read if "expval" in read else f"expval({read})" for k, read in enumerate(reads)},
+        "outputs": {
+            f"y{k}": read if is_measured(read) else f"expval({read})" for k, read in enumerate(reads)
+        },
     }
     return json.dumps({key: value for key, value in fields.items() if value}, indent=1)
 

@@ -53,11 +53,30 @@ def test_gradients_and_force_loss_gradients(case, spec):
     case(spec([], circuit, ["X(q[0]) * Z(q[1])"], 3), [0]).verify_method("symmetric", forces=True)
 
 
+def test_probabilities_of_collective_operators(spec, assert_values):
+    reads = [
+        "sum(k * probability(sum(N(q[i]) for i in n), k) for k in n + 1)",
+        f"probability(sum(Y(q[i]) for {A}) ** 2 - 2 * sum(X(q[j]) for {B}), 3)",
+        "X(q[0])",
+    ]
+    assert_values("symmetric", spec([], [*TWIST, f"rx(x[0]) q[i] for {A}"], reads))
+
+
+@pytest.mark.parametrize(
+    "operator", ["sum(i * Z(q[i]) for i in n)", "Z(q[0]) + Z(q[1])", "sum(X(q[i]) + Z(q[i]) for i in n)"]
+)
+def test_other_probabilities_are_declined(operator, cost):
+    with pytest.raises(Inapplicable, match="probability"):
+        cost("symmetric", [], TWIST, [f"probability({operator}, 0)"])
+
+
 def test_answers_on_100_qubits(assert_wide_answers):
     assert_wide_answers("dicke")
 
 
-@pytest.mark.parametrize("n", [200, 201, 202])
+@pytest.mark.parametrize(
+    ("n", "executor"), [(200, "native"), (201, "native"), (201, "arrays"), (202, "arrays")]
+)
 def test_one_axis_twisting_agrees_with_its_closed_form(n, executor, spec, jit):
     model = eqc.loads(spec([], [*TWIST, "h q[i] for i in n"], ["Z(q[7])"], n)).using(executor=executor)
     found = jit(model.apply)({"w": np.array([np.pi / 2, 0.05, *[0] * 22])}, model.batch([{"x": np.zeros(n)}]))

@@ -14,12 +14,13 @@ from eqc.engine.method import Cost, Inapplicable, Workload, seconds_of
 from eqc.engine.plan.generic import GenericValues
 from eqc.engine.plan.stages import CircuitPlan, PlanResults
 from eqc.engine.subspace.launch import CALL_SECONDS
-from eqc.engine.subspace.method import SubspaceMethod, why_not_native
+from eqc.engine.subspace.method import SubspaceMethod
 from eqc.engine.subspace.preparation import factor_rows, factor_wires
 from eqc.engine.subspace.rotations import require_fixed_circuit
 from eqc.engine.subspace.symmetric import spin
 from eqc.engine.subspace.symmetric.layers import Repeat, Segment, parts_of, segments_in
 from eqc.engine.subspace.symmetric.native import SpinCircuit
+from eqc.engine.subspace.symmetric.outcomes import Spectrum
 from eqc.engine.subspace.symmetric.registers import (
     Orbit,
     Shape,
@@ -35,6 +36,8 @@ from eqc.engine.subspace.symmetric.steps import (
     applied,
     exponentials_of,
 )
+from eqc.interpret.scope import Request
+from eqc.interpret.tensor import Tensor
 from eqc.limits import LONG_ROUNDING
 from eqc.portable.arrays import Array
 
@@ -54,9 +57,11 @@ class Registers:
         self._steps = list(self._steps_of(parts))
         wires, letters = (tensor.data for tensor in plan.reads[0])
         self._shapes, self._columns = shapes_of(wires, letters, self._registers)
+        for request in plan.probabilities:
+            Spectrum(request, self._registers)  # it may refuse
         self.cost, self._is_native = self._cost(), False
         native = self._native_cost()
-        if native and not why_not_native(workload) and jax.default_backend() == "cpu":
+        if native and not workload.why_not_native and jax.default_backend() == "cpu":
             samples = plan.sample.size
             self._is_native = native.seconds_for(samples) < self.cost.seconds_for(samples)
             self.cost = native if self._is_native else self.cost
@@ -126,8 +131,13 @@ class Registers:
             state = SpinCircuit(self._sizes, self._steps, angles).applied(state, angles, sample.size)
         else:
             state = applied(self._steps, state, angles)
-        values = _expectations(state, self._shapes)
-        return PlanResults(jnp.broadcast_to(values, (sample.size, len(self._shapes))), columns=self._columns)
+        values = jnp.broadcast_to(_expectations(state, self._shapes), (sample.size, len(self._shapes)))
+
+        def probability(request: Request) -> Tensor:
+            assert request.outcome
+            return Spectrum(request, self._registers).probability(state, sample, request.outcome)
+
+        return PlanResults(values, probability, self._columns)
 
     def _initial_state(self, dtype: np.dtype[np.complexfloating]) -> SpinState:
         state = SpinState(jnp.ones((1, *(n + 1 for n in self._sizes)), dtype), (Z,) * len(self._sizes))
