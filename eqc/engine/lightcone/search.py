@@ -6,9 +6,11 @@ left out. Observables whose cones share no wire are independent, and their produ
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
+
+from eqc.circuit.ops import components
 
 Word = tuple[int, ...]
 """A Pauli string, as 4 * wire + letter for each letter other than I."""
@@ -56,7 +58,7 @@ def find_cones(
     >>> find_cones([*rzz, rx], [(3,)], [], 30, lambda wires, steps: 2**wires).cones
     [Cone(wires={0, 1}, steps={0, 9}, reads=[(3,)])]
     """
-    groups = ({wire for k in part for wire in prepared[k]} for part in _connected(prepared))
+    groups = ({wire for k in part for wire in prepared[k]} for part in components(prepared))
     together = {wire: group for group in groups for wire in group}
     letters, levels = _walk_back(steps, list(dict.fromkeys(code for read in reads for code in read)), widest)
     for cone in letters.values():
@@ -65,7 +67,7 @@ def find_cones(
     def independent(read: Word) -> list[Word]:
         if len(read) < 2:
             return [read] if read else []
-        return [tuple(read[k] for k in part) for part in _connected([letters[code].wires for code in read])]
+        return [tuple(read[k] for k in part) for part in components([letters[code].wires for code in read])]
 
     factors = [independent(read) for read in reads]
     cones = []
@@ -84,7 +86,7 @@ def commuting_parts(step: Step) -> list[Step]:
         index.add(word)
     return [
         Step(tuple(step.rows[k] for k in part), tuple(step.words[k] for k in part))
-        for part in _connected(links)
+        for part in components(links)
     ]
 
 
@@ -168,29 +170,10 @@ def _without_nested(cones: list[Cone]) -> list[Cone]:
 def _whole_where_cheaper(cones: list[Cone], widest: int, price: Price) -> list[Cone]:
     """Each independent part of the circuit runs either as its cones, or as one."""
     chosen = []
-    for numbers in _connected([cone.wires for cone in cones]):
+    for numbers in components([cone.wires for cone in cones]):
         part = [cones[k] for k in numbers]
         whole = _union(part, [read for cone in part for read in cone.reads])
         apart = sum(price(len(cone.wires), len(cone.steps)) for cone in part)
         is_cheaper = len(whole.wires) <= widest and price(len(whole.wires), len(whole.steps)) < apart
         chosen += [whole] if is_cheaper else part
     return chosen
-
-
-def _connected(sets: Sequence[Iterable[Hashable]]) -> list[list[int]]:
-    """Their positions, in groups that are linked by shared members."""
-    parents, first = list(range(len(sets))), dict[Hashable, int]()
-
-    def root(k: int) -> int:
-        while parents[k] != k:
-            parents[k] = parents[parents[k]]
-            k = parents[k]
-        return k
-
-    for k, members in enumerate(sets):
-        for other in {first.setdefault(member, k) for member in members}:
-            parents[root(other)] = root(k)
-    groups = defaultdict(list)
-    for k in range(len(sets)):
-        groups[root(k)].append(k)
-    return list(groups.values())

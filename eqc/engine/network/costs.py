@@ -4,7 +4,6 @@ from eqc.engine.method import Cost
 from eqc.engine.network.contractions import Contraction
 from eqc.engine.network.orders import MOST_BITS
 
-_SECONDS_FOR_A_SAMPLE = 1e-5
 _SECONDS_FOR_A_STEP = 1.5e-8
 SECONDS_FOR_AN_ENTRY = 1e-9
 
@@ -12,19 +11,20 @@ SECONDS_FOR_AN_ENTRY = 1e-9
 def seconds_for(contraction: Contraction) -> float:
     tables = contraction.tables
     steps = len(tables.ket_steps) + len(tables.steps) if tables else 0
-    return _SECONDS_FOR_A_SAMPLE + steps * _SECONDS_FOR_A_STEP + contraction.entries * SECONDS_FOR_AN_ENTRY
+    return steps * _SECONDS_FOR_A_STEP + contraction.entries * SECONDS_FOR_AN_ENTRY
 
 
 def cost_of(contraction: Contraction, overhead: float = 0, order: int = 0) -> Cost:
     """`order` counts the directions of a derivative beyond the gradient."""
     seconds, need = seconds_for(contraction), contraction.working_bytes << order
+    reason = "each observable's light cone is a tensor network"
     if not contraction.tables:
-        return Cost(seconds, need, obstacle=f"a tensor network stops at 2^{MOST_BITS} entries")
+        return Cost(seconds, need, obstacle=f"a tensor network stops at 2^{MOST_BITS} entries", reason=reason)
     bits, wires = contraction.widest, contraction.wires
     return Cost(
         seconds,
         need,
         overhead=overhead,
-        reason=f"each observable's light cone is a tensor network that contracts within 2^{bits} entries",
+        reason=f"{reason} that contracts within 2^{bits} entries",
         polynomial=bits < wires and 1 << bits <= wires**4,
     )

@@ -1,5 +1,6 @@
 """The tensor-network method, for circuits whose light cones have a small treewidth."""
 
+from dataclasses import replace
 from math import inf, prod
 
 import jax
@@ -11,7 +12,9 @@ from eqc.engine.network.tape import Tape
 from eqc.engine.plan.stages import CircuitPlan, EvolutionStage, PlanResults, leaves, unrolled_count
 from eqc.samples.encode import Batch
 
-_CALL_SECONDS = 1e-4
+_CALL_SECONDS = 4e-5
+_LOOKUP_SECONDS = 1e-5
+"""To find the contraction of a sample that has its own."""
 _MOST_PREPARED_WIRES = 12
 _DENSE_WIRES = "dense_wires"
 
@@ -49,14 +52,10 @@ def _require_local(workload: Workload, plan: CircuitPlan) -> int:
     if any(prod(site.wires.shape) > _MOST_PREPARED_WIRES for site, _ in plan.initial):
         raise Inapplicable(f"the state has amplitudes on more than {_MOST_PREPARED_WIRES} qubits together")
     dense_wires = _dense_wires(plan)
-    if workload.executor == "arrays":
-        raise Inapplicable("it has only native kernels, and the executor is 'arrays'")
+    if why := workload.why_not_native:
+        raise Inapplicable(why)
     if jax.default_backend() != "cpu":
         raise Inapplicable("it runs only on a CPU")
-    import numba
-
-    if numba.config.DISABLE_JIT:
-        raise Inapplicable("its kernels must be compiled, but NUMBA_DISABLE_JIT is set")
     return dense_wires
 
 
@@ -88,7 +87,8 @@ def _costs(workload: Workload, tape: Tape) -> list[Cost]:
             raise Inapplicable("a light cone has too many gates to plan its contraction")
         if contraction.entries > most_entries:
             raise Inapplicable("another method is faster")
-        costs[row] = cost_of(contraction, _CALL_SECONDS)
+        cost = cost_of(contraction, _CALL_SECONDS)
+        costs[row] = replace(cost, seconds=cost.seconds + _LOOKUP_SECONDS * (len(codes) > 1))
 
     in_threads(plan, range(len(codes)), thread_count())
     return [costs[row % len(codes)] for row in range(tape.samples)]

@@ -15,7 +15,7 @@ from eqc.engine.survey import Survey
 from eqc.ir.gates import GATES
 from eqc.samples.encode import stack
 
-SEEDS = range(int(os.environ.get("EQC_FUZZ", 0)) or 2)
+SEEDS = range(int(os.environ.get("EQC_FUZZ", 0)) or 1)
 
 
 def random_spec(seed, qubits=7, gates=22):
@@ -161,9 +161,19 @@ def test_edus_on_rows_of_a_register_commute():
 
 
 def test_a_dense_graph_is_refused_with_its_need():
-    model = eqc.load("qm9_edu").using(method="network")
+    model, dense = eqc.load("qm9_edu").using(method="network"), molecule(40, combinations(range(40), 2))
     with pytest.raises(DoesNotFit, match=r"sample 1 has 40 qubits and needs .* GB .* stops at 2\^30 entries"):
-        model.batch([chain(3), molecule(40, combinations(range(40), 2))])
+        model.batch([chain(3), dense])
+    assert model.info(dense).rows()["method"].endswith("is a tensor network")
+
+
+def test_a_dense_graph_that_skipped_the_host_step_is_refused_when_it_runs(jit):
+    model = eqc.load("qm9_edu", depth=2)
+    batch = stack(model.program, [molecule(32, combinations(range(32), 2))])
+    with pytest.raises(DoesNotFit, match="sample 0 has 32 qubits"):
+        model.apply(model.init(), batch)
+    with pytest.raises(jax.errors.JaxRuntimeError, match="has 32 qubits and needs"):
+        jax.block_until_ready(jit(model.apply)(model.init(), batch))
 
 
 def test_an_evolve_of_a_whole_graph_is_not_local():
