@@ -13,7 +13,7 @@ constants:
   neighbours: 12  # these three and the elements are measured on the data
   eV: 1
   binding: 0
-sets: {element: [H, C, O], round: 2, pair: 2}
+sets: {element: [H, C, O, Cu, Ag, Au], round: 2, pair: 2}
 
 inputs:
   atoms:

@@ -1,6 +1,6 @@
 """Refusing a file of structures that states no unit of energy, if its numbers belie the one assumed."""
 
-from collections.abc import Mapping
+from collections.abc import Container
 
 import numpy as np
 
@@ -18,22 +18,23 @@ _HARDEST_PULL = 12.0
 """In eV/Å, for the median atom. A covalent bond breaks at less."""
 
 
-def refuse_unlikely_unit(dataset: Dataset, assumed: Mapping[str, str]) -> None:
+def refuse_unlikely_unit(dataset: Dataset, assumed: Container[str]) -> None:
     """For a spec that is written for any file. A unit that the user has set stands."""
     spec, output = dataset.spec, str(dataset.force_output)
     is_set = {"data.units", f"data.units.{output}"} & spec.overrides.keys()
-    if is_set or not (spec.data.infer and output in assumed and dataset.inputs.frames):
+    is_stated = output in dataset.stored.targets and output not in assumed
+    if is_set or is_stated or not (spec.data.infer and output in spec.data.units and dataset.inputs.frames):
         return
     some = dataset.take(np.arange(0, len(dataset), -(-len(dataset) // _MOST_SAMPLES)))
-    unit = _unit_of_totals(some, output)
-    if unit and ratio(unit, assumed[output]) != 1:
+    unit, written = _unit_of_totals(some, output), spec.data.units[output]
+    if unit and ratio(unit, written) != 1:
         cause = f"its energies are those of all the atoms' electrons in {unit}"
     elif (force := _median_force(some, output)) > _HARDEST_PULL:
         cause = f"half of its atoms would feel more than {force:.3g} eV/Å"
     else:
         return
     raise EqcError(
-        f"{dataset.name} states no unit of energy, and does not seem to be in {assumed[output]}: {cause}",
+        f"{dataset.name} states no unit of energy, and does not seem to be in {written}: {cause}",
         help=f"say which it is, as with --set data.units.{output}={unit or 'kcal/mol'}",
     )
 

@@ -3,6 +3,7 @@
 import pytest
 
 import eqc
+from eqc.check.checker import check
 
 SPEC = """
 eqc: 1
@@ -46,8 +47,12 @@ def edited(*changes):
     return text
 
 
-def verdict(text):
-    return eqc.loads(text).check().symmetries["claim"]
+def verdict(text, claim="claim"):
+    return check(eqc.loads(text).program, quick=True).symmetries[claim]
+
+
+def holds(text):
+    return check(eqc.loads(text).program, explain=False).symmetries["claim"].holds
 
 
 def test_bloch_vectors_may_pass_between_rounds():
@@ -83,7 +88,7 @@ def test_an_argument_that_stays_behind_in_a_relabelling_is_blamed():
 
 
 def test_a_fault_on_a_rare_branch_inside_a_call_is_found():
-    assert verdict(edited(COUPLING, f"{COUPLING}\n      - x q[1] if norm(vectors[0]) > 300")).holds is False
+    assert holds(edited(COUPLING, f"{COUPLING}\n      - x q[1] if norm(vectors[0]) > 300")) is False
 
 
 @pytest.mark.parametrize("term", ["relu(0.01 - abs(x[0] - 7))", "x[0] * relu(t[3] - 1)"])
@@ -98,7 +103,7 @@ circuits:
   f(a): {{qubits: q, circuit: [ry(a) q], value: expval(Z(q))}}
 outputs:
   y: sum(f(w * x[i]) for i in s) + {term}"""
-    assert verdict(text).holds is False
+    assert holds(text) is False
 
 
 def test_a_reflection_is_judged_by_values_where_it_leaves_the_qubits_alone():
@@ -106,18 +111,18 @@ def test_a_reflection_is_judged_by_values_where_it_leaves_the_qubits_alone():
     chiral = edited(
         "SO(3) as spin(q)", MIRRORED, "y: sum(dot(first[i], second[i]) for i in point)", one_round
     )
-    assert verdict(chiral).holds is False
+    assert holds(chiral) is False
     odd = chiral.replace("    sense([sum(pull[0", "    odd([sum(pull[0")
-    assert verdict(odd.replace("define:", "define:\n  odd(v, c): sense(v, c) - sense(-v, c)")).holds
+    assert holds(odd.replace("define:", "define:\n  odd(v, c): sense(v, c) - sense(-v, c)"))
     axial = edited(
         "SO(3) as spin(q)", MIRRORED, "arm(i, j, w): (r[j] - r[i])", "arm(i, j, w): cross(r[j], r[i])"
     )
-    assert verdict(axial).holds
+    assert holds(axial)
 
 
 def test_qubits_that_no_claim_names_are_judged_by_the_outputs():
-    assert verdict(edited(" as spin(q)", "")).holds
-    assert verdict(edited(" as spin(q)", "", COUPLING, "rzz(coupling) q[1], q[2]")).holds is False
+    assert holds(edited(" as spin(q)", ""))
+    assert holds(edited(" as spin(q)", "", COUPLING, "rzz(coupling) q[1], q[2]")) is False
 
 
 def test_a_deliberate_break_inside_a_call_is_measured_and_not_blamed():
@@ -129,7 +134,7 @@ def test_a_deliberate_break_inside_a_call_is_measured_and_not_blamed():
 def test_an_encoding_inside_a_call_must_be_equivariant_alone():
     cancelled = f"tilt(q[0])\n      - rz(-0.3) q[0]\n      - {COUPLING}"
     text = edited(COUPLING, cancelled, "circuits:", "blocks:\n  tilt(a):\n    - rz(0.3) a\ncircuits:")
-    assert verdict(text).holds
+    assert holds(text)
     assert (
         verdict(text.replace("blocks:", "encodings:")).line == text[: text.index("rz(0.3)")].count("\n") + 1
     )
@@ -163,11 +168,12 @@ outputs:
 
 
 def test_calls_before_and_after_the_main_circuit():
-    assert eqc.loads(CHAINED).check().ok
-    found = eqc.loads(CHAINED.replace("expval(Z(q[0]))", "expval(X(q[0]))  #!")).check().symmetries["flip"]
+    assert check(eqc.loads(CHAINED).program, explain=False).ok
+    faulty = CHAINED.replace("  claim: C(site)\n", "").replace("expval(Z(q[0]))", "expval(X(q[0]))  #!")
+    found = verdict(faulty, "flip")
     assert found.holds is False
     assert "#!" in str(found.diagnostics[0])
 
 
 def test_a_call_too_wide_to_simulate_is_undecided():
-    assert verdict(edited("qubits: q[wire]", "qubits: q[wire], spare[30]")).holds is None
+    assert holds(edited("qubits: q[wire]", "qubits: q[wire], spare[30]")) is None

@@ -42,6 +42,11 @@ def test_numbers_that_belie_the_assumed_unit_are_refused_until_it_is_set(tmp_pat
     assert read(tmp_path, energy, force, **{"data.units.energy": "eV"}).targets["energy"] == [energy]
 
 
+def test_forces_alone_can_belie_it(tmp_path):
+    with pytest.raises(eqc.EqcError, match="half of its atoms"):
+        read(tmp_path, None, 1 / KCAL)
+
+
 @pytest.mark.parametrize("energy", [WATER, -467.0, -14.2, 0.3])
 def test_electronvolts_pass_from_any_zero(tmp_path, energy):
     assert read(tmp_path, energy, 5).targets["energy"] == [energy]
