@@ -143,7 +143,7 @@ class BackendProblem(Problem):
         shots = f"{circuits * where.shots:,} shots" if where.shots else "no shots: their means are exact"
         if where.own and not where.shots:
             shots = f"the shots that your {min(where.own)} is set to take"
-        notes = [f"{epochs:,} epochs of {in_epoch:,} circuits by {method}; the others measure the model"]
+        notes = [f"each epoch takes {in_epoch:,} by {method}, and the others measure the model"]
         if self._energy:
             notes.append("forces take most of them: --set train.loss_weights.forces=0 leaves those out")
         title = f"{where.backend} will run up to {circuits:,} circuits, with {shots}"

@@ -181,7 +181,7 @@ class TrainedModel:
         destination = Destination(Path(output), force, inputs_of(self.spec, data)) if output else None
         tell(self.warnings())
         read = partial(self.read, data, skip_invalid, progress=progress)
-        if streams(self.spec) and not forces and backend is shots is noise is None:
+        if streams(self.spec) and not forces and backend is None and shots is None and noise is None:
             dataset, each = streamed(read, self.of_dataset, Path(output) if output else None, progress)
         else:
             dataset, each = read(), []
