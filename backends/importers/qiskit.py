@@ -230,7 +230,9 @@ class _Reader:
 
 def _has_matrix(operation: Any) -> bool:
     """A gate that is made of others is opened, so that a fault in it shows where it is."""
-    if not hasattr(operation, "__array__") or not isinstance(operation, Gate):
+    if not isinstance(operation, Gate):
+        return False
+    if not hasattr(operation, "__array__") and type(operation).to_matrix is Gate.to_matrix:
         return False
     return bool(operation.num_qubits <= (WIDEST_MATRIX if isinstance(operation, UnitaryGate) else NARROW))
 
