@@ -3,11 +3,10 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
-from itertools import combinations
 
-import jax.numpy as jnp
 import numpy as np
 
+from eqc.engine.plan.evolutions import evolution_stages
 from eqc.engine.plan.rewrites import has_uniform_basis, register_of_ends
 from eqc.engine.plan.stages import (
     AxisAngleStage,
@@ -19,17 +18,11 @@ from eqc.engine.plan.stages import (
     inverse,
     is_diagonal,
 )
-from eqc.engine.plan.unrolled import is_shared
 from eqc.interpret.integers import sort_keys
-from eqc.interpret.operators import LETTERS, Operator, pauli_strings
-from eqc.interpret.tensor import Axis, Tensor, combine, constant, joint_axes, sizes, stack, take
+from eqc.interpret.operators import LETTERS
+from eqc.interpret.tensor import Axis, Tensor, combine, constant, joint_axes, stack, take
 from eqc.interpret.unfold import EduStep, EvolveStep, GateStep, GroupStep, LoopStep, Step, leaf_steps, unfold
-from eqc.ir import statements as st
 from eqc.ir.gates import Gate, PauliRotation
-from eqc.portable.arrays import Array
-from eqc.portable.paulis import anticommute, word_of
-
-_MOST_TERMS_COMPARED = 2048
 
 
 @dataclass(frozen=True)
@@ -51,7 +44,7 @@ class Lowering:
                 return _gate_stages(step.gate, site, self._ordered(step.angles))
             case EvolveStep():
                 operator = step.operator.map(self._ordered)
-                return _evolution_stages(step.statement, operator, self._active(step), self.sample)
+                return evolution_stages(step.statement, operator, self._active(step), self.sample)
             case EduStep():
                 basis = self.stages(step.basis)
                 return (*basis, *self.stages(step.diagonal), *inverse(basis))
@@ -142,53 +135,3 @@ def _rotation_stage(rotation: PauliRotation, site: GateSite, angles: Tensor) -> 
 @cache
 def _letters(word: str) -> Tensor:
     return constant([LETTERS.index(letter) for letter in word])
-
-
-def _evolution_stages(
-    statement: st.Evolve, written: Operator, active: Tensor | None, sample: Axis
-) -> tuple[Stage, ...]:
-    """One rotation for each term if they commute or a product formula is asked for, or else one stage."""
-    operator, count = written.normal_form(), written.letters.shape[0]
-    if not count:
-        return ()
-    exact = len(written.alphabet) <= 1 or _terms_commute(operator, sample)
-    slices, order = (1, 1) if exact or not statement.steps else (statement.steps, statement.order)
-    angles = combine(lambda _, c: c.real / (slices * order), operator.coefficients)
-    if not exact and not statement.steps:
-        wires, letters, angles = _merged(operator.wires, operator.letters, angles)
-        return (EvolutionStage(GateSite(wires, active), letters, angles),)
-    term = Axis("term", count)
-    site, letters = GateSite(operator.wires.unpack(term), active), operator.letters.unpack(term)
-    angle = angles.reshape(count, 1).unpack(term)
-    forth = LoopStage(term, (RotationStage(site, letters, written.alphabet <= {"Z"}, angle, 0),))
-    if exact:
-        return (forth,)
-    body = (forth,) if order == 1 else (forth, replace(forth, backward=True))
-    return (LoopStage(Axis("slice", slices), body),)
-
-
-def _terms_commute(operator: Operator, sample: Axis) -> bool:
-    """Whether they are sure to, in every sample and iteration."""
-    wires, letters, count = operator.wires, operator.letters, operator.letters.shape[0]
-    total = count * np.prod(sizes(joint_axes(wires, letters)))
-    if not is_shared(sample, wires, letters) or total > _MOST_TERMS_COMPARED:
-        return count == 1
-    words = [word_of(string) for string in pauli_strings(wires, letters)]
-    iterations = (set(words[first : first + count]) for first in range(0, len(words), count))
-    return not any(anticommute(a, b) for terms in iterations for a, b in combinations(terms, 2))
-
-
-def _merged(wires: Tensor, letters: Tensor, angles: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """Fixed strings each once, sorted so that those which flip the same wires stand together."""
-    if joint_axes(wires, letters) or not (wires.is_static and letters.is_static):
-        return wires, letters, angles
-    words = [word_of(string) for string in pauli_strings(wires, letters)]
-    row_of = {word: row for row, word in enumerate(words)}
-    place_of = {word: place for place, word in enumerate(sorted(row_of))}
-    rows, places = [row_of[word] for word in place_of], np.array([place_of[word] for word in words])
-    if angles.is_static:
-        sums: Array = np.zeros((*sizes(angles.axes), len(rows)))
-        np.add.at(sums.T, places, angles.data.T)
-    else:
-        sums = jnp.zeros((*sizes(angles.axes), len(rows))).at[..., places].add(angles.data)
-    return constant(wires.data[rows]), constant(letters.data[rows]), Tensor(sums, angles.axes)

@@ -37,6 +37,23 @@ class Tape:
         self.roles = np.full(self.angles.width, tape_rows.PLAIN_SLOT, np.int64)
         for slots, role in self._roles:
             self.roles[slots.data] = role
+        self.kept_slots = self._drop_idle()
+        """Which columns of `angles` the slots are, or None for all."""
+
+    def _drop_idle(self) -> Array | None:
+        """Leave out the gates that are off in every sample, and their angles if those are the most."""
+        kind, x, z, own, _, _ = self.rows.T
+        self.rows = self.rows[(x != 0) | (z != 0) | (own >= 0) | (kind >= tape_rows.EVOLVE)]
+        kind, _, _, _, slot, _ = self.rows.T
+        vectors = slot[kind == tape_rows.AXIS_ANGLE, None] + np.arange(3)
+        kept = np.union1d(slot[kind < tape_rows.EVOLVE], vectors)
+        if not 0 < 2 * len(kept) < len(self.roles):
+            return None
+        slot[:] = np.where(
+            kind == tape_rows.READ, slot - len(self.roles) + len(kept), kept.searchsorted(slot)
+        )
+        self.roles = self.roles[kept]
+        return kept
 
     def _unrolled(self, stages: tuple[Stage, ...], loops: tuple[Axis, ...]) -> Array:
         """The rows for each iteration of the loops around the stages."""

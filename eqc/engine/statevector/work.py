@@ -16,13 +16,14 @@ from eqc.engine.plan.stages import (
     is_diagonal,
     is_local,
 )
-from eqc.interpret.tensor import Axis, constant
+from eqc.interpret.tensor import Axis, combine, constant
 from eqc.portable.arrays import Array
 
 CALL_SECONDS = 3e-5
 _NANOSECONDS_PER_AMPLITUDE, _NANOSECONDS_PER_ROTATION = 0.19, 10
 # Passes for a one-qubit rotation, for a diagonal one that merges with others, and for a term of a series.
 _ONE_QUBIT, _DIAGONAL, _TERM = 1.2, 0.5, 25
+_LARGEST_MATRIX, _MATRIX = 16, 16  # its size, and the passes over size⁴ amplitudes that make it
 
 
 class Work(NamedTuple):
@@ -39,11 +40,24 @@ def work_of(plan: CircuitPlan) -> Work:
         if is_local((leaf,)):
             local += count
             continue
-        terms = leaf.letters.shape[0] if isinstance(leaf, EvolutionStage) else 0
-        others += count * (_TERM * terms or (_DIAGONAL if is_diagonal((leaf,)) else 1))
+        if isinstance(leaf, EvolutionStage):
+            others += count * _evolution_passes(leaf, plan.qubits)
+        else:
+            others += count * (_DIAGONAL if is_diagonal((leaf,)) else 1)
         ends += 2 * count
     # The one-qubit gates between two others merge into one pass, which costs as much as two.
     return Work(rotations, _ONE_QUBIT * np.minimum(local, 2 * (ends + plan.qubits)) + others)
+
+
+def _evolution_passes(leaf: EvolutionStage, qubits: int) -> float:
+    """By a series or, on a few wires, by a matrix that must first be made."""
+    series = _TERM * leaf.letters.shape[0]
+    if not (leaf.site.wires.is_static and leaf.letters.is_static):
+        return series
+    wires = combine(lambda _, on, letters: np.where(letters, on, -1), leaf.site.wires, leaf.letters).data
+    listed = np.sort(wires.reshape(*wires.shape[:-2], prod(wires.shape[-2:])))
+    size = 1 << int((np.diff(listed, prepend=-1) != 0).sum(axis=-1).max(initial=0))
+    return min(series, size + (_MATRIX * size**4 >> qubits)) if size <= _LARGEST_MATRIX else series
 
 
 def dense_seconds(qubits: int, passes: float, rotations: float) -> float:

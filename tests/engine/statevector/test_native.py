@@ -26,6 +26,7 @@ circuit:
   - rx(w[1]) q[i] for i in site
   - xy(w[2]) q[0], q[13]
   - evolve(w[2] * (X(q[13]) + Z(q[13]) * Z(q[1])) / 8)
+  - evolve(w[0] * (X(q[0]) + Z(q[0]) * sum(X(q[i]) * Z(q[i + 1]) for i in 1..12)) / 20)
 outputs:
   y: expval(sum(Z(q[i]) for i in site) + X(q[13]) * Y(q[2]))
 """
@@ -54,8 +55,8 @@ def test_calls_from_several_threads(case):
 
 
 def test_a_second_process_finds_the_kernels_compiled():
-    driver.compiled(0)
-    command = [sys.executable, "-c", "from eqc.engine.statevector.native.driver import compiled; compiled(0)"]
+    driver.compiled(0, False)
+    command = [sys.executable, "-c", f"from {driver.__name__} import compiled; compiled(0, False)"]
     log = subprocess.check_output(command, env=os.environ | {"NUMBA_DEBUG_CACHE": "1"}, text=True)
     assert "data loaded from" in log and "data saved to" not in log
 

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from eqc.engine.statevector.native.lanes import WIDTH
 from eqc.engine.statevector.native.machine import Pointer, as_doubles, inlined, kernel, pasted, shifted
+from eqc.engine.statevector.native.matrices import clear, copy
 from eqc.engine.statevector.native.passes import Team, claim, complete, strips_of, sweep
 from eqc.engine.statevector.native.records import JobTables, KernelJob, Workspace
 from eqc.engine.statevector.native.vectors import (
@@ -15,7 +16,6 @@ from eqc.engine.statevector.native.vectors import (
     axis_angle_factors,
     cos_sin,
     reduce_large_angles,
-    zero_like,
 )
 from eqc.engine.statevector.tape_rows import AXIS_ANGLE_SLOT, ROTATION_SLOT
 from eqc.portable.precision import LARGE_ANGLE
@@ -34,18 +34,6 @@ class SampleBlock(NamedTuple):
 def component_of(table: int) -> int:
     """The component that a table of inputs fills: 0 for the values, then 1, 2, 4 ... for the directions."""
     return 1 << table >> 1
-
-
-@kernel
-def clear(values: Pointer, count: int) -> None:
-    for index in range(count):
-        values[index] = zero_like(values[0])
-
-
-@kernel
-def copy(target: Pointer, source: Pointer, count: int) -> None:
-    for index in range(count):
-        target[index] = source[index]
 
 
 @kernel

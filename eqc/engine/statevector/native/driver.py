@@ -29,13 +29,13 @@ from eqc.portable.precision import LARGE_ANGLE, LARGEST_NORM
 
 _HERE, _NOT_COMPILED = Path(__file__).parent, ("__init__.py", "executor.py", "launch.py")
 _SOURCES = [path for path in sorted(_HERE.glob("*.py")) if path.name not in _NOT_COMPILED]
-_SOURCES += [_HERE.parent / name for name in ("series.py", "tape_rows.py")]
+_SOURCES += [_HERE.parent / name for name in ("light_cone.py", "series.py", "tape_rows.py")]
 _DIGEST = digest_of(_SOURCES, (LARGE_ANGLE, LARGEST_NORM, MAX_WIRES))
 
 _JOB, _ROW, _ITEM, _OP = KernelJob(), TapeRow(0, 0, 0, 0, 0, 0), TapeItem(0, 0, 0, 0, 0), KernelOp(0, 0, 0, 0)
 
 
-def _entry_point() -> Callable[..., None]:
+def _entry_point(evolves: bool | None) -> Callable[..., None]:
     def work_through(
         fixed: Any, words: Any, inputs: Any, others: Any, numbers: Any, lists: Any, waits: bool
     ) -> None:
@@ -51,7 +51,7 @@ def _entry_point() -> Callable[..., None]:
         state, adjoint, spare = aligned_pointers(numbers[5:], join(zero, zero))
         ops, (items, waiting) = pointer(lists[0], _OP), pointers(lists[1:3], _ITEM)
         below, tops, own, common = pointers(lists[3:], 0)
-        work = Workspace(job.lane_bits, items, angles, cosines, sines, field, state, adjoint, spare)
+        work = Workspace(job.lane_bits, items, angles, cosines, sines, field, state, adjoint, spare, evolves)
         tickets = common if job.shared else shifted(own, 2)
         team = Team(tickets, shifted(tickets, 1), own, shifted(own, 1))
         team.ticket[0] = fetch_add(team.issued, 1)
@@ -90,6 +90,7 @@ def _signature(order: int) -> Any:
 
 
 @cache
-def compiled(order: int) -> Callable[..., None]:
+def compiled(order: int, evolves: bool) -> Callable[..., None]:
     """The entry point for `order` directions of differentiation, from the disk's cache if it is there."""
-    return entry_point(_entry_point(), _signature(order), f"order{order}_{_DIGEST}")
+    name = f"{'evolving_' * evolves}order{order}_{_DIGEST}"
+    return entry_point(_entry_point(evolves or None), _signature(order), name)

@@ -45,13 +45,15 @@ def execute(plan: CircuitPlan, dtype: np.dtype[Any]) -> tuple[Array, Array | Non
         wires=plan.qubits,
         tape_length=len(tape.rows),
         own_words=tape.words.width,
-        angles=tape.angles.width,
+        angles=len(tape.roles),
         n_initial=numbers if state else 0,
         reads=reads,
         n_final=numbers if plan.probabilities else 0,
     )
     real = jax.dtypes.canonicalize_dtype(np.float64).type
     words, inputs = tape.words.joined(np.int32), tape.angles.joined(real, *initial)
+    if tape.kept_slots is not None:
+        inputs = inputs[:, np.r_[tape.kept_slots, tape.angles.width : inputs.shape[1]]]
     if plan.read_weights:
         constants = [words, plan.read_weights.spread([plan.sample])]
         (values,) = simulate(_OneValue(job, tape.rows, tape.roles, real), constants, [inputs])

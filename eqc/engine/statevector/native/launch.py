@@ -8,12 +8,14 @@ from eqc.engine.host_kernels import arena, start_helpers, thread_count
 from eqc.engine.memory import usable_bytes
 from eqc.engine.method import Cost, DoesNotFit
 from eqc.engine.statevector.layout import AMPLITUDE_BYTES
+from eqc.engine.statevector.native.dense import FIELD_REGISTERS, spare_registers
 from eqc.engine.statevector.native.driver import compiled
 from eqc.engine.statevector.native.lanes import LANE_BITS, WIDTH
 from eqc.engine.statevector.native.machine import ALIGNMENT
 from eqc.engine.statevector.native.passes import TILE_ROWS, strips_of
 from eqc.engine.statevector.native.records import TABLE_REGISTERS, JobTables, KernelJob, KernelOp, TapeItem
 from eqc.engine.statevector.native.schedule import STACKS
+from eqc.engine.statevector.native.spans import SPAN_INTEGERS
 from eqc.engine.statevector.native.sums import SPARE_STATES
 from eqc.engine.statevector.tape_rows import EVOLVE
 from eqc.portable.arrays import Array
@@ -40,8 +42,9 @@ def _strips(job: KernelJob) -> int:
 def _register_counts(job: KernelJob, evolves: bool) -> list[int]:
     """For the angles, cosines, sines and field; then the totals, state, adjoint state and spare states."""
     rows, slots = state_rows(job.wires, job.lane_bits), job.angles + job.reads
-    states = [2 * rows * count for count in (1, job.backward, SPARE_STATES * evolves)]
-    return [slots, slots, slots, max(TABLE_REGISTERS, min(rows, TILE_ROWS)), _strips(job) * slots, *states]
+    field = max(FIELD_REGISTERS if evolves else TABLE_REGISTERS, min(rows, TILE_ROWS))
+    spare = evolves * max(2 * rows * SPARE_STATES, spare_registers(_strips(job)))
+    return [slots, slots, slots, field, _strips(job) * slots, 2 * rows, 2 * rows * job.backward, spare]
 
 
 def _teamwork(job: KernelJob, effort: int, bytes_each: int, evolves: bool) -> tuple[int, bool]:
@@ -51,7 +54,7 @@ def _teamwork(job: KernelJob, effort: int, bytes_each: int, evolves: bool) -> tu
     threads = max(1, min(thread_count(), isqrt(blocks * (rows + 16) * effort // _WORTH_A_THREAD)))
     apart = min(threads, blocks, max(1, usable_bytes() // (2 * bytes_each)))
     together = min(threads, _strips(job))
-    # Threads that share a state wait for each other, and leave an evolution to one of them.
+    # Threads that share a state wait for each other, and leave a series to one of them.
     gain = 1.1 if evolves else 0.8 * together
     return (together, True) if together > 1 and gain > blocks / -(-blocks // apart) else (apart, False)
 
@@ -63,7 +66,13 @@ class Launch:
         evolves, length, item = EVOLVE in tape[:, 0], len(tape) + 2, len(TapeItem._fields)
         self._numbers = [(count * WIDTH << order) + ALIGNMENT for count in _register_counts(job, evolves)]
         # Ops, items, waiting items, their links and the stacks' tops.
-        self._lists = [length * len(KernelOp._fields), length * item, length * item, length, STACKS]
+        self._lists = [
+            length * len(KernelOp._fields),
+            length * item,
+            length * item,
+            length,
+            STACKS + SPAN_INTEGERS,
+        ]
 
         # Each further derivative doubles the states, which the estimate for a gradient did not count.
         state_bytes = AMPLITUDE_BYTES << job.wires
@@ -73,7 +82,7 @@ class Launch:
         effort = length * (1 + 2 * job.backward) * 3**order * (40 if evolves else 1)
         self._threads, self._shared = _teamwork(job, effort, 8 * sum(self._numbers), evolves)
         self._fixed = np.array(job._replace(shared=self._shared), np.int64), tape.ravel(), roles
-        self._kernel = compiled(order)
+        self._kernel = compiled(order, evolves)
 
     def __call__(self, words: Array, inputs: tuple[Array, ...], tables: JobTables) -> None:
         """All the arrays are flat and contiguous."""

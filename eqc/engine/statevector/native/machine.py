@@ -99,6 +99,13 @@ def as_doubles(_: Any, start: Any) -> Any:
 
 
 @intrinsic
+def recast(_: Any, start: Any, example: Any) -> Any:
+    """The same memory as values of the example's type."""
+    result = types.CPointer(types.unliteral(example))
+    return result(start, example), lambda context, b, _, at: b.bitcast(at[0], context.get_value_type(result))
+
+
+@intrinsic
 def bit_count(_: Any, mask: Any) -> Any:
     """How many bits are set."""
     return _instruction(_OF_MASK, lambda builder, bits: builder.ctpop(bits))

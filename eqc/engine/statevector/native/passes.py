@@ -8,6 +8,7 @@ has its own totals, so the results are the same to the last bit for any number o
 from typing import NamedTuple
 
 from eqc.engine.statevector.native.chains import chain
+from eqc.engine.statevector.native.dense import dense, multiply_out
 from eqc.engine.statevector.native.lanes import WIDTH
 from eqc.engine.statevector.native.machine import (
     Pointer,
@@ -16,10 +17,12 @@ from eqc.engine.statevector.native.machine import (
     inlined,
     kernel,
     pasted,
+    recast,
     shifted,
 )
-from eqc.engine.statevector.native.records import CHAIN, EXCHANGE, MEASURE, PHASE, KernelOp, Workspace
+from eqc.engine.statevector.native.records import CHAIN, DENSE, EXCHANGE, MEASURE, PHASE, KernelOp, Workspace
 from eqc.engine.statevector.native.rotations import exchange, rotate
+from eqc.engine.statevector.native.spans import flip_span
 from eqc.engine.statevector.native.sums import add_overlaps, add_sum, evolve, phase
 from eqc.engine.statevector.tape_rows import EVOLVE, ROTATION
 
@@ -82,12 +85,40 @@ def _run_op(work: Workspace, op: KernelOp, backward: bool, totals: Pointer, low:
         exchange(work, op, backward, totals, low, high)
     elif op.kind == PHASE:
         phase(work, op, backward, totals, low, high)
-    elif op.kind == EVOLVE:
-        evolve(work, op, backward, totals, TILE_ROWS)
     elif op.kind == MEASURE and backward:
         add_sum(work, op, 0, 2.0, work.state, work.adjoint, low, high)
     elif op.kind == MEASURE:
         add_overlaps(work, op, 0, 1.0, work.state, work.state, totals, low, high)
+
+
+@kernel
+def _evolution(
+    work: Workspace, team: Team, op: KernelOp, backward: bool, totals: Pointer, strips: int, used: bool | None
+) -> None:
+    """A series is one task. A dense op sums what a gradient needs, makes its matrix, and applies that."""
+    if used is None:
+        return
+    if op.kind == EVOLVE:
+        while claim(team, 1) >= 0:
+            evolve(work, op, backward, totals, TILE_ROWS)
+            complete(team)
+        return
+    span = flip_span(work.items, op.first, op.stop, recast(work.field, op.first))
+    strip = claim(team, strips) if backward else -1
+    while strip >= 0:
+        dense(work, op, span, work.state, True, strip, strips)
+        complete(team)
+        strip = claim(team, strips)
+    while claim(team, 1) >= 0:
+        multiply_out(work, op, span, backward, totals, strips)
+        complete(team)
+    strip = claim(team, strips)
+    while strip >= 0:
+        dense(work, op, span, work.state, False, strip, strips)
+        if backward:
+            dense(work, op, span, work.adjoint, False, strip, strips)
+        complete(team)
+        strip = claim(team, strips)
 
 
 @kernel
@@ -100,14 +131,18 @@ def sweep(
     first = count - 1 if backward else 1
     while 0 < first < count:
         stop = first + step
+        if ops[first].kind in (EVOLVE, DENSE):
+            _evolution(work, team, ops[first], backward, totals, strips, work.evolves)
+            first = stop
+            continue
         if strips == 1:
-            stop = 0 if backward else count
+            while 0 < stop < count and ops[stop].kind not in (EVOLVE, DENSE):
+                stop += step
         elif _stays_in_tile(work, ops[first]):
             while 0 < stop < count and _stays_in_tile(work, ops[stop]):
                 stop += step
-        tasks = 1 if ops[first].kind == EVOLVE else strips
-        tiles = rows // strips // tile if tasks > 1 else 1
-        strip = claim(team, tasks)
+        tiles = rows // strips // tile
+        strip = claim(team, strips)
         while strip >= 0:
             own_totals = shifted(totals, strip * slots)
             for number in range(strip * tiles, (strip + 1) * tiles):
@@ -118,5 +153,5 @@ def sweep(
                         _run_op(work, op, backward, own_totals, low, min(low + tile, op.rows))
                     index += step
             complete(team)
-            strip = claim(team, tasks)
+            strip = claim(team, strips)
         first = stop

@@ -11,6 +11,7 @@ PHASE = READ + 2  # many diagonal rotations at once
 EXCHANGE = READ + 3  # two or three commuting rotations that flip the same wires
 BEGIN = READ + 4  # the initial state
 MEASURE = READ + 5  # every READ, and the state that the adjoint pass starts from
+DENSE = READ + 6  # evolutions on a few wires, multiplied out
 
 TABLE_REGISTERS = 12  # the most that a table of coefficients in `Workspace.field` takes
 
@@ -51,6 +52,8 @@ class Workspace(NamedTuple):
     state: Pointer
     adjoint: Pointer
     spare: Pointer
+    evolves: bool | None
+    """None leaves the evolutions' kernels uncompiled."""
 
 
 class KernelJob(NamedTuple):

@@ -2,17 +2,20 @@
 
 This runs inside the kernel, where the sample's wires and conditions are known, so one compilation
 serves every graph. It merges the one-qubit gates that meet on a wire, cancels a rotation against its
-inverse, gathers diagonal gates, drops what cannot reach a measurement, and numbers the wires in the
-order of their first use, so that the state starts small and idle wires cost nothing.
+inverse, gathers diagonal gates and evolutions on the same few wires, drops what cannot reach a measurement,
+and numbers the wires in the order of their first use, so that the state starts small and idle wires cost
+nothing.
 """
 
 from typing import NamedTuple
 
 from eqc.engine.statevector.layout import MAX_WIRES
-from eqc.engine.statevector.native.machine import Pointer, bit_count, inlined, kernel, lowest_bit
+from eqc.engine.statevector.light_cone import mark_light_cone
+from eqc.engine.statevector.native.machine import Pointer, bit_count, inlined, kernel, lowest_bit, shifted
 from eqc.engine.statevector.native.records import (
     BEGIN,
     CHAIN,
+    DENSE,
     EXCHANGE,
     MEASURE,
     PHASE,
@@ -20,18 +23,21 @@ from eqc.engine.statevector.native.records import (
     KernelOp,
     TapeItem,
 )
+from eqc.engine.statevector.native.spans import MAX_ENTRIES, flip_span
 from eqc.engine.statevector.tape_rows import EVOLVE, READ, ROTATION, TERM
 
 _PHASE_WORTHWHILE = 7  # below this many diagonal rotations, one pass for each is cheaper
+_SERIES_PRODUCTS = 50  # complex products for each term and row, in an evolution's value and gradient
 
 # Gates wait in stacks: one for each wire, then one each for diagonal rotations, terms and reads.
 _DIAGONAL, _TERMS, _READS = MAX_WIRES, MAX_WIRES + 1, MAX_WIRES + 2
 STACKS = MAX_WIRES + 3
 _DROPPED = -1
+_mark_light_cone = inlined(mark_light_cone)
 
 
 class SchedulerMemory(NamedTuple):
-    """`below` links each waiting row to the one under it in its stack."""
+    """`below` links each waiting row to the one under it in its stack. A span has room after the `tops`."""
 
     ops: Pointer
     items: Pointer
@@ -117,12 +123,39 @@ def _joins_last_op(lists: SchedulerMemory, count: int, item: TapeItem) -> bool:
 
 
 @kernel
-def _fuse(lists: SchedulerMemory, tape: Pointer, length: int, words: Pointer, all_wires: int) -> int:
+def _dense_products(lists: SchedulerMemory, first: int, stop: int, rows: int) -> tuple[int, int]:
+    """The complex products that it takes to exponentiate these terms and to apply that, or zeros."""
+    wires, _, size, _ = flip_span(lists.items, first, stop, shifted(lists.tops, STACKS))
+    entries = size << bit_count(wires)
+    return (
+        (4 * entries * size * (size + 1), 4 * size * rows) if size > 1 and entries <= MAX_ENTRIES else (0, 0)
+    )
+
+
+@inlined
+def _choose_evolution(lists: SchedulerMemory, count: int, rows: int) -> int:
+    """Keep the last op DENSE, join it to the one before, or make it a series: whichever costs least."""
+    before, op = lists.ops[count - 2], lists.ops[count - 1]
+    making, applying = _dense_products(lists, op.first, op.stop, rows)
+    if not making or making + applying > _SERIES_PRODUCTS * rows * (op.stop - op.first):
+        lists.ops[count - 1] = KernelOp(EVOLVE, op.first + 1, op.stop, 0)
+        return count - (op.stop == op.first + 1)
+    if before.kind == DENSE:
+        earlier = _dense_products(lists, before.first, before.stop, rows)
+        joined = _dense_products(lists, before.first, op.stop, rows)
+        if joined == earlier and joined[0] <= making + applying:
+            lists.ops[count - 2] = KernelOp(DENSE, before.first, op.stop, 0)
+            return count - 1
+    return count
+
+
+@kernel
+def _fuse(lists: SchedulerMemory, tape: Pointer, job: KernelJob, words: Pointer, all_wires: int) -> int:
     for stack in range(STACKS):
         lists.tops[stack] = -1
     lists.ops[0] = KernelOp(BEGIN, 0, 0, 0)
     count, diagonal, evolved = 1, 0, 0
-    for row in range(length):
+    for row in range(job.tape_length):
         kind, x, z, own, slot, negations = tape[row]
         if own >= 0:
             x, z = words[2 * own] & all_wires, words[2 * own + 1] & all_wires
@@ -131,7 +164,9 @@ def _fuse(lists: SchedulerMemory, tape: Pointer, length: int, words: Pointer, al
             _push(lists, _READS, row)
         elif kind == EVOLVE:
             count, diagonal = _clear(lists, count, diagonal, evolved, evolved)
-            count, evolved = _emit(lists, count, _TERMS, EVOLVE), 0
+            _push(lists, _TERMS, row)
+            count = _emit(lists, count, _TERMS, DENSE)
+            count, evolved = _choose_evolution(lists, count, max(2, 1 << job.wires >> job.lane_bits)), 0
         elif not x | z:
             continue
         elif kind == TERM:
@@ -163,12 +198,12 @@ def _wires_of(lists: SchedulerMemory, op: KernelOp) -> int:
 
 @inlined
 def _drop_outside_light_cone(lists: SchedulerMemory, count: int) -> None:
-    cone = _wires_of(lists, lists.ops[count - 1])
-    for index in range(count - 2, 0, -1):
-        wires = _wires_of(lists, lists.ops[index])
-        if wires & cone:
-            cone |= wires
-        else:
+    masks = lists.below
+    for index in range(count - 1):
+        masks[index] = _wires_of(lists, lists.ops[index])
+    _mark_light_cone(masks, count - 1, _wires_of(lists, lists.ops[count - 1]))
+    for index in range(1, count - 1):
+        if not masks[index]:
             lists.ops[index] = KernelOp(_DROPPED, 0, 0, 0)
 
 
@@ -213,7 +248,7 @@ def _place(lists: SchedulerMemory, count: int, used: int, lane_bits: int) -> int
 def schedule(lists: SchedulerMemory, tape: Pointer, words: Pointer, job: KernelJob) -> int:
     """Fill `lists.ops` from BEGIN to MEASURE and count them."""
     all_wires = (1 << job.wires) - 1
-    count = _fuse(lists, tape, job.tape_length, words, all_wires)
+    count = _fuse(lists, tape, job, words, all_wires)
     # A caller who gives or takes the state itself needs every wire in its place.
     pinned = all_wires if job.n_initial or job.n_final else 0
     if not job.n_final:

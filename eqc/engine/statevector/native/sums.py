@@ -250,8 +250,8 @@ def _pull_back(work: Workspace, op: KernelOp, series: int, scale: float, totals:
     _blend(work.adjoint, False, 1.0, newer, op.rows)
 
 
-@inlined
-def _largest_norm(work: Workspace, op: KernelOp) -> float:
+@kernel
+def largest_norm(work: Workspace, op: KernelOp) -> float:
     """A bound on H over the lanes. A lane whose own bound is too large gets NaN, and does not count."""
     largest = 0.0
     for lane in range(WIDTH):
@@ -268,7 +268,7 @@ def _largest_norm(work: Workspace, op: KernelOp) -> float:
 @kernel
 def evolve(work: Workspace, op: KernelOp, backward: bool, totals: Pointer, tile: int) -> None:
     """Evolve the whole state, in as many equal steps as the norm of H calls for."""
-    norm, series = _largest_norm(work, op), 0
+    norm, series = largest_norm(work, op), 0
     steps = int(norm / _RADII[-1]) + 1
     while series + 1 < len(_RADII) and _RADII[series] * steps < norm:
         series += 1

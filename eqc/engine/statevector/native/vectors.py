@@ -64,6 +64,25 @@ def conj(_: Any, value: Any) -> Any:
 
 
 @intrinsic
+def dual(_: Any, value: Any, change: Any) -> Any:
+    """The value with one more direction, along which its derivative is `change`."""
+    result = LanesType(value.parts, 2 * value.components)
+    return operation(result, (value, change), lambda _, v, c: [a + b for a, b in zip(v, c, strict=True)])
+
+
+@intrinsic
+def dual_part(_: Any, value: Any, which: Any) -> Any:
+    """The value (0) or the change (1) that `dual` has joined."""
+    half = value.components // 2
+
+    def build(builder: Any, parts: Parts, which: Any) -> Parts:
+        second = builder.icmp_unsigned("!=", which, which.type(0))
+        return [[builder.select(second, part[half + k], part[k]) for k in range(half)] for part in parts]
+
+    return operation(LanesType(value.parts, half), (value, which), build)
+
+
+@intrinsic
 def signed(_: Any, value: Any, lane_mask: Any, negations: Any) -> Any:
     """Negate lane l once for each bit that l shares with the mask, and `negations` times more."""
 
