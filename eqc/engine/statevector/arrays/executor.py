@@ -11,10 +11,11 @@ import numpy as np
 
 from eqc.engine.derivatives import Arrays, Operands, Shape, simulate
 from eqc.engine.plan.stages import CircuitPlan
-from eqc.engine.statevector.arrays.fusion import Fused, KernelLoop, fuse
+from eqc.engine.statevector.arrays.fusion import Fused, KernelLoop, SharedRun, fuse, with_shared_runs
 from eqc.engine.statevector.arrays.kernels import (
     ArrayKernel,
     KernelSequence,
+    MatrixKernel,
     ScanKernel,
     apply_sum,
     diagonal_overlaps,
@@ -24,6 +25,7 @@ from eqc.engine.statevector.arrays.kernels import (
 )
 from eqc.engine.statevector.initial import initial_state
 from eqc.engine.statevector.layout import Footprint, read_masks
+from eqc.engine.statevector.pruning import pruned
 from eqc.interpret.tensor import Axis, Tensor, concatenate, constant, stack
 from eqc.portable.arrays import Array
 
@@ -34,6 +36,8 @@ def footprint(plan: CircuitPlan) -> Footprint:
 
 
 def execute(plan: CircuitPlan, dtype: np.dtype[Any]) -> tuple[Array, Array | None]:
+    plan = pruned(plan)
+
     def laid_out(tensor: Tensor, loops: tuple[Axis, ...], kind: Any) -> Array:
         samples = plan.sample if plan.sample in tensor.axes else Axis("shared", 1)
         return jnp.asarray(tensor.spread((*loops, samples)), kind)
@@ -44,12 +48,15 @@ def execute(plan: CircuitPlan, dtype: np.dtype[Any]) -> tuple[Array, Array | Non
             if isinstance(part, KernelLoop):
                 body, *given = assembled(part.body, (*loops, part.axis))
                 parts.append((ScanKernel(body, part.backward), given[0], given[1]))
+            elif isinstance(part, SharedRun):
+                body, *given = assembled(part.body, loops)
+                parts.append((MatrixKernel(body), given[0], given[1]))
             else:
                 words = [laid_out(mask, loops, np.int32) for mask in part.words]
                 parts.append((part.kernel, words, laid_out(part.angles, loops, dtype)))
         return KernelSequence(tuple(p[0] for p in parts)), [p[1] for p in parts], [p[2] for p in parts]
 
-    circuit, words, angles = assembled(fuse(plan.stages, plan.qubits), ())
+    circuit, words, angles = assembled(with_shared_runs(fuse(plan.stages, plan.qubits), plan), ())
     reads, order = _diagonal_first(read_masks(plan))
     start, initial = initial_state(plan), []
     if start:

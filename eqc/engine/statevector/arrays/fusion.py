@@ -10,6 +10,7 @@ import numpy as np
 
 from eqc.engine.plan.stages import (
     AxisAngleStage,
+    CircuitPlan,
     EvolutionStage,
     LeafStage,
     LoopStage,
@@ -31,7 +32,17 @@ from eqc.engine.statevector.arrays.layers import (
     wires_by_iteration,
 )
 from eqc.engine.statevector.layout import word_masks
-from eqc.interpret.tensor import Axis, Namespace, Tensor, combine, concatenate, constant, take, where
+from eqc.interpret.tensor import (
+    Axis,
+    Namespace,
+    Tensor,
+    combine,
+    concatenate,
+    constant,
+    joint_axes,
+    take,
+    where,
+)
 from eqc.portable.arrays import Array
 from eqc.portable.precision import LARGE_ANGLE
 
@@ -46,11 +57,21 @@ class KernelCall:
 @dataclass(frozen=True)
 class KernelLoop:
     axis: Axis
-    body: tuple["KernelCall | KernelLoop", ...]
+    body: "Fused"
     backward: bool
 
 
-Fused = tuple[KernelCall | KernelLoop, ...]
+@dataclass(frozen=True)
+class SharedRun:
+    """Kernels that are the same for every sample."""
+
+    body: "Fused"
+
+
+Fused = tuple[KernelCall | KernelLoop | SharedRun, ...]
+
+_MATRIX_AMPLITUDES_PER_PASS = 16
+"""A product with a dense matrix costs as much as one pass for every so many amplitudes."""
 
 
 def fuse(stages: tuple[Stage, ...], wires: int) -> Fused:
@@ -69,12 +90,41 @@ def fuse(stages: tuple[Stage, ...], wires: int) -> Fused:
     return fused
 
 
+def with_shared_runs(fused: Fused, plan: CircuitPlan) -> Fused:
+    """In a batch with more samples than amplitudes, neighbours that all samples share become one matrix."""
+    if plan.sample.size < 2 << plan.qubits:
+        return fused
+    result: Fused = ()
+    for is_shared, group in groupby(fused, lambda part: _is_shared(part, plan.sample)):
+        run = tuple(group)
+        if is_shared and _passes(run) * _MATRIX_AMPLITUDES_PER_PASS > 1 << plan.qubits:
+            result += (SharedRun(run),)
+        else:
+            result += tuple(
+                replace(part, body=with_shared_runs(part.body, plan))
+                if isinstance(part, KernelLoop)
+                else part
+                for part in run
+            )
+    return result
+
+
+def _is_shared(part: KernelCall | KernelLoop | SharedRun, sample: Axis) -> bool:
+    if isinstance(part, KernelCall):
+        return sample not in joint_axes(part.angles, *part.words)
+    return all(_is_shared(inner, sample) for inner in part.body)
+
+
+def _passes(fused: Fused) -> int:
+    return sum(part.axis.size * _passes(part.body) if isinstance(part, KernelLoop) else 1 for part in fused)
+
+
 def _kind(stage: Stage) -> tuple[bool, bool]:
     local = is_local((stage,))
     return local, not local and is_diagonal((stage,))
 
 
-def _is_layer(part: KernelCall | KernelLoop) -> TypeGuard[KernelCall]:
+def _is_layer(part: object) -> TypeGuard[KernelCall]:
     return isinstance(part, KernelCall) and isinstance(part.kernel, LayerKernel)
 
 

@@ -184,6 +184,37 @@ class ScanKernel:
 
 
 @dataclass(frozen=True)
+class MatrixKernel:
+    """Kernels that all samples share, run on the basis states to give one matrix for the whole batch."""
+
+    body: KernelSequence
+
+    def forward(self, state: Array, words: Any, angles: Any) -> Array:
+        return _flat_product(state, self._images(state, words, angles)[1])
+
+    def backward(self, pair: StateAndAdjoint, words: Any, angles: Any) -> tuple[StateAndAdjoint, Any]:
+        images, matrix = self._images(pair[0], words, angles)
+        state, adjoint = (_flat_product(part, matrix.T) for part in pair)
+        # The gradient by the matrix's rows, for each basis state and for i times it.
+        plain, turned = jnp.einsum("bpi,bqj->piqj", state, pair[1], precision="highest")
+        return (state, adjoint), self.body.backward((images, plain - _times_i(turned)), words, angles)[1]
+
+    def _images(self, state: Array, words: Any, angles: Any) -> tuple[Array, Array]:
+        size = state.shape[2]
+        basis = jnp.eye(size, 2 * size, dtype=state.dtype).reshape(size, 2, size)
+        images = self.body.forward(basis, words, angles)
+        return images, jnp.concatenate([images, _times_i(images)]).reshape(2 * size, 2 * size)
+
+
+def _times_i(state: Array) -> Array:
+    return jnp.array([[-1], [1]], state.dtype) * state[:, ::-1]
+
+
+def _flat_product(state: Array, matrix: Array) -> Array:
+    return jnp.matmul(state.reshape(len(state), -1), matrix, precision="highest").reshape(state.shape)
+
+
+@dataclass(frozen=True)
 class EvolutionKernel:
     """exp(-iH) by Chebyshev's series, in as many equal steps as the largest norm in the batch calls for."""
 

@@ -15,7 +15,7 @@ import numpy as np
 from eqc.engine.plan.stages import LeafStage, LoopStage, RotationStage, Stage, is_on, leaves
 from eqc.engine.statevector.arrays.kernels import StateAndAdjoint
 from eqc.engine.statevector.layout import letters_of
-from eqc.interpret.tensor import Axis, Namespace, Tensor, both, combine, constant, where
+from eqc.interpret.tensor import Axis, Namespace, Tensor, both, combine, concatenate, constant, take, where
 from eqc.ir.gates import half_angle
 from eqc.portable.arrays import Array
 from eqc.portable.paulis import PAULI_MATRICES, letters_matrix
@@ -52,14 +52,40 @@ def on_each_wire(stages: tuple[Stage, ...], wires: int) -> Tensor:
     # The rotations of one gate on one wire are multiplied before they are spread over the wires.
     for _, (first, *rest) in groupby(stages, _gate_and_wire):
         if isinstance(first, LoopStage):
-            factors.append(_loop_product(first, wires))
+            factors.append(_one_gate_each(first, wires) or _loop_product(first, wires))
             continue
         gate = reduce(then, map(_quaternion, leaves((first, *rest))))
         here = combine(lambda _, w, each: w == each, _wire(first), constant(np.arange(wires)[:, None]))
-        # Without its mask, a gate with shared angles stays one matrix for the whole batch.
-        mask = None if first.site.safe_on_padding else is_on(first)
-        factors.append(where(both(here, mask) or here, gate, IDENTITY))
+        factors.append(where(both(here, _mask(first)) or here, gate, IDENTITY))
     return reduce(then, factors)
+
+
+def _mask(leaf: LeafStage) -> Tensor | None:
+    """Without its mask, a gate with shared angles stays one matrix for the whole batch."""
+    if leaf.site.safe_on_padding:
+        return None
+    mask = is_on(leaf)
+    return None if mask.is_static and mask.data.all() else mask
+
+
+def _one_gate_each(loop: LoopStage, wires: int) -> Tensor | None:
+    """If the loops only put one gate on each of some fixed wires, those gates in the order of the wires."""
+    axes, body = [loop.axis], loop.body
+    while len(body) == 1 and isinstance(inner := body[0], LoopStage):
+        axes, body = [*axes, inner.axis], inner.body
+    first = body[0]
+    if isinstance(first, LoopStage) or len(set(map(_gate_and_wire, body))) > 1:
+        return None
+    on = _wire(first).pack(axes)
+    if on.axes or not on.is_static or len(np.unique(on.data)) < on.data.size:
+        return None
+    gates, mask = reduce(then, map(_quaternion, leaves(body))), _mask(first)
+    gates = (where(mask, gates, IDENTITY) if mask else gates).pack(axes).reshape(on.data.size, 4)
+    if on.data.size < wires:
+        gates = concatenate([gates, IDENTITY.reshape(1, 4)])
+    rows, wire = np.full(wires, on.data.size), Axis("wire", wires)
+    rows[on.data.ravel()] = np.arange(on.data.size)
+    return take(gates, [Tensor(rows, (wire,))]).pack([wire])
 
 
 def _gate_and_wire(stage: Stage) -> object:
