@@ -34,6 +34,7 @@ from eqc.engine.plan.build import make_plans
 from eqc.engine.plan.rewrites import measurement_counts, simulated
 from eqc.engine.plan.stages import CircuitPlan, PlanResults
 from eqc.engine.shots import SHOTS, sampled
+from eqc.engine.stacked_weights import stacks_on_host
 from eqc.engine.statevector.method import qubit_counts
 from eqc.interpret.evaluate import evaluate_outputs
 from eqc.interpret.scope import Measurement, Scope
@@ -140,6 +141,8 @@ class _TracedApply:
         costs, draws = list[Cost](), count()
         calls = TracedCalls(partial(self._simulate_call, sample, usable, costs), batch.get(SHOTS), draws)
         scope = Scope(self.program, params, batch, sample, calls=calls)
+        if self.executor != "arrays" and jax.default_backend() == "cpu":
+            scope.defined.update(stacks_on_host(self.program, params))
         plans = make_plans(scope, read_each_string=SHOTS in batch)
         choices = {}
         for name, (plan, _) in plans.items():

@@ -4,6 +4,7 @@ Start at `evaluate`, which gives an expression's value in a `scope.Scope`; `unfo
 A value is a `tensor.Tensor`, with a named axis for each loop around it, or an `operators.Operator`.
 `lookup` finds elements in sets, `integers` keeps whole numbers exact, and `projection` applies twirls.
 `arcs` reads a node's arcs from `neighbour_tables`, and `contraction` sums over them by matrix products.
-`calls` enters a called circuit, and `runs` lays out its runs as a batch.
+`calls` enters a called circuit, and `runs` lays out its runs as a batch. `picks` evaluates many
+expressions at once.
 To watch or change values, set `Scope.observer`.
 """

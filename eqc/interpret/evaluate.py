@@ -14,6 +14,7 @@ from eqc.interpret.arcs import arcs_leaving
 from eqc.interpret.contraction import contracted, is_contraction
 from eqc.interpret.integers import carried
 from eqc.interpret.operators import Operator
+from eqc.interpret.picks import picked
 from eqc.interpret.projection import project
 from eqc.interpret.scope import Members, Request, Scope, Value
 from eqc.interpret.tensor import (
@@ -106,6 +107,8 @@ def _dispatch(expr: ex.Expr, scope: Scope) -> Value:
             return _conditional(expr, scope)
         case ex.ArrayOf(items):
             return carried(lambda *each: stack(each), *(evaluate(item, scope) for item in items))
+        case ex.Pick():
+            return picked(expr, scope, evaluate)
         case ex.Table():
             return _table(expr, scope.for_value_of(expr))
         case ex.Reduce():

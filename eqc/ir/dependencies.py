@@ -78,7 +78,7 @@ class DependencyAnalysis:
             seen = Dependencies(inside.origins - {"readout", "wire"}, inside.names, outputs=inside.outputs)
             return seen | self(*node.arguments)
         found = _direct(node) | self(*children(node))
-        return replace(found, variables=found.variables.difference(_bound_by(node)))
+        return replace(found, variables=found.variables.difference(bound_by(node)))
 
 
 def _direct(node: Node) -> Dependencies:
@@ -107,7 +107,7 @@ def _direct(node: Node) -> Dependencies:
     return Dependencies()
 
 
-def _bound_by(node: Node) -> tuple[str, ...]:
+def bound_by(node: Node) -> tuple[str, ...]:
     match node:
         case st.Block():
             return node.parameters

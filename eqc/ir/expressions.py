@@ -130,6 +130,18 @@ class ArrayOf(Expr):
 
 
 @dataclass(frozen=True)
+class Pick(Expr):
+    """`items[positions[at]]`, for a nested tuple of positions. Only the engine makes it, to roll up loops.
+
+    Items that are operators are products of X, Y and Z.
+    """
+
+    items: tuple[Expr, ...]
+    positions: tuple[int | tuple[int, ...], ...]
+    at: tuple[Expr, ...]
+
+
+@dataclass(frozen=True)
 class Table(Expr):
     """An array with one axis per binder: an indexed define or output, or `[body for i in S]`."""
 

@@ -3,11 +3,13 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, fields, replace
 from functools import cache
+from operator import is_not
 from typing import Any, TypeVar
 
 from eqc.diagnostics import Span
 
 T = TypeVar("T")
+N = TypeVar("N", bound="Node")
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,21 @@ def walk(*roots: Node) -> Iterator[Node]:
         node = stack.pop()
         yield node
         stack += reversed(list(children(node)))
+
+
+def with_children(node: N, change: Callable[[Node], Node]) -> N:
+    """The node with each of its children passed through `change`."""
+    changed: dict[str, Any] = {}
+    for name in _field_names(type(node)):  # type: ignore[arg-type]
+        old = getattr(node, name)
+        if isinstance(old, Node):
+            if (new := change(old)) is not old:
+                changed[name] = new
+        elif isinstance(old, tuple):
+            items = tuple([change(item) if isinstance(item, Node) else item for item in old])
+            if any(map(is_not, items, old)):
+                changed[name] = items
+    return replace(node, **changed) if changed else node
 
 
 def rewrite(tree: T, change: Callable[[Node], Node]) -> T:

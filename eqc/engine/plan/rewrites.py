@@ -4,6 +4,8 @@ from collections import Counter
 from dataclasses import replace
 from math import prod
 
+from eqc.engine.plan.rolling import rolled
+from eqc.engine.plan.stacks import with_stacked_weights
 from eqc.ir import expressions as ex
 from eqc.ir import statements as st
 from eqc.ir.nodes import Node, rewrite, walk
@@ -112,7 +114,7 @@ def measurement_counts(program: Program) -> Counter[str]:
 
 def simulated(program: Program) -> Program:
     """The form of a program that the engine runs."""
-    return pooled(smoothed(program))
+    return rolled(with_stacked_weights(pooled(smoothed(program))))
 
 
 def pooled(program: Program) -> Program:
