@@ -8,13 +8,13 @@ from pathlib import Path
 
 import click
 
-from benchmarks import emitted, noise, processes, scaling, steps, torch_loop, wide
+from benchmarks import emitted, noise, pasted, processes, scaling, steps, torch_loop, wide
 from eqc.engine.statevector.native.lanes import WIDTH
 from eqc.engine.statevector.native.launch import thread_count
 
 ROWS = {
     "qm9": steps.qm9_native,
-    "arrays": steps.qm9_arrays,
+    "arrays": steps.arrays,
     "water": steps.water_energies,
     "forces": steps.water_forces,
     "molecule": steps.one_molecule,
@@ -22,6 +22,8 @@ ROWS = {
     "tsp12": partial(steps.tsp, 12),
     "tsp16": partial(steps.tsp, 16),
     "ising": steps.ising,
+    "vertex": steps.three_spin_vertex,
+    "pasted": pasted.rows,
     "train": processes.train,
     "predict": processes.predict,
     "check": processes.check,

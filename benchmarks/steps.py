@@ -1,6 +1,8 @@
 """One jitted value-and-gradient step through `model.apply`, beside the peers'."""
 
+from dataclasses import replace
 from functools import cache, partial
+from pathlib import Path
 
 import jax
 import jax.numpy as jnp
@@ -8,7 +10,7 @@ import numpy as np
 
 import eqc
 from benchmarks import inputs
-from benchmarks.peers import circuits, qm9, tensor_networks, water
+from benchmarks.peers import circuits, qm9, tensor_networks, vertex, water
 from benchmarks.peers.adjoint import Lightning, Qulacs, adjoint_step
 from benchmarks.timing import against, assert_same, median_seconds, peer_seconds, race
 from eqc.train.predictor import Predictor
@@ -43,10 +45,12 @@ def qm9_native():
     yield against("QM9 step, batch 128", median_seconds(qm9_step()), peers)
 
 
-def qm9_arrays():
+def arrays():
     peers, step = qm9_peer_seconds(), qm9_step("arrays")
     assert_same(qm9_step()(), step(), "the array executor")
     yield against("QM9 step on the array executor", median_seconds(step), peers)
+    for row in (*water_energies("arrays"), *water_forces("arrays")):
+        yield replace(row, work=f"{row.work}, on the array executor")
 
 
 WATER_PEERS = {"PennyLane": water.pennylane, "TensorCircuit-NG": water.tensorcircuit}
@@ -75,15 +79,15 @@ def water_step(model, positions, energy, forces=None):
     return partial(jax.jit(jax.value_and_grad(loss)), random_params(model), batch)
 
 
-def water_energies():
-    model, (positions, energy, _) = eqc.load("water"), inputs.water_batch()
+def water_energies(executor="auto"):
+    model, (positions, energy, _) = eqc.load("water").using(executor=executor), inputs.water_batch()
     ours, params = water_step(model, positions, energy), random_params(model)
     peers = {name: water.step(build(), params, positions, energy) for name, build in WATER_PEERS.items()}
     yield race("Water step, batch 256", ours, peers)
 
 
-def water_forces():
-    model, (positions, energy, forces) = eqc.load("water"), inputs.water_batch()
+def water_forces(executor="auto"):
+    model, (positions, energy, forces) = eqc.load("water").using(executor=executor), inputs.water_batch()
     ours, params = water_step(model, positions, energy, forces), random_params(model)
     peers = {name: water.step(b(), params, positions, energy, forces) for name, b in WATER_PEERS.items()}
     yield race("Water step with a force loss", ours, peers)
@@ -146,3 +150,11 @@ def tsp(cities):
 def ising():
     model = eqc.load("ising", n=20).using(method="statevector")  # like its peers
     yield against_three("`ising` step, 20 qubits", model, [{}], lambda out: out["energy"][0], 20)
+
+
+def three_spin_vertex(qubits=16):
+    model = eqc.load(Path(__file__).with_name("three_spin_vertex.yaml"), n=qubits)
+    peers = {"Lightning": vertex.lightning(random_params(model), qubits, model.program.constants["j2"])}
+    for method in ("auto", "statevector"):
+        ours = step_of(model.using(method=method), [{}], lambda out: out["energy"][0])
+        yield race(f"`evolve` on three of {qubits} qubits, method `{method}`", ours, peers)
