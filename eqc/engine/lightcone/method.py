@@ -29,6 +29,7 @@ _SIDE_BY_SIDE_WIRES, _SECONDS_FOR_AN_ANGLE = 6, 2.5e-8
 _BYTES_PER_STEP = 64
 _WORTH_SEARCHING = 1e-7
 """Seconds for each rotation. Finding a sample's own cones takes about fifty times as long."""
+_LEAST_SECONDS_PER_ROTATION = 5e-9
 _MOST_SHAPES = 8
 """A shape gets a batch of its own if it has at least one in this many cones."""
 
@@ -124,7 +125,7 @@ def _require_possible(workload: Workload, plan: CircuitPlan) -> None:
     count = unrolled_count(plan.stages)
     if count > limits.GATES:
         raise Inapplicable(f"it has more than {limits.GATES:,} rotations")
-    if CALL_SECONDS / plan.sample.size + count * 1e-9 > workload.budget:
+    if CALL_SECONDS / plan.sample.size + count * _LEAST_SECONDS_PER_ROTATION > workload.budget:
         raise Inapplicable("another method is faster")
 
 
