@@ -62,7 +62,7 @@ def test_twice_the_statements_trace_no_more_operations(case):
             f"eqc: 1\ninputs: {{x: real}}\nqubits: q[4]\ncircuit: {gates}\noutputs: {{y: 'expval(Z(q[0]))'}}"
         )
         given = case(spec, sizes=(1,), method="statevector")
-        return str(jax.make_jaxpr(given.model.apply)(given.params, given.batch)).count("\n")
+        return str(jax.make_jaxpr(given.model.apply)(given.params, given.batch)).count(" = ")
 
     assert operations(60) == operations(30)
 
