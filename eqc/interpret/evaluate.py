@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial, reduce
+from functools import partial
 from math import prod
 
 import numpy as np
@@ -13,13 +13,14 @@ from eqc.interpret import calls, integers, lookup, operators
 from eqc.interpret.arcs import arcs_leaving
 from eqc.interpret.contraction import contracted, is_contraction
 from eqc.interpret.integers import carried
+from eqc.interpret.operator_calls import as_operator, operator_call
 from eqc.interpret.operators import Operator
 from eqc.interpret.picks import picked
 from eqc.interpret.projection import project
+from eqc.interpret.reductions import reduced
 from eqc.interpret.scope import Members, Request, Scope, Value
 from eqc.interpret.tensor import (
     Axis,
-    Namespace,
     Tensor,
     anywhere,
     both,
@@ -36,7 +37,6 @@ from eqc.ir import expressions as ex
 from eqc.ir import sets
 from eqc.ir.functions import FUNCTIONS
 from eqc.ir.program import PRESENT, shape_of
-from eqc.portable.arrays import Array
 
 _IN_EVERY_DOMAIN = 0.5
 """Stands in for an argument in iterations that are masked out."""
@@ -57,8 +57,7 @@ def evaluate(expr: ex.Expr, scope: Scope) -> Tensor:
 
 def evaluate_operator(expr: ex.Expr, scope: Scope) -> Operator:
     """The value of an operator expression, where a number is that multiple of the identity."""
-    value = value_of(expr, scope)
-    return value if isinstance(value, Operator) else operators.identity().scaled(value)
+    return as_operator(value_of(expr, scope))
 
 
 def evaluate_outputs(scope: Scope) -> dict[str, Tensor]:
@@ -101,8 +100,10 @@ def _dispatch(expr: ex.Expr, scope: Scope) -> Value:
             return combine(lambda _, p: p.sum(axis=-1), members(items, scope).mask)
         case ex.Feature(items, name, item):
             return take(lookup.feature_table(items, name, scope), [evaluate(item, scope)])
+        case ex.Call() if expr.type.kind == "operator":
+            return operator_call(expr, partial(value_of, scope=scope))
         case ex.Call():
-            return _operator_call(expr, scope) if expr.type.kind == "operator" else _call(expr, scope)
+            return _call(expr, scope)
         case ex.Conditional():
             return _conditional(expr, scope)
         case ex.ArrayOf(items):
@@ -259,29 +260,6 @@ def _refuse_zero_divisor(divisor: Tensor, scope: Scope) -> None:
         raise EqcError("division by zero")
 
 
-def _operator_call(expr: ex.Call, scope: Scope) -> Operator:
-    first, last = expr.arguments[0], expr.arguments[-1]
-    if expr.function == "multiply" and first.type.kind != "operator":
-        first, last = last, first
-    operator = evaluate_operator(first, scope)
-    match expr.function:
-        case "negative":
-            return operator.scaled(constant(-1.0))
-        case "dagger":
-            return operator.dagger()
-        case "add":
-            return operator + evaluate_operator(last, scope)
-        case "subtract":
-            return operator + evaluate_operator(last, scope).scaled(constant(-1.0))
-        case "divide":
-            return operator.scaled(evaluate(ex.Call("divide", (ex.integer(1), last), type=ex.REAL), scope))
-        case "power":
-            factors = [operator] * int(evaluate(last, scope).data)
-            return reduce(Operator.__mul__, factors, operators.identity())
-    factor = value_of(last, scope)
-    return operator * factor if isinstance(factor, Operator) else operator.scaled(factor)
-
-
 def _conditional(expr: ex.Conditional, scope: Scope) -> Value:
     condition = evaluate(expr.condition, scope)
     if condition.is_static and not condition.axes:
@@ -316,41 +294,4 @@ def _reduce(expr: ex.Reduce, scope: Scope) -> Value:
         inner, keep = inner.within(condition), both(keep, condition)
     if scope.observer is None and is_contraction(expr):  # an observer must see every product
         return contracted(expr.body, partial(evaluate, scope=inner), axes, keep)
-    return _reduced(expr.reduction, value_of(expr.body, inner), axes, keep)
-
-
-def _reduced(reduction: str, body: Value, axes: Sequence[Axis], keep: Tensor | None) -> Value:
-    """`keep` says which iterations count, or is None for all. Over none, `prod` is 1 and the others are 0."""
-    if reduction == "mean":
-        share = combine(lambda xp, n: 1 / xp.maximum(n, 1), _count(axes, keep))
-        total = _reduced("sum", body, axes, keep)
-        if isinstance(total, Operator):
-            return total.scaled(share)
-        return combine(lambda _, t, s: t * s, total, share)
-    if isinstance(body, Operator):
-        return body.multiplied(axes, keep) if reduction == "prod" else body.masked(keep).summed(axes)
-    along, iterations = partial(_along, reduction, axes, keep), prod(sizes(axes))
-    if reduction in ("sum", "prod"):
-        return carried(along, body, degree=1 if reduction == "sum" else iterations)
-    if not iterations:
-        return constant(np.zeros(body.shape, body.data.dtype))
-    any_kept = combine(lambda _, n: n > 0, _count(axes, keep))
-    return carried(partial(where, any_kept), carried(along, body), constant(0))
-
-
-def _count(axes: Sequence[Axis], keep: Tensor | None) -> Tensor:
-    return _along("sum", axes, None, combine(lambda _, k: 1 * k, keep or constant(True)))
-
-
-def _along(reduction: str, axes: Sequence[Axis], keep: Tensor | None, body: Tensor) -> Tensor:
-    def neutral_unless(xp: Namespace, kept: Array, terms: Array) -> Array:
-        far = np.iinfo(xp.result_type(int)).max if terms.dtype.kind == "i" else np.inf
-        return xp.where(kept, terms, {"sum": 0, "prod": 1, "min": far, "max": -far}[reduction])
-
-    repeats = prod(axis.size for axis in axes if axis not in body.axes)
-    if reduction == "sum" and repeats > 1 and not keep and not body.is_static and body.data.dtype.kind == "f":
-        # XLA would add up the copies one by one, such as a value that is the same for all pairs of wires.
-        body, axes = Tensor(body.data * repeats, body.axes), [axis for axis in axes if axis in body.axes]
-    packed = (combine(neutral_unless, keep, body) if keep else body).pack(axes)
-    dimensions = tuple(range(len(packed.axes), len(packed.axes) + len(axes)))
-    return combine(lambda xp, values: getattr(xp, reduction)(values, axis=dimensions), packed)
+    return reduced(expr.reduction, value_of(expr.body, inner), axes, keep)
