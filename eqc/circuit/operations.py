@@ -81,7 +81,9 @@ class EvolveOperation:
         return replace(self, terms=tuple(moved_terms(self.terms, images)), measured=measured)
 
     def inverse(self) -> "EvolveOperation":
-        return replace(self, terms=tuple((-c, string) for c, string in reversed(self.terms)))
+        # The product formula of order 2 reads the same in both directions.
+        terms = self.terms if self.statement.order == 2 else self.terms[::-1]
+        return replace(self, terms=tuple((-c, string) for c, string in terms))
 
 
 @dataclass(frozen=True, eq=False)

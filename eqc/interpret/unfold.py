@@ -184,8 +184,11 @@ def _inverse(step: Step) -> Step:
     match step:
         case GateStep():
             return replace(step, gate=inverse_gate(step.gate))
+        case EvolveStep(statement=st.Evolve(order=2), operator=operator):
+            # This product formula reads the same in both directions.
+            return replace(step, operator=operator.scaled(constant(-1.0)))
         case EvolveStep(operator=operator):
-            # A product formula takes the terms in order, so its inverse needs them in reverse.
+            # That of order 1 takes the terms in order, so its inverse needs them in reverse.
             weights = combine(lambda _, c: -c[..., ::-1], operator.coefficients)
             rows = (combine(lambda _, t: t[..., ::-1, :], t) for t in (operator.wires, operator.letters))
             return replace(step, operator=Operator(weights, *rows))

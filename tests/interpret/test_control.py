@@ -61,6 +61,17 @@ def test_an_ordered_loop_with_ties_is_undone():
     np.testing.assert_allclose(found, np.eye(4), atol=1e-12)
 
 
+@pytest.mark.parametrize("order", [1, 2])
+@pytest.mark.parametrize(
+    "circuit",
+    ["trotter(a); inverse { trotter(a) }", "edu a, b { basis(v) { trotter(v) }; diagonal { cz; cz } }"],
+)
+def test_a_product_formula_is_undone(circuit, order):
+    block = f"block trotter(v) {{ evolve(X(v) + 2 * Y(v) + Z(v), steps=2, order={order}) }}"
+    found = unitary(f"eqc 1; qubits a, b; {block}; circuit {{ {circuit} }}")
+    np.testing.assert_allclose(found, np.eye(4), atol=1e-12)
+
+
 def test_grovers_search_with_a_gate_too_wide_for_a_matrix():
     text = """eqc 1; qubits c[7], t
     block everywhere { h c[i] for i in 7; h t }
