@@ -3,17 +3,19 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from html import escape
-from itertools import accumulate
+from itertools import accumulate, product
 from typing import TYPE_CHECKING
 
 from eqc import limits
 from eqc.analysis.instance import LabelledInstance
 from eqc.analysis.summary import name_of
-from eqc.circuit.operations import GateOperation, Operation, PrepareOperation
+from eqc.circuit.operations import EvolveOperation, GateOperation, Operation, PrepareOperation
 from eqc.diagnostics import EqcError
 from eqc.ir.derived_gates import DAGGER
 from eqc.ir.gates import GATES, Gate
+from eqc.ir.statements import Control
 from eqc.portable.arrays import Array
+from eqc.portable.paulis import collected
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -103,13 +105,32 @@ def _symbol(operation: Operation, angles: bool) -> Symbol:
     name, wires = name_of(operation), operation.wires
     if isinstance(operation, PrepareOperation):
         return Symbol({wire: f"{name}:{k}" for k, wire in enumerate(wires)}, name)
-    if not isinstance(operation, GateOperation):
-        return Symbol({wire: "M" if wire in operation.measured else name for wire in wires}, name)
-    shown = [f"{round(angle, 2) + 0:.2f}" for angle in operation.angles.tolist()] if angles else []
-    suffix = ("†" if operation.inverted else "") + (f"({', '.join(shown)})" if shown else "")
-    labels = dict(zip(wires, _labels(operation.gate, suffix), strict=True))
-    outcomes = {_CONTROL: "M=1", _OPEN_CONTROL: "M=0", _MIXED_CONTROL: "M"}
-    return Symbol(labels | {wire: outcomes[labels[wire]] for wire in operation.measured}, name)
+    if isinstance(operation, GateOperation):
+        shown = [f"{round(angle, 2) + 0:.2f}" for angle in operation.angles.tolist()] if angles else []
+        suffix = ("†" if operation.inverted else "") + (f"({', '.join(shown)})" if shown else "")
+        labels = dict(zip(wires, _labels(operation.gate, suffix), strict=True))
+    else:
+        labels = dict.fromkeys(wires, name) | _controls(operation)
+    outcomes = {_CONTROL: "M=1", _OPEN_CONTROL: "M=0"}
+    return Symbol(
+        labels | {wire: outcomes.get(labels.get(wire, ""), "M") for wire in operation.measured}, name
+    )
+
+
+def _controls(operation: EvolveOperation) -> dict[int, str]:
+    """Under `control`, the wires on which the operator is a projector: it is 0 for one of their values."""
+    if not any(isinstance(statement, Control) for statement, _ in operation.trail):
+        return {}
+    marks = {}
+    for wire, (mark, z) in product(operation.wires, [(_CONTROL, 1), (_OPEN_CONTROL, -1)]):
+        where_off = collected(
+            (weight * z if (wire, "Z") in string else weight, tuple(f for f in string if f != (wire, "Z")))
+            for weight, string in operation.terms
+        )
+        if all(abs(weight) < limits.ROUNDING for weight in where_off.values()):
+            marks[wire] = mark
+    # A controlled phase is a projector on every wire, and would be left without a name.
+    return marks if len(marks) < len(operation.wires) else dict(list(marks.items())[:-1])
 
 
 def _labels(gate: Gate, suffix: str) -> list[str]:

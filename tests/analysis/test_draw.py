@@ -37,6 +37,12 @@ def test_the_text_of_a_circuit():
     assert eqc.loads(SPEC).draw({"t": 3}).text() == DRAWN
 
 
+def test_the_controls_of_an_evolution():
+    text = "eqc 1; qubits a, b, c, q; circuit { if measure(c) { control(1, 0) a, b { evolve(X(q) + 1) } } }"
+    ((symbol,),) = eqc.loads(text, "spec.eqc").draw().columns
+    assert symbol.labels == {0: "●", 1: "○", 2: "M=1", 3: "evolve"}
+
+
 @pytest.mark.parametrize(
     ("like", "labels"), [("rxx", ["coupler(0.30)", "coupler"]), ("crx", ["●", "coupler(0.30)"])]
 )
