@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import count, islice
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -27,7 +27,31 @@ def ways_to_tie(spec: Spec, tie: Tie, heirs: Sequence[Tree]) -> list[Callable[[]
     writer = _TieWriter(spec, tie, heirs)
     if tie.other:
         return [writer.one_table, writer.other_table]
-    return [writer.same_entries, writer.symmetric_view, writer.fewer_entries, writer.view]
+    return [writer.same_entries, writer.symmetric_view, writer.by_rule, writer.fewer_entries, writer.view]
+
+
+class _Rule(NamedTuple):
+    """The orbits of a common group on one or two axes over a set of any size n."""
+
+    axes: int
+    number: Callable[..., Array]
+    """Of the orbit, from n and the indices."""
+    written: str
+    count: str
+
+
+# Where small sets let several rules fit, the first ties the most, so the symmetry holds at other sizes too.
+_RULES = (
+    _Rule(1, lambda n, i: np.minimum(i, n - 1 - i), "min({0}, {n} - 1 - {0})", "({n} + 1) // 2"),
+    _Rule(2, lambda n, i, j: i != j, "0 if {0} == {1} else 1", "2"),
+    _Rule(
+        2,
+        lambda n, i, j: np.minimum((j - i) % n, (i - j) % n),
+        "min(({1} - {0}) % {n}, ({0} - {1}) % {n})",
+        "{n} // 2 + 1",
+    ),
+    _Rule(2, lambda n, i, j: (j - i) % n, "({1} - {0}) % {n}", "{n}"),
+)
 
 
 @dataclass(frozen=True)
@@ -77,25 +101,47 @@ class _TieWriter:
             f"{self._entry(self._variables)} if {condition} else {self._entry(mirrored)}"
         )
 
+    def by_rule(self) -> Iterator[Edit]:
+        """`w[w_class[i, j]]` with `w_class[i in S, j in S]: (j - i) % len(S)`, which holds at any size."""
+        first, axes, items = self._first, self.tie.axes, self._sets[self.tie.axes[0]]
+        numbered = all(list(dim.elements) == list(range(len(first))) for dim in self._dims)
+        if first.max() == 0 or not numbered or any(self._sets[axis] != items for axis in axes):
+            raise CannotWrite
+        for rule in (rule for rule in _RULES if rule.axes == len(axes)):
+            numbers = rule.number(len(first), *np.indices(first.shape)).ravel()
+            _, starts, classes = np.unique(numbers, return_index=True, return_inverse=True)
+            if np.array_equal(starts[classes], first.ravel()):
+                variables = [self._variables[axis][0] for axis in axes]
+                header = f"{self._class_name}[{', '.join(f'{each} in {items}' for each in variables)}]"
+                n = items if items in self._words_in("constants") or items.isdigit() else f"len({items})"
+                yield new_define(self.spec.source, header, rule.written.format(*variables, n=n))
+                yield from self._by_class(rule.count.format(n=n))
+                return
+        raise CannotWrite
+
     def fewer_entries(self) -> Iterator[Edit]:
-        """The tied axes go. If several classes are left, `w[w_class[i]]` looks one up on an axis of those."""
+        """The tied axes go. If several classes are left, `w[w_class[i]]` looks one up in a table."""
+        firsts, classes = np.unique(self._first, return_inverse=True)
+        yield from self._by_class(str(len(firsts)) if len(firsts) > 1 else None)
+        if len(firsts) > 1:
+            yield self._table(self._class_name, classes.reshape(self._first.shape))
+
+    def _by_class(self, count: str | None) -> Iterator[Edit]:
+        """An axis of that many classes, or none, takes the place of the tied ones."""
         self._require_no_other(r"\s*\[")
         axes, (key, _) = self.tie.axes, declaration(self.spec.tree, "params", self._name)
-        firsts, classes = np.unique(self._first, return_inverse=True)
-        table = self._unused_name(f"{self._name}_class")
 
-        def rewritten(name: Span, indices: list[list[str]], one_class: str) -> Edit:
+        def rewritten(name: Span, indices: list[list[str]], one_class: str | None) -> Edit:
             kept = [each for axis, each in enumerate(indices) if axis not in axes]
-            kept.insert(axes[0], [one_class] if len(firsts) > 1 else [])
+            kept.insert(axes[0], [one_class] if count and one_class else [])
             return reindexed(name, _flat(kept))
 
         header = key.locate(0, len(self._name))
-        yield rewritten(header, [[index.text] for index in indices_after(header)], str(len(firsts)))
+        yield rewritten(header, [[index.text] for index in indices_after(header)], count)
         for use in self._uses:
             indices = self._indices(use)
-            yield rewritten(use, indices, f"{table}[{', '.join(_flat([indices[axis] for axis in axes]))}]")
-        if len(firsts) > 1:
-            yield self._table(table, classes.reshape(self._first.shape))
+            at = ", ".join(_flat([indices[axis] for axis in axes]))
+            yield rewritten(use, indices, f"{self._class_name}[{at}]")
 
     def view(self) -> Iterator[Edit]:
         """`w_tied[i in S]: w[w_first[i]]`. The declaration stays, with its initial values."""
@@ -131,6 +177,10 @@ class _TieWriter:
     @property
     def _name(self) -> str:
         return self.tie.param.name
+
+    @cached_property
+    def _class_name(self) -> str:
+        return self._unused_name(f"{self._name}_class")
 
     @property
     def _dims(self) -> list[Set]:

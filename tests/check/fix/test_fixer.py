@@ -96,6 +96,15 @@ def test_the_result_is_invariant_at_any_weights_and_not_constant(text):
     assert abs(y[3] - y[0]) > 1e-3
 
 
+@pytest.mark.parametrize(("group", "classes"), [("S", 2), ("D", 4), ("C", 7)])
+def test_the_orbits_of_a_named_group_hold_at_other_sizes(group, classes):
+    text = f"eqc 1; const n = 4; set site = n; input x: real[site]; symmetry g = {group}(site)\n"
+    text += "param w[site, site] = normal(0, 1)\n"
+    after_fix(text + "output y = sum(w[i, j] * x[i] * x[j] ** 2 for i in site, j in site)", "spec.eqc")
+    larger = eqc.load("spec.eqc", n=7)
+    assert larger.program.params["w"].shape == (classes,) and larger.check().ok
+
+
 def test_an_order_and_a_tie_in_one_symmetry():
     text = (GOLDEN / "ordered_by.eqc").read_text().replace("g {", "g { nodes { kind: 2 };")
     text += "param J[bond, bond] = 1; define kind(v) = bond[v.kind]\n"
