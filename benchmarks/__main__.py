@@ -8,7 +8,7 @@ from pathlib import Path
 
 import click
 
-from benchmarks import emitted, noise, pasted, processes, scaling, steps, torch_loop, wide
+from benchmarks import cluster, emitted, noise, pasted, processes, scaling, steps, torch_loop, wide
 from eqc.engine.statevector.native.lanes import WIDTH
 from eqc.engine.statevector.native.launch import thread_count
 
@@ -32,6 +32,8 @@ ROWS = {
     "torch": torch_loop.rows,
     "depth": scaling.depth,
     "threads": scaling.threads,
+    "cluster5": partial(cluster.two_processes, 5),
+    "cluster16": partial(cluster.two_processes, 16),
     "peak": scaling.peak,
     "wide": wide.every,
 }

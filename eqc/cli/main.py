@@ -27,7 +27,7 @@ COMMANDS = (
     "schema",
     "examples",
 )
-_INTERRUPTED = 130
+INTERRUPTED = 130
 
 
 class _Commands(click.Group):
@@ -58,7 +58,7 @@ class _Commands(click.Group):
         except KeyboardInterrupt:
             # Click would exit with 1, which here means that a symmetry is violated.
             click.echo("\ninterrupted", err=True)
-            ctx.exit(_INTERRUPTED)
+            ctx.exit(INTERRUPTED)
         click.echo(str(failure), err=True)
         raise click.exceptions.Exit(failure.exit_code)
 

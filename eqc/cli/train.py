@@ -1,5 +1,6 @@
 """`eqc train`."""
 
+import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -7,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from eqc.backends.targets import SDKS
+from eqc.cli.cluster import find_cluster, joined
 from eqc.cli.noise import NOISE_HELP
 from eqc.cli.options import (
     executor_option,
@@ -51,6 +53,16 @@ if TYPE_CHECKING:
 @folds_option
 @jobs_option
 @scheduler_option
+@click.option(
+    "--processes",
+    type=click.IntRange(1),
+    envvar="JAX_NUM_PROCESSES",
+    help="How many processes share each batch. [default: the tasks of srun, or else 1]",
+)
+@click.option("--process", type=click.IntRange(0), envvar="JAX_PROCESS_ID", help="Which this one is, from 0.")
+@click.option(
+    "--coordinator", metavar="HOST:PORT", envvar="JAX_COORDINATOR_ADDRESS", help="Where process 0 listens."
+)
 @click.option("--resume", is_flag=True, help="Go on from the last checkpoint. SPEC may be the run itself.")
 @click.option("--force", is_flag=True, help="Replace a run that is already there.")
 @unchecked_option
@@ -58,7 +70,16 @@ if TYPE_CHECKING:
 @executor_option
 @method_option
 @click.option("-q", "--quiet", is_flag=True, help="Show no progress bar.")
-def command(
+def command(processes: int | None, process: int | None, coordinator: str | None, **options: Any) -> None:
+    """Fit SPEC to its data, and write the best weights, metrics and plots to a run folder."""
+    from eqc.engine.memory import keep_freed_memory
+
+    keep_freed_memory()
+    with joined(find_cluster(processes, process, coordinator, os.environ)):
+        _train(**options)
+
+
+def _train(
     spec: str,
     data: str | None,
     output: Path | None,
@@ -72,13 +93,10 @@ def command(
     quiet: bool,
     **options: Any,
 ) -> None:
-    """Fit SPEC to its data, and write the best weights, metrics and plots to a run folder."""
     from eqc.api.model import load
-    from eqc.engine.memory import keep_freed_memory
     from eqc.run_files import SPEC, is_run
     from eqc.train.folder import RunFolder, default_folder
 
-    keep_freed_memory()
     if is_run(spec):
         if not resume or (output and output.resolve() != Path(spec).resolve()):
             help = f"go on with `eqc train {spec} --resume`, or start anew from {Path(spec) / SPEC}"

@@ -6,7 +6,8 @@ optimisers (`fit`: `descent`, then `refinement`) and writes the run's `folder`. 
 model, which predicts, with `classifiers` for probabilities and `results` for the users' own names.
 A `comparison` of labels and predictions feeds the `metrics` and `plots`, in training and in `evaluation`.
 `execution` puts a problem under noise, or makes it a `backend_problem`, whose circuits run outside JAX.
-`batches` pads samples to their size classes. `sweep` trains many runs, as for `cross_validation` and for an
+`batches` pads samples to their size classes, and `data_parallel` spreads them over devices and processes.
+`sweep` trains many runs, as for `cross_validation` and for an
 `ensemble` with its `uncertainty`. `harness` serves an emitted `train.py`, and `streaming` predicts
 large files a part at a time.
 """

@@ -15,6 +15,7 @@ from eqc.samples.neighbours import with_neighbours
 from eqc.samples.ragged import concatenated, padded, taken
 from eqc.samples.size_classes import largest, rounded_up, size_classes, slots
 from eqc.samples.trees import tree_map
+from eqc.train.data_parallel import Devices
 from eqc.train.forward import x64_mode
 
 _MOST_SLOTS = 50_000
@@ -83,15 +84,15 @@ class Batches:
         batch = self._padded(rows, self._sizes[number])
         return batch | {"inputs": batch["inputs"] | kept}
 
-    def for_step(self, rows: Array) -> tuple[Batch, Array | None]:
-        """For rows of one class, arrays on the device and their places there, or else their batch and None.
+    def for_step(self, rows: Array, devices: Devices) -> tuple[Batch, Array | None]:
+        """For rows of one class, arrays on the devices and their places there, or else their batch and None.
 
         A small model's step takes less time than making a batch and passing it.
         """
         if not self._keeps_classes:
             return self(rows), None
         if (number := int(self.classes[rows[0]])) not in self._on_device:
-            self._on_device[number] = jax.device_put(self._whole(number))
+            self._on_device[number] = devices.copied(self._whole(number))
         return self._on_device[number], np.searchsorted(self.members[number], rows)
 
     def _padded(self, rows: Array, sizes: Batch) -> Batch:

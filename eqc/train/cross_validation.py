@@ -11,6 +11,7 @@ from eqc.engine.settings import EngineSettings
 from eqc.files import OutputFolder
 from eqc.frontend.load import Spec
 from eqc.run_files import SAMPLE_TABLE
+from eqc.train.data_parallel import require_one_process
 from eqc.train.sample_table import SPLIT
 from eqc.train.sweep import Sweep, sweep
 from eqc.train.training import read_problem, training_inputs
@@ -28,6 +29,7 @@ def cross_validate(
     **options: Any,
 ) -> Sweep:
     """Train a run for each fold, or finish those in the folder. The other options are a sweep's."""
+    require_one_process("cross-validation")
     data = list(data) if isinstance(data, Iterator | tuple) else data
     folder = OutputFolder(Path(output), force, training_inputs(spec, data))
     folder.require_free([SAMPLE_TABLE])

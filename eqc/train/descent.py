@@ -15,7 +15,7 @@ from eqc.samples.encode import Batch, select
 from eqc.train.folder import State
 from eqc.train.forward import even_chunk
 from eqc.train.problem import Problem
-from eqc.train.soap import scale_by_soap
+from eqc.train.soap import scale_by_soap, with_all_tables
 
 _EPOCHS, _FEWEST_STEPS, _VALIDATIONS, _BATCH_SIZE = 150, 1000, 50, 128
 _VALIDATIONS_IN_PATIENCE = 5
@@ -97,7 +97,7 @@ def make_optimiser(problem: Problem, budget: Budget, learning_rate: float) -> An
     rate = _schedule(settings, learning_rate, budget.steps)
     if settings.optimiser == "soap":
         optimiser = optax.chain(
-            scale_by_soap(problem.weights.shapes),
+            scale_by_soap(problem.weights.shapes, problem.devices.count),
             optax.add_decayed_weights(settings.weight_decay),
             optax.scale_by_learning_rate(rate),
         )
@@ -155,14 +155,23 @@ def descend(problem: Problem, budget: Budget, state: State, poll: Callable[[], N
         value, direction = differentiate(weights, *batch)
         return *move(weights, moments, direction), value
 
+    def gather(moments: Any) -> Any:
+        return jax.tree.leaves(with_all_tables(jax.tree.unflatten(layout, moments)))
+
     take_step, differentiate, move = step, gradient, update
+    program, devices = problem.spec.program, problem.devices
+    gathered = jax.jit(devices.on_each(gather)) if devices.count > 1 else list
     if problem.is_traced and len(budget.batch_sizes) > 1:
         # The update is the same for every size class, and SOAP's takes seconds to compile.
-        differentiate, move = outermost_jit(problem.spec.program, gradient), jax.jit(update)
+        differentiate, move = (
+            outermost_jit(program, devices.on_each(gradient)),
+            jax.jit(devices.on_each(update)),
+        )
     elif problem.is_traced:
-        take_step = outermost_jit(problem.spec.program, step)
+        take_step = outermost_jit(program, devices.on_each(step))
     decay = problem.spec.train.average
     average, weights = state.weights, state.moments[-1] if state.moments[len(fresh) :] else state.weights
+    weights, moments = devices.copied((weights, moments))
     while state.epochs < budget.epochs:
         # The last step began at `current`, and the one before it at `previous`.
         total, previous, current = 0.0, weights, weights
@@ -170,7 +179,8 @@ def descend(problem: Problem, budget: Budget, state: State, poll: Callable[[], N
         for number, (rows, shares, key) in enumerate(batches, state.epochs * budget.steps_per_epoch):
             poll()
             previous, current = current, weights
-            weights, moments, value = take_step(weights, moments, *problem.batch.for_step(rows), shares, key)
+            examples = problem.batch.for_step(rows, devices)
+            weights, moments, value = take_step(weights, moments, *examples, shares, key)
             total += float(value) / shares[0]
             average = averaged(average, weights, decay, number)
             if not isfinite(total):
@@ -178,5 +188,5 @@ def descend(problem: Problem, budget: Budget, state: State, poll: Callable[[], N
         if not (isfinite(total) and np.isfinite(weights).all()):
             total, average = nan, current if np.isfinite(current).all() else previous
         state.weights, state.epochs = np.asarray(average), state.epochs + 1
-        state.moments = [*moments, weights] if decay else moments
+        state.moments = jax.device_get(gathered(moments) + ([weights] if decay else []))
         yield float(total / len(problem.rows["train"]))

@@ -11,6 +11,7 @@ from eqc.data.load import DataSource
 from eqc.diagnostics import EqcError
 from eqc.engine.settings import EngineSettings
 from eqc.frontend.load import Spec
+from eqc.train.data_parallel import require_one_process
 from eqc.train.evaluation import Predictions
 from eqc.train.folder import RunFolder, refuse_another_spec, refuse_other_data
 from eqc.train.metrics import part_metrics
@@ -43,6 +44,7 @@ def train_ensemble(
     **workers: Any,
 ) -> TrainedModel:
     """Train `size` members from successive seeds on one split. `workers` are `jobs` and `scheduler`."""
+    require_one_process("an ensemble")
     if size < 2:
         raise EqcError("an ensemble needs at least two members")
     if resume and (force or not output):

@@ -29,6 +29,7 @@ from eqc.samples.trees import tree_map
 from eqc.samples.weights import Weights, initial_weights
 from eqc.train.batches import Batches
 from eqc.train.comparison import Comparison, Scoring, compare, scorings
+from eqc.train.data_parallel import Devices, summed
 from eqc.train.forward import LARGEST_CHUNK, even_chunk, outputs_and_forces
 from eqc.train.free_weights import FreeWeights
 from eqc.train.losses import LossTerm, loss_terms, minimised, per_sample, relative
@@ -47,6 +48,8 @@ class Problem:
 
     is_traced = True
     """Whether JAX can trace its losses. If not, gradients come only from `value_and_gradient`."""
+    devices = Devices()
+    """Those that share each batch. They are set before anything is evaluated."""
 
     def __init__(
         self, spec: Spec, dataset: Dataset, settings: EngineSettings, apply: ApplyFunction | None = None
@@ -149,17 +152,23 @@ class Problem:
 
     def losses(self, params: Weights, batch: Batch, key: Array | None = None) -> Array:
         """Each sample's loss. With a random key, it has the shot noise that the spec asks for."""
-        inputs, shots = batch["inputs"], self.spec.train.shots
-        inputs = with_shots(inputs, shots, key) if shots and key is not None else inputs
-        return self._compare(params, batch | {"inputs": inputs}, self.trains_on_forces)["losses"]
+        return self._compare(params, self._with_shots(batch, key), self.trains_on_forces)["losses"]
+
+    def _with_shots(self, batch: Batch, key: Array | None) -> Batch:
+        if not (shots := self.spec.train.shots) or key is None:
+            return batch
+        return batch | {"inputs": with_shots(batch["inputs"], shots, key)}
 
     def total_loss(self, weights: Array, batch: Batch, shares: Array, key: Array | None = None) -> Array:
         """At a vector of the free weights, the sum of each sample's loss times its share."""
         return shares @ self.losses(self.weights.params(weights), batch, key)
 
     def value_and_gradient(self, weights: Array, batch: Batch, shares: Array, key: Array) -> Any:
-        """Of `total_loss`."""
-        return jax.value_and_grad(self.total_loss)(weights, batch, shares, key)
+        """Of `total_loss`. With several `devices`, it must run under their `on_each`."""
+        if self.devices.count == 1:
+            return jax.value_and_grad(self.total_loss)(weights, batch, shares, key)
+        own, is_real = self.devices.own(self._with_shots(batch, key) | {"shares": shares})
+        return summed(*jax.value_and_grad(self.total_loss)(weights, own, own["shares"] * is_real))
 
     def residuals(self, params: Weights, batch: Batch) -> Array:
         """In a least-squares problem, a row per sample whose squares add up to its loss."""
@@ -243,13 +252,14 @@ class Problem:
 
     @cached_property
     def _evaluate(self) -> Any:
-        return jax.jit(partial(self._compare, forces=any(t.is_derivative for t in self.targets)))
+        forces = any(target.is_derivative for target in self.targets)
+        return jax.jit(self.devices.by_sample(partial(self._compare, forces=forces)))
 
     def _chunk(self, number: int) -> int:
         """One size for every part, and so one compilation for a class. It suits the part evaluated most."""
         parts = self.parts[self.batch.members[number]]
         chosen, trained = (int((parts == part).sum()) for part in (self.choosing_part, "train"))
-        most = min(LARGEST_CHUNK, self.batch.most_at_once(number))
+        most = min(LARGEST_CHUNK, self.batch.most_at_once(number)) * self.devices.count
         return even_chunk(max(1, chosen, min(_SMALLEST_CHUNK, trained)), most)
 
     def _compare(self, params: Weights, batch: Batch, forces: bool) -> dict[str, Any]:

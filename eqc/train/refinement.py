@@ -1,7 +1,7 @@
 """The second stage: SciPy's second-order optimisers, on one fixed set of samples.
 
 SciPy's solvers cannot be stopped and stored, so they run in short rounds. Each starts from the weights alone,
-which lets a resumed run take exactly the same steps.
+which lets a resumed run take exactly the same steps. They run on one device.
 """
 
 from collections.abc import Callable, Iterator
@@ -15,6 +15,7 @@ from threadpoolctl import threadpool_limits
 from eqc.portable.arrays import Array
 from eqc.samples.encode import SAMPLES, Batch, select
 from eqc.train.batches import ChunkSize
+from eqc.train.data_parallel import as_in_first_process
 from eqc.train.descent import Budget
 from eqc.train.folder import State
 from eqc.train.forward import LARGEST_CHUNK, even_chunk, x64_mode
@@ -54,11 +55,13 @@ def refine(problem: Problem, budget: Budget, state: State, poll: Poll) -> Iterat
         steps = min(_STEPS_PER_ROUND, budget.refine - state.refined)
         try:
             start = state.weights if state.refined else state.best
-            state.weights, loss, state.converged = run_round(start, steps)
+            outcome = run_round(start, steps)
         except _NoDerivative as stopped:
-            state.weights, loss, state.converged = stopped.args[0], np.nan, True
+            outcome = stopped.args[0], np.nan, True
+        weights, loss, converged = as_in_first_process(outcome)
+        state.weights, state.converged = weights, bool(converged)
         state.refined += steps
-        yield loss
+        yield float(loss)
 
 
 def _even_chunks(problem: Problem, rows: Array, largest: int) -> ChunkSize:

@@ -5,6 +5,7 @@ Adam's step for Uᵀ G V and turns the step back. Stacks of dense layers need fa
 """
 
 from collections.abc import Sequence
+from functools import partial
 from math import prod
 from typing import Any, NamedTuple
 
@@ -14,6 +15,7 @@ import numpy as np
 import optax
 
 from eqc.portable.arrays import Array
+from eqc.train.data_parallel import AXIS
 
 _MEAN_DECAY, _SQUARE_DECAY, _EPSILON = 0.95, 0.99, 1e-9
 _STEPS_BETWEEN_BASES = 20
@@ -66,10 +68,45 @@ def _step(table: _Table, gradient: Array, count: Array) -> tuple[Array, _Table]:
     return _turned(step, [basis.mT for basis in table.bases]), table._replace(square=square)
 
 
-def scale_by_soap(shapes: Sequence[tuple[int, ...]]) -> Any:
+def _advanced(
+    own: Sequence[int], tables: list[_Table], gradients: list[Array], count: Array
+) -> tuple[Array, list[_Table]]:
+    """The step and the new state for the tables at these places, and zeros for the others."""
+    averaged = jax.lax.cond(
+        (count < _STEPS_BETWEEN_BASES) | (count % _STEPS_BETWEEN_BASES == 0),
+        lambda tables: list(map(_with_new_bases, tables)),
+        lambda tables: tables,
+        [_averaged(tables[k], gradients[k]) for k in own],
+    )
+    results = optax.tree.zeros_like(list(zip(gradients, tables, strict=True)))
+    for k, table in zip(own, averaged, strict=True):
+        results[k] = _step(table, gradients[k], count)
+    return jnp.concatenate([step.ravel() for step, _ in results]), [table for _, table in results]
+
+
+def _dealt(shapes: Sequence[tuple[int, ...]], devices: int) -> list[list[int]]:
+    """For each device, the places of its tables. The dearest go first, each to the least loaded device."""
+    costs = [prod(shape) * (sum(shape[-2:]) if _is_matrix(shape) else 1) for shape in shapes]
+    hands: list[list[int]] = [[] for _ in range(devices)]
+    for k in sorted(range(len(shapes)), key=lambda k: -costs[k]):
+        min(hands, key=lambda hand: sum(costs[own] for own in hand)).append(k)
+    return hands
+
+
+def with_all_tables(state: Any) -> Any:
+    """Under `on_each`, an optimiser's state with the tables that other devices keep, as for a checkpoint."""
+
+    def is_table(node: Any) -> bool:
+        return isinstance(node, _Table)
+
+    return jax.tree.map(lambda x: jax.lax.psum(x, AXIS) if is_table(x) else x, state, is_leaf=is_table)
+
+
+def scale_by_soap(shapes: Sequence[tuple[int, ...]], devices: int = 1) -> Any:
     """An optax transformation of a vector that holds tables of these shapes, one after the other.
 
-    A table's last two axes are a matrix, and any others number such matrices.
+    A table's last two axes are a matrix, and any others number such matrices. Several `devices` share
+    the tables out, since a step that all repeated would take as long as their share of a small batch.
     """
     ends = np.cumsum([prod(shape) for shape in shapes])[:-1]
 
@@ -79,14 +116,11 @@ def scale_by_soap(shapes: Sequence[tuple[int, ...]]) -> Any:
     def update(vector: Array, state: tuple[Array, list[_Table]], weights: Array | None = None) -> Any:
         count, tables = state[0] + 1, state[1]
         gradients = list(map(jnp.reshape, jnp.split(vector, ends), shapes))
-        tables = jax.lax.cond(
-            (count < _STEPS_BETWEEN_BASES) | (count % _STEPS_BETWEEN_BASES == 0),
-            lambda tables: list(map(_with_new_bases, tables)),
-            lambda tables: tables,
-            list(map(_averaged, tables, gradients)),
-        )
-        results = [_step(table, gradient, count) for table, gradient in zip(tables, gradients, strict=True)]
-        steps = jnp.concatenate([step.ravel() for step, _ in results])
-        return steps, (count, [table for _, table in results])
+        hands = [partial(_advanced, own) for own in _dealt(shapes, devices)]
+        if devices == 1:
+            steps, tables = hands[0](tables, gradients, count)
+            return steps, (count, tables)
+        steps, tables = jax.lax.switch(jax.lax.axis_index(AXIS), hands, tables, gradients, count)
+        return jax.lax.psum(steps, AXIS), (count, tables)
 
     return optax.GradientTransformation(init, update)

@@ -4,12 +4,14 @@ import json
 import platform
 import time
 from collections.abc import Iterator
+from contextlib import nullcontext
 from dataclasses import asdict, replace
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+import jax
 import numpy as np
 
 from eqc import run_files
@@ -24,11 +26,13 @@ from eqc.engine.settings import EngineSettings
 from eqc.frontend.compose import overridden
 from eqc.frontend.load import Spec, load_spec
 from eqc.frontend.schema import SHIPPED
+from eqc.frontend.tree import plain
 from eqc.progress import tell
 from eqc.samples.ragged import concatenated, padded
 from eqc.samples.trees import tree_map
 from eqc.train.claims import check_spec
 from eqc.train.comparison import classifiers
+from eqc.train.data_parallel import Devices, is_first_process, require_agreement, require_one_process
 from eqc.train.descent import budget_of
 from eqc.train.execution import Own, measuring_passes, placed, tell_cost
 from eqc.train.fit import first_state, fit
@@ -109,7 +113,8 @@ def train(
 
     The claims must hold on random inputs and on the data, unless `unchecked`, which the run records.
     If `data` is only a copy, as on a cluster, the run names the file that it is a `copy_of`, and `origin` is
-    where the run that `train.init` names has been put.
+    where the run that `train.init` names has been put. All of JAX's devices share the work. In a cluster
+    every process makes this call, and the first writes the folder.
     """
     folder = None if output is None else RunFolder(Path(output))
     if resume and (force or not folder):
@@ -136,6 +141,8 @@ def train(
     info |= {"own": sorted(own)} if own else {}
     tell(unchecked_warnings(output or program.name, info))
     tell_cost(problem, budget_of(problem), measuring_passes(problem))
+    _share_out(problem, None)
+    folder = folder if is_first_process() else None
     finish = partial(_finish, spec, problem, first_state(problem), info, folder, progress)
     if not folder:
         return finish()
@@ -171,7 +178,7 @@ def _resume(
     skip_invalid = skip_invalid or bool(info.get("skipped"))
     problem = read_problem(limited, settings, data, skip_invalid, origin=origin, own=own)
     stored = migrated(load_spec(folder.path / run_files.SPEC), info)
-    with folder.locked():
+    with folder.locked() if is_first_process() else nullcontext():
         refuse_other_data(folder, problem.dataset.digest)
         info = folder.read_info()  # Another process may have finished it.
         if info.get("status") in ("finished", "diverged"):
@@ -184,7 +191,27 @@ def _resume(
         state = folder.read_state() if folder.has(run_files.CHECKPOINT) else None
         before, done = ([], state.epochs) if state else (measuring_passes(problem), 0)
         tell_cost(problem, budget_of(problem), before, done)
-        return _finish(stored, problem, state or first_state(problem), info, folder, progress)
+        _share_out(problem, state)
+        written = folder if is_first_process() else None
+        return _finish(stored, problem, state or first_state(problem), info, written, progress)
+
+
+def _share_out(problem: Problem, resumed: State | None) -> None:
+    """No process gets past this until all have read the folder, so the first may then write to it."""
+    if not problem.is_traced:
+        require_one_process("circuits that run outside JAX")
+        return
+    spec = problem.spec
+    require_agreement(
+        data=problem.dataset.digest,
+        settings=(spec.train.model_dump(), problem.settings),
+        model={key: x for key, x in plain(spec.tree).items() if key not in ("data", "train")},
+        checkpoint=resumed and resumed.step,
+    )
+    problem.devices = Devices(jax.devices())
+    if (size := max(budget_of(problem).batch_sizes)) < problem.devices.count and is_first_process():
+        title = f"a batch of {size} leaves some of the {problem.devices.count} devices without a sample"
+        tell([Diagnostic(title, help="raise train.batch_size", severity="note")])
 
 
 def _finish(
@@ -199,7 +226,7 @@ def _finish(
 
     save(state)
     started = time.monotonic()
-    finite = fit(problem, budget_of(problem), state, save, progress)
+    finite = fit(problem, budget_of(problem), state, save, progress and is_first_process())
     info = info | {"seconds": round(time.monotonic() - started, 1)}
     problem.refit_references(state.best)
     params = problem.weights.params(state.best)
@@ -228,6 +255,7 @@ def _finish(
         table = sample_table(problem.dataset, problem.targets, problem.parts, rows, run.results([outputs]))
         folder.write(run_files.SAMPLE_TABLE, table)
         folder.end(run.info)
+    require_agreement(outcome=finite)  # No process leaves before the run is written.
     if not finite:
         raise _divergence(run, state.fault)
     return run

@@ -10,6 +10,7 @@ from eqc.samples import size_classes
 from eqc.samples.encode import select, stack
 from eqc.samples.ragged import Ragged, padded
 from eqc.samples.trees import tree_leaves, tree_map
+from eqc.train.data_parallel import Devices
 from eqc.train.descent import budget_of, descend, minibatches
 from eqc.train.folder import State
 from eqc.train.forward import x64_mode
@@ -90,7 +91,7 @@ def test_batches_of_a_data_set_too_large_to_keep_padded_are_the_same(samples, mo
     monkeypatch.setattr("eqc.train.batches._MOST_KEPT_SLOTS", 0)
     anew = prepare(eqc.loads(SPEC), samples).batch
     for rows in kept.members:
-        batch, places = anew.for_step(rows[::-2])
+        batch, places = anew.for_step(rows[::-2], Devices())
         assert places is None
         assert all(tree_leaves(tree_map(np.array_equal, kept(rows[::-2]), batch)))
 

@@ -1,0 +1,104 @@
+"""Spreading each batch over devices: those of this process, or those of a whole `jax.distributed` cluster.
+
+Every process runs the same training loop on the same data. Inside a compiled function each device picks its
+own samples, and all end with the same sums, so all take the same decisions.
+"""
+
+import hashlib
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.experimental import multihost_utils
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
+
+from eqc.diagnostics import EqcError
+from eqc.portable.arrays import Array
+from eqc.samples.encode import Batch, select
+from eqc.train.forward import x64_mode
+
+AXIS = "devices"
+
+
+@dataclass(frozen=True)
+class Devices:
+    """Those that share the work. With fewer than two, functions and arrays stay as they are."""
+
+    members: Sequence[Any] = ()
+
+    @property
+    def count(self) -> int:
+        return max(1, len(self.members))
+
+    @cached_property
+    def _mesh(self) -> Mesh:
+        return Mesh(np.array(self.members), (AXIS,))
+
+    def on_each(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        """The function, to be compiled, with all of its arguments whole on every device."""
+        if self.count == 1:
+            return function
+        whole = PartitionSpec()
+        return jax.shard_map(function, mesh=self._mesh, in_specs=whole, out_specs=whole, check_vma=False)
+
+    def copied(self, tree: Any) -> Any:
+        """Arrays that every process has, put on every device."""
+        if self.count == 1:
+            return jax.device_put(tree)
+        sharding = NamedSharding(self._mesh, PartitionSpec())
+        return jax.tree.map(lambda x: jax.make_array_from_process_local_data(sharding, np.asarray(x)), tree)
+
+    def own(self, batch: Batch) -> tuple[Batch, Array]:
+        """Under `on_each`, this device's samples, and which of them are more than a repeat of the last."""
+        samples = len(batch["rows"])
+        each = -(-samples // self.count)
+        places = jax.lax.axis_index(AXIS) * each + jnp.arange(each)
+        return select(batch, jnp.minimum(places, samples - 1)), places < samples
+
+    def by_sample(self, function: Callable[[Any, Batch], Any]) -> Callable[[Any, Batch], Any]:
+        """A function of weights and a batch whose results have a row for each sample."""
+
+        def gathered(params: Any, batch: Batch) -> Any:
+            results = jax.lax.all_gather(function(params, self.own(batch)[0]), AXIS, tiled=True)
+            return jax.tree.map(lambda rows: rows[: len(batch["rows"])], results)
+
+        return self.on_each(gathered) if self.count > 1 else function
+
+
+def summed(value: Array, gradient: Array) -> tuple[Array, Array]:
+    """Under `on_each`, the sums over all devices, in one message."""
+    total = jax.lax.psum(jnp.append(gradient, value), AXIS)
+    return total[-1], total[:-1]
+
+
+def is_first_process() -> bool:
+    """It alone writes the run."""
+    return bool(jax.process_index() == 0)
+
+
+def require_one_process(what: str) -> None:
+    if jax.distributed.is_initialized() and jax.process_count() > 1:
+        raise EqcError(f"{what} cannot be shared among the processes of a cluster", help="start only one")
+
+
+def as_in_first_process(tree: Any) -> Any:
+    """For what the host works out, which may round differently on another kind of processor."""
+    with x64_mode():
+        return multihost_utils.broadcast_one_to_all(tree) if jax.process_count() > 1 else tree
+
+
+def require_agreement(**facts: object) -> None:
+    """Wait for all processes, and insist that each has the same facts."""
+    if jax.process_count() == 1:
+        return
+    digests = np.array([list(hashlib.sha256(repr(fact).encode()).digest()) for fact in facts.values()])
+    everyone = multihost_utils.process_allgather(digests.astype(np.uint8))
+    if differing := [name for k, name in enumerate(facts) if (everyone[:, k] != everyone[0, k]).any()]:
+        raise EqcError(
+            f"the {len(everyone)} processes train one run together, but differ in their {differing[0]}",
+            help="give all the same command and one shared folder; for a run each, give --processes 1",
+        )

@@ -1,0 +1,106 @@
+"""Two processes on the loopback, of two devices each, against one process with one device."""
+
+import os
+import socket
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+import eqc
+from eqc.cli.cluster import Cluster, find_cluster
+from eqc.train.folder import RunFolder
+
+LAYERS = """\
+eqc: 1
+inputs: {x: real}
+qubits: q[1]
+params: {"w[2, 2]": "normal(0, 1)", "v[2]": "normal(0, 1)"}
+circuit: ["ry(v @ tanh(w @ [x, 1])) q[0]"]
+outputs: {y: "expval(Z(q[0]))"}
+data: {file: wave.csv}
+train: {epochs: 5, batch_size: 7, optimiser: soap, average: 0.9, clip: 1}
+"""
+
+# Every epoch is saved, and the second process is killed as the fourth begins.
+DOOMED = """
+import os, signal
+from eqc.cli.main import main
+from eqc.train import descent, fit
+
+def minibatches(problem, budget, epoch, unpatched=descent.minibatches):
+    if epoch == 3 and os.environ["SLURM_PROCID"] == "1":
+        os.kill(os.getpid(), signal.SIGKILL)
+    return unpatched(problem, budget, epoch)
+
+descent.minibatches, fit._SECONDS_BETWEEN_CHECKPOINTS = minibatches, 0
+main(["train", "layers.yaml", "-o", "run", "-q"])
+"""
+
+
+def task(number, port):
+    """The environment that `srun -n 2` gives."""
+    step = {"JOB_ID": 1, "STEP_NODELIST": "localhost", "NTASKS": 2, "PROCID": number, "LOCALID": number}
+    own = {"JAX_COORDINATOR_ADDRESS": f"127.0.0.1:{port}", "JAX_NUM_CPU_DEVICES": "2", "JAX_PLATFORMS": "cpu"}
+    return os.environ | {f"SLURM_{name}": str(value) for name, value in step.items()} | own
+
+
+def test_a_cluster_that_loses_a_process_stops_and_resumes_to_the_weights_of_one_process(wave, no_plots):
+    (wave / "layers.yaml").write_text(LAYERS)
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    command = [sys.executable, "-c", DOOMED]
+    tasks = [subprocess.Popen(command, env=task(k, port), stderr=subprocess.PIPE, text=True) for k in (0, 1)]
+    try:
+        model = eqc.load("layers.yaml")
+        alone = model.train(progress=False)
+        message = tasks[0].communicate(timeout=280)[1]
+    finally:
+        for process in tasks:
+            with process:
+                process.kill()
+    assert tasks[0].returncode == 2, message
+    assert "another process" in message
+    assert "--resume" in message
+    assert RunFolder(wave / "run").read_state().epochs == 3
+    resumed = model.train(output="run", resume=True, progress=False)
+    np.testing.assert_allclose([row[2:] for row in resumed.history], [row[2:] for row in alone.history], 1e-9)
+    for name, table in alone.params.items():
+        np.testing.assert_allclose(resumed.params[name], table, 0, 1e-9)
+
+
+STEP = {"SLURM_STEP_NODELIST": "node[1-2]", "SLURM_NTASKS": "4", "SLURM_PROCID": "0"}
+
+
+@pytest.mark.parametrize(
+    "environment",
+    [
+        {"SLURM_NTASKS": "4", "SLURM_PROCID": "0"},
+        STEP | {"SLURM_NTASKS": "1"},
+        STEP | {"SLURM_STEP_NUM_TASKS": "1"},
+        STEP | {"SLURM_PTY_PORT": "40000"},
+    ],
+    ids=["batch script", "one task", "step of one task", "interactive shell"],
+)
+def test_a_process_without_peers_waits_for_none(environment):
+    assert find_cluster(None, None, None, environment) is None
+
+
+def test_options_overrule_slurm():
+    assert find_cluster(1, None, None, STEP) is None
+    assert find_cluster(2, 1, "localhost:7000", STEP) == Cluster(2, 1, "localhost:7000")
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("--processes 2", "needs --coordinator"),
+        ("--processes 2 --process 2 --coordinator localhost:7000", "from 0 to 1"),
+        ("--processes 2 --process 0 --coordinator localhost", "HOST:PORT"),
+    ],
+)
+def test_an_incomplete_cluster_is_refused(cli, options, message):
+    result = cli("train", "water", *options.split())
+    assert result.exit_code == 2
+    assert message in result.output
