@@ -1,15 +1,19 @@
 PYTHON ?= python3
+PLATFORM ?= cuda
+COMMA := ,
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 FRAMEWORKS := .venv/.frameworks
+DEVICE := .venv/.device-$(PLATFORM)
 
 UV := $(BIN)/uv
 ENDS := $(CURDIR)/.venv/bounds
 TESTS ?= tests
 OLDEST_PYTHON ?= 3.11
 NEWEST_PYTHON ?= 3.13
+CONFORMANCE ?= tests/engine
 
-.PHONY: demo test frameworks lint bounds oldest newest
+.PHONY: demo test frameworks gpu lint bounds oldest newest
 
 # Set everything up, then check, compile and train the water model.
 demo: $(INSTALLED)
@@ -23,6 +27,14 @@ test: $(INSTALLED)
 # The Torch and Flax layers. Those libraries are large, so only this target installs them.
 frameworks: $(FRAMEWORKS)
 	$(BIN)/pytest -q -n auto --dist loadfile tests/frameworks
+
+# The engine's tests and then the benchmarks on a GPU, into build/gpu.md. PLATFORM=cpu rehearses it.
+gpu: export JAX_PLATFORMS := $(PLATFORM)$(if $(filter-out cpu,$(PLATFORM)),$(COMMA)cpu)
+gpu: export XLA_PYTHON_CLIENT_PREALLOCATE := false
+gpu: $(DEVICE)
+	$(BIN)/python -c "import jax; print(jax.devices('$(PLATFORM)'))"
+	$(BIN)/pytest -q $(CONFORMANCE)
+	$(BIN)/python -m benchmarks.device $(if $(filter cpu,$(PLATFORM)),--batch 8 --qubits 6)
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
@@ -48,6 +60,10 @@ newest: $(INSTALLED)
 $(INSTALLED): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --no-compile --constraint constraints.txt --editable '.[dev]'
+	touch $@
+
+$(DEVICE): $(INSTALLED)
+	$(BIN)/pip install --quiet --no-compile --constraint constraints.txt 'jax[$(PLATFORM)]' --editable '.[benchmarks]'
 	touch $@
 
 $(FRAMEWORKS): $(INSTALLED)

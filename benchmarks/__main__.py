@@ -9,6 +9,7 @@ from pathlib import Path
 import click
 
 from benchmarks import cluster, emitted, noise, pasted, processes, scaling, steps, torch_loop, wide
+from benchmarks.timing import HEADING
 from eqc.engine.statevector.native.lanes import WIDTH
 from eqc.engine.statevector.native.launch import thread_count
 
@@ -55,10 +56,10 @@ def machine():
 @click.argument("rows", nargs=-1, type=click.Choice([*ROWS, *PARTS]))
 def main(rows):
     """Measure the given rows, or all of them."""
-    click.echo(f"{machine()}\n\n| Row | Work | eqc | Beside | Result |\n|---|---|---|---|---|")
+    click.echo(f"{machine()}\n\n{HEADING}")
     for row in rows or ROWS:
         for result in (ROWS | PARTS)[row]():
-            click.echo(f"| `{row}` | {result.work} | {result.eqc} | {result.others} | {result.figure} |")
+            click.echo(result.line(row))
 
 
 if __name__ == "__main__":

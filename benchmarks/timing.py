@@ -7,6 +7,8 @@ from dataclasses import dataclass
 import jax
 import numpy as np
 
+HEADING = "| Row | Work | eqc | Beside | Result |\n|---|---|---|---|---|"
+
 
 @dataclass(frozen=True)
 class Result:
@@ -16,6 +18,9 @@ class Result:
     eqc: str
     others: str
     figure: str
+
+    def line(self, row):
+        return f"| `{row}` | {self.work} | {self.eqc} | {self.others} | {self.figure} |"
 
 
 def median_seconds(step, budget=1.5, least=3):

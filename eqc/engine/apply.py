@@ -124,7 +124,10 @@ class _TracedApply:
         elif structure:
             del batch[STRUCTURE]
         if len(batch[SAMPLES]):
-            outputs = following_samples(self._outputs, batch)(params, batch)
+            # A GPU would multiply float32 matrices with 10 bits of mantissa.
+            wanted = jax.default_matmul_precision.value or ("highest" if self.dtype == np.float32 else None)
+            with jax.default_matmul_precision(wanted):
+                outputs = following_samples(self._outputs, batch)(params, batch)
             if DIGEST not in batch.get(STRUCTURE, ()):
                 return outputs
             holds = digest(self.program, batch) == structure[DIGEST]

@@ -7,18 +7,21 @@ transposition, so JAX never looks inside a circuit, and no executor stores the s
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Protocol, TypeAlias
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax.extend.core import Primitive
 from jax.interpreters import ad, batching, mlir
 
-from eqc.diagnostics import EqcError
 from eqc.portable.arrays import Array
 
 Arrays = Sequence[Array]
 Shape: TypeAlias = jax.ShapeDtypeStruct
+
+_HOST = "cpu"
 
 
 @dataclass(frozen=True)
@@ -44,7 +47,8 @@ class DerivativeMaps(Protocol):
     """D and G for one plan on one executor. Their inputs and outputs are real."""
 
     @property
-    def needs_cpu(self) -> bool: ...
+    def needs_cpu(self) -> bool:
+        """If so, a computation on another device sends the operands to the host, and waits."""
 
     @property
     def outputs(self) -> Sequence[Shape]: ...
@@ -111,6 +115,24 @@ def _run(*flat: Array, call: _Application) -> Arrays:
     return call.simulation.derivative(given, call.save)
 
 
+_compiled_run = jax.jit(_run, static_argnames="call")
+
+
+def _run_on_host(*flat: Array, call: _Application) -> Arrays:
+    """Arrays travel as bytes, because the callback's thread may be in 32-bit mode while this one is not."""
+    types, wanted = [x.dtype for x in flat], _shapes(*map(jax.typeof, flat), call=call)
+    is_x64 = jax.enable_x64.value
+
+    def run(*given: Array) -> list[Array]:
+        arrays = [np.asarray(x).view(kind)[..., 0] for x, kind in zip(given, types, strict=True)]
+        with jax.enable_x64(is_x64), jax.default_device(jax.local_devices(backend="cpu")[0]):
+            return [np.asarray(x)[..., None].view(np.uint8) for x in _compiled_run(*arrays, call=call)]
+
+    sent = [jax.lax.bitcast_convert_type(x, np.uint8).reshape(*x.shape, x.dtype.itemsize) for x in flat]
+    results = jax.pure_callback(run, [Shape((*x.shape, x.dtype.itemsize), np.uint8) for x in wanted], *sent)
+    return [jax.lax.bitcast_convert_type(x, own.dtype) for x, own in zip(results, wanted, strict=True)]
+
+
 def _shapes(*flat: Any, call: _Application) -> list[Any]:
     def like_operands(shape: tuple[int, ...], dtype: Any) -> Any:
         if not flat[0].manual_axis_type.varying:
@@ -126,18 +148,14 @@ def _shapes(*flat: Any, call: _Application) -> list[Any]:
 
 
 def _lower(context: Any, *flat: Any, call: _Application) -> Any:
-    if call.simulation.needs_cpu and (others := set(context.module_context.platforms) - {"cpu"}):
-        raise EqcError(
-            f"the native executor runs only on a CPU, but this computation is on {', '.join(sorted(others))}",
-            help="choose executor='arrays', or put the weights and the batch on jax.devices('cpu')[0]",
-        )
     # Each device runs alone from here, so the executors need not say which arrays differ between devices.
     avals_in, avals_out = (
         [jax.core.ShapedArray(a.shape, a.dtype) if a.manual_axis_type.varying else a for a in avals]
         for avals in (context.avals_in, context.avals_out)
     )
     local = context.replace(avals_in=avals_in, avals_out=avals_out)
-    return mlir.lower_fun(_run, multiple_results=True)(local, *flat, call=call)
+    is_away = call.simulation.needs_cpu and set(context.module_context.platforms) != {_HOST}
+    return mlir.lower_fun(_run_on_host if is_away else _run, multiple_results=True)(local, *flat, call=call)
 
 
 def _jvp(primals: Arrays, tangents: Arrays, *, call: _Application) -> tuple[Arrays, Arrays]:
@@ -199,7 +217,18 @@ def _replaced(groups: Sequence[Arrays], position: int, *new: Arrays) -> list[Arr
     return [*groups[:position], *new, *groups[position + 1 :]]
 
 
-_primitive.def_impl(jax.jit(_run, static_argnames="call"))
+@partial(jax.jit, static_argnames="call")
+def _compiled_bind(*flat: Array, call: _Application) -> Any:
+    return _primitive.bind(*flat, call=call)
+
+
+def _eagerly(*flat: Array, call: _Application) -> Any:
+    """Only lowering knows the device."""
+    with jax.disable_jit(False):
+        return _compiled_bind(*flat, call=call)
+
+
+_primitive.def_impl(_eagerly)
 _primitive.def_abstract_eval(_shapes)
 mlir.register_lowering(_primitive, _lower)
 ad.primitive_jvps[_primitive] = _jvp

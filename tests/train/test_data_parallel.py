@@ -43,6 +43,7 @@ def task(number, port):
     """The environment that `srun -n 2` gives."""
     step = {"JOB_ID": 1, "STEP_NODELIST": "localhost", "NTASKS": 2, "PROCID": number, "LOCALID": number}
     own = {"JAX_COORDINATOR_ADDRESS": f"127.0.0.1:{port}", "JAX_NUM_CPU_DEVICES": "2", "JAX_PLATFORMS": "cpu"}
+    own["JAX_DISABLE_MOST_OPTIMIZATIONS"] = "1"
     return os.environ | {f"SLURM_{name}": str(value) for name, value in step.items()} | own
 
 

@@ -3,7 +3,6 @@
 from dataclasses import replace
 from math import inf, prod
 
-import jax
 import numpy as np
 
 from eqc.engine.method import Cost, Inapplicable, Method, Structure, Workload
@@ -54,8 +53,6 @@ def _require_local(workload: Workload, plan: CircuitPlan) -> int:
     dense_wires = _dense_wires(plan)
     if why := workload.why_not_native:
         raise Inapplicable(why)
-    if jax.default_backend() != "cpu":
-        raise Inapplicable("it runs only on a CPU")
     return dense_wires
 
 

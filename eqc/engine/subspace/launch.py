@@ -93,7 +93,7 @@ class _HostMaps:
     qubits: int
     samples: int
     real: type
-    needs_cpu = False
+    needs_cpu = True
 
     @property
     def outputs(self) -> list[Shape]:
@@ -121,7 +121,7 @@ class _HostMaps:
         return self._call(operands, given, {"slopes": Shape(operands.inputs[0].shape, self.real)})
 
     def _call(self, operands: Operands, given: dict[str, Array], wanted: dict[str, Shape]) -> Arrays:
-        """`vmap` just makes more samples. Only on a CPU can the kernel work in JAX's own buffers."""
+        """`vmap` just makes more samples. Only in float64 can the kernel work in JAX's own buffers."""
         inputs = jnp.stack([*operands.inputs, *(group[0] for group in operands.directions)])
         launch = self.launch(prod(inputs.shape[1:-1]), len(inputs) - 1, ["inputs", *given, *wanted])
 
@@ -133,7 +133,7 @@ class _HostMaps:
             launch([np.asarray(array, float).ravel() for array in (*arrays, *results)])
             return [result.astype(self.real) for result in results]
 
-        if self.real is np.float64 and jax.default_backend() == "cpu":
+        if self.real is np.float64:
             return list(buffer_callback(in_place, list(wanted.values()))(inputs, *given.values()))
         return list(jax.pure_callback(on_copies, list(wanted.values()), inputs, *given.values()))
 

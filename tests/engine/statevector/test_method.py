@@ -17,17 +17,6 @@ outputs: {y: "expval(Z(q[1]))"}
 """
 
 
-def test_only_the_array_executor_is_lowered_for_a_gpu():
-    def lowered(executor):
-        model = eqc.loads(SPEC).using(executor=executor)
-        traced = jax.jit(model.apply).trace(model.init(), model.batch([{"x": 1.0}]))
-        return traced.lower(lowering_platforms=("cuda",)).as_text()
-
-    assert "callback" not in lowered("arrays")
-    with pytest.raises(eqc.EqcError, match=r"only on a CPU.*cuda"):
-        lowered("native")
-
-
 def test_without_numbas_compiler_the_array_executor_stands_in(monkeypatch):
     monkeypatch.setattr(numba.config, "DISABLE_JIT", 1)
     model = eqc.loads(SPEC)
