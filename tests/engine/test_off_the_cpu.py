@@ -31,17 +31,17 @@ def lowered_for_a_gpu(model):
 @pytest.mark.parametrize("method", ["statevector", "sector", "pauli", "network"])
 def test_kernels_move_their_work_to_the_host(method, monkeypatch):
     model = eqc.loads(HOPPING).using(executor="native", method=method)
-    assert "python_gpu_callback" in lowered_for_a_gpu(model)
 
     def exact(w):
         """The one excitation hops twice, each time with the chance sin²(2 angle)."""
         return (1 - 2 * (jax.numpy.sin(2 * X @ w.T) ** 2).prod(axis=1)).sum()
 
     monkeypatch.setattr(derivatives, "_HOST", "elsewhere")
-    jax.clear_caches()
     w, batch = model.init()["w"], model.batch({"x": X})
-    found = jax.jit(jax.value_and_grad(lambda w: model.apply({"w": w}, batch)["y"].sum()))(w)
-    for ours, expected in zip(found, jax.value_and_grad(exact)(w), strict=True):
+    step = jax.jit(jax.value_and_grad(lambda w: model.apply({"w": w}, batch)["y"].sum())).lower(w)
+    assert "callback" in step.as_text()
+    assert "buffer_python" not in step.as_text()  # Such a callback would be given the device's memory.
+    for ours, expected in zip(step.compile()(w), jax.value_and_grad(exact)(w), strict=True):
         np.testing.assert_allclose(ours, expected, 0, 1e-12)
 
 
