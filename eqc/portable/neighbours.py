@@ -2,7 +2,6 @@
 
 import sys
 from collections.abc import Mapping
-from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -60,21 +59,6 @@ def reciprocal_vectors(cell: Array, pbc: Array, cutoff: float, atoms: int) -> Ar
     return reciprocal
 
 
-@cache
-def neighbour_list_class() -> Any:
-    """vesin's, from a private import that spares it the seconds of importing Torch if that is installed."""
-    is_private = not {"torch", "vesin"} & sys.modules.keys()
-    if is_private:
-        sys.modules["torch"] = None  # type: ignore[assignment]
-    try:
-        from vesin import NeighborList
-    finally:
-        for name in list(sys.modules) if is_private else ():
-            if name.partition(".")[0] in ("torch", "vesin"):
-                del sys.modules[name]
-    return NeighborList
-
-
 def neighbour_pairs(positions: Array, cell: Array, pbc: Array, cutoff: float) -> tuple[Array, Array, Array]:
     """Sources, targets and shifts, sorted in that order, for each image of an atom within the cutoff.
 
@@ -84,12 +68,14 @@ def neighbour_pairs(positions: Array, cell: Array, pbc: Array, cutoff: float) ->
     >>> [part.tolist() for part in chain]
     [[0, 0], [0, 0], [[-1, 0, 0], [1, 0, 0]]]
     """
+    from vesin import NeighborList
+
     positions, cell = np.asarray(positions, float), np.asarray(cell, float)
     if not (np.isfinite(positions).all() and np.isfinite(cell).all()):
         raise ValueError("the positions or the cell are not finite")
     if pbc.any() and np.abs(positions @ reciprocal_vectors(cell, pbc, cutoff, len(positions))).max() > 1e9:
         raise ValueError("an atom is more than a billion cells away")
-    search = neighbour_list_class()(cutoff=INSIDE * cutoff, full_list=True, n_threads=1)
+    search = NeighborList(cutoff=INSIDE * cutoff, full_list=True, n_threads=1)
     source, target, shift = search.compute(positions, cell * pbc[:, None], pbc, "ijS")
     if np.bincount(source).max(initial=0) > MOST_NEIGHBOURS:
         raise ValueError(f"an atom has more than {MOST_NEIGHBOURS:,} neighbours within the cutoff {cutoff:g}")

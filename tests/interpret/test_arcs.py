@@ -1,6 +1,3 @@
-import subprocess
-import sys
-
 import jax
 import numpy as np
 import pytest
@@ -143,15 +140,6 @@ def test_a_list_with_a_skin_is_reused_and_misses_no_pair(field):
     assert 1 < searches[29] < 10
     # The cell loses a third of its volume, and the skin gives way before the table does.
     assert len(widths) == 1
-
-
-def test_a_search_leaves_torch_unloaded():
-    code = (
-        "import sys, numpy as np; from eqc.portable.neighbours import neighbour_pairs\n"
-        "assert len(neighbour_pairs(np.eye(3), np.zeros((3, 3)), np.zeros(3, bool), 2.0)[0]) == 6\n"
-        "assert not {'torch', 'vesin'} & sys.modules.keys()"
-    )
-    subprocess.run([sys.executable, "-c", code], check=True)
 
 
 @pytest.mark.parametrize(
