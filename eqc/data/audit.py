@@ -1,5 +1,6 @@
 """Warnings before training: data that the model cannot fit, or that would make it look better than it is."""
 
+import hashlib
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -133,7 +134,7 @@ def _constant_columns(dataset: Dataset) -> Iterator[Diagnostic]:
 
 def _is_constant(values: Array) -> bool:
     if isinstance(values, Ragged):
-        return _is_constant(values.lengths) and _is_constant(values.padded())
+        return _is_constant(values.lengths) and all((x == values[0]).all() for x in values.padded_pieces())
     return bool((values == values[0]).all())
 
 
@@ -194,7 +195,8 @@ def _fingerprints(program: Program, dataset: Dataset) -> list[bytes]:
         reach = [np.linalg.norm(positions - atom[:, None], axis=-1).sum(1) for atom in atoms]
         distances = np.sort(np.stack(reach, axis=1))
         parts |= {given.name: distances.round(_DECIMALS) for given in position_inputs(program)}
-    return [row.tobytes() for row in _flattened(parts) + 0]  # Adding zero makes -0.0 into 0.0.
+    rows = _flattened(parts) + 0  # Adding zero makes -0.0 into 0.0.
+    return [hashlib.blake2b(row.tobytes(), digest_size=16).digest() for row in rows]
 
 
 def _graph_hashes(graph: Mapping[str, Any]) -> Array:

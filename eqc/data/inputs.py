@@ -63,6 +63,11 @@ class FileInputs:
         self.graphs: dict[str, ColumnGraphs] = {}
         self._getters = {name: self._getter(given) for name, given in program.inputs.items()}
 
+    @property
+    def disconnected(self) -> int:
+        """Of the molecules that this process has read."""
+        return sum(graphs.disconnected for graphs in self.graphs.values())
+
     def read(self, row: int) -> Reading:
         frame = self.frames.read(row) if self.frames else NO_ATOMS
         reading = Reading(row, {}, frame, self.frames.order(frame) if self.frames else NO_ATOMS.numbers)

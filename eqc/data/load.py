@@ -1,11 +1,8 @@
-"""From a file, or samples in Python, to a Dataset.
-
-Records are read and stacked a few at a time, so that a large file never exists as Python objects all at once.
-"""
+"""From a file, or samples in Python, to a Dataset."""
 
 import hashlib
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from functools import partial
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -14,38 +11,34 @@ import numpy as np
 from eqc.chem.forces import FORCES, STRESS, position_inputs
 from eqc.chem.units import declared_size
 from eqc.data.assumed_units import refuse_unlikely_unit
+from eqc.data.blocks import Block, read_blocks
 from eqc.data.classes import with_target_classes
 from eqc.data.columns import Columns
 from eqc.data.dataset import Dataset, Skipped, Stored
 from eqc.data.forces import force_output, refuse_contradicting_forces
 from eqc.data.frames import elements_among
-from eqc.data.inputs import FileInputs, Reading
+from eqc.data.inputs import FileInputs
 from eqc.data.labels import FileLabels
 from eqc.data.names import Expected
 from eqc.data.readers.formats import read_records
 from eqc.data.readers.objects import read_samples
 from eqc.data.records import POSITIONS, Records
+from eqc.data.sharing import shared
 from eqc.data.sources import data_path, find_data, is_own_data, is_shipped
 from eqc.data.stress import VIRIAL
 from eqc.diagnostics import EqcError, did_you_mean
-from eqc.engine.dispatch import oversized
 from eqc.engine.memory import usable_bytes
-from eqc.engine.method import DoesNotFit
 from eqc.frontend.load import Spec
-from eqc.ir.program import PRESENT, Program
-from eqc.ir.sets import GraphSet
+from eqc.ir.program import PRESENT
+from eqc.portable.arrays import Array
 from eqc.progress import bar
-from eqc.samples.dry_run import check_lookups, has_data_lookups
-from eqc.samples.encode import SAMPLES, Batch, Sample, SampleError, select, stack
+from eqc.samples.encode import Batch
 from eqc.samples.invalid import Invalid
-from eqc.samples.neighbours import with_neighbours
-from eqc.samples.ragged import Ragged, concatenated, stacked, stored_inputs
-from eqc.samples.trees import tree_map
+from eqc.samples.ragged import Ragged
+from eqc.samples.stacking import Stack
 
 DataSource = str | Path | Iterable[Any] | Mapping[str, Any] | None
-_SizeCheck = Callable[[Program, Batch], Mapping[int, DoesNotFit]]
 
-_ROWS_AT_ONCE, _NODES_AT_ONCE = 1024, 50_000
 ROWS_IN_A_PART, _NODES_IN_A_PART = 8192, 500_000
 _FAULTS_SHOWN = 5
 
@@ -98,11 +91,11 @@ def load_dataset(
         columns.implied_units[POSITIONS] = length
     inputs = FileInputs(columns)
     found = FileLabels(inputs, trained_classes or {}) if labels else None
-    too_large = partial(oversized, method=method, usable=memory_limit(spec)) if simulate else None
-    rows, batch, labelled, faults = _read(inputs, found, too_large, skip_invalid, consume, progress)
+    with closing(shared(read_blocks(inputs, found), columns, path, labels, training, format_length)) as read:
+        usable = memory_limit(spec)
+        blocks = (block.fitting(spec.program, method, usable) if simulate else block for block in read)
+        rows, batch, labelled, faults = _read(inputs, blocks, skip_invalid, consume, progress)
     columns.refuse_unused_settings()
-    if count := sum(graphs.disconnected for graphs in inputs.graphs.values()):
-        columns.warn(f"{count:,} of the molecules are salts or mixtures: disconnected graphs")
     assumed = found.assumed_units if found and training else {}
     if is_other_file := assumed and spec.data.file and not (shipped or is_own_data(spec, path)):
         listed = ", ".join(f"{name} in {unit}" for name, unit in assumed.items())
@@ -111,7 +104,7 @@ def load_dataset(
     digest = _digest(batch, labelled)
     dataset = Dataset(
         stored=Stored(batch, labelled.pop("targets", {}), labelled.pop("forces", {})),
-        rows=np.array(rows),
+        rows=rows,
         inputs=inputs,
         class_names=found.class_names if found else {},
         force_output=force_output(spec),
@@ -150,70 +143,41 @@ def _records(spec: Spec, path: Path | None, source: Any) -> Records:
 
 def _read(
     inputs: FileInputs,
-    labels: FileLabels | None,
-    too_large: _SizeCheck | None,
+    blocks: Iterable[Block],
     skip_invalid: bool,
     consume: Callable[[Dataset], None] | None,
     progress: bool,
-) -> tuple[list[int], Batch, dict[str, Any], dict[int, Invalid]]:
+) -> tuple[Array, Batch, dict[str, Any], dict[int, Invalid]]:
     """The valid rows, their inputs and their labels, and the fault of each other row."""
-    records, program = inputs.columns.records, inputs.columns.spec.program
-    rows: list[int] = []
-    batches: list[Batch] = []
-    labelled: list[Any] = []
+    records, graphs = inputs.columns.records, inputs.columns.spec.program.graphs
+    rows: list[Array] = []
     faults: dict[int, Invalid] = {}
-    consumed, is_shown = 0, progress and records.count > ROWS_IN_A_PART
+    stored, labelled, consumed, nodes, salts = Stack(), Stack(), 0, 0, 0
+    is_shown = progress and records.count > ROWS_IN_A_PART
     with bar("predict" if consume else "read", records.count, 0, "sample", is_shown) as line:
-        for read in _chunks(inputs, labels, faults):
-            samples = [reading.sample for reading, _ in read]
-            stacks, refused = _stack_valid(program, samples, too_large) if samples else ([], {})
-            faults |= {read[k][0].row: fault for k, fault in refused.items()}
+        for block in blocks:
+            faults |= block.faults
             if faults and not skip_invalid:
                 raise _refusal(records, faults, skipping_helps=len(faults) < records.count)
-            if kept := [entry for k, entry in enumerate(read) if k not in refused]:
-                rows += [reading.row for reading, _ in kept]
-                batches += stacks
-                labelled.append(_stacked_labels(program, [found for _, found in kept]))
-            done = len(rows) + len(faults)
-            if consume and batches and (done == records.count or _fill_a_part(program, batches)):
-                part = Stored(tree_map(concatenated, *batches), {}, {})
-                consume(Dataset(part, np.array(rows[consumed:]), inputs))
-                batches, consumed = [], len(rows)
-            line.update(done - line.n)
+            inputs.columns.sought |= block.sought
+            inputs.columns.notes += [note for note in block.notes if note not in inputs.columns.notes]
+            salts += block.disconnected
+            if len(block.rows):
+                rows.append(block.rows)
+                stored.append(block.inputs)
+                labelled.append(block.labels)
+                nodes += sum(block.inputs[name]["nodes"][PRESENT].lengths.sum() for name in graphs)
+            if consume and (waiting := sum(map(len, rows[consumed:]))):
+                is_last = sum(map(len, rows)) + len(faults) == records.count
+                if is_last or waiting >= ROWS_IN_A_PART or nodes >= _NODES_IN_A_PART:
+                    consume(Dataset(Stored(stored.joined(), {}, {}), np.concatenate(rows[consumed:]), inputs))
+                    stored, consumed, nodes = Stack(), len(rows), 0
+            line.update(len(block.rows) + len(block.faults))
     if not rows:
         raise _refusal(records, faults, skipping_helps=False)
-    stored = tree_map(concatenated, *batches) if batches else {}
-    return rows, stored, tree_map(concatenated, *labelled), faults
-
-
-def _fill_a_part(program: Program, batches: Sequence[Batch]) -> bool:
-    nodes = sum(len(batch[name]["nodes"][PRESENT].values) for batch in batches for name in program.graphs)
-    return nodes >= _NODES_IN_A_PART or sum(len(batch[SAMPLES]) for batch in batches) >= ROWS_IN_A_PART
-
-
-def _chunks(
-    inputs: FileInputs, labels: FileLabels | None, faults: dict[int, Invalid]
-) -> Iterator[list[tuple[Reading, Batch]]]:
-    """Records with their labels, as many at a time as can be padded together. Others go into `faults`."""
-    records, graphs = inputs.columns.records, inputs.columns.spec.program.graphs
-    read: list[tuple[Reading, Batch]] = []
-    first = largest = 0
-    for row in range(records.count):
-        try:
-            if row in records.faults:
-                raise records.faults[row]
-            reading = inputs.read(row)
-            own = [(reading, labels.read(reading) if labels else {})]
-            nodes = sum(len(reading.sample[name]["nodes"]) for name in graphs)
-        except Invalid as fault:
-            # A copy, since the traceback would keep the sample alive.
-            faults[row], own, nodes = Invalid(fault.cause, fault.help), [], 0
-        if row - first == _ROWS_AT_ONCE or len(read) * max(largest, nodes) > _NODES_AT_ONCE:
-            yield read
-            read, first, largest = [], row, 0
-        read += own
-        largest = max(largest, nodes)
-    yield read
+    if salts:
+        inputs.columns.warn(f"{salts:,} of the molecules are salts or mixtures: disconnected graphs")
+    return np.concatenate(rows), stored.joined(), labelled.joined(), faults
 
 
 def _refusal(records: Records, faults: Mapping[int, Invalid], skipping_helps: bool) -> EqcError:
@@ -271,44 +235,3 @@ def _digest(*trees: Any) -> str:
             for piece in tree.padded_pieces() if isinstance(tree, Ragged) else [tree]:
                 digest.update(np.ascontiguousarray(piece).data)
     return digest.hexdigest()
-
-
-def _stack_valid(
-    program: Program, samples: Sequence[Sample], too_large: _SizeCheck | None
-) -> tuple[list[Batch], dict[int, Invalid]]:
-    """The valid samples in order, as batches, and the fault of each other one, found by bisection."""
-    try:
-        batch = with_neighbours(program, stack(program, samples))
-        if has_data_lookups(program):
-            check_lookups(program, batch)
-        return _without(program, batch, too_large(program, batch) if too_large else {})
-    except SampleError as error:
-        fault = Invalid(error.cause, error.diagnostic.help)
-    if len(samples) == 1:
-        return [], {0: fault}
-    middle = len(samples) // 2
-    batches, faults = _stack_valid(program, samples[:middle], too_large)
-    later_batches, later_faults = _stack_valid(program, samples[middle:], too_large)
-    return batches + later_batches, faults | {middle + k: later for k, later in later_faults.items()}
-
-
-def _without(
-    program: Program, batch: Batch, refusals: Mapping[int, DoesNotFit]
-) -> tuple[list[Batch], dict[int, Invalid]]:
-    faults = {}
-    for row, refusal in refusals.items():
-        setting = "" if refusal.cost.obstacle else "; data.memory_gb, if it is set, takes its place"
-        faults[row] = Invalid(f"it is too large: it {refusal.cause}", refusal.diagnostic.help + setting)
-    kept = [row for row in range(len(batch[SAMPLES])) if row not in faults]
-    inputs = select({name: batch[name] for name in (*program.inputs, SAMPLES)}, kept)
-    return [stored_inputs(program, inputs)] if kept else [], faults
-
-
-def _stacked_labels(program: Program, labels: Sequence[Batch]) -> Batch:
-    """The labels of single samples as arrays, which are Ragged over a graph."""
-    dims = tree_map(lambda _: (), labels[0])
-    for name in dims.get("targets", ()):
-        dims["targets"][name] = program.outputs[name].dims
-    for name in dims.get("forces", {}).keys() & program.graphs.keys():
-        dims["forces"][name] = tree_map(lambda _: (GraphSet(name, "nodes"),), dims["forces"][name])  # noqa: B023
-    return tree_map(lambda *each: stacked(each[:-1], each[-1]), *labels, dims)

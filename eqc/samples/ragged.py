@@ -4,9 +4,9 @@ A `Ragged` stands where a batch has a padded array, and pads only the samples th
 are only ever indexed, so they may be a memory map.
 """
 
+import mmap
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from math import prod
 from typing import Any
 
@@ -23,49 +23,72 @@ _ENTRIES_AT_ONCE = 1_000_000
 
 @dataclass(frozen=True, eq=False)
 class Ragged:
-    """Sample k is `values[offsets[k]:offsets[k + 1]]`, with its first axis reshaped to `lengths[k]`.
+    """Stored sample k is `flat[offsets[k]:offsets[k + 1]]`, with its first axis reshaped to its lengths.
 
-    >>> stored = Ragged(np.arange(4), np.array([[1], [3]]), (GraphSet("g", "nodes"),), filler=-1)
+    >>> stored = Ragged.of(np.arange(4), np.array([[1], [3]]), (GraphSet("g", "nodes"),), filler=-1)
     >>> stored[1].tolist(), stored[[0, 1]].tolist(), stored[[0]].tolist()
     ([1, 2, 3], [[0, -1, -1], [1, 2, 3]], [[0]])
     """
 
-    values: Array
-    lengths: Array
+    flat: Array
+    dtype: np.dtype[Any]
+    """Of the values, which `flat` may hold in a narrower type."""
+    stored_lengths: Array
+    offsets: Array
     dims: tuple[Set, ...]
     """The sets of a sample's axes, up to the last that is a graph's."""
-    filler: Any = 0
+    filler: Any
+    rows: Array = None
+    """The stored samples that it consists of, if not all. Taking samples thus copies none."""
 
-    @cached_property
-    def offsets(self) -> Array:
-        return np.concatenate([[0], self.lengths.prod(axis=1).cumsum()])
+    @classmethod
+    def of(cls, values: Array, lengths: Array, dims: tuple[Set, ...], filler: Any = 0) -> "Ragged":
+        offsets = np.concatenate([[0], lengths.prod(axis=1).cumsum()])
+        return cls(values, values.dtype, lengths, offsets, dims, filler)
+
+    @property
+    def lengths(self) -> Array:
+        return self.stored_lengths if self.rows is None else self.stored_lengths[self.rows]
+
+    @property
+    def values(self) -> Array:
+        """Those of all its samples, one after another."""
+        if self.rows is None:
+            return np.asarray(self.flat, self.dtype)
+        counts = self.lengths.prod(axis=1)
+        gaps = self.offsets[self.rows] - (counts.cumsum() - counts)
+        values = np.asarray(self.flat[np.repeat(gaps, counts) + np.arange(counts.sum())], self.dtype)
+        _unmap_pages(self.flat)
+        return values
 
     @property
     def shape(self) -> tuple[int, ...]:
         """That of all samples when padded."""
-        return (len(self), *self.lengths.max(axis=0, initial=1).tolist(), *self.values.shape[1:])
+        return (len(self), *self.lengths.max(axis=0, initial=1).tolist(), *self.flat.shape[1:])
 
     @property
     def ndim(self) -> int:
-        return int(len(self.dims) + self.values.ndim)
+        return int(len(self.dims) + self.flat.ndim)
 
     def __len__(self) -> int:
-        return len(self.lengths)
+        return len(self.stored_lengths if self.rows is None else self.rows)
 
     def __getitem__(self, rows: Any) -> Array:
         """One sample as it is, or several padded to the largest of them."""
         if not isinstance(rows, int | np.integer):
             return self.take(rows).padded()
-        own = self.values[self.offsets[:-1][rows] : self.offsets[1:][rows]]
-        return np.reshape(own, (*self.lengths[rows], *own.shape[1:]))
+        row = rows if self.rows is None else self.rows[rows]
+        own = np.asarray(self.flat[self.offsets[:-1][row] : self.offsets[1:][row]], self.dtype)
+        return own.reshape(*self.stored_lengths[row], *own.shape[1:])
 
     def take(self, rows: Any) -> "Ragged":
-        lengths = self.lengths[rows]
-        counts = lengths.prod(axis=1)
-        gaps = self.offsets[:-1][rows] - (counts.cumsum() - counts)
-        return replace(
-            self, values=self.values[np.repeat(gaps, counts) + np.arange(counts.sum())], lengths=lengths
-        )
+        if self.rows is not None:
+            return replace(self, rows=self.rows[rows])
+        if isinstance(rows, slice):
+            return replace(self, rows=np.arange(*rows.indices(len(self))))
+        rows = np.asarray(rows)
+        rows = np.flatnonzero(rows) if rows.dtype == bool else rows.astype(int, copy=False)
+        return replace(self, rows=np.where(rows < 0, rows + len(self), rows) if (rows < 0).any() else rows)
 
     def padded(self, sizes: Nested | None = None) -> Array:
         """`sizes` has, by graph and part, the numbers of nodes and edges to pad to."""
@@ -84,9 +107,17 @@ class Ragged:
             yield piece._padded_to((len(piece), *shape))
 
     def _padded_to(self, shape: Sequence[int]) -> Array:
-        padded = np.full(shape, self.filler, self.values.dtype)
+        padded = np.full(shape, self.filler, self.dtype)
         padded[_real(self.lengths, shape)] = self.values
         return padded
+
+
+def _unmap_pages(flat: Array) -> None:
+    """The pages of a read-only map stay in the system's cache, but no longer count as this process's."""
+    if isinstance(flat, np.memmap) and flat.mode == "r" and hasattr(mmap, "MADV_DONTNEED"):
+        while isinstance(flat, np.ndarray):
+            flat = flat.base
+        flat.madvise(mmap.MADV_DONTNEED)
 
 
 def _real(lengths: Array, shape: Sequence[int]) -> Array:
@@ -114,7 +145,7 @@ def as_stored(array: Array, dims: Sequence[Set], batch: Batch, filler: Any = 0) 
         for dim in dims
     ]
     lengths = np.stack(counts, axis=1)
-    return Ragged(array[_real(lengths, array.shape)], lengths, dims, filler)
+    return Ragged.of(array[_real(lengths, array.shape)], lengths, dims, filler)
 
 
 def stored_inputs(program: Program, batch: Batch) -> Batch:
@@ -138,7 +169,7 @@ def stacked(samples: Sequence[Array], dims: Sequence[Set]) -> Array:
         x.reshape(count, *x.shape[len(dims) :])
         for x, count in zip(samples, lengths.prod(axis=1), strict=True)
     ]
-    return Ragged(np.concatenate(flat), lengths, dims)
+    return Ragged.of(np.concatenate(flat), lengths, dims)
 
 
 def concatenated(*arrays: Array) -> Array:
@@ -146,7 +177,7 @@ def concatenated(*arrays: Array) -> Array:
     if not isinstance(arrays[0], Ragged):
         return np.concatenate(arrays)
     values, lengths = np.concatenate([x.values for x in arrays]), np.concatenate([x.lengths for x in arrays])
-    return replace(arrays[0], values=values, lengths=lengths)
+    return Ragged.of(values, lengths, arrays[0].dims, arrays[0].filler)
 
 
 def taken(array: Array, rows: Any) -> Array:
@@ -162,7 +193,7 @@ def entries(array: Array, rows: Any = None) -> Array:
 
 def laid_out_like(array: Array, values: Array) -> Array:
     """The inverse of `entries`."""
-    return replace(array, values=values) if isinstance(array, Ragged) else values
+    return Ragged.of(values, array.lengths, array.dims, array.filler) if isinstance(array, Ragged) else values
 
 
 def any_in_sample(array: Array, test: Callable[[Array], Array] = np.asarray) -> Array:
@@ -171,7 +202,8 @@ def any_in_sample(array: Array, test: Callable[[Array], Array] = np.asarray) -> 
     passed = passed.any(axis=tuple(range(1, passed.ndim)))
     if not isinstance(array, Ragged):
         return passed
-    return np.diff(np.concatenate([[0], passed.cumsum()])[array.offsets]) > 0
+    ends = array.lengths.prod(axis=1).cumsum()
+    return np.diff(np.concatenate([[0], passed.cumsum()])[ends], prepend=0) > 0
 
 
 def padded(tree: Nested, rows: Any = slice(None), sizes: Mapping[str, Any] | None = None) -> Batch:

@@ -7,7 +7,7 @@ import jax
 import numpy as np
 
 from eqc.data.dataset import Dataset
-from eqc.engine.dispatch import STRUCTURE, candidates, method_groups, with_structure
+from eqc.engine.dispatch import STRUCTURE, candidates, is_chosen_on_host, method_groups, with_structure
 from eqc.ir.program import Program, Register
 from eqc.portable.arrays import Array
 from eqc.samples.encode import Batch, select
@@ -104,12 +104,17 @@ class Batches:
         """The batch of a whole class if those are kept, and else only what its method works out from it."""
         if number not in self._kept:
             batch: Batch = {"inputs": {}}
-            if self._keeps_classes or self._program.main.registers:
+            if self._keeps_classes or self._is_planned(number):
                 batch = self._padded(self.members[number], self._sizes[number])
                 batch["inputs"] = with_structure(self._program, batch["inputs"], self._method)
             structure = {key: arrays for key, arrays in batch["inputs"].items() if key == STRUCTURE}
             self._kept[number] = batch if self._keeps_classes else structure
         return self._kept[number]
+
+    def _is_planned(self, number: int) -> bool:
+        """Whether the host chooses a class's method. One sample, padded like the rest, tells."""
+        one = padded(self._stored["inputs"], self.members[number][:1], self._sizes[number])
+        return is_chosen_on_host(self._program, one, self._method)
 
     def by_class(self, rows: Array) -> list[Array]:
         """The rows that each class has, in the order given."""

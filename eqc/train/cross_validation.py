@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from eqc.data.load import DataSource
+from eqc.data.sharing import reading_once
 from eqc.engine.settings import EngineSettings
 from eqc.files import OutputFolder
 from eqc.frontend.load import Spec
@@ -17,6 +18,7 @@ from eqc.train.sweep import Sweep, sweep
 from eqc.train.training import read_problem, training_inputs
 
 
+@reading_once()
 def cross_validate(
     spec: Spec,
     settings: EngineSettings,

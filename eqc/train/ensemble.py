@@ -8,6 +8,7 @@ from typing import Any
 
 from eqc import run_files
 from eqc.data.load import DataSource
+from eqc.data.sharing import reading_once
 from eqc.diagnostics import EqcError
 from eqc.engine.settings import EngineSettings
 from eqc.frontend.load import Spec
@@ -29,6 +30,7 @@ def ensemble_size(path: str | Path | None) -> int | None:
     return RunFolder(Path(path)).read_info().get("ensemble") if path and run_files.is_run(path) else None
 
 
+@reading_once()
 def train_ensemble(
     spec: Spec,
     settings: EngineSettings,

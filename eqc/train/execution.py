@@ -31,7 +31,9 @@ def placed(problem: Problem, own: Own) -> Problem:
     where, params = _predictor(problem, own), problem.weights.params(problem.weights.start)
     apply = None
     if rates := where.engine_rates:
-        widths = qubit_counts(spec.program.main, dataset.batch)
+        widths = dataset.per_sample(lambda part: {"qubits": qubit_counts(spec.program.main, part.batch)})[
+            "qubits"
+        ]
         refuse_wide_noise(
             widths.max(), problem.place(widths.argmax()) if spec.program.graphs else "the circuit"
         )

@@ -25,6 +25,7 @@ from eqc.portable.arrays import Array
 from eqc.portable.scaling import OFFSET
 from eqc.samples.encode import SAMPLES, Batch, select
 from eqc.samples.ragged import any_in_sample, as_stored, taken
+from eqc.samples.scaling import offsets_among
 from eqc.samples.trees import tree_map
 from eqc.samples.weights import Weights, initial_weights
 from eqc.train.batches import Batches
@@ -35,7 +36,7 @@ from eqc.train.free_weights import FreeWeights
 from eqc.train.losses import LossTerm, loss_terms, minimised, per_sample, relative
 from eqc.train.metrics import part_metrics
 from eqc.train.scaling.atomic import atomic_scaling
-from eqc.train.scaling.fitting import fit_scaling, without_offsets
+from eqc.train.scaling.fitting import fit_scaling, offset_inputs, without_offsets
 from eqc.train.split import PARTS, assign_parts
 from eqc.train.targets import Target, targets_of
 
@@ -96,7 +97,7 @@ class Problem:
             target, counted = term.target, term.target.counted[train]
             rest = labels = target.labels[train]
             if offsets and target.kind == "values":
-                batch = select(self.dataset.stored.inputs, train)
+                batch = offset_inputs(offsets_among(program, offsets), self._training_inputs)
                 rest = without_offsets(program, offsets, target.name, labels, batch)
             return relative(term, labels, rest[counted])
 
@@ -289,9 +290,12 @@ class Problem:
         scaled: list[Target] = [t.target for t in self.terms if t.form != "cross_entropy"]
         labels = {t.name: t.labels[train] for t in scaled if t.kind == "values"}
         counted = {t.name: t.counted[train] for t in scaled if t.kind == "values"}
-        batch = tree_map(lambda array: taken(array, train), self.dataset.stored.inputs)
         settled = self.atomic.entries(self.atomic.references, self.atomic.scale) if self.atomic else {}
-        return fit_scaling(program, self.spec.train.scaling, labels, counted, batch, settled)
+        return fit_scaling(program, self.spec.train.scaling, labels, counted, self._training_inputs, settled)
+
+    @property
+    def _training_inputs(self) -> Batch:
+        return tree_map(lambda array: taken(array, self.rows["train"]), self.dataset.stored.inputs)
 
     def _refuse_missing_labels(self) -> None:
         settings, outputs = self.spec.train, self.spec.program.outputs

@@ -15,6 +15,7 @@ from typing import Any
 
 from eqc.check.formats import worst
 from eqc.data.load import DataSource, load_dataset
+from eqc.data.sharing import reading_once, shared_folder
 from eqc.data.sources import data_path, find_data, inputs_of
 from eqc.data.write import as_cell
 from eqc.diagnostics import EqcError
@@ -64,6 +65,7 @@ class Sweep:
             raise error
 
 
+@reading_once()
 def sweep(
     specs: str | Path | Spec | Sequence[str | Path | Spec],
     settings: Mapping[str, Any] | None = None,
@@ -110,7 +112,7 @@ def sweep(
         refuse_another_spec(RunFolder(run), spec, _ANOTHER_FOLDER)
         units = {f"data.units.{name}": json.dumps(x) for name, x in spec.for_other_data().data.units.items()}
         job = Job(run, spec.to_yaml(), file, skip_invalid, unchecked, units, engine)
-        planned.append(replace(job, samples=samples, origin=origin_of(spec)))
+        planned.append(replace(job, samples=samples, origin=origin_of(spec), shared=shared_folder.get()))
         inputs |= inputs_of(spec, data)
     if not planned:
         raise next(iter(errors.values()))

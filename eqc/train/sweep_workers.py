@@ -19,9 +19,11 @@ from traceback import format_exc
 from typing import Any, NamedTuple
 
 from eqc.data.readers.formats import source_files
+from eqc.data.sharing import shared_folder
 from eqc.diagnostics import EqcError, printable
 from eqc.engine.settings import EngineSettings
 from eqc.frontend.load import Spec, parse_spec
+from eqc.parallel import core_count
 from eqc.progress import tell
 from eqc.run_files import CHECKPOINT, INFO, PARAMS, RUN_FILES, SPEC
 from eqc.train.folder import RunFolder
@@ -64,6 +66,8 @@ class Job:
     """From Python, in place of a file."""
     origin: Path | None = None
     """The run that it starts from."""
+    shared: Path | None = None
+    """Where the runs on this machine keep the data as arrays."""
 
     @property
     def source(self) -> Any:
@@ -99,7 +103,7 @@ def run_jobs(
 @contextmanager
 def _this_machine(jobs: int, at_once: int | None) -> Iterator[Submit]:
     """By default, as many run at once as there are cores."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    cores = core_count()
     at_once, stop = max(1, min(at_once or cores, jobs)), Event()
     with ThreadPoolExecutor(at_once) as executor:
         try:
@@ -138,7 +142,7 @@ def _on_worker(job: Job, data: Files, origin: Files, earlier: Files) -> Outcome:
         _write(Path(scratch, "origin"), origin)
         job = replace(job, origin=job.origin and Path(scratch, "origin"))
         copy = job.data and (copies / job.data.name if job.data.name in data else copies)
-        failure = _in_child(replace(job, folder=folder, data=copy, copy_of=job.data), 1, Event())
+        failure = _in_child(replace(job, folder=folder, data=copy, copy_of=job.data, shared=None), 1, Event())
         return failure, _run_files(folder)
 
 
@@ -160,8 +164,10 @@ def _in_child(job: Job, threads: int, stop: Event) -> RunFailure | None:
 
 
 def child_main(scratch: str) -> None:
+    job = pickle.loads(Path(scratch, _JOB).read_bytes())
+    shared_folder.set(job.shared)
     try:
-        failure = train_job(pickle.loads(Path(scratch, _JOB).read_bytes()))
+        failure = train_job(job)
     except KeyboardInterrupt:  # Ctrl-C reaches every process of the terminal.
         sys.exit("interrupted")
     if failure:

@@ -54,7 +54,7 @@ def test_stored_samples_are_padded_as_a_batch_of_them_would_be(samples, tmp_path
     assert all(tree_leaves(tree_map(np.array_equal, padded(stored.inputs, rows), expected)))
     table = stored.targets["table"]
     np.save(tmp_path / "values.npy", table.values)
-    mapped = Ragged(np.load(tmp_path / "values.npy", mmap_mode="r"), table.lengths, table.dims)
+    mapped = Ragged.of(np.load(tmp_path / "values.npy", mmap_mode="r"), table.lengths, table.dims)
     assert table.values.size == sum(sample["table"].size for sample in samples)
     assert all(np.array_equal(mapped[row], sample["table"]) for row, sample in enumerate(samples))
 

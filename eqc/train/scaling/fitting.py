@@ -14,7 +14,7 @@ from eqc.limits import NEGLIGIBLE
 from eqc.portable.arrays import Array
 from eqc.portable.scaling import DERIVED, SCALE, SHIFT
 from eqc.samples import ragged
-from eqc.samples.encode import Batch, select
+from eqc.samples.encode import SAMPLES, Batch, select
 from eqc.samples.scaling import Offset, in_data_units, offsets_among, possible_offsets
 from eqc.train.scaling.relations import OutputRelations
 
@@ -57,7 +57,7 @@ def fit_scaling(
             continue
         graphs = relations.offset_graphs(name) if relations.takes_additions(name) else []
         if offsets := [offset for graph in graphs if (offset := chosen_offset(program, name, graph, batch))]:
-            batch = ragged.padded(batch)
+            batch = offset_inputs(offsets, batch)
             added = fit_offsets(
                 program, offsets, labels[name], counted[name], batch, relations.has_bias(name)
             )
@@ -71,6 +71,18 @@ def fit_scaling(
         entries |= {SCALE + k: np.array(scale) for k in group} | added
         entries |= for_summands(relations, name, np.array(scale), added)
     return entries | {DERIVED + name: np.array(1.0) for name in relations.derived(scaled())}
+
+
+def offset_inputs(offsets: Sequence[Offset], stored: Batch) -> Batch:
+    """Only what these offsets read, padded."""
+    kept: Batch = {SAMPLES: stored[SAMPLES]}
+    for offset in offsets:
+        nodes, names = (
+            stored[offset.graph]["nodes"],
+            [PRESENT, *([offset.feature.name] if offset.feature else [])],
+        )
+        kept.setdefault(offset.graph, {"nodes": {}})["nodes"] |= {name: nodes[name] for name in names}
+    return ragged.padded(kept)
 
 
 def without_offsets(program: Program, scaling: Entries, name: str, labels: Array, batch: Batch) -> Array:
