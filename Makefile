@@ -13,6 +13,9 @@ OLDEST_PYTHON ?= 3.11
 NEWEST_PYTHON ?= 3.13
 CONFORMANCE ?= tests/engine
 
+# Without bytecode, every process that a test starts would compile JAX and the SDKs from source.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test frameworks gpu lint bounds oldest newest
 
 # Set everything up, then check, compile and train the water model.

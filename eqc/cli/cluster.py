@@ -36,7 +36,7 @@ def find_cluster(
     """
     is_task = "SLURM_STEP_NODELIST" in environment and "SLURM_PTY_PORT" not in environment
     if is_task and processes is None and process is None:
-        tasks = int(environment.get("SLURM_STEP_NUM_TASKS") or environment.get("SLURM_NTASKS", 1))
+        tasks = int(environment.get("SLURM_STEP_NUM_TASKS") or environment.get("SLURM_NTASKS", "1"))
         return Cluster(tasks, int(environment["SLURM_PROCID"]), coordinator) if tasks > 1 else None
     if processes == 1 or (processes, process, coordinator) == (None, None, None):
         return None

@@ -37,7 +37,7 @@ class _Rule(NamedTuple):
     number: Callable[..., Array]
     """Of the orbit, from n and the indices."""
     written: str
-    count: str
+    orbits: str
 
 
 # Where small sets let several rules fit, the first ties the most, so the symmetry holds at other sizes too.
@@ -115,7 +115,7 @@ class _TieWriter:
                 header = f"{self._class_name}[{', '.join(f'{each} in {items}' for each in variables)}]"
                 n = items if items in self._words_in("constants") or items.isdigit() else f"len({items})"
                 yield new_define(self.spec.source, header, rule.written.format(*variables, n=n))
-                yield from self._by_class(rule.count.format(n=n))
+                yield from self._by_class(rule.orbits.format(n=n))
                 return
         raise CannotWrite
 
