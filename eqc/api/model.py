@@ -22,7 +22,6 @@ from eqc.samples.arrays import with_one_sample_axis
 from eqc.samples.encode import SAMPLES, Batch, Sample, select
 from eqc.samples.trees import tree_map
 from eqc.samples.weights import Weights, checked_weights, initial_weights
-from eqc.train.shorthands import refuse_own, with_shorthands
 from eqc.train.trained import TrainedModel
 
 if TYPE_CHECKING:
@@ -196,16 +195,7 @@ class Model:
 
         return check_spec(self.spec, seed=seed, data=data, params=params, samples=samples)
 
-    def train(
-        self,
-        data: "DataSource" = None,
-        output: str | Path | None = None,
-        *,
-        ensemble: int | None = None,
-        jobs: int | None = None,
-        scheduler: str | None = None,
-        **options: Any,
-    ) -> "Run":
+    def train(self, data: "DataSource" = None, output: str | Path | None = None, **options: Any) -> "Run":
         """Fit the weights to a file or to samples, and write the run to the folder `output` if one is given.
 
         An `ensemble` has that many members, trained by local `jobs` or on a Dask `scheduler`. The other
@@ -221,20 +211,11 @@ class Model:
         >>> run.predict([{"x": 20}])["y"].round(6).tolist()
         [41.0]
         """
-        from eqc.train.ensemble import ensemble_size, train_ensemble
-        from eqc.train.training import Diverged, train
+        from eqc.train.launch import launch_run
+        from eqc.train.training import Diverged
 
-        spec, options = with_shorthands(self.spec, **options)
-        if ensemble is None and options.get("resume"):
-            ensemble = ensemble_size(output)
-        if ensemble is not None:
-            refuse_own(options)
-            options |= {"jobs": jobs, "scheduler": scheduler}
-            return _as_run(train_ensemble(spec, self.settings, data, output, ensemble, **options))
-        if jobs or scheduler:
-            raise EqcError("a single run trains in this process", help="jobs are for --ensemble and --folds")
         try:
-            return _as_run(train(spec, self.settings, data, output, **options))
+            return _as_run(launch_run(self.spec, self.settings, data, output, **options))
         except Diverged as error:
             error.run = _as_run(error.run)
             raise
@@ -246,14 +227,9 @@ class Model:
 
         The result's `summary` has each metric's mean and deviation. The options are those of `train`.
         """
-        from eqc.train.cross_validation import cross_validate
-        from eqc.train.folder import default_folder
+        from eqc.train.launch import launch_folds
 
-        spec, options = with_shorthands(self.spec, **options)
-        refuse_own(options)
-        latest = options.pop("resume", False)
-        output = output or default_folder(Path("runs") / f"{self.name}-folds", latest)
-        return cross_validate(spec, self.settings, data, output, folds, **options)
+        return launch_folds(self.spec, self.settings, data, output, folds, **options)
 
     def suggest(
         self, qubits: int = 2, symmetries: Sequence[str] = (), circuit: str | None = None
