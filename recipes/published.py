@@ -1,6 +1,6 @@
 """Train each published model on its task, and score it against the known answer.
 
-Usage: python recipes/published.py [NAME ...] [--runs FOLDER] [--seeds N].
+Usage: python recipes/published.py [NAME ...] [--runs FOLDER] [--seeds N] [--untrained].
 """
 
 import argparse
@@ -33,13 +33,11 @@ def uccsd(run: eqc.Run) -> tuple[float, str]:
 
 
 def kernel(run: eqc.Run) -> tuple[float, str]:
-    """Give each test loop the class of the nearer of two training loops, one of each class."""
+    """Two loops count as alike if their fidelity is above one half."""
     data = np.load(Path(__file__).parents[1] / "specs" / "data" / "kernel.npz")
-    loops, known = data["x"][data["split"] == "test"], data["x"][data["split"] == "train"]
-    classes, known_classes = (np.cos(some @ [1, -1, 1, -1]) < 0 for some in (loops, known))
-    examples = [known[known_classes == label][0] for label in (False, True)]
-    first, second = (run.predict([{"x": x, "y": y} for x in loops])["same"] for y in examples)
-    return float(np.mean((second > first) == classes)), "test accuracy from one example of each class"
+    x, y, same = (data[key][data["split"] == "test"] for key in ("x", "y", "same"))
+    fidelity = run.predict([{"x": a, "y": b} for a, b in zip(x, y, strict=True)])["same"]
+    return float(np.mean((fidelity > 0.5) == same)), "test accuracy on pairs"
 
 
 def _above_ground(run: eqc.Run, hamiltonian: np.ndarray) -> tuple[float, str]:
@@ -116,15 +114,21 @@ def trained(name: str, seed: int, folder: Path) -> eqc.Run:
     return eqc.load(name, **{"train.seed": seed}).train(output=path, resume=path.exists())
 
 
+def untrained(name: str, seed: int, _: Path) -> eqc.Run:
+    return eqc.load(name, **{"train.seed": seed, "train.epochs": 0, "train.refine": 0}).train(progress=False)
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", default=list(SCORES))
     parser.add_argument("--runs", type=Path, default=Path("runs/published"))
     parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--untrained", action="store_true", help="score the initial weights, as a baseline")
     options = parser.parse_args()
     print("| Spec | Weights | Score | Each seed |\n|---|---|---|---|")
     for name in options.names:
-        runs = [trained(name, seed, options.runs) for seed in range(options.seeds)]
+        run_of = untrained if options.untrained else trained
+        runs = [run_of(name, seed, options.runs) for seed in range(options.seeds)]
         values, meanings = zip(*map(SCORES[name], runs), strict=True)
         each = ", ".join(f"{value:.4g}" for value in values)
         print(f"| `{name}` | {runs[0].metrics['weights']} | {meanings[0]} | {each} |", flush=True)

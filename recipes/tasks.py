@@ -144,10 +144,11 @@ def images(rng: Generator) -> Iterator[Record]:
 
 
 def polar_images(rng: Generator) -> Iterator[Record]:
-    """Outlines with two or three lobes, turned by any angle, sampled on 4 rings of 8 points."""
+    """Outlines with two or three lobes, on 4 rings of 8 points. Only those for training are not turned."""
     radius, angle = np.linspace(0.25, 1, 4)[:, None], np.arange(8) * np.pi / 4
     for k in range(300):
-        lobes = np.cos((2 + k % 2) * (angle - rng.uniform(0, 2 * np.pi)))
+        turn = 0 if part(k) == "train" else rng.uniform(0, 2 * np.pi)
+        lobes = np.cos((2 + k % 2) * (angle - turn))
         outline = rng.uniform(0.5, 0.75) + rng.uniform(0.15, 0.3) * lobes
         image = np.exp(-(((radius - outline) / 0.2) ** 2)) + 0.2 * rng.random((4, 8))
         yield {"image": image.round(2), "three": k % 2, "split": part(k)}

@@ -1,4 +1,4 @@
-# Has the shape in an image two lobes or three? Turning the image changes nothing.
+# Has the shape in an image two lobes or three? It learns from unturned images, and is tested on turned ones.
 # After West, Heredge, Sevior and Usman (arXiv:2311.05873). The image is sampled on rings. A Fourier transform
 # makes a turn diagonal on the angle's wires, so any gate that is diagonal there is equivariant.
 eqc: 1
