@@ -172,11 +172,16 @@ def measurer(
         return simulating(partial(final_states, cirq.Simulator(dtype=np.complex128)), shots, seed)
     else:
         sampler = cirq.Simulator(dtype=np.complex128, seed=seed)
-    if shots or transformer or not isinstance(sampler, cirq.SimulatesExpectationValues):
-        return sampling(partial(sample, sampler, transformer, shots or 1024))
+    if shots := shots or default_shots(sampler, transformer):
+        return sampling(partial(sample, sampler, transformer, shots))
     if isinstance(sampler, cirq.Simulator) and sampler.noise == cirq.NO_NOISE:
         return simulating(partial(final_states, sampler), None, None)
     return lambda sweeps: [Means(np.real(simulated_means(sampler, sweep))) for sweep in sweeps]
+
+
+def default_shots(sampler: Any = None, transformer: Any = None) -> int:
+    """For each circuit, or 0 for exact means."""
+    return 1024 if transformer or not isinstance(sampler, cirq.SimulatesExpectationValues) else 0
 
 
 class SweptMatrix(cirq.Gate):  # type: ignore[misc]

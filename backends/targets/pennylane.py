@@ -168,6 +168,11 @@ def measurer(device: Any = None, shots: int | None = None, seed: Any = None) -> 
     return partial(broadcast, device, shot_count(shots))
 
 
+def default_shots(device: Any) -> int:
+    """For each circuit, or 0 for exact means."""
+    return device.shots.total_shots or 0
+
+
 def tape_gates(sweep: Sweep, is_fused: bool) -> list[Instruction]:
     return sweep.bound(0) if sweep.rows == 1 else fused_matrices(sweep) if is_fused else sweep.bound()
 

@@ -10,7 +10,14 @@ from qiskit import ClassicalRegister, QuantumCircuit
 from qiskit.primitives import BackendSamplerV2
 from qiskit.quantum_info import Operator, SparsePauliOp, Statevector
 
-from eqc.backends.targets.qiskit_jobs import active_qubits, is_from, pubs_of, sampler_jobs, to_qiskit
+from eqc.backends.targets.qiskit_jobs import (
+    active_qubits,
+    is_from,
+    primitive_shots,
+    pubs_of,
+    sampler_jobs,
+    to_qiskit,
+)
 from eqc.portable.arrays import Array
 from eqc.portable.batches import (
     Samples,
@@ -164,6 +171,11 @@ def measurer(
     if estimator is not None:
         return partial(estimate, estimator, backend, shot_count(shots))
     return sampling(partial(sample, sampler, backend, shot_count(shots)))
+
+
+def default_shots(estimator: Any = None, sampler: Any = None, backend: Any = None) -> int | None:
+    """For each circuit, or 0 for exact means, or None if the primitive does not say."""
+    return primitive_shots(estimator or sampler or BackendSamplerV2(backend=backend))
 
 
 def backend_of(primitive: Any) -> Any:

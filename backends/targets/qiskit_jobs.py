@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from math import ceil
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -111,13 +112,22 @@ def is_from(package: str, value: Any) -> bool:
     return any(kind.__module__.startswith(f"{package}.") for kind in type(value).__mro__)
 
 
+def primitive_shots(primitive: Any) -> int | None:
+    """What it takes for each circuit by default: 0 for exact means, and None if it does not say."""
+    for settings in (primitive, getattr(primitive, "options", None)):
+        if isinstance(shots := getattr(settings, "default_shots", None), int):
+            return shots
+        if isinstance(precision := getattr(settings, "default_precision", None), int | float):
+            return ceil(precision**-2) if precision else 0
+    return IBM_DEFAULT_SHOTS if is_from("qiskit_ibm_runtime", primitive) else None
+
+
 def sampler_jobs(pubs: list[Pub], sampler: Any, backend: Any, shots: int | None) -> Iterator[list[Pub]]:
     """The PUBs as one job or, for IBM, in as few as its limit allows. An estimator has no such limit."""
     if not (is_from("qiskit_ibm_runtime", sampler) or is_from("qiskit_ibm_runtime", backend)):
         yield pubs
         return
-    default = getattr(getattr(sampler, "options", None), "default_shots", None)
-    most = max(1, IBM_EXECUTIONS // (shots or default or IBM_DEFAULT_SHOTS))
+    most = max(1, IBM_EXECUTIONS // (shots or primitive_shots(sampler) or IBM_DEFAULT_SHOTS))
     job, room = list[Pub](), most
     for built, values in pubs:
         start, rows = 0, 1 if values is None else len(values)

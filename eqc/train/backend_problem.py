@@ -15,6 +15,7 @@ import numpy as np
 from eqc.backends.execution.gradients import BatchResults, circuits_of
 from eqc.backends.execution.noisy_model import has_one_circuit
 from eqc.backends.execution.predict import Evaluator, SdkPredictor, evaluator, samples_at_once
+from eqc.backends.targets import sdk_target
 from eqc.chem.forces import positions_in
 from eqc.chem.units import declared_size
 from eqc.data.dataset import Dataset
@@ -134,15 +135,16 @@ class BackendProblem(Problem):
         if settings.gradient == "spsa":
             method, in_epoch = "SPSA", 2 * in_part["train"]
         else:
-            method, in_epoch = (
-                "parameter shift",
-                self._circuits("train", plain._replace(weights=self._tables)),
-            )
+            method = "parameter shift"
+            in_epoch = self._circuits("train", plain._replace(weights=self._tables))
             in_epoch += 2 * self._circuits("train", Differentiated(self._tables)) if self._energy else 0
         circuits = epochs * in_epoch + sum(in_part[part] for part in passes)
-        shots = f"{circuits * where.shots:,} shots" if where.shots else "no shots: their means are exact"
-        if where.own and not where.shots:
-            shots = f"the shots that your {min(where.own)} is set to take"
+        each = where.shots
+        if where.own and where.backend and not each:
+            each = sdk_target(where.backend).default_shots(**where.own)
+        shots = f"{circuits * each:,} shots" if each else "no shots: their means are exact"
+        if where.own and each is None:
+            shots = f"the shots that your {max(where.own)} is set to take"
         notes = [f"each epoch takes {in_epoch:,} by {method}, and the others measure the model"]
         if self._energy:
             notes.append("forces take most of them: --set train.loss_weights.forces=0 leaves those out")

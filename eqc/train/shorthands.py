@@ -39,6 +39,8 @@ def with_shorthands(
     elif isinstance(noise, str):
         with suppress(ValueError):
             noise = float(noise)
+    if "sampler" in own and backend not in (None, sdk := _sdk_of(own)):
+        raise EqcError(f"your own sampler is for {sdk}, not for {backend}", help="leave `backend` out")
     if own:
         others["own"], backend = own, backend or _sdk_of(own)
     if isinstance(init, TrainedModel) and not (init := init.path):

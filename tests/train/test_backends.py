@@ -3,10 +3,12 @@
 import re
 import runpy
 
+import cirq
 import jax
 import numpy as np
+import pennylane as qml
 import pytest
-from qiskit.primitives import StatevectorSampler
+from qiskit.primitives import StatevectorEstimator, StatevectorSampler
 
 import eqc
 from eqc.api.training import prepare
@@ -76,6 +78,33 @@ def test_the_stated_cost_is_what_your_own_sampler_runs(data, gradient, capsys):
     assert "your own sampler" in run.warnings()[0].title
 
 
+@pytest.mark.parametrize(
+    "own",
+    [
+        {"estimator": StatevectorEstimator()},
+        {"sampler": cirq.Simulator(dtype=np.complex128)},
+        {"device": qml.device("default.mixed", wires=2)},
+    ],
+)
+def test_your_own_exact_simulator_gives_the_gradient_and_takes_no_shots(own, model):
+    problem, plain = prepare(model, ENERGIES, **own), prepare(model, ENERGIES, backend="qiskit")
+    np.testing.assert_allclose(gradient_of(problem)[1], gradient_of(plain)[1], rtol=1e-10)
+    assert "with no shots" in problem.cost(1, [])[0].title
+
+
+@pytest.mark.parametrize(
+    ("own", "each"),
+    [
+        ({"sampler": StatevectorSampler(default_shots=7)}, 7),
+        ({"estimator": StatevectorEstimator(default_precision=0.25)}, 16),
+        ({"sampler": cirq.ZerosSampler()}, 1024),
+    ],
+)
+def test_the_stated_cost_counts_default_shots(own, each, model):
+    stated = prepare(model, ENERGIES, gradient="spsa", **own).cost(1, [])[0].title
+    assert f"up to 14 circuits, with {14 * each:,} shots" in stated  # Twice for each of 7 samples.
+
+
 def test_a_run_with_shots_resumes_to_the_same_weights(model, tmp_path, monkeypatch):
     options = {"backend": "qiskit", "shots": 50, "gradient": "spsa", "progress": False}
     whole = model.train(ENERGIES, **options)
@@ -121,6 +150,7 @@ def test_the_emitted_script_takes_a_sampler(model, tmp_path):
         (SPEC, {"noise": 0.01, "backend": "cirq"}, "Qiskit Aer"),
         (SPEC, {"gradient": "spsa"}, "on a backend"),
         (SPEC, {"backend": "cirq", "estimator": object()}, "cirq takes no 'estimator'"),
+        (SPEC, {"backend": "cirq", "sampler": StatevectorSampler()}, "sampler is for qiskit"),
         (SPEC, {"noise": 0.01, "sampler": object()}, "cannot reach your own sampler"),
     ],
 )
