@@ -69,5 +69,5 @@ for executor in ("native", "arrays"):
 
 
 def test_a_sharded_batch_and_shard_map():
-    script, environment = SHARDED + MAPPED, os.environ | {"JAX_NUM_CPU_DEVICES": "4"}
+    script, environment = SHARDED + MAPPED, os.environ | {"JAX_NUM_CPU_DEVICES": "4", "JAX_PLATFORMS": "cpu"}
     subprocess.run([sys.executable, "-c", script], env=environment, check=True)
