@@ -168,8 +168,10 @@ def _read(
                 labelled.append(block.labels)
                 nodes += sum(block.inputs[name]["nodes"][PRESENT].lengths.sum() for name in graphs)
             if consume and (waiting := sum(map(len, rows[consumed:]))):
-                is_last = sum(map(len, rows)) + len(faults) == records.count
-                if is_last or waiting >= ROWS_IN_A_PART or nodes >= _NODES_IN_A_PART:
+                left = records.count - sum(map(len, rows)) - len(faults)
+                # A short last part would have size classes of its own, each to be compiled.
+                is_full = waiting >= ROWS_IN_A_PART and 2 * left >= ROWS_IN_A_PART
+                if not left or is_full or nodes >= _NODES_IN_A_PART:
                     consume(Dataset(Stored(stored.joined(), {}, {}), np.concatenate(rows[consumed:]), inputs))
                     stored, consumed, nodes = Stack(), len(rows), 0
             line.update(len(block.rows) + len(block.faults))

@@ -8,7 +8,9 @@ What makes a value valid is stated in `eqc.portable.inputs`.
 """
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from itertools import chain
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -81,6 +83,9 @@ def _sample_error(row: int, error: ValueError) -> SampleError:
 
 def _entries(records: Sequence[Any], key: str, what: str, rows: Any) -> list[Any]:
     """One entry of each record. `rows` has the sample that each record came from."""
+    if set(map(type, records)) == {dict}:  # as for the atoms of molecules, of which there may be millions
+        with suppress(KeyError):
+            return list(map(itemgetter(key), records))
     values: list[Any] = []
     try:
         for record in records:
