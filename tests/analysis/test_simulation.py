@@ -35,7 +35,7 @@ def test_a_model_that_does_not_fit_is_still_described():
 def test_gates_that_are_not_unrolled_are_counted_alike(monkeypatch):
     model = eqc.load(ANSWERS / "qm9_edu.yaml")
     expected = summarise(random_instance(model.program))
-    monkeypatch.setattr(limits, "GATES", 10)
+    monkeypatch.setattr(limits, "CHECKED_GATES", 10)
     counted = summarise(random_instance(model.program))
     assert (counted.gates, counted.entangling_gates) == (expected.gates, expected.entangling_gates)
     assert counted.depth is None

@@ -37,7 +37,7 @@ def test_missing_entries_are_named(water):
     with pytest.raises(EqcError, match="the weights lack alpha"):
         water.model.apply({}, water.batch)
     with pytest.raises(EqcError, match="missing from the batch"):
-        water.model.apply(water.params, water.samples[0])
+        water.model.apply(water.params, {k: x for k, x in water.batch.items() if k != "oxygen"})
 
 
 def test_32_bit_mode_is_refused(water):
