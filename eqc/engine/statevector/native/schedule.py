@@ -139,7 +139,7 @@ def _choose_evolution(lists: SchedulerMemory, count: int, rows: int) -> int:
     making, applying = _dense_products(lists, op.first, op.stop, rows)
     if not making or making + applying > _SERIES_PRODUCTS * rows * (op.stop - op.first):
         lists.ops[count - 1] = KernelOp(EVOLVE, op.first + 1, op.stop, 0)
-        return count - (op.stop == op.first + 1)
+        return count - 1 if op.stop == op.first + 1 else count
     if before.kind == DENSE:
         earlier = _dense_products(lists, before.first, before.stop, rows)
         joined = _dense_products(lists, before.first, op.stop, rows)
