@@ -91,7 +91,9 @@ def load_dataset(
         columns.implied_units[POSITIONS] = length
     inputs = FileInputs(columns)
     found = FileLabels(inputs, trained_classes or {}) if labels else None
-    with closing(shared(read_blocks(inputs, found), columns, path, labels, training, format_length)) as read:
+    class_names = found.class_names if found else {}
+    options = labels, training, format_length, class_names
+    with closing(shared(read_blocks(inputs, found), columns, path, *options)) as read:
         usable = memory_limit(spec)
         blocks = (block.fitting(spec.program, method, usable) if simulate else block for block in read)
         rows, batch, labelled, faults = _read(inputs, blocks, skip_invalid, consume, progress)
@@ -106,7 +108,7 @@ def load_dataset(
         stored=Stored(batch, labelled.pop("targets", {}), labelled.pop("forces", {})),
         rows=rows,
         inputs=inputs,
-        class_names=found.class_names if found else {},
+        class_names=class_names,
         force_output=force_output(spec),
         units=columns.units,
         path=path,

@@ -180,9 +180,9 @@ def _unfinished(jobs: Sequence[Job]) -> list[Job]:
         info = folder.read_info()
         spec = with_its_size_limit(migrated(job.spec(), info), info)
         outputs = [(output.name, output.dims) for output in spec.program.outputs.values()]
-        reading = repr(
-            (job.data, spec.data, spec.program.inputs, outputs, spec.train.split.group, info["method"])
-        )
+        # The loss decides whether labels are classes, and the scaling may decide their unit.
+        labelling = spec.train.split.group, spec.train.loss, spec.train.scaling
+        reading = repr((job.data, spec.data, spec.program.inputs, outputs, labelling, info["method"]))
         if reading not in digests:
             dataset = load_dataset(
                 spec, job.source, skip_invalid=job.skip_invalid, method=info["method"], infer=True

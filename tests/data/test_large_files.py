@@ -96,3 +96,13 @@ def test_runs_that_read_alike_featurise_once(table, monkeypatch):
         assert loaded(**{"data.explicit_hydrogens": True}).digest != first.digest
         table.write_text("smiles,y\nC,1\n")
         assert len(loaded()) == 1
+
+
+def test_runs_do_not_share_labels_that_their_losses_read_differently():
+    text = "eqc: 1\ninputs: {x: real}\nparams: {w: 1}\noutputs: {y: w * x}"
+    columns = {"x": [0.5, 1.5, 2.5], "y": [0, 1, 1]}
+    with reading_once():
+        numbers = load_dataset(eqc.loads(text, **{"train.loss": "mse"}).spec, columns)
+        classes = load_dataset(eqc.loads(text).spec, columns)
+    assert not numbers.classes
+    assert classes.classes["y"].tolist() == [0, 1, 1]

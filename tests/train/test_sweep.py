@@ -84,3 +84,13 @@ def test_dask_workers_give_what_a_local_run_gives(wave, cli, read_rows):
     assert float(row["measured.train.loss"]) == remote.metrics["train"]["loss"]
     assert Path(remote.spec.data.file).samefile("wave.csv")
     assert remote.info["data"]["file"] == remote.spec.data.file
+
+
+def test_a_sweep_whose_losses_read_the_labels_differently_can_be_called_again(tmp_path, in_this_process):
+    text = "eqc: 1\ninputs: {x: real}\nparams: {w: 1}\noutputs: {y: w * x}\ntrain: {epochs: 0, refine: 0}"
+    numbers = eqc.loads(f"name: numbers\n{text}", **{"train.loss": "mse"})
+    specs = [numbers.spec, eqc.loads(f"name: classes\n{text}").spec]
+    data = {"x": [0.5, 1.5, 2.5], "y": [0, 1, 1]}
+    first, again = (eqc.sweep(specs, data=data, output=tmp_path, progress=False) for _ in range(2))
+    assert not first.failed
+    assert again.runs == first.runs
