@@ -3,15 +3,16 @@ from textwrap import dedent
 import pytest
 
 import eqc
+from eqc.train.claims import check_spec
 
 
 def _load(text, **overrides):
     return eqc.loads("eqc 1\n" + dedent(text).strip("\n") + "\n", "spec.eqc", **overrides)
 
 
-def _judge(text, **overrides):
+def _judge(text, advise=True, **overrides):
     model = _load(text, **overrides)
-    report = model.check()
+    report = check_spec(model.spec, advise=advise)
     lines = model.spec.source.text.splitlines()
     marked = {
         name: number
@@ -46,6 +47,7 @@ def both_ways():
             return head + "".join(choice.split("|")[side] + tail for choice, tail in parts)
 
         right = _judge(chosen(0).replace("# breaks", "#"), **overrides)
-        return right, _judge(chosen(1), **overrides)
+        # Advice is slow and changes no verdict, so the faulty twin goes without.
+        return right, _judge(chosen(1), advise=False, **overrides)
 
     return run

@@ -1,7 +1,5 @@
 """eqc's own noise, against Aer's density matrix of the emitted circuit and against finite differences."""
 
-from functools import reduce
-
 import jax
 import numpy as np
 import pytest
@@ -20,6 +18,7 @@ from eqc.portable.model import BoundModel
 
 RATES = ErrorRates(one_qubit=0.004, two_qubit=0.03, readout=0.02)
 CX_OF = {"cx": 1, "cz": 1, "swap": 3}
+AFTER_CX = depolarizing_error(4 / 3 * RATES.two_qubit, 2).to_quantumchannel()
 TEMPLATE = """
 eqc: 1
 inputs: {x: position}
@@ -65,8 +64,7 @@ def by_the_docs(program, sample):
         wires = [qubit._index for qubit in step.qubits]
         noisy.unitary(step.operation.to_matrix(), wires)
         if len(wires) == 2:
-            channels = [depolarizing_error(4 / 3 * RATES.two_qubit, 2)] * CX_OF.get(step.name, 2)
-            noisy.append(reduce(lambda a, b: a.compose(b), channels).to_quantumchannel(), wires)
+            noisy.append(AFTER_CX.power(CX_OF.get(step.name, 2)), wires)
         elif step.name not in ("rz", "z"):
             noisy.append(depolarizing_error(2 * RATES.one_qubit, 1), wires)
     for wire in range(3):
@@ -119,6 +117,7 @@ def test_jax_differentiates_a_loss_on_forces():
     def on_host(params):
         return (results(program, batch, params, energy="energy").forces["x"] ** 2).sum()
 
-    value, gradient = jax.jit(jax.value_and_grad(loss))(PARAMS)
+    unoptimised = {"xla_backend_optimization_level": 0}  # It runs once.
+    value, gradient = jax.jit(jax.value_and_grad(loss), compiler_options=unoptimised)(PARAMS)
     assert value == pytest.approx(on_host(PARAMS), rel=1e-12)
     np.testing.assert_allclose(gradient["w"], differences(on_host), rtol=1e-7)
