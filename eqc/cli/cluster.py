@@ -61,7 +61,7 @@ def joined(cluster: Cluster | None) -> Iterator[None]:
     from jax.experimental.multihost_utils import sync_global_devices
 
     processes, process, coordinator = cluster
-    tell([f"process {process} of {processes} is waiting for the others"])
+    tell([f"process {process} of {processes} is waiting for the others; --processes 1 trains alone"])
     jax.config.update("jax_enable_preemption_service", False)  # It would swallow the SIGTERM of `scancel`.
     jax.distributed.initialize(
         coordinator,
