@@ -123,6 +123,6 @@ train:
   schedule: cosine
   warmup: 0.03
   clip: 1
-  weight_decay: 0.001
+  weight_decay: 0.01  # with less, hot dynamics finds holes in the energy
   batch_nodes: 75
-  budget: {epochs: 500, steps: 30000, arcs: 6e7}
+  budget: {epochs: 500, steps: 40000, arcs: 6e7}
