@@ -23,14 +23,18 @@ data: {file: wave.csv}
 train: {epochs: 5, batch_size: 7, optimiser: soap, average: 0.9, clip: 1}
 """
 
-# Every epoch is saved, and the second process is killed as the fourth begins.
+# Every epoch is saved, and the second process is killed once the first has begun the fourth.
 DOOMED = """
-import os, signal
+import os, pathlib, signal, time
 from eqc.cli.main import main
 from eqc.train import descent, fit
 
 def minibatches(problem, budget, epoch, unpatched=descent.minibatches):
-    if epoch == 3 and os.environ["SLURM_PROCID"] == "1":
+    if epoch == 3 and os.environ["SLURM_PROCID"] == "0":
+        pathlib.Path("begun").touch()
+    elif epoch == 3:
+        while not os.path.exists("begun"):
+            time.sleep(0.01)
         os.kill(os.getpid(), signal.SIGKILL)
     return unpatched(problem, budget, epoch)
 
