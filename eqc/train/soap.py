@@ -54,8 +54,14 @@ def _averaged(table: _Table, gradient: Array) -> _Table:
     )
 
 
+def _eigenvectors(matrices: Array) -> Array:
+    # One at a time: a batch waits for XLA's thread pool, and hangs when other batches fill that pool.
+    each = jax.lax.map(lambda matrix: jnp.linalg.eigh(matrix)[1], matrices.reshape(-1, *matrices.shape[-2:]))
+    return each.reshape(matrices.shape)
+
+
 def _with_new_bases(table: _Table) -> _Table:
-    bases = tuple(jnp.linalg.eigh(product)[1] for product in table.products)
+    bases = tuple(_eigenvectors(product) for product in table.products)
     # Variances of independent entries move to another basis by the squared overlaps.
     overlaps = [(old.mT @ new) ** 2 for old, new in zip(table.bases, bases, strict=True)]
     return table._replace(square=_turned(table.square, overlaps), bases=bases)
