@@ -18,7 +18,7 @@ from eqc.engine.memory import keep_freed_memory
 from eqc.train.data_parallel import Devices
 from eqc.train.descent import budget_of, descend
 from eqc.train.folder import State
-from eqc.train.training import read_problem
+from eqc.train.preparation import read_problem
 
 EPOCHS = 6
 

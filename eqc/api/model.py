@@ -3,25 +3,18 @@
 Those packages are imported on first use, so that `eqc check` loads no JAX, data reader or SDK.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, fields, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import fields, replace
 from functools import cached_property, partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
+from eqc.api.pure_model import PureModel
 from eqc.diagnostics import EqcError
-from eqc.engine.settings import EngineSettings
-from eqc.frontend.load import Spec, load_spec, parse_spec
-from eqc.ir.program import Program
-from eqc.portable.arrays import Array
+from eqc.frontend.load import load_spec, parse_spec
 from eqc.progress import tell
-from eqc.samples.arrays import with_one_sample_axis
-from eqc.samples.encode import SAMPLES, Batch, Sample, select
-from eqc.samples.trees import tree_map
-from eqc.samples.weights import Weights, checked_weights, initial_weights
+from eqc.samples.weights import Weights
 from eqc.train.trained import TrainedModel
 
 if TYPE_CHECKING:
@@ -34,99 +27,16 @@ if TYPE_CHECKING:
     from eqc.backends.execution.noise_report import NoiseReport
     from eqc.check.report import Report
     from eqc.data.load import DataSource
-    from eqc.engine.apply import ApplyFunction
-    from eqc.engine.batching import Batcher
     from eqc.frameworks.flax_layer import FlaxLayer
     from eqc.frameworks.torch_layer import TorchLayer
     from eqc.train.sweep import Sweep
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Model:
-    """Pure functions: `init` gives weights, `batch` stacks samples, and `apply` maps both to outputs.
-
-    >>> model = loads("{eqc: 1, inputs: {x: real}, params: {w: 2}, outputs: {y: w * x}}")
-    >>> model.apply(model.init(), model.batch([{"x": 1}, {"x": 3}]))["y"].tolist()
-    [2.0, 6.0]
-    """
-
-    spec: Spec
-    settings: EngineSettings = field(default_factory=EngineSettings)
-
-    @property
-    def program(self) -> Program:
-        return self.spec.program
-
-    @property
-    def name(self) -> str:
-        return self.program.name
+class Model(PureModel):
+    """A loaded spec: the functions `init`, `batch` and `apply`, and what the command line can do with it."""
 
     def __repr__(self) -> str:
         return f"<eqc.Model {self.name} from {self.spec.source.name}>"
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        # What has been compiled cannot be sent to another process.
-        return Model, (self.spec, self.settings)
-
-    def using(
-        self, *, executor: str | None = None, dtype: str | None = None, method: str | None = None
-    ) -> "Model":
-        """The same model on another executor ("native" or "arrays"), in "float32", or by another method.
-
-        >>> load("water").using(dtype="float32").init()["alpha"].dtype.name
-        'float32'
-        """
-        return replace(self, settings=self.settings.using(executor=executor, dtype=dtype, method=method))
-
-    def init(self, seed: int | Array = 0) -> dict[str, Array]:
-        """The initial weights, shaped as declared. `seed` is a whole number, or a JAX random key."""
-        from eqc.engine.jax_values import as_seed, on_device
-
-        return on_device(initial_weights(self.program, as_seed(seed)), self.settings.dtype)
-
-    def batch(self, samples: Iterable[Sample] | Mapping[str, Any]) -> Batch:
-        """A dict of arrays with a leading sample axis. Graphs are padded to the largest.
-
-        It takes a list of samples, or a dict with a whole array for each input, which JAX may be tracing.
-
-        >>> loads("{eqc: 1, inputs: {x: real}}").batch({"x": [1, 3]})["x"].tolist()
-        [1.0, 3.0]
-        """
-        from eqc.engine.jax_values import allow_precision, on_device
-
-        allow_precision(self.settings.dtype)
-        return on_device(self._batcher(samples), self.settings.dtype)
-
-    def apply(self, params: Weights, batch: Batch) -> dict[str, Array]:
-        """Every output for every sample. It works under jit, vmap, jvp and grad of grad.
-
-        Whole arrays may stand for their batch, and those of fixed size may lead with any number of axes.
-        Weights and results that are not finite are refused, unless JAX is tracing them.
-        """
-        from eqc.engine.jax_values import untraced
-
-        if not isinstance(batch, Mapping):
-            raise EqcError("apply takes a batch", help="make one with model.batch(samples)")
-        if SAMPLES not in batch:
-            leading, arrays = with_one_sample_axis(self.program, batch)
-            flat = self.apply(params, self.batch(arrays))
-            return flat if leading is None else {k: x.reshape(leading + x.shape[1:]) for k, x in flat.items()}
-        if getattr(batch[SAMPLES], "ndim", None) == 0:
-            # vmap has taken the sample axis.
-            return select(self.apply(params, select(batch, None)), 0)
-        checked_weights(self.program, params)
-        outputs = self.forward(params, batch)
-        known = untraced(outputs)
-        if not all(np.isfinite(x).all() for x in known.values()):
-            from eqc.check.nonfinite import require_finite
-
-            require_finite(self.program, params, tree_map(np.asarray, batch), known)
-        return outputs
-
-    @cached_property
-    def forward(self) -> "ApplyFunction":
-        """`apply` without its checks of values, for code that compiles it and judges the results itself."""
-        return self.settings.apply_function(self.program)
 
     def torch(
         self, params: Weights | None = None, *, seed: int = 0, output: str | None = None
@@ -268,12 +178,6 @@ class Model:
         from eqc.analysis.inspection import model_html
 
         return model_html(self.spec)
-
-    @cached_property
-    def _batcher(self) -> "Batcher":
-        from eqc.engine.batching import Batcher
-
-        return Batcher(self.program, self.settings.method)
 
 
 class Run(TrainedModel):

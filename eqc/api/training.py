@@ -5,9 +5,9 @@ from typing import Any
 from eqc.api.model import Model
 from eqc.data.load import DataSource
 from eqc.diagnostics import EqcError
+from eqc.train.preparation import read_problem
 from eqc.train.problem import Problem
 from eqc.train.shorthands import with_shorthands
-from eqc.train.training import read_problem
 
 
 def prepare(model: Model, data: DataSource = None, skip_invalid: bool = False, **options: Any) -> Problem:

@@ -1,7 +1,7 @@
 """Training, runs and prediction.
 
-Start at `training`, which checks the `claims`, builds a `problem` (`split`, `targets`, `scaling`, `losses`,
-`free_weights`) with the constants that `inference` takes from the data and any `warm_start`, runs the
+Start at `training`, which checks the `claims`, has `preparation` build a `problem` (`split`, `targets`,
+`scaling`, `losses`, `free_weights`) with the constants of `inference` and any `warm_start`, runs the
 optimisers (`fit`: `descent`, then `refinement`) and writes the run's `folder`. The result is a `trained`
 model, which predicts, with `classifiers` for probabilities and `results` for the users' own names.
 A `comparison` of labels and predictions feeds the `metrics` and `plots`, in training and in `evaluation`.

@@ -2,7 +2,6 @@
 
 import csv
 import io
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -13,9 +12,9 @@ from eqc.files import OutputFolder
 from eqc.frontend.load import Spec
 from eqc.run_files import SAMPLE_TABLE
 from eqc.train.data_parallel import require_one_process
+from eqc.train.preparation import read_problem, training_inputs
 from eqc.train.sample_table import SPLIT
-from eqc.train.sweep import Sweep, sweep
-from eqc.train.training import read_problem, training_inputs
+from eqc.train.sweep import Sweep, rereadable, sweep
 
 
 @reading_once()
@@ -32,7 +31,7 @@ def cross_validate(
 ) -> Sweep:
     """Train a run for each fold, or finish those in the folder. The other options are a sweep's."""
     require_one_process("cross-validation")
-    data = list(data) if isinstance(data, Iterator | tuple) else data
+    data = rereadable(data)
     folder = OutputFolder(Path(output), force, training_inputs(spec, data))
     folder.require_free([SAMPLE_TABLE])
     # A fault in the data shows here at once, rather than in every fold's log.

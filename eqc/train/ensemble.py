@@ -1,6 +1,5 @@
 """Ensembles: a sweep over seeds, in a folder that opens like any run."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -16,10 +15,10 @@ from eqc.train.data_parallel import require_one_process
 from eqc.train.evaluation import Predictions
 from eqc.train.folder import RunFolder, refuse_another_spec, refuse_other_data
 from eqc.train.metrics import part_metrics
+from eqc.train.preparation import describe, read_problem, self_contained, training_inputs
 from eqc.train.problem import Problem
-from eqc.train.sweep import sweep
+from eqc.train.sweep import rereadable, sweep
 from eqc.train.trained import TrainedModel
-from eqc.train.training import describe, read_problem, self_contained, training_inputs
 from eqc.train.uncertainty import fit_calibration
 
 _MEMBERS = "members"
@@ -55,7 +54,7 @@ def train_ensemble(
         with TemporaryDirectory() as scratch:
             options = {"unchecked": unchecked, "skip_invalid": skip_invalid, "progress": progress, **workers}
             return replace(train_ensemble(spec, settings, data, scratch, size, **options), path=None)
-    data = list(data) if isinstance(data, Iterator | tuple) else data
+    data = rereadable(data)
     folder = RunFolder(Path(output))
     if resume := resume and folder.has_begun():
         began = folder.read_info()

@@ -7,6 +7,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from eqc.chem.forces import FORCES, STRESS
+from eqc.data.dataset import Dataset
 from eqc.diagnostics import EqcError, did_you_mean
 from eqc.frontend.load import Spec
 from eqc.interpret.evaluate import evaluate
@@ -115,6 +117,31 @@ def loss_terms(spec: Spec, targets: Sequence[Target]) -> list[LossTerm]:
             )
         terms.append(LossTerm(target, form, factor))
     return terms
+
+
+def require_something_to_fit(
+    spec: Spec, dataset: Dataset, terms: Sequence[LossTerm], energy: str | None
+) -> None:
+    """Refuse settings for absent targets, and a loss with no term. `energy` is a force field's output."""
+    settings, outputs = spec.train, spec.program.outputs
+    known = [term.target.name for term in terms]
+    for key, given in (("loss", settings.loss), ("loss_weights", settings.loss_weights)):
+        # A force field's settings may be for labels that its data turns out not to have.
+        for name in given if isinstance(given, dict) else ():
+            if name in (*known, FORCES, STRESS, energy):
+                continue
+            if name in outputs and not any(name in term.target.outputs for term in terms):
+                raise dataset.unlabelled(name)
+            help = did_you_mean(name, known) or f"the targets are: {', '.join(known) or 'none'}"
+            raise EqcError(f"there is no target '{name}'", spec.locate("train", key, name), help=help)
+    if settings.minimise or any(term.factor for term in terms):
+        return
+    if terms:
+        raise EqcError("every target has the weight 0", spec.locate("train", "loss_weights"))
+    if outputs and spec.program.inputs:
+        raise dataset.unlabelled(next(iter(outputs)))
+    help = f"name the output to minimise, as in --set train.minimise={next(iter(outputs), 'NAME')}"
+    raise EqcError("there are no labels to fit, and nothing to minimise", help=help)
 
 
 def _are_classes(labels: Array, counted: Array) -> bool:

@@ -10,10 +10,9 @@ import jax.numpy as jnp
 import numpy as np
 
 from eqc.check.nonfinite import NotFinite, first_not_finite, require_finite
-from eqc.chem.forces import FORCES, STRESS
 from eqc.data.audit import audit
 from eqc.data.dataset import Dataset
-from eqc.diagnostics import Diagnostic, EqcError, Span, did_you_mean
+from eqc.diagnostics import Diagnostic, Span
 from eqc.engine.apply import ApplyFunction
 from eqc.engine.settings import EngineSettings
 from eqc.engine.shots import with_shots
@@ -33,7 +32,7 @@ from eqc.train.comparison import Comparison, Scoring, compare, scorings
 from eqc.train.data_parallel import Devices, summed
 from eqc.train.forward import LARGEST_CHUNK, even_chunk, outputs_and_forces
 from eqc.train.free_weights import FreeWeights
-from eqc.train.losses import LossTerm, loss_terms, minimised, per_sample, relative
+from eqc.train.losses import LossTerm, loss_terms, minimised, per_sample, relative, require_something_to_fit
 from eqc.train.metrics import part_metrics
 from eqc.train.scaling.atomic import atomic_scaling
 from eqc.train.scaling.fitting import fit_scaling, offset_inputs, without_offsets
@@ -63,7 +62,7 @@ class Problem:
         self.terms = loss_terms(spec, self.targets)
         self._minimised = minimised(spec)
         self.atomic = atomic_scaling(spec, dataset, {t.name: t for t in self.targets}, self.rows["train"])
-        self._refuse_missing_labels()
+        require_something_to_fit(spec, dataset, self.terms, self.atomic.output if self.atomic else None)
         self._as_written, self._initial = self.terms, initial_weights(spec.program, spec.train.seed)
         self.rescale(self._fit_scaling())
 
@@ -296,25 +295,3 @@ class Problem:
     @property
     def _training_inputs(self) -> Batch:
         return tree_map(lambda array: taken(array, self.rows["train"]), self.dataset.stored.inputs)
-
-    def _refuse_missing_labels(self) -> None:
-        settings, outputs = self.spec.train, self.spec.program.outputs
-        known = [target.name for target in self.targets]
-        for key, given in (("loss", settings.loss), ("loss_weights", settings.loss_weights)):
-            # A force field's settings may be for labels that its data turns out not to have.
-            for name in given if isinstance(given, dict) else ():
-                if name in (*known, FORCES, STRESS, self.atomic and self.atomic.output):
-                    continue
-                if name in outputs and not any(name in target.outputs for target in self.targets):
-                    raise self.dataset.unlabelled(name)
-                help = did_you_mean(name, known) or f"the targets are: {', '.join(known) or 'none'}"
-                span = self.spec.locate("train", key, name)
-                raise EqcError(f"there is no target '{name}'", span, help=help)
-        if self._minimised or self._trained:
-            return
-        if self.terms:
-            raise EqcError("every target has the weight 0", self.spec.locate("train", "loss_weights"))
-        if outputs and self.spec.program.inputs:
-            raise self.dataset.unlabelled(next(iter(outputs)))
-        help = f"name the output to minimise, as in --set train.minimise={next(iter(outputs), 'NAME')}"
-        raise EqcError("there are no labels to fit, and nothing to minimise", help=help)

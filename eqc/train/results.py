@@ -4,9 +4,13 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from eqc.frontend.load import Spec
 from eqc.ir.sets import Labels
 from eqc.portable.arrays import Array
+from eqc.samples.encode import Batch
+from eqc.samples.trees import tree_map
 
 CLASS = "_class"
 
@@ -47,3 +51,14 @@ def named(spec: Spec, values: Mapping[str, Array], classes: Mapping[str, Any], *
         {renamed.get(name, name): value for name, value in values.items()},
         {chosen.get(name, name): value for name, value in classes.items()},
     )
+
+
+def with_gaps(arrays: Batch, rows: Array, skipped: int) -> Batch:
+    """The results in the file's rows, with NaN in those that were skipped."""
+
+    def spread(array: Array) -> Array:
+        whole = np.full((len(rows) + skipped, *array.shape[1:]), np.nan, np.result_type(array, float))
+        whole[rows] = array
+        return whole
+
+    return dict(tree_map(spread, arrays)) if skipped else arrays

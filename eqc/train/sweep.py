@@ -93,7 +93,7 @@ def sweep(
     """
     given, engine = _listed(specs), (engine or EngineSettings()).using(method=method)
     path = Path(output or Path("sweeps") / "+".join(map(_name_of, given))[:100])
-    samples = None if isinstance(data, str | Path) else list(data) if isinstance(data, Iterator) else data
+    samples = None if isinstance(data, str | Path) else rereadable(data)
     shared = {"data.targets": _listed(target)} if target else {}
     values = {name: _listed(value) for name, value in (settings or {}).items()}
     keys: dict[Path, Row] = {}
@@ -131,6 +131,11 @@ def sweep(
     summary = summarise(rows, ["spec", *map(column_of, values)])
     folder.write({RUNS: as_csv(rows), SUMMARY: as_csv(summary)})
     return Sweep(rows, summary, path, worst(failure.exit_code for failure in failures.values()))
+
+
+def rereadable(data: DataSource) -> DataSource:
+    """Several runs read the samples, and an iterator gives them only once."""
+    return list(data) if isinstance(data, Iterator) else data
 
 
 def _listed(given: Any) -> list[Any]:

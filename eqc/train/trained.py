@@ -20,12 +20,11 @@ from eqc.portable.arrays import Array
 from eqc.progress import bar, tell
 from eqc.run_files import PARAMS, SPEC
 from eqc.samples.encode import Batch, Sample
-from eqc.samples.trees import tree_map
 from eqc.samples.weights import Weights
 from eqc.train.classifiers import STANDARD_ERROR, classified
 from eqc.train.folder import Record, RunFolder
 from eqc.train.migration import migrated
-from eqc.train.results import Results, named
+from eqc.train.results import Results, named, with_gaps
 from eqc.train.uncertainty import SPREAD, UNCERTAINTY, Calibration, mean_and_spread
 
 if TYPE_CHECKING:
@@ -193,7 +192,7 @@ class TrainedModel:
         energy = self.energy_output if forces or written else None
         each = each or self.of_dataset(dataset, energy, progress, backend, shots, noise, seed)
         found = self.results([outputs for outputs, _ in each])
-        trees = self._combined([trees for _, trees in each], ["forces"])
+        trees = mean_and_spread([trees for _, trees in each], self.calibrations, ["forces"])
         if destination:
             with destination.draft() as draft:
                 shown = trees if written else {}
@@ -202,7 +201,7 @@ class TrainedModel:
                     found.spec, dataset, draft, found.values, shown.get("forces"), errors, classes=found.texts
                 )
         results = in_file_order(dataset, found.spec.program.outputs, found.values | (trees if forces else {}))
-        return _with_gaps(results | found.classes, dataset.rows, len(dataset.skipped))
+        return with_gaps(results | found.classes, dataset.rows, len(dataset.skipped))
 
     def of_dataset(
         self,
@@ -243,19 +242,10 @@ class TrainedModel:
         described = self.info.get("classifiers", ())
         values, classes = classified(described, members[0])
         if members[1:]:
-            values = self._combined(
-                [classified(described, x)[0] for x in members], [*self.spec.program.outputs]
-            )
+            each = [classified(described, x)[0] for x in members]
+            values = mean_and_spread(each, self.calibrations, [*self.spec.program.outputs])
             classes = classified([entry | {"logits": False} for entry in described], values)[1]
         return named(self.spec, values, classes, STANDARD_ERROR, SPREAD, UNCERTAINTY)
-
-    def _combined(self, members: Sequence[Mapping[str, Any]], names: Sequence[str]) -> dict[str, Any]:
-        found = mean_and_spread(members, self.calibrations, names)
-        # Each member has shots of its own.
-        for error in ({name + STANDARD_ERROR for name in names} - {*names}) & found.keys():
-            each = ({error: member[error]} for member in members)
-            found |= tree_map(lambda *errors: np.linalg.norm(errors, axis=0) / len(errors), *each)
-        return found
 
     @cached_property
     def energy_and_forces(self) -> Callable[[Sample], tuple[float, Batch]]:
@@ -303,14 +293,3 @@ def unchecked_warnings(run: object, info: Mapping[str, Any]) -> list[Diagnostic]
 def tell_how_it_was_read(dataset: "Dataset") -> None:
     tell(dataset.notes)
     tell(Diagnostic(f"left out {skipped}", severity="warning") for skipped in dataset.skipped)
-
-
-def _with_gaps(arrays: Batch, rows: Array, skipped: int) -> Batch:
-    """The results in the file's rows, with NaN in those that were skipped."""
-
-    def spread(array: Array) -> Array:
-        whole = np.full((len(rows) + skipped, *array.shape[1:]), np.nan, np.result_type(array, float))
-        whole[rows] = array
-        return whole
-
-    return dict(tree_map(spread, arrays)) if skipped else arrays

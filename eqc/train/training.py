@@ -1,13 +1,9 @@
 """From a spec and its data to a trained model: the check, the run folder and the results around `fit`."""
 
-import json
-import platform
 import time
-from collections.abc import Iterator
 from contextlib import nullcontext
 from dataclasses import asdict, replace
 from functools import partial
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -17,34 +13,25 @@ import numpy as np
 from eqc import run_files
 from eqc.check.gate import require_claims, verdicts_of
 from eqc.check.nonfinite import NotFinite
-from eqc.chem.forces import FORCES
-from eqc.data.coverage import describe_coverage
-from eqc.data.load import DataSource, load_dataset, memory_limit
-from eqc.data.sources import inputs_of
+from eqc.data.load import DataSource
 from eqc.diagnostics import Diagnostic, EqcError
 from eqc.engine.settings import EngineSettings
-from eqc.frontend.compose import overridden
 from eqc.frontend.load import Spec, load_spec
-from eqc.frontend.schema import SHIPPED
 from eqc.frontend.tree import plain
 from eqc.progress import tell
 from eqc.samples.ragged import concatenated, padded
 from eqc.samples.trees import tree_map
 from eqc.train.claims import check_spec
-from eqc.train.comparison import classifiers
 from eqc.train.data_parallel import Devices, is_first_process, require_agreement, require_one_process
 from eqc.train.descent import budget_of
-from eqc.train.execution import Own, measuring_passes, placed, tell_cost
+from eqc.train.execution import Own, measuring_passes, tell_cost
 from eqc.train.fit import first_state, fit
 from eqc.train.folder import RunFolder, State, refuse_another_spec, refuse_other_data, with_its_size_limit
-from eqc.train.inference import inferred_constants
-from eqc.train.migration import FORMAT, migrated
+from eqc.train.migration import migrated
+from eqc.train.preparation import describe, read_problem, self_contained, training_inputs
 from eqc.train.problem import Problem
 from eqc.train.sample_table import sample_table
-from eqc.train.trained import TrainedModel, tell_how_it_was_read, unchecked_warnings
-from eqc.train.warm_start import origin_of, take_over
-
-_PACKAGES = ("eqc", "numpy", "scipy", "jax", "optax", "numba", "rdkit", "ase")
+from eqc.train.trained import TrainedModel, unchecked_warnings
 
 
 class Diverged(EqcError):
@@ -55,43 +42,6 @@ class Diverged(EqcError):
         kept = f"the best weights, from step {run.metrics['best_step']}, are kept in {place}"
         super().__init__(cause.title, cause.span, cause.label, cause.help, (kept,))
         self.run = run
-
-
-def read_problem(
-    spec: Spec,
-    settings: EngineSettings,
-    data: DataSource,
-    skip_invalid: bool,
-    infer: bool = True,
-    origin: Path | None = None,
-    own: Own | None = None,
-) -> Problem:
-    """Read the data and split it, saying what was left out and what looks wrong.
-
-    With `infer`, the problem's spec has the sets and constants that `data.infer` takes from the data.
-    `origin` stands in for the run that `train.init` names.
-    """
-    origin = origin or origin_of(spec)
-    earlier = TrainedModel.load(origin) if origin else None
-    dataset = load_dataset(spec, data, skip_invalid=skip_invalid, method=settings.method, infer=infer)
-    tell_how_it_was_read(dataset)
-    problem = Problem(dataset.spec, dataset, settings)
-    taken = [take_over(problem, earlier)] if earlier else []
-    if infer and (constants := inferred_constants(problem, earlier.spec if earlier else None)):
-        spec = dataset.spec.redeclaring("constants", constants)
-        if spec.program.inputs != dataset.spec.program.inputs:
-            raise EqcError("an input cannot depend on an inferred constant", spec.locate("data", "infer"))
-        problem = Problem(spec, dataset, settings)
-        taken = [take_over(problem, earlier)] if earlier else []
-    problem = placed(problem, own or {})
-    tell([*problem.warnings(), *taken])
-    return problem
-
-
-def training_inputs(spec: Spec, data: DataSource) -> dict[Path, str]:
-    """The files that training reads, which it must not replace."""
-    origin = origin_of(spec)
-    return inputs_of(spec, data) | ({origin / run_files.INFO: "of the run to start from"} if origin else {})
 
 
 def train(
@@ -121,7 +71,6 @@ def train(
         raise EqcError("to resume, name the run's folder, and do not force a new start")
     if resume and folder and folder.has_begun():
         return _resume(spec, settings, data, folder, skip_invalid, progress, origin, own or {})
-    data = list(data) if isinstance(data, Iterator | tuple) else data
     inputs = training_inputs(spec, data)
     if folder:
         folder.refuse_to_overwrite(force or resume, inputs)
@@ -266,41 +215,3 @@ def _divergence(run: TrainedModel, fault: Diagnostic | None = None) -> Diverged:
     help = "lower train.learning_rate, or look for a root, logarithm or division that is undefined"
     cause = replace(fault, title=f"{title}: {fault.title}") if fault else Diagnostic(title)
     return Diverged(run, replace(cause, help=help))
-
-
-def self_contained(problem: Problem, given: DataSource, copy_of: Path | None = None) -> Spec:
-    """The spec with the units that the data stated, and with its file named so that any folder finds it."""
-    spec, dataset, path = problem.spec, problem.dataset, copy_of or problem.dataset.path
-    named = str(spec.data.file if given is None else given if isinstance(given, str) else "")
-    file = named if named.startswith(SHIPPED) else path and str(copy_of or path.resolve())
-    units = spec.data.units | {name: unit for name, unit in dataset.units.items() if name != FORCES}
-    if forces := dataset.inputs.columns.stated_forces:
-        units[FORCES] = forces
-    changed = {
-        k: value for k, value in {"file": file, "units": units}.items() if value != getattr(spec.data, k)
-    }
-    written = {f"data.{key}": json.dumps(value, ensure_ascii=False) for key, value in changed.items()}
-    return replace(spec, tree=overridden(spec.tree, written), data=spec.data.model_copy(update=changed))
-
-
-def describe(spec: Spec, problem: Problem) -> dict[str, Any]:
-    dataset, frames = problem.dataset, problem.dataset.inputs.frames
-    # Whoever declares that their XYZ file is in bohr has more files like it.
-    default_units = dataset.inputs.columns.records.default_units
-    overruled = "length" in default_units and not (frames and frames.stated_unit)
-    return {
-        "format": FORMAT,
-        "status": "unfinished",
-        "model": spec.program.name,
-        "seed": spec.train.seed,
-        "data": {"file": spec.data.file, "sha256": dataset.digest, "samples": len(dataset)},
-        "skipped": [str(skipped) for skipped in dataset.skipped],
-        "memory_gb": memory_limit(spec) / 1e9,
-        "units": dict(dataset.units),
-        "format_length": not overruled,
-        "force_output": dataset.force_output,
-        "classifiers": [c._asdict() for c in classifiers(spec.program, problem.terms, dataset.class_names)],
-        "scorings": {name: scoring._asdict() for name, scoring in problem.scorings.items()},
-        "coverage": describe_coverage(dataset, problem.rows["train"]),
-        "versions": {"python": platform.python_version()} | {name: version(name) for name in _PACKAGES},
-    }

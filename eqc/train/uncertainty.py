@@ -11,6 +11,7 @@ import numpy as np
 
 from eqc.portable.arrays import Array
 from eqc.samples.trees import tree_map
+from eqc.train.classifiers import STANDARD_ERROR
 
 SPREAD, UNCERTAINTY = "_std", "_uncertainty"
 
@@ -37,6 +38,10 @@ def mean_and_spread(
         found.setdefault(name + SPREAD, spreads[name])
         if name in calibrations:
             found.setdefault(name + UNCERTAINTY, _calibrated_tree(spreads[name], calibrations[name]))
+    # Each member has shots of its own.
+    for error in ({name + STANDARD_ERROR for name in names} - {*names}) & found.keys():
+        each = ({error: member[error]} for member in members)
+        found |= tree_map(lambda *errors: np.linalg.norm(errors, axis=0) / len(errors), *each)
     return found
 
 

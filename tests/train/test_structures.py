@@ -13,7 +13,7 @@ from ase.neighborlist import neighbor_list
 import eqc
 from eqc.data.load import load_dataset
 from eqc.diagnostics import EqcError
-from eqc.train.training import read_problem
+from eqc.train.preparation import read_problem
 
 SPEC = Path(__file__).with_name("embedded_atom.yaml")
 ALL_TRAINED = {"train.split.validation": 0, "train.split.test": 0}
