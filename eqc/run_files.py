@@ -15,10 +15,11 @@ HISTORY = "history.csv"
 LOSS_PLOT = "loss.png"
 PARITY_PLOT = "parity.png"
 SAMPLE_TABLE = "samples.csv"
+SPLIT = "split.npz"
 SPEC = "spec.yaml"
 INFO = "run.json"
 # INFO marks the folder as a run, so it is written first and removed last.
-RUN_FILES = (CHECKPOINT, PARAMS, METRICS, HISTORY, LOSS_PLOT, PARITY_PLOT, SAMPLE_TABLE, SPEC, INFO)
+RUN_FILES = (CHECKPOINT, PARAMS, METRICS, HISTORY, LOSS_PLOT, PARITY_PLOT, SAMPLE_TABLE, SPLIT, SPEC, INFO)
 
 
 def is_run(path: str | Path) -> bool:

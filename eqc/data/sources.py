@@ -1,9 +1,11 @@
 """Finding data files, the user's own or shipped ones, and listing all the files that a command reads."""
 
 import filecmp
+from collections.abc import Iterator
 from contextlib import suppress
 from importlib.resources import files
 from pathlib import Path
+from typing import Any
 
 from eqc.data.readers.formats import source_files
 from eqc.diagnostics import EqcError, Span, did_you_mean
@@ -52,6 +54,11 @@ def find_data(given: str | Path, folder: Path = Path(), span: Span | None = None
 def _shipped() -> dict[str, Path]:
     paths = sorted(Path(str(files("eqc.specs")), "data").iterdir())
     return {SHIPPED + path.name: path for path in paths if path.suffix not in (".md", ".py", "")}
+
+
+def rereadable(source: Any) -> Any:
+    """For samples that are read several times, since an iterator gives them only once."""
+    return list(source) if isinstance(source, Iterator) else source
 
 
 def inputs_of(spec: Spec, *given: object) -> dict[Path, str]:

@@ -156,6 +156,7 @@ class SplitSection(Section):
     group: str | None = Field(default=None, description="A column whose equal values stay in one part")
     folds: int | None = _count("Cut the samples into this many folds, and test on one of them", least=2)
     fold: int = _count("The fold to test on, from 0", least=0, default=0)
+    seen: bool = Field(default=False, description="Hold out also what the run of `init` has learnt from")
 
     @property
     def is_drawn(self) -> bool:

@@ -4,6 +4,7 @@ Start at `training`, which checks the `claims`, has `preparation` build a `probl
 `scaling`, `losses`, `free_weights`) with the constants of `inference` and any `warm_start`, runs the
 optimisers (`fit`: `descent`, then `refinement`) and writes the run's `folder`. The result is a `trained`
 model, which predicts, with `classifiers` for probabilities and `results` for the users' own names.
+What a run has `seen` is kept out of the tests of runs that start from it.
 A `comparison` of labels and predictions feeds the `metrics` and `plots`, in training and in `evaluation`.
 `execution` puts a problem under noise, or makes it a `backend_problem`, whose circuits run outside JAX.
 `batches` pads samples to their size classes, and `data_parallel` spreads them over devices and processes.

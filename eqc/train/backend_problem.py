@@ -29,7 +29,7 @@ from eqc.samples.trees import tree_leaves, tree_map
 from eqc.samples.weights import Weights, frozen_entries
 from eqc.train.forward import replaced
 from eqc.train.problem import Problem
-from eqc.train.split import PARTS
+from eqc.train.split import PARTS, Split
 
 _EXACT_NUDGE, _SAMPLED_NUDGE = 1e-4, 0.05
 """How far, in Å, atoms move for the gradient of a loss on forces. Shots would swamp a small difference."""
@@ -40,8 +40,10 @@ class BackendProblem(Problem):
 
     is_traced = False
 
-    def __init__(self, spec: Spec, dataset: Dataset, settings: EngineSettings, where: SdkPredictor) -> None:
-        super().__init__(spec, dataset, settings)
+    def __init__(
+        self, spec: Spec, dataset: Dataset, split: Split, settings: EngineSettings, where: SdkPredictor
+    ) -> None:
+        super().__init__(spec, dataset, split, settings)
         kept = [term for term in self._as_written if term.factor or not term.target.is_derivative]
         self._as_written, self.terms, self.targets = kept, kept, [term.target for term in kept]
         self.rescale(self.scaling)

@@ -7,6 +7,7 @@ from typing import Any
 
 from eqc.data.load import DataSource
 from eqc.data.sharing import reading_once
+from eqc.data.sources import rereadable
 from eqc.engine.settings import EngineSettings
 from eqc.files import OutputFolder
 from eqc.frontend.load import Spec
@@ -14,7 +15,7 @@ from eqc.run_files import SAMPLE_TABLE
 from eqc.train.data_parallel import require_one_process
 from eqc.train.preparation import read_problem, training_inputs
 from eqc.train.sample_table import SPLIT
-from eqc.train.sweep import Sweep, rereadable, sweep
+from eqc.train.sweep import Sweep, sweep
 
 
 @reading_once()

@@ -8,6 +8,7 @@ from typing import Any
 from eqc import run_files
 from eqc.data.load import DataSource
 from eqc.data.sharing import reading_once
+from eqc.data.sources import rereadable
 from eqc.diagnostics import EqcError
 from eqc.engine.settings import EngineSettings
 from eqc.frontend.load import Spec
@@ -17,7 +18,8 @@ from eqc.train.folder import RunFolder, refuse_another_spec, refuse_other_data
 from eqc.train.metrics import part_metrics
 from eqc.train.preparation import describe, read_problem, self_contained, training_inputs
 from eqc.train.problem import Problem
-from eqc.train.sweep import rereadable, sweep
+from eqc.train.seen import split_arrays
+from eqc.train.sweep import sweep
 from eqc.train.trained import TrainedModel
 from eqc.train.uncertainty import fit_calibration
 
@@ -74,7 +76,7 @@ def train_ensemble(
             refuse_other_data(folder, problem.dataset.digest)
         else:
             _discard_members(folder)
-            folder.begin(info, stored.to_yaml())
+            folder.begin(info, stored.to_yaml(), split_arrays(problem.split, problem.dataset))
         checks = {"unchecked": unchecked, "skip_invalid": skip_invalid, "progress": progress, **workers}
         trained = sweep(spec, seeds=size, data=data, output=folder.path / _MEMBERS, engine=settings, **checks)
         trained.require_finished()

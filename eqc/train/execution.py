@@ -39,9 +39,9 @@ def placed(problem: Problem, own: Own) -> Problem:
         )
         apply = None if settings.gradient == "spsa" else traced_apply(spec.program, rates, params)
     if apply:
-        moved = Problem(spec, dataset, problem.settings, apply)
+        moved = Problem(spec, dataset, problem.split, problem.settings, apply)
     else:
-        moved = BackendProblem(spec, dataset, problem.settings, where)
+        moved = BackendProblem(spec, dataset, problem.split, problem.settings, where)
     moved.rescale(params)
     moved.start_from({name: params[name] for name in spec.program.params})
     return moved

@@ -20,7 +20,7 @@ from eqc.frontend.load import Spec, load_spec
 from eqc.frontend.tree import plain
 from eqc.ir.program import Program
 from eqc.portable.arrays import Array
-from eqc.run_files import CHECKPOINT, HISTORY, INFO, METRICS, PARAMS, RUN_FILES, SPEC, npz_bytes
+from eqc.run_files import CHECKPOINT, HISTORY, INFO, METRICS, PARAMS, RUN_FILES, SPEC, SPLIT, npz_bytes
 from eqc.samples.weights import Weights, checked_weights
 from eqc.train.migration import FORMAT, FORMATS, migrated_info
 
@@ -130,9 +130,13 @@ class RunFolder:
         for name in RUN_FILES:
             (self.path / name).unlink(missing_ok=True)
 
-    def begin(self, info: Mapping[str, Any], spec_text: str) -> None:
+    def begin(
+        self, info: Mapping[str, Any], spec_text: str, split: Mapping[str, Array] | None = None
+    ) -> None:
         self.clear()
         self.write_json(INFO, info)
+        if split:
+            self.write_arrays(SPLIT, split)
         self.write(SPEC, spec_text.encode())
 
     def end(self, info: Mapping[str, Any]) -> None:

@@ -11,7 +11,7 @@ from eqc import run_files
 from eqc.chem.forces import FORCES
 from eqc.data.coverage import describe_coverage
 from eqc.data.load import DataSource, load_dataset, memory_limit
-from eqc.data.sources import inputs_of
+from eqc.data.sources import inputs_of, rereadable
 from eqc.diagnostics import EqcError
 from eqc.engine.settings import EngineSettings
 from eqc.frontend.compose import overridden
@@ -20,9 +20,12 @@ from eqc.frontend.schema import SHIPPED
 from eqc.progress import tell
 from eqc.train.comparison import classifiers
 from eqc.train.execution import Own, placed
+from eqc.train.folder import RunFolder, refuse_other_data
 from eqc.train.inference import inferred_constants
 from eqc.train.migration import FORMAT
 from eqc.train.problem import Problem
+from eqc.train.seen import split_after, stored_split
+from eqc.train.split import Split, assign_parts
 from eqc.train.trained import TrainedModel, tell_how_it_was_read
 from eqc.train.warm_start import origin_of, take_over
 
@@ -37,23 +40,33 @@ def read_problem(
     infer: bool = True,
     origin: Path | None = None,
     own: Own | None = None,
+    resumed: RunFolder | None = None,
 ) -> Problem:
     """Read the data and split it, saying what was left out and what looks wrong.
 
     With `infer`, the problem's spec has the sets and constants that `data.infer` takes from the data.
-    `origin` stands in for the run that `train.init` names.
+    `origin` stands in for the run that `train.init` names. A `resumed` run has all that it took from that
+    one, which may be gone.
     """
-    origin = origin or origin_of(spec)
+    origin = resumed.path if resumed else origin or origin_of(spec)
+    data = rereadable(data) if origin else data
     earlier = TrainedModel.load(origin) if origin else None
     dataset = load_dataset(spec, data, skip_invalid=skip_invalid, method=settings.method, infer=infer)
     tell_how_it_was_read(dataset)
-    problem = Problem(dataset.spec, dataset, settings)
+    if resumed:
+        refuse_other_data(resumed, dataset.digest)
+        split = stored_split(resumed)
+    elif earlier:
+        split = split_after(earlier, dataset, dataset.path or data)
+    else:
+        split = Split(assign_parts(dataset.spec, dataset))
+    problem = Problem(dataset.spec, dataset, split, settings)
     taken = [take_over(problem, earlier)] if earlier else []
     if infer and (constants := inferred_constants(problem, earlier.spec if earlier else None)):
         spec = dataset.spec.redeclaring("constants", constants)
         if spec.program.inputs != dataset.spec.program.inputs:
             raise EqcError("an input cannot depend on an inferred constant", spec.locate("data", "infer"))
-        problem = Problem(spec, dataset, settings)
+        problem = Problem(spec, dataset, split, settings)
         taken = [take_over(problem, earlier)] if earlier else []
     problem = placed(problem, own or {})
     tell([*problem.warnings(), *taken])

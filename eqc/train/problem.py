@@ -36,7 +36,7 @@ from eqc.train.losses import LossTerm, loss_terms, minimised, per_sample, relati
 from eqc.train.metrics import part_metrics
 from eqc.train.scaling.atomic import atomic_scaling
 from eqc.train.scaling.fitting import fit_scaling, offset_inputs, without_offsets
-from eqc.train.split import PARTS, assign_parts
+from eqc.train.split import PARTS, Split
 from eqc.train.targets import Target, targets_of
 
 _SMALLEST_CHUNK, _USUAL_PASSES = 32, 150
@@ -52,11 +52,16 @@ class Problem:
     """Those that share each batch. They are set before anything is evaluated."""
 
     def __init__(
-        self, spec: Spec, dataset: Dataset, settings: EngineSettings, apply: ApplyFunction | None = None
+        self,
+        spec: Spec,
+        dataset: Dataset,
+        split: Split,
+        settings: EngineSettings,
+        apply: ApplyFunction | None = None,
     ) -> None:
         self.spec, self.dataset, self.settings = spec, dataset, settings
         self._apply = apply or settings.apply_function(spec.program)
-        self.parts = assign_parts(spec, dataset)
+        self.split, self.parts = split, split.parts
         self.rows = {part: np.flatnonzero(self.parts == part) for part in PARTS if part in self.parts}
         self.targets = targets_of(spec.program, dataset)
         self.terms = loss_terms(spec, self.targets)

@@ -1,7 +1,8 @@
 """Which samples are trained on, and which are held out."""
 
 from collections import Counter
-from collections.abc import Hashable, Iterable
+from collections.abc import Container, Hashable, Iterable, Mapping
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,19 +16,34 @@ from eqc.frontend.schema import SplitSection
 from eqc.portable.arrays import Array
 
 PARTS = ("train", "validation", "test")
+ALLOW_SEEN = "if it learnt an unrelated target, --set train.split.seen=true lets any sample be held out"
 _UNUSED = "unused"
 _QUANTILES = 10
 
 
-def assign_parts(spec: Spec, dataset: Dataset) -> Array:
-    """Each sample's part. It does not depend on `train.seed`, so that runs can be compared."""
+class Split(NamedTuple):
+    parts: Array
+    inherited: Mapping[str, Array] = {}
+    """By part, the fingerprints of the samples that the first weights have already learnt from."""
+
+
+def assign_parts(spec: Spec, dataset: Dataset, seen: Array | None = None) -> Array:
+    """Each sample's part. It does not depend on `train.seed`, so that runs can be compared.
+
+    `seen` has the part in which an earlier run met each sample, or "". What it trained on is never held out,
+    and what it validated on is never tested on.
+    """
     settings = spec.train.split
     _check_settings(spec)
     order = np.random.default_rng(settings.seed).permutation(len(dataset))
     parts = np.full(len(dataset), "train", f"U{max(map(len, PARTS))}")
     missing = ["test", "validation"]
+    seen = np.full(len(dataset), "") if seen is None else seen
+    barred = {"test": seen != "", "validation": seen == "train"}
     if is_given := dataset.split is not None and not settings.is_drawn:
         parts[:] = dataset.split
+        for part, is_barred in barred.items():
+            parts[is_barred & (parts == part)] = _UNUSED
     if "train" not in parts:
         raise EqcError(f"no sample of {dataset.path or 'the data'} is marked 'train'")
     if (labelled := dataset.has_labels()) and not spec.train.minimise:
@@ -42,7 +58,9 @@ def assign_parts(spec: Spec, dataset: Dataset) -> Array:
         movable = order[~dataset.sizes.lone[order]] if cutoff_graph(spec.program) else order
         draw = _Draw(settings, parts, movable, _groups(spec, dataset), _strata(spec, dataset))
         for part in missing:
-            chosen = draw.fold() if part == "test" and settings.folds else draw.share(getattr(settings, part))
+            kept = set(draw.groups[barred[part]].tolist())
+            is_fold = part == "test" and settings.folds
+            chosen = draw.fold(kept) if is_fold else draw.share(getattr(settings, part), kept)
             parts[np.isin(draw.groups, chosen) & (parts == "train")] = part
     if spec.train.samples:
         parts[order[parts[order] == "train"][spec.train.samples :]] = _UNUSED
@@ -60,7 +78,7 @@ def _check_settings(spec: Spec) -> None:
 
 
 class _Draw:
-    """Chooses among the groups that are still in the training part. One always stays there."""
+    """Chooses among the groups still in the training part. Those `kept` stay there, or else one does."""
 
     def __init__(
         self, settings: SplitSection, parts: Array, order: Array, groups: Array, strata: Array | None
@@ -69,43 +87,52 @@ class _Draw:
         self.groups = groups
         self._kind = "scaffold" if settings.by == "scaffold" else "group" if settings.group else ""
 
-    def _free(self) -> Counter[int]:
+    def _free(self, kept: Container[int] = ()) -> Counter[int]:
         """Their sizes, in random order."""
-        return Counter(self.groups[self._order[self._parts[self._order] == "train"]].tolist())
+        groups = self.groups[self._order[self._parts[self._order] == "train"]].tolist()
+        return Counter(group for group in groups if group not in kept)
 
-    def _by_stratum(self) -> list[int]:
+    def _by_stratum(self, groups: Iterable[int]) -> list[int]:
         strata = self._strata
         assert strata is not None
-        return sorted(self._free(), key=lambda group: strata[group])
+        return sorted(groups, key=lambda group: strata[group])
 
-    def share(self, share: float) -> list[int]:
-        used = self.groups[self._parts != _UNUSED]
+    def share(self, share: float, kept: Container[int]) -> list[int]:
+        used, free = self.groups[self._parts != _UNUSED], self._free(kept)
+        most = min(len(free), len(self._free()) - 1)
         if self._kind:
-            return self._filling(round(share * len(used)))
-        count, free = round(share * len(set(used))), [*self._free()]
+            return self._filling(round(share * len(used)), free, most)
+        count = min(round(share * len(set(used))), most)
         if self._strata is None:
-            return free[:0:-1][:count]
-        count, free = min(count, len(free) - 1), self._by_stratum()
-        return [free[(2 * k + 1) * len(free) // (2 * count)] for k in range(count)]
+            return [*free][::-1][:count]
+        ordered = self._by_stratum(free)
+        return [ordered[(2 * k + 1) * len(free) // (2 * count)] for k in range(count)]
 
-    def _filling(self, wanted: int) -> list[int]:
+    def _filling(self, wanted: int, sizes: Counter[int], most: int) -> list[int]:
         """Groups with about that many samples in all. One that would be most of them is a last resort."""
-        sizes, chosen, left = self._free(), list[int](), wanted
+        chosen, left = list[int](), wanted
         if wanted and len(set(self.groups)) == 1:
             raise EqcError(f"all samples have the same {self._kind}, so none can be held out")
-        for group in sorted(sizes, key=lambda group: sizes[group] if 2 * sizes[group] > wanted else 0)[:-1]:
+        for group in sorted(sizes, key=lambda group: sizes[group] if 2 * sizes[group] > wanted else 0)[:most]:
             if wanted and (sizes[group] <= left or not chosen):
                 chosen.append(group)
                 left -= sizes[group]
         return chosen
 
-    def fold(self) -> list[int]:
+    def fold(self, kept: Container[int]) -> list[int]:
+        """The folds are cut before any group is kept, so that they are those of a run from scratch."""
+        if chosen := [group for group in self._whole_fold() if group not in kept]:
+            return chosen
+        title = f"fold {self._settings.fold} has nothing to test on that is new to the run to start from"
+        raise EqcError(title, help=f"cross-validate without --init, or on other data; {ALLOW_SEEN}")
+
+    def _whole_fold(self) -> list[int]:
         sizes, folds, fold = self._free(), self._settings.folds or 1, self._settings.fold
         if len(sizes) < folds:
             what = f"{self._kind or 'distinct sample'}s"
             raise EqcError(f"{folds} folds need as many {what}, but the data has {len(sizes)}")
         if not self._kind:
-            return ([*sizes] if self._strata is None else self._by_stratum())[fold::folds]
+            return ([*sizes] if self._strata is None else self._by_stratum(sizes))[fold::folds]
         from sklearn.model_selection import GroupKFold  # It is slow to import.
 
         # It evens out the folds' sizes, and breaks ties by the groups' numbers, which are random here.

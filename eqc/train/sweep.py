@@ -16,7 +16,7 @@ from typing import Any
 from eqc.check.formats import worst
 from eqc.data.load import DataSource, load_dataset
 from eqc.data.sharing import reading_once, shared_folder
-from eqc.data.sources import data_path, find_data, inputs_of
+from eqc.data.sources import data_path, find_data, inputs_of, rereadable
 from eqc.data.write import as_cell
 from eqc.diagnostics import EqcError
 from eqc.engine.settings import EngineSettings
@@ -131,11 +131,6 @@ def sweep(
     summary = summarise(rows, ["spec", *map(column_of, values)])
     folder.write({RUNS: as_csv(rows), SUMMARY: as_csv(summary)})
     return Sweep(rows, summary, path, worst(failure.exit_code for failure in failures.values()))
-
-
-def rereadable(data: DataSource) -> DataSource:
-    """Several runs read the samples, and an iterator gives them only once."""
-    return list(data) if isinstance(data, Iterator) else data
 
 
 def _listed(given: Any) -> list[Any]:

@@ -25,7 +25,7 @@ from eqc.engine.settings import EngineSettings
 from eqc.frontend.load import Spec, parse_spec
 from eqc.parallel import core_count
 from eqc.progress import tell
-from eqc.run_files import CHECKPOINT, INFO, PARAMS, RUN_FILES, SPEC
+from eqc.run_files import CHECKPOINT, INFO, PARAMS, RUN_FILES, SPEC, SPLIT
 from eqc.train.folder import RunFolder
 
 LOG = "train.log"
@@ -208,10 +208,10 @@ def _data_files(path: Path | None) -> Files:
 
 
 def _origin_files(folder: Path | None) -> Files:
-    """What opening a run takes, also of an ensemble's members."""
+    """What starting from a run takes, also of an ensemble's members."""
     if folder is None:
         return {}
-    files = (file for name in (INFO, SPEC, PARAMS) for file in folder.rglob(name))
+    files = (file for name in (INFO, SPEC, PARAMS, SPLIT) for file in folder.rglob(name))
     return {file.relative_to(folder).as_posix(): file.read_bytes() for file in files}
 
 

@@ -31,6 +31,7 @@ from eqc.train.migration import migrated
 from eqc.train.preparation import describe, read_problem, self_contained, training_inputs
 from eqc.train.problem import Problem
 from eqc.train.sample_table import sample_table
+from eqc.train.seen import split_arrays
 from eqc.train.trained import TrainedModel, unchecked_warnings
 
 
@@ -97,7 +98,7 @@ def train(
         return finish()
     with folder.locked():
         folder.refuse_to_overwrite(force or resume, inputs)  # Another process may have come first.
-        folder.begin(info, spec.to_yaml())
+        folder.begin(info, spec.to_yaml(), split_arrays(problem.split, problem.dataset))
         return finish()
 
 
@@ -122,10 +123,9 @@ def _resume(
     method = info["method"] if settings.method == "auto" else settings.method
     settings = settings.using(dtype=info["dtype"], method=method)
     limited = with_its_size_limit(migrated(spec, info), info)
-    if spec.train.init and folder.has(run_files.PARAMS):
-        origin = folder.path  # It has all that it took from the earlier run, which may be gone.
+    resumed = folder if spec.train.init and folder.has(run_files.PARAMS) else None
     skip_invalid = skip_invalid or bool(info.get("skipped"))
-    problem = read_problem(limited, settings, data, skip_invalid, origin=origin, own=own)
+    problem = read_problem(limited, settings, data, skip_invalid, origin=origin, own=own, resumed=resumed)
     stored = migrated(load_spec(folder.path / run_files.SPEC), info)
     with folder.locked() if is_first_process() else nullcontext():
         refuse_other_data(folder, problem.dataset.digest)

@@ -47,7 +47,7 @@ def test_a_run_is_complete_is_never_overwritten_and_predicts_after_a_move(wave, 
     before = contents("runs/wave")
     assert set(before) == {
         *("run.json", "spec.yaml", "params.npz", "metrics.json", "history.csv", "loss.png", "parity.png"),
-        "samples.csv",
+        *("samples.csv", "split.npz"),
     }
     info = json.loads(before["run.json"])
     assert (info["format"], info["seed"], len(info["data"]["sha256"])) == (2, 3, 64)

@@ -7,7 +7,8 @@ import pytest
 
 import eqc
 from eqc.api.training import prepare
-from eqc.train import training
+from eqc.train import plots, training
+from eqc.train.seen import split_arrays
 
 TABLES = """
 eqc: 1
@@ -72,3 +73,78 @@ def test_a_warm_start_resumes_without_its_origin_and_never_replaces_it(wave, no_
     shutil.rmtree("first")
     second = model.train(output="second", init="first", resume=True, progress=False)
     assert second.history[0].validation_loss == pytest.approx(first.metrics["validation"]["loss"])
+
+
+def held(problem, part):
+    return set(problem.dataset.stored.inputs["x"][problem.rows.get(part, [])].round(9).tolist())
+
+
+def line_data(x):
+    return {"x": x, "k": ["p"] * len(x), "a": 3 * x, "site": (10 * x).round().tolist()}
+
+
+def split_of(text, x, **settings):
+    settings = {f"train.{name.replace('__', '.')}": value for name, value in settings.items()}
+    return prepare(eqc.loads(text, **settings), line_data(x), target="a")
+
+
+@pytest.fixture(scope="module")
+def chain(tmp_path_factory):
+    """A run on 40 samples, and one from its weights on 20 others. Neither keeps its data."""
+    folder, model = tmp_path_factory.mktemp("chain"), eqc.loads(TABLES, **{"train.refine": 0})
+    with pytest.MonkeyPatch.context() as patch:
+        for name in ("loss_plot", "parity_plot"):
+            patch.setattr(plots, name, lambda *_: b"")
+        first = model.train(line_data(X), folder / "first", target="a", progress=False)
+        model.train(line_data(X[:20] + 5), folder / "second", target="a", init=first, progress=False)
+    return folder
+
+
+@pytest.mark.parametrize("text", [TABLES, TABLES.replace("[p, q]", "[r, q, p]")], ids=["same", "grown"])
+@pytest.mark.parametrize(
+    "split",
+    [{"seed": 5}, {"by": "stratified"}, {"group": "site"}, {"folds": 3, "fold": 1}, {"test": 0.7}],
+    ids=str,
+)
+def test_no_test_sample_has_taught_the_earlier_runs(chain, read_rows, text, split):
+    x = np.concatenate([X[:20] + 5, X + 10, X])[::-1]
+    earlier = {"train": set(), "validation": set(), "test": set()}
+    for name, own in (("first", X), ("second", X[:20] + 5)):
+        for value, row in zip(own.round(9), read_rows(chain / name / "samples.csv"), strict=True):
+            earlier[row["split"]].add(value)
+    settings = {"init": str(chain / "second")} | {f"split__{name}": value for name, value in split.items()}
+    problem = split_of(text, x, **settings)
+    assert held(problem, "test") and not held(problem, "test") & (earlier["train"] | earlier["validation"])
+    assert not held(problem, "validation") & earlier["train"]
+    assert held(split_of(text, x, split__seen=True, **settings), "test") & earlier["train"]
+
+
+def test_the_same_data_keeps_its_split_and_seen_data_cannot_be_cross_validated(chain, tmp_path):
+    scratch, warm = split_of(TABLES, X), split_of(TABLES, X, init=str(chain / "first"))
+    np.testing.assert_array_equal(warm.parts, scratch.parts)
+    trained = X[scratch.rows["train"]]
+    with pytest.raises(eqc.EqcError, match="nothing to test on"):
+        eqc.loads(TABLES).cross_validate(line_data(trained), tmp_path, target="a", init=chain / "first")
+    marked = line_data(X) | {"split": ["test", "train"] * 20}
+    given = prepare(eqc.loads(TABLES), marked, target="a", init=chain / "first")
+    assert held(given, "test") == held(scratch, "test") & set(X[::2].round(9))
+
+
+def test_a_run_without_fingerprints_is_known_by_its_data(wave, no_plots):
+    model = eqc.load("wave.yaml", **{"train.epochs": 0, "train.refine": 0})
+    model.train(output="first", progress=False)
+    (wave / "first/split.npz").unlink()
+    other = prepare(eqc.load("wave.yaml", **{"train.split.seed": 9}), init="first")
+    np.testing.assert_array_equal(other.parts, prepare(model).parts)
+
+
+def test_stored_fingerprints_keep_their_meaning():
+    """Runs on disk have them, so a change needs a migration."""
+    water = {"oxygen": [0, 0, 0], "hydrogen": [[0, 0, 0.96], [0.93, 0, -0.24]], "energy": 1}
+    ethanol = {"smiles": "OCC", "gap": 1}
+    for name, sample, key in (
+        ("water", water, 10042660375124808536),
+        ("qm9_edu", ethanol, 16242344463647577319),
+    ):
+        problem = prepare(eqc.load(name), [sample])
+        assert split_arrays(problem.split, problem.dataset)["train"].tolist() == [key]
