@@ -33,7 +33,7 @@ from eqc.samples.weights import Weights, checked_weights
 if TYPE_CHECKING:
     from eqc.check.report import Report
 
-_HARNESS, _QASM = "train.py", "model.qasm"
+QASM_FILE, _HARNESS = "model.qasm", "train.py"
 _REPORT, _REPORT_JSON = "check.txt", "check.json"
 
 
@@ -85,40 +85,46 @@ def build(
     path = Path("build", f"{program.name}-{backend}") if output is None else Path(output)
     folder = OutputFolder(path, force, {**inputs_of(spec), **(inputs or {})})
     files = _sources(spec, backend, params, folder)
-    kept = (_HARNESS,) if _keeps_harness(folder, files[_HARNESS]) else ()
+    kept = (_HARNESS,) if _keeps_harness(folder, backend, files[_HARNESS]) else ()
     files = {name: content for name, content in files.items() if name not in kept}
-    to_come = [_REPORT, _REPORT_JSON, _QASM] if is_qasm else [_REPORT, _REPORT_JSON]
+    to_come = [_REPORT, _REPORT_JSON, QASM_FILE] if is_qasm else [_REPORT, _REPORT_JSON]
     folder.require_free([*files, *to_come], files)
 
     report, case = check(), smoke_case(program)
     if backend != "jax":
         refuse_matrices(case.all_operations, "OpenQASM" if is_qasm else None)
     if is_qasm:
-        files[_QASM] = _qasm(program, params, sample, case).encode()
+        files[QASM_FILE] = _qasm(program, params, sample, case).encode()
     files[_REPORT] = f"{report}\n".encode()
     files[_REPORT_JSON] = (json.dumps(report.to_json(), indent=2) + "\n").encode()
     stale = params is None and (path / PARAMS).exists() and _differs(path / SPEC, files.get(SPEC))
     folder.write(files)
-    for name in {_QASM, RUNTIME_FILE} - set(files):
+    for name in {QASM_FILE, RUNTIME_FILE} - set(files):
         folder.discard(name)  # One from an earlier build would no longer match the spec.
     with portable_errors():
         agreement = verify(path / MODEL_FILE, backend, case)
     return Build(path, (*files, *kept), kept, report, agreement, stale)
 
 
+def model_sources(program: Program, backend: str) -> dict[str, str]:
+    return {MODEL_FILE: jax_source(program)} if backend == "jax" else module_sources(program, backend)
+
+
 def _sources(spec: Spec, backend: str, params: Weights | None, folder: OutputFolder) -> dict[str, bytes]:
     """The files that are known before the check."""
-    model = (
-        {MODEL_FILE: jax_source(spec.program)} if backend == "jax" else module_sources(spec.program, backend)
-    )
-    texts = {**model, _HARNESS: harness_source(spec), **_spec_file(spec, folder.path / SPEC)}
+    harness = harness_source(spec, backend)
+    texts = {
+        **model_sources(spec.program, backend),
+        _HARNESS: harness,
+        **_spec_file(spec, folder.path / SPEC),
+    }
     files = {name: text.encode() for name, text in texts.items()}
     if params is not None and not is_input(folder.path / PARAMS, folder.inputs):
         files[PARAMS] = npz_bytes(params)
     return files
 
 
-def _keeps_harness(folder: OutputFolder, wanted: bytes) -> bool:
+def _keeps_harness(folder: OutputFolder, backend: str, wanted: bytes) -> bool:
     """train.py is meant to be edited: the user's stays, unless the spec's training settings have changed."""
     if folder.force or not (folder.path / _HARNESS).is_file() or not folder.is_edited(_HARNESS):
         return False
@@ -126,7 +132,10 @@ def _keeps_harness(folder: OutputFolder, wanted: bytes) -> bool:
         return True
     # Another version of eqc may have written other text for the same settings.
     with suppress(EqcError):
-        return not folder.is_edited(SPEC) and harness_source(load_spec(folder.path / SPEC)).encode() == wanted
+        return (
+            not folder.is_edited(SPEC)
+            and harness_source(load_spec(folder.path / SPEC), backend).encode() == wanted
+        )
     return False
 
 

@@ -9,7 +9,7 @@ from eqc.run_files import SPEC
 _HARNESS = Template('''\
 """Train the model in $spec_file, and write the params.npz that model.py loads.
 
-Usage: python train.py [DATA] [--backend SDK] [--noise NAME] [--shots N] [--init RUN]
+Usage: python train.py [DATA] [--target COLUMN] [--backend SDK] [--noise NAME] [--shots N] [--init RUN]
 
 Without a backend, eqc's own engine runs the circuits, which is far faster. For a device of your own,
 call train(sampler=..., shots=...), or give an estimator or a device, as to model.predict.
@@ -39,7 +39,7 @@ REFINE = $refine
 
 def train(data=None, epochs=EPOCHS, refine=REFINE, skip_invalid=False, **options):
     # The problem holds the split data, the target scaling, and the loss that the spec asks for.
-    problem = prepare(eqc.load(HERE / "$spec_file"), data, skip_invalid, **options)
+    problem = prepare(eqc.load(HERE / "$spec_file"), data, skip_invalid, infer=True, **options)
     budget = harness.budget_of(problem, epochs=epochs, batch_size=BATCH_SIZE, refine=refine)
     optimiser = $optimiser
     harness.state_cost(problem, budget)
@@ -61,6 +61,7 @@ def train(data=None, epochs=EPOCHS, refine=REFINE, skip_invalid=False, **options
     step = jax.jit(step) if problem.is_traced else step
     best = average = weights = problem.weights.start
     best_epoch = 0
+    problem.refit_references(weights)  # a force field's reference energies
     lowest, moments, steps = problem.validation_loss(weights), optimiser.init(weights), 0
     for epoch in range(1, budget.epochs + 1):
         for rows, shares, key in harness.minibatches(problem, budget, epoch - 1):
@@ -90,6 +91,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("file", nargs="?", metavar="DATA", help="by default, the spec's data.file")
     parser.add_argument("--data", help="the same as DATA")
+    parser.add_argument("--target", action="append", default=[], metavar="COLUMN", help="a column to predict")
     parser.add_argument("--epochs", type=int, default=EPOCHS)
     parser.add_argument("--refine", type=int, default=REFINE, help="second-order steps after the epochs")
     parser.add_argument("--skip-invalid", action="store_true", help="leave out samples that cannot be read")
@@ -101,7 +103,7 @@ def main():
     options = vars(parser.parse_args())
     data, file = options.pop("data"), options.pop("file")
     problem, params = train(data or file, **options)
-    harness.save_params(HERE / "params.npz", params)
+    harness.save_params(HERE / "params.npz", params)$save_model
     for part in problem.rows:
         print(part, problem.metrics(part, problem.evaluate(params, part)))
 
@@ -111,7 +113,12 @@ if __name__ == "__main__":
 ''')
 
 
-def harness_source(spec: Spec) -> str:
+_SAVE_MODEL = """
+    # The weights are for the sets and constants that `data.infer` has taken from the data.
+    harness.save_model(HERE, problem, "{backend}")"""
+
+
+def harness_source(spec: Spec, backend: str = "jax") -> str:
     """The script for a folder that also holds the resolved spec."""
     settings, rate = spec.train, "LEARNING_RATE"
     if settings.schedule == "cosine":
@@ -130,5 +137,6 @@ def harness_source(spec: Spec) -> str:
         refine=automatic if settings.refine is None else refine,
         optimiser=optimiser,
         patience=settings.patience,
+        save_model=_SAVE_MODEL.format(backend=backend) if spec.data.infer else "",
         average=repr(settings.average),
     )

@@ -10,10 +10,13 @@ from eqc.train.problem import Problem
 from eqc.train.shorthands import with_shorthands
 
 
-def prepare(model: Model, data: DataSource = None, skip_invalid: bool = False, **options: Any) -> Problem:
+def prepare(
+    model: Model, data: DataSource = None, skip_invalid: bool = False, infer: bool = False, **options: Any
+) -> Problem:
     """The data, split and scaled, with the loss that `eqc train` would minimise.
 
-    The model stays as it is written, whatever its `data.infer` says, so that the weights are its own.
+    The model stays as it is written, so that the weights are its own. With `infer`, they are those of
+    `problem.spec`, which has what `data.infer` takes from the data.
     The options are those of `Model.train` that stand for settings, or say where the circuits run.
 
     >>> import eqc
@@ -24,8 +27,8 @@ def prepare(model: Model, data: DataSource = None, skip_invalid: bool = False, *
     """
     spec, options = with_shorthands(model.spec, **options)
     try:
-        return read_problem(spec, model.settings, data, skip_invalid, infer=False, **options)
+        return read_problem(spec, model.settings, data, skip_invalid, infer, **options)
     except EqcError as error:
-        if sets := spec.inferred("elements"):
-            error.add(f"'{sets[0]}' stays as written here; `eqc train` takes it from the data")
+        if not infer and (sets := spec.inferred("elements")):
+            error.add(f"'{sets[0]}' stays as written here; infer=True takes it from the data")
         raise

@@ -2,20 +2,25 @@
 
 import sys
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from itertools import count
 from pathlib import Path
 
 import numpy as np
 
+from eqc.data.sources import is_own_data
 from eqc.diagnostics import EqcError
+from eqc.files import OutputFolder
+from eqc.frontend.load import load_spec
 from eqc.portable.arrays import Array
 from eqc.progress import tell
-from eqc.run_files import npz_bytes
+from eqc.run_files import SPEC, npz_bytes
 from eqc.train.descent import Budget, averaged, budget_of, make_optimiser, minibatches
 from eqc.train.execution import tell_cost
 from eqc.train.fit import fault_at, fit
 from eqc.train.folder import RunFolder, State
 from eqc.train.forward import x64_mode
+from eqc.train.preparation import self_contained
 from eqc.train.problem import Problem
 
 __all__ = [
@@ -26,6 +31,7 @@ __all__ = [
     "refined",
     "report_fault",
     "run",
+    "save_model",
     "save_params",
     "state_cost",
 ]
@@ -57,13 +63,43 @@ def report_fault(problem: Problem, weights: Array) -> None:
 
 def save_params(path: Path, params: Mapping[str, Array]) -> None:
     """Weights that are there already may have taken hours, so they are kept under a numbered name."""
-    folder, content = RunFolder(path.parent), npz_bytes(params)
-    if path.is_file() and (earlier := path.read_bytes()) != content:
+    content = npz_bytes(params)
+    _keep(path, content)
+    RunFolder(path.parent).write(path.name, content)
+    print(f"wrote {path}")
+
+
+def save_model(path: Path, problem: Problem, backend: str) -> None:
+    """Write the build's spec and code again, for what the problem has inferred from its data.
+
+    The earlier spec, which earlier weights need, and any edited code are kept under numbered names.
+    """
+    from eqc.backends.build import QASM_FILE, model_sources
+
+    written, data = load_spec(path / SPEC), problem.dataset.path
+    spec = self_contained(problem, None if is_own_data(written, data) else data or ())
+    if spec.program == written.program and spec.data == written.data:
+        return
+    # Options such as --noise were for this training alone.
+    settings = [entry for entry in written.tree.entries if entry[0].text == "train"]
+    others = [entry for entry in spec.tree.entries if entry[0].text != "train"]
+    spec = replace(spec, tree=replace(spec.tree, entries=(*others, *settings)))
+    texts = {SPEC: spec.to_yaml(), **model_sources(spec.program, backend)}
+    folder, files = OutputFolder(path, force=True), {name: text.encode() for name, text in texts.items()}
+    for name, content in files.items():
+        if name == SPEC or folder.is_edited(name):
+            _keep(path / name, content)
+    folder.write(files)
+    folder.discard(QASM_FILE)  # It is a circuit of the earlier model.
+    print(f"wrote {', '.join(files)} again, for the {', '.join(spec.data.infer)} of this data")
+
+
+def _keep(path: Path, new: bytes) -> None:
+    if path.is_file() and (earlier := path.read_bytes()) != new:
+        folder = RunFolder(path.parent)
         kept = next(name for k in count(1) if not folder.has(name := f"{path.stem}-{k}{path.suffix}"))
         folder.write(kept, earlier)
-        print(f"kept the earlier weights as {path.with_name(kept)}")
-    folder.write(path.name, content)
-    print(f"wrote {path}")
+        print(f"kept the earlier {path.name} as {path.with_name(kept)}")
 
 
 def run(main: Callable[[], None]) -> None:

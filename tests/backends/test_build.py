@@ -93,7 +93,7 @@ def test_edits_are_never_lost(here):
 def test_an_edited_train_script_outlasts_an_upgrade_but_not_new_settings(here, monkeypatch):
     right = compiling.harness_source
     with monkeypatch.context() as earlier:
-        earlier.setattr(compiling, "harness_source", lambda spec: right(spec) + "# an earlier version\n")
+        earlier.setattr(compiling, "harness_source", lambda *given: right(*given) + "# an earlier version\n")
         assert compile_("tiny.yaml", "qasm3", "-o", "out").exit_code == 0
     (here / "out/train.py").write_text("# mine")
     assert "kept your train.py" in compile_("tiny.yaml", "qasm3", "-o", "out").stdout
