@@ -18,6 +18,8 @@ Result = TypeVar("Result")
 
 _SECONDS_FOR_A_PROCESS = 0.5
 """The least work that is worth starting one for."""
+_AHEAD = 8
+"""Results that may wait, so that the processes go on while their caller is busy."""
 _inherited: Callable[[Any], Any]
 
 
@@ -41,7 +43,7 @@ def forked_map(function: Callable[[Item], Result], items: Sequence[Item]) -> Ite
     with ProcessPoolExecutor(processes, multiprocessing.get_context("fork"), _begin, (function,)) as pool:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", ".*fork")  # About JAX's threads, which no child needs.
-            ahead = deque(pool.submit(_call, item) for item in islice(rest, 2 * processes))
+            ahead = deque(pool.submit(_call, item) for item in islice(rest, processes + _AHEAD))
         while ahead:
             ahead.extend(pool.submit(_call, item) for item in islice(rest, 1))
             yield ahead.popleft().result()

@@ -1,8 +1,9 @@
 """The features that a spec can ask of a molecule's atoms and bonds, by name. RDKit works them out."""
 
 from collections.abc import Callable, Iterable
-from functools import cache
+from functools import cache, lru_cache
 from math import isfinite
+from operator import methodcaller
 from typing import Any
 
 from eqc.diagnostics import EqcError, did_you_mean
@@ -20,7 +21,8 @@ _ACID = "[$([OX2H][C,S,P]=O),$([nH]1nnnc1),$([nH]1nncn1),$([NH](C=O)S(=O)=O)]"
 _BASE = "[$([NX3;+0;!$(N-[!C;!#1]);!$(N-C=,#*)]),$([NX2]=C-[NX3])]"
 
 
-def _each(get: Callable[[Any], Any]) -> Featuriser:
+def _each(method: str, *arguments: Any) -> Featuriser:
+    get = methodcaller(method, *arguments)
     return lambda _, parts: list(map(get, parts))
 
 
@@ -48,12 +50,15 @@ def _ring_size(molecule: Any, atoms: list[Any]) -> list[int]:
 
 
 def _crippen(column: int) -> Featuriser:
-    def contributions(molecule: Any, _: list[Any]) -> list[float]:
-        from rdkit.Chem import rdMolDescriptors
+    return lambda molecule, _: [pair[column] for pair in _crippen_pairs(molecule)]
 
-        return [pair[column] for pair in rdMolDescriptors._CalcCrippenContribs(molecule)]
 
-    return contributions
+@lru_cache(maxsize=1)
+def _crippen_pairs(molecule: Any) -> Any:
+    """The costliest of the features, which two of them share."""
+    from rdkit.Chem import rdMolDescriptors
+
+    return rdMolDescriptors._CalcCrippenContribs(molecule)
 
 
 def _polar_area(molecule: Any, _: list[Any]) -> list[float]:
@@ -86,16 +91,16 @@ def label_stereochemistry(molecule: Any) -> None:
 
 
 _SHARED: dict[str, Featuriser] = {
-    "aromatic": _each(lambda part: int(part.GetIsAromatic())),
-    "in_ring": _each(lambda part: int(part.IsInRing())),
+    "aromatic": _each("GetIsAromatic"),
+    "in_ring": _each("IsInRing"),
 }
 OF_ATOMS: dict[str, Featuriser] = _SHARED | {
-    "hydrogens": _each(lambda atom: atom.GetTotalNumHs(True)),
-    "hybridisation": _each(lambda atom: atom.GetHybridization().name),
-    "degree": _each(lambda atom: atom.GetDegree()),
-    "valence": _each(lambda atom: atom.GetTotalValence()),
-    "charge": _each(lambda atom: atom.GetFormalCharge()),
-    "radical_electrons": _each(lambda atom: atom.GetNumRadicalElectrons()),
+    "hydrogens": _each("GetTotalNumHs", True),
+    "hybridisation": _each("GetHybridization"),
+    "degree": _each("GetDegree"),
+    "valence": _each("GetTotalValence"),
+    "charge": _each("GetFormalCharge"),
+    "radical_electrons": _each("GetNumRadicalElectrons"),
     "rings": _rings,
     "ring_size": _ring_size,
     "chirality": _descriptor,
@@ -107,8 +112,8 @@ OF_ATOMS: dict[str, Featuriser] = _SHARED | {
     "polar_area": _polar_area,
 }
 OF_BONDS: dict[str, Featuriser] = _SHARED | {
-    "bond": _each(lambda bond: bond.GetBondType().name),
-    "conjugated": _each(lambda bond: int(bond.GetIsConjugated())),
+    "bond": _each("GetBondType"),
+    "conjugated": _each("GetIsConjugated"),
     "geometry": _descriptor,
 }
 _AS_NUMBERS: dict[str, Any] = {
@@ -149,7 +154,9 @@ def _named(feature: Input, name: str, get: Featuriser) -> Featuriser:
     labels = feature.values.labels if isinstance(feature.values, Labels) else None
     values = {label.upper(): label for label in labels} if labels else _AS_NUMBERS[name]
 
-    def value(found: str) -> Any:
+    @cache
+    def value(member: Any) -> Any:
+        found = member.name
         if found not in values and "OTHER" not in values:
             listed = ", ".join(values).lower()
             raise Invalid(f"'{feature.name}' is {found.lower()}, which is not one of {listed}")

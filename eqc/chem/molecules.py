@@ -12,8 +12,11 @@ from eqc.ir.program import Graph
 from eqc.ir.sets import GraphSet
 from eqc.portable.arrays import Array
 from eqc.samples.invalid import Invalid, quoted
+from eqc.samples.tables import ItemTable
 
 MOST_ATOMS = 1000
+_STEREO_MARK = re.compile(r"[@/\\|]")
+"""A SMILES without one has no stereochemistry. A bar opens the extensions of a CXSMILES."""
 
 
 @dataclass(frozen=True)
@@ -185,36 +188,32 @@ class MoleculeGraphs:
         self._renumber = numbering_matters(spec.program, graph) and not per_part
         self._as_listed = spec.data.atom_order == "file"
         self._by_map = per_part and not self._as_listed
+        self._expects_ions = OF_ATOMS["charge"] in self._atoms.values()
         self.disconnected = 0
+        """The salts and mixtures so far, unless atoms have a charge, so that the model is meant for them."""
 
     def __call__(self, value: Any) -> dict[str, Any]:
         from rdkit import Chem
 
         spelt = canonical(value, self._hydrogens, self._as_listed, self._stereo) if self._renumber else value
-        molecule = _parse(spelt, self._hydrogens, self._by_map, self._stereo)
-        if self._stereo:
+        stereo = self._stereo and (type(spelt) is not str or bool(_STEREO_MARK.search(spelt)))
+        molecule = _parse(spelt, self._hydrogens, self._by_map, stereo)
+        if stereo:
             label_stereochemistry(molecule)
         # By index, which is several times as fast as RDKit's iterators.
         atoms = list(map(molecule.GetAtomWithIdx, range(molecule.GetNumAtoms())))
         bonds = list(map(molecule.GetBondWithIdx, range(molecule.GetNumBonds())))
         if not atoms:
             raise Invalid(f"{_described(value)} has no atoms other than hydrogen")
-        if type(value) is not str or "." in value:
+        if not self._expects_ions and (type(value) is not str or "." in value):
             self.disconnected += len(Chem.GetMolFrags(molecule)) > 1
-        numbers = [atom.GetAtomicNum() for atom in atoms]
+        numbers = list(map(Chem.Atom.GetAtomicNum, atoms))
         self._check_elements(numbers)
-        of_atoms = {name: list(map(get, numbers)) for name, get in self._by_element.items()}
-        of_atoms |= {name: get(molecule, atoms) for name, get in self._atoms.items()}
-        of_bonds = {
-            "source": [bond.GetBeginAtomIdx() for bond in bonds],
-            "target": [bond.GetEndAtomIdx() for bond in bonds],
-        }
-        edges = _records(of_bonds | {name: get(molecule, bonds) for name, get in self._bonds.items()})
-        nodes = _records(of_atoms) or [{} for _ in atoms]
-        if self._directed:
-            edges += [edge | {"source": edge["target"], "target": edge["source"]} for edge in edges]
-        return {"nodes": nodes, "edges": edges}
-
-
-def _records(columns: dict[str, list[Any]]) -> list[dict[str, Any]]:
-    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+        nodes = {name: list(map(get, numbers)) for name, get in self._by_element.items()}
+        nodes |= {name: get(molecule, atoms) for name, get in self._atoms.items()}
+        edges = {name: get(molecule, bonds) * (1 + self._directed) for name, get in self._bonds.items()}
+        begins, ends = list(map(Chem.Bond.GetBeginAtomIdx, bonds)), list(map(Chem.Bond.GetEndAtomIdx, bonds))
+        edges["source"], edges["target"] = (
+            (begins + ends, ends + begins) if self._directed else (begins, ends)
+        )
+        return {"nodes": ItemTable(len(atoms), nodes), "edges": ItemTable(len(edges["source"]), edges)}

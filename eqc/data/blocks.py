@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from eqc.data.dataset import NODES_AT_ONCE
 from eqc.data.inputs import FileInputs, Reading
 from eqc.data.labels import FileLabels
 from eqc.diagnostics import Diagnostic
@@ -25,7 +26,7 @@ from eqc.samples.neighbours import with_neighbours
 from eqc.samples.ragged import concatenated, padded, stacked, stored_inputs, taken
 from eqc.samples.trees import tree_map
 
-_ROWS_AT_ONCE, _NODES_AT_ONCE = 1024, 50_000
+_ROWS_AT_ONCE = 1024
 
 
 class Block(NamedTuple):
@@ -98,7 +99,7 @@ def _readings(
             faults[row] = Invalid(fault.cause, fault.help)
             continue
         nodes = sum(len(reading.sample[name]["nodes"]) for name in graphs)
-        if len(read) * max(largest, nodes) > _NODES_AT_ONCE:
+        if len(read) * max(largest, nodes) > NODES_AT_ONCE:
             yield read, faults
             read, faults, largest = [], {}, 0
         read.append((reading, found))

@@ -23,7 +23,8 @@ from eqc.samples.trees import tree_map
 
 NO_CLASS = -1
 
-_NODES_AT_ONCE = 50_000
+NODES_AT_ONCE = 50_000
+"""The most that are padded together."""
 
 
 @dataclass(frozen=True)
@@ -77,6 +78,8 @@ class Dataset:
     skipped: tuple[Skipped, ...] = ()
     notes: tuple[Diagnostic, ...] = ()
     """What the user should be told about how the file was read."""
+    parts_left: int = 0
+    """If it is one of several parts of a file, about how many there are from this one on."""
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -155,7 +158,7 @@ class Dataset:
         counts = np.hstack([graph[part][PRESENT].lengths for graph in graphs for part in PARTS])
         order = np.lexsort(counts.T)
         for rows in np.split(order, 1 + np.flatnonzero(np.diff(counts[order], axis=0).any(axis=1))):
-            step = max(1, _NODES_AT_ONCE // int(counts[rows[0]].sum()))
+            step = max(1, NODES_AT_ONCE // int(counts[rows[0]].sum()))
             yield from np.split(rows, range(step, len(rows), step))
 
     def unlabelled(self, name: str) -> EqcError:

@@ -20,6 +20,7 @@ from eqc.ir.program import CELL, PBC, Graph
 from eqc.ir.sets import GraphSet, Set
 from eqc.portable.arrays import Array
 from eqc.samples.invalid import Invalid
+from eqc.samples.tables import ItemTable
 
 
 @dataclass(frozen=True)
@@ -191,20 +192,17 @@ class FrameGraphs:
                 raise EqcError(f"{columns.records.name} {title}", feature.span, help=help)
 
     def __call__(self, frame: Structure) -> dict[str, Any]:
-        numbers = frame.numbers.tolist()
         if self._by_element:
-            self._check_elements(numbers)
-        features: dict[str, Any] = dict.fromkeys(self._position, frame.positions)
-        features |= {name: list(map(get, numbers)) for name, get in self._by_element.items()}
-        features |= {name: frame.values(field, shape) for name, (field, shape) in self._by_column.items()}
-        nodes = [{name: values[atom] for name, values in features.items()} for atom in frame.nodes.tolist()]
+            self._check_elements(frame.numbers.tolist())
+        atoms, elements = frame.nodes, frame.numbers[frame.nodes].tolist()
+        features: dict[str, Any] = dict.fromkeys(self._position, frame.positions[atoms])
+        features |= {name: list(map(get, elements)) for name, get in self._by_element.items()}
+        features |= {name: frame.values(*column)[atoms] for name, column in self._by_column.items()}
+        nodes = ItemTable(len(atoms), features)
         if self._graph.cutoff:
             return {"nodes": nodes, CELL: frame.cell, PBC: frame.pbc}
         pairs = self._frames.edges(frame, self._graph)
-        lengths = pair_distances(frame.positions[frame.nodes], pairs).tolist()
-        names = [feature.name for feature in self._graph.edges]
-        edges = [
-            {"source": a, "target": b, **dict.fromkeys(names, length)}
-            for (a, b), length in zip(pairs.tolist(), lengths, strict=True)
-        ]
-        return {"nodes": nodes, "edges": edges}
+        lengths = pair_distances(frame.positions[atoms], pairs)
+        edges = {feature.name: lengths for feature in self._graph.edges}
+        ends = dict(zip(("source", "target"), pairs.T.tolist(), strict=True))
+        return {"nodes": nodes, "edges": ItemTable(len(pairs), edges | ends)}

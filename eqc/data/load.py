@@ -171,10 +171,14 @@ def _read(
                 nodes += sum(block.inputs[name]["nodes"][PRESENT].lengths.sum() for name in graphs)
             if consume and (waiting := sum(map(len, rows[consumed:]))):
                 left = records.count - sum(map(len, rows)) - len(faults)
-                # A short last part would have size classes of its own, each to be compiled.
+                # Repeats fill each part's last chunks, so a short last part would waste the most.
                 is_full = waiting >= ROWS_IN_A_PART and 2 * left >= ROWS_IN_A_PART
                 if not left or is_full or nodes >= _NODES_IN_A_PART:
-                    consume(Dataset(Stored(stored.joined(), {}, {}), np.concatenate(rows[consumed:]), inputs))
+                    part, parts = (
+                        np.concatenate(rows[consumed:]),
+                        1 + left // waiting if left or consumed else 0,
+                    )
+                    consume(Dataset(Stored(stored.joined(), {}, {}), part, inputs, parts_left=parts))
                     stored, consumed, nodes = Stack(), len(rows), 0
             line.update(len(block.rows) + len(block.faults))
     if not rows:

@@ -1,7 +1,7 @@
 """Samples and weights: validating, padding, unpadding and drawing them.
 
 Start at `encode`, which turns samples as users write them into padded arrays; `decode` goes back.
-`arrays` makes the same from whole arrays.
+`arrays` makes the same from whole arrays, and `tables` lets a reader give a graph by column.
 `weights` validates and initialises weights, and `scaling` explains the entries that training adds to them.
 `draw` makes random samples and weights, and `retry` finds weights at which a model is defined.
 `dry_run` evaluates a model without simulating it, and so finds an index out of range.

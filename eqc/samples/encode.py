@@ -21,6 +21,7 @@ from eqc.ir.sets import Labels, Range, Set
 from eqc.portable.arrays import Array, namespace
 from eqc.portable.inputs import MissingEntryError, OneOf, QuantumState, Reals, graph_structure, required_entry
 from eqc.portable.neighbours import periodic_cell, without_edges
+from eqc.samples.tables import ItemTable, joined_column
 from eqc.samples.trees import tree_map
 
 SAMPLES = "_samples"
@@ -83,7 +84,7 @@ def _sample_error(row: int, error: ValueError) -> SampleError:
 
 def _entries(records: Sequence[Any], key: str, what: str, rows: Any) -> list[Any]:
     """One entry of each record. `rows` has the sample that each record came from."""
-    if set(map(type, records)) == {dict}:  # as for the atoms of molecules, of which there may be millions
+    if set(map(type, records)) == {dict}:
         with suppress(KeyError):
             return list(map(itemgetter(key), records))
     values: list[Any] = []
@@ -96,34 +97,42 @@ def _entries(records: Sequence[Any], key: str, what: str, rows: Any) -> list[Any
 
 
 def _graphs(declared: Graph, graphs: Sequence[Any], least: int) -> Batch:
-    node_lists, edge_lists, pairs = [], [], []
+    parts = []
     cells, pbc = np.zeros((len(graphs), 3, 3)), np.zeros((len(graphs), 3), bool)
     for row, graph in enumerate(graphs):
         try:
             if declared.cutoff:
                 graph = without_edges(declared.name, graph)
                 cells[row], pbc[row] = periodic_cell(declared.name, graph)
-            own_nodes, own_edges, own_pairs = graph_structure(declared.name, graph, declared.directed)
+            parts.append(_structure(declared, graph))
         except ValueError as error:
             raise _sample_error(row, error) from None
-        node_lists.append(own_nodes)
-        edge_lists.append(own_edges)
-        pairs += own_pairs
-    nodes = _features(declared.nodes, node_lists, least, "the node feature")
-    edges = _features(declared.edges, edge_lists, least, "the edge feature")
-    sources, targets = np.array(pairs, int).reshape(-1, 2).T
-    edges["source"], edges["target"] = (_padded(ends, edges[PRESENT], 0) for ends in (sources, targets))
+    nodes = _features(declared.nodes, [part[0] for part in parts], least, "the node feature")
+    edges = _features(declared.edges, [part[1] for part in parts], least, "the edge feature")
+    for k, end in enumerate(("source", "target"), start=2):
+        edges[end] = _padded(np.fromiter(chain.from_iterable(p[k] for p in parts), int), edges[PRESENT], 0)
     return {"nodes": nodes, "edges": edges} | ({CELL: cells, PBC: pbc} if declared.cutoff else {})
 
 
-def _features(declared: Sequence[Input], records: Sequence[list[Any]], least: int, what: str) -> Batch:
+def _structure(declared: Graph, graph: Any) -> tuple[Sequence[Any], ...]:
+    """A graph's nodes and edges, and the positions of the edges' sources and targets."""
+    if type(graph) is dict and type(nodes := graph.get("nodes")) is ItemTable and nodes:
+        edges = graph["edges"]
+        return nodes, edges, *(edges.columns[end] if edges else () for end in ("source", "target"))
+    records, links, ends = graph_structure(declared.name, graph, declared.directed)
+    return records, links, [a for a, _ in ends], [b for _, b in ends]
+
+
+def _features(declared: Sequence[Input], records: Sequence[Any], least: int, what: str) -> Batch:
     counts = np.array([len(items) for items in records], int)
     present = np.arange(counts.max(initial=least)) < counts[:, None]
-    flat, rows = list(chain.from_iterable(records)), np.nonzero(present)[0]
+    by_column = set(map(type, records)) == {ItemTable}
+    flat, rows = [] if by_column else list(chain.from_iterable(records)), np.nonzero(present)[0]
     encoded = {PRESENT: present}
     for feature in declared:
-        column = _column(feature, _entries(flat, feature.name, what, rows), rows)
-        encoded[feature.name] = _padded(column, present, typical_value(feature))
+        name = feature.name
+        values = joined_column(records, name) if by_column else _entries(flat, name, what, rows)
+        encoded[name] = _padded(_column(feature, values, rows), present, typical_value(feature))
     return encoded
 
 
@@ -153,7 +162,7 @@ def rules_of(declared: Input) -> OneOf | QuantumState | Reals:
     return Reals(declared.shape, *declared.bounds, declared.positive, declared.symmetric, is_amplitude)
 
 
-def _column(declared: Input, values: list[Any], rows: Any) -> Array:
+def _column(declared: Input, values: Any, rows: Any) -> Array:
     """The values as one checked array. `rows` has the sample that each came from."""
     rules, name = rules_of(declared), declared.name
 
@@ -164,7 +173,7 @@ def _column(declared: Input, values: list[Any], rows: Any) -> Array:
         return array
 
     try:
-        return read(values or np.zeros((0, *declared.shape)), len(values))
+        return read(values if len(values) else np.zeros((0, *declared.shape)), len(values))
     except ValueError:
         # Bisection finds the first bad value in about the time of reading all.
         low, high = 0, len(values)

@@ -4,7 +4,7 @@ Sizes are trees, by graph, as `sizes.extents` gives them: of arrays with an entr
 plain numbers for a class.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from math import prod
 
 import numpy as np
@@ -94,3 +94,31 @@ def rounded_up(program: Program, sizes: Nested) -> Batch:
         return -(-count // step) * step
 
     return tree_map(rounded, sizes)
+
+
+class KnownShapes:
+    """Classes for predicting a file a part at a time. Later parts reuse the shapes of earlier ones."""
+
+    def __init__(self, program: Program) -> None:
+        self._program = program
+        self._shapes: list[Batch] = []
+
+    def classes(
+        self, sizes: Nested, rows: Array, registers: Sequence[Register], parts: int
+    ) -> Iterator[tuple[Array, Batch]]:
+        """Each class's rows and shape. A new shape must pay for itself within that many `parts`."""
+        own, least, chosen = select(sizes, rows), np.full(len(rows), np.inf), np.zeros(len(rows), int)
+        offers = [largest(sizes, members) for members in size_classes(sizes, rows, registers, parts)]
+        offers.sort(key=lambda shape: -work(registers, shape))
+        for shape in [*self._shapes, *offers]:
+            is_known = shape in self._shapes
+            if not is_known and np.isinf(least).any():  # The next part's largest may be larger still.
+                shape = rounded_up(self._program, shape)
+            cost = work(registers, shape)
+            better = np.all([cost < least, *tree_leaves(tree_map(np.less_equal, own, shape))], axis=0)
+            if not is_known and (least[better] - cost).sum() > _COMPILATION / parts:
+                self._shapes.append(shape)
+            if shape in self._shapes:
+                least[better], chosen[better] = cost, self._shapes.index(shape)
+        for number in np.unique(chosen):
+            yield rows[chosen == number], self._shapes[number]

@@ -13,7 +13,7 @@ from eqc.portable.arrays import Array
 from eqc.samples.encode import Batch, select
 from eqc.samples.neighbours import with_neighbours
 from eqc.samples.ragged import concatenated, padded, taken
-from eqc.samples.size_classes import largest, rounded_up, size_classes, slots
+from eqc.samples.size_classes import KnownShapes, largest, size_classes, slots
 from eqc.samples.trees import tree_map
 from eqc.train.data_parallel import Devices
 from eqc.train.forward import x64_mode
@@ -31,8 +31,8 @@ ChunkSize = Callable[[int], int]
 class Batches:
     """Call it with rows for their batch: their `inputs`, and beside those, their share of each of `others`.
 
-    Classes are chosen for about that many `passes` over the data. With `rounded`, their shapes are ones that
-    other data sets are likely to share.
+    Classes are chosen for about that many `passes` over the data. For prediction, they come from the shapes
+    that are `known` for each method, and add to them.
     """
 
     def __init__(
@@ -42,18 +42,22 @@ class Batches:
         method: str,
         others: Batch,
         passes: int = 1,
-        rounded: bool = False,
+        known: dict[int, KnownShapes] | None = None,
     ) -> None:
         self._program, self._method = program, method
         self._stored, self._extents = {"inputs": dataset.stored.inputs, **others}, dataset.extents
-        self.members = [
-            members
-            for rows, registers in self._by_method(len(dataset))
-            for members in size_classes(self._extents, rows, registers, passes)
-        ]
+        self.members: list[Array] = []
         """The rows of each class, in rising order."""
-        self._sizes = [largest(self._extents, rows) for rows in self.members]
-        self._sizes = [rounded_up(self._program, sizes) for sizes in self._sizes] if rounded else self._sizes
+        self._sizes: list[Batch] = []
+        for number, rows, registers in self._by_method(len(dataset)):
+            if known is None:
+                found = size_classes(self._extents, rows, registers, passes)
+                classes = [(members, largest(self._extents, members)) for members in found]
+            else:
+                shapes = known.setdefault(number, KnownShapes(program))
+                classes = list(shapes.classes(self._extents, rows, registers, max(1, dataset.parts_left)))
+            self.members += [members for members, _ in classes]
+            self._sizes += [sizes for _, sizes in classes]
         self.classes = np.zeros(len(dataset), int)
         for number, rows in enumerate(self.members):
             self.classes[rows] = number
@@ -62,15 +66,15 @@ class Batches:
         self._kept: dict[int, Batch] = {}
         self._on_device: dict[int, Batch] = {}
 
-    def _by_method(self, count: int) -> Iterator[tuple[Array, tuple[Register, ...]]]:
-        """The rows that one method is best for, with the registers that it holds in a state vector."""
+    def _by_method(self, count: int) -> Iterator[tuple[int, Array, tuple[Register, ...]]]:
+        """Each method, the rows that it is best for, and the registers that it holds in a state vector."""
         program, methods = self._program, np.zeros(count, int)
         if program.graphs and program.main.registers:
             for rows in np.split(np.arange(count), range(_SURVEYED_AT_ONCE, count, _SURVEYED_AT_ONCE)):
                 methods[rows] = method_groups(program, padded(self._stored["inputs"], rows), self._method)
         for number in np.unique(methods):
             is_state_vector = candidates(self._method)[number] == "statevector"
-            yield np.flatnonzero(methods == number), program.main.registers if is_state_vector else ()
+            yield number, np.flatnonzero(methods == number), program.main.registers if is_state_vector else ()
 
     def __call__(self, rows: Array) -> Batch:
         """Rows of several classes are padded to the largest of them, in a shape that is compiled afresh."""

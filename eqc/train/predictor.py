@@ -23,6 +23,7 @@ from eqc.progress import bar
 from eqc.samples.encode import SAMPLES, Batch, Sample, select, stack
 from eqc.samples.neighbours import with_neighbours
 from eqc.samples.ragged import as_stored, padded
+from eqc.samples.size_classes import KnownShapes
 from eqc.samples.trees import tree_leaves, tree_map
 from eqc.samples.weights import Weights, checked_weights
 from eqc.train.batches import Batches
@@ -39,6 +40,7 @@ class Predictor:
         self._forward = partial(at_any_weights, self._params)
         self._for_any_member = jax.jit(at_any_weights, static_argnames=("energy", "stress"))
         self._method = settings.method
+        self._shapes: dict[int, KnownShapes] = {}
         self._last_structure: tuple[object, Batch] | None = None
         self._compiled = jax.jit(self._forward, static_argnames=("energy", "stress"))
 
@@ -65,9 +67,13 @@ class Predictor:
         graph, periodic = cutoff_graph(program), np.zeros(len(dataset), bool)
         if energy and graph and STRESS not in program.outputs:
             periodic = inputs[graph.name][PBC].any(axis=1) & (volumes(graph, inputs) > 0)
-        batches = Batches(program, dataset, self._method, {}, rounded=True)
+        batches = Batches(
+            program, dataset, self._method, {}, known=self._shapes if dataset.parts_left else {}
+        )
 
         def size(number: int) -> int:
+            if dataset.parts_left:  # The same in every part, and small, since repeats fill each part's last.
+                return min(LARGEST_CHUNK, max(1, batches.most_at_once(number) // 4))
             # Powers of two, so that calls with any number of samples share a few compilations.
             enough = 1 << (len(batches.members[number]) - 1).bit_length()
             return min(LARGEST_CHUNK, enough, 1 << batches.most_at_once(number).bit_length() - 1)

@@ -115,3 +115,21 @@ def test_training_and_prediction_by_classes_give_the_results_of_one_batch(sample
     expected = model.apply(run.params, model.batch(samples))
     for name, values in run.predict(samples).items():
         np.testing.assert_allclose(values, expected[name], rtol=0, atol=1e-12)
+
+
+def test_later_parts_of_a_library_reuse_the_shapes_that_they_fit(monkeypatch):
+    monkeypatch.setattr(size_classes, "_COMPILATION", 3000)
+    known, rng = size_classes.KnownShapes(eqc.loads(SPEC).program), np.random.default_rng(0)
+
+    def shapes(nodes):
+        sizes = {"g": {"nodes": nodes, "edges": nodes - 1, "degree": 0 * nodes + 2}}
+        classes = list(known.classes(sizes, np.arange(len(nodes)), (), parts=4))
+        assert sorted(np.concatenate([rows for rows, _ in classes])) == list(range(len(nodes)))
+        assert all(nodes[rows].max() <= shape["g"]["nodes"] for rows, shape in classes)
+        return {shape["g"]["nodes"] for _, shape in classes}
+
+    first = shapes(rng.integers(10, 60, 100))
+    assert len(first) > 1
+    assert shapes(rng.integers(10, 63, 100)) <= first
+    assert shapes(np.r_[rng.integers(10, 60, 100), 200]) - first == {224}
+    assert shapes(np.full(100, 2)) == {2}
