@@ -3,6 +3,9 @@
 Two wires take the Cartan (KAK) decomposition. More are split into four unitaries on one wire fewer, by the
 block-ZXZ decomposition (Krol and Al-Ars, arXiv:2403.13692). The gates depend only on the wires, so one
 transpiled circuit serves every matrix. Matrices may have leading axes, which the angles then have too.
+
+A unitary has many such circuits, which differ under noise. Wherever a factor is free, as the eigenvectors of
+a repeated eigenvalue are, a fixed matrix settles it, so that close unitaries get close circuits.
 """
 
 from collections.abc import Sequence
@@ -18,6 +21,8 @@ WIDEST_SYNTHESIS = 4
 # In this basis, products of one-qubit gates are real, and XX, YY and ZZ are diagonal with these signs.
 MAGIC_BASIS = np.array([[1, 1j, 0, 0], [0, 0, 1j, 1], [0, 0, 1j, -1], [1, -1j, 0, 0]]) / np.sqrt(2)
 MAGIC_SIGNS = np.array([[1, -1, 1, -1], [-1, 1, 1, -1], [1, 1, -1, -1]])
+COINCIDENT = 1e-11
+"""Eigenvalues and singular values that are closer than this count as equal."""
 
 
 def adjoint(matrix: Array) -> Array:
@@ -35,6 +40,12 @@ def unitary_circuit(unitary: Array, wires: Sequence[int]) -> list[Instruction]:
     return [Instruction("rot", tuple(wires), euler_angles((top.real, -bottom.imag, bottom.real, -top.imag)))]
 
 
+def generic_matrix(size: int) -> Array:
+    """A symmetric one, of norm below 1, that shares no structure with any gate."""
+    numbers = np.arange(2, size + 2)
+    return np.exp(1j * np.outer(numbers, numbers) ** 1.3) / size
+
+
 def eigenbasis(unitary: Array, is_symmetric: bool = False) -> tuple[Array, Array]:
     """The phases of the eigenvalues, and orthonormal eigenvectors, which are real if it is symmetric.
 
@@ -47,7 +58,25 @@ def eigenbasis(unitary: Array, is_symmetric: bool = False) -> tuple[Array, Array
     turned, identity = -np.exp(-1j * middle)[..., None] * unitary, np.eye(unitary.shape[-1])
     cayley = 1j * np.linalg.solve(identity + turned, identity - turned)
     tangents, vectors = np.linalg.eigh(cayley.real if is_symmetric else cayley)
-    return middle - np.pi + 2 * np.arctan(tangents), vectors
+    # They count from -e, since -π or a round number may well be one of them.
+    phases = (middle - np.pi + 2 * np.arctan(tangents) + np.e) % (2 * np.pi) - np.e
+    order = phases.argsort()
+    phases, vectors = (
+        np.take_along_axis(phases, order, -1),
+        np.take_along_axis(vectors, order[..., None, :], -1),
+    )
+    return phases, settled(phases, vectors)
+
+
+def settled(values: Array, vectors: Array) -> Array:
+    """For rising eigenvalues, the eigenvectors that also diagonalise a fixed matrix, with fixed phases."""
+    fixed = generic_matrix(values.shape[-1])
+    space = np.cumsum(np.diff(values, prepend=values[..., :1]) > COINCIDENT, axis=-1)[..., None]
+    within = (space == space.swapaxes(-1, -2)) * (adjoint(vectors) @ fixed.real @ vectors)
+    vectors = vectors @ np.linalg.eigh(within + 3 * space * np.eye(len(fixed)))[1]
+    overlaps = (fixed if np.iscomplexobj(vectors) else fixed.real)[:1] @ vectors
+    overlaps += overlaps == 0
+    return vectors * np.abs(overlaps) / overlaps
 
 
 def cartan_circuit(unitary: Array, wires: Sequence[int]) -> list[Instruction]:
@@ -75,7 +104,11 @@ def local_gates(rotation: Array, wires: Sequence[int]) -> list[Instruction]:
 def polar(matrix: Array) -> tuple[Array, Array]:
     """A positive matrix and a unitary, whose product it is."""
     left, sizes, right = np.linalg.svd(matrix)
-    return left * sizes[..., None, :] @ adjoint(left), left @ right
+    # Between the null spaces any unitary will do, so take the nearest to a fixed matrix.
+    is_null = (sizes < COINCIDENT)[..., None]
+    fixed = adjoint(left) @ generic_matrix(sizes.shape[-1]) @ adjoint(right)
+    after, _, before = np.linalg.svd(np.where(is_null & adjoint(is_null), fixed, np.eye(sizes.shape[-1])))
+    return left * sizes[..., None, :] @ adjoint(left), left @ after @ before @ right
 
 
 def demultiplexed(if_zero: Array, if_one: Array) -> tuple[Array, Array, Array]:

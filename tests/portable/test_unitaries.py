@@ -9,6 +9,7 @@ from scipy.linalg import expm
 from scipy.stats import unitary_group
 
 from eqc.backends.targets.qiskit_jobs import to_qiskit
+from eqc.portable.blocks import matrix_of
 from eqc.portable.paulis import letters_matrix
 from eqc.portable.unitaries import unitary_circuit
 from tests.backends.targets.test_batches import assert_jacobian
@@ -99,3 +100,17 @@ def test_pennylanes_own_derivatives_of_a_pair_gate(device, method, case):
     module, options = given.module("pennylane"), {"device": qml.device(device), "diff_method": method}
     found = qml.grad(lambda params: module.predict(params, **options, **sample)["y"], argnums=0)(given.params)
     assert_jacobian({"y": {"w": found["w"][None]}}, given, [sample])
+
+
+@pytest.mark.parametrize(
+    "words", [("XX YY ZZ", "ZI IZ"), ("XXI YYI ZZI", "IXX IYY IZZ"), ("XXI YYI", "IXX IYY")]
+)
+def test_close_symmetric_gates_get_close_circuits(words):
+    """Noise acts between the gates, so circuits that rounding chose among would make outputs jump."""
+    first, second = (sum(map(letters_matrix, part.split())) for part in words)
+    weights = np.random.default_rng(0).uniform(-2, 2, 10)[:, None, None]
+    wires = range(len(first).bit_length() - 1)
+    here, near = (unitary_circuit(expm(-1j * (w * first + second)), wires) for w in (weights, weights + 1e-9))
+    for a, b in zip(here, near, strict=True):
+        overlaps = (matrix_of(a).conj() * matrix_of(b)).sum(axis=(-1, -2))
+        np.testing.assert_allclose(abs(overlaps), 2 ** len(a.wires), atol=1e-9)
