@@ -1,8 +1,8 @@
 """Predictions from the emitted circuit in an SDK: exact, from shots, or under noise."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
-from functools import partial
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache, partial
 from importlib.util import find_spec
 from inspect import signature
 from typing import TYPE_CHECKING, Any, cast
@@ -11,7 +11,13 @@ import numpy as np
 
 from eqc import limits
 from eqc.backends.codegen.emit import model_definition
-from eqc.backends.execution.estimates import force_errors, output_errors
+from eqc.backends.execution.estimates import (
+    STEP,
+    force_errors,
+    has_several_rounds,
+    output_errors,
+    readouts_of,
+)
 from eqc.backends.refusals import portable_errors, refuse_matrices
 from eqc.backends.targets import SDKS, sdk_target
 from eqc.backends.verify import SmokeCase, smoke_case
@@ -22,11 +28,11 @@ from eqc.engine.noisy.channels import ErrorRates, error_rates
 from eqc.ir.program import PRESENT, Program
 from eqc.ir.sets import GraphSet
 from eqc.portable.arrays import Array
-from eqc.portable.batches import Differentiated, evaluated
+from eqc.portable.batches import Differentiated, evaluated, gathered, with_leaves
 from eqc.portable.inputs import attribute
-from eqc.portable.rounds import Evaluation
+from eqc.portable.rounds import CallKey, Evaluation
 from eqc.portable.sweeps import Measurer
-from eqc.portable.tracing import Traced, derivatives_of, rows_of
+from eqc.portable.tracing import Traced, derivatives_of, is_differentiated, rows_of
 from eqc.samples.decode import decode, unpadded
 from eqc.samples.encode import SAMPLES, Batch, select
 from eqc.samples.trees import tree_leaves, tree_map
@@ -104,13 +110,24 @@ class SdkPredictor:
 
         by = Differentiated(inputs=positions, means=bool(self.shots))
         step = samples_at_once(bool(energy))
+
+        @cache
+        def exact() -> Evaluator:
+            return evaluator(
+                program, replace(self, shots=None).measurer(program), partial(_displaced, program)
+            )
+
         for start in range(0, len(dataset), step):
             rows = np.arange(start, min(start + step, len(dataset)))
             places = [dataset.place(row) for row in rows.tolist()]
             for group in evaluate(params, select(dataset.batch, rows), by, places):
                 store_outputs(group, rows[group.samples], outputs)
                 if energy:
-                    store_forces(program, group, energy, rows[group.samples], forces)
+                    own, rates = rows[group.samples], None
+                    if self.shots and has_several_rounds(group):
+                        samples = (select(dataset.batch, [row]) for row in own)
+                        rates = force_rates(program, exact(), params, samples, group, energy)
+                    store_forces(program, group, energy, own, forces, rates)
             after_samples(len(rows))
         return outputs, forces
 
@@ -157,17 +174,62 @@ def store_outputs(group: Evaluation, rows: Array, outputs: dict[str, Array]) -> 
 
 
 def store_forces(
-    program: Program, group: Evaluation, energy: str, rows: Array, forces: dict[str, Batch]
+    program: Program,
+    group: Evaluation,
+    energy: str,
+    rows: Array,
+    forces: dict[str, Batch],
+    rates: Mapping[CallKey, Array] | None = None,
 ) -> None:
     entries = _positions(program, group)
     positions = [position for _, _, position in entries]
     found = {"forces": [-slope for slope in derivatives_of(group.known[energy], positions, len(rows))]}
     if group.by_means:
-        found["forces" + ERROR] = force_errors(group, energy, positions)
+        found["forces" + ERROR] = force_errors(group, energy, positions, rates)
     for name, values in found.items():
         arrays = list(tree_leaves(forces[name]))
         for (k, index, _), value in zip(entries, values, strict=True):
             arrays[k][(rows, *index)] = value
+
+
+def force_rates(
+    program: Program,
+    exact: Evaluator,
+    params: Weights,
+    samples: Iterable[Batch],
+    group: Evaluation,
+    energy: str,
+) -> dict[CallKey, Array] | None:
+    """For `force_errors`: how the energy's derivatives by the means change as each coordinate is displaced.
+
+    None at a branch of the model, where other circuits would run.
+    """
+    copies, found = 1 + sum(position.size for *_, position in _positions(program, group)), []
+    measured = {key: observables for key, (observables, _) in group.circuits.items()}
+    for sample in samples:
+        by = Differentiated(inputs=positions_in(program, sample), means=True)
+        groups = exact(params, select(sample, np.zeros(copies, int)), by, [""] * copies)
+        if any({key: own for key, (own, _) in g.circuits.items()} != measured for g in groups):
+            return None
+        readouts = [readouts_of(g, energy) for g in groups]
+        rows = {key: gathered(groups, [own[key] for own in readouts]) for key in measured}
+        found.append({key: (own[1:] - own[0]) / STEP for key, own in rows.items()})
+    return {key: np.array([own[key] for own in found]) for key in measured}
+
+
+def _displaced(
+    program: Program, model: Any, params: Weights, inputs: Sequence[Any], copies: Array, *others: Any
+) -> Evaluation:
+    """Copy k of a sample has its k-th coordinate moved. That comes after reading it, so its arcs stay."""
+    fixed = [
+        with_leaves(x, lambda leaf: Traced(leaf.rows) if is_differentiated(leaf) else leaf) for x in inputs
+    ]
+    group, first = Evaluation(model, params, fixed, copies, *others), 1
+    for *_, position in _positions(program, group):
+        is_moved = copies[:, None] == first + np.arange(position.size)
+        position.rows = position.rows + STEP * is_moved.reshape(position.rows.shape)
+        first += position.size
+    return group
 
 
 def blank_output(program: Program, output: str, batch: Batch) -> Array:

@@ -13,6 +13,7 @@ from eqc.cli.main import main
 from eqc.portable.observables import Observable, measurement_settings
 from eqc.run_files import PARAMS
 from eqc.samples.encode import encode
+from eqc.samples.trees import tree_leaves
 from eqc.train.folder import RunFolder
 from eqc.train.migration import FORMAT
 
@@ -52,6 +53,19 @@ circuit:
   - rv(v.r - o) q[v] for v in g.nodes
 outputs:
   energy: sum(expval(X(q[v]) + Z(q[v])) for v in g.nodes)
+"""
+# The second circuit's slope is zero, so nearly all of the force's error comes through its curvature.
+ROUNDS = """
+eqc: 1
+inputs:
+  g: {nodes: {r: position}, cutoff: 2}
+circuits:
+  turn(t):
+    qubits: q[1]
+    circuit: ["ry(t) q[0]"]
+    value: expval(Z(q[0]))
+outputs:
+  energy: sum(turn(3 * turn(norm(e.vector))) for e in g.edges)
 """
 ON_Z = {"oxygen": [0.0, 0, 0], "hydrogen": [0, 0, 0.9]}
 
@@ -106,6 +120,16 @@ def test_errors_of_forces_are_calibrated():
     found = run_of(model, {}).predict([ON_Z] * 100, forces=True, backend="pennylane", shots=500)
     exact = forces_by_differences(model.program, {}, ON_Z)["hydrogen"]
     assert_calibrated(found["forces"]["hydrogen"], found["forces_stderr"]["hydrogen"], exact)
+
+
+def test_errors_of_forces_count_how_one_round_changes_the_slopes_of_the_next():
+    pair = {"g": {"nodes": [{"r": [0, 0, 0]}, {"r": np.pi / 2 * np.array([0.6, 0.48, 0.64])}]}}
+    found = run_of(eqc.loads(ROUNDS), {}).predict([pair] * 60, forces=True, backend="qiskit", shots=4000)
+    # The energy is cos(3 cos r). At r = π/2 the force is 9 m + 3 s, for a mean m and a slope s near 0.
+    expected = np.sqrt((81 + 9 / 2) / 4000) * np.array([0.6, 0.48, 0.64])
+    forces, errors = (next(tree_leaves(found[name]))[:, 0] for name in ("forces", "forces_stderr"))
+    np.testing.assert_allclose(errors.mean(axis=0), expected, rtol=0.02)
+    assert_calibrated(forces, errors, 0)
 
 
 @pytest.mark.parametrize("sdk", ["pennylane", "cirq", "qiskit"])
