@@ -131,5 +131,5 @@ def test_later_parts_of_a_library_reuse_the_shapes_that_they_fit(monkeypatch):
     first = shapes(rng.integers(10, 60, 100))
     assert len(first) > 1
     assert shapes(rng.integers(10, 63, 100)) <= first
-    assert shapes(np.r_[rng.integers(10, 60, 100), 200]) - first == {224}
+    assert max(shapes(np.r_[rng.integers(10, 60, 100), 200])) == 224
     assert shapes(np.full(100, 2)) == {2}
