@@ -50,7 +50,16 @@ def test_random_circuits(seed, spec, assert_values):
 
 def test_gradients_and_force_loss_gradients(case, spec):
     circuit = ["rv([x[0], w[2], w[3]]) q[i] for i in n", TWIST[1], "ry(w[4] * x[1]) q[1]"]
+    circuit += ["rxx(w[5]) q[0], q[2]", *(f"r{p}(w[6] + x[2]) q[i] for i in n" for p in "yzx")]
     case(spec([], circuit, ["X(q[0]) * Z(q[1])"], 3), [0]).verify_method("symmetric", forces=True)
+
+
+@pytest.mark.parametrize("angle", [0, 1e-9, np.pi])
+def test_merged_turns_have_gradients_where_euler_angles_are_singular(angle, case, spec):
+    turns = ["rx(w[2]) q[i] for i in n", "ry(w[3]) q[i] for i in n"]
+    made = case(spec([], [*TWIST, *turns, TWIST[1]], ["X(q[0]) + Y(q[1]) * Z(q[2])"], 3), [0])
+    made.params["w"][2:4] = angle, 0
+    made.verify_method("symmetric")
 
 
 def test_probabilities_of_collective_operators(spec, assert_values):

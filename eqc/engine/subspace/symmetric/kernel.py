@@ -1,4 +1,4 @@
-"""Phases and Hadamard transforms in turn, in Numba, with a sample in each lane.
+"""The steps of a tape, in Numba, with a sample in each lane.
 
 A vector has a component for each subset of the directions, as in eqc.engine.subspace.pairs.kernel. The
 gradient reads each step's state back from the forward pass, which costs less than undoing the transforms.
@@ -21,40 +21,40 @@ from eqc.engine.statevector.native.machine import (
     pointers,
     shifted,
 )
-from eqc.engine.statevector.native.vectors import conj, cos_sin, imag, join, zero_like, zero_of_order
+from eqc.engine.statevector.native.vectors import conj, cos_sin, imag, join, real, zero_like, zero_of_order
 from eqc.engine.subspace.launch import Job
 from eqc.engine.subspace.rows import JOB, copy, kernel_of, load_rows, store_rows
-from eqc.engine.subspace.symmetric import tape
-from eqc.engine.subspace.symmetric.tape import PANEL, TapeStep
+from eqc.engine.subspace.symmetric import gates, tape
+from eqc.engine.subspace.symmetric.tape import TapeStep
 
-_STEP = TapeStep(0, 0, 0, 0, 0)
+_STEP = TapeStep(0, 0, 0, 0, 0, 0)
 
 
 class _Work(NamedTuple):
     job: Job
     terms: Pointer
-    diagonals: Pointer
-    matrices: Pointer
+    numbers: Pointer
     angles: Pointer
     slopes: Pointer
     state: Pointer
     adjoint: Pointer
     folded: Pointer
+    gate: Pointer
 
 
 @inlined
 def _field(work: _Work, step: TapeStep, table: int, k: int) -> Any:
     total = zero_like(work.angles[0])
-    for term in range(step.first_term, step.stop_term):
+    for term in range(step.first_term, step.first_turn):
         angle = work.angles[table * work.job.angles + work.terms[2 * term]]
-        total = fma(angle, work.diagonals[work.terms[2 * term + 1] * work.job.size + k], total)
+        total = fma(angle, work.numbers[work.terms[2 * term + 1] + k], total)
     return total
 
 
 @kernel
 def _phase(work: _Work, step: TapeStep, vector: Pointer, sense: float) -> None:
     size, count = work.job.size, 1 << work.job.order
-    for k in range(size if step.stop_term > step.first_term else 0):
+    for k in range(size if step.first_turn > step.first_term else 0):
         cos, sin = cos_sin(_field(work, step, 0, k))
         for s in range(count):
             vector[s * size + k] = vector[s * size + k] * join(cos, sin * -sense)
@@ -68,11 +68,8 @@ def _phase(work: _Work, step: TapeStep, vector: Pointer, sense: float) -> None:
 @kernel
 def _note_slopes(work: _Work, step: TapeStep) -> None:
     size, last = work.job.size, (1 << work.job.order) - 1
-    for term in range(step.first_term, step.stop_term):
-        total, diagonal = (
-            work.slopes[work.terms[2 * term]],
-            shifted(work.diagonals, work.terms[2 * term + 1] * size),
-        )
+    for term in range(step.first_term, step.first_turn):
+        total, diagonal = work.slopes[work.terms[2 * term]], shifted(work.numbers, work.terms[2 * term + 1])
         for s in range(last + 1):
             adjoint, state = shifted(work.adjoint, (last - s) * size), shifted(work.state, s * size)
             for k in range(size):
@@ -81,43 +78,66 @@ def _note_slopes(work: _Work, step: TapeStep) -> None:
 
 
 @kernel
-def _panel(matrix: Pointer, vector: Pointer, length: int, results: Pointer) -> None:
-    """PANEL entries of a product, whose sums stay in registers."""
-    a = b = c = d = e = f = zero_like(vector[0])
-    for j in range(length):
-        x, row = vector[j], shifted(matrix, PANEL * j)
-        a, b, c = fma(x, row[0], a), fma(x, row[1], b), fma(x, row[2], c)
-        d, e, f = fma(x, row[3], d), fma(x, row[4], e), fma(x, row[5], f)
-    results[0], results[1], results[2], results[3], results[4], results[5] = a, b, c, d, e, f
+def _multiply_out(work: _Work, step: TapeStep) -> None:
+    """Note the ramps of the product of a step's turns, and then each turn's axis as seen from before them."""
+    a, b = zero_like(work.gate[0]) + 1.0, zero_like(work.gate[0])
+    for turn in range(step.first_turn, step.stop):
+        axis, noted = shifted(work.numbers, work.terms[2 * turn + 1]), _axis(work, step, turn)
+        xy = join(zero_like(real(a)) + axis[0], zero_like(real(a)) + axis[1])
+        upper, lower = a * axis[2] + conj(xy) * b, xy * a - b * axis[2]
+        noted[0], noted[1] = conj(a) * upper + conj(b) * lower, a * lower - b * upper
+        cos, sin = cos_sin(work.angles[work.terms[2 * turn]])
+        sine = join(zero_like(sin), -sin)
+        a, b = a * cos + upper * sine, b * cos + lower * sine
+    work.gate[0], work.gate[1], work.gate[2] = gates.euler_ratios(a, b)
+
+
+@inlined
+def _axis(work: _Work, step: TapeStep, turn: int) -> Pointer:
+    return shifted(work.gate, 3 + 2 * (turn - step.first_turn))
 
 
 @kernel
-def _hadamard(work: _Work, step: TapeStep, vector: Pointer) -> None:
-    """Even entries come from the symmetric part of the register's vector, and odd ones from the rest.
+def _add_directions(work: _Work, step: TapeStep, turn: int, vector: Pointer, sense: float) -> None:
+    """What one turn adds to the derivatives."""
+    size, axis = work.job.size, _axis(work, step, turn)
+    for direction in range(work.job.order):
+        by, bit = (
+            work.angles[(direction + 1) * work.job.angles + work.terms[2 * turn]] * sense,
+            1 << direction,
+        )
+        for s in range(1 << work.job.order):
+            if s & bit:
+                target, source = shifted(vector, s * size), shifted(vector, (s - bit) * size)
+                gates.add_generated(step, target, source, size, real(axis[0]) * by, axis[1] * by)
 
-    For an even number of wires, entries k and n - k also share their sums over even and over odd columns.
-    """
-    length, stride, half, sums = step.length, step.stride, (step.length + 1) // 2, 1 + step.length % 2
-    inner, computed = -(-half // sums), -(-length // sums)
-    panels, results = -(-inner // PANEL), shifted(work.folded, 2 * sums * inner)
-    for fibre in range((work.job.size << work.job.order) // length if length else 0):
-        own = shifted(vector, fibre // stride * stride * length + fibre % stride)
-        for j in range(sums * inner):
-            near, far = own[j * stride], own[(length - 1 - j) * stride]
-            place = (j & sums - 1) * inner + (j >> sums - 1)
-            work.folded[place], work.folded[sums * inner + place] = near + far, near - far
-        for parity in range(2):
-            for part in range(parity * sums, (parity + 1) * sums):
-                for panel in range(panels):
-                    matrix = shifted(work.matrices, step.matrix + (part * panels + panel) * PANEL * inner)
-                    target = shifted(results, (part % sums * panels + panel) * PANEL)
-                    _panel(matrix, shifted(work.folded, part * inner), inner, target)
-            for k in range(parity, computed, 2):
-                if sums == 1:
-                    own[k * stride] = results[k >> 1]
-                else:
-                    even, odd = results[k >> 1], results[panels * PANEL + (k >> 1)]
-                    own[(length - 1 - k) * stride], own[k * stride] = even - odd, even + odd
+
+@kernel
+def _undo_turns(work: _Work, step: TapeStep) -> None:
+    """Note their slopes. Without directions the vectors do not change, so all share one pair of overlaps."""
+    size, last = work.job.size, (1 << work.job.order) - 1
+    u, v = zero_like(work.angles[0]), zero_like(work.gate[0])
+    for turn in range(step.stop - 1, step.first_turn - 1, -1):
+        axis, column = _axis(work, step, turn), work.terms[2 * turn]
+        for s in range(last + 1):
+            if last or turn == step.stop - 1:
+                adjoint, state = shifted(work.adjoint, (last - s) * size), shifted(work.state, s * size)
+                u, v = gates.overlaps(step, adjoint, state, size)
+            work.slopes[column] += u * real(axis[0]) + imag(v * axis[1])
+        _add_directions(work, step, turn, work.state, -1.0)
+        _add_directions(work, step, turn, work.adjoint, -1.0)
+
+
+@kernel
+def _apply_gate(work: _Work, step: TapeStep, vector: Pointer, inverse: bool) -> None:
+    size = work.job.size << work.job.order
+    if step.stop > step.first_turn:
+        for k in range(3):
+            gates.ramp(step, vector, size, conj(work.gate[2 - k]) if inverse else work.gate[k])
+            if k < 2:
+                gates.hadamard(step, vector, size, work.numbers, work.folded)
+    elif step.length:
+        gates.hadamard(step, vector, size, work.numbers, work.folded)
 
 
 @kernel
@@ -130,15 +150,15 @@ def _work_through(fields: Any, tables: Any, arrays: Any, memory: Any) -> None:
     job, zero = pointer(fields, JOB)[0], zero_of_order(arrays[:1])
     steps, count = pointer(tables[0], _STEP), len(tables[0]) // len(_STEP)
     inputs, outputs, saved, slopes = pointers(arrays, 0.0)
-    fixed = pointer(tables[1], 0), pointer(tables[2], 0.0), pointer(tables[3], 0.0)
+    fixed = pointer(tables[1], 0), pointer(tables[2], 0.0)
     work = _Work(
-        job, *fixed, *aligned_pointers(memory[:2], zero), *aligned_pointers(memory[2:5], join(zero, zero))
+        job, *fixed, *aligned_pointers(memory[:2], zero), *aligned_pointers(memory[2:6], join(zero, zero))
     )
     state, adjoint = as_doubles(work.state), as_doubles(work.adjoint)
     width, one = job.angles + job.initial, 2 * job.size * WIDTH
     numbers = one << job.order
     for first in range(job.first, job.stop, WIDTH):
-        history = shifted(saved, first * job.saved) if job.saved else pointer(memory[5], 0.0)
+        history = shifted(saved, first * job.saved) if job.saved else pointer(memory[6], 0.0)
         _clear(state, numbers)
         for table in range(job.order + 1):
             rows = shifted(inputs, table * job.samples * width)
@@ -147,10 +167,14 @@ def _work_through(fields: Any, tables: Any, arrays: Any, memory: Any) -> None:
             part = shifted(state, (1 << table >> 1) * one)
             load_rows(part, WIDTH, shifted(rows, job.angles), width, job.initial, job, first)
         for number in range(0 if job.backward and job.saved else count):
-            _phase(work, steps[number], work.state, 1.0)
+            step = steps[number]
+            _phase(work, step, work.state, 1.0)
+            _multiply_out(work, step)
+            for turn in range(step.first_turn, step.stop):
+                _add_directions(work, step, turn, work.state, 1.0)
             if job.backward or job.saved:
                 copy(shifted(history, number * numbers), state, numbers)
-            _hadamard(work, steps[number], work.state)
+            _apply_gate(work, step, work.state, False)
         if not job.backward:
             store_rows(shifted(state, numbers - one), WIDTH, outputs, job.outputs, job.outputs, job, first)
             continue
@@ -158,22 +182,18 @@ def _work_through(fields: Any, tables: Any, arrays: Any, memory: Any) -> None:
         _clear(as_doubles(work.slopes), job.angles * WIDTH)
         load_rows(adjoint, WIDTH, outputs, job.outputs, job.outputs, job, first)
         for number in range(count - 1, -1, -1):
-            _hadamard(work, steps[number], work.adjoint)
+            step = steps[number]
+            _multiply_out(work, step)
+            _apply_gate(work, step, work.adjoint, True)
             copy(state, shifted(history, number * numbers), numbers)
-            _note_slopes(work, steps[number])
-            _phase(work, steps[number], work.adjoint, -1.0)
+            _undo_turns(work, step)
+            _note_slopes(work, step)
+            _phase(work, step, work.adjoint, -1.0)
         store_rows(as_doubles(work.slopes), WIDTH, slopes, width, job.angles, job, first)
-        store_rows(
-            shifted(adjoint, numbers - one),
-            WIDTH,
-            shifted(slopes, job.angles),
-            width,
-            job.initial,
-            job,
-            first,
-        )
+        highest = shifted(adjoint, numbers - one)
+        store_rows(highest, WIDTH, shifted(slopes, job.angles), width, job.initial, job, first)
 
 
 @cache
 def compiled() -> Callable[..., None]:
-    return kernel_of(_work_through, "spins", (np.int64, np.int64, np.float64, np.float64), 6, tape)
+    return kernel_of(_work_through, "spins", (np.int64, np.int64, np.float64), 7, gates, tape)

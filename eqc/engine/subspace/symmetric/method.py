@@ -28,7 +28,7 @@ from eqc.engine.subspace.symmetric.registers import (
     registers_of,
     shapes_of,
 )
-from eqc.engine.subspace.symmetric.state import EULER_AXES, SpinState, Z, euler_angles
+from eqc.engine.subspace.symmetric.state import EULER_AXES, SpinState, Z, euler_angles, renamed
 from eqc.engine.subspace.symmetric.steps import (
     Evolution,
     Exponential,
@@ -185,20 +185,14 @@ def _expectations(state: SpinState, shapes: list[Shape]) -> Array:
     for shape in shapes:
         image = amplitudes
         for register, counts in shape.items():
-            renamed, sign = _renamed(counts, state.bases[register])
+            letters, sign = renamed(counts, state.bases[register])
             parts = (
                 jnp.roll(image * state.along(register, sign * band).astype(image.dtype), shift, 1 + register)
-                for shift, band in spin.bands(state.wires(register), renamed).items()
+                for shift, band in spin.bands(state.wires(register), letters).items()
             )
             image = sum(parts, 0 * image)
         values.append((amplitudes.conj() * image).real.reshape(len(image), -1).sum(axis=1, keepdims=True))
     return jnp.concatenate(values, axis=1)
-
-
-def _renamed(counts: tuple[int, int, int], basis: int) -> tuple[tuple[int, int, int], int]:
-    """H takes X, Y, Z to Z, -Y, X, and HS† takes them to Y, Z, X."""
-    x, y, z = counts
-    return [((z, y, x), (-1) ** y), ((z, x, y), 1), (counts, 1)][basis]
 
 
 class SymmetricMethod(SubspaceMethod):

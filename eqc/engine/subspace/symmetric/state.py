@@ -58,6 +58,16 @@ class SpinState:
         return self.times(self.along(register, phases)) if power else self
 
 
+def letter_counts(letter: int) -> tuple[int, int, int]:
+    return int(letter == X), int(letter == Y), int(letter == Z)
+
+
+def renamed(counts: tuple[int, int, int], basis: int) -> tuple[tuple[int, int, int], int]:
+    """A string's letters and sign in a basis. H takes X, Y, Z to Z, -Y, X, and HS† takes them to Y, Z, X."""
+    x, y, z = counts
+    return [((z, y, x), (-1) ** y), ((z, x, y), 1), (counts, 1)][basis]
+
+
 EULER_AXES = (X, Z, X, Z)
 
 

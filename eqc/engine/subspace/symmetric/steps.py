@@ -14,7 +14,7 @@ import numpy as np
 from eqc.engine.subspace.symmetric import spin
 from eqc.engine.subspace.symmetric.layers import Segment
 from eqc.engine.subspace.symmetric.registers import Orbit, Shape, string_count
-from eqc.engine.subspace.symmetric.state import EULER_AXES, SpinState, X, Y, Z, euler_angles
+from eqc.engine.subspace.symmetric.state import EULER_AXES, SpinState, Z, euler_angles, letter_counts
 from eqc.interpret.tensor import Axis, sizes
 from eqc.ir.gates import half_angle
 from eqc.portable.arrays import Array
@@ -73,7 +73,7 @@ class EulerTurn(Diagonal):
     @property
     def shapes(self) -> list[Shape]:
         (register,), letter = self.orbits[0].shape, EULER_AXES[self.number]
-        return [{register: (int(letter == X), int(letter == Y), int(letter == Z))}]
+        return [{register: letter_counts(letter)}]
 
     def angles(self, sample: Axis, dtype: type) -> Any:
         letters: Array = np.array([counts for orbit in self.orbits for counts in orbit.shape.values()], dtype)
