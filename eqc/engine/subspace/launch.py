@@ -18,7 +18,7 @@ from eqc.portable.arrays import Array
 
 CALL_SECONDS = 6e-5
 _LARGEST_SAVED = 1 << 28
-_WORTH_A_THREAD = 200_000
+WORTH_A_THREAD = 200_000
 _ARRAYS = ("inputs", "outputs", "saved", "slopes")
 
 
@@ -29,6 +29,8 @@ class Job(NamedTuple):
     stop: int = 0
     """This thread's samples, out of `samples`."""
     samples: int = 0
+    lanes: int = 0
+    """How many of them run side by side."""
     size: int = 0
     angles: int = 0
     initial: int = 0
@@ -143,13 +145,13 @@ class _HostMaps:
         from eqc.engine.statevector.native.machine import ALIGNMENT
 
         circuit, lanes = self.circuit, self.circuit.lanes(samples)
-        job = circuit.job._replace(samples=samples, order=order, backward="slopes" in names)
+        job = circuit.job._replace(samples=samples, lanes=lanes, order=order, backward="slopes" in names)
         job = job if "saved" in names else job._replace(saved=0)
         sizes = [count * lanes + ALIGNMENT for count in circuit.memory(job)]
         need, usable, blocks = 8 * sum(sizes), usable_bytes(), -(-samples // lanes)
         if need > usable:
             raise DoesNotFit(self.qubits, Cost(0, need), usable)
-        worthwhile = blocks * circuit.effort * 3**order // _WORTH_A_THREAD
+        worthwhile = blocks * circuit.effort * 3**order // WORTH_A_THREAD
         threads = max(1, min(thread_count(), blocks, worthwhile, usable // (2 * need)))
         cuts = [min(samples, blocks * k // threads * lanes) for k in range(threads + 1)]
         jobs = [np.array(job._replace(first=a, stop=b), np.int64) for a, b in pairwise(cuts)]

@@ -51,6 +51,6 @@ def load_rows(
 def store_rows(
     entries: Pointer, lanes: int, rows: Pointer, width: int, count: int, job: Job, first: int
 ) -> None:
-    for lane in range(min(lanes, job.stop - first)):
+    for lane in range(min(job.lanes, job.stop - first)):
         for k in range(count):
             rows[(first + lane) * width + k] = entries[k * lanes + lane]

@@ -1,4 +1,4 @@
-"""One gate on each wire of a register, in Numba: H, and the parts of a general rotation.
+"""Operators on one register, in Numba: H, the parts of a general rotation, and the bands of a read.
 
 A rotation is three ramps of phases, for its Euler angles, with H between them. Those angles are singular near
 the identity, so derivatives come instead from the generators Σ g·σ, which are tridiagonal. An axis g is held
@@ -6,15 +6,28 @@ as its z, and as x + iy. Each function acts on the first `size` entries of its v
 """
 
 import math
+from collections.abc import Callable
 
-from eqc.engine.statevector.native.lanes import Lanes, fma
-from eqc.engine.statevector.native.machine import Pointer, inlined, kernel, shifted
-from eqc.engine.statevector.native.vectors import conj, imag, inverse_root, join, real, where_below, zero_like
-from eqc.engine.subspace.symmetric.tape import PANEL, TapeStep
+from eqc.engine.statevector.native.lanes import WIDTH, Lanes, fma
+from eqc.engine.statevector.native.machine import Pointer, inlined, kernel, recast, shifted
+from eqc.engine.statevector.native.vectors import (
+    conj,
+    imag,
+    inverse_root,
+    join,
+    permuted,
+    real,
+    signed,
+    where_below,
+    zero_like,
+)
+from eqc.engine.subspace.symmetric.tape import PANEL, Band, TapeStep
+
+HALF = WIDTH // 2
 
 
 @inlined
-def _fibre(vector: Pointer, step: TapeStep, number: int) -> Pointer:
+def _fibre(vector: Pointer, step: TapeStep | Band, number: int) -> Pointer:
     """The register's amplitudes, `stride` apart, for one state of the other registers."""
     return shifted(vector, number // step.stride * step.stride * step.length + number % step.stride)
 
@@ -30,33 +43,58 @@ def _panel(matrix: Pointer, vector: Pointer, length: int, results: Pointer) -> N
     results[0], results[1], results[2], results[3], results[4], results[5] = a, b, c, d, e, f
 
 
-@kernel
-def hadamard(step: TapeStep, vector: Pointer, size: int, matrices: Pointer, folded: Pointer) -> None:
+def _transform(pack: Callable[[Lanes], Lanes], unpack: Callable[[Lanes], Lanes]) -> Callable[..., None]:
     """Even entries come from the symmetric part of the register's vector, and odd ones from the rest.
 
     For an even number of wires, entries k and n - k also share their sums over even and over odd columns.
     """
-    length, stride, half, sums = step.length, step.stride, (step.length + 1) // 2, 1 + step.length % 2
-    inner, computed = -(-half // sums), -(-length // sums)
-    panels, results = -(-inner // PANEL), shifted(folded, 2 * sums * inner)
-    for number in range(size // length):
-        own = _fibre(vector, step, number)
-        for j in range(sums * inner):
-            near, far = own[j * stride], own[(length - 1 - j) * stride]
-            place = (j & sums - 1) * inner + (j >> sums - 1)
-            folded[place], folded[sums * inner + place] = near + far, near - far
-        for parity in range(2):
-            for part in range(parity * sums, (parity + 1) * sums):
-                for panel in range(panels):
-                    matrix = shifted(matrices, step.matrix + (part * panels + panel) * PANEL * inner)
-                    target = shifted(results, ((part & sums - 1) * panels + panel) * PANEL)
-                    _panel(matrix, shifted(folded, part * inner), inner, target)
-            for k in range(parity, computed, 2):
-                if sums == 1:
-                    own[k * stride] = results[k >> 1]
-                else:
-                    even, odd = results[k >> 1], results[panels * PANEL + (k >> 1)]
-                    own[(length - 1 - k) * stride], own[k * stride] = even - odd, even + odd
+
+    def transform(step: TapeStep, vector: Pointer, size: int, matrices: Pointer, spare: Pointer) -> None:
+        length, stride, half, sums = step.length, step.stride, (step.length + 1) // 2, 1 + step.length % 2
+        inner, computed, folded = -(-half // sums), -(-length // sums), recast(spare, pack(vector[0]))
+        panels, results = -(-inner // PANEL), shifted(folded, 2 * sums * inner)
+        for number in range(size // length):
+            own = _fibre(vector, step, number)
+            for j in range(sums * inner):
+                near, far = pack(own[j * stride]), pack(own[(length - 1 - j) * stride])
+                place = (j & sums - 1) * inner + (j >> sums - 1)
+                folded[place], folded[sums * inner + place] = near + far, near - far
+            for parity in range(2):
+                for part in range(parity * sums, (parity + 1) * sums):
+                    for panel in range(panels):
+                        matrix = shifted(matrices, step.matrix + (part * panels + panel) * PANEL * inner)
+                        target = shifted(results, ((part & sums - 1) * panels + panel) * PANEL)
+                        _panel(matrix, shifted(folded, part * inner), inner, target)
+                for k in range(parity, computed, 2):
+                    total = results[k >> 1]
+                    if sums == 2:
+                        odd = results[panels * PANEL + (k >> 1)]
+                        own[(length - 1 - k) * stride], total = unpack(total - odd), total + odd
+                    own[k * stride] = unpack(total)
+
+    return kernel(transform)
+
+
+@inlined
+def _unchanged(value: Lanes) -> Lanes:
+    return value
+
+
+@inlined
+def _packed(value: Lanes) -> Lanes:
+    """The lower lanes' real parts, and then their imaginary parts."""
+    side = signed(zero_like(real(value)) + 1.0, HALF, 0)
+    return where_below(side, 0.0, permuted(imag(value), HALF), real(value))
+
+
+@inlined
+def _unpacked(value: Lanes) -> Lanes:
+    return join(value, permuted(value, HALF))
+
+
+hadamard = _transform(_unchanged, _unchanged)
+half_hadamard = _transform(_packed, _unpacked)
+"""For the lower half of the lanes alone, with half the arithmetic."""
 
 
 @kernel
@@ -122,3 +160,17 @@ def overlaps(step: TapeStep, bra: Pointer, ket: Pointer, size: int) -> tuple[Lan
                 crossed = fma(-left[below], conj(right[here]), conj(left[here]) * right[below])
                 v = fma(crossed, _ladder(step, k), v)
     return u, v
+
+
+@kernel
+def add_band(band: Band, target: Pointer, source: Pointer, size: int, numbers: Pointer) -> None:
+    """Add its product with the source to the target."""
+    entries, zero = shifted(numbers, band.entries), zero_like(real(source[0]))
+    for number in range(size // band.length):
+        own, given = _fibre(target, band, number), _fibre(source, band, number)
+        for k in range(max(0, -band.shift), band.length - max(0, band.shift)):
+            entry, there = (
+                join(zero + entries[2 * k], zero + entries[2 * k + 1]),
+                (k + band.shift) * band.stride,
+            )
+            own[there] = fma(entry, given[k * band.stride], own[there])

@@ -25,9 +25,9 @@ from eqc.engine.statevector.native.vectors import conj, cos_sin, imag, join, rea
 from eqc.engine.subspace.launch import Job
 from eqc.engine.subspace.rows import JOB, copy, kernel_of, load_rows, store_rows
 from eqc.engine.subspace.symmetric import gates, tape
-from eqc.engine.subspace.symmetric.tape import TapeStep
+from eqc.engine.subspace.symmetric.tape import Band, TapeStep
 
-_STEP = TapeStep(0, 0, 0, 0, 0, 0)
+_STEP, _BAND = TapeStep(0, 0, 0, 0, 0, 0), Band(0, 0, 0, 0, 0, 0)
 
 
 class _Work(NamedTuple):
@@ -36,10 +36,14 @@ class _Work(NamedTuple):
     numbers: Pointer
     angles: Pointer
     slopes: Pointer
+    reads: Pointer
     state: Pointer
     adjoint: Pointer
     folded: Pointer
     gate: Pointer
+    """The ramps of a step's gate, and then the axes of its turns."""
+    images: Pointer
+    """Two vectors, for the products of a read's factors."""
 
 
 @inlined
@@ -130,14 +134,16 @@ def _undo_turns(work: _Work, step: TapeStep) -> None:
 
 @kernel
 def _apply_gate(work: _Work, step: TapeStep, vector: Pointer, inverse: bool) -> None:
-    size = work.job.size << work.job.order
-    if step.stop > step.first_turn:
-        for k in range(3):
+    size, turns = work.job.size << work.job.order, step.stop > step.first_turn
+    for k in range(2 if turns else min(1, step.length)):
+        if turns:
             gates.ramp(step, vector, size, conj(work.gate[2 - k]) if inverse else work.gate[k])
-            if k < 2:
-                gates.hadamard(step, vector, size, work.numbers, work.folded)
-    elif step.length:
-        gates.hadamard(step, vector, size, work.numbers, work.folded)
+        if work.job.lanes < WIDTH:
+            gates.half_hadamard(step, vector, size, work.numbers, work.folded)
+        else:
+            gates.hadamard(step, vector, size, work.numbers, work.folded)
+    if turns:
+        gates.ramp(step, vector, size, conj(work.gate[0]) if inverse else work.gate[2])
 
 
 @kernel
@@ -146,19 +152,47 @@ def _clear(numbers: Pointer, count: int) -> None:
         numbers[k] = 0.0
 
 
+@kernel
+def _read(work: _Work, bands: Pointer, count: int) -> None:
+    """Set `work.reads` or, for a gradient, add to the adjoint what the weights there ask for."""
+    size = work.job.size << work.job.order
+    source = image = work.state
+    for number in range(count):
+        band = bands[number]
+        if not number or band[:2] != bands[number - 1][:2]:
+            source, image = image if band.factor else work.state, shifted(work.images, band.factor % 2 * size)
+            _clear(as_doubles(image), 2 * WIDTH * size)
+        gates.add_band(band, image, source, size, work.numbers)
+        if number + 1 < count and bands[number + 1].read == band.read:
+            continue
+        if work.job.backward:
+            weight = work.reads[band.read] * 2.0
+            for k in range(size):
+                work.adjoint[k] = fma(image[k], weight, work.adjoint[k])
+            continue
+        total = zero_like(work.reads[0])
+        for s in range(0, size, work.job.size):
+            for k in range(work.job.size):
+                total += real(conj(work.state[size - work.job.size - s + k]) * image[s + k])
+        work.reads[band.read] = total
+
+
 def _work_through(fields: Any, tables: Any, arrays: Any, memory: Any) -> None:
+    """A row of outputs has the reads, and then the final state if there is room for it."""
     job, zero = pointer(fields, JOB)[0], zero_of_order(arrays[:1])
     steps, count = pointer(tables[0], _STEP), len(tables[0]) // len(_STEP)
+    bands, band_count = pointer(tables[1], _BAND), len(tables[1]) // len(_BAND)
+    reads = bands[band_count - 1].read + 1 if band_count else 0
     inputs, outputs, saved, slopes = pointers(arrays, 0.0)
-    fixed = pointer(tables[1], 0), pointer(tables[2], 0.0)
+    fixed = pointer(tables[2], 0), pointer(tables[3], 0.0)
     work = _Work(
-        job, *fixed, *aligned_pointers(memory[:2], zero), *aligned_pointers(memory[2:6], join(zero, zero))
+        job, *fixed, *aligned_pointers(memory[:3], zero), *aligned_pointers(memory[3:8], join(zero, zero))
     )
-    state, adjoint = as_doubles(work.state), as_doubles(work.adjoint)
-    width, one = job.angles + job.initial, 2 * job.size * WIDTH
+    state, adjoint, values = as_doubles(work.state), as_doubles(work.adjoint), as_doubles(work.reads)
+    width, one, final = job.angles + job.initial, 2 * job.size * WIDTH, shifted(outputs, reads)
     numbers = one << job.order
-    for first in range(job.first, job.stop, WIDTH):
-        history = shifted(saved, first * job.saved) if job.saved else pointer(memory[6], 0.0)
+    for first in range(job.first, job.stop, job.lanes):
+        history = shifted(saved, first * job.saved) if job.saved else pointer(memory[8], 0.0)
         _clear(state, numbers)
         for table in range(job.order + 1):
             rows = shifted(inputs, table * job.samples * width)
@@ -166,6 +200,8 @@ def _work_through(fields: Any, tables: Any, arrays: Any, memory: Any) -> None:
             load_rows(angles, WIDTH, rows, width, job.angles, job, first)
             part = shifted(state, (1 << table >> 1) * one)
             load_rows(part, WIDTH, shifted(rows, job.angles), width, job.initial, job, first)
+        for k in range(0 if job.initial else job.size):
+            work.state[k] = join(zero + work.numbers[k], zero)
         for number in range(0 if job.backward and job.saved else count):
             step = steps[number]
             _phase(work, step, work.state, 1.0)
@@ -176,16 +212,23 @@ def _work_through(fields: Any, tables: Any, arrays: Any, memory: Any) -> None:
                 copy(shifted(history, number * numbers), state, numbers)
             _apply_gate(work, step, work.state, False)
         if not job.backward:
-            store_rows(shifted(state, numbers - one), WIDTH, outputs, job.outputs, job.outputs, job, first)
+            _read(work, bands, band_count)
+            store_rows(values, WIDTH, outputs, job.outputs, reads, job, first)
+            store_rows(
+                shifted(state, numbers - one), WIDTH, final, job.outputs, job.outputs - reads, job, first
+            )
             continue
         _clear(adjoint, numbers)
         _clear(as_doubles(work.slopes), job.angles * WIDTH)
-        load_rows(adjoint, WIDTH, outputs, job.outputs, job.outputs, job, first)
+        load_rows(values, WIDTH, outputs, job.outputs, reads, job, first)
+        load_rows(adjoint, WIDTH, final, job.outputs, job.outputs - reads, job, first)
         for number in range(count - 1, -1, -1):
             step = steps[number]
+            copy(state, shifted(history, number * numbers), numbers)
+            if number == count - 1:
+                _read(work, bands, band_count)
             _multiply_out(work, step)
             _apply_gate(work, step, work.adjoint, True)
-            copy(state, shifted(history, number * numbers), numbers)
             _undo_turns(work, step)
             _note_slopes(work, step)
             _phase(work, step, work.adjoint, -1.0)
@@ -196,4 +239,4 @@ def _work_through(fields: Any, tables: Any, arrays: Any, memory: Any) -> None:
 
 @cache
 def compiled() -> Callable[..., None]:
-    return kernel_of(_work_through, "spins", (np.int64, np.int64, np.float64), 7, gates, tape)
+    return kernel_of(_work_through, "spins", (*[np.int64] * 3, np.float64), 9, gates, tape)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from math import comb, prod
 from typing import Any
 
@@ -19,7 +19,6 @@ from eqc.engine.subspace.preparation import factor_rows, factor_wires
 from eqc.engine.subspace.rotations import require_fixed_circuit
 from eqc.engine.subspace.symmetric import spin
 from eqc.engine.subspace.symmetric.layers import Repeat, Segment, parts_of, segments_in
-from eqc.engine.subspace.symmetric.native import SpinCircuit
 from eqc.engine.subspace.symmetric.outcomes import Spectrum
 from eqc.engine.subspace.symmetric.registers import (
     Orbit,
@@ -126,18 +125,21 @@ class Registers:
     def results(self, dtype: np.dtype[Any]) -> PlanResults:
         real, sample = jax.dtypes.canonicalize_dtype(dtype).type, self._plan.sample
         angles = [step.angles(sample, real) for step in self._steps]
-        state = self._initial_state(np.result_type(real, np.complex64))
+        start = partial(self._initial_state, np.result_type(real, np.complex64))
         if self._is_native:
-            state = SpinCircuit(self._sizes, self._steps, angles).applied(state, angles, sample.size)
+            from eqc.engine.subspace.symmetric.native import SpinCircuit
+
+            circuit = SpinCircuit(self._plan, self._sizes, self._steps, angles, self._shapes)
+            values, state = circuit.run(start() if self._plan.initial else None, angles)
         else:
-            state = applied(self._steps, state, angles)
-        values = jnp.broadcast_to(_expectations(state, self._shapes), (sample.size, len(self._shapes)))
+            state = applied(self._steps, start(), angles)
+            values = jnp.broadcast_to(_expectations(state, self._shapes), (sample.size, len(self._shapes)))
 
         def probability(request: Request) -> Tensor:
-            assert request.outcome
+            assert state and request.outcome
             return Spectrum(request, self._registers).probability(state, sample, request.outcome)
 
-        return PlanResults(values, probability, self._columns)
+        return PlanResults(values.astype(real), probability, self._columns)
 
     def _initial_state(self, dtype: np.dtype[np.complexfloating]) -> SpinState:
         state = SpinState(jnp.ones((1, *(n + 1 for n in self._sizes)), dtype), (Z,) * len(self._sizes))

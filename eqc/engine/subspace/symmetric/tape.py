@@ -21,3 +21,16 @@ class TapeStep(NamedTuple):
     stride: int
     matrix: int
     """Where the register's folded matrices begin."""
+
+
+class Band(NamedTuple):
+    """⟨k + shift| P |k⟩, for the part P of a read that is on one register. A read's bands stand together."""
+
+    read: int
+    factor: int
+    """It counts the read's registers from 0."""
+    length: int
+    stride: int
+    shift: int
+    entries: int
+    """Where they begin in the table of numbers, with real and imaginary parts in turn."""
