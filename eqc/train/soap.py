@@ -2,6 +2,9 @@
 
 For a matrix of weights with gradient G, it averages G Gᵀ and Gᵀ G. With their eigenvectors U and V, it takes
 Adam's step for Uᵀ G V and turns the step back. Stacks of dense layers need far fewer steps than with Adam.
+
+Gradients are often nearly of low rank. Rounding would then decide the eigenvectors, and Adam would take full
+steps along them, so that runs on different numbers of devices part at once. Damping prevents that.
 """
 
 from collections.abc import Sequence
@@ -19,6 +22,12 @@ from eqc.train.data_parallel import AXIS
 
 _MEAN_DECAY, _SQUARE_DECAY, _EPSILON = 0.95, 0.99, 1e-9
 _STEPS_BETWEEN_BASES = 20
+_TIE_BREAK = 1e-3
+"""A rising diagonal of up to this share of the mean eigenvalue separates the eigenvalues near zero."""
+_FLOOR = 1e-4
+"""This share of a matrix's mean square is added to each entry's, so that rounding makes no step."""
+_DAMPED_STEPS = 100
+"""Both fade by 1/e in this many steps, since they also slow the directions of least curvature."""
 _LONGEST_AXIS = 512
 """A table with a longer side gets plain Adam, since its eigenvectors would cost more than they save."""
 
@@ -54,14 +63,20 @@ def _averaged(table: _Table, gradient: Array) -> _Table:
     )
 
 
-def _eigenvectors(matrices: Array) -> Array:
+def _damping(count: Array, like: Array) -> Array:
+    return jnp.exp(-count.astype(like.dtype) / _DAMPED_STEPS)
+
+
+def _eigenvectors(matrices: Array, count: Array) -> Array:
+    rising = jnp.diag(jnp.linspace(0, _TIE_BREAK, matrices.shape[-1], dtype=matrices.dtype))
+    matrices += _damping(count, matrices) * jnp.linalg.diagonal(matrices).mean(-1)[..., None, None] * rising
     # One at a time: a batch waits for XLA's thread pool, and hangs when other batches fill that pool.
     each = jax.lax.map(lambda matrix: jnp.linalg.eigh(matrix)[1], matrices.reshape(-1, *matrices.shape[-2:]))
     return each.reshape(matrices.shape)
 
 
-def _with_new_bases(table: _Table) -> _Table:
-    bases = tuple(_eigenvectors(product) for product in table.products)
+def _with_new_bases(table: _Table, count: Array) -> _Table:
+    bases = tuple(_eigenvectors(product, count) for product in table.products)
     # Variances of independent entries move to another basis by the squared overlaps.
     overlaps = [(old.mT @ new) ** 2 for old, new in zip(table.bases, bases, strict=True)]
     return table._replace(square=_turned(table.square, overlaps), bases=bases)
@@ -70,7 +85,8 @@ def _with_new_bases(table: _Table) -> _Table:
 def _step(table: _Table, gradient: Array, count: Array) -> tuple[Array, _Table]:
     square = optax.incremental_update(_turned(gradient, table.bases) ** 2, table.square, 1 - _SQUARE_DECAY)
     mean = optax.tree.bias_correction(_turned(table.mean, table.bases), _MEAN_DECAY, count)
-    step = mean / (jnp.sqrt(optax.tree.bias_correction(square, _SQUARE_DECAY, count)) + _EPSILON)
+    floor = _FLOOR * _damping(count, square) * square.mean((-2, -1), keepdims=True) if table.bases else 0
+    step = mean / (jnp.sqrt(optax.tree.bias_correction(square + floor, _SQUARE_DECAY, count)) + _EPSILON)
     return _turned(step, [basis.mT for basis in table.bases]), table._replace(square=square)
 
 
@@ -80,7 +96,7 @@ def _advanced(
     """The step and the new state for the tables at these places, and zeros for the others."""
     averaged = jax.lax.cond(
         (count < _STEPS_BETWEEN_BASES) | (count % _STEPS_BETWEEN_BASES == 0),
-        lambda tables: list(map(_with_new_bases, tables)),
+        lambda tables: [_with_new_bases(table, count) for table in tables],
         lambda tables: tables,
         [_averaged(tables[k], gradients[k]) for k in own],
     )

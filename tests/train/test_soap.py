@@ -39,3 +39,15 @@ def test_it_solves_an_ill_conditioned_layer_that_adam_does_not():
     ours = descend(scale_by_soap([best.shape]), loss, np.zeros(best.size), 1500)
     adams = descend(optax.scale_by_adam(), loss, np.zeros(best.size), 1500)
     assert np.abs(ours - best.ravel()).mean() < 0.05 * np.abs(adams - best.ravel()).mean()
+
+
+def test_gradients_of_low_rank_do_not_amplify_rounding():
+    rng = np.random.default_rng(4)
+    inputs, labels, start = rng.normal(size=(3, 12)), rng.normal(size=(3, 10)), rng.normal(size=120) / 4
+
+    def loss(weights):
+        return jnp.mean((jnp.tanh(inputs @ weights.reshape(12, 10)) - labels) ** 2)
+
+    one, other = (descend(scale_by_soap([(12, 10)]), loss, w, 40) for w in (start, np.nextafter(start, 1)))
+    assert np.abs(one - start).max() > 0.1
+    np.testing.assert_allclose(one, other, rtol=0, atol=1e-9)
