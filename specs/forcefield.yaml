@@ -124,5 +124,5 @@ train:
   warmup: 0.03
   clip: 1
   weight_decay: 0.01  # with less, hot dynamics finds holes in the energy
-  batch_nodes: 75
-  budget: {epochs: 500, steps: 40000, arcs: 6e7}
+  batch_nodes: 120
+  budget: {epochs: 600, steps: 32000, arcs: 6e7}
