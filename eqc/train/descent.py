@@ -46,10 +46,9 @@ def budget_of(problem: Problem, **changes: int | None) -> Budget:
     """Keywords replace the spec's settings."""
     settings, samples = problem.spec.train.model_copy(update=changes), len(problem.rows["train"])
     nodes, arcs = (int(sizes[problem.rows["train"]].sum()) for sizes in problem.dataset.sizes)
-    by_nodes = settings.batch_nodes and nodes and max(1, round(settings.batch_nodes * samples / nodes))
-    batch_size = min(settings.batch_size or by_nodes or _BATCH_SIZE, samples)
+    batch_size = min(_batch_size(settings, nodes / samples), samples)
     classes = problem.batch.by_class(problem.rows["train"])
-    sizes = (batch_size,) if len(classes) == 1 else tuple(_batch_size(problem, settings, c) for c in classes)
+    sizes = (batch_size,) if len(classes) == 1 else tuple(_in_class(problem, settings, c) for c in classes)
     steps = sum(-(-len(rows) // size) for rows, size in zip(classes, sizes, strict=True))
     in_an_epoch = {"epochs": 1, "steps": steps, "nodes": nodes, "arcs": arcs}
     allowed = [ceil(most / in_an_epoch[name]) for name, most in settings.budget if most and in_an_epoch[name]]
@@ -72,14 +71,19 @@ def budget_of(problem: Problem, **changes: int | None) -> Budget:
     return Budget(epochs, batch_size, steps, every, refine, min(samples, refine_samples), sizes)
 
 
-def _batch_size(problem: Problem, settings: TrainSection, rows: Array) -> int:
-    """For one of several size classes. Its batches are made even, so that few repeats fill them."""
+def _batch_size(settings: TrainSection, mean_nodes: float) -> int:
+    """By nodes it is a number of pairs, so that two devices have equal shares however large the graphs."""
+    if settings.batch_size or not (settings.batch_nodes and mean_nodes):
+        return settings.batch_size or _BATCH_SIZE
+    return 2 * max(1, int(settings.batch_nodes / mean_nodes / 2 + 0.5))
+
+
+def _in_class(problem: Problem, settings: TrainSection, rows: Array) -> int:
+    """The batch size in one of several size classes. It is lowered so that few repeats fill the last."""
     if not len(rows):
         return 1
-    by_nodes = settings.batch_nodes and max(
-        1, round(settings.batch_nodes / problem.dataset.sizes.nodes[rows].mean())
-    )
-    return even_chunk(len(rows), settings.batch_size or by_nodes or _BATCH_SIZE)
+    size = even_chunk(len(rows), _batch_size(settings, problem.dataset.sizes.nodes[rows].mean()))
+    return min(size + size % 2, len(rows)) if settings.batch_nodes and not settings.batch_size else size
 
 
 def _schedule(settings: TrainSection, rate: float, steps: int) -> Any:

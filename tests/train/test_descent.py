@@ -34,7 +34,8 @@ def test_warm_up_clipping_and_averaging_follow_their_formulas_also_when_resumed(
     ("settings", "batch_size", "epochs"),
     [
         ({"batch_nodes": 12, "budget.steps": 100}, 2, 34),
-        ({"batch_nodes": 2, "budget.nodes": 3.3e3, "budget.epochs": 500}, 1, 100),
+        ({"batch_nodes": 2, "budget.nodes": 3.3e3, "budget.epochs": 500}, 2, 100),
+        ({"batch_nodes": 17, "budget.steps": 100}, 4, 50),
         ({"batch_nodes": 12, "batch_size": 5, "budget.arcs": 660}, 5, 10),
         ({"budget.steps": 100, "epochs": 3}, 6, 3),
     ],
