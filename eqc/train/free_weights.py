@@ -32,10 +32,10 @@ class FreeWeights:
 
     def params(self, vector: Array) -> dict[str, Array]:
         """Every table as declared, and the scaling."""
-        tables, first = {}, 0
-        for name, free in self._free.items():
-            last = first + int(free.sum())
-            entries, first = vector[first:last], last
+        # The gradient of one split is one concatenation, while slices would each be padded and added up.
+        ends = np.cumsum([free.sum() for free in self._free.values()], dtype=int)
+        tables, pieces = {}, namespace(vector).split(vector, ends)
+        for (name, free), entries in zip(self._free.items(), pieces[:-1], strict=True):
             if free.all():
                 tables[name] = entries.reshape(free.shape)
             elif free.any():
