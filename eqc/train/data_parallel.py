@@ -5,7 +5,10 @@ own samples, and all end with the same sums, so all take the same decisions.
 """
 
 import hashlib
+import os
+import sys
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -52,6 +55,10 @@ class Devices:
         sharding = NamedSharding(self._mesh, PartitionSpec())
         return jax.tree.map(lambda x: jax.make_array_from_process_local_data(sharding, np.asarray(x)), tree)
 
+    def fetched(self, tree: Any) -> Any:
+        """The inverse of `copied`."""
+        return jax.tree.map(lambda x: np.asarray(x.addressable_data(0) if self.count > 1 else x), tree)
+
     def own(self, batch: Batch) -> tuple[Batch, Array]:
         """Under `on_each`, this device's samples, and which of them are more than a repeat of the last."""
         samples = len(batch["rows"])
@@ -67,6 +74,24 @@ class Devices:
             return jax.tree.map(lambda rows: rows[: len(batch["rows"])], results)
 
         return self.on_each(gathered) if self.count > 1 else function
+
+
+def all_devices() -> Devices:
+    if jax.process_count() > 1 and jax.default_backend() == "cpu" and sys.platform == "linux":
+        _schedule_as_batch_job()
+    return Devices(jax.devices())
+
+
+def _schedule_as_batch_job() -> None:
+    """Keep each thread of this process from preempting another when it wakes.
+
+    Gloo's receiving thread spins while the sending one holds their lock. Where it has taken the sender's
+    core, that lasts until the scheduler's next tick, and an exchange takes 4 ms in place of 0.15.
+    """
+    for thread in map(int, os.listdir("/proc/self/task")):
+        with suppress(OSError):  # It may have ended.
+            if os.sched_getscheduler(thread) == os.SCHED_OTHER:
+                os.sched_setscheduler(thread, os.SCHED_BATCH, os.sched_param(0))
 
 
 def summed(value: Array, gradient: Array) -> tuple[Array, Array]:

@@ -7,7 +7,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import jax
 import numpy as np
 
 from eqc import run_files
@@ -22,7 +21,7 @@ from eqc.progress import tell
 from eqc.samples.ragged import concatenated, padded
 from eqc.samples.trees import tree_map
 from eqc.train.claims import check_spec
-from eqc.train.data_parallel import Devices, is_first_process, require_agreement, require_one_process
+from eqc.train.data_parallel import all_devices, is_first_process, require_agreement, require_one_process
 from eqc.train.descent import budget_of
 from eqc.train.execution import Own, measuring_passes, tell_cost
 from eqc.train.fit import first_state, fit
@@ -157,7 +156,7 @@ def _share_out(problem: Problem, resumed: State | None) -> None:
         model={key: x for key, x in plain(spec.tree).items() if key not in ("data", "train")},
         checkpoint=resumed and resumed.step,
     )
-    problem.devices = Devices(jax.devices())
+    problem.devices = all_devices()
     if (size := max(budget_of(problem).batch_sizes)) < problem.devices.count and is_first_process():
         title = f"a batch of {size} leaves some of the {problem.devices.count} devices without a sample"
         tell([Diagnostic(title, help="raise train.batch_size", severity="note")])
