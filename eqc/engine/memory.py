@@ -64,12 +64,22 @@ def usable_bytes(installed: int | None = None) -> int:
     return limit
 
 
-def keep_freed_memory() -> None:
+def keep_freed_memory(*, synchronous: bool = False) -> None:
     """Have this whole process reuse large blocks. It must be called before JAX starts its threads.
 
     XLA allocates its scratch space anew at each call. Past 32 MB, glibc would map and unmap it each time, and
-    the page faults take as long as the arithmetic.
+    the page faults take as long as the arithmetic. Only the main thread's arena keeps blocks of any size, so
+    either all threads share that, or JAX is made `synchronous` and allocates from the thread that calls it.
+    The second is faster for small steps, since compiling leaves that arena full of holes, slow to search.
     """
-    if platform.libc_ver()[0] == "glibc":
-        for option, value in ((_M_ARENA_MAX, 1), (_M_MMAP_MAX, 0), (_M_TRIM_THRESHOLD, 2**31 - 1)):
-            ctypes.CDLL(None).mallopt(option, value)
+    if platform.libc_ver()[0] != "glibc":
+        return
+    mallopt = ctypes.CDLL(None).mallopt
+    mallopt(_M_MMAP_MAX, 0)
+    mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)
+    if synchronous:
+        import jax
+
+        jax.config.update("jax_cpu_enable_async_dispatch", False)
+    else:
+        mallopt(_M_ARENA_MAX, 1)
