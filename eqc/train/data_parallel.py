@@ -11,6 +11,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import jax
@@ -88,7 +89,7 @@ def _schedule_as_batch_job() -> None:
     Gloo's receiving thread spins while the sending one holds their lock. Where it has taken the sender's
     core, that lasts until the scheduler's next tick, and an exchange takes 4 ms in place of 0.15.
     """
-    for thread in map(int, os.listdir("/proc/self/task")):
+    for thread in (int(task.name) for task in Path("/proc/self/task").iterdir()):
         with suppress(OSError):  # It may have ended.
             if os.sched_getscheduler(thread) == os.SCHED_OTHER:
                 os.sched_setscheduler(thread, os.SCHED_BATCH, os.sched_param(0))
