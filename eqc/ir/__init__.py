@@ -5,5 +5,6 @@ Start at `program.Program`. Its circuits hold `statements`, which hold `expressi
 A new gate is one record in `gates`, and a new function one record in `functions`.
 `derived_gates` makes the records of inverses, controlled gates and matrices.
 `dependencies` says what a node depends on, `uses` which outputs use others, and `squares` is a pass
-that keeps derivatives right at a length of zero. `templates` finds what is written alike.
+that keeps derivatives right at a length of zero, or else `kinks` makes them NaN.
+`templates` finds what is written alike.
 """

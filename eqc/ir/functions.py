@@ -81,6 +81,19 @@ def _inner(xp: Any, a: Array, b: Array) -> Array:
     return xp.sum(a * b, axis=-1)
 
 
+def _watched(name: str, in_reverse: bool) -> Function:
+    """The identity on the vector of a `norm`, which only the engine writes."""
+
+    def evaluate(xp: Any, vector: Array) -> Array:
+        if xp is np:
+            return vector
+        from eqc.ir.kinks import watched  # It loads JAX.
+
+        return watched(1.0 * vector, in_reverse)
+
+    return Function(name, evaluate, "{0}", signature="n->n", partial=(0,), symbol=name)
+
+
 def _concat(xp: Any, a: Array, b: Array) -> Array:
     leading = xp.broadcast_shapes(a.shape[:-1], b.shape[:-1])
     return xp.concatenate([xp.broadcast_to(x, (*leading, x.shape[-1])) for x in (a, b)], axis=-1)
@@ -148,6 +161,8 @@ _RECORDS = (
     Function("softplus", lambda xp, x: xp.logaddexp(x, 0.0), "{np}.logaddexp({0}, 0.0)"),
     Function("softmax", lambda xp, v: softmax(v), "softmax({0})", signature="n->n"),
     Function("norm", lambda xp, v: norm(v), "norm({0})", signature="n->"),
+    _watched("watched", in_reverse=True),
+    _watched("watched_forward", in_reverse=False),
     Function("transpose", lambda xp, m: xp.swapaxes(m, -1, -2), "{np}.transpose({0})", 1, "mn->nm", degree=0),
     *(_plain(name) for name in ("real", "imag", "conj")),
     Function(

@@ -57,3 +57,40 @@ def test_nested_kinks_do_not_grow_exponentially():
     written, w = program(["cos(abs(" * 14 + "r" + "))" * 14]), np.array([0.3, 0.4])
     assert values(smoothed(written), w)["y0"] == pytest.approx(values(written, w)["y0"], abs=1e-14)
     assert sum(1 for _ in smoothed(written).nodes()) < 20_000
+
+
+KINKED = """
+eqc: 1
+inputs: {"x": "vector[2]"}
+params: {"w[3]": 0, a: 1}
+qubits: q[1]
+circuit: ["ry(norm(w)) q[0]"]
+outputs:
+  turned: expval(Z(q[0]))
+"""
+SPREAD = "sum(exp(-norm(x[i] - x[j])) for i in 2, j in 2) + exp(norm(a * (x[0] + x[1])))"
+
+
+@pytest.mark.parametrize("outer", [jax.jacfwd, jax.jacrev])
+def test_a_kink_that_cancels_in_a_measurement_has_no_wrong_curvature(outer):
+    model = eqc.loads(KINKED)
+    batch = model.batch([{"x": np.ones((2, 3))}])
+    slopes = jax.grad(lambda w: model.apply({"w": w, "a": 1.0}, batch)["turned"][0])
+    curvature = jax.jit(outer(slopes))
+    assert np.isnan(curvature(np.zeros(3))).any()
+    np.testing.assert_allclose(curvature(np.full(3, 1e-6)), -np.eye(3), atol=1e-8)
+
+
+def test_lengths_that_stay_zero_spoil_neither_hessians_nor_a_loss_on_forces():
+    model = eqc.loads(KINKED.replace("expval(Z(q[0]))", SPREAD))
+    opposite = np.array([[0.0, 0, 1], [0, 0, -1]])
+
+    def energy(x, a):
+        return model.apply({"w": np.zeros(3), "a": a}, {"x": x})["turned"]
+
+    def both(x):
+        loss = jax.grad(lambda a: (jax.grad(energy)(x, a) ** 2).sum())
+        return jax.hessian(energy)(x + 1, 0.0), loss(1.0)
+
+    hessian, slope = jax.jit(both)(opposite)
+    assert hessian[0, 2, 0, 2] == pytest.approx(2 * np.exp(-2)) and slope == 0

@@ -8,8 +8,9 @@ from eqc.engine.plan.rolling import rolled
 from eqc.engine.plan.stacks import with_stacked_weights
 from eqc.ir import expressions as ex
 from eqc.ir import statements as st
+from eqc.ir.dependencies import DependencyAnalysis
 from eqc.ir.nodes import Node, rewrite, walk
-from eqc.ir.program import Program, reachable
+from eqc.ir.program import Program, reachable, rewritten
 from eqc.ir.squares import smoothed
 
 _MOST_GROUPS = 8  # each group costs a layer of gates whether or not a sample has edges in it
@@ -114,7 +115,32 @@ def measurement_counts(program: Program) -> Counter[str]:
 
 def simulated(program: Program) -> Program:
     """The form of a program that the engine runs."""
-    return rolled(with_stacked_weights(pooled(smoothed(program))))
+    return rolled(with_stacked_weights(pooled(with_watched_lengths(smoothed(program)))))
+
+
+def with_watched_lengths(program: Program) -> Program:
+    """The second derivatives of each `norm` are NaN at zero: see `eqc.ir.kinks`.
+
+    A loss on forces takes the gradient of a gradient, by inputs and then by weights. That must stay finite
+    for a vector that may depend on both, such as a learned dipole that a symmetric molecule makes zero.
+    """
+    depends = DependencyAnalysis(program.defines)
+
+    def watch(node: Node) -> Node:
+        match node:
+            case ex.Call("norm", (vector,)) if vector.type.kind == "real":
+                found, names = depends(vector), (n for n in walk(vector) if isinstance(n, ex.Name))
+                is_mixed = found.on("measurement", "output") or (
+                    found.on("weight") and found.on("real input")
+                )
+                is_mixed |= any(name.role == "variable" and name.type.kind == "real" for name in names)
+                function = "watched_forward" if is_mixed else "watched"
+                return replace(
+                    node, arguments=(ex.Call(function, (vector,), type=vector.type, span=node.span),)
+                )
+        return node
+
+    return rewritten(program, watch)
 
 
 def pooled(program: Program) -> Program:
