@@ -33,8 +33,7 @@ ROWS = {
     "torch": torch_loop.rows,
     "depth": scaling.depth,
     "threads": scaling.threads,
-    "cluster5": partial(cluster.two_processes, 5),
-    "cluster16": partial(cluster.two_processes, 16),
+    "cluster": cluster.two_processes,
     "peak": scaling.peak,
     "wide": wide.every,
 }

@@ -1,4 +1,7 @@
-"""An epoch of `forcefield` in one process, and shared between two. Each process has one core."""
+"""`eqc train forcefield` in one process, and shared between two. Each process has one core.
+
+`python -m benchmarks.cluster --data FILE` passes its options on to that command.
+"""
 
 import os
 import socket
@@ -8,63 +11,65 @@ import tempfile
 import time
 from pathlib import Path
 
-import jax
 import numpy as np
 
-import eqc
-from benchmarks.timing import Result, duration
-from eqc.cli.cluster import find_cluster, joined
-from eqc.engine.memory import keep_freed_memory
-from eqc.train.data_parallel import Devices
-from eqc.train.descent import budget_of, descend
-from eqc.train.folder import State
-from eqc.train.preparation import read_problem
-
-EPOCHS = 6
+from benchmarks.timing import HEADING, Result, duration
+from eqc.run_files import CHECKPOINT, HISTORY
+from eqc.train.folder import RunFolder
 
 
-def train(process, processes, port, batch_size, output):
-    """The first epoch compiles, so it gives the weights to compare, and the others the time."""
-    keep_freed_memory()
-    with joined(find_cluster(processes, process, f"127.0.0.1:{port}", {})):
-        model = eqc.load("forcefield", **{"train.epochs": EPOCHS, "train.batch_size": batch_size})
-        problem = read_problem(model.spec, model.settings, None, skip_invalid=False)
-        problem.devices = Devices(jax.devices())
-        budget, state = budget_of(problem), State(problem.weights.start, problem.weights.start)
-        ends = [(time.perf_counter(), state.weights) for _ in descend(problem, budget, state, lambda: None)]
-    if not process:
-        step = np.median(np.diff([end for end, _ in ends])) / budget.steps_per_epoch
-        np.savez(output, step=step, weights=ends[0][1])
-
-
-def measured(processes, batch_size):
+def started(processes, run, options):
     with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
+        cluster = ["--coordinator", f"127.0.0.1:{free.getsockname()[1]}", "--processes", str(processes)]
+    command = [sys.executable, "-m", "eqc", "train", "forcefield", "-q", "-o", run, *options, *cluster]
+    return [
+        subprocess.Popen(
+            ["taskset", "-c", str(core), *command, "--process", str(process)],
+            env=os.environ | {"JAX_PLATFORMS": "cpu"},
+            stdout=subprocess.DEVNULL,
+        )
+        for process, core in enumerate(sorted(os.sched_getaffinity(0))[:processes])
+    ]
+
+
+def last_checkpoint(run):
+    """Its epoch and its time."""
+    if not (run / HISTORY).exists():
+        return 0, 0
+    with (run / HISTORY).open() as history:
+        return len(history.readlines()) - 2, os.fstat(history.fileno()).st_mtime
+
+
+def trained(processes, options):
+    """The seconds of the whole command, the time at which each checkpoint came, and the last weights."""
     with tempfile.TemporaryDirectory() as folder:
-        output = Path(folder, "measured.npz")
-        command = [sys.executable, "-m", __name__, *map(str, (output, processes, port, batch_size))]
-        options = {"env": os.environ | {"JAX_PLATFORMS": "cpu"}, "stdout": subprocess.DEVNULL}
-        cores = enumerate(sorted(os.sched_getaffinity(0))[:processes])
-        children = [
-            subprocess.Popen(["taskset", "-c", str(core), *command, str(k)], **options) for k, core in cores
-        ]
-        if [child.wait() for child in children] != [0] * processes:
-            raise RuntimeError(f"{command} failed")
-        with np.load(output) as found:
-            return float(found["step"]), found["weights"]
+        run, start, times = Path(folder, "run"), time.perf_counter(), {}
+        children = started(processes, run, options)
+        while any(child.poll() is None for child in children):
+            times.setdefault(*last_checkpoint(run))
+            time.sleep(0.25)
+        if [child.returncode for child in children] != [0] * processes:
+            raise RuntimeError(f"training in {processes} processes failed")
+        return time.perf_counter() - start, times, RunFolder(run).read_arrays(CHECKPOINT)["weights"]
 
 
-def two_processes(batch_size):
-    (alone, expected), (shared, weights) = (measured(processes, batch_size) for processes in (1, 2))
-    gap = np.abs(weights - expected).max()
-    yield Result(
-        f"`forcefield` step, batch {batch_size}, in two processes",
-        duration(shared),
-        f"one process {duration(alone)}; an epoch's weights differ by {gap:.0e}",
-        f"{alone / shared:.2f}x",
-    )
+def epoch_seconds(times):
+    """Between checkpoints, and so with validation and writing, but without compilation."""
+    first, *_, last = sorted(times.keys() - {0})
+    return (times[last] - times[first]) / (last - first)
+
+
+def two_processes(*options):
+    expected, weights = (trained(n, [*options, "--set", "train.epochs=1"])[2] for n in (1, 2))
+    gap = f"; an epoch's weights differ by {np.abs(weights - expected).max():.0e}"
+    (alone, its_times, _), (shared, times, _) = (trained(n, options) for n in (1, 2))
+    for work, one, two, note in (
+        ("An epoch of `forcefield`", epoch_seconds(its_times), epoch_seconds(times), gap),
+        ("`eqc train forcefield`", alone, shared, ""),
+    ):
+        beside = f"one process {duration(one)}{note}"
+        yield Result(f"{work}, in two processes", duration(two), beside, f"{one / two:.2f}x")
 
 
 if __name__ == "__main__":
-    output, processes, port, batch_size, process = sys.argv[1:]
-    train(int(process), int(processes), int(port), int(batch_size), output)
+    print(HEADING, *(result.line("cluster") for result in two_processes(*sys.argv[1:])), sep="\n")

@@ -80,9 +80,9 @@ def joined(cluster: Cluster | None) -> Iterator[None]:
         _leave(error, error.exit_code)
     except KeyboardInterrupt:
         _leave("\ninterrupted", INTERRUPTED)
-    except (jax.errors.JaxRuntimeError, ValueError) as error:
-        title = f"process {process} stops, most likely because another process has"
-        help = "start them all again with --resume, to go on from the last checkpoint"
+    except jax.errors.JaxRuntimeError as error:
+        title = f"process {process} stops, because a step that the processes share has failed"
+        help = "if another process has stopped, start them all again with --resume"
         _leave(EqcError(title, help=help, notes=(str(error),)), EqcError.exit_code)
     except Exception:
         _leave(format_exc(), EqcError.exit_code)

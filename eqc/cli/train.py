@@ -74,7 +74,7 @@ def command(processes: int | None, process: int | None, coordinator: str | None,
     """Fit SPEC to its data, and write the best weights, metrics and plots to a run folder."""
     from eqc.engine.memory import keep_freed_memory
 
-    keep_freed_memory()
+    keep_freed_memory(synchronous=True)
     with joined(find_cluster(processes, process, coordinator, os.environ)):
         _train(**options)
 

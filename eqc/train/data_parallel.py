@@ -10,7 +10,7 @@ import sys
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +27,8 @@ from eqc.train.forward import x64_mode
 
 AXIS = "devices"
 
+Function = Callable[..., Any]
+
 
 @dataclass(frozen=True)
 class Devices:
@@ -42,12 +44,13 @@ class Devices:
     def _mesh(self) -> Mesh:
         return Mesh(np.array(self.members), (AXIS,))
 
-    def on_each(self, function: Callable[..., Any]) -> Callable[..., Any]:
-        """The function, to be compiled, with all of its arguments whole on every device."""
+    def on_each(self, function: Function, jit: Callable[[Function], Function] = jax.jit) -> Function:
+        """The function compiled, with all of its arguments whole on every device."""
         if self.count == 1:
-            return function
+            return jit(function)
         whole = PartitionSpec()
-        return jax.shard_map(function, mesh=self._mesh, in_specs=whole, out_specs=whole, check_vma=False)
+        mapped = jax.shard_map(function, mesh=self._mesh, in_specs=whole, out_specs=whole, check_vma=False)
+        return partial(_exchange, jit(mapped))
 
     def copied(self, tree: Any) -> Any:
         """Arrays that every process has, put on every device."""
@@ -68,13 +71,21 @@ class Devices:
         return select(batch, jnp.minimum(places, samples - 1)), places < samples
 
     def by_sample(self, function: Callable[[Any, Batch], Any]) -> Callable[[Any, Batch], Any]:
-        """A function of weights and a batch whose results have a row for each sample."""
+        """Compile a function of weights and a batch whose results have a row for each sample."""
 
         def gathered(params: Any, batch: Batch) -> Any:
             results = jax.lax.all_gather(function(params, self.own(batch)[0]), AXIS, tiled=True)
             return jax.tree.map(lambda rows: rows[: len(batch["rows"])], results)
 
-        return self.on_each(gathered) if self.count > 1 else function
+        return self.on_each(gathered if self.count > 1 else function)
+
+
+def _exchange(function: Function, *arguments: Any) -> Any:
+    """A failed exchange is a JaxRuntimeError at a function's first call, but a ValueError at later ones."""
+    try:
+        return function(*arguments)
+    except ValueError as error:
+        raise jax.errors.JaxRuntimeError(str(error)) from error
 
 
 def all_devices() -> Devices:
@@ -114,7 +125,7 @@ def require_one_process(what: str) -> None:
 def as_in_first_process(tree: Any) -> Any:
     """For what the host works out, which may round differently on another kind of processor."""
     with x64_mode():
-        return multihost_utils.broadcast_one_to_all(tree) if jax.process_count() > 1 else tree
+        return _exchange(multihost_utils.broadcast_one_to_all, tree) if jax.process_count() > 1 else tree
 
 
 def require_agreement(**facts: object) -> None:
@@ -122,7 +133,7 @@ def require_agreement(**facts: object) -> None:
     if jax.process_count() == 1:
         return
     digests = np.array([list(hashlib.sha256(repr(fact).encode()).digest()) for fact in facts.values()])
-    everyone = multihost_utils.process_allgather(digests.astype(np.uint8))
+    everyone = _exchange(multihost_utils.process_allgather, digests.astype(np.uint8))
     if differing := [name for k, name in enumerate(facts) if (everyone[:, k] != everyone[0, k]).any()]:
         raise EqcError(
             f"the {len(everyone)} processes train one run together, but differ in their {differing[0]}",

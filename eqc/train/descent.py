@@ -1,6 +1,7 @@
 """How long to train, and the first stage: epochs of minibatch gradient descent, with optax."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from math import ceil, isfinite, nan
 from typing import Any, NamedTuple
 
@@ -163,16 +164,13 @@ def descend(problem: Problem, budget: Budget, state: State, poll: Callable[[], N
         return jax.tree.leaves(with_all_tables(jax.tree.unflatten(layout, moments)))
 
     take_step, differentiate, move = step, gradient, update
-    program, devices = problem.spec.program, problem.devices
-    gathered = jax.jit(devices.on_each(gather)) if devices.count > 1 else list
+    devices, jit = problem.devices, partial(outermost_jit, problem.spec.program)
+    gathered = devices.on_each(gather) if devices.count > 1 else list
     if problem.is_traced and len(budget.batch_sizes) > 1:
         # The update is the same for every size class, and SOAP's takes seconds to compile.
-        differentiate, move = (
-            outermost_jit(program, devices.on_each(gradient)),
-            jax.jit(devices.on_each(update)),
-        )
+        differentiate, move = devices.on_each(gradient, jit), devices.on_each(update)
     elif problem.is_traced:
-        take_step = outermost_jit(program, devices.on_each(step))
+        take_step = devices.on_each(step, jit)
     decay = problem.spec.train.average
     average, weights = state.weights, state.moments[-1] if state.moments[len(fresh) :] else state.weights
     weights, moments = devices.copied((weights, moments))
@@ -192,5 +190,5 @@ def descend(problem: Problem, budget: Budget, state: State, poll: Callable[[], N
         if not (isfinite(total) and np.isfinite(weights).all()):
             total, average = nan, current if np.isfinite(current).all() else previous
         state.weights, state.epochs = np.asarray(average), state.epochs + 1
-        state.moments = jax.device_get(gathered(moments) + ([weights] if decay else []))
+        state.moments = devices.fetched(gathered(moments) + ([weights] if decay else []))
         yield float(total / len(problem.rows["train"]))

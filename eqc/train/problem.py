@@ -258,7 +258,7 @@ class Problem:
     @cached_property
     def _evaluate(self) -> Any:
         forces = any(target.is_derivative for target in self.targets)
-        return jax.jit(self.devices.by_sample(partial(self._compare, forces=forces)))
+        return self.devices.by_sample(partial(self._compare, forces=forces))
 
     def _chunk(self, number: int) -> int:
         """One size for every part, and so one compilation for a class. It suits the part evaluated most."""

@@ -16,6 +16,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
+from jax.flatten_util import ravel_pytree
 
 from eqc.portable.arrays import Array
 from eqc.train.data_parallel import AXIS
@@ -30,6 +31,8 @@ _DAMPED_STEPS = 100
 """Both fade by 1/e in this many steps, since they also slow the directions of least curvature."""
 _LONGEST_AXIS = 512
 """A table with a longer side gets plain Adam, since its eigenvectors would cost more than they save."""
+_PER_ENTRY = 300
+"""What an entry takes apart from the matrix products, which take as much as the two sides' lengths."""
 
 
 class _Table(NamedTuple):
@@ -108,7 +111,7 @@ def _advanced(
 
 def _dealt(shapes: Sequence[tuple[int, ...]], devices: int) -> list[list[int]]:
     """For each device, the places of its tables. The dearest go first, each to the least loaded device."""
-    costs = [prod(shape) * (sum(shape[-2:]) if _is_matrix(shape) else 1) for shape in shapes]
+    costs = [prod(shape) * (_PER_ENTRY + sum(shape[-2:]) * _is_matrix(shape)) for shape in shapes]
     hands: list[list[int]] = [[] for _ in range(devices)]
     for k in sorted(range(len(shapes)), key=lambda k: -costs[k]):
         min(hands, key=lambda hand: sum(costs[own] for own in hand)).append(k)
@@ -118,10 +121,11 @@ def _dealt(shapes: Sequence[tuple[int, ...]], devices: int) -> list[list[int]]:
 def with_all_tables(state: Any) -> Any:
     """Under `on_each`, an optimiser's state with the tables that other devices keep, as for a checkpoint."""
 
-    def is_table(node: Any) -> bool:
-        return isinstance(node, _Table)
-
-    return jax.tree.map(lambda x: jax.lax.psum(x, AXIS) if is_table(x) else x, state, is_leaf=is_table)
+    nodes, layout = jax.tree.flatten(state, lambda node: isinstance(node, _Table))
+    if tables := {k: node for k, node in enumerate(nodes) if isinstance(node, _Table)}:
+        message, unravel = ravel_pytree(tables)
+        tables = unravel(jax.lax.psum(message, AXIS))
+    return jax.tree.unflatten(layout, [tables.get(k, node) for k, node in enumerate(nodes)])
 
 
 def scale_by_soap(shapes: Sequence[tuple[int, ...]], devices: int = 1) -> Any:
