@@ -8,7 +8,7 @@ import threading
 import time
 import warnings
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sized
 from concurrent.futures import ProcessPoolExecutor
 from itertools import islice
 from typing import Any, TypeVar
@@ -27,23 +27,38 @@ def core_count() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def forked_map(function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+def forked_map(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
     """The results in order, with few made ahead. The function must not call JAX, nor count on side effects.
 
-    The first item runs here, which shows what the others will take. Only on Linux is it safe to fork.
+    Items run here until the others are clearly worth more processes. Only on Linux is it safe to fork.
     """
-    started = time.process_time()
-    first = function(items[0])
-    seconds, rest = (time.process_time() - started) * (len(items) - 1), iter(items[1:])
-    yield first
-    processes = min(core_count(), len(items) - 1, int(seconds / _SECONDS_FOR_A_PROCESS))
-    if processes < 2 or sys.platform != "linux" or multiprocessing.current_process().daemon:
-        yield from map(function, rest)
+    rest, seconds = iter(items), 0.0
+    can_fork = sys.platform == "linux" and not multiprocessing.current_process().daemon
+    for done, item in enumerate(rest, 1):
+        started = time.thread_time()
+        result = function(item)
+        seconds += time.thread_time() - started
+        yield result
+        if isinstance(items, Sized):
+            left = len(items) - done
+            processes = min(core_count(), left, int(seconds / done * left / _SECONDS_FOR_A_PROCESS))
+        else:
+            processes = core_count() if seconds > _SECONDS_FOR_A_PROCESS else 0
+        if can_fork and processes > 1:
+            yield from _in_processes(function, rest, processes)
+
+
+def _in_processes(
+    function: Callable[[Item], Result], rest: Iterator[Item], processes: int
+) -> Iterator[Result]:
+    first = list(islice(rest, processes + _AHEAD))
+    if (processes := min(processes, len(first))) < 2:
+        yield from map(function, first)
         return
     with ProcessPoolExecutor(processes, multiprocessing.get_context("fork"), _begin, (function,)) as pool:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", ".*fork")  # About JAX's threads, which no child needs.
-            ahead = deque(pool.submit(_call, item) for item in islice(rest, processes + _AHEAD))
+            ahead = deque(pool.submit(_call, item) for item in first)
         while ahead:
             ahead.extend(pool.submit(_call, item) for item in islice(rest, 1))
             yield ahead.popleft().result()

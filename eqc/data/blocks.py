@@ -3,9 +3,9 @@
 A large file thus never exists as samples, which are Python objects, all at once.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from functools import partial
-from itertools import chain
+from itertools import chain, pairwise, starmap
 from typing import NamedTuple
 
 import numpy as np
@@ -59,9 +59,10 @@ class Block(NamedTuple):
         return self._replace(rows=self.rows[kept], inputs=inputs, labels=labels, faults=faults)
 
 
-def read_blocks(inputs: FileInputs, labels: FileLabels | None) -> Iterator[Block]:
-    every = range(inputs.columns.records.count)
-    spans = [every[first : first + _ROWS_AT_ONCE] for first in every[::_ROWS_AT_ONCE]]
+def read_blocks(inputs: FileInputs, labels: FileLabels | None) -> Generator[Block, None, None]:
+    records = inputs.columns.records
+    starts = sorted({*range(0, records.count, _ROWS_AT_ONCE), *records.starts, records.count})
+    spans = list(starmap(range, pairwise(starts)))
     yield from chain.from_iterable(forked_map(partial(_blocks_of, inputs, labels), spans))
 
 

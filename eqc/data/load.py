@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import closing
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -23,10 +23,10 @@ from eqc.data.names import Expected
 from eqc.data.readers.formats import read_records
 from eqc.data.readers.objects import read_samples
 from eqc.data.records import POSITIONS, Records
-from eqc.data.sharing import shared
+from eqc.data.sharing import reading_settings, shared
 from eqc.data.sources import data_path, find_data, is_own_data, is_shipped
 from eqc.data.stress import VIRIAL
-from eqc.diagnostics import EqcError, did_you_mean
+from eqc.diagnostics import Diagnostic, EqcError, did_you_mean
 from eqc.engine.memory import usable_bytes
 from eqc.frontend.load import Spec
 from eqc.ir.program import PRESENT
@@ -41,6 +41,18 @@ DataSource = str | Path | Iterable[Any] | Mapping[str, Any] | None
 
 ROWS_IN_A_PART, _NODES_IN_A_PART = 8192, 500_000
 _FAULTS_SHOWN = 5
+
+
+class _Read(NamedTuple):
+    """The valid `rows` as arrays, the fault of each other row, and what reading has to tell the `Columns`."""
+
+    rows: Array
+    inputs: Batch
+    labels: dict[str, Any]
+    faults: dict[int, Invalid]
+    digest: str
+    sought: set[str]
+    notes: list[Diagnostic]
 
 
 def load_dataset(
@@ -92,18 +104,24 @@ def load_dataset(
     inputs = FileInputs(columns)
     found = FileLabels(inputs, trained_classes or {}) if labels else None
     class_names = found.class_names if found else {}
-    options = labels, training, format_length, class_names
-    with closing(shared(read_blocks(inputs, found), columns, path, *options)) as read:
-        usable = memory_limit(spec)
-        blocks = (block.fitting(spec.program, method, usable) if simulate else block for block in read)
-        rows, batch, labelled, faults = _read(inputs, blocks, skip_invalid, consume, progress)
+    usable = memory_limit(spec)
+
+    def read() -> _Read:
+        with closing(read_blocks(inputs, found)) as blocks:
+            fitting = (block.fitting(spec.program, method, usable) if simulate else block for block in blocks)
+            return _read(inputs, fitting, skip_invalid, consume, progress)
+
+    options = labels, training, format_length, class_names, skip_invalid, simulate and (method, usable)
+    arrays = read() if consume else shared(read, path, lambda: (reading_settings(columns), options))
+    rows, batch, labelled, faults, digest, sought, notes = arrays
+    columns.sought |= sought
+    columns.notes += [note for note in notes if note not in columns.notes]
     columns.refuse_unused_settings()
     assumed = found.assumed_units if found and training else {}
     if is_other_file := assumed and spec.data.file and not (shipped or is_own_data(spec, path)):
         listed = ", ".join(f"{name} in {unit}" for name, unit in assumed.items())
         help = f"if the file's differ, say so, as with --set data.units.{next(iter(assumed))}=UNIT"
         columns.warn(f"the units are taken from the spec: {listed}", help, severity="note")
-    digest = _digest(batch, labelled)
     dataset = Dataset(
         stored=Stored(batch, labelled.pop("targets", {}), labelled.pop("forces", {})),
         rows=rows,
@@ -134,7 +152,11 @@ def _records(spec: Spec, path: Path | None, source: Any) -> Records:
         raise EqcError(f"there is no data for '{spec.program.name}'", help=help)
     expected = Expected.by(spec)
     samples = [{}] if source is None else source
-    records = read_records(path, expected) if path else read_samples(samples, expected)
+    if path:
+        identity = path, sorted(expected.keys), expected.bare, expected.spatial, expected.graph
+        records = shared(lambda: read_records(path, expected), path, lambda: identity)
+    else:
+        records = read_samples(samples, expected)
     if records.faults and len(records.faults) == records.count:
         raise _refusal(records, records.faults, skipping_helps=False)
     if not records.count:
@@ -149,20 +171,20 @@ def _read(
     skip_invalid: bool,
     consume: Callable[[Dataset], None] | None,
     progress: bool,
-) -> tuple[Array, Batch, dict[str, Any], dict[int, Invalid]]:
-    """The valid rows, their inputs and their labels, and the fault of each other row."""
+) -> _Read:
     records, graphs = inputs.columns.records, inputs.columns.spec.program.graphs
     rows: list[Array] = []
     faults: dict[int, Invalid] = {}
     stored, labelled, consumed, nodes, salts = Stack(), Stack(), 0, 0, 0
+    sought, notes = set[str](), list[Diagnostic]()
     is_shown = progress and records.count > ROWS_IN_A_PART
     with bar("predict" if consume else "read", records.count, 0, "sample", is_shown) as line:
         for block in blocks:
             faults |= block.faults
             if faults and not skip_invalid:
                 raise _refusal(records, faults, skipping_helps=len(faults) < records.count)
-            inputs.columns.sought |= block.sought
-            inputs.columns.notes += [note for note in block.notes if note not in inputs.columns.notes]
+            sought |= block.sought
+            notes += [note for note in block.notes if note not in notes]
             salts += block.disconnected
             if len(block.rows):
                 rows.append(block.rows)
@@ -184,8 +206,10 @@ def _read(
     if not rows:
         raise _refusal(records, faults, skipping_helps=False)
     if salts:
-        inputs.columns.warn(f"{salts:,} of the molecules are salts or mixtures: disconnected graphs")
-    return np.concatenate(rows), stored.joined(), labelled.joined(), faults
+        title = f"{records.name}: {salts:,} of the molecules are salts or mixtures: disconnected graphs"
+        notes.append(Diagnostic(title, severity="warning"))
+    arrays = stored.joined(), labelled.joined()
+    return _Read(np.concatenate(rows), *arrays, faults, _digest(*arrays), sought, notes)
 
 
 def _refusal(records: Records, faults: Mapping[int, Invalid], skipping_helps: bool) -> EqcError:

@@ -1,7 +1,9 @@
 """What every format is read into: named columns with one raw value for each record."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
+from operator import methodcaller
 from pathlib import Path
 from typing import Any
 
@@ -32,6 +34,8 @@ class Records:
     """The format's convention, for `length` and for columns. It holds unless the file or the spec differs."""
     files: Sequence[Path] = ()
     """Each record's own, if they come from a folder."""
+    starts: Sequence[int] = ()
+    """The first record of each block, if they are stored in blocks."""
 
     def place(self, row: int) -> str:
         line = f":{self.lines[row]}" if self.lines else ""
@@ -44,33 +48,41 @@ class Records:
 
 def gather(name: str, items: Iterable[Mapping[str, Any] | Invalid], **details: Any) -> Records:
     """Records from one dict, or one fault, for each. `details` are further fields of `Records`."""
-    found: dict[str, dict[int, Any]] = {}
-    faults, count = {}, 0
+    rows, faults = keyed_rows(items)
+    return Records(name, len(rows), columns_of(rows, chain.from_iterable(rows)), faults=faults, **details)
+
+
+def keyed_rows(
+    items: Iterable[Mapping[str, Any] | Invalid],
+) -> tuple[list[dict[str, Any]], dict[int, Invalid]]:
+    """A dict for each item, which is empty for a fault; and the faults."""
+    rows, faults = list[dict[str, Any]](), {}
     for item in items:
         if isinstance(item, Invalid):
-            faults[count] = item
-        else:
-            for key, value in item.items():
-                found.setdefault(str(key), {})[count] = value
-        count += 1
-    columns: dict[str, Sequence[Any] | Array] = {key: _Sparse(values, count) for key, values in found.items()}
-    return Records(name, count, columns, faults=faults, **details)
+            faults[len(rows)] = item.with_traceback(None)
+        rows.append({} if isinstance(item, Invalid) else {str(key): value for key, value in item.items()})
+    return rows, faults
 
 
-@dataclass
-class _Sparse(Sequence[Any]):
-    """Records may each bring keys of their own, so full columns could take quadratic space."""
+def columns_of(rows: Sequence[Mapping[str, Any]], names: Iterable[str]) -> dict[str, Sequence[Any] | Array]:
+    return {name: Column(rows, methodcaller("get", name)) for name in dict.fromkeys(names)}
 
-    values: dict[int, Any]
-    length: int
+
+@dataclass(eq=False)
+class Column(Sequence[Any]):
+    """One cell of each row. Records may each bring keys of their own, so lists could take quadratic space."""
+
+    rows: Sequence[Any]
+    cell: Callable[[Any], Any]
 
     def __len__(self) -> int:
-        return self.length
+        return len(self.rows)
 
     def __getitem__(self, row: Any) -> Any:
-        if row >= self.length:
-            raise IndexError(row)
-        return self.values.get(row)
+        return self.cell(self.rows[row])
+
+    def __iter__(self) -> Iterator[Any]:
+        return map(self.cell, self.rows)
 
 
 def is_blank(value: Any) -> bool:

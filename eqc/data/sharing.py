@@ -1,20 +1,23 @@
-"""Featurising a file once for all the runs of a sweep, through a private folder that lasts as long."""
+"""Reading a file once for all the runs of a sweep, through a private folder that lasts as long."""
 
 import hashlib
 import pickle
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TypeVar
+from typing import Any, TypeVar
+
+import numpy as np
 
 from eqc.data.columns import Columns
 from eqc.data.readers.formats import source_files
 from eqc.files import atomic_path
 from eqc.frontend.tree import plain
+from eqc.samples.spool import lasting_folder
 
-Item = TypeVar("Item")
+Value = TypeVar("Value")
 
 shared_folder: ContextVar[Path | None] = ContextVar("shared_folder", default=None)
 
@@ -30,32 +33,41 @@ def reading_once() -> Iterator[None]:
             shared_folder.reset(token)
 
 
-def shared(
-    made: Iterator[Item], columns: Columns, path: Path | None, *options: object
-) -> Generator[Item, None, None]:
-    """What is `made` of these columns, or the same as another run has made it."""
+def shared(make: Callable[[], Value], path: Path | None, identity: Callable[[], object]) -> Value:
+    """What `make` gives for this file, or what it has given another run with the same `identity`."""
     if not (folder := shared_folder.get()):
-        yield from made
-        return
+        return make()
     from filelock import FileLock
 
-    stored = folder / hashlib.sha256(repr((_identity(columns, path), options)).encode()).hexdigest()
+    files = [(file.resolve(), file.stat().st_mtime_ns) for file in source_files(path)] if path else []
+    stored = folder / hashlib.sha256(repr((files, identity())).encode()).hexdigest()
     with FileLock(stored.with_suffix(".lock")):
         if not stored.exists():
+            token = lasting_folder.set(folder)
+            try:
+                value = make()
+            finally:
+                lasting_folder.reset(token)
             with atomic_path(stored) as draft, draft.open("wb") as file:
-                for item in made:
-                    pickle.dump(item, file)
-                    yield item
-            return
+                _WithMaps(file, pickle.HIGHEST_PROTOCOL).dump(value)
+            return value
     with stored.open("rb") as file:
-        while file.peek(1):
-            yield pickle.load(file)
+        known: Value = pickle.load(file)
+    return known
 
 
-def _identity(columns: Columns, path: Path | None) -> object:
+class _WithMaps(pickle.Pickler):
+    """A spooled array goes by its file's name, so that all runs map the one copy."""
+
+    def reducer_override(self, value: Any) -> Any:
+        if isinstance(value, np.memmap) and value.filename:
+            return np.memmap, (value.filename, value.dtype, "r", 0, value.shape)
+        return NotImplemented
+
+
+def reading_settings(columns: Columns) -> object:
     """All that may decide how a record is read. Seeds, folds and the optimiser's settings do not."""
     spec = columns.spec
     model = {key: x for key, x in plain(spec.tree).items() if key not in ("name", "data", "train")}
-    files = [(file.resolve(), file.stat().st_mtime_ns) for file in source_files(path)] if path else []
     data = spec.data.model_dump(exclude={"file", "units"})
-    return sorted(model.items()), files, data, sorted(columns.units.items()), spec.train.split.group
+    return sorted(model.items()), data, sorted(columns.units.items()), spec.train.split.group

@@ -4,7 +4,6 @@ A `Ragged` stands where a batch has a padded array, and pads only the samples th
 are only ever indexed, so they may be a memory map.
 """
 
-import mmap
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from math import prod
@@ -16,6 +15,7 @@ from eqc.ir.program import PARTS, PRESENT, Program
 from eqc.ir.sets import GraphSet, Set
 from eqc.portable.arrays import Array
 from eqc.samples.encode import Batch, typical_value
+from eqc.samples.spool import unmap_pages
 from eqc.samples.trees import Nested, tree_map
 
 _ENTRIES_AT_ONCE = 1_000_000
@@ -58,7 +58,7 @@ class Ragged:
         counts = self.lengths.prod(axis=1)
         gaps = self.offsets[self.rows] - (counts.cumsum() - counts)
         values = np.asarray(self.flat[np.repeat(gaps, counts) + np.arange(counts.sum())], self.dtype)
-        _unmap_pages(self.flat)
+        unmap_pages(self.flat)
         return values
 
     @property
@@ -110,14 +110,6 @@ class Ragged:
         padded = np.full(shape, self.filler, self.dtype)
         padded[_real(self.lengths, shape)] = self.values
         return padded
-
-
-def _unmap_pages(flat: Array) -> None:
-    """The pages of a read-only map stay in the system's cache, but no longer count as this process's."""
-    if isinstance(flat, np.memmap) and flat.mode == "r" and hasattr(mmap, "MADV_DONTNEED"):
-        while isinstance(flat, np.ndarray):
-            flat = flat.base
-        flat.madvise(mmap.MADV_DONTNEED)
 
 
 def _real(lengths: Array, shape: Sequence[int]) -> Array:

@@ -13,7 +13,7 @@ from eqc.data.inputs import FileInputs
 from eqc.data.load import load_dataset
 from eqc.data.sharing import reading_once
 from eqc.ir.sets import GraphSet
-from eqc.samples import stacking
+from eqc.samples import spool, stacking
 from eqc.samples.ragged import any_in_sample, stacked
 from eqc.samples.trees import tree_leaves
 
@@ -53,7 +53,7 @@ def test_a_file_read_on_every_core_and_kept_on_disk_is_the_same(table, every_cor
     spec = eqc.loads(SPEC).spec
     plain = load_dataset(spec, table, skip_invalid=True)
     monkeypatch.setattr(blocks, "_ROWS_AT_ONCE", 2)
-    monkeypatch.setattr(stacking, "_MOST_BYTES_IN_MEMORY", 200)
+    monkeypatch.setattr(spool, "_MOST_BYTES_IN_MEMORY", 200)
     large = load_dataset(spec, table, skip_invalid=True)
     nodes = large.stored.inputs["mol"]["nodes"]
     assert isinstance(nodes["mass"].flat, np.memmap)
@@ -67,7 +67,7 @@ def test_a_file_read_on_every_core_and_kept_on_disk_is_the_same(table, every_cor
 
 @pytest.mark.parametrize("most", [0, 40, 10**6])
 def test_stacking_and_taking_lose_no_value(most, monkeypatch):
-    monkeypatch.setattr(stacking, "_MOST_BYTES_IN_MEMORY", most)
+    monkeypatch.setattr(spool, "_MOST_BYTES_IN_MEMORY", most)
     rng, stack = np.random.default_rng(most), stacking.Stack()
     samples = [rng.choice([0.0, 1.0, x], (rng.integers(4), 2)) for x in (2, -0.0, 300, 1e9, 0.1, np.nan) * 4]
     for sample in samples:

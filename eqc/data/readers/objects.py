@@ -4,6 +4,7 @@ import json
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,8 @@ import numpy as np
 from eqc.chem.units import ASE_UNITS
 from eqc.data.names import Expected
 from eqc.data.readers.arrays import arrays_records
-from eqc.data.readers.text import read_lines
+from eqc.data.readers.packed import Entry, read_entries
+from eqc.data.readers.text import read_lines, read_text
 from eqc.data.readers.xyz import atoms_record
 from eqc.data.records import POSITIONS, Records, gather
 from eqc.diagnostics import EqcError
@@ -22,16 +24,16 @@ _GRAPH_KEYS = ("nodes", "edges", "links", "directed", "multigraph", "graph")
 
 
 def read_json_lines(path: Path, expected: Expected) -> Records:
-    lines = [(number, line) for number, line in enumerate(read_lines(path), 1) if line.strip()]
-    if re.match(r"\s*\[\s*{", "".join(line[:100] for _, line in lines[:2])):
+    entries = (Entry(line, number) for number, line in enumerate(read_lines(path), 1) if line.strip())
+    opening = list(islice(entries, 2))
+    if re.match(r"\s*\[\s*{", "".join(entry.text[:100] for entry in opening)):
         return _read_whole(path, expected)
-    items = (_parsed(line, expected) for _, line in lines)
-    return gather(str(path), items, noun="record", lines=[number for number, _ in lines])
+    return read_entries(str(path), chain(opening, entries), lambda x, _: _parsed(x.text, expected), "record")
 
 
 def read_json(path: Path, expected: Expected) -> Records:
     """A list of records, or one. pandas and others also give JSON Lines this suffix."""
-    opening = [line.strip() for line in read_lines(path) if line.strip()][:2]
+    opening = list(islice(filter(None, map(str.strip, read_lines(path))), 2))
     if len(opening) == 2 and opening[0].endswith("}") and all(line[0] == "{" for line in opening):
         return read_json_lines(path, expected)
     return _read_whole(path, expected)
@@ -39,7 +41,7 @@ def read_json(path: Path, expected: Expected) -> Records:
 
 def _read_whole(path: Path, expected: Expected) -> Records:
     try:
-        content = _from_json("\n".join(read_lines(path)))
+        content = _from_json(read_text(path))
     except json.JSONDecodeError as error:
         raise EqcError(f"{path}:{error.lineno}: this is not valid JSON: {error.msg}") from None
     except (ValueError, RecursionError) as error:

@@ -10,14 +10,16 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from eqc.chem.molecules import PackedMolecule, atoms_in_space, canonical
 from eqc.data.names import Expected, bare_key, key
+from eqc.data.readers.packed import Entry, read_entries
 from eqc.data.readers.table import read_table
 from eqc.data.readers.text import COMPRESSIONS, read_lines
-from eqc.data.records import POSITIONS, Records, gather, is_blank
+from eqc.data.records import POSITIONS, Records, is_blank
 from eqc.samples.invalid import Invalid, quoted
 
 _END_OF_RECORD, _END_OF_MOLECULE = "$$$$", "M  END"
@@ -26,17 +28,13 @@ _ID = re.compile(r"(?:\w+_)?(?:id|cid|name|title)")
 
 
 def read_sdf(path: Path, expected: Expected) -> Records:
-    from rdkit import rdBase
-
-    entries = list(_entries(read_lines(path)))
-    items = (_record(lines, expected) for _, lines in entries)
-    with rdBase.BlockLogs():
-        records = gather(str(path), items, noun="molecule", lines=[number for number, _ in entries])
+    records = read_entries(str(path), _entries(path), lambda x, _: _record(x.text, expected), "molecule")
     records.default_units = {"length": "Å"}
     for table in sdf_files(path)[1:]:
         labels = read_table(table, replace(expected, graph=False))
         labels.columns.pop(expected.bare, None)
-        _add_labels(records, [lines for _, lines in entries], labels)
+        labels.columns = {name: list(cells) for name, cells in labels.columns.items()}  # for any order
+        _add_labels(records, path, labels)
     return records
 
 
@@ -49,8 +47,8 @@ def sdf_files(path: Path) -> list[Path]:
     return [path, *filter(Path.is_file, tables)][:2]
 
 
-def _add_labels(records: Records, entries: list[Sequence[str]], table: Records) -> None:
-    rows = _rows(records, entries, table)
+def _add_labels(records: Records, path: Path, table: Records) -> None:
+    rows = _rows(records, path, table)
     records.delimiter = table.delimiter
     records.unusable |= table.unusable
     if isinstance(rows, str):
@@ -60,7 +58,7 @@ def _add_labels(records: Records, entries: list[Sequence[str]], table: Records) 
         if row in table.faults:
             records.faults[molecule] = Invalid(f"{table.place(row)}: {table.faults[row].cause}")
     for name, cells in table.columns.items():
-        own = records.columns.get(name, [None] * records.count)
+        own = list(records.columns.get(name, [None] * records.count))
         found = [None if row is None else cells[row] for row in rows]
         if any(not is_blank(a) and not is_blank(b) and a != b for a, b in zip(own, found, strict=True)):
             del records.columns[name]
@@ -69,9 +67,9 @@ def _add_labels(records: Records, entries: list[Sequence[str]], table: Records) 
             records.columns[name] = [b if is_blank(a) else a for a, b in zip(own, found, strict=True)]
 
 
-def _rows(records: Records, entries: list[Sequence[str]], table: Records) -> Sequence[int | None] | str:
+def _rows(records: Records, path: Path, table: Records) -> Sequence[int | None] | str:
     """Each molecule's row, by its title or id if the table lists those, or else why none can be matched."""
-    titles, unmatched = [lines[0].strip() for lines in entries], ""
+    titles, unmatched = [_title(entry.text) for entry in _entries(path)], ""
     for column, cells in table.columns.items():
         is_id = bool(_ID.fullmatch(key(column)))
         listed = set(cells) - {""}
@@ -91,12 +89,12 @@ def _rows(records: Records, entries: list[Sequence[str]], table: Records) -> Seq
             unmatched = f"its {quoted(column)} holds none of the molecules' titles, such as {example}"
     if not unmatched and table.count != records.count:
         unmatched = f"it has {table.count} rows for {records.count} molecules, and no column of their titles"
-    if not unmatched and _in_another_order(entries, table):
+    if not unmatched and _in_another_order(path, table):
         unmatched = "its SMILES list the molecules in another order, and it has no column of their titles"
     return f"is in {table.name}, but {unmatched}" if unmatched else range(table.count)
 
 
-def _in_another_order(entries: list[Sequence[str]], table: Records) -> bool:
+def _in_another_order(path: Path, table: Records) -> bool:
     """Whether a molecule is not its own row's SMILES but another's.
 
     A mere difference shows nothing, since the bonds of an SDF are often guessed from its geometry.
@@ -112,27 +110,33 @@ def _in_another_order(entries: list[Sequence[str]], table: Records) -> bool:
     if smiles is None:
         return False
     with rdBase.BlockLogs():
-        own = [spelt(Chem.MolFromMolBlock("\n".join(lines), sanitize=False)) for lines in entries]
+        own = [spelt(Chem.MolFromMolBlock(entry.text, sanitize=False)) for entry in _entries(path)]
     misplaced = [(a, b) for a, b in zip(own, map(spelt, smiles), strict=True) if a and b and a != b]
     return not {a for a, _ in misplaced}.isdisjoint(b for _, b in misplaced)
 
 
-def _entries(lines: Sequence[str]) -> Iterator[tuple[int, Sequence[str]]]:
-    """The lines of each entry, and the number of its first."""
-    ends = [k for k, line in enumerate(lines) if line.startswith(_END_OF_RECORD)]
-    for before, end in zip([-1, *ends], [*ends, len(lines)], strict=True):
-        entry = lines[before + 1 : end]
+def _entries(path: Path) -> Iterator[Entry]:
+    entry, first = list[str](), 1
+    for line in chain(read_lines(path), [_END_OF_RECORD]):
+        if not line.startswith(_END_OF_RECORD):
+            entry.append(line)
+            continue
         # A title may be blank, so only the line of counts, the fourth, shows where an entry starts.
         counts = next((k for k, line in enumerate(entry) if line.rstrip().endswith(("V2000", "V3000"))), 3)
         spare = max(0, counts - 3)
-        if any(line.strip() for line in entry):
-            yield before + 2 + spare, [""] * (3 - counts) + list(entry[spare:])
+        if any(map(str.strip, entry)):
+            yield Entry("\n" * (3 - counts) + "\n".join(entry[spare:]), first + spare)
+        entry, first = [], first + len(entry) + 1
 
 
-def _record(lines: Sequence[str], expected: Expected) -> dict[str, Any] | Invalid:
-    from rdkit import Chem
+def _title(text: str) -> str:
+    return text.partition("\n")[0].strip()
 
-    text = "\n".join(line.rstrip() for line in lines)
+
+def _record(text: str, expected: Expected) -> dict[str, Any] | Invalid:
+    from rdkit import Chem, rdBase
+
+    text = "\n".join(map(str.rstrip, text.split("\n")))
     if not (ends := text.count(f"\n{_END_OF_MOLECULE}")):
         return Invalid(f"the molecule is cut short: it has no '{_END_OF_MOLECULE}'")
     if ends > 1:
@@ -141,14 +145,16 @@ def _record(lines: Sequence[str], expected: Expected) -> dict[str, Any] | Invali
     text = _NAMELESS_ITEM.sub("> <_>", text)
     entry = io.BytesIO(f"{text}\n\n{_END_OF_RECORD}\n".encode())
     supplier = Chem.ForwardSDMolSupplier(entry, sanitize=False, removeHs=False, strictParsing=False)
-    molecule = next(supplier, None)
-    record: dict[str, Any] = {"name": lines[0].strip()} if lines[0].strip() else {}
+    with rdBase.BlockLogs():
+        molecule = next(supplier, None)
+    record: dict[str, Any] = {"name": title} if (title := _title(text)) else {}
     if molecule is not None:
         record |= {name: molecule.GetProp(name).strip() for name in molecule.GetPropNames()}
     if not expected.spatial:
         return record | {expected.bare: PackedMolecule(b"" if molecule is None else molecule.ToBinary())}
     try:
-        numbers, positions = atoms_in_space(molecule)
+        with rdBase.BlockLogs():
+            numbers, positions = atoms_in_space(molecule)
     except Invalid as fault:
         return fault
     return record | {"numbers": numbers, POSITIONS: positions}

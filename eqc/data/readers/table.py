@@ -6,13 +6,16 @@ misled by titles, decimal commas and SMILES.
 
 import csv
 import re
-from collections.abc import Iterator, Sequence
-from itertools import islice
+from array import array
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice
+from operator import itemgetter, ne
 from pathlib import Path
 
 from eqc.data.names import Expected, is_unit, key, means
+from eqc.data.readers.packed import PackedRows, in_blocks, packed
 from eqc.data.readers.text import read_lines
-from eqc.data.records import Records
+from eqc.data.records import Column, Records
 from eqc.diagnostics import EqcError
 from eqc.samples.invalid import Invalid
 
@@ -34,15 +37,29 @@ def read_table(path: Path, expected: Expected) -> Records:
 
 def read_smi(path: Path, expected: Expected) -> Records:
     """A SMILES and then a name on each line, or whatever else a header says."""
-    lines = read_lines(path)
-    filled = [(number, line.strip()) for number, line in enumerate(lines, 1) if line.strip()]
-    start = next((k for k, (_, line) in enumerate(filled[:10]) if means(_first_word(line), "smiles")), None)
-    if start is not None and re.search(r"[,;\t]", filled[start][1]):
+    opening, lines = _opening(read_lines(path))
+    heads = [(number, line.strip()) for number, line in enumerate(opening, 1) if line.strip()][:10]
+    start, heading = next(((k, line) for k, line in heads if means(_first_word(line), "smiles")), (0, ""))
+    if re.search(r"[,;\t]", heading):
         return _table(path, lines, expected)
-    header = ["smiles", "name"] if start is None else filled[start][1].lstrip("#").split()
-    body = filled if start is None else filled[start + 1 :]
-    rows = [(number, _words(line, max(2, len(header)))) for number, line in body if line[0] != "#"]
-    return _records(path, header[: max((len(cells) for _, cells in rows), default=1)], rows, " ")
+    header = heading.lstrip("#").split() or ["smiles", "name"]
+    body = enumerate(map(str.strip, islice(lines, start, None)), start + 1)
+    rows = ((number, _words(line, max(2, len(header)))) for number, line in body if line and line[0] != "#")
+    records = _records(path, header, rows, " ")
+    for name in records.columns.keys() & header[1:]:
+        if not any(records.columns[name]):
+            del records.columns[name]
+    return records
+
+
+def _opening(lines: Iterator[str]) -> tuple[list[str], Iterator[str]]:
+    """The lines that a header may be among, and all the lines again."""
+    opening, filled = [], 0
+    for line in lines:
+        opening.append(line)
+        if (filled := filled + bool(line.strip("# \t"))) == _HEADER_WITHIN:
+            break
+    return opening, chain(opening, lines)
 
 
 def _words(line: str, most: int) -> list[str]:
@@ -55,18 +72,21 @@ def _first_word(line: str) -> str:
     return re.split(r"[\s,;]", line[:200].lstrip("# "))[0]
 
 
-def _table(path: Path, lines: Sequence[str], expected: Expected) -> Records:
-    delimiter, start = _find_header(path, lines, expected)
-    (_, header), *rows = _rows(path, lines, start, delimiter)
+def _table(path: Path, lines: Iterator[str], expected: Expected) -> Records:
+    opening, lines = _opening(lines)
+    delimiter, start = _find_header(path, opening, expected)
+    rows = _rows(path, lines, start, delimiter)
+    _, header = first = next(rows)
     if expected.graph and len(header) == 1 and not expected.count_in(header):
         # A bare list. If its first line is a heading after all, that is reported as an invalid SMILES.
-        return _records(path, ["smiles"], list(_rows(path, lines, 0, delimiter)), delimiter)
+        above = _rows(path, opening[:start], 0, delimiter)
+        return _records(path, ["smiles"], chain(above, [first], rows), delimiter)
     return _records(path, header, rows, delimiter)
 
 
 def _find_header(path: Path, lines: Sequence[str], expected: Expected) -> tuple[str, int]:
     """The delimiter and line that name most of the spec's columns and best fit the lines below."""
-    filled = list(islice((k for k, line in enumerate(lines) if line.strip("# \t")), _HEADER_WITHIN))
+    filled = [k for k, line in enumerate(lines) if line.strip("# \t")]
     if not filled:
         raise EqcError(f"{path} is empty")
     scores = {}
@@ -100,7 +120,7 @@ def _trimmed(line: str, delimiter: str) -> str:
     return line.lstrip("#").strip() if delimiter == " " and line.startswith("# ") else line.strip(" ")
 
 
-def _rows(path: Path, lines: Sequence[str], start: int, delimiter: str) -> Iterator[NumberedCells]:
+def _rows(path: Path, lines: Iterable[str], start: int, delimiter: str) -> Iterator[NumberedCells]:
     text = (_trimmed(line, delimiter) + "\n" for line in islice(lines, start, None))
     reader = csv.reader(text, delimiter=delimiter, skipinitialspace=True, strict=True)
     number = start + 1
@@ -114,27 +134,41 @@ def _rows(path: Path, lines: Sequence[str], start: int, delimiter: str) -> Itera
         raise EqcError(f"{path}:{number}: this row cannot be read: {error}", help=help) from None
 
 
-def _records(path: Path, header: list[str], rows: list[NumberedCells], delimiter: str) -> Records:
-    width = max((k + 1 for k, name in enumerate(header) if name), default=1)
-    rows = [(number, cells) for number, cells in rows if _holds_a_record(cells, header, width)]
-    records = Records(str(path), len(rows), {}, lines=[number for number, _ in rows], delimiter=delimiter)
-    for row, (_, cells) in enumerate(rows):
-        if cells[0].startswith(_FENCES):
-            records.faults[row] = Invalid("it is a Markdown code fence, not a sample", "delete the line")
-        elif any(cells[width:]):
-            help = "quote any cell that holds the delimiter, such as a number with a decimal comma"
-            records.faults[row] = Invalid(f"it has {len(cells)} cells, but the header has {width}", help)
-    for row in _summary_rows([cells for _, cells in rows]):
+def _records(path: Path, header: list[str], numbered: Iterable[NumberedCells], delimiter: str) -> Records:
+    width, lines = max((k + 1 for k, name in enumerate(header) if name), default=1), array("q")
+    records = Records(str(path), 0, {}, lines=lines, delimiter=delimiter)
+
+    def checked() -> Iterator[list[str]]:
+        for number, cells in numbered:
+            if _holds_a_record(cells, header, width):
+                if fault := _fault(cells, width):
+                    records.faults[len(lines)] = fault
+                lines.append(number)
+                yield cells + [""] * (width - len(cells))
+
+    rows = PackedRows(map(packed, in_blocks(checked(), lambda cells: len(cells) + len("".join(cells)))))
+    records.count, records.starts = len(rows), rows.starts[:-1]
+    for row in _summary_rows(rows):
         records.faults[row] = Invalid("it sums up the rows above, and is not a sample", "delete it")
-    if len(rows) > 1 and _gives_units(rows[0][1], rows[1][1]):
+    if len(rows) > 1 and _gives_units(rows[0], rows[1]):
         help = "delete it, and put each unit in its heading, as in 'gap (eV)'"
         records.faults[0] = Invalid("it is a row of units, not a sample", help)
     for k, name in enumerate(header[:width]):
-        column = [cells[k] if k < len(cells) else "" for _, cells in rows]
-        if name in records.unusable or records.columns.setdefault(name, column) != column:
-            records.columns.pop(name, None)
+        column = Column(rows, itemgetter(k))
+        first = records.columns.setdefault(name, column)
+        if name in records.unusable or (first is not column and any(map(ne, first, column))):
+            del records.columns[name]
             records.unusable[name] = "is in the header twice"
     return records
+
+
+def _fault(cells: list[str], width: int) -> Invalid | None:
+    if cells[0].startswith(_FENCES):
+        return Invalid("it is a Markdown code fence, not a sample", "delete the line")
+    if any(cells[width:]):
+        help = "quote any cell that holds the delimiter, such as a number with a decimal comma"
+        return Invalid(f"it has {len(cells)} cells, but the header has {width}", help)
+    return None
 
 
 def _gives_units(cells: list[str], below: list[str]) -> bool:
@@ -144,12 +178,12 @@ def _gives_units(cells: list[str], below: list[str]) -> bool:
     return bool(above) and units and not any(map(_NUMBERS.fullmatch, cells))
 
 
-def _summary_rows(rows: list[list[str]]) -> Iterator[int]:
+def _summary_rows(rows: Sequence[list[str]]) -> Iterator[int]:
     """Totals at the foot of a table. A word that also occurs higher up is a value like any other."""
     body = len(rows)
     while body and key(next(filter(None, rows[body - 1]), "")) in _SUMMARIES:
         body -= 1
-    if body < len(rows) and body and not any(key(cells[0]) in _SUMMARIES for cells in rows[:body]):
+    if body < len(rows) and body and not any(key(cells[0]) in _SUMMARIES for cells in islice(rows, body)):
         yield from range(body, len(rows))
 
 

@@ -3,15 +3,22 @@
 import bz2
 import gzip
 import lzma
+import re
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from eqc.diagnostics import EqcError
 
 MOST_BYTES = 500_000_000
-"""Of a data file, once it is decompressed."""
+"""Of a file that is read whole, once it is decompressed, and of a line."""
+MOST_CHARACTERS = 20_000_000_000
+"""Of a file that is read a block at a time."""
+_PIECE = 1 << 18
+_UNDECODED = re.compile("[\udc80-\udcff]")
 
 COMPRESSIONS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 
@@ -22,26 +29,64 @@ def format_suffix(path: Path) -> str:
     return Path(name.stem).suffix if name.suffix in COMPRESSIONS else name.suffix
 
 
-def read_bytes(path: Path) -> bytes:
+@contextmanager
+def _opened(path: Path, mode: str, **options: str) -> Iterator[Any]:
     try:
-        with COMPRESSIONS.get(path.suffix.lower(), open)(path, "rb") as file:
-            content: bytes = file.read(MOST_BYTES + 1)
+        with COMPRESSIONS.get(path.suffix.lower(), open)(path, mode, **options) as file:
+            yield file
     except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
         raise EqcError(f"cannot read {path}: {getattr(error, 'strerror', None) or error}") from None
+
+
+def read_bytes(path: Path) -> bytes:
+    with _opened(path, "rb") as file:
+        content: bytes = file.read(MOST_BYTES + 1)
     check_size(path, len(content))
     return content
 
 
 def check_size(path: Path, size: int) -> None:
     if size > MOST_BYTES:
-        raise EqcError(f"{path} holds more than the limit of {MOST_BYTES:,} bytes", help="split the file")
+        help = "split the file, or use a format that is read a block at a time: CSV, extxyz or JSON Lines"
+        raise EqcError(f"{path} holds more than the limit of {MOST_BYTES:,} bytes", help=help)
 
 
-def read_lines(path: Path) -> list[str]:
-    """The lines without their endings, as an editor numbers them."""
-    try:
-        text = read_bytes(path).decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise EqcError(f"{path}:{line}: this is not UTF-8 text", help="save the file as UTF-8") from None
-    return text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
+def read_text(path: Path) -> str:
+    pieces, size = [], 0
+    for piece in _pieces(path):
+        check_size(path, size := size + len(piece))
+        pieces.append(piece)
+    return "".join(pieces)
+
+
+def read_lines(path: Path) -> Iterator[str]:
+    """The lines without their endings, as an editor numbers them. Few are in memory at a time."""
+    return chain.from_iterable(_whole_lines(path))
+
+
+def _whole_lines(path: Path) -> Iterator[list[str]]:
+    begun: list[str] = []
+    for piece in _pieces(path):
+        *lines, rest = piece.split("\n")
+        if lines:
+            lines[0], begun = "".join([*begun, lines[0]]), []
+            yield lines
+        elif len(begun) * _PIECE > MOST_BYTES:
+            raise EqcError(f"{path} has a line longer than the limit of {MOST_BYTES:,} characters")
+        begun.append(rest)
+    yield ["".join(begun)]
+
+
+def _pieces(path: Path) -> Iterator[str]:
+    # A strict decoder would not say on which line it failed.
+    with _opened(path, "rt", encoding="utf-8-sig", errors="surrogateescape") as file:
+        line, size = 1, 0
+        while piece := file.read(_PIECE):
+            if not piece.isascii() and (stray := _UNDECODED.search(piece)):
+                line += piece.count("\n", 0, stray.start())
+                raise EqcError(f"{path}:{line}: this is not UTF-8 text", help="save the file as UTF-8")
+            line, size = line + piece.count("\n"), size + len(piece)
+            if size > MOST_CHARACTERS:
+                title = f"{path} holds more than the limit of {MOST_CHARACTERS:,} characters"
+                raise EqcError(title, help="split the file")
+            yield piece

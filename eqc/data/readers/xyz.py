@@ -7,6 +7,7 @@ silently at a blank line and gives no line for a bad frame.
 import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,8 @@ import numpy as np
 
 from eqc.chem.units import ASE_UNITS, ratio
 from eqc.data.names import Expected
-from eqc.data.readers.text import check_size, format_suffix, read_lines
+from eqc.data.readers.packed import Entry, read_entries
+from eqc.data.readers.text import format_suffix, read_lines
 from eqc.data.records import POSITIONS, Records, gather
 from eqc.diagnostics import EqcError
 from eqc.portable.arrays import Array
@@ -52,24 +54,15 @@ _QM9_FOOTER = 3
 
 def read_xyz(path: Path, expected: Expected) -> Records:
     """A file, or a folder of them."""
-    files: list[Path] = []
-    starts: list[int] = []
-    units: dict[str, str] = {}
 
-    def items() -> Iterator[dict[str, Any] | Invalid]:
-        size = 0
-        for file in xyz_files(path) or [path]:
-            lines = read_lines(file)
-            check_size(path, size := size + sum(map(len, lines)))
-            for start, frame in _frames(file, lines):
-                files.append(file)
-                starts.append(start)
-                try:
-                    yield ({} if file == path else {"file": file.name}) | _record(frame, units)
-                except Invalid as fault:
-                    yield fault
+    def parse(entry: Entry, units: dict[str, str]) -> dict[str, Any] | Invalid:
+        try:
+            return ({"file": entry.file.name} if entry.file else {}) | _record(entry.text.split("\n"), units)
+        except Invalid as fault:
+            return fault
 
-    records = gather(str(path), items(), noun="frame", lines=starts, files=files, units=units)
+    in_folder = (frame._replace(file=file) for file in xyz_files(path) for frame in _frames(file))
+    records = read_entries(str(path), in_folder if path.is_dir() else _frames(path), parse, "frame")
     # Extended XYZ has no convention for its other keys, and is published in many units.
     records.default_units = {"length": "Å"}
     # CREST's titles are energies in hartree, but other programs write other units, or the time.
@@ -105,28 +98,28 @@ def atoms_record(atoms: Any) -> dict[str, Any]:
     return {**atoms.info, **atoms.arrays, **(atoms.calc.results if current else {}), **box}
 
 
-def _frames(path: Path, lines: Sequence[str]) -> Iterator[tuple[int, Sequence[str]]]:
-    """The lines of each frame, and the number of its first."""
-    at = 0
-    while at < len(lines):
-        text = lines[at].strip()
+def _frames(path: Path) -> Iterator[Entry]:
+    lines, number = read_lines(path), 1
+    line = next(lines, None)
+    while line is not None:
+        frame, text = [line], line.strip()
         if not text or text.startswith("#"):
-            at += 1
-        elif text.isdecimal() and len(text) < 10:
-            end = at + int(text) + 2
-            if _is_qm9("".join(lines[at + 1 : at + 2])):
-                # Converted copies keep the title and drop the rest.
-                last = min(end + _QM9_FOOTER, len(lines))
-                end = next((k for k in range(end, last) if lines[k].strip().isdecimal()), max(end, last))
-            while end < len(lines) and lines[end].lstrip().startswith("VEC"):
-                end += 1
-            yield at + 1, lines[at:end]
-            at = end
-        else:
+            line, number = next(lines, None), number + 1
+            continue
+        if not (text.isdecimal() and len(text) < 10):
             raise EqcError(
-                f"{path}:{at + 1}: expected the number of atoms in a frame, not {quoted(text)}",
-                help="check that the frame above has as many atoms as it says" if at else "",
+                f"{path}:{number}: expected the number of atoms in a frame, not {quoted(text)}",
+                help="check that the frame above has as many atoms as it says" if number > 1 else "",
             )
+        frame += islice(lines, int(text) + 1)
+        # Converted copies of QM9 keep the title and drop the footer.
+        end = len(frame) + _QM9_FOOTER * _is_qm9("".join(frame[1:2]))
+        while (line := next(lines, None)) is not None and (
+            line.lstrip().startswith("VEC") or (len(frame) < end and not line.strip().isdecimal())
+        ):
+            frame.append(line)
+        yield Entry("\n".join(frame), number)
+        number += len(frame)
 
 
 def _record(lines: Sequence[str], units: dict[str, str]) -> dict[str, Any]:

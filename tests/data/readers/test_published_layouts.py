@@ -214,4 +214,4 @@ def test_a_table_named_data(qm9, file):
     ],
 )
 def test_a_cxsmiles_is_one_cell(qm9, file, name, text):
-    assert read_records(file(name, text), Expected.by(qm9)).columns["smiles"] == ["CC |^1:0|"]
+    assert [*read_records(file(name, text), Expected.by(qm9)).columns["smiles"]] == ["CC |^1:0|"]

@@ -92,7 +92,7 @@ def test_unreadable_files_are_named(qm9, file, refusal, tmp_path, monkeypatch):
     assert "cannot tell the format" in refusal(qm9, file("data.pkl", ""))
     assert "there is no data file" in refusal(qm9, tmp_path / "absent.csv")
     assert "--data" in refusal(qm9)
-    monkeypatch.setattr("eqc.data.readers.text.MOST_BYTES", 1000)
+    monkeypatch.setattr("eqc.data.readers.text.MOST_CHARACTERS", 1000)
     assert "limit" in refusal(qm9, file("large.csv.gz", gzip.compress(CLEAN.encode() * 100)))
 
 
