@@ -6,7 +6,6 @@ from dataclasses import replace
 from eqc.interpret.scope import Members, Scope, Value
 from eqc.interpret.tensor import Tensor, anywhere, joint_axes
 from eqc.ir import expressions as ex
-from eqc.ir.nodes import walk
 from eqc.ir.sets import SetArgument
 
 
@@ -31,10 +30,10 @@ def inside(call: ex.CircuitCall, arguments: Sequence[Value | Members], scope: Sc
 def identity(call: ex.CircuitCall, scope: Scope) -> Hashable:
     """A key that is equal for two evaluations only if they give the same value."""
     used: list[object] = []
-    for node in walk(*call.arguments):
+    for node in call.open_parts:
         match node:
-            case ex.Name(name, "variable") | SetArgument(name):
+            case ex.Name(name) | SetArgument(name):
                 used.append(scope.variables.get(name))
-            case ex.Measure():
+            case _:
                 used.append(scope.measurement)
-    return call.circuit.name, call.arguments, tuple(used), scope.mask
+    return call.key, tuple(used), scope.mask

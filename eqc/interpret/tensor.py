@@ -124,18 +124,18 @@ def combine(function: Callable[..., Array], *tensors: Tensor, rank: int | None =
     array([[ 0,  1,  2],
            [10, 11, 12]])
     """
-    axes, shapes = joint_axes(*tensors), [tensor.shape for tensor in tensors]
-    rank = max(map(len, shapes)) if rank is None else rank
+    axes = joint_axes(*tensors)
+    rank = max([tensor.data.ndim - len(tensor.axes) for tensor in tensors]) if rank is None else rank
     arrays = [(_with_rank(tensor, rank) if rank else tensor).over(axes) for tensor in tensors]
     xp = namespace(*arrays)
     if _spent.get() is not None:
-        spend(sizes(axes) + max(shapes, key=prod))
+        spend(sizes(axes) + max((tensor.shape for tensor in tensors), key=prod))
     with np.errstate(all="ignore"):
         return Tensor(xp.asarray(function(xp, *_fitted(xp, arrays))), axes)
 
 
 def _with_rank(tensor: Tensor, rank: int) -> Tensor:
-    missing = rank - len(tensor.shape)
+    missing = rank + len(tensor.axes) - tensor.data.ndim
     return tensor.reshape(*(1,) * missing, *tensor.shape) if missing > 0 else tensor
 
 
@@ -191,7 +191,8 @@ def take(table: Tensor, positions: Sequence[Tensor]) -> Tensor:
 
 def _take_one(table: Tensor, position: Tensor) -> Tensor:
     depth, xp = len(table.axes), namespace(table.data, position.data)
-    spend(sizes(joint_axes(table, position)) + table.shape[1:])
+    if _spent.get() is not None:
+        spend(sizes(joint_axes(table, position)) + table.shape[1:])
     if table.shape[0] == 0:
         # Only a masked look-up can reach an empty table.
         return constant(np.zeros(table.shape[1:], table.data.dtype))

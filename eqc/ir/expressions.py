@@ -1,12 +1,13 @@
 """Typed expression nodes: one language for angles, operators, readouts and losses."""
 
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import TYPE_CHECKING, Literal
 
 from eqc.diagnostics import Span
-from eqc.ir.nodes import Node
-from eqc.ir.sets import GraphSet, Range, Set
+from eqc.ir.nodes import Node, walk
+from eqc.ir.sets import GraphSet, Range, Set, SetArgument
 from eqc.portable.paulis import PauliTerm
 
 if TYPE_CHECKING:
@@ -215,6 +216,17 @@ class CircuitCall(Expr):
     circuit: "Circuit"
     arguments: tuple[Expr | Set, ...]
     value: Expr
+
+    @cached_property
+    def key(self) -> Hashable:
+        """Equal for calls that are written alike. Unlike a tuple, a frozenset hashes its tree only once."""
+        return frozenset([(self.circuit.name, self.arguments)])
+
+    @cached_property
+    def open_parts(self) -> tuple[Node, ...]:
+        """The variables and measurements in its arguments, whose values depend on where it stands."""
+        parts = (node for node in walk(*self.arguments) if isinstance(node, Name | SetArgument | Measure))
+        return tuple(node for node in parts if not isinstance(node, Name) or node.role == "variable")
 
 
 def integer(value: int) -> Number:
