@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 from eqc.data.load import DataSource
-from eqc.data.sharing import reading_once
 from eqc.data.sources import rereadable
 from eqc.engine.settings import EngineSettings
 from eqc.files import OutputFolder
@@ -16,9 +15,10 @@ from eqc.train.data_parallel import require_one_process
 from eqc.train.preparation import read_problem, training_inputs
 from eqc.train.sample_table import SPLIT
 from eqc.train.sweep import Sweep, sweep
+from eqc.train.sweep_workers import sweeping
 
 
-@reading_once()
+@sweeping()
 def cross_validate(
     spec: Spec,
     settings: EngineSettings,

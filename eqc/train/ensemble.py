@@ -7,7 +7,6 @@ from typing import Any
 
 from eqc import run_files
 from eqc.data.load import DataSource
-from eqc.data.sharing import reading_once
 from eqc.data.sources import rereadable
 from eqc.diagnostics import EqcError
 from eqc.engine.settings import EngineSettings
@@ -20,6 +19,7 @@ from eqc.train.preparation import describe, read_problem, self_contained, traini
 from eqc.train.problem import Problem
 from eqc.train.seen import split_arrays
 from eqc.train.sweep import sweep
+from eqc.train.sweep_workers import sweeping
 from eqc.train.trained import TrainedModel
 from eqc.train.uncertainty import fit_calibration
 
@@ -31,7 +31,7 @@ def ensemble_size(path: str | Path | None) -> int | None:
     return RunFolder(Path(path)).read_info().get("ensemble") if path and run_files.is_run(path) else None
 
 
-@reading_once()
+@sweeping()
 def train_ensemble(
     spec: Spec,
     settings: EngineSettings,

@@ -15,7 +15,7 @@ from typing import Any
 
 from eqc.check.formats import worst
 from eqc.data.load import DataSource, load_dataset
-from eqc.data.sharing import reading_once, shared_folder
+from eqc.data.sharing import shared_folder
 from eqc.data.sources import data_path, find_data, inputs_of, rereadable
 from eqc.data.write import as_cell
 from eqc.diagnostics import EqcError
@@ -26,7 +26,7 @@ from eqc.frontend.schema import SHIPPED
 from eqc.progress import bar, tell
 from eqc.train.folder import RunFolder, refuse_another_spec, refuse_other_data, with_its_size_limit
 from eqc.train.migration import migrated
-from eqc.train.sweep_workers import Job, RunFailure, run_jobs
+from eqc.train.sweep_workers import Job, RunFailure, run_jobs, sweeping
 from eqc.train.trained import unchecked_warnings
 from eqc.train.warm_start import origin_of
 
@@ -65,7 +65,7 @@ class Sweep:
             raise error
 
 
-@reading_once()
+@sweeping()
 def sweep(
     specs: str | Path | Spec | Sequence[str | Path | Spec],
     settings: Mapping[str, Any] | None = None,

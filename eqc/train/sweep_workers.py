@@ -6,20 +6,21 @@ would lose every run in it, and would import the caller's script again.)
 
 import os
 import pickle
+import signal
 import subprocess
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, as_completed
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from threading import Event
+from threading import Event, current_thread, main_thread
 from traceback import format_exc
 from typing import Any, NamedTuple
 
 from eqc.data.readers.formats import source_files
-from eqc.data.sharing import shared_folder
+from eqc.data.sharing import reading_once, shared_folder
 from eqc.diagnostics import EqcError, printable
 from eqc.engine.settings import EngineSettings
 from eqc.frontend.load import Spec, parse_spec
@@ -80,6 +81,31 @@ class Job:
         with suppress(EqcError):
             return RunFolder(self.folder).read_info().get("status") == "finished"
         return False
+
+
+class _Terminated(BaseException):
+    """SIGTERM, as from `kill`, `timeout` or a batch system."""
+
+
+@contextmanager
+def sweeping() -> Iterator[None]:
+    """Runs within this share their data. SIGTERM first stops them and removes the temporary folders."""
+
+    def unwind(*_: object) -> None:
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        raise _Terminated
+
+    is_ours = current_thread() is main_thread() and signal.getsignal(signal.SIGTERM) == signal.SIG_DFL
+    with ExitStack() as stack:
+        if is_ours:
+            stack.callback(signal.signal, signal.SIGTERM, signal.signal(signal.SIGTERM, unwind))
+        try:
+            with reading_once():
+                yield
+        except _Terminated:
+            if is_ours:
+                signal.raise_signal(signal.SIGTERM)
+            raise
 
 
 def run_jobs(

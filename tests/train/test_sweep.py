@@ -1,4 +1,8 @@
+import os
 import shutil
+import signal
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -52,6 +56,16 @@ workers.child_main(sys.argv[1])
     result = eqc.sweep("wave.yaml", {"start": [1, 2]}, jobs=1, progress=False)
     assert [row["error"] for row in result.runs] == ["it stopped with exit code 9", "two\nlines"]
     assert (result.path / result.runs[0]["run"] / "train.log").read_text() == "error: only printed\n"
+
+
+def test_sigterm_stops_the_runs_and_leaves_no_temporary_folder(wave):
+    child = "import os, time; print(os.getpid(), flush=True); os.kill(os.getppid(), 15); time.sleep(60)"
+    script = f"import eqc.train.sweep_workers as w; w._CHILD = {child!r}; import eqc; eqc.sweep('wave.yaml')"
+    (scratch := wave / "tmp").mkdir()
+    ended = subprocess.run([sys.executable, "-c", script], env=os.environ | {"TMPDIR": str(scratch)})
+    assert ended.returncode == -signal.SIGTERM and not [*scratch.iterdir()]
+    with pytest.raises(ProcessLookupError):
+        os.kill(int(next(wave.glob("sweeps/wave/*/train.log")).read_text()), 0)
 
 
 def test_a_mistake_that_every_run_shares_stops_the_sweep_at_once(wave, cli):
