@@ -72,7 +72,8 @@ def keep_freed_memory(*, synchronous: bool = False) -> None:
     either all threads share that, or JAX is made `synchronous` and allocates from the thread that calls it.
     The second is faster for small steps, since compiling leaves that arena full of holes, slow to search.
     """
-    if platform.libc_ver()[0] != "glibc":
+    is_tuned = "glibc.malloc." in os.environ.get("GLIBC_TUNABLES", "")  # The user's own settings stand.
+    if is_tuned or platform.libc_ver()[0] != "glibc":
         return
     mallopt = ctypes.CDLL(None).mallopt
     mallopt(_M_MMAP_MAX, 0)
