@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from importlib.util import find_spec
 from inspect import signature
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -31,7 +31,7 @@ from eqc.portable.arrays import Array
 from eqc.portable.batches import Differentiated, evaluated, gathered, with_leaves
 from eqc.portable.inputs import attribute
 from eqc.portable.rounds import CallKey, Evaluation
-from eqc.portable.sweeps import Measurer
+from eqc.portable.sweeps import Means, Measurer, Sweep
 from eqc.portable.tracing import Traced, derivatives_of, is_differentiated, rows_of
 from eqc.samples.decode import decode, unpadded
 from eqc.samples.encode import SAMPLES, Batch, select
@@ -162,7 +162,16 @@ class SdkPredictor:
         if unknown := self.own.keys() - signature(measurer_of).parameters.keys():
             raise EqcError(f"{self.backend} takes no '{min(unknown)}'")
         with portable_errors():
-            return cast(Measurer, measurer_of(**self.own, shots=shots, seed=None if self.own else rng))
+            measure: Measurer = measurer_of(**self.own, shots=shots, seed=None if self.own else rng)
+        return partial(_in_your_own, max(self.own), measure) if self.own else measure
+
+
+def _in_your_own(option: str, measure: Measurer, sweeps: Sequence[Sweep]) -> list[Means]:
+    """It may lack a gate or a qubit, or lose its service. The exception is kept as the error's cause."""
+    try:
+        return measure(sweeps)
+    except Exception as error:
+        raise EqcError(f"your {option} could not run the circuits: {error}") from error
 
 
 def store_outputs(group: Evaluation, rows: Array, outputs: dict[str, Array]) -> None:

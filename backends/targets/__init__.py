@@ -39,6 +39,9 @@ BACKENDS = (*TARGETS, "jax")
 
 def sdk_target(name: str) -> ModuleType:
     """The module of a target that runs circuits. This imports its SDK."""
+    if not isinstance(name, str):
+        help = "to simulate a Qiskit device, give it as `noise`"
+        raise EqcError(f"`backend` must be the name of an SDK here, not a {type(name).__name__}", help=help)
     if name not in SDKS:
         raise EqcError(f"'{name}' cannot run circuits", help=f"the SDKs are {', '.join(SDKS)}")
     try:

@@ -19,7 +19,14 @@ from eqc.portable.batches import (
 )
 from eqc.portable.dynamic import DynamicModel, branches
 from eqc.portable.model import BoundModel, ModelDefinition, Template, bound_example, with_named_angles
-from eqc.portable.observables import NEEDS_SHOTS, WIDEST_DENSITY_MATRIX, Observable, refuse_seed, shot_count
+from eqc.portable.observables import (
+    NEEDS_SHOTS,
+    WIDEST_DENSITY_MATRIX,
+    Observable,
+    refuse_seed,
+    require_kind,
+    shot_count,
+)
 from eqc.portable.readout import Outcomes, Readout, counted, fused_matrices, sampling, simulating
 from eqc.portable.sweeps import Means, Measurer, Sweep, in_cz_gates, with_matrices
 from eqc.portable.tape import Instruction
@@ -165,6 +172,8 @@ def to_pauli_sum(observable: Observable) -> cirq.PauliSum:
 def measurer(
     sampler: Any = None, transformer: Any = None, shots: int | None = None, seed: Any = None
 ) -> Measurer:
+    require_kind("sampler", sampler, "a cirq.Sampler", "run_batch")
+    require_kind("transformer", transformer, "a function of a circuit", "__call__")
     shots = shot_count(shots)
     if sampler is not None:
         refuse_seed(seed, "sampler")

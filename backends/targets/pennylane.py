@@ -28,7 +28,7 @@ from eqc.portable.model import (
     calling_at_once,
     with_named_angles,
 )
-from eqc.portable.observables import refuse_seed, refuse_wide_state, shot_count
+from eqc.portable.observables import refuse_seed, refuse_wide_state, require_kind, shot_count
 from eqc.portable.readout import fused_matrices, pieces, simulating
 from eqc.portable.sweeps import Means, Measurer, Sweep
 from eqc.portable.tape import Instruction
@@ -164,6 +164,7 @@ def quantum_function(gates: Sequence[Instruction]) -> Callable[[Mapping[str, Arr
 def measurer(device: Any = None, shots: int | None = None, seed: Any = None) -> Measurer:
     if device is None:
         return simulating(final_states, shot_count(shots), seed)
+    require_kind("device", device, "what qml.device returns", "execute")
     refuse_seed(seed, "device")
     return partial(broadcast, device, shot_count(shots))
 

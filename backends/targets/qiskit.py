@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 from qiskit import ClassicalRegister, QuantumCircuit
-from qiskit.primitives import BackendSamplerV2
+from qiskit.primitives import BackendSamplerV2, BaseEstimatorV1, BaseEstimatorV2, BaseSamplerV1, BaseSamplerV2
+from qiskit.providers import BackendV2
 from qiskit.quantum_info import Operator, SparsePauliOp, Statevector
 
 from eqc.backends.targets.qiskit_jobs import (
@@ -29,7 +30,14 @@ from eqc.portable.batches import (
 )
 from eqc.portable.dynamic import DynamicModel, branches
 from eqc.portable.model import BoundModel, ModelDefinition, Template, bound_example, with_named_angles
-from eqc.portable.observables import NEEDS_SHOTS, WIDEST_DENSITY_MATRIX, Observable, refuse_seed, shot_count
+from eqc.portable.observables import (
+    NEEDS_SHOTS,
+    WIDEST_DENSITY_MATRIX,
+    Observable,
+    refuse_seed,
+    require_kind,
+    shot_count,
+)
 from eqc.portable.readout import Outcomes, Readout, counted, fused_matrices, sampling, simulating
 from eqc.portable.sweeps import Means, Measurer, Sweep
 from eqc.portable.tape import Instruction
@@ -157,6 +165,10 @@ def measurer(
     shots: int | None = None,
     seed: Any = None,
 ) -> Measurer:
+    neither = BackendV2, BaseEstimatorV1, BaseSamplerV1
+    require_kind("estimator", estimator, "a V2 estimator of Qiskit's", "run", (BaseSamplerV2, *neither))
+    require_kind("sampler", sampler, "a V2 sampler of Qiskit's", "run", (BaseEstimatorV2, *neither))
+    require_kind("backend", backend, "a Qiskit backend", "target")
     if estimator is not None and sampler is not None:
         raise ValueError("give an estimator or a sampler, not both")
     if (primitive := estimator or sampler) is not None:

@@ -21,8 +21,8 @@ from eqc.frontend.tree import Tree, follow, plain
 
 S = TypeVar("S", bound="Section")
 
-BY_SHAPE = Discriminator(lambda value: "mapping" if isinstance(value, dict) else "text")
-"""Chooses between the alternatives of a union that are tagged so."""
+BY_SHAPE = Discriminator(lambda value: "mapping" if isinstance(value, dict | BaseModel) else "text")
+"""Chooses between the alternatives of a union that are tagged so, also when it is serialised."""
 
 
 class Section(BaseModel):

@@ -218,6 +218,15 @@ def refuse_seed(seed: Any, owner: str) -> None:
         raise ValueError(f"'seed' cannot reach your own {owner}: leave it out, and seed the {owner} instead")
 
 
+def require_kind(option: str, value: Any, wanted: str, member: str, others: tuple[type, ...] = ()) -> None:
+    """Your own object may be of any class but these `others`, if it has the `member` that will be used."""
+    if isinstance(value, type):
+        raise ValueError(f"'{option}' must be {wanted}, not a class: call {value.__name__}(...) to make one")
+    if value is not None and (isinstance(value, others) or not hasattr(value, member)):
+        given = repr(value) if isinstance(value, str) else f"this {type(value).__name__}"
+        raise ValueError(f"'{option}' must be {wanted}, and {given} is not")
+
+
 def shot_count(shots: Any) -> int | None:
     if shots is None:
         return None

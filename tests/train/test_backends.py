@@ -152,8 +152,26 @@ def test_the_emitted_script_takes_a_sampler(model, tmp_path):
         (SPEC, {"backend": "cirq", "estimator": object()}, "cirq takes no 'estimator'"),
         (SPEC, {"backend": "cirq", "sampler": StatevectorSampler()}, "sampler is for qiskit"),
         (SPEC, {"noise": 0.01, "sampler": object()}, "cannot reach your own sampler"),
+        (SPEC, {"estimator": StatevectorSampler()}, "V2 estimator of Qiskit's, and this StatevectorSampler"),
+        (SPEC, {"sampler": StatevectorSampler}, "not a class"),
+        (SPEC, {"sampler": StatevectorSampler(), "transformer": print}, "must be a cirq.Sampler"),
+        (SPEC, {"backend": cirq.Simulator()}, "must be a Qiskit backend"),
+        (SPEC, {"device": "default.qubit"}, "what qml.device returns"),
     ],
 )
 def test_impossible_requests_are_explained(text, options, message):
     with pytest.raises(eqc.EqcError, match=message):
         prepare(eqc.loads(text), ENERGIES, **options)
+
+
+def test_your_own_sampler_that_lacks_a_gate_is_named(model):
+    problem = prepare(model, ENERGIES, sampler=cirq.CliffordSimulator())
+    with pytest.raises(eqc.EqcError, match="your sampler could not run") as caught:
+        problem.validation_loss(problem.weights.start)
+    assert isinstance(caught.value.__cause__, TypeError)
+
+
+@pytest.mark.filterwarnings("error")
+def test_error_rates_by_name_are_serialised_without_a_warning():
+    settings = eqc.loads(SPEC, **{"train.noise": {"readout": 0.1}}).spec.train
+    assert settings.model_dump()["noise"]["readout"] == 0.1
