@@ -3,8 +3,8 @@
 python recipes/property.py esol.csv target
 python recipes/property.py bbbp.csv BBBP --model property --model chemprop --seeds 1
 
-The split is the file's own, or else eqc's default. Chemprop is given that of the first `property` run, and
-must be on the PATH. Finished runs are kept, so the command goes on where it stopped.
+The split is the file's own, or else eqc's default. Chemprop is given that of `property`, and must be on the
+PATH. Finished runs are kept, so the command goes on where it stopped.
 """
 
 import csv
@@ -32,23 +32,25 @@ def timed(name: str, command: list[object]) -> None:
     click.echo(f"{name}: {seconds:.0f} s of CPU")
 
 
-def by_eqc(model: str, data: str, targets: tuple[str, ...], seed: int, run: Path) -> list[dict[str, str]]:
-    """The test rows of the run's samples.csv."""
+def by_eqc(model: str, data: str, targets: tuple[str, ...], seeds: int, run: Path) -> list[Path]:
+    """The samples.csv of each seed. Several seeds are the members of an ensemble."""
     if not (run / "samples.csv").exists():
         spec = Path(__file__).with_name(f"{model}.yaml") if model in CONTROLS else model
-        options = ["--data", data, *(f"--target={name}" for name in targets), f"--set=train.seed={seed}"]
-        timed(
-            run.name,
-            [sys.executable, "-m", "eqc", "train", spec, *options, "--skip-invalid", "--resume", "-o", run],
-        )
-    return [row for row in read(run / "samples.csv") if row["split"] == "test"]
+        options = ["--data", data, *(f"--target={name}" for name in targets), "--skip-invalid", "--resume"]
+        options += [f"--ensemble={seeds}"] if seeds > 1 else []
+        timed(run.name, [sys.executable, "-m", "eqc", "train", spec, *options, "-o", run])
+    return sorted(run.glob("members/*/samples.csv")) or [run / "samples.csv"]
+
+
+def tested_rows(samples: Path) -> list[dict[str, str]]:
+    return [row for row in read(samples) if row["split"] == "test"]
 
 
 def by_chemprop(like: Path, targets: tuple[str, ...], seed: int, run: Path) -> list[dict[str, str]]:
-    """With its default settings, on the samples and the split of the eqc run `like`."""
+    """With its default settings, on the samples and the split of the samples.csv `like`."""
     if not (predictions := run / "model_0/test_predictions.csv").exists():
-        rows = [row for row in read(like / "samples.csv") if row["split"]]
-        run.mkdir(exist_ok=True)
+        rows = [row for row in read(like) if row["split"]]
+        run.mkdir(parents=True, exist_ok=True)
         with (run / "data.csv").open("w", encoding="utf-8", newline="") as file:
             table = csv.writer(file)
             table.writerow(["smiles", "split", *targets])
@@ -80,17 +82,15 @@ def score(tested: list[dict[str, str]], targets: tuple[str, ...], predicted: np.
 @click.option("-o", "--output", type=click.Path(path_type=Path), default="runs")
 def main(data: str, targets: tuple[str, ...], models: tuple[str, ...], seeds: int, output: Path) -> None:
     stem = Path(data).name.split(".")[0]
-    first = output / f"{stem}-property-0"
-    tested = by_eqc("property", data, targets, 0, first)
+    first = by_eqc("property", data, targets, seeds, output / f"{stem}-property")[0]
+    tested = tested_rows(first)
     for model in models or ("property", *CONTROLS):
-        members = []
-        for seed in range(seeds):
-            run = output / f"{stem}-{model}-{seed}"
-            is_peer = model == "chemprop"
-            rows = (
-                by_chemprop(first, targets, seed, run) if is_peer else by_eqc(model, data, targets, seed, run)
-            )
-            members.append(np.array([[float(row[name]) for name in targets] for row in rows]))
+        run = output / f"{stem}-{model}"
+        if model == "chemprop":
+            tables = [by_chemprop(first, targets, seed, run / f"seed={seed}") for seed in range(seeds)]
+        else:
+            tables = list(map(tested_rows, by_eqc(model, data, targets, seeds, run)))
+        members = [np.array([[float(row[name]) for name in targets] for row in rows]) for rows in tables]
         scores = [score(tested, targets, predicted) for predicted in members]
         together = score(tested, targets, np.mean(members, axis=0))
         each = ", ".join(f"{value:.3f}" for value in scores)
