@@ -15,3 +15,6 @@ circuit:
   - for d in depth:
       - rot(node[d, 0], node[d, 1], node[d, 2]) q[v] for v in mol.nodes
       - evolve(sum(link(coupling[d, e.bond], q[e.source], q[e.target]) for e in mol.edges))
+
+# Exact evolution is slow to simulate, so training takes few epochs of small batches.
+train: {scaling: standard, batch_size: 8, learning_rate: 0.02, schedule: cosine, epochs: 5, validate_every: 1}

@@ -31,3 +31,6 @@ circuit:
 
 outputs:
   gap: r[0] + mean(expval(r[1] * Z(q[v, 0]) + r[2] * Z(q[v, 1])) for v in mol.nodes)
+
+# States of 18 qubits are slow to simulate, so training takes few epochs of small batches.
+train: {scaling: standard, batch_size: 8, learning_rate: 0.02, schedule: cosine, epochs: 5, validate_every: 1}
