@@ -32,6 +32,8 @@ MATRIX_WIRES = 4
 """Wires of a gate that is given by its matrix."""
 CLOSED_WORDS = 5_000_000
 """Pauli words whose expectations the method `pauli` carries through a circuit."""
+NARROW_QUBITS = 10
+"""Up to here, a state vector takes less time than planning anything else for each sample."""
 NOISY_QUBITS = 10
 """Qubits of a circuit whose noise eqc's own engine simulates, with 4ⁿ numbers for each state."""
 SHOTS = 100_000_000
