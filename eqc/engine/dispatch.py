@@ -17,6 +17,7 @@ from eqc.interpret.scope import Scope
 from eqc.interpret.tensor import Axis
 from eqc.ir.expressions import MAIN
 from eqc.ir.program import PRESENT, Program
+from eqc.limits import NARROW_QUBITS
 from eqc.portable.arrays import Array
 from eqc.samples.batches import graph_lengths, input_arrays
 from eqc.samples.encode import SAMPLES, Batch, select
@@ -39,8 +40,8 @@ GROUPS = "_groups"
 DIGEST = "_digest"
 """Its entry for the `digest` of the samples that it was made for."""
 
-_NARROW = 10
-"""Up to this many qubits, a state vector takes less time than planning anything else for each sample."""
+_LEAST_TO_LEAVE_A_DEVICE = 1e-5
+"""Seconds for a sample. The other methods' kernels run on the host."""
 # Samples that run one by one are computed again for their gradient, and each method is compiled.
 _MIXING_FACTOR, _MIXING_SECONDS = 1.5, 1e-3
 
@@ -74,7 +75,7 @@ def choose(workload: Workload, plan: CircuitPlan, batch: Batch, method: str, usa
     """The method that was chosen for the batch on the host, or else the fastest that can run one sample."""
     structures, samples = batch.get(STRUCTURE, {}).get(workload.circuit.name, {}), plan.sample.size
     names, choices = candidates(method), list[MethodChoice]()
-    is_narrow = workload.program.graphs and workload.circuit.name == MAIN and plan.qubits <= _NARROW
+    is_narrow = workload.program.graphs and workload.circuit.name == MAIN and plan.qubits <= NARROW_QUBITS
     for name in sorted(names, key=lambda name: name not in structures):
         candidate, own = method_named(name), replace(workload, structure=structures.get(name, {}))
         try:
@@ -85,13 +86,20 @@ def choose(workload: Workload, plan: CircuitPlan, batch: Batch, method: str, usa
             continue
         choices.append(MethodChoice(name, candidate, own, cost))
         if cost.fits(usable):
-            if name in structures or is_narrow or cost.is_negligible(samples):
+            if name in structures or is_narrow or _is_fast_enough(cost, samples):
                 return choices[-1]
             workload = replace(workload, budget=min(workload.budget, cost.seconds_for(samples) / samples))
     best = min(choices, key=lambda choice: choice.cost.rank(samples, usable))
     if not best.cost.fits(usable):
         raise DoesNotFit(workload.qubits, best.cost, usable, method=best.name)
     return best
+
+
+def _is_fast_enough(cost: Cost, samples: int) -> bool:
+    import jax
+
+    is_away = jax.default_backend() != "cpu"
+    return cost.is_negligible(samples) or (is_away and cost.seconds <= _LEAST_TO_LEAVE_A_DEVICE)
 
 
 def choose_for_call(workload: Workload, plan: CircuitPlan, method: str, usable: int) -> MethodChoice:
@@ -107,7 +115,7 @@ def is_chosen_on_host(program: Program, batch: Batch, method: str) -> bool:
     is_discrete = program.graphs or any(getattr(given, "values", None) for given in program.inputs.values())
     if not (is_discrete and len(batch[SAMPLES]) and MAIN in measurement_counts(program)):
         return False
-    return _padded_qubits(program, batch) > _NARROW if method == "auto" else method != "statevector"
+    return _padded_qubits(program, batch) > NARROW_QUBITS if method == "auto" else method != "statevector"
 
 
 def with_structure(program: Program, batch: Batch, method: str = "auto") -> Batch:

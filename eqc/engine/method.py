@@ -16,6 +16,9 @@ from eqc.engine.plan.stages import CircuitPlan, PlanResults
 from eqc.ir.program import Circuit, Program
 from eqc.samples.encode import Batch
 
+CALL_SECONDS = 5e-5
+"""What going from JAX to a kernel and back takes, for a value and its gradient."""
+
 
 @dataclass(frozen=True)
 class Workload:
@@ -71,8 +74,8 @@ class Cost:
         return not self.obstacle and self.least_bytes <= usable
 
     def is_negligible(self, samples: int) -> bool:
-        """Whether looking for a faster method would be a waste of time."""
-        return self.seconds <= 1e-5 or self.seconds_for(samples) <= 1e-4
+        """Whether no other method could be much faster, since each must be called and read its samples."""
+        return self.seconds <= 1e-6 or self.seconds_for(samples) <= 1.3 * CALL_SECONDS
 
     def rank(self, samples: int, usable: int) -> tuple[bool, float]:
         """Lower is better: those that fit come first, the fastest of them before the rest."""
@@ -95,6 +98,11 @@ class Structure(NamedTuple):
 
 class Inapplicable(Exception):
     """A method cannot run a plan. The message is a clause for users: "ry does not conserve the weight"."""
+
+
+def require_expectations(plan: CircuitPlan) -> None:
+    if plan.probabilities:
+        raise Inapplicable("this probability needs the whole state")
 
 
 def does_not_apply(method: str, why: Inapplicable) -> EqcError:

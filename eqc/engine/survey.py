@@ -18,6 +18,8 @@ from eqc.samples.encode import SAMPLES, Batch, select
 
 _PILOT_SAMPLES = 4
 _ALWAYS_ASKED = "statevector"  # it plans nothing
+# Planning each sample anew is not worth it below these seconds for a sample, or for the batch.
+_LEAST_EACH, _LEAST_IN_ALL = 1e-5, 1.2e-4
 
 
 class SampleChoice(NamedTuple):
@@ -77,6 +79,11 @@ class Survey:
     def _rank(self, choice: SampleChoice) -> tuple[bool, float]:
         return choice.cost.rank(len(self.batch[SAMPLES]), self.usable)
 
+    def _is_quick(self, cost: Cost) -> bool:
+        if not self.program.graphs:
+            return cost.is_negligible(len(self.qubits))
+        return cost.seconds <= _LEAST_EACH or cost.seconds_for(len(self.qubits)) <= _LEAST_IN_ALL
+
     def _offers(self, methods: Mapping[str, Method]) -> dict[str, Structure]:
         from eqc.engine.plan.host import on_host_plans
 
@@ -91,7 +98,7 @@ class Survey:
                         raise does_not_apply(name, why) from None
                     continue
                 costs = offers[name].costs
-                if all(cost.fits(self.usable) and cost.is_negligible(len(costs)) for cost in costs):
+                if all(cost.fits(self.usable) and self._is_quick(cost) for cost in costs):
                     break
                 ranks = (cost.rank(len(best), self.usable) for cost in costs)
                 best = np.minimum(best, [inf if unfit else seconds / len(best) for unfit, seconds in ranks])

@@ -14,12 +14,20 @@ from eqc import limits
 from eqc.engine.lightcone.batches import ConeBatch
 from eqc.engine.lightcone.search import Cone, Price, TooWide
 from eqc.engine.lightcone.tables import SampleCones, by_shape, factor_positions, of_samples
-from eqc.engine.method import Cost, Inapplicable, Method, Structure, Workload
+from eqc.engine.method import (
+    CALL_SECONDS,
+    Cost,
+    Inapplicable,
+    Method,
+    Structure,
+    Workload,
+    require_expectations,
+)
 from eqc.engine.plan.stages import CircuitPlan, PlanResults, leaves, unrolled_count
 from eqc.engine.plan.unrolled import UnrolledPlan, is_shared
 from eqc.engine.statevector.layout import AMPLITUDE_BYTES, MAX_WIRES
 from eqc.engine.statevector.method import footprint
-from eqc.engine.statevector.work import CALL_SECONDS, dense_seconds, work_of
+from eqc.engine.statevector.work import dense_seconds, work_of
 from eqc.portable.arrays import Array
 from eqc.samples.encode import Batch
 from eqc.samples.trees import tree_map
@@ -120,8 +128,7 @@ def _checksum_of_reads(plan: CircuitPlan) -> int:
 
 
 def _require_possible(workload: Workload, plan: CircuitPlan) -> None:
-    if plan.probabilities:
-        raise Inapplicable("this probability needs the whole state")
+    require_expectations(plan)
     count = unrolled_count(plan.stages)
     if count > limits.GATES:
         raise Inapplicable(f"it has more than {limits.GATES:,} rotations")

@@ -5,13 +5,20 @@ from math import inf, prod
 
 import numpy as np
 
-from eqc.engine.method import Cost, Inapplicable, Method, Structure, Workload
+from eqc.engine.method import (
+    CALL_SECONDS,
+    Cost,
+    Inapplicable,
+    Method,
+    Structure,
+    Workload,
+    require_expectations,
+)
 from eqc.engine.network.gate_numbers import MOST_DENSE_WIRES, wire_count
 from eqc.engine.network.tape import Tape
 from eqc.engine.plan.stages import CircuitPlan, EvolutionStage, PlanResults, leaves, unrolled_count
 from eqc.samples.encode import Batch
 
-_CALL_SECONDS = 4e-5
 _LOOKUP_SECONDS = 1e-5
 """To find the contraction of a sample that has its own."""
 _MOST_PREPARED_WIRES = 12
@@ -31,7 +38,7 @@ class NetworkMethod(Method):
 
     def cost(self, workload: Workload, plan: CircuitPlan) -> Cost:
         if workload.structure:  # the host has costed each sample, and found that it fits
-            return Cost(_WORTH_PLANNING, overhead=_CALL_SECONDS)
+            return Cost(_WORTH_PLANNING, overhead=CALL_SECONDS)
         return _costs(workload, Tape(plan, _require_local(workload, plan), assume_active=True))[0]
 
     def run(self, workload: Workload, plan: CircuitPlan) -> PlanResults:
@@ -46,8 +53,7 @@ def _require_local(workload: Workload, plan: CircuitPlan) -> int:
     """Raise Inapplicable for what can be seen without planning, or give the most wires of any dense gate."""
     if workload.budget < _WORTH_PLANNING + _WORTH_PLANNING_A_GATE * unrolled_count(plan.stages):
         raise Inapplicable("another method is fast enough")
-    if plan.probabilities:
-        raise Inapplicable("it gives expectations, but no probabilities of outcomes")
+    require_expectations(plan)
     if any(prod(site.wires.shape) > _MOST_PREPARED_WIRES for site, _ in plan.initial):
         raise Inapplicable(f"the state has amplitudes on more than {_MOST_PREPARED_WIRES} qubits together")
     dense_wires = _dense_wires(plan)
@@ -84,7 +90,7 @@ def _costs(workload: Workload, tape: Tape) -> list[Cost]:
             raise Inapplicable("a light cone has too many gates to plan its contraction")
         if contraction.entries > most_entries:
             raise Inapplicable("another method is faster")
-        cost = cost_of(contraction, _CALL_SECONDS)
+        cost = cost_of(contraction, CALL_SECONDS)
         costs[row] = replace(cost, seconds=cost.seconds + _LOOKUP_SECONDS * (len(codes) > 1))
 
     in_threads(plan, range(len(codes)), thread_count())

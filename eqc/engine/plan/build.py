@@ -21,8 +21,8 @@ from eqc.ir.dependencies import Dependencies, DependencyAnalysis
 from eqc.ir.expressions import CircuitCall
 from eqc.ir.program import shape_of
 from eqc.ir.sets import GraphSet, Set, SetArgument
+from eqc.limits import NARROW_QUBITS
 
-_NARROW = 10
 _VaryingLoops = tuple[tuple[Set, Axis], ...]
 
 
@@ -32,7 +32,10 @@ def make_plans(scope: Scope, read_each_string: bool = False) -> dict[str, tuple[
     program = scope.program
     readouts = {
         name: Readout(
-            scope.sample, program.defines, read_each_string, replace(scope, circuit=name).qubits > _NARROW
+            scope.sample,
+            program.defines,
+            read_each_string,
+            replace(scope, circuit=name).qubits > NARROW_QUBITS,
         )
         for name in measurement_counts(program)
     }

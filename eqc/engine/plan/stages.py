@@ -115,7 +115,7 @@ class PlanResults:
     expectations: Array
     """A row for each sample: of the reads in order, or of their one sum if the plan has `read_weights`."""
     probability: Callable[[Request], Tensor] | None = None
-    """Answers the plan's `probabilities`, if it has any."""
+    """Answers the plan's `probabilities` in their order, if it has any."""
     columns: Array | None = None
     """If many reads have one expectation, which is then given once, the column of each read."""
 

@@ -9,10 +9,10 @@ import numpy as np
 
 from eqc import limits
 from eqc.diagnostics import EqcError
-from eqc.engine.method import Cost, Method, Structure, Workload
+from eqc.engine.method import CALL_SECONDS, Cost, Method, Structure, Workload
 from eqc.engine.plan.stages import CircuitPlan, PlanResults, unrolled_count
 from eqc.engine.statevector.layout import AMPLITUDE_BYTES, MAX_WIRES, Footprint
-from eqc.engine.statevector.work import CALL_SECONDS, dense_seconds, work_of
+from eqc.engine.statevector.work import dense_seconds, work_of
 from eqc.interpret.tensor import Tensor, joint_axes
 from eqc.ir.program import PRESENT, Circuit
 from eqc.ir.sets import GraphSet

@@ -41,11 +41,17 @@ def probability(state: Tensor, request: Request) -> Tensor:
         rows = prod(wires.shape[:-1]), wires.shape[-1]
         return diagonal_sum(size, wires.reshape(rows), weights.reshape(rows)).reshape(*wires.shape[:-1], size)
 
+    chances = Tensor(amplitudes.real**2 + amplitudes.imag**2, state.axes)
+    return chance_of(outcome, chances, combine(eigenvalues, weights, x, z), tolerance)
+
+
+def chance_of(outcome: Tensor, chances: Tensor, eigenvalues: Tensor, tolerance: Tensor) -> Tensor:
+    """The sum of the chances whose eigenvalue is the outcome."""
+
     def total(_: object, chances: Array, values: Array, wanted: Array, within: Array) -> Array:
         return jnp.where(abs(values - wanted) <= within, chances, 0).sum(axis=-1)
 
-    chances = Tensor(amplitudes.real**2 + amplitudes.imag**2, state.axes)
-    return combine(total, chances, combine(eigenvalues, weights, x, z), outcome, tolerance)
+    return combine(total, chances, eigenvalues, outcome, tolerance)
 
 
 def _by_projector(

@@ -19,10 +19,9 @@ from eqc.engine.plan.stages import (
 from eqc.interpret.tensor import Axis, combine, constant
 from eqc.portable.arrays import Array
 
-CALL_SECONDS = 3e-5
 _NANOSECONDS_PER_AMPLITUDE, _NANOSECONDS_PER_ROTATION = 0.19, 10
-# Passes for a one-qubit rotation, for a diagonal one that merges with others, and for a term of a series.
-_ONE_QUBIT, _DIAGONAL, _TERM = 1.2, 0.5, 25
+# Passes for a one-qubit rotation, a diagonal one that merges with others, any other, and a term of a series.
+_ONE_QUBIT, _DIAGONAL, _OTHER, _TERM = 1.2, 0.5, 1.6, 25
 _LARGEST_MATRIX, _MATRIX = 16, 16  # its size, and the passes over size⁴ amplitudes that make it
 
 
@@ -43,7 +42,7 @@ def work_of(plan: CircuitPlan) -> Work:
         if isinstance(leaf, EvolutionStage):
             others += count * _evolution_passes(leaf, plan.qubits)
         else:
-            others += count * (_DIAGONAL if is_diagonal((leaf,)) else 1)
+            others += count * (_DIAGONAL if is_diagonal((leaf,)) else _OTHER)
         ends += 2 * count
     # The one-qubit gates between two others merge into one pass, which costs as much as two.
     return Work(rotations, _ONE_QUBIT * np.minimum(local, 2 * (ends + plan.qubits)) + others)

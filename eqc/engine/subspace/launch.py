@@ -16,7 +16,6 @@ from eqc.engine.memory import usable_bytes
 from eqc.engine.method import Cost, DoesNotFit
 from eqc.portable.arrays import Array
 
-CALL_SECONDS = 6e-5
 _LARGEST_SAVED = 1 << 28
 WORTH_A_THREAD = 200_000
 _ARRAYS = ("inputs", "outputs", "saved", "slopes")

@@ -47,8 +47,6 @@ class Rotations:
 
     def __init__(self, plan: CircuitPlan, budget: float) -> None:
         require_fixed_circuit(plan)
-        if plan.probabilities:
-            raise Inapplicable("it gives expectations, but the outputs use 'probability'")
         count = unrolled_count(plan.stages)
         if count > GATES or count * _LEAST_SECONDS_PER_ROTATION > budget:
             raise Inapplicable(f"its {count:,} rotations are too many")

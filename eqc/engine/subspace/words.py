@@ -12,16 +12,11 @@ from typing import Any
 
 import numpy as np
 
-from eqc.engine.method import Inapplicable, Workload
+from eqc.engine.method import Inapplicable, Workload, require_expectations
 from eqc.engine.plan.stages import CircuitPlan, PlanResults
 from eqc.engine.subspace.launch import outputs_of, real_type
 from eqc.engine.subspace.method import CompiledMethod
-from eqc.engine.subspace.pairs.circuit import (
-    TERM_PASSES,
-    PairCircuit,
-    pair_cost,
-    pair_seconds,
-)
+from eqc.engine.subspace.pairs.circuit import TERM_PASSES, PairCircuit, pair_cost, pair_seconds
 from eqc.engine.subspace.pairs.tiles import ORIGIN, PairList, Tables, tile_of
 from eqc.engine.subspace.preparation import Preparation
 from eqc.engine.subspace.products import ProductExpectations, require_narrow_blocks
@@ -53,11 +48,9 @@ class _TooManyWords(Inapplicable):
 
 class ClosedSet:
     def __init__(self, workload: Workload, plan: CircuitPlan) -> None:
-        self._rotations, self._qubits, self._samples = (
-            Rotations(plan, workload.budget),
-            plan.qubits,
-            plan.sample.size,
-        )
+        require_expectations(plan)
+        self._rotations = Rotations(plan, workload.budget)
+        self._qubits, self._samples = plan.qubits, plan.sample.size
         self._preparation = Preparation(self._rotations, takes_phases=True)
         require_narrow_blocks(self._preparation)
         self._varying = sum(not self._preparation.is_constant(block) for block in self._preparation.blocks)

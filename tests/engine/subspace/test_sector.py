@@ -54,6 +54,22 @@ def test_gradients_and_force_loss_gradients(case, spec):
     case(spec(state, circuit, ["X(q[1]) + N(q[3])", "SS(q[0], q[2])"], 4), [0]).verify_method("sector", True)
 
 
+def test_probabilities_of_diagonal_operators(case, spec):
+    reads = [
+        "sum(k * probability(sum(N(q[i]) for i in 4), k) for k in 4)",
+        "sum(j * probability(sum(2 ** i * N(q[i]) for i in n if i > j), 8) for j in 4 if j != 1)",
+        "probability(Z(q[0]) * Z(q[5]) + 0.5 * Z(q[1]), 1.5 if x[0] > 0 else -0.5)",
+    ]
+    made = case(spec(STATES[2], [HOPS, "rzz(x[1]) q[1], q[2]", HOPS], reads), [0] * 4)
+    made.verify_method("sector")
+
+
+@pytest.mark.parametrize("operator", ["X(q[0]) + X(q[1])", "x[0] * Z(q[0]) + Z(q[1])"])
+def test_other_probabilities_are_declined(operator, cost):
+    with pytest.raises(Inapplicable, match="probability"):
+        cost("sector", ["x q[0]"], [HOPS], [f"probability({operator}, 0)"])
+
+
 def test_answers_on_40_qubits(assert_wide_answers):
     assert_wide_answers("hamming")
 

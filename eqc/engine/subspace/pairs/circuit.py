@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from eqc.engine.method import Cost, seconds_of
-from eqc.engine.subspace.launch import CALL_SECONDS, Job
+from eqc.engine.method import CALL_SECONDS, Cost, seconds_of
+from eqc.engine.subspace.launch import Job
 from eqc.engine.subspace.pairs.tiles import Tables, Tile
 from eqc.portable.arrays import Array
 
@@ -32,7 +32,9 @@ def pair_seconds(size: int, pairs: int, samples: int) -> float:
 
 def pair_cost(size: int, pairs: int, rotations: int, samples: int, vectors: int, reason: str) -> Cost:
     """`vectors` counts those that the kernel works on."""
-    seconds = pair_seconds(size, pairs + size, samples) + seconds_of(rotations, 25)
+    seconds = pair_seconds(size, pairs + size, samples) + seconds_of(
+        rotations, 12 if _is_in_lanes(size, samples) else 25
+    )
     obstacle = f"it stops at {_MOST_ENTRIES:,} real numbers" if size > _MOST_ENTRIES else ""
     return Cost(seconds, 8 * vectors * size, 64 * rotations, obstacle, CALL_SECONDS, reason)
 

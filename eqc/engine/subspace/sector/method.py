@@ -18,6 +18,7 @@ from eqc.engine.subspace.preparation import Preparation
 from eqc.engine.subspace.rotations import Rotations
 from eqc.engine.subspace.sector.basis import Charges, SectorBasis
 from eqc.engine.subspace.sector.charges import conserved_charges
+from eqc.engine.subspace.sector.outcomes import Levels
 from eqc.engine.subspace.sector.tiling import Tiling
 from eqc.engine.subspace.sector.transitions import Transition, change, expanded, exponentials
 from eqc.portable.arrays import Array, namespace
@@ -25,11 +26,14 @@ from eqc.portable.paulis import PauliString
 
 _MOST_TOTALS = 1_000
 _POLYNOMIAL_DEGREE = 4
+_BYTES_TO_SORT = 48
+"""For each basis state, to list those of each eigenvalue of an operator."""
 _NO_CHARGE = "its gates conserve neither the Hamming weight nor a like charge"
 
 
 class Sector:
     def __init__(self, workload: Workload, plan: CircuitPlan) -> None:
+        self._levels = [Levels(request, plan.sample) for request in plan.probabilities]
         self._rotations, self._qubits = Rotations(plan, workload.budget), plan.qubits
         self._preparation = Preparation(self._rotations, takes_phases=False)
         self._refuse_free_flips()
@@ -94,6 +98,8 @@ class Sector:
             share(m.transition) * (TERM_PASSES if len(e) > 1 else 1) for e in self._exponentials for m in e
         )
         passes += sum(map(share, {transition for terms in self._reads for transition, _ in terms}))
+        operators = sum(levels.count for levels in self._levels)
+        passes += 2 * operators
         vectors = 4 if any(len(moves) > 1 for moves in self._exponentials) else 2
         count = self._basis.charges.shape[1]
         kept = (
@@ -106,9 +112,10 @@ class Sector:
             2 * size, size * int(1000 * passes) // 1000, len(self._moves), samples, vectors, reason
         )
         initial = prod(map(len, self._supports.values()))
+        tables = self._basis.table_bytes + initial * (self._qubits + 64) + _BYTES_TO_SORT * size * operators
         return replace(
             cost,
-            fixed_bytes=cost.fixed_bytes + self._basis.table_bytes + initial * (self._qubits + 64),
+            fixed_bytes=cost.fixed_bytes + tables,
             bytes_per_sample=cost.bytes_per_sample + 100 * initial,
             polynomial=size <= self._qubits**_POLYNOMIAL_DEGREE and size**2 < 2**self._qubits,
         )
@@ -118,7 +125,10 @@ class Sector:
         reads = [
             [(forms.setdefault(each, len(forms)), factor) for each, factor in terms] for terms in self._reads
         ]
-        spans = [*(tiling.rotation(move.transition) for move in self._moves), *map(tiling.form, forms)]
+        form_spans = list(map(tiling.form, forms))
+        for levels in self._levels:
+            levels.add_forms(self._basis, tiling, form_spans)
+        spans = [*(tiling.rotation(move.transition) for move in self._moves), *form_spans]
         lengths = list(map(len, self._exponentials))
         positions, initial = self._initial_state()
         ends = np.repeat(np.cumsum(lengths), lengths)
@@ -126,8 +136,9 @@ class Sector:
         angles = self._rotations.angles(np.arange(len(self._rotations)), real_type())
         angles = _combined(angles, [move.terms for move in self._moves])
         is_diagonal = [all(letter == "Z" for _, letter in string) for string in self._rotations.reads]
-        values = _combined(outputs_of(circuit, self._qubits, angles, initial), reads)
-        return PlanResults((values + np.array(is_diagonal)).astype(dtype))
+        outputs, asked = outputs_of(circuit, self._qubits, angles, initial), iter(self._levels)
+        values = (_combined(outputs, reads) + np.array(is_diagonal)).astype(dtype)
+        return PlanResults(values, lambda request: next(asked).probability(request, outputs.astype(dtype)))
 
     def _initial_state(self) -> tuple[Array, Array]:
         """The positions and the values of its entries that may not be zero."""

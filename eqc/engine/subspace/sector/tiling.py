@@ -1,13 +1,13 @@
 """The pairs of entries that a transition connects. The vector has all real parts, and then all imaginary."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache, reduce
 from operator import add
 from typing import NamedTuple
 
 import numpy as np
 
-from eqc.engine.subspace.pairs.tiles import PairList, Tables, Tile, tile_of
+from eqc.engine.subspace.pairs.tiles import ORIGIN, PairList, Tables, Tile, tile_of
 from eqc.engine.subspace.sector.basis import SectorBasis
 from eqc.engine.subspace.sector.transitions import Transition, change
 from eqc.portable.arrays import Array
@@ -28,6 +28,12 @@ class Tiling:
         self._wires = [set(half.wires.tolist()) for half in basis.halves]
         self._matches, self._pair_list = cache(self._find_matches), cache(self._new_pair_list)
         self.rotation, self.form = cache(self._new_rotation), cache(self._new_form)
+
+    def weights(self, states: Array, ranges: Iterable[tuple[int, int]]) -> list[tuple[int, int]]:
+        """For each range of the listed basis states, the tiles of the sum of their squared sizes."""
+        first, parts = self.tables.pair_list(states, states).start, (0, self._basis.size)
+        lists = (PairList(first + start, first + stop) for start, stop in ranges)
+        return [self.tables.span(tile_of(ORIGIN, own, part, part) for part in parts) for own in lists]
 
     def _new_rotation(self, transition: Transition) -> tuple[int, int]:
         """The tiles of -i times the transition."""

@@ -10,10 +10,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from eqc.engine.method import Cost, Inapplicable, Workload, seconds_of
+from eqc.engine.method import CALL_SECONDS, Cost, Inapplicable, Workload, seconds_of
 from eqc.engine.plan.generic import GenericValues
 from eqc.engine.plan.stages import CircuitPlan, PlanResults
-from eqc.engine.subspace.launch import CALL_SECONDS
 from eqc.engine.subspace.method import SubspaceMethod
 from eqc.engine.subspace.preparation import factor_rows, factor_wires
 from eqc.engine.subspace.rotations import require_fixed_circuit
@@ -114,7 +113,7 @@ class Registers:
         if any(isinstance(step, Evolution) for step, _ in runs) or history > _LONGEST_HISTORY:
             return None
         work = size * (
-            30 * len(self._shapes) + sum(times * (n // (7 - 3 * (n % 2)) + 25) for n, times in transforms)
+            30 * len(self._shapes) + sum(times * (n // (10 - 4 * (n % 2)) + 20) for n, times in transforms)
         )
         seconds = seconds_of(work, 1 / min(8, self._plan.sample.size))
         fixed = self.cost.fixed_bytes + 8 * history

@@ -8,11 +8,12 @@ import numpy as np
 
 from eqc.engine.method import Inapplicable
 from eqc.engine.plan.unrolled import distinct_rows, sorted_factors
+from eqc.engine.statevector.outcomes import chance_of
 from eqc.engine.subspace.symmetric import spin
 from eqc.engine.subspace.symmetric.registers import shapes_of, string_count
 from eqc.engine.subspace.symmetric.state import SpinState
 from eqc.interpret.scope import Request
-from eqc.interpret.tensor import Axis, Tensor, combine
+from eqc.interpret.tensor import Axis, Tensor, constant
 from eqc.limits import LONG_ROUNDING
 from eqc.portable.arrays import Array
 from eqc.portable.precision import eigenvalue_tolerance
@@ -52,8 +53,4 @@ class Spectrum:
         values, within = np.zeros(chances.shape[1]), eigenvalue_tolerance(self._written, chances.dtype)
         for weight, counts in self._terms:
             values += weight * reduce(np.kron, map(spin.eigenvalues, self._sizes, counts))
-
-        def total(_: object, chances: Array, wanted: Array) -> Array:
-            return jnp.where(abs(values - wanted) <= within, chances, 0).sum(axis=-1)
-
-        return combine(total, Tensor(chances, (sample,)), outcome)
+        return chance_of(outcome, Tensor(chances, (sample,)), constant(values), constant(within))
