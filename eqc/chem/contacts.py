@@ -4,16 +4,18 @@ Such a model takes any formula and any size, so only a contact shorter than all 
 The cost is linear in the number of atoms. A structure has ASE's `numbers`, `positions`, `cell` and `pbc`.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from eqc.chem.elements import symbols
 from eqc.chem.trained_range import Excursion, InternalCoordinate
+from eqc.parallel import forked_map
 from eqc.portable.arrays import Array
 from eqc.portable.neighbours import neighbour_pairs
 
+_STRUCTURES_AT_ONCE = 500
 _MARGIN = 0.1
 """A finite sample stops short of the closest approach, so a contact may be shorter by this share."""
 
@@ -31,13 +33,20 @@ def _measure(first: int, second: int) -> InternalCoordinate:
     return InternalCoordinate("distance", symbols()[first], symbols()[second], 1)
 
 
-def contact_ranges(structures: Iterable[Any], cutoff: float) -> dict[str, list[float]]:
+def contact_ranges(structures: Sequence[Any], cutoff: float) -> dict[str, list[float]]:
     """For each pair of their elements, the shortest distance, up to the cutoff, and then the cutoff."""
-    shortest, elements = np.full((len(symbols()),) * 2, cutoff, float), set()
-    for atoms in structures:
-        first, second, distances = _contacts(atoms, cutoff)
-        np.minimum.at(shortest, (first, second), distances)
-        elements.update(atoms.numbers.tolist())
+
+    def from_start(start: int) -> tuple[Array, set[int]]:
+        shortest, elements = np.full((len(symbols()),) * 2, cutoff, float), set()
+        for atoms in (structures[k] for k in range(len(structures))[start : start + _STRUCTURES_AT_ONCE]):
+            first, second, distances = _contacts(atoms, cutoff)
+            np.minimum.at(shortest, (first, second), distances)
+            elements.update(atoms.numbers.tolist())
+        return shortest, elements
+
+    shortest, elements = np.array(np.inf), set[int]()
+    for own, seen in forked_map(from_start, range(0, len(structures), _STRUCTURES_AT_ONCE)):
+        shortest, elements = np.minimum(shortest, own), elements | seen
     pairs = [(a, b) for a in sorted(elements) for b in sorted(elements) if a <= b]
     return {_measure(*pair).key: [float(shortest[pair]), cutoff] for pair in pairs}
 

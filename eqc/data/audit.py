@@ -141,17 +141,14 @@ def _is_constant(values: Array) -> bool:
 def _shared_with_training(program: Program, dataset: Dataset, parts: Array) -> Iterator[Diagnostic]:
     if not program.inputs:
         return
-    trained = np.flatnonzero(parts == "train")
-    keys = fingerprints(program, dataset)
-    alike: dict[bytes, list[int]] = {}
-    for sample in trained:
-        alike.setdefault(keys[sample], []).append(int(sample))
+    prints, is_trained = fingerprints(program, dataset), parts == "train"
+    in_both = np.intersect1d(prints[is_trained], prints[(parts == "test") | (parts == "validation")])
+    # Equal fingerprints of molecules are checked by RDKit.
+    alike = np.flatnonzero(np.isin(prints, in_both)).tolist()
+    keys = {k: (prints[k], *map(canonical, molecules_of(dataset, k))) for k in alike}
+    first = {key: k for k, key in reversed(keys.items()) if is_trained[k]}
     for part in ("test", "validation"):
-        twins = [
-            (int(sample), twin)
-            for sample in np.flatnonzero(parts == part)
-            if (twin := _twin_among(dataset, int(sample), alike.get(keys[sample], []))) is not None
-        ]
+        twins = [(k, first[key]) for k, key in keys.items() if parts[k] == part and key in first]
         if twins:
             what = "molecule" if molecules_of(dataset, twins[0][0]) or dataset.inputs.frames else "sample"
             yield _warning(
@@ -162,28 +159,17 @@ def _shared_with_training(program: Program, dataset: Dataset, parts: Array) -> I
             )
 
 
-def _twin_among(dataset: Dataset, sample: int, candidates: list[int]) -> int | None:
-    """The first candidate that is the same sample. Equal fingerprints of molecules are checked by RDKit."""
-
-    def smiles(k: int) -> list[str]:
-        return [canonical(value) for value in molecules_of(dataset, k)]
-
-    return next((other for other in candidates if smiles(other) == smiles(sample)), None)
-
-
 def molecules_of(dataset: Dataset, sample: int) -> list[Any]:
     values = [graphs.field.raw(int(dataset.rows[sample])) for graphs in dataset.inputs.graphs.values()]
     return [value for value in values if is_molecule(value)]
 
 
-def fingerprints(program: Program, dataset: Dataset) -> list[bytes]:
-    """Equal for samples that differ only in how a molecule is numbered or a structure is placed."""
-    return list(
-        dataset.per_sample(lambda part: {"keys": np.array(_fingerprints(program, part), object)})["keys"]
-    )
+def fingerprints(program: Program, dataset: Dataset) -> Array:
+    """Numbers, equal for samples that differ only in how a molecule is numbered or a structure is placed."""
+    return dataset.per_sample(lambda part: {"keys": _fingerprints(program, part)})["keys"]
 
 
-def _fingerprints(program: Program, dataset: Dataset) -> list[bytes]:
+def _fingerprints(program: Program, dataset: Dataset) -> Array:
     parts = {name: values for name, values in dataset.batch.items() if name != SAMPLES}
     for name, graphs in dataset.inputs.graphs.items():
         if is_molecule(graphs.field.raw(int(dataset.rows[0]))):
@@ -196,7 +182,8 @@ def _fingerprints(program: Program, dataset: Dataset) -> list[bytes]:
         distances = np.sort(np.stack(reach, axis=1))
         parts |= {given.name: distances.round(_DECIMALS) for given in position_inputs(program)}
     rows = _flattened(parts) + 0  # Adding zero makes -0.0 into 0.0.
-    return [hashlib.blake2b(row.tobytes(), digest_size=16).digest() for row in rows]
+    digests = (hashlib.blake2b(row.tobytes(), digest_size=16).digest()[:8] for row in rows)
+    return np.frombuffer(b"".join(digests), "<u8")
 
 
 def _graph_hashes(graph: Mapping[str, Any]) -> Array:

@@ -9,6 +9,7 @@ from eqc.chem.contacts import ContactRange, contact_ranges
 from eqc.chem.forces import cutoff_graph
 from eqc.chem.trained_range import TrainedRange, ranges_of
 from eqc.data.dataset import Dataset
+from eqc.data.records import Column
 from eqc.diagnostics import Diagnostic
 from eqc.ir.program import CELL, PBC
 from eqc.portable.arrays import Array
@@ -27,7 +28,7 @@ def describe_coverage(dataset: Dataset, samples: Array) -> dict[str, Any] | None
         alike = bound[nodes[bound] == np.bincount(nodes[bound]).argmax()] if bound.size else samples
         lowest = frames.read(int(dataset.rows[alike[_lowest(energies[alike])]]))
         kept = {name: getattr(lowest, name).tolist() for name in ("numbers", "positions", CELL, PBC)}
-        structures = map(frames.read, dataset.rows[samples].tolist())
+        structures = Column(dataset.rows[samples].tolist(), frames.read)
         return {"contacts": contact_ranges(structures, graph.cutoff or 0.0), "lowest": kept}
     if not (molecules := dataset.take(samples).structures()):
         return None

@@ -30,6 +30,7 @@ from eqc.ir.sets import GraphSet, Set
 from eqc.portable.arrays import Array
 from eqc.samples.encode import Batch, select
 from eqc.samples.invalid import Invalid
+from eqc.samples.ragged import Ragged
 from eqc.samples.trees import tree_map
 
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
@@ -81,7 +82,8 @@ def write_predictions(
     """
     path = Path(path)
     check_format(dataset, path)
-    arrays = {name: np.asarray(outputs[name]) for name in (*spec.program.outputs, STRESS) if name in outputs}
+    arrays = {name: outputs[name] for name in (*spec.program.outputs, STRESS) if name in outputs}
+    arrays = {name: x if isinstance(x, Ragged) else np.asarray(x) for name, x in arrays.items()}
     arrays = in_file_order(dataset, spec.program.outputs, arrays)
     trees = {FORCES: forces, **(force_errors or {})}
     given = {name: tree for name, tree in trees.items() if tree}
@@ -100,21 +102,24 @@ def _predictions(
 ) -> Iterator[_Prediction]:
     records, frames = dataset.inputs.columns.records, dataset.inputs.frames
     carried = {name: records.columns[name] for name in _carried_columns(spec, dataset)}
-    samples = {int(row): k for k, row in enumerate(dataset.rows)}
     causes = {skipped.row: skipped.cause for skipped in dataset.skipped}
-    for row in sorted(samples.keys() | causes.keys()):
+    samples = np.full(records.count, -1)
+    samples[dataset.rows] = np.arange(len(dataset))
+    for row, sample in enumerate(map(int, samples)):
+        if sample < 0 and row not in causes:
+            continue
         found = _Prediction({name: cells[row] for name, cells in carried.items()}, causes.get(row, ""))
-        found.carried |= {name: x[samples[row]] if row in samples else None for name, x in classes.items()}
+        found.carried |= {name: None if sample < 0 else x[sample] for name, x in classes.items()}
         with suppress(Invalid):
             found.frame = frames.read(row) if frames else None
-        if row in samples:
+        if sample >= 0:
             for name, output in spec.program.outputs.items():
-                value = without_padding(output.dims, outputs[name], dataset.stored.inputs, samples[row])
+                value = without_padding(output.dims, outputs[name], dataset.stored.inputs, sample)
                 _add_output(found, dataset, output, value)
-            if forces and STRESS in outputs and not np.isnan(stress := outputs[STRESS][samples[row]]).any():
+            if forces and STRESS in outputs and not np.isnan(stress := outputs[STRESS][sample]).any():
                 found.values.setdefault(STRESS, stress)
             if forces and found.frame:
-                for name, tree in select(forces, samples[row]).items():
+                for name, tree in select(forces, sample).items():
                     found.per_atom[name] = _atom_forces(spec, dataset, found.frame, tree)
         yield found
 
@@ -251,7 +256,7 @@ def in_file_order(
     structures = [frames.read(row) for row in dataset.rows.tolist()]
 
     def restored(dims: Sequence[Set], values: Array) -> Array:
-        values = np.array(values)
+        values = np.array(values[:])
         for sample, structure in enumerate(structures):
             for axis, dim in enumerate(dims):
                 if isinstance(dim, GraphSet) and (indices := frames.file_indices(structure, dim)) is not None:

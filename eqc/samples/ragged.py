@@ -6,6 +6,7 @@ are only ever indexed, so they may be a memory map.
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise, starmap
 from math import prod
 from typing import Any
 
@@ -19,6 +20,8 @@ from eqc.samples.spool import unmap_pages
 from eqc.samples.trees import Nested, tree_map
 
 _ENTRIES_AT_ONCE = 1_000_000
+_ROWS_MAPPED = 512
+"""Of samples that are read one by one, so that each does not pay for unmapping."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,6 +82,8 @@ class Ragged:
             return self.take(rows).padded()
         row = rows if self.rows is None else self.rows[rows]
         own = np.asarray(self.flat[self.offsets[:-1][row] : self.offsets[1:][row]], self.dtype)
+        if row % _ROWS_MAPPED == 0:
+            unmap_pages(self.flat)
         return own.reshape(*self.stored_lengths[row], *own.shape[1:])
 
     def take(self, rows: Any) -> "Ragged":
@@ -183,6 +188,27 @@ def entries(array: Array, rows: Any = None) -> Array:
     return array.values if isinstance(array, Ragged) else array
 
 
+def spans(array: Array) -> list[slice]:
+    """Consecutive samples, few enough to hold their entries in memory. A plain array is there already."""
+    if not isinstance(array, Ragged) or array.flat.size <= _ENTRIES_AT_ONCE:
+        return [slice(None)]
+    before = (counts := array.lengths.prod(axis=1)).cumsum() - counts
+    cuts = np.flatnonzero(np.diff(before * prod(array.flat.shape[1:]) // _ENTRIES_AT_ONCE)) + 1
+    return list(starmap(slice, pairwise([0, *cuts.tolist(), len(array)])))
+
+
+def parts(array: Array) -> list[Array]:
+    """The samples of each of its `spans`."""
+    found = spans(array)
+    return [taken(array, span) for span in found] if found[1:] else [array]
+
+
+def entries_by_span(rows: Any, *arrays: Array) -> Iterator[list[Array]]:
+    """The `entries` of these rows, in arrays that are laid out alike, for one of their `spans` at a time."""
+    arrays = tuple(taken(array, rows) for array in arrays)
+    return ([entries(array, span) for array in arrays] for span in spans(arrays[0]))
+
+
 def laid_out_like(array: Array, values: Array) -> Array:
     """The inverse of `entries`."""
     return Ragged.of(values, array.lengths, array.dims, array.filler) if isinstance(array, Ragged) else values
@@ -190,12 +216,16 @@ def laid_out_like(array: Array, values: Array) -> Array:
 
 def any_in_sample(array: Array, test: Callable[[Array], Array] = np.asarray) -> Array:
     """For each sample, whether any of its entries passes the test."""
-    passed = test(entries(array))
-    passed = passed.any(axis=tuple(range(1, passed.ndim)))
-    if not isinstance(array, Ragged):
-        return passed
-    ends = array.lengths.prod(axis=1).cumsum()
-    return np.diff(np.concatenate([[0], passed.cumsum()])[ends], prepend=0) > 0
+
+    def in_part(part: Array) -> Array:
+        passed = test(entries(part))
+        passed = passed.any(axis=tuple(range(1, passed.ndim)))
+        if not isinstance(part, Ragged):
+            return passed
+        ends = part.lengths.prod(axis=1).cumsum()
+        return np.diff(np.concatenate([[0], passed.cumsum()])[ends], prepend=0) > 0
+
+    return np.concatenate([in_part(part) for part in parts(array)])
 
 
 def padded(tree: Nested, rows: Any = slice(None), sizes: Mapping[str, Any] | None = None) -> Batch:

@@ -1,12 +1,13 @@
 """Joining a data set's arrays as they are read, in bounded memory."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
 
 from eqc.portable.arrays import Array
 from eqc.samples.encode import Batch
-from eqc.samples.ragged import Ragged
+from eqc.samples.ragged import Ragged, parts
 from eqc.samples.spool import Spool
 from eqc.samples.trees import tree_map
 
@@ -27,6 +28,13 @@ class Stack:
         return tree_map(lambda column: column.joined(layouts), self._columns)
 
 
+def joined(trees: Iterable[Batch]) -> Batch:
+    stack = Stack()
+    for tree in trees:
+        stack.append(tree)
+    return stack.joined()
+
+
 class _Column:
     def __init__(self, first: Array) -> None:
         self._first, self._values = first, Spool(first.dtype)
@@ -34,9 +42,12 @@ class _Column:
         """Plain arrays, or the lengths of Ragged ones."""
 
     def append(self, array: Array) -> None:
-        self._pieces.append(_narrowed(array.lengths) if isinstance(array, Ragged) else array)
-        if isinstance(array, Ragged):
-            self._values.append(_narrowed(array.values))
+        if not isinstance(array, Ragged):
+            self._pieces.append(array)
+            return
+        self._pieces.append(_narrowed(array.lengths))
+        for part in parts(array):
+            self._values.append(_narrowed(part.values))
 
     def joined(self, layouts: list[Ragged]) -> Array:
         if not isinstance(first := self._first, Ragged):

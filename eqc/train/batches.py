@@ -12,8 +12,9 @@ from eqc.ir.program import Program, Register
 from eqc.portable.arrays import Array
 from eqc.samples.encode import Batch, select
 from eqc.samples.neighbours import with_neighbours
-from eqc.samples.ragged import concatenated, padded, taken
+from eqc.samples.ragged import padded, taken
 from eqc.samples.size_classes import KnownShapes, largest, size_classes, slots
+from eqc.samples.stacking import Stack
 from eqc.samples.trees import tree_map
 from eqc.train.data_parallel import Devices
 from eqc.train.forward import x64_mode
@@ -146,7 +147,7 @@ class Batches:
 
         `finish` takes the results of one chunk and its inputs, and removes their padding.
         """
-        order, results = [], []
+        order, results = [], Stack()
         for chunk, batch in self.chunks(rows, size):
             with x64_mode():
                 result = jax.device_get(function(batch))
@@ -154,4 +155,4 @@ class Batches:
             order.append(chunk)
             results.append(finish(select(result, slice(len(chunk))), batch["inputs"]))
         places = np.concatenate(order).argsort()
-        return tree_map(lambda *parts: taken(concatenated(*parts), places), *results)
+        return tree_map(lambda array: taken(array, places), results.joined())

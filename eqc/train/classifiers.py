@@ -56,7 +56,7 @@ def classified(
 
 def _by_class(outputs: Mapping[str, Array], names: Sequence[str]) -> Array:
     """With the classes along the last axis. One score alone is measured against 0."""
-    arrays = [outputs[name] for name in names]
+    arrays = [outputs[name][:] for name in names]  # Those over a graph may be Ragged.
     if len(names) > 1:
         return np.stack(arrays, axis=-1)
     return np.stack([np.zeros_like(arrays[0]), arrays[0]], axis=-1) if arrays[0].ndim == 1 else arrays[0]

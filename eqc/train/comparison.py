@@ -1,6 +1,6 @@
 """A target's labels beside its predictions and those of the trivial baseline, for metrics and plots."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple
 
@@ -10,7 +10,7 @@ from eqc.data.dataset import Dataset
 from eqc.data.fields import axes_of
 from eqc.ir.program import Program
 from eqc.portable.arrays import Array, softmax
-from eqc.samples.ragged import any_in_sample, entries
+from eqc.samples.ragged import any_in_sample, entries, entries_by_span, spans, taken
 from eqc.samples.scaling import offsets_among
 from eqc.train.classifiers import Classifier
 from eqc.train.losses import LossTerm
@@ -48,6 +48,8 @@ class Comparison:
     """For an energy whose errors also count per atom."""
     labelled: int | None = None
     """The samples that have a label, if some lack one."""
+    whole: Callable[[], Iterator["Comparison"]] | None = None
+    """If there are too many entries to hold, the arrays have a selection, and this gives all in pieces."""
 
     @property
     def is_classes(self) -> bool:
@@ -103,8 +105,11 @@ def scorings(
         elif atomic and name == atomic.output:
             found[name] = Scoring("numbers", atomic.mean_energies.tolist(), offset=atomic.offset.key)
         else:
-            labels, counted = entries(target.labels, train), entries(target.counted, train)
-            mean = (labels * counted).sum(axis=0) / counted.sum(axis=0).clip(1)
+            pieces = entries_by_span(train, target.labels, target.counted)
+            total, count = np.sum(
+                [((x * known).sum(axis=0), known.sum(axis=0)) for x, known in pieces], axis=0
+            )
+            mean = total / count.clip(1)
             values = np.unique(target.labels) if target.labels.ndim == 1 and len(dataset) > 2 else ()
             middle = float(np.mean(values)) if len(values) == 2 else None
             found[name] = Scoring("numbers", mean.tolist(), middle=middle)
@@ -115,6 +120,23 @@ def compare(
     dataset: Dataset, target: Target, scoring: Scoring, rows: Array, members: Sequence[Array]
 ) -> Comparison:
     """`members` has each model's predictions for these rows, laid out like their labels."""
+
+    def at(places: Any) -> Comparison:
+        return _compared(dataset, target, scoring, rows[places], [taken(x, places) for x in members])
+
+    pieces = spans(taken(target.labels, rows)) if scoring.kind == "numbers" else []
+    labelled = np.flatnonzero(any_in_sample(taken(target.counted, rows)))
+    found = (
+        replace(at(labelled[:: len(pieces)]), whole=lambda: map(at, pieces))
+        if pieces[1:]
+        else at(slice(None))
+    )
+    return replace(found, labelled=len(labelled)) if target.has_gaps else found
+
+
+def _compared(
+    dataset: Dataset, target: Target, scoring: Scoring, rows: Array, members: Sequence[Array]
+) -> Comparison:
     baseline, atoms = np.asarray(scoring.baseline), None
     if scoring.kind == "numbers":
         counted = entries(target.counted, rows)
@@ -137,7 +159,6 @@ def compare(
         baseline,
         np.std(each, axis=0, ddof=1) if each[1:] else None,
         atoms,
-        int(any_in_sample(target.counted)[rows].sum()) if target.has_gaps else None,
     )
 
 

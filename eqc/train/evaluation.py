@@ -4,6 +4,7 @@ import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -22,7 +23,7 @@ from eqc.train.comparison import Comparison, Scoring, compare, scorings
 from eqc.train.forward import x64_mode
 from eqc.train.losses import loss_terms
 from eqc.train.metrics import part_metrics
-from eqc.train.sample_table import sample_table
+from eqc.train.sample_table import write_sample_table
 from eqc.train.split import PARTS
 from eqc.train.targets import Target, targets_of
 from eqc.train.trained import TrainedModel
@@ -66,7 +67,10 @@ class Predictions:
 
     def table(self, run: TrainedModel, parts: Array | None) -> bytes:
         results = run.results([outputs for outputs, _ in self.members])
-        return sample_table(self.dataset, self.targets, parts, np.arange(len(self.dataset)), results)
+        with TemporaryDirectory() as scratch:
+            path = Path(scratch, run_files.SAMPLE_TABLE)
+            write_sample_table(path, self.dataset, self.targets, parts, np.arange(len(self.dataset)), results)
+            return path.read_bytes()
 
 
 def evaluate(

@@ -54,7 +54,7 @@ def scores(comparison: Comparison, calibration: Calibration | None = None) -> di
 
 
 def _scores(comparison: Comparison, predictions: Callable[[Comparison], Array]) -> dict[str, float]:
-    found = {} if comparison.is_classes else _errors(comparison, predictions(comparison))
+    found = {} if comparison.is_classes else error_scores(comparison, predictions)
     if classes := comparison.as_classes():
         found["accuracy"] = float(np.mean(predictions(classes).argmax(axis=-1) == classes.labels))
         if classes.scoring.classes and np.ptp(classes.labels):
@@ -62,14 +62,20 @@ def _scores(comparison: Comparison, predictions: Callable[[Comparison], Array]) 
     return found
 
 
-def _errors(comparison: Comparison, predicted: Array) -> dict[str, float]:
-    errors = predicted - comparison.labels
-    mse = float(np.mean(errors**2))
-    found = {"mse": mse, "rmse": mse**0.5, "mae": float(np.abs(errors).mean())}
+def error_scores(comparison: Comparison, predictions: Callable[[Comparison], Array]) -> dict[str, float]:
+    def moments(piece: Comparison) -> tuple[float, ...]:
+        labels, errors = piece.labels, predictions(piece) - piece.labels
+        return labels.size, np.mean(errors**2), np.abs(errors).mean(), labels.mean(), labels.var()
+
+    pieces = comparison.whole() if comparison.whole else [comparison]
+    sizes, squares, absolutes, means, variances = np.array([moments(x) for x in pieces if x.labels.size]).T
+    shares = sizes / sizes.sum()
+    mse = float(shares @ squares)
+    found = {"mse": mse, "rmse": mse**0.5, "mae": float(shares @ absolutes)}
     if np.ptp(comparison.labels):
-        found["r2"] = 1 - mse / float(np.var(comparison.labels))
+        found["r2"] = 1 - mse / float(shares @ (variances + (means - shares @ means) ** 2))
     if comparison.atoms is not None:
-        errors = errors / comparison.atoms
+        errors = (predictions(comparison) - comparison.labels) / comparison.atoms
         found["rmse_per_atom"] = float(np.sqrt(np.mean(errors**2)))
         found["mae_per_atom"] = float(np.abs(errors).mean())
     return found

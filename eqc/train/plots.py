@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 
 from eqc.train.comparison import Comparison
 from eqc.train.folder import Record
-from eqc.train.metrics import ranked_classes
+from eqc.train.metrics import error_scores, ranked_classes
 from eqc.train.uncertainty import Calibration, calibrated
 
 _MOST_POINTS, _MOST_CLASSES, _MOST_ROWS, _COLUMNS, _TITLE_WIDTH = 5000, 12, 6, 3, 45
@@ -91,7 +91,8 @@ def _scatter(parts: Mapping[str, Comparison], axes: Axes) -> None:
         axes.plot(*points, ".", markersize=3, color=_COLOURS.get(part, "C0"), label=part)
     middle = float(np.median(found.labels))
     axes.axline((middle, middle), slope=1, color="black", linewidth=0.6)
-    _title(axes, found, f"{part} MAE {np.abs(found.predicted - found.labels).mean():.3g} {found.unit}")
+    error = error_scores(found, lambda piece: piece.predicted)["mae"]
+    _title(axes, found, f"{part} MAE {error:.3g} {found.unit}")
     axes.set_xlabel(f"label ({found.unit})" if found.unit else "label", parse_math=False)
     axes.set_ylabel("prediction")
     axes.legend(loc="upper left")

@@ -3,32 +3,33 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 
 from eqc.data.dataset import Dataset, Skipped
 from eqc.data.write import write_predictions
 from eqc.portable.arrays import Array
-from eqc.run_files import SAMPLE_TABLE
 from eqc.train.results import Results
 from eqc.train.targets import Target
 
 SPLIT = "split"
 
 
-def sample_table(
-    dataset: Dataset, targets: Sequence[Target], parts: Array | None, rows: Array, results: Results
-) -> bytes:
+def write_sample_table(
+    path: Path,
+    dataset: Dataset,
+    targets: Sequence[Target],
+    parts: Array | None,
+    rows: Array,
+    results: Results,
+) -> None:
     """The `results` are for these `rows`. Any other sample keeps its place, as one that was skipped does."""
     others = dataset.rows[np.setdiff1d(np.arange(len(dataset)), rows)].tolist()
     skipped = (*dataset.skipped, *(Skipped(row, "", "it was not used") for row in others))
     columns = {} if parts is None else {SPLIT: parts[rows]}
     columns |= {f"{name}_label": labels[rows] for name, labels in _labels(dataset, targets).items()}
-    with TemporaryDirectory() as scratch:
-        path, shown = Path(scratch, SAMPLE_TABLE), replace(dataset.take(rows), skipped=skipped)
-        write_predictions(results.spec, shown, path, results.values, classes=columns | results.texts)
-        return path.read_bytes()
+    shown = replace(dataset.take(rows), skipped=skipped)
+    write_predictions(results.spec, shown, path, results.values, classes=columns | results.texts)
 
 
 def _labels(dataset: Dataset, targets: Sequence[Target]) -> Mapping[str, Array]:

@@ -60,7 +60,7 @@ def stored_split(folder: RunFolder) -> Split:
 def _keys(program: Program, dataset: Dataset) -> Array:
     if not program.inputs:
         return np.zeros(len(dataset), np.uint64)
-    return np.frombuffer(b"".join(key[:8] for key in fingerprints(program, dataset)), "<u8")
+    return fingerprints(program, dataset)
 
 
 def _learnt(dataset: Dataset, parts: Array) -> dict[str, Array]:

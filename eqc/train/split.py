@@ -102,7 +102,7 @@ class _Draw:
         most = min(len(free), len(self._free()) - 1)
         if self._kind:
             return self._filling(round(share * len(used)), free, most)
-        count = min(round(share * len(set(used))), most)
+        count = min(round(share * len(np.unique(used))), most)
         if self._strata is None:
             return [*free][::-1][:count]
         ordered = self._by_stratum(free)
@@ -154,7 +154,10 @@ def _groups(spec: Spec, dataset: Dataset) -> Array:
                 f"a split by scaffold needs molecules with bonds, which {dataset.name} lacks", help=help
             )
     else:
-        keys = fingerprints(spec.program, dataset)
+        _, firsts, kinds = np.unique(
+            fingerprints(spec.program, dataset), return_index=True, return_inverse=True
+        )
+        return firsts[kinds]
     first: dict[Hashable, int] = {}
     return np.array([first.setdefault(key, row) for row, key in enumerate(keys)])
 

@@ -12,8 +12,9 @@ from eqc.data.dataset import Dataset
 from eqc.ir.program import PRESENT, SPATIAL, Program
 from eqc.portable.arrays import Array
 from eqc.samples.encode import Batch
-from eqc.samples.ragged import entries, laid_out_like
+from eqc.samples.ragged import entries, laid_out_like, parts
 from eqc.samples.sizes import real_entries
+from eqc.samples.stacking import joined
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,9 +77,13 @@ def targets_of(program: Program, dataset: Dataset) -> list[Target]:
 
 
 def _masked(target: Target) -> Target:
-    labels = entries(target.labels)
-    counted = ~np.isnan(labels)
-    if has_gaps := not counted.all():
-        labels = np.where(counted, labels, labels.flat[counted.argmax()] if counted.any() else 1.0)
-    labels, counted = (laid_out_like(target.labels, values) for values in (labels, counted))
-    return replace(target, labels=labels, counted=counted, has_gaps=has_gaps)
+    has_gaps = any(np.isnan(entries(part)).any() for part in parts(target.labels))
+    given = (x[~np.isnan(x)] for x in map(entries, parts(target.labels)))
+    stand_in = next((labels[0] for labels in given if labels.size), 1.0)
+
+    def masked(part: Array) -> Batch:
+        counted = ~np.isnan(labels := entries(part))
+        filled = {"labels": laid_out_like(part, np.where(counted, labels, stand_in))} if has_gaps else {}
+        return filled | {"counted": laid_out_like(part, counted)}
+
+    return replace(target, **joined(map(masked, parts(target.labels))), has_gaps=has_gaps)

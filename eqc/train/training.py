@@ -15,11 +15,11 @@ from eqc.check.nonfinite import NotFinite
 from eqc.data.load import DataSource
 from eqc.diagnostics import Diagnostic, EqcError
 from eqc.engine.settings import EngineSettings
+from eqc.files import atomic_path
 from eqc.frontend.load import Spec, load_spec
 from eqc.frontend.tree import plain
 from eqc.progress import tell
-from eqc.samples.ragged import concatenated, padded
-from eqc.samples.trees import tree_map
+from eqc.samples.stacking import joined
 from eqc.train.claims import check_spec
 from eqc.train.data_parallel import all_devices, is_first_process, require_agreement, require_one_process
 from eqc.train.descent import budget_of
@@ -29,7 +29,7 @@ from eqc.train.folder import RunFolder, State, refuse_another_spec, refuse_other
 from eqc.train.migration import migrated
 from eqc.train.preparation import describe, read_problem, self_contained, training_inputs
 from eqc.train.problem import Problem
-from eqc.train.sample_table import sample_table
+from eqc.train.sample_table import write_sample_table
 from eqc.train.seen import split_arrays
 from eqc.train.trained import TrainedModel, unchecked_warnings
 
@@ -199,9 +199,9 @@ def _finish(
             compared = {part: problem.compared(part, result) for part, result in results.items()}
             folder.write(run_files.PARITY_PLOT, parity_plot(compared))
         rows = np.concatenate([*problem.rows.values()])
-        outputs = padded(tree_map(concatenated, *(result["outputs"] for result in results.values())))
-        table = sample_table(problem.dataset, problem.targets, problem.parts, rows, run.results([outputs]))
-        folder.write(run_files.SAMPLE_TABLE, table)
+        found = run.results([joined(result["outputs"] for result in results.values())])
+        with atomic_path(folder.path / run_files.SAMPLE_TABLE) as draft:
+            write_sample_table(draft, problem.dataset, problem.targets, problem.parts, rows, found)
         folder.end(run.info)
     require_agreement(outcome=finite)  # No process leaves before the run is written.
     if not finite:

@@ -33,7 +33,7 @@ def test_patience_stops_at_the_same_epoch_after_an_interruption(wave, no_plots, 
     whole = model.train(patience=4, progress=False)
     assert whole.history[-1].step == whole.metrics["best_step"] + 4 < 500
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr(training, "sample_table", lambda *_: 1 / 0)
+        patch.setattr(training, "write_sample_table", lambda *_: 1 / 0)
         model.train(output="run", patience=4, progress=False)
     assert model.train(output="run", patience=4, resume=True, progress=False).history == whole.history
 

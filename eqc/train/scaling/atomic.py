@@ -19,7 +19,7 @@ from eqc.limits import NEGLIGIBLE
 from eqc.portable.arrays import Array
 from eqc.portable.scaling import SCALE
 from eqc.samples.encode import Batch
-from eqc.samples.ragged import entries
+from eqc.samples.ragged import entries_by_span
 from eqc.samples.scaling import Offset
 from eqc.train.scaling.fitting import EXACT_FIT, Entries, chosen_offset, for_summands, least_squares, one_hot
 from eqc.train.scaling.relations import OutputRelations
@@ -137,8 +137,10 @@ def atomic_scaling(
     energies, force, lone = np.full(len(train), np.nan), 0.0, dataset.sizes.lone[train]
     if name in targets:
         energies = np.where(targets[name].counted, targets[name].labels, np.nan)[train]
-    if FORCES in targets and (counted := entries(targets[FORCES].counted, train[~lone])).any():
-        force = float(np.sqrt(np.mean(entries(targets[FORCES].labels, train[~lone])[counted] ** 2)))
+    if forces := targets.get(FORCES):
+        pieces = entries_by_span(train[~lone], forces.labels, forces.counted)
+        squares, count = np.sum([((x[counted] ** 2).sum(), counted.sum()) for x, counted in pieces], axis=0)
+        force = float(np.sqrt(squares / max(1, count)))
     counts = element_counts(dataset, offset)[train]
     return AtomicScaling(relations, graph, offset, counts, lone, energies, force)
 

@@ -132,7 +132,8 @@ def chosen_offset(program: Program, output: str, graph: str, batch: Batch) -> Of
     def kinds(offset: Offset) -> int:
         if not offset.feature:
             return 1
-        return len(np.unique(ragged.entries(nodes[offset.feature.name])[ragged.entries(nodes[PRESENT])]))
+        pieces = ragged.entries_by_span(slice(None), nodes[offset.feature.name], nodes[PRESENT])
+        return len({kind for values, present in pieces for kind in np.unique(values[present]).tolist()})
 
     return max(options, key=lambda offset: (kinds(offset), bool(offset.feature)), default=None)
 
