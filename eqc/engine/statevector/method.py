@@ -72,6 +72,7 @@ def _cost(workload: Workload, plan: CircuitPlan) -> Cost:
     size, obstacle = AMPLITUDE_BYTES << workload.qubits, ""
     if workload.qubits > MAX_WIRES:
         obstacle = f"a state vector stops at {MAX_WIRES} qubits"
+        obstacle += ", and other methods give only some kinds of 'probability'" * bool(plan.probabilities)
     elif unrolled_count(plan.stages) > _MOST_ROTATIONS:
         obstacle = f"a state vector stops at {_MOST_ROTATIONS:,} Pauli rotations"
     reason = f"it keeps all 2^{workload.qubits} amplitudes, which any circuit allows"

@@ -22,6 +22,7 @@ from eqc.portable.paulis import row_entries, word_of
 
 _WIDEST_JOINED = 6
 _MOST_ROTATIONS = 24
+_SECONDS_FOR_AN_ENTRY = 2.5e-8
 
 
 @dataclass(eq=False)
@@ -67,6 +68,16 @@ class Preparation:
         loaded = self._plan.initial[block.source[0]].amplitudes if block.source else None
         rows = [row for gate in block.gates for row in gate]
         return is_shared(self._plan.sample, loaded) and bool(self._rotations.is_constant[rows].all())
+
+    @cached_property
+    def seconds(self) -> float:
+        """For one sample, in JAX. Blocks of one width all take as many steps as the longest."""
+        entries = sum(
+            len(blocks) * max(sum(map(len, block.gates)) for block in blocks) << width
+            for width, blocks in self.by_width.items()
+            if not all(map(self.is_constant, blocks))
+        )
+        return entries * _SECONDS_FOR_AN_ENTRY
 
     def generic(self, width: int) -> Array:
         """The blocks' amplitudes at generic angles, shaped (blocks, 2^width). Their zeros are exact."""

@@ -71,7 +71,7 @@ class ClosedSet:
         each = words if self._varying else 0
         self.cost = replace(
             cost,
-            seconds=cost.seconds + 2e-8 * each,
+            seconds=cost.seconds + self._preparation.seconds + 2e-8 * each,
             bytes_per_sample=cost.bytes_per_sample + 100 * each,
             polynomial=is_polynomial,
         )

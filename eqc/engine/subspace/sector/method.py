@@ -115,6 +115,7 @@ class Sector:
         tables = self._basis.table_bytes + initial * (self._qubits + 64) + _BYTES_TO_SORT * size * operators
         return replace(
             cost,
+            seconds=cost.seconds + self._preparation.seconds,
             fixed_bytes=cost.fixed_bytes + tables,
             bytes_per_sample=cost.bytes_per_sample + 100 * initial,
             polynomial=size <= self._qubits**_POLYNOMIAL_DEGREE and size**2 < 2**self._qubits,
