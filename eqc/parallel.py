@@ -1,5 +1,6 @@
 """Mapping a function over every core, in processes that inherit what it needs."""
 
+import gc
 import multiprocessing
 import os
 import signal
@@ -67,6 +68,7 @@ def _in_processes(
 def _begin(function: Callable[[Any], Any]) -> None:
     global _inherited
     _inherited = function
+    gc.freeze()  # The collector would write to every inherited object, and so copy its page.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_end_with_parent, daemon=True).start()
 

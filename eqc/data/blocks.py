@@ -18,26 +18,25 @@ from eqc.engine.dispatch import oversized
 from eqc.ir.program import Program
 from eqc.ir.sets import GraphSet
 from eqc.parallel import forked_map
-from eqc.portable.arrays import Array
 from eqc.samples.dry_run import check_lookups, has_data_lookups
 from eqc.samples.encode import SAMPLES, Batch, Sample, SampleError, stack
 from eqc.samples.invalid import Invalid
 from eqc.samples.neighbours import with_neighbours
 from eqc.samples.ragged import concatenated, padded, stacked, stored_inputs, taken
+from eqc.samples.sizes import extents
 from eqc.samples.trees import tree_map
 
 _ROWS_AT_ONCE = 1024
 
 
 class Block(NamedTuple):
-    """Neighbouring records, few enough to pad together: the valid `rows` as arrays, and the others' faults.
+    """Neighbouring records, few enough to pad together: the valid ones as arrays, and the others' faults.
 
     It may have been read in another process, so it also has what reading has added to the `Columns`.
     """
 
-    rows: Array
-    inputs: Batch
-    labels: Batch
+    arrays: Batch
+    """Their `rows`, `inputs`, `extents` and `labels`, or nothing if none is valid."""
     faults: dict[int, Invalid]
     disconnected: int
     sought: set[str]
@@ -45,18 +44,19 @@ class Block(NamedTuple):
 
     def fitting(self, program: Program, method: str, usable: int) -> "Block":
         """With a fault in place of each sample that is too large to simulate in that many bytes."""
-        if not (len(self.rows) and program.graphs and program.main.registers):
+        if not (self.arrays and program.graphs and program.main.registers):
             return self
-        refusals = oversized(program, with_neighbours(program, padded(self.inputs)), method, usable)
+        refusals = oversized(program, with_neighbours(program, padded(self.arrays["inputs"])), method, usable)
         if not refusals:
             return self
-        faults, kept = dict(self.faults), np.delete(np.arange(len(self.rows)), list(refusals))
+        faults, rows = dict(self.faults), self.arrays["rows"]
         for k, refusal in refusals.items():
             setting = "" if refusal.cost.obstacle else "; data.memory_gb, if it is set, takes its place"
             cause = f"it is too large: it {refusal.cause}"
-            faults[int(self.rows[k])] = Invalid(cause, refusal.diagnostic.help + setting)
-        inputs, labels = (tree_map(lambda x: taken(x, kept), tree) for tree in (self.inputs, self.labels))
-        return self._replace(rows=self.rows[kept], inputs=inputs, labels=labels, faults=faults)
+            faults[int(rows[k])] = Invalid(cause, refusal.diagnostic.help + setting)
+        kept = np.delete(np.arange(len(rows)), list(refusals))
+        arrays = tree_map(lambda x: taken(x, kept), self.arrays) if len(kept) else {}
+        return self._replace(arrays=arrays, faults=faults)
 
 
 def read_blocks(inputs: FileInputs, labels: FileLabels | None) -> Generator[Block, None, None]:
@@ -73,11 +73,12 @@ def _blocks_of(inputs: FileInputs, labels: FileLabels | None, span: range) -> li
         stacks, refused = _stack_valid(program, [reading.sample for reading, _ in read]) if read else ([], {})
         faults |= {read[k][0].row: fault for k, fault in refused.items()}
         kept = [entry for k, entry in enumerate(read) if k not in refused]
-        rows = np.array([reading.row for reading, _ in kept], int)
         arrays = tree_map(concatenated, *stacks) if kept else {}
-        labelled = _stacked_labels(program, [found for _, found in kept]) if kept else {}
+        if kept:
+            arrays["rows"] = np.array([reading.row for reading, _ in kept])
+            arrays["labels"] = _stacked_labels(program, [found for _, found in kept])
         salts, counted = inputs.disconnected - counted, inputs.disconnected
-        blocks.append(Block(rows, arrays, labelled, faults, salts, columns.sought, columns.notes))
+        blocks.append(Block(arrays, faults, salts, columns.sought, columns.notes))
     return blocks
 
 
@@ -109,12 +110,13 @@ def _readings(
 
 
 def _stack_valid(program: Program, samples: Sequence[Sample]) -> tuple[list[Batch], dict[int, Invalid]]:
-    """The valid samples in order, as batches, and the fault of each other one, found by bisection."""
+    """The `inputs` and `extents` of runs of valid samples, and the others' faults, found by bisection."""
     try:
         batch = with_neighbours(program, stack(program, samples))
         if has_data_lookups(program):
             check_lookups(program, batch)
-        return [stored_inputs(program, {name: batch[name] for name in (*program.inputs, SAMPLES)})], {}
+        stored = stored_inputs(program, {name: batch[name] for name in (*program.inputs, SAMPLES)})
+        return [{"inputs": stored, "extents": extents(program, batch)}], {}
     except SampleError as error:
         fault = Invalid(error.cause, error.diagnostic.help)
     if len(samples) == 1:

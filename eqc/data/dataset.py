@@ -19,7 +19,7 @@ from eqc.parallel import forked_map
 from eqc.portable.arrays import Array
 from eqc.samples.encode import Batch, select
 from eqc.samples.ragged import any_in_sample, padded, taken
-from eqc.samples.sizes import GraphSizes, extents
+from eqc.samples.sizes import GraphSizes
 from eqc.samples.trees import tree_map
 
 NO_CLASS = -1
@@ -46,6 +46,8 @@ class Stored(NamedTuple):
     inputs: Batch
     targets: Batch
     forces: Batch
+    extents: Batch
+    """Each sample's size, as `sizes.extents` gives it."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -138,13 +140,9 @@ class Dataset:
         return found
 
     @cached_property
-    def extents(self) -> Batch:
-        return self.per_sample(lambda part: extents(self.spec.program, part.batch))
-
-    @cached_property
     def sizes(self) -> GraphSizes:
-        none = np.zeros(len(self), int)
-        return GraphSizes(*(sum((g[key] for g in self.extents.values()), none) for key in ("nodes", "arcs")))
+        none, graphs = np.zeros(len(self), int), self.stored.extents.values()
+        return GraphSizes(*(sum((g[key] for g in graphs), none) for key in ("nodes", "arcs")))
 
     def per_sample(self, function: Callable[["Dataset"], Batch]) -> Batch:
         """A tree of arrays with a row for each sample, from a function that never meets padding.

@@ -1,23 +1,21 @@
 """From a file, or samples in Python, to a Dataset."""
 
-import hashlib
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import closing
 from pathlib import Path
-from typing import Any, NamedTuple
-
-import numpy as np
+from typing import Any
 
 from eqc.chem.forces import FORCES, STRESS, position_inputs
 from eqc.chem.units import declared_size
 from eqc.data.assumed_units import refuse_unlikely_unit
-from eqc.data.blocks import Block, read_blocks
+from eqc.data.blocks import read_blocks
 from eqc.data.classes import with_target_classes
 from eqc.data.columns import Columns
 from eqc.data.dataset import Dataset, Skipped, Stored
 from eqc.data.forces import force_output, refuse_contradicting_forces
 from eqc.data.frames import elements_among
 from eqc.data.inputs import FileInputs
+from eqc.data.joining import Joined, Parts, join, refusal
 from eqc.data.labels import FileLabels
 from eqc.data.names import Expected
 from eqc.data.readers.formats import read_records
@@ -26,33 +24,12 @@ from eqc.data.records import POSITIONS, Records
 from eqc.data.sharing import reading_settings, shared
 from eqc.data.sources import data_path, find_data, is_own_data, is_shipped
 from eqc.data.stress import VIRIAL
-from eqc.diagnostics import Diagnostic, EqcError, did_you_mean
+from eqc.diagnostics import EqcError, did_you_mean
 from eqc.engine.memory import usable_bytes
 from eqc.frontend.load import Spec
-from eqc.ir.program import PRESENT
-from eqc.portable.arrays import Array
-from eqc.progress import bar
-from eqc.samples.encode import Batch
-from eqc.samples.invalid import Invalid
-from eqc.samples.ragged import Ragged
 from eqc.samples.stacking import Stack
 
 DataSource = str | Path | Iterable[Any] | Mapping[str, Any] | None
-
-ROWS_IN_A_PART, _NODES_IN_A_PART = 8192, 500_000
-_FAULTS_SHOWN = 5
-
-
-class _Read(NamedTuple):
-    """The valid `rows` as arrays, the fault of each other row, and what reading has to tell the `Columns`."""
-
-    rows: Array
-    inputs: Batch
-    labels: dict[str, Any]
-    faults: dict[int, Invalid]
-    digest: str
-    sought: set[str]
-    notes: list[Diagnostic]
 
 
 def load_dataset(
@@ -106,14 +83,16 @@ def load_dataset(
     class_names = found.class_names if found else {}
     usable = memory_limit(spec)
 
-    def read() -> _Read:
+    def read() -> Joined:
         with closing(read_blocks(inputs, found)) as blocks:
             fitting = (block.fitting(spec.program, method, usable) if simulate else block for block in blocks)
-            return _read(inputs, fitting, skip_invalid, consume, progress)
+            return join(
+                records, fitting, Parts(inputs, consume) if consume else Stack(), skip_invalid, progress
+            )
 
     options = labels, training, format_length, class_names, skip_invalid, simulate and (method, usable)
-    arrays = read() if consume else shared(read, path, lambda: (reading_settings(columns), options))
-    rows, batch, labelled, faults, digest, sought, notes = arrays
+    joined = read() if consume else shared(read, path, lambda: (reading_settings(columns), options))
+    arrays, faults, sought, notes, digest = joined
     columns.sought |= sought
     columns.notes += [note for note in notes if note not in columns.notes]
     columns.refuse_unused_settings()
@@ -122,9 +101,10 @@ def load_dataset(
         listed = ", ".join(f"{name} in {unit}" for name, unit in assumed.items())
         help = f"if the file's differ, say so, as with --set data.units.{next(iter(assumed))}=UNIT"
         columns.warn(f"the units are taken from the spec: {listed}", help, severity="note")
+    targets, forces = (arrays["labels"].pop(name, {}) for name in ("targets", "forces"))
     dataset = Dataset(
-        stored=Stored(batch, labelled.pop("targets", {}), labelled.pop("forces", {})),
-        rows=rows,
+        stored=Stored(arrays["inputs"], targets, forces, arrays["extents"]),
+        rows=arrays["rows"],
         inputs=inputs,
         class_names=class_names,
         force_output=force_output(spec),
@@ -133,7 +113,7 @@ def load_dataset(
         skipped=tuple(Skipped(row, columns.records.place(row), faults[row].cause) for row in sorted(faults)),
         notes=tuple(columns.notes),
         digest=digest,
-        **labelled,
+        **arrays["labels"],
     )
     if is_other_file:
         refuse_unlikely_unit(dataset, assumed)
@@ -158,68 +138,11 @@ def _records(spec: Spec, path: Path | None, source: Any) -> Records:
     else:
         records = read_samples(samples, expected)
     if records.faults and len(records.faults) == records.count:
-        raise _refusal(records, records.faults, skipping_helps=False)
+        raise refusal(records, records.faults, skipping_helps=False)
     if not records.count:
         header = f" below its header ({', '.join(records.names)[:100]})" if records.delimiter else ""
         raise EqcError(f"{records.name} has no samples{header}")
     return records
-
-
-def _read(
-    inputs: FileInputs,
-    blocks: Iterable[Block],
-    skip_invalid: bool,
-    consume: Callable[[Dataset], None] | None,
-    progress: bool,
-) -> _Read:
-    records, graphs = inputs.columns.records, inputs.columns.spec.program.graphs
-    rows: list[Array] = []
-    faults: dict[int, Invalid] = {}
-    stored, labelled, consumed, nodes, salts = Stack(), Stack(), 0, 0, 0
-    sought, notes = set[str](), list[Diagnostic]()
-    is_shown = progress and records.count > ROWS_IN_A_PART
-    with bar("predict" if consume else "read", records.count, 0, "sample", is_shown) as line:
-        for block in blocks:
-            faults |= block.faults
-            if faults and not skip_invalid:
-                raise _refusal(records, faults, skipping_helps=len(faults) < records.count)
-            sought |= block.sought
-            notes += [note for note in block.notes if note not in notes]
-            salts += block.disconnected
-            if len(block.rows):
-                rows.append(block.rows)
-                stored.append(block.inputs)
-                labelled.append(block.labels)
-                nodes += sum(block.inputs[name]["nodes"][PRESENT].lengths.sum() for name in graphs)
-            if consume and (waiting := sum(map(len, rows[consumed:]))):
-                left = records.count - sum(map(len, rows)) - len(faults)
-                # Repeats fill each part's last chunks, so a short last part would waste the most.
-                is_full = waiting >= ROWS_IN_A_PART and 2 * left >= ROWS_IN_A_PART
-                if not left or is_full or nodes >= _NODES_IN_A_PART:
-                    part, parts = (
-                        np.concatenate(rows[consumed:]),
-                        1 + left // waiting if left or consumed else 0,
-                    )
-                    consume(Dataset(Stored(stored.joined(), {}, {}), part, inputs, parts_left=parts))
-                    stored, consumed, nodes = Stack(), len(rows), 0
-            line.update(len(block.rows) + len(block.faults))
-    if not rows:
-        raise _refusal(records, faults, skipping_helps=False)
-    if salts:
-        title = f"{records.name}: {salts:,} of the molecules are salts or mixtures: disconnected graphs"
-        notes.append(Diagnostic(title, severity="warning"))
-    arrays = stored.joined(), labelled.joined()
-    return _Read(np.concatenate(rows), *arrays, faults, _digest(*arrays), sought, notes)
-
-
-def _refusal(records: Records, faults: Mapping[int, Invalid], skipping_helps: bool) -> EqcError:
-    first, *others = sorted(faults)
-    notes = [f"also {records.place(row)}: {faults[row].cause}" for row in others[:_FAULTS_SHOWN]]
-    notes += ["and more"] if others[_FAULTS_SHOWN:] else []
-    if skipping_helps:
-        notes.append(f"--skip-invalid goes on without such {'rows' if records.noun == 'row' else 'samples'}")
-    fault = faults[first]
-    return EqcError(f"{records.place(first)}: {fault.cause}", help=fault.help, notes=tuple(notes))
 
 
 def _check_settings(spec: Spec) -> None:
@@ -252,18 +175,3 @@ def _check_settings(spec: Spec) -> None:
     if FORCES in data.units and (output := force_output(spec)):
         declared_size(spec, FORCES, "force")
         declared_size(spec, output, "energy")
-
-
-def _digest(*trees: Any) -> str:
-    """Of the numbers that were read, so that it survives saving the file another way."""
-    digest = hashlib.sha256()
-    pending = list(enumerate(trees))
-    while pending:
-        name, tree = pending.pop()
-        if isinstance(tree, Mapping):
-            pending += sorted(tree.items(), key=lambda item: item[0])
-        else:
-            digest.update(f"{name}{tree.shape}".encode())
-            for piece in tree.padded_pieces() if isinstance(tree, Ragged) else [tree]:
-                digest.update(np.ascontiguousarray(piece).data)
-    return digest.hexdigest()

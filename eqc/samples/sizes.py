@@ -8,7 +8,7 @@ from eqc.interpret.evaluate import members
 from eqc.interpret.neighbour_tables import degrees, neighbour_table
 from eqc.interpret.scope import Scope
 from eqc.interpret.tensor import Axis
-from eqc.ir.program import PARTS, PRESENT, Program
+from eqc.ir.program import NEIGHBOURS, PARTS, PRESENT, Program
 from eqc.portable.arrays import Array
 from eqc.samples.encode import Batch
 
@@ -37,13 +37,16 @@ class GraphSizes(NamedTuple):
 
 
 def extents(program: Program, batch: Batch) -> Batch:
-    """By graph, each sample's `nodes`, `edges` and `arcs`, and its neighbour table's width, `degree`."""
+    """By graph, each sample's `nodes`, `edges` and `arcs`, and its neighbour table's width, `degree`.
+
+    It uses the batch's own tables, if it has them.
+    """
     found: Batch = {}
     for name, graph in program.graphs.items():
         nodes, edges = (batch[name][part][PRESENT].sum(axis=1) for part in PARTS)
         arcs, degree = edges * (1 if graph.directed else 2), np.zeros_like(nodes)
         if name in program.graphs_with_neighbours:
-            leaving = degrees(neighbour_table(graph, batch[name]))
+            leaving = degrees(batch.get(NEIGHBOURS, {}).get(name) or neighbour_table(graph, batch[name]))
             arcs, degree = leaving.sum(axis=1), leaving.max(axis=1)
         found[name] = {"nodes": nodes, "edges": edges, "arcs": arcs, "degree": degree}
     return found

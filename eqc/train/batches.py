@@ -10,6 +10,7 @@ from eqc.data.dataset import Dataset
 from eqc.engine.dispatch import STRUCTURE, candidates, is_chosen_on_host, method_groups, with_structure
 from eqc.ir.program import Program, Register
 from eqc.portable.arrays import Array
+from eqc.samples.batches import joined
 from eqc.samples.encode import Batch, select
 from eqc.samples.neighbours import with_neighbours
 from eqc.samples.ragged import padded, taken
@@ -46,7 +47,7 @@ class Batches:
         known: dict[int, KnownShapes] | None = None,
     ) -> None:
         self._program, self._method = program, method
-        self._stored, self._extents = {"inputs": dataset.stored.inputs, **others}, dataset.extents
+        self._stored, self._extents = {"inputs": dataset.stored.inputs, **others}, dataset.stored.extents
         self.members: list[Array] = []
         """The rows of each class, in rising order."""
         self._sizes: list[Batch] = []
@@ -110,7 +111,12 @@ class Batches:
         if number not in self._kept:
             batch: Batch = {"inputs": {}}
             if self._keeps_classes or self._is_planned(number):
-                batch = self._padded(self.members[number], self._sizes[number])
+                # Searching for neighbours takes several times the memory of its result.
+                rows, step = self.members[number], 4 * self.most_at_once(number)
+                pieces = (
+                    self._padded(rows[k : k + step], self._sizes[number]) for k in range(0, len(rows), step)
+                )
+                batch = joined(*pieces)
                 batch["inputs"] = with_structure(self._program, batch["inputs"], self._method)
             structure = {key: arrays for key, arrays in batch["inputs"].items() if key == STRUCTURE}
             self._kept[number] = batch if self._keeps_classes else structure

@@ -23,8 +23,7 @@ from eqc.ir.expressions import Expr
 from eqc.portable.arrays import Array
 from eqc.portable.scaling import OFFSET
 from eqc.samples.encode import SAMPLES, Batch, select
-from eqc.samples.ragged import any_in_sample, as_stored, taken
-from eqc.samples.scaling import offsets_among
+from eqc.samples.ragged import any_in_sample, as_stored, spans, taken
 from eqc.samples.trees import tree_map
 from eqc.samples.weights import Weights, initial_weights
 from eqc.train.batches import Batches
@@ -35,7 +34,7 @@ from eqc.train.free_weights import FreeWeights
 from eqc.train.losses import LossTerm, loss_terms, minimised, per_sample, relative, require_something_to_fit
 from eqc.train.metrics import part_metrics
 from eqc.train.scaling.atomic import atomic_scaling
-from eqc.train.scaling.fitting import fit_scaling, offset_inputs, without_offsets
+from eqc.train.scaling.fitting import fit_scaling, without_offsets
 from eqc.train.split import PARTS, Split
 from eqc.train.targets import Target, targets_of
 
@@ -98,12 +97,13 @@ class Problem:
         def in_proportion(term: LossTerm) -> LossTerm:
             if self.atomic and term.target.name in self.atomic.per_atom:
                 return replace(term, unit=self.atomic.scale, per_atom=self.atomic.per_atom[term.target.name])
-            target, counted = term.target, term.target.counted[train]
-            rest = labels = target.labels[train]
+            target = term.target
+            # The spread of a million components is as good as that of all.
+            rows = train[:: len(spans(taken(target.labels, train)))] if target.is_derivative else train
+            rest = labels = target.labels[rows]
             if offsets and target.kind == "values":
-                batch = offset_inputs(offsets_among(program, offsets), self._training_inputs)
-                rest = without_offsets(program, offsets, target.name, labels, batch)
-            return relative(term, labels, rest[counted])
+                rest = without_offsets(program, offsets, target.name, labels, self.training_inputs)
+            return relative(term, labels, rest[target.counted[rows]])
 
         if self.spec.train.scaling != "none":
             self.terms = list(map(in_proportion, self._as_written))
@@ -295,8 +295,8 @@ class Problem:
         labels = {t.name: t.labels[train] for t in scaled if t.kind == "values"}
         counted = {t.name: t.counted[train] for t in scaled if t.kind == "values"}
         settled = self.atomic.entries(self.atomic.references, self.atomic.scale) if self.atomic else {}
-        return fit_scaling(program, self.spec.train.scaling, labels, counted, self._training_inputs, settled)
+        return fit_scaling(program, self.spec.train.scaling, labels, counted, self.training_inputs, settled)
 
     @property
-    def _training_inputs(self) -> Batch:
+    def training_inputs(self) -> Batch:
         return tree_map(lambda array: taken(array, self.rows["train"]), self.dataset.stored.inputs)

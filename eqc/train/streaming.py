@@ -7,7 +7,7 @@ import numpy as np
 
 from eqc.data.dataset import Dataset
 from eqc.data.forces import force_output
-from eqc.data.load import ROWS_IN_A_PART
+from eqc.data.joining import ROWS_IN_A_PART
 from eqc.data.write import check_format
 from eqc.frontend.load import Spec
 from eqc.ir.sets import GraphSet

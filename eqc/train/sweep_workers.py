@@ -4,8 +4,10 @@ Each task starts a new Python process for its run, so that even a crash costs on
 would lose every run in it, and would import the caller's script again.)
 """
 
+import hashlib
 import os
 import pickle
+import shutil
 import signal
 import subprocess
 import sys
@@ -18,6 +20,7 @@ from tempfile import TemporaryDirectory
 from threading import Event, current_thread, main_thread
 from traceback import format_exc
 from typing import Any, NamedTuple
+from uuid import uuid4
 
 from eqc.data.readers.formats import source_files
 from eqc.data.sharing import reading_once, shared_folder
@@ -154,22 +157,41 @@ def _cluster(jobs: Sequence[Job], scheduler: str) -> Iterator[Submit]:
         # A task that returns the data is sent once, and is run again if its worker is lost.
         data = {path: client.submit(dict, _data_files(path)) for path in {job.data for job in jobs}}
         origins = {path: client.submit(dict, _origin_files(path)) for path in {job.origin for job in jobs}}
-        executor = client.get_executor(pure=False)
-        yield lambda job: executor.submit(
-            _on_worker, job, data[job.data], origins[job.origin], _run_files(job.folder)
-        )
+        executor, name = client.get_executor(pure=False), f"eqc-{uuid4().hex}"
+        try:
+            yield lambda job: executor.submit(
+                _on_worker, job, name, data[job.data], origins[job.origin], _run_files(job.folder)
+            )
+        finally:
+            with suppress(OSError):  # The scheduler may be gone.
+                executor.shutdown(wait=False)
+                client.run(_clear_up, name, on_error="ignore")
 
 
-def _on_worker(job: Job, data: Files, origin: Files, earlier: Files) -> Outcome:
+def _sweep_folder(name: str, dask_worker: Any) -> Path:
+    """For all the workers on one machine. Dask gives each a folder in a common scratch space."""
+    return Path(dask_worker.local_directory).with_name(name)
+
+
+def _clear_up(name: str, dask_worker: Any) -> None:
+    shutil.rmtree(_sweep_folder(name, dask_worker), ignore_errors=True)
+
+
+def _on_worker(job: Job, name: str, data: Files, origin: Files, earlier: Files) -> Outcome:
+    from distributed import get_worker
+    from filelock import FileLock
+
+    (shared := _sweep_folder(name, get_worker())).mkdir(mode=0o700, exist_ok=True)
+    copies = shared / hashlib.sha256(bytes(job.data or Path())).hexdigest()
+    with FileLock(copies.with_suffix(".lock")):
+        _write(copies, {file: content for file, content in data.items() if not (copies / file).exists()})
     with TemporaryDirectory() as scratch:
-        folder, copies = Path(scratch, "runs", job.folder.name), Path(scratch, "data")
+        folder = Path(scratch, "runs", job.folder.name)
         _write(folder, earlier)
-        _write(copies, data)
         _write(Path(scratch, "origin"), origin)
-        job = replace(job, origin=job.origin and Path(scratch, "origin"))
+        job = replace(job, folder=folder, origin=job.origin and Path(scratch, "origin"), shared=shared)
         copy = job.data and (copies / job.data.name if job.data.name in data else copies)
-        failure = _in_child(replace(job, folder=folder, data=copy, copy_of=job.data, shared=None), 1, Event())
-        return failure, _run_files(folder)
+        return _in_child(replace(job, data=copy, copy_of=job.data), 1, Event()), _run_files(folder)
 
 
 def _in_child(job: Job, threads: int, stop: Event) -> RunFailure | None:

@@ -12,7 +12,6 @@ from eqc.frontend.target_columns import scored_classes, target_set
 from eqc.ir.sets import Labels, Set
 from eqc.portable.arrays import Array
 from eqc.portable.scaling import OFFSET, SCALE, SCALING
-from eqc.samples.encode import select
 from eqc.samples.scaling import possible_offsets
 from eqc.samples.weights import frozen_entries, initial_weights
 from eqc.train.problem import Problem
@@ -133,7 +132,6 @@ def _output_of(key: str) -> str:
 def _suits(scaling: dict[str, Array], problem: Problem, target: Target) -> bool:
     """Whether the model would see the training labels at a size that it can learn."""
     rows, program = problem.rows["train"], problem.spec.program
-    batch = select(problem.dataset.stored.inputs, rows)
-    rest = without_offsets(program, scaling, target.name, target.labels[rows], batch)[target.counted[rows]]
-    seen = rest / scaling.get(SCALE + target.name, 1.0)
+    rest = without_offsets(program, scaling, target.name, target.labels[rows], problem.training_inputs)
+    seen = rest[target.counted[rows]] / scaling.get(SCALE + target.name, 1.0)
     return len(seen) < 2 or bool(np.mean(seen**2) <= _LARGEST**2 and seen.std() >= _NARROWEST)

@@ -1,16 +1,19 @@
 """What a large file goes through, at thresholds that a small one passes."""
 
+import gzip
 import os
 import pickle
 
 import numpy as np
 import pytest
+from rdkit import Chem
 
 import eqc
 from eqc import parallel
 from eqc.data import blocks
 from eqc.data.inputs import FileInputs
 from eqc.data.load import load_dataset
+from eqc.data.readers import packed, text
 from eqc.data.sharing import reading_once
 from eqc.ir.sets import GraphSet
 from eqc.samples import spool, stacking
@@ -63,6 +66,65 @@ def test_a_file_read_on_every_core_and_kept_on_disk_is_the_same(table, every_cor
     assert nodes["mass"].take([3, 0])[1].round().tolist() == [12, 12, 16]
     for ours, expected in zip(tree_leaves(large.batch), tree_leaves(plain.batch), strict=True):
         np.testing.assert_array_equal(ours, expected, strict=True)
+
+
+def in_small_blocks(monkeypatch):
+    monkeypatch.setattr(text, "_PIECE", 7)
+    monkeypatch.setattr(packed, "_ROWS_IN_A_BLOCK", 2)
+    monkeypatch.setattr(packed, "_BLOCKS_KEPT", 1)
+    monkeypatch.setattr(spool, "_MOST_BYTES_IN_MEMORY", 50)
+
+
+def molecule(smiles, y):
+    block = Chem.MolToMolBlock(Chem.MolFromSmiles(smiles)) if "bad" not in smiles else "\n\n\ncut short\n"
+    return f"{block}> <y>\n{y}\n\n$$$$\n"
+
+
+def frame(smiles, y):
+    element = "Qq" if "bad" in smiles else "CNO"[y % 3]
+    return f"2\ny={y} Properties=species:S:1:pos:R:3:hydrogens:I:1\n{element} 0 0 0 1\nC 0 0 1.{y} 2\n\n"
+
+
+@pytest.mark.parametrize(
+    ("name", "header", "record", "line"),
+    [
+        ("a.csv.gz", "Título\n\nsmiles;y;note\n", '{};{},5;"two\nlines"\n'.format, 18),
+        ("a.smi", "smiles y\n", "{} {}\n".format, 9),
+        ("a.jsonl", "", '{{"smiles": "{}", "y": {}}}\n'.format, 8),
+        ("a.sdf.gz", "", molecule, None),
+        ("a.extxyz", "", frame, 36),
+    ],
+)
+def test_a_file_that_is_parsed_in_blocks_is_the_same(
+    name, header, record, line, tmp_path, every_core, monkeypatch
+):
+    content = (header + "".join(map(record, SMILES, range(99)))).replace("\n", "\r\n").encode("utf-8-sig")
+    (path := tmp_path / name).write_bytes(gzip.compress(content) if name.endswith("gz") else content)
+    spec = eqc.loads(SPEC).spec
+    whole = load_dataset(spec, path, skip_invalid=True)
+    in_small_blocks(monkeypatch)
+    cut = load_dataset(spec, path, skip_invalid=True)
+    assert (cut.digest, cut.skipped, cut.notes) == (whole.digest, whole.skipped, whole.notes)
+    assert cut.targets["y"].astype(int).tolist() == [k for k, s in enumerate(SMILES) if "bad" not in s]
+    assert not line or f"{name}:{line}, " in cut.skipped[1].place
+
+
+def test_a_late_byte_that_is_no_utf8_is_named_by_its_line(table, monkeypatch):
+    in_small_blocks(monkeypatch)
+    table.write_bytes(table.read_bytes() + b"C\xe9,1\n")
+    with pytest.raises(eqc.EqcError, match="csv:29: this is not UTF-8"):
+        load_dataset(eqc.loads(SPEC).spec, table)
+
+
+def test_runs_map_one_copy_of_a_large_array(table, monkeypatch):
+    in_small_blocks(monkeypatch)
+    with reading_once():
+        first, again = (load_dataset(eqc.loads(SPEC).spec, table, skip_invalid=True) for _ in range(2))
+        masses = [dataset.stored.inputs["mol"]["nodes"]["mass"] for dataset in (first, again)]
+        assert masses[0].flat.filename == masses[1].flat.filename
+        np.testing.assert_array_equal(masses[0][:], masses[1][:])
+        assert list(again.inputs.columns.values("smiles")) == SMILES
+    assert not os.path.exists(masses[0].flat.filename)  # noqa: PTH110
 
 
 @pytest.mark.parametrize("most", [0, 40, 10**6])

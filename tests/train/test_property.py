@@ -6,7 +6,7 @@ import numpy as np
 from rdkit import Chem
 
 import eqc
-from eqc.data import blocks, load
+from eqc.data import blocks, joining
 from eqc.train.predictor import Predictor
 
 TRAINING = ["C" * n + end for n in range(1, 7) for end in ("", "O", "N")]
@@ -42,7 +42,7 @@ def test_a_library_is_predicted_in_parts_and_keeps_its_rows(tmp_path, monkeypatc
     library = ["CCO", "CCN", "bad", "CCC", "COC", "CNC", "CCS", "CSC", "also bad"]
     whole = run.predict(library, skip_invalid=True)["length"]
     monkeypatch.setattr(blocks, "_ROWS_AT_ONCE", 2)
-    monkeypatch.setattr(load, "ROWS_IN_A_PART", 2)
+    monkeypatch.setattr(joining, "ROWS_IN_A_PART", 2)
     sizes, of_dataset = [], Predictor.of_dataset
 
     def counted(self, part, *options):

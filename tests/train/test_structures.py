@@ -4,6 +4,7 @@ from importlib.resources import files
 from pathlib import Path
 
 import ase.io
+import jax
 import numpy as np
 import pytest
 from ase import Atoms, units
@@ -13,6 +14,8 @@ from ase.neighborlist import neighbor_list
 import eqc
 from eqc.data.load import load_dataset
 from eqc.diagnostics import EqcError
+from eqc.samples import ragged, spool
+from eqc.train.metrics import part_metrics
 from eqc.train.preparation import read_problem
 
 SPEC = Path(__file__).with_name("embedded_atom.yaml")
@@ -73,6 +76,26 @@ def test_losses_are_per_atom_in_units_of_the_force(alloy):
         assert results["losses"][k] == pytest.approx(expected / scale**2)
     metrics = problem.metrics("train", results)
     assert [metrics[name]["labelled"] for name in ("energy", "forces", "stress")] == [11, 11, 10]
+
+
+@pytest.mark.parametrize("scaling", ["auto", "standard"])
+def test_scaling_and_metrics_are_the_same_in_pieces(alloy, scaling, monkeypatch):
+    samples = [*alloy[:4], labelled(alloy[4], energy=1.0), *alloy[5:]]
+
+    def found():
+        problem = problem_of(samples, **ALL_TRAINED, **{"train.scaling": scaling})
+        predicted = {target.name: target.labels for target in problem.targets}
+        predicted["forces"] = ragged.laid_out_like(forces := predicted["forces"], np.sin(forces.values))
+        compared = problem.compared("train", {"predicted": predicted})
+        return problem.scaling, part_metrics({}, compared), any(each.whole for each in compared)
+
+    *whole, is_cut = found()
+    assert not is_cut
+    monkeypatch.setattr(ragged, "_ENTRIES_AT_ONCE", 100)
+    monkeypatch.setattr(spool, "_MOST_BYTES_IN_MEMORY", 500)
+    *in_pieces, is_cut = found()
+    assert is_cut
+    jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, rtol=1e-10, atol=1e-14), in_pieces, whole)
 
 
 def test_lone_atoms_set_their_references_and_leave_the_scale_alone(alloy):

@@ -10,6 +10,8 @@ import pytest
 from distributed import LocalCluster
 
 import eqc
+from eqc.data import load
+from eqc.data.sharing import shared_folder
 from eqc.train import sweep_workers
 
 
@@ -74,22 +76,31 @@ def test_a_mistake_that_every_run_shares_stops_the_sweep_at_once(wave, cli):
     assert not Path("sweeps").exists()
 
 
-def test_dask_workers_give_what_a_local_run_gives(wave, cli, read_rows):
+def test_dask_workers_read_once_and_give_what_a_local_run_gives(wave, cli, read_rows, monkeypatch, no_plots):
+    def in_this_process(job, *_):
+        shared_folder.set(job.shared)
+        return sweep_workers.train_job(job)
+
+    reads, read = [], load.read_records
+    monkeypatch.setattr(load, "read_records", lambda *given: reads.append(given) or read(*given))
+    monkeypatch.setattr(sweep_workers, "_in_child", in_this_process)
     cluster = LocalCluster(
-        n_workers=1,
+        n_workers=2,
         threads_per_worker=1,
         processes=False,
         protocol="tcp://",
         host="127.0.0.1",
         dashboard_address=None,
         scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
+        local_directory=wave / "scratch",
     )
     with cluster:
-        result = cli(
-            "sweep", "wave.yaml", "--set", "train.loss=mae", "--scheduler", cluster.scheduler_address
-        )
-    assert result.exit_code == 0
-    (row,) = read_rows(wave / "sweeps/wave/runs.csv")
+        options = "--set", "train.loss=mae", "--seeds", 2, "--scheduler", cluster.scheduler_address
+        assert cli("sweep", "wave.yaml", *options).exit_code == 0
+    ((copy, _),) = reads
+    assert copy.is_relative_to(wave / "scratch")
+    assert not copy.parent.parent.exists()
+    row, _ = read_rows(wave / "sweeps/wave/runs.csv")
     assert (row["train.loss"], row["status"]) == ("mae", "finished")
     remote = eqc.load_run(shutil.move(wave / "sweeps/wave" / row["run"], "moved"))
     np.testing.assert_equal(

@@ -3,7 +3,7 @@
 The scaling never costs a symmetry, a sum over atoms stays one, and relations between outputs still hold.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
@@ -57,7 +57,6 @@ def fit_scaling(
             continue
         graphs = relations.offset_graphs(name) if relations.takes_additions(name) else []
         if offsets := [offset for graph in graphs if (offset := chosen_offset(program, name, graph, batch))]:
-            batch = offset_inputs(offsets, batch)
             added = fit_offsets(
                 program, offsets, labels[name], counted[name], batch, relations.has_bias(name)
             )
@@ -73,21 +72,28 @@ def fit_scaling(
     return entries | {DERIVED + name: np.array(1.0) for name in relations.derived(scaled())}
 
 
-def offset_inputs(offsets: Sequence[Offset], stored: Batch) -> Batch:
-    """Only what these offsets read, padded."""
+def _offset_inputs(
+    program: Program, offsets: Sequence[Offset], stored: Batch
+) -> Iterator[tuple[slice, Batch]]:
+    """Only what these offsets read, padded a span at a time. Labels for each node need one width."""
     kept: Batch = {SAMPLES: stored[SAMPLES]}
     for offset in offsets:
-        nodes, names = (
-            stored[offset.graph]["nodes"],
-            [PRESENT, *([offset.feature.name] if offset.feature else [])],
-        )
+        nodes = stored[offset.graph]["nodes"]
+        names = [PRESENT, *([offset.feature.name] if offset.feature else [])]
         kept.setdefault(offset.graph, {"nodes": {}})["nodes"] |= {name: nodes[name] for name in names}
-    return ragged.padded(kept)
+    is_whole = not offsets or any(offset.is_per_node(program) for offset in offsets)
+    spans = [slice(None)] if is_whole else ragged.spans(nodes[PRESENT])
+    return ((span, ragged.padded(kept, span)) for span in spans)
 
 
-def without_offsets(program: Program, scaling: Entries, name: str, labels: Array, batch: Batch) -> Array:
+def without_offsets(program: Program, scaling: Entries, name: str, labels: Array, stored: Batch) -> Array:
     """What is left of an output's labels for the model to explain."""
-    return labels - in_data_units(program, scaling, batch, {name: np.zeros(labels.shape)})[name]
+    offsets = [offset for offset in offsets_among(program, scaling) if offset.output == name]
+    added = [
+        in_data_units(program, scaling, batch, {name: np.zeros(labels[span].shape)})[name]
+        for span, batch in _offset_inputs(program, offsets, stored)
+    ]
+    return labels - np.concatenate(added)
 
 
 def for_summands(relations: OutputRelations, name: str, scale: Array, added: Entries) -> Entries:
@@ -139,21 +145,23 @@ def chosen_offset(program: Program, output: str, graph: str, batch: Batch) -> Of
 
 
 def fit_offsets(
-    program: Program, offsets: Sequence[Offset], labels: Array, counted: Array, batch: Batch, shifted: bool
+    program: Program, offsets: Sequence[Offset], labels: Array, counted: Array, stored: Batch, shifted: bool
 ) -> dict[str, Array]:
     """The entries for one output. With `shifted` it also gets a shift, if the data can tell that apart."""
-    kinds = [one_hot(offset, batch) for offset in offsets]
+    batches = (batch for _, batch in _offset_inputs(program, offsets, stored))
     if offsets[0].is_per_node(program):
-        present = kinds[0].any(axis=-1)
-        counts, labels, counted = kinds[0][present].astype(float), labels[present], counted[present]
+        present = (kinds := one_hot(offsets[0], next(batches))).any(axis=-1)
+        each, labels, counted = [kinds[present]], labels[present], counted[present]
     else:
-        counts = np.concatenate([kind.sum(axis=1, dtype=float) for kind in kinds], axis=1)
+        by_span = ([one_hot(offset, batch).sum(axis=1) for offset in offsets] for batch in batches)
+        each = list(map(np.concatenate, zip(*by_span, strict=True)))
+    counts = np.concatenate(each, axis=1, dtype=float)
     values, known = labels.reshape(len(labels), -1), counted.reshape(len(labels), -1)
     with_ones, used = np.column_stack([counts, np.ones(len(counts))]), known.any(axis=1)
     shifted = shifted and np.linalg.matrix_rank(with_ones[used]) > np.linalg.matrix_rank(counts[used])
     columns = zip(values.T, known.T, strict=True)
     solved = np.stack([least_squares(counts[rows], own[rows], shifted) for own, rows in columns], axis=1)
-    tables = np.split(solved[: counts.shape[1]], np.cumsum([kind.shape[-1] for kind in kinds])[:-1])
+    tables = np.split(solved[: counts.shape[1]], np.cumsum([kind.shape[-1] for kind in each])[:-1])
     entries = {
         offset.key: table.reshape([dim.size or 0 for dim in offset.dims(program)])
         for offset, table in zip(offsets, tables, strict=True)
