@@ -38,6 +38,8 @@ class Job(NamedTuple):
     """The number of directions, each with a table of rows after that of the inputs."""
     backward: int = 0
     """Whether the array of outputs holds their weights, and the gradient is wanted."""
+    may_join: int = 0
+    """Whether the circuit suits `pairs.joined`."""
     saved: int = 0
     """How many numbers each sample is to save, or for a gradient, has saved."""
 

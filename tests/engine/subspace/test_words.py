@@ -54,6 +54,11 @@ def test_answers_on_100_qubits(assert_wide_answers):
     assert_wide_answers("fermions", tolerance=1e-9)
 
 
+def test_one_sample_has_gradients_by_its_initial_state(case, spec):
+    text = spec(["ry(w[i + 8]) q[i] for i in n"], ["rxx(w[i]) q[i], q[i + 1] for i in n - 1"], ["Z(q[1])"], 3)
+    case(text, [0]).verify_method("pauli")
+
+
 def test_a_ring_whose_words_meet_around_the_back(case, spec):
     """Short words and those near the whole parity start nonzero, with a stretch of zeros between."""
     layer = ["rzz(w[d]) q[i], q[(i + 1) % n] for i in n", "rx(w[d + 8] * x[i]) q[i] for i in n"]

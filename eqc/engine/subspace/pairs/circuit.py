@@ -16,6 +16,7 @@ TERM_PASSES = 150
 _MOST_ENTRIES = 2**31 - 1
 _MOST_ENTRIES_IN_LANES = 1 << 18
 _FEWEST_IN_LANES = 3
+_MOST_JOINED = 1 << 20
 
 
 def _is_in_lanes(size: int, samples: int) -> bool:
@@ -63,7 +64,13 @@ class PairCircuit:
     @property
     def job(self) -> Job:
         angles, forms = len(self.ends), len(self.spans) - len(self.ends)
-        return Job(size=self.size, angles=angles, initial=len(self.initial), outputs=forms, saved=self.size)
+        job = Job(size=self.size, angles=angles, initial=len(self.initial), outputs=forms, saved=self.size)
+        has_runs = (Tile(*self.tiles.T).inner_start < 0).any()
+        return job._replace(may_join=not (has_runs or self._has_sums) and self.size <= _MOST_JOINED)
+
+    @property
+    def _has_sums(self) -> bool:
+        return bool((np.diff(self.ends) == 0).any())
 
     @property
     def tables(self) -> tuple[Array, ...]:
@@ -81,9 +88,9 @@ class PairCircuit:
         return WIDTH if _is_in_lanes(self.size, samples) else 1
 
     def memory(self, job: Job) -> list[int]:
-        vector, has_sums = self.size << job.order, bool((np.diff(self.ends) == 0).any())
+        vector, joins = self.size << job.order, job.may_join and job.backward and job.lanes == 1
         numbers = [job.angles * (job.order + 1), job.angles, job.angles, max(job.angles, job.outputs)]
-        return [*numbers, vector, vector * job.backward, 2 * vector * has_sums]
+        return [*numbers, vector, vector * job.backward, 2 * vector * (self._has_sums or joins)]
 
     def kernel(self, lanes: int) -> Callable[..., None]:
         from eqc.engine.subspace.pairs.driver import compiled

@@ -22,8 +22,8 @@ from eqc.engine.statevector.native.machine import (
 )
 from eqc.engine.statevector.native.vectors import cos_sin, reduce_large_angles, zero_of_order
 from eqc.engine.subspace.launch import Job
+from eqc.engine.subspace.pairs import joined, tiles
 from eqc.engine.subspace.pairs import kernel as kernels
-from eqc.engine.subspace.pairs import tiles
 from eqc.engine.subspace.pairs.kernel import Work, add_crossed, backward, clear, forward, overlap
 from eqc.engine.subspace.rows import JOB, copy, kernel_of, load_rows, store_rows
 from eqc.portable.precision import LARGEST_NORM
@@ -70,18 +70,18 @@ def _read(work: Work, values: Pointer, job: Job, first: int) -> None:
 
 
 @kernel
-def _pull_back(
-    work: Work, positions: Pointer, weights: Pointer, slopes: Pointer, job: Job, first: int
-) -> None:
-    own = as_doubles(work.slopes)
-    load_rows(own, work.lanes, weights, job.outputs, job.outputs, job, first)
+def _begin_adjoint(work: Work, weights: Pointer, job: Job, first: int) -> None:
+    load_rows(as_doubles(work.slopes), work.lanes, weights, job.outputs, job.outputs, job, first)
     clear(work, work.adjoint)
     for k in range(job.outputs):
         for s in range(0, job.size << job.order, job.size):
             u, v = shifted(work.adjoint, s), shifted(work.state, s)
             add_crossed(work, job.angles + k, u, v, work.zero + 1.0, work.slopes[k])
-    backward(work)
-    store_rows(own, work.lanes, slopes, job.angles + job.initial, job.angles, job, first)
+
+
+@kernel
+def _store_slopes(work: Work, positions: Pointer, slopes: Pointer, job: Job, first: int) -> None:
+    store_rows(as_doubles(work.slopes), work.lanes, slopes, job.angles + job.initial, job.angles, job, first)
     highest = as_doubles(shifted(work.adjoint, ((1 << job.order) - 1) * job.size))
     for lane in range(min(work.lanes, job.stop - first)):
         row = shifted(slopes, (first + lane) * (job.angles + job.initial))
@@ -96,6 +96,14 @@ def zero_entry(_: Any, count: Any) -> Any:
         return None
     kind = types.float64 if count.literal_value == 1 else LanesType(1, 1)
     return kind(count), lambda context, *_: context.get_constant_null(kind)
+
+
+@kernel
+def _undo_one(work: Work, job: Job) -> None:
+    if job.may_join and not job.order:
+        joined.backward_joined(work)
+    else:
+        backward(work)
 
 
 def _entry_point(count: int) -> Callable[..., None]:
@@ -115,7 +123,12 @@ def _entry_point(count: int) -> Callable[..., None]:
                 _load_state(work, positions, inputs, job, first)
                 forward(work)
             if job.backward:
-                _pull_back(work, positions, forms, slopes, job, first)
+                _begin_adjoint(work, forms, job, first)
+                if count == 1:
+                    _undo_one(work, job)
+                else:
+                    backward(work)
+                _store_slopes(work, positions, slopes, job, first)
                 continue
             _read(work, forms, job, first)
             if job.saved:
@@ -127,4 +140,6 @@ def _entry_point(count: int) -> Callable[..., None]:
 @cache
 def compiled(count: int) -> Callable[..., None]:
     """The entry point for blocks of `count` samples, which is 1 or WIDTH."""
-    return kernel_of(_entry_point(count), f"lanes{count}", (np.int32, *[np.int64] * 4), 7, kernels, tiles)
+    return kernel_of(
+        _entry_point(count), f"lanes{count}", (np.int32, *[np.int64] * 4), 7, kernels, joined, tiles
+    )

@@ -43,7 +43,7 @@ class Work(NamedTuple):
     state: Pointer
     adjoint: Pointer
     spare: Pointer
-    """Two vectors, if some exponential has several terms."""
+    """Two vectors, for an exponential of several terms or for `joined`."""
 
 
 def _reordering(dispatcher: Any) -> Any:
@@ -52,7 +52,7 @@ def _reordering(dispatcher: Any) -> Any:
     return dispatcher
 
 
-def _over_pairs(action: Callable[..., Any]) -> Callable[..., Any]:
+def over_pairs(action: Callable[..., Any]) -> Callable[..., Any]:
     """A kernel that acts on the pairs of one rotation or form, in the vectors u and v, and sums the results.
 
     The action gets each vector twice, shifted for the first and for the second index. The tile's sign
@@ -60,7 +60,7 @@ def _over_pairs(action: Callable[..., Any]) -> Callable[..., Any]:
     """
     act = _reordering(inlined(action))
 
-    def over_pairs(work: Work, number: int, u: Pointer, v: Pointer, x: Any, y: Any) -> Any:
+    def visit(work: Work, number: int, u: Pointer, v: Pointer, x: Any, y: Any) -> Any:
         total, pairs = work.zero, work.pairs
         for t in range(work.spans[2 * number], work.spans[2 * number + 1]):
             tile, part = work.tiles[t], work.zero
@@ -78,18 +78,18 @@ def _over_pairs(action: Callable[..., Any]) -> Callable[..., Any]:
             total += part * float(tile.sign)
         return total
 
-    result: Callable[..., Any] = _reordering(kernel(over_pairs))
+    result: Callable[..., Any] = _reordering(kernel(visit))
     return result
 
 
-@_over_pairs
+@over_pairs
 def _rotate(ua: Pointer, ub: Pointer, _a: Pointer, _b: Pointer, i: int, j: int, cos: Any, sin: Any) -> Any:
     a, b = ua[i], ub[j]
     ua[i], ub[j] = cos * a + sin * b, cos * b - sin * a
     return -0.0
 
 
-@_over_pairs
+@over_pairs
 def _rotate_both(
     ua: Pointer, ub: Pointer, va: Pointer, vb: Pointer, i: int, j: int, cos: Any, sin: Any
 ) -> Any:
@@ -100,7 +100,7 @@ def _rotate_both(
     return a * d - b * c
 
 
-@_over_pairs
+@over_pairs
 def add_crossed(ua: Pointer, ub: Pointer, va: Pointer, vb: Pointer, i: int, j: int, sym: Any, by: Any) -> Any:
     """u += by · Gv if `sym` is -1. If it is 1, u += by · the gradient of the form at v."""
     ua[i] = ua[i] + by * vb[j]
@@ -108,12 +108,12 @@ def add_crossed(ua: Pointer, ub: Pointer, va: Pointer, vb: Pointer, i: int, j: i
     return -0.0
 
 
-@_over_pairs
+@over_pairs
 def _crossed(ua: Pointer, ub: Pointer, va: Pointer, vb: Pointer, i: int, j: int, sym: Any, _: Any) -> Any:
     return ua[i] * vb[j] + sym * ub[j] * va[i]
 
 
-@_over_pairs
+@over_pairs
 def _add_to_rows(
     ua: Pointer, ub: Pointer, _a: Pointer, _b: Pointer, i: int, j: int, size: Any, _: Any
 ) -> Any:
