@@ -10,6 +10,8 @@ from eqc.portable.arrays import Array
 from eqc.samples.encode import Batch
 
 _TRIES = 8
+_REACH = 4
+"""A random graph joins each node to some of this many before it, so a large one has no hubs."""
 
 
 def random_values(declared: Input, rng: np.random.Generator, count: int) -> Array:
@@ -67,11 +69,12 @@ def random_cluster(rng: np.random.Generator, atoms: int, cutoff: float) -> Array
 
 
 def random_sample(program: Program, rng: np.random.Generator, nodes: int = 5) -> Batch:
-    """An encoded sample. Its graphs are connected, with a few cycles, in shuffled order and direction."""
+    """An encoded sample. Its graphs are connected, with short cycles, in shuffled order and direction."""
     sample: Batch = {}
     for name, declared in program.inputs.items():
         if isinstance(declared, Graph):
-            pairs = {(int(rng.integers(k)), k) for k in range(1, nodes) for _ in range(1 + k % 2)}
+            ends = (k for k in range(1, nodes) for _ in range(1 + k % 2))
+            pairs = {(int(rng.integers(max(0, k - _REACH), k)), k) for k in ends}
             shuffled = rng.permuted(rng.permutation(np.array(sorted(pairs), int).reshape(-1, 2)), axis=1)
             sample[name] = random_graph(declared, rng, nodes, rng.permutation(nodes)[shuffled].tolist())
         else:
