@@ -3,12 +3,10 @@
 A label that a record lacks is NaN.
 """
 
-import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from itertools import islice
 from math import prod
 from typing import Any
 
@@ -18,18 +16,24 @@ from eqc.chem.forces import FORCES
 from eqc.chem.molecules import is_molecule
 from eqc.chem.units import size_of, spelt_out
 from eqc.data.classes import two_classes
-from eqc.data.columns import Columns, choose, ignore
+from eqc.data.columns import Columns
 from eqc.data.dataset import NO_CLASS
 from eqc.data.fields import Field, axes_of, field_of, find_field, label_position, reshaped, with_gaps
 from eqc.data.forces import find_forces, force_factor, force_output, is_scalar
 from eqc.data.frames import Frames
 from eqc.data.inputs import FileInputs, Getter, Reading
-from eqc.data.names import SYNONYMS, bare_key, is_unit, key
-from eqc.data.records import first_filled, is_blank
+from eqc.data.label_columns import (
+    ROWS_TO_RECOGNISE,
+    columns_of_output_names,
+    general_names,
+    holds_single_values,
+    refuse_overlooked_labels,
+)
+from eqc.data.names import SYNONYMS, is_unit, key
 from eqc.data.stress import find_stress
 from eqc.diagnostics import EqcError
 from eqc.ir.program import SPATIAL, Output
-from eqc.ir.sets import GraphSet, Labels
+from eqc.ir.sets import GraphSet
 from eqc.portable.arrays import Array
 from eqc.samples.invalid import Invalid, quoted
 
@@ -38,9 +42,6 @@ _PARTS = {
     **dict.fromkeys(("validation", "valid", "val", "validate", "dev"), "validation"),
     **dict.fromkeys(("test", "testing"), "test"),
 }
-_ROWS_TO_RECOGNISE = 20
-_LIKE_ENERGY = re.compile(r"energ|^e(_|tot|pot|scf|dft)|^u(_\d+)?$|^pe$")
-_FRACTION = re.compile(r"\s*[-+−]?\d*[.,]0*[1-9]\d*([eE][-+]?\d+)?\s*$")
 
 
 class FileLabels:
@@ -69,7 +70,7 @@ class FileLabels:
             if name not in self._targets:
                 self._add_target(output)
         if not self._targets:
-            fitting, scored = _columns_of_output_names(self._columns)
+            fitting, scored = columns_of_output_names(self._columns)
             if len(fitting) == 1:
                 self._columns.warn(f"the classes are read from {quoted(fitting[0])}", severity="note")
                 self._add_classes(fitting[0], field_of(self._columns, fitting[0], fitting), scored)
@@ -78,35 +79,14 @@ class FileLabels:
         has_energies = force_output(self._spec) in self._targets
         self._forces = find_forces(inputs, self._stated_energy if has_energies else None)
         self._stress = find_stress(inputs, self._stated_energy)
-        if self._targets or self._forces or self._spec.train.minimise:
-            self._refuse_overlooked_labels()
+        if self._targets or self._forces or self._stress or self._spec.train.minimise:
+            refuse_overlooked_labels(self._columns, self._targets)
 
     def _assume_unit(self, name: str, column: str) -> None:
         if name in self._spec.data.units:
             self.assumed_units[name] = self._spec.data.units[name]
         elif unit := self._columns.records.default_units.get(column):
             self._columns.units.setdefault(name, unit)
-
-    def _refuse_overlooked_labels(self) -> None:
-        """An output with no column, beside one of a similar name, would silently stay untrained."""
-        for name in self._spec.program.outputs:
-            settled = name in self._targets or name in self._spec.data.columns or len(name) == 1
-            if not settled and (similar := self._columns.mentioning(name) or self._resembling(name)):
-                raise EqcError(
-                    f"{self._columns.records.name} has no column for '{name}', and eqc does not guess "
-                    f"whether it is {' or '.join(map(quoted, similar[:5]))}",
-                    help=f"{choose(name, similar[0])}; or {ignore(name)}",
-                )
-
-    def _resembling(self, name: str) -> list[str]:
-        """Unused measurements with the name run into theirs, as in `TotalEnergy`, or named like an energy."""
-        energy = name == force_output(self._spec)
-        return [
-            column
-            for column in self._columns.free
-            if (len(name) > 3 and key(name) in key(column)) or (energy and _LIKE_ENERGY.search(key(column)))
-            if _holds_fractions(self._columns.values(column))
-        ]
 
     def read(self, reading: Reading) -> dict[str, Any]:
         """One record's labels, keyed by the fields of `Dataset`."""
@@ -154,7 +134,7 @@ class FileLabels:
         name = output.name
         on_graph = next((dim for dim in output.dims if isinstance(dim, GraphSet)), None)
         synonyms = SYNONYMS.get(name.lower(), ()) if self._inputs.frames else ()
-        synonyms += _general_names(self._columns, output) if len(self._spec.program.outputs) == 1 else ()
+        synonyms += general_names(self._columns, output) if len(self._spec.program.outputs) == 1 else ()
         forces = name == FORCES
         synonyms += ("gradient", *SYNONYMS["gradient"]) if forces else ()
         axes = () if on_graph else axes_of(output.dims, output.quantity in SPATIAL)
@@ -162,7 +142,7 @@ class FileLabels:
         if field is None:
             if on_graph and self._has_attribute(on_graph, name):
                 self._targets[name] = partial(_from_attributes, output, on_graph)
-        elif len(axes) == len(output.dims) == 1 and len(axes[0]) > 1 and _holds_single_values(field):
+        elif len(axes) == len(output.dims) == 1 and len(axes[0]) > 1 and holds_single_values(field):
             self._add_classes(name, field, axes[0])
         elif is_scalar(output) and (classes := self._two_classes(name, field)):
             self._add_classes(name, field, classes)
@@ -205,7 +185,7 @@ class FileLabels:
         return reshaped(field.name, values, shape)
 
     def _has_attribute(self, part: GraphSet, name: str) -> bool:
-        for row in range(min(self._columns.records.count, _ROWS_TO_RECOGNISE)):
+        for row in range(min(self._columns.records.count, ROWS_TO_RECOGNISE)):
             with suppress(Invalid):
                 if any(name in item for item in self._inputs.read(row).sample[part.graph].get(part.part, ())):
                     return True
@@ -236,49 +216,6 @@ def _on_structure(frames: Frames, output: Output, field: Field, reading: Reading
         if (indices := frames.file_indices(frame, dim)) is not None:
             values = values.take(indices, axis)
     return values
-
-
-def _general_names(columns: Columns, output: Output) -> tuple[str, ...]:
-    """Which of `target`, `label`, `y` and `class` can only mean the model's one output."""
-    if len(output.name) > 1 and columns.mentioning(output.name):
-        return ()
-    general = ("label", *SYNONYMS["label"])
-    if not is_scalar(output):
-        return general
-    others = [name for name in columns.free if bare_key(name) not in general and key(name) not in general]
-    if any(key(name) in ("x", "z") or _holds_fractions(columns.values(name)) for name in others):
-        return ("target", "targets")
-    classes = [columns.values(name) for name in columns.free if key(name) == "class"]
-    many = any(len({str(value) for value in values if not is_blank(value)}) > 2 for values in classes)
-    return tuple(name for name in general if name != "class" or not many)
-
-
-def _holds_fractions(values: Sequence[Any]) -> bool:
-    """Whether a column looks like a measurement rather than an identifier."""
-    return any(
-        isinstance(value, str | float | np.floating) and _FRACTION.match(str(value))
-        for value in islice(values, _ROWS_TO_RECOGNISE)
-    )
-
-
-def _columns_of_output_names(columns: Columns) -> tuple[list[str], Sequence[str]]:
-    """Columns such as `winner` whose cells name outputs, or entries of the only output; and those names."""
-    outputs = list(columns.spec.program.outputs.values())
-    labels: Sequence[str] = [output.name for output in outputs if is_scalar(output)]
-    if len(outputs) == 1 and len(outputs[0].dims) == 1 and isinstance(outputs[0].dims[0], Labels):
-        labels = outputs[0].dims[0].labels
-    known = {label.casefold() for label in labels if len(labels) > 1}
-    return [name for name in columns.free if known & _opening_texts(columns.values(name))], labels
-
-
-def label_keys(columns: Columns) -> set[str]:
-    """The keys of the columns that training would take for labels, in a file that was read without them."""
-    outputs, data = columns.spec.program.outputs, columns.spec.data
-    names = [*outputs, *data.classes]
-    keys = {key(name) for name in (*names, *(data.columns.get(name) or name for name in names))}
-    if len(outputs) == 1 and keys.isdisjoint(map(bare_key, columns.free)):
-        keys |= {"label", *SYNONYMS["label"]}
-    return keys | set(map(key, _columns_of_output_names(columns)[0]))
 
 
 def is_on_nodes(output: Output) -> bool:
@@ -317,14 +254,3 @@ def _part(field: Field, row: int) -> str:
         help = "to have eqc split the data itself, use --set data.columns.split=false"
         raise Invalid(f"'{field.name}' is {quoted(value)}, which is not train, validation or test", help)
     return part
-
-
-def _opening_texts(values: Sequence[Any]) -> set[str]:
-    opening = islice(values, _ROWS_TO_RECOGNISE)
-    return {value.strip().casefold() for value in opening if isinstance(value, str)}
-
-
-def _holds_single_values(field: Field) -> bool:
-    first = first_filled(field.parts[0].cells)
-    listed = first.lstrip().startswith("[") if isinstance(first, str) else np.array(first, object).size != 1
-    return len(field.parts) == 1 and not listed

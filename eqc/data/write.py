@@ -19,7 +19,8 @@ from eqc.chem.units import gradient_unit, ratio
 from eqc.data.dataset import Dataset
 from eqc.data.fields import axes_of, entry_names
 from eqc.data.frames import NO_ATOMS, Structure
-from eqc.data.labels import is_on_nodes, label_keys
+from eqc.data.label_columns import label_keys
+from eqc.data.labels import is_on_nodes
 from eqc.data.names import bare_key, key
 from eqc.data.readers.text import COMPRESSIONS, format_suffix
 from eqc.data.readers.xyz import XYZ_SUFFIXES

@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from eqc.chem.forces import FORCES, STRESS
+from eqc.data.columns import choose
 from eqc.data.dataset import Dataset
 from eqc.diagnostics import EqcError, did_you_mean
 from eqc.frontend.load import Spec
@@ -130,6 +131,9 @@ def require_something_to_fit(
         for name in given if isinstance(given, dict) else ():
             if name in (*known, FORCES, STRESS, energy):
                 continue
+            if name == dataset.force_output and known == [STRESS]:
+                title = f"{dataset.name} has stress labels, but the model also needs energies or forces"
+                raise dataset.inputs.columns.without(title, choose(name, "COLUMN"))
             if name in outputs and not any(name in term.target.outputs for term in terms):
                 raise dataset.unlabelled(name)
             help = did_you_mean(name, known) or f"the targets are: {', '.join(known) or 'none'}"

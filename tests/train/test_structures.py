@@ -131,6 +131,12 @@ def test_each_spelling_of_a_stress_gives_the_same_labels(alloy, spelling, tmp_pa
     np.testing.assert_allclose(found, [stress, np.full((3, 3), np.nan)], atol=1e-12)
 
 
+def test_stress_alone_is_refused_where_the_loss_names_the_energy(alloy):
+    samples = [labelled(atoms, stress=atoms.get_stress()) for atoms in alloy]
+    with pytest.raises(EqcError, match="has stress labels, but the model also needs energies or forces"):
+        problem_of(samples, **{"train.loss_weights.energy": 2})
+
+
 def test_only_a_declared_name_can_be_inferred():
     with pytest.raises(EqcError, match="there is no constant 'element'"):
         eqc.load(SPEC, **{"data.infer.element": "neighbours"})
