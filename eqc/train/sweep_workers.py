@@ -25,6 +25,7 @@ from uuid import uuid4
 from eqc.data.readers.formats import source_files
 from eqc.data.sharing import reading_once, shared_folder
 from eqc.diagnostics import EqcError, printable
+from eqc.engine.memory import keep_freed_memory
 from eqc.engine.settings import EngineSettings
 from eqc.frontend.load import Spec, parse_spec
 from eqc.parallel import core_count
@@ -214,6 +215,7 @@ def _in_child(job: Job, threads: int, stop: Event) -> RunFailure | None:
 def child_main(scratch: str) -> None:
     job = pickle.loads(Path(scratch, _JOB).read_bytes())
     shared_folder.set(job.shared)
+    keep_freed_memory(synchronous=True)
     try:
         failure = train_job(job)
     except KeyboardInterrupt:  # Ctrl-C reaches every process of the terminal.
