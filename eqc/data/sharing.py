@@ -51,8 +51,8 @@ def shared(make: Callable[[], Value], path: Path | None, identity: Callable[[], 
             with atomic_path(stored) as draft, draft.open("wb") as file:
                 _WithMaps(file, pickle.HIGHEST_PROTOCOL).dump(value)
             return value
-    with stored.open("rb") as file:
-        known: Value = pickle.load(file)
+    with stored.open("rb") as written:
+        known: Value = pickle.load(written)
     return known
 
 
