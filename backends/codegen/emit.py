@@ -6,7 +6,7 @@ from collections.abc import Iterable, Set
 from importlib import import_module
 from itertools import chain
 from types import SimpleNamespace
-from typing import Any, NamedTuple
+from typing import Any
 
 from eqc.backends.codegen.declarations import model_line, model_part, operator_functions, tape_class
 from eqc.backends.codegen.link import Library, globals_of, library
@@ -34,12 +34,6 @@ rt = SimpleNamespace(**run_path(str(Path(__file__).with_name("{RUNTIME_FILE}")))
 _LOAD = '''def load_params(path):
     """The weights in a params.npz, or in a run folder that has one."""
     return read_weights(read_npz(path), WEIGHTS)'''
-
-
-class _ModelText(NamedTuple):
-    text: str
-    own_names: frozenset[str]
-    """The global names that it mentions."""
 
 
 def module_sources(program: Program, target: str) -> dict[str, str]:
@@ -86,7 +80,8 @@ def model_definition(program: Program, traced: bool = False) -> ModelDefinition:
 
 def _model_text(
     program: Program, traced: bool, shared: Library, entry_points: Iterable[str] = ()
-) -> _ModelText:
+) -> tuple[str, frozenset[str]]:
+    """The text, and the global names that it mentions."""
     program = smoothed(program) if traced else program
     scope = PrintScope(program, PythonNames(), DependencyAnalysis(program.defines), traced)
     try:
@@ -109,7 +104,7 @@ def _model_text(
             "this spec nests too deeply for Python, which allows 20 levels of loops",
             help="move the inner loops into a block, or a long expression's parts into 'define'",
         ) from None
-    return _ModelText(text, names)
+    return text, names
 
 
 def _joined(definitions: Iterable[Lines]) -> str:

@@ -1,11 +1,13 @@
 """The checker's main loop: every symmetry on one case after another, for a spec or for an SDK's circuit."""
 
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from eqc.check.findings import in_order
 from eqc.check.inputs.cases import Case
@@ -55,8 +57,14 @@ def plain_verdict(check: SymmetryCheck) -> Verdict:
     return Verdict(check.symmetry.name, check.finding, found, check.samples, check.trials)
 
 
+@lru_cache(maxsize=1)
+def _thread_pools(modules: int) -> ThreadpoolController:
+    """Searching the loaded libraries is slow, and only an import can add one."""
+    return ThreadpoolController()
+
+
 @contextmanager
 def numerical_settings() -> Iterator[None]:
     """One BLAS thread, which is fastest on small matrices, and no warnings: NaNs are looked for instead."""
-    with threadpool_limits(1, "blas"), np.errstate(all="ignore"):
+    with _thread_pools(len(sys.modules)).limit(limits=1, user_api="blas"), np.errstate(all="ignore"):
         yield

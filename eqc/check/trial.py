@@ -171,11 +171,14 @@ class Trial(Sides):
     def compare(self, before: Sequence[Op], after: Sequence[Op], from_zeros: bool = False) -> Finding:
         """Whether U · before = after · U, as circuits or as the states they prepare."""
         finding = self._compare(before, after, from_zeros)
-        if finding.holds is not True and self._rounding > self.tolerance:
+        if self._may_be_rounding(finding) and self._rounding > self.tolerance:
             self.tolerance = self._rounding
             finding = self._compare(before, after, from_zeros)
         too_loose = finding.holds and self.tolerance > limits.LOOSEST_TOLERANCE
         return replace(finding, holds=None) if too_loose else finding
+
+    def _may_be_rounding(self, finding: Finding) -> bool:
+        return finding.holds is not True
 
     @cached_property
     def _rounding(self) -> float:

@@ -1,5 +1,6 @@
 """The `eqc` command."""
 
+import gc
 import io
 import sys
 from importlib import import_module
@@ -36,6 +37,8 @@ class _Commands(click.Group):
         for stream in (sys.stdout, sys.stderr):
             if isinstance(stream, io.TextIOWrapper):
                 stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+        # Imports, checking and tracing make many small objects that stay, and few cycles.
+        gc.set_threshold(10_000)
         return super().main(*args, **options)
 
     def list_commands(self, ctx: click.Context) -> list[str]:

@@ -159,10 +159,6 @@ def from_words(terms: Sequence[tuple[float, str, Sequence[int]]]) -> Operator:
     return Operator(constant([float(term[0]) for term in terms]), constant(wires), constant(letters))
 
 
-def from_strings(terms: Sequence[PauliTerm]) -> Operator:
-    return from_words([(c, "".join(p for _, p in string), [w for w, _ in string]) for c, string in terms])
-
-
 def pauli_strings(wires: Tensor, letters: Tensor) -> list[PauliString]:
     """The static terms of a normal form, for one iteration along their axes after another."""
     axes, width = joint_axes(wires, letters), letters.shape[-1]

@@ -143,14 +143,6 @@ class SdkTrial(Trial):
             parts["circuit"] = self.compare(*sides(localiser.segments))
         return parts if _holds(parts) or self.before.family.layer is None else {"state": whole}
 
-    def compare(self, before: Sequence[Op], after: Sequence[Op], from_zeros: bool = False) -> Finding:
-        finding = self._compare(before, after, from_zeros)
-        if self._may_be_rounding(finding) and self._rounding > self.tolerance:
-            self.tolerance = self._rounding
-            finding = self._compare(before, after, from_zeros)
-        too_loose = finding.holds and self.tolerance > limits.LOOSEST_TOLERANCE
-        return replace(finding, holds=None) if too_loose else finding
-
     def _may_be_rounding(self, finding: Finding) -> bool:
         is_large = self.before.case.extreme and not self.before.case.degenerate
         return finding.holds is False and (is_large or (finding.residual or 0) < _CLEAR_DISTANCE)
