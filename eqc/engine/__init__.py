@@ -13,6 +13,7 @@ calls          a called circuit's runs, for every sample, atom or patch, as the 
 batching       samples or whole arrays to a batch, with its neighbour tables and its method
 neighbours     finding a batch's neighbours again when a caller has moved its atoms
 derivatives    the JAX primitive that gives a method derivatives of any order
+host_maps      a Numba kernel as the two maps that it needs, and the callback that reaches the kernel
 host_kernels   the disk cache, threads and memory of the methods' Numba kernels
 stacked_weights   the gradient by hundreds of separately named weights
 settings, arguments, jax_values, shots, memory, devices, compiling   what surrounds a simulation

@@ -26,7 +26,7 @@ _SHARES_FOR_A_THREAD = 4
 class Results(NamedTuple):
     """With a row for each sample. The first and the last begin as zeros."""
 
-    values: Array
+    outputs: Array
     weights: Array = _NOTHING
     """Of the reads, in the sum whose gradient is wanted, if any is."""
     gradients: Array = _NOTHING
@@ -41,7 +41,7 @@ class Launch:
 
     def __call__(self, codes: Array, inputs: tuple[Array, ...], results: Results) -> None:
         """`codes` has a row for each sample, or one for them all. `inputs` are the numbers and directions."""
-        samples, threads, size = len(results.values), 1, 1
+        samples, threads, size = len(results.outputs), 1, 1
         if samples > 1:
             seconds = (
                 seconds_for(contraction_of(sample_circuit(self._tape, codes[0]).circuit)) * 3**self._order
@@ -73,7 +73,7 @@ class Launch:
                 contraction.wires, cost_of(contraction, order=order), self._usable, method="network"
             )
         if not order:
-            results.values[rows[0] : rows[1]] = sample.values
+            results.outputs[rows[0] : rows[1]] = sample.values
         doubles = 2 * WIDTH * int(contraction.registers) << order
         memory = arena.arrays([doubles + ALIGNMENT, (doubles if results.gradients.size else 0) + ALIGNMENT])
         tables, places = tuple(contraction.tables), (sample.slots, sample.listed_reads)

@@ -12,9 +12,10 @@ from typing import Any
 
 import numpy as np
 
+from eqc.engine.host_maps import real_type
 from eqc.engine.method import Inapplicable, Workload, require_expectations
 from eqc.engine.plan.stages import CircuitPlan, PlanResults
-from eqc.engine.subspace.launch import outputs_of, real_type
+from eqc.engine.subspace.launch import outputs_of
 from eqc.engine.subspace.method import CompiledMethod
 from eqc.engine.subspace.pairs.circuit import TERM_PASSES, PairCircuit, pair_cost, pair_seconds
 from eqc.engine.subspace.pairs.tiles import ORIGIN, PairList, Tables, tile_of

@@ -1,17 +1,15 @@
 """A plan on the native kernels, as something that JAX can call and differentiate."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from functools import partial
 from math import prod
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.experimental.buffer_callback import buffer_callback
 
 from eqc.engine.derivatives import Arrays, Operands, Shape, simulate
-from eqc.engine.memory import usable_bytes
+from eqc.engine.host_maps import ManyValues, OneValue, on_host, real_type
 from eqc.engine.plan.stages import CircuitPlan
 from eqc.engine.statevector.initial import initial_state
 from eqc.engine.statevector.layout import Footprint
@@ -22,7 +20,6 @@ from eqc.engine.statevector.native.sums import SPARE_STATES
 from eqc.engine.statevector.tape import Tape
 from eqc.portable.arrays import Array
 
-_LARGEST_SAVED = 1 << 28
 _COPIES_IN_JAX = 4
 _NO_TABLES = JobTables(*[np.zeros(0)] * 4)
 
@@ -50,120 +47,49 @@ def execute(plan: CircuitPlan, dtype: np.dtype[Any]) -> tuple[Array, Array | Non
         reads=reads,
         n_final=numbers if plan.probabilities else 0,
     )
-    real = jax.dtypes.canonicalize_dtype(np.float64).type
-    words, inputs = tape.words.joined(np.int32), tape.angles.joined(real, *initial)
+    words, inputs = tape.words.joined(np.int32), tape.angles.joined(real_type(), *initial)
     if tape.kept_slots is not None:
         inputs = inputs[:, np.r_[tape.kept_slots, tape.angles.width : inputs.shape[1]]]
+    maps = partial(_call, job, tape.rows, tape.roles), Shape(inputs.shape, inputs.dtype), reads + job.n_final
     if plan.read_weights:
         constants = [words, plan.read_weights.spread([plan.sample])]
-        (values,) = simulate(_OneValue(job, tape.rows, tape.roles, real), constants, [inputs])
+        (values,) = simulate(OneValue(*maps), constants, [inputs])
         return values.astype(dtype), None
-    outputs = simulate(_ManyValues(job, tape.rows, tape.roles, real), [words], [inputs])[0].astype(dtype)
+    outputs = simulate(ManyValues(*maps, _saved_shape(job)), [words], [inputs])[0].astype(dtype)
     if not plan.probabilities:
         return outputs, None
     return outputs[:, :reads], jax.lax.complex(outputs[:, reads::2], outputs[:, reads + 1 :: 2])
 
 
-@dataclass(frozen=True, eq=False)
-class _NativeMaps:
-    job: KernelJob
-    tape: Array
-    roles: Array
-    real: type
-    """The type of the arrays that JAX holds, which in its 32-bit mode is float32."""
-    needs_cpu = True
+def _saved_shape(job: KernelJob) -> tuple[int, int]:
+    """Of the final states, as the kernel lays them out."""
+    lane_bits = choose_lane_bits(job)
+    together = 1 if lane_bits else WIDTH
+    return -(-job.samples // together) * together, 2 * state_rows(job.wires, lane_bits) * WIDTH // together
 
-    def call(self, operands: Operands, given: dict[str, Array], wanted: dict[str, Shape]) -> Arrays:
-        """One callback, with some JobTables given and others wanted. `vmap` just makes more samples."""
-        inputs = [*operands.inputs, *(group[0] for group in operands.directions)]
-        saved = given.get("saved", wanted.get("saved"))
-        job = self.job._replace(
-            samples=prod(inputs[0].shape[:-1]),
-            forward="outputs" in wanted,
-            backward="gradients" in wanted,
-            n_saved=0 if saved is None else saved.shape[1],
+
+def _call(
+    job: KernelJob,
+    tape: Array,
+    roles: Array,
+    operands: Operands,
+    given: dict[str, Array],
+    wanted: dict[str, Shape],
+) -> Arrays:
+    inputs = [*operands.inputs, *(group[0] for group in operands.directions)]
+    saved = given.get("saved", wanted.get("saved"))
+    job = job._replace(
+        samples=prod(inputs[0].shape[:-1]),
+        forward="outputs" in wanted,
+        backward="gradients" in wanted,
+        n_saved=0 if saved is None else saved.shape[1],
+    )
+    job = job._replace(lane_bits=choose_lane_bits(job))
+    launch, count, names = Launch(job, tape, roles, len(inputs) - 1), 1 + len(inputs), [*given, *wanted]
+
+    def run(flat: list[Array]) -> None:
+        launch(
+            flat[0], tuple(flat[1:count]), _NO_TABLES._replace(**dict(zip(names, flat[count:], strict=True)))
         )
-        job = job._replace(lane_bits=choose_lane_bits(job))
-        launch, count = Launch(job, self.tape, self.roles, len(inputs) - 1), len(inputs)
-        names = [*given, *wanted]
 
-        def callback(_: Any, results: Sequence[Any], *buffers: Any) -> None:
-            words, *arrays = [np.asarray(buffer).ravel() for buffer in (*buffers, *results)]
-            held, first = arrays, len(buffers) - 1
-            if self.real is not np.float64:
-                arrays = [*(a.astype(float) for a in held[:first]), *(np.zeros(len(a)) for a in held[first:])]
-            tables = _NO_TABLES._replace(**dict(zip(names, arrays[count:], strict=True)))
-            launch(words, tuple(arrays[:count]), tables)
-            if arrays is not held:
-                for result, wide in zip(held[first:], arrays[first:], strict=True):
-                    result[:] = wide
-
-        run = buffer_callback(callback, list(wanted.values()))
-        return list(run(operands.constants[0], *inputs, *given.values()))
-
-    def shapes(self, operands: Operands, name: str) -> dict[str, Shape]:
-        *leading, width = operands.inputs[0].shape
-        widths = {"outputs": self.job.reads + self.job.n_final, "gradients": width}
-        return {name: Shape((*leading, widths[name]), self.real)}
-
-
-class _ManyValues(_NativeMaps):
-    """Every read, and the final state if it is wanted. A gradient is a backward pass of its own."""
-
-    @property
-    def outputs(self) -> list[Shape]:
-        return [Shape((self.job.samples, self.job.reads + self.job.n_final), self.real)]
-
-    @property
-    def saved(self) -> list[Shape]:
-        """Final states as the kernel lays them out. They spare a gradient its forward pass, if they fit."""
-        lane_bits = choose_lane_bits(self.job)
-        together = 1 if lane_bits else WIDTH
-        numbers = 2 * state_rows(self.job.wires, lane_bits) * WIDTH // together
-        shape = -(-self.job.samples // together) * together, numbers
-        fits = 8 * prod(shape) <= min(_LARGEST_SAVED, usable_bytes() // 8)
-        return [Shape(shape, self.real)] if fits else []
-
-    def derivative(self, operands: Operands, save: bool) -> Arrays:
-        wanted, saved = self.shapes(operands, "outputs"), self.saved if save else []
-        if saved and not operands.levels:
-            return self.call(operands, {}, wanted | {"saved": saved[0]})
-        leading = operands.inputs[0].shape[:-2]
-        return [*self.call(operands, {}, wanted), *(jnp.zeros((*leading, *m.shape)) for m in saved)]
-
-    def gradient(self, operands: Operands) -> Arrays:
-        given = {"weights": operands.weights[0]}
-        if operands.restores_state:
-            given["saved"] = operands.saved[0]
-        return self.call(operands, given, self.shapes(operands, "gradients"))
-
-
-class _OneValue(_NativeMaps):
-    """With one output for each sample, one pass gives its whole gradient, and so every first derivative.
-
-    That output is a weighted sum of the reads, whose weights are the second of the constants.
-    """
-
-    @property
-    def outputs(self) -> list[Shape]:
-        return [Shape((self.job.samples, 1), self.real)]
-
-    @property
-    def saved(self) -> list[Shape]:
-        return [Shape((self.job.samples, self.job.angles + self.job.n_initial), self.real)]
-
-    def derivative(self, operands: Operands, save: bool) -> Arrays:
-        if operands.saved and len(operands.directions) == 1:
-            return [(operands.saved[0] * operands.directions[0][0]).sum(axis=-1, keepdims=True)]
-        wanted, given = self.shapes(operands, "outputs"), {}
-        if save:
-            wanted |= self.shapes(operands, "gradients")
-            given = {"weights": operands.constants[1]}
-        values, *saved = self.call(operands, given, wanted)
-        return [(values * operands.constants[1]).sum(axis=-1, keepdims=True), *saved]
-
-    def gradient(self, operands: Operands) -> Arrays:
-        if operands.saved and not operands.directions:
-            return [operands.weights[0] * operands.saved[0]]
-        given = {"weights": operands.weights[0] * operands.constants[1]}
-        return self.call(operands, given, self.shapes(operands, "gradients"))
+    return on_host(run, [operands.constants[0], *inputs, *given.values()], list(wanted.values()))

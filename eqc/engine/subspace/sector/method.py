@@ -9,9 +9,10 @@ from typing import Any
 import jax.numpy as jnp
 import numpy as np
 
+from eqc.engine.host_maps import real_type
 from eqc.engine.method import Cost, Inapplicable, Workload
 from eqc.engine.plan.stages import CircuitPlan, PlanResults
-from eqc.engine.subspace.launch import outputs_of, real_type
+from eqc.engine.subspace.launch import outputs_of
 from eqc.engine.subspace.method import CompiledMethod
 from eqc.engine.subspace.pairs.circuit import TERM_PASSES, PairCircuit, pair_cost
 from eqc.engine.subspace.preparation import Preparation
