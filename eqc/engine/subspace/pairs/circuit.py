@@ -65,7 +65,7 @@ class PairCircuit:
     def job(self) -> Job:
         angles, forms = len(self.ends), len(self.spans) - len(self.ends)
         job = Job(size=self.size, angles=angles, initial=len(self.initial), outputs=forms, saved=self.size)
-        has_runs = (Tile(*self.tiles.T).inner_start < 0).any()
+        has_runs = np.any(Tile(*self.tiles.T).inner_start < 0)
         return job._replace(may_join=not (has_runs or self._has_sums) and self.size <= _MOST_JOINED)
 
     @property

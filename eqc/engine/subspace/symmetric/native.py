@@ -75,7 +75,7 @@ class SpinCircuit:
         """The reads, and the final state if the plan has probabilities. `start` is in the Z basis."""
         rows = [jnp.moveaxis(array, -2, 0).reshape(array.shape[-2], -1) for array in jax.tree.leaves(angles)]
         table = [jnp.broadcast_to(r, (self._samples, r.shape[1])) for r in (jnp.ones((1, 1)), *rows)]
-        initial = np.zeros((1, 0))
+        initial: Array = np.zeros((1, 0))
         if start:
             initial = jnp.stack([start.amplitudes.real, start.amplitudes.imag], -1).reshape(
                 -1, self.job.initial
