@@ -19,6 +19,7 @@ from eqc.samples.stacking import Stack
 
 ROWS_IN_A_PART, _NODES_IN_A_PART = 8192, 500_000
 _FAULTS_SHOWN = 5
+_SECONDS_WITHOUT_A_BAR = 5
 
 
 class Joined(NamedTuple):
@@ -68,7 +69,8 @@ def join(
 ) -> Joined:
     faults, sought, notes, salts = dict[int, Invalid](), set[str](), list[Diagnostic](), 0
     is_shown = progress and records.count > ROWS_IN_A_PART
-    with bar("predict" if isinstance(stack, Parts) else "read", records.count, 0, "sample", is_shown) as line:
+    title, delay = ("predict", 0) if isinstance(stack, Parts) else ("read", _SECONDS_WITHOUT_A_BAR)
+    with bar(title, records.count, 0, "sample", is_shown, delay) as line:
         for block in blocks:
             faults |= block.faults
             if faults and not skip_invalid:

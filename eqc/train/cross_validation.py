@@ -36,7 +36,8 @@ def cross_validate(
     folder = OutputFolder(Path(output), force, training_inputs(spec, data))
     folder.require_free([SAMPLE_TABLE])
     # A fault in the data shows here at once, rather than in every fold's log.
-    read_problem(spec.setting({"train.split.folds": folds}), settings, data, skip_invalid)
+    in_folds = spec.setting({"train.split.folds": folds})
+    read_problem(in_folds, settings, data, skip_invalid, progress=options.get("progress", True))
     options |= {"force": force, "skip_invalid": skip_invalid}
     result = sweep(spec, folds=folds, data=data, output=output, engine=settings, **options)
     result.require_finished()

@@ -68,7 +68,7 @@ def train_ensemble(
         unchecked, skip_invalid = unchecked or began["unchecked"], skip_invalid or bool(began["skipped"])
     else:
         folder.refuse_to_overwrite(force, training_inputs(spec, data))
-    problem = read_problem(spec, settings, data, skip_invalid)
+    problem = read_problem(spec, settings, data, skip_invalid, progress=progress)
     stored = self_contained(problem, data)
     info = describe(stored, problem) | {"ensemble": size, "unchecked": unchecked}
     with folder.locked():

@@ -79,7 +79,7 @@ def train(
     at_random = partial(check_spec, spec, advise=False)
     report = anywhere = require_claims(program, [at_random], "trained", unchecked)
     tell(anywhere.warnings)
-    problem = read_problem(spec, settings, data, skip_invalid, origin=origin, own=own)
+    problem = read_problem(spec, settings, data, skip_invalid, origin=origin, own=own, progress=progress)
     if program.symmetries and program.inputs:
         on_data = partial(check_spec, problem.spec, data=problem.dataset, quick=True)
         report = require_claims(program, [lambda: anywhere, on_data], "trained", unchecked)
@@ -124,7 +124,9 @@ def _resume(
     limited = with_its_size_limit(migrated(spec, info), info)
     resumed = folder if spec.train.init and folder.has(run_files.PARAMS) else None
     skip_invalid = skip_invalid or bool(info.get("skipped"))
-    problem = read_problem(limited, settings, data, skip_invalid, origin=origin, own=own, resumed=resumed)
+    problem = read_problem(
+        limited, settings, data, skip_invalid, origin=origin, own=own, resumed=resumed, progress=progress
+    )
     stored = migrated(load_spec(folder.path / run_files.SPEC), info)
     with folder.locked() if is_first_process() else nullcontext():
         refuse_other_data(folder, problem.dataset.digest)
