@@ -5,13 +5,10 @@ own samples, and all end with the same sums, so all take the same decisions.
 """
 
 import hashlib
-import os
 import sys
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
-from pathlib import Path
 from typing import Any
 
 import jax
@@ -24,6 +21,7 @@ from eqc.diagnostics import EqcError
 from eqc.portable.arrays import Array
 from eqc.samples.encode import Batch, select
 from eqc.train.forward import x64_mode
+from eqc.train.scheduling import let_senders_finish
 
 AXIS = "devices"
 
@@ -90,25 +88,20 @@ def _exchange(function: Function, *arguments: Any) -> Any:
 
 def all_devices() -> Devices:
     if jax.process_count() > 1 and jax.default_backend() == "cpu" and sys.platform == "linux":
-        _schedule_as_batch_job()
+        let_senders_finish()
     return Devices(jax.devices())
 
 
-def _schedule_as_batch_job() -> None:
-    """Keep each thread of this process from preempting another when it wakes.
-
-    Gloo's receiving thread spins while the sending one holds their lock. Where it has taken the sender's
-    core, that lasts until the scheduler's next tick, and an exchange takes 4 ms in place of 0.15.
-    """
-    for thread in (int(task.name) for task in Path("/proc/self/task").iterdir()):
-        with suppress(OSError):  # It may have ended.
-            if os.sched_getscheduler(thread) == os.SCHED_OTHER:
-                os.sched_setscheduler(thread, os.SCHED_BATCH, os.sched_param(0))
+def total_of(array: Array) -> Array:
+    """Under `on_each`, the sum over all devices."""
+    if jax.lax.axis_size(AXIS) == 2:  # One swap, where the ring of `psum` takes four messages each way.
+        return array + jax.lax.ppermute(array, AXIS, [(0, 1), (1, 0)])
+    return jax.lax.psum(array, AXIS)
 
 
 def summed(value: Array, gradient: Array) -> tuple[Array, Array]:
     """Under `on_each`, the sums over all devices, in one message."""
-    total = jax.lax.psum(jnp.append(gradient, value), AXIS)
+    total = total_of(jnp.append(gradient, value))
     return total[-1], total[:-1]
 
 

@@ -19,7 +19,7 @@ import optax
 from jax.flatten_util import ravel_pytree
 
 from eqc.portable.arrays import Array
-from eqc.train.data_parallel import AXIS
+from eqc.train.data_parallel import AXIS, total_of
 
 _MEAN_DECAY, _SQUARE_DECAY, _EPSILON = 0.95, 0.99, 1e-9
 _STEPS_BETWEEN_BASES = 20
@@ -124,7 +124,7 @@ def with_all_tables(state: Any) -> Any:
     nodes, layout = jax.tree.flatten(state, lambda node: isinstance(node, _Table))
     if tables := {k: node for k, node in enumerate(nodes) if isinstance(node, _Table)}:
         message, unravel = ravel_pytree(tables)
-        tables = unravel(jax.lax.psum(message, AXIS))
+        tables = unravel(total_of(message))
     return jax.tree.unflatten(layout, [tables.get(k, node) for k, node in enumerate(nodes)])
 
 
@@ -147,6 +147,6 @@ def scale_by_soap(shapes: Sequence[tuple[int, ...]], devices: int = 1) -> Any:
             steps, tables = hands[0](tables, gradients, count)
             return steps, (count, tables)
         steps, tables = jax.lax.switch(jax.lax.axis_index(AXIS), hands, tables, gradients, count)
-        return jax.lax.psum(steps, AXIS), (count, tables)
+        return total_of(steps), (count, tables)
 
     return optax.GradientTransformation(init, update)
