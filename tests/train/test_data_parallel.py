@@ -1,23 +1,26 @@
-"""Two processes on the loopback, of two devices each, against one process with one device."""
+"""Two processes on the loopback, of two devices each, and one with two, against one with one."""
 
 import os
 import socket
 import subprocess
 import sys
 
+import jax
 import numpy as np
 import pytest
+from jax.experimental import multihost_utils
 
 import eqc
-from eqc.cli.cluster import Cluster, find_cluster
+from eqc.cli.cluster import Cluster, find_cluster, joined
 from eqc.train.folder import RunFolder
 
+# The gradients of `w` are nearly of rank one, like a force field's, which undamped SOAP cannot bear.
 LAYERS = """\
 eqc: 1
 inputs: {x: real}
 qubits: q[1]
-params: {"w[2, 2]": "normal(0, 1)", "v[2]": "normal(0, 1)"}
-circuit: ["ry(v @ tanh(w @ [x, 1])) q[0]"]
+params: {"w[9, 8]": "normal(0, 0.3)", "v[9]": "normal(0, 0.3)"}
+circuit: ["ry(v @ tanh(w @ [cos(k * x) for k in 8])) q[0]"]
 outputs: {y: "expval(Z(q[0]))"}
 data: {file: wave.csv}
 train: {epochs: 5, batch_size: 7, optimiser: soap, average: 0.9, clip: 1}
@@ -25,12 +28,14 @@ train: {epochs: 5, batch_size: 7, optimiser: soap, average: 0.9, clip: 1}
 
 # Every epoch is saved, and the second process is killed once the first has begun the fourth.
 DOOMED = """
-import os, pathlib, signal, time
+import os, pathlib, signal, sys, time
 from eqc.cli.main import main
 from eqc.train import descent, fit
 
 def minibatches(problem, budget, epoch, unpatched=descent.minibatches):
     if epoch == 3 and os.environ["SLURM_PROCID"] == "0":
+        if sys.platform == "linux":
+            assert {os.sched_getscheduler(int(t)) for t in os.listdir("/proc/self/task")} == {os.SCHED_BATCH}
         pathlib.Path("begun").touch()
     elif epoch == 3:
         while not os.path.exists("begun"):
@@ -42,16 +47,24 @@ descent.minibatches, fit._SECONDS_BETWEEN_CHECKPOINTS = minibatches, 0
 main(["train", "layers.yaml", "-o", "run", "-q"])
 """
 
+RESUMED = """
+from eqc.cli.main import main
+from eqc.train import plots
+
+plots.loss_plot = plots.parity_plot = lambda *_: b""
+main(["train", "run", "--resume", "-q", "--executor", "arrays"])
+"""
+TWO_DEVICES = {"JAX_NUM_CPU_DEVICES": "2", "JAX_PLATFORMS": "cpu", "JAX_DISABLE_MOST_OPTIMIZATIONS": "1"}
+
 
 def task(number, port):
     """The environment that `srun -n 2` gives."""
     step = {"JOB_ID": 1, "STEP_NODELIST": "localhost", "NTASKS": 2, "PROCID": number, "LOCALID": number}
-    own = {"JAX_COORDINATOR_ADDRESS": f"127.0.0.1:{port}", "JAX_NUM_CPU_DEVICES": "2", "JAX_PLATFORMS": "cpu"}
-    own["JAX_DISABLE_MOST_OPTIMIZATIONS"] = "1"
+    own = TWO_DEVICES | {"JAX_COORDINATOR_ADDRESS": f"127.0.0.1:{port}"}
     return os.environ | {f"SLURM_{name}": str(value) for name, value in step.items()} | own
 
 
-def test_a_cluster_that_loses_a_process_stops_and_resumes_to_the_weights_of_one_process(wave, no_plots):
+def test_a_cluster_that_loses_a_process_stops_and_resumes_to_the_weights_of_one_process(wave):
     (wave / "layers.yaml").write_text(LAYERS)
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
@@ -69,10 +82,22 @@ def test_a_cluster_that_loses_a_process_stops_and_resumes_to_the_weights_of_one_
     assert "another process" in message
     assert "--resume" in message
     assert RunFolder(wave / "run").read_state().epochs == 3
-    resumed = model.train(output="run", resume=True, progress=False)
+    subprocess.run([sys.executable, "-c", RESUMED], env=os.environ | TWO_DEVICES, check=True)
+    resumed = eqc.load_run("run")
     np.testing.assert_allclose([row[2:] for row in resumed.history], [row[2:] for row in alone.history], 1e-9)
     for name, table in alone.params.items():
         np.testing.assert_allclose(resumed.params[name], table, 0, 1e-9)
+
+
+def test_a_fault_of_its_own_is_not_blamed_on_another_process(monkeypatch, capsys):
+    monkeypatch.setattr(jax.distributed, "initialize", lambda *_, **__: None)
+    monkeypatch.setattr(multihost_utils, "sync_global_devices", lambda _: None)
+    monkeypatch.setattr(os, "_exit", sys.exit)
+    with pytest.raises(SystemExit), joined(Cluster(2, 0, "127.0.0.1:7000")):
+        int("seven")
+    message = capsys.readouterr().err
+    assert 'int("seven")' in message
+    assert "another process" not in message
 
 
 STEP = {"SLURM_STEP_NODELIST": "node[1-2]", "SLURM_NTASKS": "4", "SLURM_PROCID": "0"}

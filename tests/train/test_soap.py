@@ -1,3 +1,5 @@
+import re
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -51,3 +53,11 @@ def test_gradients_of_low_rank_do_not_amplify_rounding():
     one, other = (descend(scale_by_soap([(12, 10)]), loss, w, 40) for w in (start, np.nextafter(start, 1)))
     assert np.abs(one - start).max() > 0.1
     np.testing.assert_allclose(one, other, rtol=0, atol=1e-9)
+
+
+def test_lapack_is_given_one_matrix_at_a_time():
+    """A batch would wait on XLA's thread pool from inside it, and hang when others fill the pool."""
+    optimiser, weights = scale_by_soap([(2, 3, 4, 5)]), np.zeros(120)
+    step = jax.jit(optimiser.update).trace(weights, jax.eval_shape(optimiser.init, weights))
+    text = step.lower(lowering_platforms=("cpu",)).as_text()
+    assert set(re.findall(r"@lapack_.syevd.* : \(tensor<([\dx]+)xf", text)) == {"4x4", "5x5"}
