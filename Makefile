@@ -65,8 +65,9 @@ $(INSTALLED): pyproject.toml constraints.txt
 	$(BIN)/pip install --quiet --no-compile --constraint constraints.txt --editable '.[dev]'
 	touch $@
 
+# Not the `benchmarks` extra: its Torch would bring CUDA libraries of its own, beside those that JAX needs.
 $(DEVICE): $(INSTALLED)
-	$(BIN)/pip install --quiet --no-compile --constraint constraints.txt 'jax[$(PLATFORM)]' --editable '.[benchmarks]'
+	$(BIN)/pip install --quiet --no-compile --constraint constraints.txt 'jax[$(PLATFORM)]' qulacs tensorcircuit-ng
 	touch $@
 
 $(FRAMEWORKS): $(INSTALLED)

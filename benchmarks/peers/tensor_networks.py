@@ -54,6 +54,7 @@ def alternating(n, energy, field, gamma, beta):
             c.rx(wire, theta=weights[1] * field[wire])
         return c.state(), None
 
+    layer = jax.checkpoint(layer) if n > 24 else layer  # A state for every gate would not fit on a card.
     return jax.lax.scan(layer, jnp.full(2**n, 2 ** (-n / 2), complex), (gamma, beta))[0]
 
 
@@ -72,11 +73,12 @@ def tsp(params, distance, free, targets):
 
 
 def ising(params, n):
-    z = spins(n)
+    states = np.arange(2**n)
+    unlike = states ^ (states >> 1 | (states & 1) << n - 1)  # a bit for each pair of neighbours
 
     def loss(p, coupling):
         state = alternating(n, coupling, [2] * n, p["gamma"], p["beta"])
         halves = (state.reshape(2**wire, 2, -1) for wire in range(n))
         return -chances(state) @ coupling - 2 * sum((h[:, 0].conj() * h[:, 1]).real.sum() for h in halves)
 
-    return jitted(loss, params, (z * np.roll(z, 1, axis=1)).sum(axis=1))
+    return jitted(loss, params, n - 2.0 * np.bitwise_count(unlike))
