@@ -76,10 +76,6 @@ def _least_squares(problem: Problem, rows: Array, per_sample: int, poll: Poll) -
     def of_one(weights: Array, example: Batch) -> Array:
         return residuals(weights, select(example, None))[0]
 
-    # Samples do not interact, so reverse mode needs a pass for each residual of one sample, not of all.
-    passes = min(per_sample, len(problem.weights))
-    jacobian = jax.vmap(jax.jacrev(of_one), (None, 0)) if passes == per_sample else jax.jacfwd(residuals)
-
     def over_rows(function: Callable[[Array, Batch], Array], largest: int) -> Callable[[Array], Array]:
         compiled, size = jax.jit(function), _even_chunks(problem, rows, largest)
 
@@ -94,10 +90,16 @@ def _least_squares(problem: Problem, rows: Array, per_sample: int, poll: Poll) -
 
         return flat
 
-    values, slopes = over_rows(residuals, _ROWS_AT_ONCE), over_rows(jacobian, -(-_ROWS_AT_ONCE // passes))
+    values = over_rows(residuals, _ROWS_AT_ONCE)
+    forward = over_rows(jax.jacfwd(residuals), -(-_ROWS_AT_ONCE // len(problem.weights)))
+    # Samples do not interact, so reverse mode needs a pass for each residual of one sample, not of all.
+    reverse = over_rows(jax.vmap(jax.jacrev(of_one), (None, 0)), -(-_ROWS_AT_ONCE // per_sample))
 
     def derivatives(weights: Array) -> Array:
-        return _finite(slopes(weights), weights)
+        # Only forward mode gives NaN for a force where a weight moves a zero vector: see `eqc.ir.kinks`.
+        if len(weights) < per_sample and np.isfinite(jacobian := forward(weights)).all():
+            return jacobian
+        return _finite(reverse(weights), weights)
 
     def run_round(weights: Array, steps: int) -> tuple[Array, float, bool]:
         columns = np.linalg.norm(derivatives(weights), axis=0)

@@ -100,3 +100,12 @@ def test_a_gradient_variance_that_is_not_finite():
     with pytest.raises(eqc.EqcError) as error:
         one("sqrt(expval(Z(q[0])))").gradient_variance({"x": 0}, draws=20)
     assert blamed(error)[1] == "sqrt(expval(Z(q[0])))"
+
+
+def test_forces_are_refined_where_a_weight_would_move_a_zero_vector():
+    energy = "b * dot(x, x) + exp(-norm(a * x))"
+    text = f"eqc: 1\ninputs: {{x: position}}\nparams: {{a: 0, b: 0.3}}\noutputs:\n  energy: {energy}"
+    model = eqc.loads(text, **{"train.epochs": 0, "train.refine": 50, "train.scaling": "none"})
+    x = np.random.default_rng(0).normal(size=(8, 3))
+    run = model.train({"x": x, "energy": 1 + (x * x).sum(1), "forces": -2 * x}, progress=False)
+    assert run.params["b"] == pytest.approx(1)
