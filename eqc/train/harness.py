@@ -10,7 +10,7 @@ import numpy as np
 
 from eqc.data.sources import is_own_data
 from eqc.diagnostics import EqcError
-from eqc.files import OutputFolder
+from eqc.files import Destination, OutputFolder
 from eqc.frontend.load import load_spec
 from eqc.portable.arrays import Array
 from eqc.progress import tell
@@ -84,14 +84,17 @@ def save_model(path: Path, problem: Problem, backend: str) -> None:
     settings = [entry for entry in written.tree.entries if entry[0].text == "train"]
     others = [entry for entry in spec.tree.entries if entry[0].text != "train"]
     spec = replace(spec, tree=replace(spec.tree, entries=(*others, *settings)))
-    texts = {SPEC: spec.to_yaml(), **model_sources(spec.program, backend)}
-    folder, files = OutputFolder(path, force=True), {name: text.encode() for name, text in texts.items()}
-    for name, content in files.items():
-        if name == SPEC or folder.is_edited(name):
-            _keep(path / name, content)
-    folder.write(files)
+    folder, text = OutputFolder(path, force=True), spec.to_yaml().encode()
+    code = {name: source.encode() for name, source in model_sources(spec.program, backend).items()}
+    for name in filter(folder.is_edited, code):
+        _keep(path / name, code[name])
+    folder.write(code)
+    _keep(path / SPEC, text)
+    (path / SPEC).unlink()  # It may be a link to a file elsewhere.
+    # The new weights need this spec. Left out of the manifest, it is safe from the next `eqc compile`.
+    Destination(path / SPEC).write(text)
     folder.discard(QASM_FILE)  # It is a circuit of the earlier model.
-    print(f"wrote {', '.join(files)} again, for the {', '.join(spec.data.infer)} of this data")
+    print(f"wrote {', '.join([SPEC, *code])} again, for the {', '.join(spec.data.infer)} of this data")
 
 
 def _keep(path: Path, new: bytes) -> None:

@@ -71,3 +71,5 @@ def test_the_emitted_harness_infers_as_eqc_train_does_and_writes_the_model_for_i
     assert eqc.load("out/spec.yaml").program.constants == run.spec.program.constants != {"neighbours": 12}
     assert Path("out/model-1.py").read_text() == "# mine"
     assert eqc.load("out/spec-1.yaml").program.constants == {"neighbours": 12}
+    with pytest.raises(eqc.EqcError, match=r"would overwrite out/spec\.yaml"):
+        model.compile("cirq", "out")
