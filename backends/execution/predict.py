@@ -209,15 +209,18 @@ def force_rates(
     group: Evaluation,
     energy: str,
 ) -> dict[CallKey, Array] | None:
-    """For `force_errors`: how the energy's derivatives by the means change as each coordinate is displaced.
+    """For `force_errors`: ∂²E / ∂x ∂m for each coordinate x and each mean m, by forward differences in x.
 
-    None at a branch of the model, where other circuits would run.
+    None at a branch of the model, where other circuits would run, and if only shots can run the circuits.
     """
     copies, found = 1 + sum(position.size for *_, position in _positions(program, group)), []
     measured = {key: observables for key, (observables, _) in group.circuits.items()}
     for sample in samples:
         by = Differentiated(inputs=positions_in(program, sample), means=True)
-        groups = exact(params, select(sample, np.zeros(copies, int)), by, [""] * copies)
+        try:
+            groups = exact(params, select(sample, np.zeros(copies, int)), by, [""] * copies)
+        except EqcError:
+            return None  # As under noise on more qubits than a density matrix can have.
         if any({key: own for key, (own, _) in g.circuits.items()} != measured for g in groups):
             return None
         readouts = [readouts_of(g, energy) for g in groups]

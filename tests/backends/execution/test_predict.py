@@ -132,6 +132,13 @@ def test_errors_of_forces_count_how_one_round_changes_the_slopes_of_the_next():
     assert_calibrated(forces, errors, 0)
 
 
+def test_forces_of_several_rounds_need_no_density_matrix(monkeypatch):
+    monkeypatch.setattr("eqc.backends.execution.devices.WIDEST_DENSITY_MATRIX", 0)
+    pair = {"g": {"nodes": [{"r": [0, 0, 0]}, {"r": [0.6, 0.5, 0.6]}]}}
+    found = run_of(eqc.loads(ROUNDS), {}).predict([pair], forces=True, noise=0.01, shots=100)
+    assert (next(tree_leaves(found["forces_stderr"])) > 0).all()
+
+
 @pytest.mark.parametrize("sdk", ["pennylane", "cirq", "qiskit"])
 def test_parameter_shift_is_exact_for_a_bond_on_the_z_axis(sdk, case):
     water = case("water", depth=1)
