@@ -122,6 +122,7 @@ def _run_on_host(*flat: Array, call: _Application) -> Arrays:
     """Arrays travel as bytes, because the callback's thread may be in 32-bit mode while this one is not."""
     types, wanted = [x.dtype for x in flat], _shapes(*map(jax.typeof, flat), call=call)
     is_x64 = jax.enable_x64.value
+    jax.eval_shape(partial(_run, call=call), *flat)  # In the callback, XLA would wrap a refusal.
 
     def run(*given: Array) -> list[Array]:
         arrays = [np.asarray(x).view(kind)[..., 0] for x, kind in zip(given, types, strict=True)]
