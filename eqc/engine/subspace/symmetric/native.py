@@ -59,7 +59,7 @@ class SpinCircuit:
         self._bands = [band for number, shape in enumerate(reads) for band in self._bands_of(number, shape)]
         transforms = (step.length * (1 + (step.stop > step.first_turn)) for step in self._steps)
         self.effort = self._size * sum(length // 14 + 5 for length in transforms)
-        # Half a register's samples take less time, so they are worth it if every block has a thread.
+        # A block that fills half the lanes takes less time, which pays if every block has a thread.
         threads = min(thread_count(), max(1, self.effort // WORTH_A_THREAD))
         self._lanes = WIDTH // 2 if 2 * self._samples <= threads * WIDTH else WIDTH
         reals = 2 * self._size
@@ -77,16 +77,14 @@ class SpinCircuit:
         table = [jnp.broadcast_to(r, (self._samples, r.shape[1])) for r in (jnp.ones((1, 1)), *rows)]
         initial: Array = np.zeros((1, 0))
         if start:
-            initial = jnp.stack([start.amplitudes.real, start.amplitudes.imag], -1).reshape(
-                -1, self.job.initial
-            )
+            parts = start.amplitudes.real, start.amplitudes.imag
+            initial = jnp.stack(parts, axis=-1).reshape(-1, self.job.initial)
         outputs = outputs_of(self, sum(self._sizes), jnp.concatenate(table, 1), initial)
         if self.job.outputs == self._reads:
             return outputs, None
         final = outputs[:, self._reads :].reshape(-1, *(n + 1 for n in self._sizes), 2)
-        return outputs[:, : self._reads], SpinState(
-            jax.lax.complex(final[..., 0], final[..., 1]), tuple(self._bases)
-        )
+        state = SpinState(jax.lax.complex(final[..., 0], final[..., 1]), tuple(self._bases))
+        return outputs[:, : self._reads], state
 
     def _add(self, shape: Shape, column: int) -> None:
         """A turn of single wires waits, since it may merge with the next."""
