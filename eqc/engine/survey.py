@@ -14,7 +14,7 @@ from eqc.engine.statevector.method import qubit_counts
 from eqc.ir.expressions import MAIN
 from eqc.ir.program import Program
 from eqc.samples.batches import cropped
-from eqc.samples.encode import SAMPLES, Batch, select
+from eqc.samples.encode import Batch, select
 
 _PILOT_SAMPLES = 4
 _ALWAYS_ASKED = "statevector"  # it plans nothing
@@ -35,6 +35,8 @@ class Survey:
     def __init__(self, program: Program, batch: Batch, methods: Mapping[str, Method], usable: int) -> None:
         self.program, self.batch, self.methods, self.usable = program, batch, methods, usable
         self.qubits = qubit_counts(program.main, batch)
+        self._samples = len(self.qubits)
+        """How many share the overhead of a call. A pilot stands for its whole batch."""
 
     @cached_property
     def offers(self) -> dict[str, Structure]:
@@ -43,6 +45,7 @@ class Survey:
         if len(names) > 1 and len(self.qubits) > 2 * _PILOT_SAMPLES:
             ranks = np.linspace(0, len(self.qubits) - 1, _PILOT_SAMPLES).astype(int)
             pilot = self.of(np.argsort(self.qubits, kind="stable")[ranks])
+            pilot._samples = self._samples
             names = {_ALWAYS_ASKED, *(choice.name for choice in pilot.choices)}
         return self._offers({name: method for name, method in self.methods.items() if name in names})
 
@@ -77,7 +80,7 @@ class Survey:
         }
 
     def _rank(self, choice: SampleChoice) -> tuple[bool, float]:
-        return choice.cost.rank(len(self.batch[SAMPLES]), self.usable)
+        return choice.cost.rank(self._samples, self.usable)
 
     def _is_quick(self, cost: Cost) -> bool:
         if not self.program.graphs:

@@ -17,6 +17,7 @@ from eqc.engine.method import (
 from eqc.engine.network.gate_numbers import MOST_DENSE_WIRES, wire_count
 from eqc.engine.network.tape import Tape
 from eqc.engine.plan.stages import CircuitPlan, EvolutionStage, PlanResults, leaves, unrolled_count
+from eqc.limits import NARROW_QUBITS
 from eqc.samples.encode import Batch
 
 _LOOKUP_SECONDS = 1e-5
@@ -51,7 +52,9 @@ class NetworkMethod(Method):
 
 def _require_local(workload: Workload, plan: CircuitPlan) -> int:
     """Raise Inapplicable for what can be seen without planning, or give the most wires of any dense gate."""
-    if workload.budget < _WORTH_PLANNING + _WORTH_PLANNING_A_GATE * unrolled_count(plan.stages):
+    is_planned_once = not workload.program.graphs and plan.qubits > NARROW_QUBITS
+    at_stake = workload.budget * (plan.sample.size if is_planned_once else 1)
+    if at_stake < _WORTH_PLANNING + _WORTH_PLANNING_A_GATE * unrolled_count(plan.stages):
         raise Inapplicable("another method is fast enough")
     require_expectations(plan)
     if any(prod(site.wires.shape) > _MOST_PREPARED_WIRES for site, _ in plan.initial):
