@@ -15,7 +15,6 @@ from eqc.data.inputs import FileInputs
 from eqc.diagnostics import Diagnostic, EqcError
 from eqc.frontend.load import Spec
 from eqc.ir.program import PARTS, PRESENT
-from eqc.parallel import forked_map
 from eqc.portable.arrays import Array
 from eqc.samples.encode import Batch, select
 from eqc.samples.ragged import any_in_sample, padded, taken
@@ -145,17 +144,11 @@ class Dataset:
         return GraphSizes(*(sum((g[key] for g in graphs), none) for key in ("nodes", "arcs")))
 
     def per_sample(self, function: Callable[["Dataset"], Batch]) -> Batch:
-        """A tree of arrays with a row for each sample, from a function that never meets padding.
-
-        It may run in other processes, as `forked_map` says.
-        """
+        """A tree of arrays with a row for each sample, from a function that never meets padding."""
         if not self.spec.program.graphs:
             return function(self)
         groups = list(self._of_one_size())
-        places, results = (
-            np.concatenate(groups).argsort(),
-            forked_map(lambda k: function(self.take(k)), groups),
-        )
+        places, results = np.concatenate(groups).argsort(), (function(self.take(rows)) for rows in groups)
         return tree_map(lambda *parts: np.concatenate(parts)[places], *results)
 
     def _of_one_size(self) -> Iterator[Array]:
