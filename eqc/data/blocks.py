@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from eqc.data.dataset import NODES_AT_ONCE
+from eqc.data.dataset import nodes_at_once
 from eqc.data.inputs import FileInputs, Reading
 from eqc.data.labels import FileLabels
 from eqc.diagnostics import Diagnostic
@@ -89,7 +89,7 @@ def _readings(
     records, graphs = inputs.columns.records, inputs.columns.spec.program.graphs
     read: list[tuple[Reading, Batch]] = []
     faults: dict[int, Invalid] = {}
-    largest = 0
+    largest, most = 0, nodes_at_once(inputs.columns.spec.program)
     for row in span:
         try:
             if row in records.faults:
@@ -101,7 +101,7 @@ def _readings(
             faults[row] = Invalid(fault.cause, fault.help)
             continue
         nodes = sum(len(reading.sample[name]["nodes"]) for name in graphs)
-        if len(read) * max(largest, nodes) > NODES_AT_ONCE:
+        if len(read) * max(largest, nodes) > most:
             yield read, faults
             read, faults, largest = [], {}, 0
         read.append((reading, found))

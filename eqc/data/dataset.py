@@ -14,7 +14,7 @@ from eqc.chem.layout import AtomLayout
 from eqc.data.inputs import FileInputs
 from eqc.diagnostics import Diagnostic, EqcError
 from eqc.frontend.load import Spec
-from eqc.ir.program import PARTS, PRESENT
+from eqc.ir.program import PARTS, PRESENT, Program
 from eqc.portable.arrays import Array
 from eqc.samples.encode import Batch, select
 from eqc.samples.ragged import any_in_sample, padded, taken
@@ -23,8 +23,10 @@ from eqc.samples.trees import tree_map
 
 NO_CLASS = -1
 
-NODES_AT_ONCE = 10_000
-"""The most that are padded together."""
+
+def nodes_at_once(program: Program) -> int:
+    """The most to pad together. Within a cutoff, each has dozens of neighbours to list."""
+    return 10_000 if any(graph.cutoff for graph in program.graphs.values()) else 50_000
 
 
 @dataclass(frozen=True)
@@ -156,7 +158,7 @@ class Dataset:
         counts = np.hstack([graph[part][PRESENT].lengths for graph in graphs for part in PARTS])
         order = np.lexsort(counts.T)
         for rows in np.split(order, 1 + np.flatnonzero(np.diff(counts[order], axis=0).any(axis=1))):
-            step = max(1, NODES_AT_ONCE // int(counts[rows[0]].sum()))
+            step = max(1, nodes_at_once(self.spec.program) // int(counts[rows[0]].sum()))
             yield from np.split(rows, range(step, len(rows), step))
 
     def unlabelled(self, name: str) -> EqcError:

@@ -86,9 +86,8 @@ def load_dataset(
     def read() -> Joined:
         with closing(read_blocks(inputs, found)) as blocks:
             fitting = (block.fitting(spec.program, method, usable) if simulate else block for block in blocks)
-            return join(
-                records, fitting, Parts(inputs, consume) if consume else Stack(), skip_invalid, progress
-            )
+            stack = Parts(inputs, consume) if consume else Stack()
+            return join(records, fitting, stack, skip_invalid, progress)
 
     options = labels, training, format_length, class_names, skip_invalid, simulate and (method, usable)
     joined = read() if consume else shared(read, path, lambda: (reading_settings(columns), options))

@@ -106,9 +106,8 @@ def scorings(
             found[name] = Scoring("numbers", atomic.mean_energies.tolist(), offset=atomic.offset.key)
         else:
             pieces = entries_by_span(train, target.labels, target.counted)
-            total, count = np.sum(
-                [((x * known).sum(axis=0), known.sum(axis=0)) for x, known in pieces], axis=0
-            )
+            sums = [((labels * counted).sum(axis=0), counted.sum(axis=0)) for labels, counted in pieces]
+            total, count = np.sum(sums, axis=0)
             mean = total / count.clip(1)
             values = np.unique(target.labels) if target.labels.ndim == 1 and len(dataset) > 2 else ()
             middle = float(np.mean(values)) if len(values) == 2 else None
@@ -126,11 +125,9 @@ def compare(
 
     pieces = spans(taken(target.labels, rows)) if scoring.kind == "numbers" else []
     labelled = np.flatnonzero(any_in_sample(taken(target.counted, rows)))
-    found = (
-        replace(at(labelled[:: len(pieces)]), whole=lambda: map(at, pieces))
-        if pieces[1:]
-        else at(slice(None))
-    )
+    found = at(labelled[:: len(pieces)] if pieces[1:] else slice(None))
+    if pieces[1:]:
+        found = replace(found, whole=lambda: map(at, pieces))
     return replace(found, labelled=len(labelled)) if target.has_gaps else found
 
 
