@@ -161,7 +161,7 @@ def _qasm(program: Program, params: Weights | None, sample: Sample | None, case:
 
 
 def _first_run(program: Program, params: Weights | None, sample: Sample | None, case: SmokeCase) -> str:
-    """A file holds one circuit, and a model with calls runs many."""
+    """The OpenQASM of the first circuit that a model with calls runs, since a file holds only one."""
     model = model_definition(program)
     weights = case.weights if sample is None else model.init_params() if params is None else params
     inputs = decode(program, case.sample if sample is None else encode(program, sample))

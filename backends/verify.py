@@ -22,7 +22,6 @@ from eqc.interpret.scope import Scope
 from eqc.ir.program import Input, Program
 from eqc.limits import TOLERANCE
 from eqc.portable.arrays import Array
-from eqc.portable.paulis import PauliTerm
 from eqc.samples.decode import decode
 from eqc.samples.draw import random_sample
 from eqc.samples.dry_run import stand_in
@@ -42,7 +41,7 @@ class SmokeCase(Instance):
 
     @cached_property
     def runs(self) -> list[Instance]:
-        """The first run of each call of a circuit."""
+        """For each call of a circuit, its first run, as an instance of its own."""
         calls = record(self).calls if self.program.called else []
         return [call.alone(0, self) for call in calls if call.count]
 
@@ -89,7 +88,7 @@ def _squashed(program: Program, sample: Batch) -> Batch:
 
 
 class Agreement(NamedTuple):
-    """`difference` is None if the module could not be run."""
+    """How closely an emitted module agrees with eqc. `difference` is None if it could not be run."""
 
     difference: float | None
     text: str
@@ -124,7 +123,7 @@ def verify(module: Path, backend: str, case: SmokeCase) -> Agreement:
 
 
 def _largest_difference(found: Mapping[str, Array], expected: Mapping[str, Array]) -> float:
-    """Relative where an output is larger than 1. An entry that is undefined on one side only gives NaN."""
+    """The largest difference, relative for outputs above 1. NaN if only one side is undefined."""
     gaps = [0.0]
     for name, wanted in expected.items():
         given = np.asarray(found[name])
@@ -137,14 +136,14 @@ def _largest_difference(found: Mapping[str, Array], expected: Mapping[str, Array
 
 def _from_qasm(importer: Any, emitted: Mapping[str, Any], params: Any, /, **sample: Any) -> Any:
     """The outputs, from the module's OpenQASM text as Qiskit reads it."""
-    from qiskit.quantum_info import SparsePauliOp, Statevector
+    from qiskit.quantum_info import Statevector
 
     from eqc.backends.targets.qiskit import to_sparse_pauli
 
     def run(texts: Sequence[str], observables: Sequence[Any]) -> Any:
         for text, own in zip(texts, observables, strict=True):
             state = Statevector(parsed := importer.parse(text))
-            sums = (SparsePauliOp.from_sparse_list(_sparse(terms), parsed.num_qubits) for terms in own)
+            sums = (to_sparse_pauli(terms, parsed.num_qubits) for terms in own)
             yield [state.expectation_value(operator).real for operator in sums]
 
     if emitted["MODEL"].calls:
@@ -155,17 +154,13 @@ def _from_qasm(importer: Any, emitted: Mapping[str, Any], params: Any, /, **samp
         Statevector.from_int(0, 2**parsed.num_qubits), parsed, range(parsed.num_qubits), parsed.clbits
     )
     return bound.outputs(
-        [state.expectation_value(to_sparse_pauli(o, bound.qubits)).real for o in bound.observables]
+        [state.expectation_value(to_sparse_pauli(o.terms(), bound.qubits)).real for o in bound.observables]
     )
 
 
 def _free_name(option: str, inputs: Mapping[str, Any]) -> str:
     """An option that is named like an input gains an underscore."""
     return _free_name(f"{option}_", inputs) if option in inputs else option
-
-
-def _sparse(terms: Sequence[PauliTerm]) -> list[tuple[str, list[int], Any]]:
-    return [("".join(p for _, p in string), [wire for wire, _ in string], weight) for weight, string in terms]
 
 
 def _followed(state: Any, circuit: Any, wires: Sequence[int], bits: Sequence[Any]) -> Any:

@@ -59,6 +59,10 @@ class Diagnostic:
         return printable("\n".join(lines))
 
 
+def warning(title: str, span: Span | None = None, label: str = "", help: str = "") -> Diagnostic:
+    return Diagnostic(title, span, label, help, severity="warning")
+
+
 class EqcError(Exception):
     """A fault in the user's spec, data or request. The command line prints it and exits with its code."""
 

@@ -16,12 +16,12 @@ _KNOWN = "known"
 def with_defines(body: Callable[[PrintScope], Lines], scope: PrintScope, circuit: str = MAIN) -> Lines:
     """A function's body, after the defines that it mentions and those that they need.
 
-    In a called circuit, only those on its own qubits are defined there. It is given the others.
+    A called circuit computes only the defines that use its own qubits, and takes the rest as arguments.
     """
     own = replace(scope, used={})
     lines = body(own)
     for name, value in reversed(list(scope.program.defines.items())):
-        owners = {scope.program.owners[register] for register in scope.dependencies(value).registers}
+        owners = {scope.program.owners[register] for register in scope.program.dependencies(value).registers}
         if own.used.get(name) == "define" and owners <= {circuit} and (owners or circuit == MAIN):
             outside = replace(own, variables={}, fixed=frozenset())
             lines.insert(0, f"{scope.names.value(name)} = {python(value, outside)}")
@@ -37,7 +37,7 @@ def with_defines(body: Callable[[PrintScope], Lines], scope: PrintScope, circuit
 
 @dataclass
 class CallPrinter:
-    """Writes calls, and adds a function for each distinct text of a circuit to those of the blocks."""
+    """Prints calls of circuits, and adds a Python function for each distinct text of a circuit."""
 
     statements: StatementPrinter
     _numbers: dict[CircuitCall, int] = field(default_factory=dict)
@@ -75,7 +75,7 @@ class CallPrinter:
         ]
 
     def _once(self, call: CircuitCall, text: str, scope: PrintScope) -> str:
-        """A call that stands in several places, or in a loop that it does not vary with, still runs once."""
+        """The call's text, memoised if it is written several times or is invariant in an enclosing loop."""
         if scope.fixed is None:
             return text
         loops = scope.variables.keys() - scope.fixed

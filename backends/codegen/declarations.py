@@ -13,7 +13,6 @@ from eqc.backends.codegen.statements import StatementPrinter, method_name
 from eqc.backends.codegen.syntax import Lines, dict_lines, dict_of, function, indented, quoted, tuple_of
 from eqc.interpret.operators import OPERATORS
 from eqc.ir import expressions as ex
-from eqc.ir.dependencies import DependencyAnalysis
 from eqc.ir.gates import GATES, Gate, PauliRotation
 from eqc.ir.program import Graph, Input, Param, Program
 from eqc.ir.sets import GraphSet
@@ -23,7 +22,7 @@ from eqc.portable.scaling import SCALED_OUTPUTS
 from eqc.portable.tape import STANDARD_GATES
 
 _SYNTHESIS_CX = {1: 0, 2: 3, 3: 22, 4: 110}
-"""What `eqc.portable.unitaries` needs for a matrix on so many wires."""
+"""By the number of wires, the CNOTs into which `eqc.portable.unitaries` synthesises a matrix."""
 
 
 def model_part(scope: PrintScope) -> list[Lines]:
@@ -135,9 +134,7 @@ def _derived(scope: PrintScope) -> Lines:
     named = with_named_uses(scope.program)
     if not named.outputs:
         return []
-    body = with_defines(
-        _outputs, replace(scope, program=named, dependencies=DependencyAnalysis(named.defines))
-    )
+    body = with_defines(_outputs, replace(scope, program=named))
     comment = "# After target scaling, these are computed again from the other outputs in the data's units."
     return [f"if {quoted(SCALED_OUTPUTS)} in params:", *indented([comment, *body])]
 
@@ -181,7 +178,7 @@ def _wires(count: int) -> list[str]:
 
 
 def _method(gate: Gate, with_phase: bool) -> Lines:
-    """A global phase matters only under control."""
+    """The `Tape` method of a gate. `with_phase` keeps its global phase, which matters only under control."""
     wires = ", ".join(_wires(gate.wires))
     if gate.name in (*STANDARD_GATES, "rv"):  # These are instructions as they stand.
         body = [f"self.add({', '.join([quoted(gate.name), f'[{wires}]', *gate.parameters])})"]
@@ -199,7 +196,7 @@ def _method(gate: Gate, with_phase: bool) -> Lines:
 
 
 def _cx_count(gate: Gate) -> int:
-    """As rotations, each on its own."""
+    """The CNOTs that the gate takes if each of its Pauli rotations gets a ladder of its own."""
     return sum(2 * max(gate.wires - rotation.words[0].count("I") - 1, 0) for rotation in gate.rotations)
 
 

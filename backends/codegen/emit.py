@@ -14,7 +14,6 @@ from eqc.backends.codegen.scope import PrintScope, PythonNames
 from eqc.backends.codegen.syntax import Lines, wrapped
 from eqc.backends.targets import TARGETS
 from eqc.diagnostics import EqcError
-from eqc.ir.dependencies import DependencyAnalysis
 from eqc.ir.program import Program
 from eqc.ir.squares import smoothed
 from eqc.portable.model import ModelDefinition
@@ -58,7 +57,7 @@ def module_sources(program: Program, target: str) -> dict[str, str]:
 
 
 def _applies(entry_point: str, program: Program, target: str) -> bool:
-    """A model that calls circuits runs in rounds, and may have no main circuit."""
+    """Whether the model has this entry point. One that calls circuits may have no main circuit."""
     if entry_point in ("circuit", "symbolic"):
         return bool(program.registers) or not program.called
     return bool(program.called) or (entry_point != "rounds" and target != "qasm3")
@@ -83,7 +82,7 @@ def _model_text(
 ) -> tuple[str, frozenset[str]]:
     """The text, and the global names that it mentions."""
     program = smoothed(program) if traced else program
-    scope = PrintScope(program, PythonNames(), DependencyAnalysis(program.defines), traced)
+    scope = PrintScope(program, PythonNames(), traced)
     try:
         draft = _joined(model_part(scope))
         local = _all_names(draft) | {"rt"}

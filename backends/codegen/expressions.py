@@ -163,7 +163,7 @@ def _call(expr: ex.Call, scope: PrintScope) -> Printed:
             return _call(replace(expr, arguments=(last, first)), scope)
         return Printed(f"xp.{function.name}({listed(arguments, scope)})")
     if function.name == "concat":
-        return Printed(f"{library}.concatenate([{listed(_concatenated(expr), scope)}])")
+        return Printed(f"{library}.concatenate([{listed(ex.operands(expr, 'concat'), scope)}])")
     if function.name in GROWING and scope.may_overflow(expr):
         return _call(replace(expr, arguments=(_as_real(first), last)), scope)
     if function.name in DIVISIONS and scope.magnitude(first) >= EXACT_IN_FLOAT:
@@ -219,13 +219,6 @@ def _as_real(expr: ex.Expr) -> ex.Expr:
     if isinstance(expr, ex.Number):
         return ex.Number(float(expr.value), type=ex.REAL)
     return ex.Call("multiply", (ex.Number(1.0, type=ex.REAL), expr), type=ex.Type("real", expr.type.dims))
-
-
-def _concatenated(expr: ex.Expr) -> list[ex.Expr]:
-    """The vectors that nested calls of `concat` join."""
-    if isinstance(expr, ex.Call) and expr.function == "concat":
-        return [part for argument in expr.arguments for part in _concatenated(argument)]
-    return [expr]
 
 
 def _table(expr: ex.Table, scope: PrintScope) -> Printed:

@@ -28,7 +28,7 @@ class Snippet(NamedTuple):
 @dataclass
 class Library:
     snippets: dict[str, Snippet] = field(default_factory=dict)
-    """By name. Those of a module come after those of the modules that it imports."""
+    """The definitions by name. A module's come after those of the modules that it imports."""
     imports: dict[str, tuple[str, str]] = field(default_factory=dict)
     """For each name from outside eqc, its module (empty for a plain `import`) and its text there."""
     headings: dict[str, str] = field(default_factory=dict)

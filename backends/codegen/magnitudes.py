@@ -30,7 +30,7 @@ _NO_LARGER = (
 
 @dataclass(frozen=True)
 class Magnitudes:
-    """Bounds of at least 1. NaN stands for a real, and infinity for what may have become one on the way."""
+    """Bounds on |value|, of at least 1. NaN marks a real, and infinity a whole number that may overflow."""
 
     program: Program
     variables: Mapping[str, float]

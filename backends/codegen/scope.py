@@ -9,7 +9,7 @@ from typing import Literal, Self
 from eqc.backends.codegen.magnitudes import OVERFLOW, Magnitudes
 from eqc.ir import expressions as ex
 from eqc.ir import sets
-from eqc.ir.dependencies import DependencyAnalysis, Origin
+from eqc.ir.dependencies import Origin
 from eqc.ir.functions import FUNCTIONS
 from eqc.ir.nodes import Node, walk
 from eqc.ir.program import Program
@@ -71,12 +71,11 @@ class Variable:
 class PrintScope:
     program: Program
     names: PythonNames
-    dependencies: DependencyAnalysis
     traced: bool = False
     """Whether weights and real inputs may be the tracers of an autodiff library."""
     variables: Mapping[str, Variable] = field(default_factory=dict)
     guarded: bool = False
-    """Under a condition on data or weights, where the frontend's dry run may not have tried an index."""
+    """Whether this is under a condition on data or weights, where an index may be untried."""
     used: dict[str, str] = field(default_factory=dict)
     """The declared names that the current function has mentioned, each with its role."""
     define_magnitudes: dict[str, float] = field(default_factory=dict)
@@ -113,8 +112,8 @@ class PrintScope:
         return "value"
 
     def origins(self, node: Node) -> Origins:
-        """What its value may vary with, also through variables. Wires are known as soon as sizes are."""
-        found = self.dependencies(node)
+        """What a node's value may vary with, also through variables. Wires depend only on sizes."""
+        found = self.program.dependencies(node)
         through = (self.variables[name].origins for name in found.variables if name in self.variables)
         return found.origins.union(*through) - {"wire"}
 
@@ -128,7 +127,7 @@ class PrintScope:
         return self.magnitude(expr) >= OVERFLOW
 
     def free_variables(self, node: Node) -> frozenset[str]:
-        return self.dependencies(node).variables
+        return self.program.dependencies(node).variables
 
     def is_traced(self, node: Node) -> bool:
         return self.traced and bool(self.origins(node) & TRACEABLE)
@@ -156,7 +155,7 @@ class PrintScope:
         return not self.origins(divisor) & TRACEABLE
 
     def is_in_range(self, position: ex.Position) -> bool:
-        """Whether one whole number is sure to be in its set, or the frontend has tried all it can be."""
+        """Whether an index needs no check at run time: by its type, or as the frontend has tried it."""
         (element,), items = position.element, position.set
         if element.type.kind != "int" or self.may_overflow(element):
             return False

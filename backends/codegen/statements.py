@@ -21,7 +21,7 @@ class StatementPrinter:
     functions: dict[tuple[str, ...], tuple[str, Lines]] = field(default_factory=dict)
 
     def body(self, statements: st.Body, scope: PrintScope, keys: Sequence[ex.Expr] = ()) -> Lines:
-        """`keys` are those that the loops around it are ordered by."""
+        """The lines of these statements. `keys` are the sort keys of the enclosing loops."""
         return [line for statement in statements for line in self._statement(statement, scope, keys)]
 
     def _suite(self, header: str, body: st.Body, scope: PrintScope, keys: Sequence[ex.Expr]) -> Lines:
@@ -125,7 +125,7 @@ def written_arguments(arguments: Sequence[ex.Expr | sets.Set], scope: PrintScope
 
 
 def method_name(gate: Gate) -> str:
-    """Its name on the `Tape`. A spec's own gate could be named like any other attribute."""
+    """The gate's name on the `Tape`. A spec's own gate gets a prefix, so that it hides no attribute."""
     return gate.name if gate.name in GATES else f"gate_{gate.name}"
 
 

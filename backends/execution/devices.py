@@ -145,7 +145,7 @@ class _Simulator:
 
     @cached_property
     def _confusion(self) -> dict[tuple[int, ...], Array]:
-        """The readout errors, by their qubits. That of all other qubits has none."""
+        """The confusion matrices by qubits. The key () has the one for all other qubits."""
         errors = [entry for entry in self.noise.to_dict()["errors"] if entry["type"] == "roerror"]
         return {
             tuple(on): error["probabilities"] for error in errors for on in error.get("gate_qubits", [()])
@@ -164,7 +164,7 @@ class _Simulator:
 
 
 def _without_measurements(circuit: QuantumCircuit) -> tuple[QuantumCircuit, list[int]]:
-    """A copy without them, and the physical qubit that each bit was to come from."""
+    """A copy without measurements, and the physical qubit that each bit was measured from."""
     measures, rest = [step for step in circuit.data if step.name == "measure"], circuit.copy()
     rest.data = [step for step in circuit.data if step.name != "measure"]
     source = {circuit.find_bit(m.clbits[0]).index: circuit.find_bit(m.qubits[0]).index for m in measures}

@@ -16,17 +16,17 @@ from eqc.portable.sweeps import Spreads
 from eqc.portable.tracing import Traced, ancestors, derivatives_of, is_differentiated, pulled_back
 
 STEP = 1e-5
-"""For finite differences of what is exact and smooth."""
+"""The step of finite differences, which are taken only of exact, smooth results."""
 
 
 def _variance(spreads: Spreads, weights: Array) -> Array:
-    """Of weights @ means, for weights with any leading axes."""
+    """The variance of weights @ means, for weights with any leading axes."""
     parts = (np.sum((weights[..., served] @ spread.T) ** 2, axis=-1) for served, spread in spreads)
     return sum(parts, np.zeros(weights.shape[:-1]))
 
 
 def _variances(circuit: Linearised, weights: Array, variant: int = 0) -> Array:
-    """The same for each sample, in the circuit itself or in one of its shifted variants."""
+    """`_variance` for each sample, in the circuit itself or in one of its shifted variants."""
     spreads = circuit.measured.means.spreads[variant * len(weights) :][: len(weights)]
     return np.array(list(map(_variance, spreads, weights)))
 
@@ -36,13 +36,14 @@ def _circuits(group: Evaluation) -> list[Linearised]:
 
 
 def output_errors(group: Evaluation, output: str) -> Array:
-    """For each sample. They are to first order, which is exact for linear readouts."""
+    """Each sample's standard error of an output, to first order, which is exact for linear readouts."""
     circuits, value, size = _circuits(group), group.known[output], len(group.samples)
     slopes = derivatives_of(value, [circuit.origin for circuit in circuits], size)
     return np.sqrt(sum(map(_variances, circuits, slopes), np.zeros((size, *value.shape))))
 
 
 def has_several_rounds(group: Evaluation) -> bool:
+    """Whether the angles of some circuit depend on the results of another."""
     circuits = _circuits(group)
     origins = {id(circuit.origin) for circuit in circuits}
     steps = (circuit.steps for circuit in circuits if circuit.steps is not None)

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from eqc.backends.execution.predict import Evaluator, blank_output, store_forces, store_outputs
+from eqc.backends.execution.predict import Evaluator
+from eqc.backends.execution.results import blank_output, store_forces, store_outputs
 from eqc.chem.forces import positions_in
 from eqc.ir.program import Program
 from eqc.portable.arrays import Array
@@ -19,7 +20,7 @@ from eqc.samples.weights import Weights
 
 
 class BatchResults(NamedTuple):
-    """Laid out as the engine's `apply` and its forces would be."""
+    """A batch's outputs and forces, laid out as the engine's would be."""
 
     outputs: dict[str, Array]
     forces: Batch
@@ -36,7 +37,7 @@ class BatchResults(NamedTuple):
         energy: str | None = None,
         weights: Collection[str] = (),
     ) -> "BatchResults":
-        """With the forces of the output `energy`, if given, and ready for a `gradient` by these weights."""
+        """Run a batch, with the forces of the output `energy` if given, for a `gradient` by `weights`."""
         positions = positions_in(program, batch) if energy else {}
         groups = evaluate(params, batch, Differentiated(weights, positions), places)
         outputs = {name: blank_output(program, name, batch) for name in program.outputs}
@@ -48,7 +49,7 @@ class BatchResults(NamedTuple):
         return cls(outputs, forces, groups)
 
     def gradient(self, factors: Mapping[str, Array]) -> dict[str, Array]:
-        """By each weight, of the sum of the named outputs times these factors. No more circuits run."""
+        """The gradient of Σ factors[name] · outputs[name] by each weight. No more circuits run."""
         found = {name: np.zeros(table.shape) for name, table in self.groups[0].params.items()}
         for group in self.groups:
             values = {name: group.known[name] for name in factors}
@@ -65,7 +66,7 @@ class BatchResults(NamedTuple):
 
 
 def circuits_of(groups: Sequence[Evaluation]) -> int:
-    """How many circuits they have taken, with one for each measurement basis."""
+    """How many circuits these groups have run, counting one for each measurement basis."""
     return sum(
         len(circuit.measured.means.values) * len(measurement_settings(observables))
         for group in groups

@@ -15,7 +15,6 @@ import numpy as np
 from eqc.backends.codegen.emit import model_definition
 from eqc.engine.noisy.channels import ErrorRates, run_with_noise, with_noise
 from eqc.engine.noisy.circuit import noisy_means
-from eqc.ir.dependencies import DependencyAnalysis
 from eqc.ir.program import Input, Program
 from eqc.ir.statements import If
 from eqc.portable.arrays import Array
@@ -56,7 +55,7 @@ def _means(rates: ErrorRates, circuit: BoundCircuit) -> Array:
 
 
 def measure_sweeps(rates: ErrorRates, sweeps: Sequence[Sweep]) -> list[Means]:
-    """With its rates given, a `Measurer`."""
+    """Exact means under uniform noise. With `rates` bound, this is a `Measurer`."""
 
     def means(sweep: Sweep) -> Means:
         refuse_matrix_gates(sweep.gates)
@@ -93,8 +92,8 @@ def _needs_shifts(circuit: BoundCircuit) -> bool:
 
 
 def has_one_circuit(program: Program) -> bool:
-    """Whether its inputs are all real, and no `if` looks at them or at the weights."""
-    inputs, depends = program.inputs.values(), DependencyAnalysis(program.defines)
+    """Whether all samples get the same gates: all inputs are real, and no `if` reads them or the weights."""
+    inputs, depends = program.inputs.values(), program.dependencies
     if not all(isinstance(given, Input) and not (given.values or given.register) for given in inputs):
         return False
     conditions = (depends(node.condition) for node in program.nodes() if isinstance(node, If))

@@ -62,7 +62,7 @@ def read(circuit: Any, request: Request) -> Reading:
 
 
 def _as_written(circuit: Any, request: Request, wires: Mapping[Any, int]) -> list[tuple[Any, Origin]]:
-    """In the order in which they were made, as far as that is allowed, since moments interleave layers."""
+    """The operations in the order that the code made them, where possible: moments interleave layers."""
     ranked, latest = [], dict[Any, int]()
     for op in _unrolled(circuit):
         plain = op.untagged.without_classical_controls().untagged

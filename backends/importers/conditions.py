@@ -27,7 +27,7 @@ _BINARY: dict[str, Callable[[int, int], int]] = {
 
 
 def evaluated(node: Any, bit: Callable[[Any], int]) -> int:
-    """`bit` is asked for every bit that the node reads. A pair is the condition that two things are equal."""
+    """The node's value, where `bit` gives that of each bit. A pair (a, b) is the condition a == b."""
     match node:
         case Clbit():
             return bit(node)

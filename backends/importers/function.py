@@ -26,7 +26,7 @@ _CIRCUITS = {
 }
 """For each SDK, the module and the class of the circuits that its importer reads."""
 _WATCHING = threading.RLock()
-"""Watching changes an SDK's classes for a moment, which two threads must not do at once."""
+"""Recording where gates are made patches an SDK's classes, which two threads must not do at once."""
 
 
 class UserCircuit:
@@ -95,7 +95,7 @@ class UserCircuit:
         return reading
 
     def require_circuits(self) -> None:
-        """A PennyLane function may have no gates at some inputs. Any other that gave None has no return."""
+        """Refuse a function that returned None. Only a PennyLane function may, at inputs with no gates."""
         if None in self._sdks_used and "pennylane" not in self._sdks_used:
             raise _no_circuit(None)
 
@@ -143,7 +143,7 @@ class UserCircuit:
 
 
 def _parameters(function: Any) -> list[str]:
-    """Those that can be given by name, and that a `partial` has not given."""
+    """The function's parameters that can be given by name, and that a `partial` has not given."""
     with suppress(TypeError, ValueError):
         listed = inspect.signature(function).parameters.values()
         given = getattr(function, "keywords", {})

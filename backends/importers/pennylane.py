@@ -25,7 +25,7 @@ from eqc.portable.projectors import z_words
 _IDLE = qml.Barrier | qml.WireCut | qml.Snapshot | qml.GlobalPhase | qml.Identity
 _MEASUREMENT = "measurement"
 _WIDEST_EXPANSION = 4
-"""The wires of a matrix that is measured as a sum of Pauli strings."""
+"""A matrix observable on up to this many wires is expanded into Pauli strings."""
 
 
 def watch(log: GateLog) -> AbstractContextManager[None]:
@@ -39,7 +39,7 @@ def watch(log: GateLog) -> AbstractContextManager[None]:
 
 
 def _keys(op: Any) -> list[Hashable]:
-    """A transform may copy an operator. One that is wrapped, as by `adjoint`, was made where its base was."""
+    """The keys of an operator in the `GateLog`. A wrapped one, as by `adjoint`, goes by its base."""
     if isinstance(op, qml.measurements.MeasurementProcess):
         return [id(op), _MEASUREMENT]
     if isinstance(op, qml.ops.SymbolicOp):
@@ -101,7 +101,7 @@ class _Reader:
     builder: CircuitBuilder
     wires: Mapping[Any, int]
     outcomes: dict[Any, int] = field(default_factory=dict)
-    """For each mid-circuit measurement."""
+    """The builder's outcome for each mid-circuit measurement."""
 
     def clues(self, op: Any) -> Clues:
         names = {op.name.lower(), op.name.lower().removeprefix("pauli")}

@@ -34,7 +34,7 @@ def watch(log: GateLog) -> AbstractContextManager[None]:
 
 
 def _keys(circuit: Any, instruction: Any) -> list[Hashable]:
-    """Composing circuits changes a gate's qubits, and binding changes its parameters."""
+    """A gate's `GateLog` keys, most specific first: composing changes its qubits, and binding its angles."""
     name, qubits = instruction.name, tuple(circuit.find_bit(qubit).index for qubit in instruction.qubits)
     params = tuple(
         p if isinstance(p, float) else frozenset(getattr(p, "parameters", ())) for p in instruction.params
@@ -78,7 +78,7 @@ def _places(circuit: Any, request: Request) -> tuple[list[int], list[int]]:
 
 
 def _observable(observable: Any, circuit: Any, last: Sequence[int]) -> Iterator[PauliTerm]:
-    """As for an Estimator, it is on the circuit's own qubits, with any layout applied."""
+    """An observable's terms. As for an Estimator, it is given on the circuit's qubits after any layout."""
     operator = _pauli_sum(observable)
     used = {qubit for _, qubits, _ in operator.to_sparse_list() for qubit in qubits}
     if operator.num_qubits != circuit.num_qubits or not used <= set(last):
@@ -100,7 +100,7 @@ def _terms(operator: Any, wires: Mapping[int, int] | Sequence[int], scale: float
 
 
 class _Wires(dict[int, int]):
-    """By the circuit's qubits. One that is not declared becomes an ancilla when it is first used."""
+    """The wire of each of the circuit's qubits. An undeclared qubit becomes an ancilla when first used."""
 
     def __init__(self, builder: CircuitBuilder, declared: Mapping[int, int]) -> None:
         super().__init__(declared)
@@ -229,7 +229,7 @@ class _Reader:
 
 
 def _has_matrix(operation: Any) -> bool:
-    """A gate that is made of others is opened, so that a fault in it shows where it is."""
+    """Whether to read a gate as one matrix. A composite gate is opened, so that a fault in it is located."""
     if not isinstance(operation, Gate):
         return False
     if not hasattr(operation, "__array__") and type(operation).to_matrix is Gate.to_matrix:
@@ -238,7 +238,7 @@ def _has_matrix(operation: Any) -> bool:
 
 
 def _as_instruction(operation: Any, origin: Origin) -> Any:
-    """For a Clifford or an annotated operation."""
+    """A Clifford or an annotated operation as an instruction."""
     if hasattr(operation, "to_instruction"):
         return operation.to_instruction()
     if operation.num_qubits > WIDEST_MATRIX:

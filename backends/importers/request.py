@@ -21,7 +21,7 @@ class Request:
     observables: Sequence[Any]
     observed_at: Origin
     value_of: Callable[[str], float]
-    """Of a symbol, by its name."""
+    """Gives the value of a symbol, by its name."""
     log: GateLog
     search: SourceSearch
 
@@ -33,7 +33,7 @@ class Request:
         return self.log.find(*keys) or self.search.origin(clues())
 
     def mean(self, terms: Iterable[PauliTerm]) -> Readout:
-        """One of `observables`, from its terms."""
+        """The readout for one of `observables`, from its Pauli terms."""
         terms = tuple((complex(coefficient), tuple(sorted(string))) for coefficient, string in terms)
         if any(abs(coefficient.imag) > TOLERANCE for coefficient, _ in terms):
             raise EqcError("an observable is not Hermitian", self.observed_at.span)

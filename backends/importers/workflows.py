@@ -34,7 +34,7 @@ class Workflow:
     """The tape of a QNode, if transforms have changed it."""
 
     def combined(self, values: Sequence[Array]) -> Array:
-        """From a value for each measurement of each tape."""
+        """The workflow's results, from a value for each measurement of each tape."""
         assert self.postprocess
         pending = iter(values)
         results = [tuple(next(pending) for _ in tape.measurements) for tape in self.tapes]
@@ -80,7 +80,7 @@ def _transformed(tape: Any, qnode: Any) -> Workflow:
 
 
 def _require_simulator(device: Any) -> None:
-    """Its `execute` is never called, so it must be one that adds nothing to what the tapes say."""
+    """Refuse any device but PennyLane's simulators: only the tapes are read, and nothing is executed."""
     maker = next(kind for kind in type(device).__mro__ if "execute" in vars(kind))
     if not (device.name.startswith(_SIMULATORS) and maker.__module__.startswith("pennylane")):
         help = "check the QNode's function, qnode.func, or the same QNode on default.qubit or default.mixed"

@@ -189,7 +189,7 @@ def measurer(
 
 
 def default_shots(sampler: Any = None, transformer: Any = None) -> int:
-    """For each circuit, or 0 for exact means."""
+    """The shots for each circuit if none are given, or 0 for exact means."""
     return 1024 if transformer or not isinstance(sampler, cirq.SimulatesExpectationValues) else 0
 
 

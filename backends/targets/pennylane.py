@@ -170,7 +170,7 @@ def measurer(device: Any = None, shots: int | None = None, seed: Any = None) -> 
 
 
 def default_shots(device: Any) -> int:
-    """For each circuit, or 0 for exact means."""
+    """The shots for each circuit if none are given, or 0 for exact means."""
     return device.shots.total_shots or 0
 
 
@@ -221,7 +221,7 @@ def is_traced(value: Any) -> bool:
 
 
 def is_tracer(leaf: Any) -> bool:
-    """JAX's ordinary arrays are not, since NumPy can read them."""
+    """Whether autodiff is tracing this value. JAX's ordinary arrays do not count: NumPy can read them."""
     try:
         return namespace(leaf) is not np and np.asarray(leaf).dtype == object
     except (TypeError, ValueError):
@@ -231,7 +231,7 @@ def is_tracer(leaf: Any) -> bool:
 def predict_one_traced(
     model: ModelDefinition, options: DeviceOptions, params: Mapping[str, Any], inputs: Mapping[str, Any]
 ) -> dict[str, Any]:
-    """A library differentiates each circuit as a QNode. Untraced calls of circuits run in batches."""
+    """`predict_one`, with each circuit as a QNode if anything is traced, so that it can be differentiated."""
     if model.calls and not is_traced([params, inputs]):
         return predict_one(model, params, inputs, measurer(options.device, options.shots, options.seed))
     measure = partial(qnode_values, options)
@@ -251,7 +251,7 @@ def predict_batch_traced(
 
 
 def padded_stack(values: Sequence[Array]) -> Array:
-    """An axis whose length varies is padded with zeros."""
+    """The values stacked, with zeros to pad any axis whose length varies."""
     shape = np.max([value.shape for value in values], axis=0).astype(int)
 
     def padded(value: Array) -> Array:

@@ -109,7 +109,7 @@ def to_operator(observable: Any) -> qml.operation.Operator:
 
 
 def measurement_for(observable: Observable) -> tuple[Observable, bool]:
-    """What to measure for it, and whether as a whole distribution, which many observables can share."""
+    """What to measure for an observable, and whether as a whole distribution, which many can share."""
     is_shared = observable.is_probability and not observable.is_entangled
     return (observable.basis if is_shared else observable), is_shared
 

@@ -33,11 +33,11 @@ from eqc.portable.model import BoundModel, ModelDefinition, Template, bound_exam
 from eqc.portable.observables import (
     NEEDS_SHOTS,
     WIDEST_DENSITY_MATRIX,
-    Observable,
     refuse_seed,
     require_kind,
     shot_count,
 )
+from eqc.portable.paulis import PauliTerm
 from eqc.portable.readout import Outcomes, Readout, counted, fused_matrices, sampling, simulating
 from eqc.portable.sweeps import Means, Measurer, Sweep
 from eqc.portable.tape import Instruction
@@ -75,7 +75,7 @@ def symbolic(model: ModelDefinition, /, **inputs: Any) -> "Template":
     template.outputs(params, job.result()[0].data.evs, **sample)
     """
     bound = bound_example(model, inputs)
-    observables = [to_sparse_pauli(observable, bound.qubits) for observable in bound.observables]
+    observables = [to_sparse_pauli(observable.terms(), bound.qubits) for observable in bound.observables]
     return Template(bound, to_qiskit(with_named_angles(bound.gates)[0], bound.qubits), observables)
 
 
@@ -138,7 +138,7 @@ def cost(
 
 
 def to_dynamic_qiskit(gates: Sequence[Instruction], qubits: int) -> QuantumCircuit:
-    """The outcome of wire k is bit k of the register m."""
+    """A circuit with mid-circuit measurements. The outcome of wire k is bit k of the register m."""
     built = QuantumCircuit(qubits)
     if any(gate.name == "measure" for gate in gates):
         built.add_register(ClassicalRegister(qubits, "m"))
@@ -153,9 +153,9 @@ def to_dynamic_qiskit(gates: Sequence[Instruction], qubits: int) -> QuantumCircu
     return built
 
 
-def to_sparse_pauli(observable: Observable, qubits: int) -> SparsePauliOp:
-    terms = [("".join(p for _, p in s), [wire for wire, _ in s], weight) for weight, s in observable.terms()]
-    return SparsePauliOp.from_sparse_list(terms, qubits)
+def to_sparse_pauli(terms: Sequence[PauliTerm], qubits: int) -> SparsePauliOp:
+    listed = [("".join(p for _, p in s), [wire for wire, _ in s], weight) for weight, s in terms]
+    return SparsePauliOp.from_sparse_list(listed, qubits)
 
 
 def measurer(
@@ -186,7 +186,7 @@ def measurer(
 
 
 def default_shots(estimator: Any = None, sampler: Any = None, backend: Any = None) -> int | None:
-    """For each circuit, or 0 for exact means, or None if the primitive does not say."""
+    """The shots for each circuit if none are given: 0 for exact means, and None if that is unknown."""
     return primitive_shots(estimator or sampler or BackendSamplerV2(backend=backend))
 
 
@@ -237,7 +237,7 @@ def final_states(sweep: Sweep) -> Array:
 def estimate(estimator: Any, backend: Any, shots: int | None, sweeps: Sequence[Sweep]) -> list[Means]:
     pubs = []
     for sweep in sweeps:
-        observables = [to_sparse_pauli(observable, sweep.qubits) for observable in sweep.observables]
+        observables = [to_sparse_pauli(observable.terms(), sweep.qubits) for observable in sweep.observables]
         for built, values in pubs_of(sweep, (), backend):
             placed = [observable.apply_layout(built.layout) for observable in observables]
             # The rows of values broadcast against the observables.

@@ -113,7 +113,7 @@ def is_from(package: str, value: Any) -> bool:
 
 
 def primitive_shots(primitive: Any) -> int | None:
-    """What it takes for each circuit by default: 0 for exact means, and None if it does not say."""
+    """A primitive's default shots for each circuit: 0 for exact means, and None if it does not say."""
     for settings in (primitive, getattr(primitive, "options", None)):
         if isinstance(shots := getattr(settings, "default_shots", None), int):
             return shots

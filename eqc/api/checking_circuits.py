@@ -63,7 +63,7 @@ def check_circuit(
     program = claimed_program(name, sections, weights.tables)
     cases = chosen_cases(program, samples, seed)
     small = DRAWS["between 0 and 1"](program, np.random.default_rng(seed), 0)
-    if circuit.find_symbols(small, (decode(program, case.sample) for case in cases if not case.special)):
+    if circuit.find_symbols(small, (decode(program, case.sample) for case in cases if not case.optional)):
         program = claimed_program(name, sections, weights.tables)
     given, home = len(samples or ()), circuit.search.home
     report = check_function(

@@ -14,7 +14,7 @@ from eqc.portable.scaling import SCALE
 
 @dataclass
 class Break:
-    """The largest changes seen with the model as it runs. They are None if it is too large to simulate."""
+    """How far a deliberate break moves the state and the outputs. Unset if it is too large to simulate."""
 
     statements: list[st.Breaks | st.Evolve]
     state: float | None = None
@@ -34,7 +34,7 @@ class Break:
 
     @property
     def size(self) -> float | None:
-        """The largest change of an output; of the state, where the outputs cannot tell."""
+        """The largest change of an output or, if no output can show the break, of the state."""
         return max(self.outputs.values()) if self.outputs and self.moves_data else self.state
 
     def __str__(self) -> str:

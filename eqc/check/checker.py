@@ -16,8 +16,8 @@ from eqc.check.report import Report, Verdict
 from eqc.check.residue import residue_clearer
 from eqc.check.symmetry_check import Budgets, SymmetryCheck
 from eqc.check.trial import Trial
-from eqc.check.vacuity import Influence, acts_on_nothing, warning
-from eqc.diagnostics import Diagnostic, EqcError
+from eqc.check.vacuity import Influence, acts_on_nothing
+from eqc.diagnostics import Diagnostic, EqcError, warning
 from eqc.ir.claims import Symmetry
 from eqc.ir.program import Program
 from eqc.limits import SAMPLING_BUDGET
@@ -82,7 +82,7 @@ class _Checker:
     simulate: bool
     advise: bool
     distribution: str
-    """Of the weights, in words: empty for the usual one, and "given" for the user's."""
+    """How the weights are drawn, in words: "" for the usual distribution, and "given" for the user's."""
     draw: Draw
 
     def weights(self, number: int) -> Weights:
@@ -92,9 +92,9 @@ class _Checker:
     def selected(self) -> selection.Selection:
         program, weights = self.program, self.weights(0)
         if self.samples is None:
-            return selection.made_up(program, weights, self.seed, self.distribution != "given")
+            return selection.generated(program, weights, self.seed, self.distribution != "given")
         most = self.limit or (_QUICK_SAMPLES if self.quick else MOST_SAMPLES)
-        return selection.given(program, self.samples, most, self.seed, self.place, weights)
+        return selection.from_samples(program, self.samples, most, self.seed, self.place, weights)
 
     @cached_property
     def budgets(self) -> Budgets:
@@ -108,7 +108,7 @@ class _Checker:
     def driver(self, tie: Callable[[Weights], Weights] = lambda weights: weights) -> Driver:
         def make_instance(number: int) -> CheckedInstance:
             case = self.selected.cases[number]
-            # A branch was found at the first weights, and may depend on them.
+            # The search ran at the first draw of the weights, and its branches may depend on them.
             weights = tie({**self.weights(0 if case.searched else number), **case.weights})
             observer = residue_clearer() if case.degenerate else None
             return CheckedInstance(self.program, weights, case.sample, observer=observer)

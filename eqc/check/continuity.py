@@ -5,13 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from eqc.check.adjusting import Adjuster, Evaluated
 from eqc.check.findings import TooLargeError
 from eqc.check.inputs.cases import Case
 from eqc.check.instance import CheckedInstance
+from eqc.check.observers import Adjuster, Evaluated
 from eqc.check.rounding import largest
-from eqc.check.vacuity import quick_outputs, warning
-from eqc.diagnostics import Diagnostic, EqcError
+from eqc.diagnostics import Diagnostic, EqcError, warning
 from eqc.interpret.tensor import Tensor
 from eqc.ir import expressions as ex
 from eqc.ir.nodes import walk
@@ -89,7 +88,7 @@ class _Crossing:
         instance = CheckedInstance(
             self.program, self.weights, self.sample | {self.graph.name: moved}, observer=Adjuster(note)
         )
-        return quick_outputs(instance), terms
+        return instance.quick_outputs(), terms
 
 
 def _is_over_arcs(expr: ex.Expr) -> bool:

@@ -18,7 +18,7 @@ from eqc.samples.encode import select
 from eqc.samples.trees import Nested
 
 _NODE = 1_500
-"""One expression node, however small its value, in the units of `states.cost`."""
+"""The cost of one expression node, however small its value, in the units of `eqc.limits`."""
 _NODES_PER_GATE = 40
 """A gate of a called circuit costs as much as this many nodes, each with an entry for every amplitude."""
 _WIDEST = 24
@@ -51,7 +51,7 @@ def value_sizes(program: Program, sample: Nested) -> list[int]:
 
 @dataclass(frozen=True, eq=False)
 class _Same:
-    """A program as a key, by identity."""
+    """A cache key that compares programs by identity."""
 
     program: Program
 
@@ -71,7 +71,7 @@ def _shapes(key: _Same) -> Counter[tuple[int, tuple[Set, ...]]]:
         found[factor * prod(s.size or 1 for s in sets), tuple(s for s in sets if not s.size)] += nodes
 
     def visit(node: Node, loops: tuple[Set, ...], amplitudes: int) -> None:
-        """`amplitudes` are those of one run, inside a called circuit."""
+        """`amplitudes` is the size of the state vector inside a called circuit, and 0 outside."""
         if isinstance(node, Circuit):
             amplitudes = 2 ** min(sum(prod(shape_of(r.dims)) for r in node.registers), _WIDEST)
         elif amplitudes and isinstance(node, st.Apply | st.Evolve):

@@ -26,7 +26,7 @@ class Driver:
     program: Program
     cases: Sequence[Case]
     make_instance: Callable[[int], CheckedInstance]
-    """The model at the case of that number. All symmetries share it, and so what it has simulated."""
+    """Builds the model at case k. All symmetries share the instance, so it is simulated only once."""
     make_trial: MakeTrial
     budgets: Budgets
     seed: int
@@ -59,7 +59,7 @@ def plain_verdict(check: SymmetryCheck) -> Verdict:
 
 @lru_cache(maxsize=1)
 def _thread_pools(modules: int) -> ThreadpoolController:
-    """Searching the loaded libraries is slow, and only an import can add one."""
+    """Cached by the number of imported modules: the search is slow, and only an import adds a library."""
     return ThreadpoolController()
 
 

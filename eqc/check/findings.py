@@ -9,18 +9,19 @@ from eqc.limits import TOLERANCE
 T = TypeVar("T")
 
 ENCODING = "encoding "
-"""With an encoding's name after it, the name of that part of a model."""
+"""The prefix of an encoding's name among the parts of a model."""
 CALLED = "circuit "
-"""The same for a circuit that is called."""
+"""The prefix of a called circuit's name."""
 _PARTS = ("action", "state", ENCODING, "circuit", "observables", "outputs")
 
 Evidence = Literal["simulation", "certificate", "witness", "none"]
 _WEAKEST_LAST = get_args(Evidence)
-_WORST_FIRST = (False, None, True)
+WORST_FIRST = (False, None, True)
+"""The values of `Finding.holds`: violated, undecided, holds."""
 
 
 class TooLargeError(Exception):
-    """Work past a limit. What needed it is undecided."""
+    """The work would exceed a budget, so the finding that needed it is undecided."""
 
 
 @dataclass(frozen=True)
@@ -32,15 +33,15 @@ class Finding:
     evidence: Evidence = "none"
     tolerance: float = TOLERANCE
     opens: tuple[tuple[int, int], ...] | None = None
-    """Where a certificate found the run that does not close: the key of its first segment."""
+    """If a certificate failed, the key of the first segment that did not cancel."""
 
     def __and__(self, other: "Finding") -> "Finding":
-        """Both at once: a violation outweighs doubt, and doubt outweighs a pass.
+        """The conjunction: violated if either is, else undecided if either is, and else a pass.
 
         >>> (EXACT & UNDECIDED).holds, (UNDECIDED & measured(0.5, "witness")).holds
         (None, False)
         """
-        first, second = sorted((self, other), key=lambda f: (_WORST_FIRST.index(f.holds), -(f.residual or 0)))
+        first, second = sorted((self, other), key=lambda f: (WORST_FIRST.index(f.holds), -(f.residual or 0)))
         if first.holds != second.holds:
             return first
         weakest = max(first.evidence, second.evidence, key=_WEAKEST_LAST.index)
@@ -55,7 +56,7 @@ IMPLIED = Finding(True, None, "certificate")
 
 
 def measured(residual: float, evidence: Evidence, tolerance: float = TOLERANCE) -> Finding:
-    """A NaN does not pass."""
+    """The finding for a residual. A NaN does not pass."""
     return Finding(bool(residual <= tolerance), float(residual), evidence, tolerance)
 
 

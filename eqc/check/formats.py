@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
 
-from eqc.check.report import BAD_INPUT, FINE, UNDECIDED, VIOLATED, Report, diagnostic_json
+from eqc.check.report import EXIT_BAD_INPUT, EXIT_OK, EXIT_UNDECIDED, EXIT_VIOLATED, Report, diagnostic_json
 from eqc.diagnostics import Diagnostic, printable
 
 Results = Mapping[str, Report | Diagnostic]
@@ -17,11 +17,13 @@ _IN_MESSAGE, _IN_PROPERTY = "%\n", "%\n:,"
 
 
 def exit_code(results: Results) -> int:
-    return worst(result.exit_code if isinstance(result, Report) else BAD_INPUT for result in results.values())
+    return worst(
+        result.exit_code if isinstance(result, Report) else EXIT_BAD_INPUT for result in results.values()
+    )
 
 
 def worst(codes: Iterable[int]) -> int:
-    return min(codes, key=(BAD_INPUT, VIOLATED, UNDECIDED, FINE).index, default=FINE)
+    return min(codes, key=(EXIT_BAD_INPUT, EXIT_VIOLATED, EXIT_UNDECIDED, EXIT_OK).index, default=EXIT_OK)
 
 
 def as_json(result: Report | Diagnostic) -> dict[str, Any]:

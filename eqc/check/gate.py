@@ -1,16 +1,14 @@
-"""The gate before compiling or training: every claim must hold, unless the user goes on unchecked."""
+"""The requirement for compiling or training: every claim holds, unless the user goes on unchecked."""
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 
-from eqc.check.findings import Finding
+from eqc.check.findings import WORST_FIRST, Finding
 from eqc.check.report import Report, Verdict
 from eqc.diagnostics import Diagnostic, EqcError
 from eqc.ir.program import Program
 
 Check = Callable[[], Report]
-
-_WORST_FIRST = (False, None, True)
 
 
 class UnprovenError(EqcError):
@@ -55,7 +53,7 @@ def combined(checks: Iterable[Check]) -> Report:
     if errors and not any(False in verdicts_of(report).values() for report in reports):
         raise errors[0]
     worst = {
-        name: min((r.symmetries[name] for r in reports), key=lambda v: _WORST_FIRST.index(v.holds))
+        name: min((r.symmetries[name] for r in reports), key=lambda v: WORST_FIRST.index(v.holds))
         for name in reports[0].symmetries
     }
     warnings = {(w.title, w.span): w for report in reports for w in report.warnings}

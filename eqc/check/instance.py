@@ -1,4 +1,4 @@
-"""An instance as the checker needs it: bounded in size, finite, and remembering what it has simulated."""
+"""A program at one sample and set of weights, with limits on its size and caches of its simulations."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -21,13 +21,14 @@ from eqc.circuit.states import zeros
 from eqc.interpret.scope import Measurement, Scope
 from eqc.interpret.unfold import EvolveStep, GroupStep, LoopStep, Step
 from eqc.ir import statements as st
-from eqc.limits import CHECKED_GATES
+from eqc.limits import CHECKED_GATES, QUICK_SIMULATION
 from eqc.portable.arrays import Array
 from eqc.samples.dry_run import stand_in
 from eqc.samples.encode import Batch
 from eqc.samples.trees import Nested, tree_leaves, tree_map
 
 Jitter = Callable[[Array], Array]
+_QUICK_GATES = 5_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,12 +68,12 @@ class CheckedInstance(Instance):
 
     @cached_property
     def recording(self) -> Recording:
-        """Its calls of circuits. The outputs in it are right only if there is no main circuit."""
+        """A record of each call of a circuit. Its outputs are right only if there is no main circuit."""
         return record(self, stand_in if self.qubits else self.generic)
 
     @cached_property
     def _unrolled(self) -> tuple[list[Operation], list[Operation]] | None:
-        """None if there are too many gates, which takes long enough to find out that it is remembered."""
+        """The operations of `state` and of `circuit`. None if too many, so that this is cached too."""
         if sum(_certain_length(step) for part in self.steps for step in part) > CHECKED_GATES:
             return None
         state, body = (list(islice(flatten(part, {}), CHECKED_GATES + 1)) for part in self.steps)
@@ -128,11 +129,18 @@ class CheckedInstance(Instance):
         return self._circuits[key]
 
     def outputs(self, measurement: Measurement) -> dict[str, Array]:
-        """The last two answers are kept, because every element of a group asks for them again."""
+        """The outputs on a state. The last two results are cached, since each group element asks again."""
         self._outputs[measurement] = self._outputs.pop(measurement, {}) or self._evaluated(measurement)
         for stale in list(self._outputs)[:-2]:
             del self._outputs[stale]
         return self._outputs[measurement]
+
+    def quick_outputs(self) -> dict[str, Array]:
+        """The outputs of the model as it runs. Raises TooLargeError unless the simulation is cheap."""
+        too_large = self.qubits > statevector.MOST_QUBITS or self.size > _QUICK_GATES
+        if too_large or self.circuit(None).cost > 5 * QUICK_SIMULATION:
+            raise TooLargeError
+        return self.outputs(self.circuit(None).measurement)
 
     def _evaluated(self, measurement: Measurement) -> dict[str, Array]:
         if self.program.called and not self.qubits:
@@ -146,7 +154,7 @@ class CheckedInstance(Instance):
         return values
 
     def at(self, sample: Nested) -> Self:
-        """At another sample. For an equal one it is this very instance, with all that it remembers."""
+        """The instance at another sample. An equal sample gives this same object, with its caches."""
         same = all(tree_leaves(tree_map(np.array_equal, sample, self.sample)))
         return self if same else replace(self, sample=dict(sample))
 
@@ -167,7 +175,7 @@ def _length(operation: Operation) -> int:
 
 
 def _certain_length(step: Step) -> int:
-    """How many gates and terms there are under no condition."""
+    """A lower bound on the length: the gates and terms that are under no condition."""
     if isinstance(step, LoopStep | GroupStep):
         return sum(map(_certain_length, step.body)) * (step.axis.size if isinstance(step, LoopStep) else 1)
     if getattr(step, "active", None):

@@ -31,7 +31,7 @@ from eqc.portable.arrays import Array
 from eqc.portable.paulis import anticommute, word_of
 
 _WORK = 100
-"""Of one Pauli string, in the units of `eqc.limits`."""
+"""The cost of one Pauli string, in the units of `eqc.limits`."""
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class _Exponent:
     layer: tuple[Axis, ...] = ()
 
     def expectations(self, state: Mixture) -> Array:
-        """Of H, for each iteration of the outer loops."""
+        """⟨H⟩ for each iteration of the outer loops."""
         terms = combine(lambda _, c, v: c.real * v, self.operator.coefficients, state.strings(self.operator))
         values = terms.spread([*(loop.axis for loop in self.outer), *self.layer])
         return values.sum(axis=tuple(range(len(self.outer), values.ndim)))
@@ -58,7 +58,7 @@ class _Exponent:
 
 
 def certify_layers(sides: Sides) -> Finding:
-    """For the statements after `state`."""
+    """A pass or undecided, for the statements after `state`."""
     state, residual = Mixture.random(sides.unitary.qubits, np.random.default_rng(sides.number)), 0.0
     try:
         image = state.transformed(sides.unitary)
@@ -79,7 +79,7 @@ def certify_layers(sides: Sides) -> Finding:
 
 
 def _have_same_loops(before: Sequence[_Exponent], after: Sequence[_Exponent]) -> bool:
-    """Whether the exponents take their turns in the same order on both sides."""
+    """Whether the exponentials are applied in the same order on both sides."""
     twins: dict[LoopStep, LoopStep] = {}
     for first, second in zip(before, after, strict=True):
         if not first.runs_like(second):
@@ -91,7 +91,7 @@ def _have_same_loops(before: Sequence[_Exponent], after: Sequence[_Exponent]) ->
 
 
 def _exponents(steps: Sequence[Step], symmetry: str, outer: tuple[LoopStep, ...] = ()) -> Iterator[_Exponent]:
-    """In order, without what breaks the symmetry on purpose."""
+    """The exponentials in circuit order, without those that break the symmetry on purpose."""
     for step in steps:
         match step:
             case GateStep() | EvolveStep():
@@ -111,7 +111,7 @@ def _exponents(steps: Sequence[Step], symmetry: str, outer: tuple[LoopStep, ...]
 
 
 def _operators(step: GateStep | EvolveStep) -> Iterator[Operator]:
-    """The H of each exp(-iH). Rotations that commute are one, as only their sum may have the symmetry."""
+    """The H of each exp(-iH). Commuting rotations are merged, as only their sum may have the symmetry."""
     if isinstance(step, EvolveStep):
         yield step.operator.normal_form()
         return
@@ -128,7 +128,7 @@ def _operators(step: GateStep | EvolveStep) -> Iterator[Operator]:
 
 
 def _iterations_commute(operators: Sequence[Operator], axis: Axis) -> bool:
-    """They do if each wire gets only one letter, or belongs to only one iteration."""
+    """A sufficient test: each wire has only one Pauli letter, or belongs to only one iteration."""
     if _wires_have_one(lambda operator: operator.letters, operators):
         return True
     iteration = Tensor(np.arange(axis.size), (axis,))

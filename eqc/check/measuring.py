@@ -11,9 +11,9 @@ from math import prod
 
 import numpy as np
 
-from eqc.check.adjusting import Adjustment, adjusted
 from eqc.check.equivalence.symmetry_unitary import SymmetryUnitary
 from eqc.check.findings import TooLargeError
+from eqc.check.observers import Adjustment, adjusted
 from eqc.circuit import batched, states
 from eqc.circuit.instance import Instance
 from eqc.circuit.operations import at, terms_at
@@ -43,7 +43,7 @@ _TERM_COST = 20_000
 def outputs_of(
     instance: Instance, measurement: Measurement, *adjustments: Adjustment, each: Sequence[Axis] = ()
 ) -> dict[str, Array]:
-    """`each` has the axis of states, if the measurement answers for several."""
+    """The outputs on a state. If the measurement is of a batch of states, `each` has that batch's axis."""
     scope = replace(
         instance.scope, measurement=measurement, observer=adjusted(instance.observer, *adjustments)
     )
@@ -79,7 +79,7 @@ def of_state(state: Array) -> Measurement:
 
 
 def _expectation(request: Request, of_strings: Callable[[Operator], Tensor]) -> Tensor:
-    """From the expectation of each string of an operator, in which no string repeats a wire."""
+    """⟨O⟩ = Σ c ⟨P⟩, where `of_strings` gives ⟨P⟩ for each Pauli string of O in normal form."""
     operator = request.operator.masked(request.mask).normal_form()
     return combine(lambda _, c, v: (c.real * v).sum(axis=-1), operator.coefficients, of_strings(operator))
 
@@ -91,7 +91,7 @@ def _distribution(state: Array, operator: Coefficients) -> tuple[Array, Array]:
 
 
 def _probabilities(request: Request, distribution: Distribution, cost: int, *each: Axis) -> Tensor:
-    """From one distribution for each operator, however many outcomes are asked. `cost` is that of a term."""
+    """The outcomes' probabilities, from one distribution for each operator. `cost` is per Pauli term."""
     operator, outcome = request.operator.masked(request.mask), request.outcome
     assert outcome is not None
     terms = prod(sizes(operator.axes)) * operator.letters.shape[0]
@@ -116,7 +116,7 @@ def _outcome_tolerance(operator: Coefficients) -> float:
 
 @dataclass(frozen=True, eq=False)
 class Mixture:
-    """A mixture of product states. They span all operators, so a random one tells any two apart.
+    """A random mixture of product states. Those span all operators, so it tells any two operators apart.
 
     Its answers are not quite physical. Long strings are scaled up, by a factor that U does not change, and a
     probability is only a stand-in.
@@ -139,7 +139,7 @@ class Mixture:
         mean = _expectation(request, self.strings)
         if request.outcome is None:
             return mean
-        # Some function of O - outcome stands in. Where it is equivariant, so is the probability.
+        # An arbitrary function of ⟨O⟩ - outcome stands in. If it is equivariant, so is the probability.
         return combine(lambda _, m, v: (1.1 + np.cos(m - v)) / 2.2, mean, request.outcome)
 
     def strings(self, operator: Operator) -> Tensor:
@@ -159,7 +159,7 @@ class ProductStates:
     blochs: Array
     """Of shape (wires, 3, states)."""
     axis: Axis
-    """Along which the answers for the states lie."""
+    """The axis of a result that runs over the states."""
 
     def transformed(self, unitary: SymmetryUnitary) -> "ProductStates":
         return replace(self, blochs=unitary.apply_to_blochs(self.blochs))

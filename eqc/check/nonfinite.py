@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from eqc.check.measuring import bounded_call
-from eqc.check.observing import Trace
+from eqc.check.observers import Trace
 from eqc.circuit.instance import Instance
 from eqc.circuit.operations import PrepareOperation
 from eqc.circuit.reference import measure, run
@@ -22,7 +22,7 @@ from eqc.diagnostics import EqcError, Span
 from eqc.interpret.scope import Measurement, Scope
 from eqc.interpret.tensor import Tensor, both, combine
 from eqc.ir import expressions as ex
-from eqc.ir.dependencies import DependencyAnalysis, Origin
+from eqc.ir.dependencies import Origin
 from eqc.ir.functions import FUNCTIONS
 from eqc.ir.program import Program
 from eqc.portable.arrays import Array
@@ -35,7 +35,7 @@ from eqc.samples.scaling import as_weight, deriving
 from eqc.samples.trees import Nested, tree_leaves, tree_map
 from eqc.samples.weights import Weights
 
-# Past this, the plain simulator would keep the user waiting, and a stand-in answers the measurements.
+# Wider circuits would keep the user waiting, so their measurements get made-up values.
 _MOST_QUBITS = 20
 # XLA rounds otherwise than NumPy, and may do so in float32, so a near miss counts if there is no hit.
 _NUDGES = (1e-15, 1e-6)
@@ -116,7 +116,7 @@ def undefined(
     )
     error.involves_weights = bool(program.params)
     if first:
-        depends = DependencyAnalysis(program.defines)(first.call)
+        depends = program.dependencies(first.call)
         error.overflow = first.call.function not in _RESTRICTED or first.fault != "NaN"
         error.involves_state = depends.on("measurement")
         # A variable may be a block's argument, and so stand for a weight.
@@ -171,7 +171,7 @@ def _suspects(instance: Instance, by: tuple[ex.Role, ...]) -> Iterator[tuple[Spa
     yield from ((seen.call.span, f"this gives {seen.fault} there") for seen in calls if seen.fault)
     if refusal:
         yield refusal.diagnostic.span, refusal.diagnostic.title
-    dependencies = DependencyAnalysis(instance.program.defines)
+    dependencies = instance.program.dependencies
 
     def varies(expr: ex.Expr) -> bool:
         depends = dependencies(expr)

@@ -9,8 +9,7 @@ from eqc.check.findings import Finding, in_order, short
 from eqc.diagnostics import Diagnostic, Span, printable
 from eqc.limits import TOLERANCE
 
-FINE, VIOLATED, BAD_INPUT, UNDECIDED = range(4)
-"""The exit codes."""
+EXIT_OK, EXIT_VIOLATED, EXIT_BAD_INPUT, EXIT_UNDECIDED = range(4)
 _BREAK_KEYS = ("size", "state", "outputs", "bound")
 
 
@@ -82,12 +81,12 @@ class Report:
     @property
     def ok(self) -> bool:
         """Whether every symmetry holds. An undecided one does not."""
-        return self.exit_code == FINE
+        return self.exit_code == EXIT_OK
 
     @property
     def exit_code(self) -> int:
         verdicts = [verdict.holds for verdict in self.symmetries.values()]
-        return VIOLATED if False in verdicts else UNDECIDED if None in verdicts else FINE
+        return EXIT_VIOLATED if False in verdicts else EXIT_UNDECIDED if None in verdicts else EXIT_OK
 
     @property
     def diagnostics(self) -> list[Diagnostic]:
@@ -129,7 +128,7 @@ class Report:
         return f"<div><p>{escape(self._heading())}</p><table>{''.join(table)}</table>{''.join(notes)}</div>"
 
     def _heading(self) -> str:
-        outcome = {FINE: "ok", VIOLATED: "VIOLATED", UNDECIDED: "UNDECIDED"}[self.exit_code]
+        outcome = {EXIT_OK: "ok", EXIT_VIOLATED: "VIOLATED", EXIT_UNDECIDED: "UNDECIDED"}[self.exit_code]
         conditions = ", ".join([*self.conditions, f"seed {self.seed}", f"tolerance {short(TOLERANCE)}"])
         return f"{self.name}: {outcome} ({conditions})"
 

@@ -11,10 +11,9 @@ from eqc.check.equivalence.matching import CircuitPair, simplify
 from eqc.check.equivalence.remainders import decide_remainder
 from eqc.check.equivalence.symmetry_unitary import symmetry_unitary
 from eqc.circuit import statevector
-from eqc.diagnostics import Diagnostic, EqcError
+from eqc.diagnostics import Diagnostic, EqcError, warning
 from eqc.interpret.scope import Scope
 from eqc.ir import claims
-from eqc.ir.dependencies import DependencyAnalysis
 from eqc.ir.program import Input, Program
 from eqc.limits import SIMULATION_BUDGET, TOLERANCE
 from eqc.portable.arrays import Array
@@ -26,7 +25,7 @@ from eqc.symmetry.actions import Action, RunawayFlowError, act
 from eqc.symmetry.qubits import QubitStep, qubit_steps
 
 _LONGEST_CYCLE, _LONGEST_COVER = 24, 12
-"""Powers of a generator tried: to bring the inputs back, and then the qubits."""
+"""How many powers of a generator are tried: until the inputs return, and then until the qubits do."""
 _HALVINGS = 10
 _JACOBIAN_ENTRIES = 200
 _SIMULATED_QUBITS = 14
@@ -40,7 +39,10 @@ class InconsistentError(Exception):
 
 
 def action_within_domains(element: el.GroupElement, program: Program, sample: Nested) -> Action | None:
-    """The element at the sample. A flow is followed for less time if it must be; None if no time will do."""
+    """The element's action on the sample. A flow's time is halved until the inputs stay in their domains.
+
+    None if they never do.
+    """
     flows = [move for move in element.moves if isinstance(move, el.Follow) and move.flow.inputs]
     maps = [move for move in element.moves if isinstance(move, el.Substitute) and move.generator.inputs]
     for _ in range(_HALVINGS):
@@ -77,7 +79,7 @@ def action_warnings(symmetry: claims.Symmetry, program: Program, sample: Nested)
 
 
 def _is_identity(steps: Sequence[QubitStep], qubits: int) -> bool | None:
-    """Up to a phase."""
+    """Whether the steps are the identity up to a phase. None if that cannot be decided."""
     unitary = symmetry_unitary(steps, qubits)
     if qubits <= _SIMULATED_QUBITS and statevector.cost(unitary.gates, qubits) < SIMULATION_BUDGET / 3:
         start = statevector.generic_state(qubits)
@@ -102,7 +104,7 @@ def _check_inversion(invert: el.Invert, program: Program, sample: Nested) -> Non
 
 def _check_charge(flow: claims.Flow, program: Program) -> None:
     moved = {mapped.name for mapped in flow.inputs}
-    if flow.qubits and moved & DependencyAnalysis(program.defines)(flow.qubits).names:
+    if flow.qubits and moved & program.dependencies(flow.qubits).names:
         raise EqcError("a flow's operator cannot depend on an input that the flow moves", flow.qubits.span)
 
 
@@ -122,7 +124,7 @@ def _entry(declared: Input, position: int) -> Array:
 def _check_invertible(
     generator: claims.Generator, element: el.GroupElement, program: Program, sample: Nested
 ) -> None:
-    """Look for two samples with one image: among a few likely ones, and by the rank of the Jacobian."""
+    """Refuse a map that is not injective: try a few likely collisions, and the rank of its Jacobian."""
     names = [mapped.name for mapped in generator.inputs]
     declared = [given for name in names if isinstance(given := program.inputs[name], Input)]
     substitution = el.GroupElement(element.moves[1:], "")
@@ -182,4 +184,4 @@ def _check_order(
     if cover > 1:
         title = f"this generator has order {order * cover} on the qubits and {order} on the inputs"
         help = f"the claim is checked for the group of order {order * cover}; is that the one you mean?"
-        yield Diagnostic(title, span, label, help, severity="warning")
+        yield warning(title, span, label, help)

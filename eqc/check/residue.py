@@ -10,7 +10,7 @@ from functools import partial
 
 import numpy as np
 
-from eqc.check.adjusting import Adjuster, Evaluated
+from eqc.check.observers import Adjuster, Evaluated
 from eqc.interpret.integers import Whole
 from eqc.interpret.scope import Observer
 from eqc.interpret.tensor import Tensor, combine
@@ -91,7 +91,7 @@ def _divides(a: Array, b: Array) -> Array:
 
 
 def _tied(keys: Array) -> Array:
-    """Keys of a loop that differ only by rounding take the least of their values."""
+    """The sort keys of a loop, with those that differ only by rounding set to their least value."""
     distinct, position = np.unique(keys, return_inverse=True)
     first = np.append(True, _snapped(distinct[1:], distinct[:-1]) != distinct[:-1])[: len(distinct)]
     return distinct[first][np.cumsum(first) - 1][position].reshape(keys.shape)
@@ -111,5 +111,5 @@ _RULES_BY_GROUP: Mapping[tuple[str, ...], Callable[..., Array]] = {
     ("floor_divide",): lambda _, v, a, b: np.where(_divides(a, b), np.round(a / b), v),
     ("remainder",): lambda _, v, a, b: np.where(_divides(a, b), 0.0, v),
 }
-"""Each takes the function itself, its value and its arguments, and gives the cleared value."""
+"""Each rule is called as rule(function, value, *arguments), and returns the value without residue."""
 _RULES = {name: rule for names, rule in _RULES_BY_GROUP.items() for name in names}

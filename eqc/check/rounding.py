@@ -13,9 +13,9 @@ from typing import TypeVar
 
 import numpy as np
 
-from eqc.check.adjusting import Adjustment, Evaluated
 from eqc.check.instance import CheckedInstance
 from eqc.check.measuring import outputs_of
+from eqc.check.observers import Adjustment, Evaluated
 from eqc.check.residue import magnifies_rounding, residue_clearer
 from eqc.circuit.instance import numbers_in
 from eqc.interpret.scope import Measurement, Request
@@ -32,7 +32,7 @@ _LAST_DIGITS = 2e-15
 MARGIN = 20
 _REPEATS = 3
 _CALL_ERROR = 5e-15
-"""What simulating a called circuit leaves in a measurement."""
+"""The rounding error of one measurement of a called circuit."""
 _SUMS = ("add", "subtract", "dot", "inner", "matvec", "vecmat", "matmul")
 _ROUNDINGS = ("floor", "ceil", "round", "floor_divide", "remainder")
 
@@ -56,7 +56,7 @@ def without_residue(instance: _InstanceT) -> _InstanceT:
 
 
 def angle_noise(instance: CheckedInstance) -> float:
-    """The total change of the angles, which bounds that of the state."""
+    """Σ |Δθ| over all angles under jitter, which bounds the change of the state."""
     # Noise that tips a tie, or that a steep function magnifies, would excuse real faults.
     instance = without_residue(instance)
     exact, moved = (numbers_in(i.parts[0] + i.parts[1]) for i in (instance, next(jittered(instance))))
@@ -77,7 +77,7 @@ def output_noise(
     adjustments: Sequence[Adjustment] = (),
     repeats: int = _REPEATS,
 ) -> dict[str, Array]:
-    """For each entry of each output, a difference that rounding stays below."""
+    """An estimated upper bound on the rounding error of each entry of each output."""
     instance = without_residue(instance)
     exact = outputs_of(instance, measurement, *adjustments) if adjustments else instance.outputs(measurement)
     noise = {name: np.zeros(value.shape) for name, value in exact.items()}
@@ -103,7 +103,7 @@ def _is_sum(node: Node) -> bool:
 
 
 def _sums_in(node: Node) -> Iterator[Node]:
-    """Except those inside an index, a comparison or a rounding, where noise could tip a tie."""
+    """The sums under a node, except in an index, a comparison or a rounding, where noise may tip a tie."""
     if isinstance(node, ex.Position):
         return
     if isinstance(node, ex.Call) and (node.type.kind in ("bool", "int") or node.function in _ROUNDINGS):
@@ -115,7 +115,7 @@ def _sums_in(node: Node) -> Iterator[Node]:
 
 
 def _noisy_sum(sums: set[int], rng: np.random.Generator, evaluated: Evaluated) -> Tensor:
-    """Terms that cancel leave rounding behind, even if they come from exact numbers."""
+    """Add noise to the terms of a sum. Terms that cancel leave rounding behind, even for exact inputs."""
     if id(evaluated.expr) not in sums:
         return evaluated.value
     *others, last = evaluated.operands

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from eqc.check.equivalence.segments import Cutter
+from eqc.check.equivalence.segments import Segmenter
 from eqc.check.equivalence.symmetry_unitary import SymmetryUnitary, symmetry_unitary
 from eqc.check.findings import Finding, measured
 from eqc.check.instance import CheckedInstance, FlatCircuit
@@ -22,8 +22,10 @@ GATE_WORK = 8_000
 
 @dataclass(eq=False)
 class Sides:
+    """`before` is the model at x, `after` the model at g·x, and `unitary` is U(g) on the qubits."""
+
     symmetry: Symmetry
-    cut: Cutter
+    cut: Segmenter
     before: CheckedInstance
     action: Action
     number: int = 0
@@ -66,7 +68,7 @@ class Sides:
         after: Measurement,
         state_noise: Callable[[], float] = lambda: 0.0,
     ) -> Finding:
-        """Whether g takes the outputs at x on the one state to those at g·x on the other."""
+        """Whether g · outputs(x, before) = outputs(g·x, after), for measurements of two states."""
         given, actual = self.before.outputs(before), self.after.outputs(after)
         expected = self.action.outputs(given)
         self.moves_outputs |= any(expected[name] is not given[name] for name in given)

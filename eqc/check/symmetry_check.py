@@ -10,7 +10,7 @@ import numpy as np
 
 from eqc.check.breaking import declared_break
 from eqc.check.calls.breaks import without_breaks
-from eqc.check.equivalence.segments import Cutter
+from eqc.check.equivalence.segments import Segmenter
 from eqc.check.findings import EXACT, UNDECIDED, Finding
 from eqc.check.inputs.cases import Case
 from eqc.check.instance import CheckedInstance
@@ -24,7 +24,7 @@ from eqc.samples.retry import UndefinedError
 from eqc.symmetry import elements as el
 
 MakeTrial = Callable[..., Trial]
-"""It takes the leading fields of `Trial`, up to the trial's number."""
+"""Called as (symmetry, cut, before, action, number), like `Trial`."""
 
 _GENERATORS_PER_CASE = 6
 """The first case gets every generator, and each later one this many."""
@@ -38,8 +38,8 @@ class Budgets:
     """The amounts of work after which no more cases are started, in the units of `eqc.limits`."""
 
     per_symmetry: float = SAMPLING_BUDGET
-    special_cases: float = SAMPLING_BUDGET
-    """For the cases that are marked `special`."""
+    optional_cases: float = SAMPLING_BUDGET
+    """For the cases that are marked `optional`."""
     after_failure: float = SAMPLING_BUDGET / 5
     """For a symmetry that is known to fail, where more trials can only improve the diagnosis."""
     total: float = CHECK_BUDGET
@@ -65,14 +65,14 @@ class SymmetryCheck:
     found: dict[str, Finding] = field(default_factory=dict)
     """For each part of the model, the findings of all trials combined."""
     failures: dict[str, Failure] = field(default_factory=dict)
-    """The first for each part."""
+    """The first failure of each part."""
     later: list[Failure] = field(default_factory=list)
-    """A few more in the circuit, which may show its fault more plainly."""
+    """A few further failures of the circuit, which may be easier to explain."""
     inconsistent: Diagnostic | None = None
     """Why the declared action is not a representation of a group."""
     warnings: list[Diagnostic] = field(default_factory=list)
     error: EqcError | None = None
-    """From a sample that the model refuses. It is reported only if no other sample shows a violation."""
+    """Raised by a sample that the model refuses. It is reported only if no other sample shows a violation."""
     samples: int = 0
     trials: int = 0
     work: float = 0.0
@@ -80,7 +80,7 @@ class SymmetryCheck:
 
     def __post_init__(self) -> None:
         self.rng = np.random.default_rng([self.seed, zlib.crc32(self.symmetry.name.encode())])
-        self.cut = Cutter(self.program, self.symmetry)
+        self.cut = Segmenter(self.program, self.symmetry)
         self.breaking = declared_break(self.program, self.symmetry.name)
         self._intact = without_breaks(self.program, self.symmetry.name)
 
@@ -90,7 +90,7 @@ class SymmetryCheck:
 
     def wants(self, case: Case) -> bool:
         """Whether there is a reason, and a budget, to try this case."""
-        return self._wants_more and not (case.special and self.work > self.budgets.special_cases)
+        return self._wants_more and not (case.optional and self.work > self.budgets.optional_cases)
 
     @property
     def _wants_more(self) -> bool:
@@ -124,7 +124,7 @@ class SymmetryCheck:
     def _elements(self, case: Case) -> Iterator[el.GroupElement]:
         """The case's own elements, then generators, then random elements."""
         yield from (element for name, element in case.elements if name == self.symmetry.name)
-        exact = case.degenerate and case.special
+        exact = case.degenerate and case.optional
         for generator in self._generators(case, exact):
             if self.failures and not self._wants_more:
                 return

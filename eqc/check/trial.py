@@ -21,7 +21,7 @@ from operator import and_
 from eqc import limits
 from eqc.check.calls.matching import CallPairs, Run
 from eqc.check.equivalence.certificate import certify, certify_state
-from eqc.check.equivalence.segments import Cutter
+from eqc.check.equivalence.segments import Segmenter
 from eqc.check.findings import CALLED, ENCODING, EXACT, IMPLIED, UNDECIDED, Finding, TooLargeError, measured
 from eqc.check.instance import CheckedInstance, FlatCircuit
 from eqc.check.layers import certify_layers
@@ -39,24 +39,28 @@ from eqc.ir.nodes import Node, walk
 from eqc.limits import END_TO_END_BUDGET, SIMULATION_BUDGET, TOLERANCE
 
 _LONG_CIRCUIT = 20_000
-"""Gates past which a proof that does not unroll them is tried first."""
+"""Circuits with more gates than this try `certify_layers` first, which does not unroll them."""
 
 
 @dataclass(eq=False)
 class Trial(Sides):
     def findings(self) -> dict[str, Finding]:
-        """If anything is in doubt, the trial runs again with rounding residue cleared."""
+        """If a part fails or needs a looser tolerance, the trial runs again with rounding residue cleared."""
         found = self._findings()
         doubtful = self.tolerance > TOLERANCE or any(finding.holds is False for finding in found.values())
         if not doubtful or (cleared := without_residue(self.before)) is self.before:
             return found
-        # It starts afresh in place, so that a diagnosis sees the same numbers.
+        # Reset this object, with its cached properties, so that a diagnosis sees the same numbers.
         self.__dict__ = vars(replace(self.on(cleared), work=self.work))
         return self._findings()
 
     def on(self, instance: CheckedInstance) -> "Trial":
         """The same element and sample, for other weights or an edited program."""
-        cut = self.cut if instance.program is self.before.program else Cutter(instance.program, self.symmetry)
+        cut = (
+            self.cut
+            if instance.program is self.before.program
+            else Segmenter(instance.program, self.symmetry)
+        )
         action = replace(self.action, program=instance.program)
         return Trial(self.symmetry, cut, instance, action, self.number, simulate=self.simulate)
 
@@ -77,7 +81,7 @@ class Trial(Sides):
         return found | {CALLED + name: self._called(name) for name in called} | {"outputs": outputs}
 
     def _in_layers(self) -> dict[str, Finding]:
-        """A pass of every part of a long circuit, or nothing. Its state and readout are checked as usual."""
+        """A pass for each part of a long circuit, or {}. The gates after `state` use `certify_layers`."""
         program, length = self.before.program, sum(map(unrolled_length, self.before.steps[1]))
         if program.called or length <= _LONG_CIRCUIT or not (circuit := certify_layers(self)).holds:
             return {}
@@ -98,7 +102,10 @@ class Trial(Sides):
         return super().moves_anything or any(map(self.calls.unitary, called))
 
     def _called(self, circuit: str) -> Finding:
-        """All its runs as wholes, and then the encodings in one run of each call, another in each trial."""
+        """Compare all runs of a called circuit, and then the encodings in one run of each call.
+
+        Each trial picks another run.
+        """
         finding = self.calls.finding(circuit)
         before, after = self.calls.runs(circuit) if finding.holds else ([], [])
         chosen = [k for k, run in enumerate(after) if run.row == self.number % run.record.count]
@@ -117,7 +124,7 @@ class Trial(Sides):
         unitary = self.calls.mismatch(after.record.name).unitary
         samples = (*self.action.samples[:-1], second.sample)
         action = replace(self.action, program=first.program, samples=samples, qubits=unitary)
-        return Trial(self.symmetry, Cutter(first.program, self.symmetry), first, action, self.number)
+        return Trial(self.symmetry, Segmenter(first.program, self.symmetry), first, action, self.number)
 
     def _outputs_alone(self) -> Finding:
         """For a claim `on outputs`, where the other parts can prove it but need not hold."""
@@ -185,12 +192,12 @@ class Trial(Sides):
         return circuit_tolerance(self.after)
 
     def cost(self, before: Sequence[Op], after: Sequence[Op]) -> float:
-        """Of comparing them by simulation."""
+        """The cost of comparing two circuits by simulation."""
         gates = self.unitary.gates
         return statevector.cost([*before, *after, *gates, *gates], self.unitary.qubits)
 
     def _compare(self, before: Sequence[Op], after: Sequence[Op], from_zeros: bool) -> Finding:
-        """By certificate unless a simulation is quick. Anything but a pass is simulated too, if it can be."""
+        """Simulate if that is quick. Otherwise try the certificate, and simulate if it does not pass."""
         cost, unitary, finding = self.cost(before, after), self.unitary, UNDECIDED
         if not self.affords(cost, limits.QUICK_SIMULATION) or unitary.qubits > GENERIC_QUBITS:
             segments = self.cut(before, after)
@@ -208,7 +215,7 @@ class Trial(Sides):
         return replace(measured(apart, "simulation", self.tolerance), opens=finding.opens)
 
     def compare_unfinished(self, before: Sequence[Op], after: Sequence[Op]) -> Finding:
-        """As states, on the wires they touch: the others may be prepared later."""
+        """Compare the states that the ops prepare, on their own wires only: others may be prepared later."""
         touched, narrowed = wires_of([*after, *self.unitary.entangling]), copy(self)
         local = {wire: gate for wire, gate in self.unitary.local.items() if wire in touched}
         narrowed.unitary = replace(self.unitary, local=local)
@@ -223,7 +230,7 @@ class Trial(Sides):
         return finding
 
     def uses_of(self, name: str) -> Iterator[tuple[list[Op], list[Op], bool]]:
-        """An encoding's ops at x and g·x, for each unbroken run of calls, and whether it is in `state`."""
+        """For each series of consecutive uses of an encoding: the ops at x and g·x, and if in `state`."""
         first, second = self.circuits
         for in_state, sides in ((True, (first.state, second.state)), (False, (first.rest, second.rest))):
             own = [(inside(s.before, name), inside(s.after, name)) for s in self.cut(*sides)]

@@ -12,14 +12,12 @@ from eqc.check.inputs.cases import Case
 from eqc.check.instance import CheckedInstance
 from eqc.check.rounding import largest, output_noise
 from eqc.check.symmetry_check import SymmetryCheck
-from eqc.circuit.statevector import MOST_QUBITS
-from eqc.diagnostics import Diagnostic, EqcError, Span
+from eqc.diagnostics import Diagnostic, EqcError, warning
 from eqc.ir import expressions as ex
 from eqc.ir.claims import Symmetry
-from eqc.ir.dependencies import DependencyAnalysis
 from eqc.ir.nodes import Node
 from eqc.ir.program import Input, Param, Program, rewritten
-from eqc.limits import INFLUENCE_BUDGET, LOOSEST_TOLERANCE, QUICK_SIMULATION, ROUNDING
+from eqc.limits import INFLUENCE_BUDGET, LOOSEST_TOLERANCE, ROUNDING
 from eqc.portable.arrays import Array
 from eqc.samples.batches import map_inputs
 from eqc.samples.domains import random_like
@@ -27,12 +25,6 @@ from eqc.samples.encode import Batch
 from eqc.samples.weights import Weights
 from eqc.symmetry.actions import act
 from eqc.symmetry.elements import MIRROR
-
-_MOST_GATES = 5_000
-
-
-def warning(title: str, span: Span | None = None, label: str = "", help: str = "") -> Diagnostic:
-    return Diagnostic(title, span, label, help, severity="warning")
 
 
 def acts_on_nothing(check: SymmetryCheck) -> Iterator[Diagnostic]:
@@ -46,13 +38,13 @@ class _Baseline:
     """The outputs at one sample, and which of them a change affects by more than rounding."""
 
     def __init__(self, instance: CheckedInstance) -> None:
-        self.instance, self.values = instance, quick_outputs(instance)
+        self.instance, self.values = instance, instance.quick_outputs()
         self.cost = 2 * instance.evaluation_cost + 3 * instance.circuit(None).cost
-        """Of one comparison."""
+        """The cost of one call of `changed`."""
 
     def changed(self, **changes: Any) -> set[str]:
         try:
-            other = quick_outputs(replace(self.instance, **changes))
+            other = replace(self.instance, **changes).quick_outputs()
         except (EqcError, TooLargeError):
             return set(self.values)
         return {name for name in self.values if self._differs(name, other[name])}
@@ -71,19 +63,12 @@ class _Baseline:
         return output_noise(instance, instance.circuit(None).measurement, 1e-16 * instance.size)
 
 
-def quick_outputs(instance: CheckedInstance) -> dict[str, Array]:
-    too_large = instance.qubits > MOST_QUBITS or instance.size > _MOST_GATES
-    if too_large or instance.circuit(None).cost > 5 * QUICK_SIMULATION:
-        raise TooLargeError
-    return instance.outputs(instance.circuit(None).measurement)
-
-
 def _without_faint_readouts(program: Program) -> Program:
     """A long product or a high power of measurements is lost in rounding beside a bias.
 
     So each is replaced by a function of the same measurements that lies well between 0 and 1.
     """
-    dependencies = DependencyAnalysis(program.defines)
+    dependencies = program.dependencies
 
     def amplified(node: Node) -> Node:
         if not isinstance(node, ex.Expr) or node.type.kind != "real":
@@ -115,10 +100,10 @@ class Influence:
         self._work = 0.0
 
     def warnings(self, simulate: bool) -> Iterator[Diagnostic]:
-        """Without `simulate`, only what nothing uses is named."""
+        """Constant outputs, and weights and inputs without effect. Without `simulate`, only unused ones."""
         program = self.program
         computed = *program.circuits.values(), *program.outputs.values()
-        used = DependencyAnalysis(program.defines)(*computed).names
+        used = program.dependencies(*computed).names
         declared: dict[str, Param | Input] = dict(program.params)
         declared |= {name: given for name, given in program.inputs.items() if isinstance(given, Input)}
         declared |= {f"{g.name}.{f.name}": f for g in program.graphs.values() for f in (*g.nodes, *g.edges)}
@@ -135,7 +120,7 @@ class Influence:
                 yield warning(f"the {kind} '{given.name}' has no effect", given.span, label)
 
     def chirality(self, holding: Sequence[Symmetry]) -> Iterator[Diagnostic]:
-        """SO(3) is often claimed where O(3) is meant, and they differ from three independent vectors on."""
+        """Warn if a scalar output tells mirror images apart: SO(3) is often claimed where O(3) is meant."""
         rotations = [factor for symmetry in holding for factor in symmetry.factors if factor.rotates]
         if not rotations or any(symmetry.reflects for symmetry in self.program.symmetries.values()):
             return
@@ -157,7 +142,7 @@ class Influence:
             return None
 
     def _each_baseline(self) -> Iterator[_Baseline]:
-        """None at all if the first case cannot be simulated."""
+        """A baseline for each case that can be simulated, or none if the first case cannot."""
         for k in range(len(self.cases)):
             if k not in self._baselines:
                 self._baselines[k] = self._baseline(self._amplified, k)
@@ -167,7 +152,7 @@ class Influence:
                 return
 
     def _matters(self, given: Param | Input) -> bool:
-        """It gets the benefit of the doubt once the budget is spent."""
+        """Whether redrawing this weight or input changes an output. True once the budget is spent."""
         for k, baseline in enumerate(self._each_baseline()):
             self._work += baseline.cost
             if self._work > INFLUENCE_BUDGET:

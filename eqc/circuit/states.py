@@ -49,6 +49,12 @@ def zeros(qubits: int) -> Array:
     return state
 
 
+def kron(first: Array, second: Array) -> Array:
+    """The Kronecker product over the last two axes. On small matrices, `np.kron` is several times slower."""
+    joint = first[..., :, None, :, None] * second[..., None, :, None, :]
+    return joint.reshape(*joint.shape[:-4], joint.shape[-4] * joint.shape[-3], -1)
+
+
 def apply_matrix(state: Array, matrix: Array, wires: Sequence[int]) -> Array:
     """The first of the wires is the most significant in the matrix.
 

@@ -10,7 +10,7 @@ import click
 from eqc.check import formats
 from eqc.check.fix.fixer import Fix, fixed
 from eqc.check.gate import combined
-from eqc.check.report import VIOLATED, Report
+from eqc.check.report import EXIT_VIOLATED, Report
 from eqc.cli.options import force_option, set_option
 from eqc.cli.targets import model_and_run, targets
 from eqc.diagnostics import Diagnostic, EqcError
@@ -62,7 +62,7 @@ def command(
     for target in sorted(found, key=_count_of_bases) if fix else found:
         try:
             results[target] = report = _check(target, overrides, data, **options)
-            if (fix or diff) and report.exit_code == VIOLATED:
+            if (fix or diff) and report.exit_code == EXIT_VIOLATED:
                 check = partial(check_spec, data=data, target=target, **options)
                 repair = fixed(_spec_to_fix(target, overrides), report, check, found)
                 if repair.repaired and not diff:

@@ -61,23 +61,19 @@ def overridden(spec: MapTree, overrides: Mapping[str, Any]) -> MapTree:
             )
             help = did_you_mean(name, constants) or f"{listed}; dotted paths reach 'data' and 'train'"
             raise EqcError(f"there is no constant '{name}' to set", help=help)
-        patched = _merged(spec, _patch(path, name, value), deep=True)
-        assert isinstance(patched, MapTree)
-        spec = MapTree(patched.entries, spec.span)
+        spec = _patched(spec, path, name, value)
     return spec
 
 
 def redeclared(spec: MapTree, section: str, values: Mapping[str, Any]) -> MapTree:
-    """With other values for these entries of a section."""
+    """The spec with other values for these entries of a section."""
     for name, value in values.items():
-        patched = _merged(spec, _patch([section, name], name, value), deep=True)
-        assert isinstance(patched, MapTree)
-        spec = MapTree(patched.entries, spec.span)
+        spec = _patched(spec, [section, name], name, value)
     return spec
 
 
 def moved(spec: MapTree, header: str, source: str, destination: str) -> MapTree:
-    """With one entry in another section."""
+    """The spec with one entry moved to another section."""
     entry = next(entry for entry in entries(spec.get(source)) if entry[0].text == header)
     sections = {key.text: (key, value) for key, value in spec.entries}
     for name, kept in (
@@ -89,7 +85,8 @@ def moved(spec: MapTree, header: str, source: str, destination: str) -> MapTree:
     return MapTree(tuple(sections.values()), spec.span)
 
 
-def _patch(path: list[str], name: str, value: Any) -> Tree:
+def _patched(spec: MapTree, path: list[str], name: str, value: Any) -> MapTree:
+    """The spec with a value at that path. Errors in it point at the text `name=value`."""
     text = value if isinstance(value, str) else json.dumps(value, default=_as_json, ensure_ascii=False)
     source = Source(OVERRIDES, f"{name}={text}")
     tree, span = read_yaml(source, len(name) + 1), Span(source, 0, len(name))
@@ -97,7 +94,7 @@ def _patch(path: list[str], name: str, value: Any) -> Tree:
         raise EqcError(f"'{name}' needs a value", span)
     for step in reversed(path):
         tree = MapTree(((Scalar(step, step, span), tree),), span)
-    return tree
+    return MapTree(entries(_merged(spec, tree, deep=True)), spec.span)
 
 
 def _as_json(value: Any) -> Any:

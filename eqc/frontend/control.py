@@ -1,6 +1,6 @@
 """Resolving `inverse`, `control`, and conditions on `measure`."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from math import prod
 
@@ -84,8 +84,8 @@ def _outcomes_in(*nodes: Node) -> list[ex.Outcome]:
 
 
 def conditional(condition: ex.Expr, body: st.Body, span: Span, context: Context) -> st.Statement:
-    """The body under a condition. What that asks of measurements becomes a control, inside the rest."""
-    parts = list(_conjuncts(condition))
+    """The body under a condition. Tests of measurements become a `Control`, inside an `If` for the rest."""
+    parts = ex.operands(condition, "logical_and")
     quantum, classical = [p for p in parts if _outcomes_in(p)], [p for p in parts if not _outcomes_in(p)]
     if not quantum:
         return st.If(condition, body, span=span)
@@ -93,14 +93,6 @@ def conditional(condition: ex.Expr, body: st.Body, span: Span, context: Context)
     wires, states = _truth_table(tc.conjunction(quantum, condition.span), context)
     control = st.Control(wires, states, body, measured=True, span=span)
     return st.If(tc.conjunction(classical, condition.span), (control,), span=span) if classical else control
-
-
-def _conjuncts(condition: ex.Expr) -> Iterator[ex.Expr]:
-    if isinstance(condition, ex.Call) and condition.function == "logical_and":
-        for part in condition.arguments:
-            yield from _conjuncts(part)
-    else:
-        yield condition
 
 
 def _truth_table(condition: ex.Expr, context: Context) -> tuple[tuple[ex.Expr, ...], tuple[str, ...]]:
@@ -130,7 +122,7 @@ def _truth_table(condition: ex.Expr, context: Context) -> tuple[tuple[ex.Expr, .
 
 
 def with_else(last: st.Statement | None, otherwise: Callable[[], st.Body], span: Span) -> st.Statement:
-    """The statement before an `else`, with that branch."""
+    """The statement before an `else`, with that branch attached."""
     if not isinstance(last, st.If | st.Control) or last.otherwise:
         raise EqcError("this 'else' follows no 'if'", span)
     match last:
@@ -139,6 +131,6 @@ def with_else(last: st.Statement | None, otherwise: Callable[[], st.Body], span:
             check(body := otherwise(), "after a measurement" if measured else "under 'control'")
             return replace(last, otherwise=body)
         case st.If(body=(st.Control(measured=True) as control,)) if control.span is last.span:
-            # The two are halves of one condition, and either may fail.
+            # The `If` and the `Control` are halves of one condition, and the `else` runs if either fails.
             return replace(last, body=(with_else(control, otherwise, span),), otherwise=otherwise())
     return replace(last, otherwise=otherwise())

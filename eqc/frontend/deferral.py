@@ -72,7 +72,7 @@ def _any_case(program: Program, sample: Axis) -> Observer:
 
 @dataclass
 class _Tracker:
-    """Follows one circuit. Along any axis but those of its own loops, it takes every entry as possible."""
+    """Tracks the measured wires of one circuit. Along any axis but its loops', every entry is possible."""
 
     scope: Scope
     sample: Axis
@@ -119,7 +119,7 @@ class _Tracker:
         return self._widened(wires) if self.sample in operator.wires.axes else wires
 
     def _widened(self, wires: Tensor) -> Tensor:
-        """If they vary, all the wires of their registers."""
+        """The wires or, if they vary with the sample, all the wires of their registers."""
         if self.sample not in wires.axes:
             return wires
         met = [each.ravel() for each in self.scope.registers().values() if np.isin(each, wires.data).any()]

@@ -65,7 +65,7 @@ def expression(syntax: Syntax, context: Context) -> ex.Expr:
 
 
 def argument(syntax: Syntax, context: Context) -> ex.Expr | sets.Set:
-    """What a block or a function is given."""
+    """An argument of a block or a function, which may be a set."""
     return (index_sets.index_set if index_sets.is_set(syntax, context) else expression)(syntax, context)
 
 
@@ -253,7 +253,7 @@ def _conditional(syntax: Syntax, context: Context) -> ex.Expr:
 
 
 def _choice(given: Sequence[ex.Expr], context: Context) -> tuple[list[ex.Expr], ex.Type]:
-    """Labels that are brought together keep their set, whose order `onehot` and sorting follow."""
+    """`tc.choice`, where labels keep their declared set, whose order `onehot` and sorting follow."""
     found = [e.type.member_of for e in given if isinstance(e.type.member_of, sets.Labels) and not e.type.dims]
     joint = {label for labels in found for label in labels.labels}
     is_new = len(found) == len(given) and all(labels.size < len(joint) for labels in found)

@@ -46,7 +46,7 @@ class Spec:
     bases: tuple[Path, ...]
     """The files that it extends, nearest first."""
     example_units: Mapping[str, str] = field(default_factory=dict)
-    """Those that were taken out of `data.units` because they describe a shipped file that is not in use."""
+    """The units taken out of `data.units` because they describe a shipped file that is not in use."""
     headings: Mapping[str, str] = field(default_factory=dict)
     """For each output that `data.targets` names, its column. Predictions and metrics go by that name."""
 
@@ -72,14 +72,14 @@ class Spec:
         return [name for name, own in self.data.infer.items() if own == measure]
 
     def redeclaring(self, section: str, values: Mapping[str, Any]) -> "Spec":
-        """With other values for these `constants` or `sets`."""
+        """The spec with other values for these `constants` or `sets`."""
         if not values:
             return self
         tree = redeclared(self.tree, section, values)
         return replace(self, tree=tree, program=_program(_targeted(tree).tree, self.program.name))
 
     def setting(self, values: Mapping[str, Any]) -> "Spec":
-        """With other values for these dotted settings."""
+        """The spec with other values for these dotted settings."""
         if not values:
             return self
         tree = overridden(self.tree, values)
@@ -88,7 +88,7 @@ class Spec:
         return replace(self, program=program, data=data, train=train, tree=tree, headings=headings)
 
     def for_other_data(self) -> "Spec":
-        """Without the units that were written beside a shipped file, and describe only that.
+        """The spec without any units that were written beside a shipped file, and describe only that.
 
         A spec that infers something from its data is written for any file, and so are its units.
         """

@@ -60,7 +60,7 @@ class Declarations:
         call_circuit: Callable[[Declaration, Syntax, "Context"], ex.Expr],
     ) -> None:
         self.call_circuit = call_circuit
-        """It is handed in because it resolves statements, which are made of expressions."""
+        """Resolves a call of a circuit. It is passed in because an import would be circular."""
         self._resolvers = resolvers
         self._declared: dict[tuple[str, str], Declaration] = {}
         self._pending: list[Declaration] = []
@@ -215,7 +215,7 @@ class Context:
         return first
 
     def require_own_wires(self, *nodes: Node) -> None:
-        """Insist that they use the qubits of no other circuit."""
+        """Insist that the nodes use the qubits of no other circuit."""
         if not self.circuits_of(*nodes) - {self.circuit}:
             return
         for node in walk(*nodes):

@@ -74,13 +74,13 @@ def _check_circuit(circuit: Circuit, state: tuple[Step, ...], body: tuple[Step, 
 
 
 def evaluate_defines(scope: Scope) -> None:
-    """Also those that nothing uses, so that their mistakes show."""
+    """Evaluate every define, also those that nothing uses, so that their mistakes show."""
     for name, value in scope.program.defines.items():
         value_of(Name(name, "define", type=value.type, span=value.span), scope)
 
 
 def _refuse_too_deep(program: Program) -> None:
-    """Later stages recurse, and must have room to."""
+    """Refuse deep nesting, and raise Python's recursion limit to what later stages need for the rest."""
     depths: dict[str, int] = {}
 
     def depth(root: Node) -> int:
@@ -164,7 +164,7 @@ def check_hermitian(operator: Operator, span: Span | None) -> None:
 
 
 def _check_diagonals(circuit: Iterable[Operation]) -> None:
-    """Gates that are not diagonal may still multiply to a matrix that is."""
+    """Check each EDU's diagonal by its matrix, since other gates may multiply to a diagonal one."""
     for place, group in groupby(circuit, _enclosing_diagonal):
         inside = list(group)
         wires = sorted({wire for operation in inside for wire in operation.wires})

@@ -23,7 +23,6 @@ from eqc.interpret.scope import Scope, Value
 from eqc.interpret.tensor import Axis, Tensor, joint_axes
 from eqc.ir import expressions as ex
 from eqc.ir import statements as st
-from eqc.ir.dependencies import DependencyAnalysis
 from eqc.ir.nodes import Node, walk
 from eqc.ir.program import Program, reachable, rewritten
 from eqc.pauli.sentences import PauliSentence, sentence_of, terms_of
@@ -88,7 +87,7 @@ def _blaming(node: ex.Projection) -> Iterator[None]:
 
 
 def _each_twirl(program: Program, change: Callable[[int, ex.Projection], ex.Expr]) -> Program:
-    """Rewrite every twirl. Their numbers are the same on each call."""
+    """Rewrite every twirl by `change(number, node)`. The numbering is the same on each call."""
     numbers = count()
     return rewritten(program, lambda n: change(next(numbers), n) if isinstance(n, ex.Projection) else n)
 
@@ -147,5 +146,5 @@ def _words(uses: list[_Use]) -> Iterator[PauliWord]:
 
 
 def _is_constant(operator: ex.Expr, program: Program) -> bool:
-    found = DependencyAnalysis(program.defines)(operator)
+    found = program.dependencies(operator)
     return not found.variables and found.origins <= {"wire"}

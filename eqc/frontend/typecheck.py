@@ -183,7 +183,7 @@ def term(expr: ex.Expr) -> ex.Expr:
 
 
 def _over_i(expr: ex.Expr) -> ex.Expr | None:
-    """The real x, if the number is plainly i x. It then makes half as many terms."""
+    """The real x, if the number is written as i · x. As a coefficient, that makes half as many terms."""
     if isinstance(expr, ex.Imaginary):
         return ex.Number(expr.value, type=ex.REAL, span=expr.span)
     if not isinstance(expr, ex.Call) or expr.function not in ("negative", "multiply", "divide"):

@@ -16,7 +16,7 @@ from eqc.portable.arrays import Array
 from eqc.portable.neighbours import INSIDE, is_forward
 
 _STAND_IN = np.array([0.2, 0.3, 0.4])
-"""The vector of an absent arc, in cutoffs. Dividing by its length gives no NaN in any derivative."""
+"""The dummy vector of an absent arc, in cutoffs. Not being zero, it gives no NaN in any derivative."""
 
 
 def arcs_leaving(items: OutArcs, node: Tensor, scope: Scope) -> Members:

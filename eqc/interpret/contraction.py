@@ -18,7 +18,7 @@ from eqc.portable.arrays import namespace
 _LONG = 8
 """A shorter sum is as quick without a matrix product."""
 _MOST_GROUPS = 8
-"""Factors with unlike axes, up to which every way of dividing them into two matrices is tried."""
+"""Up to this many factors with different axes, every way to divide them into two matrices is tried."""
 
 
 def is_contraction(expr: ex.Reduce) -> bool:

@@ -240,7 +240,7 @@ def _call(expr: ex.Call, scope: Scope) -> Tensor:
 
 
 def arguments_of(arguments: Sequence[ex.Expr | sets.Set], scope: Scope) -> list[Value | Members]:
-    """What a block or a circuit is given."""
+    """The values of the arguments of a block or a circuit."""
     return [members(a, scope) if isinstance(a, sets.Set) else value_of(a, scope) for a in arguments]
 
 

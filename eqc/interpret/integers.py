@@ -25,7 +25,7 @@ _SAFE_BITS = 35  # leaves room for a sum of as many terms as a spec may compute
 
 @dataclass(frozen=True, eq=False)
 class Whole(Tensor):
-    """Whole numbers that may have outgrown 64 bits. To code that does not ask, they are the reals in `data`.
+    """Whole numbers that may have outgrown 64 bits. Code that expects a `Tensor` sees the reals in `data`.
 
     Traced code cannot look at values, so there every sum and product of integers is one of these.
     """

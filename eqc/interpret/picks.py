@@ -23,7 +23,7 @@ def picked(pick: ex.Pick, scope: Scope, evaluate: Evaluate) -> Value:
 
 
 def _listed(items: Sequence[ex.Expr], scope: Scope, evaluate: Evaluate, position: Tensor | None) -> Tensor:
-    """The value of the item at that position, or of all in one array. They have one shape."""
+    """The value of the item at `position`, or without one, of all items stacked. They have one shape."""
     groups: dict[ex.Expr, list[tuple[int, Template[ex.Expr]]]] = {}
     plain: dict[ex.Expr, list[int]] = {}
     for number, item in enumerate(items):

@@ -29,7 +29,7 @@ class Runs:
 
     @classmethod
     def of(cls, inside: Scope) -> "Runs":
-        """From the scope inside the call."""
+        """The runs of a call, from the scope inside it."""
         axes = (inside.sample, *inside.loops) if inside.sample else inside.loops
         # Like the sample's axis, it comes before those of all loops.
         axis = Axis("run", prod(sizes(axes)), age=-1)
@@ -66,7 +66,7 @@ class Runs:
         return np.flatnonzero(counted).tolist()
 
     def one(self, tree: T, number: int) -> T:
-        """What is flattened, in one run alone."""
+        """The slice of `flattened` steps or requests that belongs to one run."""
         return mapped(tree, partial(self._at, number))
 
     def _at(self, number: int, tensor: Tensor) -> Tensor:

@@ -103,7 +103,7 @@ class Scope:
         return replace(self, mask=both(self.mask, condition), conditions=conditions)
 
     def for_value_of(self, expr: Expr) -> "Scope":
-        """With a mask that no longer varies along the loops that the expression does not depend on.
+        """The scope, with its mask reduced along the loops that the expression does not depend on.
 
         A loop over atoms inside another, as where an output is summed, then makes no mask of atoms by atoms.
         """
@@ -137,7 +137,7 @@ class Scope:
 
     @property
     def atoms(self) -> int:
-        """The most nodes of any graph with a cutoff, or 1. The limit on a loop's values is for each."""
+        """The most nodes of any graph with a cutoff, or 1. The limit on a loop's values is per atom."""
         graphs = (name for name, graph in self.program.graphs.items() if graph.cutoff and name in self.inputs)
         return max([1, *(self.padded_size(GraphSet(name, "nodes")) for name in graphs)])
 

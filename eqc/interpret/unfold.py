@@ -43,7 +43,7 @@ class EvolveStep:
 class PrepareStep:
     statement: st.Prepare
     amplitudes: Tensor
-    """Normalised."""
+    """The amplitudes, already normalised."""
     wires: Tensor
     active: Tensor | None
 

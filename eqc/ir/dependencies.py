@@ -34,7 +34,7 @@ class Dependencies:
     outputs: frozenset[str] = frozenset()
     """The outputs that are read. They have a namespace of their own."""
     registers: frozenset[str] = frozenset()
-    """Those that are used outside any call of a circuit."""
+    """The registers that are used outside any call of a circuit."""
 
     def __or__(self, other: "Dependencies") -> "Dependencies":
         return Dependencies(
@@ -69,6 +69,9 @@ class DependencyAnalysis:
             if id(node) not in self._known:
                 self._known[id(node)] = node, self._analyse(node)
         return reduce(or_, (self._known[id(node)][1] for node in nodes)) if nodes else Dependencies()
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return type(self), (self._defines,)  # The ids in the cache would name other nodes in a copy.
 
     def _analyse(self, node: Node) -> Dependencies:
         if isinstance(node, ex.Name) and node.role == "define":

@@ -233,6 +233,13 @@ def integer(value: int) -> Number:
     return Number(value, type=INT)
 
 
+def operands(expr: Expr, function: str) -> list[Expr]:
+    """The operands of a chain of one function, such as `a * b * c` or `a and b and c`."""
+    if not isinstance(expr, Call) or expr.function != function:
+        return [expr]
+    return [operand for argument in expr.arguments for operand in operands(argument, function)]
+
+
 def operator_literal(terms: Iterable[PauliTerm], span: Span | None) -> OperatorLiteral:
     """From terms whose coefficients are real but for rounding."""
     written = tuple(

@@ -82,7 +82,7 @@ def _inner(xp: Any, a: Array, b: Array) -> Array:
 
 
 def _watched(name: str, in_reverse: bool) -> Function:
-    """The identity on the vector of a `norm`, which only the engine writes."""
+    """The identity that the engine puts inside each `norm`: see `kinks`. A spec cannot call it."""
 
     def evaluate(xp: Any, vector: Array) -> Array:
         if xp is np:

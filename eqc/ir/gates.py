@@ -55,7 +55,7 @@ class Gate:
     """In the order they are applied."""
     help: str
     prepares: bool = False
-    """It stands for the state it makes from zeros, so it is allowed only in `state`, on untouched wires."""
+    """Whether it prepares a state from zeros, and so is allowed only in `state`, on untouched wires."""
     controls: int = 0
     """How many of its first wires must be 1 for it to act on the others."""
     vectors: tuple[str, ...] = ()
@@ -63,7 +63,7 @@ class Gate:
     target: "Gate | None" = None
     """For a gate that `derived_gates` has put under control, that gate."""
     states: tuple[str, ...] = ()
-    """The basis states of the wires before the target's in which it acts."""
+    """For such a gate, the basis states of its control wires in which `target` acts."""
 
     @property
     def wires(self) -> int:

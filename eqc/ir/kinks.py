@@ -1,8 +1,10 @@
 """Second derivatives through a length of exactly zero, which are NaN where `squares` has not removed it.
 
-`norm` has the slope 0 there, so the chain rule would drop the curvature that a kink keeps when it cancels
-later, as in a measurement after `ry(norm(w))`. Only directions that move the vector become NaN, so that the
-distance from an atom to itself does no harm. JAX's own operations cannot say that, because it is not linear.
+`norm` is given the slope 0 at zero. Where its kink cancels later, as in ⟨Z⟩ after `ry(norm(w))`, the chain
+rule would then give a second derivative of 0, which is wrong. So the engine wraps the vector in `watched`,
+an identity whose second derivative is NaN along any direction that moves a zero vector. A vector that stays
+zero, as from an atom to itself, does no harm. That rule is not linear in the tangent, so it needs primitives
+of its own for JAX to transpose it.
 """
 
 from functools import partial
@@ -16,14 +18,14 @@ from jax.interpreters import ad, batching, mlir
 from eqc.portable.arrays import Array
 
 _slope = Primitive("eqc_slope")
-"""Of a vector and its tangent: the tangent, whose derivative by the vector is `_undefined`."""
+"""_slope(v, t) = t, the JVP of `watched`. Its derivative by v along dv is _undefined(v, dv)."""
 _undefined = Primitive("eqc_undefined")
-"""Of a vector and its tangent: NaN where a zero vector moves, and else 0."""
+"""_undefined(v, dv) is NaN where v = 0 and dv ≠ 0, and 0 elsewhere."""
 
 
 @partial(jax.custom_jvp, nondiff_argnums=(1,))
 def watched(vector: Array, in_reverse: bool) -> Array:
-    """The vector. Without `in_reverse`, a gradient of a gradient keeps the finite value of the chain rule."""
+    """The identity. Unless `in_reverse`, only forward mode gives the NaN, and `grad` of `grad` does not."""
     return vector
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, fields, replace
 from functools import cache
 from operator import is_not
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from eqc.diagnostics import Span
 
@@ -58,12 +58,12 @@ def with_children(node: N, change: Callable[[Node], Node]) -> N:
 
 def rewrite(tree: T, change: Callable[[Node], Node]) -> T:
     """Rebuild a node or a tuple of nodes bottom-up, passing each node through `change`."""
-    rebuilt: Any = tree
-    if isinstance(tree, tuple):
-        items = tuple(rewrite(item, change) for item in tree)
-        rebuilt = tree if all(a is b for a, b in zip(items, tree, strict=True)) else items
-    elif isinstance(tree, Node):
-        old = {name: getattr(tree, name) for name in _field_names(type(tree))}  # type: ignore[arg-type]
-        new = {name: rewrite(value, change) for name, value in old.items()}
-        rebuilt = change(tree if all(new[name] is old[name] for name in old) else replace(tree, **new))
-    return rebuilt  # type: ignore[no-any-return]
+
+    def visit(node: Node) -> Node:
+        return change(with_children(node, visit))
+
+    if isinstance(tree, Node):
+        return cast(T, visit(tree))
+    assert isinstance(tree, tuple)
+    items = tuple(map(visit, tree))
+    return cast(T, items if any(map(is_not, items, tree)) else tree)

@@ -78,7 +78,7 @@ class Input(Node):
     values: Set | None = None
     register: Register | None = None
     cutoff: float | None = None
-    """That of the graph whose nodes have these positions. It sets the scale of random ones."""
+    """The cutoff of the graph whose nodes have these positions. It sets the scale of random positions."""
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -162,11 +162,11 @@ class Program:
 
     @cached_property
     def registers(self) -> dict[str, Register]:
-        """Those of `circuits`. Their names are unique in a spec."""
+        """The registers of `circuits`, by name. Their names are unique in a spec."""
         return {r.name: r for circuit in self.circuits.values() for r in circuit.registers}
 
     def with_main(self, circuit: Circuit) -> "Program":
-        """With a called circuit in the place of the main one, and no outputs. Circuits keep their names."""
+        """The program with a called circuit as its main one, and no outputs. Circuits keep their names."""
         called = {self.main.name: self.main.registers, **self.called}
         return replace(self, circuits={MAIN: circuit}, called=called, outputs={})
 
@@ -175,7 +175,7 @@ class Program:
 
     @cached_property
     def owners(self) -> dict[str, str]:
-        """For the name of every register, that of its circuit."""
+        """The name of each register's circuit, by the register's name."""
         return {r.name: name for name in (*self.circuits, *self.called) for r in self.registers_of(name)}
 
     @property
@@ -215,7 +215,7 @@ class Program:
 
     @cached_property
     def graphs_with_neighbours(self) -> dict[str, Graph]:
-        """Those that have a cutoff, or of whose nodes the model reads the arcs."""
+        """The graphs that need a neighbour table: those with a cutoff, and those whose `v.arcs` are read."""
         read = {node.among.graph for node in self.nodes() if isinstance(node, OutArcs)} if self.graphs else ()
         return {name: graph for name, graph in self.graphs.items() if graph.cutoff or name in read}
 

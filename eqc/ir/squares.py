@@ -29,7 +29,7 @@ _ODD = {
     **dict.fromkeys(("asin", "arcsin"), (1 / 6, 3 / 40)),
     **dict.fromkeys(("atan", "arctan"), (-1 / 3, 1 / 5)),
 }
-"""Those of f(x) / x."""
+"""The same coefficients for f(x) / x, where f is odd."""
 _NEAR_ZERO = 1e-8
 _MOST_NODES = 2_000
 
@@ -178,7 +178,7 @@ class _Smoother:
             own, found = f"_{name}_squared", self.square(argument) if isinstance(argument, ex.Expr) else None
             if found and own not in parameters:
                 squares["variable", name], added[own] = ex.Name(own, "variable", type=found.type), found
-        # It sees none of its caller's variables.
+        # A block or a circuit sees none of its caller's variables.
         visible = {key: s for key, s in squares.items() if key[0] == "define" or s.name in added}
         changed = rewrite(inside, replace(self, squares=visible).change) if added else inside
         return changed, {} if changed is inside else added

@@ -56,7 +56,7 @@ def template_of(node: N) -> Template[N]:
 
 
 def _can_be_hole(node: Node, bound: frozenset[str], is_guarded: bool) -> bool:
-    """Under a condition, only what has a value and a derivative whether or not that holds."""
+    """Whether a node can be evaluated alone. Under a condition, only names and numbers are always defined."""
     if not isinstance(node, ex.Expr) or isinstance(node, ex.Position) or node.type.kind == "operator":
         return False
     if node.type.dims and (
@@ -67,7 +67,7 @@ def _can_be_hole(node: Node, bound: frozenset[str], is_guarded: bool) -> bool:
 
 
 def _is_closed(node: Node, bound: frozenset[str]) -> bool:
-    """Whether it is free of these variables and of measurements, which are best made in one request."""
+    """Whether a node is free of these variables, and of measurements, which are best made in one request."""
     match node:
         case ex.Name(name, "variable") | SetArgument(name):
             return name not in bound
@@ -79,14 +79,14 @@ def _is_closed(node: Node, bound: frozenset[str]) -> bool:
 
 
 def _has_condition(node: Node) -> bool:
-    """A loop over a set whose size varies has one too."""
+    """Whether a node masks what is inside it: by a condition, or as a loop over a set of varying size."""
     if getattr(node, "condition", None):
         return True
     return any(isinstance(child, ex.Binder) and not child.set.size for child in children(node))
 
 
 def _monomial(node: Node) -> tuple[list[ex.Expr], list[ex.Expr]] | None:
-    """The numbers and the Paulis, if it is a product of those and has a Pauli."""
+    """The scalar and the Pauli factors of a node, if it is a product of such and has a Pauli."""
     if not isinstance(node, ex.Expr) or node.type != ex.OPERATOR:
         return None
     factors = factors_of(node)
@@ -97,7 +97,7 @@ def _monomial(node: Node) -> tuple[list[ex.Expr], list[ex.Expr]] | None:
 
 
 def factors_of(expr: ex.Expr) -> list[ex.Expr]:
-    """Those of a product of operators and numbers, in order."""
+    """The factors of a product of operators and numbers, in order."""
     match expr:
         case ex.Call("multiply", (left, right), type=ex.OPERATOR):
             return factors_of(left) + factors_of(right)

@@ -24,7 +24,7 @@ from eqc.symmetry.qubits import QubitStep, apply_steps, on_register, qubit_steps
 
 Outputs = Mapping[str, Array]
 _ACCURACY = 2.5e-14
-"""Relative, for each step. SciPy accepts no less than 100 times the machine epsilon."""
+"""The relative tolerance of each step along a flow. SciPy accepts no less than 100 machine epsilons."""
 _MOST_EVALUATIONS = 10_000
 
 
@@ -174,7 +174,7 @@ def _mapped(maps: Sequence[claims.ValueMap], scope: Scope) -> dict[str, Array]:
 def _followed(
     move: el.Follow, program: Program, sample: Nested, outputs: Outputs
 ) -> tuple[dict[str, Array], dict[str, Array]]:
-    """The inputs and outputs that a flow moves. An output's rate may use the inputs, so they go together."""
+    """Integrate a flow for the inputs and outputs together, since an output's rate may use the inputs."""
     flow = move.flow
     maps = [*flow.inputs, *(flow.outputs if outputs else ())]
     start = [(sample if k < len(flow.inputs) else outputs)[m.name] for k, m in enumerate(maps)]

@@ -63,7 +63,7 @@ def _relabelled(
     move: Relabel,
     span: Span | None,
 ) -> Array:
-    """Where the positions in `items` go, which is the set of the array's axis of that number."""
+    """The images of positions in `items`, the set of the array's axis number `axis`."""
     if move.within is None:
         images = images_of(items, move.images)
         return positions if images is None else images[positions]

@@ -36,7 +36,7 @@ class Translate:
 
 @dataclass(frozen=True, eq=False)
 class Rotate:
-    """By the angle |vector| about `vector`: space, and each wire of `spin` as a spin 1/2."""
+    """Rotates space, and each wire of `spin` as a spin 1/2, by the angle |vector| about `vector`."""
 
     vector: Array
     spin: tuple[Expr, ...] = ()
@@ -45,7 +45,7 @@ class Rotate:
 
 @dataclass(frozen=True, eq=False)
 class Invert:
-    """Space, while `gates` run on the qubits. They have to commute with the rotations of `spin`."""
+    """Inverts space, and runs `gates` on the qubits. Those must commute with the rotations of `spin`."""
 
     gates: Body = ()
     spin: tuple[Expr, ...] = ()
@@ -53,14 +53,14 @@ class Invert:
 
 @dataclass(frozen=True, eq=False)
 class Substitute:
-    """A declared generator's value maps and gates. Its set maps are a `Relabel` that comes before."""
+    """Applies a declared generator's value maps and gates. Its set maps are a `Relabel` that comes before."""
 
     generator: claims.Generator
 
 
 @dataclass(frozen=True, eq=False)
 class Follow:
-    """A declared flow, for some time."""
+    """Follows a declared flow, exp(time · generator)."""
 
     flow: claims.Flow
     time: float

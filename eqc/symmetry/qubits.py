@@ -14,7 +14,6 @@ from eqc.interpret.operators import written_terms
 from eqc.interpret.scope import Scope
 from eqc.ir import claims
 from eqc.ir import statements as st
-from eqc.ir.dependencies import DependencyAnalysis
 from eqc.ir.expressions import Expr
 from eqc.ir.gates import GATES
 from eqc.ir.nodes import Node
@@ -61,7 +60,7 @@ def on_circuit(parts: Sequence[N], scope: Scope) -> tuple[N, ...]:
     program = scope.program
     if not program.called:
         return tuple(parts)
-    dependencies = DependencyAnalysis(program.defines)
+    dependencies = program.dependencies
     return tuple(
         part
         for part in parts

@@ -16,7 +16,7 @@ _PRIME = 1_048_573
 """A sum of 8,000 products of residues is still exact in a float."""
 _LARGEST_DENOMINATOR = 10_000
 _DEPENDENT, _INDEPENDENT = 1e-7, 1e-4
-"""What is left of a unit vector outside a span: rounding error below the first, and real above the second."""
+"""The part of a unit vector outside a span is rounding if below the first, and real if above the second."""
 
 
 class AmbiguousRankError(ArithmeticError):
@@ -74,7 +74,7 @@ def _modulo(integers: Array) -> Array:
 
 
 class ModularSpan:
-    """Over the integers modulo a prime, held in floats so that BLAS does the products."""
+    """A span over the integers modulo a prime, held in floats so that BLAS does the products."""
 
     def __init__(self) -> None:
         self._blocks: list[tuple[Array, list[int]]] = []

@@ -17,7 +17,6 @@ from eqc import limits
 from eqc.circuit.operations import exponents
 from eqc.diagnostics import EqcError
 from eqc.interpret.scope import Scope
-from eqc.ir.dependencies import DependencyAnalysis
 from eqc.ir.expressions import MAIN
 from eqc.ir.nodes import Node
 from eqc.ir.program import Program
@@ -42,7 +41,7 @@ _DIGITS = 14
 def relations(
     program: Program, names: Iterable[str], sample: Nested | None = None, circuit: str = MAIN
 ) -> list[Relation]:
-    """One for each generator that acts on the circuit's qubits. The sample gives the size of each graph."""
+    """A relation for each generator that acts on the circuit's qubits. The sample gives each graph's size."""
     sample = random_sample(program, np.random.default_rng(0)) if sample is None else sample
     scope = Scope(program, {}, sample, circuit=circuit)
     found = (_relation(element, scope) for element in fixed_generators(scope, names))
@@ -51,7 +50,7 @@ def relations(
 
 def fixed_generators(scope: Scope, names: Iterable[str]) -> Iterator[GroupElement]:
     """The generators of those symmetries, whose action on the qubits must not depend on an input."""
-    dependencies = DependencyAnalysis(scope.program.defines)
+    dependencies = scope.program.dependencies
     for name in names:
         for element in generators(scope.program.symmetries[name], scope.inputs):
             for node in (node for move in element.moves for node in _on_qubits(move)):

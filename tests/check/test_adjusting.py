@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from eqc.check.adjusting import Adjuster
+from eqc.check.observers import Adjuster
 from eqc.check.residue import residue_clearer
 from eqc.interpret.evaluate import evaluate_outputs
 from eqc.interpret.scope import Scope

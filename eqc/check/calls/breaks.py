@@ -9,7 +9,7 @@ from eqc.ir.program import Program, rewritten
 
 
 def without_breaks(program: Program, symmetry: str) -> Program:
-    """With exact evolutions in its called circuits, and nothing there that breaks the symmetry on purpose.
+    """The program with exact evolutions in its called circuits, and without their `breaks` of the symmetry.
 
     It is the same object if there is nothing to change.
     """

@@ -17,7 +17,6 @@ from eqc.check.sides import Sides
 from eqc.circuit.calls import CallRecord, record
 from eqc.circuit.statevector import generic_state
 from eqc.interpret.scope import Scope
-from eqc.ir.dependencies import DependencyAnalysis
 from eqc.limits import LOOSEST_TOLERANCE, SIMULATION_BUDGET, TOLERANCE
 from eqc.portable.arrays import Array
 from eqc.symmetry.elements import Invert
@@ -35,7 +34,7 @@ class Mismatch(NamedTuple):
     nearest: Array
     distances: Array
     largest: float
-    """Also of the runs at x from their nearest."""
+    """The Hausdorff distance between the two sets of runs."""
     unitary: tuple[QubitStep, ...]
 
 
@@ -57,7 +56,7 @@ class CallPairs:
     def _calls(self, instance: CheckedInstance) -> list[CallRecord]:
         sides, calls = self.sides, instance.recording.calls
         sides.work += instance.evaluation_cost / 2
-        dependencies = DependencyAnalysis(instance.program.defines)
+        dependencies = instance.program.dependencies
         if not instance.qubits or not dependencies(*(each.call for each in calls)).on("readout"):
             return calls
         # Some arguments are measurements of the main circuit.
@@ -101,7 +100,7 @@ class CallPairs:
         return replace(finding, holds=None) if is_lost else finding
 
     def mismatch(self, circuit: str) -> Mismatch:
-        """A permutation may move the wires of each run, or leave them and only exchange the runs."""
+        """Match the runs. A permutation may move each run's wires, or leave them and only exchange runs."""
         if circuit not in self._mismatches:
             steps = self.unitary(circuit)
             found = self._mismatch(circuit, steps)
@@ -137,7 +136,7 @@ def _of(records: Sequence[CallRecord], circuit: str) -> list[CallRecord]:
 
 
 def _states(calls: Sequence[CallRecord], start: Array | None = None) -> list[Array]:
-    """Two batches that tell runs apart: their prepared states, and what their circuits make of one state."""
+    """Two states that identify each run: the one it prepares, and its gates applied to a random state."""
     moved = [call.applied_to_generic if start is None else call.applied_to(start) for call in calls]
     return [np.concatenate(parts, axis=-1) for parts in ([call.prepared for call in calls], moved)]
 
@@ -148,7 +147,7 @@ def _vectors(batches: Sequence[Array]) -> Array:
 
 
 def _distances(first: Array, second: Array) -> Array:
-    """Between runs, each of whose states may have any phase."""
+    """For each pair of runs, the largest distance between their states, each up to a phase."""
     phases = np.exp(1j * np.angle((second.conj() * first).sum(axis=-1, keepdims=True)))
     return np.linalg.norm(first - phases * second, axis=-1).max(axis=-1)
 

@@ -38,16 +38,16 @@ from eqc.check.findings import UNDECIDED, Finding, measured
 from eqc.circuit.ops import DenseGate, StatePrep, inverted
 
 _EAGER_SEGMENTS = 8
-"""An open run is simplified after each of its first segments, and then only when it has doubled."""
+"""An open stretch is simplified after each of its first segments, and then only when it has doubled."""
 _DENSE = 16
-"""Ops per wire in a segment, past which a witness is sought before the segment is taken apart."""
+"""In a segment with more ops per wire than this, a quick witness is sought before simplifying."""
 
 
 def certify(segments: Sequence[Segment], unitary: SymmetryUnitary, tolerance: float) -> Finding:
     """Whether U · (the circuit at x) = (the circuit at g·x) · U, up to a phase."""
     if unitary.entangling:
         return _certify_entangling(segments, unitary, tolerance)
-    # `left` has what has not cancelled, of the run that starts at segment `opens`.
+    # `left` has what has not cancelled, of the stretch that starts at segment `opens`.
     left, opens, simplified_size, sought = CircuitPair(), 0, 0, -1
     for k, segment in enumerate(segments):
         fresh = compared(unitary, [segment])

@@ -18,10 +18,10 @@ from eqc.circuit.operations import Trail
 from eqc.circuit.ops import DenseGate, Op, PauliEvolution, components, fused, trail_key, wires_of
 
 _CANDIDATES = 8
-"""The first ops on the same wires that are tried as a match."""
+"""How many ops on the same wires are tried as a match."""
 _ROUNDS = 40
 _LONG_LOOP = 2_000
-"""Ops past which a loop of a single statement is not worth bundling."""
+"""A loop of a single statement with more ops than this is not worth fusing by iteration."""
 _FEW_WIRES, _SMALL_COST = 8, 1e8
 
 
@@ -58,7 +58,7 @@ class CircuitPair:
         return CircuitPair(self.first[::-1], self.second[::-1], self.error)
 
     def parts(self) -> Iterator["CircuitPair"]:
-        """The same question on each set of wires that the two circuits connect."""
+        """The pair split into its connected components of wires."""
         ops = self.ops
         for members in components([op.wires for op in ops]):
             first = [ops[k] for k in members if k < len(self.first)]
@@ -89,7 +89,7 @@ def difference(first: Op, second: Op) -> float:
 
 
 def cancel_prefix(pair: CircuitPair, tolerance: float) -> CircuitPair:
-    """Without the equal ops that can move to the front of both circuits."""
+    """Remove the equal ops that commute to the front of both circuits."""
     error, same = pair.error, 0
     for a, b in zip(pair.first, pair.second, strict=False):
         if a.wires != b.wires or not (apart := difference(a, b)) <= tolerance:
@@ -118,7 +118,7 @@ def is_small(pair: CircuitPair) -> bool:
 
 
 def cancel_equal_parts(pair: CircuitPair, tolerance: float) -> CircuitPair:
-    """Without each small connected part on which a simulation finds the two sides equal."""
+    """Remove each small connected component on which a simulation finds the two sides equal."""
     left, error = [], pair.error
     for part in pair.parts():
         if is_small(part) and (apart := statevector.local_distance(part.first, part.second)) <= tolerance:
@@ -144,12 +144,12 @@ def simplify(pair: CircuitPair, tolerance: float) -> CircuitPair:
 
 
 def cancel_suffix(pair: CircuitPair, tolerance: float) -> CircuitPair:
-    """Without the equal ops that can move to the end of both circuits."""
+    """Remove the equal ops that commute to the end of both circuits."""
     return cancel_prefix(pair.reversed(), tolerance).reversed()
 
 
 def in_bundles(pair: CircuitPair) -> Iterator[CircuitPair]:
-    """The pair with each iteration or call as one op, at each depth where that changes anything."""
+    """The pair with each iteration or block call fused into one op, for each depth of nesting in turn."""
     size, trails = len(pair), (op.source.trail for op in pair.ops)
     if size > _LONG_LOOP and len({id(op.source.statement) for op in pair.ops}) == 1:
         return
@@ -165,7 +165,10 @@ def _prefix(depth: int, trail: Trail) -> object:
 
 
 def cancel_iterations(pair: CircuitPair, tolerance: float) -> CircuitPair:
-    """`cancel_prefix` for ops not yet rewritten, which also tries whole iterations, as they may commute."""
+    """`cancel_prefix`, also on whole iterations: they may commute where their single gates do not.
+
+    The ops must be as they were unrolled.
+    """
     left = cancel_prefix(pair, tolerance)
     for bundled in in_bundles(pair) if left else ():
         if not (closed := cancel_prefix(bundled, tolerance)):

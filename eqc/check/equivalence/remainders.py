@@ -77,7 +77,7 @@ class _Propagator:
         self.steps = 0.0
 
     def image_of(self, word: PauliWord) -> PauliSentence | None:
-        """None if it is past a limit."""
+        """W P W† for the word P, or None if that takes too many terms or steps."""
         image, light_cone = {word: 1.0}, word[0] | word[1]
         self.steps += len(self.gates) / 30
         for gate, mask in self.gates:

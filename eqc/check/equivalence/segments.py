@@ -1,7 +1,8 @@
 """Cutting the circuit at x and the circuit at g·x at the same places, so as to compare them a part at a time.
 
-A run of segments *closes* if it is equivariant as a whole. Where the cuts fall bears on speed, and on which
-line is blamed, but not on soundness: the segments of each side, in order, are always its whole circuit.
+A *stretch* is some consecutive segments. It *closes* if it is equivariant as a whole, and is *open* if not.
+Where the cuts fall bears on speed, and on which line is blamed, but not on soundness: the segments of each
+side, in order, are always its whole circuit.
 """
 
 from collections.abc import Sequence
@@ -31,7 +32,7 @@ class Segment:
     """Its place in the order of the circuit."""
 
 
-class Cutter:
+class Segmenter:
     """Cuts after each statement, and after each iteration of a loop over layers.
 
     A loop over wires, or over a set that the symmetry permutes, stays whole, because g reorders its gates.

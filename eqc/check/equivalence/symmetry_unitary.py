@@ -12,6 +12,7 @@ import numpy as np
 from eqc.check.findings import TooLargeError
 from eqc.circuit import statevector
 from eqc.circuit.ops import DenseGate, Op, PauliEvolution, exponentials, ops_of, rewired
+from eqc.circuit.states import kron
 from eqc.diagnostics import EqcError
 from eqc.ir.gates import GATES
 from eqc.limits import ROUNDING
@@ -86,7 +87,7 @@ class SymmetryUnitary:
     def _by_local(self, op: Op) -> Iterable[Op]:
         matrices = {wire: self.local[wire].matrix if wire in self.local else _IDENTITY for wire in op.wires}
         if isinstance(op, DenseGate):
-            change = reduce(_kron, matrices.values())
+            change = reduce(kron, matrices.values())
             return [DenseGate(op.wires, change @ op.matrix @ change.conj().T, op.source)]
         assert isinstance(op, PauliEvolution)
         try:
@@ -94,11 +95,6 @@ class SymmetryUnitary:
         except EqcError as error:
             raise TooLargeError from error
         return exponentials({string_of(word): c for word, c in image.items()}, op.source)
-
-
-def _kron(first: Array, second: Array) -> Array:
-    """On matrices this small, `np.kron` is several times slower."""
-    return (first[:, None, :, None] * second[None, :, None, :]).reshape(len(first) * len(second), -1)
 
 
 def symmetry_unitary(steps: Iterable[QubitStep], qubits: int) -> SymmetryUnitary:

@@ -20,7 +20,7 @@ from eqc.limits import QUICK_SIMULATION
 
 _SUSPECTS, _CANDIDATES, _PREFIXES = 12, 64, 60
 _SMALL = 3_000
-"""Gates up to which a circuit is tried again without each suspect."""
+"""A circuit of up to this many gates is checked again without each suspect statement."""
 
 
 @dataclass(frozen=True)
@@ -30,21 +30,21 @@ class Fault:
     out_of_order: bool = False
     """The gates are the same at g·x, but come in another order and do not commute."""
     around: tuple[st.Statement, ...] = ()
-    """The statements that lead to it, and that may be what is wrong."""
+    """The enclosing calls, loops and conditions that may be at fault instead."""
     partners: tuple[Span | None, ...] = ()
     """Other statements that are not equivariant alone, and so may be meant to pair with it."""
 
 
 @dataclass(eq=False)
 class FaultLocaliser:
-    """The state, one encoding or the circuit in a trial that it fails, cut into unfused segments."""
+    """Finds the faulty statement in the part that a trial fails: the state, an encoding or the circuit."""
 
     trial: Trial
     part: str
     from_zeros: bool
-    """Whether it is in `state`."""
+    """Whether the gates act on |0...0⟩, as in `state`, and not on any state."""
     opens: Key | None = None
-    """Where a certificate found the run that does not close."""
+    """If a certificate failed, the key of the first segment that did not cancel."""
 
     @cached_property
     def segments(self) -> list[Segment]:
@@ -66,6 +66,7 @@ class FaultLocaliser:
         return self.trial.before.size <= (_SMALL if simulated else _SMALL / 10)
 
     def closes(self, segments: Sequence[Segment], keep: Callable[[Op], bool] = lambda _: True) -> bool:
+        """Whether these segments together are equivariant, with only the ops to `keep`."""
         sides = ([p for s in segments for p in s.before], [p for s in segments for p in s.after])
         before, after = (fused(filter(keep, side), same_edu) for side in sides)
         compare = self.trial.compare_unfinished if self.from_zeros else self.trial.compare
@@ -86,7 +87,7 @@ class FaultLocaliser:
         first = self._within(opens)
         if not self.is_small or self._closes_without(first.statement, self.segments):
             return first
-        # A fault may stand inside a run that would close without it.
+        # The fault may be a later statement, inside a stretch that would be equivariant without it.
         seen, partners = {first.statement.span}, list(first.partners)
         for k, segment in enumerate(self.segments[opens + 1 :], opens + 1):
             if len(seen) > _SUSPECTS or segment.statement.span in seen:
@@ -125,6 +126,7 @@ class FaultLocaliser:
         return opens
 
     def _within(self, k: int) -> Fault:
+        """The faulty statement inside segment k, which may be a whole loop."""
         segment = self.segments[k]
         by_leaf: dict[Span | None, Segment] = defaultdict(lambda: replace(segment, before=[], after=[]))
         for op in segment.before:
@@ -191,7 +193,7 @@ def _statements(op: Op) -> list[st.Statement]:
 
 
 def _path(segment: Segment) -> list[st.Statement]:
-    """The statements down to its first op."""
+    """The nested statements around the segment's first op, outermost first."""
     return _statements((segment.before or segment.after)[0])
 
 
@@ -200,7 +202,7 @@ def _spans(segment: Segment) -> list[Span | None]:
 
 
 def _fault_at(segment: Segment, blamed: st.Statement, wide: bool, out_of_order: bool = False) -> Fault:
-    """With `wide`, the loops and conditions around it may be at fault, and not only the calls."""
+    """With `wide`, the enclosing loops and conditions are named as suspects, as well as the calls."""
     path, spans = _path(segment), _spans(segment)
     outside = {statement.span: statement for statement in reversed(path[: spans.index(blamed.span)])}
     loops = spans[spans.index(segment.statement.span) :] if wide else []

@@ -81,7 +81,7 @@ def _faulty_expression(trial: Trial, number: int, parameter: str | None, expr: e
 
 
 def _faulty_statements(trial: Trial, record: CallRecord) -> FaultyStatements | None:
-    """Judged on the call's run that is farthest from any at x."""
+    """The failing part of the call's run at g·x that is farthest from every run at x, if any."""
     before, after = trial.calls.runs(record.name)
     mismatch = trial.calls.mismatch(record.name)
     own = [k for k, run in enumerate(after) if run.record is record]
@@ -98,7 +98,7 @@ def _faulty_statements(trial: Trial, record: CallRecord) -> FaultyStatements | N
 
 
 def _partner(pairs: CallPairs, run: Run, candidates: Sequence[Run]) -> Run:
-    """The run at x that a faulty one should have been the image of: that with the most similar arguments."""
+    """The run at x that should map to this faulty run at g·x: the one with the most similar arguments."""
     same = [other for other in candidates if other.record.call is run.record.call] or candidates
     if not any(isinstance(move, el.Relabel) for move in pairs.sides.action.element.moves):
         return next((other for other in same if other.row == run.row), same[0])

@@ -18,7 +18,7 @@ Test = Callable[[Trial], bool]
 
 
 def causes(trial: Trial, roots: Sequence[ex.Expr], holds: Test) -> list[ex.Expr]:
-    """Each such expression on the way down from the roots, and on into the define where the fault starts."""
+    """The nested expressions whose replacement makes `holds` true, outermost first, also inside a define."""
     program = trial.before.program
     found = _CauseSearch(trial, holds).descend(roots)
     reached = reachable(program.defines, *(found[-1:] or roots))
@@ -83,7 +83,7 @@ class _CauseSearch:
 
 
 def _parts_of(node: ex.Expr) -> Iterator[tuple[ex.Expr, str]]:
-    """With the function that each is an argument of."""
+    """The numeric and operator children of a node, each with the name of the function that takes it."""
     is_look_up = isinstance(node, ex.Index) and isinstance(node.table, ex.Name)
     if not is_look_up and not isinstance(node, ex.Feature | ex.NamedOperator):
         inner = (p for p in children(node) if isinstance(p, ex.Expr) and not isinstance(p, ex.Position))
@@ -92,7 +92,7 @@ def _parts_of(node: ex.Expr) -> Iterator[tuple[ex.Expr, str]]:
 
 
 def _neutral_values(node: ex.Expr, parent: str) -> tuple[int, ...]:
-    """A term goes to 0. Anything else goes to 1, or it would take the rest of a product with it."""
+    """The constants to try in place of a node: 0 for a term, and else 1, which keeps a product's rest."""
     is_index = node.type.member_of is not None or getattr(node, "role", "") == "variable"
     if node.span is None or isinstance(node, ex.Table) or (is_index and node.type.kind == "int"):
         return ()

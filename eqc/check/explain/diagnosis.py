@@ -14,7 +14,6 @@ from eqc.check.symmetry_check import Failure
 from eqc.check.trial import Trial
 from eqc.diagnostics import Diagnostic, Span
 from eqc.ir import statements as st
-from eqc.ir.dependencies import DependencyAnalysis
 from eqc.ir.expressions import Expr, Table
 from eqc.ir.program import Program, reachable
 from eqc.limits import TOLERANCE
@@ -67,7 +66,7 @@ def diagnose(failure: Failure) -> Diagnosis:
         help = "|0⟩ is not invariant here: prepare every wire that the symmetry turns, under 'state'"
         span = state[-1].span if state else trial.symmetry.span
         return Diagnosis(Diagnostic(title, span, label, help, where))
-    uses_call = DependencyAnalysis(trial.before.program.defines)(fault.statement).on("measurement")
+    uses_call = trial.before.program.dependencies(fault.statement).on("measurement")
     if uses_call and (in_call := _in_call(failure, size)):
         return in_call
     span, notes = _in_statement(localiser, fault)
@@ -96,13 +95,13 @@ def _in_call(failure: Failure, size: str) -> Diagnosis | None:
 
 
 def _where(failure: Failure) -> tuple[str, ...]:
-    """The user's sample by its place, and one that had to be searched for by its values."""
+    """A note on the failing sample: its place in the user's data, or its values if it is an unusual one."""
     case = failure.case
     if case.place:
         return (f"this is at {case.place}",)
     if case.weights:
         return (f"this is at the initial values of {', '.join(case.weights)}",)
-    if not (case.searched or case.special):
+    if not (case.searched or case.optional):
         return ()
     program = failure.trial.before.program
     values = [f"{name} = {_written(value)}" for name, value in decode(program, case.sample).items()]
@@ -127,7 +126,7 @@ def _only_in_state(trial: Trial, part: str) -> bool:
 
 
 def _part_behind(trial: Trial) -> tuple[str, Finding]:
-    """For a claim on the outputs alone: the part that explains it, if it says how the qubits move."""
+    """For a claim `on outputs`, the part of the model that explains the failure, with its finding."""
     try:
         failed = {part: finding for part, finding in trial.structure().items() if finding.holds is False}
     except TooLargeError:
@@ -212,7 +211,7 @@ def _values_in(statement: st.Statement) -> tuple[Expr, ...]:
 
 
 def _narrowed(whole: Span | None, found: Sequence[Expr]) -> tuple[Span | None, tuple[str, ...]]:
-    """The innermost cause that is written there, and a note on the innermost of all if that is elsewhere."""
+    """The span of the innermost cause inside `whole`, and a note if a deeper cause is written elsewhere."""
     spans = [cause.span for cause in found if cause.span]
     if whole is None or not spans:
         return whole, ()

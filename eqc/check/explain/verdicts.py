@@ -5,7 +5,9 @@ from dataclasses import replace
 
 from eqc.check.driver import plain_verdict
 from eqc.check.explain.diagnosis import diagnose
-from eqc.check.explain.repairs import Verify, repair
+from eqc.check.explain.ordering import propose_ordering
+from eqc.check.explain.repairs import Verify
+from eqc.check.explain.tying import TieSearch
 from eqc.check.findings import UNDECIDED, Finding, in_order
 from eqc.check.inputs.out_of_reach import OutOfReach
 from eqc.check.report import Verdict
@@ -58,9 +60,12 @@ def _diagnosed(found: Verdict, check: SymmetryCheck, verify: Verify) -> Verdict:
     # Wrong outputs follow from any other fault, and a wrong state from a wrong encoding in it.
     primary = [failure for failure in failures if failure.part != "outputs"] or failures
     diagnoses = [diagnose(failure) for failure in primary]
-    proposed = repair(failures, diagnoses[0].fault, verify)
+    if (fault := diagnoses[0].fault) and fault.out_of_order:
+        proposed = propose_ordering(failures, fault, verify)
+    else:
+        proposed = TieSearch(failures, verify).repair()
     if not proposed and primary[0].part == "circuit" and diagnoses[0].blames_order:
-        # A wrong gate also spoils the order of its loop. If no sorting helps, an element that shows it wins.
+        # A wrong gate can look like a wrong order. If no sorting helps, prefer a failure that blames a gate.
         retried = ((failure, diagnose(failure)) for failure in check.later)
         plainer = (pair for pair in retried if not pair[1].blames_order)
         primary[0], diagnoses[0] = next(plainer, (primary[0], diagnoses[0]))

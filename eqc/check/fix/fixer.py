@@ -9,7 +9,8 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
-from eqc.check.explain.repairs import Ordering, Tying, untried_orderings
+from eqc.check.explain.ordering import Ordering, untried_orderings
+from eqc.check.explain.tying import Tying
 from eqc.check.fix.edits import CannotWrite, Edit, SpecText
 from eqc.check.fix.ordering import sorted_loops
 from eqc.check.fix.ties import ways_to_tie
@@ -34,7 +35,7 @@ class Fix:
     repaired: tuple[str, ...] = ()
     """The symmetries that now hold."""
     notes: tuple[Diagnostic, ...] = ()
-    """Why the others do not."""
+    """Why the remaining symmetries are not repaired."""
 
     def diff(self) -> bytes:
         """A unified diff, as `patch` takes it."""
@@ -79,6 +80,7 @@ def fixed(spec: Spec, report: Report, check: Check, others: Iterable[str] = ()) 
 
 
 def _heirs(base: Path, others: Iterable[str]) -> Iterator[Tree]:
+    """The specs beside `base`, or among the `others`, that extend it."""
     beside = (path for suffix in SUFFIXES for path in base.parent.glob(f"*{suffix}"))
     for path in {*beside, *map(Path, others)}:
         with suppress(EqcError):
@@ -119,7 +121,7 @@ class _Fixer:
                         yield _Version(text, spec, report)
 
     def _step(self, version: _Version, name: str, repair: Repair) -> tuple[SpecText, Spec]:
-        """All of a repair but its second ties on one table, which the next check proposes anew."""
+        """Write a repair, with at most one tie for each table. The next check proposes any others again."""
         text, spec = version.text, version.spec
         if isinstance(repair, Ordering):
             return self._written(text, spec, name, [partial(sorted_loops, spec, repair)])
@@ -134,7 +136,7 @@ class _Fixer:
     def _written(
         self, text: SpecText, spec: Spec, name: str, ways: Sequence[Callable[[], Iterable[Edit]]]
     ) -> tuple[SpecText, Spec]:
-        """By the first of the ways that changes only this file, and gives a spec that loads."""
+        """Apply the first of the `ways` that edits only this file and gives a spec that loads."""
         for way in ways:
             with suppress(CannotWrite, EqcError):
                 edits = list(way())

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from eqc.check.explain.repairs import Ordering, written_key
+from eqc.check.explain.ordering import Ordering, written_key
 from eqc.check.fix.edits import Edit, insertion
 from eqc.check.fix.outline import statement_at
 from eqc.frontend.load import Spec

@@ -56,7 +56,7 @@ def indices_after(name: Span) -> list[Span]:
 
 
 def reindexed(name: Span, indices: list[str]) -> Edit:
-    """With other indices after a name. Brackets that hold a comment are left alone."""
+    """The edit that replaces the indices after a name. Brackets that hold a comment are left alone."""
     written, text = indices_after(name), name.source.text
     whole = Span(name.source, name.end, text.index("]", written[-1].end) + 1)
     if any(token[0] == "#" for token in _TOKEN.findall(whole.text)):
@@ -66,7 +66,7 @@ def reindexed(name: Span, indices: list[str]) -> Edit:
 
 
 def new_define(source: Source, header: str, value: str) -> Edit:
-    """Among the file's defines, or else after its weights."""
+    """The edit that adds a define: to the file's defines, or else after its weights."""
     tree = read_tree(source)
     defines, weights = tree.get("define"), tree.get("params")
     after = _end_of_entry(source, weights) if weights else None
@@ -87,7 +87,7 @@ def new_define(source: Source, header: str, value: str) -> Edit:
 
 
 def removal(key: Scalar, value: Tree) -> Edit:
-    """Of one of the weights. A comment after it stays."""
+    """The edit that removes the declaration of a weight. A comment after it stays."""
     source, start, end = key.span.source, key.span.start, value.span.end
     before = source.text[:start]
     if keyword := re.search(r"\bparam\s+$", before):
@@ -114,7 +114,7 @@ def _end_of_line(source: Source, at: int) -> int:
 
 
 def _end_of_entry(source: Source, tree: Tree) -> int | None:
-    """Of the line on which a section ends, unless something else follows it there."""
+    """The end of the line on which a section ends, or None if something else follows it there."""
     end = tree.span.end if _is_flow(tree) else len(source.text[: [*scalars(tree)][-1].span.end].rstrip())
     closed = re.compile(r"[\s\]]*\]|").match(source.text, end)
     rest = closed and _REST_OF_LINE.match(source.text, closed.end())

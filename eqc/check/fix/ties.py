@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from eqc.check.explain.repairs import Tie
+from eqc.check.explain.tying import Tie
 from eqc.check.fix.edits import CannotWrite, Edit
 from eqc.check.fix.outline import declaration, indices_after, new_define, reindexed, removal, scalars
 from eqc.diagnostics import Span
@@ -35,7 +35,7 @@ class _Rule(NamedTuple):
 
     axes: int
     number: Callable[..., Array]
-    """Of the orbit, from n and the indices."""
+    """The number of an entry's orbit, from n and the entry's indices."""
     written: str
     orbits: str
 
@@ -197,7 +197,7 @@ class _TieWriter:
 
     @cached_property
     def _sets(self) -> list[str]:
-        """Of each axis, as the declaration writes it."""
+        """The set of each axis, as the declaration writes it."""
         key, _ = declaration(self.spec.tree, "params", self._name)
         return [(axis[1] if axis.kind == "member" else axis).span.text for axis in parse(key).parts[1:]]
 
@@ -210,14 +210,14 @@ class _TieWriter:
 
     @cached_property
     def _uses(self) -> list[Span]:
-        """Where the table's name stands, and is not that of an argument or a variable."""
+        """Each use of the table's name, leaving out arguments and variables of the same name."""
         program = self.spec.program
         names = (n for n in (*program.nodes(), *walk(*program.defines.values())) if isinstance(n, ex.Name))
         spans = (n.span for n in names if n.role == "param" and n.name == self._name and n.span)
         return [span for span in dict.fromkeys(spans) if span.text == self._name]
 
     def _indices(self, use: Span) -> list[list[str]]:
-        """By axis, what a look-up writes. It must reach every tied axis."""
+        """The index text of a look-up, by axis. Raises CannotWrite unless it indexes every tied axis."""
         written, indices = [index.text for index in indices_after(use)], []
         for dim in self.tie.param.dims:
             if written:
@@ -229,7 +229,7 @@ class _TieWriter:
         return indices
 
     def _require_no_other(self, follower: str) -> None:
-        """A loss, an unused block or an heir may name the table too, and would be left behind."""
+        """Raise CannotWrite if a loss, an unused block or an extending spec names the table too."""
         pattern = re.compile(rf"(?<![\w.]){self._name}{follower}")
         known = {(span.source, span.start) for span in self._uses}
         key, _ = declaration(self.spec.tree, "params", self._name)
@@ -248,7 +248,7 @@ class _TieWriter:
 
 
 def _elements(items: Set) -> list[list[str]]:
-    """Each as its parts are written."""
+    """For each element of a set, the text of each of its components."""
     labelled = getattr(items, "base", None) or items
 
     def written(part: int) -> str:

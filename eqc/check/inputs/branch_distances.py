@@ -9,14 +9,14 @@ from functools import reduce
 
 import numpy as np
 
-from eqc.check.observing import Trace
+from eqc.check.observers import Trace
 from eqc.interpret.tensor import Tensor, combine, constant, where
 from eqc.ir import expressions as ex
 from eqc.ir.program import Program
 from eqc.portable.arrays import Array
 
 Formula = Callable[..., Array]
-"""Of a call's arguments."""
+"""A NumPy function of a call's arguments."""
 
 COMPARISONS: Mapping[str, Formula] = {
     "greater": lambda a, b: a - b,
@@ -59,23 +59,17 @@ JUMPS: Mapping[str, Formula] = {**_SIDES_APART, **STEPS, "sign": np.positive}
 """Discontinuous functions, each with a number that is zero exactly where it jumps."""
 
 
-def operands(expr: ex.Expr, function: str) -> list[ex.Expr]:
-    """Those of `a * b * c`, or of `a and b and c`."""
-    if not isinstance(expr, ex.Call) or expr.function != function:
-        return [expr]
-    return [operand for argument in expr.arguments for operand in operands(argument, function)]
-
-
 def to_true(condition: ex.Expr, trace: Trace) -> Tensor:
+    """The branch distance of a condition: positive where it holds."""
     match condition:
         case ex.Name(name, "define"):
             return to_true(trace.scope(condition).program.defines[name], trace)
         case ex.Call("logical_not", (inner,)):
             return _negated(to_true(inner, trace))
         case ex.Call("logical_and"):
-            return _to_all([to_true(part, trace) for part in operands(condition, "logical_and")])
+            return _to_all([to_true(part, trace) for part in ex.operands(condition, "logical_and")])
         case ex.Call("logical_or"):
-            to_false = [_negated(to_true(part, trace)) for part in operands(condition, "logical_or")]
+            to_false = [_negated(to_true(part, trace)) for part in ex.operands(condition, "logical_or")]
             return _negated(_to_all(to_false))
         case ex.Call(function, sides) if function in COMPARISONS:
             # Between whole numbers the boundary lies halfway, so that the distance is never zero.
@@ -124,7 +118,7 @@ def _factor_to_nonzero(factor: ex.Expr, trace: Trace) -> Tensor:
         case ex.Name(name, "define"):
             return _factor_to_nonzero(trace.scope(factor).program.defines[name], trace)
         case ex.Call("multiply" | "minimum" as function):
-            return to_nonzero(operands(factor, function), trace)
+            return to_nonzero(ex.operands(factor, function), trace)
         case ex.Call("number", (inner,)):
             return _factor_to_nonzero(inner, trace)
         case ex.Call("relu", (inner,)):
@@ -142,7 +136,7 @@ def _negated(distance: Tensor) -> Tensor:
 
 
 def _to_all(distances: Sequence[Tensor]) -> Tensor:
-    """For a conjunction. Each part that falls short counts, so that there is a slope to climb."""
+    """The distance of a conjunction. The shortfalls are summed, so that each gives the search a slope."""
 
     def conjunction(_: object, *each: Array) -> Array:
         return sum(np.minimum(part, 0) for part in each) + np.maximum(reduce(np.minimum, each), 0)

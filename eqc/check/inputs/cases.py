@@ -22,7 +22,7 @@ Place = Callable[[int], str]
 NamedElements = tuple[tuple[str, GroupElement], ...]
 """Group elements, each with the name of its symmetry."""
 SCALES = (1.0, 1.0, 0.1, 8.0)
-"""Of the unbounded reals, from one sample to the next."""
+"""The factors on unbounded real inputs, for one sample after another."""
 
 _MOST_VALUES, _MOST_ENTRIES = 64, 10_000_000
 
@@ -37,14 +37,14 @@ class Case:
     """The search found it, at the first draw of the weights. It may be of no interest at others."""
     place: str | None = None
     """Where it comes from, if it is one of the user's samples."""
-    special: bool = False
-    """It is an extra, to be tried if the budget allows."""
+    optional: bool = False
+    """It is tried only if the budget allows."""
     degenerate: bool = False
     """Its reals are tied on purpose, so the model may be undefined there, as where two atoms meet."""
     weights: Weights = field(default_factory=dict)
-    """Those that are not drawn at random."""
+    """Weights to use in place of random ones."""
     elements: NamedElements = ()
-    """Those to try first."""
+    """Group elements to try before the usual ones."""
 
 
 def standard_cases(program: Program, rng: np.random.Generator) -> Iterator[Case]:
@@ -62,7 +62,7 @@ def standard_cases(program: Program, rng: np.random.Generator) -> Iterator[Case]
 
 
 def _successive_values(declared: Input, rng: np.random.Generator) -> Iterator[Array]:
-    """Random arrays. One of a set's elements is followed by its shifts through the whole set."""
+    """Random arrays without end. A discrete array is followed by its cyclic shifts through its set."""
     while True:
         drawn = random_values(declared, rng, 1)[0, ...]
         if not declared.values:

@@ -13,12 +13,11 @@ from eqc.check.findings import TooLargeError
 from eqc.check.inputs.watchpoints import TABLE_ENTRIES, Watchpoint, watchpoints
 from eqc.check.measuring import bounded_call
 from eqc.check.nonfinite import undefined
-from eqc.check.observing import Trace
+from eqc.check.observers import Trace
 from eqc.diagnostics import EqcError
 from eqc.interpret.scope import Scope
 from eqc.interpret.tensor import Axis, Tensor, constant, where
 from eqc.ir import expressions as ex
-from eqc.ir.dependencies import DependencyAnalysis
 from eqc.ir.program import PARTS, PRESENT, Input, Program
 from eqc.portable.arrays import Array
 from eqc.samples.batches import length
@@ -111,7 +110,7 @@ class Coverage:
         self.reached: Counter[Goal] = Counter()
         """How many samples have been kept for each goal."""
         self.nearest: dict[Goal, Nearest] = {}
-        """For each goal that no sample reaches."""
+        """The nearest sample so far, for each goal that none has reached."""
         self.live: dict[Watchpoint, None] = {}
         """The watchpoints that have turned out to depend on the sample, in order."""
         self.is_discrete = any(isinstance(given, Input) and given.values for given in program.inputs.values())
@@ -123,7 +122,7 @@ class Coverage:
             self.points[id(point.expr)].append(point)
         binders = (node for node in program.nodes() if isinstance(node, ex.Binder) and program.graphs)
         self._graph_axes = {"_".join(binder.names) for binder in binders if binder.set.size is None}
-        dependencies = DependencyAnalysis(program.defines)
+        dependencies = program.dependencies
         watched = dependencies(*(point.expr for points in self.points.values() for point in points))
         # A variable may be an argument, and so hold the value of a call.
         self._calls = bounded_call if watched.on("measurement") or watched.variables else None
@@ -131,7 +130,7 @@ class Coverage:
 
     @property
     def open_goals(self) -> list[Goal]:
-        """Those not reached, without the ties, many of which cannot happen."""
+        """The goals not yet reached, except for ties, many of which cannot happen."""
         return [goal for goal in self.nearest if goal.outcome != TIE]
 
     def batch_size(self, sample: Batch, most: int = 2_048) -> int:
@@ -200,7 +199,7 @@ class Coverage:
 
     def _keep_nearest(self, goal: Goal, distances: Array, batch: Batch) -> None:
         row = int(distances.argmax())
-        # At minus infinity nothing has evaluated it, which is the concern of the condition around it.
+        # A distance of -inf means that an enclosing condition skipped the expression. That has its own goal.
         if distances[row] >= (self.nearest[goal].distance if goal in self.nearest else -1e300):
             self.nearest[goal] = Nearest(distances[row], select(batch, (row, ...)))
 

@@ -92,7 +92,7 @@ def all_equal(program: Program, batch: Batch) -> Batch:
 
 
 class _Palettes:
-    """Each array here has a row for each sample."""
+    """For each sample of a batch, a palette of four values from which its entries are drawn."""
 
     def __init__(self, rows: int, literals: Sequence[float], rng: np.random.Generator) -> None:
         self.rows, self.rng = rows, rng

@@ -145,7 +145,7 @@ def standard(program: Program, declared: Graph, rng: np.random.Generator) -> lis
 def instantiated(
     declared: Graph, shape: Topology, rng: np.random.Generator, total: int | None = None
 ) -> Batch:
-    """With random features, and in shuffled order.
+    """A graph of this shape, with random features and with its nodes and edges shuffled.
 
     A directed graph has edges both ways: a third of them, or as many as bring it up to `total` edges.
     """

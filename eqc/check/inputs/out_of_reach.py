@@ -18,7 +18,7 @@ from eqc.check.inputs.coverage import Coverage, Goal, WatchedValues
 from eqc.check.inputs.watchpoints import is_index
 from eqc.diagnostics import Span
 from eqc.ir import expressions as ex
-from eqc.ir.dependencies import Dependencies, DependencyAnalysis
+from eqc.ir.dependencies import Dependencies
 from eqc.ir.nodes import Node
 from eqc.ir.program import Input, Program, rewritten
 from eqc.portable.arrays import Array
@@ -44,7 +44,7 @@ class _Shift(NamedTuple):
 
 def out_of_reach(coverage: Coverage, small: Batch) -> Iterator[OutOfReach]:
     """To be called after the search. `small` is a sample with general graphs of the usual size."""
-    program, dependencies = coverage.program, DependencyAnalysis(coverage.program.defines)
+    program, dependencies = coverage.program, coverage.program.dependencies
     shifts: dict[Span | None, _Shift] = {}
     on_indices: set[float] = set()
     for goal in coverage.open_goals[:_MOST_GOALS] if program.graphs else ():

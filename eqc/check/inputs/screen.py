@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from eqc.check.costs import evaluation_cost, value_sizes
-from eqc.check.equivalence.segments import Cutter
+from eqc.check.equivalence.segments import Segmenter
 from eqc.check.equivalence.symmetry_unitary import symmetry_unitary
 from eqc.check.findings import TooLargeError
 from eqc.check.inputs.cases import NamedElements
@@ -23,6 +23,7 @@ from eqc.check.measuring import Mixture, bounded_call
 from eqc.check.residue import magnifies_rounding, residue_clearer
 from eqc.circuit.operations import at, unrolled_length
 from eqc.circuit.ops import WIDEST_GATE
+from eqc.circuit.states import kron
 from eqc.diagnostics import EqcError
 from eqc.interpret.scope import Observer, Scope
 from eqc.interpret.tensor import Axis, Tensor, combine
@@ -49,7 +50,7 @@ _GATE_WORK, _SAMPLE_WORK = 4e4, 400
 WHOLE = 0
 
 Points = dict[Axis, Array]
-"""For each sample, its number and the iteration that it is in."""
+"""For the sample axis and each enclosing loop, every sample's current position on it."""
 
 
 class _Mismatch(NamedTuple):
@@ -71,7 +72,7 @@ class Screen:
         self.program, self.weights, self.rng, self.budget = program, weights, rng, budget
         self.work = 0.0
         prepares = any(isinstance(node, st.Prepare) for node in walk(*program.main.state))
-        self.is_blind = prepares or has_states(program)
+        self.is_incomplete = prepares or has_states(program)
         """Whether the model has something that the screen cannot follow."""
         self._picked: Counter[Hashable] = Counter()
 
@@ -108,7 +109,7 @@ class Screen:
                         if place in expected and (apart := _differ(expected[place], actual)).any():
                             yield _Mismatch(name, place, element, apart)
             except (EqcError, TooLargeError):
-                self.is_blind = True
+                self.is_incomplete = True
 
     def _elements(self, symmetry: Symmetry, sample: Batch) -> list[el.GroupElement]:
         exact = [g for g in el.generators(symmetry, sample) if g.moves and el.is_exact(g)]
@@ -121,8 +122,8 @@ class Screen:
         return [*chosen, drawn] if drawn.moves else chosen
 
     @cached_property
-    def _cutters(self) -> dict[str, Cutter]:
-        return {name: Cutter(self.program, symmetry) for name, symmetry in self.program.symmetries.items()}
+    def _segmenters(self) -> dict[str, Segmenter]:
+        return {name: Segmenter(self.program, symmetry) for name, symmetry in self.program.symmetries.items()}
 
     @cached_property
     def _observer(self) -> Observer | None:
@@ -139,7 +140,7 @@ class Screen:
         if gates > _MOST_GATES:
             raise TooLargeError
         self.work += (gates + 20) * (_GATE_WORK + _SAMPLE_WORK * rows.size)
-        circuit = _MeanField(reference, rows, symmetry, self._cutters[symmetry])
+        circuit = _MeanField(reference, rows, symmetry, self._segmenters[symmetry])
         circuit.run(state + body, {rows: np.arange(rows.size)})
         return _Signature(
             circuit.fingerprints, {name: value.spread([rows]) for name, value in outputs.items()}
@@ -153,19 +154,19 @@ def _differ(expected: Array, actual: Array) -> Array:
 
 @dataclass(eq=False)
 class _MeanField:
-    """The spinors of a batch, for the whole circuit and for each statement alone, which are its places."""
+    """One spinor for each sample and wire, under the whole circuit and under each statement alone."""
 
     reference: Mixture
     rows: Axis
     symmetry: str
-    cut: Cutter
+    cut: Segmenter
     spinors: dict[int, Array] = field(default_factory=dict)
     """By the id of the statement, or WHOLE."""
     _fields: dict[int, Tensor] = field(default_factory=dict)
 
     @cached_property
     def _held(self) -> Array:
-        """Of shape (3, wires, 2): the state that the gates see, the one they act on, and the one read."""
+        """Three product states, (3, wires, 2): of a gate's other wires, at the start, and to project on."""
         return spinors(self.reference.blochs.transpose(2, 0, 1))
 
     @cached_property
@@ -238,7 +239,7 @@ class _MeanField:
             found = []
             for k in range(count):
                 factors = (np.eye(2) if j == k else held[..., j, :, None] for j in range(count))
-                basis = reduce(_kron, factors)
+                basis = reduce(kron, factors)
                 found.append(basis.conj().swapaxes(-1, -2) @ matrix @ basis if count > 1 else matrix)
             return np.stack(np.broadcast_arrays(*found), axis=-3) * np.ones((*wires.shape, 1, 1))
 
@@ -246,8 +247,3 @@ class _MeanField:
         if step.active is None:
             return matrices
         return combine(lambda _, active, m: np.where(active, m, np.eye(2)), step.active, matrices)
-
-
-def _kron(first: Array, second: Array) -> Array:
-    joint = first[..., :, None, :, None] * second[..., None, :, None, :]
-    return joint.reshape(*joint.shape[:-4], joint.shape[-4] * joint.shape[-3], -1)

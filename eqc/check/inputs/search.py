@@ -37,11 +37,11 @@ class Search:
         self.coverage, self.program, self.rng = coverage, coverage.program, rng
         self.screen = Screen(self.program, coverage.weights, rng, SCREENING_BUDGET)
         self.suspects: list[Case] = []
-        """Those that the screen picked."""
+        """The cases that the screen picked."""
         self.covering: list[Case] = []
-        """Those that were kept for a goal."""
+        """The cases that were kept because they reach a goal."""
         self.firsts: list[Case] = []
-        """Those among them that were the first to reach one."""
+        """The covering cases that were the first to reach their goal."""
 
     def run(self, standard: Sequence[Case]) -> list[Case]:
         """The cases to try besides the standard ones."""
@@ -60,7 +60,7 @@ class Search:
                 return self.covering
         rare = coverage.open_goals
         exhausted = not has_graphs and self._try_all_discrete(starts[0], _ENUMERATED)
-        if exhausted and not has_reals(self.program) and not self.screen.is_blind:
+        if exhausted and not has_reals(self.program) and not self.screen.is_incomplete:
             self._vary_rarest()
             return [*self.suspects, *self.covering]
         for start in starts:
@@ -99,12 +99,12 @@ class Search:
         return any(point.kind in ("condition", "jump", "key") for point in self.coverage.live)
 
     def _is_on_smooth_step(self, goal: Goal) -> bool:
-        """Whether a sample is at its middle, as for `tanh` of a sum that is never negative."""
+        """Whether the goal lies past a smooth step whose middle is reached, as for `tanh(x ** 2)`."""
         is_smooth = isinstance(goal.point.expr, ex.Call) and goal.point.expr.function in SATURATING
         return is_smooth and self.coverage.nearest[goal].distance == 0
 
     def _is_edge_label(self, point: Watchpoint) -> bool:
-        """Whether it is a key that is a discrete feature of the loop's own edge."""
+        """Whether the watchpoint is a loop's sort key, and a discrete feature of the loop's own edge."""
         key = point.expr
         if point.kind != "key" or not isinstance(key, ex.Feature) or key.set.part == "nodes":
             return False
@@ -216,7 +216,7 @@ class Search:
             images = degenerate.scattered(self.program, batch, self.rng)
             tied = any(case.degenerate for case in cases)
             self._screen(images, tied)
-            if self.screen.is_blind:
+            if self.screen.is_incomplete:
                 rows = range(min(length(images), _UNSCREENED))
                 self.covering += [self._case(images, row, tied) for row in rows]
 
@@ -235,7 +235,7 @@ class Search:
         return map_inputs(self.program, repeated(sample, _VARIANTS), change)
 
     def _try(self, batch: Batch, screen: bool = False, tied: bool = False) -> bool:
-        """Keep the samples that reach a goal, or are suspect. Whether any did the former."""
+        """Keep the samples that reach a goal, or that the screen suspects. True if any reached a goal."""
         if self.coverage.work > 4 * BRANCH_SEARCH_BUDGET:
             return False
         known = len(self.coverage.reached)

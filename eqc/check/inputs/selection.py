@@ -13,7 +13,7 @@ from eqc.check.inputs.out_of_reach import OutOfReach, out_of_reach
 from eqc.check.inputs.screen import Screen
 from eqc.check.inputs.search import Search
 from eqc.check.inputs.watchpoints import deciding_weights, grows_with_graphs
-from eqc.diagnostics import Diagnostic, EqcError
+from eqc.diagnostics import Diagnostic, EqcError, warning
 from eqc.ir.program import PRESENT, Input, Program
 from eqc.limits import DATA_SCREENING_BUDGET, DATA_SEARCH_BUDGET, SCREENING_BUDGET
 from eqc.portable.arrays import Array
@@ -41,11 +41,11 @@ class Selection:
 
     @property
     def needed(self) -> int:
-        """How many of the cases are not mere extras."""
-        return sum(not case.special for case in self.cases)
+        """How many of the cases are not optional."""
+        return sum(not case.optional for case in self.cases)
 
 
-def made_up(program: Program, weights: Weights, seed: int, initial_weights_too: bool = True) -> Selection:
+def generated(program: Program, weights: Weights, seed: int, initial_weights_too: bool = True) -> Selection:
     """Standard cases, and those that a search of the model at these weights finds."""
     rng = np.random.default_rng([seed, 4])
     standard = list(standard_cases(program, rng))
@@ -73,7 +73,7 @@ def made_up(program: Program, weights: Weights, seed: int, initial_weights_too: 
 
 
 def _on_large_graphs(coverage: Coverage, small: Batch, rng: np.random.Generator) -> Iterator[Case]:
-    """Those that the screen suspects. No condition names the size at which `(v / 100) ** 12` shows."""
+    """Large graphs that the screen suspects. No condition names the size at which `(v / 100) ** 12` shows."""
     program = coverage.program
     for size in _SCREENED_SIZES if grows_with_graphs(program) else ():
         drawn = {name: graphs.instantiated(g, graphs.star(size), rng) for name, g in program.graphs.items()}
@@ -82,13 +82,13 @@ def _on_large_graphs(coverage: Coverage, small: Batch, rng: np.random.Generator)
         screen = Screen(program, coverage.weights, rng, SCREENING_BUDGET)
         suspects = screen.suspects(repeated(small | drawn, 1))
         # What it suspects on a small graph, the standard cases decide.
-        if screen.is_blind or (suspects and size == _SCREENED_SIZES[0]):
+        if screen.is_incomplete or (suspects and size == _SCREENED_SIZES[0]):
             return
         if suspects:
             yield Case(small | drawn, extreme=True, searched=True, elements=suspects[0])
 
 
-def blind(program: Program, seed: int) -> Selection:
+def black_box(program: Program, seed: int) -> Selection:
     """For a circuit whose conditions cannot be read: more of the cases that need no search."""
     rng = np.random.default_rng(seed)
     standard = list(standard_cases(program, rng))
@@ -103,7 +103,7 @@ def _extras(
     count = degenerate.combinations(program, start)
     if not program.graphs and 1 < count <= discrete:
         every = degenerate.numbered(program, redrawn(program, start, count, rng), rng.permutation(count))
-        yield from (Case(select(every, (row, ...)), extreme=True, special=True) for row in range(count))
+        yield from (Case(select(every, (row, ...)), extreme=True, optional=True) for row in range(count))
         if not reals:
             return
     if not declared or sum(prod(each.shape) for each in declared) * tied > _MOST_ENTRIES:
@@ -121,7 +121,7 @@ def _extras(
         else:
             only = declared[k // 2] if k < 2 * len(declared) else None
             batch = degenerate.with_repeats(program, batch, rng, only=only)
-        yield Case(select(batch, (0, ...)), extreme=True, special=True, degenerate=reals)
+        yield Case(select(batch, (0, ...)), extreme=True, optional=True, degenerate=reals)
 
 
 def _never_checked(coverage: Coverage) -> Iterator[Diagnostic]:
@@ -129,10 +129,10 @@ def _never_checked(coverage: Coverage) -> Iterator[Diagnostic]:
     help = "if your data takes it, pass that with --data"
     for span, outcome in dict.fromkeys((goal.point.expr.span, goal.outcome) for goal in branches):
         label = f"no sample made this {outcome}"
-        yield Diagnostic("a branch was never checked", span, label, help, severity="warning")
+        yield warning("a branch was never checked", span, label, help)
 
 
-def given(
+def from_samples(
     program: Program,
     samples: Sequence[Sample] | Batch,
     limit: int,

@@ -7,12 +7,12 @@ from math import prod
 from typing import Literal
 
 from eqc.check.inputs import branch_distances as distances
-from eqc.check.inputs.branch_distances import JUMPS, KINKS, SATURATING, STEPS, operands
-from eqc.check.observing import Trace
+from eqc.check.inputs.branch_distances import JUMPS, KINKS, SATURATING, STEPS
+from eqc.check.observers import Trace
 from eqc.interpret.tensor import Tensor
 from eqc.ir import expressions as ex
 from eqc.ir import statements as st
-from eqc.ir.dependencies import INPUTS, DependencyAnalysis, Origin
+from eqc.ir.dependencies import INPUTS, Origin
 from eqc.ir.nodes import Node, children
 from eqc.ir.program import Program, reachable
 from eqc.ir.sets import GraphSet
@@ -42,7 +42,7 @@ class Watchpoint:
 
 
 def watchpoints(program: Program) -> list[Watchpoint]:
-    """Those that may depend on the sample, and not on a measurement of the main circuit."""
+    """The watchpoints that may depend on the sample, and not on a measurement of the main circuit."""
     finder, found = _WatchpointFinder(program), []
     for node in {id(node): node for node in program.nodes()}.values():
         if isinstance(node, st.For):
@@ -61,12 +61,12 @@ def _of_arguments(call: ex.Call, kind: Literal["kink", "jump"], formula: distanc
 
 
 class _WatchpointFinder:
-    """It must see each expression before its operands."""
+    """Call `at` on each expression before its operands, so that a chain is watched only as a whole."""
 
     def __init__(self, program: Program) -> None:
-        self.program, self.dependencies = program, DependencyAnalysis(program.defines)
+        self.program, self.dependencies = program, program.dependencies
         self._links: set[int] = set()
-        """The `a and b` in `a and b and c`, and the same in products. They say less than the whole."""
+        """The ids of the inner links of chains, such as the `a and b` in `a and b and c`."""
         self._counting: dict[str, bool] = {}
 
     def varies(self, expr: ex.Expr) -> bool:
@@ -99,10 +99,10 @@ class _WatchpointFinder:
         if whole and id(expr) not in self._links:
             yield whole
         if whole and isinstance(expr, ex.Call) and expr.function in ("multiply", "logical_and", "logical_or"):
-            self._links |= {id(part) for part in expr.arguments if operands(part, expr.function)[1:]}
+            self._links |= {id(part) for part in expr.arguments if ex.operands(part, expr.function)[1:]}
 
     def _is_smooth_step(self, call: ex.Call) -> bool:
-        """Such as `sigmoid(10 * (x - 20))`. A network's activations and radial basis functions are not."""
+        """Whether the call is a step such as `sigmoid(10 * (x - 20))`, and no activation or radial basis."""
         excluded: tuple[Origin, ...] = ("weight", "real input") if call.function == "exp" else ("weight",)
         if call.function not in SATURATING or self.dependencies(call).on(*excluded):
             return False
@@ -121,7 +121,7 @@ class _WatchpointFinder:
                 return Watchpoint(expr, "kink", partial(distances.to_any_nonzero, expr, expr.body))
             return Watchpoint(expr, "product", partial(distances.to_nonzero, [expr]))
         if isinstance(expr, ex.Call) and expr.function in ("multiply", "minimum"):
-            factors = list(filter(self._may_vanish, operands(expr, expr.function)))
+            factors = list(filter(self._may_vanish, ex.operands(expr, expr.function)))
             if len(factors) > 1:
                 return Watchpoint(expr, "product", partial(distances.to_nonzero, factors))
         return None
@@ -139,7 +139,7 @@ class _WatchpointFinder:
         return self.dependencies(expr).on("real input") and any(map(self._is_decided_by_data, branches))
 
     def _is_decided_by_data(self, branch: Node) -> bool:
-        """`i == j` in a loop over a fixed set is not."""
+        """Whether the sample can change the branch. It cannot change `i == j` in loops over fixed sets."""
         operands = (node for node in reachable(self.program.defines, branch) if isinstance(node, ex.Name))
         loose = (name for name in operands if name.role == "variable")
         is_fixed = all(name.type.member_of and name.type.member_of.size for name in loose)
@@ -151,7 +151,7 @@ class _WatchpointFinder:
 
     @cached_property
     def _has_discrete(self) -> bool:
-        """If so, a variable that is an element of a fixed set may be an argument that the data decides."""
+        """Whether a call gets a discrete input, so that the sample may decide a variable of a fixed set."""
         nodes = (node for node in self.program.nodes() if isinstance(node, st.CallBlock | ex.CircuitCall))
         given = (value for node in nodes for value in node.arguments if isinstance(value, ex.Expr))
         return any(value.type.kind == "int" and self.dependencies(value).on(*INPUTS) for value in given)
@@ -168,10 +168,10 @@ class _WatchpointFinder:
 
     @cached_property
     def _vanishing_arguments(self) -> set[str]:
-        """A block may be given any number of the model, and so a zero if the model can make one."""
+        """The parameters of blocks and called circuits that the data may make zero."""
         nodes = list(self.program.nodes())
         calls = (node for node in nodes if isinstance(node, ex.CircuitCall))
-        # Those of a circuit are judged by what they are given.
+        # A circuit's parameters go by their arguments. A block's all count if the model can make a zero.
         passed = (
             pair for call in calls for pair in zip(call.circuit.parameters, call.arguments, strict=True)
         )
@@ -190,14 +190,14 @@ def _branches(node: Node) -> bool:
 
 
 def _jumps(node: Node) -> bool:
-    """Steps of whole numbers are left out, since their remainders are watched as kinks."""
+    """Whether the node is a discontinuous call. Steps of whole numbers are watched as kinks instead."""
     if not isinstance(node, ex.Call) or node.function not in JUMPS:
         return False
     return node.function not in STEPS or node.arguments[0].type.kind == "real"
 
 
 def tests_equal_reals(expr: ex.Expr, program: Program) -> bool:
-    """Whether it may hold only at exact values, which no random step would hit."""
+    """Whether the expression has `==` or `!=` on reals, which no random step would hit."""
     return any(
         isinstance(node, ex.Call)
         and node.function in ("equal", "not_equal")
@@ -215,15 +215,15 @@ def literals_in(expr: ex.Expr, program: Program) -> Iterator[float]:
 
 
 def counts_edges(expr: ex.Expr, program: Program) -> bool:
-    """Whether it takes the number of edges, or a sum over them such as a degree."""
+    """Whether the expression takes the number of edges, or a sum over them such as a degree."""
     nodes = reachable(program.defines, expr)
     sets = (node.set for node in nodes if isinstance(node, ex.Size | ex.Binder))
     return any(isinstance(items, GraphSet) and items.part != "nodes" for items in sets)
 
 
 def grows_with_graphs(program: Program) -> bool:
-    """Whether it computes with a node's index, or takes a power of a size or a degree."""
-    dependencies = DependencyAnalysis(program.defines)
+    """Whether the program computes with a node's index, or takes a power of a size or a degree."""
+    dependencies = program.dependencies
 
     def grows(call: ex.Call) -> bool:
         if call.function != "power" or dependencies(call).on("weight", "real input", "measurement"):
@@ -239,7 +239,7 @@ def is_index(expr: ex.Expr) -> bool:
 
 
 def deciding_weights(program: Program) -> frozenset[str]:
-    """Those in a key or a comparison. No gradient reaches them there, so their initial ties may last."""
+    """The weights in sort keys and comparisons. They get no gradient there, so initial ties may last."""
     keys = [key for node in program.nodes() if isinstance(node, st.For) for key in node.keys]
-    depends = DependencyAnalysis(program.defines)(*keys, *filter(_jumps, program.nodes()))
+    depends = program.dependencies(*keys, *filter(_jumps, program.nodes()))
     return depends.names.intersection(program.params)

@@ -2,6 +2,6 @@
 
 Start at `observables`, which compares the outputs on a random state and its image.
 
-- `gauges`: the places in a readout where a random state can hide a fault.
+- `probes`: the places in a readout where a random state can hide a fault.
 - `state_search`: finding states on which those places show.
 """

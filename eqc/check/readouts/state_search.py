@@ -1,6 +1,6 @@
 """Looking for the states on which a readout shows a fault, where a random state would hide it.
 
-First the hidden values are amplified (see `gauges`). If the outputs still agree, and nothing branches on the
+First the hidden values are amplified (see `probes`). If the outputs still agree, and nothing branches on the
 state, the readout is equivariant. Otherwise product states are tried: a varied batch, then states at the edge
 of a step, then states climbed to one wire at a time. Each violation is confirmed with nothing amplified.
 The finding is undecided if some value stays hidden on all of them, or if a branch that none takes may matter.
@@ -12,11 +12,11 @@ from functools import partial
 
 import numpy as np
 
-from eqc.check.adjusting import Adjustment
 from eqc.check.findings import IMPLIED, UNDECIDED, Finding, TooLargeError
 from eqc.check.instance import CheckedInstance
 from eqc.check.measuring import ProductStates, of_state, outputs_of
-from eqc.check.readouts.gauges import BranchCoverage, GaugeReader, Gauges
+from eqc.check.observers import Adjustment
+from eqc.check.readouts.probes import BranchCoverage, ProbeReader, Probes
 from eqc.check.rounding import output_noise, relative_differences
 from eqc.check.sides import Sides
 from eqc.circuit import statevector
@@ -28,34 +28,34 @@ from eqc.samples.retry import UndefinedError
 
 _POLES = np.vstack([np.eye(3), -np.eye(3)])
 _FEWEST, _MOST = 12, 192
-"""Product states that are tried at once."""
+"""Bounds on the number of product states in a batch."""
 _SUSPECTS = 3
-"""The states with the largest differences, which are compared again with allowance for rounding."""
+"""How many states, those with the largest differences, are compared again with allowance for rounding."""
 _EDGES, _ZOOMS = 2, 3
-"""The steps whose edge is sought, and how often the search narrows on each."""
+"""How many steps have their edge sought, and how often the interval around each is narrowed."""
 _CLIMBS = 4
 _FAINT, _LOST = 3.0, 7.0
-"""The excess of a size near 1e-5, for which a better state is sought, and near 1e-7, which is too small."""
+"""Excesses: above the first (a size near 1e-5) a better state is sought; the second (1e-7) is hidden."""
 _STEADY, _ONLY_ROUNDING = 7.0, 22.0
-"""The spread of an excess that owes little to the state, and the excess of what may be only rounding."""
+"""An excess that varies by less than the first barely depends on the state. The second is mere rounding."""
 _THOROUGH_TRIALS = 4
-"""The trials in which a state is also sought for functions that are flat, and may be so on every state."""
+"""How many trials also search past `relu` and saturation, which may be flat on every state."""
 
 
 class StateSearch:
     """States are given by Bloch vectors of shape (wires, 3, states), or (wires, 3) for a single one."""
 
     def __init__(self, sides: Sides) -> None:
-        self._sides, self._gauges = sides, Gauges(sides.before.program)
+        self._sides, self._probes = sides, Probes(sides.before.program)
         self._rng = np.random.default_rng(sides.number)
-        self._coverage = BranchCoverage(self._gauges, frequency=1000 + sides.number)
+        self._coverage = BranchCoverage(self._probes, frequency=1000 + sides.number)
         self._dense = False
         """Whether product states have to be made into state vectors."""
 
     def finding(self, before: Measurement, after: Measurement, agreed: bool) -> Finding:
-        """Given a random state and its image, and whether the outputs agreed on them."""
-        branches = self._gauges.branches
-        if not self._gauges and not branches:
+        """The finding on the observables, given a random state, its image, and whether the outputs agreed."""
+        branches = self._probes.branches
+        if not self._probes and not branches:
             return IMPLIED if agreed else UNDECIDED
         given, amplified = self._read(self._sides.before, before, amplify=True)
         excess, steps = amplified.excess[0], amplified.are("step")
@@ -77,7 +77,7 @@ class StateSearch:
 
     def hides_difference(self, before: Measurement, after: Measurement) -> bool:
         """Whether outputs that agree on these states would not, if a value lost in them were amplified."""
-        if not self._gauges:
+        if not self._probes:
             return False
         given, amplified = self._read(self._sides.before, before, amplify=True)
         excess = amplified.excess[0, amplified.are("size")]
@@ -90,9 +90,9 @@ class StateSearch:
         measurement: Measurement,
         axis: Axis | None = None,
         amplify: bool = False,
-    ) -> tuple[dict[str, Array], GaugeReader]:
-        """The outputs, with a first axis of states, and the gauges' readings."""
-        reader = GaugeReader(self._gauges, axis or Axis("state", 1), amplify)
+    ) -> tuple[dict[str, Array], ProbeReader]:
+        """The outputs, with a first axis of states, and the probes' readings."""
+        reader = ProbeReader(self._probes, axis or Axis("state", 1), amplify)
         self._sides.work += instance.evaluation_cost + reader.axis.size * self._state_cost
         adjustments = [reader] if amplify else [reader, self._coverage.record]
         return outputs_of(instance, measurement, *adjustments, each=[reader.axis]), reader
@@ -121,8 +121,8 @@ class StateSearch:
         apart = relative_differences(self._sides.action.outputs(given), actual, noise)
         return all(residual <= TOLERANCE for residual in apart.values())
 
-    def _search(self, best: Array, reader: GaugeReader) -> Finding:
-        """A violation, or a pass if every value has shown. `best` has each gauge's least excess so far."""
+    def _search(self, best: Array, reader: ProbeReader) -> Finding:
+        """A violation, or a pass if each probe was visible on some state. `best` has their least excesses."""
         qubits, sizes, steps = self._sides.unitary.qubits, reader.are("size"), reader.are("step")
         thorough = self._sides.number < _THOROUGH_TRIALS
         if self._dense and qubits > statevector.MOST_QUBITS:
@@ -134,7 +134,7 @@ class StateSearch:
             if finding.holds:
                 finding = self._try_edge(blochs, excess[:, step], step)
         least = excess.min(axis=0)
-        # What a small input or weight keeps small, no state would show better.
+        # A value that is small because of an input or a weight is no larger on any other state.
         steady = sizes & (least < _ONLY_ROUNDING) & (np.median(excess, axis=0) < least + _STEADY)
         best = np.minimum(best, np.where(steps | steady, 0, least))
         enough = np.where(sizes, _FAINT, 0 if thorough else np.inf)
@@ -148,7 +148,7 @@ class StateSearch:
         return UNDECIDED if finding.holds and (best[hidden] > _LOST).any() else finding
 
     def _try(self, blochs: Array) -> tuple[Finding, Array]:
-        """The finding on some product states, and the excess of each gauge on each."""
+        """The finding on some product states, and the excess of each probe on each."""
         sides, states = self._sides, _product_states(blochs)
         given, reader = self._read(sides.before, self._measurement(states), states.axis)
         actual, _ = self._read(sides.after, self._measurement(states, image=True), states.axis)
@@ -180,8 +180,8 @@ class StateSearch:
         return finding
 
     def _climb(self, start: Array, target: int) -> Array:
-        """Coordinate descent on one gauge's excess: each wire goes to the pole at which it is least."""
-        # The wires yet to come are half mixed, so that they bind less than those that are settled.
+        """Coordinate descent on one probe's excess: each wire goes to the pole at which it is least."""
+        # Wires that have not had their turn are half mixed, so that they sway the choice less.
         best, most = start if self._dense else start / 2, self._sides.work + STATE_SEARCH_BUDGET
         for wire in range(len(start)):
             if self._sides.work > most:
@@ -194,7 +194,7 @@ class StateSearch:
         return best
 
     def _measurement(self, states: ProductStates, image: bool = False) -> Measurement:
-        """Of the states, or of their images under U."""
+        """The measurement of the states, or of their images under U."""
         unitary = self._sides.unitary
         if not self._dense:
             return states.transformed(unitary) if image else states
@@ -222,7 +222,7 @@ def _varied(qubits: int, count: int, rng: np.random.Generator) -> Array:
 
 
 def _tilted(directions: Array, tilt: Array, rng: np.random.Generator) -> Array:
-    """Moved at random, and a little mixed: readouts that differ can agree on all pure product states."""
+    """Bloch vectors tilted at random and shortened: different readouts can agree on all pure products."""
     moved = directions + tilt * rng.normal(size=directions.shape)
     lengths = 1 - np.minimum(tilt, 0.7) ** 2 * rng.random((*directions.shape[:-1], 1))
     return lengths * moved / np.linalg.norm(moved, axis=-1, keepdims=True)

@@ -17,7 +17,7 @@ from eqc.limits import QUICK_SIMULATION
 
 _SUSPECTS, _ODD_OPS = 12, 2_000
 _AHEAD, _AHEAD_IF_WIDE = 24, 3
-"""The segments within which gates that are not equivariant may still come to prepare an equivariant state."""
+"""How many segments ahead to look for an equivariant state, after gates that are not equivariant."""
 
 Pair = tuple[Op | None, Op | None]
 """An op at x and its partner at g·x."""
@@ -59,7 +59,7 @@ def _becomes(trial: Trial, op: Op, other: Op) -> bool:
 
 
 def _odd_one_out(suspects: Sequence[Op]) -> Op:
-    """The first, unless one gate on its wires turns by another angle than the rest, as in XX, YY and ZZ."""
+    """The first suspect, unless one gate on its wires differs in angle from the rest, as in XX, YY and ZZ."""
     gates = [op for op in suspects if isinstance(op, DenseGate) and op.wires == suspects[0].wires]
     traces = [round(abs(gate.matrix.trace()), 12) for gate in gates]
     alone = [gate for gate, trace in zip(gates, traces, strict=True) if traces.count(trace) == 1]

@@ -27,7 +27,7 @@ Predicate = Callable[[Mapping[int, int]], object]
 """From the value of each outcome to whether a condition holds."""
 
 NARROW, WIDEST_MATRIX = 6, 11
-"""The wires up to which a gate is read as one matrix: always, and if nothing better can be done."""
+"""Gates up to the first width are read as one matrix; up to the second, only if they do not decompose."""
 
 _CX, _SWAP = (GATES[name].matrix(np.zeros(0)) for name in ("cx", "swap"))
 _RESET = np.array([[[1, 0], [0, 0]], [[0, 1], [0, 0]]], complex)
@@ -42,9 +42,9 @@ class CircuitBuilder:
         self._instructions: list[Instruction] = []
         self._touched: set[int] = set()
         self._outcomes: dict[int, Instruction] = {}
-        """For each, the gate that would copy it."""
+        """For each outcome, the CNOT that would copy it to an ancilla."""
         self._held: dict[int, int] = {}
-        """For each wire that still has the value that it was measured in, that outcome."""
+        """The outcome of each measured wire that no later gate has changed."""
         self._conditions: list[tuple[Sequence[int], Predicate]] = []
 
     def ancilla(self) -> int:
@@ -159,7 +159,7 @@ class CircuitBuilder:
             raise EqcError(f"only gates can be conditioned on an outcome, not a {name}", origin.span)
 
     def _with_resets_as_swaps(self, instructions: list[Instruction]) -> list[Instruction]:
-        """A few more wires cost less than a density matrix."""
+        """Each reset as a swap with a new ancilla, if there is room: a density matrix costs more."""
         channels = [each for each in instructions if each.kind == "channel"]
         room = _CHEAP_WIDTH if 2 * self.width <= MOST_QUBITS else MOST_QUBITS
         if self.width + len(channels) > room or any(each.name != "reset" for each in channels):

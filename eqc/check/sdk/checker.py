@@ -15,16 +15,16 @@ from eqc.check.sdk.trial import SdkTrial
 from eqc.check.sdk.vacuity import empty_passes
 from eqc.check.sdk.weights import WeightTables
 from eqc.check.symmetry_check import Budgets, Failure, SymmetryCheck
-from eqc.check.vacuity import acts_on_nothing, warning
+from eqc.check.vacuity import acts_on_nothing
 from eqc.circuit.statevector import MOST_QUBITS
-from eqc.diagnostics import Diagnostic, EqcError, Span
+from eqc.diagnostics import Diagnostic, EqcError, Span, warning
 from eqc.ir.claims import Symmetry
 from eqc.ir.program import Program
 from eqc.limits import SDK_BUDGET
 from eqc.samples.retry import Draw, until_defined
 from eqc.samples.weights import Weights
 
-_BUDGETS = Budgets(per_symmetry=SDK_BUDGET, special_cases=SDK_BUDGET, after_failure=0, total=float("inf"))
+_BUDGETS = Budgets(per_symmetry=SDK_BUDGET, optional_cases=SDK_BUDGET, after_failure=0, total=float("inf"))
 _SUBJECTS = {"state": "the state", "circuit": "the circuit", "observables": "the measurement"}
 
 
@@ -81,7 +81,7 @@ class _Checker:
 
     def _warnings(self, checks: Sequence[SymmetryCheck], given: int) -> Iterator[Diagnostic]:
         family = self.family
-        usual = 0 if given or not family.program.inputs else sum(not case.special for case in family.cases)
+        usual = 0 if given or not family.program.inputs else sum(not case.optional for case in family.cases)
         for check in checks:
             yield from (*check.warnings, *acts_on_nothing(check))
             name, tried = check.symmetry.name, check.samples

@@ -28,7 +28,7 @@ _MOST_GRAPH_QUBITS = 12
 
 
 def claimed_program(name: str, sections: Mapping[str, Any], tables: Mapping[str, Table]) -> Program:
-    """Those sections, read as a spec in JSON, with these tables of weights."""
+    """The program of a spec with these sections and tables of weights. It is parsed from JSON."""
     symmetry, qubits = sections["symmetry"], sections["qubits"]
     if not isinstance(symmetry, Mapping) or not symmetry:
         raise EqcError("'symmetry' must be a dict with at least one claim, such as {'relabel': 'S(site)'}")
@@ -62,31 +62,31 @@ def _as_json(spec: Mapping[str, Any]) -> str:
 
 def chosen_cases(program: Program, samples: Sequence[Sample] | None, seed: int) -> list[Case]:
     if samples is None:
-        return _made_up(program, seed)
-    return selection.given(program, samples, MOST_SAMPLES, seed).cases
+        return _generated(program, seed)
+    return selection.from_samples(program, samples, MOST_SAMPLES, seed).cases
 
 
-def _made_up(program: Program, seed: int) -> list[Case]:
+def _generated(program: Program, seed: int) -> list[Case]:
     """The extra cases of each kind take turns, so that a slow circuit still gets some of every kind."""
-    cases, rng = selection.blind(program, seed).cases, np.random.default_rng([seed, 5])
-    tied = [case for case in cases if case.special and case.degenerate]
-    discrete = [case for case in cases if case.special and not case.degenerate]
+    cases, rng = selection.black_box(program, seed).cases, np.random.default_rng([seed, 5])
+    tied = [case for case in cases if case.optional and case.degenerate]
+    discrete = [case for case in cases if case.optional and not case.degenerate]
     turns = zip_longest(tied, discrete, _large_reals(program, rng), _large_graphs(program, rng))
-    return [*(case for case in cases if not case.special), *filter(None, chain(*turns))]
+    return [*(case for case in cases if not case.optional), *filter(None, chain(*turns))]
 
 
 def _large_reals(program: Program, rng: np.random.Generator) -> Iterator[Case]:
-    """For a threshold or a clip, which cannot be read from the function."""
+    """Samples with large reals, to pass any threshold or clip in the function, whose code is not analysed."""
     for scale in _WIDE_SCALES if has_reals(program) else ():
         sample = random_sample(program, rng, min(5, graphs.largest_usual(program)))
-        yield Case(map_inputs(program, sample, partial(scaled, scale=scale)), extreme=True, special=True)
+        yield Case(map_inputs(program, sample, partial(scaled, scale=scale)), extreme=True, optional=True)
 
 
 def _large_graphs(program: Program, rng: np.random.Generator) -> Iterator[Case]:
-    """For a condition on a size or a degree. The function may refuse them, as it may any degenerate case."""
+    """Larger graphs, for conditions on a size or a degree. The function is allowed to refuse them."""
     for size in range(4, _MOST_GRAPH_QUBITS + 1) if program.graphs else ():
         for shape in (graphs.with_edges(size, 2 * size, rng), graphs.star(size), graphs.complete(size)):
             sample = random_sample(program, rng)
             sample |= {name: graphs.instantiated(graph, shape, rng) for name, graph in program.graphs.items()}
             if Scope(program, {}, sample).qubits <= _MOST_GRAPH_QUBITS:
-                yield Case(sample, extreme=True, special=True, degenerate=True)
+                yield Case(sample, extreme=True, optional=True, degenerate=True)

@@ -1,4 +1,4 @@
-"""A reading as eqc's operations, and what it gives when it is simulated."""
+"""An imported circuit as eqc's operations, and its simulated results."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -20,7 +20,7 @@ _FREE, _FIXED = ex.Name("angle", "param", type=ex.REAL), ex.Number(0.0, type=ex.
 
 
 def statement_for(kind: str, span: Span | None, free: bool) -> st.Statement:
-    """It stands for a line of Python. Its argument says only whether that depends on weights or inputs."""
+    """A dummy statement for a line of Python. `free` says whether its angle depends on weights or inputs."""
     argument = _FREE if free else _FIXED
     if kind == "load":
         return st.Prepare(argument, (), span=span)
@@ -53,7 +53,10 @@ def results(reading: Reading, states: Sequence[Array], value: Callable[..., Arra
 
 
 def same_results(first: Reading, second: Reading, qubits: int) -> bool:
-    """From zeros and, unless a state is loaded, from a random state. False if that takes too long to tell."""
+    """Whether two circuits give the same results on |0...0⟩ and, unless they load a state, on a random one.
+
+    False if that takes too long to tell.
+    """
     found = []
     every = [each for reading in (first, second) for c in reading.circuits for each in c.instructions]
     for reading in (first, second):

@@ -18,7 +18,7 @@ from eqc.diagnostics import Span
 
 _FUNCTIONS = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 _Calls = list[tuple[str, ast.Call]]
-"""Each with the name of its file."""
+"""Calls in the source, each with the name of its file."""
 
 
 class Clues(NamedTuple):
@@ -29,7 +29,7 @@ class Clues(NamedTuple):
 
 
 class SourceSearch:
-    """Make it during the call of `check_circuit`, whose callers it reads."""
+    """Must be constructed during the call of `check_circuit`, since it reads the callers' frames."""
 
     def __init__(self, sources: Sources, subject: Any) -> None:
         self._sources, self._subject = sources, subject
@@ -45,7 +45,7 @@ class SourceSearch:
 
     @cached_property
     def last_return(self) -> Span | None:
-        """In the function, which is where it gives its observables."""
+        """The function's final `return`, which is where it gives its observables."""
         if self.home is None:
             return None
         file, line = self.home.source.name, self.home.line
@@ -90,7 +90,7 @@ class SourceSearch:
     def _behind(
         self, roots: Sequence[ast.AST], file: str, line: int, values: Mapping[str, Any]
     ) -> Iterator[tuple[str, ast.Call]]:
-        """Those in the roots, and in the earlier statements on which their values depend."""
+        """The calls in the roots, and in the earlier statements on which they depend: a backward slice."""
         live, taken = {name for root in roots for name in _names(root)}, list(roots)
         for statement in sorted(_statements(self._tree(file), line), key=lambda s: -s.lineno):
             if statement.lineno < line and _changed(statement) & live:
@@ -168,7 +168,7 @@ def _changed(statement: ast.stmt) -> set[str]:
 
 
 def _replaced(statement: ast.stmt) -> set[str]:
-    """Those whose earlier values no longer matter."""
+    """The variables that a statement assigns without reading them."""
     match statement:
         case ast.Assign([ast.Name(name)], value) if name not in _names(value):
             return {name}
@@ -176,7 +176,7 @@ def _replaced(statement: ast.stmt) -> set[str]:
 
 
 def _score(call: ast.Call, clues: Clues) -> int:
-    """Negative if the call spells out other wires, or another entry of the gate's symbols."""
+    """How well a call matches the gate. Negative if it names other wires, or another entry of a symbol."""
     score = 0
     for argument, wire in zip(reversed(call.args), reversed(clues.wires), strict=False):
         match argument:

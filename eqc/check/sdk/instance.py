@@ -36,7 +36,7 @@ _GATE_COST, _CALL_COST = 3e4, 3e5
 
 @dataclass(eq=False)
 class CircuitFamily:
-    """The circuits that the user's function builds, one for each case, and what holds of them all."""
+    """The circuits that the user's function builds, one for each case, and what they have in common."""
 
     program: Program
     read: Read
@@ -60,7 +60,7 @@ class CircuitFamily:
 
     @cached_property
     def fixed(self) -> set[bytes]:
-        """The values of the gates that recur at other weights and inputs."""
+        """The `value` of each constant gate: one that recurs at other weights and inputs."""
         values = []
         for number in range(len(self.cases) + 1):
             with suppress(EqcError):  # The driver reports it when it gets to that case.
@@ -82,7 +82,7 @@ class CircuitFamily:
         )
 
     def _moving(self) -> Iterator["SdkInstance"]:
-        """The instances that move the state of zeros."""
+        """The instances whose circuit changes |0...0⟩."""
         work = 0.0
         for number in range(len(self.cases)):
             instance = self.instance(number)
@@ -97,11 +97,12 @@ class CircuitFamily:
 
     @cached_property
     def is_layer(self) -> bool:
+        """Whether to judge the circuit on every state. By default, that is if it never changes |0...0⟩."""
         return next(self._moving(), None) is None if self.layer is None else self.layer
 
     @cached_property
     def preparing_gates(self) -> set[Hashable]:
-        """The gates without which the state would be another, at some input that moves zeros."""
+        """The gates, by name and wires, that affect the final state at some input."""
         found: set[Hashable] = set()
         for instance in self._moving():
             untried = {(each.name, each.wires) for each in instance.read.instructions} - found
@@ -159,7 +160,7 @@ class SdkInstance(CheckedInstance):
 
     @cached_property
     def all_ops(self) -> list[list[Op]]:
-        """Those of each circuit."""
+        """The ops of each circuit that the SDK would run."""
         others = (
             [*map(self.family.operation, circuit.instructions)] for circuit in self.reading.circuits[1:]
         )
@@ -174,7 +175,7 @@ class SdkInstance(CheckedInstance):
         return sum(mixed.cost(ops, self.width) for ops in self.all_ops) + 2.0 ** min(self.width, 99)
 
     def state(self, ops: Sequence[Op], start: Array | None = None) -> Array:
-        """That of the declared qubits after some of its ops, from zeros by default."""
+        """The reduced state of the declared qubits after these ops, from |0...0⟩ by default."""
         final = mixed.run(zeros(self.qubits) if start is None else start, ops, self.width)
         return mixed.reduced(final, self.width, self.qubits)
 
@@ -204,7 +205,7 @@ class SdkInstance(CheckedInstance):
 
     @cached_property
     def leaves_zeros(self) -> bool:
-        """False also where that cannot be shown."""
+        """Whether the circuit maps |0...0⟩ to itself. False also if that cannot be shown."""
         ops = (op for circuit in self.all_ops for op in circuit)
         if all(isinstance(op, DenseGate) and abs(op.matrix[1:, 0]).max() < NEGLIGIBLE for op in ops):
             return True

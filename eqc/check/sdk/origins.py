@@ -33,7 +33,7 @@ class Call(NamedTuple):
 class Origin:
     span: Span | None
     calls: tuple[Call, ...] = ()
-    """Those of the user's own functions that lead to it, outermost first."""
+    """The calls of the user's own functions that lead to the gate, outermost first."""
     number: int = 0
     """It grows in the order in which gates are made."""
     note: str = ""
@@ -41,7 +41,7 @@ class Origin:
 
 
 def is_users(namespace: dict[str, Any]) -> bool:
-    """Whether these globals are not those of a library."""
+    """Whether these globals belong to the user's code, and not to a library."""
     return str(namespace.get("__name__")).partition(".")[0] not in _LIBRARIES
 
 
@@ -78,7 +78,7 @@ class Sources:
         return self._spans[key]
 
     def of_function(self, function: Any) -> Span | None:
-        """Its first line, through a QNode, a `partial` or a decorator."""
+        """The first line of a function, also if it is wrapped in a QNode, a `partial` or a decorator."""
         while hasattr(function, "func"):
             function = function.func
         code = getattr(inspect.unwrap(function), "__code__", None)
@@ -105,7 +105,7 @@ class GateLog:
             self._frames.clear()
 
     def add(self, gate: object, *keys: Hashable, unless_in: str = "") -> None:
-        """File the present stack, unless it has a function of that name."""
+        """Record the present stack under each key, unless the function `unless_in` is on it."""
         frames, frame = [], inspect.currentframe()
         while frame and frame is not self._base:
             if frame.f_code.co_name == unless_in:
@@ -127,7 +127,7 @@ class GateLog:
             self._origins[key].append(origin)
 
     def find(self, *keys: Hashable) -> Origin | None:
-        """By the first key that is on file. The origins under one key are given out in turn."""
+        """The origin under the first key that has any. Those under one key are given out in turn."""
         for key in keys:
             if origins := self._origins.get(key):
                 self._found[key] += 1
@@ -137,7 +137,7 @@ class GateLog:
 
 @contextmanager
 def watching(owner: type, method: str, note: Callable[..., None]) -> Iterator[None]:
-    """For a while, each call of the method is followed by one of `note` with its positional arguments."""
+    """Patch a method within the block, so that each call is followed by `note(*arguments)`."""
     original = getattr(owner, method)
 
     def watched(*arguments: Any, **keywords: Any) -> Any:

@@ -1,9 +1,13 @@
-"""Which gate at g·x stands for which at x. Python's loops cannot be seen, so this decides the cuts."""
+"""Pairing each gate at x with its *partner* at g·x: the gate on the wires that g moves its own wires to.
+
+A spec's circuit is cut into segments at its statements. Python's loops cannot be seen, so an SDK's circuit is
+cut wherever that separates no partners.
+"""
 
 from collections import defaultdict, deque
 from collections.abc import Callable, Hashable, Iterator, Sequence
 
-from eqc.check.equivalence.segments import Cutter, Segment
+from eqc.check.equivalence.segments import Segment, Segmenter
 from eqc.circuit.instance import numbers_in
 from eqc.circuit.ops import Op
 
@@ -11,7 +15,7 @@ from eqc.circuit.ops import Op
 def partners(
     before: Sequence[Op], after: Sequence[Op], images: Sequence[int], equal_first: bool = False
 ) -> dict[int, int]:
-    """Positions in `after` by positions in `before`: in order, the ops on the wires that g moves them to.
+    """For each op in `before` that has a partner, the partner's position in `after`.
 
     Ops from one line of code are paired first, so that a stray gate does not shift all later pairs.
     With `equal_first`, equal ones come before that, so that gates which only change order are paired.
@@ -41,8 +45,8 @@ def _places(ops: Sequence[Op], images: Sequence[int]) -> list[Hashable]:
     return [frozenset(map(names.__getitem__, op.wires)) for op in ops]
 
 
-class PairingCutter(Cutter):
-    """Cuts wherever that parts no two partners, except between ops that come from the same lines."""
+class PairingSegmenter(Segmenter):
+    """Cuts wherever no partners are separated, except between ops that come from the same lines."""
 
     def __init__(self, images: Sequence[int]) -> None:
         self.images = images
@@ -60,7 +64,7 @@ class PairingCutter(Cutter):
         return segments
 
     def _runs(self, before: Sequence[Op], after: Sequence[Op]) -> Iterator[tuple[Sequence[Op], Sequence[Op]]]:
-        """The shortest runs that hold all their ops' partners. Ops that have none make runs of their own."""
+        """The shortest stretches that contain all their ops' partners. An op without one stands alone."""
         forward = partners(before, after, self.images)
         links = forward, {j: i for i, j in forward.items()}
         sizes, starts = (len(before), len(after)), [0, 0]

@@ -20,11 +20,11 @@ class Instruction:
     """A unitary, a stack of Kraus operators, amplitudes, or the coefficients of `strings` in exp(-i H)."""
     strings: tuple[PauliString, ...] = ()
     measured: tuple[int, ...] = ()
-    """Those of its controls that stand for the outcome of a measurement."""
+    """The control wires that stand for the outcome of a mid-circuit measurement."""
 
     @property
     def value(self) -> bytes:
-        """Equal for the same gate on any wires."""
+        """A key that is equal for the same gate on any wires."""
         return bytes(self.numbers.tobytes())
 
 
@@ -37,7 +37,7 @@ class Readout:
     wires: tuple[int, ...]
     terms: tuple[PauliTerm, ...] = ()
     compute: Callable[[Array], Array] | None = None
-    """From a state whose first axes are the declared qubits."""
+    """Gives the result from a state vector whose first axes are the declared qubits."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +57,9 @@ class ReadCircuit:
 
 @dataclass(frozen=True, eq=False)
 class Reading:
+    """All that an SDK would run for one sample and one set of weights."""
+
     circuits: Sequence[ReadCircuit]
-    """More than one where a transform runs different gates."""
+    """There are several if a PennyLane transform runs different gates."""
     combine: Callable[[Sequence[Array]], Array] | None = None
-    """From the values of all their readouts to the results, where a transform processes them."""
+    """A transform's postprocessing, from the values of all readouts to the results."""

@@ -17,7 +17,7 @@ from eqc.portable.paulis import word_of
 
 
 def value(readout: Readout, state: Array) -> Array:
-    """On a pure state."""
+    """The readout's result on a state vector."""
     if readout.compute:
         return readout.compute(state)
     if readout.kind == "bits":
@@ -31,7 +31,7 @@ def value(readout: Readout, state: Array) -> Array:
 
 
 def stand_in(readout: Readout, blochs: Array) -> Array:
-    """Numbers on a product state, at any width, that transform rightly only if the readout's own do.
+    """A cheap substitute for `value` on a product state. It is equivariant only if the readout is.
 
     Each Pauli factor is scaled by √3, which U does not change, so that a long string stays visible.
     """
@@ -54,7 +54,7 @@ def random_states(qubits: int) -> tuple[Array, Array]:
 
 
 def joined(values: Sequence[Array]) -> Array:
-    """As one real vector."""
+    """The values concatenated into one real vector."""
     flat = np.concatenate([[], *map(np.ravel, values)])
     return np.concatenate([flat.real, flat.imag]) if flat.dtype.kind == "c" and flat.size > 1 else flat.real
 

@@ -11,6 +11,7 @@ from functools import partial
 
 import numpy as np
 
+from eqc.check.explain.tying import SHOWN, listed
 from eqc.check.report import Repair
 from eqc.check.sdk.blame import odd_pairs
 from eqc.check.sdk.instance import SdkInstance
@@ -23,13 +24,13 @@ from eqc.portable.arrays import Array
 from eqc.samples.weights import Weights
 
 Recheck = Callable[[Callable[[Weights], Weights]], SdkTrial | bool]
-"""The check with weights passed through a function: a trial that fails, or else whether it holds."""
+"""Runs the check with weights passed through a function. Returns a failing trial, or else the verdict."""
 
-_ROUNDS, _POOLS, _SHOWN = 8, 80, 4
+_ROUNDS, _POOLS = 8, 80
 
 
 def repair(trial: SdkTrial, names: Sequence[str], recheck: Recheck) -> Repair | None:
-    """`names` has one for each weight."""
+    """The ties under which the symmetry holds, if any are found. `names` has a name for each weight."""
     classes, reaches = [[k] for k in range(len(names))], dict[Hashable, list[list[int]]]()
     for _ in range(_ROUNDS if names else 0):
         if trial.before.reading_cost * min(len(names), _POOLS) > 20 * REPAIR_BUDGET:
@@ -60,7 +61,7 @@ def _reach(instance: SdkInstance, known: dict[Hashable, list[list[int]]]) -> dic
 
 
 def _dependencies(instance: SdkInstance) -> list[list[int]]:
-    """By group testing: a gate that stays the same depends on none of the weights that were changed."""
+    """The weights on which each gate depends, by group testing: change a pool of them, and see what moves."""
     entries, values = flattened(instance.weights), [each.value for each in instance.read.instructions]
     rng, count = np.random.default_rng(0), len(entries)
     pools = np.eye(count, dtype=bool) if count <= _POOLS else rng.random((_POOLS, count)) < 1 / 4
@@ -111,11 +112,8 @@ def _tied(classes: Sequence[Sequence[int]], weights: Weights) -> Weights:
 
 
 def _described(classes: list[list[str]]) -> Repair:
-    def listed(names: Sequence[str]) -> str:
-        return f"{', '.join(names[:-1] if len(names) <= _SHOWN else [*names[:2], '...'])} and {names[-1]}"
-
-    first, *others = map(listed, classes[:_SHOWN])
+    first, *others = map(listed, classes[:SHOWN])
     text = f"it holds if {first} are tied" + "".join(f";\n      and {more}" for more in others)
-    if classes[_SHOWN:]:
+    if classes[SHOWN:]:
         text += f";\n      and so on: the repair in the JSON lists all {len(classes)} ties"
     return Repair(text, {"ties": classes})

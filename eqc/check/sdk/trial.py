@@ -1,4 +1,4 @@
-"""One group element on a circuit from an SDK. It is a spec's trial, but for two things.
+"""The trial of a circuit from an SDK. It differs from a spec's trial in two ways.
 
 The circuit does not say where its state ends, so gates that are not equivariant count as part of the state if
 what they prepare is. And its results declare no axes, so they must transform as their wires do.
@@ -21,7 +21,7 @@ from eqc.check.rounding import jittered
 from eqc.check.sdk import mixed, readouts
 from eqc.check.sdk.blame import GateLocaliser, sides
 from eqc.check.sdk.instance import SdkInstance
-from eqc.check.sdk.pairing import PairingCutter
+from eqc.check.sdk.pairing import PairingSegmenter
 from eqc.check.sdk.reading import Readout
 from eqc.check.trial import Trial
 from eqc.circuit.ops import DenseGate, Op, StatePrep, measured_wires
@@ -31,7 +31,7 @@ from eqc.portable.arrays import Array
 
 _JITTERS = 8
 _CLEAR_DISTANCE = 1e-3
-"""Above this, only large untied inputs excuse a distance: jitter that breaks a tie could excuse any fault."""
+"""A larger residual is never put down to rounding, unless the inputs are large and have no ties."""
 _SINGLE_PRECISION = 1e-6
 
 _Measure = Callable[[SdkInstance, Array], Array]
@@ -42,7 +42,7 @@ class SdkTrial(Trial):
     before: SdkInstance
 
     def __post_init__(self) -> None:
-        self.cut = PairingCutter(self.unitary.images)
+        self.cut = PairingSegmenter(self.unitary.images)
 
     @cached_property
     def after(self) -> SdkInstance:
@@ -103,6 +103,7 @@ class SdkTrial(Trial):
 
     @property
     def state_says_nothing(self) -> bool:
+        """Whether both circuits leave |0...0⟩ unchanged at this input, so that equal states prove nothing."""
         if self.before.family.layer is False or self.before.case.degenerate:
             return False
         return all(
@@ -111,7 +112,7 @@ class SdkTrial(Trial):
         )
 
     def as_layer(self) -> Finding:
-        """All the gates, on every state."""
+        """Whether all the gates together are equivariant on every state."""
         return self.compare(self._as_layer(self.before), self._as_layer(self.after))
 
     @staticmethod
@@ -174,7 +175,7 @@ class SdkTrial(Trial):
         return measured(mixed.distance(self.unitary, first, second, outcomes), "simulation", self.tolerance)
 
     def observables(self) -> Finding:
-        """The results and, apart from them, the outcomes of measurements that they leave out."""
+        """Whether the readouts are equivariant on any state, and likewise any other measured outcomes."""
 
         def outcomes(instance: SdkInstance, state: Array, value: Callable[..., Array]) -> Array:
             return value(instance.read.collapsed, state) if instance.read.collapsed else np.zeros(0)
@@ -182,7 +183,7 @@ class SdkTrial(Trial):
         return self._results_on_any_state & self._on_any_state(outcomes)
 
     def faulty_readout(self) -> Readout | None:
-        """The first whose numbers are not among those at g·x. None if it is no result that is at fault."""
+        """The first readout whose numbers are not among those at g·x. None if no readout is at fault."""
         own = self.before.read.readouts
         if self.before.reading.circuits[1:] or not own or self._results_on_any_state.holds:
             return own[0] if own and not self.before.read.collapsed else None

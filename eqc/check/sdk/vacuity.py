@@ -10,10 +10,9 @@ import numpy as np
 from eqc.check.sdk import readouts
 from eqc.check.sdk.instance import CircuitFamily, SdkInstance
 from eqc.check.sdk.weights import Table
-from eqc.check.vacuity import warning
 from eqc.circuit.ops import StatePrep
 from eqc.circuit.statevector import generic_state
-from eqc.diagnostics import Diagnostic, EqcError, Span
+from eqc.diagnostics import Diagnostic, EqcError, Span, warning
 from eqc.ir.program import Input
 from eqc.limits import END_TO_END_BUDGET, INFLUENCE_BUDGET, NEGLIGIBLE
 from eqc.portable.arrays import Array
@@ -31,7 +30,7 @@ def empty_passes(
     baselines = [family.instance(k) for k in range(min(_CASES, max(2, len(family.cases))))]
 
     def matters(changed: Iterator[SdkInstance]) -> bool:
-        """It gets the benefit of the doubt once the budget is spent."""
+        """Whether some changed instance differs from its baseline. True once the budget is spent."""
         nonlocal work
         for baseline, other in zip(baselines, changed, strict=False):
             try:

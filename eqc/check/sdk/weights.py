@@ -20,11 +20,11 @@ _INDICES = r"((?:\[[\d, ]+\]|_\d+)*|\d+)"
 @dataclass(frozen=True)
 class Table:
     name: str
-    """As the user would write it."""
+    """The name as the user would write it."""
     shape: tuple[int | str, ...]
-    """A name stands for a set or a constant."""
+    """Each length is a number, or the name of a set or a constant."""
     symbols: tuple[str, ...] = ()
-    """For a table of a circuit's symbols, that of each entry."""
+    """For a table made of a circuit's symbols, the symbol of each entry."""
 
     def entry(self, position: int, shape: Sequence[int]) -> str:
         if self.symbols:
@@ -39,9 +39,9 @@ class WeightTables:
 
     params: Any
     root: str
-    """What the function calls them."""
+    """The name of the function's argument that takes the weights."""
     tables: dict[str, Table] = field(default_factory=dict, init=False)
-    """By their names in the program, since the user's need not be names in a spec."""
+    """The tables by generated names, since the user's names need not be valid in a spec."""
 
     def __post_init__(self) -> None:
         self.rebuilt: Callable[[Weights], Any] = self._parsed(self.params, "")
@@ -90,7 +90,7 @@ class WeightTables:
 
 
 def _shape(given: Any, name: str) -> tuple[int | str, ...] | None:
-    """None for a list or a tuple that holds further tables."""
+    """The shape that a leaf of `params` stands for. None for a list or a tuple that holds further tables."""
     if isinstance(given, Integral | str):
         lengths: list[Any] = [given]
     elif isinstance(given, Real) or hasattr(given, "shape"):

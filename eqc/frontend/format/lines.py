@@ -18,7 +18,7 @@ class Line:
 
     text: str
     origin: Span
-    """What the line says, in the original."""
+    """Where the original has this line's content."""
     children: list["Line"] = field(default_factory=list)
     closer: str = ""
     above: list[str] = field(default_factory=list)

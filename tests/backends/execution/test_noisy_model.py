@@ -73,7 +73,7 @@ def by_the_docs(program, sample):
     state = AerSimulator(method="density_matrix").run(noisy).result().data()["density_matrix"]
     bound = BoundModel(model, PARAMS, sample)
     return bound.outputs(
-        [state.expectation_value(qiskit.to_sparse_pauli(o, 3)).real for o in bound.observables]
+        [state.expectation_value(qiskit.to_sparse_pauli(o.terms(), 3)).real for o in bound.observables]
     )
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from eqc.check.inputs.watchpoints import watchpoints
-from eqc.check.observing import Trace
+from eqc.check.observers import Trace
 from eqc.interpret.scope import Scope
 from eqc.interpret.tensor import Axis
 from eqc.samples.dry_run import dry_run

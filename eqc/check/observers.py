@@ -1,12 +1,11 @@
-"""An observer for changing values during an evaluation, in the light of what they were computed from.
+"""Observers of the evaluator. A `Trace` records each expression's value, and an `Adjuster` also replaces it.
 
-The checker uses it to clear rounding residue, to add noise, and to amplify what a readout hides.
+The checker adjusts values to clear rounding residue, to add noise, and to amplify what a readout hides.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from eqc.check.observing import Trace
 from eqc.interpret import integers
 from eqc.interpret.evaluate import value_of
 from eqc.interpret.scope import Observer, Scope, Value
@@ -16,6 +15,35 @@ from eqc.ir.functions import FUNCTIONS
 from eqc.ir.nodes import walk
 from eqc.ir.program import Program
 from eqc.ir.statements import For
+from eqc.portable.arrays import Array
+
+
+@dataclass(eq=False)
+class Trace:
+    """Keeps each expression's latest value and scope, and then passes the expression to `visit`.
+
+    Evaluation is innermost first, so `visit` can read the values of an expression's operands.
+    """
+
+    visit: Callable[[ex.Expr, "Trace"], None] = lambda *_: None
+    _latest: dict[int, tuple[Value, Scope]] = field(default_factory=dict, init=False)
+
+    def __call__(self, expr: ex.Expr, value: Value, scope: Scope) -> Value:
+        self._latest[id(expr)] = value, scope
+        self.visit(expr, self)
+        return value
+
+    def value(self, expr: ex.Expr) -> Tensor:
+        value = self._latest[id(expr)][0]
+        assert isinstance(value, Tensor)
+        return value
+
+    def scope(self, expr: ex.Expr) -> Scope:
+        return self._latest[id(expr)][1]
+
+    def apply(self, formula: Callable[..., Array], *exprs: ex.Expr) -> Tensor:
+        """A NumPy formula of the expressions' values, which it gets as aligned arrays of reals."""
+        return combine(lambda _, *arrays: formula(*(1.0 * a for a in arrays)), *map(self.value, exprs))
 
 
 @dataclass(slots=True)
@@ -37,7 +65,7 @@ class Evaluated:
         return integers.call(FUNCTIONS[self.expr.function], arguments, self.scope.mask)
 
     def total(self, terms: Tensor) -> Tensor:
-        """The sum of other terms over the reduction's iterations; for a `mean`, their mean."""
+        """The sum of `terms` over this reduction's iterations; for a `mean`, their mean."""
         assert isinstance(self.expr, ex.Reduce)
         axes, mask = self.inner.loops[len(self.scope.loops) :], self.inner.mask
         counted = anywhere(mask, (*self.value.axes, *axes)) if mask else constant(True)
@@ -52,7 +80,7 @@ class Evaluated:
 
 
 Adjustment = Callable[[Evaluated], Tensor]
-"""Gives the value to use."""
+"""Returns the value that the evaluation goes on with."""
 
 
 class Adjuster(Trace):

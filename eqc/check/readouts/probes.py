@@ -3,8 +3,12 @@
 A long product is tiny on most states, `tanh` saturates and `relu` is flat. Beside a bias, a fault behind any
 of them is lost in rounding. A step shows one only near its edge, and `max` only in the term that wins.
 
-A *gauge* reads the value at one such place. Its *excess* is 0 where that value shows in the outputs, and
-grows as it hides. For a size, it is the number of factors of e by which that is too small or too large.
+A *probe* reads the value at one such place. Its *excess* is 0 where a change of that value would be visible
+in the outputs, and grows as it becomes hidden:
+
+size        a product, power, quotient or probability v     max(|ln |v|| - 9, 0)
+saturation  the argument a of `tanh`, `exp` and the like    max(|a| - 9, 0)
+relu        the argument a of `relu`                        max(-a, 0)
 """
 
 from collections import defaultdict
@@ -15,18 +19,17 @@ from typing import Literal
 
 import numpy as np
 
-from eqc.check.adjusting import Evaluated
 from eqc.check.inputs.branch_distances import COMPARISONS, KINKS, Formula
+from eqc.check.observers import Evaluated
 from eqc.check.residue import PIECEWISE_CONSTANT
 from eqc.diagnostics import Span
 from eqc.interpret.tensor import Axis, Tensor, combine, constant, where
 from eqc.ir import expressions as ex
-from eqc.ir.dependencies import DependencyAnalysis
 from eqc.ir.nodes import Node
 from eqc.ir.program import Program, reachable
 from eqc.portable.arrays import Array
 
-GaugeKind = Literal["size", "saturation", "relu", "step", "extremum"]
+ProbeKind = Literal["size", "saturation", "relu", "step", "extremum"]
 
 _WINDOW = 9.0
 """A size shows between exp(-9) and exp(9), and the argument of a function that saturates between -9 and 9."""
@@ -39,14 +42,14 @@ _BRANCH_DISTANCES: Mapping[str, Sequence[Formula]] = {
     **dict.fromkeys(("atan2", "arctan2"), (lambda y, _: y, lambda _, x: x)),
 }
 _NUDGE = 1e-6
-"""It shows above the tolerance, and its square does not."""
+"""A perturbation above the checker's tolerance, whose square is below it."""
 
 
-class Gauges:
-    """Which expressions of a program have a gauge. It is true if its outputs have any."""
+class Probes:
+    """Which expressions of a program get a probe. The object is truthy if any under an output does."""
 
     def __init__(self, program: Program) -> None:
-        self._dependencies = DependencyAnalysis(program.defines)
+        self._dependencies = program.dependencies
         nodes = list(reachable(program.defines, *program.outputs.values()))
         self._any = any(map(self.kind_at, nodes))
         calls = (node for node in nodes if isinstance(node, ex.Call) and node.function in _BRANCH_DISTANCES)
@@ -56,7 +59,7 @@ class Gauges:
     def __bool__(self) -> bool:
         return self._any
 
-    def kind_at(self, node: Node) -> GaugeKind | None:
+    def kind_at(self, node: Node) -> ProbeKind | None:
         if isinstance(node, ex.Measure):
             return "size" if node.outcome else None
         if isinstance(node, ex.Call) and node.function in PIECEWISE_CONSTANT and self._measures(node):
@@ -83,20 +86,20 @@ class Gauges:
 
 
 @dataclass(eq=False)
-class GaugeReader:
-    """An adjustment that reads the gauges, for each state along `axis`.
+class ProbeReader:
+    """An adjustment that reads the probes, for each state along `axis`.
 
     With `amplify`, each hidden value is replaced by a function of it that shows. A readout that is
     equivariant with such arbitrary functions in it is equivariant without them.
     """
 
-    gauges: Gauges
+    probes: Probes
     axis: Axis = field(default_factory=lambda: Axis("state", 1))
     amplify: bool = False
-    _readings: list[tuple[GaugeKind, Array]] = field(default_factory=list, init=False)
+    _readings: list[tuple[ProbeKind, Array]] = field(default_factory=list, init=False)
 
     def __call__(self, evaluated: Evaluated) -> Tensor:
-        if (kind := self.gauges.kind_at(evaluated.expr)) is None:
+        if (kind := self.probes.kind_at(evaluated.expr)) is None:
             return evaluated.value
         reads_argument = kind in ("saturation", "relu")
         value, mask = evaluated.operands[0] if reads_argument else evaluated.value, evaluated.scope.mask
@@ -112,10 +115,10 @@ class GaugeReader:
 
     @property
     def excess(self) -> Array:
-        """For each state and each value read, how far it is from showing; for a step, its level."""
+        """The excess for each state and each value read. For a step, it is the step's value."""
         return np.hstack([np.zeros((self.axis.size, 0)), *(excess for _, excess in self._readings)])
 
-    def are(self, *kinds: GaugeKind) -> Array:
+    def are(self, *kinds: ProbeKind) -> Array:
         """Which of the values read are of these kinds."""
         return np.array([kind in kinds for kind, excess in self._readings for _ in excess[0]], bool)
 
@@ -127,8 +130,8 @@ class BranchCoverage:
     agree with an arbitrary function of the branch distance mixed in, the side not taken hides nothing.
     """
 
-    def __init__(self, gauges: Gauges, frequency: float) -> None:
-        self._branches, self._frequency = gauges.branches, frequency
+    def __init__(self, probes: Probes, frequency: float) -> None:
+        self._branches, self._frequency = probes.branches, frequency
         self._signs: dict[Span | None, set[tuple[int, int]]] = defaultdict(set)
         """For each branch, the position and the sign of each distance seen. Spans outlast a rewrite."""
 
@@ -173,7 +176,7 @@ def _log_size(evaluated: Evaluated) -> Tensor:
     return combine(lambda _, v, log: np.where(v == 0, log, np.log(np.abs(v))), evaluated.value, of_factors)
 
 
-def _excess(kind: GaugeKind, value: Array, log_size: Array) -> Array:
+def _excess(kind: ProbeKind, value: Array, log_size: Array) -> Array:
     if kind in ("size", "saturation"):
         return np.maximum(np.abs(log_size if kind == "size" else value) - _WINDOW, 0)
     if kind == "relu":
@@ -181,7 +184,7 @@ def _excess(kind: GaugeKind, value: Array, log_size: Array) -> Array:
     return 1.0 * value if kind == "step" else 0.0 * value
 
 
-def _amplified(kind: GaugeKind, value: Array, excess: Array) -> Array:
+def _amplified(kind: ProbeKind, value: Array, excess: Array) -> Array:
     shown = np.arcsinh(excess) / 20
     if kind == "size":
         return np.clip(value, -np.exp(_WINDOW), np.exp(_WINDOW)) + np.copysign(shown, value)
