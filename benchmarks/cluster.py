@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.timing import HEADING, Result, duration
-from eqc.run_files import CHECKPOINT, HISTORY
+from eqc.run_files import HISTORY, PARAMS
 from eqc.train.folder import RunFolder
 
 
@@ -41,7 +41,7 @@ def last_checkpoint(run):
 
 
 def trained(processes, options):
-    """The seconds of the whole command, the time at which each checkpoint came, and the last weights."""
+    """The seconds of the whole command, the time at which each checkpoint came, and the trained weights."""
     with tempfile.TemporaryDirectory() as folder:
         run, start, times = Path(folder, "run"), time.perf_counter(), {}
         children = started(processes, run, options)
@@ -50,7 +50,8 @@ def trained(processes, options):
             time.sleep(0.25)
         if [child.returncode for child in children] != [0] * processes:
             raise RuntimeError(f"training in {processes} processes failed")
-        return time.perf_counter() - start, times, RunFolder(run).read_arrays(CHECKPOINT)["weights"]
+        seconds = time.perf_counter() - start
+        return seconds, times, np.concatenate(list(RunFolder(run).read_arrays(PARAMS).values()), axis=None)
 
 
 def epoch_seconds(times):

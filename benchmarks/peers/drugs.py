@@ -88,7 +88,10 @@ def _gap(graph, depth):
             arrays = {
                 (kind, given): tables[kind][k] for kind in wanted for k, given in enumerate(wanted[kind])
             }
-            return tree.contract([arrays[name] for name in named], prefer_einsum=True, backend="jax").real
+            operands = [arrays[name] for name in named]
+            return tree.contract(
+                operands, prefer_einsum=True, implementation=(jnp.einsum, jnp.tensordot), autojit=False
+            ).real
 
         return p["r"][0] + p["r"][1] * jax.jvp(trace, (0.0,), (1.0,))[1] / len(graph["nodes"])
 
