@@ -15,6 +15,7 @@ from pathlib import Path
 
 import click
 import numpy as np
+from rdkit import Chem, RDLogger
 from sklearn.metrics import roc_auc_score
 
 CONTROLS = ("property_unentangled", "property_classical")
@@ -42,14 +43,20 @@ def by_eqc(model: str, data: str, targets: tuple[str, ...], seeds: int, run: Pat
     return sorted(run.glob("members/*/samples.csv")) or [run / "samples.csv"]
 
 
+def shared_rows(samples: Path) -> list[dict[str, str]]:
+    """Those that were used, and that Chemprop can read: it refuses Tox21's hypervalent aluminium."""
+    RDLogger.DisableLog("rdApp.*")
+    return [row for row in read(samples) if row["split"] and Chem.MolFromSmiles(row["smiles"])]
+
+
 def tested_rows(samples: Path) -> list[dict[str, str]]:
-    return [row for row in read(samples) if row["split"] == "test"]
+    return [row for row in shared_rows(samples) if row["split"] == "test"]
 
 
 def by_chemprop(like: Path, targets: tuple[str, ...], seed: int, run: Path) -> list[dict[str, str]]:
     """With its default settings, on the samples and the split of the samples.csv `like`."""
     if not (predictions := run / "model_0/test_predictions.csv").exists():
-        rows = [row for row in read(like) if row["split"]]
+        rows = shared_rows(like)
         run.mkdir(parents=True, exist_ok=True)
         with (run / "data.csv").open("w", encoding="utf-8", newline="") as file:
             table = csv.writer(file)

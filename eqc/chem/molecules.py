@@ -17,6 +17,7 @@ from eqc.samples.tables import ItemTable
 MOST_ATOMS = 1000
 _STEREO_MARK = re.compile(r"[@/\\|]")
 """A SMILES without one has no stereochemistry. A bar opens the extensions of a CXSMILES."""
+_TOO_MANY_BONDS = "give that atom its charge, as in [NH+] or [B-], or take a hydrogen or a bond from it"
 
 
 @dataclass(frozen=True)
@@ -46,18 +47,34 @@ def _parse(value: Any, hydrogens: bool = False, by_map: bool = False, stereo: bo
         if (count := molecule.GetNumAtoms()) > MOST_ATOMS:
             raise Invalid(f"the molecule has {count:,} atoms, and the limit is {MOST_ATOMS:,}")
         try:
-            Chem.SanitizeMol(molecule)
+            _sanitised(molecule)
             if stereo:
                 _find_stereochemistry(molecule)
             molecule = _in_map_order(molecule, hydrogens) if by_map else molecule
             if hydrogens:
-                molecule = Chem.AddHs(molecule)
-                Chem.SanitizeMol(molecule)
+                return _sanitised(Chem.AddHs(molecule))
+            if molecule.GetNumHeavyAtoms() == count:
                 return molecule
             # The default removal keeps hydrogens that are isotopes or that fix a stereochemistry.
-            return Chem.RemoveAllHs(molecule) if molecule.GetNumHeavyAtoms() < count else molecule
+            return _sanitised(Chem.RemoveAllHs(molecule, sanitize=False))
         except (ValueError, RuntimeError) as error:
-            raise Invalid(f"{_described(value)} is invalid: {' '.join(str(error).split())}") from None
+            help = _TOO_MANY_BONDS if isinstance(error, Chem.AtomValenceException) else ""
+            raise Invalid(f"{_described(value)} is invalid: {' '.join(str(error).split())}", help) from None
+
+
+def _sanitised(molecule: Any) -> Any:
+    """In place. A metal may have any valence, since its hydrogens and its charge are always written out."""
+    from rdkit import Chem
+    from rdkit.Chem import rdqueries
+
+    try:
+        Chem.SanitizeMol(molecule)
+    except Chem.AtomValenceException:
+        metals = {atom.GetIdx() for atom in molecule.GetAtomsMatchingQuery(rdqueries.MAtomQueryAtom())}
+        for atom in molecule.GetAtoms():
+            atom.UpdatePropertyCache(strict=atom.GetIdx() not in metals)
+        Chem.SanitizeMol(molecule, Chem.SANITIZE_ALL ^ Chem.SANITIZE_PROPERTIES)
+    return molecule
 
 
 def _find_stereochemistry(molecule: Any) -> None:
@@ -134,19 +151,22 @@ def canonical(value: Any, hydrogens: bool = False, maps: bool = False, stereo: b
 
 
 def scaffold(value: Any) -> str:
-    """The Bemis-Murcko scaffold of the largest fragment, so that a salt has its parent's. A chain has none.
+    """The Bemis-Murcko scaffold of the largest fragment, neutralised, so that a salt has its parent's.
 
-    >>> scaffold("CCc1ccccc1CN.Cl"), scaffold("CCO")
-    ('c1ccccc1', '')
+    >>> scaffold("CCc1ccccc1CN.Cl"), scaffold("C[NH+]1CCCC1.[Cl-]"), scaffold("CCO")
+    ('c1ccccc1', 'C1CCNC1', '')
     """
-    from rdkit import Chem
-    from rdkit.Chem.Scaffolds import MurckoScaffold
+    from rdkit import Chem, rdBase
+    from rdkit.Chem.MolStandardize.rdMolStandardize import Uncharger
 
-    fragments = Chem.GetMolFrags(_parse(value), asMols=True)
+    fragments = map(_parse, Chem.GetMolFrags(_parse(value), asMols=True, sanitizeFrags=False))
     largest = max(fragments, key=lambda part: (part.GetNumAtoms(), canonical(part)))
-    for atom in largest.GetAtoms():
+    core = Chem.MurckoDecompose(largest)
+    core.UpdatePropertyCache(strict=False)
+    for atom in core.GetAtoms():
         atom.SetAtomMapNum(0)
-    return str(MurckoScaffold.MurckoScaffoldSmiles(mol=largest))
+    with rdBase.BlockLogs():
+        return str(Chem.MolToSmiles(Uncharger(canonicalOrder=False).uncharge(core), isomericSmiles=False))
 
 
 def _hydrogen_count(molecule: Any) -> int:

@@ -76,6 +76,14 @@ def test_spellings_of_one_molecule_give_one_graph(spec, spellings):
     assert all(described(dataset, k) == described(dataset, 0) for k in range(1, len(spellings)))
 
 
+def test_a_metal_has_the_valence_that_is_written(spec):
+    model = spec(
+        RICH.replace("Cl]", "Al]").replace("hybridisation: 0..3, hybridization: [s, sp, sp2, sp3], ", "")
+    )
+    dataset = load_dataset(model, ["CO[AlH3](O)O", "O[Al]([H])([H])([H])(O)OC"])
+    assert np.sort(dataset.batch["mol"]["nodes"]["hydrogens"]).tolist() == [[0, 1, 1, 3, 3]] * 2
+
+
 def test_shipped_molecules_survive_respelling_and_sdf(spec, file):
     with find_data("eqc:qm9_12k.csv").open() as table:
         smiles = [row["smiles"] for row in csv.DictReader(table)][::40]
@@ -98,6 +106,7 @@ def test_shipped_molecules_survive_respelling_and_sdf(spec, file):
         ("CCé", "contains 'é'"),
         ("C1CC", "the SMILES 'C1CC' is invalid"),
         ("C(C)(C)(C)(C)C", "valence"),
+        ("O[AlH3](O)OC=[NH]C", "valence for atom # 5 N"),
         ("c1cccc1", "kekulize"),
         ("[H][H]", "no atoms other than hydrogen"),
         ("C*", "no known element"),
