@@ -20,7 +20,7 @@ from eqc.samples.trees import Nested, tree_leaves
 _IMBALANCE = 0.005
 """Of a typical force. Rounding and the integration grids of DFT stay below it."""
 _DECIMALS = 5
-"""To which two geometries must agree to count as one."""
+"""To which two geometries, or two features, must agree to count as one."""
 
 
 def audit(spec: Spec, dataset: Dataset, split: Array | None = None) -> list[Diagnostic]:
@@ -204,7 +204,8 @@ def _colours(part: Mapping[str, Array]) -> Array:
     colours = np.ones(part[PRESENT].shape, np.uint64)
     for name, values in part.items():
         if name not in ("source", "target", PRESENT):
-            colours = _scrambled(colours + values.astype(float).view(np.uint64))
+            # The last digits of a partial charge depend on the order of the atoms.
+            colours = _scrambled(colours + (values.astype(float).round(_DECIMALS) + 0).view(np.uint64))
     return colours
 
 

@@ -53,16 +53,17 @@ def assign_parts(spec: Spec, dataset: Dataset, seen: Array | None = None) -> Arr
             raise EqcError(f"{dataset.name}: no training sample has a label for {names}")
     if is_given:
         missing = [] if "validation" in parts else ["validation"]
+    # A lone atom sets its element's reference energy, which no other sample could.
+    lone = dataset.sizes.lone & bool(cutoff_graph(spec.program))
     if missing and (len(dataset) > 1 or settings.folds):
-        # A lone atom sets its element's reference energy, which no other sample could.
-        movable = order[~dataset.sizes.lone[order]] if cutoff_graph(spec.program) else order
-        draw = _Draw(settings, parts, movable, _groups(spec, dataset), _strata(spec, dataset))
+        draw = _Draw(settings, parts, order[~lone[order]], _groups(spec, dataset), _strata(spec, dataset))
         for part in missing:
             kept = set(draw.groups[barred[part]].tolist())
             is_fold = part == "test" and settings.folds
             chosen = draw.fold(kept) if is_fold else draw.share(getattr(settings, part), kept)
-            parts[np.isin(draw.groups, chosen) & (parts == "train")] = part
+            parts[np.isin(draw.groups, chosen) & (parts == "train") & ~lone] = part
     if spec.train.samples:
+        order = order[np.argsort(~lone[order], kind="stable")]
         parts[order[parts[order] == "train"][spec.train.samples :]] = _UNUSED
     return parts
 

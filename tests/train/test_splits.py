@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from rdkit import Chem
 
 import eqc
 from eqc.data.load import load_dataset
@@ -52,6 +53,15 @@ def test_a_scaffold_is_in_one_part_with_its_salts():
     parts = parts_of(data, MOLECULES, by="scaffold", test=0.34, validation=0.17).reshape(6, 3)
     assert (parts == parts[:, :1]).all()
     assert sorted(parts[:, 0]) == ["test", "test", "train", "train", "train", "validation"]
+
+
+def test_two_spellings_of_a_molecule_are_in_one_part():
+    first = ["Nc1ccc(N)c([N+](=O)[O-])c1", "CCOc1ccc2nc(S(N)(=O)=O)sc2c1", "Nc1ccccc1C(=O)Oc1ccc2ccccc2c1"]
+    second = [Chem.MolToRandomSmilesVect(Chem.MolFromSmiles(s), 1, randomSeed=3)[0] for s in first]
+    charged = MOLECULES.replace("0..4", "0..4, partial_charge: real")
+    parts = parts_of({"smiles": first + second, "y": np.arange(6)}, charged, test=0.34, validation=0.34)
+    assert sorted(parts[:3]) == ["test", "train", "validation"]
+    assert (parts[:3] == parts[3:]).all()
 
 
 @pytest.mark.parametrize(

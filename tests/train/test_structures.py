@@ -107,6 +107,10 @@ def test_lone_atoms_set_their_references_and_leave_the_scale_alone(alloy):
     np.testing.assert_allclose(found["energy"][-2:], [3.5, 3.8], rtol=1e-12)
     held_out = problem_of([*alloy, *lone], **{"train.split.validation": 0.45, "train.split.test": 0.45})
     assert set(held_out.parts[-2:]) == {"train"}
+    for k, atoms in enumerate(grouped := [labelled(atoms, energy=1.0) for atoms in (*alloy[:4], *lone)]):
+        atoms.info["kind"] = k % 2
+    split = {"train.split": {"group": "kind", "test": 0.5, "validation": 0}, "train.samples": 3}
+    assert set(problem_of(grouped, **split).parts[-2:]) == {"train"}
 
 
 def test_one_formula_gives_references_of_the_size_of_its_energy():
