@@ -13,7 +13,7 @@ from eqc import run_files
 from eqc.chem.forces import FORCES, STRESS
 from eqc.data.dataset import Dataset
 from eqc.data.load import DataSource
-from eqc.data.sources import inputs_of, is_own_data
+from eqc.data.sources import inputs_of, rereadable
 from eqc.diagnostics import Diagnostic, EqcError
 from eqc.files import OutputFolder
 from eqc.portable.arrays import Array
@@ -24,6 +24,7 @@ from eqc.train.forward import x64_mode
 from eqc.train.losses import loss_terms
 from eqc.train.metrics import part_metrics
 from eqc.train.sample_table import write_sample_table
+from eqc.train.seen import count_seen
 from eqc.train.split import PARTS
 from eqc.train.targets import Target, targets_of
 from eqc.train.trained import TrainedModel
@@ -94,10 +95,17 @@ def evaluate(
     if folder:
         folder.require_free(_FILES)
     tell(run.warnings())
+    data = rereadable(data)
     dataset = _labelled(run, data, part, skip_invalid)
     targets = [target for target in targets_of(run.spec.program, dataset) if target.counted[:].any()]
     if not targets:
         raise dataset.unlabelled(next(iter(run.info.get("scorings") or run.spec.program.outputs), "target"))
+    if seen := count_seen(run, dataset, data):
+        title = (
+            f"{dataset.name}: the run was trained or validated on {seen:,} of the {len(dataset):,} samples"
+        )
+        help = "the scores look better than they are; its metrics.json has those of its test part"
+        tell([Diagnostic(title, help=help, severity="warning")])
     predictions = Predictions.of(run, dataset, targets, _scorings(run, dataset, targets), progress)
     comparisons = predictions.compared(np.arange(len(dataset)))
     units = {run.spec.headings.get(name, name): unit for name, unit in dataset.units.items()}
@@ -123,10 +131,6 @@ def _labelled(run: TrainedModel, data: DataSource, part: str | None, skip_invali
         columns = {"columns": run.spec.data.columns | {"split": False}}
         run = replace(run, spec=replace(run.spec, data=run.spec.data.model_copy(update=columns)))
     dataset = run.read(data, skip_invalid, labels=True)
-    split = run.spec.train.split
-    if is_own_data(run.spec, dataset.path) and (not part or split.is_drawn):
-        title = f"the run was trained on {dataset.name}, so these scores include its training samples"
-        tell([Diagnostic(title, help="its metrics.json has those of its test part", severity="warning")])
     if not part:
         return dataset
     if dataset.split is None:

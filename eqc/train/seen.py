@@ -1,4 +1,4 @@
-"""The samples that a run's weights have learnt from, which a run that starts from them must not test on.
+"""The samples that a run's weights have learnt from, which no honest test of those weights includes.
 
 A run keeps their fingerprints, so they are known in any other file, and after its own is gone.
 """
@@ -29,6 +29,11 @@ _LEARNT_FROM = ("validation", "train")
 def split_after(earlier: TrainedModel, dataset: Dataset, source: DataSource) -> Split:
     """The split for a run that starts from the earlier one. `source` is what the data set was read from."""
     spec, learnt = dataset.spec, _learnt_by(earlier, source)
+    if not learnt:
+        title = (
+            f"the data of {earlier.path} is gone, so the test part may have samples that it was trained on"
+        )
+        tell([Diagnostic(title, severity="warning")])
     seen = np.full(len(dataset), "", object)
     if spec.program.inputs and not spec.train.split.seen:
         known = list(_keys_for(earlier, dataset, source))
@@ -43,6 +48,13 @@ def split_after(earlier: TrainedModel, dataset: Dataset, source: DataSource) -> 
         )
         tell([Diagnostic(title, help=ALLOW_SEEN, severity="note")])
     return Split(parts, learnt)
+
+
+def count_seen(run: TrainedModel, dataset: Dataset, source: DataSource) -> int:
+    """How many samples of a data set that the run has read from `source` it was trained or validated on."""
+    if not run.spec.program.inputs or not (learnt := _learnt_by(run, source)):
+        return 0
+    return int(np.isin(_keys(run.spec.program, dataset), np.concatenate([*learnt.values()])).sum())
 
 
 def split_arrays(split: Split, dataset: Dataset) -> dict[str, Array]:
@@ -69,7 +81,7 @@ def _learnt(dataset: Dataset, parts: Array) -> dict[str, Array]:
 
 
 def _learnt_by(run: TrainedModel, source: DataSource) -> dict[str, Array]:
-    """A run of format 1 has no fingerprints, so its split is drawn again from its data."""
+    """A run of format 1, or in memory, has no fingerprints, so its split is drawn again from its data."""
     if run.path and (folder := RunFolder(run.path)).has(SPLIT):
         return dict(stored_split(folder).inherited)
     for given in (None, source):
@@ -77,8 +89,6 @@ def _learnt_by(run: TrainedModel, source: DataSource) -> dict[str, Array]:
             dataset = load_dataset(run.spec, given, skip_invalid=bool(run.info.get("skipped")))
             if dataset.digest == run.info["data"]["sha256"]:
                 return _learnt(dataset, assign_parts(run.spec, dataset))
-    title = f"the data of {run.path} is gone, so the test part may have samples that it was trained on"
-    tell([Diagnostic(title, severity="warning")])
     return {}
 
 
