@@ -78,13 +78,17 @@ def _sanitised(molecule: Any) -> Any:
 
 
 def _find_stereochemistry(molecule: Any) -> None:
-    """Parsing gives only the directions of the bonds beside a double bond. Isotopes make no centre."""
+    """Parsing gives only the directions of the bonds beside a double bond.
+
+    Isotopes make no centre, and nor does a mark on an amine that inverts freely.
+    """
     from rdkit import Chem
     from rdkit.Chem import rdqueries
 
     for atom in molecule.GetAtomsMatchingQuery(rdqueries.IsotopeGreaterQueryAtom(0)):
         atom.SetIsotope(0)
     Chem.SetBondStereoFromDirections(molecule)
+    Chem.FindPotentialStereo(molecule, cleanIt=True)
 
 
 def _in_map_order(molecule: Any, hydrogens: bool) -> Any:

@@ -27,6 +27,7 @@ NAMED = {
     "maleic acid (Z)": (r"OC(=O)/C=C\C(=O)O", [], [-1]),
     "(2E,4Z)-hexadiene": (r"C/C=C/C=C\C", [], [-1, 1]),
     "no stereocentre": ("C[C@H](C)O", [], []),
+    "an amine that inverts": ("C[N@](CC)CCO", [], []),
     "no geometry": ("C/C(C)=C/C", [], []),
 }
 
