@@ -102,7 +102,7 @@ def _predictions(
     classes: Mapping[str, Array],
 ) -> Iterator[_Prediction]:
     records, frames = dataset.inputs.columns.records, dataset.inputs.frames
-    carried = {name: records.columns[name] for name in _carried_columns(spec, dataset)}
+    carried = {name: records.columns[name] for name in carried_columns(spec, dataset)}
     causes = {skipped.row: skipped.cause for skipped in dataset.skipped}
     samples = np.full(records.count, -1)
     samples[dataset.rows] = np.arange(len(dataset))
@@ -125,7 +125,7 @@ def _predictions(
         yield found
 
 
-def _carried_columns(spec: Spec, dataset: Dataset) -> list[str]:
+def carried_columns(spec: Spec, dataset: Dataset) -> list[str]:
     """Text and whole numbers that identify a record. Copied labels would pass for predictions."""
     records = dataset.inputs.columns.records
     written = {key(name) for output in spec.program.outputs.values() for name in _headings(dataset, output)}

@@ -12,7 +12,7 @@ from eqc.portable.arrays import Array
 from eqc.train.results import Results
 from eqc.train.targets import Target
 
-SPLIT = "split"
+SPLIT, LABEL = "split", "_label"
 
 
 def write_sample_table(
@@ -27,7 +27,7 @@ def write_sample_table(
     others = dataset.rows[np.setdiff1d(np.arange(len(dataset)), rows)].tolist()
     skipped = (*dataset.skipped, *(Skipped(row, "", "it was not used") for row in others))
     columns = {} if parts is None else {SPLIT: parts[rows]}
-    columns |= {f"{name}_label": labels[rows] for name, labels in _labels(dataset, targets).items()}
+    columns |= {name + LABEL: labels[rows] for name, labels in _labels(dataset, targets).items()}
     shown = replace(dataset.take(rows), skipped=skipped)
     write_predictions(results.spec, shown, path, results.values, classes=columns | results.texts)
 

@@ -35,6 +35,8 @@ def test_a_run_keeps_its_samples_and_scores_another_file(wave, cli, read_rows):
     assert scored.pop("baseline") == pytest.approx(found.pop("baseline"))
     assert scored == pytest.approx(found | {"labelled": 5})
     assert Path("evaluations/run-held/parity.png").read_bytes().startswith(b"\x89PNG")
+    Path("copy.csv").write_text((wave / "wave.csv").read_text())
+    assert f"validated on {(~test).sum()} of the {len(rows)} " in cli("evaluate", "run", "copy.csv").stderr
     Path("bare.csv").write_text("x\n1\n")
     assert "no column for 'y'" in cli("evaluate", "run", "bare.csv").stderr
 
@@ -71,3 +73,13 @@ def test_cross_validation_tests_every_sample_once(wave, cli, read_rows, in_this_
     written = {path: path.stat().st_mtime_ns for path in wave.glob("cv/*/params.npz")}
     assert cli(*command).stdout == table
     assert [path.stat().st_mtime_ns for path in written] == [*written.values()] != []
+
+
+def test_a_sample_that_no_fold_tests_keeps_its_name_and_label(tmp_path, read_rows, in_this_process):
+    model = eqc.loads(LOGIT, **{"train.refine": 0, "train.split": {"validation": 0, "test": 0}})
+    samples = [{"name": f"s{k}", "x": k, "y": k + 0.5} for k in range(9)]
+    first = model.train(samples[:1], tmp_path / "first", progress=False)
+    model.cross_validate(samples, tmp_path / "cv", folds=2, init=first, jobs=1, progress=False)
+    seen, *others = read_rows(tmp_path / "cv/samples.csv")
+    assert seen == {"name": "s0", "x": "0", "y_label": "0.5", "y": "", "fold": ""}
+    assert all(row["y"] and row["fold"] for row in others)
