@@ -3,17 +3,19 @@
 A stress is the derivative of the energy by a strain, over the volume. A virial is -stress * volume.
 """
 
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 
 from eqc.chem.forces import STRESS, cutoff_graph
-from eqc.chem.units import ratio, to_ase
+from eqc.chem.units import ratio, size_of, to_ase
 from eqc.data.columns import Columns, choose, ignore
 from eqc.data.fields import Field, find_field
 from eqc.data.forces import force_output
 from eqc.data.inputs import FileInputs, Getter, Reading
 from eqc.data.names import key
+from eqc.diagnostics import EqcError
 from eqc.portable.arrays import Array
 from eqc.portable.neighbours import periodic_cell
 from eqc.samples.invalid import Invalid, quoted
@@ -21,6 +23,8 @@ from eqc.samples.invalid import Invalid, quoted
 VIRIAL = "virial"
 _GIGAPASCALS = {"gpa": 1.0, "mpa": 1e-3, "kbar": 0.1, "bar": 1e-4, "pa": 1e-9}
 _ASE_UNIT = ("ev_å_3", "ev_a_3", "ev_ang_3", "ev_angstrom_3")
+_MOST_GIGAPASCALS, _MOST_SAMPLES = 160, 200
+"""For the median frame. It is 1 eV/Å³, which numbers in GPa or kbar pass with ease."""
 
 
 def find_stress(inputs: FileInputs, stated_energy: str) -> Getter | None:
@@ -39,7 +43,14 @@ def find_stress(inputs: FileInputs, stated_energy: str) -> Getter | None:
         return None
     of_energy = ratio(stated_energy, columns.units.get(energy, "")) or 1.0
     of_length = ratio(columns.stated_length, columns.units.get("length", "")) or 1.0
-    of_stress = (stress and _stated_factor(columns, stress, energy)) or of_energy / of_length**3
+    stated, scale = stress and _stated_factor(columns, stress, energy), spec.data.stress_scale
+    of_stress = stated or of_energy / of_length**3
+    is_assumed = not stated and scale is None and size_of(columns.units.get(energy, ""))
+    if stress and columns.training and is_assumed:
+        _refuse_unlikely(columns, stress, _gigapascal(columns, energy) / of_stress)
+    if scale == 0:
+        span = spec.locate("data", "stress_scale")
+        raise EqcError("data.stress_scale cannot be zero", span, help=ignore(STRESS))
 
     def read(reading: Reading) -> Array:
         try:
@@ -49,7 +60,7 @@ def find_stress(inputs: FileInputs, stated_energy: str) -> Getter | None:
         if volume := abs(np.linalg.det(cell)) * pbc.any():
             for field, factor in ((stress, of_stress), (virial, -of_energy / volume)):
                 if field and not field.is_empty(reading.row):
-                    return _tensor(field, reading.row) * factor
+                    return _tensor(field, reading.row) * factor * (scale or 1)
         return np.full((3, 3), np.nan)
 
     return read
@@ -75,7 +86,28 @@ def _stated_factor(columns: Columns, field: Field, energy: str) -> float | None:
     if key(stated) not in (*_GIGAPASCALS, *_ASE_UNIT):
         title = f"{quoted(field.name)} is in {quoted(stated)}, which eqc cannot convert"
         raise columns.error(title, f"give it in eV/Å^3, GPa or kbar; or {ignore(STRESS)}")
+    return _GIGAPASCALS.get(key(stated), 1 / GPa) * _gigapascal(columns, energy)
+
+
+def _gigapascal(columns: Columns, energy: str) -> float:
+    """In the model's units."""
+    from ase.units import GPa
+
     data = columns.spec.data.model_copy(update={"units": columns.units})
     electronvolts, angstroms = to_ase(replace(columns.spec, data=data), energy)
-    size = 1.0 if key(stated) in _ASE_UNIT else _GIGAPASCALS[key(stated)] * GPa
-    return float(size * angstroms**3 / electronvolts)
+    return float(GPa * angstroms**3 / electronvolts)
+
+
+def _refuse_unlikely(columns: Columns, field: Field, gigapascal: float) -> None:
+    """Stresses are often saved as a program printed them. `gigapascal` is in the unit assumed for them."""
+    count, sizes = columns.records.count, []
+    for row in range(0, count, -(-count // _MOST_SAMPLES)):
+        with suppress(Invalid):
+            if not field.is_empty(row) and (size := np.abs(_tensor(field, row)).max()):
+                sizes.append(size / gigapascal)
+    if sizes and (median := np.median(sizes)) > _MOST_GIGAPASCALS:
+        raise columns.error(
+            f"{quoted(field.name)} states no unit, and half of the cells would bear {median:,.0f} GPa",
+            f"--set data.stress_scale={gigapascal:.7g} reads it as GPa, {-gigapascal / 10:.7g} as kbar "
+            "with VASP's sign, and 1 as it is",
+        )

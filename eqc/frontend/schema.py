@@ -124,6 +124,11 @@ class DataSection(Section):
         allow_inf_nan=False,
         description="Multiplies the file's forces as they are read; -1 if they are gradients",
     )
+    stress_scale: float | None = Field(
+        default=None,
+        allow_inf_nan=False,
+        description="Multiplies the file's stresses and virials as they are read; negative for VASP's sign",
+    )
     cutoff: float | None = Field(
         default=None,
         gt=0,

@@ -121,7 +121,7 @@ def test_one_formula_gives_references_of_the_size_of_its_energy():
     assert np.abs(references).max() < 2079
 
 
-@pytest.mark.parametrize("spelling", ["voigt", "matrix", "virial", "GPa"])
+@pytest.mark.parametrize("spelling", ["voigt", "matrix", "virial", "GPa", "VASP"])
 def test_each_spelling_of_a_stress_gives_the_same_labels(alloy, spelling, tmp_path):
     stress, atoms = alloy[0].get_stress(voigt=False), labelled(alloy[0], energy=1.0)
     atoms.info |= {
@@ -129,9 +129,14 @@ def test_each_spelling_of_a_stress_gives_the_same_labels(alloy, spelling, tmp_pa
         "matrix": {"stress": stress},
         "virial": {"virial": -stress * atoms.get_volume()},
         "GPa": {"stress": stress / units.GPa, "stress_unit": "GPa"},
+        "VASP": {"stress": -10 * stress / units.GPa},
     }[spelling]
     ase.io.write(tmp_path / "a.xyz", [atoms, labelled(Atoms("Cu"), energy=3.0)])
-    found = load_dataset(eqc.load(SPEC).spec, tmp_path / "a.xyz", infer=True).stress
+    settings = {"data.stress_scale": -units.GPa / 10} if spelling == "VASP" else {}
+    if settings:
+        with pytest.raises(EqcError, match=r"-0\.0006241509 as kbar"):
+            load_dataset(eqc.load(SPEC).spec, tmp_path / "a.xyz", infer=True)
+    found = load_dataset(eqc.load(SPEC, **settings).spec, tmp_path / "a.xyz", infer=True).stress
     np.testing.assert_allclose(found, [stress, np.full((3, 3), np.nan)], atol=1e-12)
 
 
