@@ -1,9 +1,9 @@
 """Cross-validation: a sweep over folds, and the prediction for each sample by the run that never saw it."""
 
 import csv
-import io
-from collections.abc import Container
+from collections.abc import Container, Iterator
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 from eqc.data.load import DataSource
@@ -53,19 +53,23 @@ def cross_validate(
 
 def _out_of_fold(result: Sweep, carried: Container[str]) -> bytes:
     """Each run's table has a line for every record, so the lines of all correspond."""
-    merged: dict[int, dict[str, Any]] = {}
-    for run in result.runs:
-        with (result.path / run["run"] / SAMPLE_TABLE).open(encoding="utf-8", newline="") as file:
-            for k, line in enumerate(csv.DictReader(file)):
-                part = line.pop(SPLIT)
-                if part == "test":
-                    merged[k] = line | {"fold": run["fold"]}
-                elif k not in merged:
-                    # A sample that no fold tests, such as a lone atom, has no prediction to show.
-                    predicted = (name for name in line if name not in carried and not name.endswith(LABEL))
-                    merged[k] = line | dict.fromkeys(predicted if part else ())
-    text = io.StringIO()
-    writer = csv.DictWriter(text, list({column: None for line in merged.values() for column in line}))
-    writer.writeheader()
-    writer.writerows(merged.values())
-    return text.getvalue().encode()
+    tables = {run["fold"]: result.path / run["run"] / SAMPLE_TABLE for run in result.runs}
+    columns = {name: None for table in tables.values() for name in next(_lines(table)) if name != SPLIT}
+    blank = dict.fromkeys(name for name in columns if name not in carried and not name.endswith(LABEL))
+    # A writer returns what `write` does. Encoded lines take a fifth of the memory of dicts.
+    writer = csv.DictWriter(SimpleNamespace(write=str.encode), list(columns | {"fold": None}))
+    merged: list[bytes] = []
+    for fold, table in tables.items():
+        for k, line in enumerate(_lines(table)):
+            part = line.pop(SPLIT)
+            if k == len(merged):
+                # A sample that no fold tests, such as a lone atom, has no prediction to show.
+                merged.append(writer.writerow(line | blank if part else line))
+            if part == "test":
+                merged[k] = writer.writerow(line | {"fold": fold})
+    return b"".join([writer.writeheader(), *merged])
+
+
+def _lines(table: Path) -> Iterator[dict[str, Any]]:
+    with table.open(encoding="utf-8", newline="") as file:
+        yield from csv.DictReader(file)
