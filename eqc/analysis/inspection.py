@@ -1,6 +1,5 @@
 """The entry points of the analyses: each chooses a sample, from what the user gives, and looks at it."""
 
-import os
 from collections.abc import Iterator, Mapping, Sequence
 from html import escape
 from pathlib import Path
@@ -10,6 +9,7 @@ from eqc.analysis.draw import Diagram, diagram, figure
 from eqc.analysis.instance import NODES, LabelledInstance, random_instance
 from eqc.analysis.summary import summarise
 from eqc.analysis.variance import InputDistribution, Variance, gradient_variance, random_inputs
+from eqc.data.readers.formats import names_data
 from eqc.data.sources import inputs_of
 from eqc.diagnostics import EqcError
 from eqc.engine.settings import EngineSettings
@@ -56,9 +56,8 @@ def inputs_for(
 
 
 def _file(sample: Any) -> Path | None:
-    """Text is SMILES, unless it names a file with a suffix. A long SMILES would make `is_file` raise."""
-    is_name = isinstance(sample, str) and Path(sample).suffix and os.path.isfile(sample)  # noqa: PTH113
-    return Path(sample) if is_name or isinstance(sample, Path) else None
+    is_name = isinstance(sample, Path) or (isinstance(sample, str) and names_data(sample))
+    return Path(sample) if is_name else None
 
 
 def _dataset(spec: Spec, sample: Any, nodes: int | None, row: int | None) -> "Dataset | None":

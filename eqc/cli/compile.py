@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from eqc.backends.targets import BACKENDS
-from eqc.cli.options import set_option, unchecked_option
+from eqc.cli.options import SAMPLE_HELP, set_option, unchecked_option
 
 
 @click.command()
@@ -13,11 +13,7 @@ from eqc.cli.options import set_option, unchecked_option
 @click.option("--backend", required=True, metavar="NAME", help=f"One of {', '.join(BACKENDS)}.")
 @click.option("-o", "--output", type=click.Path(path_type=Path), help="[default: build/NAME-BACKEND]")
 @click.option("--params", metavar="FILE", help="Trained weights: a params.npz, or a run folder.")
-@click.option(
-    "--sample",
-    metavar="FILE",
-    help="For qasm3, the sample to bind: JSON, or a data file, whose first sample is taken.",
-)
+@click.option("--sample", help=f"For qasm3, the sample to bind: {SAMPLE_HELP}")
 @click.option("--force", is_flag=True, help="Overwrite files that you have edited.")
 @unchecked_option
 @set_option

@@ -1,17 +1,17 @@
 """Reading what the command line names: a spec or a run, weights, and a sample."""
 
-import json
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from eqc.analysis.inspection import instance_of
 from eqc.api.model import Model, Run, load_run
+from eqc.cli.sample_options import parse_sample
 from eqc.cli.targets import model_and_run
-from eqc.diagnostics import EqcError
 from eqc.progress import tell
 from eqc.run_files import PARAMS, is_run
 from eqc.samples.decode import decode
-from eqc.samples.encode import Sample, select
+from eqc.samples.encode import Sample
 from eqc.samples.weights import Weights, checked_weights
 from eqc.train.folder import RunFolder
 
@@ -35,13 +35,7 @@ def model_and_weights(
 
 
 def read_sample(model: Model, given: str) -> Sample:
-    """JSON text, or the first sample of a data file."""
-    if given.lstrip().startswith("{"):
-        try:
-            return dict(json.loads(given))
-        except ValueError as error:
-            raise EqcError(f"the sample is not valid JSON: {error}") from None
-    from eqc.data.load import load_dataset
-
-    dataset = load_dataset(model.spec, given, labels=False, simulate=False)
-    return decode(model.program, select(dataset.stored.inputs, 0))
+    """JSON text, SMILES, or the first sample of a data file."""
+    if isinstance(sample := parse_sample(given), dict):
+        return sample
+    return decode(model.program, instance_of(model.spec, sample).sample)

@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from eqc.diagnostics import EqcError
+from eqc.diagnostics import EqcError, did_you_mean
 
 # Each is `command` in the module of that name, imported only when it runs.
 COMMANDS = (
@@ -45,7 +45,12 @@ class _Commands(click.Group):
         return list(COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        return import_module(f"eqc.cli.{cmd_name}").command if cmd_name in COMMANDS else None
+        if cmd_name in COMMANDS:
+            return import_module(f"eqc.cli.{cmd_name}").command  # type: ignore[no-any-return]
+        # Click suggests only among commands that are already loaded.
+        if not ctx.resilient_parsing and (help := did_you_mean(cmd_name, COMMANDS)):
+            raise EqcError(f"there is no command '{cmd_name}'", help=help)
+        return None
 
     def invoke(self, ctx: click.Context) -> Any:
         try:

@@ -4,7 +4,7 @@ import json
 
 import click
 
-from eqc.cli.options import set_option
+from eqc.cli.options import SAMPLE_HELP, set_option
 from eqc.cli.tables import table
 
 NOISE_HELP = "A two-qubit error rate such as 0.01, heavy_hex, or a fake IBM backend such as fake_manila."
@@ -14,9 +14,7 @@ NOISE_HELP = "A two-qubit error rate such as 0.01, heavy_hex, or a fake IBM back
 @click.argument("spec")
 @click.option("--noise", required=True, metavar="NAME", help=NOISE_HELP)
 @click.option("--params", metavar="FILE", help="A params.npz or a run folder. [default: random weights]")
-@click.option(
-    "--sample", metavar="FILE", help="JSON, or a data file, whose first sample is taken. [default: random]"
-)
+@click.option("--sample", help=f"{SAMPLE_HELP} [default: a random one]")
 @click.option("--seed", type=click.IntRange(0), default=0, help="For whatever is drawn at random.")
 @click.option("--json", "as_json", is_flag=True, help="Print the report as JSON.")
 @set_option

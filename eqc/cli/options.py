@@ -2,6 +2,8 @@
 
 import click
 
+SAMPLE_HELP = "JSON, SMILES, or a data file, whose first sample is taken."
+
 
 def named_values(context: click.Context, option: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
     pairs = [setting.partition("=") for setting in given]

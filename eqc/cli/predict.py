@@ -13,7 +13,7 @@ from eqc.cli.options import executor_option, force_option, method_option, set_op
 @click.argument("folder", metavar="RUN", type=click.Path(path_type=Path))
 @click.argument("file", required=False)
 @click.option(
-    "-o", "--output", type=click.Path(path_type=Path), required=True, help="A .csv or .extxyz file."
+    "-o", "--output", type=click.Path(path_type=Path), required=True, help="A .csv, .tsv, .extxyz or .jsonl."
 )
 @force_option
 @set_option

@@ -8,12 +8,13 @@ from typing import Any, TypeVar
 import click
 
 from eqc.analysis.instance import NODES
+from eqc.cli.options import SAMPLE_HELP
 from eqc.diagnostics import EqcError
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 _OPTIONS = (
-    click.option("--sample", help="One sample, as JSON or SMILES. [default: a random one]"),
+    click.option("--sample", help=f"{SAMPLE_HELP} [default: a random one]"),
     click.option("--data", type=click.Path(path_type=Path), help="A data file to take the sample from."),
     click.option("--row", type=click.IntRange(0), help="Which sample of --data, from 0. [default: 0]"),
     click.option("--nodes", type=int, help=f"The size of a random graph. [default: {NODES}]"),
@@ -36,7 +37,7 @@ def chosen(sample: str | None, data: Path | None, row: int | None, nodes: int | 
 
 
 def parse_sample(text: str) -> Any:
-    """A sample as it is typed on the command line: a JSON object, or else a SMILES string."""
+    """A sample as it is typed on the command line: a JSON object, or else SMILES or the name of a file."""
     try:
         return json.loads(text) if text.lstrip().startswith("{") else text
     except (ValueError, RecursionError) as error:

@@ -20,6 +20,15 @@ from eqc.cli.tables import table
 _SHOWN = (".mse", ".mae", ".accuracy", ".roc_auc", ".mean")
 
 
+def _values(context: click.Context, option: click.Parameter, given: tuple[str, ...]) -> dict[str, list[str]]:
+    """A name that is set twice gets all its values."""
+    values: dict[str, list[str]] = {}
+    for setting in given:
+        [(name, text)] = named_values(context, option, (setting,)).items()
+        values.setdefault(name, []).extend(_split(text))
+    return values
+
+
 @click.command()
 @click.argument("specs", metavar="SPEC...", nargs=-1, required=True)
 @click.option(
@@ -27,7 +36,7 @@ _SHOWN = (".mse", ".mae", ".accuracy", ".roc_auc", ".mean")
     "settings",
     multiple=True,
     metavar="NAME=A,B,...",
-    callback=named_values,
+    callback=_values,
     help="Values to try for a constant or a dotted setting. Every combination is run.",
 )
 @click.option("--seeds", type=click.IntRange(1), default=1, help="Runs of each combination. [default: 1]")
@@ -43,15 +52,14 @@ _SHOWN = (".mse", ".mae", ".accuracy", ".roc_auc", ".mean")
 @skip_invalid_option
 @method_option
 @click.option("-q", "--quiet", is_flag=True, help="Show no progress bar.")
-def command(specs: tuple[str, ...], settings: dict[str, str], quiet: bool, **options: Any) -> None:
+def command(specs: tuple[str, ...], settings: dict[str, list[str]], quiet: bool, **options: Any) -> None:
     """Train each SPEC with every combination of settings, and write a row for each run and a summary.
 
     Run the same command again to go on after an interruption, or to retry the runs that failed.
     """
     from eqc.train.sweep import RUNS, SUMMARY, column_of, sweep
 
-    values = {name: _split(text) for name, text in settings.items()}
-    result = sweep(specs, values, progress=not quiet, **options)
+    result = sweep(specs, settings, progress=not quiet, **options)
     means = [c.removesuffix(".mean") for row in result.summary for c in row if c.endswith(".mean")]
     part = next((p for p in ("test.", "validation.") if any(name.startswith(p) for name in means)), "train.")
     scores = [name for name in dict.fromkeys(means) if name.startswith(part) and name.endswith(_SHOWN)]

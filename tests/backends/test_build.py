@@ -156,6 +156,14 @@ def test_qasm_for_one_sample_or_with_inputs(here):
     assert "input float[64] a0;" in (here / "out/model.qasm").read_text()
     assert "is missing" in compile_("tiny.yaml", "qasm3", "--sample", "{}").stderr
     assert "--sample" in compile_("cycles", "qasm3").stderr
+    assert "did you mean 'sample.json'?" in compile_("tiny.yaml", "qasm3", "--sample", "sampel.json").stderr
+
+
+def test_qasm_for_a_smiles_that_is_also_the_name_of_a_folder(here):
+    (here / "CCO").mkdir()
+    options = ("--sample", "CCO", "--set", "depth=1", "-o", "out")
+    assert compile_("qm9_edu", "qasm3", *options).exit_code == 0
+    assert qiskit.qasm3.loads((here / "out/model.qasm").read_text()).num_qubits == 3
 
 
 @pytest.mark.parametrize(

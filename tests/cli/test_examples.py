@@ -44,6 +44,11 @@ def test_a_misspelt_example_is_suggested():
     assert "did you mean 'water'?" in result.stderr
 
 
+def test_a_misspelt_command_is_suggested():
+    result = run("trian", "water")
+    assert (result.exit_code, "did you mean 'train'?" in result.stderr) == (2, True)
+
+
 def test_an_error_of_the_file_system_is_a_message(tmp_path):
     (tmp_path / "file").touch()
     result = run("examples", "water", "-o", "file/inside")

@@ -17,8 +17,8 @@ from eqc.train import sweep_workers
 
 def test_a_failed_run_loses_no_other_and_a_second_call_repeats_none(wave, cli, read_rows, in_this_process):
     # The first value does not load, and the second makes the loss overflow.
-    values = "train.learning_rate=-1,1e300,0.05"
-    result = cli("sweep", "wave.yaml", "--set", values, "-o", "out", "-j", 1)
+    values = ("--set", "train.learning_rate=-1,1e300", "--set", "train.learning_rate=0.05")
+    result = cli("sweep", "wave.yaml", *values, "-o", "out", "-j", 1)
     assert (result.exit_code, "2 of 3 runs failed" in result.stderr) == (2, True)
     rows = read_rows(wave / "out/runs.csv")
     assert [row["status"] for row in rows] == ["failed", "failed", "finished"]

@@ -1,5 +1,6 @@
 """The table of file formats. A new format is one reader and one line here."""
 
+import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
@@ -40,6 +41,16 @@ def _format_of(path: Path) -> Format | None:
     if path.is_dir():
         return next((known for known in FORMATS if known.files(path)), None)
     return next((known for known in FORMATS if format_suffix(path) in known.suffixes), None)
+
+
+def names_data(text: str) -> bool:
+    """Whether text stands for a file or a folder of data, even a missing file, and so not for a SMILES."""
+    path = Path(text)
+    # Unlike the methods of Path, these do not raise for a SMILES that is too long for a name.
+    if os.path.isdir(text):  # noqa: PTH112
+        return _format_of(path) is not None
+    has_suffix = any(format_suffix(path) in known.suffixes for known in FORMATS)
+    return has_suffix or bool(path.suffix and os.path.isfile(text))  # noqa: PTH113
 
 
 def source_files(path: Path) -> list[Path]:
