@@ -80,7 +80,7 @@ def of_state(state: Array) -> Measurement:
 
 def _expectation(request: Request, of_strings: Callable[[Operator], Tensor]) -> Tensor:
     """⟨O⟩ = Σ c ⟨P⟩, where `of_strings` gives ⟨P⟩ for each Pauli string of O in normal form."""
-    operator = request.operator.masked(request.mask).normal_form()
+    operator = request.terms()
     return combine(lambda _, c, v: (c.real * v).sum(axis=-1), operator.coefficients, of_strings(operator))
 
 

@@ -152,7 +152,7 @@ def measure(states: Array, runs: Runs) -> Measurement:
     def answer(request: Request) -> Tensor:
         asked = runs.flattened(request)
         if not asked.outcome:
-            return runs.restored(expectation(asked.operator.masked(asked.mask).normal_form()))
+            return runs.restored(expectation(asked.terms()))
         return runs.gathered(
             {k: reference.measure(states[..., k])(runs.one(asked, k)) for k in runs.numbers()}
         )

@@ -18,6 +18,8 @@ from eqc.samples.encode import Batch
 
 CALL_SECONDS = 5e-5
 """What going from JAX to a kernel and back takes, for a value and its gradient."""
+LEAST_SECONDS_PER_ROTATION = 5e-9
+"""For a method that visits each one. It can then give up before it plans."""
 
 
 @dataclass(frozen=True)

@@ -47,6 +47,10 @@ class Request:
         """The name of the circuit whose final state is measured."""
         return self.node.circuit
 
+    def terms(self) -> Operator:
+        """The operator in normal form, and zero in the iterations that do not count."""
+        return self.operator.masked(self.mask).normal_form()
+
 
 Measurement = Callable[[Request], Tensor]
 """Gives expectations or probabilities over the axes of the request and the sample.

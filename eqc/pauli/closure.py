@@ -7,18 +7,21 @@ hash of a product is the XOR of its factors' hashes, and it compares the words t
 
 from collections import deque
 from collections.abc import Callable, Sequence
+from contextlib import suppress
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 
 from eqc.portable.arrays import Array
-from eqc.portable.paulis import PauliWord, set_bits, word_product
+from eqc.portable.paulis import PauliWord, anticommute, set_bits, word_product
 
 Watch = Callable[[int, int], None]
 """Sees the number of words so far, and how often their pairs are rotated. It may stop a search by raising."""
 
 _CHUNK = 1 << 22
 """Words times generators that are tried at once."""
+_FEW = 24
 
 
 class Closure(NamedTuple):
@@ -60,6 +63,32 @@ def closed_words(generators: Sequence[PauliWord], watch: Watch) -> Array:
     """The packed words of the Lie algebra that these generate."""
     numbers = np.arange(len(generators))
     return _Search(generators, generators, numbers, 0 * numbers).finished(watch).words()
+
+
+class _NotFree(Exception):
+    pass
+
+
+def may_be_free(generators: Sequence[PauliWord]) -> bool:
+    """False if a few linked ones already generate far more words than free fermions would.
+
+    >>> chain = [(1 << k, 0) for k in range(30)] + [(0, 3 << k) for k in range(29)]
+    >>> may_be_free(chain), may_be_free([*chain, (0, 1), (0, 2), (0, 4)])
+    (True, False)
+    """
+    linked = list(generators[:1])
+    for word in linked:
+        more = (other for other in generators if anticommute(word, other) and other not in linked)
+        linked += list(islice(more, _FEW - len(linked)))
+
+    def watch(words: int, _: int) -> None:
+        if words > 16 * _FEW**2:
+            raise _NotFree
+
+    with suppress(_NotFree):
+        closed_words(linked, watch)
+        return True
+    return False
 
 
 class _Search:

@@ -135,6 +135,16 @@ def test_huge_angles(way):
         assert found["x"] == pytest.approx(phase.real * (phase**3 * np.exp(0.3j)).real, abs=1e-12)
 
 
+@pytest.mark.parametrize("method", ["symmetric", "sector"])
+def test_huge_angles_in_a_subspace(method):
+    circuit = ["h q[i] for i in 2", *(f"rzz({angle}) q[0], q[1]" for angle in ("t", 0.3, 1e17))]
+    circuit = circuit if method == "symmetric" else ["h q[0]", *circuit[1:]]
+    model = spec("{t: real}", {"x": "expval(X(q[0]))"}, circuit).using(method=method)
+    angles = np.array([300.0, -1e9, 1e19])
+    found = model.apply({}, model.batch([{"t": t} for t in angles]))["x"]
+    np.testing.assert_allclose(found, (np.exp(1j * angles) * np.exp(0.3j) * np.exp(1e17j)).real, 0, 1e-12)
+
+
 def test_the_derivative_by_a_huge_angle(executor):
     model = spec("{t: real}", {"y": "expval(X(q[0]))"}, ["h q[0]", "rzz(t) q[0], q[1]"]).using(
         executor=executor
@@ -153,6 +163,13 @@ def test_phases_that_rounding_has_taken_give_no_number(gate):
             outputs_on(way, model, {"t": 1e17})
     with pytest.raises(ValueError, match="phases are lost"):
         outputs_on("qiskit", model, {"t": 1e17})
+
+
+def test_a_collective_evolution_past_the_largest_norm_gives_no_number():
+    gate = "evolve(t * (X(q[0]) + X(q[1]) + Z(q[0]) * Z(q[1])))"
+    model = spec("{t: real}", {"y": "expval(Z(q[0]))"}, [gate]).using(method="symmetric")
+    with pytest.raises(eqc.EqcError, match="not finite for sample 1"):
+        model.apply({}, model.batch([{"t": 1.0}, {"t": 1e17}]))
 
 
 @pytest.mark.parametrize("way", ["plain", "native", "32 bits", *SDKS])

@@ -1,14 +1,13 @@
 """Cones as the samples of a narrow plan, which the state-vector method runs."""
 
 from dataclasses import dataclass, replace
-from math import prod
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from eqc.engine.lightcone.tables import loops_of
 from eqc.engine.method import Workload
+from eqc.engine.plan.factors import factor_rows
 from eqc.engine.plan.stages import (
     AxisAngleStage,
     CircuitPlan,
@@ -21,7 +20,7 @@ from eqc.engine.plan.stages import (
     StateFactor,
 )
 from eqc.engine.statevector.method import StateVectorMethod
-from eqc.interpret.tensor import Axis, Tensor, constant, sizes
+from eqc.interpret.tensor import Axis, Tensor, constant
 from eqc.portable.arrays import Array
 from eqc.samples.encode import Batch
 
@@ -116,12 +115,12 @@ def _gathered(table: Array, positions: Array) -> Array:
 
 
 def _factor(plan: CircuitPlan, number: int, part: Batch, layout: _Layout) -> StateFactor:
-    (site, amplitudes), loops = plan.initial[number], loops_of(plan, number)
+    site, amplitudes = factor = plan.initial[number]
     entry, points = Axis("entry", part["points"].shape[2]), part["points"]
 
     def at_points(tensor: Tensor) -> Array:
-        table = tensor.pack(loops).reshape(prod(sizes(loops)), *tensor.shape).spread([plan.sample])
-        return _gathered(table, jnp.maximum(points, 0))
+        table = factor_rows(factor, tensor, plan.sample)
+        return _gathered(jnp.broadcast_to(table, (layout.samples, *table.shape[1:])), jnp.maximum(points, 0))
 
     active = layout.values(at_points(site.active or constant(True)) & (points >= 0))
     wires = layout.structure(part["wires"])

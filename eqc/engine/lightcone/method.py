@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain
 from math import inf
 from weakref import WeakKeyDictionary
 from zlib import crc32
@@ -16,6 +17,7 @@ from eqc.engine.lightcone.search import Cone, Price, TooWide
 from eqc.engine.lightcone.tables import SampleCones, by_shape, factor_positions, of_samples
 from eqc.engine.method import (
     CALL_SECONDS,
+    LEAST_SECONDS_PER_ROTATION,
     Cost,
     Inapplicable,
     Method,
@@ -23,7 +25,7 @@ from eqc.engine.method import (
     Workload,
     require_expectations,
 )
-from eqc.engine.plan.stages import CircuitPlan, PlanResults, leaves, unrolled_count
+from eqc.engine.plan.stages import CircuitPlan, PlanResults, leaves, string_tensors, unrolled_count
 from eqc.engine.plan.unrolled import UnrolledPlan, is_shared
 from eqc.engine.statevector.layout import AMPLITUDE_BYTES, MAX_WIRES
 from eqc.engine.statevector.method import footprint
@@ -37,7 +39,6 @@ _SIDE_BY_SIDE_WIRES, _SECONDS_FOR_AN_ANGLE = 6, 2.5e-8
 _BYTES_PER_STEP = 64
 _WORTH_SEARCHING = 1e-7
 """Seconds for each rotation. Finding a sample's own cones takes about fifty times as long."""
-_LEAST_SECONDS_PER_ROTATION = 5e-9
 _MOST_SHAPES = 8
 """A shape gets a batch of its own if it has at least one in this many cones."""
 
@@ -132,17 +133,16 @@ def _require_possible(workload: Workload, plan: CircuitPlan) -> None:
     count = unrolled_count(plan.stages)
     if count > limits.GATES:
         raise Inapplicable(f"it has more than {limits.GATES:,} rotations")
-    if CALL_SECONDS / plan.sample.size + count * _LEAST_SECONDS_PER_ROTATION > workload.budget:
+    if CALL_SECONDS / plan.sample.size + count * LEAST_SECONDS_PER_ROTATION > workload.budget:
         raise Inapplicable("another method is faster")
 
 
 def _samples_are_alike(plan: CircuitPlan, with_conditions: bool) -> bool:
     """A gate whose condition is unknown stays in its cones, and turns by zero where it is off."""
     sites = [part.site for part in (*leaves(plan.stages), *plan.initial)]
-    tensors = [*(site.wires for site in sites), *(tensor for group in plan.reads for tensor in group)]
-    tensors += [getattr(leaf, "letters", leaf.site.wires) for leaf in leaves(plan.stages)]
+    tensors = [*(site.wires for site, _ in plan.initial), *chain(*plan.reads)]
     conditions = [site.active for site in sites if with_conditions and site.active and site.active.is_static]
-    return is_shared(plan.sample, *tensors, *conditions)
+    return is_shared(plan.sample, *string_tensors(plan.stages), *tensors, *conditions)
 
 
 def _shared_schedule(workload: Workload, plan: CircuitPlan) -> _Schedule:

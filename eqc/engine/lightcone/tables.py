@@ -12,27 +12,20 @@ prepared   by factor of the initial state: `points` (entry), which say where alo
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import chain, groupby, pairwise
-from math import prod
 
 import numpy as np
 
 from eqc.engine.lightcone.search import Cone, Cones, Price, Step, Word, commuting_parts, find_cones
 from eqc.engine.method import Inapplicable
+from eqc.engine.plan.factors import factor_rows, factor_wires
 from eqc.engine.plan.stages import AxisAngleStage, CircuitPlan, EvolutionStage
 from eqc.engine.plan.unrolled import UnrolledPlan
-from eqc.interpret.tensor import Axis, Tensor, constant, joint_axes, sizes
+from eqc.interpret.tensor import Tensor
 from eqc.portable.arrays import Array
 from eqc.samples.encode import Batch
 
 ONE = -1
 """Among the positions of a read's factors, it stands for the number 1."""
-
-
-def loops_of(plan: CircuitPlan, number: int) -> tuple[Axis, ...]:
-    """The axes along which a factor of the initial state repeats."""
-    site, amplitudes = plan.initial[number]
-    axes = joint_axes(site.wires, amplitudes, site.active or amplitudes)
-    return tuple(axis for axis in axes if axis is not plan.sample)
 
 
 class SampleCones:
@@ -42,7 +35,8 @@ class SampleCones:
         self._plan, self._rows, self._sample = plan, rows, sample
         self._codes = _codes(self._own(rows.wires), self._own(rows.letters))
         self._steps = list(self._acting_steps())
-        self._prepared = [self._prepared_wires(number) for number in range(len(plan.initial))]
+        self._sites = [self._own(factor_rows(each, each.site.wires, plan.sample)) for each in plan.initial]
+        self._prepared = [factor_wires(factor, plan.sample, sample) for factor in plan.initial]
         reads = [word for group in plan.reads for word in _words(_codes(*map(self._known, group)))]
         prepared = [wires for points in self._prepared for wires in points.values()]
         self.found: Cones = find_cones(self._steps, reads, prepared, widest, price)
@@ -71,7 +65,7 @@ class SampleCones:
                 at_wire[on[0]].append(point)
             points = _padded([[point for wire in own for point in at_wire[wire]] for _, own in orders], -1)
             if (points >= 0).any():
-                on = _taken(self._sites(number), points)
+                on = _taken(self._sites[number], points)
                 local = np.where(points[..., None] >= 0, _renumbered(4 * on + 1, wires) >> 2, 0)
                 tables["prepared"][str(number)] = {"points": points, "wires": local}
         return tables
@@ -105,16 +99,6 @@ class SampleCones:
             return "rotations"
         leaf, _ = self._rows.leaves[self._rows.leaf_numbers[step.rows[0]]]
         return {AxisAngleStage: "axis_angles", EvolutionStage: "evolutions"}[type(leaf)]
-
-    def _sites(self, number: int) -> Array:
-        wires, loops = self._plan.initial[number].site.wires, loops_of(self._plan, number)
-        return self._known(wires.pack(loops).reshape(prod(sizes(loops)), *wires.shape))
-
-    def _prepared_wires(self, number: int) -> dict[int, list[int]]:
-        """By point of its loops, where it may act."""
-        active, loops = self._plan.initial[number].site.active, loops_of(self._plan, number)
-        acts = self._known((active if active and active.is_static else constant(True)).pack(loops)).ravel()
-        return {point: wires for point, wires in enumerate(self._sites(number).tolist()) if acts[point]}
 
     def _known(self, tensor: Tensor) -> Array:
         return self._own(tensor.over((self._plan.sample,)))

@@ -24,7 +24,7 @@ from eqc.portable.arrays import Array
 T = TypeVar("T")
 
 _HERE = Path(__file__).parent
-_SOURCES = [_HERE / name for name in ("tape_rows.py", "live.py", "orders.py", "steps.py")]
+_SOURCES = [_HERE / name for name in ("tape_rows.py", "live.py", "graph.py", "orders.py", "steps.py")]
 _DIGEST = digest_of([*_SOURCES, _HERE.parent / "statevector/native/machine.py"], WIDTH)
 _LIVE_SIGNATURE = array_type(np.int32, 2), array_type(np.int32), *[numba.int64] * 3
 

@@ -17,7 +17,8 @@ from eqc.engine.method import (
 from eqc.engine.network.gate_numbers import MOST_DENSE_WIRES, wire_count
 from eqc.engine.network.tape import Tape
 from eqc.engine.plan.stages import CircuitPlan, EvolutionStage, PlanResults, leaves, unrolled_count
-from eqc.limits import NARROW_QUBITS
+from eqc.engine.statevector.work import work_of
+from eqc.limits import GATES, NARROW_QUBITS
 from eqc.samples.encode import Batch
 
 _LOOKUP_SECONDS = 1e-5
@@ -57,6 +58,8 @@ def _require_local(workload: Workload, plan: CircuitPlan) -> int:
     if at_stake < _WORTH_PLANNING + _WORTH_PLANNING_A_GATE * unrolled_count(plan.stages):
         raise Inapplicable("another method is fast enough")
     require_expectations(plan)
+    if work_of(plan).rotations.max() > GATES:
+        raise Inapplicable(f"it has more than {GATES:,} rotations")
     if any(prod(site.wires.shape) > _MOST_PREPARED_WIRES for site, _ in plan.initial):
         raise Inapplicable(f"the state has amplitudes on more than {_MOST_PREPARED_WIRES} qubits together")
     dense_wires = _dense_wires(plan)

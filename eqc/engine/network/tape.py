@@ -5,7 +5,7 @@ Nothing is spread over loops that it does not vary along, so a weight that gates
 
 import hashlib
 from functools import cache
-from math import prod, sqrt
+from math import sqrt
 
 import numpy as np
 
@@ -16,11 +16,10 @@ from eqc.engine.plan.stages import (
     CircuitPlan,
     EvolutionStage,
     GateSite,
-    LoopStage,
+    LeafStage,
     RotationStage,
-    Stage,
 )
-from eqc.engine.plan.unrolled import SampleTable
+from eqc.engine.plan.unrolled import SampleTable, running_rows
 from eqc.interpret.tensor import Axis, Tensor, combine, constant, joint_axes, sizes, where
 from eqc.portable.arrays import Array, namespace
 
@@ -41,7 +40,8 @@ class Tape:
         self._code_places, self._slots = cache(self._new_codes), cache(self._new_slots)
         self._turns, self._axis_angle = cache(gate_numbers.turns), cache(gate_numbers.axis_angle)
         states = [self._state(*factor) for factor in plan.initial]
-        self.rows = np.concatenate([*states, self._unrolled(plan.stages, ()), *self._reads(plan)])
+        gates = running_rows(plan.stages, self._leaf, np.zeros((0, len(TapeRow._fields)), np.int32))
+        self.rows = np.concatenate([*states, gates, *self._reads(plan)])
         self.slots = self._numbers.width
         self.digest = hashlib.sha256(self.rows.tobytes() + f"{self.wires} {self.slots}".encode()).digest()
 
@@ -88,22 +88,11 @@ class Tape:
             first += read.size
         return groups
 
-    def _unrolled(self, stages: tuple[Stage, ...], loops: tuple[Axis, ...]) -> Array:
-        """The rows for each iteration of the loops around the stages."""
-        none = np.zeros((*sizes(loops), 0, len(TapeRow._fields)), np.int32)
-        return np.concatenate([none, *(self._stage(stage, loops) for stage in stages)], axis=-2)
-
-    def _stage(self, stage: Stage, loops: tuple[Axis, ...]) -> Array:
+    def _leaf(self, stage: LeafStage, loops: tuple[Axis, ...]) -> Array:
         match stage:
-            case LoopStage(axis, body, backward):
-                rows = self._unrolled(body, (*loops, axis))
-                rows = rows[..., ::-1, :, :] if backward else rows
-                return rows.reshape(*sizes(loops), prod(rows.shape[-3:-1]), rows.shape[-1])
             case RotationStage():
-                slots, codes = (
-                    self._slots(self._turns(stage.angles)),
-                    self._code_places(stage.site, stage.letters),
-                )
+                slots = self._slots(self._turns(stage.angles))
+                codes = self._code_places(stage.site, stage.letters)
                 return _rows(ROTATION, slots, stage.column, stage.negated, codes, loops)
             case AxisAngleStage():
                 site, matrices = stage.site, self._axis_angle(stage.angles)

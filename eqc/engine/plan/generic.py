@@ -15,7 +15,8 @@ from math import prod
 import jax.numpy as jnp
 import numpy as np
 
-from eqc.engine.plan.stages import CircuitPlan, LeafStage, LoopStage, Stage
+from eqc.engine.plan.angles import reduced
+from eqc.engine.plan.stages import CircuitPlan, LeafStage, LoopStage, RotationStage, Stage
 from eqc.engine.plan.unrolled import is_shared
 from eqc.interpret.operators import Operator
 from eqc.interpret.scope import Scope, Value
@@ -60,6 +61,9 @@ class GenericValues:
     def angles(self, leaf: LeafStage) -> Tensor:
         """With their sign, and zero where the gate is off."""
         angles = self.of(leaf.angles)
+        if isinstance(leaf, RotationStage) and is_shared(self._sample, leaf.angles):
+            # Beside a huge constant, any other angle would pass for rounding.
+            angles = Tensor(reduced(angles.data), angles.axes)
         active = self.of(leaf.site.active) if leaf.site.active else Tensor(np.ones(()))
         return combine(lambda _, a, on: (-1.0 if leaf.negated else 1.0) * a * on, angles, active)
 

@@ -23,7 +23,7 @@ def as_expectation(request: Request) -> Request:
     """
     if not request.outcome:
         return request
-    operator = request.operator.masked(request.mask).normal_form()
+    operator = request.terms()
     terms, width = operator.letters.shape
     if not 0 < terms <= MOST_TERMS or (terms > 1 and len(request.operator.alphabet) > 1):
         return request

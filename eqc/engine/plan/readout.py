@@ -99,7 +99,7 @@ class Readout:
         if self.read_each_string or len(self._expectations) != 1 or self.probabilities or self._traced:
             return None
         request, (positions, _) = self._expectations[0]
-        operator, dependencies = _counted(request), DependencyAnalysis(self.defines)(request.node.operator)
+        operator, dependencies = request.terms(), DependencyAnalysis(self.defines)(request.node.operator)
         varies = dependencies.on("weight", "real input", "measurement") or dependencies.variables
         if varies or set(operator.axes) - {self.sample}:
             return None
@@ -118,7 +118,7 @@ class Readout:
             if request.outcome:
                 assert results.probability
                 return results.probability(replace(request, operator=request.operator.masked(request.mask)))
-            operator, (positions, is_traced) = _counted(request), next(noted)
+            operator, (positions, is_traced) = request.terms(), next(noted)
             strings, numbers = self._distinct
             positions = positions + len(strings) if is_traced else numbers[positions]
             if results.columns is not None:
@@ -129,10 +129,6 @@ class Readout:
             return combine(lambda xp, w, v: xp.sum(w.real * v, axis=-1), operator.coefficients, values)
 
         return answer
-
-
-def _counted(request: Request) -> Operator:
-    return request.operator.masked(request.mask).normal_form()
 
 
 def totals_by(values: Array, groups: Array, count: int) -> Array:

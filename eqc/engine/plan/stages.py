@@ -134,6 +134,14 @@ def leaves(stages: tuple[Stage, ...]) -> Iterator[LeafStage]:
         yield from leaves(stage.body) if isinstance(stage, LoopStage) else (stage,)
 
 
+def string_tensors(stages: tuple[Stage, ...]) -> Iterator[Tensor]:
+    """The wires and letters that say what the leaves turn about."""
+    for leaf in leaves(stages):
+        yield leaf.site.wires
+        if not isinstance(leaf, AxisAngleStage):
+            yield leaf.letters
+
+
 def unrolled_count(stages: tuple[Stage, ...]) -> int:
     """How many leaves run, counting every iteration of the loops."""
     return sum(s.axis.size * unrolled_count(s.body) if isinstance(s, LoopStage) else 1 for s in stages)

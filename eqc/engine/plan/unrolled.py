@@ -1,5 +1,6 @@
 """A plan with its loops unrolled: a table with a row for each Pauli string that a gate turns about."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import groupby
@@ -73,6 +74,27 @@ def sorted_factors(wires: Array, letters: Array) -> Array:
     return np.sort(np.where(letters > 0, 4 * wires + letters, 0), axis=-1)
 
 
+def running_rows(
+    stages: tuple[Stage, ...],
+    rows_of: Callable[[LeafStage, tuple[Axis, ...]], Array],
+    empty: Array,
+    loops: tuple[Axis, ...] = (),
+) -> Array:
+    """A table like the `empty` one, with the rows of every leaf in the order in which they run.
+
+    `rows_of` gets a leaf and the loops around it, and gives a table for each of their iterations.
+    """
+    parts = [np.zeros((*sizes(loops), *empty.shape), empty.dtype)]
+    for stage in stages:
+        if isinstance(stage, LoopStage):
+            rows = running_rows(stage.body, rows_of, empty, (*loops, stage.axis))
+            rows = rows[..., ::-1, :, :] if stage.backward else rows
+            parts.append(rows.reshape(*sizes(loops), prod(rows.shape[-3:-1]), rows.shape[-1]))
+        else:
+            parts.append(rows_of(stage, loops))
+    return np.concatenate(parts, axis=-2)
+
+
 class UnrolledPlan:
     """Row r stands for `signs[r] * angles[:, slots[r]]` times a Pauli string, in a sum H.
 
@@ -93,15 +115,10 @@ class UnrolledPlan:
         self.leaves: list[tuple[LeafStage, tuple[Axis, ...]]] = []
         """Each with the loops around it. Leaf by leaf, the rows stand in the order of those loops' axes."""
         self._count = 0
-        self._order = self._running_order(plan.stages, ())
+        self._order = running_rows(plan.stages, self._numbered, np.zeros((0, 1), int))[:, 0]
 
     def __len__(self) -> int:
         return len(self._order)
-
-    @property
-    def is_shared(self) -> bool:
-        """Whether `wires` and `letters` are NumPy and have one row for all samples."""
-        return all(is_shared(self.sample, leaf.site.wires, _letters(leaf)) for leaf, _ in self.leaves)
 
     @cached_property
     def wires(self) -> Array:
@@ -174,19 +191,11 @@ class UnrolledPlan:
             slots.append(places)
         return table, self.column(slots)[0]
 
-    def _running_order(self, stages: tuple[Stage, ...], loops: tuple[Axis, ...]) -> Array:
-        parts = [np.zeros((*sizes(loops), 0), int)]
-        for stage in stages:
-            if isinstance(stage, LoopStage):
-                rows = self._running_order(stage.body, (*loops, stage.axis))
-                rows = rows[..., ::-1, :] if stage.backward else rows
-                parts.append(rows.reshape(*sizes(loops), prod(rows.shape[-2:])))
-            else:
-                shape = (*sizes(loops), _terms(stage))
-                parts.append(self._count + np.arange(prod(shape)).reshape(shape))
-                self._count += prod(shape)
-                self.leaves.append((stage, loops))
-        return np.concatenate(parts, axis=-1)
+    def _numbered(self, leaf: LeafStage, loops: tuple[Axis, ...]) -> Array:
+        shape, first = (*sizes(loops), _terms(leaf), 1), self._count
+        self._count += prod(shape)
+        self.leaves.append((leaf, loops))
+        return np.arange(first, self._count).reshape(shape)
 
     def column(self, values: list[Tensor], dtype: type = int) -> Array:
         """From a scalar for each leaf, or a vector over its strings."""

@@ -18,6 +18,7 @@ from eqc.engine.plan.stages import (
     ReadGroup,
     Stage,
     StateFactor,
+    string_tensors,
 )
 from eqc.engine.plan.unrolled import UnrolledPlan, is_shared
 from eqc.engine.statevector.light_cone import mark_light_cone
@@ -28,11 +29,8 @@ from eqc.portable.arrays import Array
 def pruned(plan: CircuitPlan) -> CircuitPlan:
     rows, (read, *traced) = UnrolledPlan(plan), plan.reads
     prepared = [factor.site.wires for factor in plan.initial]
-    if (
-        plan.probabilities
-        or traced
-        or not (len(rows) and rows.is_shared and is_shared(plan.sample, *prepared))
-    ):
+    is_fixed = is_shared(plan.sample, *string_tensors(plan.stages), *prepared)
+    if plan.probabilities or traced or not (len(rows) and is_fixed):
         return plan
     masks = _masks(rows.wires[0], rows.letters[0]) * rows.may_act.any(axis=0)
     steps = np.bitwise_or.reduceat(masks, np.flatnonzero(np.diff(rows.exponents, prepend=-1))).tolist()

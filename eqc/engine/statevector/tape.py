@@ -9,8 +9,8 @@ from math import prod
 
 import numpy as np
 
-from eqc.engine.plan.stages import AxisAngleStage, CircuitPlan, EvolutionStage, LoopStage, Stage, leaves
-from eqc.engine.plan.unrolled import SampleTable
+from eqc.engine.plan.stages import AxisAngleStage, CircuitPlan, EvolutionStage, LeafStage, leaves
+from eqc.engine.plan.unrolled import SampleTable, running_rows
 from eqc.engine.statevector import tape_rows
 from eqc.engine.statevector.layout import letters_of, read_masks, word_masks
 from eqc.engine.statevector.tape_rows import TapeRow
@@ -27,7 +27,7 @@ class Tape:
         self._roles: list[tuple[Tensor, int]] = []
         for angles in sorted((leaf.angles for leaf in leaves(plan.stages)), key=self.angles.origin):
             self.angles.places(angles)
-        parts = [self._unrolled(plan.stages, ())]
+        parts = [running_rows(plan.stages, self._leaf, np.zeros((0, len(TapeRow._fields)), np.int64))]
         next_slot = self.angles.width
         for x, z in read_masks(plan):
             slots = constant(next_slot + np.arange(x.shape[0]))
@@ -55,16 +55,7 @@ class Tape:
         self.roles = self.roles[kept]
         return kept
 
-    def _unrolled(self, stages: tuple[Stage, ...], loops: tuple[Axis, ...]) -> Array:
-        """The rows for each iteration of the loops around the stages."""
-        none = np.zeros((*sizes(loops), 0, len(TapeRow._fields)), np.int64)
-        return np.concatenate([none, *(self._stage(stage, loops) for stage in stages)], axis=-2)
-
-    def _stage(self, stage: Stage, loops: tuple[Axis, ...]) -> Array:
-        if isinstance(stage, LoopStage):
-            rows = self._unrolled(stage.body, (*loops, stage.axis))
-            rows = rows[..., ::-1, :, :] if stage.backward else rows
-            return rows.reshape(*sizes(loops), -1, rows.shape[-1])
+    def _leaf(self, stage: LeafStage, loops: tuple[Axis, ...]) -> Array:
         slots, (x, z) = self.angles.places(stage.angles), self._masks(stage.site, letters_of(stage))
         if isinstance(stage, EvolutionStage):
             terms = self._rows(tape_rows.TERM, x, z, slots, stage.negated, loops)

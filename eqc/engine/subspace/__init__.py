@@ -5,5 +5,5 @@ words        a closed set of Pauli words, whose first values come from `products
 symmetric/   states that are symmetric within each of some registers
 
 The first two start from `rotations` and `preparation`, and run on the kernel of pairs/. All three share
-`method`, and `launch`, which connects a kernel to JAX.
+`method`, `launch`, which connects a kernel to JAX, and the kernels' own `rows`.
 """

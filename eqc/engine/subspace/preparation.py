@@ -5,16 +5,16 @@ of Pauli words. Neither matters while the state is still a product of small bloc
 """
 
 from collections import defaultdict
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 
-from eqc.engine.plan.stages import CircuitPlan, StateFactor
+from eqc.engine.plan.factors import factor_rows, factor_wires
+from eqc.engine.plan.stages import CircuitPlan
 from eqc.engine.plan.unrolled import is_shared
 from eqc.engine.subspace.rotations import Rotations, runs_of
-from eqc.interpret.tensor import Axis, Tensor, constant, joint_axes
+from eqc.interpret.tensor import Tensor
 from eqc.ir.gates import half_angle
 from eqc.limits import ROUNDING
 from eqc.portable.arrays import Array, namespace
@@ -46,7 +46,7 @@ class Preparation:
         self._rotations, self._plan = rotations, rotations.plan
         self._owners = [Block([wire]) for wire in range(self._plan.qubits)]
         for number, factor in enumerate(self._plan.initial):
-            for point, wires in factor_wires(factor):
+            for point, wires in factor_wires(factor, self._plan.sample).items():
                 self._own(Block(wires, (number, point)))
         for gate in runs_of(np.arange(len(rotations)), rotations.gates):
             self._offer(gate)
@@ -148,26 +148,6 @@ def _rotated(state: Array, moved: Array, angles: Array) -> Array:
         return xp.cos(angles[:, :, 0]) * state - 1j * xp.sin(angles[:, :, 0]) * moved[:, :, 0]
     cosine, sine = half_angle(4 * (angles * angles).sum(axis=2))
     return cosine * state - 2j * sine * (angles * moved).sum(axis=2)
-
-
-def _loops(factor: StateFactor) -> tuple[Axis, ...]:
-    return joint_axes(factor.site.wires, factor.site.active or constant(True))
-
-
-def factor_wires(factor: StateFactor) -> Iterator[tuple[int, list[int]]]:
-    """The number and the wires of each iteration in which it is loaded."""
-    loops, (width,) = _loops(factor), factor.site.wires.shape
-    wires = factor.site.wires.spread(loops).reshape(-1, width)
-    for point in np.flatnonzero((factor.site.active or constant(True)).spread(loops)).tolist():
-        yield point, wires[point].tolist()
-
-
-def factor_rows(factor: StateFactor, amplitudes: Tensor, sample: Axis) -> Array:
-    """Its amplitudes, or others in their place, shaped (samples or 1, iterations, entries)."""
-    # A loop that the wires do not depend on has one iteration, or it would load a wire twice.
-    others = [axis for axis in amplitudes.axes if axis is not sample and axis not in _loops(factor)]
-    rows = amplitudes.pack([*others, *_loops(factor)]).over([sample])
-    return rows.reshape(len(rows), -1, rows.shape[-1])
 
 
 def _loaded(plan: CircuitPlan, blocks: list[Block], sources: list[Tensor]) -> Array:

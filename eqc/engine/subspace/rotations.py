@@ -5,15 +5,14 @@ from itertools import pairwise
 
 import numpy as np
 
-from eqc.engine.method import Inapplicable
+from eqc.engine.method import LEAST_SECONDS_PER_ROTATION, Inapplicable
 from eqc.engine.plan.generic import GenericValues
 from eqc.engine.plan.stages import (
-    AxisAngleStage,
     CircuitPlan,
     EvolutionStage,
     LeafStage,
     RotationStage,
-    leaves,
+    string_tensors,
     unrolled_count,
 )
 from eqc.engine.plan.unrolled import UnrolledPlan, distinct_rows, is_shared, sorted_factors
@@ -23,15 +22,11 @@ from eqc.limits import GATES
 from eqc.portable.arrays import Array
 from eqc.portable.paulis import PauliString
 
-_LEAST_SECONDS_PER_ROTATION = 5e-9
-
 
 def require_fixed_circuit(plan: CircuitPlan) -> None:
     """Tables are made once, for all samples."""
-    sites = [*(factor.site for factor in plan.initial), *(leaf.site for leaf in leaves(plan.stages))]
-    letters = [leaf.letters for leaf in leaves(plan.stages) if not isinstance(leaf, AxisAngleStage)]
-    conditions = [factor.site.active for factor in plan.initial]
-    if not is_shared(plan.sample, *(site.wires for site in sites), *letters, *conditions):
+    loading = (tensor for site, _ in plan.initial for tensor in (site.wires, site.active))
+    if not is_shared(plan.sample, *string_tensors(plan.stages), *loading):
         raise Inapplicable("the sample or the weights decide which wires its gates act on")
     if len(plan.reads) > 1:
         raise Inapplicable("the sample or the weights decide which wires are measured")
@@ -48,7 +43,7 @@ class Rotations:
     def __init__(self, plan: CircuitPlan, budget: float) -> None:
         require_fixed_circuit(plan)
         count = unrolled_count(plan.stages)
-        if count > GATES or count * _LEAST_SECONDS_PER_ROTATION > budget:
+        if count > GATES or count * LEAST_SECONDS_PER_ROTATION > budget:
             raise Inapplicable(f"its {count:,} rotations are too many")
         self.plan, self._all = plan, UnrolledPlan(plan)
         self.generic = GenericValues(plan)
@@ -90,6 +85,11 @@ class Rotations:
     def exponents(self) -> Array:
         """Neighbouring rows with one number here are the terms of one exp(-iH)."""
         return self._all.exponents[self._kept]
+
+    @cached_property
+    def is_summand(self) -> Array:
+        """Whether a row shares its H with others."""
+        return np.bincount(self.exponents)[self.exponents] > 1
 
     @cached_property
     def gates(self) -> Array:

@@ -24,7 +24,7 @@ from eqc.engine.subspace.products import ProductExpectations, require_narrow_blo
 from eqc.engine.subspace.rotations import Rotations
 from eqc.limits import CLOSED_WORDS, ROUNDING
 from eqc.pauli.clifford import CliffordFrame
-from eqc.pauli.closure import Closure, Watch, closed_words, closure
+from eqc.pauli.closure import Closure, Watch, closed_words, closure, may_be_free
 from eqc.portable.arrays import Array
 from eqc.portable.paulis import PauliWord, word_of
 
@@ -32,6 +32,7 @@ _ANY_CIRCUIT_WORDS = 50_000
 """A search goes this far past the quadratic number of free fermions before it asks whether it can end."""
 _WORD_WORK, _BLOCK_WORK, _MOST_WORK = 2_000, 40, 2e10
 """Of planning, in units of one word tried with one generator."""
+_MOST_WORK_WITHOUT_FERMIONS = 1.5e9
 _WORK_PER_SECOND_SAVED = 2e11
 """Planning may take a few hundred times as long as the best other method takes for a sample."""
 _NEEDED_SHARE = 0.6
@@ -65,7 +66,7 @@ class ClosedSet:
         since = self._closure.generators.astype(np.int64) * (len(exponents) + 1) + self._closure.since
         self._stops = np.searchsorted(since, self._numbers * (len(exponents) + 1) + self._times, "right")
         """Each rotation needs its generator's pairs up to here."""
-        words, is_term = len(self._closure.words), np.bincount(self._ends)[self._ends] > 1
+        words, is_term = len(self._closure.words), self._rotations.is_summand[self._rows]
         turns = (self._stops - self._starts[self._numbers]) * np.where(is_term, TERM_PASSES, 1)
         reason = f"its gates keep what is measured among {words:,} Pauli words"
         cost = pair_cost(words, int(turns.sum()), len(turns), self._samples, 4, reason)
@@ -80,9 +81,9 @@ class ClosedSet:
     def _without_cliffords(self) -> None:
         """Constant quarter turns would double the words for nothing, so they rename later ones instead."""
         rotations, rest, frame = self._rotations, self._preparation.rest, CliffordFrame()
-        quarters, exponents = rotations.values[rest] / (pi / 4), rotations.exponents[rest]
+        quarters = rotations.values[rest] / (pi / 4)
         is_clifford = rotations.is_constant[rest] & (abs(quarters - np.rint(quarters)) < ROUNDING)
-        is_clifford &= (np.bincount(exponents)[exponents] == 1) & (abs(quarters) < 64)
+        is_clifford &= ~rotations.is_summand[rest] & (abs(quarters) < 64)
         words, images = [word_of(string) for string in rotations.strings], []
         for number, turns, moves in zip(rotations.numbers[rest].tolist(), quarters, is_clifford, strict=True):
             if moves:
@@ -101,7 +102,8 @@ class ClosedSet:
         uses, first = (self._numbers, self._times), len(reads) + quadratic + _ANY_CIRCUIT_WORDS
         # Each word is tried with every generator, and is a product over the blocks that vary.
         each = _WORD_WORK + len(self._generators) + _BLOCK_WORK * self._varying
-        affordable = int(min(CLOSED_WORDS, _MOST_WORK / each, budget * _WORK_PER_SECOND_SAVED / each))
+        work = _MOST_WORK if may_be_free(self._generators) else _MOST_WORK_WITHOUT_FERMIONS
+        affordable = int(min(CLOSED_WORDS, work / each, budget * _WORK_PER_SECOND_SAVED / each))
 
         def up_to(most: int) -> Watch:
             most = min(most, affordable)
@@ -138,14 +140,13 @@ class ClosedSet:
     def _needed_pairs(self, nonzero: Array) -> _Ranges:
         """Long stretches of pairs are left out while both their entries are still zero."""
         found, ranges = self._closure, _Ranges()
-        reached, ends = np.zeros(len(found.words), bool), self._ends.tolist()
+        reached, is_term = np.zeros(len(found.words), bool), self._rotations.is_summand[self._rows].tolist()
         reached[nonzero] = True
         first, second = found.first.astype(np.intp), found.second.astype(np.intp)
         starts, stops = self._starts[self._numbers].tolist(), self._stops.tolist()
         for k, (start, stop) in enumerate(zip(starts, stops, strict=True)):
             a, b = first[start:stop], second[start:stop]
-            is_term = ends[k] > k + 1 or (k and ends[k - 1] > k)
-            live = np.arange(len(a)) if is_term else (reached[a] | reached[b]).nonzero()[0]
+            live = np.arange(len(a)) if is_term[k] else (reached[a] | reached[b]).nonzero()[0]
             if len(live):
                 reached[a[live]] = reached[b[live]] = True
                 gaps, places = (live[1:] - live[:-1] > _LONG_STRETCH).nonzero()[0].tolist(), start + live

@@ -116,6 +116,7 @@ def test_a_wire_that_differs_is_a_register_of_its_own(cost):
         "rx(w[2]) q[i] for i in n if x[i] < 99",
         "rzz(w[2]) q[i], q[(i + 1) % n] for i in n",
         "heisenberg(w[2]) q[i], q[j] for (i, j) in pairs(n)",
+        "rx(1e12 if k else 0.001 * i) q[i] for k in 2, i in n",
     ],
 )
 def test_near_misses_are_declined(gate, cost):

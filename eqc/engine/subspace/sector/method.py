@@ -11,6 +11,7 @@ import numpy as np
 
 from eqc.engine.host_maps import real_type
 from eqc.engine.method import Cost, Inapplicable, Workload
+from eqc.engine.plan.angles import reduced
 from eqc.engine.plan.stages import CircuitPlan, PlanResults
 from eqc.engine.subspace.launch import outputs_of
 from eqc.engine.subspace.method import CompiledMethod
@@ -136,6 +137,7 @@ class Sector:
         ends = np.repeat(np.cumsum(lengths), lengths)
         circuit = PairCircuit.of(2 * self._basis.size, positions, tiling.tables, spans, ends)
         angles = self._rotations.angles(np.arange(len(self._rotations)), real_type())
+        angles = jnp.where(self._rotations.is_summand, angles, reduced(angles))
         angles = _combined(angles, [move.terms for move in self._moves])
         is_diagonal = [all(letter == "Z" for _, letter in string) for string in self._rotations.reads]
         outputs, asked = outputs_of(circuit, self._qubits, angles, initial), iter(self._levels)

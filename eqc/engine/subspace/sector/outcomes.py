@@ -11,7 +11,6 @@ from eqc.engine.plan.unrolled import is_shared
 from eqc.engine.statevector.outcomes import chance_of
 from eqc.engine.subspace.sector.basis import Half, SectorBasis
 from eqc.engine.subspace.sector.tiling import Tiling
-from eqc.interpret.operators import Operator
 from eqc.interpret.scope import Request
 from eqc.interpret.tensor import Axis, Tensor, sizes
 from eqc.portable.arrays import Array
@@ -22,7 +21,7 @@ class Levels:
     """The eigenvalues in a sector of a request's operators, one for each iteration of its loops."""
 
     def __init__(self, request: Request, sample: Axis) -> None:
-        operator, self._sample = _operator(request), sample
+        operator, self._sample = request.terms(), sample
         parts = operator.coefficients, operator.wires, operator.letters
         if operator.alphabet - {"Z"} or not is_shared(sample, *parts):
             raise Inapplicable("it gives a probability only of a constant operator without X and Y")
@@ -51,15 +50,11 @@ class Levels:
     def probability(self, request: Request, forms: Array) -> Tensor:
         """The request is the same one again, from the second pass. `forms` has a row for each sample."""
         assert request.outcome
-        axes = _operator(request).axes
+        axes = request.terms().axes
         columns, values = (x.reshape(*sizes(axes), x.shape[1]) for x in (self._columns, self._values))
         tolerance = eigenvalue_tolerance(self._weights, forms.dtype).reshape(sizes(axes))
         chances = Tensor(jnp.asarray(forms)[:, columns], (self._sample, *axes))
         return chance_of(request.outcome, chances, Tensor(values, axes), Tensor(tolerance, axes))
-
-
-def _operator(request: Request) -> Operator:
-    return request.operator.masked(request.mask).normal_form()
 
 
 def _eigenvalues(basis: SectorBasis, weights: Array, wires: Array, letters: Array) -> Array:

@@ -11,13 +11,24 @@ from math import prod
 import numpy as np
 
 from eqc.engine.method import Inapplicable
+from eqc.engine.plan.angles import reduced
 from eqc.engine.plan.generic import GenericValues
-from eqc.engine.plan.stages import AxisAngleStage, CircuitPlan, LoopStage, Stage, leaves, unrolled_count
+from eqc.engine.plan.stages import (
+    CircuitPlan,
+    LoopStage,
+    RotationStage,
+    Stage,
+    string_tensors,
+    unrolled_count,
+)
 from eqc.engine.plan.unrolled import UnrolledPlan
 from eqc.engine.subspace.rotations import of_strings
 from eqc.interpret.tensor import Axis, Tensor, combine, concatenate, constant, sizes, take, where
 from eqc.limits import ARRAY_ENTRIES
 from eqc.portable.arrays import Array
+
+MOST_REGISTERS = 12
+UNLIKE = "its gates do not treat the wires alike"
 
 
 class Segment:
@@ -63,7 +74,10 @@ class Segment:
             own = {axis: at for axis, at in zip(loops, point, strict=True) if axis in tensor.axes}
             return take(tensor.pack(list(own)), [*own.values(), *more])
 
-        angles = picked(angles, term) if angles.shape else picked(angles)
+        if isinstance(leaf, RotationStage):
+            angles = picked(Tensor(reduced(angles.data), angles.axes))
+        else:
+            angles = picked(angles, term)
         angles = where(picked(leaf.site.active), angles, constant(0.0)) if leaf.site.active else angles
         return (combine(lambda _, a: -a, angles) if leaf.negated else angles).pack([row])
 
@@ -100,9 +114,7 @@ def segments_in(parts: list[Segment | Repeat]) -> Iterator[Segment]:
 def _repeats(stage: Stage) -> bool:
     if not isinstance(stage, LoopStage) or stage.axis.size == 1:
         return False
-    strings = [leaf.site.wires for leaf in leaves(stage.body)]
-    strings += [leaf.letters for leaf in leaves(stage.body) if not isinstance(leaf, AxisAngleStage)]
-    return all(stage.axis not in tensor.axes for tensor in strings)
+    return all(stage.axis not in tensor.axes for tensor in string_tensors(stage.body))
 
 
 def _layers(wires: Array, letters: Array, exponents: Array, qubits: int) -> Array:
@@ -112,9 +124,11 @@ def _layers(wires: Array, letters: Array, exponents: Array, qubits: int) -> Arra
     on, kinds = wires[rows, columns], np.where(is_sum[rows], 4 + exponents[rows], letters[rows, columns])
     units = (np.cumsum(np.diff(exponents, prepend=-1) != 0) - 1)[rows]
     layers = np.zeros(len(exponents), int)
+    order = np.argsort(on.astype(np.min_scalar_type(qubits)), kind="stable")
+    _require_few_registers(on[order], kinds[order], rows[order], qubits)
     # For each wire: its present letter, the first layer in which that may stand, and the last layer so far.
     letter, first, last = np.zeros(qubits, int), np.zeros(qubits, int), np.full(qubits, -1)
-    for start, stop in _stretches(on, kinds, units, qubits):
+    for start, stop in _stretches(on, kinds, units, order):
         own, unit = on[start:stop], units[start:stop]
         changed = own[letter[own] != kinds[start:stop]]
         first[changed], letter[own] = last[changed] + 1, kinds[start:stop]
@@ -124,9 +138,22 @@ def _layers(wires: Array, letters: Array, exponents: Array, qubits: int) -> Arra
     return layers
 
 
-def _stretches(on: Array, kinds: Array, units: Array, qubits: int) -> Iterator[tuple[int, int]]:
-    """Ranges of factors, of whole exponentials, in which each wire has one letter."""
-    order = np.argsort(on.astype(np.min_scalar_type(qubits)), kind="stable")
+def _require_few_registers(on: Array, kinds: Array, rows: Array, qubits: int) -> None:
+    """A quick test on the factors in order of their wires, since letters that keep changing are slow to sort.
+
+    A wire that is joined to one of a register's is joined to all of them before its letter changes.
+    """
+    runs = np.cumsum((np.diff(on, prepend=-1) != 0) | (np.diff(kinds, prepend=-1) != 0))
+    weights = np.bincount(rows)
+    longest, largest = np.zeros_like(weights), np.full(qubits, qubits)
+    np.maximum.at(longest, rows, np.bincount(runs)[runs])
+    np.minimum.at(largest, on, np.where(weights > 1, longest + weights, qubits)[rows])
+    if (1 / largest).sum() > MOST_REGISTERS:
+        raise Inapplicable(UNLIKE)
+
+
+def _stretches(on: Array, kinds: Array, units: Array, order: Array) -> Iterator[tuple[int, int]]:
+    """Ranges of factors, of whole exponentials, in which each wire has one letter. `order` is by wire."""
     changes = np.flatnonzero((np.diff(on[order]) == 0) & (np.diff(kinds[order]) != 0))
     start = 0
     for later, earlier in sorted(zip(order[changes + 1].tolist(), order[changes].tolist(), strict=True)):

@@ -11,10 +11,10 @@ import jax.numpy as jnp
 import numpy as np
 
 from eqc.engine.method import CALL_SECONDS, Cost, Inapplicable, Workload, seconds_of
+from eqc.engine.plan.factors import factor_rows, factor_wires
 from eqc.engine.plan.generic import GenericValues
 from eqc.engine.plan.stages import CircuitPlan, PlanResults
 from eqc.engine.subspace.method import SubspaceMethod
-from eqc.engine.subspace.preparation import factor_rows, factor_wires
 from eqc.engine.subspace.rotations import require_fixed_circuit
 from eqc.engine.subspace.symmetric import spin
 from eqc.engine.subspace.symmetric.layers import Repeat, Segment, parts_of, segments_in
@@ -145,7 +145,7 @@ class Registers:
         loaded, coherent = set[int](), {}
         for factor in self._plan.initial:
             rows = jnp.asarray(factor_rows(factor, factor.amplitudes, self._plan.sample), dtype)
-            for point, wires in factor_wires(factor):
+            for point, wires in factor_wires(factor, self._plan.sample).items():
                 if len(wires) > 1:
                     state = state.times(self._symmetric_part(rows[:, point], wires, state))
                     loaded.update(self._registers[wires].tolist())
@@ -189,7 +189,7 @@ def _expectations(state: SpinState, shapes: list[Shape]) -> Array:
             letters, sign = renamed(counts, state.bases[register])
             parts = (
                 jnp.roll(image * state.along(register, sign * band).astype(image.dtype), shift, 1 + register)
-                for shift, band in spin.bands(state.wires(register), letters).items()
+                for shift, band in spin.bands(state.sizes[register], letters).items()
             )
             image = sum(parts, 0 * image)
         values.append((amplitudes.conj() * image).real.reshape(len(image), -1).sum(axis=1, keepdims=True))

@@ -1,7 +1,6 @@
 """The probability of an eigenvalue of a collective operator, such as the total Z of a register."""
 
 from functools import reduce
-from math import prod
 
 import jax.numpy as jnp
 import numpy as np
@@ -10,7 +9,7 @@ from eqc.engine.method import Inapplicable
 from eqc.engine.plan.unrolled import distinct_rows, sorted_factors
 from eqc.engine.statevector.outcomes import chance_of
 from eqc.engine.subspace.symmetric import spin
-from eqc.engine.subspace.symmetric.registers import shapes_of, string_count
+from eqc.engine.subspace.symmetric.registers import orbit_size, shapes_of
 from eqc.engine.subspace.symmetric.state import SpinState
 from eqc.interpret.scope import Request
 from eqc.interpret.tensor import Axis, Tensor, constant
@@ -37,8 +36,7 @@ class Spectrum:
         self._terms, self._bases = [], dict[int, int]()
         for kind, shape in enumerate(shapes):
             own = weights[kinds == kind]
-            complete = prod(string_count(self._sizes[r], counts) for r, counts in shape.items())
-            if len(own) != complete or not np.allclose(own, own[0], LONG_ROUNDING, 0):
+            if len(own) != orbit_size(shape, self._sizes) or not np.allclose(own, own[0], LONG_ROUNDING, 0):
                 raise Inapplicable(_NOT_COLLECTIVE)
             for register, counts in shape.items():
                 if counts[self._bases.setdefault(register, int(np.argmax(counts)))] != sum(counts):

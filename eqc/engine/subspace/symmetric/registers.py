@@ -8,16 +8,13 @@ from typing import NamedTuple
 import numpy as np
 
 from eqc.engine.method import Inapplicable
+from eqc.engine.plan.factors import factor_rows, factor_wires
 from eqc.engine.plan.generic import GenericValues
 from eqc.engine.plan.stages import CircuitPlan
 from eqc.engine.plan.unrolled import distinct_rows, sorted_factors
-from eqc.engine.subspace.preparation import factor_rows, factor_wires
-from eqc.engine.subspace.symmetric.layers import Segment
+from eqc.engine.subspace.symmetric.layers import MOST_REGISTERS, UNLIKE, Segment
 from eqc.limits import LONG_ROUNDING, TOLERANCE
 from eqc.portable.arrays import Array
-
-MOST_REGISTERS = 12
-UNLIKE = "its gates do not treat the wires alike"
 
 Shape = dict[int, tuple[int, int, int]]
 """For each register that a string acts on, how many X, Y and Z it has there. That names its orbit."""
@@ -75,7 +72,7 @@ def _initial_labels(plan: CircuitPlan, generic: GenericValues) -> Array:
     labels, states = np.zeros(plan.qubits, int), dict[bytes, int]()
     for factor in plan.initial:
         rows = factor_rows(factor, generic.of(factor.amplitudes), plan.sample)[0]
-        for point, wires in factor_wires(factor):
+        for point, wires in factor_wires(factor, plan.sample).items():
             if len(wires) == 1:
                 labels[wires] = states.setdefault(rows[point].astype(complex).tobytes(), wires[0] + 1)
                 continue
@@ -104,6 +101,10 @@ def string_count(wires: int, counts: tuple[int, int, int]) -> int:
     return comb(wires, x) * comb(wires - x, y) * comb(wires - x - y, z)
 
 
+def orbit_size(shape: Shape, sizes: list[int]) -> int:
+    return prod(string_count(sizes[register], counts) for register, counts in shape.items())
+
+
 def orbits_of(segment: Segment, registers: Array) -> Iterator[list[Orbit]]:
     """For each layer. Every string of an orbit must be there, with the same angle."""
     factors = sorted_factors(segment.wires, segment.letters)
@@ -113,9 +114,7 @@ def orbits_of(segment: Segment, registers: Array) -> Iterator[list[Orbit]]:
     rows, sizes = first[kept], np.bincount(registers).tolist()
     shapes, kinds = shapes_of(segment.wires[rows], segment.letters[rows], registers)
     leaders, orbits = distinct_rows(np.column_stack([segment.layers[rows], kinds]))
-    complete = [
-        prod(string_count(sizes[r], counts) for r, counts in shapes[k].items()) for k in kinds[leaders]
-    ]
+    complete = [orbit_size(shapes[k], sizes) for k in kinds[leaders]]
     is_equal = abs(angles[kept] - angles[kept[leaders]][orbits]) <= LONG_ROUNDING * scales[kept]
     if np.bincount(orbits).tolist() != complete or not is_equal.all():
         raise Inapplicable(UNLIKE)

@@ -24,8 +24,10 @@ class SpinState:
     bases: tuple[int, ...]
     """For each register, the letter in whose eigenbasis it is written."""
 
-    def wires(self, register: int) -> int:
-        return int(self.amplitudes.shape[1 + register]) - 1
+    @property
+    def sizes(self) -> list[int]:
+        """The number of wires in each register."""
+        return [length - 1 for length in self.amplitudes.shape[1:]]
 
     def along(self, register: int, values: Array) -> Array:
         """An array whose last axis is the register's, shaped to broadcast against the amplitudes."""
@@ -50,11 +52,11 @@ class SpinState:
 
     def turned(self, register: int, letter: int, angles: Array) -> "SpinState":
         """exp(-iθP) on every wire of the register, with an angle for each sample."""
-        values = spin.eigenvalues(self.wires(register), 1).astype(angles.dtype)
+        values = spin.eigenvalues(self.sizes[register], 1).astype(angles.dtype)
         return self.in_bases({register: letter}).phased(self.along(register, angles[:, None] * values))
 
     def _after_s(self, register: int, power: int) -> "SpinState":
-        phases = np.array([1, 1j, -1, -1j])[power * np.arange(self.wires(register) + 1) % 4]
+        phases = np.array([1, 1j, -1, -1j])[power * np.arange(self.sizes[register] + 1) % 4]
         return self.times(self.along(register, phases)) if power else self
 
 

@@ -13,11 +13,12 @@ import numpy as np
 
 from eqc.engine.subspace.symmetric import spin
 from eqc.engine.subspace.symmetric.layers import Segment
-from eqc.engine.subspace.symmetric.registers import Orbit, Shape, string_count
+from eqc.engine.subspace.symmetric.registers import Orbit, Shape, orbit_size, string_count
 from eqc.engine.subspace.symmetric.state import EULER_AXES, SpinState, Z, euler_angles, letter_counts
 from eqc.interpret.tensor import Axis, sizes
 from eqc.ir.gates import half_angle
 from eqc.portable.arrays import Array
+from eqc.portable.precision import LARGEST_NORM
 
 _MOST_SQUARINGS = 24
 
@@ -59,7 +60,7 @@ class Diagonal(Exponential):
     def apply(self, state: SpinState, angles: Array) -> SpinState:
         phases = jnp.zeros((), angles.dtype)
         for k, shape in enumerate(self.shapes):
-            values = (state.along(r, spin.eigenvalues(state.wires(r), sum(c))) for r, c in shape.items())
+            values = (state.along(r, spin.eigenvalues(state.sizes[r], sum(c))) for r, c in shape.items())
             phases += state.along(0, angles[:, k, None]) * reduce(np.multiply, values).astype(angles.dtype)
         return state.in_bases(self.bases).phased(phases)
 
@@ -95,6 +96,9 @@ class Evolution(Exponential):
         moved = jnp.moveaxis(state.amplitudes, axes, last)
         rows = moved.reshape(len(moved), -1, prod(moved.shape[k] for k in last))
         matrices = np.array([self._matrix(orbit, state) for orbit in self.orbits])
+        counts = [orbit_size(orbit.shape, state.sizes) for orbit in self.orbits]
+        norms = (abs(angles) * np.array(counts, angles.dtype)).sum(axis=1, keepdims=True)
+        angles = jnp.where(norms > LARGEST_NORM, jnp.nan, angles)
         if self.ratios is None:
             exponents = -1j * jnp.tensordot(angles, matrices.astype(rows.dtype), 1)
             rows = rows @ jax.lax.map(
@@ -107,7 +111,7 @@ class Evolution(Exponential):
         return replace(state, amplitudes=jnp.moveaxis(rows.reshape(-1, *moved.shape[1:]), last, axes))
 
     def _matrix(self, orbit: Orbit, state: SpinState) -> Array:
-        own = [(state.wires(register), orbit.shape.get(register, (0, 0, 0))) for register in self.bases]
+        own = [(state.sizes[register], orbit.shape.get(register, (0, 0, 0))) for register in self.bases]
         return reduce(np.kron, (float(string_count(*each)) * spin.matrix(*each) for each in own))
 
 
