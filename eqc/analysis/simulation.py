@@ -7,13 +7,14 @@ import jax
 
 from eqc.circuit.instance import Instance
 from eqc.engine.calls import TracedCalls
-from eqc.engine.dispatch import METHODS, choose_for_call, is_chosen_on_host, method_named, survey_of
+from eqc.engine.dispatch import METHODS, choose_for_call, method_named
 from eqc.engine.memory import usable_bytes
 from eqc.engine.method import Cost, DoesNotFit, Inapplicable, Workload
 from eqc.engine.plan.host import on_host_plans
 from eqc.engine.plan.rewrites import measurement_counts
 from eqc.engine.plan.stages import CircuitPlan, PlanResults
 from eqc.engine.settings import EngineSettings
+from eqc.engine.structure import is_chosen_on_host, survey_of
 from eqc.interpret.scope import Scope
 from eqc.interpret.tensor import Axis
 from eqc.ir.expressions import MAIN

@@ -14,8 +14,8 @@ from eqc.analysis.lie import circuit_weights
 from eqc.check.nonfinite import not_finite
 from eqc.circuit.instance import Instance
 from eqc.diagnostics import EqcError
-from eqc.engine.dispatch import with_structure
 from eqc.engine.settings import EngineSettings
+from eqc.engine.structure import with_structure
 from eqc.interpret.evaluate import members
 from eqc.interpret.scope import Scope
 from eqc.ir.program import Graph, Input, Program

@@ -14,7 +14,7 @@ from eqc.data.dataset import nodes_at_once
 from eqc.data.inputs import FileInputs, Reading
 from eqc.data.labels import FileLabels
 from eqc.diagnostics import Diagnostic
-from eqc.engine.dispatch import oversized
+from eqc.engine.structure import oversized
 from eqc.ir.program import Program
 from eqc.ir.sets import GraphSet
 from eqc.parallel import forked_map

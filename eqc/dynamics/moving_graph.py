@@ -17,7 +17,7 @@ from eqc.check.nonfinite import require_finite
 from eqc.chem.contacts import ContactRange
 from eqc.chem.forces import ENERGIES, FORCES, STRESS, atom_vectors
 from eqc.engine.compiling import outermost_jit
-from eqc.engine.dispatch import STRUCTURE, with_structure
+from eqc.engine.structure import STRUCTURE, with_structure
 from eqc.interpret.neighbour_tables import EMPTY
 from eqc.ir.program import CELL, NEIGHBOURS, PRESENT, Graph, Program
 from eqc.ir.sets import GraphSet

@@ -2,7 +2,8 @@
 
 plan/          each measured circuit as Pauli rotations on named wires, at any width
 method         the interface of a simulation method
-dispatch       the list of methods, the choice among them, and their step on the host
+dispatch       the list of methods, and the choice among them
+structure      their step on the host, where a sample's graphs or discrete inputs decide its gates
 survey, mixed  what each sample would cost by each method; a batch whose samples need different ones
 statevector/   the state-vector method, with its native and array executors
 lightcone/     the light-cone method, which runs each read's cone as a small state vector

@@ -14,17 +14,7 @@ import numpy as np
 from eqc.engine.arguments import checked_batch, checked_params
 from eqc.engine.calls import TracedCalls
 from eqc.engine.devices import following_samples
-from eqc.engine.dispatch import (
-    DIGEST,
-    GROUPS,
-    STRUCTURE,
-    check_options,
-    choose,
-    choose_for_call,
-    digest,
-    is_chosen_on_host,
-    with_structure,
-)
+from eqc.engine.dispatch import check_options, choose, choose_for_call
 from eqc.engine.jax_values import untraced, with_known_integers
 from eqc.engine.memory import usable_bytes
 from eqc.engine.method import Cost, DoesNotFit, Workload
@@ -36,6 +26,7 @@ from eqc.engine.plan.stages import CircuitPlan, PlanResults
 from eqc.engine.shots import SHOTS, sampled
 from eqc.engine.stacked_weights import stacks_on_host
 from eqc.engine.statevector.method import qubit_counts
+from eqc.engine.structure import DIGEST, GROUPS, STRUCTURE, digest, is_chosen_on_host, with_structure
 from eqc.interpret.evaluate import evaluate_outputs
 from eqc.interpret.scope import Measurement, Scope
 from eqc.interpret.tensor import Axis
@@ -151,7 +142,8 @@ class _TracedApply:
         for name, (plan, _) in plans.items():
             circuit = self.program.circuits[name]
             workload = Workload(self.program, circuit, plan.qubits, self.executor, self.dtype)
-            choices[name] = choose(workload, plan, batch, self.method, usable)
+            structures = batch.get(STRUCTURE, {}).get(name, {})
+            choices[name] = choose(workload, plan, structures, self.method, usable)
         costs += [choice.cost for choice in choices.values()]
         if (size := _samples_at_once(costs, sample.size, usable)) < sample.size:
             return self._in_parts(params, batch, size)

@@ -8,8 +8,8 @@ import jax.numpy as jnp
 import numpy as np
 
 from eqc.diagnostics import EqcError
-from eqc.engine.dispatch import STRUCTURE
 from eqc.engine.shots import SHOTS
+from eqc.engine.structure import STRUCTURE
 from eqc.interpret.tensor import exceeds_32_bits
 from eqc.ir.program import CELL, NEIGHBOURS, PBC, PRESENT, Graph, Input, Program
 from eqc.portable.arrays import Array

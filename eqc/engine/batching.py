@@ -9,9 +9,9 @@ import jax
 import numpy as np
 
 from eqc.diagnostics import EqcError
-from eqc.engine.dispatch import DIGEST, STRUCTURE, digest, with_structure
 from eqc.engine.jax_values import is_traced, known_values
 from eqc.engine.neighbours import with_current_neighbours
+from eqc.engine.structure import DIGEST, STRUCTURE, digest, with_structure
 from eqc.interpret.neighbour_tables import all_pairs, geometry, neighbour_table
 from eqc.ir.program import NEIGHBOURS, PBC, PRESENT, Graph, Program
 from eqc.portable.arrays import Array

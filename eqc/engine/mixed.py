@@ -10,7 +10,7 @@ from functools import partial
 import jax
 import jax.numpy as jnp
 
-from eqc.engine.dispatch import GROUPS, STRUCTURE
+from eqc.engine.structure import GROUPS, STRUCTURE
 from eqc.interpret.scope import Scope
 from eqc.interpret.tensor import Axis
 from eqc.ir.program import PRESENT, Program

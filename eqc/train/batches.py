@@ -7,7 +7,8 @@ import jax
 import numpy as np
 
 from eqc.data.dataset import Dataset
-from eqc.engine.dispatch import STRUCTURE, candidates, is_chosen_on_host, method_groups, with_structure
+from eqc.engine.dispatch import candidates
+from eqc.engine.structure import STRUCTURE, is_chosen_on_host, method_groups, with_structure
 from eqc.ir.program import Program, Register
 from eqc.portable.arrays import Array
 from eqc.samples.batches import joined

@@ -14,8 +14,8 @@ from eqc.check.nonfinite import require_finite
 from eqc.chem.forces import STRESS, cutoff_graph, position_inputs, volumes
 from eqc.data.dataset import Dataset
 from eqc.diagnostics import EqcError
-from eqc.engine.dispatch import with_structure
 from eqc.engine.settings import EngineSettings
+from eqc.engine.structure import with_structure
 from eqc.ir.program import PBC, SPATIAL, Input, Program
 from eqc.ir.sets import GraphSet
 from eqc.portable.arrays import Array

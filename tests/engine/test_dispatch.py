@@ -17,6 +17,7 @@ from eqc.engine.apply import make_apply
 from eqc.engine.method import Cost, Inapplicable, Method
 from eqc.engine.plan.stages import LoopStage, PlanResults, RotationStage, is_local, is_on, leaves
 from eqc.engine.shots import with_shots
+from eqc.engine.structure import STRUCTURE, oversized
 from eqc.ir.expressions import MAIN, Measure
 from eqc.ir.nodes import rewrite
 from eqc.samples.encode import stack
@@ -155,7 +156,7 @@ def test_a_method_can_be_forced(products, case):
 def test_a_method_gets_the_structure_that_it_made_on_the_host(products, case):
     given = case(SEPARABLE, sizes=(3, 13))
     edges = [len(sample["g"]["edges"]) for sample in given.samples]
-    assert given.batch[dispatch.STRUCTURE][MAIN]["products"]["g"].tolist() == edges
+    assert given.batch[STRUCTURE][MAIN]["products"]["g"].tolist() == edges
     jax.eval_shape(given.model.apply, given.params, given.batch)
     assert products.seen[0].structure["g"].shape == (len(edges),)
 
@@ -163,17 +164,17 @@ def test_a_method_gets_the_structure_that_it_made_on_the_host(products, case):
 def test_the_loader_asks_the_methods_and_a_refusal_has_the_cheapest_need(products, case):
     given = case(SEPARABLE, sizes=(2, 50))
     program, batch = given.model.program, stack(given.model.program, given.samples)
-    [(row, refusal)] = dispatch.oversized(program, batch, "statevector", 10**9).items()
+    [(row, refusal)] = oversized(program, batch, "statevector", 10**9).items()
     assert row == 1 and re.search(r"50 qubits.*stops at 30", str(refusal))
-    assert not dispatch.oversized(program, batch, "auto", 10**9)
+    assert not oversized(program, batch, "auto", 10**9)
     assert "needs 1.6e-06 GB to simulate by the method 'products'" in str(
-        dispatch.oversized(program, batch, "auto", 1000)[1]
+        oversized(program, batch, "auto", 1000)[1]
     )
 
 
 def test_the_host_step_loads_no_jax_and_the_tape_no_numba():
     script = (
-        "import sys, eqc.engine.dispatch; assert 'jax' not in sys.modules\n"
+        "import sys, eqc.engine.structure; assert 'jax' not in sys.modules\n"
         "import eqc.engine.statevector.tape; assert 'numba' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", script], check=True)

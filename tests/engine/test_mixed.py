@@ -8,6 +8,7 @@ import pytest
 
 import eqc
 from eqc.engine import dispatch
+from eqc.engine.structure import GROUPS, STRUCTURE, method_groups
 from eqc.samples.encode import select, stack
 
 SPEC = """
@@ -48,10 +49,10 @@ def two_methods(monkeypatch):
 
 def test_each_sample_gets_a_method_that_fits_it(two_methods, monkeypatch, jit):
     model, samples = eqc.loads(SPEC), [PATH, graph(7, combinations(range(7), 2)), OTHER]
-    assert dispatch.method_groups(model.program, stack(model.program, samples)).tolist() == [1, 0, 1]
-    monkeypatch.setattr(dispatch, "_MIXING_SECONDS", -1)
+    assert method_groups(model.program, stack(model.program, samples)).tolist() == [1, 0, 1]
+    monkeypatch.setattr("eqc.engine.structure._MIXING_SECONDS", -1)
     batch, rows = model.batch(samples), np.array([1, 2, 1, 0])
-    assert set(batch[dispatch.STRUCTURE][dispatch.GROUPS]) == {"statevector", "lightcone"}
+    assert set(batch[STRUCTURE][GROUPS]) == {"statevector", "lightcone"}
 
     def total(params, batch):
         y = model.apply(params, batch)["y"]
