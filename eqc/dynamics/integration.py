@@ -259,7 +259,11 @@ def _carry(atoms: Atoms, name: str, value: Any) -> None:
     if name == "move_mask":
         moves = np.isin(np.char.lower(np.asarray(value, str)), ("t", "true")).reshape(len(atoms), -1)
         held = ~np.broadcast_to(moves, (len(atoms), 3))
-        atoms.set_constraint([FixCartesian(atom, axes) for atom, axes in enumerate(held) if axes.any()])
+        # ASE goes through its constraints one by one at every step, so like atoms share one.
+        kinds = np.unique(held[held.any(axis=1)], axis=0)
+        atoms.set_constraint(
+            [FixCartesian(np.flatnonzero((held == axes).all(axis=1)), axes) for axes in kinds]
+        )
     elif np.shape(value)[:1] == (len(atoms),):
         atoms.set_array(name, np.asarray(value))
     else:

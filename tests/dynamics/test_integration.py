@@ -57,12 +57,13 @@ def test_a_trajectory_goes_on_from_its_last_frame(atomic_spring, tmp_path, suffi
     assert written[-1].get_potential_energy() == pytest.approx(stretch**2 / 4 * units.Hartree, abs=1e-6)
 
 
-def test_isotopes_and_fixed_atoms_are_kept(water, frames, tmp_path):
+@pytest.mark.parametrize("name", ["start.xyz", "start.traj"])
+def test_isotopes_and_fixed_atoms_are_kept(water, frames, tmp_path, name):
     start = frames[0].copy()
     start.set_masses([16, 2, 2])
     start.set_constraint(FixAtoms([0]))
-    ase.io.write(tmp_path / "start.xyz", start)
-    result = md(water.path, tmp_path / "start.xyz", "--time", 0.005, "-o", tmp_path / "out.xyz")
+    ase.io.write(tmp_path / name, start)
+    result = md(water.path, tmp_path / name, "--time", 0.005, "-o", tmp_path / "out.xyz")
     assert result.exit_code == 0, result.output
     end = ase.io.read(tmp_path / "out.xyz")
     assert end.get_masses().tolist() == [16, 2, 2]

@@ -69,4 +69,6 @@ def read_records(path: Path, expected: Expected) -> Records:
         raise EqcError(f"{path} is a workbook", help="save the sheet as CSV (UTF-8)")
     suffixes = " ".join(suffix for known in FORMATS for suffix in known.suffixes)
     help = f"eqc reads {suffixes}, also with {' or '.join(COMPRESSIONS)} added"
+    if expected.spatial:
+        help += f"; `ase convert {path} NAME.extxyz` converts a POSCAR, an OUTCAR, a CIF and many more"
     raise EqcError(f"cannot tell the format of {path} from its name", help=help)

@@ -95,7 +95,19 @@ def atoms_record(atoms: Any) -> dict[str, Any]:
     """The stored results themselves: `get_forces` would zero those on constrained atoms."""
     current = atoms.calc is not None and not atoms.calc.check_state(atoms)
     box = {"pbc": atoms.pbc} | ({"cell": atoms.cell.array} if atoms.pbc.any() else {})
-    return {**atoms.info, **atoms.arrays, **(atoms.calc.results if current else {}), **box}
+    held = {"move_mask": _move_mask(atoms)} if atoms.constraints else {}
+    return {**atoms.info, **atoms.arrays, **(atoms.calc.results if current else {}), **box, **held}
+
+
+def _move_mask(atoms: Any) -> Array:
+    """Along which axes each atom is free, as ASE would write it to extended XYZ."""
+    from ase.constraints import FixAtoms, FixCartesian
+
+    moves = np.ones((len(atoms), 3))
+    for constraint in atoms.constraints:
+        if isinstance(constraint, FixAtoms | FixCartesian):
+            constraint.adjust_forces(atoms, moves)
+    return moves > 0
 
 
 def _frames(path: Path) -> Iterator[Entry]:
