@@ -6,7 +6,7 @@
 3. `inputs` makes a sample of each record, with `frames` for structures. `labels`, `forces` and `stress`
    add labels. `label_columns` recognises theirs, and `classes` tells classes from numbers.
 4. `blocks` makes arrays of them on every core, which `joining` joins. `sharing` does so once for a sweep.
-5. `load` makes a `Dataset`, which `assumed_units`, `audit` and `coverage` examine.
+5. `load` makes a `Dataset`, which `assumed_units`, `audit`, `fingerprints` and `coverage` examine.
 
 `write` goes the other way. The chemistry that these modules bind to columns is in eqc.chem.
 """

@@ -1,26 +1,30 @@
 """Warnings before training: data that the model cannot fit, or that would make it look better than it is."""
 
-import hashlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
-from eqc.chem.forces import FORCES, atom_vectors, cutoff_graph, position_inputs
+from eqc.chem.elements import symbols
+from eqc.chem.forces import FORCES, atom_vectors, cutoff_graph, volumes
 from eqc.chem.molecules import canonical, is_molecule
 from eqc.data.dataset import Dataset
+from eqc.data.fingerprints import fingerprints
 from eqc.diagnostics import Diagnostic
 from eqc.frontend.load import Spec
-from eqc.ir.program import PBC, PRESENT, Program
+from eqc.ir.program import PBC, Program
 from eqc.portable.arrays import Array
-from eqc.samples.encode import SAMPLES, Batch
+from eqc.samples.encode import Batch
 from eqc.samples.ragged import Ragged
-from eqc.samples.trees import Nested, tree_leaves
+from eqc.samples.trees import tree_leaves
 
 _IMBALANCE = 0.005
 """Of a typical force. Rounding and the integration grids of DFT stay below it."""
-_DECIMALS = 5
-"""To which two geometries, or two features, must agree to count as one."""
+_MOST_CELLS, _FEWEST_CELLS = 400, 15
+_ELASTIC, _FIXED = 0.2, 0.003
+"""Changes in the logarithm of a volume: the most under which matter springs back, and too little to tell."""
+_CLEARLY_FALLING = -0.5
+"""A correlation."""
 
 
 def audit(spec: Spec, dataset: Dataset, split: Array | None = None) -> list[Diagnostic]:
@@ -30,6 +34,7 @@ def audit(spec: Spec, dataset: Dataset, split: Array | None = None) -> list[Diag
         *_named_classes(dataset),
         *_missing_labels(dataset),
         *_unbalanced_forces(spec.program, dataset),
+        *_doubtful_stress(dataset),
         *_constant_columns(dataset),
     ]
     found += _ranked_atoms(dataset)
@@ -115,6 +120,43 @@ def _unbalanced_forces(program: Program, dataset: Dataset) -> Iterator[Diagnosti
             return
 
 
+def _doubtful_stress(dataset: Dataset) -> Iterator[Diagnostic]:
+    """A model fits even wrong stresses well, at the cost of its energies, so no metric would show them."""
+    if dataset.stress is None or not (graph := cutoff_graph(dataset.spec.program)):
+        return
+    sizes = np.abs(dataset.stress).max(axis=(1, 2))
+    if len(zeros := np.flatnonzero((sizes == 0) & (dataset.sizes.arcs > 0))):
+        yield _warning(
+            f"the stress is exactly zero in {len(zeros):,} samples, such as {dataset.place(zeros[0])}",
+            "it is trained on as a label; where there is none, leave the key out",
+        )
+    cells = np.flatnonzero((sizes > 0) & dataset.stored.inputs[graph.name][PBC].all(axis=1))
+    if len(cells) < _FEWEST_CELLS or not dataset.inputs.frames:
+        return
+    some = dataset.take(cells[:: -(-len(cells) // _MOST_CELLS)])
+    if _tension_with_volume(some, volumes(graph, some.stored.inputs)) < _CLEARLY_FALLING:
+        yield _warning(
+            f"{dataset.name}: the stresses seem to have the opposite sign: they rise as cells are compressed",
+            "in ASE's convention they fall, and virials rise; "
+            f"--set data.stress_scale={-(dataset.spec.data.stress_scale or 1):.7g} reverses both",
+        )
+
+
+def _tension_with_volume(dataset: Dataset, volume: Array) -> float:
+    """Their correlation, beyond what the composition explains. It is 0 where the cells cannot tell."""
+    assert dataset.stress is not None
+    counts = np.array([np.bincount(z, minlength=len(symbols())) for z, _ in dataset.structures()])
+    atoms = counts.sum(axis=1)
+    both = np.stack([np.log(volume / atoms), np.trace(dataset.stress, axis1=1, axis2=2)], axis=1)
+    usual = np.abs(both[:, 0] - np.median(both[:, 0])) < _ELASTIC  # Not those with a vacuum.
+    shares, both = (counts / atoms[:, None])[usual], both[usual]
+    explained, _, rank, _ = np.linalg.lstsq(shares, both, rcond=None)
+    rest = both - shares @ explained
+    if len(rest) < _FEWEST_CELLS + rank or rest[:, 0].std() < _FIXED or not rest[:, 1].any():
+        return 0.0
+    return float(np.corrcoef(rest.T)[0, 1])
+
+
 def _constant_columns(dataset: Dataset) -> Iterator[Diagnostic]:
     if len(dataset) < 2:
         return
@@ -162,58 +204,3 @@ def _shared_with_training(program: Program, dataset: Dataset, parts: Array) -> I
 def molecules_of(dataset: Dataset, sample: int) -> list[Any]:
     values = [graphs.field.raw(int(dataset.rows[sample])) for graphs in dataset.inputs.graphs.values()]
     return [value for value in values if is_molecule(value)]
-
-
-def fingerprints(program: Program, dataset: Dataset) -> Array:
-    """Numbers, equal for samples that differ only in how a molecule is numbered or a structure is placed."""
-    return dataset.per_sample(lambda part: {"keys": _fingerprints(program, part)})["keys"]
-
-
-def _fingerprints(program: Program, dataset: Dataset) -> Array:
-    parts = {name: values for name, values in dataset.batch.items() if name != SAMPLES}
-    for name, graphs in dataset.inputs.graphs.items():
-        if is_molecule(graphs.field.raw(int(dataset.rows[0]))):
-            parts[name] = _graph_hashes(parts[name])
-    claims = program.symmetries.values()
-    if position_inputs(program) and any(c.rotates for c in claims) and any(c.translates for c in claims):
-        positions = atom_vectors(program, dataset.batch)
-        atoms = positions.swapaxes(0, 1)
-        reach = [np.linalg.norm(positions - atom[:, None], axis=-1).sum(1) for atom in atoms]
-        distances = np.sort(np.stack(reach, axis=1))
-        parts |= {given.name: distances.round(_DECIMALS) for given in position_inputs(program)}
-    rows = _flattened(parts) + 0  # Adding zero makes -0.0 into 0.0.
-    digests = (hashlib.blake2b(row.tobytes(), digest_size=16).digest()[:8] for row in rows)
-    return np.frombuffer(b"".join(digests), "<u8")
-
-
-def _graph_hashes(graph: Mapping[str, Any]) -> Array:
-    """A hash of each graph that ignores its numbering: three rounds of Weisfeiler-Leman colour refinement."""
-    nodes, edges = graph["nodes"], graph["edges"]
-    colours, bonds = _colours(nodes), _colours(edges) * edges[PRESENT]
-    samples = np.arange(len(colours))[:, None]
-    for _ in range(3):
-        mixed = _scrambled(colours)
-        for here, there in (("source", "target"), ("target", "source")):
-            messages = _scrambled(colours[samples, edges[there]] + bonds) * bonds
-            np.add.at(mixed, (samples, edges[here]), messages)
-        colours = mixed
-    return (_scrambled(colours) * nodes[PRESENT]).sum(axis=1) >> np.uint64(12)  # Exact as a float.
-
-
-def _colours(part: Mapping[str, Array]) -> Array:
-    colours = np.ones(part[PRESENT].shape, np.uint64)
-    for name, values in part.items():
-        if name not in ("source", "target", PRESENT):
-            # The last digits of a partial charge depend on the order of the atoms.
-            colours = _scrambled(colours + (values.astype(float).round(_DECIMALS) + 0).view(np.uint64))
-    return colours
-
-
-def _scrambled(values: Array) -> Array:
-    spread = (values ^ (values >> np.uint64(32))) * np.uint64(0x9E3779B97F4A7C15)
-    return spread ^ (spread >> np.uint64(29))
-
-
-def _flattened(tree: Nested) -> Array:
-    """Everything about each sample, in one row."""
-    return np.hstack([np.reshape(leaf, (len(leaf), -1)) for leaf in tree_leaves(tree)])

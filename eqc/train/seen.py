@@ -10,8 +10,8 @@ from functools import partial
 
 import numpy as np
 
-from eqc.data.audit import fingerprints
 from eqc.data.dataset import Dataset
+from eqc.data.fingerprints import fingerprints
 from eqc.data.load import DataSource, load_dataset
 from eqc.diagnostics import Diagnostic, EqcError
 from eqc.ir.program import Program

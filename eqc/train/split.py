@@ -8,8 +8,9 @@ import numpy as np
 
 from eqc.chem.forces import cutoff_graph
 from eqc.chem.molecules import scaffold
-from eqc.data.audit import fingerprints, molecules_of
+from eqc.data.audit import molecules_of
 from eqc.data.dataset import NO_CLASS, Dataset
+from eqc.data.fingerprints import fingerprints
 from eqc.diagnostics import EqcError
 from eqc.frontend.load import Spec
 from eqc.frontend.schema import SplitSection

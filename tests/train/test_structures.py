@@ -1,6 +1,7 @@
 """Training on structures of any formula: what is inferred, reference energies, stress and losses per atom."""
 
 from importlib.resources import files
+from itertools import cycle
 from pathlib import Path
 
 import ase.io
@@ -12,8 +13,11 @@ from ase.calculators.singlepoint import SinglePointCalculator
 from ase.neighborlist import neighbor_list
 
 import eqc
+from eqc.data.audit import audit
+from eqc.data.fingerprints import fingerprints
 from eqc.data.load import load_dataset
 from eqc.diagnostics import EqcError
+from eqc.frontend.load import parse_spec
 from eqc.samples import ragged, spool
 from eqc.train.metrics import part_metrics
 from eqc.train.preparation import read_problem
@@ -138,6 +142,30 @@ def test_each_spelling_of_a_stress_gives_the_same_labels(alloy, spelling, tmp_pa
             load_dataset(eqc.load(SPEC).spec, tmp_path / "a.xyz", infer=True)
     found = load_dataset(eqc.load(SPEC, **settings).spec, tmp_path / "a.xyz", infer=True).stress
     np.testing.assert_allclose(found, [stress, np.full((3, 3), np.nan)], atol=1e-12)
+
+
+def test_a_structure_is_known_again_however_it_is_placed_and_saved(alloy, tmp_path):
+    copy, nudged = alloy[3].copy()[::-1], alloy[3].copy()
+    copy.rotate(40, (1, 2, 3), rotate_cell=True)
+    copy.translate((1, 2, 3))
+    copy.wrap()
+    nudged.positions[0, 0] += 0.01
+    ase.io.write(tmp_path / "copies.xyz", [copy, nudged])
+    spec = parse_spec(SPEC.read_text() + "symmetry: {move: T(3), turn: O(3), relabel: S(atoms.nodes)}")
+    data = load_dataset(spec, [*alloy, *ase.io.read(tmp_path / "copies.xyz", ":")], infer=True)
+    *prints, again, other = fingerprints(data.spec.program, data)
+    assert again == prints[3]
+    assert len({*prints, other}) == len(alloy) + 1
+
+
+@pytest.mark.parametrize(
+    ("factors", "fault"), [([1], ""), ([-1], "opposite sign"), ([1, 1, 0], "exactly zero in 10 samples")]
+)
+def test_stresses_of_the_other_sign_or_that_stand_for_none_draw_a_warning(factors, fault):
+    cells = ase.io.read(files("eqc.specs") / "data" / "alloy.extxyz", ":30")
+    samples = [labelled(a, stress=k * a.get_stress()) for a, k in zip(cells, cycle(factors))]
+    data = load_dataset(eqc.load(SPEC).spec, samples, infer=True)
+    assert [fault in warning.title for warning in audit(data.spec, data)] == [True] * bool(fault)
 
 
 def test_stress_alone_is_refused_where_the_loss_names_the_energy(alloy):
