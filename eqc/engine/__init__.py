@@ -16,6 +16,7 @@ neighbours     finding a batch's neighbours again when a caller has moved its at
 derivatives    the JAX primitive that gives a method derivatives of any order
 host_maps      a Numba kernel as the two maps that it needs, and the callback that reaches the kernel
 host_kernels   the disk cache, threads and memory of the methods' Numba kernels
+dense_evolution   exp(-iH) of a matrix, for the methods that build one
 stacked_weights   the gradient by hundreds of separately named weights
 settings, arguments, jax_values, shots, memory, devices, compiling   what surrounds a simulation
 """

@@ -165,6 +165,15 @@ def test_phases_that_rounding_has_taken_give_no_number(gate):
         outputs_on("qiskit", model, {"t": 1e17})
 
 
+@pytest.mark.parametrize("method", ["symmetric", "network"])
+def test_a_strong_dense_evolution_keeps_its_digits(method):
+    gate = "evolve(t * Z(q[0]) * Z(q[1]) + 0.05 * (X(q[0]) + X(q[1]) + Z(q[0]) + Z(q[1])))"
+    model = spec("{t: real}", {"y": "expval(X(q[0]))"}, ["h q[i] for i in 2", gate]).using(method=method)
+    samples = [{"t": t} for t in (0.0, 10.5, 42.0)]
+    expected = [outputs_on("plain", model, sample)["y"] for sample in samples]
+    np.testing.assert_allclose(model.apply({}, model.batch(samples))["y"], expected, 0, 1e-12)
+
+
 def test_a_collective_evolution_past_the_largest_norm_gives_no_number():
     gate = "evolve(t * (X(q[0]) + X(q[1]) + Z(q[0]) * Z(q[1])))"
     model = spec("{t: real}", {"y": "expval(Z(q[0]))"}, [gate]).using(method="symmetric")

@@ -4,6 +4,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from eqc.engine.dense_evolution import evolved
 from eqc.engine.plan.stages import EvolutionStage, GateSite
 from eqc.interpret.operators import LETTERS
 from eqc.interpret.tensor import Namespace, Tensor, combine, constant, where
@@ -66,8 +67,9 @@ def evolution(stage: EvolutionStage, count: int, idle: int) -> tuple[GateSite, T
 
     terms = combine(strings, wires, stage.site.wires, stage.letters)
     angles = Tensor(_guarded(stage.angles.data)[..., None, None], stage.angles.axes)
-    exponents = combine(lambda _, a, p: -1j * jnp.sum(a * p, axis=-3), angles, terms)
-    matrices = Tensor(jax.scipy.linalg.expm(exponents.data), exponents.axes).reshape(4**count)
+    matrices = combine(
+        lambda _, a, p: evolved(jnp.sum(a * p, axis=-3), abs(a).sum(axis=-3)), angles, terms
+    ).reshape(4**count)
     own = combine(lambda xp, found: xp.where(found == _NONE, idle, found)[..., :count], wires)
     return GateSite(own, stage.site.active), matrices
 

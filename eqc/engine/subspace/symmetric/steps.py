@@ -11,6 +11,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from eqc.engine.dense_evolution import evolved
 from eqc.engine.subspace.symmetric import spin
 from eqc.engine.subspace.symmetric.layers import Segment
 from eqc.engine.subspace.symmetric.registers import Orbit, Shape, orbit_size, string_count
@@ -19,8 +20,6 @@ from eqc.interpret.tensor import Axis, sizes
 from eqc.ir.gates import half_angle
 from eqc.portable.arrays import Array
 from eqc.portable.precision import LARGEST_NORM
-
-_MOST_SQUARINGS = 24
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,13 +97,11 @@ class Evolution(Exponential):
         matrices = np.array([self._matrix(orbit, state) for orbit in self.orbits])
         counts = [orbit_size(orbit.shape, state.sizes) for orbit in self.orbits]
         norms = (abs(angles) * np.array(counts, angles.dtype)).sum(axis=1, keepdims=True)
-        angles = jnp.where(norms > LARGEST_NORM, jnp.nan, angles)
         if self.ratios is None:
-            exponents = -1j * jnp.tensordot(angles, matrices.astype(rows.dtype), 1)
-            rows = rows @ jax.lax.map(
-                lambda h: jax.scipy.linalg.expm(h.T, max_squarings=_MOST_SQUARINGS), exponents
-            )
+            hamiltonians = jnp.tensordot(angles, matrices.astype(rows.dtype), 1)
+            rows = rows @ jax.lax.map(lambda each: evolved(*each).T, (hamiltonians, norms))
         else:
+            angles = jnp.where(norms > LARGEST_NORM, jnp.nan, angles)
             values, vectors = np.linalg.eigh(np.tensordot(self.ratios, matrices, 1))
             phases = jnp.exp(-1j * angles[:, :1, None] * values.astype(angles.dtype))
             rows = (rows @ vectors.conj().astype(rows.dtype) * phases) @ vectors.T.astype(rows.dtype)
