@@ -1,4 +1,4 @@
-"""Finding outputs that jump as two atoms cross the cutoff. Dynamics would not conserve such an energy."""
+"""Finding outputs that jump as two atoms cross the cutoff, or as one crosses the side of its cell."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ from eqc.diagnostics import Diagnostic, EqcError, warning
 from eqc.interpret.tensor import Tensor
 from eqc.ir import expressions as ex
 from eqc.ir.nodes import walk
-from eqc.ir.program import PRESENT, Graph, Program
+from eqc.ir.program import CELL, PBC, PRESENT, SPATIAL, Graph, Program
 from eqc.ir.sets import GraphSet
 from eqc.portable.arrays import Array
 from eqc.samples.encode import Batch
@@ -29,23 +29,25 @@ _NOTICEABLE = 1e-7
 def jumps_at_cutoffs(
     program: Program, cases: Sequence[Case], draw: Callable[[int], Weights]
 ) -> Iterator[Diagnostic]:
-    """A warning for each graph at whose cutoff a real output jumps. A count is meant to."""
+    """For each graph, the first real output that jumps in either way. A count is meant to."""
     for graph in (graph for graph in program.graphs.values() if graph.cutoff):
         samples = [case.sample for case in cases if not case.degenerate]
         crowded = [sample for sample in samples if len(sample[graph.name]["nodes"][PRESENT]) > 1]
-        for number, sample in enumerate(crowded[:_CASES]):
-            try:
-                found = _Crossing(program, graph, draw(number), sample).jump()
-            except (EqcError, TooLargeError):
-                continue
-            if found:
-                yield found
-                break
+        periodic = [sample for sample in crowded if np.any(sample[graph.name][PBC])]
+        for look, tried in ((_Crossing.jump, crowded), (_Crossing.wrapping, periodic)):
+            for number, sample in enumerate(tried[:_CASES]):
+                try:
+                    found = look(_Crossing(program, graph, draw(number), sample))
+                except (EqcError, TooLargeError):
+                    continue
+                if found:
+                    yield found
+                    break
 
 
 @dataclass(frozen=True)
 class _Crossing:
-    """The second atom of a sample is moved along its line to the first, to about the cutoff's distance."""
+    """The second atom of a sample is moved: to the cutoff's distance from the first, or by a whole cell."""
 
     program: Program
     graph: Graph
@@ -71,13 +73,35 @@ class _Crossing:
             )
         return None
 
+    def wrapping(self) -> Diagnostic | None:
+        """Places and dipoles are left out, since theirs is a real dependence on where the cell is cut."""
+        arrays = self.sample[self.graph.name]
+        place = arrays["nodes"][self.graph.position][1]
+        here, there = (self._with(x)[0] for x in (place, place + arrays[PBC] @ arrays[CELL]))
+        for name, output in self.program.outputs.items():
+            if output.value.type.kind != "real" or output.quantity in SPATIAL:
+                continue
+            size = largest(here[name] - there[name])
+            if size > _NOTICEABLE * max(1, largest(here[name])):
+                return warning(
+                    f"the output '{name}' is wrong in a periodic cell",
+                    output.span,
+                    f"it changes by {size:.2g} as an atom is moved by a whole cell",
+                    "use an arc's e.vector, which leads to the right image, and no difference of positions",
+                )
+        return None
+
     def _at(self, step: float) -> tuple[dict[str, Array], list[tuple[ex.Expr, Array]]]:
-        """The outputs, and each reduction over arcs, in the order of evaluation."""
         assert self.graph.cutoff
+        first, second = self.sample[self.graph.name]["nodes"][self.graph.position][:2]
+        line = second - first
+        return self._with(first + line * (self.graph.cutoff * (1 + step) / np.linalg.norm(line)))
+
+    def _with(self, place: Array) -> tuple[dict[str, Array], list[tuple[ex.Expr, Array]]]:
+        """The outputs, and each reduction over arcs, in the order of evaluation."""
         arrays, terms = self.sample[self.graph.name], []
         positions = arrays["nodes"][self.graph.position].copy()
-        line = positions[1] - positions[0]
-        positions[1] = positions[0] + line * (self.graph.cutoff * (1 + step) / np.linalg.norm(line))
+        positions[1] = place
         moved = arrays | {"nodes": arrays["nodes"] | {self.graph.position: positions}}
 
         def note(evaluated: Evaluated) -> Tensor:

@@ -52,6 +52,11 @@ def test_a_jump_at_the_cutoff_is_warned_of_at_its_sum():
     assert warning.span.text.startswith("sum(exp(")
 
 
+def test_a_difference_of_positions_is_warned_of_for_periodic_cells():
+    (warning,) = checked("fade(e.vector) * norm(e.target.at - v.at) * v.kind").warnings
+    assert warning.title == "the output 'y' is wrong in a periodic cell"
+
+
 def test_gates_on_arcs_are_checked_but_refuse_an_atoms_own_image():
     model = eqc.loads(f"""{HEAD}
 symmetry: {{relabel: S(g.nodes)}}
