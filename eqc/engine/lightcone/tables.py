@@ -136,7 +136,9 @@ def of_samples(samples: Sequence[SampleCones | None]) -> Batch:
         own.tables(each, [(sorted(cone.steps), sorted(cone.wires)) for cone in each]) if own else {}
         for own, each in zip(samples, cones, strict=True)
     ]
-    stacked = _stacked(tables)
+    # A sample has no table for a kind of gate that it lacks, but all kinds must be padded alike.
+    least = max(map(len, cones)), max((len(cone.steps) for cone in chain(*cones)), default=0)
+    stacked = _stacked(tables, least)
     factors = [
         {"factors": factor_positions(own.found, [each], stacked["reads"].shape[2:3])} if own else {}
         for own, each in zip(samples, cones, strict=True)
@@ -144,17 +146,19 @@ def of_samples(samples: Sequence[SampleCones | None]) -> Batch:
     return {"cones": stacked, **_stacked(factors)}
 
 
-def _stacked(samples: Sequence[Batch]) -> Batch:
+def _stacked(samples: Sequence[Batch], least: tuple[int, int] = (0, 0)) -> Batch:
+    """With room for at least so many cones, and steps in each."""
     tables: Batch = {}
     for key in dict.fromkeys(chain(*samples)):
         given = {row: sample[key] for row, sample in enumerate(samples) if key in sample}
         first = next(iter(given.values()))
         if isinstance(first, dict):
-            tables[key] = _stacked([sample.get(key, {}) for sample in samples])
+            tables[key] = _stacked([sample.get(key, {}) for sample in samples], least)
             continue
         shape = np.max([array.shape for array in given.values()], axis=0).tolist()
         if key != "factors":
-            shape[:2] = map(_rounded_up, shape[:2])
+            wanted = least if key in ("codes", "slots", "signs") else (least[0], 0)
+            shape[:2] = map(_rounded_up, map(max, shape, wanted))
         tables[key] = np.full((len(samples), *shape), -1 if key in ("points", "factors") else 0, first.dtype)
         for row, array in given.items():
             tables[key][(row, *map(slice, array.shape))] = array

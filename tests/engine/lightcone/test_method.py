@@ -131,3 +131,18 @@ def test_a_refusal_has_the_need_of_a_cone():
     star = {"nodes": [{"x": 1}] * 50, "edges": [{"source": 0, "target": k} for k in range(1, 40)]}
     with pytest.raises(DoesNotFit, match=r"sample 0 has 50 qubits.*one light cone has 40 qubits"):
         model.batch([{"g": star}])
+
+
+def test_a_kind_of_gate_that_only_the_sample_with_fewer_steps_has(jit):
+    model = eqc.loads("""
+eqc: 1
+inputs: {k: 0..1}
+qubits: q[4]
+circuit:
+  - rv([0.3, 0.5, 0.7]) q[0] if k == 0
+  - rxx(0.4 + d) q[i], q[i + 1] for d in 2, i in [0, 2] if k == 1
+outputs: {y: "expval(Z(q[0]) + Z(q[2]))"}
+""").using(method="lightcone")
+    found = jit(model.apply)({}, model.batch([{"k": 0}, {"k": 1}]))["y"]
+    turned = 1 - (1 - np.cos(np.sqrt(0.83))) * 0.34 / 0.83
+    np.testing.assert_allclose(found, [turned + 1, 2 * np.cos(1.8)], 0, 1e-12)
