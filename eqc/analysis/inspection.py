@@ -35,8 +35,8 @@ def instance_of(
     spec: Spec, sample: Any = None, *, nodes: int | None = None, row: int | None = None
 ) -> LabelledInstance:
     """`sample` is one sample, a list of dicts or a data file. Without one, a random sample stands in."""
-    if dataset := _dataset(spec, sample, nodes, row):
-        return LabelledInstance(spec.program, {}, unpadded(spec.program, dataset.stored.inputs, row or 0))
+    if dataset := _dataset(spec, sample, nodes, row or 0):
+        return LabelledInstance(spec.program, {}, unpadded(spec.program, dataset.stored.inputs, 0))
     return random_instance(spec.program, NODES if nodes is None else nodes)
 
 
@@ -47,11 +47,11 @@ def inputs_for(
     if not (dataset := _dataset(spec, sample, nodes, row)):
         return random_inputs(instance_of(spec, nodes=nodes))
     file = _file(sample)
-    if row is None and len(dataset) > 1:
+    if len(dataset) > 1:
         description = f"the {len(dataset):,} samples " + (f"of {file}" if file else "given")
         return InputDistribution(spec.program, dataset.batch, description, dataset.place)
-    where = dataset.place(row or 0) if file else "the sample given"
-    batch = as_batch(unpadded(spec.program, dataset.stored.inputs, row or 0))
+    where = dataset.place(0) if file else "the sample given"
+    batch = as_batch(unpadded(spec.program, dataset.stored.inputs, 0))
     return InputDistribution(spec.program, batch, where, lambda _: where)
 
 
@@ -69,10 +69,7 @@ def _dataset(spec: Spec, sample: Any, nodes: int | None, row: int | None) -> "Da
 
     several = isinstance(sample, list) and all(isinstance(each, Mapping) for each in sample)
     source = _file(sample) or (sample if several else [sample])
-    dataset = load_dataset(spec, source, labels=False, simulate=False)
-    if not 0 <= (row or 0) < len(dataset):
-        raise EqcError(f"there is no row {row}", help=f"the rows are 0 to {len(dataset) - 1}")
-    return dataset
+    return load_dataset(spec, source, labels=False, simulate=False, row=row)
 
 
 def draw(

@@ -59,10 +59,13 @@ class Block(NamedTuple):
         return self._replace(arrays=arrays, faults=faults)
 
 
-def read_blocks(inputs: FileInputs, labels: FileLabels | None) -> Generator[Block, None, None]:
+def read_blocks(
+    inputs: FileInputs, labels: FileLabels | None, row: int | None = None
+) -> Generator[Block, None, None]:
+    """All the records, or only that `row`."""
     records = inputs.columns.records
     starts = sorted({*range(0, records.count, _ROWS_AT_ONCE), *records.starts, records.count})
-    spans = list(starmap(range, pairwise(starts)))
+    spans = list(starmap(range, pairwise(starts if row is None else (row, row + 1))))
     yield from chain.from_iterable(forked_map(partial(_blocks_of, inputs, labels), spans))
 
 

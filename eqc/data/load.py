@@ -45,6 +45,7 @@ def load_dataset(
     trained_classes: Mapping[str, Sequence[str]] | None = None,
     consume: Callable[[Dataset], None] | None = None,
     progress: bool = False,
+    row: int | None = None,
 ) -> Dataset:
     """Read a file, samples from Python or, by default, the spec's `data.file`.
 
@@ -53,7 +54,7 @@ def load_dataset(
     With `infer`, the data set's `spec` has the file's elements and classes, where its `data.infer` asks.
     With `trained_classes`, even none, labels are for a trained model: in its units, and any may be absent.
     `consume` is given the inputs a part at a time, and the data set then keeps none of them.
-    With `progress`, a file of several such parts has a bar.
+    With `progress`, a file of several such parts has a bar. With `row`, only that record becomes a sample.
     A model with no input and no data has one empty sample.
 
     >>> from eqc.frontend.load import parse_spec
@@ -69,6 +70,8 @@ def load_dataset(
     shipped = training and is_shipped(path)
     spec = spec.for_other_data() if training and not shipped else spec
     records = _records(spec, path, source)
+    if row is not None and not 0 <= row < records.count:
+        raise EqcError(f"there is no row {row}", help=f"the rows are 0 to {records.count - 1}")
     if infer and (sets := spec.inferred("elements")) and (elements := elements_among(Columns(spec, records))):
         spec = spec.redeclaring("sets", dict.fromkeys(sets, elements))
     if infer and training:
@@ -84,12 +87,13 @@ def load_dataset(
     usable = memory_limit(spec)
 
     def read() -> Joined:
-        with closing(read_blocks(inputs, found)) as blocks:
+        with closing(read_blocks(inputs, found, row)) as blocks:
             fitting = (block.fitting(spec.program, method, usable) if simulate else block for block in blocks)
             stack = Parts(inputs, consume) if consume else Stack()
-            return join(records, fitting, stack, skip_invalid, progress)
+            # A faulty `row` then leaves nothing, which is refused without the advice to skip it.
+            return join(records, fitting, stack, skip_invalid or row is not None, progress)
 
-    options = labels, training, format_length, class_names, skip_invalid, simulate and (method, usable)
+    options = labels, training, format_length, class_names, skip_invalid, simulate and (method, usable), row
     joined = read() if consume else shared(read, path, lambda: (reading_settings(columns), options))
     arrays, faults, sought, notes, digest = joined
     columns.sought |= sought
@@ -109,7 +113,7 @@ def load_dataset(
         force_output=force_output(spec),
         units=columns.units,
         path=path,
-        skipped=tuple(Skipped(row, columns.records.place(row), faults[row].cause) for row in sorted(faults)),
+        skipped=tuple(Skipped(k, columns.records.place(k), faults[k].cause) for k in sorted(faults)),
         notes=tuple(columns.notes),
         digest=digest,
         **arrays["labels"],

@@ -7,9 +7,11 @@ those of a permutation all do. The few others are one small null space. No group
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import partial
-from itertools import pairwise
+from functools import partial, reduce
+from itertools import chain, pairwise
 from math import inf
+from operator import or_
+from typing import NamedTuple
 
 import numpy as np
 
@@ -36,6 +38,12 @@ Relation = Callable[[PauliWord], PauliSentence]
 _ZERO: PauliWord = (-1, -1)
 """Stands for a coefficient that is 0."""
 _DIGITS = 14
+
+
+class _Gate(NamedTuple):
+    rotations: list[PauliSentence]
+    wires: int
+    """As a mask. A generator may have a gate on every wire, of which a word meets only a few."""
 
 
 def relations(
@@ -82,7 +90,7 @@ def _relation(element: GroupElement, scope: Scope) -> Relation | None:
         case [Follow(flow)]:
             return _lie(sentence_of(charge(flow, scope)))
     steps = [step for move in element.moves for step in qubit_steps(move, scope)]
-    parts = [step if isinstance(step, Rewire) else exponents(step) for step in steps]
+    parts = [step if isinstance(step, Rewire) else _gate(exponents(step)) for step in steps]
     return partial(_discrete, parts) if parts else None
 
 
@@ -91,13 +99,24 @@ def _lie(generator: PauliSentence) -> Relation | None:
     return (lambda word: commutator(generator, {word: 0.5 / scale})) if generator else None
 
 
-def _discrete(steps: list[Rewire | list[PauliSentence]], word: PauliWord) -> PauliSentence:
-    image = {word: 1.0}
+def _gate(rotations: list[PauliSentence]) -> _Gate:
+    return _Gate(rotations, _wires(chain.from_iterable(rotations)))
+
+
+def _wires(words: Iterable[PauliWord]) -> int:
+    return reduce(or_, (x | z for x, z in words), 0)
+
+
+def _discrete(steps: list[Rewire | _Gate], word: PauliWord) -> PauliSentence:
+    image, wires = {word: 1.0}, _wires([word])
     for step in steps:
         if isinstance(step, Rewire):
             image = {moved(part, step.images): coefficient for part, coefficient in image.items()}
+        elif step.wires & wires:
+            image = conjugated(image, step.rotations)
         else:
-            image = conjugated(image, step)
+            continue
+        wires = _wires(image)
     return total([*image.items(), (word, -1.0)])
 
 

@@ -31,6 +31,9 @@ def test_a_sample_comes_from_text_or_a_file_without_its_padding(tmp_path):
     assert (typed["qubits"], typed["graphs"], typed["gates"]["rzz"]) == (3, {"mol": [3, 2]}, 3 * 2)
     assert json.loads(info(spec, "--data", tmp_path / "molecules.csv", "--row", 1, "--json").stdout) == typed
     assert "no row 2" in info(spec, "--data", tmp_path / "molecules.csv", "--row", 2).stderr
+    (tmp_path / "flawed.csv").write_text("smiles\nC(C\nCC=O\n")
+    assert json.loads(info(spec, "--data", tmp_path / "flawed.csv", "--row", 1, "--json").stdout) == typed
+    assert "flawed.csv:2, row 1" in info(spec, "--data", tmp_path / "flawed.csv").stderr
     assert "qubits       40\n" in info(spec, "--nodes", 40).stdout
 
 
