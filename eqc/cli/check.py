@@ -11,7 +11,7 @@ from eqc.check import formats
 from eqc.check.fix.fixer import Fix, fixed
 from eqc.check.gate import combined
 from eqc.check.report import EXIT_VIOLATED, Report
-from eqc.cli.options import force_option, set_option
+from eqc.cli.options import force_option, set_option, skip_invalid_option
 from eqc.cli.targets import model_and_run, targets
 from eqc.diagnostics import Diagnostic, EqcError
 from eqc.files import Destination
@@ -26,6 +26,7 @@ from eqc.train.claims import check_spec, checks_of
 @set_option
 @click.option("--data", help="Check on the samples in this file, not on random ones.")
 @click.option("--samples", type=click.IntRange(1), help="How many of those to try. [default: up to 200]")
+@skip_invalid_option
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 @click.option("--junit", type=click.Path(dir_okay=False, path_type=Path), help="Also write JUnit XML here.")
 @force_option
@@ -39,6 +40,7 @@ def command(
     overrides: dict[str, str],
     data: str | None,
     samples: int | None,
+    skip_invalid: bool,
     as_json: bool,
     junit: Path | None,
     force: bool,
@@ -58,7 +60,8 @@ def command(
     destination = Destination(junit, force, inputs) if junit else None
     results: dict[str, Report | Diagnostic] = {}
     fixes: dict[str, dict[str, Any]] = {}
-    found, options = targets(specs, specs_only), dict[str, Any](seed=seed, samples=samples)
+    found = targets(specs, specs_only)
+    options = dict[str, Any](seed=seed, samples=samples, skip_invalid=skip_invalid)
     for target in sorted(found, key=_count_of_bases) if fix else found:
         try:
             results[target] = report = _check(target, overrides, data, **options)

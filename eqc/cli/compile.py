@@ -10,7 +10,7 @@ from eqc.cli.options import SAMPLE_HELP, set_option, unchecked_option
 
 @click.command()
 @click.argument("spec")
-@click.option("--backend", required=True, metavar="NAME", help=f"One of {', '.join(BACKENDS)}.")
+@click.option("--backend", required=True, type=click.Choice(BACKENDS), help="What to write it for.")
 @click.option("-o", "--output", type=click.Path(path_type=Path), help="[default: build/NAME-BACKEND]")
 @click.option("--params", metavar="FILE", help="Trained weights: a params.npz, or a run folder.")
 @click.option("--sample", help=f"For qasm3, the sample to bind: {SAMPLE_HELP}")

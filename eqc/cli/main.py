@@ -11,23 +11,23 @@ import click
 from eqc.diagnostics import EqcError, did_you_mean
 
 # Each is `command` in the module of that name, imported only when it runs.
-COMMANDS = (
-    "check",
-    "compile",
-    "train",
-    "predict",
-    "evaluate",
-    "noise",
-    "sweep",
-    "md",
-    "suggest",
-    "info",
-    "draw",
-    "fmt",
-    "gates",
-    "schema",
-    "examples",
-)
+COMMANDS = {
+    "check": "Check that each claimed symmetry holds.",
+    "compile": "Write a model as code for an SDK, or as OpenQASM.",
+    "train": "Fit a model to data, and write a run folder.",
+    "predict": "Write a run's outputs for the samples of a file.",
+    "evaluate": "Score a run on a labelled file.",
+    "noise": "Report how far a noisy device breaks each symmetry.",
+    "sweep": "Train with every combination of some settings.",
+    "md": "Run molecular dynamics with a trained force field.",
+    "suggest": "List the operators and states that the symmetries allow.",
+    "info": "Count qubits, weights and gates, and give the cost of simulation.",
+    "draw": "Draw a circuit, as text or an image.",
+    "fmt": "Convert a spec between YAML and .eqc.",
+    "gates": "Print the table of gates and named operators.",
+    "schema": "Print the JSON Schema of specs, for an editor.",
+    "examples": "List the shipped specs, or copy one out to start from.",
+}
 INTERRUPTED = 130
 
 
@@ -43,6 +43,11 @@ class _Commands(click.Group):
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        # Click would import every command, and cut its docstring short.
+        with formatter.section("Commands"):
+            formatter.write_dl(list(COMMANDS.items()))
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name in COMMANDS:

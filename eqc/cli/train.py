@@ -22,7 +22,8 @@ from eqc.cli.options import (
     unchecked_option,
 )
 from eqc.cli.scores import score_table
-from eqc.diagnostics import EqcError
+from eqc.diagnostics import Diagnostic, EqcError
+from eqc.progress import tell
 
 if TYPE_CHECKING:
     from eqc.api.model import Run
@@ -36,6 +37,7 @@ if TYPE_CHECKING:
 )
 @target_option
 @set_option
+@click.option("--epochs", type=click.IntRange(0), help="Short for --set train.epochs=N.")
 @click.option("--seed", type=click.IntRange(0), help="Short for --set train.seed=N.")
 @click.option(
     "--split",
@@ -85,6 +87,7 @@ def _train(
     output: Path | None,
     folds: int | None,
     overrides: dict[str, Any],
+    epochs: int | None,
     seed: int | None,
     resume: bool,
     force: bool,
@@ -94,6 +97,7 @@ def _train(
     **options: Any,
 ) -> None:
     from eqc.api.model import load
+    from eqc.frontend.schema import SHIPPED
     from eqc.run_files import SPEC, is_run
     from eqc.train.folder import RunFolder, default_folder
 
@@ -102,12 +106,23 @@ def _train(
             help = f"go on with `eqc train {spec} --resume`, or start anew from {Path(spec) / SPEC}"
             raise EqcError(f"{spec} is a run, not a spec", help=help)
         spec, output = str(Path(spec) / SPEC), Path(spec)
-    if seed is not None:
-        overrides["train.seed"] = seed
+    overrides |= {f"train.{name}": n for name, n in (("epochs", epochs), ("seed", seed)) if n is not None}
     model = load(spec, **overrides).using(executor=executor, method=method)
     if folds and options["ensemble"]:
         raise EqcError(
             "give either --folds or --ensemble", help="cross-validate first, then train the ensemble"
+        )
+    # A spec that infers is meant for any file, so --data may have been forgotten.
+    own = model.spec.data
+    if data is None and not resume and own.infer and str(own.file).startswith(SHIPPED):
+        tell(
+            [
+                Diagnostic(
+                    f"training on the example {own.file}",
+                    help="name your own file with --data",
+                    severity="note",
+                )
+            ]
         )
     name = model.name + ("-folds" if folds else "")
     output = output or default_folder(Path("runs") / name, latest=resume or force)

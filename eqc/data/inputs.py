@@ -111,6 +111,8 @@ class FileInputs:
         help = ""
         if isinstance(given, Input) and given.quantity == "position":
             help = "give structures as extxyz, or as arrays 'positions' and 'Z', or give the input a column"
+        elif isinstance(given, Graph) and "smiles" in map(str.casefold, self.columns.spec.headings.values()):
+            help = "--target names the column to predict, not that of the molecules"
         elif isinstance(given, Graph) and given.name not in self.columns.spec.data.columns:
             help = f"head the column 'smiles', or name it with --set data.columns.{given.name}=COLUMN"
         return self.columns.missing(given.name, help)

@@ -9,11 +9,12 @@ import numpy as np
 
 from eqc.diagnostics import EqcError, Source, Span, did_you_mean
 from eqc.frontend.read_yaml import read_yaml
+from eqc.frontend.schema import DataSection, Section, TrainSection
 from eqc.frontend.tree import MapTree, Scalar, Tree, entries, is_null
 
 OVERRIDES = "--set"
 """The name of the source that an override is in."""
-_SETTINGS = ("data", "train")
+_SETTINGS: dict[str, type[Section]] = {"data": DataSection, "train": TrainSection}
 _REPLACED = ("state", "circuit")
 
 
@@ -60,6 +61,8 @@ def overridden(spec: MapTree, overrides: Mapping[str, Any]) -> MapTree:
                 f"the constants are: {', '.join(constants)}" if constants else "the spec has no constants"
             )
             help = did_you_mean(name, constants) or f"{listed}; dotted paths reach 'data' and 'train'"
+            for section, model in _SETTINGS.items():
+                help = f"did you mean '{section}.{name}'?" if name in model.model_fields else help
             raise EqcError(f"there is no constant '{name}' to set", help=help)
         spec = _patched(spec, path, name, value)
     return spec

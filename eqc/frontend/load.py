@@ -170,7 +170,13 @@ def load_spec(given: str | Path, overrides: Mapping[str, Any] | None = None) -> 
     if is_run(given):
         # Commands that take a run would read this folder, so the others must not read an example instead.
         raise EqcError(f"{given} is a run, not a spec", help=f"its spec is {Path(given, SPEC)}")
-    return build_spec(read_source(find_spec(given)), overrides)
+    path = find_spec(given)
+    try:
+        return build_spec(read_source(path), overrides)
+    except EqcError as error:
+        if path.suffix.lower() not in SUFFIXES:
+            error.add(f"if {path.name} is data, name a spec or one of `eqc examples`, and add --data {given}")
+        raise
 
 
 def parse_spec(text: str, name: str = "spec.yaml", overrides: Mapping[str, Any] | None = None) -> Spec:

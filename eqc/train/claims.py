@@ -14,7 +14,7 @@ from eqc.diagnostics import Diagnostic, EqcError
 from eqc.frontend.load import Spec, examples
 from eqc.run_files import is_run
 from eqc.samples.weights import Weights
-from eqc.train.trained import TrainedModel
+from eqc.train.trained import TrainedModel, how_it_was_read
 
 if TYPE_CHECKING:
     from eqc.data.dataset import Dataset
@@ -29,6 +29,7 @@ def check_spec(
     params: Weights | None = None,
     samples: int | None = None,
     target: str | None = None,
+    skip_invalid: bool = False,
     quick: bool = False,
     advise: bool = True,
 ) -> Report:
@@ -44,13 +45,16 @@ def check_spec(
         if isinstance(data, Dataset):
             dataset, data = data, data.path or data
         else:
-            dataset = load_dataset(spec, data, labels=False, simulate=False, infer=params is None)
-            spec, notes = dataset.spec, dataset.notes
+            dataset = load_dataset(
+                spec, data, labels=False, skip_invalid=skip_invalid, simulate=False, infer=params is None
+            )
+            spec, notes = dataset.spec, how_it_was_read(dataset)
         given = {"samples": dataset.stored.inputs, "place": dataset.place}
     words = ["eqc", "check", target, "--seed", str(seed)]
     words += [word for name, value in spec.overrides.items() for word in ("--set", f"{name}={value}")]
     words += ["--data", str(data)] if isinstance(data, str | Path) else []
     words += ["--samples", str(samples)] if samples else []
+    words += ["--skip-invalid"] if skip_invalid else []
     on_disk = path.is_file() and isinstance(data, str | Path | None)
     command = shlex.join(words) if on_disk and (params is None or is_run(target)) else None
     report = check(

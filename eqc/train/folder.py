@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from eqc.diagnostics import Diagnostic, EqcError
+from eqc.diagnostics import Diagnostic, EqcError, did_you_mean
 from eqc.files import Inputs, atomic_path, discard_drafts, refuse_inputs, require_folder
 from eqc.frontend.load import Spec, load_spec
 from eqc.frontend.tree import plain
@@ -80,6 +80,12 @@ def default_folder(first: Path, latest: bool) -> Path:
             break
         path = following
     return path
+
+
+def _runs_near(path: Path) -> list[str]:
+    """Those around, beside and inside the path, and in the default folder."""
+    folders = (path.parent.parent, path.parent, path, Path("runs"))
+    return [str(info.parent) for folder in folders for info in folder.glob(f"*/{INFO}")]
 
 
 @dataclass(frozen=True)
@@ -171,8 +177,10 @@ class RunFolder:
 
     def read_info(self) -> dict[str, Any]:
         if not self.has(INFO):
-            what = f"it has no {INFO}" if self.path.is_dir() else "there is no such folder"
-            raise EqcError(f"{self.path} is not a run: {what}", help="`eqc train SPEC -o RUN` makes one")
+            what = "it is a file" if self.path.is_file() else "there is no such folder"
+            what = f"it has no {INFO}" if self.path.is_dir() else what
+            help = did_you_mean(str(self.path), _runs_near(self.path)) or "`eqc train SPEC -o RUN` makes one"
+            raise EqcError(f"{self.path} is not a run: {what}", help=help)
         with self._reading(INFO) as path:
             info = dict(json.loads(path.read_bytes()))
             if info["format"] not in FORMATS:

@@ -27,7 +27,7 @@ from eqc.train.migration import FORMAT
 from eqc.train.problem import Problem
 from eqc.train.seen import split_after, stored_split
 from eqc.train.split import Split, assign_parts
-from eqc.train.trained import TrainedModel, tell_how_it_was_read
+from eqc.train.trained import TrainedModel, how_it_was_read
 from eqc.train.warm_start import origin_of, take_over
 
 _PACKAGES = ("eqc", "numpy", "scipy", "jax", "optax", "numba", "rdkit", "ase")
@@ -57,7 +57,7 @@ def read_problem(
     dataset = load_dataset(
         spec, data, skip_invalid=skip_invalid, method=settings.method, infer=infer, progress=shown
     )
-    tell_how_it_was_read(dataset)
+    tell(how_it_was_read(dataset))
     if resumed:
         refuse_other_data(resumed, dataset.digest)
         split = stored_split(resumed)

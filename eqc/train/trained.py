@@ -133,7 +133,7 @@ class TrainedModel:
             format_length=format_length,
             **options,
         )
-        tell_how_it_was_read(dataset)
+        tell(how_it_was_read(dataset))
         return replace(dataset, force_output=self.info.get("force_output") or dataset.force_output)
 
     def training_data(self) -> "Dataset":
@@ -176,7 +176,8 @@ class TrainedModel:
         from eqc.train.streaming import streamed, streams
 
         if data is None and self.spec.program.inputs:
-            raise EqcError(f"'{self.spec.program.name}' has inputs, so it needs samples to predict")
+            title = f"'{self.spec.program.name}' has inputs, so it needs samples to predict"
+            raise EqcError(title, help="name their file after the run: eqc predict RUN FILE -o OUTPUT")
         destination = Destination(Path(output), force, inputs_of(self.spec, data)) if output else None
         tell(self.warnings())
         read = partial(self.read, data, skip_invalid, progress=progress)
@@ -290,6 +291,5 @@ def unchecked_warnings(run: object, info: Mapping[str, Any]) -> list[Diagnostic]
     ]
 
 
-def tell_how_it_was_read(dataset: "Dataset") -> None:
-    tell(dataset.notes)
-    tell(Diagnostic(f"left out {skipped}", severity="warning") for skipped in dataset.skipped)
+def how_it_was_read(dataset: "Dataset") -> tuple[Diagnostic, ...]:
+    return (*dataset.notes, *(Diagnostic(f"left out {row}", severity="warning") for row in dataset.skipped))

@@ -151,6 +151,10 @@ def test_data_replaces_the_random_samples():
     Path("rare.csv").write_text("x_0,x_1\n1,2\n3,4\n2,14.5\n")
     assert run("log.yaml").exit_code == 2
     assert "2 of 2 given samples" in run("log.yaml", "--data", "fine.csv").stdout
+    Path("flawed.csv").write_text("x_0,x_1\n1,2\n3,four\n5,6\n")
+    assert "--skip-invalid" in run("log.yaml", "--data", "flawed.csv").stderr
+    result = run("log.yaml", "--data", "flawed.csv", "--skip-invalid")
+    assert "2 of 2 given samples" in result.stdout and "left out flawed.csv:3" in result.stderr
     result = run("log.yaml", "--data", "rare.csv")
     assert result.exit_code == 1
     assert "rare.csv" in result.stderr.partition("this is at")[2].partition("\n")[0]

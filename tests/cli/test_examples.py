@@ -44,9 +44,34 @@ def test_a_misspelt_example_is_suggested():
     assert "did you mean 'water'?" in result.stderr
 
 
-def test_a_misspelt_command_is_suggested():
-    result = run("trian", "water")
-    assert (result.exit_code, "did you mean 'train'?" in result.stderr) == (2, True)
+@pytest.mark.parametrize(
+    ("command", "advice"),
+    [
+        ("trian water", "did you mean 'train'?"),
+        ("compile water", "qiskit"),
+        ("train mine.csv", "--data mine.csv"),
+        ("train water --set epochs=5", "did you mean 'train.epochs'?"),
+        ("train property --data mine.csv --target smiles", "not that of the molecules"),
+        ("predict water mine.csv -o out.csv", "did you mean 'runs/water'?"),
+        ("predict runs/water/run.json mine.csv -o out.csv", "did you mean 'runs/water'?"),
+        ("evaluate runs/watr mine.csv", "did you mean 'runs/water'?"),
+    ],
+)
+def test_a_usual_mistake_gets_advice(command, advice, monkeypatch):
+    # Checking `property` takes seconds.
+    monkeypatch.setattr("eqc.train.training.check_spec", lambda *_, **__: eqc.loads("eqc: 1").check())
+    Path("mine.csv").write_text("smiles,logS\nCCO,1.1\n")
+    Path("runs/water").mkdir(parents=True)
+    Path("runs/water/run.json").write_text("{}")
+    result = run(*command.split())
+    assert (result.exit_code, advice in result.stderr) == (2, True), result.stderr
+
+
+def test_training_names_the_example_data_of_a_spec_for_any_file():
+    # The output is a file, so each stops before it trains.
+    Path("out").touch()
+    assert "training on the example eqc:qm9_12k.csv" in run("train", "property", "-o", "out").stderr
+    assert "example" not in run("train", "property", "-o", "out", "--data", "mine.csv").stderr
 
 
 def test_an_error_of_the_file_system_is_a_message(tmp_path):

@@ -83,7 +83,8 @@ def test_the_default_folder_is_new_and_force_replaces_only_a_run(wave, cli, no_p
     assert cli("train", "wave.yaml", "-o", "runs/wave", "--force").exit_code == 2
     Path("runs/wave/run.json").write_text('{"id": 7}')
     assert "not written by eqc" in cli("train", "wave.yaml", "-o", "runs/wave", "--force").stderr
-    assert cli("train", "wave.yaml", "--set", "train.epochs=0").exit_code == 0
+    assert cli("train", "wave.yaml", "--epochs", 0).exit_code == 0
+    assert eqc.load_run("runs/wave-2").spec.train.epochs == 0
     Path("runs/wave-2/notes.txt").write_text("mine")
     assert cli("train", "wave.yaml", "--set", "train.epochs=0", "--force", "--seed", 7).exit_code == 0
     assert eqc.load_run("runs/wave-2").info["seed"] == 7
