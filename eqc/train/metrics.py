@@ -73,7 +73,8 @@ def error_scores(comparison: Comparison, predictions: Callable[[Comparison], Arr
     mse = float(shares @ squares)
     found = {"mse": mse, "rmse": mse**0.5, "mae": float(shares @ absolutes)}
     if np.ptp(comparison.labels):
-        found["r2"] = 1 - mse / float(shares @ (variances + (means - shares @ means) ** 2))
+        unexplained = mse / float(shares @ (variances + (means - shares @ means) ** 2))
+        found["r2"] = 1 - round(unexplained, 14)  # So that a baseline's is 0, and not 2e-16.
     if comparison.atoms is not None:
         errors = (predictions(comparison) - comparison.labels) / comparison.atoms
         found["rmse_per_atom"] = float(np.sqrt(np.mean(errors**2)))
