@@ -6,5 +6,6 @@ Start at `eqc.portable.paulis`, which has the words themselves, and which emitte
 - `propagation`: U A U†, gate by gate, at any width.
 - `closure`: the words that rotations can reach, and the pairs of them that each one mixes.
 - `clifford`: moving quarter turns to the end of a circuit.
+- `tapering`: words that a conserved parity makes equal.
 - `bloch`: one qubit as a Bloch vector.
 """

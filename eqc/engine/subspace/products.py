@@ -5,6 +5,7 @@ import numpy as np
 from eqc.engine.method import Inapplicable
 from eqc.engine.subspace.preparation import Block, Preparation
 from eqc.limits import ROUNDING
+from eqc.pauli.tapering import Signed
 from eqc.portable.arrays import Array, namespace
 from eqc.portable.paulis import row_entries
 
@@ -14,6 +15,18 @@ WIDEST_BLOCK = 12
 def require_narrow_blocks(preparation: Preparation) -> None:
     if (widest := max(preparation.by_width, default=0)) > WIDEST_BLOCK:
         raise Inapplicable(f"'prepare' loads {widest} qubits at once, and it takes at most {WIDEST_BLOCK}")
+
+
+def sure_letters(preparation: Preparation) -> dict[int, Signed]:
+    """For each wire that always starts in an eigenstate of X, Y or Z: the eigenvalue, and that letter."""
+    blocks, found = preparation.by_width.get(1, []), {}
+    for block, amplitudes in zip(blocks, preparation.generic(1) if blocks else [], strict=True):
+        if preparation.is_constant(block):
+            values = _expectations(amplitudes[None, None], np.zeros(3, int), np.arange(1, 4))[0]
+            (wire,), (k, *more) = block.wires, np.flatnonzero(abs(values) > ROUNDING).tolist()
+            if not more:
+                found[wire] = round(values[k]), (((k + 1) & 1) << wire, ((k + 1) >> 1) << wire)
+    return found
 
 
 class ProductExpectations:

@@ -6,7 +6,6 @@ the expectation of the identity, so that a read is a quadratic form.
 """
 
 from dataclasses import replace
-from itertools import pairwise
 from math import pi
 from typing import Any
 
@@ -20,11 +19,12 @@ from eqc.engine.subspace.method import CompiledMethod
 from eqc.engine.subspace.pairs.circuit import TERM_PASSES, PairCircuit, pair_cost, pair_seconds
 from eqc.engine.subspace.pairs.tiles import ORIGIN, PairList, Tables, tile_of
 from eqc.engine.subspace.preparation import Preparation
-from eqc.engine.subspace.products import ProductExpectations, require_narrow_blocks
+from eqc.engine.subspace.products import ProductExpectations, require_narrow_blocks, sure_letters
 from eqc.engine.subspace.rotations import Rotations
 from eqc.limits import CLOSED_WORDS, ROUNDING
 from eqc.pauli.clifford import CliffordFrame
 from eqc.pauli.closure import Closure, Watch, closed_words, closure, may_be_free
+from eqc.pauli.tapering import Parities
 from eqc.portable.arrays import Array
 from eqc.portable.paulis import PauliWord, word_of
 
@@ -37,10 +37,9 @@ _WORK_PER_SECOND_SAVED = 2e11
 """Planning may take a few hundred times as long as the best other method takes for a sample."""
 _NEEDED_SHARE = 0.6
 """The initial state's zeros may leave only this share of the pairs to rotate."""
-_LONG_STRETCH = 8
 
-_Ranges = dict[int, list[tuple[int, int]]]
-"""For each rotation that does anything, the ranges of the closure's pairs that it needs."""
+_Ranges = dict[int, tuple[int, int]]
+"""For each rotation that does anything, the range of the closure's pairs that it needs."""
 
 
 class _TooManyWords(Inapplicable):
@@ -56,7 +55,7 @@ class ClosedSet:
         self._preparation = Preparation(self._rotations, takes_phases=True)
         require_narrow_blocks(self._preparation)
         self._varying = sum(not self._preparation.is_constant(block) for block in self._preparation.blocks)
-        self._without_cliffords()
+        self._rename()
         exponents = self._rotations.exponents[self._rows]
         self._ends = np.searchsorted(exponents, exponents, "right")
         self._times = len(exponents) - self._ends
@@ -78,8 +77,8 @@ class ClosedSet:
             polynomial=is_polynomial,
         )
 
-    def _without_cliffords(self) -> None:
-        """Constant quarter turns would double the words for nothing, so they rename later ones instead."""
+    def _rename(self) -> None:
+        """Constant quarter turns and conserved parities would each double the words for nothing."""
         rotations, rest, frame = self._rotations, self._preparation.rest, CliffordFrame()
         quarters = rotations.values[rest] / (pi / 4)
         is_clifford = rotations.is_constant[rest] & (abs(quarters - np.rint(quarters)) < ROUNDING)
@@ -90,11 +89,13 @@ class ClosedSet:
                 frame.rotate(words[number], round(turns))
             else:
                 images.append(frame.image(words[number]))
+        reads = [frame.image(word_of(string)) for string in rotations.reads]
+        parities = Parities(sure_letters(self._preparation), {word for _, word in (*images, *reads)})
+        images, self._reads = ([parities.reduced(*each) for each in own] for own in (images, reads))
         numbers: dict[PauliWord, int] = {}
         self._rows, self._signs = rest[~is_clifford], np.array([sign for sign, _ in images], int)
         self._numbers = np.array([numbers.setdefault(word, len(numbers)) for _, word in images], int)
         self._generators = list(numbers)
-        self._reads = [frame.image(word_of(string)) for string in rotations.reads]
 
     def _closed(self, budget: float) -> tuple[Closure, bool]:
         """Most circuits keep doubling their words, so only a small Lie algebra earns a long search."""
@@ -138,7 +139,7 @@ class ClosedSet:
         return PlanResults((values * np.array([sign for sign, _ in self._reads])).astype(dtype))
 
     def _needed_pairs(self, nonzero: Array) -> _Ranges:
-        """Long stretches of pairs are left out while both their entries are still zero."""
+        """The pairs at either end are left out while both their entries are still zero."""
         found, ranges = self._closure, _Ranges()
         reached, is_term = np.zeros(len(found.words), bool), self._rotations.is_summand[self._rows].tolist()
         reached[nonzero] = True
@@ -149,18 +150,13 @@ class ClosedSet:
             live = np.arange(len(a)) if is_term[k] else (reached[a] | reached[b]).nonzero()[0]
             if len(live):
                 reached[a[live]] = reached[b[live]] = True
-                gaps, places = (live[1:] - live[:-1] > _LONG_STRETCH).nonzero()[0].tolist(), start + live
-                bounds = pairwise([-1, *gaps, len(live) - 1])
-                ranges[k] = [(int(places[before + 1]), int(places[last]) + 1) for before, last in bounds]
+                ranges[k] = start + int(live[0]), start + int(live[-1]) + 1
         return ranges
 
     def _circuit(self, nonzero: Array, ranges: _Ranges) -> PairCircuit:
         found, tables, one, used = self._closure, Tables(), len(self._closure.words), list(ranges)
         offset = tables.pair_list(found.first, found.second).start
-        spans = [
-            tables.span(tile_of(ORIGIN, PairList(offset + start, offset + stop)) for start, stop in own)
-            for own in ranges.values()
-        ]
+        spans = [tables.span([tile_of(ORIGIN, PairList(offset + a, offset + b))]) for a, b in ranges.values()]
         spans += [tables.span([tile_of(ORIGIN, ORIGIN, seed, one)]) for seed in found.seeds.tolist()]
         ends = np.searchsorted(used, self._ends[used])
         return PairCircuit.of(one + 1, np.append(nonzero, one), tables, spans, ends)

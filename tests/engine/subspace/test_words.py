@@ -60,9 +60,18 @@ def test_one_sample_has_gradients_by_its_initial_state(case, spec):
 
 
 def test_a_ring_whose_words_meet_around_the_back(case, spec):
-    """Short words and those near the whole parity start nonzero, with a stretch of zeros between."""
     layer = ["rzz(w[d]) q[i], q[(i + 1) % n] for i in n", "rx(w[d + 8] * x[i]) q[i] for i in n"]
     case(spec(["h q[i] for i in n"], [{"for d in 6": layer}], ["X(q[0])"], 12), [0]).verify_method("pauli")
+
+
+def test_conserved_parities_make_words_equal(case, spec, cost):
+    """A ring of five has the parity -XXXXX, and the other two wires have -YZ."""
+    state = ["x q[i] for i in [1, 6]", "h q[i] for i in 6", "s q[5]"]
+    layer = ["rzz(w[d]) q[i], q[(i + 1) % 5] for i in 5", "rx(w[d + 8] * x[i]) q[i] for i in 5"]
+    circuit = [{"for d in 4": [*layer, "rxx(w[d + 4]) q[5], q[6]", "rz(x[6]) q[6]"]}]
+    reads = ["X(q[4]) + Y(q[0]) * Z(q[4])", "Z(q[6]) + Z(q[5]) * Y(q[6]) + Y(q[5]) * Z(q[6])"]
+    case(spec(state, circuit, reads, 7), [0]).verify_method("pauli")
+    assert f"{5 * 9} Pauli words" in cost("pauli", state, circuit, reads[:1], 7).reason
 
 
 def test_free_fermions_have_quadratically_many_words(cost):
