@@ -15,7 +15,7 @@ from eqc.check.nonfinite import NotFinite
 from eqc.chem.forces import ENERGIES, FORCES, STRESS
 from eqc.chem.trained_range import Excursion
 from eqc.data.sources import inputs_of
-from eqc.diagnostics import Diagnostic, EqcError
+from eqc.diagnostics import Diagnostic, EqcError, warning
 from eqc.dynamics.force_field import ForceField
 from eqc.files import Destination
 from eqc.ir.program import Program
@@ -25,6 +25,7 @@ from eqc.progress import bar, tell
 ROOM_TEMPERATURE = 300.0
 _PICOSECOND = 1000 * units.fs
 _MOST_STEPS = 100_000_000
+_LEAST_LOST_ENERGY = 1e-3
 _RELAXED_FORCE, _MOST_RELAXING_STEPS, _LONGEST_RELAXING_STEP = 1e-4, 1000, 0.05
 _MOST_ATOMS_FOR_A_HESSIAN = 100
 
@@ -122,7 +123,12 @@ def integrate(
             if step % conditions.every == 0 or step == steps:
                 write(_snapshot(atoms, times[step], outside[step]))
             line.update()
-    return Trajectory(atoms, times, potential, kinetic, outside, max(1, degrees_of_freedom))
+    trajectory = Trajectory(atoms, times, potential, kinetic, outside, max(1, degrees_of_freedom))
+    deviation = trajectory.total.std()
+    if not conditions.friction and deviation > max(_LEAST_LOST_ENERGY, 0.1 * kinetic.mean()):
+        title = f"the total energy was not conserved: its deviation is {deviation:.2g} eV"
+        tell([warning(title, help=f"take a shorter timestep than {conditions.timestep:g} fs")])
+    return trajectory
 
 
 def _set_in_motion(atoms: Atoms, conditions: Conditions) -> tuple[Any, int]:

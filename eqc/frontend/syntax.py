@@ -99,7 +99,7 @@ def parse_text(grammar: str, start: str, text: str, locate: Callable[[int, int],
     try:
         return _convert(_parser(grammar).parse(text, start), locate, 0)
     except lark.UnexpectedInput as error:
-        raise _syntax_error(error, text, locate) from None
+        raise _syntax_error(error, start, text, locate) from None
 
 
 def _convert(node: Any, locate: Callable[[int, int], Span], depth: int) -> Syntax:
@@ -112,8 +112,14 @@ def _convert(node: Any, locate: Callable[[int, int], Span], depth: int) -> Synta
     return Syntax(str(node.data), parts, span)
 
 
-def _syntax_error(error: lark.UnexpectedInput, text: str, locate: Callable[[int, int], Span]) -> EqcError:
+def _syntax_error(
+    error: lark.UnexpectedInput, rule: str, text: str, locate: Callable[[int, int], Span]
+) -> EqcError:
     token = getattr(error, "token", None)
+    if (group := re.match(r"(SO|SU|O|U|T)(\d)\b", text)) and rule == "claim":
+        return EqcError(
+            f"unknown group '{group[0]}'", locate(0, group.end()), help=f"write {group[1]}({group[2]})"
+        )
     if token is not None and token.type == "$END":
         if opening := _unclosed(text):
             at = opening[-1]
@@ -130,6 +136,12 @@ def _syntax_error(error: lark.UnexpectedInput, text: str, locate: Callable[[int,
         help = "what it applies to is its body, as in 'inverse: layer(x)' or 'control q[0]: x q[1]'"
     elif written.isdigit() and re.fullmatch(r"\w+(\(.*\))?\s+", text[:start]):
         help = f"a wire is an entry of a register, such as q[{written}]"
+    elif written == "(" and (
+        qualified := re.search(r"\b(np|numpy|jnp|math|qml|torch)\.(\w+)$", text[:start])
+    ):
+        help = f"a spec is not Python: leave out '{qualified[1]}.'"
+    elif re.match(r"\w+\[", text[start:]) and re.search(r"\]\s+$", text[:start]):
+        help = "is a comma missing before it?"
     if not help and (opening := _unclosed(text[:start])) and text[opening[-1]] != "{" and _unclosed(text):
         help = f"is the '{text[opening[-1]]}' at {locate(opening[-1], opening[-1] + 1)} closed?"
     title = f"unexpected '{written}'" if written else "unexpected end of line"

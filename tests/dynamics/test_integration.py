@@ -26,6 +26,13 @@ def test_energy_is_kept_to_second_order_in_the_step(water):
     assert not fine.outside.any()
 
 
+def test_a_step_that_is_too_long_draws_a_warning(water, capsys):
+    calculator = water.calculator()
+    for step in (0.5, 10):
+        simulate(calculator, starting_structure(calculator), time=0.1, timestep=step)
+        assert ("not conserved" in capsys.readouterr().err) == (step == 10)
+
+
 def test_a_spring_follows_its_cosine(atomic_spring):
     atoms = Atoms("HF", [[0, 0, 0], [0, 0, 1.9 * units.Bohr]])
     found = simulate(atomic_spring.calculator(), atoms, time=0.01, timestep=0.02, temperature=0)
