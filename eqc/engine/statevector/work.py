@@ -22,6 +22,7 @@ from eqc.portable.arrays import Array
 _NANOSECONDS_PER_AMPLITUDE, _NANOSECONDS_PER_ROTATION = 0.19, 10
 # Passes for a one-qubit rotation, a diagonal one that merges with others, any other, and a term of a series.
 _ONE_QUBIT, _DIAGONAL, _OTHER, _TERM = 1.2, 0.5, 1.6, 25
+_CACHED_QUBITS = 19
 _LARGEST_MATRIX, _MATRIX = 16, 16  # its size, and the passes over size⁴ amplitudes that make it
 
 
@@ -61,7 +62,8 @@ def _evolution_passes(leaf: EvolutionStage, qubits: int) -> float:
 
 def dense_seconds(qubits: int, passes: float, rotations: float) -> float:
     """For a value and a gradient on one state."""
-    amplitudes = seconds_of(1 << qubits, _NANOSECONDS_PER_AMPLITUDE)
+    slowness = 1 + min(max(qubits - _CACHED_QUBITS, 0), 6) / 3  # as the state outgrows the caches
+    amplitudes = seconds_of(1 << qubits, _NANOSECONDS_PER_AMPLITUDE * slowness)
     return float(passes * amplitudes + rotations * 1e-9 * _NANOSECONDS_PER_ROTATION)
 
 

@@ -76,6 +76,8 @@ def test_answers_on_40_qubits(assert_wide_answers):
 
 def test_a_large_sector_is_counted_without_being_listed(cost):
     assert f"{comb(26, 13):,} basis" in cost("sector", ["x q[2 * i] for i in 13"], [HOPS], n=26).reason
+    deep = ["x q[2 * i] for i in 13"], [{"for d in 30": [HOPS, "rz(x[i]) q[i] for i in n"]}]
+    assert cost("sector", *deep, n=26).seconds < cost("statevector", *deep, n=26).seconds
     assert cost("sector", ["x q[i] for i in 50"], [HOPS], n=100).obstacle
     assert cost("sector", ["x q[i] for i in 2"], [HOPS], n=100).polynomial
 
