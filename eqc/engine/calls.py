@@ -41,7 +41,7 @@ class TracedCalls:
             return placeholder(call, inside)
         statements = group_by_keys(circuit.statements)
         steps = _flattened(runs, unfold(statements, inside))
-        readout = Readout(runs.axis, inside.program.defines, read_each_string=self.shots is not None)
+        readout = Readout(runs.axis, inside.program.defines, self.shots is not None, inside.qubits)
         first_pass = replace(inside, calls=placeholder, defined=dict(inside.defined))
         evaluate(call.value, replace(first_pass, measurement=_over(runs, readout.note)))
         plan = plan_of(statements, steps, inside, readout)

@@ -94,7 +94,7 @@ def mapped(tree: T, change: Callable[[Tensor], Tensor]) -> T:
             return changed[part]
         if isinstance(part, tuple):
             return tuple(map(visit, part))
-        if not is_dataclass(part) or isinstance(part, (type, Node, Axis, Gate)):
+        if not is_dataclass(part) or isinstance(part, (type, Node, Axis, Gate, Scope)):
             return part
         return replace(part, **{field.name: visit(getattr(part, field.name)) for field in fields(part)})
 

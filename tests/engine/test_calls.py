@@ -167,3 +167,35 @@ outputs:
     model, x = eqc.loads(text), np.array([1.4, 0.5])
     found = model.apply({}, model.batch([{"x": x}]))["y"][0]
     np.testing.assert_allclose(found, np.sin(x + np.arange(2)) ** 78, rtol=1e-10)
+
+
+def test_edus_in_a_called_circuit(case):
+    case("""
+eqc: 1
+inputs: {x: "real[2]"}
+params: {w: 1}
+circuits:
+  f(t):
+    qubits: q[3]
+    circuit:
+      - for i in 2:
+          - edu q[i], q[i + 1]: {basis: [ry(t)], diagonal: [rzz(w)]}
+    value: expval(X(q[1]))
+outputs:
+  y[j in 2]: f(x[j])
+""").verify("auto")
+
+
+def test_a_wide_call_gives_the_probability_of_a_pauli_string():
+    model = eqc.loads("""
+eqc: 1
+inputs: {x: real}
+circuits:
+  f(t):
+    qubits: q[40]
+    circuit: ["ry(t * i) q[i] for i in 40"]
+    value: probability(Z(q[1]) * Z(q[2]), 1)
+outputs: {y: f(x)}
+""")
+    found = model.apply({}, model.batch([{"x": 0.3}]))["y"]
+    np.testing.assert_allclose(found, (1 + np.cos(0.3) * np.cos(0.6)) / 2, rtol=0, atol=1e-12)

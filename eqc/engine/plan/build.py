@@ -21,7 +21,6 @@ from eqc.ir.dependencies import Dependencies, DependencyAnalysis
 from eqc.ir.expressions import CircuitCall
 from eqc.ir.program import shape_of
 from eqc.ir.sets import GraphSet, Set, SetArgument
-from eqc.limits import NARROW_QUBITS
 
 _VaryingLoops = tuple[tuple[Set, Axis], ...]
 
@@ -31,12 +30,7 @@ def make_plans(scope: Scope, read_each_string: bool = False) -> dict[str, tuple[
     assert scope.sample
     program = scope.program
     readouts = {
-        name: Readout(
-            scope.sample,
-            program.defines,
-            read_each_string,
-            replace(scope, circuit=name).qubits > NARROW_QUBITS,
-        )
+        name: Readout(scope.sample, program.defines, read_each_string, replace(scope, circuit=name).qubits)
         for name in measurement_counts(program)
     }
     if readouts:

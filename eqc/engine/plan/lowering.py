@@ -22,6 +22,7 @@ from eqc.interpret.integers import sort_keys
 from eqc.interpret.operators import LETTERS
 from eqc.interpret.tensor import Axis, Tensor, combine, constant, joint_axes, stack, take
 from eqc.interpret.unfold import EduStep, EvolveStep, GateStep, GroupStep, LoopStep, Step, leaf_steps, unfold
+from eqc.ir.expressions import MAIN
 from eqc.ir.gates import Gate, PauliRotation
 
 
@@ -80,6 +81,8 @@ class Lowering:
         body = list(_ungrouped(loop.body))
         edu = body[0] if len(body) == 1 else None
         if not isinstance(edu, EduStep) or edu.is_controlled or not has_uniform_basis(edu.statement):
+            return ()
+        if edu.scope.circuit != MAIN:  # its scope has the axes of the call, and not that of the runs
             return ()
         statement, every_end = edu.statement, np.arange(self.qubits)
         if dims := len(statement.ends[0].type.dims):

@@ -21,6 +21,7 @@ from eqc.interpret.scope import Measurement, Request
 from eqc.interpret.tensor import Axis, Tensor, combine, constant, is_static, joint_axes, sizes
 from eqc.ir.dependencies import DependencyAnalysis
 from eqc.ir.expressions import Expr
+from eqc.limits import NARROW_QUBITS
 from eqc.portable.arrays import Array
 
 
@@ -37,8 +38,7 @@ class Readout:
     defines: Mapping[str, Expr]
     read_each_string: bool
     """Whether each string's own expectation is wanted, even if the outputs need only one sum of them."""
-    is_wide: bool = False
-    """Whether a probability is better read from Pauli strings than from the whole final state."""
+    qubits: int
     probabilities: tuple[Request, ...] = ()
     _expectations: list[tuple[Request, _ReadPositions]] = field(default_factory=list)
     _static: list[Array] = field(default_factory=list)
@@ -58,7 +58,9 @@ class Readout:
         return Tensor(jnp.zeros(sizes(axes)), axes)
 
     def _as_read(self, request: Request) -> Request:
-        return as_expectation(request) if self.is_wide and not self.read_each_string else request
+        """On many qubits, a probability is better read from Pauli strings than from the whole final state."""
+        is_wide = self.qubits > NARROW_QUBITS
+        return as_expectation(request) if is_wide and not self.read_each_string else request
 
     def _add_reads(self, operator: Operator) -> _ReadPositions:
         wires, letters = operator.wires, operator.letters
