@@ -10,6 +10,7 @@ lightcone/     the light-cone method, which runs each read's cone as a small sta
 subspace/      the methods for conserved charges, symmetric registers and closed sets of Pauli words
 network/       the tensor-network method, which contracts each read's cone on the circuit's own graph
 noisy/         the emitted circuit under depolarising noise, on the expectations of all Pauli words
+scaled         `apply` with the target scaling that training has put among the weights
 calls          a called circuit's runs, for every sample, atom or patch, as the batch of one plan
 batching       samples or whole arrays to a batch, with its neighbour tables and its method
 neighbours     finding a batch's neighbours again when a caller has moved its atoms

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import partial
 from itertools import count
 from typing import Any
 
@@ -25,7 +25,6 @@ from eqc.engine.plan.rewrites import measurement_counts, simulated
 from eqc.engine.plan.stages import CircuitPlan, PlanResults
 from eqc.engine.shots import SHOTS, sampled
 from eqc.engine.stacked_weights import stacks_on_host
-from eqc.engine.statevector.method import qubit_counts
 from eqc.engine.structure import DIGEST, GROUPS, STRUCTURE, digest, is_chosen_on_host, with_structure
 from eqc.interpret.evaluate import evaluate_outputs
 from eqc.interpret.scope import Measurement, Scope
@@ -33,9 +32,8 @@ from eqc.interpret.tensor import Axis
 from eqc.ir.expressions import MAIN
 from eqc.ir.program import NEIGHBOURS, Circuit, Program
 from eqc.portable.arrays import Array
-from eqc.portable.scaling import DERIVED, OFFSET, SCALE, SHIFT
+from eqc.samples.batches import qubit_counts
 from eqc.samples.encode import SAMPLES, Batch, select
-from eqc.samples.scaling import as_weight, deriving, in_data_units
 
 ApplyFunction = Callable[[Mapping[str, Array], Batch], dict[str, Array]]
 
@@ -187,26 +185,3 @@ def _samples_at_once(costs: list[Cost], samples: int, usable: int) -> int:
     room = usable - sum(cost.fixed_bytes for cost in costs)
     each = sum(cost.bytes_per_sample for cost in costs)
     return max(1, min(samples, room // (2 * each))) if each else samples
-
-
-def make_scaled_apply(program: Program, executor: str, dtype: Any, method: str) -> ApplyFunction:
-    """Like `make_apply`, but with the target scaling that training has put among the weights, if any."""
-    plain, rescale = make_apply(program, executor, dtype, method), jax.jit(partial(in_data_units, program))
-
-    @cache
-    def with_derived(keys: tuple[str, ...]) -> ApplyFunction:
-        return make_apply(deriving(program, keys), executor, dtype, method)
-
-    def apply(params: Mapping[str, Array], batch: Batch) -> dict[str, Array]:
-        scaling = {key: value for key, value in params.items() if key.startswith((SCALE, SHIFT, OFFSET))}
-        if not scaling:
-            return plain(params, batch)
-        if derived := [key for key in params if key.startswith(DERIVED)]:
-            weights = {**params, **{as_weight(key): value for key, value in scaling.items()}}
-            outputs = with_derived((*scaling, *derived))(weights, batch)
-        else:
-            outputs = plain(params, batch)
-        scaled = rescale(scaling, batch, outputs)
-        return {name: scaled[name] for name in outputs}
-
-    return apply

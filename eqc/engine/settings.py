@@ -28,8 +28,8 @@ class EngineSettings:
 
     def apply_function(self, program: Program) -> "ApplyFunction":
         """`apply(params, batch)` in the data's units, with no checks of values."""
-        from eqc.engine.apply import make_scaled_apply
         from eqc.engine.jax_values import allow_precision
+        from eqc.engine.scaled import make_scaled_apply
 
         allow_precision(self.dtype)
         return make_scaled_apply(program, self.executor, self.dtype, self.method)

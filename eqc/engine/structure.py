@@ -6,7 +6,7 @@ from eqc.engine import dispatch
 from eqc.engine.memory import usable_bytes
 from eqc.engine.method import DoesNotFit
 from eqc.engine.plan.rewrites import measurement_counts
-from eqc.engine.statevector.method import qubit_counts, surely_fits
+from eqc.engine.statevector.method import surely_fits
 from eqc.engine.survey import Survey
 from eqc.interpret.scope import Scope
 from eqc.interpret.tensor import Axis
@@ -14,7 +14,7 @@ from eqc.ir.expressions import MAIN
 from eqc.ir.program import PRESENT, Program
 from eqc.limits import NARROW_QUBITS
 from eqc.portable.arrays import Array
-from eqc.samples.batches import graph_lengths, input_arrays
+from eqc.samples.batches import graph_lengths, input_arrays, qubit_counts
 from eqc.samples.encode import SAMPLES, Batch, select
 from eqc.samples.trees import tree_leaves
 

@@ -10,10 +10,9 @@ import numpy as np
 
 from eqc.engine.method import Cost, DoesNotFit, Inapplicable, Method, Structure, Workload, does_not_apply
 from eqc.engine.plan.stages import CircuitPlan
-from eqc.engine.statevector.method import qubit_counts
 from eqc.ir.expressions import MAIN
 from eqc.ir.program import Program
-from eqc.samples.batches import cropped
+from eqc.samples.batches import cropped, qubit_counts
 from eqc.samples.encode import Batch, select
 
 _PILOT_SAMPLES = 4

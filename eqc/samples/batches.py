@@ -4,9 +4,10 @@ from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
-from eqc.ir.program import NEIGHBOURS, PRESENT, Input, Program
+from eqc.ir.program import NEIGHBOURS, PRESENT, Circuit, Input, Program
+from eqc.ir.sets import GraphSet
 from eqc.portable.arrays import Array
-from eqc.samples.encode import Batch
+from eqc.samples.encode import SAMPLES, Batch
 from eqc.samples.trees import Nested, tree_leaves, tree_map
 
 
@@ -61,6 +62,21 @@ def length(batch: Nested) -> int:
 def per_sample(values: Array, like: Array) -> Array:
     """One number for each sample, shaped to broadcast against an array of the batch."""
     return values.reshape(-1, *(1,) * (like.ndim - 1))
+
+
+def qubit_counts(circuit: Circuit, batch: Batch) -> Array:
+    """Each sample's own number of qubits, without padding."""
+    total = np.zeros(len(batch[SAMPLES]), int)
+    for register in circuit.registers:
+        count = np.ones_like(total)
+        for dim in register.dims:
+            if isinstance(dim, GraphSet):
+                part = batch[dim.graph]["nodes" if dim.part == "nodes" else "edges"]
+                count *= np.asarray(part[PRESENT]).sum(axis=1) * (2 if dim.part == "arcs" else 1)
+            else:
+                count *= dim.size or 0
+        total += count
+    return total
 
 
 def graph_lengths(program: Program, batch: Nested) -> dict[str, tuple[int, int]]:

@@ -5,8 +5,8 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from eqc.diagnostics import EqcError
-from eqc.engine.statevector.method import qubit_counts
 from eqc.progress import tell
+from eqc.samples.batches import qubit_counts
 from eqc.train.descent import Budget
 from eqc.train.problem import Problem
 

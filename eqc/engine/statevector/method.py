@@ -14,10 +14,9 @@ from eqc.engine.plan.stages import CircuitPlan, PlanResults, unrolled_count
 from eqc.engine.statevector.layout import AMPLITUDE_BYTES, MAX_WIRES, Footprint
 from eqc.engine.statevector.work import dense_seconds, work_of
 from eqc.interpret.tensor import Tensor, joint_axes
-from eqc.ir.program import PRESENT, Circuit
-from eqc.ir.sets import GraphSet
 from eqc.portable.arrays import Array
-from eqc.samples.encode import SAMPLES, Batch
+from eqc.samples.batches import qubit_counts
+from eqc.samples.encode import Batch
 
 EXECUTORS = ("auto", "native", "arrays")
 _MOST_STATES = 16
@@ -81,21 +80,6 @@ def _cost(workload: Workload, plan: CircuitPlan) -> Cost:
 
 def _reading_passes(plan: CircuitPlan) -> int:
     return 1 + plan.read_count
-
-
-def qubit_counts(circuit: Circuit, batch: Batch) -> Array:
-    """Each sample's own number of qubits, without padding."""
-    total = np.zeros(len(batch[SAMPLES]), int)
-    for register in circuit.registers:
-        count = np.ones_like(total)
-        for dim in register.dims:
-            if isinstance(dim, GraphSet):
-                part = batch[dim.graph]["nodes" if dim.part == "nodes" else "edges"]
-                count *= np.asarray(part[PRESENT]).sum(axis=1) * (2 if dim.part == "arcs" else 1)
-            else:
-                count *= dim.size or 0
-        total += count
-    return total
 
 
 def _probability_count(plan: CircuitPlan) -> int:

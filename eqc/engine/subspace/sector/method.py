@@ -12,6 +12,7 @@ import numpy as np
 from eqc.engine.host_maps import real_type
 from eqc.engine.method import Cost, Inapplicable, Workload
 from eqc.engine.plan.angles import reduced
+from eqc.engine.plan.readout import totals_by
 from eqc.engine.plan.stages import CircuitPlan, PlanResults
 from eqc.engine.subspace.launch import outputs_of
 from eqc.engine.subspace.method import CompiledMethod
@@ -172,9 +173,7 @@ def _combined(table: Array, sums: Sequence[Sequence[tuple[int, int]]]) -> Array:
     entries = [(k, column, factor) for k, terms in enumerate(sums) for column, factor in terms]
     targets, columns, factors = np.array(entries, int).reshape(-1, 3).T
     terms = table[:, columns] * factors.astype(table.dtype)
-    if np.array_equal(targets, np.arange(len(sums))):
-        return terms
-    return jnp.zeros((len(table), len(sums)), table.dtype).at[:, targets].add(terms, indices_are_sorted=True)
+    return terms if np.array_equal(targets, np.arange(len(sums))) else totals_by(terms, targets, len(sums))
 
 
 class SectorMethod(CompiledMethod):
