@@ -13,6 +13,7 @@ LIMIT_VARIABLE = "EQC_MEMORY_GB"
 
 _ASSUMED_BYTES = 8 << 30
 _M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8  # from glibc's malloc.h
+_SECONDS_WORTH_A_TRIM = 0.1
 
 
 @cache
@@ -64,6 +65,7 @@ def usable_bytes(installed: int | None = None) -> int:
     return limit
 
 
+@cache
 def keep_freed_memory(*, synchronous: bool = False) -> None:
     """Have this whole process reuse large blocks. It must be called before JAX starts its threads.
 
@@ -82,5 +84,12 @@ def keep_freed_memory(*, synchronous: bool = False) -> None:
         import jax
 
         jax.config.update("jax_cpu_enable_async_dispatch", False)
+        jax.monitoring.register_event_duration_secs_listener(_trim_around_compiling)
     else:
         mallopt(_M_ARENA_MAX, 1)
+
+
+def _trim_around_compiling(event: str, duration_secs: float, **_: object) -> None:
+    """XLA compiles in other arenas, so neither it nor the steps can reuse what the other has freed."""
+    if event.startswith("/jax/core/compile/") and duration_secs > _SECONDS_WORTH_A_TRIM:
+        ctypes.CDLL(None).malloc_trim(0)

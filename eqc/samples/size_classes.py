@@ -16,6 +16,8 @@ from eqc.samples.encode import Batch, select
 from eqc.samples.trees import Nested, tree_leaves, tree_map
 
 MOST_CLASSES = 8
+_MOST_WITH_FORCES = 4
+"""A force field's compiled step and evaluation keep some 80 MB for each class."""
 _LEAST_SAVING = 0.05
 """The share of all work that one more class must save."""
 _COMPILATION = 500_000
@@ -48,14 +50,16 @@ def largest(sizes: Nested, rows: Array) -> Batch:
     return tree_map(lambda counts: int(counts[rows].max(initial=1)), sizes)
 
 
-def size_classes(sizes: Nested, rows: Array, registers: Sequence[Register], passes: int) -> list[Array]:
+def size_classes(
+    sizes: Nested, rows: Array, registers: Sequence[Register], passes: int, forces: bool = False
+) -> list[Array]:
     """The rows, divided for that many passes over them. The class whose split saves most is split first."""
 
     def cost(members: Array) -> float:
         return float(len(members) * work(registers, largest(sizes, members)))
 
     classes = [rows]
-    while sizes and len(classes) < MOST_CLASSES:
+    while sizes and len(classes) < (_MOST_WITH_FORCES if forces else MOST_CLASSES):
         splits = [_best_split(registers, sizes, members) for members in classes]
         savings = [cost(whole) - sum(map(cost, parts)) for whole, parts in zip(classes, splits, strict=True)]
         best = int(np.argmax(savings))

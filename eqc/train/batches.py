@@ -54,7 +54,7 @@ class Batches:
         self._sizes: list[Batch] = []
         for number, rows, registers in self._by_method(len(dataset)):
             if known is None:
-                found = size_classes(self._extents, rows, registers, passes)
+                found = size_classes(self._extents, rows, registers, passes, bool(dataset.force_output))
                 classes = [(members, largest(self._extents, members)) for members in found]
             else:
                 shapes = known.setdefault(number, KnownShapes(program))

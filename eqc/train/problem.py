@@ -38,7 +38,7 @@ from eqc.train.scaling.fitting import fit_scaling, without_offsets
 from eqc.train.split import PARTS, Split
 from eqc.train.targets import Target, targets_of
 
-_SMALLEST_CHUNK, _USUAL_PASSES = 32, 150
+_SMALLEST_CHUNK, _USUAL_PASSES, _MEASURING_PASSES = 32, 150, 4
 _MINIMISED = "_minimised"
 
 
@@ -73,14 +73,25 @@ class Problem:
     @cached_property
     def batch(self) -> Batches:
         """`batch(rows)` has those `rows`, their `inputs`, and by target, `labels` and which are `counted`."""
+        epochs, refine = self.spec.train.epochs, self.spec.train.refine or 0
+        usual = min(_USUAL_PASSES, round(self.spec.train.budget.epochs or _USUAL_PASSES))
+        passes = 2 + refine + (usual if epochs is None else epochs)  # the first and last measure it
+        return self._batches(passes)
+
+    @cached_property
+    def _measured(self) -> Batches:
+        """Forces take seconds to compile for each class, which a few passes over a small set never repay."""
+        if self.trains_on_forces and self.batch.members[1:]:
+            few = self._batches(_MEASURING_PASSES)
+            return self.batch if few.members[1:] else few
+        return self.batch
+
+    def _batches(self, passes: int) -> Batches:
         labels = {
             "rows": np.arange(len(self.dataset)),
             "labels": {target.name: target.labels for target in self.targets},
             "counted": {target.name: target.counted for target in self.targets},
         }
-        epochs, refine = self.spec.train.epochs, self.spec.train.refine or 0
-        usual = min(_USUAL_PASSES, round(self.spec.train.budget.epochs or _USUAL_PASSES))
-        passes = 2 + refine + (usual if epochs is None else epochs)  # the first and last measure it
         return Batches(self.spec.program, self.dataset, self.settings.method, labels, passes)
 
     def start_from(self, tables: Weights) -> None:
@@ -194,7 +205,8 @@ class Problem:
         return results
 
     def _results(self, params: Weights, part: str) -> Any:
-        return self.batch.map(partial(self._evaluate, params), self.rows[part], self._chunk, self._as_stored)
+        evaluate = partial(self._evaluate, params)
+        return self._measured.map(evaluate, self.rows[part], self._chunk, self._as_stored)
 
     def _as_stored(self, results: Batch, inputs: Batch) -> Batch:
         outputs, dims = (
@@ -262,9 +274,11 @@ class Problem:
 
     def _chunk(self, number: int) -> int:
         """One size for every part, and so one compilation for a class. It suits the part evaluated most."""
-        parts = self.parts[self.batch.members[number]]
+        parts = self.parts[self._measured.members[number]]
         chosen, trained = (int((parts == part).sum()) for part in (self.choosing_part, "train"))
-        most = min(LARGEST_CHUNK, self.batch.most_at_once(number)) * self.devices.count
+        # Forces keep every intermediate array for the way back.
+        fitting = self._measured.most_at_once(number) // (4 if self.dataset.force_output else 1)
+        most = max(1, min(LARGEST_CHUNK, fitting)) * self.devices.count
         return even_chunk(max(1, chosen, min(_SMALLEST_CHUNK, trained)), most)
 
     def _compare(self, params: Weights, batch: Batch, forces: bool) -> dict[str, Any]:

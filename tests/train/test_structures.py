@@ -82,6 +82,20 @@ def test_losses_are_per_atom_in_units_of_the_force(alloy):
     assert [metrics[name]["labelled"] for name in ("energy", "forces", "stress")] == [11, 11, 10]
 
 
+def test_forces_are_compiled_for_few_classes_and_a_small_set_is_evaluated_in_one():
+    problem, shapes = problem_of(None, **{"train.epochs": 100_000}), set()
+    assert len(problem.batch.members) == 4
+
+    def evaluate(params, batch):
+        shapes.add(batch["labels"]["forces"].shape)
+        return {"losses": batch["rows"], "outputs": {}, "predicted": {}}
+
+    problem._evaluate = evaluate
+    for part, rows in problem.rows.items():
+        assert problem.evaluate({}, part)["losses"].tolist() == rows.tolist()
+    assert len(shapes) == 1
+
+
 @pytest.mark.parametrize("scaling", ["auto", "standard"])
 def test_scaling_and_metrics_are_the_same_in_pieces(alloy, scaling, monkeypatch):
     samples = [*alloy[:4], labelled(alloy[4], energy=1.0), *alloy[5:]]
