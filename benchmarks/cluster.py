@@ -9,13 +9,17 @@ import subprocess
 import sys
 import tempfile
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 
 from benchmarks.timing import HEADING, Result, duration
-from eqc.run_files import HISTORY, PARAMS
+from eqc.run_files import CHECKPOINT
 from eqc.train.folder import RunFolder
+
+CHECKPOINTS = 8
+"""They are two seconds apart."""
 
 
 def started(processes, run, options):
@@ -32,41 +36,43 @@ def started(processes, run, options):
     ]
 
 
-def last_checkpoint(run):
-    """Its epoch and its time."""
-    if not (run / HISTORY).exists():
-        return 0, 0
-    with (run / HISTORY).open() as history:
-        return len(history.readlines()) - 2, os.fstat(history.fileno()).st_mtime
-
-
-def trained(processes, options):
-    """The seconds of the whole command, the time at which each checkpoint came, and the trained weights."""
+def checkpoints(processes, options):
+    """By epoch, the seconds from the start to each checkpoint, and its weights. The run is then stopped."""
     with tempfile.TemporaryDirectory() as folder:
-        run, start, times = Path(folder, "run"), time.perf_counter(), {}
-        children = started(processes, run, options)
-        while any(child.poll() is None for child in children):
-            times.setdefault(*last_checkpoint(run))
-            time.sleep(0.25)
-        if [child.returncode for child in children] != [0] * processes:
-            raise RuntimeError(f"training in {processes} processes failed")
-        seconds = time.perf_counter() - start
-        return seconds, times, np.concatenate(list(RunFolder(run).read_arrays(PARAMS).values()), axis=None)
+        run, start, found, last = RunFolder(Path(folder, "run")), time.time(), {}, None
+        children = started(processes, run.path, options)
+        try:
+            while len(found) < CHECKPOINTS and all(child.poll() is None for child in children):
+                time.sleep(0.25)
+                with suppress(FileNotFoundError):
+                    if (written := (run.path / CHECKPOINT).stat().st_mtime) != last:
+                        state, last = run.read_state(), written
+                        if state.epochs and not state.refined:
+                            found.setdefault(state.epochs, (written - start, state.weights))
+        finally:
+            for child in children:
+                child.kill()
+            for child in children:
+                child.wait()
+    if len(found) < 2:
+        raise RuntimeError(f"training in {processes} processes failed, or was too short to time")
+    return found
 
 
-def epoch_seconds(times):
+def epoch_seconds(found):
     """Between checkpoints, and so with validation and writing, but without compilation."""
-    first, *_, last = sorted(times.keys() - {0})
-    return (times[last] - times[first]) / (last - first)
+    first, last = min(found), max(found)
+    return (found[last][0] - found[first][0]) / (last - first)
 
 
 def two_processes(*options):
-    expected, weights = (trained(n, [*options, "--set", "train.epochs=1"])[2] for n in (1, 2))
+    alone, shared = (checkpoints(n, options) for n in (1, 2))
+    # Compiling takes longer than the time between checkpoints, so the first epoch has one.
+    (its_start, expected), (start, weights) = alone[1], shared[1]
     gap = f"; an epoch's weights differ by {np.abs(weights - expected).max():.0e}"
-    (alone, its_times, _), (shared, times, _) = (trained(n, options) for n in (1, 2))
     for work, one, two, note in (
-        ("An epoch of `forcefield`", epoch_seconds(its_times), epoch_seconds(times), gap),
-        ("`eqc train forcefield`", alone, shared, ""),
+        ("An epoch of `forcefield`", epoch_seconds(alone), epoch_seconds(shared), gap),
+        ("Checking, compiling and the first epoch", its_start, start, ""),
     ):
         beside = f"one process {duration(one)}{note}"
         yield Result(f"{work}, in two processes", duration(two), beside, f"{one / two:.2f}x")
