@@ -38,7 +38,9 @@ from eqc.train.scaling.fitting import fit_scaling, without_offsets
 from eqc.train.split import PARTS, Split
 from eqc.train.targets import Target, targets_of
 
-_SMALLEST_CHUNK, _USUAL_PASSES, _MEASURING_PASSES = 32, 150, 4
+_SMALLEST_CHUNK, _USUAL_PASSES, _EVALUATING_PASSES = 32, 150, 4
+_MEMORY_WITH_FORCES = 4
+"""Times that of outputs alone, since a derivative keeps every intermediate array."""
 _MINIMISED = "_minimised"
 
 
@@ -79,10 +81,10 @@ class Problem:
         return self._batches(passes)
 
     @cached_property
-    def _measured(self) -> Batches:
-        """Forces take seconds to compile for each class, which a few passes over a small set never repay."""
-        if self.trains_on_forces and self.batch.members[1:]:
-            few = self._batches(_MEASURING_PASSES)
+    def _evaluation_batches(self) -> Batches:
+        """A small set with forces is evaluated in one class, since each takes seconds to compile."""
+        if self.is_traced and self._evaluates_forces and self.batch.members[1:]:
+            few = self._batches(_EVALUATING_PASSES)
             return self.batch if few.members[1:] else few
         return self.batch
 
@@ -206,7 +208,7 @@ class Problem:
 
     def _results(self, params: Weights, part: str) -> Any:
         evaluate = partial(self._evaluate, params)
-        return self._measured.map(evaluate, self.rows[part], self._chunk, self._as_stored)
+        return self._evaluation_batches.map(evaluate, self.rows[part], self._chunk, self._as_stored)
 
     def _as_stored(self, results: Batch, inputs: Batch) -> Batch:
         outputs, dims = (
@@ -267,17 +269,20 @@ class Problem:
         totals = {"samples": len(self.rows[part]), "loss": float(results["losses"].mean())}
         return part_metrics(totals, self.compared(part, results), others=means)
 
+    @property
+    def _evaluates_forces(self) -> bool:
+        return any(target.is_derivative for target in self.targets)
+
     @cached_property
     def _evaluate(self) -> Any:
-        forces = any(target.is_derivative for target in self.targets)
-        return self.devices.by_sample(partial(self._compare, forces=forces))
+        return self.devices.by_sample(partial(self._compare, forces=self._evaluates_forces))
 
     def _chunk(self, number: int) -> int:
         """One size for every part, and so one compilation for a class. It suits the part evaluated most."""
-        parts = self.parts[self._measured.members[number]]
+        batches = self._evaluation_batches
+        parts = self.parts[batches.members[number]]
         chosen, trained = (int((parts == part).sum()) for part in (self.choosing_part, "train"))
-        # Forces keep every intermediate array for the way back.
-        fitting = self._measured.most_at_once(number) // (4 if self.dataset.force_output else 1)
+        fitting = batches.most_at_once(number) // (_MEMORY_WITH_FORCES if self._evaluates_forces else 1)
         most = max(1, min(LARGEST_CHUNK, fitting)) * self.devices.count
         return even_chunk(max(1, chosen, min(_SMALLEST_CHUNK, trained)), most)
 
