@@ -84,12 +84,12 @@ def keep_freed_memory(*, synchronous: bool = False) -> None:
         import jax
 
         jax.config.update("jax_cpu_enable_async_dispatch", False)
-        jax.monitoring.register_event_duration_secs_listener(_trim_around_compiling)
+        jax.monitoring.register_event_duration_secs_listener(_trim_after_compiling)
     else:
         mallopt(_M_ARENA_MAX, 1)
 
 
-def _trim_around_compiling(event: str, duration_secs: float, **_: object) -> None:
-    """XLA compiles in other arenas, so neither it nor the steps can reuse what the other has freed."""
+def _trim_after_compiling(event: str, duration_secs: float, **_: object) -> None:
+    """Return free memory to the system: the compiler and the steps have separate arenas, and share none."""
     if event.startswith("/jax/core/compile/") and duration_secs > _SECONDS_WORTH_A_TRIM:
         ctypes.CDLL(None).malloc_trim(0)
