@@ -22,7 +22,7 @@ from eqc.data.readers.formats import read_records
 from eqc.data.readers.objects import read_samples
 from eqc.data.records import POSITIONS, Records
 from eqc.data.sharing import reading_settings, shared
-from eqc.data.sources import data_path, find_data, is_own_data, is_shipped
+from eqc.data.sources import data_path, find_data, from_anywhere, is_own_data, is_shipped
 from eqc.data.stress import VIRIAL
 from eqc.diagnostics import EqcError, did_you_mean
 from eqc.engine.memory import usable_bytes
@@ -136,7 +136,7 @@ def _records(spec: Spec, path: Path | None, source: Any) -> Records:
     expected = Expected.by(spec)
     samples = [{}] if source is None else source
     if path:
-        identity = path, sorted(expected.keys), expected.bare, expected.spatial, expected.graph
+        identity = from_anywhere(path), sorted(expected.keys), expected.bare, expected.spatial, expected.graph
         records = shared(lambda: read_records(path, expected), path, lambda: identity)
     else:
         records = read_samples(samples, expected)

@@ -51,6 +51,11 @@ def find_data(given: str | Path, folder: Path = Path(), span: Span | None = None
     raise EqcError(f"there is no data file {path}", span, help=did_you_mean(str(path), [*nearby, *shipped]))
 
 
+def from_anywhere(path: Path) -> Path:
+    """An absolute path. A link to a file is not followed, since its own name gives the format."""
+    return path.resolve() if path.is_dir() else path.parent.resolve() / path.name
+
+
 def _shipped() -> dict[str, Path]:
     paths = sorted(Path(str(files("eqc.specs")), "data").iterdir())
     return {SHIPPED + path.name: path for path in paths if path.suffix not in (".md", ".py", "")}

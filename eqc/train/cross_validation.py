@@ -2,11 +2,13 @@
 
 import csv
 from collections.abc import Container, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
 from eqc.data.load import DataSource
+from eqc.data.readers.text import MOST_BYTES
 from eqc.data.sources import rereadable
 from eqc.data.write import as_cell, carried_columns
 from eqc.engine.settings import EngineSettings
@@ -51,13 +53,25 @@ def cross_validate(
     return result
 
 
+@contextmanager
+def _long_cells() -> Iterator[None]:
+    """An output for each node of a large graph is one cell, longer than `csv` reads by default."""
+    usual = csv.field_size_limit(MOST_BYTES)
+    try:
+        yield
+    finally:
+        csv.field_size_limit(usual)
+
+
+@_long_cells()
 def _out_of_fold(result: Sweep, carried: Container[str]) -> bytes:
     """Each run's table has a line for every record, so the lines of all correspond."""
     tables = {run["fold"]: result.path / run["run"] / SAMPLE_TABLE for run in result.runs}
     columns = {name: None for table in tables.values() for name in next(_lines(table)) if name != SPLIT}
     blank = dict.fromkeys(name for name in columns if name not in carried and not name.endswith(LABEL))
+    heading = "test_fold" if "fold" in columns else "fold"
     # A writer returns what `write` does. Encoded lines take a fifth of the memory of dicts.
-    writer = csv.DictWriter(SimpleNamespace(write=str.encode), list(columns | {"fold": None}))
+    writer = csv.DictWriter(SimpleNamespace(write=str.encode), [*columns, heading])
     merged: list[bytes] = []
     for fold, table in tables.items():
         for k, line in enumerate(_lines(table)):
@@ -66,7 +80,7 @@ def _out_of_fold(result: Sweep, carried: Container[str]) -> bytes:
                 # A sample that no fold tests, such as a lone atom, has no prediction to show.
                 merged.append(writer.writerow(line | blank if part else line))
             if part == "test":
-                merged[k] = writer.writerow(line | {"fold": fold})
+                merged[k] = writer.writerow(line | {heading: fold})
     return b"".join([writer.writeheader(), *merged])
 
 

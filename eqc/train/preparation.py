@@ -11,7 +11,7 @@ from eqc import run_files
 from eqc.chem.forces import FORCES
 from eqc.data.coverage import describe_coverage
 from eqc.data.load import DataSource, load_dataset, memory_limit
-from eqc.data.sources import inputs_of, rereadable
+from eqc.data.sources import from_anywhere, inputs_of, rereadable
 from eqc.diagnostics import EqcError
 from eqc.engine.settings import EngineSettings
 from eqc.frontend.compose import overridden
@@ -88,7 +88,7 @@ def self_contained(problem: Problem, given: DataSource, copy_of: Path | None = N
     """The spec with the units that the data stated, and with its file named so that any folder finds it."""
     spec, dataset, path = problem.spec, problem.dataset, copy_of or problem.dataset.path
     named = str(spec.data.file if given is None else given if isinstance(given, str) else "")
-    file = named if named.startswith(SHIPPED) else path and str(copy_of or path.resolve())
+    file = named if named.startswith(SHIPPED) else path and str(copy_of or from_anywhere(path))
     units = spec.data.units | {name: unit for name, unit in dataset.units.items() if name != FORCES}
     if forces := dataset.inputs.columns.stated_forces:
         units[FORCES] = forces

@@ -16,7 +16,7 @@ from typing import Any
 from eqc.check.formats import worst
 from eqc.data.load import DataSource, load_dataset
 from eqc.data.sharing import shared_folder
-from eqc.data.sources import data_path, find_data, inputs_of, rereadable
+from eqc.data.sources import data_path, find_data, from_anywhere, inputs_of, rereadable
 from eqc.data.write import as_cell
 from eqc.diagnostics import EqcError
 from eqc.engine.settings import EngineSettings
@@ -197,7 +197,7 @@ def _own_data(spec: Spec, given: DataSource) -> Path | None:
     if not isinstance(given, str | Path | None):
         return None
     path = find_data(given) if given else data_path(spec)
-    return path.resolve() if path and (given or not str(spec.data.file).startswith(SHIPPED)) else None
+    return from_anywhere(path) if path and (given or not str(spec.data.file).startswith(SHIPPED)) else None
 
 
 def _folder_name(key: Row) -> str:

@@ -214,7 +214,6 @@ def _in_child(job: Job, threads: int, stop: Event) -> RunFailure | None:
 
 def child_main(scratch: str) -> None:
     job = pickle.loads(Path(scratch, _JOB).read_bytes())
-    shared_folder.set(job.shared)
     keep_freed_memory(synchronous=True)
     try:
         failure = train_job(job)
@@ -227,6 +226,7 @@ def child_main(scratch: str) -> None:
 def train_job(job: Job) -> RunFailure | None:
     from eqc.train.training import train
 
+    shared_folder.set(job.shared)
     try:
         run = train(
             job.spec(),

@@ -1,5 +1,6 @@
 """Metrics beside their baselines, `eqc evaluate` and cross-validation, against the metrics' definitions."""
 
+import csv
 import json
 from pathlib import Path
 
@@ -7,6 +8,7 @@ import numpy as np
 import pytest
 
 import eqc
+from eqc.data import load
 
 LOGIT = """
 eqc: 1
@@ -73,6 +75,29 @@ def test_cross_validation_tests_every_sample_once(wave, cli, read_rows, in_this_
     written = {path: path.stat().st_mtime_ns for path in wave.glob("cv/*/params.npz")}
     assert cli(*command).stdout == table
     assert [path.stat().st_mtime_ns for path in written] == [*written.values()] != []
+
+
+def test_data_that_is_a_link_keeps_its_name_and_is_parsed_once(wave, monkeypatch, in_this_process):
+    Path("wave.csv").rename("stored")
+    Path("wave.csv").symlink_to("stored")
+    parsed, read = [], load.read_records
+    monkeypatch.setattr(load, "read_records", lambda path, *rest: parsed.append(path) or read(path, *rest))
+    model = eqc.load("wave.yaml", **{"train.epochs": 0})
+    folds = model.cross_validate("wave.csv", "cv", folds=2, jobs=1, progress=False)
+    assert len(parsed) == 1
+    assert len(eqc.load_run(folds.path / folds.runs[0]["run"]).training_data()) == 50
+
+
+def test_the_table_of_folds_keeps_a_column_named_fold_and_a_long_cell(tmp_path, in_this_process):
+    model = eqc.loads(LOGIT, **{"train.refine": 0})
+    samples = [{"fold": f"own{k}", "note": "n" * 200_000 * (k == 1), "x": k, "y": k + 0.5} for k in range(9)]
+    limit = csv.field_size_limit()
+    model.cross_validate(samples, tmp_path / "cv", folds=2, jobs=1, progress=False)
+    assert csv.field_size_limit() == limit
+    header, *rows = (line.split(",") for line in (tmp_path / "cv/samples.csv").read_text().splitlines())
+    assert header == ["fold", "note", "x", "y_label", "y", "test_fold"]
+    assert [row[:2] for row in rows] == [[sample["fold"], sample["note"]] for sample in samples]
+    assert {row[-1] for row in rows} == {"0", "1"}
 
 
 def test_a_sample_that_no_fold_tests_keeps_its_name_and_label(tmp_path, read_rows, in_this_process):

@@ -11,7 +11,6 @@ from distributed import LocalCluster
 
 import eqc
 from eqc.data import load
-from eqc.data.sharing import shared_folder
 from eqc.train import sweep_workers
 
 
@@ -76,14 +75,11 @@ def test_a_mistake_that_every_run_shares_stops_the_sweep_at_once(wave, cli):
     assert not Path("sweeps").exists()
 
 
-def test_dask_workers_read_once_and_give_what_a_local_run_gives(wave, cli, read_rows, monkeypatch, no_plots):
-    def in_this_process(job, *_):
-        shared_folder.set(job.shared)
-        return sweep_workers.train_job(job)
-
+def test_dask_workers_read_once_and_give_what_a_local_run_gives(
+    wave, cli, read_rows, monkeypatch, in_this_process
+):
     reads, read = [], load.read_records
     monkeypatch.setattr(load, "read_records", lambda *given: reads.append(given) or read(*given))
-    monkeypatch.setattr(sweep_workers, "_in_child", in_this_process)
     cluster = LocalCluster(
         n_workers=2,
         threads_per_worker=1,
