@@ -11,6 +11,9 @@ from eqc.portable.precision import LARGEST_NORM
 _PADE_NORM = 3.5
 """Up to here, JAX's Padé approximants are exact to rounding, in either precision."""
 _MOST_HALVINGS = ceil(log2(LARGEST_NORM / _PADE_NORM))
+_MOST_OWN_HALVINGS = 3
+"""`expm` halves H further by its column sums, and gives NaN past this. Among Dicke states, those sums may
+exceed the norm by √2 for each register."""
 
 
 def evolved(hamiltonians: Array, norms: Array) -> Array:
@@ -26,5 +29,5 @@ def evolved(hamiltonians: Array, norms: Array) -> Array:
         is_due = count < halvings
         return jax.lax.cond(is_due.any(), lambda u: jnp.where(is_due, u @ u, u), lambda u: u, matrices), None
 
-    roots = jax.scipy.linalg.expm(-1j * scales * hamiltonians, max_squarings=1)
+    roots = jax.scipy.linalg.expm(-1j * scales * hamiltonians, max_squarings=_MOST_OWN_HALVINGS)
     return jax.lax.scan(squared, roots, jnp.arange(_MOST_HALVINGS))[0]

@@ -6,9 +6,11 @@ from fractions import Fraction
 import jax
 import numpy as np
 import pytest
+from scipy.linalg import hadamard
 
 import eqc
 from eqc.circuit.reference import simulate
+from eqc.engine.dense_evolution import evolved
 from eqc.samples.encode import encode
 from tests.emitted import emitted_module
 
@@ -172,6 +174,14 @@ def test_a_strong_dense_evolution_keeps_its_digits(method):
     samples = [{"t": t} for t in (0.0, 10.5, 42.0)]
     expected = [outputs_on("plain", model, sample)["y"] for sample in samples]
     np.testing.assert_allclose(model.apply({}, model.batch(samples))["y"], expected, 0, 1e-12)
+
+
+def test_a_dense_evolution_whose_column_sums_far_exceed_its_norm():
+    """By a factor of 8, as for a product of ΣX over six registers of two qubits."""
+    reflection, t = hadamard(64) / 8, 6.4
+    expected = np.cos(t) * np.eye(64) - 1j * np.sin(t) * reflection
+    with jax.enable_x64(True):
+        np.testing.assert_allclose(evolved(t * reflection, np.array(t)), expected, 0, 1e-13)
 
 
 def test_a_collective_evolution_past_the_largest_norm_gives_no_number():
