@@ -7,7 +7,7 @@ from contextlib import contextmanager, redirect_stdout
 from traceback import format_exc
 from typing import NamedTuple, NoReturn
 
-from eqc.cli.main import INTERRUPTED
+from eqc.cli.main import INTERRUPTED, explained
 from eqc.diagnostics import EqcError
 from eqc.progress import tell
 
@@ -35,9 +35,10 @@ def find_cluster(
     Cluster(processes=4, process=3, coordinator=None)
     """
     is_task = "SLURM_STEP_NODELIST" in environment and "SLURM_PTY_PORT" not in environment
-    if is_task and processes is None and process is None:
+    if is_task and process is None:
         tasks = int(environment.get("SLURM_STEP_NUM_TASKS") or environment.get("SLURM_NTASKS", "1"))
-        return Cluster(tasks, int(environment["SLURM_PROCID"]), coordinator) if tasks > 1 else None
+        if processes in (None, tasks):
+            return Cluster(tasks, int(environment["SLURM_PROCID"]), coordinator) if tasks > 1 else None
     if processes == 1 or (processes, process, coordinator) == (None, None, None):
         return None
     if processes is None or process is None or not coordinator:
@@ -76,8 +77,9 @@ def joined(cluster: Cluster | None) -> Iterator[None]:
         sync_global_devices("start")
         with redirect_stdout(None if process else sys.stdout):
             yield
-    except EqcError as error:
-        _leave(error, error.exit_code)
+    except (EqcError, OSError, MemoryError) as error:
+        failure = explained(error)
+        _leave(failure, failure.exit_code)
     except KeyboardInterrupt:
         _leave("\ninterrupted", INTERRUPTED)
     except jax.errors.JaxRuntimeError as error:

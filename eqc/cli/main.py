@@ -31,6 +31,13 @@ COMMANDS = {
 INTERRUPTED = 130
 
 
+def explained(error: EqcError | OSError | MemoryError) -> EqcError:
+    """For the failures that are no fault of eqc's, and so get no traceback."""
+    if isinstance(error, OSError):
+        return EqcError(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+    return EqcError("out of memory") if isinstance(error, MemoryError) else error
+
+
 class _Commands(click.Group):
     def main(self, *args: Any, **options: Any) -> Any:
         # Diagrams, units and specs do not fit the code page that Windows gives redirected output.
@@ -60,14 +67,10 @@ class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
-        except EqcError as error:
-            failure = error
         except BrokenPipeError:
             raise
-        except OSError as error:
-            failure = EqcError(f"{error.filename}: {error.strerror}" if error.filename else str(error))
-        except MemoryError:
-            failure = EqcError("out of memory")
+        except (EqcError, OSError, MemoryError) as error:
+            failure = explained(error)
         except KeyboardInterrupt:
             # Click would exit with 1, which here means that a symmetry is violated.
             click.echo("\ninterrupted", err=True)

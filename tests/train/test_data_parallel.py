@@ -89,14 +89,22 @@ def test_a_cluster_that_loses_a_process_stops_and_resumes_to_the_weights_of_one_
         np.testing.assert_allclose(resumed.params[name], table, 0, 1e-9)
 
 
-def test_a_fault_of_its_own_is_not_blamed_on_another_process(monkeypatch, capsys):
+@pytest.mark.parametrize(
+    ("error", "start"),
+    [
+        (ValueError("seven"), "Traceback"),
+        (OSError(28, "No space left on device", "run"), "error: run: No space left on device"),
+        (MemoryError(), "error: out of memory"),
+    ],
+)
+def test_a_fault_of_its_own_is_not_blamed_on_another_process(error, start, monkeypatch, capsys):
     monkeypatch.setattr(jax.distributed, "initialize", lambda *_, **__: None)
     monkeypatch.setattr(multihost_utils, "sync_global_devices", lambda _: None)
     monkeypatch.setattr(os, "_exit", sys.exit)
     with pytest.raises(SystemExit), joined(Cluster(2, 0, "127.0.0.1:7000")):
-        int("seven")
-    message = capsys.readouterr().err
-    assert 'int("seven")' in message
+        raise error
+    _, message = capsys.readouterr().err.split("\n", 1)
+    assert message.startswith(start)
     assert "another process" not in message
 
 
@@ -119,6 +127,7 @@ def test_a_process_without_peers_waits_for_none(environment):
 
 def test_options_overrule_slurm():
     assert find_cluster(1, None, None, STEP) is None
+    assert find_cluster(4, None, None, STEP) == Cluster(4, 0, None)
     assert find_cluster(2, 1, "localhost:7000", STEP) == Cluster(2, 1, "localhost:7000")
 
 
