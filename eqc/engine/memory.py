@@ -74,8 +74,7 @@ def keep_freed_memory(*, synchronous: bool = False) -> None:
     either all threads share that, or JAX is made `synchronous` and allocates from the thread that calls it.
     The second is faster for small steps, since compiling leaves that arena full of holes, slow to search.
     """
-    is_tuned = "glibc.malloc." in os.environ.get("GLIBC_TUNABLES", "")  # The user's own settings stand.
-    if is_tuned or platform.libc_ver()[0] != "glibc":
+    if not _may_tune_malloc():
         return
     mallopt = ctypes.CDLL(None).mallopt
     mallopt(_M_MMAP_MAX, 0)
@@ -89,7 +88,18 @@ def keep_freed_memory(*, synchronous: bool = False) -> None:
         mallopt(_M_ARENA_MAX, 1)
 
 
-def _trim_after_compiling(event: str, duration_secs: float, **_: object) -> None:
-    """Return free memory to the system: the compiler and the steps have separate arenas, and share none."""
-    if event.startswith("/jax/core/compile/") and duration_secs > _SECONDS_WORTH_A_TRIM:
+def release_freed_memory() -> None:
+    """Return it to the system, between stages of work whose blocks do not fit each other's holes."""
+    if _may_tune_malloc():
         ctypes.CDLL(None).malloc_trim(0)
+
+
+def _may_tune_malloc() -> bool:
+    """Only glibc's, and the user's own settings for it stand."""
+    return platform.libc_ver()[0] == "glibc" and "glibc.malloc." not in os.environ.get("GLIBC_TUNABLES", "")
+
+
+def _trim_after_compiling(event: str, duration_secs: float, **_: object) -> None:
+    """The compiler and the steps have separate arenas, and share no memory."""
+    if event.startswith("/jax/core/compile/") and duration_secs > _SECONDS_WORTH_A_TRIM:
+        release_freed_memory()

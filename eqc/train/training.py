@@ -14,6 +14,7 @@ from eqc.check.gate import require_claims, verdicts_of
 from eqc.check.nonfinite import NotFinite
 from eqc.data.load import DataSource
 from eqc.diagnostics import Diagnostic, EqcError
+from eqc.engine.memory import release_freed_memory
 from eqc.engine.settings import EngineSettings
 from eqc.files import atomic_path
 from eqc.frontend.load import Spec, load_spec
@@ -178,6 +179,7 @@ def _finish(
     started = time.monotonic()
     finite = fit(problem, budget_of(problem), state, save, progress and is_first_process())
     info = info | {"seconds": round(time.monotonic() - started, 1)}
+    release_freed_memory()
     problem.refit_references(state.best)
     params = problem.weights.params(state.best)
     units = {spec.headings.get(name, name): unit for name, unit in info["units"].items()}
@@ -190,6 +192,7 @@ def _finish(
         results = {part: problem.evaluate(params, part) for part in problem.rows}
     except NotFinite as error:
         raise Diverged(run, error.diagnostic) from None
+    release_freed_memory()
     metrics = metrics | {part: problem.metrics(part, result) for part, result in results.items()}
     run = replace(run, metrics=metrics, info=info | {"status": "finished" if finite else "diverged"})
     if folder:
