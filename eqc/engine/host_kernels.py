@@ -1,6 +1,7 @@
 """What the methods' Numba kernels share: a cache on disk, threads, and working memory."""
 
 import contextlib
+import ctypes
 import hashlib
 import os
 import threading
@@ -22,6 +23,7 @@ Compilable = TypeVar("Compilable", bound=Callable[..., Any])
 _LARGEST_KEPT = 40 << 20
 _compiling = threading.Lock()
 _compiled: dict[str, Callable[..., Any]] = {}
+_this_thread = threading.local()
 
 
 def digest_of(sources: Iterable[Path], settings: object = None) -> str:
@@ -108,6 +110,16 @@ def in_threads(task: Callable[[T], None], items: Sequence[T], threads: int) -> N
         for helper in helpers:
             if not helper.cancel():
                 helper.result()
+
+
+def keep_thread_state() -> None:
+    """For a callback on one of XLA's threads, which otherwise starts with a new state and an empty arena.
+
+    CPython keeps a thread's state for as long as one `PyGILState_Ensure` is outstanding.
+    """
+    if not hasattr(_this_thread, "is_kept"):
+        _this_thread.is_kept = True
+        ctypes.pythonapi.PyGILState_Ensure()
 
 
 class _Arena(threading.local):

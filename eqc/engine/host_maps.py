@@ -15,6 +15,7 @@ import numpy as np
 from jax.experimental.buffer_callback import buffer_callback
 
 from eqc.engine.derivatives import Arrays, Operands, Shape
+from eqc.engine.host_kernels import keep_thread_state
 from eqc.engine.memory import usable_bytes
 from eqc.portable.arrays import Array
 
@@ -34,9 +35,11 @@ def on_host(run: Callable[[list[Array]], None], given: Arrays, wanted: Sequence[
     """`run` gets all the arrays flat, and fills the wanted ones. In float64 they are JAX's own buffers."""
 
     def in_place(_: Any, results: Sequence[Any], *buffers: Any) -> None:
+        keep_thread_state()
         run([np.asarray(buffer).ravel() for buffer in (*buffers, *results)])
 
     def on_copies(_: Any, results: Sequence[Any], *buffers: Any) -> None:
+        keep_thread_state()
         held, wide = [np.asarray(x).ravel() for x in buffers], [np.zeros(shape.size) for shape in wanted]
         run([*(x.astype(float) if x.dtype.kind == "f" else x for x in held), *wide])
         for result, values in zip(results, wide, strict=True):

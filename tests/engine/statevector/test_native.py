@@ -1,5 +1,6 @@
 """The native executor's tiles, threads and kernel cache."""
 
+import ctypes
 import os
 import subprocess
 import sys
@@ -7,10 +8,12 @@ from concurrent.futures import ThreadPoolExecutor
 
 import jax
 import numba
+import numba
 import numpy as np
 import pytest
 
 from eqc.engine import host_kernels
+from eqc.engine.host_kernels import arena, keep_thread_state
 from eqc.engine.statevector.native import driver, launch
 
 # Past one tile of the native executor, with gates within tiles and across them.
@@ -52,6 +55,28 @@ def test_calls_from_several_threads(case):
     with ThreadPoolExecutor(4) as pool:
         together = list(pool.map(lambda params: jax.block_until_ready(step(params)), weights))
     jax.tree.map(np.testing.assert_array_equal, together, [step(params) for params in weights])
+
+
+@pytest.mark.parametrize("is_kept", [False, True])
+def test_a_thread_that_python_did_not_start_can_keep_its_working_memory(is_kept):
+    blocks = []
+
+    @ctypes.CFUNCTYPE(None)
+    def callback():
+        if is_kept:
+            keep_thread_state()
+        blocks.append(arena.arrays([64])[0].base)
+
+    @numba.cfunc("intp(intp)")
+    def call_twice(_):
+        callback()
+        callback()
+        return 0
+
+    libc, thread = ctypes.CDLL(None), ctypes.c_void_p()
+    libc.pthread_create(ctypes.byref(thread), None, call_twice.ctypes, None)
+    libc.pthread_join(thread, None)
+    assert (blocks[0] is blocks[1]) == is_kept
 
 
 def test_a_second_process_finds_the_kernels_compiled():
