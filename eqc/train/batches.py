@@ -18,7 +18,6 @@ from eqc.samples.ragged import padded, taken
 from eqc.samples.size_classes import KnownShapes, largest, size_classes, slots
 from eqc.samples.stacking import Stack
 from eqc.samples.trees import tree_map
-from eqc.train.data_parallel import Devices
 from eqc.train.forward import x64_mode
 
 _MOST_SLOTS = 50_000
@@ -67,7 +66,6 @@ class Batches:
         total = sum(len(rows) * slots(sizes) for rows, sizes in zip(self.members, self._sizes, strict=True))
         self._keeps_classes = passes > 1 and total <= _MOST_KEPT_SLOTS
         self._kept: dict[int, Batch] = {}
-        self._on_device: dict[int, Batch] = {}
 
     def _by_method(self, count: int) -> Iterator[tuple[int, Array, tuple[Register, ...]]]:
         """Each method, the rows that it is best for, and the registers that it holds in a state vector."""
@@ -81,26 +79,24 @@ class Batches:
 
     def __call__(self, rows: Array) -> Batch:
         """Rows of several classes are padded to the largest of them, in a shape that is compiled afresh."""
-        number = int(self.classes[rows[0]])
+        number, places = self.find(rows)
         if (self.classes[rows] != number).any():
             batch = self._padded(rows, largest(self._extents, rows))
             return batch | {"inputs": with_structure(self._program, batch["inputs"], self._method)}
-        kept = select(self._whole(number), np.searchsorted(self.members[number], rows))
+        kept = select(self._whole(number), places)
         if self._keeps_classes:
             return kept
         batch = self._padded(rows, self._sizes[number])
         return batch | {"inputs": batch["inputs"] | kept}
 
-    def for_step(self, rows: Array, devices: Devices) -> tuple[Batch, Array | None]:
-        """For rows of one class, arrays on the devices and their places there, or else their batch and None.
+    def kept_classes(self) -> list[Batch]:
+        """The batch of each whole class, or none if they are too large to keep."""
+        return [self._whole(number) for number in range(len(self.members))] if self._keeps_classes else []
 
-        A small model's step takes less time than making a batch and passing it.
-        """
-        if not self._keeps_classes:
-            return self(rows), None
-        if (number := int(self.classes[rows[0]])) not in self._on_device:
-            self._on_device[number] = devices.copied(self._whole(number))
-        return self._on_device[number], np.searchsorted(self.members[number], rows)
+    def find(self, rows: Array) -> tuple[int, Array]:
+        """For rows of one class, its number and their places in it."""
+        number = int(self.classes[rows[0]])
+        return number, np.searchsorted(self.members[number], rows)
 
     def _padded(self, rows: Array, sizes: Batch) -> Batch:
         batch = padded(self._stored, rows, sizes)

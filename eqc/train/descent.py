@@ -1,22 +1,20 @@
 """How long to train, and the first stage: epochs of minibatch gradient descent, with optax."""
 
 from collections.abc import Callable, Iterator
-from functools import partial
-from math import ceil, isfinite, nan
+from math import ceil
 from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 import optax
 
-from eqc.engine.compiling import outermost_jit
 from eqc.frontend.schema import TrainSection
 from eqc.portable.arrays import Array
-from eqc.samples.encode import Batch, select
 from eqc.train.folder import State
 from eqc.train.forward import even_chunk
 from eqc.train.problem import Problem
 from eqc.train.soap import scale_by_soap, with_all_tables
+from eqc.train.steps import Minibatch, Position, Stepper
 
 _EPOCHS, _FEWEST_STEPS, _VALIDATIONS, _BATCH_SIZE = 150, 1000, 50, 128
 _VALIDATIONS_IN_PATIENCE = 5
@@ -112,13 +110,7 @@ def make_optimiser(problem: Problem, budget: Budget, learning_rate: float) -> An
     return optax.chain(optax.clip_by_global_norm(settings.clip), optimiser) if settings.clip else optimiser
 
 
-def averaged(average: Array, weights: Array, decay: float, step: int) -> Array:
-    """The moving average after this step. It forgets faster at first, so that the start is not kept."""
-    decay = min(decay, step / (step + 9))
-    return decay * average + (1 - decay) * np.asarray(weights) if decay else weights
-
-
-def minibatches(problem: Problem, budget: Budget, epoch: int) -> Iterator[tuple[Array, Array, Array]]:
+def minibatches(problem: Problem, budget: Budget, epoch: int) -> Iterator[Minibatch]:
     """An epoch's batches: rows, each row's share of the loss, and a random key.
 
     They depend on the seed and the epoch alone, so a resumed run needs no generator's state. A batch is of
@@ -147,48 +139,16 @@ def descend(problem: Problem, budget: Budget, state: State, poll: Callable[[], N
     fresh, layout = jax.tree.flatten(jax.eval_shape(optimiser.init, state.weights))
     # Every optimiser on offer starts from zeros, and making them in JAX would compile each one.
     moments = state.moments[: len(fresh)] or [np.zeros(leaf.shape, leaf.dtype) for leaf in fresh]
-
-    def gradient(weights: Array, examples: Batch, rows: Array, shares: Array, key: Array) -> Any:
-        batch = examples if rows is None else select(examples, rows)
-        return problem.value_and_gradient(weights, batch, shares, key)
-
-    def update(weights: Array, moments: Any, direction: Array) -> Any:
-        updates, updated = optimiser.update(direction, jax.tree.unflatten(layout, moments), weights)
-        return optax.apply_updates(weights, updates), jax.tree.leaves(updated)
-
-    def step(weights: Array, moments: Any, *batch: Any) -> Any:
-        value, direction = differentiate(weights, *batch)
-        return *move(weights, moments, direction), value
-
-    def gather(moments: Any) -> Any:
-        return jax.tree.leaves(with_all_tables(jax.tree.unflatten(layout, moments)))
-
-    take_step, differentiate, move = step, gradient, update
-    devices, jit = problem.devices, partial(outermost_jit, problem.spec.program)
-    gathered = devices.on_each(gather) if devices.count > 1 else list
-    if problem.is_traced and len(budget.batch_sizes) > 1:
-        # The update is the same for every size class, and SOAP's takes seconds to compile.
-        differentiate, move = devices.on_each(gradient, jit), devices.on_each(update)
-    elif problem.is_traced:
-        take_step = devices.on_each(step, jit)
-    decay = problem.spec.train.average
-    average, weights = state.weights, state.moments[-1] if state.moments[len(fresh) :] else state.weights
-    weights, moments = devices.copied((weights, moments))
+    decay, devices = problem.spec.train.average, problem.devices
+    weights = state.moments[-1] if state.moments[len(fresh) :] else state.weights
+    steps, zero = np.int64(state.epochs * budget.steps_per_epoch), devices.copied(np.zeros(()))
+    at = devices.copied(Position(weights, jax.tree.unflatten(layout, moments), state.weights, steps, 0.0))
+    stepper = Stepper(problem, optimiser, budget.batch_sizes)
+    gathered = devices.on_each(with_all_tables)
     while state.epochs < budget.epochs:
-        # The last step began at `current`, and the one before it at `previous`.
-        total, previous, current = 0.0, weights, weights
-        batches = minibatches(problem, budget, state.epochs)
-        for number, (rows, shares, key) in enumerate(batches, state.epochs * budget.steps_per_epoch):
-            poll()
-            previous, current = current, weights
-            examples = problem.batch.for_step(rows, devices)
-            weights, moments, value = take_step(weights, moments, *examples, shares, key)
-            total += float(value) / shares[0]
-            average = averaged(average, weights, decay, number)
-            if not isfinite(total):
-                break
-        if not (isfinite(total) and np.isfinite(weights).all()):
-            total, average = nan, current if np.isfinite(current).all() else previous
-        state.weights, state.epochs = np.asarray(average), state.epochs + 1
-        state.moments = devices.fetched(gathered(moments) + ([weights] if decay else []))
-        yield float(total / len(problem.rows["train"]))
+        at = stepper.through(at._replace(total=zero), minibatches(problem, budget, state.epochs), poll)
+        ended = devices.fetched(at._replace(moments=gathered(at.moments)) if devices.count > 1 else at)
+        state.weights = ended.weights if np.isnan(ended.total) else ended.average
+        state.moments = jax.tree.leaves(ended.moments) + ([ended.weights] if decay else [])
+        state.epochs += 1
+        yield float(ended.total / len(problem.rows["train"]))

@@ -15,13 +15,14 @@ from eqc.frontend.load import load_spec
 from eqc.portable.arrays import Array
 from eqc.progress import tell
 from eqc.run_files import SPEC, npz_bytes
-from eqc.train.descent import Budget, averaged, budget_of, make_optimiser, minibatches
+from eqc.train.descent import Budget, budget_of, make_optimiser, minibatches
 from eqc.train.execution import tell_cost
 from eqc.train.fit import fault_at, fit
 from eqc.train.folder import RunFolder, State
 from eqc.train.forward import x64_mode
 from eqc.train.preparation import self_contained
 from eqc.train.problem import Problem
+from eqc.train.steps import averaged
 
 __all__ = [
     "averaged",

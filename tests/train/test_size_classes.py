@@ -10,7 +10,6 @@ from eqc.samples import size_classes
 from eqc.samples.encode import select, stack
 from eqc.samples.ragged import Ragged, padded
 from eqc.samples.trees import tree_leaves, tree_map
-from eqc.train.data_parallel import Devices
 from eqc.train.descent import budget_of, descend, minibatches
 from eqc.train.folder import State
 from eqc.train.forward import x64_mode
@@ -90,10 +89,24 @@ def test_batches_of_a_data_set_too_large_to_keep_padded_are_the_same(samples, mo
     kept = prepare(eqc.loads(SPEC), samples).batch
     monkeypatch.setattr("eqc.train.batches._MOST_KEPT_SLOTS", 0)
     anew = prepare(eqc.loads(SPEC), samples).batch
+    assert anew.kept_classes() == []
     for rows in kept.members:
-        batch, places = anew.for_step(rows[::-2], Devices())
-        assert places is None
-        assert all(tree_leaves(tree_map(np.array_equal, kept(rows[::-2]), batch)))
+        assert all(tree_leaves(tree_map(np.array_equal, kept(rows[::-2]), anew(rows[::-2]))))
+
+
+@pytest.mark.usefixtures("free_compilation")
+def test_steps_in_a_compiled_loop_are_those_taken_one_by_one(samples, monkeypatch):
+    def trained():
+        problem = prepare(eqc.loads(SPEC, **{"train.average": 0.9}), samples)
+        state = State(problem.weights.start, problem.weights.start)
+        with x64_mode():
+            return [*descend(problem, budget_of(problem), state, lambda: None), *state.weights]
+
+    in_a_loop = trained()
+    monkeypatch.setattr("eqc.train.steps._SECONDS_AT_ONCE", 0)
+    assert trained() == in_a_loop
+    monkeypatch.setattr("eqc.train.batches._MOST_KEPT_SLOTS", 0)
+    np.testing.assert_allclose(trained(), in_a_loop, rtol=1e-12)
 
 
 @pytest.mark.usefixtures("free_compilation")
