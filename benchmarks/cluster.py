@@ -4,12 +4,13 @@
 """
 
 import os
+import signal
 import socket
 import subprocess
 import sys
 import tempfile
 import time
-from contextlib import suppress
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
 import numpy as np
@@ -18,8 +19,7 @@ from benchmarks.timing import HEADING, Result, duration
 from eqc.run_files import CHECKPOINT
 from eqc.train.folder import RunFolder
 
-CHECKPOINTS = 8
-"""They are two seconds apart."""
+TURNS, SECONDS_OF_A_TURN = 8, 3
 
 
 def started(processes, run, options):
@@ -36,42 +36,65 @@ def started(processes, run, options):
     ]
 
 
-def checkpoints(processes, options):
-    """By epoch, the seconds from the start to each checkpoint, and its weights. The run is then stopped."""
-    with tempfile.TemporaryDirectory() as folder:
-        run, start, found, last = RunFolder(Path(folder, "run")), time.time(), {}, None
-        children = started(processes, run.path, options)
-        try:
-            while len(found) < CHECKPOINTS and all(child.poll() is None for child in children):
-                time.sleep(0.25)
-                with suppress(FileNotFoundError):
-                    if (written := (run.path / CHECKPOINT).stat().st_mtime) != last:
-                        state, last = run.read_state(), written
-                        if state.epochs and not state.refined:
-                            found.setdefault(state.epochs, (written - start, state.weights))
-        finally:
-            for child in children:
-                child.kill()
-            for child in children:
-                child.wait()
-    if len(found) < 2:
-        raise RuntimeError(f"training in {processes} processes failed, or was too short to time")
-    return found
+class Training:
+    """A run that goes on only in its turns. Its clock stands still between them."""
 
+    def __init__(self, processes, folder, options):
+        self.run, self.clock, self.written = RunFolder(Path(folder, str(processes))), 0.0, None
+        self.children = started(processes, self.run.path, options)
+        self.checkpoints = {}
+        """By epoch, the clock and the weights."""
 
-def epoch_seconds(found):
-    """Between checkpoints, and so with validation and writing, but without compilation."""
-    first, last = min(found), max(found)
-    return (found[last][0] - found[first][0]) / (last - first)
+    def take_turn(self):
+        """The first turn lasts until the first epoch is saved."""
+        began = time.time()
+        self.signal(signal.SIGCONT)
+        while not self.checkpoints or time.time() - began < SECONDS_OF_A_TURN:
+            if any(child.poll() is not None for child in self.children):
+                raise RuntimeError(f"training in {len(self.children)} processes failed, or was too short")
+            time.sleep(0.25)
+            with suppress(FileNotFoundError):
+                if (written := (self.run.path / CHECKPOINT).stat().st_mtime) != self.written:
+                    state, self.written = self.run.read_state(), written
+                    if state.epochs and written > began:
+                        self.checkpoints[state.epochs] = self.clock + written - began, state.weights
+        self.signal(signal.SIGSTOP)
+        self.clock += time.time() - began
+
+    def signal(self, number):
+        for child in self.children:
+            child.send_signal(number)
+
+    def close(self):
+        self.signal(signal.SIGKILL)
+        for child in self.children:
+            child.wait()
+
+    @property
+    def epoch_seconds(self):
+        """Between checkpoints, and so with validation and writing. The first two may include compiling."""
+        _, first, *_, last = sorted(self.checkpoints)
+        return (self.checkpoints[last][0] - self.checkpoints[first][0]) / (last - first)
 
 
 def two_processes(*options):
-    alone, shared = (checkpoints(n, options) for n in (1, 2))
+    """The two runs take turns, since a shared machine's speed drifts by more than they differ."""
+    with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
+        runs = []
+        for processes in (1, 2):
+            runs.append(stack.enter_context(closing(Training(processes, folder, options))))
+            runs[-1].take_turn()
+        turns = 0
+        while turns < TURNS or any(len(run.checkpoints) < 4 for run in runs):
+            for run in runs:
+                run.take_turn()
+            turns += 1
+    alone, shared = runs
     # Compiling takes longer than the time between checkpoints, so the first epoch has one.
-    (its_start, expected), (start, weights) = alone[1], shared[1]
+    (its_start, expected), (start, weights) = alone.checkpoints[1], shared.checkpoints[1]
     gap = f"; an epoch's weights differ by {np.abs(weights - expected).max():.0e}"
     for work, one, two, note in (
-        ("An epoch of `forcefield`", epoch_seconds(alone), epoch_seconds(shared), gap),
+        ("An epoch of `forcefield`", alone.epoch_seconds, shared.epoch_seconds, gap),
         ("Checking, compiling and the first epoch", its_start, start, ""),
     ):
         beside = f"one process {duration(one)}{note}"
