@@ -8,7 +8,6 @@ from concurrent.futures import ThreadPoolExecutor
 
 import jax
 import numba
-import numba
 import numpy as np
 import pytest
 
