@@ -3,7 +3,8 @@
 import os
 import sys
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, redirect_stdout
+from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout
+from pathlib import Path
 from traceback import format_exc
 from typing import NamedTuple, NoReturn
 
@@ -54,7 +55,7 @@ def find_cluster(
 
 @contextmanager
 def joined(cluster: Cluster | None) -> Iterator[None]:
-    """Only the first process prints results."""
+    """Only the first process prints results and warnings. Each prints its own error."""
     if not cluster:
         yield
         return
@@ -75,7 +76,11 @@ def joined(cluster: Cluster | None) -> Iterator[None]:
     try:
         # The first exchange opens the connections, which gives up unless all come to it within 30 s.
         sync_global_devices("start")
-        with redirect_stdout(None if process else sys.stdout):
+        with ExitStack() as silence:
+            if process:
+                nowhere = silence.enter_context(Path(os.devnull).open("w", encoding="utf-8"))
+                silence.enter_context(redirect_stdout(nowhere))
+                silence.enter_context(redirect_stderr(nowhere))
             yield
     except (EqcError, OSError, MemoryError) as error:
         failure = explained(error)
