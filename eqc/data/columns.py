@@ -58,11 +58,25 @@ class Columns:
             raise self.error(f"any of {listed} could be '{name}'", choose(name, column))
         usual = column.casefold() == "smiles" or (self.records.noun == "index" and column in tuple("REFD"))
         if others and not mapped and name not in self.spec.program.inputs:
+            self._refuse_divided(name, column, others[0][0])
             title = f"'{name}' is read from {quoted(column)}, not from {quoted(others[0][0])}"
             self.warn(title, choose(name, others[0][0]))
         elif not exact and (mapped or not usual):
             self.warn(f"'{name}' is read from {quoted(column)}", severity="note")
         return self.take(column)
+
+    def _refuse_divided(self, name: str, column: str, other: str) -> None:
+        """Files from two sources, joined into one, may each have their own name for a label."""
+        if not self.training or not {column, other} <= self.records.columns.keys():
+            return
+        pairs = enumerate(zip(self.values(column), self.values(other), strict=True))
+        if (
+            row := next((k for k, (own, its) in pairs if is_blank(own) and not is_blank(its)), None)
+        ) is not None:
+            raise EqcError(
+                f"{self.records.place(row)} has {quoted(other)}, but not {quoted(column)} as others do",
+                help=f"to use both, give them one name in the file; for one alone, {choose(name, other)}",
+            )
 
     def _matches(self, name: str, synonyms: Sequence[str]) -> list[list[str]]:
         """The columns that could be `name`, in tiers from the exact name to its last synonym."""

@@ -120,8 +120,12 @@ class Field:
     """Its one column, or one for each entry."""
     optional: bool = False
     """Whether an empty entry is NaN, as in labels, rather than a fault."""
+    weights: tuple["Field", ...] = ()
+    """It is also empty where one of these is zero."""
 
     def is_empty(self, row: int) -> bool:
+        if self.weights and any(not (weight.is_empty(row) or weight.number(row)) for weight in self.weights):
+            return True
         return all(is_blank(part.cells[row]) for part in self.parts)
 
     def raw(self, row: int) -> Any:

@@ -12,6 +12,7 @@ from eqc.chem.units import gradient_unit, mistakes_between, ratio
 from eqc.data.columns import Columns, choose, ignore
 from eqc.data.dataset import Dataset
 from eqc.data.fields import Field, find_field
+from eqc.data.frame_weights import weighted
 from eqc.data.inputs import FileInputs, Getter, Reading
 from eqc.data.names import SYNONYMS, key, means
 from eqc.data.records import first_filled
@@ -65,7 +66,7 @@ def find_forces(inputs: FileInputs, stated_energy: str | None) -> Getter | None:
     if output is None:
         raise _unusable(columns, field)
     scale = force_factor(spec, field) * _conversion(columns, field, output, stated_energy)
-    return _laid_out(spec, field, scale)
+    return _laid_out(spec, weighted(columns, field, FORCES), scale)
 
 
 def force_factor(spec: Spec, field: Field) -> float:
@@ -181,6 +182,10 @@ def _refusal(dataset: Dataset, slope: Slope) -> EqcError:
                 f"data.units: {{{output}: {mistake.energy}, forces: {mistake.forces}}}"
                 for mistake in mistakes[:4]
             ]
+        if any(low <= len(numbers) <= high for numbers, _ in dataset.take([0]).structures()):
+            notes.append(
+                "that is about the number of atoms: if the energies are per atom, multiply those instead"
+            )
     scale = data.force_scale * np.sign(slope.factor) / factor
     return EqcError(
         f"{dataset.name}: the forces contradict the energies: they {' and '.join(faults)}",

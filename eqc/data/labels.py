@@ -20,6 +20,7 @@ from eqc.data.columns import Columns
 from eqc.data.dataset import NO_CLASS
 from eqc.data.fields import Field, axes_of, field_of, find_field, label_position, reshaped, with_gaps
 from eqc.data.forces import find_forces, force_factor, force_output, is_scalar
+from eqc.data.frame_weights import weighted
 from eqc.data.frames import Frames
 from eqc.data.inputs import FileInputs, Getter, Reading
 from eqc.data.label_columns import (
@@ -147,6 +148,7 @@ class FileLabels:
         elif is_scalar(output) and (classes := self._two_classes(name, field)):
             self._add_classes(name, field, classes)
         else:
+            field = weighted(self._columns, field, "energy" if name == force_output(self._spec) else name)
             scale = self._conversion(name, field) * (force_factor(self._spec, field) if forces else 1)
             read, is_empty = self._from_column(output, replace(field, optional=True)), field.is_empty
             self._targets[name] = lambda reading: (

@@ -13,8 +13,10 @@ from eqc.chem.units import ratio, size_of, to_ase
 from eqc.data.columns import Columns, choose, ignore
 from eqc.data.fields import Field, find_field
 from eqc.data.forces import force_output
+from eqc.data.frame_weights import weighted
 from eqc.data.inputs import FileInputs, Getter, Reading
-from eqc.data.names import key
+from eqc.data.names import bare_key, key
+from eqc.data.records import first_filled
 from eqc.diagnostics import EqcError
 from eqc.portable.arrays import Array
 from eqc.portable.neighbours import periodic_cell
@@ -33,7 +35,12 @@ def find_stress(inputs: FileInputs, stated_energy: str) -> Getter | None:
     graph, energy = cutoff_graph(spec.program), force_output(spec)
     if not graph or not energy or spec.data.columns.get(STRESS) is False or STRESS in spec.program.outputs:
         return None
-    stress, virial = find_field(columns, STRESS), find_field(columns, VIRIAL, synonyms=("virials",))
+    stress = find_field(columns, STRESS, synonyms=_plural_of_frames(columns))
+    virial = find_field(columns, VIRIAL, synonyms=("virials",))
+    stress, virial = (
+        stress and weighted(columns, stress, STRESS),
+        virial and weighted(columns, virial, "virials"),
+    )
     if not (stress or virial):
         for column in [*columns.mentioning(STRESS), *columns.mentioning(VIRIAL)][:1]:
             name = STRESS if STRESS in key(column) else VIRIAL
@@ -64,6 +71,12 @@ def find_stress(inputs: FileInputs, stated_energy: str) -> Getter | None:
         return np.full((3, 3), np.nan)
 
     return read
+
+
+def _plural_of_frames(columns: Columns) -> tuple[str, ...]:
+    """`stresses` has a tensor for each frame in an NPZ file, but one for each atom if ASE wrote it."""
+    cells = (first_filled(columns.values(name)) for name in columns.free if bare_key(name) == "stresses")
+    return ("stresses",) if any(np.shape(cell) in ((6,), (9,), (3, 3)) for cell in cells) else ()
 
 
 def _tensor(field: Field, row: int) -> Array:

@@ -131,6 +131,58 @@ def test_lone_atoms_set_their_references_and_leave_the_scale_alone(alloy):
     assert set(problem_of(grouped, **split).parts[-2:]) == {"train"}
 
 
+def test_lone_atoms_of_one_element_must_agree(alloy):
+    def with_lone(*energies):
+        return problem_of([*alloy, *(labelled(Atoms("Cu"), energy=e) for e in energies)])
+
+    assert with_lone(3.5, 3.5001).scaling["_offset_energy.atoms.element"][0] == pytest.approx(3.50005)
+    with pytest.raises(EqcError, match="14: another lone atom of this element"):
+        with_lone(3.5, 3.5, 4.9)
+
+
+def test_energies_per_atom_are_refused():
+    cells = ase.io.read(files("eqc.specs") / "data" / "alloy.extxyz", ":30")
+    totals = [(atoms, atoms.get_potential_energy() - 3.5 * len(atoms)) for atoms in cells]
+    assert problem_of([labelled(atoms, energy=total) for atoms, total in totals]).atomic
+    with pytest.raises(EqcError, match="seem to be per atom"):
+        problem_of([labelled(atoms, energy=total / len(atoms)) for atoms, total in totals])
+
+
+def test_energies_per_atom_are_named_as_a_cause_of_contradicting_forces():
+    frames = ase.io.read(files("eqc.specs") / "data" / "water.extxyz", ":60")
+    samples = [labelled(a, energy=a.get_potential_energy() / 3, forces=a.get_forces()) for a in frames]
+    with pytest.raises(EqcError, match="if the energies are per atom"):
+        problem_of(samples)
+
+
+def test_a_label_of_weight_zero_is_missing(alloy, tmp_path):
+    frames = [labelled(atoms, **atoms.calc.results) for atoms in alloy[:6]]
+    for atoms, part in zip(frames, ("energy_", "forces_", "stress_", ""), strict=False):
+        atoms.info[f"config_{part}weight"] = 0.0
+    frames[4].info["config_weight"] = 3
+    ase.io.write(tmp_path / "a.xyz", frames)
+    found = load_dataset(eqc.load(SPEC).spec, tmp_path / "a.xyz", infer=True).has_labels()
+    missing = {name: np.flatnonzero(~known).tolist() for name, known in found.items()}
+    assert missing == {"energy": [0, 3], "forces": [1, 3], "stress": [2, 3]}
+
+
+def test_a_label_under_two_names_in_different_frames_is_refused(alloy, tmp_path):
+    frames = [labelled(alloy[0], energy=1.0), alloy[1].copy()]
+    frames[1].info["REF_energy"] = 2.0
+    ase.io.write(tmp_path / "a.xyz", frames)
+    with pytest.raises(EqcError, match="frame 2 has 'REF_energy', but not 'energy'"):
+        load_dataset(eqc.load(SPEC).spec, tmp_path / "a.xyz", infer=True)
+    chosen = eqc.load(SPEC, **{"data.columns.energy": "REF_energy"}).spec
+    np.testing.assert_equal(
+        load_dataset(chosen, tmp_path / "a.xyz", infer=True).targets["energy"], [np.nan, 2]
+    )
+
+
+def test_the_stresses_of_single_atoms_are_not_taken_for_the_cells(alloy, tmp_path):
+    ase.io.write(tmp_path / "a.xyz", labelled(alloy[0], energy=1.0, stresses=np.ones((len(alloy[0]), 6))))
+    assert load_dataset(eqc.load(SPEC).spec, tmp_path / "a.xyz", infer=True).stress is None
+
+
 def test_one_formula_gives_references_of_the_size_of_its_energy():
     rng = np.random.default_rng(0)
     waters = [labelled(Atoms("OH2", rng.normal(size=(3, 3))), energy=-2079 + k / 99) for k in range(6)]
@@ -139,12 +191,13 @@ def test_one_formula_gives_references_of_the_size_of_its_energy():
     assert np.abs(references).max() < 2079
 
 
-@pytest.mark.parametrize("spelling", ["voigt", "matrix", "virial", "GPa", "VASP"])
+@pytest.mark.parametrize("spelling", ["voigt", "matrix", "plural", "virial", "GPa", "VASP"])
 def test_each_spelling_of_a_stress_gives_the_same_labels(alloy, spelling, tmp_path):
     stress, atoms = alloy[0].get_stress(voigt=False), labelled(alloy[0], energy=1.0)
     atoms.info |= {
         "voigt": {"REF_stress": alloy[0].get_stress()},
         "matrix": {"stress": stress},
+        "plural": {"stresses": stress},
         "virial": {"virial": -stress * atoms.get_volume()},
         "GPa": {"stress": stress / units.GPa, "stress_unit": "GPa"},
         "VASP": {"stress": -10 * stress / units.GPa},

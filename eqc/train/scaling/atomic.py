@@ -11,7 +11,9 @@ from functools import cached_property
 import numpy as np
 
 from eqc.chem.forces import FORCES, STRESS, cutoff_graph, volumes
+from eqc.data.columns import ignore
 from eqc.data.dataset import Dataset
+from eqc.diagnostics import EqcError
 from eqc.frontend.load import Spec
 from eqc.ir.program import PRESENT, Graph
 from eqc.ir.sets import Labels
@@ -24,6 +26,11 @@ from eqc.samples.scaling import Offset
 from eqc.train.scaling.fitting import EXACT_FIT, Entries, chosen_offset, for_summands, least_squares, one_hot
 from eqc.train.scaling.relations import OutputRelations
 from eqc.train.targets import Target
+
+_FEWEST_SPARE, _CLEARLY_BETTER = 10, 4
+"""To tell two fits apart: samples beyond one for each element, and the ratio of their errors."""
+_STRAY = 0.01
+"""Of the scale. Two runs of one calculation differ by less, and two spin states by more."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,6 +84,22 @@ class AtomicScaling:
         values = self.offset.feature and self.offset.feature.values
         names = values.labels if isinstance(values, Labels) else ()
         return [name for name, count in zip(names, self.counts.sum(axis=0), strict=False) if not count]
+
+    @property
+    def is_intensive(self) -> bool:
+        """Whether the energies follow each element's share of the atoms far better than its count."""
+        counts, energies = self.counts[self._bound], self.energies[self._bound]
+        if len(energies) < _FEWEST_SPARE + counts.any(axis=0).sum():
+            return False
+        shares = counts / counts.sum(axis=1, keepdims=True)
+        by_count, by_share = (np.std(energies - x @ least_squares(x, energies)) for x in (counts, shares))
+        return bool(by_count > max(_CLEARLY_BETTER * by_share, EXACT_FIT * np.abs(energies).max()))
+
+    @property
+    def stray_lone_atom(self) -> int | None:
+        """The training sample of a lone atom that is far from its element's mean, if there is one."""
+        gaps = np.where(self._labelled_lone, np.abs(self.energies - self.counts @ self.references), 0)
+        return int(gaps.argmax()) if gaps.max() > _STRAY * self.scale else None
 
     def entries(self, references: Array, size: float) -> Entries:
         """Those of the energy, whose scale has this size, and of the outputs that add up to it."""
@@ -142,7 +165,25 @@ def atomic_scaling(
         squares, count = np.sum([((x[counted] ** 2).sum(), counted.sum()) for x, counted in pieces], axis=0)
         force = float(np.sqrt(squares / max(1, count)))
     counts = element_counts(dataset, offset)[train]
-    return AtomicScaling(relations, graph, offset, counts, lone, energies, force)
+    scaling = AtomicScaling(relations, graph, offset, counts, lone, energies, force)
+    _refuse_unfit_energies(dataset, train, scaling)
+    return scaling
+
+
+def _refuse_unfit_energies(dataset: Dataset, train: Array, scaling: AtomicScaling) -> None:
+    if scaling.is_intensive:
+        raise EqcError(
+            f"{dataset.name}: the energies seem to be per atom: they do not grow with a structure's size",
+            help=f"multiply each by its number of atoms; or {ignore(scaling.output)}",
+        )
+    # With a further input, such as a charge, two lone atoms of an element may differ by right.
+    others = [node for node in scaling.graph.nodes if node != scaling.offset.feature]
+    is_only_placed = len(others) == len(dataset.spec.program.inputs) == 1
+    if is_only_placed and (stray := scaling.stray_lone_atom) is not None:
+        raise EqcError(
+            f"{dataset.place(train[stray])}: another lone atom of this element has a different energy",
+            help="it sets the element's reference energy, so keep only the one in its ground state",
+        )
 
 
 def element_counts(dataset: Dataset, offset: Offset) -> Array:
