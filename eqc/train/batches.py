@@ -89,9 +89,10 @@ class Batches:
         batch = self._padded(rows, self._sizes[number])
         return batch | {"inputs": batch["inputs"] | kept}
 
-    def kept_classes(self) -> list[Batch]:
-        """The batch of each whole class, or none if they are too large to keep."""
-        return [self._whole(number) for number in range(len(self.members))] if self._keeps_classes else []
+    def kept_classes(self, rows: Array) -> dict[int, Batch]:
+        """By number, the whole of each class that has some of the rows, unless classes are not kept."""
+        numbers = np.unique(self.classes[rows]).tolist() if self._keeps_classes else []
+        return {number: self._whole(number) for number in numbers}
 
     def find(self, rows: Array) -> tuple[int, Array]:
         """For rows of one class, its number and their places in it."""

@@ -21,7 +21,7 @@ from eqc.train.problem import Problem
 
 _MOST_STEPS_AT_ONCE = 128
 _SECONDS_AT_ONCE = 0.5
-"""Ctrl-C waits for a call to end."""
+"""What a call should take, going by the one before, since Ctrl-C waits for it to end."""
 
 Minibatch = tuple[Array, Array, Array]
 """Rows of one size class, each row's share of the loss, and a random key."""
@@ -53,7 +53,9 @@ class Stepper:
         self._problem, self._optimiser, self._sizes = problem, optimiser, sizes
         devices, jit = problem.devices, partial(outermost_jit, problem.spec.program)
         self._at_once = 1
-        self._classes = problem.is_traced and devices.copied(problem.batch.kept_classes())
+        kept = problem.batch.kept_classes(problem.rows["train"]) if problem.is_traced else {}
+        self._classes: dict[int, Batch] = devices.copied(kept)
+        """The data on the devices. Without any, Python makes each batch and takes each step."""
         self._compiled_loop = devices.on_each(self._loop, jit)
         # The update is the same for every size class, and SOAP's takes seconds to compile.
         self._move, gradient = devices.on_each(self._moved), problem.value_and_gradient
@@ -69,7 +71,7 @@ class Stepper:
                 break
             if self._classes:
                 fitting = _SECONDS_AT_ONCE * len(some) / (time.perf_counter() - began)
-                self._at_once = int(np.clip(fitting, 1, _MOST_STEPS_AT_ONCE))
+                self._at_once = int(np.clip(fitting, 1, min(4 * self._at_once, _MOST_STEPS_AT_ONCE)))
         return at
 
     def _one_by_one(self, at: Position, batches: Sequence[Minibatch]) -> Any:
@@ -81,14 +83,15 @@ class Stepper:
     def _together(self, at: Position, batches: Sequence[Minibatch]) -> Any:
         """The tables have one shape for any number of batches, so that the loop compiles once."""
         shape = (_MOST_STEPS_AT_ONCE, max(self._sizes))
-        numbers, keys = np.zeros(shape[0], np.int32), np.zeros((shape[0], 2), np.uint32)
+        chosen, keys = np.zeros(shape[0], np.int32), np.zeros((shape[0], 2), np.uint32)
         places, shares = np.zeros(shape, np.int32), np.zeros(shape)
         for k, (rows, own_shares, key) in enumerate(batches):
-            numbers[k], places[k, : len(rows)] = self._problem.batch.find(rows)
+            number, places[k, : len(rows)] = self._problem.batch.find(rows)
+            chosen[k] = sorted(self._classes).index(number)
             shares[k, : len(rows)], keys[k] = own_shares, key
-        return self._compiled_loop(at, self._classes, len(batches), numbers, places, shares, keys)
+        return self._compiled_loop(at, self._classes, len(batches), chosen, places, shares, keys)
 
-    def _loop(self, start: Position, classes: Sequence[Batch], count: Array, *tables: Array) -> Position:
+    def _loop(self, start: Position, classes: dict[int, Batch], count: Array, *tables: Array) -> Position:
         def gradient(
             examples: Batch, size: int, weights: Array, places: Array, shares: Array, key: Array
         ) -> Any:
@@ -97,14 +100,14 @@ class Stepper:
             )
 
         def step(at: Position) -> Position:
-            number, places, shares, key = (table[at.steps - start.steps] for table in tables)
-            value, slopes = jax.lax.switch(number, branches, at.weights, places, shares, key)
+            chosen, places, shares, key = (table[at.steps - start.steps] for table in tables)
+            value, slopes = jax.lax.switch(chosen, branches, at.weights, places, shares, key)
             return self._moved(at, value, slopes, shares[0])
 
         def goes_on(at: Position) -> Array:
             return (at.steps - start.steps < count) & ~jnp.isnan(at.total)
 
-        branches = [partial(gradient, *pair) for pair in zip(classes, self._sizes, strict=True)]
+        branches = [partial(gradient, classes[number], self._sizes[number]) for number in sorted(classes)]
         return jax.lax.while_loop(goes_on, step, start)
 
     def _moved(self, at: Position, value: Array, gradient: Array, share: Array) -> Position:

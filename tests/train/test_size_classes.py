@@ -89,7 +89,8 @@ def test_batches_of_a_data_set_too_large_to_keep_padded_are_the_same(samples, mo
     kept = prepare(eqc.loads(SPEC), samples).batch
     monkeypatch.setattr("eqc.train.batches._MOST_KEPT_SLOTS", 0)
     anew = prepare(eqc.loads(SPEC), samples).batch
-    assert anew.kept_classes() == []
+    assert not anew.kept_classes(kept.members[1])
+    assert list(kept.kept_classes(kept.members[1])) == [1]
     for rows in kept.members:
         assert all(tree_leaves(tree_map(np.array_equal, kept(rows[::-2]), anew(rows[::-2]))))
 
