@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Callable, Sequence
+from itertools import chain
 from typing import Any, Literal
 
 from eqc.chem.forces import FORCES, STRESS
 from eqc.chem.units import ratio, size_of, spelt_out
-from eqc.data.names import bare_key, is_one_version, key, loose_key, mentions, split_unit
+from eqc.data.names import SYNONYMS, bare_key, is_one_version, key, loose_key, mentions, split_unit
 from eqc.data.records import POSITIONS, Records, is_blank
 from eqc.diagnostics import Diagnostic, EqcError, closest
 from eqc.frontend.load import Spec
@@ -58,7 +59,8 @@ class Columns:
             raise self.error(f"any of {listed} could be '{name}'", choose(name, column))
         usual = column.casefold() == "smiles" or (self.records.noun == "index" and column in tuple("REFD"))
         if others and not mapped and name not in self.spec.program.inputs:
-            self._refuse_divided(name, column, others[0][0])
+            for other in chain(*others) if self.training and not self.spec.data.loose_columns else ():
+                self._refuse_divided(name, column, other)
             title = f"'{name}' is read from {quoted(column)}, not from {quoted(others[0][0])}"
             self.warn(title, choose(name, others[0][0]))
         elif not exact and (mapped or not usual):
@@ -67,16 +69,15 @@ class Columns:
 
     def _refuse_divided(self, name: str, column: str, other: str) -> None:
         """Files from two sources, joined into one, may each have their own name for a label."""
-        if not self.training or not {column, other} <= self.records.columns.keys():
+        is_general = key(other) in ("label", *SYNONYMS["label"])  # It may well hold something else.
+        if is_general or not {column, other} <= self.records.columns.keys():
             return
-        pairs = enumerate(zip(self.values(column), self.values(other), strict=True))
-        if (
-            row := next((k for k, (own, its) in pairs if is_blank(own) and not is_blank(its)), None)
-        ) is not None:
-            raise EqcError(
-                f"{self.records.place(row)} has {quoted(other)}, but not {quoted(column)} as others do",
-                help=f"to use both, give them one name in the file; for one alone, {choose(name, other)}",
-            )
+        for row, (own, its) in enumerate(zip(self.values(column), self.values(other), strict=True)):
+            if is_blank(own) and not is_blank(its):
+                raise EqcError(
+                    f"{self.records.place(row)} has {quoted(other)}, but not {quoted(column)} as others do",
+                    help=f"to use both, give them one name in the file; for one, {choose(name, column)}",
+                )
 
     def _matches(self, name: str, synonyms: Sequence[str]) -> list[list[str]]:
         """The columns that could be `name`, in tiers from the exact name to its last synonym."""

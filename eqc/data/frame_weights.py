@@ -10,11 +10,13 @@ from eqc.samples.invalid import quoted
 
 def weighted(columns: Columns, field: Field, label: str) -> Field:
     """The field, empty wherever `config_weight` or `config_LABEL_weight` is zero."""
+    if columns.spec.data.loose_columns:
+        return field
     records, keys = columns.records, ("config_weight", f"config_{key(label)}_weight")
     names = [name for name in records.columns if key(name) in keys]
     weights = [Field(name, (NumberReader(records, name, columns.spec.data.decimal),)) for name in names]
     for name in names:
-        if columns.training and name not in columns.taken:
+        if name not in columns.taken:
             title = f"labels are left out where {quoted(name)} is 0, and count alike at any other weight"
             columns.warn(title, severity="note")
         columns.take(name)

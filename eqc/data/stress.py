@@ -76,7 +76,9 @@ def find_stress(inputs: FileInputs, stated_energy: str) -> Getter | None:
 def _plural_of_frames(columns: Columns) -> tuple[str, ...]:
     """`stresses` has a tensor for each frame in an NPZ file, but one for each atom if ASE wrote it."""
     cells = (first_filled(columns.values(name)) for name in columns.free if bare_key(name) == "stresses")
-    return ("stresses",) if any(np.shape(cell) in ((6,), (9,), (3, 3)) for cell in cells) else ()
+    return (
+        ("stresses",) if any(np.array(cell, object).shape in ((6,), (9,), (3, 3)) for cell in cells) else ()
+    )
 
 
 def _tensor(field: Field, row: int) -> Array:

@@ -69,6 +69,8 @@ class Problem:
         self._minimised = minimised(spec)
         self.atomic = atomic_scaling(spec, dataset, {t.name: t for t in self.targets}, self.rows["train"])
         require_something_to_fit(spec, dataset, self.terms, self.atomic.output if self.atomic else None)
+        if self.atomic and self.atomic.output in self._trained:
+            self.atomic.refuse_intensive_energies(dataset.name)
         self._as_written, self._initial = self.terms, initial_weights(spec.program, spec.train.seed)
         self.rescale(self._fit_scaling())
 
@@ -160,6 +162,11 @@ class Problem:
                 f"no training sample has {' or '.join(unseen)}, so predictions for such atoms mean nothing"
             )
             yield Diagnostic(title, severity="warning")
+        if self.atomic and (stray := self.atomic.stray_lone_atom) is not None:
+            place = self.place(self.rows["train"][stray])
+            title = f"{place}: atoms of this element with no neighbour inside the cutoff differ in energy"
+            help = "their mean is taken for a lone atom's; keep only the isolated atom in its ground state"
+            yield Diagnostic(title, help=help, severity="warning")
         if self.spec.train.refine and not self.can_refine:
             title = "train.refine is left out, because it needs exact derivatives from JAX, without shots"
             yield Diagnostic(title, severity="note")

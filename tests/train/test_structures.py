@@ -131,21 +131,21 @@ def test_lone_atoms_set_their_references_and_leave_the_scale_alone(alloy):
     assert set(problem_of(grouped, **split).parts[-2:]) == {"train"}
 
 
-def test_lone_atoms_of_one_element_must_agree(alloy):
-    def with_lone(*energies):
-        return problem_of([*alloy, *(labelled(Atoms("Cu"), energy=e) for e in energies)])
-
-    assert with_lone(3.5, 3.5001).scaling["_offset_energy.atoms.element"][0] == pytest.approx(3.50005)
-    with pytest.raises(EqcError, match="14: another lone atom of this element"):
-        with_lone(3.5, 3.5, 4.9)
+@pytest.mark.parametrize(("energies", "places"), [((3.5, 3.5001), []), ((3.5, 3.5, 4.9), ["14"])])
+def test_lone_atoms_of_one_element_that_differ_draw_a_warning(alloy, energies, places):
+    problem = problem_of([*alloy, *(labelled(Atoms("Cu"), energy=e) for e in energies)])
+    titles = [warning.title for warning in problem.warnings() if "no neighbour" in warning.title]
+    assert [title.split(":")[0].split()[-1] for title in titles] == places
 
 
 def test_energies_per_atom_are_refused():
     cells = ase.io.read(files("eqc.specs") / "data" / "alloy.extxyz", ":30")
     totals = [(atoms, atoms.get_potential_energy() - 3.5 * len(atoms)) for atoms in cells]
     assert problem_of([labelled(atoms, energy=total) for atoms, total in totals]).atomic
-    with pytest.raises(EqcError, match="seem to be per atom"):
-        problem_of([labelled(atoms, energy=total / len(atoms)) for atoms, total in totals])
+    per_atom = [labelled(a, energy=total / len(a), forces=a.get_forces()) for a, total in totals]
+    with pytest.raises(EqcError, match="as if they were per atom"):
+        problem_of(per_atom)
+    assert problem_of(per_atom, **{"train.loss_weights.energy": 0}).atomic
 
 
 def test_energies_per_atom_are_named_as_a_cause_of_contradicting_forces():
@@ -164,6 +164,8 @@ def test_a_label_of_weight_zero_is_missing(alloy, tmp_path):
     found = load_dataset(eqc.load(SPEC).spec, tmp_path / "a.xyz", infer=True).has_labels()
     missing = {name: np.flatnonzero(~known).tolist() for name, known in found.items()}
     assert missing == {"energy": [0, 3], "forces": [1, 3], "stress": [2, 3]}
+    as_format_1 = eqc.load(SPEC, **{"data.loose_columns": True}).spec
+    assert load_dataset(as_format_1, tmp_path / "a.xyz", infer=True).has_labels()["energy"].all()
 
 
 def test_a_label_under_two_names_in_different_frames_is_refused(alloy, tmp_path):

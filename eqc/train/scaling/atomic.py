@@ -29,8 +29,8 @@ from eqc.train.targets import Target
 
 _FEWEST_SPARE, _CLEARLY_BETTER = 10, 4
 """To tell two fits apart: samples beyond one for each element, and the ratio of their errors."""
-_STRAY = 0.01
-"""Of the scale. Two runs of one calculation differ by less, and two spin states by more."""
+_STRAY, _LEAST_SCALE = 0.01, 0.1
+"""Two runs of one calculation differ by less than this share of the scale, and two spin states by more."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,21 +85,25 @@ class AtomicScaling:
         names = values.labels if isinstance(values, Labels) else ()
         return [name for name, count in zip(names, self.counts.sum(axis=0), strict=False) if not count]
 
-    @property
-    def is_intensive(self) -> bool:
-        """Whether the energies follow each element's share of the atoms far better than its count."""
+    def refuse_intensive_energies(self, file: str) -> None:
+        """No sum over atoms fits energies that follow the elements' shares far better than their counts."""
         counts, energies = self.counts[self._bound], self.energies[self._bound]
         if len(energies) < _FEWEST_SPARE + counts.any(axis=0).sum():
-            return False
+            return
         shares = counts / counts.sum(axis=1, keepdims=True)
         by_count, by_share = (np.std(energies - x @ least_squares(x, energies)) for x in (counts, shares))
-        return bool(by_count > max(_CLEARLY_BETTER * by_share, EXACT_FIT * np.abs(energies).max()))
+        if by_count > max(_CLEARLY_BETTER * by_share, EXACT_FIT * np.abs(energies).max()):
+            raise EqcError(
+                f"{file}: the energies do not grow with a structure's size, as if they were per atom, "
+                "or all shifted by one large number",
+                help=f"give each structure's total energy; or {ignore(self.output)}",
+            )
 
     @property
     def stray_lone_atom(self) -> int | None:
         """The training sample of a lone atom that is far from its element's mean, if there is one."""
         gaps = np.where(self._labelled_lone, np.abs(self.energies - self.counts @ self.references), 0)
-        return int(gaps.argmax()) if gaps.max() > _STRAY * self.scale else None
+        return int(gaps.argmax()) if gaps.max() > _STRAY * max(self.scale, _LEAST_SCALE) else None
 
     def entries(self, references: Array, size: float) -> Entries:
         """Those of the energy, whose scale has this size, and of the outputs that add up to it."""
@@ -165,25 +169,7 @@ def atomic_scaling(
         squares, count = np.sum([((x[counted] ** 2).sum(), counted.sum()) for x, counted in pieces], axis=0)
         force = float(np.sqrt(squares / max(1, count)))
     counts = element_counts(dataset, offset)[train]
-    scaling = AtomicScaling(relations, graph, offset, counts, lone, energies, force)
-    _refuse_unfit_energies(dataset, train, scaling)
-    return scaling
-
-
-def _refuse_unfit_energies(dataset: Dataset, train: Array, scaling: AtomicScaling) -> None:
-    if scaling.is_intensive:
-        raise EqcError(
-            f"{dataset.name}: the energies seem to be per atom: they do not grow with a structure's size",
-            help=f"multiply each by its number of atoms; or {ignore(scaling.output)}",
-        )
-    # With a further input, such as a charge, two lone atoms of an element may differ by right.
-    others = [node for node in scaling.graph.nodes if node != scaling.offset.feature]
-    is_only_placed = len(others) == len(dataset.spec.program.inputs) == 1
-    if is_only_placed and (stray := scaling.stray_lone_atom) is not None:
-        raise EqcError(
-            f"{dataset.place(train[stray])}: another lone atom of this element has a different energy",
-            help="it sets the element's reference energy, so keep only the one in its ground state",
-        )
+    return AtomicScaling(relations, graph, offset, counts, lone, energies, force)
 
 
 def element_counts(dataset: Dataset, offset: Offset) -> Array:
