@@ -56,7 +56,7 @@ class Training:
             with suppress(FileNotFoundError):
                 if (written := (self.run.path / CHECKPOINT).stat().st_mtime) != self.written:
                     state, self.written = self.run.read_state(), written
-                    if state.epochs and written > began:
+                    if state.epochs and not state.batches and written > began:
                         self.checkpoints[state.epochs] = self.clock + written - began, state.weights
         self.signal(signal.SIGSTOP)
         self.clock += time.time() - began

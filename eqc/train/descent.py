@@ -1,6 +1,7 @@
 """How long to train, and the first stage: epochs of minibatch gradient descent, with optax."""
 
 from collections.abc import Callable, Iterator
+from itertools import islice
 from math import ceil
 from typing import Any, NamedTuple
 
@@ -36,6 +37,9 @@ class Budget(NamedTuple):
     @property
     def steps(self) -> int:
         return max(1, self.epochs * self.steps_per_epoch)
+
+    def steps_done(self, state: State) -> int:
+        return state.epochs * self.steps_per_epoch + state.batches
 
     def validates(self, epoch: int) -> bool:
         return epoch % self.validate_every == 0 or epoch == self.epochs
@@ -129,8 +133,14 @@ def minibatches(problem: Problem, budget: Budget, epoch: int) -> Iterator[Miniba
         yield np.resize(rows, size), (np.arange(size) < len(rows)) / among, key
 
 
-def descend(problem: Problem, budget: Budget, state: State, poll: Callable[[], None]) -> Iterator[float]:
-    """Advance the state an epoch at a time, yielding the mean loss met on the way.
+def descend(
+    problem: Problem,
+    budget: Budget,
+    state: State,
+    poll: Callable[[], None],
+    paused: Callable[[], None] = lambda: None,
+) -> Iterator[float]:
+    """Advance the state, yielding each epoch's mean loss. Within one, it can be saved whenever `paused`.
 
     If a loss or a step is not finite, it yields NaN, and the state has the weights at which that happened.
     With `train.average`, the state's weights are the average, and the optimiser's own follow its moments.
@@ -141,14 +151,21 @@ def descend(problem: Problem, budget: Budget, state: State, poll: Callable[[], N
     moments = state.moments[: len(fresh)] or [np.zeros(leaf.shape, leaf.dtype) for leaf in fresh]
     decay, devices = problem.spec.train.average, problem.devices
     weights = state.moments[-1] if state.moments[len(fresh) :] else state.weights
-    steps, zero = np.int64(state.epochs * budget.steps_per_epoch), devices.copied(np.zeros(()))
-    at = devices.copied(Position(weights, jax.tree.unflatten(layout, moments), state.weights, steps, 0.0))
-    stepper = Stepper(problem, optimiser, budget.batch_sizes)
+    steps, total = np.int64(budget.steps_done(state)), np.float64(state.total)
+    at = devices.copied(Position(weights, jax.tree.unflatten(layout, moments), state.weights, steps, total))
+    stepper, zero = Stepper(problem, optimiser, budget.batch_sizes), devices.copied(np.zeros(()))
     gathered = devices.on_each(with_all_tables)
     while state.epochs < budget.epochs:
-        at = stepper.through(at._replace(total=zero), minibatches(problem, budget, state.epochs), poll)
-        ended = devices.fetched(at._replace(moments=gathered(at.moments)) if devices.count > 1 else at)
-        state.weights = ended.weights if np.isnan(ended.total) else ended.average
-        state.moments = jax.tree.leaves(ended.moments) + ([ended.weights] if decay else [])
-        state.epochs += 1
-        yield float(ended.total / len(problem.rows["train"]))
+        batches = islice(minibatches(problem, budget, state.epochs), state.batches, None)
+        while leg := list(islice(batches, stepper.leg)):
+            at = stepper.through(at, iter(leg), poll)
+            ended = devices.fetched(at._replace(moments=gathered(at.moments)) if devices.count > 1 else at)
+            state.weights = ended.weights if np.isnan(ended.total) else ended.average
+            state.moments = jax.tree.leaves(ended.moments) + ([ended.weights] if decay else [])
+            state.batches, state.total = state.batches + len(leg), float(ended.total)
+            if np.isnan(ended.total) or state.batches == budget.steps_per_epoch:
+                break
+            paused()
+        loss, at = state.total / len(problem.rows["train"]), at._replace(total=zero)
+        state.epochs, state.batches, state.total = state.epochs + 1, 0, 0.0
+        yield loss

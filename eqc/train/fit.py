@@ -48,10 +48,10 @@ def fit(
     problem: Problem, budget: Budget, state: State, save: Callable[[State], None], progress: bool
 ) -> bool:
     """Train to the end, or return False as soon as the loss is not finite. Ctrl-C saves before it stops."""
-    saved, recent = time.monotonic(), deque([replace(state)], maxlen=2)
+    checkpoint, recent = _checkpoints(state, save), deque([replace(state)], maxlen=2)
     with _deferred_interrupt() as poll, x64_mode():
         try:
-            for loss in _stages(problem, budget, state, poll, progress):
+            for loss in _stages(problem, budget, state, poll, checkpoint, progress):
                 if not isfinite(loss) or not isfinite(state.history[-1].validation_loss or 0):
                     state.fault = fault_at(problem, state.weights)
                     # The last sound weights may not have been validated.
@@ -59,9 +59,7 @@ def fit(
                         state.offer(earlier.weights, problem.validation_loss(earlier.weights), earlier.step)
                     return False
                 recent.append(replace(state))
-                if time.monotonic() - saved > _SECONDS_BETWEEN_CHECKPOINTS:
-                    save(state)
-                    saved = time.monotonic()
+                checkpoint()
         except Interrupted:
             save(state)
             raise
@@ -69,20 +67,42 @@ def fit(
     return True
 
 
+def _checkpoints(state: State, save: Callable[[State], None]) -> Callable[[], None]:
+    """A function that saves the state if that is due. An epoch that was saved in part is due at its end."""
+    saved, was_part = time.monotonic(), False
+
+    def checkpoint() -> None:
+        nonlocal saved, was_part
+        if time.monotonic() - saved > _SECONDS_BETWEEN_CHECKPOINTS or (was_part and not state.batches):
+            save(state)
+            saved, was_part = time.monotonic(), state.batches > 0
+
+    return checkpoint
+
+
 def _stages(
-    problem: Problem, budget: Budget, state: State, poll: Callable[[], None], shown: bool
+    problem: Problem,
+    budget: Budget,
+    state: State,
+    poll: Callable[[], None],
+    checkpoint: Callable[[], None],
+    shown: bool,
 ) -> Iterator[float]:
     def record(stage: str, loss: float, validate: bool, line: Any) -> None:
         held_out = problem.validation_loss(state.weights) if validate else None
         state.record(stage, loss, held_out)
         line.set_postfix_str(f"loss {loss:.4g}, best {problem.choosing_part} {state.best_loss:.4g}", False)
 
-    stage = problem.spec.train.optimiser
-    with bar(stage, budget.epochs, state.epochs, "epoch", shown) as line:
-        epochs = descend(problem, budget, state, poll)
+    def paused() -> None:
+        line.update(budget.steps_done(state) - line.n)
+        checkpoint()
+
+    stage, steps = problem.spec.train.optimiser, budget.epochs * budget.steps_per_epoch
+    with bar(f"{stage} to epoch {budget.epochs}", steps, budget.steps_done(state), "batch", shown) as line:
+        epochs = descend(problem, budget, state, poll, paused)
         while not _has_stalled(problem, state) and (loss := next(epochs, None)) is not None:
             record(stage, loss, budget.validates(state.epochs), line)
-            line.update()
+            line.update(budget.steps_done(state) - line.n)
             yield loss
     if state.epochs < budget.epochs and not state.refined:
         title = f"stopped early after epoch {state.epochs}: the best was epoch {state.best_step}"
@@ -135,6 +155,9 @@ def _deferred_interrupt() -> Iterator[Callable[[], None]]:
     signal.signal(signal.SIGINT, note)
     try:
         yield poll
+    except jax.errors.JaxRuntimeError:
+        poll()  # In a cluster, the same Ctrl-C may have stopped another process a step earlier.
+        raise
     finally:
         signal.signal(signal.SIGINT, signal.default_int_handler)
     poll()

@@ -25,7 +25,7 @@ from eqc.samples.weights import Weights, checked_weights
 from eqc.train.migration import FORMAT, FORMATS, migrated_info
 
 _LOCK = ".lock"
-_COUNTERS = ("best_loss", "best_step", "epochs", "refined", "converged")
+_COUNTERS = ("best_loss", "best_step", "epochs", "batches", "total", "refined", "converged")
 
 
 class Record(NamedTuple):
@@ -50,6 +50,10 @@ class State:
     best_step: int = 0
     moments: list[Array] = field(default_factory=list)
     epochs: int = 0
+    batches: int = 0
+    """Those done of the next epoch."""
+    total: float = 0.0
+    """The sum of their samples' losses."""
     refined: int = 0
     converged: bool = False
     history: list[Record] = field(default_factory=list)
@@ -210,7 +214,7 @@ class RunFolder:
         arrays = self.read_arrays(CHECKPOINT)
         with self._reading(CHECKPOINT):
             counters = json.loads(arrays.pop("counters").item())
-            state = State(arrays.pop("weights"), arrays.pop("best"), **{k: counters[k] for k in _COUNTERS})
+            state = State(arrays.pop("weights"), arrays.pop("best"), **counters)
             state.moments = [arrays[f"moment{k}"] for k in range(len(arrays))]
             state.history = [Record(*row) for row in counters["history"]]
             return state

@@ -61,6 +61,11 @@ class Stepper:
         self._move, gradient = devices.on_each(self._moved), problem.value_and_gradient
         self._differentiate = devices.on_each(gradient, jit) if problem.is_traced else gradient
 
+    @property
+    def leg(self) -> int:
+        """The steps to take before the state is fetched. Devices must agree on it, and so use no clock."""
+        return self._at_once if self._problem.devices.count == 1 else _MOST_STEPS_AT_ONCE
+
     def through(self, at: Position, batches: Iterator[Minibatch], poll: Callable[[], None]) -> Position:
         """Take a step on each batch, unless one is not finite. The results do not depend on the timing."""
         while some := list(islice(batches, self._at_once)):
@@ -69,9 +74,8 @@ class Stepper:
             at = self._together(at, some) if self._classes else self._one_by_one(at, some)
             if np.isnan(at.total):
                 break
-            if self._classes:
-                fitting = _SECONDS_AT_ONCE * len(some) / (time.perf_counter() - began)
-                self._at_once = int(np.clip(fitting, 1, min(4 * self._at_once, _MOST_STEPS_AT_ONCE)))
+            fitting = _SECONDS_AT_ONCE * len(some) / (time.perf_counter() - began)
+            self._at_once = int(np.clip(fitting, 1, min(4 * self._at_once, _MOST_STEPS_AT_ONCE)))
         return at
 
     def _one_by_one(self, at: Position, batches: Sequence[Minibatch]) -> Any:

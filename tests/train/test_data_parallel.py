@@ -26,13 +26,15 @@ data: {file: wave.csv}
 train: {epochs: 5, batch_size: 7, optimiser: soap, average: 0.9, clip: 1}
 """
 
-# Every epoch is saved, and the second process is killed once the first has begun the fourth.
+# The second process is killed once the first has saved four batches of the fourth epoch.
 DOOMED = """
 import os, pathlib, signal, sys, time
 from eqc.cli.main import main
-from eqc.train import descent, fit
+from eqc.train import descent, fit, steps
 
 def minibatches(problem, budget, epoch, unpatched=descent.minibatches):
+    batches = list(unpatched(problem, budget, epoch))
+    yield from batches[:4]
     if epoch == 3 and os.environ["SLURM_PROCID"] == "0":
         if sys.platform == "linux":
             assert {os.sched_getscheduler(int(t)) for t in os.listdir("/proc/self/task")} == {os.SCHED_BATCH}
@@ -41,9 +43,9 @@ def minibatches(problem, budget, epoch, unpatched=descent.minibatches):
         while not os.path.exists("begun"):
             time.sleep(0.01)
         os.kill(os.getpid(), signal.SIGKILL)
-    return unpatched(problem, budget, epoch)
+    yield from batches[4:]
 
-descent.minibatches, fit._SECONDS_BETWEEN_CHECKPOINTS = minibatches, 0
+descent.minibatches, fit._SECONDS_BETWEEN_CHECKPOINTS, steps._MOST_STEPS_AT_ONCE = minibatches, 0, 4
 main(["train", "layers.yaml", "-o", "run", "-q"])
 """
 
@@ -81,7 +83,8 @@ def test_a_cluster_that_loses_a_process_stops_and_resumes_to_the_weights_of_one_
     assert tasks[0].returncode == 2, message
     assert "another process" in message
     assert "--resume" in message
-    assert RunFolder(wave / "run").read_state().epochs == 3
+    saved = RunFolder(wave / "run").read_state()
+    assert (saved.epochs, saved.batches) == (3, 4)
     subprocess.run([sys.executable, "-c", RESUMED], env=os.environ | TWO_DEVICES, check=True)
     resumed = eqc.load_run("run")
     np.testing.assert_allclose([row[2:] for row in resumed.history], [row[2:] for row in alone.history], 1e-9)

@@ -10,6 +10,7 @@ import sys
 import time
 from pathlib import Path
 
+import jax
 import numpy as np
 import pytest
 
@@ -18,6 +19,7 @@ from eqc.engine.dispatch import METHODS
 from eqc.engine.settings import EngineSettings
 from eqc.train import fit
 from eqc.train.folder import State
+from eqc.train.steps import Stepper
 
 STORED = Path(__file__).parent / "format1"
 BOTH_STAGES = ("--set", "train.refine=100", "--set", "train.schedule=cosine", "--set", "train.loss=mae")
@@ -126,6 +128,45 @@ def test_ctrl_c_in_either_stage_and_a_full_disk_all_resume_exactly(wave, cli, mo
     assert cli("train", "broken", "--resume").exit_code == 130
     assert cli("train", "broken", "--resume").exit_code == 0
     assert_same_result("whole", "broken")
+
+
+@pytest.mark.parametrize("is_kept", [True, False], ids=["batches kept", "batches made at their step"])
+def test_an_epoch_goes_on_from_the_batch_where_it_stopped(is_kept, wave, cli, monkeypatch, no_plots, ctrl_c):
+    if not is_kept:
+        monkeypatch.setattr("eqc.train.batches._MOST_KEPT_SLOTS", -1)
+    options = ("--epochs=2", "--set=train.batch_size=4", "--set=train.schedule=cosine")
+    assert cli("train", "wave.yaml", "-o", "whole", *options).exit_code == 0
+    taken, original = [], Stepper.through
+
+    def through(stepper, at, *arguments):
+        result = original(stepper, at, *arguments)
+        taken.append(int(result.steps))
+        if len(taken) == 3:
+            signal.raise_signal(signal.SIGINT)
+        if len(taken) == 15:
+            raise MemoryError
+        return result
+
+    monkeypatch.setattr(Stepper, "through", through)
+    monkeypatch.setattr(Stepper, "leg", 1)
+    monkeypatch.setattr("eqc.train.steps._SECONDS_AT_ONCE", 0)
+    assert cli("train", "wave.yaml", "-o", "broken", *options).exit_code == 130
+    monkeypatch.setattr(fit, "_SECONDS_BETWEEN_CHECKPOINTS", -1)
+    assert "out of memory" in cli("train", "broken", "--resume").stderr
+    assert " 14/20 " in cli("train", "broken", "--resume").stderr
+    # The step that met Ctrl-C is kept, so only the one that failed is taken twice.
+    assert taken == [*range(1, 16), *range(15, 21)]
+    assert_same_result("whole", "broken")
+
+
+def test_ctrl_c_that_has_stopped_another_process_first_is_no_failure(wave, cli, monkeypatch, ctrl_c):
+    def through(*_):
+        signal.raise_signal(signal.SIGINT)
+        raise jax.errors.JaxRuntimeError("Connection closed by peer")
+
+    monkeypatch.setattr(Stepper, "through", through)
+    result = cli("train", "wave.yaml", "-o", "run")
+    assert (result.exit_code, "eqc train run --resume" in result.stderr) == (130, True)
 
 
 def test_a_killed_process_resumes_exactly(wave, cli, no_plots):
