@@ -125,8 +125,9 @@ class Problem:
 
     def refit_references(self, weights: Array) -> None:
         """Let a force field's reference energies take up what they can of its errors at these weights."""
-        if self.atomic:
-            energies = self._results(self.weights.params(weights), "train")["outputs"][self.atomic.output]
+        if self.atomic and len(self.atomic.refitted_on):
+            results = self._results(self.weights.params(weights), "train", self.atomic.refitted_on)
+            energies = results["outputs"][self.atomic.output]
             if np.isfinite(energies).all():
                 self.scaling.update(self.atomic.refitted(self.scaling, energies))
 
@@ -213,9 +214,9 @@ class Problem:
             raise self._fault(params, self.rows[part][position], select(results, [position]))
         return results
 
-    def _results(self, params: Weights, part: str) -> Any:
+    def _results(self, params: Weights, part: str, places: Array = slice(None)) -> Any:
         evaluate = partial(self._evaluate, params)
-        return self._evaluation_batches.map(evaluate, self.rows[part], self._chunk, self._as_stored)
+        return self._evaluation_batches.map(evaluate, self.rows[part][places], self._chunk, self._as_stored)
 
     def _as_stored(self, results: Batch, inputs: Batch) -> Batch:
         outputs, dims = (

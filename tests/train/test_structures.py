@@ -131,6 +131,21 @@ def test_lone_atoms_set_their_references_and_leave_the_scale_alone(alloy):
     assert set(problem_of(grouped, **split).parts[-2:]) == {"train"}
 
 
+def test_references_are_refitted_on_a_few_structures_of_each_element(alloy, monkeypatch):
+    monkeypatch.setattr("eqc.train.scaling.atomic._ENOUGH_TO_REFIT", 3)
+    rare = labelled(Atoms("CuH", [(0, 0, 0), (0, 0, 1.5)], cell=[9] * 3, pbc=True), energy=2.0)
+    problem = problem_of([*alloy, rare], **ALL_TRAINED)
+    atomic, key = problem.atomic, problem.atomic.offset.key
+    assert len(alloy) in atomic.refitted_on
+    assert len(atomic.refitted_on) < len(alloy)
+    shifts = np.where(atomic.counts.any(axis=0), np.linspace(1, 2, atomic.counts.shape[1]), 0)
+    too_low = (atomic.energies - atomic.counts @ shifts)[atomic.refitted_on]
+    np.testing.assert_allclose(atomic.refitted(problem.scaling, too_low)[key], problem.scaling[key] + shifts)
+    problem.refit_references(problem.weights.start)
+    found = problem.evaluate(problem.weights.params(problem.weights.start), "train")["predicted"]
+    assert found["energy"][-1] == pytest.approx(2.0)  # Nothing else has a say in hydrogen's reference.
+
+
 @pytest.mark.parametrize(("energies", "places"), [((3.5, 3.5001), []), ((3.5, 3.5, 4.9), ["14"])])
 def test_lone_atoms_of_one_element_that_differ_draw_a_warning(alloy, energies, places):
     problem = problem_of([*alloy, *(labelled(Atoms("Cu"), energy=e) for e in energies)])

@@ -31,6 +31,8 @@ _FEWEST_SPARE, _CLEARLY_BETTER = 10, 4
 """To tell two fits apart: samples beyond one for each element, and the ratio of their errors."""
 _STRAY, _LEAST_SCALE = 0.01, 0.1
 """Two runs of one calculation differ by less than this share of the scale, and two spin states by more."""
+_ENOUGH_TO_REFIT = 2000
+"""Structures with each element. Its reference is then known far better than any one energy."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +57,7 @@ class AtomicScaling:
         """The energy of an element's lone atom, if the data has one. The others come from least squares."""
         counts, energies = self.counts[self._labelled_lone], self.energies[self._labelled_lone]
         pinned = energies @ counts / np.maximum(1, counts.sum(axis=0))
-        return pinned + self._fitted(self.energies - self.counts @ pinned)
+        return pinned + self._fitted(self._bound, (self.energies - self.counts @ pinned)[self._bound])
 
     @cached_property
     def scale(self) -> float:
@@ -111,10 +113,16 @@ class AtomicScaling:
         added = {self.offset.key: references if self.offset.feature else references.reshape(())}
         return {SCALE + self.output: scale} | added | for_summands(self.relations, self.output, scale, added)
 
+    @cached_property
+    def refitted_on(self) -> Array:
+        """Some of the training samples, since a pass over all would take a third as long as an epoch."""
+        order = np.random.default_rng(0).permutation(np.flatnonzero(self._bound))
+        return np.unique(np.concatenate([order[has][:_ENOUGH_TO_REFIT] for has in self.counts[order].T > 0]))
+
     def refitted(self, scaling: Mapping[str, Array], predicted: Array) -> Entries:
-        """With references that take up as much as they can of the errors of these predicted energies."""
-        references = scaling[self.offset.key].ravel() + self._fitted(self.energies - predicted)
-        return self.entries(references, float(scaling[SCALE + self.output]))
+        """With references that take up what they can of the errors of the energies of `refitted_on`."""
+        added = self._fitted(self.refitted_on, self.energies[self.refitted_on] - predicted)
+        return self.entries(scaling[self.offset.key].ravel() + added, float(scaling[SCALE + self.output]))
 
     @property
     def per_atom(self) -> dict[str, Callable[[Batch], Array] | None]:
@@ -140,12 +148,12 @@ class AtomicScaling:
     def _unexplained(self) -> Array:
         return (self.energies - self.counts @ self.references)[self._bound]
 
-    def _fitted(self, energies: Array) -> Array:
+    def _fitted(self, samples: Array, energies: Array) -> Array:
         """What each element adds to them, by least squares per atom. It is 0 where a lone atom decides."""
-        counts, free = self.counts[self._bound], ~self.counts[self._labelled_lone].any(axis=0)
+        counts, free = self.counts[samples], ~self.counts[self._labelled_lone].any(axis=0)
         atoms, added = counts.sum(axis=1), np.zeros(len(free))
         if free.any():
-            added[free] = least_squares(counts[:, free] / atoms[:, None], energies[self._bound] / atoms)
+            added[free] = least_squares(counts[:, free] / atoms[:, None], energies / atoms)
         return added
 
 
