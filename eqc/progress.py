@@ -5,10 +5,11 @@ from collections.abc import Iterable
 from typing import Any
 
 _SECONDS_BETWEEN_LOGGED_UPDATES = 20
+_SECONDS_OF_DELAY = 5
 
 
-def bar(description: str, total: int, done: int, unit: str, shown: bool, delay: float = 0) -> Any:
-    """It appears after `delay` seconds."""
+def bar(description: str, total: int, done: int, unit: str, shown: bool, delayed: bool = False) -> Any:
+    """A `delayed` one appears only if the work turns out to be long."""
     from tqdm import tqdm
 
     interval = 0.2 if sys.stderr.isatty() else _SECONDS_BETWEEN_LOGGED_UPDATES
@@ -20,7 +21,7 @@ def bar(description: str, total: int, done: int, unit: str, shown: bool, delay: 
         unit=unit,
         mininterval=interval,
         disable=hidden,
-        delay=delay,
+        delay=_SECONDS_OF_DELAY * delayed,
     )
 
 

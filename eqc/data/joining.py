@@ -19,7 +19,6 @@ from eqc.samples.stacking import Stack
 
 ROWS_IN_A_PART, _NODES_IN_A_PART = 8192, 500_000
 _FAULTS_SHOWN = 5
-_SECONDS_WITHOUT_A_BAR = 5
 
 
 class Joined(NamedTuple):
@@ -69,8 +68,8 @@ def join(
 ) -> Joined:
     faults, sought, notes, salts = dict[int, Invalid](), set[str](), list[Diagnostic](), 0
     is_shown = progress and records.count > ROWS_IN_A_PART
-    title, delay = ("predict", 0) if isinstance(stack, Parts) else ("read", _SECONDS_WITHOUT_A_BAR)
-    with bar(title, records.count, 0, "sample", is_shown, delay) as line:
+    title, delayed = ("predict", False) if isinstance(stack, Parts) else ("read", True)
+    with bar(title, records.count, 0, "sample", is_shown, delayed) as line:
         for block in blocks:
             faults |= block.faults
             if faults and not skip_invalid:

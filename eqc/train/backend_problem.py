@@ -104,9 +104,11 @@ class BackendProblem(Problem):
         """The shots of a step or a pass rest on its numbers alone, so that a resumed run draws the same."""
         self._rng.bit_generator.state = np.random.default_rng(numbers).bit_generator.state
 
-    def _results(self, params: Weights, part: str, places: Array = slice(None)) -> Any:
+    def _results(
+        self, params: Weights, part: str, places: Array = slice(None), progress: bool = False
+    ) -> Any:
         self._seed(self.spec.train.seed, PARTS.index(part))
-        return super()._results(params, part, places)
+        return super()._results(params, part, places, progress)
 
     def _evaluate(self, params: Weights, batch: Batch) -> Any:
         found = self._measured(params, select(batch, _distinct(batch)), self._energy, ())

@@ -28,7 +28,7 @@ _SECONDS_BETWEEN_CHECKPOINTS = 2.0
 _SAMPLES_AT_ONCE = 32
 
 
-def first_state(problem: Problem) -> State:
+def first_state(problem: Problem, progress: bool) -> State:
     state = State(problem.weights.start, problem.weights.start)
     if not len(problem.weights):
         raise EqcError("there is nothing to train: the spec has no weights that are not frozen")
@@ -36,7 +36,7 @@ def first_state(problem: Problem) -> State:
     params = problem.weights.params(state.weights)
     try:
         # A test sample that has no result is better found now than after hours of training.
-        losses = {part: float(problem.evaluate(params, part)["losses"].mean()) for part in problem.rows}
+        losses = {k: float(problem.evaluate(params, k, progress)["losses"].mean()) for k in problem.rows}
     except NotFinite as error:
         error.add("this is at the initial weights")
         raise

@@ -19,7 +19,6 @@ from eqc.frontend.load import Spec
 from eqc.frontend.schema import SHIPPED
 from eqc.progress import tell
 from eqc.train.comparison import classifiers
-from eqc.train.data_parallel import is_first_process
 from eqc.train.execution import Own, placed
 from eqc.train.folder import RunFolder, refuse_other_data
 from eqc.train.inference import inferred_constants
@@ -53,9 +52,8 @@ def read_problem(
     origin = resumed.path if resumed else origin or origin_of(spec)
     data = rereadable(data) if origin else data
     earlier = TrainedModel.load(origin) if origin else None
-    shown = progress and is_first_process()
     dataset = load_dataset(
-        spec, data, skip_invalid=skip_invalid, method=settings.method, infer=infer, progress=shown
+        spec, data, skip_invalid=skip_invalid, method=settings.method, infer=infer, progress=progress
     )
     tell(how_it_was_read(dataset))
     if resumed:

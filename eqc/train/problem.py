@@ -22,6 +22,7 @@ from eqc.interpret.tensor import Axis, Tensor
 from eqc.ir.expressions import Expr
 from eqc.portable.arrays import Array
 from eqc.portable.scaling import OFFSET
+from eqc.progress import bar
 from eqc.samples.encode import SAMPLES, Batch, select
 from eqc.samples.ragged import any_in_sample, as_stored, spans, taken
 from eqc.samples.trees import tree_map
@@ -203,20 +204,23 @@ class Problem:
         rows = [t.residuals(predicted[k], labels[k], counted[k], inputs) for k, t in self._trained.items()]
         return jnp.concatenate(rows, axis=1)
 
-    def evaluate(self, params: Weights, part: str) -> dict[str, Any]:
+    def evaluate(self, params: Weights, part: str, progress: bool = False) -> dict[str, Any]:
         """For each sample of a part: its `losses`, and by name, `predicted` and `outputs`.
 
         Those over a graph are `Ragged`, as the labels are.
         """
-        results: dict[str, Any] = self._results(params, part)
+        results: dict[str, Any] = self._results(params, part, progress=progress)
         reported = results if self._minimised else results | {"outputs": {}}
         if (position := first_not_finite(reported)) is not None:
             raise self._fault(params, self.rows[part][position], select(results, [position]))
         return results
 
-    def _results(self, params: Weights, part: str, places: Array = slice(None)) -> Any:
-        evaluate = partial(self._evaluate, params)
-        return self._evaluation_batches.map(evaluate, self.rows[part][places], self._chunk, self._as_stored)
+    def _results(
+        self, params: Weights, part: str, places: Array = slice(None), progress: bool = False
+    ) -> Any:
+        evaluate, rows = partial(self._evaluate, params), self.rows[part][places]
+        with bar(f"evaluate {part}", len(rows), 0, "sample", progress, delayed=True) as line:
+            return self._evaluation_batches.map(evaluate, rows, self._chunk, self._as_stored, line.update)
 
     def _as_stored(self, results: Batch, inputs: Batch) -> Batch:
         outputs, dims = (

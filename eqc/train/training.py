@@ -68,6 +68,7 @@ def train(
     every process makes this call, and the first writes the folder.
     """
     folder = None if output is None else RunFolder(Path(output))
+    progress = progress and is_first_process()
     if resume and (force or not folder):
         raise EqcError("to resume, name the run's folder, and do not force a new start")
     if resume and folder and folder.has_begun():
@@ -93,7 +94,7 @@ def train(
     tell_cost(problem, budget_of(problem), measuring_passes(problem))
     _share_out(problem, None)
     folder = folder if is_first_process() else None
-    finish = partial(_finish, spec, problem, first_state(problem), info, folder, progress)
+    finish = partial(_finish, spec, problem, first_state(problem, progress), info, folder, progress)
     if not folder:
         return finish()
     with folder.locked():
@@ -144,7 +145,7 @@ def _resume(
         tell_cost(problem, budget_of(problem), before, done)
         _share_out(problem, state)
         written = folder if is_first_process() else None
-        return _finish(stored, problem, state or first_state(problem), info, written, progress)
+        return _finish(stored, problem, state or first_state(problem, progress), info, written, progress)
 
 
 def _share_out(problem: Problem, resumed: State | None) -> None:
@@ -177,7 +178,7 @@ def _finish(
 
     save(state)
     started = time.monotonic()
-    finite = fit(problem, budget_of(problem), state, save, progress and is_first_process())
+    finite = fit(problem, budget_of(problem), state, save, progress)
     info = info | {"seconds": round(time.monotonic() - started, 1)}
     release_freed_memory()
     problem.refit_references(state.best)
@@ -189,7 +190,7 @@ def _finish(
     if folder:
         folder.write_best(params, state.history)
     try:
-        results = {part: problem.evaluate(params, part) for part in problem.rows}
+        results = {part: problem.evaluate(params, part, progress) for part in problem.rows}
     except NotFinite as error:
         raise Diverged(run, error.diagnostic) from None
     release_freed_memory()

@@ -159,6 +159,12 @@ def test_an_epoch_goes_on_from_the_batch_where_it_stopped(is_kept, wave, cli, mo
     assert_same_result("whole", "broken")
 
 
+def test_a_long_evaluation_shows_its_progress_unless_quiet(wave, cli, monkeypatch, no_plots):
+    monkeypatch.setattr("eqc.progress._SECONDS_OF_DELAY", 0)
+    assert cli("train", "wave.yaml", "--epochs=0").stderr.count("evaluate train: 100%") == 2
+    assert "evaluate" not in cli("train", "wave.yaml", "--epochs=0", "-q").stderr
+
+
 def test_ctrl_c_that_has_stopped_another_process_first_is_no_failure(wave, cli, monkeypatch, ctrl_c):
     def through(*_):
         signal.raise_signal(signal.SIGINT)
