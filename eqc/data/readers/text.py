@@ -2,6 +2,7 @@
 
 import bz2
 import gzip
+import io
 import lzma
 import re
 import zlib
@@ -11,6 +12,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
+from eqc.data.readers.streams import Streams
 from eqc.diagnostics import EqcError
 
 MOST_BYTES = 500_000_000
@@ -21,6 +23,7 @@ _PIECE = 1 << 18
 _UNDECODED = re.compile("[\udc80-\udcff]")
 
 COMPRESSIONS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+_DECOMPRESSORS: dict[str, Callable[[], Any]] = {".bz2": bz2.BZ2Decompressor, ".xz": lzma.LZMADecompressor}
 
 
 def format_suffix(path: Path) -> str:
@@ -30,16 +33,21 @@ def format_suffix(path: Path) -> str:
 
 
 @contextmanager
-def _opened(path: Path, mode: str, **options: str) -> Iterator[Any]:
+def _opened(path: Path) -> Iterator[Any]:
+    suffix = path.suffix.lower()
     try:
-        with COMPRESSIONS.get(path.suffix.lower(), open)(path, mode, **options) as file:
-            yield file
+        if suffix in _DECOMPRESSORS:
+            with path.open("rb") as file:
+                yield io.BufferedReader(Streams(file, _DECOMPRESSORS[suffix]))
+        else:
+            with COMPRESSIONS.get(suffix, open)(path, "rb") as file:
+                yield file
     except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
         raise EqcError(f"cannot read {path}: {getattr(error, 'strerror', None) or error}") from None
 
 
 def read_bytes(path: Path) -> bytes:
-    with _opened(path, "rb") as file:
+    with _opened(path) as file:
         content: bytes = file.read(MOST_BYTES + 1)
     check_size(path, len(content))
     return content
@@ -79,7 +87,7 @@ def _whole_lines(path: Path) -> Iterator[list[str]]:
 
 def _pieces(path: Path) -> Iterator[str]:
     # A strict decoder would not say on which line it failed.
-    with _opened(path, "rt", encoding="utf-8-sig", errors="surrogateescape") as file:
+    with _opened(path) as binary, io.TextIOWrapper(binary, "utf-8-sig", "surrogateescape") as file:
         line, size = 1, 0
         while piece := file.read(_PIECE):
             if not piece.isascii() and (stray := _UNDECODED.search(piece)):

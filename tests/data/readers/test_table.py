@@ -2,6 +2,7 @@
 
 import bz2
 import gzip
+import lzma
 
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ from hypothesis import strategies as st
 
 from eqc.data.fields import NumberReader
 from eqc.data.load import load_dataset
+from eqc.diagnostics import EqcError
 from eqc.data.records import Records
 from eqc.frontend.load import load_spec
 
@@ -52,6 +54,18 @@ def test_a_table_reads_the_same_however_it_was_saved(qm9, file, way):
 @pytest.mark.parametrize(("name", "compress"), [("a.CSV.gz", gzip.compress), ("a@1.csv.bz2", bz2.compress)])
 def test_compressed(qm9, file, name, compress):
     assert len(load_dataset(qm9, file(name, compress(CLEAN.encode())))) == 3
+
+
+@pytest.mark.parametrize(("name", "compress"), [("a.csv.xz", lzma.compress), ("a.csv.bz2", bz2.compress)])
+def test_every_stream_of_a_compressed_file_is_read_or_the_file_is_refused(qm9, file, name, compress):
+    head = b"smiles,gap,note\nC,1," + np.random.default_rng(0).bytes(20_000).hex().encode() + b"\n"
+    first, second = compress(head), compress(b"CC,2,\nCO,3,\n")
+    for padding in (b"", bytes(4), bytes(40_000), compress(b"")):
+        whole = file(name, first + padding + second + padding)
+        assert load_dataset(qm9, whole).targets["gap"].tolist() == [1, 2, 3]
+    for damaged in (b"?" + second[1:], second[:5] + b"?" + second[6:], second[:-9]):
+        with pytest.raises(EqcError, match="cannot read"):
+            load_dataset(qm9, file(name, first + damaged))
 
 
 def test_the_digest_sees_a_changed_label(qm9, file):
