@@ -55,8 +55,11 @@ def _named_classes(dataset: Dataset) -> Iterator[Diagnostic]:
 
 
 def _missing_labels(dataset: Dataset) -> Iterator[Diagnostic]:
-    headings = dataset.spec.headings
-    counts = {headings.get(k, k): np.count_nonzero(~known) for k, known in dataset.has_labels().items()}
+    headings, counts = dataset.spec.headings, {}
+    for name, known in dataset.has_labels().items():
+        labels = dataset.stored.targets.get(name)
+        is_due = labels.lengths.all(axis=1) if isinstance(labels, Ragged) else True  # It may have no edges.
+        counts[headings.get(name, name)] = np.count_nonzero(is_due & ~known)
     if listed := ", ".join(f"'{name}' in {count:,}" for name, count in counts.items() if count):
         title = f"{dataset.name}: of {len(dataset):,} samples, labels are missing for {listed}"
         yield Diagnostic(title, help="they count in no loss or metric", severity="note")

@@ -5,6 +5,7 @@ import pytest
 
 import eqc
 from eqc.api.training import prepare
+from eqc.data.audit import audit
 from eqc.data.load import load_dataset
 from eqc.diagnostics import EqcError
 
@@ -59,6 +60,15 @@ def test_classes_and_forces_may_be_missing():
         "energy": [True, False],
         "forces": [False, True],
     }
+
+
+def test_a_graph_without_edges_lacks_no_label_of_an_edge():
+    spec = eqc.loads(
+        '{eqc: 1, inputs: {g: {nodes: {x: real}}}, outputs: {"y[e in g.edges]": e.source.x}}'
+    ).spec
+    pair, lone = {"nodes": [{"x": 1}, {"x": 2}], "edges": [[0, 1]]}, {"nodes": [{"x": 1}], "edges": []}
+    data = load_dataset(spec, [{"g": pair, "y": [1]}, {"g": pair, "y": [None]}, {"g": lone, "y": []}])
+    assert any(found.title.endswith("missing for 'y' in 1") for found in audit(spec, data, None))
 
 
 def test_offsets_of_elements_come_from_the_labelled_molecules():
