@@ -121,15 +121,16 @@ def sweep(
     folder.require_free((RUNS, SUMMARY))
 
     failures = {run: RunFailure(error.diagnostic.title) for run, error in errors.items()}
-    with bar("sweep", len(keys), len(keys) - len(todo), "run", progress) as line:
-        for job, failure in run_jobs(todo, jobs, scheduler):
-            if failure:
-                failures[job.folder] = failure
-            line.update()
-    causes = {run: failure.cause for run, failure in failures.items()}
-    rows = [row_of(key, RunFolder(run), causes.get(run)) for run, key in keys.items()]
-    summary = summarise(rows, ["spec", *map(column_of, values)])
-    folder.write({RUNS: as_csv(rows), SUMMARY: as_csv(summary)})
+    with RunFolder(path).locked():
+        with bar("sweep", len(keys), len(keys) - len(todo), "run", progress) as line:
+            for job, failure in run_jobs(todo, jobs, scheduler):
+                if failure:
+                    failures[job.folder] = failure
+                line.update()
+        causes = {run: failure.cause for run, failure in failures.items()}
+        rows = [row_of(key, RunFolder(run), causes.get(run)) for run, key in keys.items()]
+        summary = summarise(rows, ["spec", *map(column_of, values)])
+        folder.write({RUNS: as_csv(rows), SUMMARY: as_csv(summary)})
     return Sweep(rows, summary, path, worst(failure.exit_code for failure in failures.values()))
 
 

@@ -12,6 +12,7 @@ from distributed import LocalCluster
 import eqc
 from eqc.data import load
 from eqc.train import sweep_workers
+from eqc.train.folder import RunFolder
 
 
 def test_a_failed_run_loses_no_other_and_a_second_call_repeats_none(wave, cli, read_rows, in_this_process):
@@ -115,3 +116,10 @@ def test_a_sweep_whose_losses_read_the_labels_differently_can_be_called_again(tm
     first, again = (eqc.sweep(specs, data=data, output=tmp_path, progress=False) for _ in range(2))
     assert not first.failed
     assert again.runs == first.runs
+
+
+def test_a_second_sweep_in_a_folder_that_is_in_use_writes_nothing(wave, cli):
+    with RunFolder(wave / "out").locked():
+        result = cli("sweep", "wave.yaml", "-o", "out")
+    assert (result.exit_code, "another process is training in out" in result.stderr) == (2, True)
+    assert not list(Path("out").iterdir())
