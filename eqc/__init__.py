@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from eqc.api.model import load_run as load_run
     from eqc.api.model import loads as loads
     from eqc.diagnostics import EqcError as EqcError
+    from eqc.train.cluster import cluster as cluster
     from eqc.train.sweep import sweep as sweep
 
 # Each name is imported on first use, so that a command loads only what it needs.
@@ -20,6 +21,7 @@ _HOMES = {
     "Run": "eqc.api.model",
     "load_run": "eqc.api.model",
     "sweep": "eqc.train.sweep",
+    "cluster": "eqc.train.cluster",
     "check_circuit": "eqc.api.checking_circuits",
     "load": "eqc.api.model",
     "loads": "eqc.api.model",

@@ -8,6 +8,10 @@ from typing import Any, Literal
 _WIDEST_EXCERPT = 160
 
 
+INTERRUPTED = 130
+"""The exit code after Ctrl-C."""
+
+
 @dataclass(frozen=True)
 class Source:
     name: str
@@ -88,6 +92,13 @@ class EqcError(Exception):
     def __reduce__(self) -> tuple[Any, ...]:
         # Subclasses take other arguments, and must still cross a process pool.
         return Exception.__new__, (type(self), *self.args), vars(self)
+
+
+def explained(error: EqcError | OSError | MemoryError) -> EqcError:
+    """For the failures that are no fault of eqc's, and so get no traceback."""
+    if isinstance(error, OSError):
+        return EqcError(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+    return EqcError("out of memory") if isinstance(error, MemoryError) else error
 
 
 def closest(name: str, candidates: Iterable[str]) -> str | None:

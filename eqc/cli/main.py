@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from eqc.diagnostics import EqcError, did_you_mean
+from eqc.diagnostics import INTERRUPTED, EqcError, did_you_mean, explained
 
 # Each is `command` in the module of that name, imported only when it runs.
 COMMANDS = {
@@ -28,14 +28,6 @@ COMMANDS = {
     "schema": "Print the JSON Schema of specs, for an editor.",
     "examples": "List the shipped specs, or copy one out to start from.",
 }
-INTERRUPTED = 130
-
-
-def explained(error: EqcError | OSError | MemoryError) -> EqcError:
-    """For the failures that are no fault of eqc's, and so get no traceback."""
-    if isinstance(error, OSError):
-        return EqcError(f"{error.filename}: {error.strerror}" if error.filename else str(error))
-    return EqcError("out of memory") if isinstance(error, MemoryError) else error
 
 
 class _Commands(click.Group):

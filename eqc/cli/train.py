@@ -2,13 +2,13 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from contextlib import ExitStack, nullcontext, redirect_stderr, redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from eqc.backends.targets import SDKS
-from eqc.cli.cluster import find_cluster, joined
 from eqc.cli.noise import NOISE_HELP
 from eqc.cli.options import (
     executor_option,
@@ -75,9 +75,15 @@ if TYPE_CHECKING:
 def command(processes: int | None, process: int | None, coordinator: str | None, **options: Any) -> None:
     """Fit SPEC to its data, and write the best weights, metrics and plots to a run folder."""
     from eqc.engine.memory import keep_freed_memory
+    from eqc.train.cluster import cluster
+    from eqc.train.data_parallel import is_first_process
 
     keep_freed_memory(synchronous=True)
-    with joined(find_cluster(processes, process, coordinator, os.environ)):
+    with cluster(processes, process, coordinator), ExitStack() as silence:
+        if not is_first_process():  # Each still prints its own error, as it leaves the cluster.
+            nowhere = silence.enter_context(Path(os.devnull).open("w", encoding="utf-8"))
+            silence.enter_context(redirect_stdout(nowhere))
+            silence.enter_context(redirect_stderr(nowhere))
         _train(**options)
 
 
@@ -99,7 +105,8 @@ def _train(
     from eqc.api.model import load
     from eqc.frontend.schema import SHIPPED
     from eqc.run_files import SPEC, is_run
-    from eqc.train.folder import RunFolder, default_folder
+    from eqc.train.folder import RunFolder
+    from eqc.train.launch import default_folder
 
     if is_run(spec):
         if not resume or (output and output.resolve() != Path(spec).resolve()):
@@ -125,19 +132,21 @@ def _train(
             ]
         )
     name = model.name + ("-folds" if folds else "")
-    output = output or default_folder(Path("runs") / name, latest=resume or force)
-    if folds:
-        del options["ensemble"]
-        result = model.cross_validate(data, output, folds=folds, force=force, progress=not quiet, **options)
-        click.echo(_summary([RunFolder(output / row["run"]).read_metrics() for row in result.runs]))
-        click.echo(f"wrote {output}: the mean ± standard deviation of {folds} folds")
-        return
-    try:
-        run = model.train(data, output, resume=resume, force=force, progress=not quiet, **options)
-    except KeyboardInterrupt:
-        if is_run(output):
-            click.echo(f"\nto go on: eqc train {output} --resume", err=True, nl=False)
-        raise
+    with nullcontext(output) if output else default_folder(name, latest=resume or force) as output:
+        if folds:
+            del options["ensemble"]
+            result = model.cross_validate(
+                data, output, folds=folds, force=force, progress=not quiet, **options
+            )
+            click.echo(_summary([RunFolder(output / row["run"]).read_metrics() for row in result.runs]))
+            click.echo(f"wrote {output}: the mean ± standard deviation of {folds} folds")
+            return
+        try:
+            run = model.train(data, output, resume=resume, force=force, progress=not quiet, **options)
+        except KeyboardInterrupt:
+            if is_run(output):
+                click.echo(f"\nto go on: eqc train {output} --resume", err=True, nl=False)
+            raise
     click.echo(_summary([run.metrics]))
     click.echo(f"wrote {output}: {run.metrics['weights']} weights, {_origin(run)}")
 

@@ -7,8 +7,8 @@ model, which predicts, with `classifiers` for probabilities and `results` for th
 What a run has `seen` is kept out of the tests of runs that start from it.
 A `comparison` of labels and predictions feeds the `metrics` and `plots`, in training and in `evaluation`.
 `execution` puts a problem under noise, or makes it a `backend_problem`, whose circuits run outside JAX.
-`batches` pads samples to their size classes, and `data_parallel` spreads them over devices and processes,
-whose threads need `scheduling`.
+`batches` pads samples to their size classes, and `data_parallel` spreads them over devices, and over the
+processes of a `cluster`, which begin with a `meeting` and whose threads need `scheduling`.
 `sweep` trains many runs, as for `cross_validation` and for an `ensemble` with its `uncertainty`, and
 `launch` chooses among those by a user's options. `harness` serves an emitted `train.py`, and `streaming`
 predicts large files a part at a time.

@@ -86,8 +86,13 @@ def _exchange(function: Function, *arguments: Any) -> Any:
         raise jax.errors.JaxRuntimeError(str(error)) from error
 
 
+def _has_peers() -> bool:
+    """Counting processes starts JAX's devices, which a sweep should leave to its runs."""
+    return jax.distributed.is_initialized() and jax.process_count() > 1
+
+
 def all_devices() -> Devices:
-    if jax.process_count() > 1 and jax.default_backend() == "cpu" and sys.platform == "linux":
+    if _has_peers() and jax.default_backend() == "cpu" and sys.platform == "linux":
         let_senders_finish()
     return Devices(jax.devices())
 
@@ -107,23 +112,23 @@ def summed(value: Array, gradient: Array) -> tuple[Array, Array]:
 
 def is_first_process() -> bool:
     """It alone writes the run."""
-    return bool(jax.process_index() == 0)
+    return not _has_peers() or jax.process_index() == 0
 
 
 def require_one_process(what: str) -> None:
-    if jax.distributed.is_initialized() and jax.process_count() > 1:
+    if _has_peers():
         raise EqcError(f"{what} cannot be shared among the processes of a cluster", help="start only one")
 
 
 def as_in_first_process(tree: Any) -> Any:
     """For what the host works out, which may round differently on another kind of processor."""
     with x64_mode():
-        return _exchange(multihost_utils.broadcast_one_to_all, tree) if jax.process_count() > 1 else tree
+        return _exchange(multihost_utils.broadcast_one_to_all, tree) if _has_peers() else tree
 
 
 def require_agreement(**facts: object) -> None:
     """Wait for all processes, and insist that each has the same facts."""
-    if jax.process_count() == 1:
+    if not _has_peers():
         return
     digests = np.array([list(hashlib.sha256(repr(fact).encode()).digest()) for fact in facts.values()])
     everyone = _exchange(multihost_utils.process_allgather, digests.astype(np.uint8))

@@ -7,7 +7,7 @@ import zipfile
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field, replace
-from itertools import count, product
+from itertools import product
 from math import inf
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -73,17 +73,6 @@ class State:
     def offer(self, weights: Array, loss: float, step: int) -> None:
         if -inf < loss < self.best_loss:
             self.best, self.best_loss, self.best_step = weights, loss, step
-
-
-def default_folder(first: Path, latest: bool) -> Path:
-    """Of NAME, NAME-2, NAME-3 and so on, the first that is not there yet, or else the one before it."""
-    path = first
-    for number in count(2):
-        following = first.with_name(f"{first.name}-{number}")
-        if not (following if latest else path).exists():
-            break
-        path = following
-    return path
 
 
 def _runs_near(path: Path) -> list[str]:

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from eqc.data.sources import is_own_data
-from eqc.diagnostics import EqcError
+from eqc.diagnostics import INTERRUPTED, EqcError
 from eqc.files import Destination, OutputFolder
 from eqc.frontend.load import load_spec
 from eqc.portable.arrays import Array
@@ -115,4 +115,4 @@ def run(main: Callable[[], None]) -> None:
         sys.exit(error.exit_code)
     except KeyboardInterrupt:
         print("\ninterrupted", file=sys.stderr)
-        sys.exit(130)
+        sys.exit(INTERRUPTED)

@@ -1,15 +1,19 @@
 """From the options that a user gives to a single run, an ensemble or the runs of a cross-validation."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext, suppress
+from itertools import count
 from pathlib import Path
 from typing import Any
 
 from eqc.data.load import DataSource
 from eqc.diagnostics import EqcError
 from eqc.engine.settings import EngineSettings
+from eqc.files import require_folder
 from eqc.frontend.load import Spec
 from eqc.train.cross_validation import cross_validate
+from eqc.train.data_parallel import as_in_first_process, is_first_process
 from eqc.train.ensemble import ensemble_size, train_ensemble
-from eqc.train.folder import default_folder
 from eqc.train.shorthands import refuse_own, with_shorthands
 from eqc.train.sweep import Sweep
 from eqc.train.trained import TrainedModel
@@ -51,5 +55,38 @@ def launch_folds(
     """Without an `output`, `resume` finishes the latest default folder."""
     spec, options = with_shorthands(spec, **options)
     refuse_own(options)
-    output = output or default_folder(Path("runs") / f"{spec.program.name}-folds", resume)
-    return cross_validate(spec, settings, data, output, folds, **options)
+    with nullcontext(output) if output else default_folder(f"{spec.program.name}-folds", resume) as folder:
+        return cross_validate(spec, settings, data, folder, folds, **options)
+
+
+@contextmanager
+def default_folder(name: str, latest: bool) -> Iterator[Path]:
+    """Of runs/NAME, NAME-2, NAME-3 and so on, the first that is not there yet, or else the one before it.
+
+    A new one is made at once, so that commands that start together get one each. It goes if it stays empty.
+    """
+    runs, made = Path("runs"), []
+
+    def numbered(number: int) -> Path:
+        return runs / (name if number == 1 else f"{name}-{number}")
+
+    def claim(path: Path) -> bool:
+        with suppress(FileExistsError):
+            path.mkdir()
+            made.append(path)
+        return path in made
+
+    if latest:
+        yield numbered(next(k for k in count(1) if not numbered(k + 1).exists()))
+        return
+    try:
+        number = 0
+        if is_first_process():
+            require_folder(runs)
+            claim(runs)
+            number = next(k for k in count(1) if claim(numbered(k)))
+        yield numbered(int(as_in_first_process(number)))
+    finally:
+        with suppress(OSError):
+            for path in reversed(made):
+                path.rmdir()

@@ -69,6 +69,11 @@ def train(
     """
     folder = None if output is None else RunFolder(Path(output))
     progress = progress and is_first_process()
+    require_agreement(
+        model={key: x for key, x in plain(spec.tree).items() if key not in ("data", "train")},
+        **{f"train.{name}": value for name, value in spec.train.model_dump().items()},
+        **asdict(settings),
+    )
     if resume and (force or not folder):
         raise EqcError("to resume, name the run's folder, and do not force a new start")
     if resume and folder and folder.has_begun():
@@ -93,9 +98,8 @@ def train(
     tell(unchecked_warnings(output or program.name, info))
     tell_cost(problem, budget_of(problem), measuring_passes(problem))
     _share_out(problem, None)
-    folder = folder if is_first_process() else None
     finish = partial(_finish, spec, problem, first_state(problem, progress), info, folder, progress)
-    if not folder:
+    if not (folder and is_first_process()):
         return finish()
     with folder.locked():
         folder.refuse_to_overwrite(force or resume, inputs)  # Another process may have come first.
@@ -144,8 +148,7 @@ def _resume(
         before, done = ([], state.epochs) if state else (measuring_passes(problem), 0)
         tell_cost(problem, budget_of(problem), before, done)
         _share_out(problem, state)
-        written = folder if is_first_process() else None
-        return _finish(stored, problem, state or first_state(problem, progress), info, written, progress)
+        return _finish(stored, problem, state or first_state(problem, progress), info, folder, progress)
 
 
 def _share_out(problem: Problem, resumed: State | None) -> None:
@@ -153,13 +156,7 @@ def _share_out(problem: Problem, resumed: State | None) -> None:
     if not problem.is_traced:
         require_one_process("circuits that run outside JAX")
         return
-    spec = problem.spec
-    require_agreement(
-        data=problem.dataset.digest,
-        settings=(spec.train.model_dump(), problem.settings),
-        model={key: x for key, x in plain(spec.tree).items() if key not in ("data", "train")},
-        checkpoint=resumed and resumed.step,
-    )
+    require_agreement(data=problem.dataset.digest, checkpoint=resumed and (resumed.step, resumed.batches))
     problem.devices = all_devices()
     if (size := max(budget_of(problem).batch_sizes)) < problem.devices.count and is_first_process():
         title = f"a batch of {size} leaves some of the {problem.devices.count} devices without a sample"
@@ -170,6 +167,7 @@ def _finish(
     spec: Spec, problem: Problem, state: State, info: dict[str, Any], folder: RunFolder | None, progress: bool
 ) -> TrainedModel:
     """Train on from the state, and measure the best weights on every part. `spec` is the one to store."""
+    path, folder = folder.path if folder else None, folder if is_first_process() else None
 
     def save(state: State) -> None:
         if folder:
@@ -185,7 +183,6 @@ def _finish(
     params = problem.weights.params(state.best)
     units = {spec.headings.get(name, name): unit for name, unit in info["units"].items()}
     metrics = {"weights": len(problem.weights), "best_step": state.best_step, "units": units}
-    path = folder.path if folder else None
     run = TrainedModel(spec, problem.settings, params, metrics, state.history, info, path)
     if folder:
         folder.write_best(params, state.history)

@@ -1,4 +1,5 @@
 import csv
+import socket
 
 import numpy as np
 import pytest
@@ -45,6 +46,12 @@ def no_plots(monkeypatch):
 def in_this_process(monkeypatch, no_plots):
     """Starting a process takes longer than these runs do."""
     monkeypatch.setattr(sweep_workers, "_in_child", lambda job, *_: sweep_workers.train_job(job))
+
+
+@pytest.fixture
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        return free.getsockname()[1]
 
 
 @pytest.fixture

@@ -19,6 +19,7 @@ from eqc.engine.dispatch import METHODS
 from eqc.engine.settings import EngineSettings
 from eqc.train import fit
 from eqc.train.folder import State
+from eqc.train.launch import default_folder
 from eqc.train.steps import Stepper
 
 STORED = Path(__file__).parent / "format1"
@@ -91,6 +92,14 @@ def test_the_default_folder_is_new_and_force_replaces_only_a_run(wave, cli, no_p
     assert cli("train", "wave.yaml", "--set", "train.epochs=0", "--force", "--seed", 7).exit_code == 0
     assert eqc.load_run("runs/wave-2").info["seed"] == 7
     assert Path("runs/wave/spec.yaml").read_text() == Path("runs/wave-2/notes.txt").read_text() == "mine"
+
+
+def test_commands_that_start_together_get_a_default_folder_each_and_leave_none_empty(wave, cli, no_plots):
+    assert cli("train", "wave.yaml", "--data", "absent.csv").exit_code == 2
+    assert not Path("runs").exists()
+    with default_folder("wave", latest=False):
+        assert "wrote runs/wave-2" in cli("train", "wave.yaml", "--epochs", 0).stdout
+    assert list(Path("runs").iterdir()) == [Path("runs/wave-2")]
 
 
 def test_ctrl_c_in_either_stage_and_a_full_disk_all_resume_exactly(wave, cli, monkeypatch, no_plots, ctrl_c):
