@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 
 from eqc.data.fields import NumberReader
 from eqc.data.load import load_dataset
-from eqc.diagnostics import EqcError
 from eqc.data.records import Records
+from eqc.diagnostics import EqcError
 from eqc.frontend.load import load_spec
 
 CLEAN = "id,smiles,gap,split\n1,CCO,0.2867,train\n2,c1ccncc1,0.25,validation\n3,N#CF,-1.5,test\n"
