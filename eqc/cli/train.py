@@ -58,13 +58,10 @@ if TYPE_CHECKING:
 @click.option(
     "--processes",
     type=click.IntRange(1),
-    envvar="JAX_NUM_PROCESSES",
     help="How many processes share each batch. [default: the tasks of srun, or else 1]",
 )
-@click.option("--process", type=click.IntRange(0), envvar="JAX_PROCESS_ID", help="Which this one is, from 0.")
-@click.option(
-    "--coordinator", metavar="HOST:PORT", envvar="JAX_COORDINATOR_ADDRESS", help="Where process 0 listens."
-)
+@click.option("--process", type=click.IntRange(0), help="Which this one is, from 0.")
+@click.option("--coordinator", metavar="HOST:PORT", help="Where process 0 listens.")
 @click.option("--resume", is_flag=True, help="Go on from the last checkpoint. SPEC may be the run itself.")
 @click.option("--force", is_flag=True, help="Replace a run that is already there.")
 @unchecked_option

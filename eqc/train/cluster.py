@@ -32,6 +32,9 @@ def find_cluster(
     >>> find_cluster(None, None, None, step | {"SLURM_JOB_ID": "5"})
     Cluster(processes=4, process=3, host='n07', port=61445)
     """
+    processes = _number("JAX_NUM_PROCESSES", environment) if processes is None else processes
+    process = _number("JAX_PROCESS_ID", environment) if process is None else process
+    coordinator = coordinator or environment.get("JAX_COORDINATOR_ADDRESS") or None
     is_task = "SLURM_STEP_NODELIST" in environment and "SLURM_PTY_PORT" not in environment
     if is_task and process is None:
         tasks = int(environment.get("SLURM_STEP_NUM_TASKS") or environment.get("SLURM_NTASKS", "1"))
@@ -49,6 +52,12 @@ def find_cluster(
     if not (host and port.isdecimal() and 0 < int(port) < 2**16):
         raise EqcError(f"--coordinator needs the HOST:PORT of process 0, not '{coordinator}'")
     return Cluster(processes, process, host, int(port))
+
+
+def _number(variable: str, environment: Mapping[str, str]) -> int | None:
+    if (text := environment.get(variable, "").strip()) and not text.isdecimal():
+        raise EqcError(f"{variable} is '{text}', which is not a whole number")
+    return int(text) if text else None
 
 
 def _coordinator_of_step(environment: Mapping[str, str]) -> str:
@@ -91,6 +100,10 @@ def cluster(
         _leave(failure, failure.exit_code)
     except KeyboardInterrupt:
         _leave("\ninterrupted", INTERRUPTED)
+    except SystemExit as ending:
+        if not ending.code:
+            raise
+        _leave(*((f"{name} exits", ending.code) if isinstance(ending.code, int) else (ending.code, 1)))
     except jax.errors.JaxRuntimeError as error:
         title = f"{name} stops, because a step that the processes share has failed"
         help = "if another process has stopped, see its message, and start them all again with --resume"

@@ -48,7 +48,10 @@ def fit(
     problem: Problem, budget: Budget, state: State, save: Callable[[State], None], progress: bool
 ) -> bool:
     """Train to the end, or return False as soon as the loss is not finite. Ctrl-C saves before it stops."""
-    checkpoint, recent = _checkpoints(state, save), deque([replace(state)], maxlen=2)
+    checkpoint = _checkpoints(state, save)
+    recent = deque(
+        [] if state.batches else [replace(state)], maxlen=2
+    )  # Only whole epochs are in the history.
     with _deferred_interrupt() as poll, x64_mode():
         try:
             for loss in _stages(problem, budget, state, poll, checkpoint, progress):
@@ -68,7 +71,10 @@ def fit(
 
 
 def _checkpoints(state: State, save: Callable[[State], None]) -> Callable[[], None]:
-    """A function that saves the state if that is due. An epoch that was saved in part is due at its end."""
+    """A function that saves the state if that is due.
+
+    A long epoch is also saved at its end, so that the folder shows each one's result as soon as it is known.
+    """
     saved, was_part = time.monotonic(), False
 
     def checkpoint() -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
-from itertools import count
+from itertools import count, takewhile
 from pathlib import Path
 from typing import Any
 
@@ -61,7 +61,7 @@ def launch_folds(
 
 @contextmanager
 def default_folder(name: str, latest: bool) -> Iterator[Path]:
-    """Of runs/NAME, NAME-2, NAME-3 and so on, the first that is not there yet, or else the one before it.
+    """Of runs/NAME, NAME-2, NAME-3 and so on, the first that is not there yet, or else the last one used.
 
     A new one is made at once, so that commands that start together get one each. It goes if it stays empty.
     """
@@ -77,16 +77,18 @@ def default_folder(name: str, latest: bool) -> Iterator[Path]:
         return path in made
 
     if latest:
-        yield numbered(next(k for k in count(1) if not numbered(k + 1).exists()))
+        later = takewhile(Path.exists, map(numbered, count(2)))
+        yield [numbered(1), *(path for path in later if any(path.glob("*")))][-1]
         return
+    number = 0
+    if is_first_process():
+        require_folder(runs)
+        claim(runs)
+        number = next(k for k in count(1) if claim(numbered(k)))
     try:
-        number = 0
-        if is_first_process():
-            require_folder(runs)
-            claim(runs)
-            number = next(k for k in count(1) if claim(numbered(k)))
         yield numbered(int(as_in_first_process(number)))
     finally:
-        with suppress(OSError):
-            for path in reversed(made):
-                path.rmdir()
+        if not numbered(number + 1).exists():  # A later run would fill the gap, and not count as the last.
+            with suppress(OSError):
+                for path in reversed(made):
+                    path.rmdir()

@@ -61,22 +61,23 @@ def _server(cluster: Cluster, port: int) -> socket.socket:
 
 
 def _receive(cluster: Cluster, deadline: float) -> int:
-    awaited, peers = {_greeting(k, cluster): k for k in range(1, cluster.processes)}, []
+    numbers = {_greeting(k, cluster): k for k in range(1, cluster.processes)}
+    peers: dict[int, socket.socket] = {}
     with _server(cluster, cluster.port) as server, ExitStack() as connections:
         server.settimeout(_SECONDS_BETWEEN_TRIES)
-        while awaited:
+        while awaited := set(numbers.values()) - set(peers):
             if time.monotonic() > deadline:
-                raise EqcError(f"process {min(awaited.values())} has not come to {cluster.address}")
+                raise EqcError(f"process {min(awaited)} has not come to {cluster.address}")
             with suppress(TimeoutError):
                 peer = connections.enter_context(server.accept()[0])
                 peer.settimeout(_SECONDS_TO_GREET)
-                if awaited.pop(_line(peer), None):
-                    peers.append(peer)
+                if number := numbers.get(_line(peer)):
+                    peers[number] = peer  # It may have been started again.
                 else:
                     peer.close()
         with _server(cluster, 0) as free:
             port: int = free.getsockname()[1]
-        for peer in peers:
+        for peer in peers.values():
             peer.sendall(b"%d\n" % port)
     return port
 

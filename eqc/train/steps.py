@@ -82,6 +82,8 @@ class Stepper:
         for rows, shares, key in batches:
             found = self._differentiate(at.weights, self._problem.batch(rows), shares, key)
             at = self._move(at, *found, shares[0])
+            if np.isnan(at.total):  # Another process may have fewer batches in this call.
+                break
         return at
 
     def _together(self, at: Position, batches: Sequence[Minibatch]) -> Any:

@@ -41,7 +41,7 @@ def test_a_script_trains_run_after_run_and_stops_where_its_processes_differ(wave
     assert second.returncode
 
 
-def test_all_learn_one_port_and_a_process_of_another_run_is_turned_away(free_port):
+def test_all_learn_one_port_and_a_process_that_is_not_awaited_is_turned_away(free_port):
     first = Cluster(3, 0, "127.0.0.1", free_port)
     with ThreadPoolExecutor(2) as pool:
         early = [pool.submit(meet, first._replace(process=k)) for k in (1, 0)]
@@ -67,6 +67,8 @@ def test_the_process_that_does_not_come_is_named(process, free_port, monkeypatch
         (ValueError("seven"), "Traceback"),
         (OSError(28, "No space left on device", "run"), "error: run: No space left on device"),
         (MemoryError(), "error: out of memory"),
+        (SystemExit("no such file"), "no such file"),
+        (SystemExit(3), "process 0 of 2 exits"),
     ],
 )
 def test_a_fault_of_its_own_is_not_blamed_on_another_process(error, start, monkeypatch, capsys):
@@ -96,6 +98,14 @@ STEP = {"SLURM_STEP_NODELIST": "node[1-2]", "SLURM_NTASKS": "4", "SLURM_PROCID":
 )
 def test_a_process_without_peers_waits_for_none(environment):
     assert find_cluster(None, None, None, environment) is None
+
+
+def test_variables_stand_for_the_options():
+    variables = {"JAX_NUM_PROCESSES": "3", "JAX_PROCESS_ID": "2", "JAX_COORDINATOR_ADDRESS": "[::1]:7000"}
+    assert find_cluster(None, None, None, variables) == Cluster(3, 2, "[::1]", 7000)
+    assert find_cluster(None, 0, None, variables).process == 0
+    with pytest.raises(EqcError, match="JAX_PROCESS_ID is 'one'"):
+        find_cluster(None, None, None, variables | {"JAX_PROCESS_ID": "one"})
 
 
 def test_options_overrule_slurm():

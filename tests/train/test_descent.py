@@ -5,9 +5,10 @@ import pytest
 
 import eqc
 from eqc.api.training import prepare
-from eqc.train.descent import budget_of, descend
+from eqc.train.descent import budget_of, descend, make_optimiser, minibatches
 from eqc.train.folder import State
 from eqc.train.forward import x64_mode
+from eqc.train.steps import Position, Stepper
 
 BOWL = "{eqc: 1, params: {w: 3}, outputs: {y: w ** 2}, train: {minimise: y, optimiser: sgd, epochs: 20}}"
 RING = "{eqc: 1, inputs: {mol: {nodes: {degree: real}}}, params: {w: 1}, outputs: {y: w * len(mol.nodes)}}"
@@ -46,3 +47,18 @@ def test_the_budget_follows_the_size_of_the_graphs(settings, batch_size, epochs)
     rings = [{"smiles": f"C1{'C' * k}C1", "y": k} for k in range(1, 7)]  # 33 atoms, 66 arcs
     budget = budget_of(prepare(model, rings))
     assert (budget.batch_size, budget.epochs, budget.refine) == (batch_size, epochs, 0)
+
+
+def test_no_step_follows_one_that_is_not_finite(monkeypatch):
+    """The processes of a cluster take different numbers at once, and must still stop at the same one."""
+    monkeypatch.setattr("eqc.train.batches._MOST_KEPT_SLOTS", -1)
+    monkeypatch.setattr("eqc.train.steps._SECONDS_AT_ONCE", 1e9)
+    root = BOWL.replace("w ** 2", "sqrt(w)").replace("epochs: 20", "learning_rate: 11")
+    problem = prepare(eqc.loads(root))
+    budget, weights = budget_of(problem), problem.weights.start
+    with x64_mode():
+        optimiser = make_optimiser(problem, budget, 11)
+        start = Position(weights, optimiser.init(weights), weights, np.int64(0), np.float64(0))
+        batches = iter(5 * list(minibatches(problem, budget, 0)))
+        end = Stepper(problem, optimiser, budget.batch_sizes).through(start, batches, lambda: None)
+    assert (end.steps, np.isnan(end.total)) == (2, True)  # The first takes w below zero.

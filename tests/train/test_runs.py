@@ -94,12 +94,14 @@ def test_the_default_folder_is_new_and_force_replaces_only_a_run(wave, cli, no_p
     assert Path("runs/wave/spec.yaml").read_text() == Path("runs/wave-2/notes.txt").read_text() == "mine"
 
 
-def test_commands_that_start_together_get_a_default_folder_each_and_leave_none_empty(wave, cli, no_plots):
+def test_commands_that_start_together_get_a_default_folder_each(wave, cli, no_plots):
     assert cli("train", "wave.yaml", "--data", "absent.csv").exit_code == 2
     assert not Path("runs").exists()
     with default_folder("wave", latest=False):
         assert "wrote runs/wave-2" in cli("train", "wave.yaml", "--epochs", 0).stdout
-    assert list(Path("runs").iterdir()) == [Path("runs/wave-2")]
+    with default_folder("wave", latest=False) as new, default_folder("wave", latest=True) as latest:
+        assert (new.name, latest.name) == ("wave-3", "wave-2")
+    assert not new.exists()
 
 
 def test_ctrl_c_in_either_stage_and_a_full_disk_all_resume_exactly(wave, cli, monkeypatch, no_plots, ctrl_c):
@@ -166,6 +168,15 @@ def test_an_epoch_goes_on_from_the_batch_where_it_stopped(is_kept, wave, cli, mo
     # The step that met Ctrl-C is kept, so only the one that failed is taken twice.
     assert taken == [*range(1, 16), *range(15, 21)]
     assert_same_result("whole", "broken")
+
+
+def test_an_epoch_that_was_saved_in_part_is_saved_at_its_end(monkeypatch):
+    state, saved = State(np.zeros(1), np.zeros(1)), []
+    checkpoint = fit._checkpoints(state, lambda state: saved.append((state.epochs, state.batches)))
+    for state.epochs, state.batches, seconds in ((0, 4, -1), (0, 8, 1e9), (1, 0, 1e9), (2, 0, 1e9)):
+        monkeypatch.setattr(fit, "_SECONDS_BETWEEN_CHECKPOINTS", seconds)
+        checkpoint()
+    assert saved == [(0, 4), (1, 0)]
 
 
 def test_a_long_evaluation_shows_its_progress_unless_quiet(wave, cli, monkeypatch, no_plots):

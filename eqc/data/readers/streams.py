@@ -27,7 +27,7 @@ class Streams(io.RawIOBase):
                         return 0
                 self._stream = self._start()
             elif self._stream.needs_input and not (given := self._file.read(io.DEFAULT_BUFFER_SIZE)):
-                raise EOFError("it ends in the middle of its compressed data")
+                raise EOFError("its last stream has no end")
             if data := self._stream.decompress(given, len(buffer)):
                 buffer[: len(data)] = data
                 return len(data)

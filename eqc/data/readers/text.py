@@ -43,7 +43,9 @@ def _opened(path: Path) -> Iterator[Any]:
             with COMPRESSIONS.get(suffix, open)(path, "rb") as file:
                 yield file
     except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
-        raise EqcError(f"cannot read {path}: {getattr(error, 'strerror', None) or error}") from None
+        reason = getattr(error, "strerror", None)
+        help = "" if reason else "it is damaged or cut short, or something follows its compressed data"
+        raise EqcError(f"cannot read {path}: {reason or error}", help=help) from None
 
 
 def read_bytes(path: Path) -> bytes:

@@ -32,7 +32,7 @@ _FEWEST_SPARE, _CLEARLY_BETTER = 10, 4
 _STRAY, _LEAST_SCALE = 0.01, 0.1
 """Two runs of one calculation differ by less than this share of the scale, and two spin states by more."""
 _ENOUGH_TO_REFIT = 2000
-"""Structures with each element. Its reference is then known far better than any one energy."""
+"""So many structures with an element fix its reference to a small share of the error of one energy."""
 
 
 @dataclass(frozen=True, eq=False)
