@@ -73,7 +73,7 @@ def cluster(
 ) -> Iterator[None]:
     """Within this, all the processes of a cluster train each run together. By default they are `srun`'s.
 
-    Enter it once, before JAX is used. An exception that leaves it is printed and ends the process, since
+    Enter it once, before JAX is used. An error that leaves it is printed and ends the process, since
     the others would wait for ever. For a process on its own, it does nothing.
     """
     if not (found := find_cluster(processes, process, coordinator, os.environ)):

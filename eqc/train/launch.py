@@ -63,7 +63,8 @@ def launch_folds(
 def default_folder(name: str, latest: bool) -> Iterator[Path]:
     """Of runs/NAME, NAME-2, NAME-3 and so on, the first that is not there yet, or else the last one used.
 
-    A new one is made at once, so that commands that start together get one each. It goes if it stays empty.
+    A new one is made at once, so that commands that start together get one each. It goes if it stays empty
+    and is still the last.
     """
     runs, made = Path("runs"), []
 

@@ -142,9 +142,10 @@ def _resume(
             if info["status"] == "diverged":
                 raise _divergence(run)
             return run
-        if folder.has(run_files.PARAMS):  # It keeps the scaling that it began with.
+        state = None
+        if folder.has(run_files.PARAMS):  # A checkpoint is of use only with the scaling that it began with.
             problem.rescale(folder.read_params(stored.program))
-        state = folder.read_state() if folder.has(run_files.CHECKPOINT) else None
+            state = folder.read_state() if folder.has(run_files.CHECKPOINT) else None
         before, done = ([], state.epochs) if state else (measuring_passes(problem), 0)
         tell_cost(problem, budget_of(problem), before, done)
         _share_out(problem, state)

@@ -1,6 +1,7 @@
 """How the processes of a cluster are laid out, meet and leave."""
 
 import os
+import socket
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -53,6 +54,19 @@ def test_all_learn_one_port_and_a_process_that_is_not_awaited_is_turned_away(fre
     assert [future.result().port for future in early] == [last.port] * 2 != [free_port] * 2
 
 
+def test_a_process_that_is_started_again_takes_its_place(free_port):
+    first = Cluster(3, 0, "127.0.0.1", free_port)
+    with ThreadPoolExecutor(1) as pool:
+        receiving = pool.submit(meet, first)
+        with pytest.raises(EqcError):  # This waits until process 0 listens.
+            meet(first._replace(processes=2, process=1))
+        with socket.create_connection(("127.0.0.1", free_port)) as dead:
+            dead.sendall(b"eqc process 1 of 3\n")
+        with socket.create_connection(("127.0.0.1", free_port)) as again:
+            again.sendall(b"eqc process 1 of 3\n")
+            assert meet(first._replace(process=2)).port == int(again.recv(64)) == receiving.result().port
+
+
 @pytest.mark.parametrize("process", [0, 1])
 def test_the_process_that_does_not_come_is_named(process, free_port, monkeypatch, cli):
     monkeypatch.setattr("eqc.train.meeting._SECONDS_TO_WAIT", 0.2)
@@ -62,24 +76,25 @@ def test_the_process_that_does_not_come_is_named(process, free_port, monkeypatch
 
 
 @pytest.mark.parametrize(
-    ("error", "start"),
+    ("error", "start", "code"),
     [
-        (ValueError("seven"), "Traceback"),
-        (OSError(28, "No space left on device", "run"), "error: run: No space left on device"),
-        (MemoryError(), "error: out of memory"),
-        (SystemExit("no such file"), "no such file"),
-        (SystemExit(3), "process 0 of 2 exits"),
+        (ValueError("seven"), "Traceback", 2),
+        (OSError(28, "No space left on device", "run"), "error: run: No space left on device", 2),
+        (MemoryError(), "error: out of memory", 2),
+        (SystemExit("no such file"), "no such file", 1),
+        (SystemExit(3), "process 0 of 2 exits", 3),
+        (SystemExit(0), "", 0),
     ],
 )
-def test_a_fault_of_its_own_is_not_blamed_on_another_process(error, start, monkeypatch, capsys):
+def test_a_fault_of_its_own_is_not_blamed_on_another_process(error, start, code, monkeypatch, capsys):
     monkeypatch.setattr("eqc.train.cluster.meet", lambda cluster: cluster)
     monkeypatch.setattr(jax.distributed, "initialize", lambda *_, **__: None)
     monkeypatch.setattr(multihost_utils, "sync_global_devices", lambda _: None)
     monkeypatch.setattr(os, "_exit", sys.exit)
-    with pytest.raises(SystemExit), eqc.cluster(2, 0, "127.0.0.1:7000"):
+    with pytest.raises(SystemExit) as ended, eqc.cluster(2, 0, "127.0.0.1:7000"):
         raise error
     _, message = capsys.readouterr().err.split("\n", 1)
-    assert message.startswith(start)
+    assert (message.startswith(start), bool(message), ended.value.code) == (True, bool(start), code)
     assert "another process" not in message
 
 

@@ -131,6 +131,17 @@ def test_lone_atoms_set_their_references_and_leave_the_scale_alone(alloy):
     assert set(problem_of(grouped, **split).parts[-2:]) == {"train"}
 
 
+def test_a_run_that_stopped_in_its_first_save_resumes_with_refitted_references(
+    alloy, tmp_path, monkeypatch, no_plots
+):
+    model = eqc.load(SPEC, **ALL_TRAINED, **{"train.epochs": 1})
+    whole = model.train(alloy[:3], progress=False)
+    with monkeypatch.context() as patch, pytest.raises(AttributeError, match="write_best"):
+        patch.delattr("eqc.train.folder.RunFolder.write_best")
+        model.train(alloy[:3], tmp_path, progress=False)
+    assert model.train(alloy[:3], tmp_path, resume=True, progress=False).history == whole.history
+
+
 def test_references_are_refitted_on_a_few_structures_of_each_element(alloy, monkeypatch):
     monkeypatch.setattr("eqc.train.scaling.atomic._ENOUGH_TO_REFIT", 3)
     rare = labelled(Atoms("CuH", [(0, 0, 0), (0, 0, 1.5)], cell=[9] * 3, pbc=True), energy=2.0)
