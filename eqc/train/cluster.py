@@ -103,7 +103,9 @@ def cluster(
     except SystemExit as ending:
         if not ending.code:
             raise
-        _leave(*((f"{name} exits", ending.code) if isinstance(ending.code, int) else (ending.code, 1)))
+        if isinstance(ending.code, int):
+            _leave(f"{name} exits", ending.code)
+        _leave(ending.code, 1)
     except jax.errors.JaxRuntimeError as error:
         title = f"{name} stops, because a step that the processes share has failed"
         help = "if another process has stopped, see its message, and start them all again with --resume"

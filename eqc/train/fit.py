@@ -49,9 +49,8 @@ def fit(
 ) -> bool:
     """Train to the end, or return False as soon as the loss is not finite. Ctrl-C saves before it stops."""
     checkpoint = _checkpoints(state, save)
-    recent = deque(
-        [] if state.batches else [replace(state)], maxlen=2
-    )  # Only whole epochs are in the history.
+    # Weights from within an epoch have no row in the history, so they cannot be the best.
+    recent = deque([] if state.batches else [replace(state)], maxlen=2)
     with _deferred_interrupt() as poll, x64_mode():
         try:
             for loss in _stages(problem, budget, state, poll, checkpoint, progress):

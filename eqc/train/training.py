@@ -168,7 +168,8 @@ def _finish(
     spec: Spec, problem: Problem, state: State, info: dict[str, Any], folder: RunFolder | None, progress: bool
 ) -> TrainedModel:
     """Train on from the state, and measure the best weights on every part. `spec` is the one to store."""
-    path, folder = folder.path if folder else None, folder if is_first_process() else None
+    path = folder.path if folder else None
+    folder = folder if is_first_process() else None  # The others know the path, but write nothing.
 
     def save(state: State) -> None:
         if folder:
